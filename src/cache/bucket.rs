@@ -1,0 +1,224 @@
+//! The postings of one prefix, laid out for the kernel.
+//!
+//! ```text
+//! count: u32, cell bits: u32 | cells: u32 … | tags: u32 … | rests: u64 … | lists: u64 …
+//! ```
+//!
+//! An item is one fingerprint with all of its rows. Its *tag* is the 32 bits after the prefix,
+//! and is all that a probe reads of most items. Its *rest* holds the key's last bits and the row,
+//! or the place of a list of rows. In a large bucket, *cell* `c` is the position of the first tag
+//! that starts with the bits `c`, which lets a probe lengthen its prefix.
+
+use std::ops::{Deref, Range};
+
+use crate::kernel::{Kernel, Needle, Survivor, prefetch};
+
+const TAIL_BITS: u32 = 24;
+const VALUE_SHIFT: u32 = TAIL_BITS + 2;
+/// The rest's value is the row.
+const INLINE: u64 = 0;
+/// The value is the place of one row, too large to be inline.
+const SINGLE: u64 = 1;
+/// The value is the place of a count, which that many rows follow.
+const LIST: u64 = 2;
+
+const LEAST_FOR_CELLS: usize = 512;
+
+/// One query's side of a probe.
+#[derive(Clone, Copy)]
+pub(crate) struct Seek {
+    pub needle: Needle,
+    /// The errors allowed in the tag's first [`Bucket::MAX_CELL_BITS`] bits.
+    pub slack: u32,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Bucket<'a> {
+    cell_bits: u32,
+    cells: &'a [u32],
+    tags: &'a [u32],
+    /// The rests, then the lists.
+    rests: &'a [u64],
+}
+
+/// The rows of one item, ascending.
+pub(crate) enum Rows<'a> {
+    One(u64),
+    Many(&'a [u64]),
+}
+
+impl Deref for Rows<'_> {
+    type Target = [u64];
+
+    #[inline]
+    fn deref(&self) -> &[u64] {
+        match self {
+            Self::One(row) => std::slice::from_ref(row),
+            Self::Many(rows) => rows,
+        }
+    }
+}
+
+#[inline]
+fn cell_words(cell_bits: u32) -> usize {
+    if cell_bits == 0 { 0 } else { (1 << cell_bits) / 2 + 1 }
+}
+
+impl<'a> Bucket<'a> {
+    pub const MAX_CELL_BITS: u32 = 8;
+
+    #[inline]
+    pub fn new(words: &'a [u64]) -> Self {
+        let (count, cell_bits) = (words[0] as u32 as usize, (words[0] >> 32) as u32);
+        let (cells, rest) = words[1..].split_at(cell_words(cell_bits));
+        let (tags, rests) = rest.split_at(count.div_ceil(2));
+        let tags = &bytemuck::cast_slice(tags)[..count];
+        Self { cell_bits, cells: bytemuck::cast_slice(cells), tags, rests }
+    }
+
+    /// Starts loading what a probe reads first, going by the length alone.
+    #[inline]
+    pub fn prefetch(words: &[u64]) {
+        let tag_words = words.len() / 3;
+        let is_large = tag_words >= LEAST_FOR_CELLS / 2;
+        prefetch(&words[..if is_large { 40 } else { tag_words + 1 }]);
+    }
+
+    #[inline]
+    pub fn prefetch_item(&self, index: usize) {
+        prefetch(&self.rests[index..=index]);
+    }
+
+    #[inline]
+    pub fn tag(key: u64, prefix_bits: u32) -> u32 {
+        (key << prefix_bits >> 32) as u32
+    }
+
+    #[inline]
+    pub fn tags(&self) -> &'a [u32] {
+        self.tags
+    }
+
+    #[inline]
+    pub fn key(&self, index: usize, prefix: u32, prefix_bits: u32) -> u64 {
+        let head = u64::from(prefix) << 32 | u64::from(self.tags[index]);
+        head << (32 - prefix_bits) | self.rests[index] & ((1 << TAIL_BITS) - 1)
+    }
+
+    #[inline]
+    pub fn rows(&self, index: usize) -> Rows<'a> {
+        let rest = self.rests[index];
+        let place = self.tags.len() + (rest >> VALUE_SHIFT) as usize;
+        match rest >> TAIL_BITS & 3 {
+            INLINE => Rows::One(rest >> VALUE_SHIFT),
+            SINGLE => Rows::One(self.rests[place]),
+            _ => Rows::Many(&self.rests[place + 1..][..self.rests[place] as usize]),
+        }
+    }
+
+    /// Whether a seek with this slack reads only a few cells.
+    #[inline]
+    pub fn narrows(&self, slack: u32) -> bool {
+        self.cell_bits > 0 && slack <= 1
+    }
+
+    fn cells_near(&self, seek: &Seek) -> impl Iterator<Item = Range<usize>> {
+        let own = (seek.needle.tag >> (32 - self.cell_bits)) as usize;
+        let flips = (0..self.cell_bits * seek.slack).map(|bit| 1 << bit);
+        let span =
+            move |flip| self.cells[own ^ flip] as usize..self.cells[(own ^ flip) + 1] as usize;
+        [0].into_iter().chain(flips).map(span)
+    }
+
+    /// For a seek that [narrows](Self::narrows).
+    pub fn prefetch_cells(&self, seek: &Seek) {
+        self.cells_near(seek).for_each(|span| prefetch(&self.tags[span]));
+    }
+
+    /// Appends the matches of a seek that [narrows](Self::narrows), as those of needle `position`.
+    /// Returns how many tags it compared.
+    pub fn sift_cells(
+        &self,
+        kernel: Kernel,
+        seek: &Seek,
+        position: u32,
+        out: &mut Vec<Survivor>,
+    ) -> usize {
+        let mut compared = 0;
+        for span in self.cells_near(seek) {
+            let earlier = out.len();
+            kernel.sift(&self.tags[span.clone()], &[seek.needle], out);
+            for survivor in &mut out[earlier..] {
+                *survivor =
+                    Survivor { needle: position, index: survivor.index + span.start as u32 };
+            }
+            compared += span.len();
+        }
+        compared
+    }
+}
+
+/// Builds buckets one after another, from items in key order.
+#[derive(Default)]
+pub struct BucketBuilder {
+    tags: Vec<u32>,
+    rests: Vec<u64>,
+    lists: Vec<u64>,
+    words: Vec<u64>,
+}
+
+impl BucketBuilder {
+    pub fn with_capacity(items: usize) -> Self {
+        let (tags, rests) = (Vec::with_capacity(items + 1), Vec::with_capacity(items));
+        Self { tags, rests, ..Self::default() }
+    }
+
+    #[inline]
+    pub fn push(
+        &mut self,
+        key: u64,
+        prefix_bits: u32,
+        mut rows: impl ExactSizeIterator<Item = u64>,
+    ) {
+        let place = self.lists.len() as u64;
+        let (kind, value) = match (rows.len(), rows.next().unwrap_or(0)) {
+            (1, row) if row >> (64 - VALUE_SHIFT) == 0 => (INLINE, row),
+            (1, row) => {
+                self.lists.push(row);
+                (SINGLE, place)
+            }
+            (count, first) => {
+                self.lists.extend([count as u64, first].into_iter().chain(rows));
+                (LIST, place)
+            }
+        };
+        let tail = key & ((1 << (32 - prefix_bits)) - 1);
+        self.tags.push(Bucket::tag(key, prefix_bits));
+        self.rests.push(value << VALUE_SHIFT | kind << TAIL_BITS | tail);
+    }
+
+    pub fn finish(&mut self) -> &[u64] {
+        let count = self.tags.len();
+        let cell_bits = match count {
+            ..LEAST_FOR_CELLS => 0,
+            _ => (count / 24).ilog2().min(Bucket::MAX_CELL_BITS),
+        };
+        let tags_start = 1 + cell_words(cell_bits);
+        self.words.clear();
+        self.words.reserve(tags_start + count.div_ceil(2) + count + self.lists.len());
+        self.words.resize(tags_start + count.div_ceil(2), 0);
+        self.words[0] = u64::from(cell_bits) << 32 | count as u64;
+        if cell_bits > 0 {
+            let cells: &mut [u32] = bytemuck::cast_slice_mut(&mut self.words[1..tags_start]);
+            for (cell, start) in (0..).zip(cells) {
+                *start = self.tags.partition_point(|tag| tag >> (32 - cell_bits) < cell) as u32;
+            }
+        }
+        bytemuck::cast_slice_mut(&mut self.words[tags_start..])[..count]
+            .copy_from_slice(&self.tags);
+        self.tags.clear();
+        self.words.append(&mut self.rests);
+        self.words.append(&mut self.lists);
+        &self.words
+    }
+}

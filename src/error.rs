@@ -1,0 +1,123 @@
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// A result whose error is [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Everything that can go wrong. A failed write leaves the index as it was, with the one
+/// exception that [`Error::Io`] describes.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each field is explained by its message")]
+pub enum Error {
+    /// The file to open or read does not exist.
+    #[error("{path}: no such file; check the path")]
+    #[non_exhaustive]
+    NotFound { path: PathBuf },
+
+    /// The file to create exists.
+    #[error("{path} exists already; open it, or choose another name")]
+    #[non_exhaustive]
+    AlreadyExists { path: PathBuf },
+
+    /// The file holds something other than an index.
+    #[error("{path} is not a hamdex index, or its header is damaged")]
+    #[non_exhaustive]
+    NotAnIndex { path: PathBuf },
+
+    /// A later release wrote the file.
+    #[error("{path} has format version {found}, newer than {supported}; upgrade hamdex")]
+    #[non_exhaustive]
+    NewerFormat { path: PathBuf, found: u32, supported: u32 },
+
+    /// The index holds fingerprints of another width.
+    #[error("{path} holds {found}-bit fingerprints, not {expected}-bit ones")]
+    #[non_exhaustive]
+    WrongWidth { path: PathBuf, found: u32, expected: u32 },
+
+    /// The index holds the other kind of id.
+    #[error("{path} has {found} ids, not {expected} ids")]
+    #[non_exhaustive]
+    WrongIdKind { path: PathBuf, found: crate::IdKind, expected: crate::IdKind },
+
+    /// The index holds fingerprints made by another recipe.
+    #[error("{path} was made with the recipe {found}, which cannot be compared with {expected}")]
+    #[non_exhaustive]
+    WrongRecipe { path: PathBuf, found: String, expected: String },
+
+    /// The file failed a checksum or contradicts itself.
+    #[error("{path} is damaged ({detail}); restore it from a backup or load it afresh")]
+    #[non_exhaustive]
+    Damaged { path: PathBuf, detail: String },
+
+    /// The file's last writer crashed, and this process may not write the recovery.
+    #[error(
+        "{path} was not closed cleanly and cannot be recovered without write access; \
+         open it once as a user who has that, or open a writable copy"
+    )]
+    #[non_exhaustive]
+    NeedsRecovery { path: PathBuf },
+
+    /// Another handle, in this process or another, has the file open for writing.
+    #[error("{path} is locked by another writer; wait for it to finish, or open it read-only")]
+    #[non_exhaustive]
+    Locked { path: PathBuf },
+
+    /// A write was asked of a handle that was opened read-only.
+    #[error("{path} was opened read-only; open it for writing")]
+    #[non_exhaustive]
+    ReadOnly { path: PathBuf },
+
+    /// This thread has a write open already, so waiting for it would never end.
+    #[error("this thread is already writing to the index; commit or drop that write first")]
+    NestedWrite,
+
+    /// An earlier error ended this write.
+    #[error("an earlier error aborted this write; drop it and start another")]
+    WriteAborted,
+
+    /// Compaction needs the file to itself.
+    #[error("{path} cannot be compacted while a snapshot is open; try again when readers are done")]
+    #[non_exhaustive]
+    SnapshotOpen { path: PathBuf },
+
+    /// The operating system refused a read or a write; a full disk is one cause.
+    ///
+    /// After such an error on the index file, reopen it. A commit that failed this way took
+    /// effect either whole or not at all.
+    #[error("{path}: {cause}")]
+    #[non_exhaustive]
+    Io { path: PathBuf, cause: io::Error },
+
+    /// An argument or option is outside its limits.
+    #[error("{0}")]
+    InvalidArgument(String),
+
+    /// A file of fingerprints is malformed or ambiguous. Lines count from 1.
+    #[error("{path}{}: {cause}", .line.map(|line| format!(", line {line}")).unwrap_or_default())]
+    #[non_exhaustive]
+    InvalidInput { path: PathBuf, line: Option<u64>, cause: String },
+
+    /// The iterator given to [`Index::try_bulk_load`](crate::Index::try_bulk_load) failed.
+    #[error(transparent)]
+    Source(Box<dyn std::error::Error + Send + Sync>),
+
+    /// The [progress callback](crate::Options::on_progress) asked to stop.
+    #[error("cancelled")]
+    Cancelled,
+}
+
+impl Error {
+    pub(crate) fn io(path: &Path, cause: io::Error) -> Self {
+        let path = path.to_owned();
+        match cause.kind() {
+            io::ErrorKind::NotFound => Self::NotFound { path },
+            io::ErrorKind::AlreadyExists => Self::AlreadyExists { path },
+            _ => Self::Io { path, cause },
+        }
+    }
+
+    pub(crate) fn damaged(path: &Path, detail: impl Into<String>) -> Self {
+        Self::Damaged { path: path.to_owned(), detail: detail.into() }
+    }
+}

@@ -1,0 +1,86 @@
+//! An embedded, persistent index of fingerprints, searched exactly by Hamming distance.
+//!
+//! SimHash turns a document into a short fingerprint, so that similar documents differ in few
+//! bits. An [`Index`] keeps millions of them in one file, and answers "all within distance d" and
+//! "the k nearest" without comparing them all.
+//!
+//! # Load and query
+//!
+//! ```
+//! use hamdex::Index;
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("pages.hdx");
+//! let index = Index::<u64>::create(&path)?;
+//! index.bulk_load((0..10_000u64).map(|id| (id, id.wrapping_mul(0x9e37_79b9_7f4a_7c15))))?;
+//!
+//! let mut tx = index.write()?;
+//! tx.insert(7, 0x9525_2712_af93_a816)?;
+//! tx.remove(3)?;
+//! tx.commit()?;
+//! drop(index);
+//!
+//! let view = Index::<u64>::open_read_only(&path)?.snapshot()?;
+//! let hits = view.within(0x9525_2712_af93_a817, 3)?;
+//! assert_eq!((hits[0].id, hits[0].distance), (7, 1));
+//! assert_eq!(view.nearest(42, 10)?.len(), 10);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Fingerprints are `u64`, `u128` or `[u8; 32]`, and ids are `u64` or `String`:
+//!
+//! ```
+//! # let folder = tempfile::tempdir()?;
+//! let index = hamdex::Index::<u128, String>::create(folder.path().join("files.hdx"))?;
+//! let files = [("b.txt", 0b0111), ("a.txt", 0b0110), ("c.txt", u128::MAX)];
+//! index.bulk_load(files.map(|(name, fingerprint)| (name.to_owned(), fingerprint)))?;
+//! assert_eq!(index.snapshot()?.clusters(3)?, [["a.txt", "b.txt"]]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! # What things cost
+//!
+//! - Opening reads a few pages. Queries fill a cache as they go, within the
+//!   [memory budget](Options::memory), and past it read the file.
+//! - A radius below the [number of tables](Options::tables) takes one lookup in each. Cost rises
+//!   steeply above that, until the planner switches to a linear scan.
+//! - An entry takes about 50 bytes on disk and 64 in the cache at 64 bits, and twice as much for
+//!   each doubling of the width.
+//! - A commit waits for the disk twice.
+//!
+//! # Damage and panics
+//!
+//! Everything read from the file is checksummed, and damage is [`Error::Damaged`]. redb panics on
+//! some damaged pages. hamdex catches that, and on first use wraps the process's panic hook so as
+//! to keep those panics, and only those, quiet. This needs `panic = "unwind"`, Rust's default.
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | none | The index and [`SimHash`] |
+//! | `text` | The module `text`: recipes that fingerprint documents |
+//! | `formats` | The module `formats`: CSV, JSON Lines, NumPy and raw files of fingerprints |
+//! | `cli` (default) | Both, and the `hamdex` command |
+
+mod cache;
+mod error;
+mod fingerprint;
+mod id;
+mod index;
+mod kernel;
+mod load;
+mod mapping;
+mod parallel;
+mod progress;
+mod rotation;
+mod search;
+mod store;
+
+pub use error::{Error, Result};
+pub use fingerprint::Fingerprint;
+pub use id::{Id, IdKind, MAX_ID_BYTES};
+pub use index::{Entries, Index, Info, LoadSummary, Options, Pair, Pairs, Snapshot, Writer, check};
+pub use kernel::Kernel;
+pub use progress::{Progress, Stage};
+pub use search::{Hit, Plan, Stats};

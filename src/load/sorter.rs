@@ -1,0 +1,219 @@
+//! An external sort that keeps the last of equal items.
+//!
+//! Full buffers are sorted and spilled as *lanes*. The merge takes from every lane what lies below
+//! a common bound and sorts that window in cache, so its cost does not grow with the lanes.
+
+use std::path::Path;
+
+use super::spill::{Frame, Item, Spill};
+use crate::Result;
+use crate::store::Sorted;
+
+/// The most lanes merged at once; with frames sized to match, their windows fit the budget.
+const MAX_LANES: usize = 128;
+const MIN_MEMORY: usize = 64 << 10;
+/// Larger buffers sort no faster, and their positions would not fit the radix sort's counters.
+const MAX_MEMORY: usize = u32::MAX as usize;
+
+pub struct Sorter<'a, T> {
+    folder: &'a Path,
+    memory: usize,
+    items: Vec<T>,
+    /// The sort's second buffer.
+    spare: Vec<T>,
+    item_bytes: usize,
+    spill: Option<Spill>,
+    lanes: Vec<Vec<Frame>>,
+}
+
+impl<'a, T: Item> Sorter<'a, T> {
+    pub fn new(folder: &'a Path, memory: usize) -> Self {
+        let (items, spare, lanes) = Default::default();
+        let memory = memory.clamp(MIN_MEMORY, MAX_MEMORY);
+        Self { folder, memory, items, spare, item_bytes: 0, spill: None, lanes }
+    }
+
+    #[inline]
+    pub fn push(&mut self, item: T) -> Result<()> {
+        self.item_bytes += item.bytes();
+        self.items.push(item);
+        if self.item_bytes >= self.memory / 2 { self.spill_items() } else { Ok(()) }
+    }
+
+    fn frame_bytes(&self) -> usize {
+        (self.memory / MAX_LANES / 8).clamp(1 << 10, 64 << 10)
+    }
+
+    #[cold]
+    fn spill_items(&mut self) -> Result<()> {
+        sort_keeping_last(&mut self.items, &mut self.spare);
+        let spill = self.spill.take().map_or_else(|| Spill::new(self.folder), Ok)?;
+        let mut lane = Vec::new();
+        spill.append(&self.items, self.frame_bytes(), &mut lane)?;
+        self.spill = Some(spill);
+        self.lanes.push(lane);
+        self.items.clear();
+        self.item_bytes = 0;
+        Ok(())
+    }
+
+    /// Ends the input. Call it before [`Self::read`].
+    pub fn finish(&mut self) -> Result<()> {
+        if self.spill.is_some() {
+            self.spill_items()?;
+            self.items = Vec::new();
+        }
+        sort_keeping_last(&mut self.items, &mut self.spare);
+        self.spare = Vec::new();
+        while self.lanes.len() > MAX_LANES {
+            let (merged, mut lanes) = (Spill::new(self.folder)?, Vec::new());
+            for group in self.lanes.chunks(MAX_LANES) {
+                let mut lane = Vec::new();
+                self.merge(group)
+                    .for_each(|items| merged.append(items, self.frame_bytes(), &mut lane))?;
+                lanes.push(lane);
+            }
+            (self.spill, self.lanes) = (Some(merged), lanes);
+        }
+        Ok(())
+    }
+
+    /// The items in order. Any number of readers may run at once.
+    pub fn read(&self) -> Merge<'_, T> {
+        self.merge(&self.lanes)
+    }
+
+    fn merge<'m>(&'m self, lanes: &'m [Vec<Frame>]) -> Merge<'m, T> {
+        let lane = |frames: &'m Vec<Frame>| Lane { frames, items: Vec::new(), frame_items: 0 };
+        let (window, spare, buffer) = Default::default();
+        let lanes = lanes.iter().map(lane).collect();
+        Merge {
+            unspilled: &self.items,
+            spill: self.spill.as_ref(),
+            lanes,
+            window,
+            taken: 0,
+            spare,
+            buffer,
+        }
+    }
+}
+
+fn sort_keeping_last<T: Item>(items: &mut Vec<T>, spare: &mut Vec<T>) {
+    if items.is_sorted_by(|a, b| a.compare(b).is_lt()) {
+        return;
+    }
+    T::sort(items, spare);
+    items.dedup_by(|later, kept| {
+        let is_version = later.compare(kept).is_eq();
+        if is_version {
+            std::mem::swap(later, kept);
+        }
+        is_version
+    });
+}
+
+struct Lane<'a, T> {
+    frames: &'a [Frame],
+    items: Vec<T>,
+    frame_items: usize,
+}
+
+pub struct Merge<'a, T> {
+    unspilled: &'a [T],
+    spill: Option<&'a Spill>,
+    lanes: Vec<Lane<'a, T>>,
+    window: Vec<T>,
+    taken: usize,
+    spare: Vec<T>,
+    buffer: Vec<u8>,
+}
+
+impl<T: Item> Merge<'_, T> {
+    pub fn for_each(mut self, mut visit: impl FnMut(&[T]) -> Result<()>) -> Result<()> {
+        loop {
+            let head = self.head()?;
+            let count = head.len().min(1 << 14);
+            if count == 0 {
+                return Ok(());
+            }
+            visit(&head[..count])?;
+            self.advance(count);
+        }
+    }
+
+    fn refill(&mut self, spill: &Spill) -> Result<()> {
+        for lane in &mut self.lanes {
+            if lane.items.len() <= lane.frame_items / 2
+                && let Some(frame) = lane.frames.split_off_first()
+            {
+                let before = lane.items.len();
+                spill.read(frame, &mut self.buffer, &mut lane.items)?;
+                lane.frame_items = lane.items.len() - before;
+            }
+        }
+        let unfinished = self.lanes.iter().filter(|lane| !lane.frames.is_empty());
+        let bound =
+            unfinished.filter_map(|lane| lane.items.last()).min_by(|a, b| a.compare(b)).cloned();
+        self.window.clear();
+        self.taken = 0;
+        for lane in &mut self.lanes {
+            let is_safe = |item: &T| bound.as_ref().is_none_or(|bound| item.compare(bound).is_le());
+            let count = lane.items.partition_point(is_safe);
+            self.window.extend(lane.items.drain(..count));
+        }
+        sort_keeping_last(&mut self.window, &mut self.spare);
+        Ok(())
+    }
+}
+
+impl<T: Item> Sorted<T> for Merge<'_, T> {
+    #[inline]
+    fn head(&mut self) -> Result<&[T]> {
+        let Some(spill) = self.spill else {
+            return Ok(&self.unspilled[self.taken..]);
+        };
+        if self.taken == self.window.len() {
+            self.refill(spill)?;
+        }
+        Ok(&self.window[self.taken..])
+    }
+
+    #[inline]
+    fn advance(&mut self, count: usize) {
+        self.taken += count;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+    use crate::store::{Entry, Row};
+
+    #[test]
+    fn equals_a_map_in_memory_in_one_merge_and_in_several() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut rng = fastrand::Rng::with_seed(5);
+        for (count, keys) in
+            [(0, 1), (1000, 300), (50_000, 10), (50_000, 40_000), (300_000, 200_000)]
+        {
+            let mut sorter = Sorter::<Entry<2>>::new(folder.path(), 0);
+            let mut expected = BTreeMap::new();
+            for value in 0..count {
+                let key = rng.u64(0..keys);
+                sorter.push(Row([key, value])).unwrap();
+                expected.insert(key, value);
+            }
+            sorter.finish().unwrap();
+            let mut found = Vec::new();
+            let collect = |rows: &[Entry<2>]| {
+                found.extend(rows.iter().map(|row| (row.0[0], row.0[1])));
+                Ok(())
+            };
+            sorter.read().for_each(collect).unwrap();
+            assert_eq!(found, Vec::from_iter(expected));
+        }
+    }
+}

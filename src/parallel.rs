@@ -1,0 +1,50 @@
+//! Scoped threads rather than a shared pool: a worker may block on a slow consumer of pairs, and
+//! in a pool that would stall the caller's other queries.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread;
+
+use crate::Result;
+
+/// Runs `work(0)` to `work(count - 1)` on up to `threads` threads, the caller's among them, and
+/// returns the results in order. An error stops the rest from starting.
+pub(crate) fn map<T: Send>(
+    threads: usize,
+    count: usize,
+    work: impl Fn(usize) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let next = AtomicUsize::new(0);
+    let results = Mutex::new(Vec::with_capacity(count));
+    let worker = || {
+        loop {
+            let unit = next.fetch_add(1, Ordering::Relaxed);
+            if unit >= count {
+                break;
+            }
+            let result = work(unit);
+            if result.is_err() {
+                next.store(count, Ordering::Relaxed);
+            }
+            lock(&results).push((unit, result));
+        }
+    };
+    thread::scope(|scope| {
+        for _ in 1..threads.min(count) {
+            // If the system has no thread to give, the others do its share.
+            let _ = thread::Builder::new().spawn_scoped(scope, worker);
+        }
+        worker();
+    });
+    let mut results = std::mem::take(&mut *lock(&results));
+    // The first error in time is the cause; later ones may only echo it.
+    if results.iter().all(|(_, result)| result.is_ok()) {
+        results.sort_unstable_by_key(|&(unit, _)| unit);
+    }
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// Locks despite poison: no mutex in this crate guards a state that a panic can leave half made.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,43 @@
+//! Connected groups, by union-find over only the rows that have a link.
+
+use std::collections::HashMap;
+
+use super::join::Link;
+
+#[derive(Default)]
+pub(crate) struct Groups {
+    nodes: HashMap<u64, usize>,
+    parents: Vec<usize>,
+}
+
+impl Groups {
+    pub fn connect(&mut self, link: Link) {
+        let (a, b) = (self.root_of_row(link.a), self.root_of_row(link.b));
+        self.parents[a.max(b)] = a.min(b);
+    }
+
+    fn root_of_row(&mut self, row: u64) -> usize {
+        let node = *self.nodes.entry(row).or_insert(self.parents.len());
+        if node == self.parents.len() {
+            self.parents.push(node);
+        }
+        self.root(node)
+    }
+
+    fn root(&mut self, mut node: usize) -> usize {
+        while self.parents[node] != node {
+            self.parents[node] = self.parents[self.parents[node]];
+            node = self.parents[node];
+        }
+        node
+    }
+
+    /// Every linked row in ascending order, with a label that its group alone has.
+    pub fn into_members(mut self) -> Vec<(u64, usize)> {
+        let nodes = std::mem::take(&mut self.nodes);
+        let mut members: Vec<_> =
+            nodes.into_iter().map(|(row, node)| (row, self.root(node))).collect();
+        members.sort_unstable();
+        members
+    }
+}

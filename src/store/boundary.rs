@@ -1,0 +1,99 @@
+//! Turns redb's errors, and its panics on damaged pages, into ours.
+
+use std::cell::Cell;
+use std::io::{self, ErrorKind};
+use std::ops::{Deref, DerefMut};
+use std::panic::{self, AssertUnwindSafe};
+use std::path::Path;
+use std::sync::Once;
+
+use crate::{Error, Result};
+
+thread_local! {
+    static INSIDE_REDB: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Calls into redb. Keep `call` narrow: any panic in it is reported as damage.
+pub fn guard<T>(path: &Path, call: impl FnOnce() -> Result<T, redb::Error>) -> Result<T> {
+    match silently(call) {
+        Some(result) => result.map_err(|error| translate(path, error)),
+        None => Err(Error::damaged(path, "a page is malformed")),
+    }
+}
+
+fn silently<T>(call: impl FnOnce() -> T) -> Option<T> {
+    static HOOK: Once = Once::new();
+    // The hook cannot be changed during a panic.
+    if !std::thread::panicking() {
+        HOOK.call_once(|| {
+            let previous = panic::take_hook();
+            panic::set_hook(Box::new(move |info| {
+                if !INSIDE_REDB.get() {
+                    previous(info);
+                }
+            }));
+        });
+    }
+    let outer = INSIDE_REDB.replace(true);
+    let result = panic::catch_unwind(AssertUnwindSafe(call));
+    INSIDE_REDB.set(outer);
+    result.ok()
+}
+
+fn translate(path: &Path, error: redb::Error) -> Error {
+    use redb::Error as Redb;
+    let owned = path.to_owned();
+    match error {
+        Redb::DatabaseAlreadyOpen | Redb::LockProtocolMismatch => Error::Locked { path: owned },
+        Redb::RepairAborted => Error::NeedsRecovery { path: owned },
+        Redb::TransactionInProgress => Error::SnapshotOpen { path: owned },
+        Redb::UpgradeRequired(_) => Error::NotAnIndex { path: owned },
+        Redb::Io(cause) => match cause.kind() {
+            ErrorKind::InvalidData | ErrorKind::IsADirectory => Error::NotAnIndex { path: owned },
+            ErrorKind::UnexpectedEof => Error::damaged(path, "it ends too soon"),
+            _ => Error::io(path, cause),
+        },
+        Redb::PreviousIo => {
+            Error::io(path, io::Error::other("an earlier read or write failed; reopen the index"))
+        }
+        Redb::Unsupported => {
+            Error::io(path, io::Error::other("the file system has no range locks"))
+        }
+        Redb::Backend(cause) => Error::io(path, io::Error::other(cause)),
+        Redb::Corrupted(detail) => Error::damaged(path, detail.escape_debug().to_string()),
+        other => Error::damaged(path, other.to_string().escape_debug().to_string()),
+    }
+}
+
+/// A redb handle. Dropping one reads and writes pages, so that is guarded too.
+pub struct Guarded<T>(Option<T>);
+
+impl<T> Guarded<T> {
+    pub fn new(handle: T) -> Self {
+        Self(Some(handle))
+    }
+
+    pub fn into_inner(mut self) -> T {
+        self.0.take().expect("present until consumed")
+    }
+}
+
+impl<T> Deref for Guarded<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.0.as_ref().expect("present until consumed")
+    }
+}
+
+impl<T> DerefMut for Guarded<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        self.0.as_mut().expect("present until consumed")
+    }
+}
+
+impl<T> Drop for Guarded<T> {
+    fn drop(&mut self) {
+        silently(|| drop(self.0.take()));
+    }
+}

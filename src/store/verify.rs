@@ -1,0 +1,70 @@
+//! Verifying redb's own checksums, without writing and without keeping a writer out.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+use redb::backends::FileBackend;
+use redb::{BackendError, Builder, ConcurrencyMode, StorageBackend};
+
+use super::boundary::guard;
+use super::file::builder;
+use crate::{Error, Result};
+
+/// Verifies every page of a file that is closed cleanly or has a live writer.
+///
+/// Only redb's exclusive mode covers the free-space records as well as the tables. It is tried
+/// without locks first, so as to hinder nobody. A writer can make that fail on a sound file, so a
+/// failure is confirmed under the lock or, if the file is in use, on the tables alone.
+pub(crate) fn verify_pages(path: &Path, cache_bytes: usize) -> Result<()> {
+    let verifying = |mode| -> Builder {
+        let mut builder = builder(cache_bytes);
+        builder.set_concurrency_mode(mode).set_check_integrity_on_open(true);
+        builder
+    };
+    let exclusive = verifying(ConcurrencyMode::ExclusiveWriter);
+    let unlocked = guard(path, || {
+        let backend = Unlocked(FileBackend::new(File::open(path)?));
+        Ok(exclusive.open_read_only_with_backend(backend).map(drop)?)
+    });
+    if unlocked.is_ok() {
+        return Ok(());
+    }
+    match guard(path, || Ok(exclusive.open_read_only(path).map(drop)?)) {
+        Err(Error::Locked { .. } | Error::NeedsRecovery { .. }) => {
+            let shared = verifying(ConcurrencyMode::SingleWriter);
+            guard(path, || Ok(shared.open_read_only(path).map(drop)?))
+        }
+        outcome => outcome,
+    }
+}
+
+/// Reads a file, and leaves the lock methods unsupported.
+#[derive(Debug)]
+struct Unlocked(FileBackend);
+
+fn read_only() -> Result<(), BackendError> {
+    Err(io::Error::from(io::ErrorKind::PermissionDenied).into())
+}
+
+impl StorageBackend for Unlocked {
+    fn len(&self) -> Result<u64, BackendError> {
+        self.0.len()
+    }
+
+    fn read(&self, offset: u64, out: &mut [u8]) -> Result<(), BackendError> {
+        self.0.read(offset, out)
+    }
+
+    fn set_len(&self, _: u64) -> Result<(), BackendError> {
+        read_only()
+    }
+
+    fn sync_data(&self) -> Result<(), BackendError> {
+        read_only()
+    }
+
+    fn write(&self, _: u64, _: &[u8]) -> Result<(), BackendError> {
+        read_only()
+    }
+}

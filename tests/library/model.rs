@@ -1,0 +1,168 @@
+//! Random loads, inserts, removals, compactions and reopenings, against a map.
+
+use fastrand::Rng;
+use hamdex::{Index, Options, Plan, Snapshot};
+
+use crate::reference::*;
+
+struct Run<F, I> {
+    rng: Rng,
+    model: Model<I, F>,
+    /// Reused, so that entries have near and equal neighbours.
+    pool: Vec<F>,
+}
+
+impl<F: Bits, I: TestId> Run<F, I> {
+    fn id(&mut self) -> I {
+        I::numbered(self.rng.u64(..6000))
+    }
+
+    fn fingerprint(&mut self) -> F {
+        self.pool[self.rng.usize(..self.pool.len())].flipped(self.rng.u32(0..4), &mut self.rng)
+    }
+
+    fn load(&mut self, index: &Index<F, I>) {
+        let count = self.rng.usize(..5000) >> self.rng.u32(..8);
+        let entries: Vec<_> = (0..count).map(|_| (self.id(), self.fingerprint())).collect();
+        let before = self.model.len();
+        self.model.extend(entries.clone());
+        let summary = index.bulk_load(entries).unwrap();
+        let added = (self.model.len() - before) as u64;
+        assert_eq!(
+            (summary.read, summary.added, summary.replaced),
+            (count as u64, added, count as u64 - added)
+        );
+    }
+
+    fn write(&mut self, index: &Index<F, I>) {
+        let mut model = self.model.clone();
+        let mut tx = index.write().unwrap();
+        if self.rng.u8(..6) == 0 {
+            let doomed =
+                model.keys().skip(self.rng.usize(..=model.len()) / 4).take(self.rng.usize(..4000));
+            for id in doomed.cloned().collect::<Vec<_>>() {
+                assert!(tx.remove(id.to_ref()).unwrap());
+                model.remove(&id);
+            }
+        }
+        for _ in 0..self.rng.usize(..600) >> self.rng.u32(..8) {
+            let (id, fingerprint) = (self.id(), self.fingerprint());
+            match self.rng.u8(..20) {
+                0..10 => {
+                    tx.insert(id.to_ref(), fingerprint).unwrap();
+                    model.insert(id, fingerprint);
+                }
+                10..17 => assert_eq!(tx.remove(id.to_ref()).unwrap(), model.remove(&id).is_some()),
+                17 => {
+                    let nearest = tx.insert_unless_near(id.to_ref(), fingerprint, 2).unwrap();
+                    assert_eq!(
+                        plain(Vec::from_iter(nearest.clone())),
+                        search(&model, fingerprint, 1, 2)
+                    );
+                    model.extend(nearest.is_none().then_some((id, fingerprint)));
+                }
+                18 => assert_eq!(tx.get(id.to_ref()).unwrap(), model.get(&id).copied()),
+                _ => {
+                    assert_eq!(
+                        plain(tx.within(fingerprint, 5).unwrap()),
+                        search(&model, fingerprint, usize::MAX, 5)
+                    );
+                    assert_eq!(
+                        plain(tx.nearest(fingerprint, 7).unwrap()),
+                        search(&model, fingerprint, 7, F::BITS)
+                    );
+                }
+            }
+        }
+        if self.rng.u8(..5) > 0 {
+            tx.commit().unwrap();
+            self.model = model;
+        }
+    }
+
+    fn compare(&mut self, view: &Snapshot<F, I>, model: &Model<I, F>) {
+        let entries: Vec<_> = view.iter().collect::<Result<_, _>>().unwrap();
+        assert!(entries == Vec::from_iter(model.clone()), "the entries differ");
+        assert_eq!(view.len(), model.len() as u64);
+        let tables = view.with_plan(Plan::Tables);
+        for _ in 0..6 {
+            let (id, query) = (self.id(), self.fingerprint());
+            assert_eq!(view.get(id.to_ref()).unwrap(), model.get(&id).copied());
+            assert_eq!(
+                plain(tables.within(query, 9).unwrap()),
+                search(model, query, usize::MAX, 9)
+            );
+            assert_eq!(plain(view.nearest(query, 12).unwrap()), search(model, query, 12, F::BITS));
+        }
+        // A stale cache shows only where it was filled.
+        if self.rng.bool() {
+            view.preload().unwrap();
+        }
+    }
+}
+
+fn follows_the_model<F: Bits, I: TestId>(tables: u32) {
+    for (seed, memory) in [(1, 1 << 30), (2, 100 << 10)] {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, options) =
+            (folder.path().join("model.hdx"), Options::new().tables(tables).memory(memory));
+        let mut rng = Rng::with_seed(seed + u64::from(tables));
+        let pool = generate(Shape::Uniform, 200, &mut rng);
+        let mut run = Run::<F, I> { rng, model: Model::new(), pool };
+        let mut index = Index::create_with(&path, &options).unwrap();
+        for _ in 0..50 {
+            match run.rng.u8(..12) {
+                0..3 => run.load(&index),
+                3..8 => run.write(&index),
+                8..10 => {
+                    let (old_view, old_model) = (index.snapshot().unwrap(), run.model.clone());
+                    run.write(&index);
+                    run.compare(&index.snapshot().unwrap(), &run.model.clone());
+                    run.compare(&old_view, &old_model);
+                }
+                10 => index.compact().unwrap(),
+                _ => {
+                    drop(index);
+                    assert_eq!(
+                        hamdex::check(&path, &options).unwrap().entries,
+                        run.model.len() as u64
+                    );
+                    index = Index::open_with(&path, &options).unwrap();
+                }
+            }
+            run.compare(&index.snapshot().unwrap(), &run.model.clone());
+        }
+        hamdex::check(&path, &options).unwrap();
+    }
+}
+
+#[test]
+fn number_ids_of_64_bits() {
+    follows_the_model::<u64, u64>(4);
+    follows_the_model::<u64, u64>(3);
+}
+
+#[test]
+fn number_ids_of_128_bits() {
+    follows_the_model::<u128, u64>(8);
+}
+
+#[test]
+fn number_ids_of_256_bits() {
+    follows_the_model::<[u8; 32], u64>(9);
+}
+
+#[test]
+fn text_ids_of_64_bits() {
+    follows_the_model::<u64, String>(4);
+}
+
+#[test]
+fn text_ids_of_128_bits() {
+    follows_the_model::<u128, String>(5);
+}
+
+#[test]
+fn text_ids_of_256_bits() {
+    follows_the_model::<[u8; 32], String>(16);
+}

@@ -1,0 +1,154 @@
+//! Pairs and clusters equal brute force.
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+use hamdex::{Id, Index, Kernel, Options, Pairs, Plan};
+
+use crate::reference::*;
+
+fn sorted<I: Id, J: Id>(pairs: Pairs<I, J>) -> Vec<(I, J, u32)> {
+    let mut pairs: Vec<_> =
+        pairs.map(Result::unwrap).map(|pair| (pair.a, pair.b, pair.distance)).collect();
+    pairs.sort();
+    pairs
+}
+
+fn all_pairs<I: Id, J: Id, F: Bits>(
+    left: &Model<I, F>,
+    right: &Model<J, F>,
+    radius: u32,
+) -> Vec<(I, J, u32)> {
+    let mut pairs = Vec::new();
+    for (a, &x) in left {
+        let near = right.iter().filter(|&(_, &y)| distance(x, y) <= radius);
+        pairs.extend(near.map(|(b, &y)| (a.clone(), b.clone(), distance(x, y))));
+    }
+    pairs
+}
+
+/// Spreads the least id along the pairs until nothing changes.
+fn connected<I: Id>(pairs: &[(I, I, u32)]) -> Vec<Vec<I>> {
+    let mut least: BTreeMap<&I, &I> = pairs.iter().flat_map(|(a, b, _)| [(a, a), (b, b)]).collect();
+    let mut changed = true;
+    while std::mem::take(&mut changed) {
+        for (a, b, _) in pairs {
+            changed |= least[a] != least[b];
+            let label = least[a].min(least[b]);
+            least.extend([(a, label), (b, label)]);
+        }
+    }
+    let mut groups = BTreeMap::<&I, Vec<I>>::new();
+    least.into_iter().for_each(|(id, label)| groups.entry(label).or_default().push(id.clone()));
+    groups.into_values().collect()
+}
+
+fn pairs_equal_brute_force<F: Bits, I: TestId>(table_counts: &[u32]) {
+    let mut rng = Rng::with_seed(9);
+    for (&tables, memory) in table_counts.iter().zip([1 << 30, 200 << 10].into_iter().cycle()) {
+        for (shape, count) in SHAPES.into_iter().zip([400, 300, 40]) {
+            let radii = [0, tables - 1, tables, 2 * tables + 1, F::BITS / 3];
+            let mut fingerprints = generate::<F>(shape, count, &mut rng);
+            for distance in radii.iter().flat_map(|&radius| [radius, radius + 1].repeat(5)) {
+                fingerprints.push(fingerprints[rng.usize(..count)].flipped(distance, &mut rng));
+            }
+            let others = fingerprints
+                .iter()
+                .step_by(3)
+                .map(|value| value.flipped(rng.u32(0..tables), &mut rng));
+            let other_model = model_of::<u64, F>(others);
+            let model = model_of::<I, F>(fingerprints);
+            let (index, _folder) = index_of(&model, &Options::new().tables(tables).memory(memory));
+            let (other, _folder) = index_of(&other_model, &Options::new().memory(memory));
+            for radius in radii {
+                let mut expected = all_pairs(&model, &model, radius);
+                expected.retain(|(a, b, _)| a < b);
+                let (groups, across) =
+                    (connected(&expected), all_pairs(&model, &other_model, radius));
+                for plan in [Plan::Auto, Plan::Tables, Plan::Scan] {
+                    let kernel = rng.choice(Vec::from_iter(Kernel::available())).unwrap();
+                    let view = index.snapshot().unwrap().with_plan(plan).with_kernel(kernel);
+                    let case =
+                        format!("{tables} tables, {shape:?}, radius {radius}, {plan:?}, {kernel}");
+                    assert!(sorted(view.pairs(radius).unwrap()) == expected, "{case}");
+                    assert_eq!(view.clusters(radius).unwrap(), groups, "{case}");
+                    let found = view.pairs_against(&other.snapshot().unwrap(), radius).unwrap();
+                    assert!(sorted(found) == across, "{case}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn pairs_of_64_bits() {
+    pairs_equal_brute_force::<u64, u64>(&[2, 4, 5, 8]);
+}
+
+#[test]
+fn pairs_of_128_bits() {
+    pairs_equal_brute_force::<u128, u64>(&[8, 5]);
+}
+
+#[test]
+fn pairs_of_256_bits() {
+    pairs_equal_brute_force::<[u8; 32], u64>(&[16]);
+}
+
+#[test]
+fn pairs_with_text_ids() {
+    pairs_equal_brute_force::<u64, String>(&[4, 3]);
+}
+
+#[test]
+fn pairs_across_many_blocks_and_in_a_crowded_bucket() {
+    let mut rng = Rng::with_seed(10);
+    let mut fingerprints: Vec<u64> = (0..9000).map(|i| rng.u64(..) >> (i % 2 * 16)).collect();
+    for _ in 0..1000 {
+        fingerprints.push(fingerprints[rng.usize(..9000)].flipped(rng.u32(0..5), &mut rng));
+    }
+    let model = model_of::<u64, u64>(fingerprints);
+    let (index, _folder) = index_of(&model, &Options::new().memory(1 << 20));
+    let across = all_pairs(&model, &model, 3);
+    let within: Vec<_> = across.iter().copied().filter(|(a, b, _)| a < b).collect();
+    for plan in [Plan::Tables, Plan::Scan] {
+        let view = index.snapshot().unwrap().with_plan(plan);
+        assert!(sorted(view.pairs(3).unwrap()) == within, "{plan:?}");
+        assert!(sorted(view.pairs_against(&view, 3).unwrap()) == across, "{plan:?}");
+    }
+}
+
+#[test]
+fn groups_do_not_depend_on_load_order() {
+    let mut rng = Rng::with_seed(11);
+    let model = model_of::<String, u64>(generate(Shape::Clustered, 500, &mut rng));
+    let (at_once, folder) = index_of(&model, &Options::new());
+    let piecemeal = Index::<u64, String>::create(folder.path().join("other.hdx")).unwrap();
+    let mut entries = Vec::from_iter(model);
+    rng.shuffle(&mut entries);
+    for piece in entries.chunks(70) {
+        piecemeal.bulk_load(piece.to_vec()).unwrap();
+    }
+    let groups = at_once.snapshot().unwrap().clusters(2).unwrap();
+    assert!(groups.len() > 1);
+    assert_eq!(piecemeal.snapshot().unwrap().clusters(2).unwrap(), groups);
+}
+
+/// Comparing them pair by pair would take days, so finishing is the proof.
+fn a_million_equal_are_one_cluster<F: Bits>() {
+    let index = Index::<F>::temporary(std::env::temp_dir(), &Options::new()).unwrap();
+    index.bulk_load((0..1_000_000).map(|id| (id, F::from_bytes([0x5a; 32])))).unwrap();
+    let view = index.snapshot().unwrap();
+    for radius in [3, F::BITS / 2] {
+        assert!(view.clusters(radius).unwrap() == [Vec::from_iter(0..1_000_000)]);
+    }
+    assert_eq!(view.pairs(0).unwrap().take(10).count(), 10, "pairs are streamed");
+    drop(view);
+    index.compact().expect("dropping the pairs released their snapshot");
+}
+
+#[test]
+fn a_million_equal_fingerprints_cluster_in_linear_time() {
+    a_million_equal_are_one_cluster::<u64>();
+    a_million_equal_are_one_cluster::<u128>();
+}

@@ -1,0 +1,137 @@
+//! Brute force, too plain to be wrong, and seeded data to run it on.
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+use hamdex::{Fingerprint, Hit, Id, Index, Options};
+use tempfile::TempDir;
+
+/// A fingerprint as bytes, so that the reference shares no arithmetic with the index.
+pub trait Bits: Fingerprint {
+    fn bytes(self) -> [u8; 32];
+    fn from_bytes(bytes: [u8; 32]) -> Self;
+
+    fn random(rng: &mut Rng) -> Self {
+        Self::from_bytes(std::array::from_fn(|_| rng.u8(..)))
+    }
+
+    /// A value at exactly `distance`. Half the time the flips crowd together, which strains the
+    /// budgets of single blocks.
+    fn flipped(self, distance: u32, rng: &mut Rng) -> Self {
+        let span =
+            if rng.bool() { Self::BITS } else { rng.u32(distance.min(Self::BITS)..=Self::BITS) };
+        let (start, mut bytes) = (rng.u32(..Self::BITS), self.bytes());
+        for offset in rng.choose_multiple(0..span, distance as usize) {
+            let bit = (start + offset) % Self::BITS;
+            bytes[bit as usize / 8] ^= 1 << (bit % 8);
+        }
+        Self::from_bytes(bytes)
+    }
+}
+
+macro_rules! integer_bits {
+    ($($integer:ty),*) => {$(
+        impl Bits for $integer {
+            fn bytes(self) -> [u8; 32] {
+                let mut bytes = [0; 32];
+                bytes[..size_of::<Self>()].copy_from_slice(&self.to_le_bytes());
+                bytes
+            }
+
+            fn from_bytes(bytes: [u8; 32]) -> Self {
+                Self::from_le_bytes(*bytes.first_chunk().unwrap())
+            }
+        }
+    )*};
+}
+integer_bits!(u64, u128);
+
+impl Bits for [u8; 32] {
+    fn bytes(self) -> [u8; 32] {
+        self
+    }
+
+    fn from_bytes(bytes: [u8; 32]) -> Self {
+        bytes
+    }
+}
+
+pub fn distance<F: Bits>(a: F, b: F) -> u32 {
+    let halves = |value: F| bytemuck::cast::<_, [u128; 2]>(value.bytes());
+    halves(a).iter().zip(halves(b)).map(|(a, b)| (a ^ b).count_ones()).sum()
+}
+
+pub trait TestId: Id {
+    /// A different id for each number, in another order, and of varied sizes.
+    fn numbered(number: u64) -> Self;
+}
+
+impl TestId for u64 {
+    fn numbered(number: u64) -> Self {
+        match number % 8 {
+            0 => u64::MAX - number,
+            1 => number << 40,
+            _ => number,
+        }
+    }
+}
+
+impl TestId for String {
+    fn numbered(number: u64) -> Self {
+        match number % 500 {
+            _ if number == 0 => String::new(),
+            7 => format!("{number}{}", "long ".repeat(1000)),
+            8..50 => number.to_string(),
+            _ => format!("é/{}\t{number}", number % 13),
+        }
+    }
+}
+
+pub type Model<I, F> = BTreeMap<I, F>;
+
+pub fn search<I: Id, F: Bits>(
+    model: &Model<I, F>,
+    query: F,
+    k: usize,
+    radius: u32,
+) -> Vec<(u32, I)> {
+    let all = model.iter().map(|(id, &stored)| (distance(stored, query), id));
+    let mut hits: Vec<_> = all.filter(|hit| hit.0 <= radius).collect();
+    hits.sort();
+    hits.into_iter().take(k).map(|(distance, id)| (distance, id.clone())).collect()
+}
+
+pub fn plain<I>(hits: Vec<Hit<I>>) -> Vec<(u32, I)> {
+    hits.into_iter().map(|hit| (hit.distance, hit.id)).collect()
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Shape {
+    Uniform,
+    Clustered,
+    Equal,
+}
+
+pub const SHAPES: [Shape; 3] = [Shape::Uniform, Shape::Clustered, Shape::Equal];
+
+pub fn generate<F: Bits>(shape: Shape, count: usize, rng: &mut Rng) -> Vec<F> {
+    let centres =
+        [F::random(rng), F::random(rng), F::from_bytes([0; 32]), F::from_bytes([0xff; 32])];
+    let value = |_| match shape {
+        Shape::Uniform => F::random(rng),
+        Shape::Clustered => centres[rng.usize(..4)].flipped(rng.u32(0..F::BITS / 6), rng),
+        Shape::Equal => centres[0],
+    };
+    (0..count).map(value).collect()
+}
+
+pub fn model_of<I: TestId, F>(fingerprints: impl IntoIterator<Item = F>) -> Model<I, F> {
+    (0..).map(I::numbered).zip(fingerprints).collect()
+}
+
+pub fn index_of<I: Id, F: Bits>(model: &Model<I, F>, options: &Options) -> (Index<F, I>, TempDir) {
+    let folder = tempfile::tempdir().unwrap();
+    let index = Index::create_with(folder.path().join("test.hdx"), options).unwrap();
+    index.bulk_load(model.clone()).unwrap();
+    (index, folder)
+}
