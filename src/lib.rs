@@ -75,7 +75,14 @@ mod parallel;
 mod progress;
 mod rotation;
 mod search;
+mod simhash;
+mod similarity;
 mod store;
+
+#[cfg(feature = "formats")]
+pub mod formats;
+#[cfg(feature = "text")]
+pub mod text;
 
 pub use error::{Error, Result};
 pub use fingerprint::Fingerprint;
@@ -84,3 +91,5 @@ pub use index::{Entries, Index, Info, LoadSummary, Options, Pair, Pairs, Snapsho
 pub use kernel::Kernel;
 pub use progress::{Progress, Stage};
 pub use search::{Hit, Plan, Stats};
+pub use simhash::SimHash;
+pub use similarity::{chance_within, estimated_similarity, radius_for_similarity};

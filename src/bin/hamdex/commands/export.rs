@@ -1,0 +1,60 @@
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use hamdex::formats::{Format, Writer};
+use hamdex::{Fingerprint, Id, Options, Snapshot};
+
+use crate::args::{FormatName, NotationName};
+use crate::console;
+use crate::output::{self, Style};
+use crate::typed::with_snapshot;
+
+/// Print every entry, in a form that load reads back
+///
+/// Entries come in the order of their ids. The formats npy, raw and raw-be hold no ids.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  hamdex export pages.hdx > pages.tsv\n  \
+                        hamdex export pages.hdx --notation signed\n  \
+                        hamdex export pages.hdx --format npy > pages.npy")]
+pub struct Export {
+    /// The index file
+    index: PathBuf,
+    /// The layout to write
+    #[arg(long, default_value = "tsv", ignore_case = true, conflicts_with = "json", value_parser = writable_format())]
+    format: FormatName,
+    /// How to write fingerprints; signed suits SQL's bigint
+    #[arg(long, default_value = "hex", ignore_case = true)]
+    notation: NotationName,
+    #[command(flatten)]
+    style: Style,
+}
+
+/// Without the aliases that reading has: `csv` would be a lie here.
+fn writable_format() -> impl clap::builder::TypedValueParser<Value = FormatName> {
+    use clap::builder::{PossibleValuesParser, TypedValueParser};
+    let names = PossibleValuesParser::new(["tsv", "jsonl", "npy", "raw", "raw-be"]);
+    names.try_map(|name| clap::ValueEnum::from_str(&name, true))
+}
+
+impl Export {
+    pub fn run(self, options: &Options) -> Result<()> {
+        with_snapshot!(&self.index, options, view => self.export(&view))
+    }
+
+    fn export<F: Fingerprint, I: Id>(&self, view: &Snapshot<F, I>) -> Result<()> {
+        let format = if self.style.json { Format::JsonLines } else { self.format.into() };
+        let mut out = output::stdout();
+        let mut writer = Writer::new(&mut out, format, self.notation.into(), view.len())
+            .map_err(output::failed)?;
+        for (done, entry) in (1..).zip(view) {
+            let (id, fingerprint) = entry?;
+            writer.write(&id, fingerprint).map_err(output::failed)?;
+            if done % (1 << 16) == 0 {
+                console::check_interrupt()?;
+                console::show_progress("exporting", done, Some(view.len()));
+            }
+        }
+        out.flush().map_err(output::failed)
+    }
+}

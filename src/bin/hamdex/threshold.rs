@@ -1,0 +1,82 @@
+//! How near counts as a match, and when chance alone would come that near.
+
+use anyhow::Result;
+use clap::Args;
+use hamdex::{Fingerprint, chance_within, radius_for_similarity};
+
+use crate::args::usage;
+use crate::console;
+
+#[derive(Args, Clone, Copy)]
+#[group(id = "threshold", multiple = false)]
+pub struct Threshold {
+    /// Match fingerprints that differ in at most D bits
+    #[arg(long, short, value_name = "D")]
+    radius: Option<u32>,
+    /// Match documents at least this similar, from 0 to 1; converted to a radius
+    #[arg(long, short, value_name = "S", value_parser = parse_similarity)]
+    similarity: Option<f64>,
+}
+
+fn parse_similarity(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|s| (0.0..=1.0).contains(s))
+        .ok_or("expected a number from 0 to 1, such as 0.95")
+}
+
+impl Threshold {
+    pub fn is_given(self) -> bool {
+        self.radius.is_some() || self.similarity.is_some()
+    }
+
+    pub fn require(self) -> Result<()> {
+        if self.is_given() { Ok(()) } else { Err(usage("pass --radius or --similarity")) }
+    }
+
+    pub fn or_similarity(self, default: f64) -> Self {
+        if self.is_given() { self } else { Self { similarity: Some(default), ..self } }
+    }
+
+    /// The whole width if there is no threshold. Says which radius a similarity comes to.
+    pub fn radius<F: Fingerprint>(self) -> Result<u32> {
+        match (self.radius, self.similarity) {
+            (Some(radius), _) if radius <= F::BITS => Ok(radius),
+            (Some(radius), _) => Err(usage(format!(
+                "a radius of {radius} is more than the {} bits there are",
+                F::BITS
+            ))),
+            (None, Some(similarity)) => {
+                let radius = radius_for_similarity::<F>(similarity)?;
+                console::note(format_args!(
+                    "similarity {similarity} is radius {radius} at {} bits",
+                    F::BITS
+                ));
+                Ok(radius)
+            }
+            (None, None) => Ok(F::BITS),
+        }
+    }
+}
+
+pub fn pairs_among(entries: u64) -> f64 {
+    entries as f64 * entries.saturating_sub(1) as f64 / 2.0
+}
+
+/// Warns if, of this many comparisons of unrelated documents, some are likely to match. Returns
+/// whether it did.
+pub fn warn_of_chance<F: Fingerprint>(radius: u32, comparisons: f64) -> bool {
+    let expected = comparisons * chance_within::<F>(radius);
+    if expected >= 0.5 {
+        let remedy = match F::BITS {
+            256 => "a smaller radius".into(),
+            bits => format!("a smaller radius, or fingerprints of more bits (--bits {})", 2 * bits),
+        };
+        console::warn(format_args!(
+            "at radius {radius} of {} bits, expect unrelated entries to match by chance (about {expected:.0} here); \
+             use {remedy}",
+            F::BITS
+        ));
+    }
+    expected >= 0.5
+}

@@ -1,0 +1,210 @@
+//! Which column holds the fingerprints, and which the ids.
+
+use std::collections::HashSet;
+
+use super::escape::quoted;
+use super::evidence::{Evidence, Kind, Likeness};
+use super::{Column, ReadOptions};
+use crate::id::plain_number;
+
+const FINGERPRINT_NAMES: [&str; 7] =
+    ["fingerprint", "hash", "simhash", "fp", "pdq", "signature", "hex"];
+const ID_NAMES: [&str; 8] = ["id", "key", "name", "path", "file", "filename", "filepath", "url"];
+
+/// A row of the sample.
+pub struct Row {
+    pub line: u64,
+    pub cells: Vec<Vec<u8>>,
+}
+
+impl Row {
+    pub fn cell(&self, column: usize) -> &[u8] {
+        self.cells.get(column).map_or(&[], |cell| cell.trim_ascii())
+    }
+}
+
+/// The first rows of a file, under their header if they have one.
+pub struct Sample<'a> {
+    pub names: Option<&'a [Vec<u8>]>,
+    pub rows: &'a [Row],
+    pub width: usize,
+}
+
+fn simplified(name: &[u8]) -> String {
+    String::from_utf8_lossy(name).to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")
+}
+
+fn is_fingerprint_name(name: &[u8]) -> bool {
+    let name = simplified(name);
+    FINGERPRINT_NAMES.contains(&&*name) || name.contains("hash") || name.contains("fingerprint")
+}
+
+fn is_id_name(name: &[u8]) -> bool {
+    let (raw, name) = (name.trim_ascii(), simplified(name));
+    let is_suffixed = raw.ends_with(b"Id")
+        || raw.ends_with(b"ID")
+        || raw.ends_with(b"_id")
+        || raw.ends_with(b" id");
+    is_suffixed || ID_NAMES.contains(&&*name)
+}
+
+/// Whether a row with this cell is surely a header.
+pub fn is_known_name(name: &[u8], options: &ReadOptions) -> bool {
+    let name = simplified(name);
+    let is_asked_for = |column| matches!(column, &Some(Column::Named(ref asked)) if simplified(asked.as_bytes()) == name);
+    FINGERPRINT_NAMES.iter().chain(&ID_NAMES).any(|known| *known == name)
+        || is_asked_for(&options.fingerprint_column)
+        || is_asked_for(&options.id_column)
+}
+
+impl Sample<'_> {
+    pub fn cells(&self, column: usize) -> impl Iterator<Item = &[u8]> {
+        self.rows.iter().map(move |row| row.cell(column))
+    }
+
+    pub fn evidence(&self, column: usize) -> Evidence<'_> {
+        Evidence::new(self.cells(column))
+    }
+
+    pub fn are_numbers(&self, column: usize) -> bool {
+        let mut ids = self.cells(column).filter(|cell| !cell.is_empty());
+        ids.all(|cell| str::from_utf8(cell).ok().and_then(|id| plain_number(id.trim())).is_some())
+    }
+
+    /// The fingerprints' column and the ids'. The error is the cause of the doubt.
+    pub fn choose(&self, options: &ReadOptions) -> Result<(usize, Option<usize>), String> {
+        let id = options.id_column.as_ref().map(|column| self.find(column)).transpose()?;
+        let fingerprint = match &options.fingerprint_column {
+            Some(column) => self.find(column)?.ok_or("--fingerprint-column must name a column")?,
+            None => self.fingerprint_column(id.flatten(), options)?,
+        };
+        Ok((fingerprint, id.map_or_else(|| self.id_column(fingerprint), Ok)?))
+    }
+
+    fn find(&self, column: &Column) -> Result<Option<usize>, String> {
+        match column {
+            Column::Absent => Ok(None),
+            Column::Position(position) if (1..=self.width).contains(position) => {
+                Ok(Some(position - 1))
+            }
+            Column::Position(position) => {
+                Err(format!("there is no column {position}; they count from 1 to {}", self.width))
+            }
+            Column::Named(wanted) => {
+                let all = Vec::from_iter(0..self.width);
+                let exact = self.named(&all, |name| name.trim_ascii() == wanted.as_bytes());
+                let loose =
+                    self.named(&all, |name| simplified(name) == simplified(wanted.as_bytes()));
+                let found = exact.into_iter().chain(loose).next().map(Some);
+                found.ok_or_else(|| {
+                    format!("there is no column {wanted:?}, only {}", self.list(&all))
+                })
+            }
+        }
+    }
+
+    fn named(&self, among: &[usize], test: impl Fn(&[u8]) -> bool) -> Vec<usize> {
+        let name = |column: usize| self.names?.get(column);
+        among
+            .iter()
+            .copied()
+            .filter(|&column| name(column).is_some_and(|name| test(name)))
+            .collect()
+    }
+
+    fn list(&self, columns: &[usize]) -> String {
+        let label = |&column: &usize| match self.names.and_then(|names| names.get(column)) {
+            Some(name) => quoted(name.trim_ascii()),
+            None => (column + 1).to_string(),
+        };
+        columns.iter().take(12).map(label).collect::<Vec<_>>().join(", ")
+    }
+
+    /// The columns that have anything in them, but for `taken`.
+    fn filled_besides(&self, taken: Option<usize>) -> Vec<usize> {
+        let is_filled = |&column: &usize| self.cells(column).any(|cell| !cell.is_empty());
+        (0..self.width).filter(|&column| Some(column) != taken).filter(is_filled).collect()
+    }
+
+    fn fingerprint_column(
+        &self,
+        id: Option<usize>,
+        options: &ReadOptions,
+    ) -> Result<usize, String> {
+        let mut columns = self.filled_besides(id);
+        let by_name = [
+            self.named(&columns, |name| simplified(name) == "fingerprint"),
+            self.named(&columns, is_fingerprint_name),
+            self.named(&columns, |name| !is_id_name(name) && !name.is_empty()),
+        ];
+        columns = by_name.into_iter().find(|named| !named.is_empty()).unwrap_or(columns);
+        let likeness: Vec<_> =
+            columns.iter().map(|&column| self.evidence(column).likeness()).collect();
+        let best = likeness.iter().max().copied().unwrap_or(Likeness::None);
+        let is_best = |(&column, &own): (&usize, &Likeness)| (own == best).then_some(column);
+        let candidates: Vec<_> = columns.iter().zip(&likeness).filter_map(is_best).collect();
+
+        // With nothing against it, two bare columns are what `export` writes: the id comes first.
+        let is_told = options.ids.is_some() || options.notation.is_some();
+        let is_bare_pair = self.names.is_none() && columns.len() == 2;
+        let is_id_first = |id, fingerprint| {
+            let evidence = self.evidence(fingerprint);
+            is_told
+                || self.are_numbers(id) && (evidence.has(Kind::Hex) || evidence.has(Kind::Negative))
+        };
+        let is_exported =
+            |column| self.cells(column).all(|cell| matches!(cell.len(), 16 | 32 | 64));
+        match (&columns[..], &candidates[..]) {
+            (&[_, second], &[_, _]) if is_bare_pair && best == Likeness::None => Ok(second),
+            (&[first, second], &[_, _]) if is_bare_pair && is_id_first(first, second) => Ok(second),
+            (&[_, second], &[_, _])
+                if is_bare_pair
+                    && best == Likeness::Long
+                    && self.are_numbers(columns[0])
+                    && is_exported(second)
+                    && !is_exported(columns[0]) =>
+            {
+                Ok(second)
+            }
+            (_, &[only]) => Ok(only),
+            _ if best == Likeness::None => Err("no column holds fingerprints".into()),
+            _ => Err(format!(
+                "columns {} could each hold the fingerprints; pass --fingerprint-column{}",
+                self.list(&candidates),
+                if is_bare_pair { ", or --notation if they are in the second" } else { "" },
+            )),
+        }
+    }
+
+    fn id_column(&self, fingerprint: usize) -> Result<Option<usize>, String> {
+        let others = self.filled_besides(Some(fingerprint));
+        let is_distinct = |column| {
+            let mut seen = HashSet::new();
+            self.cells(column).all(|cell| cell.is_empty() || seen.insert(cell))
+        };
+        // An unnamed column beside named ones is a data frame's row number.
+        let named = self.named(&others, |name| !name.trim_ascii().is_empty());
+        let id_like = self.named(&others, is_id_name);
+        let called_id = self.named(&others, |name| simplified(name) == "id");
+        match (&id_like[..], &named[..], &others[..]) {
+            (_, _, []) => Ok(None),
+            (&[only], ..) => Ok(Some(only)),
+            _ if called_id.len() == 1 => Ok(Some(called_id[0])),
+            (_, [], &[only])
+                if only < fingerprint || is_distinct(only) || !self.are_numbers(only) =>
+            {
+                Ok(Some(only))
+            }
+            (_, &[only], _)
+                if is_distinct(only) && self.named(&[only], is_fingerprint_name).is_empty() =>
+            {
+                Ok(Some(only))
+            }
+            (_, [], &[first, ..]) if is_distinct(first) => Ok(Some(first)),
+            _ => Err(format!(
+                "it is unclear whether the ids are among columns {}; pass --id-column with one of them, or with none",
+                self.list(&others)
+            )),
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! Text ids in tab-separated output.
+
+use std::borrow::Cow;
+use std::fmt::{self, Write};
+
+/// Displays text so that it cannot break a row or steer a terminal.
+///
+/// Tab, newline, carriage return and backslash become `\t`, `\n`, `\r` and `\\`. Other control
+/// characters and Unicode's line separators become `\u` and four hex digits.
+#[derive(Clone, Copy, Debug)]
+pub struct Escaped<'a>(pub &'a str);
+
+impl fmt::Display for Escaped<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let needs_escape = |c: char| c.is_control() || matches!(c, '\\' | '\u{2028}' | '\u{2029}');
+        let mut rest = self.0;
+        while let Some((start, character)) = rest.char_indices().find(|&(_, c)| needs_escape(c)) {
+            f.write_str(&rest[..start])?;
+            f.write_char('\\')?;
+            match character {
+                '\t' => f.write_char('t'),
+                '\n' => f.write_char('n'),
+                '\r' => f.write_char('r'),
+                '\\' => f.write_char('\\'),
+                other => write!(f, "u{:04x}", u32::from(other)),
+            }?;
+            rest = &rest[start + character.len_utf8()..];
+        }
+        f.write_str(rest)
+    }
+}
+
+/// An id as a cell that reads back the same. `\&` stands for nothing, and shields an end that a
+/// reader would trim or take for a quote.
+pub(super) struct Shielded<'a>(pub &'a str);
+
+impl fmt::Display for Shielded<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let is_space = |c: char| c.is_whitespace() && !c.is_control();
+        let start = self.0.is_empty()
+            || self.0.starts_with(|c| is_space(c) || matches!(c, '"' | '\u{feff}'));
+        let shield = |needed| if needed { "\\&" } else { "" };
+        write!(f, "{}{}{}", shield(start), Escaped(self.0), shield(self.0.ends_with(is_space)))
+    }
+}
+
+/// The inverse of [`Escaped`]; `\&` stands for nothing. Returns `None` if a backslash starts no
+/// escape, as in most Windows paths.
+pub fn unescape(cell: &str) -> Option<Cow<'_, str>> {
+    if !cell.contains('\\') {
+        return Some(cell.into());
+    }
+    let (mut text, mut rest) = (String::new(), cell);
+    while let Some((plain, escape)) = rest.split_once('\\') {
+        text.push_str(plain);
+        let (kind, after) = escape.split_at_checked(1)?;
+        rest = after;
+        match kind {
+            "t" => text.push('\t'),
+            "n" => text.push('\n'),
+            "r" => text.push('\r'),
+            "\\" => text.push('\\'),
+            "&" => {}
+            "u" => {
+                let digits;
+                (digits, rest) =
+                    rest.split_at_checked(4).filter(|(digits, _)| !digits.starts_with('+'))?;
+                text.push(char::from_u32(u32::from_str_radix(digits, 16).ok()?)?);
+            }
+            _ => return None,
+        }
+    }
+    Some((text + rest).into())
+}
+
+/// A cell as an error message shows it: quoted, escaped and short.
+pub(super) fn quoted(cell: &[u8]) -> String {
+    let shown = String::from_utf8_lossy(&cell[..cell.len().min(80)]);
+    format!("\"{}{}\"", Escaped(&shown), if cell.len() > 80 { "…" } else { "" })
+}

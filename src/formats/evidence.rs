@@ -1,0 +1,187 @@
+//! What a column's cells show about its notation and width. Majorities decide, so that one bad
+//! cell is reported as bad rather than changing how all the others are read.
+
+use super::notation::{
+    Notation, TINY_DIGITS, base64_bytes, is_rounded, unwrapped, without_hex_prefix,
+};
+use crate::fingerprint::WIDTHS;
+
+/// The narrowest notation that a cell could be in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// Digits alone: decimal, hex or bits.
+    Digits,
+    Negative,
+    /// With a letter or a prefix.
+    Hex,
+    Base64,
+    /// Meant as a fingerprint, but rounded or mistyped.
+    Spoiled,
+    Other,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Cell<'a> {
+    pub kind: Kind,
+    /// Without prefix or sign.
+    digits: &'a [u8],
+}
+
+impl<'a> Cell<'a> {
+    pub fn new(cell: &'a [u8]) -> Self {
+        let cell = unwrapped(cell);
+        let digits = cell.strip_prefix(b"-").unwrap_or(without_hex_prefix(cell));
+        let hex_digits = digits.iter().filter(|byte| byte.is_ascii_hexdigit()).count();
+        let is_decimal = digits.iter().all(u8::is_ascii_digit);
+        let kind = match cell {
+            _ if digits.is_empty() || cell.len() > 260 => Kind::Other,
+            [b'-', ..] if is_decimal => Kind::Negative,
+            _ if is_decimal && digits.len() == cell.len() => Kind::Digits,
+            [first, ..] if hex_digits == digits.len() && *first != b'-' => Kind::Hex,
+            _ if is_rounded(cell) => Kind::Spoiled,
+            _ if looks_like_base64(cell) => Kind::Base64,
+            _ if digits.len() >= 14 && digits.len() - hex_digits <= 2 => Kind::Spoiled,
+            _ => Kind::Other,
+        };
+        Self { kind, digits: if kind == Kind::Base64 { cell } else { digits } }
+    }
+
+    /// Whether it is as long as a fingerprint, and so no count, year or short word.
+    pub fn is_long(&self) -> bool {
+        match self.kind {
+            Kind::Hex => self.digits.len() > TINY_DIGITS,
+            Kind::Digits | Kind::Negative => self.digits.len() >= 16,
+            Kind::Spoiled => true,
+            Kind::Base64 => self.digits.ends_with(b"="),
+            Kind::Other => false,
+        }
+    }
+
+    fn is_number(&self) -> bool {
+        matches!(self.kind, Kind::Digits | Kind::Negative | Kind::Hex)
+    }
+
+    /// The width that it suggests in `notation`, if any.
+    fn width(&self, notation: Notation) -> Option<u32> {
+        let length = self.digits.len();
+        let bits = match notation {
+            Notation::Base64 => base64_bytes(self.digits)?.len() * 8,
+            _ if !self.is_number() || length <= TINY_DIGITS => return None,
+            Notation::Bits => length,
+            // A digit or two too many is a mistake, not a wider value with many zeros lost.
+            Notation::Hex => (length - 3) * 4,
+            Notation::Decimal | Notation::SignedDecimal => (length - 4) * 3,
+        };
+        Some(WIDTHS.into_iter().find(|&width| width as usize >= bits).unwrap_or(256))
+    }
+}
+
+/// Eleven letters are more often a word, such as `Fingerprint`, than a value.
+fn looks_like_base64(cell: &[u8]) -> bool {
+    let is_word =
+        cell[1..].iter().all(u8::is_ascii_lowercase) || cell.iter().all(u8::is_ascii_uppercase);
+    !is_word && base64_bytes(cell).is_some_and(|bytes| WIDTHS.contains(&(bytes.len() as u32 * 8)))
+}
+
+/// How much a column looks like fingerprints, from least to most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Likeness {
+    None,
+    ShortDigits,
+    ShortHex,
+    Base64,
+    Long,
+}
+
+pub struct Evidence<'a> {
+    cells: Vec<Cell<'a>>,
+}
+
+impl<'a> Evidence<'a> {
+    pub fn new(cells: impl Iterator<Item = &'a [u8]>) -> Self {
+        Self { cells: cells.map(Cell::new).collect() }
+    }
+
+    fn count(&self, test: impl Fn(&Cell<'a>) -> bool) -> usize {
+        self.cells.iter().filter(|cell| test(cell)).count()
+    }
+
+    pub fn has(&self, kind: Kind) -> bool {
+        self.cells.iter().any(|cell| cell.kind == kind)
+    }
+
+    pub fn likeness(&self) -> Likeness {
+        let (long, numbers) = (self.count(Cell::is_long), self.count(Cell::is_number));
+        let most = |count: usize| 2 * count >= self.cells.len().max(1);
+        match () {
+            () if most(long) || long > 0 && most(numbers) => Likeness::Long,
+            () if most(self.count(|cell| cell.kind == Kind::Base64)) => Likeness::Base64,
+            () if !most(numbers) => Likeness::None,
+            () if self.has(Kind::Hex) || self.has(Kind::Negative) => Likeness::ShortHex,
+            () => Likeness::ShortDigits,
+        }
+    }
+
+    /// The error is the cause of the doubt.
+    pub fn notation(&self, bits: Option<u32>) -> Result<Notation, &'static str> {
+        let numbers = self.count(Cell::is_number);
+        let of_kind = |kind| self.count(|cell| cell.kind == kind);
+        let digits = |test: &dyn Fn(&[u8]) -> bool| {
+            self.count(|cell| cell.kind == Kind::Digits && test(cell.digits))
+        };
+        let is_full_hex = |length: usize| {
+            bits.map_or(matches!(length, 16 | 32 | 64), |b| length == b as usize / 4)
+        };
+        let bit_strings =
+            digits(&|d| d.len() >= 64 && !is_full_hex_of(bits, d) && d.iter().all(|&b| b <= b'1'));
+        let long_decimals = digits(&|d| is_decimal_sized(d, bits) && !is_full_hex(d.len()));
+        let decimals = of_kind(Kind::Negative) + long_decimals;
+
+        if of_kind(Kind::Base64) > numbers {
+            Ok(Notation::Base64)
+        } else if bit_strings > 0
+            && self.count(|c| c.is_number() && c.digits.iter().all(|&b| b <= b'1')) == numbers
+        {
+            Ok(Notation::Bits)
+        } else if decimals > 0 && decimals >= of_kind(Kind::Hex) {
+            let rounded =
+                self.count(|c| c.digits.len() >= 18 && c.digits[15..].iter().all(|&b| b == b'0'));
+            if rounded > 1 && rounded == self.count(|cell| cell.digits.len() >= 18) {
+                return Err(
+                    "every long value ends in zeros after 15 digits, so a spreadsheet has probably \
+                            rounded them; export the column again as text, or pass --notation decimal",
+                );
+            }
+            Ok(Notation::Decimal)
+        } else if self.has(Kind::Hex) || digits(&|d| matches!(d.len(), 16 | 32 | 64)) == numbers {
+            Ok(Notation::Hex)
+        } else if digits(&|d| is_full_hex(d.len()) && d[0] == b'0') > 0 {
+            // Nobody pads a decimal to the width of hex.
+            Ok(Notation::Hex)
+        } else {
+            Err("the fingerprints are all digits, and could be hex or decimal; \
+                 pass --notation hex or --notation decimal")
+        }
+    }
+
+    /// The width that most cells suggest; of equals, the first.
+    pub fn width(&self, notation: Notation) -> Option<u32> {
+        let widths: Vec<u32> = self.cells.iter().filter_map(|cell| cell.width(notation)).collect();
+        let votes = WIDTHS.map(|width| widths.iter().filter(|&&other| other == width).count());
+        widths.iter().copied().rev().max_by_key(|width| votes[width.ilog2() as usize - 6])
+    }
+
+    /// The position of the first rounded value.
+    pub fn first_rounded(&self) -> Option<usize> {
+        self.cells.iter().position(|cell| cell.kind == Kind::Spoiled && is_rounded(cell.digits))
+    }
+}
+
+fn is_full_hex_of(bits: Option<u32>, digits: &[u8]) -> bool {
+    bits == Some(digits.len() as u32 * 4)
+}
+
+/// Too long for hex, or the size of a random decimal while hex of that length would be a fluke.
+fn is_decimal_sized(digits: &[u8], bits: Option<u32>) -> bool {
+    digits[0] != b'0' && digits.len() > bits.map_or(16, |bits| bits as usize / 4)
+}

@@ -1,0 +1,147 @@
+//! JSON Lines. Numbers are read from their digits, never through a float.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, BufRead, BufReader};
+
+use serde_json::value::RawValue;
+
+use super::columns::{Row, Sample};
+use super::notation::unwrapped;
+use super::source::{Origin, SAMPLE_ROWS, Text};
+use super::table::{Parsed, Schema, parse_id};
+use super::{Notation, ReadOptions};
+use crate::{Id, IdKind, Result};
+
+/// Keys past these are never looked at.
+const MAX_KEYS: usize = 1024;
+
+struct Object<'a>(BTreeMap<String, &'a RawValue>);
+
+impl<'a> Object<'a> {
+    fn parse(line: &'a [u8]) -> Result<Self, String> {
+        serde_json::from_slice(line)
+            .map(Self)
+            .map_err(|error| format!("not a JSON object (column {})", error.column()))
+    }
+
+    fn raw(&self, key: &str) -> Option<&'a str> {
+        let in_any_case =
+            || self.0.iter().find(|(other, _)| other.eq_ignore_ascii_case(key)).map(|pair| pair.1);
+        Some(self.0.get(key).or_else(in_any_case)?.get()).filter(|raw| *raw != "null")
+    }
+
+    /// A string's content, or a number's digits.
+    fn text(&self, key: &str) -> Result<Cow<'a, str>, String> {
+        match self.raw(key) {
+            None => Err(format!("the key {key:?} is missing")),
+            Some(raw) if raw.starts_with(|c: char| c == '-' || c.is_ascii_digit()) => {
+                Ok(raw.into())
+            }
+            Some(raw) => serde_json::from_str::<String>(raw)
+                .map(Cow::from)
+                .map_err(|_| format!("the value of {key:?} is neither a string nor a number")),
+        }
+    }
+
+    fn is_string(&self, key: &str) -> bool {
+        self.raw(key).is_some_and(|raw| raw.starts_with('"'))
+    }
+}
+
+fn lines(sample: &[u8]) -> impl Iterator<Item = (u64, &[u8])> {
+    (1..).zip(sample.split(|&byte| byte == b'\n')).filter(|(_, line)| !line.trim_ascii().is_empty())
+}
+
+pub fn has_objects(sample: &[u8]) -> bool {
+    lines(sample).take(5).any(|(_, line)| Object::parse(line).is_ok())
+}
+
+pub struct JsonLines<'a> {
+    text: BufReader<Text<'a>>,
+    buffer: Vec<u8>,
+    pub line: u64,
+    pub schema: Schema,
+    fingerprint: String,
+    id: Option<String>,
+}
+
+impl<'a> JsonLines<'a> {
+    pub fn new(
+        origin: &Origin,
+        sample: &[u8],
+        text: Text<'a>,
+        options: &ReadOptions,
+    ) -> Result<Self> {
+        let parse = |(line, bytes)| Some((line, Object::parse(bytes).ok()?));
+        let objects: Vec<_> = lines(sample).take(SAMPLE_ROWS).filter_map(parse).collect();
+        let mut seen = BTreeSet::new();
+        let keys = objects.iter().flat_map(|(_, object)| object.0.keys());
+        let keys: Vec<&String> =
+            keys.filter(|key| seen.insert(key.to_ascii_lowercase())).take(MAX_KEYS).collect();
+        let mut reader = Self {
+            text: BufReader::with_capacity(64 << 10, text),
+            buffer: Vec::new(),
+            line: 0,
+            schema: Schema::EMPTY,
+            fingerprint: "fingerprint".into(),
+            id: None,
+        };
+        if keys.is_empty() {
+            return Ok(reader);
+        }
+
+        let row = |(line, object): &(u64, Object)| {
+            let cell =
+                |key: &&String| object.text(key).unwrap_or_default().into_owned().into_bytes();
+            Row { line: *line, cells: keys.iter().map(cell).collect() }
+        };
+        let rows: Vec<Row> = objects.iter().map(row).collect();
+        let names: Vec<Vec<u8>> = keys.iter().map(|key| key.as_bytes().to_vec()).collect();
+        let sample = Sample { names: Some(&names), rows: &rows, width: keys.len() };
+        let (fingerprint, id) =
+            sample.choose(options).map_err(|doubt| origin.invalid(rows[0].line, doubt))?;
+        (reader.fingerprint, reader.id) =
+            (keys[fingerprint].clone(), id.map(|id| keys[id].clone()));
+
+        // JSON's own types settle what bare cells would leave open.
+        let has_strings =
+            |column: usize| objects.iter().any(|(_, object)| object.is_string(keys[column]));
+        let mut options = options.clone();
+        options.notation =
+            options.notation.or((!has_strings(fingerprint)).then_some(Notation::Decimal));
+        options.ids = options.ids.or(id.is_some_and(has_strings).then_some(IdKind::Text));
+        reader.schema = Schema::infer(origin, &sample, (fingerprint, id), &options)?;
+        Ok(reader)
+    }
+
+    pub fn next<I: Id>(&mut self, bits: u32) -> io::Result<Option<Parsed<I>>> {
+        loop {
+            self.buffer.clear();
+            self.line += 1;
+            self.text.get_mut().start_row();
+            if self.text.read_until(b'\n', &mut self.buffer)? == 0 {
+                return Ok(None);
+            }
+            if !self.buffer.trim_ascii().is_empty() {
+                return Ok(Some(self.parse(bits)));
+            }
+        }
+    }
+
+    fn parse<I: Id>(&self, bits: u32) -> Parsed<I> {
+        let object = Object::parse(self.buffer.trim_ascii_end())?;
+        let cell = object.text(&self.fingerprint)?;
+        let notation = if object.is_string(&self.fingerprint) {
+            self.schema.notation
+        } else {
+            Notation::Decimal
+        };
+        let fingerprint = notation.parse(unwrapped(cell.as_bytes()), bits)?;
+        let id = match &self.id {
+            Some(key) => Some(parse_id(object.text(key)?)?),
+            None => None,
+        };
+        Ok((id, fingerprint))
+    }
+}

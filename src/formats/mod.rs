@@ -1,0 +1,42 @@
+//! Files of fingerprints, in and out: CSV, TSV, JSON Lines, NumPy, PDQ and raw.
+//!
+//! A [`Reader`] works out the layout, notation, width and kind of id from the first 1,000 rows.
+//! Where a file leaves doubt, its error names the command-line flag that settles it; each flag is
+//! a field of [`ReadOptions`].
+//!
+//! ```
+//! use hamdex::formats::{ReadOptions, Reader};
+//!
+//! let csv = "Hash;File\r\n0x95252712AF93A816;a.jpg\r\n0xff;b.jpg\r\n";
+//! let mut reader = Reader::new("photos.csv", csv.as_bytes(), &ReadOptions::default())?;
+//! assert_eq!((reader.bits(), reader.ids()), (Some(64), Some(hamdex::IdKind::Text)));
+//!
+//! # let folder = tempfile::tempdir()?;
+//! let index = hamdex::Index::<u64, String>::create(folder.path().join("photos.hdx"))?;
+//! index.try_bulk_load(reader.entries(0))?;
+//! assert_eq!(index.snapshot()?.get("b.jpg")?, Some(0xff));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod binary;
+mod columns;
+mod delimited;
+mod escape;
+mod evidence;
+mod json;
+mod notation;
+mod npy;
+mod options;
+mod reader;
+mod source;
+mod table;
+mod writer;
+
+pub use escape::{Escaped, unescape};
+pub use notation::{Notation, parse_fingerprint};
+pub use options::{Column, Format, ReadOptions};
+pub use reader::Reader;
+pub use writer::Writer;
+
+/// The longest row that a [`Reader`] takes, in bytes.
+pub const MAX_ROW_BYTES: usize = 16 << 20;

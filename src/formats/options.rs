@@ -1,0 +1,67 @@
+use super::Notation;
+use crate::IdKind;
+
+/// How a file is laid out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Format {
+    /// Rows of cells. Read with any of tab, comma, semicolon, bar or spaces between them, PDQ's
+    /// lines included; written as `id<TAB>fingerprint`.
+    Delimited,
+    /// One JSON object a line.
+    JsonLines,
+    /// A NumPy array without ids: `uint64` or `int64` of shape (N,), or `uint8` of shape
+    /// (N, bits / 8) with the first byte most significant.
+    Npy,
+    /// Fingerprints alone: little-endian `u64` or `u128`, or 32 bytes with the most significant
+    /// first.
+    Raw,
+    /// Fingerprints alone, each with its most significant byte first.
+    RawBigEndian,
+}
+
+impl Format {
+    /// The format that a file's name implies, whatever its case and with or without `.gz`.
+    pub fn of_path(path: impl AsRef<std::path::Path>) -> Option<Self> {
+        let name = path.as_ref().file_name()?.to_string_lossy().to_lowercase();
+        match name.strip_suffix(".gz").unwrap_or(&name).rsplit_once('.')?.1 {
+            "csv" | "tsv" => Some(Self::Delimited),
+            "jsonl" | "ndjson" => Some(Self::JsonLines),
+            "npy" => Some(Self::Npy),
+            "u64" | "bin" | "raw" => Some(Self::Raw),
+            _ => None,
+        }
+    }
+}
+
+/// Picks a column, or a key of JSON Lines.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Column {
+    /// By its name in the header, in any letter case.
+    Named(String),
+    /// By its position, from 1.
+    Position(usize),
+    /// None: ignore the file's ids, and number its rows.
+    Absent,
+}
+
+/// What is known about a file. Whatever is `None` is worked out from it.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ReadOptions {
+    /// The layout.
+    pub format: Option<Format>,
+    /// How fingerprints are written.
+    pub notation: Option<Notation>,
+    /// The width. A raw file is taken as 64 bits without it.
+    pub bits: Option<u32>,
+    /// The kind of id.
+    pub ids: Option<IdKind>,
+    /// Where the fingerprints are.
+    pub fingerprint_column: Option<Column>,
+    /// Where the ids are.
+    pub id_column: Option<Column>,
+    /// Pass over bad rows and [count them](super::Reader::skipped), rather than fail.
+    pub skip_invalid: bool,
+}

@@ -1,0 +1,30 @@
+//! Documents to fingerprints, by named recipes whose output never changes.
+//!
+//! ```
+//! use hamdex::text::Recipe;
+//! use hamdex::{Index, Options};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("notes.hdx");
+//! let recipe = Recipe::WordPairs;
+//! let index = Index::<u128, String>::create_with(path, &Options::new().recipe(recipe))?;
+//! let fingerprint = recipe.fingerprint("The ferry leaves at nine.")?.expect("it has words");
+//! index.bulk_load([("ferry.txt".to_owned(), fingerprint)])?;
+//!
+//! // A program that opens the index later asks it for its recipe.
+//! let view = index.snapshot()?;
+//! let recipe: Recipe = view.info().recipe.expect("it was recorded").parse()?;
+//! let query = recipe.fingerprint("the FERRY leaves\nat nine")?.expect("it has words");
+//! assert_eq!(view.within(query, 0)?[0].id, "ferry.txt");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod html;
+mod language;
+mod pypi;
+mod recipe;
+mod words;
+
+pub use html::visible_text;
+pub use language::Language;
+pub use recipe::Recipe;

@@ -1,0 +1,211 @@
+//! Splits text into case-folded words, by the tables of Unicode 16.
+
+use caseless::Caseless;
+use unicode_general_category::{GeneralCategory as Category, get_general_category};
+use unicode_normalization::UnicodeNormalization;
+
+/// How many letters of Thai and its like stand for a word. Their alphabets are small, so pairs of
+/// single letters would make all long texts alike.
+const SYLLABLE_WINDOW: usize = 3;
+
+pub fn for_each_word(text: &str, mut visit: impl FnMut(&str)) {
+    let mut splitter = Splitter::default();
+    let mut rest = text;
+    // ASCII punctuation and spaces end a word in every script, so the pieces between them are
+    // independent, and most need no Unicode tables.
+    while let Some(start) = rest.bytes().position(|byte| CLASSES[usize::from(byte)] != SEPARATOR) {
+        let (mut length, mut classes) = (0, 0);
+        for class in rest.as_bytes()[start..].iter().map(|&byte| CLASSES[usize::from(byte)]) {
+            if class == SEPARATOR {
+                break;
+            }
+            (length, classes) = (length + 1, classes | class);
+        }
+        let piece;
+        (piece, rest) = rest[start..].split_at(length);
+        if classes & BEYOND_ASCII != 0 {
+            splitter.split(piece, &mut visit);
+            continue;
+        }
+        splitter.forget_syllables();
+        if classes & UPPER == 0 {
+            visit(piece);
+        } else {
+            splitter.word.push_str(piece);
+            splitter.word.make_ascii_lowercase();
+            visit(&splitter.word);
+            splitter.word.clear();
+        }
+    }
+}
+
+const SEPARATOR: u8 = 0;
+const LOWER_OR_DIGIT: u8 = 1;
+const UPPER: u8 = 2;
+const BEYOND_ASCII: u8 = 4;
+
+const CLASSES: [u8; 256] = {
+    let (mut classes, mut byte) = ([SEPARATOR; 256], 0);
+    while byte < 256 {
+        classes[byte] = match byte as u8 {
+            b'a'..=b'z' | b'0'..=b'9' => LOWER_OR_DIGIT,
+            b'A'..=b'Z' => UPPER,
+            0x80.. => BEYOND_ASCII,
+            _ => SEPARATOR,
+        };
+        byte += 1;
+    }
+    classes
+};
+
+/// Whether the character is of category L or N.
+pub fn is_letter_or_number(character: char) -> bool {
+    use Category::*;
+    matches!(
+        get_general_category(character),
+        UppercaseLetter
+            | LowercaseLetter
+            | TitlecaseLetter
+            | ModifierLetter
+            | OtherLetter
+            | DecimalNumber
+            | LetterNumber
+            | OtherNumber
+    )
+}
+
+/// A space in place of a character that Unicode 16 lacks, whose properties may yet change.
+pub fn assigned_or_space(character: char) -> char {
+    if get_general_category(character) == Category::Unassigned { ' ' } else { character }
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Script {
+    /// Puts spaces between words.
+    #[default]
+    Spaced,
+    /// Han, kana, Bopomofo and Yi: each character is a word.
+    Ideographic,
+    /// Thai, Lao, Myanmar, Khmer and Tai.
+    Syllabic,
+}
+
+impl Script {
+    fn of(letter: char) -> Self {
+        match u32::from(letter) {
+            0x0e00..=0x0eff
+            | 0x1000..=0x109f
+            | 0x1780..=0x17ff
+            | 0x1950..=0x19df
+            | 0x1a20..=0x1aaf => Self::Syllabic,
+            0x3005..=0x312f
+            | 0x31a0..=0x31ff
+            | 0x3400..=0xa4cf
+            | 0xf900..=0xfaff
+            | 0x20000..=0x3ffff => Self::Ideographic,
+            _ => Self::Spaced,
+        }
+    }
+}
+
+#[derive(Default)]
+struct Splitter {
+    word: String,
+    script: Script,
+    /// The last few syllabic letters with their marks, and the length of each. Spaces and line
+    /// breaks do not clear them.
+    syllables: String,
+    syllable_lengths: Vec<usize>,
+}
+
+impl Splitter {
+    fn split(&mut self, piece: &str, visit: &mut dyn FnMut(&str)) {
+        let visible =
+            piece.chars().filter(|&character| !is_invisible(character)).map(assigned_or_space);
+        for character in visible.nfkd().default_case_fold().nfkc() {
+            if is_letter_or_number(character) {
+                let script = Script::of(character);
+                if script != Script::Spaced || self.script != Script::Spaced {
+                    self.end_word(visit);
+                }
+                self.script = script;
+                self.word.push(character);
+            } else if is_mark(character) && !self.word.is_empty() {
+                self.word.push(character);
+            } else {
+                self.end_word(visit);
+            }
+        }
+        self.end_word(visit);
+    }
+
+    fn end_word(&mut self, visit: &mut dyn FnMut(&str)) {
+        if self.word.is_empty() {
+            return;
+        }
+        if self.script == Script::Syllabic {
+            if self.syllable_lengths.len() == SYLLABLE_WINDOW {
+                self.syllables.drain(..self.syllable_lengths.remove(0));
+            }
+            self.syllables.push_str(&self.word);
+            self.syllable_lengths.push(self.word.len());
+            visit(&self.syllables);
+        } else {
+            self.forget_syllables();
+            visit(&self.word);
+        }
+        self.word.clear();
+    }
+
+    #[inline]
+    fn forget_syllables(&mut self) {
+        self.syllables.clear();
+        self.syllable_lengths.clear();
+    }
+}
+
+fn is_mark(character: char) -> bool {
+    use Category::*;
+    matches!(get_general_category(character), NonspacingMark | SpacingMark | EnclosingMark)
+}
+
+/// Soft hyphens, joiners, direction marks and variation selectors, but not the zero-width space.
+fn is_invisible(character: char) -> bool {
+    matches!(character, '\u{fe00}'..='\u{fe0f}' | '\u{e0100}'..='\u{e01ef}')
+        || (get_general_category(character) == Category::Format && character != '\u{200b}')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn words(text: &str) -> Vec<String> {
+        let mut words = Vec::new();
+        for_each_word(text, |word| words.push(word.to_owned()));
+        words
+    }
+
+    #[test]
+    fn each_kind_of_script_splits_in_its_way() {
+        assert_eq!(
+            words("Don’t re\u{ad}use STRAẞE_2, ﬁne"),
+            ["don", "t", "reuse", "strasse", "2", "fine"]
+        );
+        assert_eq!(words("雨がｶﾞ5mm降る"), ["雨", "が", "ガ", "5mm", "降", "る"]);
+        assert_eq!(words("วันนี้ ฝน"), ["วั", "วัน", "วันนี้", "นนี้ฝ", "นี้ฝน"]);
+        assert_eq!(words("नमस्ते ❤️ 안녕"), ["नमस्ते", "안녕"]);
+    }
+
+    #[test]
+    fn the_ascii_path_equals_the_unicode_one() {
+        let mut rng = fastrand::Rng::with_seed(6);
+        let alphabet: Vec<char> = "abzAZ09 \n.'_-<=éÉßΣ雨ฝั\u{301}\u{338}\u{ad}’".chars().collect();
+        for _ in 0..5000 {
+            let text: String =
+                (0..rng.usize(..20)).map(|_| alphabet[rng.usize(..alphabet.len())]).collect();
+            let mut expected = Vec::new();
+            Splitter::default().split(&text, &mut |word| expected.push(word.to_owned()));
+            assert_eq!(words(&text), expected, "{text:?}");
+        }
+    }
+}
