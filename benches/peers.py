@@ -1,0 +1,145 @@
+"""The Python peers, as jobs that the `targets` benchmark drives.
+
+A job prints the name of its fastest configuration when it is ready. It then runs once for each
+line of standard input, and prints `[seconds, answers]`.
+"""
+
+import importlib
+import json
+import os
+import sys
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+Run = Callable[[], list[list[int]]]
+Job = tuple[str, Run]
+
+
+def timed(run: Run) -> tuple[float, list[list[int]]]:
+    start = time.perf_counter()
+    answers = run()
+    return time.perf_counter() - start, answers
+
+
+def fastest(jobs: Iterable[Job]) -> Job:
+    return min(jobs, key=lambda job: min(timed(job[1])[0] for _ in range(2)))
+
+
+def load_faiss(threads: int = 1) -> Any:
+    faiss = importlib.import_module("faiss")
+    faiss.omp_set_num_threads(threads)
+    return faiss
+
+
+def codes(path: str, bits: int) -> Any:
+    return np.fromfile(path, dtype=np.uint8).reshape(-1, bits // 8)
+
+
+def multi_hash(faiss: Any, stored: Any, tables: int, block_bits: int, radius: int) -> Any:
+    index = faiss.IndexBinaryMultiHash(stored.shape[1] * 8, tables, block_bits)
+    index.nflip = radius // tables
+    index.add(stored)
+    return index
+
+
+def within(index: Any, queries: Any, radius: int) -> list[list[int]]:
+    # FAISS leaves the bound out.
+    starts, _, ids = index.range_search(queries, radius + 1)
+    return [sorted(ids[a:b].tolist()) for a, b in zip(starts[:-1], starts[1:], strict=True)]
+
+
+def flat_nearest(stored: str, queries: str, batch: str) -> Job:
+    """The distances of the 10 nearest, with `batch` queries in each call."""
+    index = load_faiss().IndexBinaryFlat(64)
+    index.add(codes(stored, 64))
+    asked, size = codes(queries, 64), int(batch)
+
+    def job(use_heap: bool) -> Job:
+        def run() -> list[list[int]]:
+            index.use_heap = use_heap
+            parts = (asked[start : start + size] for start in range(0, len(asked), size))
+            return [row for part in parts for row in index.search(part, 10)[0].tolist()]
+
+        return f"FAISS flat, {'heap' if use_heap else 'counting'}", run
+
+    return fastest(map(job, [True, False]))
+
+
+def wide_within(stored: str, queries: str) -> Job:
+    """The ids within 31 of 256 bits."""
+    asked = codes(queries, 256)
+
+    def job(tables: int) -> Job:
+        index = multi_hash(load_faiss(), codes(stored, 256), tables, 256 // tables, 31)
+        return f"FAISS multi-hash, {tables} tables", lambda: within(index, asked, 31)
+
+    return fastest(map(job, [16, 11]))
+
+
+def load_durably(stored: str, path: str) -> Job:
+    """Builds an index for radius 3, writes it and syncs it."""
+    faiss, fingerprints = load_faiss(os.cpu_count() or 1), codes(stored, 64)
+    kept = []  # Freeing an index is no part of loading it.
+
+    def run() -> list[list[int]]:
+        kept.append(multi_hash(faiss, fingerprints, 4, 16, 3))
+        faiss.write_index_binary(kept[-1], path)
+        with open(path, "rb") as file:
+            os.fsync(file.fileno())
+        return [[kept[-1].ntotal]]
+
+    return "FAISS multi-hash, 4 tables", run
+
+
+def open_and_ask(path: str, queries: str) -> Job:
+    faiss, asked = load_faiss(), codes(queries, 64)
+    kept = []
+
+    def run() -> list[list[int]]:
+        kept.append(faiss.read_index_binary(path))
+        return within(kept[-1], asked, 3)
+
+    return "FAISS `read_index_binary`", run
+
+
+def all_pairs(stored: str) -> Job:
+    """The pairs of values within 3."""
+    find_all = importlib.import_module("simhash").find_all
+    values = np.fromfile(stored, dtype=np.uint64).tolist()
+
+    def job(blocks: int) -> Job:
+        def run() -> list[list[int]]:
+            return sorted(sorted(pair) for pair in find_all(values, blocks, 3))
+
+        return f"Moz `find_all`, {blocks} blocks", run
+
+    return fastest(map(job, [4, 5, 6]))
+
+
+def fingerprint_lines(path: str) -> Job:
+    simhash = importlib.import_module("simhash").Simhash
+    lines = Path(path).read_text(encoding="utf-8").split("\n")
+    return "PyPI `simhash`", lambda: [[simhash(line).value] for line in lines]
+
+
+def main() -> None:
+    jobs: list[Callable[..., Job]] = [
+        flat_nearest,
+        wide_within,
+        load_durably,
+        open_and_ask,
+        all_pairs,
+        fingerprint_lines,
+    ]
+    name, run = {job.__name__: job for job in jobs}[sys.argv[1]](*sys.argv[2:])
+    print(name, flush=True)
+    for _ in sys.stdin:
+        print(json.dumps(timed(run)), flush=True)
+
+
+if __name__ == "__main__":
+    main()

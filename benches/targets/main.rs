@@ -1,0 +1,67 @@
+//! hamdex beside its peers and beside itself; `docs/performance.md` explains the rows.
+//!
+//! `cargo bench --bench targets -- [GROUP…] [KERNEL]` runs some groups, or `all`. The groups that
+//! need Python are run by `benches/run`, which installs those peers.
+
+mod accuracy;
+mod data;
+mod loading;
+mod machine;
+mod pairing;
+mod python;
+mod queries;
+mod report;
+mod scale;
+mod scanning;
+mod text;
+
+use data::Bench;
+use hamdex::Kernel;
+
+type Group = (&'static str, fn(&Bench));
+
+const GROUPS: [Group; 16] = [
+    ("machine", machine::limits),
+    ("radius", queries::radius_beside_mih),
+    ("nearest", queries::nearest_beside_mih),
+    ("faiss", queries::nearest_beside_faiss),
+    ("wide", queries::wide_beside_faiss),
+    ("real", queries::real_data_beside_mih),
+    ("threads", queries::two_threads),
+    ("scan", scanning::never_far_behind_a_scan),
+    ("pairs", pairing::pairs_beside_moz),
+    ("grouping", pairing::grouping_beside_all_pairs),
+    ("load", loading::load_and_open_beside_faiss),
+    ("storage", loading::size_commits_and_parsing),
+    ("text", text::word_pairs_beside_gaoya),
+    ("pypi", text::pypi_recipe_beside_the_package),
+    ("accuracy", accuracy::recall_and_false_matches),
+    ("scale", scale::a_hundred_million),
+];
+
+fn main() {
+    let mut words: Vec<String> =
+        std::env::args().skip(1).filter(|word| word != "--bench").collect();
+    if words.first().is_some_and(|word| word == scale::CHILD) {
+        return scale::child(&words[1..]);
+    }
+    let kernel =
+        Kernel::available().find(|kernel| words.contains(&kernel.to_string())).unwrap_or_default();
+    words.retain(|word| *word != kernel.to_string());
+    if words.is_empty() {
+        words = ["machine", "radius", "nearest"].map(String::from).to_vec();
+    }
+    let names = GROUPS.map(|group| group.0);
+    assert!(
+        words.iter().all(|word| word == "all" || names.contains(&&**word)),
+        "the groups are all, or {names:?}"
+    );
+
+    let bench = Bench::new(kernel);
+    report::start();
+    for (name, run) in GROUPS {
+        if words.iter().any(|word| word == name || word == "all") {
+            run(&bench);
+        }
+    }
+}

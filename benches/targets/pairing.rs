@@ -1,0 +1,68 @@
+//! Pairs and clusters.
+
+use hamdex::{Index, Options, Plan, radius_for_similarity};
+
+use crate::data::{Bench, MILLION, near, uniform};
+use crate::python::Peer;
+use crate::report::{Target, race, row, timed};
+
+/// A million values, of which a hundredth are near others.
+fn with_near_copies<F: bytemuck::Pod + Ord>(most_flips: usize) -> Vec<F> {
+    let mut values = uniform(MILLION - 10_000, 8);
+    values.extend(near(&values, 10_000, most_flips));
+    values
+}
+
+pub fn pairs_beside_moz(bench: &Bench) {
+    let values: Vec<u64> = with_near_copies(3);
+    let mut peer = Peer::start(
+        "moz",
+        "all_pairs",
+        &[&bench.file("stored.u64", bytemuck::cast_slice(&values))],
+    );
+    let mut found = Vec::new();
+    let ours = || {
+        let path = bench.fresh("pairs.hdx");
+        let load_and_pair = || {
+            let index = Index::<u64>::create_with(path, &Options::new().threads(1)).unwrap();
+            index.bulk_load((0..).zip(values.iter().copied())).unwrap();
+            let view = index.snapshot().unwrap().with_kernel(bench.kernel);
+            found = view.pairs(3).unwrap().map(Result::unwrap).collect();
+        };
+        timed(load_and_pair).0
+    };
+    race(
+        "All pairs, radius 3, 1M, load included",
+        &peer.name.clone(),
+        Target::Faster(5.0),
+        ours,
+        || peer.run(),
+    );
+
+    // The peer takes a set of values, so it knows neither ids nor equal entries.
+    let as_values = |pair: &hamdex::Pair| [pair.a, pair.b].map(|id| values[id as usize]);
+    let distinct = found.iter().filter(|pair| pair.distance > 0).map(as_values);
+    let mut expected: Vec<_> = distinct.map(|[a, b]| vec![a.min(b), a.max(b)]).collect();
+    expected.sort();
+    expected.dedup();
+    assert!(!expected.is_empty() && expected == peer.answers);
+}
+
+pub fn grouping_beside_all_pairs(bench: &Bench) {
+    let radius = radius_for_similarity::<u128>(0.94).unwrap();
+    let view = bench.warm_index_of::<u128>(&with_near_copies(radius as usize + 5)).with_threads(0);
+    // Comparing all pairs takes minutes, so it runs once.
+    let (all_pairs, expected) = timed(|| view.with_plan(Plan::Scan).clusters(radius).unwrap());
+    let round = |_| {
+        let (seconds, groups) = timed(|| view.clusters(radius).unwrap());
+        assert!(groups == expected);
+        (seconds, all_pairs)
+    };
+    let work = format!("Grouping 1M of 128 bits at radius {radius}, all cores");
+    row(
+        &work,
+        "All pairs with our kernel",
+        Target::Faster(10.0),
+        &Vec::from_iter((0..3).map(round)),
+    );
+}
