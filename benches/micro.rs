@@ -35,7 +35,8 @@ fn main() {
     let mut rng = fastrand::Rng::with_seed(1);
     // The size of a bucket at ten million entries.
     let tags: Vec<u32> = (0..152).map(|_| rng.u32(..)).collect();
-    let needles: Vec<_> = (0..64).map(|_| Needle { tag: rng.u32(..), limit: 6 }).collect();
+    let needles: Vec<_> =
+        (0..64).map(|label| Needle { tag: rng.u32(..), limit: 6, slack: 0, label }).collect();
     let words: Vec<u64> = (0..4096).map(|_| rng.u64(..)).collect();
     for kernel in Kernel::available() {
         for count in [1, 64] {

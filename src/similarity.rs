@@ -21,7 +21,7 @@ pub fn radius_for_similarity<F: Fingerprint>(similarity: f64) -> Result<u32> {
             "a similarity is from 0 to 1, not {similarity}"
         )));
     }
-    let short = at_most(F::BITS, similarity.acos() / PI).take_while(|&share| share < 0.99);
+    let short = binomial_at_most(F::BITS, similarity.acos() / PI).take_while(|&share| share < 0.99);
     Ok(short.count() as u32)
 }
 
@@ -33,11 +33,11 @@ pub fn estimated_similarity<F: Fingerprint>(distance: u32) -> f64 {
 /// The probability that two documents with nothing in common lie within `radius`. Among `n` of
 /// them, expect `n(n − 1)/2` times this many false pairs.
 pub fn chance_within<F: Fingerprint>(radius: u32) -> f64 {
-    at_most(F::BITS, 0.5).nth(radius as usize).map_or(1.0, |chance| chance.min(1.0))
+    binomial_at_most(F::BITS, 0.5).nth(radius as usize).map_or(1.0, |chance| chance.min(1.0))
 }
 
 /// The binomial distribution function at 0, 1, … `bits`.
-fn at_most(bits: u32, chance: f64) -> impl Iterator<Item = f64> {
+pub(crate) fn binomial_at_most(bits: u32, chance: f64) -> impl Iterator<Item = f64> {
     let (mut exactly, mut sum) = ((1.0 - chance).powi(bits as i32), 0.0);
     (0..=bits).map(move |errors| {
         sum += exactly;

@@ -11,7 +11,7 @@
 
 use std::ops::{Deref, Range};
 
-use crate::kernel::{Kernel, Needle, Survivor, prefetch};
+use crate::kernel::{Kernel, Needle, Survivor, prefetch, prefetch_one};
 
 const TAIL_BITS: u32 = 24;
 const VALUE_SHIFT: u32 = TAIL_BITS + 2;
@@ -23,14 +23,6 @@ const SINGLE: u64 = 1;
 const LIST: u64 = 2;
 
 const LEAST_FOR_CELLS: usize = 512;
-
-/// One query's side of a probe.
-#[derive(Clone, Copy)]
-pub(crate) struct Seek {
-    pub needle: Needle,
-    /// The errors allowed in the tag's first [`Bucket::MAX_CELL_BITS`] bits.
-    pub slack: u32,
-}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Bucket<'a> {
@@ -60,6 +52,16 @@ impl Deref for Rows<'_> {
 }
 
 #[inline]
+fn rest(key: u64, prefix_bits: u32, kind: u64, value: u64) -> u64 {
+    value << VALUE_SHIFT | kind << TAIL_BITS | key & ((1 << (32 - prefix_bits)) - 1)
+}
+
+#[inline]
+fn cell_bits(count: usize) -> u32 {
+    if count < LEAST_FOR_CELLS { 0 } else { (count / 20).ilog2().min(Bucket::MAX_CELL_BITS) }
+}
+
+#[inline]
 fn cell_words(cell_bits: u32) -> usize {
     if cell_bits == 0 { 0 } else { (1 << cell_bits) / 2 + 1 }
 }
@@ -76,17 +78,39 @@ impl<'a> Bucket<'a> {
         Self { cell_bits, cells: bytemuck::cast_slice(cells), tags, rests }
     }
 
-    /// Starts loading what a probe reads first, going by the length alone.
+    /// Whether these words may have cells, going by their length alone.
+    #[inline]
+    pub fn is_large(words: &[u64]) -> bool {
+        words.len() / 3 >= LEAST_FOR_CELLS / 2
+    }
+
+    /// What a probe reads first: the cells if there are any, and else the tags.
+    #[inline]
+    fn head(words: &[u64]) -> &[u64] {
+        let tag_words = words.len() / 3;
+        &words[..=if Self::is_large(words) {
+            cell_words(cell_bits(2 * tag_words))
+        } else {
+            tag_words
+        }]
+    }
+
     #[inline]
     pub fn prefetch(words: &[u64]) {
-        let tag_words = words.len() / 3;
-        let is_large = tag_words >= LEAST_FOR_CELLS / 2;
-        prefetch(&words[..if is_large { 40 } else { tag_words + 1 }]);
+        prefetch(Self::head(words));
+    }
+
+    /// Touches the pages that [`Self::prefetch`] will.
+    #[inline]
+    pub fn prefetch_ends(words: &[u64]) {
+        let head = Self::head(words);
+        prefetch_one(&head[0]);
+        prefetch_one(&head[head.len() - 1]);
     }
 
     #[inline]
     pub fn prefetch_item(&self, index: usize) {
-        prefetch(&self.rests[index..=index]);
+        prefetch_one(&self.rests[index]);
     }
 
     #[inline]
@@ -116,43 +140,42 @@ impl<'a> Bucket<'a> {
         }
     }
 
-    /// Whether a seek with this slack reads only a few cells.
+    /// Whether a needle reads only a few cells.
     #[inline]
-    pub fn narrows(&self, slack: u32) -> bool {
-        self.cell_bits > 0 && slack <= 1
+    fn narrows(&self, needle: &Needle) -> bool {
+        self.cell_bits > 0 && needle.slack <= 1
     }
 
-    fn cells_near(&self, seek: &Seek) -> impl Iterator<Item = Range<usize>> {
-        let own = (seek.needle.tag >> (32 - self.cell_bits)) as usize;
-        let flips = (0..self.cell_bits * seek.slack).map(|bit| 1 << bit);
-        let span =
-            move |flip| self.cells[own ^ flip] as usize..self.cells[(own ^ flip) + 1] as usize;
-        [0].into_iter().chain(flips).map(span)
+    fn cells_near(&self, needle: &Needle) -> impl Iterator<Item = Range<usize>> {
+        let own = (needle.tag >> (32 - self.cell_bits)) as usize;
+        let cell = move |flip: u32| own ^ (1 << flip >> 1);
+        let span = |cell: usize| self.cells[cell] as usize..self.cells[cell + 1] as usize;
+        (0..self.cell_bits * u32::from(needle.slack) + 1).map(cell).map(span)
     }
 
-    /// For a seek that [narrows](Self::narrows).
-    pub fn prefetch_cells(&self, seek: &Seek) {
-        self.cells_near(seek).for_each(|span| prefetch(&self.tags[span]));
+    /// Starts loading the tags that [`Self::prefetch`] could not know of.
+    #[inline]
+    pub fn prefetch_cells(&self, needle: &Needle) {
+        if self.narrows(needle) {
+            self.cells_near(needle).for_each(|span| prefetch(&self.tags[span]));
+        }
     }
 
-    /// Appends the matches of a seek that [narrows](Self::narrows), as those of needle `position`.
-    /// Returns how many tags it compared.
-    pub fn sift_cells(
-        &self,
-        kernel: Kernel,
-        seek: &Seek,
-        position: u32,
-        out: &mut Vec<Survivor>,
-    ) -> usize {
+    /// Appends the items that match a needle, and returns how many comparisons that took.
+    #[inline]
+    pub fn sift(&self, kernel: Kernel, needles: &[Needle], out: &mut Vec<Survivor>) -> usize {
+        if self.cell_bits == 0 || !needles.iter().all(|needle| self.narrows(needle)) {
+            kernel.sift(self.tags, needles, out);
+            return self.tags.len() * needles.len();
+        }
         let mut compared = 0;
-        for span in self.cells_near(seek) {
-            let earlier = out.len();
-            kernel.sift(&self.tags[span.clone()], &[seek.needle], out);
-            for survivor in &mut out[earlier..] {
-                *survivor =
-                    Survivor { needle: position, index: survivor.index + span.start as u32 };
+        for needle in needles {
+            for span in self.cells_near(needle) {
+                let earlier = out.len();
+                kernel.sift(&self.tags[span.clone()], &[*needle], out);
+                out[earlier..].iter_mut().for_each(|survivor| survivor.index += span.start as u32);
+                compared += span.len();
             }
-            compared += span.len();
         }
         compared
     }
@@ -192,17 +215,26 @@ impl BucketBuilder {
                 (LIST, place)
             }
         };
-        let tail = key & ((1 << (32 - prefix_bits)) - 1);
         self.tags.push(Bucket::tag(key, prefix_bits));
-        self.rests.push(value << VALUE_SHIFT | kind << TAIL_BITS | tail);
+        self.rests.push(rest(key, prefix_bits, kind, value));
+    }
+
+    /// [`Self::push`] for `(key, row)` postings, if each is an item by itself with a small row.
+    /// Nearly all buckets are like that, and this is several times faster.
+    pub fn try_push_plain(&mut self, prefix_bits: u32, postings: &[(u64, u64)]) -> bool {
+        let rows = postings.iter().fold(0, |all, posting| all | posting.1);
+        if rows >> (64 - VALUE_SHIFT) != 0 || postings.windows(2).any(|pair| pair[0].0 == pair[1].0)
+        {
+            return false;
+        }
+        self.tags.extend(postings.iter().map(|&(key, _)| Bucket::tag(key, prefix_bits)));
+        self.rests.extend(postings.iter().map(|&(key, row)| rest(key, prefix_bits, INLINE, row)));
+        true
     }
 
     pub fn finish(&mut self) -> &[u64] {
         let count = self.tags.len();
-        let cell_bits = match count {
-            ..LEAST_FOR_CELLS => 0,
-            _ => (count / 24).ilog2().min(Bucket::MAX_CELL_BITS),
-        };
+        let cell_bits = cell_bits(count);
         let tags_start = 1 + cell_words(cell_bits);
         self.words.clear();
         self.words.reserve(tags_start + count.div_ceil(2) + count + self.lists.len());

@@ -8,7 +8,7 @@ mod tables;
 
 use std::sync::Arc;
 
-pub(crate) use bucket::{Bucket, Seek};
+pub(crate) use bucket::Bucket;
 use layout::Layout;
 pub(crate) use tables::Tables;
 

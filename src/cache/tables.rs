@@ -135,6 +135,9 @@ impl Tables {
         bits: u32,
         postings: &[(u64, u64)],
     ) -> Result<()> {
+        if builder.try_push_plain(bits, postings) {
+            return Ok(());
+        }
         let keys_are_whole = self.ring().words() == 1;
         for same_key in postings.chunk_by(|a, b| a.0 == b.0) {
             let key = same_key[0].0;

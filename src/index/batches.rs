@@ -1,11 +1,8 @@
 //! Many queries at once.
 
 use super::{Snapshot, queries};
-use crate::search::{Searcher, Seeker};
+use crate::search::{MAX_SEEKERS, Searcher, Seeker};
 use crate::{Fingerprint, Hit, Id, Result, parallel};
-
-/// The most queries that share their probes. More would push their state out of the CPU's cache.
-const MAX_SHARE: usize = 1 << 14;
 
 impl<F: Fingerprint, I: Id> Snapshot<F, I> {
     /// [`within`](Self::within) for each query, in parallel.
@@ -27,7 +24,7 @@ impl<F: Fingerprint, I: Id> Snapshot<F, I> {
         radius: u32,
     ) -> Result<Vec<Vec<Hit<I>>>> {
         let goal = queries::goal::<I>(&self.tables, k, radius);
-        let rounds = queries.len().div_ceil(self.threads * MAX_SHARE).max(1);
+        let rounds = queries.len().div_ceil(self.threads * MAX_SEEKERS).max(1);
         let share = queries.len().div_ceil(self.threads * rounds).max(1);
         let planner = self.planner_for(&self.tables, share);
         let answer = |unit: usize| {

@@ -99,7 +99,7 @@ impl Options {
 
     /// redb's share of the budget: enough for its branch pages and our checksums.
     pub(super) fn page_cache(&self) -> usize {
-        (self.memory / 2).min((16 << 20) + self.memory / 32)
+        (self.memory / 4 * 3).min((24 << 20) + self.memory / 32)
     }
 
     /// The rest of the budget, for the cache or for sorting.

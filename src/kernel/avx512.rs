@@ -21,9 +21,9 @@ pub fn sift(tags: &[u32], needles: &[Needle], out: &mut Vec<Survivor>) {
     // SAFETY: the mask selects only the lanes that lie inside `tail`.
     let last = unsafe { _mm512_maskz_loadu_epi32(in_tail, tail.as_ptr().cast()) };
 
-    for (position, needle) in needles.iter().enumerate() {
+    for needle in needles {
         let tag = _mm512_set1_epi32(needle.tag as i32);
-        let limit = _mm512_set1_epi32(needle.limit as i32);
+        let limit = _mm512_set1_epi32(needle.limit.into());
         let errors = |tags: __m512i| _mm512_popcnt_epi32(_mm512_xor_si512(tags, tag));
         let mask = |errors: __m512i| u64::from(_mm512_cmple_epu32_mask(errors, limit));
         for (block, tags) in blocks.iter().enumerate() {
@@ -31,14 +31,14 @@ pub fn sift(tags: &[u32], needles: &[Needle], out: &mut Vec<Survivor>) {
             let (a, b, c, d) = (errors(a), errors(b), errors(c), errors(d));
             if mask(_mm512_min_epu32(_mm512_min_epu32(a, b), _mm512_min_epu32(c, d))) != 0 {
                 let mask = mask(a) | mask(b) << 16 | mask(c) << 32 | mask(d) << 48;
-                push_survivors(position, block * 64, mask, out);
+                push_survivors(needle, block * 64, mask, out);
             }
         }
         let mut rest = mask(errors(last)) & u64::from(in_tail);
         for tags in vectors.iter().rev() {
             rest = rest << 16 | mask(errors(cast(*tags)));
         }
-        push_survivors(position, blocks.len() * 64, rest, out);
+        push_survivors(needle, blocks.len() * 64, rest, out);
     }
 }
 

@@ -27,17 +27,21 @@ enum Isa {
     Portable,
 }
 
-/// Matches the tags that differ from `tag` in at most `limit` bits.
+/// Matches the tags that differ from `tag` in at most `limit` bits, which is at most 32.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Needle {
     pub tag: u32,
-    pub limit: u32,
+    pub limit: u8,
+    /// The errors allowed in the tag's first byte. The caller may use it to pass fewer tags.
+    pub slack: u8,
+    /// Tells the caller whose match it is.
+    pub label: u16,
 }
 
-/// A needle and a tag that matched, by their positions.
+/// A needle's label, and the position of a tag that it matched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Survivor {
-    pub needle: u32,
+    pub label: u16,
     pub index: u32,
 }
 
@@ -140,19 +144,21 @@ impl fmt::Display for Kernel {
 /// Asks the CPU to start loading `items`.
 #[inline]
 pub(crate) fn prefetch<T>(items: &[T]) {
+    items.iter().step_by(64 / size_of::<T>()).for_each(prefetch_one);
+    items.last().into_iter().for_each(prefetch_one);
+}
+
+/// Asks the CPU to start loading the cache line of `item`.
+#[inline]
+pub(crate) fn prefetch_one<T>(item: &T) {
     #[cfg(target_arch = "x86_64")]
-    {
+    // SAFETY: every x86-64 CPU has SSE, and a prefetch cannot fault.
+    unsafe {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        let range = items.as_ptr_range();
-        let mut line = range.start.cast::<i8>().map_addr(|address| address & !63);
-        while line < range.end.cast() {
-            // SAFETY: every x86-64 CPU has SSE, and a prefetch cannot fault.
-            unsafe { _mm_prefetch::<_MM_HINT_T0>(line) };
-            line = line.wrapping_add(64);
-        }
+        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(item).cast());
     }
     #[cfg(not(target_arch = "x86_64"))]
-    let _ = items;
+    let _ = item;
 }
 
 /// The positions of the set bits of `mask`, ascending.
@@ -167,8 +173,8 @@ fn set_bits(mut mask: u64) -> impl Iterator<Item = usize> {
 
 /// Records the tags from `first` on whose bits are set in `mask`.
 #[inline]
-fn push_survivors(needle: usize, first: usize, mask: u64, out: &mut Vec<Survivor>) {
+fn push_survivors(needle: &Needle, first: usize, mask: u64, out: &mut Vec<Survivor>) {
     for lane in set_bits(mask) {
-        out.push(Survivor { needle: needle as u32, index: (first + lane) as u32 });
+        out.push(Survivor { label: needle.label, index: (first + lane) as u32 });
     }
 }

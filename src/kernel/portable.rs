@@ -4,12 +4,12 @@ use super::{Near, Needle, Survivor, push_survivors};
 use crate::fingerprint::Words;
 
 pub fn sift(tags: &[u32], needles: &[Needle], out: &mut Vec<Survivor>) {
-    for (position, needle) in needles.iter().enumerate() {
-        let matches = |tag: &u32| (tag ^ needle.tag).count_ones() <= needle.limit;
+    for needle in needles {
+        let matches = |tag: &u32| (tag ^ needle.tag).count_ones() <= needle.limit.into();
         for (chunk, tags) in tags.chunks(32).enumerate() {
             if tags.iter().fold(false, |any, tag| any | matches(tag)) {
                 let mask = tags.iter().rfold(0, |mask, tag| mask << 1 | u64::from(matches(tag)));
-                push_survivors(position, chunk * 32, mask, out);
+                push_survivors(needle, chunk * 32, mask, out);
             }
         }
     }

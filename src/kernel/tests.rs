@@ -3,19 +3,20 @@ use super::*;
 #[test]
 fn sift_equals_a_plain_loop() {
     let mut rng = fastrand::Rng::with_seed(2);
-    for length in (0..200).chain([255, 256, 257, 1000]) {
+    for length in (0..300).chain([512, 1001]) {
         let tags: Vec<u32> = (0..length).map(|_| rng.u32(..) & rng.u32(..)).collect();
-        let needles: Vec<Needle> = (0..rng.usize(0..40))
-            .map(|_| Needle {
-                tag: rng.u32(..) & rng.u32(..),
-                limit: rng.u32(0..400) >> rng.u32(0..6),
-            })
-            .collect();
+        let needle = |label| Needle {
+            tag: rng.u32(..) & rng.u32(..),
+            limit: rng.u8(0..=32) >> rng.u32(0..2),
+            slack: 0,
+            label,
+        };
+        let needles: Vec<Needle> = (0..[1, 3, 20][length % 3]).map(needle).collect();
         let mut expected = Vec::new();
-        for (needle, Needle { tag, limit }) in (0..).zip(&needles) {
+        for &Needle { tag, limit, label, .. } in &needles {
             for (index, stored) in (0..).zip(&tags) {
-                if (tag ^ stored).count_ones() <= *limit {
-                    expected.push(Survivor { needle, index });
+                if (tag ^ stored).count_ones() <= limit.into() {
+                    expected.push(Survivor { label, index });
                 }
             }
         }

@@ -99,7 +99,7 @@ impl Shelf {
 
     #[inline]
     pub fn prefetch_slot(&self, slot: usize) {
-        crate::kernel::prefetch(&self.slots[slot..=slot]);
+        crate::kernel::prefetch_one(&self.slots[slot]);
     }
 
     /// Stores a copy of `block` unless the slot has one. Returns `None` if there is no room.

@@ -12,7 +12,7 @@ use crate::rotation::masks;
 use crate::{Result, parallel};
 
 /// Items sifted against a bucket at once, which bounds the list of survivors.
-const NEEDLES: usize = 64;
+const NEEDLES: usize = 256;
 /// Links passed on at once.
 const BATCH: usize = 4096;
 /// Neighbouring buckets whose loads from memory overlap.
@@ -157,19 +157,15 @@ impl Join<'_> {
             (planner.budgets(self.radius, table), (left.1 ^ right.1).count_ones());
         let is_same_bucket = self.left.is_none() && left.1 == right.1;
         for (chunk, tags) in left.0.tags().chunks(NEEDLES).enumerate() {
-            let seeks = tags.iter().map(|&tag| budgets.seek(tag, errors));
             survivors.clear();
-            if right.0.narrows(budgets.seek(0, errors).slack) {
-                for (position, seek) in (0..).zip(seeks) {
-                    right.0.sift_cells(planner.kernel, &seek, position, survivors);
-                }
-            } else {
-                needles.clear();
-                needles.extend(seeks.map(|seek| seek.needle));
-                planner.kernel.sift(right.0.tags(), needles, survivors);
-            }
+            needles.clear();
+            needles.extend(
+                tags.iter().enumerate().map(|(label, &tag)| budgets.needle(tag, errors, label)),
+            );
+            right.0.sift(planner.kernel, needles, survivors);
             for survivor in survivors.iter() {
-                let (a, b) = (chunk * NEEDLES + survivor.needle as usize, survivor.index as usize);
+                let (a, b) =
+                    (chunk * NEEDLES + usize::from(survivor.label), survivor.index as usize);
                 if !is_same_bucket || a < b {
                     self.settle(table, (left, a), (right, b), outbox)?;
                 }

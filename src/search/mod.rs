@@ -9,6 +9,7 @@ mod probe;
 mod scan;
 mod seeker;
 
+pub(crate) use driver::MAX_SEEKERS;
 pub(crate) use groups::Groups;
 pub(crate) use join::{Join, Link};
 pub use planner::Plan;

@@ -1,9 +1,15 @@
 //! Chooses between probing the tables and scanning every entry. Costs are rough nanoseconds;
 //! only their ratios matter.
 
-use crate::cache::{Bucket, Seek, Tables};
+use std::sync::LazyLock;
+
+use crate::cache::{Bucket, Tables};
 use crate::kernel::{Kernel, Needle};
 use crate::rotation::choose;
+use crate::similarity::binomial_at_most;
+
+/// The share of a scan's cost that a query may spend on tables before it has a bound.
+pub(super) const SPECULATION: f64 = 0.1;
 
 const PROBE: f64 = 30.0;
 const SURVIVOR: f64 = 25.0;
@@ -39,8 +45,9 @@ pub(super) struct Budgets {
 impl Budgets {
     /// For a bucket whose prefix has `errors` errors, fewer than its budget.
     #[inline]
-    pub fn seek(self, tag: u32, errors: u32) -> Seek {
-        Seek { needle: Needle { tag, limit: self.tag - 1 - errors }, slack: self.cell - 1 - errors }
+    pub fn needle(self, tag: u32, errors: u32, label: usize) -> Needle {
+        let left = |budget: u32| (budget - 1 - errors).min(32) as u8;
+        Needle { tag, limit: left(self.tag), slack: left(self.cell), label: label as u16 }
     }
 }
 
@@ -55,6 +62,8 @@ pub(crate) struct Planner {
     table_count: usize,
     /// By radius and then table, for the radii at which the tables are to be used.
     budgets: Vec<Budgets>,
+    /// For each radius that is cheap enough to try, the hits that uniform data would give.
+    expected_hits: Vec<f64>,
 }
 
 impl Planner {
@@ -76,21 +85,26 @@ impl Planner {
             verification_cost: VERIFICATION + cold * RUN,
             table_count: ring.tables(),
             budgets: Vec::new(),
+            expected_hits: Vec::new(),
         };
-        for radius in 0..=ring.bits() {
+        for (radius, chance) in (0..).zip(binomial_at_most(ring.bits(), 0.5)) {
             let budgets = (0..ring.tables()).map(|table| {
                 let budget = |more| ring.budget(radius, table, tables.prefix_bits(table) + more);
                 Budgets { prefix: budget(0), cell: budget(Bucket::MAX_CELL_BITS), tag: budget(32) }
             });
             let budgets: Vec<_> = budgets.collect();
+            let cost = planner.cost(tables, &budgets);
             let worthwhile = match plan {
-                Plan::Auto => planner.cost(tables, &budgets) < planner.scan_cost,
+                Plan::Auto => cost < planner.scan_cost,
                 forced => forced == Plan::Tables,
             };
             if !worthwhile {
                 break;
             }
             planner.budgets.extend(budgets);
+            if plan == Plan::Tables || cost < SPECULATION * planner.scan_cost {
+                planner.expected_hits.push(chance * tables.entries() as f64);
+            }
         }
         planner
     }
@@ -99,6 +113,12 @@ impl Planner {
     #[inline]
     pub(super) fn reach(&self) -> Option<u32> {
         ((self.budgets.len() / self.table_count) as u32).checked_sub(1)
+    }
+
+    /// A cheap radius that holds the `limit` nearest unless the data is far from uniform.
+    pub(super) fn guess(&self, limit: usize) -> Option<u32> {
+        let enough = limit as f64 + 3.0 * (limit as f64).sqrt() + 4.0;
+        self.expected_hits.iter().position(|&hits| hits >= enough).map(|radius| radius as u32)
     }
 
     /// For a radius within [reach](Self::reach).
@@ -120,8 +140,7 @@ impl Planner {
         for (table, budgets) in budgets.iter().enumerate() {
             for errors in 0..budgets.prefix {
                 let tags = choose(tables.prefix_bits(table), errors) * bucket_size(tables, table);
-                let survivors =
-                    tags * PASS_RATE[budgets.seek(0, errors).needle.limit.min(32) as usize];
+                let survivors = tags * PASS_RATES[usize::from(budgets.needle(0, errors, 0).limit)];
                 cost += self.step_cost(tables, table, errors) + survivors * (SURVIVOR + verifying);
             }
         }
@@ -134,14 +153,4 @@ fn bucket_size(tables: &Tables, table: usize) -> f64 {
 }
 
 /// The share of random tags that have at most so many errors.
-const PASS_RATE: [f64; 33] = {
-    let (mut rates, mut exactly, mut sum, mut errors) =
-        ([0.0; 33], 1.0 / (1u64 << 32) as f64, 0.0, 0);
-    while errors <= 32 {
-        sum += exactly;
-        rates[errors] = sum;
-        exactly *= (32 - errors) as f64 / (errors + 1) as f64;
-        errors += 1;
-    }
-    rates
-};
+static PASS_RATES: LazyLock<Vec<f64>> = LazyLock::new(|| binomial_at_most(32, 0.5).collect());

@@ -6,156 +6,166 @@ use super::Searcher;
 use super::planner::Plan;
 use super::seeker::{Goal, Seeker, State};
 use crate::Result;
-use crate::cache::{Bucket, Seek};
+use crate::cache::Bucket;
 use crate::fingerprint::{ones, xor};
 use crate::kernel::{Needle, Survivor};
 
 /// Buckets whose loads from memory overlap.
-const WINDOW: usize = 8;
-/// Probes of one bucket that are sifted at once, which bounds the list of survivors.
-const NEEDLES: usize = 128;
+const WINDOW: usize = 4;
+/// Buckets whose TLB misses overlap, which they only do if their prefetches stand side by side.
+const STRIDE: usize = 8;
+/// Needles that are sifted at once, which bounds the list of survivors.
+const NEEDLES: usize = 256;
 /// What the planner allows for each hit, which a scan would have to collect too.
 const HIT_COST: f64 = 30.0;
 
+/// A bucket, and what to look for in it. The needle's label is its seeker's position.
 #[derive(Clone, Copy)]
 pub(super) struct Probe {
-    prefix: u32,
-    seeker: u32,
-    table: u8,
-    /// The bits in which `prefix` differs from the query's.
-    errors: u8,
+    pub table: u32,
+    pub prefix: u32,
+    pub needle: Needle,
 }
 
-impl Probe {
-    #[inline]
-    pub fn new(table: usize, prefix: u32, errors: u32, seeker: usize) -> Self {
-        Self { prefix, seeker: seeker as u32, table: table as u8, errors: errors as u8 }
-    }
+/// A seeker's key in one table, and its radius. A large batch's seekers do not fit the CPU's cache,
+/// but these do, and they reject most survivors.
+type Bound = (u64, u32);
 
-    #[inline]
-    fn shares_bucket(&self, other: &Self) -> bool {
-        self.prefix == other.prefix && self.table == other.table
-    }
+/// A survivor whose item is on its way from memory.
+struct Waiting<'a> {
+    words: &'a [u64],
+    table: u32,
+    prefix: u32,
+    survivor: Survivor,
 }
 
 pub(super) struct Prober<'a> {
     searcher: Searcher<'a>,
     goal: &'a Goal<'a>,
-    needles: Vec<Needle>,
-    /// The seeker behind each needle.
-    senders: Vec<u32>,
     survivors: Vec<Survivor>,
-    /// Survivors whose items are on their way from memory.
-    waiting: Vec<(&'a [u64], Probe, u32)>,
+    waiting: Vec<Waiting<'a>>,
 }
 
 impl<'a> Prober<'a> {
     #[inline]
     pub fn new(searcher: Searcher<'a>, goal: &'a Goal<'a>) -> Self {
-        let (needles, senders, survivors, waiting) = Default::default();
-        Self { searcher, goal, needles, senders, survivors, waiting }
+        Self { searcher, goal, survivors: Vec::new(), waiting: Vec::new() }
     }
 
-    /// Neighbouring probes of one bucket share its fetch.
-    pub fn run(&mut self, probes: &[Probe], seekers: &mut [Seeker]) -> Result<()> {
+    /// Empties a queue of probes that lie all over the tables. Each is prefetched in stages:
+    /// its slot, its bucket's pages, the bucket's head, and its cells.
+    pub fn run(&mut self, queue: &mut Vec<Probe>, seekers: &mut [Seeker]) -> Result<()> {
         let tables = self.searcher.tables;
-        let groups = || probes.chunk_by(Probe::shares_bucket);
-        let prefetch_slot =
-            |group: &[Probe]| tables.prefetch_slot(group[0].table.into(), group[0].prefix);
-        let prefetch_tags = |group: &[Probe]| {
-            tables.cached_bucket(group[0].table.into(), group[0].prefix).map(Bucket::prefetch);
+        let cached = |probe: &Probe| tables.cached_bucket(probe.table as usize, probe.prefix);
+        let fetch_slot = |probe: &Probe| tables.prefetch_slot(probe.table as usize, probe.prefix);
+        let fetch_pages = |probe: &Probe| cached(probe).into_iter().for_each(Bucket::prefetch_ends);
+        let fetch_head = |probe: &Probe| cached(probe).into_iter().for_each(Bucket::prefetch);
+        let fetch_cells = |probe: &Probe| {
+            if let Some(words) =
+                cached(probe).filter(|words| probe.needle.slack <= 1 && Bucket::is_large(words))
+            {
+                Bucket::new(words).prefetch_cells(&probe.needle);
+            }
         };
-        let (mut far, mut near) = (groups(), groups());
-        far.by_ref().take(2 * WINDOW).for_each(prefetch_slot);
-        near.by_ref().take(WINDOW).for_each(prefetch_tags);
-        if probes.len() <= WINDOW && tables.entries() > 1 << 24 {
-            probes.iter().for_each(|probe| self.prefetch_cells(probe, seekers));
-        }
+        let ahead = |position: usize, count: usize| queue.iter().skip(position).take(count);
+        ahead(0, 2 * STRIDE).for_each(fetch_slot);
+        ahead(0, STRIDE).for_each(fetch_pages);
+        ahead(0, WINDOW).for_each(fetch_head);
+        ahead(0, WINDOW / 2).for_each(fetch_cells);
 
-        for group in groups() {
-            far.next().map(prefetch_slot);
-            near.next().map(prefetch_tags);
-            if group.iter().all(|probe| seekers[probe.seeker as usize].state != State::Probing) {
-                continue;
+        for (position, probe) in queue.iter().enumerate() {
+            if position % STRIDE == 0 {
+                ahead(position + 2 * STRIDE, STRIDE).for_each(fetch_slot);
+                ahead(position + STRIDE, STRIDE).for_each(fetch_pages);
             }
-            let words = tables.bucket(group[0].table.into(), group[0].prefix)?;
-            let bucket = Bucket::new(&words);
-            for probes in group.chunks(NEEDLES) {
-                self.sift(&bucket, probes, seekers);
-                for &Survivor { needle, index } in &self.survivors {
-                    let probe = Probe { seeker: self.senders[needle as usize], ..group[0] };
-                    match words {
-                        Cow::Borrowed(words) => {
-                            bucket.prefetch_item(index as usize);
-                            self.waiting.push((words, probe, index));
-                        }
-                        Cow::Owned(_) => self.settle(&bucket, probe, index as usize, seekers)?,
-                    }
-                }
-                if self.waiting.len() >= 32 {
-                    self.settle_waiting(seekers)?;
-                }
+            queue.get(position + WINDOW).map(fetch_head);
+            queue.get(position + WINDOW / 2).map(fetch_cells);
+            let (Probe { table, prefix, needle }, label) =
+                (*probe, usize::from(probe.needle.label));
+            if seekers[label].state == State::Probing {
+                let words = tables.bucket(table as usize, prefix)?;
+                let compared = self.sift(&words, table, prefix, &[needle], &[], seekers)?;
+                self.charge(&mut seekers[label], compared);
             }
         }
-        self.settle_waiting(seekers)
+        queue.clear();
+        self.settle_waiting(&[], seekers)
     }
 
-    /// What `probe` looks for, unless its seeker has no more use for it.
+    /// Sifts one bucket, and returns how many comparisons that took.
     #[inline]
-    fn seek(&self, probe: &Probe, seeker: &Seeker) -> Option<Seek> {
-        let Searcher { tables, planner } = self.searcher;
-        let (table, errors) = (probe.table.into(), probe.errors.into());
-        let budgets = planner.budgets(seeker.radius, table);
-        let tag = Bucket::tag(tables.ring().key(&seeker.query, table), tables.prefix_bits(table));
-        (seeker.state == State::Probing && errors < budgets.prefix)
-            .then(|| budgets.seek(tag, errors))
-    }
-
-    fn prefetch_cells(&self, probe: &Probe, seekers: &[Seeker]) {
-        if let Some(words) = self.searcher.tables.cached_bucket(probe.table.into(), probe.prefix)
-            && let Some(seek) = self.seek(probe, &seekers[probe.seeker as usize])
-            && Bucket::new(words).narrows(seek.slack)
-        {
-            Bucket::new(words).prefetch_cells(&seek);
-        }
-    }
-
-    #[inline]
-    fn sift(&mut self, bucket: &Bucket, probes: &[Probe], seekers: &mut [Seeker]) {
-        let planner = self.searcher.planner;
-        self.needles.clear();
-        self.senders.clear();
+    #[allow(clippy::ptr_arg, reason = "only survivors in cached words can wait")]
+    fn sift(
+        &mut self,
+        words: &Cow<'a, [u64]>,
+        table: u32,
+        prefix: u32,
+        needles: &[Needle],
+        bounds: &[Bound],
+        seekers: &mut [Seeker],
+    ) -> Result<usize> {
+        let bucket = Bucket::new(words);
         self.survivors.clear();
-        let mut narrow = Vec::new();
-        for probe in probes {
-            let seeker = &mut seekers[probe.seeker as usize];
-            let Some(seek) = self.seek(probe, seeker) else { continue };
-            seeker.stats.probes += 1;
-            seeker.spent += planner.probe_cost;
-            if bucket.narrows(seek.slack) {
-                narrow.push((probe.seeker, seek));
+        let compared = bucket.sift(self.searcher.planner.kernel, needles, &mut self.survivors);
+        if self.waiting.len() >= 64 {
+            self.settle_waiting(bounds, seekers)?;
+        }
+        for &survivor in &self.survivors {
+            if let Cow::Borrowed(words) = *words {
+                bucket.prefetch_item(survivor.index as usize);
+                self.waiting.push(Waiting { words, table, prefix, survivor });
             } else {
-                self.charge(seeker, bucket.tags().len());
-                self.needles.push(seek.needle);
-                self.senders.push(probe.seeker);
+                self.settle(&Waiting { words, table, prefix, survivor }, seekers)?;
             }
         }
-        planner.kernel.sift(bucket.tags(), &self.needles, &mut self.survivors);
-        for (seeker, seek) in narrow {
-            bucket.prefetch_cells(&seek);
-            let position = self.senders.len() as u32;
-            let compared = bucket.sift_cells(planner.kernel, &seek, position, &mut self.survivors);
-            self.charge(&mut seekers[seeker as usize], compared);
-            self.senders.push(seeker);
-        }
+        Ok(compared)
     }
 
-    /// Counts compared tags, and gives up on the tables if skewed data has made them too dear.
+    /// Empties the lists of needles for the consecutive buckets from `first`.
+    pub fn serve(
+        &mut self,
+        (table, first): (usize, u32),
+        wanting: &mut [Vec<Needle>],
+        bounds: &[Bound],
+        seekers: &mut [Seeker],
+    ) -> Result<()> {
+        let tables = self.searcher.tables;
+        let (bits, last) = (tables.prefix_bits(table), first + (wanting.len() - 1) as u32);
+        for (prefix, needles) in
+            (first..=last).zip(wanting).filter(|(_, needles)| !needles.is_empty())
+        {
+            if let Some(ahead) = tables.cached_bucket(table, last.min(prefix + 3)) {
+                Bucket::prefetch(ahead);
+            }
+            let words = tables.bucket(table, prefix)?;
+            for needles in needles.chunks(NEEDLES) {
+                let each = self.sift(&words, table as u32, prefix, needles, bounds, seekers)?
+                    / needles.len();
+                // The driver has charged for buckets of the usual size.
+                if each as u64 > 4 * (tables.entries() >> bits) + 64 {
+                    needles.iter().for_each(|needle| {
+                        self.charge(&mut seekers[usize::from(needle.label)], each)
+                    });
+                }
+            }
+            needles.clear();
+        }
+        self.settle_waiting(bounds, seekers)
+    }
+
     #[inline]
-    fn charge(&self, seeker: &mut Seeker, tags: usize) {
+    fn charge(&self, seeker: &mut Seeker, compared: usize) {
         let planner = self.searcher.planner;
-        seeker.stats.candidates += tags as u64;
-        seeker.spent += tags as f64 * planner.tag_cost;
+        seeker.stats.probes += 1;
+        seeker.stats.candidates += compared as u64;
+        self.spend(seeker, planner.probe_cost + compared as f64 * planner.tag_cost);
+    }
+
+    /// Gives up on the tables if skewed data has made them too dear.
+    #[inline]
+    fn spend(&self, seeker: &mut Seeker, cost: f64) {
+        let planner = self.searcher.planner;
+        seeker.spent += cost;
         if seeker.spent > planner.scan_cost
             && planner.plan == Plan::Auto
             && seeker.spent > 1.5 * planner.scan_cost + seeker.hits.len() as f64 * HIT_COST
@@ -164,29 +174,35 @@ impl<'a> Prober<'a> {
         }
     }
 
-    fn settle_waiting(&mut self, seekers: &mut [Seeker]) -> Result<()> {
-        for &(words, probe, index) in &self.waiting {
-            self.settle(&Bucket::new(words), probe, index as usize, seekers)?;
+    fn settle_waiting(&mut self, bounds: &[Bound], seekers: &mut [Seeker]) -> Result<()> {
+        for waiting in &self.waiting {
+            let is_within =
+                |&(key, radius): &Bound| (self.key_of(waiting) ^ key).count_ones() <= radius;
+            if bounds.get(usize::from(waiting.survivor.label)).is_none_or(is_within) {
+                self.settle(waiting, seekers)?;
+            }
         }
         self.waiting.clear();
         Ok(())
     }
 
+    #[inline]
+    fn key_of(&self, Waiting { words, table, prefix, survivor }: &Waiting) -> u64 {
+        let bits = self.searcher.tables.prefix_bits(*table as usize);
+        Bucket::new(words).key(survivor.index as usize, *prefix, bits)
+    }
+
     /// Reports a survivor if it is within the radius and this table is the one that owns it.
     #[inline]
-    fn settle(
-        &self,
-        bucket: &Bucket,
-        probe: Probe,
-        index: usize,
-        seekers: &mut [Seeker],
-    ) -> Result<()> {
+    fn settle(&self, waiting: &Waiting, seekers: &mut [Seeker]) -> Result<()> {
         let Searcher { tables, planner } = self.searcher;
-        let (ring, table) = (tables.ring(), usize::from(probe.table));
-        let seeker = &mut seekers[probe.seeker as usize];
+        let (ring, table, index) =
+            (tables.ring(), waiting.table as usize, waiting.survivor.index as usize);
+        let (bucket, seeker) =
+            (Bucket::new(waiting.words), &mut seekers[usize::from(waiting.survivor.label)]);
         seeker.spent += planner.survivor_cost;
 
-        let key = bucket.key(index, probe.prefix, tables.prefix_bits(table));
+        let key = self.key_of(waiting);
         let key_difference = key ^ ring.key(&seeker.query, table);
         if key_difference.count_ones() > seeker.radius {
             return Ok(());
@@ -196,10 +212,9 @@ impl<'a> Prober<'a> {
             {
                 return Ok(());
             }
-            seeker.spent += planner.verification_cost;
-            self.charge(seeker, 0);
+            self.spend(seeker, planner.verification_cost);
         }
-        let difference = xor(&tables.complete(table, key, bucket, index)?, &seeker.query);
+        let difference = xor(&tables.complete(table, key, &bucket, index)?, &seeker.query);
         let distance = ones(&difference);
         if distance <= seeker.radius && ring.owns(table, &difference, distance) {
             seeker.offer(distance, &bucket.rows(index), self.goal);

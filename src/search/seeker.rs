@@ -47,7 +47,7 @@ pub(crate) struct Seeker {
     pub(super) query: Words,
     /// Nothing farther is of interest.
     pub(super) radius: u32,
-    /// Whether `radius` is only as far as the tables are worth using, short of the goal's.
+    /// Whether `radius` is short of the goal's for the sake of speed, so that it may find too few.
     pub(super) is_capped: bool,
     pub(super) state: State,
     /// The planner's cost of the probes so far.
@@ -99,6 +99,18 @@ impl Seeker {
             false => self.hits.truncate(goal.limit),
         }
         (self.radius, self.is_capped, self.trimmed) = (radius, false, self.hits.len());
+    }
+
+    /// Looks no farther than `radius` for now.
+    pub(super) fn cap(&mut self, radius: u32) {
+        (self.radius, self.is_capped) = (radius, true);
+    }
+
+    /// Starts again if there were too few hits within the cap.
+    pub(super) fn retry_if_capped(&mut self, goal: &Goal) {
+        if self.is_capped {
+            *self = Self { stats: self.stats, ..Self::new(self.query, goal) };
+        }
     }
 
     /// Forgets the hits, since a scan finds them again, but keeps the bound that they gave.

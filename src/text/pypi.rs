@@ -1,5 +1,7 @@
 //! The recipe of the PyPI package `simhash` 2.1.2.
 
+use std::cell::RefCell;
+
 use md5::{Digest, Md5};
 
 use super::words::{assigned_or_space, is_letter_or_number};
@@ -7,6 +9,23 @@ use crate::fingerprint::Sealed;
 use crate::{Error, Fingerprint, Result, SimHash};
 
 const WINDOW: usize = 4;
+const MEMO_BITS: u32 = 15;
+
+thread_local! {
+    /// Recent windows and their digests. A language has few enough that most are found here.
+    static MEMO: RefCell<Vec<(u128, u128)>> = RefCell::new(vec![(u128::MAX, 0); 1 << MEMO_BITS]);
+}
+
+fn digest(window: &[u8], memo: &mut [(u128, u128)]) -> u128 {
+    // A window has at most 16 bytes and none is 0 or 0xff, so this is one to one.
+    let key = window.iter().fold(0, |key, &byte| key << 8 | u128::from(byte));
+    let mixed = (key as u64 ^ (key >> 64) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    let entry = &mut memo[(mixed >> (64 - MEMO_BITS)) as usize];
+    if entry.0 != key {
+        *entry = (key, u128::from_be_bytes(Md5::digest(window).into()));
+    }
+    entry.1
+}
 
 /// What Python's `\w` matches.
 pub fn is_kept(character: char) -> bool {
@@ -27,9 +46,11 @@ pub fn fingerprint<F: Fingerprint>(text: &str) -> Result<F> {
     let mut simhash = SimHash::new();
     // Text shorter than a window, even empty, is one feature.
     let ends = starts().skip(WINDOW).chain([kept.len()]);
-    for (start, end) in starts().chain([0]).zip(ends) {
-        let digest = u128::from_be_bytes(Md5::digest(&kept[start..end]).into());
-        simhash.add_hash(F::from_words((digest << (128 - F::BITS)).to_words()));
-    }
+    MEMO.with_borrow_mut(|memo| {
+        for (start, end) in starts().chain([0]).zip(ends) {
+            let digest = digest(&kept.as_bytes()[start..end], memo);
+            simhash.add_hash(F::from_words((digest << (128 - F::BITS)).to_words()));
+        }
+    });
     Ok(simhash.finish())
 }

@@ -61,6 +61,9 @@ const CLASSES: [u8; 256] = {
 /// Whether the character is of category L or N.
 pub fn is_letter_or_number(character: char) -> bool {
     use Category::*;
+    if character.is_ascii() {
+        return character.is_ascii_alphanumeric();
+    }
     matches!(
         get_general_category(character),
         UppercaseLetter
@@ -76,7 +79,11 @@ pub fn is_letter_or_number(character: char) -> bool {
 
 /// A space in place of a character that Unicode 16 lacks, whose properties may yet change.
 pub fn assigned_or_space(character: char) -> char {
-    if get_general_category(character) == Category::Unassigned { ' ' } else { character }
+    if !character.is_ascii() && get_general_category(character) == Category::Unassigned {
+        ' '
+    } else {
+        character
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
