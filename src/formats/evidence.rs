@@ -25,6 +25,7 @@ pub struct Cell<'a> {
     pub kind: Kind,
     /// Without prefix or sign.
     digits: &'a [u8],
+    is_prefixed: bool,
 }
 
 impl<'a> Cell<'a> {
@@ -43,13 +44,14 @@ impl<'a> Cell<'a> {
             _ if digits.len() >= 14 && digits.len() - hex_digits <= 2 => Kind::Spoiled,
             _ => Kind::Other,
         };
-        Self { kind, digits: if kind == Kind::Base64 { cell } else { digits } }
+        let is_prefixed = kind == Kind::Hex && digits.len() < cell.len();
+        Self { kind, digits: if kind == Kind::Base64 { cell } else { digits }, is_prefixed }
     }
 
-    /// Whether it is as long as a fingerprint, and so no count, year or short word.
+    /// Whether it is as long as a fingerprint or marked as hex, and so no count, year or word.
     pub fn is_long(&self) -> bool {
         match self.kind {
-            Kind::Hex => self.digits.len() > TINY_DIGITS,
+            Kind::Hex => self.is_prefixed || self.digits.len() > TINY_DIGITS,
             Kind::Digits | Kind::Negative => self.digits.len() >= 16,
             Kind::Spoiled => true,
             Kind::Base64 => self.digits.ends_with(b"="),

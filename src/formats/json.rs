@@ -92,8 +92,11 @@ impl<'a> JsonLines<'a> {
         }
 
         let row = |(line, object): &(u64, Object)| {
-            let cell =
-                |key: &&String| object.text(key).unwrap_or_default().into_owned().into_bytes();
+            // An empty string is a value, unlike an empty cell.
+            let cell = |key: &&String| match object.text(key) {
+                Ok(text) if text.trim().is_empty() => b"\"\"".to_vec(),
+                text => text.unwrap_or_default().into_owned().into_bytes(),
+            };
             Row { line: *line, cells: keys.iter().map(cell).collect() }
         };
         let rows: Vec<Row> = objects.iter().map(row).collect();

@@ -11,6 +11,8 @@ mod pending;
 mod queries;
 mod shared;
 mod snapshot;
+#[cfg(test)]
+mod tests;
 mod writer;
 
 pub use bulk::LoadSummary;

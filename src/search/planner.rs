@@ -11,9 +11,9 @@ use crate::similarity::binomial_at_most;
 /// The share of a scan's cost that a query may spend on tables before it has a bound.
 pub(super) const SPECULATION: f64 = 0.1;
 
-const PROBE: f64 = 30.0;
-const SURVIVOR: f64 = 25.0;
-const VERIFICATION: f64 = 120.0;
+const PROBE: f64 = 60.0;
+const SURVIVOR: f64 = 40.0;
+const VERIFICATION: f64 = 200.0;
 /// Streaming one word from memory.
 const STREAMED_WORD: f64 = 0.4;
 /// Finding, reading and verifying one run in the file.

@@ -1,8 +1,15 @@
 //! The library, through its public API.
 
 mod cases;
+mod compatibility;
+mod damage;
 mod errors;
+#[cfg(feature = "formats")]
+mod formats;
 mod model;
 mod pairs;
 mod reference;
 mod search;
+mod space;
+#[cfg(feature = "text")]
+mod text;

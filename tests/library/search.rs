@@ -5,7 +5,8 @@ use hamdex::{Kernel, Options, Plan, Snapshot};
 
 use crate::reference::*;
 
-const TINY_CACHE: usize = 64 << 10;
+/// Holds a part of each index here, so that one query meets both cached and uncached buckets.
+const TINY_CACHE: usize = 200 << 10;
 
 /// Compares single and batched queries under every plan and kernel.
 fn compare<F: Bits, I: TestId>(

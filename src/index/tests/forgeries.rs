@@ -1,0 +1,127 @@
+//! Files whose checksums are right but whose content is not, as a bug or a forger would leave them.
+
+use std::path::Path;
+
+use fastrand::Rng;
+use redb::{ReadableTable, TableDefinition};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::{Error, Index, Info, Options, Plan, Result};
+
+fn create(path: &Path) {
+    let _ = std::fs::remove_file(path);
+    let index = Index::<u128, String>::create_with(path, &Options::new().tables(4)).unwrap();
+    let fingerprint = |id: u128| (id / 5).wrapping_mul(0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835);
+    index.bulk_load((0..700).map(|id| (id.to_string(), fingerprint(id)))).unwrap();
+}
+
+/// Changes the value of a table's first run, and seals it as `docs/format.md` describes.
+fn forge(path: &Path, table: u64, change: impl FnOnce(&mut Vec<u8>)) {
+    let (runs, sums) = (format!("hamdex/{table}"), format!("hamdex/{table}/sums"));
+    let database = redb::Database::open(path).unwrap();
+    let tx = database.begin_write().unwrap();
+    let mut runs = tx.open_table(TableDefinition::<&[u8], &[u8]>::new(&runs)).unwrap();
+    let (fence, mut value) =
+        runs.first().unwrap().map(|(k, v)| (k.value().to_vec(), v.value().to_vec())).unwrap();
+    change(&mut value);
+    runs.insert(&*fence, &*value).unwrap();
+    let sum = xxh3_64_with_seed(&value, xxh3_64_with_seed(&fence, table));
+    tx.open_table(TableDefinition::<&[u8], u64>::new(&sums)).unwrap().insert(&*fence, sum).unwrap();
+    drop(runs);
+    tx.commit().unwrap();
+}
+
+#[test]
+fn a_newer_format_is_named_as_such() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("newer.hdx");
+    create(&path);
+    forge(&path, 0, |value| *value = vec![0, 0, 2, 0, 0, 0, 42]);
+    assert!(matches!(Info::read(&path), Err(Error::NewerFormat { found: 2, supported: 1, .. })));
+    assert!(matches!(Index::<u128, String>::open(&path), Err(Error::NewerFormat { .. })));
+}
+
+#[test]
+fn check_finds_tables_that_disagree_or_are_out_of_order() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("forged.hdx");
+    // The count of entries, a fingerprint, a name's row, a name, and a posting's key and row.
+    let forgeries = [
+        (0, 27, "different"),
+        (1, 500, "different"),
+        (2, 40, ""),
+        (3, 20, "different"),
+        (4, 26, "order"),
+        (5, 3900, ""),
+    ];
+    for (table, offset, cause) in forgeries {
+        create(&path);
+        forge(&path, table, |value| value[offset] ^= 0x40);
+        let error = crate::check(&path, &Options::new()).unwrap_err();
+        assert!(
+            matches!(error, Error::Damaged { .. }) && error.to_string().contains(cause),
+            "table {table}: {error}"
+        );
+    }
+}
+
+/// Goes through every decoder. Answers may be wrong here, which only `check` can tell.
+fn exercise(path: &Path) -> Result<()> {
+    let index = Index::<u128, String>::open_with(path, &Options::new().threads(1))?;
+    let view = index.snapshot()?;
+    let outcomes = [
+        view.iter().try_for_each(|entry| entry.map(drop)),
+        view.get("3").map(drop),
+        view.with_plan(Plan::Tables).nearest(0, 600).map(drop),
+        view.with_plan(Plan::Scan).nearest(0, 600).map(drop),
+        view.with_plan(Plan::Tables).clusters(5).map(drop),
+        index.bulk_load([("1".into(), 1), ("new".into(), 0)]).map(drop),
+    ];
+    outcomes.into_iter().collect()
+}
+
+fn fuzz(rounds: u64) {
+    let folder = tempfile::tempdir().unwrap();
+    let (sound, path) = (folder.path().join("sound.hdx"), folder.path().join("fuzzed.hdx"));
+    create(&sound);
+    let mut refused = 0;
+    for seed in 0..rounds {
+        let mut rng = Rng::with_seed(seed);
+        std::fs::copy(&sound, &path).unwrap();
+        forge(&path, rng.u64(..6), |value| {
+            for _ in 0..rng.usize(1..4) {
+                // Counts, fences and column footers lie at the two ends.
+                let reach = [40, 40, 4096][rng.usize(..3)];
+                let depth = rng.usize(..value.len().clamp(1, reach));
+                let place = if rng.bool() { depth } else { value.len().saturating_sub(depth + 1) };
+                match rng.u8(..8) {
+                    0 => value.truncate(place),
+                    1 => value.insert(place, rng.u8(..)),
+                    2 => value.iter_mut().skip(place).take(8).for_each(|byte| *byte = 0xff),
+                    _ => value
+                        .iter_mut()
+                        .skip(place)
+                        .take(1)
+                        .for_each(|byte| *byte ^= 1 << rng.u8(..8)),
+                }
+            }
+        });
+        let is_sound = crate::check(&path, &Options::new().threads(1)).is_ok();
+        if let Err(error @ Error::Damaged { .. }) = exercise(&path) {
+            assert!(!is_sound, "seed {seed}: check passed a file that gives {error}");
+            refused += 1;
+        }
+    }
+    assert!(refused > rounds / 4);
+}
+
+#[test]
+fn forged_runs_and_metadata_cause_no_panic() {
+    fuzz(120);
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn a_thousand_forgeries() {
+    fuzz(1000);
+}

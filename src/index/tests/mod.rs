@@ -1,0 +1,5 @@
+//! Tests that need to reach below the public API: a failing disk, and forged files.
+
+mod disk;
+mod faults;
+mod forgeries;

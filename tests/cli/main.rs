@@ -1,0 +1,10 @@
+//! The command, run as a process.
+
+mod documents;
+mod filter;
+mod fingerprints;
+mod manners;
+#[cfg(unix)]
+mod processes;
+mod real_data;
+mod sandbox;

@@ -1,0 +1,194 @@
+//! Kills, signals, full disks, permissions and other processes.
+
+use std::fs::{self, Permissions};
+use std::io::Write;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command};
+use std::time::{Duration, Instant};
+
+use hamdex::{Index, Options};
+
+use crate::sandbox::{HAMDEX, Outcome, Sandbox, random_raw};
+
+const ENTRIES: u64 = 20_000;
+
+/// Gives every id a new fingerprint, whose low byte tells the generation.
+fn write_generation(sandbox: &Sandbox, generation: u64) {
+    let row = |id: u64| format!("{id}\t{:016x}\n", fingerprint(id, generation));
+    sandbox.write("next.tsv", (0..ENTRIES).map(row).collect::<String>());
+}
+
+fn fingerprint(id: u64, generation: u64) -> u64 {
+    (id + generation * ENTRIES).wrapping_mul(0x9e37_79b9_7f4a_7c15) & !0xff | generation
+}
+
+/// Fails unless the snapshot is wholly of one generation, in its entries and in its tables.
+fn generation_of(view: &hamdex::Snapshot<u64>) -> u64 {
+    let generation = view.get(0).unwrap().unwrap() & 0xff;
+    assert!(
+        view.iter()
+            .map(Result::unwrap)
+            .eq((0..ENTRIES).map(|id| (id, fingerprint(id, generation))))
+    );
+    for id in (0..ENTRIES).step_by(97) {
+        assert_eq!(view.within(fingerprint(id, generation) ^ 1 << (id % 64), 3).unwrap()[0].id, id);
+    }
+    generation
+}
+
+fn started() -> (Sandbox, Duration) {
+    let sandbox = Sandbox::new();
+    write_generation(&sandbox, 0);
+    let start = Instant::now();
+    sandbox.run("load a.hdx next.tsv").ok();
+    (sandbox, start.elapsed())
+}
+
+fn kill(mut child: Child) -> bool {
+    child.kill().unwrap();
+    child.wait().unwrap().success()
+}
+
+#[test]
+fn a_writer_killed_at_random_leaves_the_state_before_or_after() {
+    let (sandbox, load_time) = started();
+    let (mut rng, mut current, mut interrupted) = (fastrand::Rng::with_seed(20), 0, 0);
+    for round in 0..60 {
+        write_generation(&sandbox, current + 1);
+        let child = sandbox.spawn(if round % 3 == 2 {
+            "compact a.hdx"
+        } else {
+            "load a.hdx next.tsv --memory 1M"
+        });
+        std::thread::sleep(load_time.mul_f64(2.0 * rng.f64()));
+        let has_finished = kill(child);
+        interrupted += u32::from(!has_finished);
+
+        let found = generation_of(
+            &Index::open_read_only(sandbox.path("a.hdx")).unwrap().snapshot().unwrap(),
+        );
+        let allowed = if round % 3 == 2 {
+            current..=current
+        } else {
+            current + u64::from(has_finished)..=current + 1
+        };
+        assert!(allowed.contains(&found), "round {round}");
+        hamdex::check(sandbox.path("a.hdx"), &Options::new()).unwrap();
+        current = found;
+    }
+    assert!(interrupted > 0);
+    assert_eq!(sandbox.files(), ["a.hdx", "next.tsv"]);
+}
+
+#[test]
+fn a_killed_first_load_is_no_obstacle_to_the_next() {
+    let (sandbox, load_time) = started();
+    for round in 0..30 {
+        fs::remove_file(sandbox.path("a.hdx")).unwrap();
+        let child = sandbox.spawn("load a.hdx next.tsv");
+        std::thread::sleep(load_time * round / 60);
+        kill(child);
+        sandbox.run("load a.hdx next.tsv").ok();
+        assert_eq!(sandbox.files(), ["a.hdx", "next.tsv"]);
+    }
+}
+
+#[test]
+fn readers_beside_a_writer_see_whole_commits() {
+    let (sandbox, _) = started();
+    let reader = Index::<u64>::open_read_only(sandbox.path("a.hdx")).unwrap();
+    let first = reader.snapshot().unwrap();
+    for generation in 1..12 {
+        write_generation(&sandbox, generation);
+        let mut writer = sandbox.spawn("load a.hdx next.tsv");
+        while writer.try_wait().unwrap().is_none() {
+            assert!(
+                (generation - 1..=generation).contains(&generation_of(&reader.snapshot().unwrap()))
+            );
+            sandbox.run(if generation % 2 == 0 { "check a.hdx" } else { "query a.hdx 0" }).ok();
+        }
+        Outcome::of(writer).ok();
+        assert_eq!(generation_of(&reader.snapshot().unwrap()), generation);
+    }
+    assert_eq!(generation_of(&first), 0);
+    sandbox.run("compact a.hdx").fails(1, "snapshot is open");
+    let _writer = Index::<u64>::open(sandbox.path("a.hdx")).unwrap();
+    sandbox.run("remove a.hdx 1").fails(1, "another writer");
+}
+
+/// Starts a load, and returns when it is in its transaction and waiting for more input.
+fn waiting_load(sandbox: &Sandbox, index: &str) -> Child {
+    let child = sandbox.spawn(&format!("load {index} --format raw"));
+    // This is far more than the pipe and the command's buffers hold.
+    child.stdin.as_ref().unwrap().write_all(&random_raw(3, 500_000)).unwrap();
+    child
+}
+
+#[test]
+fn ctrl_c_ends_a_load_cleanly() {
+    let (sandbox, _) = started();
+    for index in ["a.hdx", "new.hdx"] {
+        let mut child = waiting_load(&sandbox, index);
+        let _still_open = child.stdin.take();
+        Command::new("sh").arg("-c").arg(format!("kill -INT {}", child.id())).status().unwrap();
+        Outcome::of(child).fails(1, "interrupted");
+    }
+    assert_eq!(sandbox.files(), ["a.hdx", "next.tsv"]);
+    let before = fs::read(sandbox.path("a.hdx")).unwrap();
+    assert_eq!(sandbox.info("a.hdx")["entries"], ENTRIES);
+    assert!(fs::read(sandbox.path("a.hdx")).unwrap() == before, "it needed no recovery");
+}
+
+fn in_shell(sandbox: &Sandbox, setting: &str, arguments: &str) -> Outcome {
+    let script = format!("{setting} && exec \"$0\" {arguments}");
+    Outcome::of(sandbox.command("sh").args(["-c", &script, HAMDEX]).spawn().unwrap())
+}
+
+#[test]
+fn running_out_of_room_is_named_and_loses_nothing() {
+    let (sandbox, _) = started();
+    sandbox.write("big.u64", random_raw(4, 400_000));
+    for arguments in
+        ["load a.hdx big.u64", "load a.hdx big.u64 --memory 1M", "load new.hdx big.u64"]
+    {
+        in_shell(&sandbox, "ulimit -f 5000", arguments).fails(1, "File too large");
+    }
+    sandbox.run("check a.hdx").ok().says("20000 entries");
+    assert_eq!(sandbox.files(), ["a.hdx", "big.u64", "next.tsv"]);
+}
+
+#[test]
+fn new_files_respect_the_umask() {
+    let sandbox = Sandbox::new();
+    for (mask, mode) in [("022", 0o644), ("007", 0o660)] {
+        in_shell(&sandbox, &format!("umask {mask}"), &format!("load {mask}.hdx")).ok();
+        assert_eq!(sandbox.path(&format!("{mask}.hdx")).metadata().unwrap().mode() & 0o777, mode);
+    }
+}
+
+#[test]
+fn an_index_without_write_access_can_be_queried() {
+    let (sandbox, _) = started();
+    // The build folder may be closed to other users. `cp` keeps this process from holding the
+    // copy open for writing while another test forks.
+    assert!(Command::new("cp").arg(HAMDEX).arg(sandbox.path("hamdex")).status().unwrap().success());
+    fs::set_permissions(&sandbox.0, Permissions::from_mode(0o755)).unwrap();
+    let as_stranger = |arguments: &str| {
+        fs::set_permissions(sandbox.path("a.hdx"), Permissions::from_mode(0o444)).unwrap();
+        let mut command = sandbox.command(sandbox.path("hamdex").to_str().unwrap());
+        if sandbox.path("a.hdx").metadata().unwrap().uid() == 0 {
+            command.uid(65534).gid(65534);
+        }
+        let outcome = Outcome::of(command.args(arguments.split(' ')).spawn().unwrap());
+        fs::set_permissions(sandbox.path("a.hdx"), Permissions::from_mode(0o644)).unwrap();
+        outcome
+    };
+    assert_eq!(as_stranger("query a.hdx 0 -k 1").ok().out, "0\t0\t0\n");
+    as_stranger("check a.hdx").ok();
+    as_stranger("remove a.hdx 0").fails(1, "Permission denied");
+    kill(waiting_load(&sandbox, "a.hdx"));
+    as_stranger("query a.hdx 0").fails(1, "without write access");
+    sandbox.run("info a.hdx").ok();
+    as_stranger("query a.hdx 0").ok();
+}

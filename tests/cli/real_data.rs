@@ -1,0 +1,134 @@
+//! Tests on real data, which is not part of the crate. `HAMDEX_DATA` names its folder.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use hamdex::text::Recipe;
+use serde_json::{Value, json};
+
+use crate::sandbox::Sandbox;
+
+fn data(name: &str) -> Vec<u8> {
+    std::fs::read(
+        PathBuf::from(std::env::var_os("HAMDEX_DATA").expect("set HAMDEX_DATA")).join(name),
+    )
+    .unwrap()
+}
+
+fn text(name: &str) -> String {
+    String::from_utf8(data(name)).unwrap()
+}
+
+fn records<'a>(articles: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+    articles
+        .into_iter()
+        .map(|(id, text)| format!("{}\n", json!({"id": id, "text": text})))
+        .collect()
+}
+
+fn split_lines(text: &str) -> Vec<(&str, &str)> {
+    text.lines().map(|line| line.split_once(' ').unwrap()).collect()
+}
+
+fn dedup(records: String) -> Vec<Vec<String>> {
+    let sandbox = Sandbox::new();
+    sandbox.write("articles.jsonl", records);
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for (group, id) in
+        sandbox.out("dedup articles.jsonl").lines().map(|row| row.split_once('\t').unwrap())
+    {
+        groups.entry(group.to_owned()).or_default().push(id.to_owned());
+    }
+    groups.into_values().collect()
+}
+
+#[test]
+#[ignore = "needs HAMDEX_DATA"]
+fn queries_on_real_fingerprints_equal_brute_force() {
+    let (sandbox, bytes) = (Sandbox::new(), data("rust-docs-paragraphs.u64"));
+    let stored: Vec<u64> = bytemuck::pod_collect_to_vec(&bytes);
+    let queries: Vec<u64> = stored
+        .iter()
+        .step_by(1009)
+        .enumerate()
+        .map(|(n, value)| value ^ (n as u64 % 4) << (n % 61))
+        .collect();
+    sandbox.write("stored.u64", bytes);
+    sandbox.write("queries.u64", bytemuck::cast_slice::<_, u8>(&queries));
+    sandbox.run("load a.hdx stored.u64").ok();
+    assert_eq!(
+        sandbox.info("a.hdx")["kernel"],
+        hamdex::Kernel::available().next().unwrap().to_string()
+    );
+
+    let (mut within, mut nearest) = (String::new(), String::new());
+    for (position, query) in queries.iter().enumerate() {
+        let mut hits: Vec<_> =
+            stored.iter().map(|value| (value ^ query).count_ones()).zip(0..).collect();
+        hits.sort_by_key(|hit: &(u32, u32)| hit.0);
+        let row = |(distance, id): &(u32, u32)| format!("{position}\t{id}\t{distance}\n");
+        within.extend(hits.iter().take_while(|hit| hit.0 <= 3).map(row));
+        nearest.extend(hits.iter().take(10).map(row));
+    }
+    assert!(sandbox.out("query a.hdx --file queries.u64 --radius 3") == within);
+    assert!(sandbox.out("query a.hdx --file queries.u64 -k 10") == nearest);
+}
+
+#[test]
+#[ignore = "needs HAMDEX_DATA"]
+fn dedup_finds_the_labelled_pairs_and_no_other() {
+    let mut groups = dedup(records(split_lines(&text("articles/articles_1000.train"))));
+    groups.sort();
+    let truth = text("articles/articles_1000.truth");
+    let mut expected: Vec<_> = split_lines(&truth).into_iter().map(|(a, b)| [a, b]).collect();
+    expected.sort();
+    assert_eq!(groups, expected);
+}
+
+#[test]
+#[ignore = "needs HAMDEX_DATA"]
+fn dedup_groups_edited_copies_with_their_originals() {
+    let (train, truth) =
+        (text("articles/articles_1000.train"), text("articles/articles_1000.truth"));
+    let (articles, mut rng) = (split_lines(&train), fastrand::Rng::with_seed(21));
+    let mut corpus = records(articles.clone());
+    for (id, text) in &articles {
+        let mut words: Vec<_> = text.split(' ').collect();
+        let length = words.len().div_ceil(20);
+        let start = rng.usize(..=words.len() - length);
+        words.splice(start..start + length, articles[rng.usize(..1000)].1.split(' ').take(length));
+        corpus += &records([(&*format!("{id}-copy"), &*words.join(" "))]);
+    }
+    let mut found = 0;
+    for group in dedup(corpus) {
+        found += group.iter().filter(|id| group.contains(&format!("{id}-copy"))).count();
+        let mut originals: Vec<_> = group.iter().map(|id| id.trim_end_matches("-copy")).collect();
+        originals.sort();
+        originals.dedup();
+        let is_labelled =
+            |pair: &str| originals.iter().all(|id| pair.split(' ').any(|member| member == *id));
+        assert!(originals.len() == 1 || truth.lines().any(is_labelled), "{group:?}");
+    }
+    println!("{found} of 1000 copies are grouped with their originals");
+    assert!(found >= 980, "{found}");
+}
+
+#[test]
+#[ignore = "needs HAMDEX_DATA"]
+fn the_pypi_recipe_reproduces_the_package() {
+    let vectors = text("pypi-simhash-vectors.jsonl");
+    assert!(vectors.lines().count() > 20);
+    for vector in vectors.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
+        let text = vector["text"].as_str().unwrap();
+        let narrow: u64 = Recipe::PypiSimhash.fingerprint(text).unwrap().unwrap();
+        let wide: u128 = Recipe::PypiSimhash.fingerprint(text).unwrap().unwrap();
+        assert_eq!(
+            json!([format!("{narrow:016x}"), format!("{wide:032x}")]),
+            json!([vector["f64"], vector["f128"]]),
+            "{text:?}"
+        );
+    }
+    let articles = records(split_lines(&text("articles/articles_1000.train")));
+    let found = Sandbox::new().feed("hash --jsonl --recipe pypi-simhash", articles).ok().out;
+    assert!(found == text("articles/articles_1000.pypi-simhash.tsv"));
+}

@@ -1,0 +1,119 @@
+//! A folder to run the command in.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+
+use fastrand::Rng;
+use tempfile::TempDir;
+
+pub const HAMDEX: &str = env!("CARGO_BIN_EXE_hamdex");
+
+pub struct Sandbox(pub TempDir);
+
+pub struct Outcome {
+    pub status: Option<i32>,
+    pub out: String,
+    pub err: String,
+}
+
+impl Outcome {
+    pub fn of(child: Child) -> Self {
+        let output = child.wait_with_output().unwrap();
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self { status: output.status.code(), out: text(&output.stdout), err: text(&output.stderr) }
+    }
+
+    #[track_caller]
+    pub fn ok(self) -> Self {
+        assert_eq!(self.status, Some(0), "{}", self.err);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, phrase: &str) -> Self {
+        assert!(self.err.contains(phrase), "{phrase:?} is not in: {}", self.err);
+        self
+    }
+
+    #[track_caller]
+    pub fn fails(self, status: i32, phrase: &str) {
+        assert_eq!(self.status, Some(status), "{}", self.err);
+        self.says(phrase);
+    }
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), content).unwrap();
+    }
+
+    pub fn files(&self) -> Vec<String> {
+        let names = std::fs::read_dir(&self.0)
+            .unwrap()
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap());
+        let mut names = Vec::from_iter(names);
+        names.sort();
+        names
+    }
+
+    pub fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command
+            .current_dir(&self.0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        command
+    }
+
+    pub fn spawn(&self, arguments: &str) -> Child {
+        self.command(HAMDEX).args(arguments.split_whitespace()).spawn().unwrap()
+    }
+
+    pub fn feed(&self, arguments: &str, input: impl AsRef<[u8]>) -> Outcome {
+        let (mut child, input) = (self.spawn(arguments), input.as_ref());
+        let mut stdin = child.stdin.take().unwrap();
+        std::thread::scope(|scope| {
+            // A command that fails need not read its input.
+            scope.spawn(move || stdin.write_all(input));
+            Outcome::of(child)
+        })
+    }
+
+    pub fn run(&self, arguments: &str) -> Outcome {
+        self.feed(arguments, "")
+    }
+
+    #[track_caller]
+    pub fn out(&self, arguments: &str) -> String {
+        self.run(arguments).ok().out
+    }
+
+    #[track_caller]
+    pub fn info(&self, index: &str) -> serde_json::Value {
+        serde_json::from_str(&self.out(&format!("info {index} --json"))).unwrap()
+    }
+}
+
+/// Made-up words; texts of different seeds have nothing in common.
+pub fn prose(seed: u64, words: usize) -> String {
+    let mut rng = Rng::with_seed(seed);
+    let word = |_| (0..6).map(|_| rng.lowercase()).collect::<String>();
+    (0..words).map(word).collect::<Vec<_>>().join(" ")
+}
+
+pub fn random_raw(seed: u64, count: usize) -> Vec<u8> {
+    let mut bytes = vec![0; 8 * count];
+    Rng::with_seed(seed).fill(&mut bytes);
+    bytes
+}

@@ -1,0 +1,470 @@
+//! Fingerprints as users already have them.
+
+use std::io::{Read, Write};
+
+use fastrand::Rng;
+use hamdex::formats::{Column, Format, MAX_ROW_BYTES, Notation, ReadOptions, Reader, Writer};
+use hamdex::{Error, IdKind};
+
+use crate::reference::{Bits, TestId};
+
+const A: u64 = 0x9525_2712_af93_a816;
+const B: u64 = 0x00c3_99e2_6977_2661;
+
+fn with(change: impl FnOnce(&mut ReadOptions)) -> ReadOptions {
+    let mut options = ReadOptions::default();
+    change(&mut options);
+    options
+}
+
+fn read_with<F: Bits>(
+    name: &str,
+    bytes: &[u8],
+    options: &ReadOptions,
+) -> Result<Vec<(String, F)>, Error> {
+    Reader::new(name, bytes, options)?.entries(0).collect()
+}
+
+#[track_caller]
+fn read<F: Bits>(text: &str) -> Vec<(String, F)> {
+    read_with("input", text.as_bytes(), &ReadOptions::default())
+        .unwrap_or_else(|error| panic!("{text:?}: {error}"))
+}
+
+#[track_caller]
+fn values<F: Bits>(text: &str) -> Vec<F> {
+    read(text).into_iter().map(|entry| entry.1).collect()
+}
+
+/// Reads at the width that the file shows, as the command line does.
+#[track_caller]
+fn assert_refused(bytes: impl AsRef<[u8]>, phrases: &[&str]) {
+    let drain = |mut reader: Reader| match reader.bits() {
+        Some(128) => reader.entries::<u128, String>(0).try_for_each(|entry| entry.map(drop)),
+        Some(256) => reader.entries::<[u8; 32], String>(0).try_for_each(|entry| entry.map(drop)),
+        _ => reader.entries::<u64, String>(0).try_for_each(|entry| entry.map(drop)),
+    };
+    let message = Reader::new("input", bytes.as_ref(), &ReadOptions::default())
+        .and_then(drain)
+        .unwrap_err()
+        .to_string();
+    assert!(
+        message.starts_with("input") && phrases.iter().all(|phrase| message.contains(phrase)),
+        "{message}"
+    );
+}
+
+fn named<F>(entries: [(&str, F); 2]) -> [(String, F); 2] {
+    entries.map(|(id, fingerprint)| (id.to_owned(), fingerprint))
+}
+
+#[test]
+fn hex_may_be_unpadded_prefixed_or_upper_case() {
+    assert_eq!(values::<u64>("ff\n0xFF\n00000000000000ff\n"), [0xff; 3]);
+}
+
+#[test]
+fn decimal_may_be_signed_or_unsigned() {
+    assert_eq!(values::<u64>("-1\n18446744073709551615\n"), [u64::MAX; 2]);
+    assert_eq!(values::<u64>("-9223372036854775808\n9223372036854775807\n"), [1 << 63, !(1 << 63)]);
+    assert_eq!(values::<u128>(&format!("{}\n-2\n", u128::MAX / 3)), [u128::MAX / 3, u128::MAX - 1]);
+    assert_refused("18446744073709551615\n18446744073709551616\n", &["line 2"]);
+    assert_refused("-1\n-9223372036854775809\n", &["line 2"]);
+}
+
+#[test]
+fn the_notation_belongs_to_the_column() {
+    assert_eq!(values::<u64>("1234567890123456\n95252712af93a816\n"), [0x1234_5678_9012_3456, A]);
+    assert_eq!(values::<u64>("1234567890123456\n"), [0x1234_5678_9012_3456]);
+    assert_eq!(
+        values::<u64>("1234567890123456\n12345678901234567890\n"),
+        [1234567890123456, 12345678901234567890]
+    );
+    assert_refused(
+        "12345678901234567890\n1234567890123456789\n123456789012345678a\n",
+        &["line 3", "decimal"],
+    );
+    assert_refused("1234567890123456\n".repeat(1500) + "12345678901234567\n", &["line 1501"]);
+}
+
+#[test]
+fn short_digits_need_the_flag() {
+    assert_refused("10\n255\n", &["--notation"]);
+    assert_refused("1\t10\n2\t255\n", &["--notation"]);
+    for (notation, value) in [(Notation::Hex, 16u64), (Notation::Decimal, 10)] {
+        let entries =
+            read_with("input", b"7\t10\n", &with(|options| options.notation = Some(notation)));
+        assert_eq!(entries.unwrap(), [("7".into(), value)]);
+    }
+}
+
+#[test]
+fn values_that_a_spreadsheet_has_rounded_are_refused() {
+    assert_refused("1.23457E+18\n", &["line 1", "spreadsheet"]);
+    assert_refused("id;hash\n1;12345678901234567890\n2;1,23457E+18\n", &["line 3", "spreadsheet"]);
+    assert_refused("1234567890123450000\n9876543210987650000\n", &["spreadsheet"]);
+    assert_refused("id,hash\n1.23457E+18,95252712af93a816\n", &["line 2", "spreadsheet"]);
+}
+
+#[test]
+fn a_narrower_value_is_not_padded() {
+    let wide = "ab".repeat(32);
+    assert_refused(
+        format!("{wide}\n\n{}\n{wide}\n", "ab".repeat(16)),
+        &["line 3", "32 hex digits"],
+    );
+    assert_refused(format!("{}\n{A:x}\n", "ab".repeat(16)), &["line 2", "16 hex digits"]);
+    assert_refused(format!("{A:x}\n{A:x}0\n"), &["line 2", "17 hex digits"]);
+    assert!(
+        read_with::<u128>("input", format!("{A}\n").as_bytes(), &with(|o| o.bits = Some(128)))
+            .is_err()
+    );
+}
+
+#[test]
+fn ids_007_and_7_stay_apart() {
+    let text = format!("007,{A:016x}\n7,{B:016x}\n");
+    let mut reader = Reader::new("input", text.as_bytes(), &ReadOptions::default()).unwrap();
+    assert_eq!(reader.ids(), Some(IdKind::Text));
+    assert!(
+        reader
+            .entries::<u64, u64>(0)
+            .next()
+            .unwrap()
+            .unwrap_err()
+            .to_string()
+            .contains("--ids text")
+    );
+    assert_eq!(read(&text), named([("007", A), ("7", B)]));
+}
+
+#[test]
+fn each_source_is_read_as_it_writes() {
+    let sources = [
+        format!("{A:016x}\n{B:016x}\n"),
+        format!("{A}\n{B}\n"),
+        format!("{A:x}\n{B:x}\n"),
+        format!("{}\n{}\n", A as i64, B as i64),
+        format!("\\x{A:016x}\n\\\\x{B:016x}\n"),
+        format!("{A:064b}\n{B:064b}\n"),
+        "lSUnEq+TqBY=\nAMOZ4ml3JmE=\n".into(),
+        "lSUnEq+TqBY\nAMOZ4ml3JmE\n".into(),
+    ];
+    for source in sources {
+        assert_eq!(values::<u64>(&source), [A, B], "{source}");
+    }
+    let (first, second) = ("f8".repeat(32), "01".repeat(32));
+    assert_eq!(values::<[u8; 32]>(&format!("{first}\n{second}\n")), [[0xf8; 32], [1; 32]]);
+    let pdq = format!("{first},100,a.jpg\n{second},100,b, the second.jpg\n");
+    assert_eq!(read(&pdq), named([("a.jpg", [0xf8; 32]), ("b, the second.jpg", [1; 32])]));
+    let as_hex = read_with::<[u8; 32]>(
+        "input",
+        second.as_bytes(),
+        &with(|options| options.bits = Some(256)),
+    );
+    assert_eq!(as_hex.unwrap()[0].1, [1; 32], "the index's width makes 64 zeros and ones hex");
+}
+
+#[test]
+fn arrays_that_numpy_wrote() {
+    fn open<F: Bits>(name: &str) -> Result<Vec<F>, Error> {
+        let path = format!("{}/tests/fixtures/npy/{name}.npy", env!("CARGO_MANIFEST_DIR"));
+        Reader::open(path, &ReadOptions::default())?
+            .entries::<F, u64>(0)
+            .map(|entry| Ok(entry?.1))
+            .collect()
+    }
+    for name in ["uint64", "int64", "big-endian", "version-2", "bytes-8"] {
+        assert_eq!(open::<u64>(name).unwrap(), [A, B], "{name}");
+    }
+    let counting = |start: u8| std::array::from_fn::<u8, 32, _>(|byte| start + byte as u8);
+    assert_eq!(open::<[u8; 32]>("bytes-32").unwrap(), [counting(0), counting(32)]);
+    assert_eq!(open::<u128>("bytes-16").unwrap()[0], 0x0001_0203_0405_0607_0809_0a0b_0c0d_0e0f);
+    for (name, cause) in [("float64", "<f8"), ("fortran", "Fortran")] {
+        assert!(open::<u64>(name).unwrap_err().to_string().contains(cause));
+    }
+
+    let theirs = include_bytes!("../fixtures/npy/uint64.npy");
+    let mut ours = Vec::new();
+    let mut writer = Writer::new(&mut ours, Format::Npy, Notation::Hex, 2).unwrap();
+    [A, B].into_iter().for_each(|value| writer.write(&0, value).unwrap());
+    assert_eq!(ours, theirs);
+    assert_refused(&theirs[..theirs.len() - 8], &["promises 2"]);
+}
+
+#[test]
+fn the_way_a_table_was_saved_changes_nothing() {
+    let tables = [
+        "a.jpg\t@\nb.jpg\t#",
+        "@,a.jpg\n#,b.jpg\n",
+        "\u{feff}id,hash\r\na.jpg,@\r\n\r\n,\r\nb.jpg,#\r\n",
+        "id,hash\ra.jpg,@\rb.jpg,#\r",
+        "Photo hashes, 2024;;\n\nPHash;Size;File Name\n@;12;a.jpg\n#;12;b.jpg\n",
+        "2024\nid,fingerprint\na.jpg,@\nb.jpg,#\n",
+        "My photos\na.jpg,@,red\nb.jpg,#,red\n",
+        "sep=;\nDatei;Prüfsumme\na.jpg;@\nb.jpg;#\n",
+        "\"id\",\"hash\"\r\n\"a.jpg\",\"@\"\r\n\"b.jpg\",\"#\"\r\n",
+        " a.jpg , @ \n \"b.jpg\", \"#\"\n",
+        "  @   a.jpg\n  #   b.jpg\n",
+        ",path,phash\n0,a.jpg,=\"@\"\n1,b.jpg,'#\n",
+        "id,note,hash\na.jpg,\"two\nlines\",@\nb.jpg,,#\n",
+        "{\"id\":\"a.jpg\",\"hash\":\"@\"}\r\n\n{\"n\":1, \"Hash\": \"#\", \"ID\": \"b.jpg\"}",
+    ];
+    for table in tables {
+        let text = table.replace('@', &format!("{A:016x}")).replace('#', &format!("{B:016X}"));
+        let expected = named([("a.jpg", A), ("b.jpg", B)]);
+        assert_eq!(read(&text), expected, "{table:?}");
+
+        let utf16: Vec<u8> = format!("\u{feff}{}", text.trim_start_matches('\u{feff}'))
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect();
+        let mut zipped = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        zipped.write_all(text.as_bytes()).unwrap();
+        for bytes in [utf16, zipped.finish().unwrap()] {
+            assert_eq!(
+                read_with("input", &bytes, &ReadOptions::default()).unwrap(),
+                expected,
+                "{table:?}"
+            );
+        }
+    }
+    assert_eq!(read(&format!("a,b\n1,{A:016x}\n2,{B:016x}\n")), named([("1", A), ("2", B)]));
+    assert_eq!(
+        read(&format!("C:\\new\\A.jpg\t{A:x}\nC:\\new\t{B:x}\n")),
+        named([("C:\\new\\A.jpg", A), ("C:\\new", B)])
+    );
+}
+
+#[test]
+fn json_numbers_keep_every_digit() {
+    let text = format!("{{\"id\":{},\"simhash\":{A}}}\n{{\"id\":1,\"simhash\":10}}\n", u64::MAX);
+    assert_eq!(read(&text), named([(&u64::MAX.to_string(), A), ("1", 10)]));
+    assert_refused("{\"fingerprint\":1}\n{\"fingerprint\":1.2345e18}\n", &["line 2", "rounded"]);
+    assert_refused("{\"fingerprint\":1}\n\n{\"fingerprint\":\n", &["line 3", "JSON"]);
+}
+
+#[test]
+fn doubt_names_the_flag_that_settles_it() {
+    let both = format!("name,dhash,phash\nx,{A:016x},{B:016x}\n");
+    assert_refused(&both, &["--fingerprint-column"]);
+    let chosen = with(|options| options.fingerprint_column = Some(Column::Named("PHASH".into())));
+    assert_eq!(read_with("input", both.as_bytes(), &chosen).unwrap(), [("x".into(), B)]);
+
+    let scored = format!("{A:016x},9,a.jpg\n{B:016x},9,b.jpg\n");
+    assert_refused(&scored, &["--id-column"]);
+    for (column, ids) in [(Column::Position(3), ["a.jpg", "b.jpg"]), (Column::Absent, ["0", "1"])] {
+        let entries = read_with(
+            "input",
+            scored.as_bytes(),
+            &with(|options| options.id_column = Some(column)),
+        );
+        assert_eq!(entries.unwrap(), named([(ids[0], A), (ids[1], B)]));
+    }
+    assert_refused(format!("{A:016x} my a.jpg\n{B:016x} your b.jpg\n"), &["--id-column"]);
+    assert_refused([0, 1, 2, 200, 3, 0, 9, 7], &["--format raw"]);
+}
+
+#[test]
+fn a_bad_row_is_named_wherever_it_stands() {
+    let good = format!("1\t{A:016x}\r\n");
+    assert_refused(format!("0\tzzzz\r\n{good}{good}"), &["line 1", "zzzz"]);
+    assert_refused(format!("9525271zaf93a816\n{A:x}\n"), &["line 1"]);
+    assert_refused(format!("a.jpg,oops\nb.jpg,{A:x}\n"), &["line 1"]);
+    assert_refused(format!("{good}\r\n\r\n2\t\r\n"), &["line 4", "missing"]);
+    assert_refused(format!("{good}{good}\t{B:016x}"), &["line 3", "id is missing"]);
+    assert_refused(format!("hash,file\n{A:x},a,b.jpg\n"), &["line 2", "cells"]);
+    assert_refused(format!("hash,file\n{A:x},\"a.jpg\n{B:x},b.jpg\n"), &["quote"]);
+    assert_refused([b"caf\xe9.jpg,", format!("{A:x}").as_bytes()].concat(), &["line 1", "UTF-8"]);
+
+    let text = format!("{good}2\tnope\n{}", "3\t\n".repeat(9)) + &good.repeat(20);
+    let mut reader =
+        Reader::new("input", text.as_bytes(), &with(|options| options.skip_invalid = true))
+            .unwrap();
+    assert_eq!(reader.entries::<u64, u64>(0).map(Result::unwrap).count(), 21);
+    assert_eq!((reader.skipped().0, reader.skipped().1.len()), (10, 5));
+}
+
+#[test]
+fn oversized_rows_and_ids_are_refused_without_reading_on() {
+    assert_refused(
+        format!("{}\t{A:x}\n", "x".repeat(hamdex::MAX_ID_BYTES + 1)),
+        &["line 1", "limit"],
+    );
+    for rows in [0, 2000] {
+        let start = format!("{A:x}\n").repeat(rows);
+        let endless = start.as_bytes().chain(std::io::repeat(b'f'));
+        let reader = Reader::new("input", endless, &ReadOptions::default());
+        let error = reader
+            .and_then(|mut reader| reader.entries::<u64, u64>(0).collect::<Result<Vec<_>, _>>())
+            .unwrap_err();
+        let expected =
+            format!("line {}: a row is over the limit of {} MiB", rows + 1, MAX_ROW_BYTES >> 20);
+        assert!(error.to_string().contains(&expected), "{error}");
+    }
+}
+
+#[test]
+fn raw_files_in_either_byte_order() {
+    let folder = tempfile::tempdir().unwrap();
+    let open = |name: &str, bytes: &[u8], options: &ReadOptions| {
+        std::fs::write(folder.path().join(name), bytes).unwrap();
+        Reader::open(folder.path().join(name), options)?
+            .entries::<u64, u64>(5)
+            .collect::<Result<Vec<_>, _>>()
+    };
+    let (plain, big_endian) =
+        (ReadOptions::default(), with(|options| options.format = Some(Format::RawBigEndian)));
+    assert_eq!(
+        open("a.U64", &[A.to_le_bytes(), B.to_le_bytes()].concat(), &plain).unwrap(),
+        [(5, A), (6, B)]
+    );
+    assert_eq!(open("a.dat", &A.to_be_bytes(), &big_endian).unwrap(), [(5, A)]);
+    assert_eq!(open("empty.raw", &[], &plain).unwrap(), []);
+    assert!(
+        open("ragged.bin", &[0; 12], &plain).unwrap_err().to_string().contains("multiple of 8")
+    );
+    assert!(
+        read_with::<u64>("piped.bin", &[0; 12], &plain)
+            .unwrap_err()
+            .to_string()
+            .contains("multiple of 8")
+    );
+    assert!(
+        open("text.bin", format!("{A:x}\n").repeat(8).as_bytes(), &plain)
+            .unwrap_err()
+            .to_string()
+            .contains("text")
+    );
+}
+
+fn round_trips<F: Bits, I: TestId>(id: fn(&mut Rng) -> I) {
+    let mut rng = Rng::with_seed(14);
+    for round in 0..400 {
+        let value = |rng: &mut Rng| match round % 3 {
+            0 => F::from_bytes([0; 32]).flipped(rng.u32(0..3), rng),
+            _ => F::random(rng),
+        };
+        let entries: Vec<(I, F)> =
+            (0..rng.usize(..6)).map(|_| (id(&mut rng), value(&mut rng))).collect();
+        let notation = [
+            Notation::Hex,
+            Notation::SignedDecimal,
+            Notation::Decimal,
+            Notation::Bits,
+            Notation::Base64,
+        ][round / 3 % 5];
+        for format in
+            [Format::Delimited, Format::JsonLines, Format::Npy, Format::Raw, Format::RawBigEndian]
+        {
+            let mut bytes = Vec::new();
+            let mut writer =
+                Writer::new(&mut bytes, format, notation, entries.len() as u64).unwrap();
+            entries.iter().for_each(|(id, fingerprint)| writer.write(id, *fingerprint).unwrap());
+            let has_ids = matches!(format, Format::Delimited | Format::JsonLines);
+            let options = with(|options| {
+                options.ids = Some(I::KIND);
+                // Beside a large id, a tiny decimal looks like the id.
+                if format == Format::Delimited && notation != Notation::Hex && round % 3 == 0 {
+                    options.fingerprint_column = Some(Column::Position(2));
+                }
+                // Random hex, which is what `export` writes, needs no other flag.
+                if !has_ids || notation != Notation::Hex || round % 3 == 0 {
+                    (options.format, options.notation, options.bits) =
+                        (Some(format), Some(notation), Some(F::BITS));
+                }
+            });
+            let case = format!("{format:?}, {notation:?}: {:?}", String::from_utf8_lossy(&bytes));
+            let read = Reader::new("input", &*bytes, &options)
+                .and_then(|mut reader| reader.entries(0).collect());
+            let read: Vec<(I, F)> = read.unwrap_or_else(|error| panic!("{case}: {error}"));
+            assert!(
+                read.iter().map(|entry| entry.1).eq(entries.iter().map(|entry| entry.1)),
+                "{case}"
+            );
+            assert!(!has_ids || read == entries, "{case}");
+        }
+    }
+}
+
+fn awkward_text(rng: &mut Rng) -> String {
+    let pieces = [
+        "\t",
+        "\n",
+        "\r",
+        "\\",
+        "\\t",
+        "\"",
+        "'",
+        " ",
+        ",",
+        ";",
+        "|",
+        "\u{1b}[2J",
+        "\0",
+        "\u{85}",
+        "\u{a0}",
+        "\u{feff}",
+        "\u{2028}",
+        "é",
+        "id",
+        "hash",
+        "007",
+        "7",
+        "ff",
+        "1.2E+18",
+        "{\"a\":1}",
+        "95252712af93a816",
+        "#",
+        "=",
+    ];
+    (0..rng.usize(..4)).map(|_| pieces[rng.usize(..pieces.len())]).collect()
+}
+
+#[test]
+fn what_is_written_reads_back() {
+    let number = |rng: &mut Rng| rng.u64(..) >> rng.u32(..64);
+    round_trips::<u64, u64>(number);
+    round_trips::<u128, u64>(number);
+    round_trips::<[u8; 32], u64>(number);
+    round_trips::<u64, String>(awkward_text);
+    round_trips::<u128, String>(awkward_text);
+    round_trips::<[u8; 32], String>(awkward_text);
+}
+
+#[test]
+fn no_bytes_make_a_reader_panic() {
+    let table = format!("Title\nid,hash\n\"a\",0x{A:x}\n-7;{B}\n\\u12\tlSUnEq+TqBY=\n");
+    let json = format!("{{\"id\":\"\\ud800\",\"hash\":{A}}}\n{{\"hash\":\"{B:x}\"}}\n");
+    let seeds: [&[u8]; 5] = [
+        table.as_bytes(),
+        json.as_bytes(),
+        include_bytes!("../fixtures/npy/bytes-8.npy"),
+        b"\x1f\x8b\x08\0\0\0\0\0\0\x03KK\xe3\x02\0",
+        b"\xff\xfef\0f\0\n\0",
+    ];
+    let (mut rng, mut accepted) = (Rng::with_seed(15), 0);
+    for _ in 0..20_000 {
+        let mut bytes = seeds[rng.usize(..seeds.len())].to_vec();
+        for _ in 0..rng.usize(..6) {
+            let start = rng.usize(..=bytes.len());
+            let end = bytes.len().min(start + (rng.usize(..60) >> rng.u32(..6)));
+            let noise = if rng.bool() {
+                awkward_text(&mut rng).into_bytes()
+            } else {
+                vec![rng.u8(..); rng.usize(..3)]
+            };
+            bytes.splice(start..end, noise);
+        }
+        let options = with(|options| {
+            options.skip_invalid = rng.bool();
+            options.notation =
+                [None, None, Some(Notation::Base64), Some(Notation::Bits), Some(Notation::Decimal)]
+                    [rng.usize(..5)];
+            options.id_column = (rng.u8(..8) == 0).then(|| Column::Position(rng.usize(..4)));
+        });
+        accepted += usize::from(read_with::<u64>("input", &bytes, &options).is_ok());
+        accepted += usize::from(read_with::<[u8; 32]>("input.jsonl", &bytes, &options).is_ok());
+    }
+    assert!(accepted > 1000, "the inputs must reach beyond the first check");
+}

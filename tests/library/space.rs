@@ -1,0 +1,72 @@
+//! Snapshots beside a writer, and space coming back.
+
+use std::path::Path;
+
+use fastrand::Rng;
+use hamdex::{Error, Index, Options};
+
+use crate::reference::*;
+
+fn length(path: &Path) -> u64 {
+    path.metadata().unwrap().len()
+}
+
+#[test]
+fn a_reader_keeps_its_snapshot_and_a_new_one_sees_the_latest_commit() {
+    let (writer, folder) = index_of(
+        &model_of::<u64, u64>(generate(Shape::Uniform, 9000, &mut Rng::with_seed(17))),
+        &Options::new(),
+    );
+    let path = folder.path().join("test.hdx");
+    assert!(matches!(Index::<u64>::open(&path), Err(Error::Locked { .. })));
+    let reader = Index::<u64>::open_read_only(&path).unwrap();
+    let old = reader.snapshot().unwrap();
+    old.preload().unwrap();
+    for id in 10_000..10_020 {
+        writer.bulk_load([(id, 0)]).unwrap();
+        assert_eq!(reader.snapshot().unwrap().within(0, 0).unwrap().len() as u64, id - 9999);
+    }
+    assert_eq!((old.within(0, 0).unwrap().len(), old.iter().count()), (0, 9000));
+    assert_eq!(hamdex::check(&path, &Options::new()).unwrap().entries, 9020);
+}
+
+#[test]
+fn check_changes_nothing() {
+    let (index, folder) = index_of(&Model::from([(1u64, 1u64)]), &Options::new());
+    drop(index);
+    let path = folder.path().join("test.hdx");
+    let before = (std::fs::read(&path).unwrap(), path.metadata().unwrap().modified().unwrap());
+    hamdex::check(&path, &Options::new()).unwrap();
+    assert!(
+        before == (std::fs::read(&path).unwrap(), path.metadata().unwrap().modified().unwrap())
+    );
+}
+
+#[test]
+fn steady_churn_stays_bounded_and_compaction_returns_to_a_fresh_size() {
+    let mut rng = Rng::with_seed(18);
+    let mut model: Model<u64, u64> = (0..40_000).map(|id| (id, rng.u64(..))).collect();
+    let (index, folder) = index_of(&model, &Options::new());
+    let path = folder.path().join("test.hdx");
+    let mut lengths = Vec::new();
+    for round in 0..200 {
+        let mut tx = index.write().unwrap();
+        for id in 40_000 + round * 400..40_400 + round * 400 {
+            tx.remove(model.pop_first().unwrap().0).unwrap();
+            tx.insert(id, *model.entry(id).or_insert(rng.u64(..))).unwrap();
+        }
+        tx.commit().unwrap();
+        lengths.push(length(&path));
+    }
+    let (early, late) = lengths.split_at(50);
+    assert!(late.iter().max() <= early.iter().max(), "{lengths:?}");
+
+    for holder in [&index, &Index::open_read_only(&path).unwrap()] {
+        let _view = holder.snapshot().unwrap();
+        assert!(matches!(index.compact(), Err(Error::SnapshotOpen { .. })));
+    }
+    index.compact().unwrap();
+    assert!(index.snapshot().unwrap().iter().map(Result::unwrap).eq(model.clone()));
+    drop(index);
+    assert!(length(&path) < 52 * 40_000 + (128 << 10), "{}", length(&path));
+}
