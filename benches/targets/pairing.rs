@@ -1,5 +1,7 @@
 //! Pairs and clusters.
 
+use std::path::PathBuf;
+
 use hamdex::{Index, Options, Plan, radius_for_similarity};
 
 use crate::data::{Bench, MILLION, near, uniform};
@@ -21,23 +23,26 @@ pub fn pairs_beside_moz(bench: &Bench) {
         &[&bench.file("stored.u64", bytemuck::cast_slice(&values))],
     );
     let mut found = Vec::new();
-    let ours = || {
-        let path = bench.fresh("pairs.hdx");
-        let load_and_pair = || {
-            let index = Index::<u64>::create_with(path, &Options::new().threads(1)).unwrap();
-            index.bulk_load((0..).zip(values.iter().copied())).unwrap();
-            let view = index.snapshot().unwrap().with_kernel(bench.kernel);
-            found = view.pairs(3).unwrap().map(Result::unwrap).collect();
+    let options = Options::new().threads(1);
+    // The peer keeps nothing, which a temporary index matches.
+    let create: [(_, &dyn Fn(PathBuf) -> _); 2] = [
+        ("a temporary index", &|path| Index::<u64>::temporary(path.parent().unwrap(), &options)),
+        ("a durable index", &|path| Index::create_with(path, &options)),
+    ];
+    for (kind, create) in create {
+        let ours = || {
+            let path = bench.fresh("pairs.hdx");
+            let load_and_pair = || {
+                let index = create(path).unwrap();
+                index.bulk_load((0..).zip(values.iter().copied())).unwrap();
+                let view = index.snapshot().unwrap().with_kernel(bench.kernel);
+                found = view.pairs(3).unwrap().map(Result::unwrap).collect();
+            };
+            timed(load_and_pair).0
         };
-        timed(load_and_pair).0
-    };
-    race(
-        "All pairs, radius 3, 1M, load included",
-        &peer.name.clone(),
-        Target::Faster(5.0),
-        ours,
-        || peer.run(),
-    );
+        let work = format!("All pairs, radius 3, 1M, loaded into {kind}");
+        race(&work, &peer.name.clone(), Target::Faster(5.0), ours, || peer.run());
+    }
 
     // The peer takes a set of values, so it knows neither ids nor equal entries.
     let as_values = |pair: &hamdex::Pair| [pair.a, pair.b].map(|id| values[id as usize]);

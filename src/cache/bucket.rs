@@ -78,21 +78,15 @@ impl<'a> Bucket<'a> {
         Self { cell_bits, cells: bytemuck::cast_slice(cells), tags, rests }
     }
 
-    /// Whether these words may have cells, going by their length alone.
-    #[inline]
-    pub fn is_large(words: &[u64]) -> bool {
-        words.len() / 3 >= LEAST_FOR_CELLS / 2
-    }
-
-    /// What a probe reads first: the cells if there are any, and else the tags.
+    /// What a probe reads first, going by the length alone: the cells if there are any, and else
+    /// the tags with the rest of their last vector.
     #[inline]
     fn head(words: &[u64]) -> &[u64] {
-        let tag_words = words.len() / 3;
-        &words[..=if Self::is_large(words) {
-            cell_words(cell_bits(2 * tag_words))
-        } else {
-            tag_words
-        }]
+        let length = match cell_bits(words.len() / 3 * 2) {
+            0 => words.len() / 3 + 3,
+            bits => 1 + cell_words(bits),
+        };
+        &words[..length.min(words.len())]
     }
 
     #[inline]
@@ -162,12 +156,16 @@ impl<'a> Bucket<'a> {
     }
 
     /// Appends the items that match a needle, and returns how many comparisons that took.
-    #[inline]
+    #[inline(always)]
     pub fn sift(&self, kernel: Kernel, needles: &[Needle], out: &mut Vec<Survivor>) -> usize {
-        if self.cell_bits == 0 || !needles.iter().all(|needle| self.narrows(needle)) {
-            kernel.sift(self.tags, needles, out);
-            return self.tags.len() * needles.len();
+        if self.cell_bits > 0 && needles.iter().all(|needle| self.narrows(needle)) {
+            return self.sift_cells(kernel, needles, out);
         }
+        kernel.sift(self.tags, needles, out);
+        self.tags.len() * needles.len()
+    }
+
+    fn sift_cells(&self, kernel: Kernel, needles: &[Needle], out: &mut Vec<Survivor>) -> usize {
         let mut compared = 0;
         for needle in needles {
             for span in self.cells_near(needle) {

@@ -30,7 +30,7 @@ impl<F: Fingerprint, I: Id> Index<F, I> {
     }
 
     /// Creates an empty index in a nameless file in `folder`, which vanishes when it is closed or
-    /// the process ends.
+    /// the process ends. Its commits do not wait for the disk.
     pub fn temporary(folder: impl AsRef<Path>, options: &Options) -> Result<Self> {
         let header = options.new_header(F::BITS, I::KIND)?;
         Self::on(Store::temporary(folder.as_ref(), header, options.page_cache())?, options)

@@ -32,7 +32,7 @@ fn lane_mask(lanes: __m256i) -> u64 {
 
 #[target_feature(enable = "avx2,popcnt")]
 pub fn sift(tags: &[u32], needles: &[Needle], out: &mut Vec<Survivor>) {
-    if needles.len() < 6 || tags.len() < 12 {
+    if needles.len() < 6 || tags.len() < 10 {
         sift_directly(tags, needles, out);
     } else {
         sift_in_parts(tags, needles, out);

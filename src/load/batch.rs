@@ -4,7 +4,7 @@ use super::Resources;
 use super::sorter::Sorter;
 use crate::fingerprint::Words;
 use crate::progress::{Meter, Stage};
-use crate::store::{Change, Entry, Header, Row, Table, Transaction};
+use crate::store::{Change, Entry, Header, Posting, Row, Table, Transaction};
 use crate::{Result, parallel};
 
 /// Beyond this many changes, starting a new cache is cheaper than weeding the old one.
@@ -42,13 +42,16 @@ struct Entries<'a, const N: usize> {
     resources: &'a Resources,
     puts: Sorter<'a, Entry<N>>,
     deletes: Sorter<'a, Entry<N>>,
-    count: u64,
 }
 
 impl<'a, const N: usize> Entries<'a, N> {
     fn new(resources: &'a Resources) -> Self {
         let sorter = |share| Sorter::new(&resources.folder, resources.memory / share);
-        Self { resources, puts: sorter(3), deletes: sorter(8), count: 0 }
+        Self { resources, puts: sorter(3), deletes: sorter(8) }
+    }
+
+    fn count(&self) -> u64 {
+        self.puts.pushed() + self.deletes.pushed()
     }
 
     fn finish(&mut self) -> Result<()> {
@@ -85,7 +88,6 @@ impl<'a, const N: usize> Entries<'a, N> {
         if was_empty {
             std::mem::swap(&mut changes.puts, &mut self.puts);
         }
-        changes.count = added + removed;
         header.entries = (header.entries + added).saturating_sub(removed);
         Ok(changes)
     }
@@ -98,11 +100,12 @@ impl<'a, const N: usize> Entries<'a, N> {
     ) -> Result<()> {
         let Resources { memory, threads, folder, .. } = self.resources;
         let ring = header.ring();
-        let threads = if self.count < LEAST_FOR_THREADS { 1 } else { *threads };
+        let threads = if self.count() < LEAST_FOR_THREADS { 1 } else { *threads };
         let threads = threads.min(ring.tables()).min(memory / THREAD_MEMORY).max(1);
         let write = |table: usize| {
             let postings = |entries: &Sorter<Entry<N>>| -> Result<_> {
                 let mut postings = Sorter::new(folder, memory / 2 / threads);
+                postings.reserve(entries.pushed());
                 entries.read().for_each(|entries| {
                     for entry in entries {
                         postings.push(Row([ring.key(&entry.fingerprint(), table), entry.0[0]]))?;
@@ -113,7 +116,7 @@ impl<'a, const N: usize> Entries<'a, N> {
                 Ok(postings)
             };
             let (deletes, puts) = (postings(&self.deletes)?, postings(&self.puts)?);
-            let observe = |change: Change<crate::store::Posting>| match change {
+            let observe = |change: Change<Posting>| match change {
                 Change::Added(postings) => meter.advance(postings.len()),
                 Change::Removed(_) => Ok(()),
             };
@@ -128,7 +131,7 @@ impl<'a, const N: usize> Entries<'a, N> {
     }
 
     fn touched(&self) -> Result<Touched> {
-        if self.count > MAX_TOUCHED {
+        if self.count() > MAX_TOUCHED {
             return Ok(None);
         }
         let mut touched = Vec::new();
@@ -144,12 +147,10 @@ impl<'a, const N: usize> Entries<'a, N> {
 
 impl<const N: usize> Batch for Entries<'_, N> {
     fn put(&mut self, row: u64, fingerprint: &Words) -> Result<()> {
-        self.count += 1;
         self.puts.push(Entry::new(row, fingerprint))
     }
 
     fn delete(&mut self, row: u64) -> Result<()> {
-        self.count += 1;
         self.deletes.push(Entry::new(row, &[0; 4]))
     }
 
@@ -159,7 +160,7 @@ impl<const N: usize> Batch for Entries<'_, N> {
         header: &mut Header,
     ) -> Result<Touched> {
         // An entry is written once, and then sorted and written for each rotation.
-        let total = self.count * (1 + 2 * u64::from(header.tables));
+        let total = self.count() * (1 + 2 * u64::from(header.tables));
         let meter = Meter::new(self.resources.observer.as_ref(), Stage::Writing, Some(total));
         self.finish()?;
         let changes = self.write_entries(transaction, header, &meter)?;

@@ -13,56 +13,70 @@ pub fn sort<const N: usize, const K: usize>(rows: &mut Vec<Row<N, K>>, spare: &m
     }
     spare.reserve_exact(rows.len().saturating_sub(spare.len()));
     spare.resize(rows.len(), Row::default());
-    sort_into(rows, spare);
-    std::mem::swap(rows, spare);
+    if rows.len() <= FITS_IN_CACHE {
+        sort_into(rows, spare);
+        return std::mem::swap(rows, spare);
+    }
+    for part in parts(&scatter(rows, spare)) {
+        sort_into(&mut spare[part.clone()], &mut rows[part]);
+    }
 }
 
 /// Leaves the sorted rows in `target`, and `source` in disorder.
 fn sort_into<const N: usize, const K: usize>(source: &mut [Row<N, K>], target: &mut [Row<N, K>]) {
+    let ends = scatter(source, target);
+    // With one part, all values are equal.
+    if ends.len() == 1 {
+        return;
+    }
+    for part in parts(&ends).filter(|part| part.len() > INSERTION_SORT) {
+        source[part.clone()].copy_from_slice(&target[part.clone()]);
+        sort_into(&mut source[part.clone()], &mut target[part]);
+    }
+    insertion_sort(target);
+}
+
+/// One pass: copies `source` to `target` in the order of a digit, and returns where each ends.
+fn scatter<const N: usize, const K: usize>(
+    source: &[Row<N, K>],
+    target: &mut [Row<N, K>],
+) -> Vec<u32> {
     let values = source.iter().map(|row| row.0[0]);
     let (least, greatest) = values.fold((u64::MAX, 0), |(low, high), v| (low.min(v), high.max(v)));
     if least >= greatest {
-        return target.copy_from_slice(source);
+        target.copy_from_slice(source);
+        return vec![source.len() as u32];
     }
     let digit_bits = match source.len() {
-        count @ ..=FITS_IN_CACHE => count.ilog2() + 1,
-        count => (count / 4096).ilog2().min(10),
+        count @ ..=FITS_IN_CACHE => count.ilog2() + 2,
+        count => (count / 2048).ilog2().min(10),
     };
     let shift = ((greatest - least).ilog2() + 1).saturating_sub(digit_bits);
     let digit = |row: &Row<N, K>| ((row.0[0] - least) >> shift) as usize;
 
     let mut ends = vec![0u32; ((greatest - least) >> shift) as usize + 1];
     source.iter().for_each(|row| ends[digit(row)] += 1);
-    let (mut start, mut largest) = (0, 0);
+    let mut start = 0;
     for end in &mut ends {
-        largest = largest.max(*end);
         start += std::mem::replace(end, start);
     }
-    for row in source.iter() {
+    for row in source {
         let end = &mut ends[digit(row)];
         target[*end as usize] = *row;
         *end += 1;
     }
-    if largest as usize <= INSERTION_SORT {
-        return insertion_sort(target);
-    }
+    ends
+}
 
-    let mut start = 0;
-    for end in ends {
-        let (part, scratch) =
-            (&mut target[start..end as usize], &mut source[..end as usize - start]);
-        if part.len() <= INSERTION_SORT {
-            insertion_sort(part);
-        } else {
-            scratch.copy_from_slice(part);
-            sort_into(scratch, part);
-        }
-        start = end as usize;
-    }
+fn parts(ends: &[u32]) -> impl Iterator<Item = std::ops::Range<usize>> {
+    ends.iter().scan(0, |start, &end| Some(std::mem::replace(start, end as usize)..end as usize))
 }
 
 fn insertion_sort<const N: usize, const K: usize>(rows: &mut [Row<N, K>]) {
     for unsorted in 1..rows.len() {
+        if rows[unsorted - 1].0[0] <= rows[unsorted].0[0] {
+            continue;
+        }
         let (row, mut place) = (rows[unsorted], unsorted);
         while place > 0 && rows[place - 1].0[0] > row.0[0] {
             rows[place] = rows[place - 1];

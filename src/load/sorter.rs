@@ -22,6 +22,7 @@ pub struct Sorter<'a, T> {
     /// The sort's second buffer.
     spare: Vec<T>,
     item_bytes: usize,
+    pushed: u64,
     spill: Option<Spill>,
     lanes: Vec<Vec<Frame>>,
 }
@@ -30,14 +31,25 @@ impl<'a, T: Item> Sorter<'a, T> {
     pub fn new(folder: &'a Path, memory: usize) -> Self {
         let (items, spare, lanes) = Default::default();
         let memory = memory.clamp(MIN_MEMORY, MAX_MEMORY);
-        Self { folder, memory, items, spare, item_bytes: 0, spill: None, lanes }
+        Self { folder, memory, items, spare, item_bytes: 0, pushed: 0, spill: None, lanes }
     }
 
     #[inline]
     pub fn push(&mut self, item: T) -> Result<()> {
         self.item_bytes += item.bytes();
+        self.pushed += 1;
         self.items.push(item);
         if self.item_bytes >= self.memory / 2 { self.spill_items() } else { Ok(()) }
+    }
+
+    /// Makes room for `count` more items at once, as far as the budget goes.
+    pub fn reserve(&mut self, count: u64) {
+        self.items.reserve_exact(count.min((self.memory / 2 / size_of::<T>() + 1) as u64) as usize);
+    }
+
+    /// How many items were pushed, counting each version.
+    pub fn pushed(&self) -> u64 {
+        self.pushed
     }
 
     fn frame_bytes(&self) -> usize {

@@ -2,8 +2,18 @@
 #![allow(unsafe_code)]
 
 mod shelf;
+mod slots;
 
 pub(crate) use shelf::{Allowance, Shelf};
+
+/// Zeroed memory that costs nothing until it is touched. Huge pages spare a query most of its TLB
+/// misses.
+fn map_zeros(bytes: usize) -> Option<memmap2::MmapRaw> {
+    let map = memmap2::MmapMut::map_anon(bytes).ok()?;
+    #[cfg(target_os = "linux")]
+    let _ = map.advise(memmap2::Advice::HugePage);
+    Some(map.into())
+}
 
 /// Maps an input file for one pass from start to end.
 #[cfg(feature = "formats")]

@@ -1,9 +1,12 @@
 //! Numbered slots, each holding an immutable block of words that is read without a lock.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use memmap2::{MmapMut, MmapRaw};
+use memmap2::MmapRaw;
+
+use super::map_zeros;
+use super::slots::Slots;
 
 /// A slot is `offset << LENGTH_BITS | length`, both in words, or 0 when vacant.
 const LENGTH_BITS: u32 = 27;
@@ -26,7 +29,7 @@ impl Allowance {
     }
 }
 
-/// Append-only memory in one mapping. Huge pages spare a query most of its TLB misses.
+/// Append-only memory in one mapping.
 struct Arena {
     map: Option<MmapRaw>,
     capacity: usize,
@@ -39,11 +42,9 @@ impl Arena {
         let words = (bytes / 8).min(allowance.words);
         let words = (words as u64).min(MAX_ARENA_WORDS - 1) as usize;
         // Without the address space there is no cache, and queries read the file.
-        let map = MmapMut::map_anon((words + 1) * 8).ok();
-        #[cfg(target_os = "linux")]
-        let _ = map.as_ref().map(|map| map.advise(memmap2::Advice::HugePage));
+        let map = map_zeros((words + 1) * 8);
         let capacity = if map.is_some() { words } else { 0 };
-        Self { map: map.map(MmapRaw::from), capacity, used: AtomicUsize::new(0), allowance }
+        Self { map, capacity, used: AtomicUsize::new(0), allowance }
     }
 
     /// The offset of `words` words that nobody else has. Never 0, which marks a vacant slot.
@@ -73,16 +74,17 @@ impl Drop for Arena {
 }
 
 /// A clone shares the blocks stored so far, and from then on fills and clears its own slots.
+#[derive(Clone)]
 pub(crate) struct Shelf {
     arena: Arc<Arena>,
-    slots: Box<[AtomicU64]>,
+    slots: Slots,
     cleared_words: usize,
 }
 
 impl Shelf {
     pub fn new(slots: usize, bytes: usize, allowance: Arc<Allowance>) -> Self {
         let arena = Arc::new(Arena::new(bytes, allowance));
-        Self { arena, slots: bytemuck::zeroed_slice_box(slots), cleared_words: 0 }
+        Self { arena, slots: Slots::new(slots), cleared_words: 0 }
     }
 
     #[inline]
@@ -117,7 +119,7 @@ impl Shelf {
 
     /// Vacates a slot. Its memory comes back only with the whole arena.
     pub fn clear(&mut self, slot: usize) {
-        self.cleared_words += std::mem::take(self.slots[slot].get_mut()) as usize & MAX_LENGTH;
+        self.cleared_words += self.slots[slot].swap(0, Ordering::Relaxed) as usize & MAX_LENGTH;
     }
 
     pub fn capacity_bytes(&self) -> usize {
@@ -133,17 +135,6 @@ impl Shelf {
     /// Whether starting afresh would win back more room than is left.
     pub fn is_worn(&self) -> bool {
         self.cleared_words > self.arena.capacity / 8 && self.cleared_words * 2 > self.free_bytes()
-    }
-}
-
-impl Clone for Shelf {
-    fn clone(&self) -> Self {
-        let copy = |slot: &AtomicU64| AtomicU64::new(slot.load(Ordering::Acquire));
-        Self {
-            arena: self.arena.clone(),
-            slots: self.slots.iter().map(copy).collect(),
-            cleared_words: self.cleared_words,
-        }
     }
 }
 

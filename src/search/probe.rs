@@ -61,25 +61,35 @@ impl<'a> Prober<'a> {
         let fetch_pages = |probe: &Probe| cached(probe).into_iter().for_each(Bucket::prefetch_ends);
         let fetch_head = |probe: &Probe| cached(probe).into_iter().for_each(Bucket::prefetch);
         let fetch_cells = |probe: &Probe| {
-            if let Some(words) =
-                cached(probe).filter(|words| probe.needle.slack <= 1 && Bucket::is_large(words))
-            {
-                Bucket::new(words).prefetch_cells(&probe.needle);
-            }
+            cached(probe)
+                .into_iter()
+                .for_each(|words| Bucket::new(words).prefetch_cells(&probe.needle));
         };
-        let ahead = |position: usize, count: usize| queue.iter().skip(position).take(count);
-        ahead(0, 2 * STRIDE).for_each(fetch_slot);
-        ahead(0, STRIDE).for_each(fetch_pages);
+        // Small buckets go by faster, so more must be under way; and their pages are all they have.
+        let usual_size = tables.entries() >> tables.prefix_bits(0);
+        let (has_long_heads, has_cells) = (usual_size > 24, usual_size > 400);
+        let stride = if has_long_heads { STRIDE } else { 3 * STRIDE };
+        let ahead = |position: usize, count: usize| {
+            queue[queue.len().min(position)..queue.len().min(position + count)].iter()
+        };
+        ahead(0, 2 * stride).for_each(fetch_slot);
+        ahead(0, stride).for_each(fetch_pages);
         ahead(0, WINDOW).for_each(fetch_head);
-        ahead(0, WINDOW / 2).for_each(fetch_cells);
+        ahead(0, if has_cells { WINDOW } else { 0 }).for_each(fetch_cells);
 
+        let mut next_stride = 0;
         for (position, probe) in queue.iter().enumerate() {
-            if position % STRIDE == 0 {
-                ahead(position + 2 * STRIDE, STRIDE).for_each(fetch_slot);
-                ahead(position + STRIDE, STRIDE).for_each(fetch_pages);
+            if position == next_stride {
+                next_stride += stride;
+                ahead(next_stride + stride, stride).for_each(fetch_slot);
+                ahead(next_stride, stride).for_each(fetch_pages);
             }
-            queue.get(position + WINDOW).map(fetch_head);
-            queue.get(position + WINDOW / 2).map(fetch_cells);
+            if has_long_heads {
+                queue.get(position + WINDOW).map(fetch_head);
+            }
+            if has_cells {
+                queue.get(position + WINDOW / 2).map(fetch_cells);
+            }
             let (Probe { table, prefix, needle }, label) =
                 (*probe, usize::from(probe.needle.label));
             if seekers[label].state == State::Probing {
@@ -93,7 +103,7 @@ impl<'a> Prober<'a> {
     }
 
     /// Sifts one bucket, and returns how many comparisons that took.
-    #[inline]
+    #[inline(always)]
     #[allow(clippy::ptr_arg, reason = "only survivors in cached words can wait")]
     fn sift(
         &mut self,

@@ -10,6 +10,7 @@ use redb::{
     Builder, CompactionMode, ConcurrencyMode, Database, ReadOnlyDatabase, ReadableDatabase,
 };
 
+use super::backend::Lockless;
 use super::boundary::{Guarded, guard};
 use super::header::Header;
 use super::transaction::Transaction;
@@ -70,7 +71,9 @@ impl Store {
     pub fn temporary(folder: &Path, header: Header, cache_bytes: usize) -> Result<Arc<Self>> {
         let file = tempfile::tempfile_in(folder).map_err(|cause| Error::io(folder, cause))?;
         let path = folder.join("(temporary index)");
-        Self::on_backend(&path, FileBackend::new(file), Some(header), cache_bytes)
+        let mut builder = builder(cache_bytes);
+        builder.set_concurrency_mode(ConcurrencyMode::ExclusiveWriter);
+        Self::start(&path, &builder, Lockless::new(file), Some(header))
     }
 
     /// Opens `backend` for writing. Given a header, starts an empty index in it.
@@ -80,7 +83,16 @@ impl Store {
         header: Option<Header>,
         cache_bytes: usize,
     ) -> Result<Arc<Self>> {
-        let database = guard(path, || Ok(builder(cache_bytes).create_with_backend(backend)?))?;
+        Self::start(path, &builder(cache_bytes), backend, header)
+    }
+
+    fn start(
+        path: &Path,
+        builder: &Builder,
+        backend: impl redb::StorageBackend,
+        header: Option<Header>,
+    ) -> Result<Arc<Self>> {
+        let database = guard(path, || Ok(builder.create_with_backend(backend)?))?;
         let store = Self::new(path, Handle::Writable(database));
         if let Some(header) = header {
             let transaction = store.write()?;

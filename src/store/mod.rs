@@ -1,6 +1,7 @@
 //! The only code that names redb. It stores tables of sorted records as chains of checksummed
 //! runs; `docs/format.md` gives every byte.
 
+mod backend;
 mod boundary;
 mod file;
 mod header;

@@ -1,12 +1,11 @@
 //! Verifying redb's own checksums, without writing and without keeping a writer out.
 
 use std::fs::File;
-use std::io;
 use std::path::Path;
 
-use redb::backends::FileBackend;
-use redb::{BackendError, Builder, ConcurrencyMode, StorageBackend};
+use redb::{Builder, ConcurrencyMode};
 
+use super::backend::Lockless;
 use super::boundary::guard;
 use super::file::builder;
 use crate::{Error, Result};
@@ -24,7 +23,7 @@ pub(crate) fn verify_pages(path: &Path, cache_bytes: usize) -> Result<()> {
     };
     let exclusive = verifying(ConcurrencyMode::ExclusiveWriter);
     let unlocked = guard(path, || {
-        let backend = Unlocked(FileBackend::new(File::open(path)?));
+        let backend = Lockless::new(File::open(path)?);
         Ok(exclusive.open_read_only_with_backend(backend).map(drop)?)
     });
     if unlocked.is_ok() {
@@ -36,35 +35,5 @@ pub(crate) fn verify_pages(path: &Path, cache_bytes: usize) -> Result<()> {
             guard(path, || Ok(shared.open_read_only(path).map(drop)?))
         }
         outcome => outcome,
-    }
-}
-
-/// Reads a file, and leaves the lock methods unsupported.
-#[derive(Debug)]
-struct Unlocked(FileBackend);
-
-fn read_only() -> Result<(), BackendError> {
-    Err(io::Error::from(io::ErrorKind::PermissionDenied).into())
-}
-
-impl StorageBackend for Unlocked {
-    fn len(&self) -> Result<u64, BackendError> {
-        self.0.len()
-    }
-
-    fn read(&self, offset: u64, out: &mut [u8]) -> Result<(), BackendError> {
-        self.0.read(offset, out)
-    }
-
-    fn set_len(&self, _: u64) -> Result<(), BackendError> {
-        read_only()
-    }
-
-    fn sync_data(&self) -> Result<(), BackendError> {
-        read_only()
-    }
-
-    fn write(&self, _: u64, _: &[u8]) -> Result<(), BackendError> {
-        read_only()
     }
 }
