@@ -21,6 +21,11 @@ impl Row {
     pub fn cell(&self, column: usize) -> &[u8] {
         self.cells.get(column).map_or(&[], |cell| cell.trim_ascii())
     }
+
+    pub fn is_number_or_empty(&self, column: usize) -> bool {
+        let id = str::from_utf8(self.cell(column)).map(str::trim);
+        id.is_ok_and(|id| id.is_empty() || plain_number(id).is_some())
+    }
 }
 
 /// The first rows of a file, under their header if they have one.
@@ -34,9 +39,10 @@ fn simplified(name: &[u8]) -> String {
     String::from_utf8_lossy(name).to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")
 }
 
+/// `phash` is one, but `hash_size` and `file_hash` need not be.
 fn is_fingerprint_name(name: &[u8]) -> bool {
     let name = simplified(name);
-    FINGERPRINT_NAMES.contains(&&*name) || name.contains("hash") || name.contains("fingerprint")
+    FINGERPRINT_NAMES.contains(&&*name) || name.len() == 5 && name.ends_with("hash")
 }
 
 fn is_id_name(name: &[u8]) -> bool {
@@ -67,8 +73,7 @@ impl Sample<'_> {
     }
 
     pub fn are_numbers(&self, column: usize) -> bool {
-        let mut ids = self.cells(column).filter(|cell| !cell.is_empty());
-        ids.all(|cell| str::from_utf8(cell).ok().and_then(|id| plain_number(id.trim())).is_some())
+        self.rows.iter().all(|row| row.is_number_or_empty(column))
     }
 
     /// The fingerprints' column and the ids'. The error is the cause of the doubt.
@@ -112,7 +117,7 @@ impl Sample<'_> {
             .collect()
     }
 
-    fn list(&self, columns: &[usize]) -> String {
+    pub fn list(&self, columns: &[usize]) -> String {
         let label = |&column: &usize| match self.names.and_then(|names| names.get(column)) {
             Some(name) => quoted(name.trim_ascii()),
             None => (column + 1).to_string(),
@@ -182,24 +187,24 @@ impl Sample<'_> {
             let mut seen = HashSet::new();
             self.cells(column).all(|cell| cell.is_empty() || seen.insert(cell))
         };
+        let is_hash =
+            |column| !self.named(&[column], |name| simplified(name).contains("hash")).is_empty();
         // An unnamed column beside named ones is a data frame's row number.
         let named = self.named(&others, |name| !name.trim_ascii().is_empty());
         let id_like = self.named(&others, is_id_name);
-        let called_id = self.named(&others, |name| simplified(name) == "id");
+        let all_others = Vec::from_iter((0..self.width).filter(|&column| column != fingerprint));
+        let called_id = self.named(&all_others, |name| simplified(name) == "id");
         match (&id_like[..], &named[..], &others[..]) {
             (_, _, []) => Ok(None),
-            (&[only], ..) => Ok(Some(only)),
             _ if called_id.len() == 1 => Ok(Some(called_id[0])),
+            // One that repeats may be a foreign key, such as `album_id`.
+            (&[only], ..) if others.len() == 1 || is_distinct(only) => Ok(Some(only)),
             (_, [], &[only])
                 if only < fingerprint || is_distinct(only) || !self.are_numbers(only) =>
             {
                 Ok(Some(only))
             }
-            (_, &[only], _)
-                if is_distinct(only) && self.named(&[only], is_fingerprint_name).is_empty() =>
-            {
-                Ok(Some(only))
-            }
+            (_, &[only], _) if is_distinct(only) && !is_hash(only) => Ok(Some(only)),
             (_, [], &[first, ..]) if is_distinct(first) => Ok(Some(first)),
             _ => Err(format!(
                 "it is unclear whether the ids are among columns {}; pass --id-column with one of them, or with none",

@@ -56,7 +56,8 @@ impl<R: Read> Records<R> {
                 self.record =
                     self.record.iter().filter(|cell| !cell.trim_ascii().is_empty()).collect();
             }
-            if !has_record || !self.record.as_slice().trim_ascii().is_empty() {
+            let text = self.record.as_slice();
+            if !has_record || !(text.trim_ascii().is_empty() || is_frame(text)) {
                 return Ok(has_record);
             }
         }
@@ -98,7 +99,10 @@ fn choose_delimiter(sample: &[u8]) -> (u8, Vec<Row>) {
         let likeness: usize = rows.iter().map(Row::likeness).sum();
         let splits = *delimiter != b' '
             && 2 * rows.iter().filter(|row| row.cells.len() > 1).count() >= rows.len();
-        (likeness, splits)
+        // Ids hold commas and spaces far more often than bare tabs, which `export` escapes.
+        let is_tabbed =
+            *delimiter == b'\t' && rows.iter().all(|row| row.cells.len() > 1 && row.likeness() > 0);
+        (is_tabbed, likeness, splits)
     };
     let candidates = DELIMITERS.into_iter().rev().filter(|d| *d == b'\t' || sample.contains(d));
     candidates
@@ -117,18 +121,27 @@ fn count_preamble(rows: &[Row], options: &ReadOptions) -> usize {
     if let Some(header) = top[..above_fingerprints].iter().rposition(is_known) {
         return header + 1;
     }
-    // Rows that are as wide as the data, but for the last, are bad data rather than a title.
     let words = top.iter().take_while(|row| row.likeness() == 0).count();
-    let Some(data) = rows.get(words) else { return 0 };
+    let (Some(data), Some(last)) = (rows.get(words), top[..words].last()) else { return 0 };
+    // Rows in the shape of the data are bad data, unless they are a header and a title above it.
     let is_wide = |row: &Row| row.filled() >= data.filled().max(2);
-    let is_file_name = |cell: &Vec<u8>| {
-        cell.contains(&b'/')
-            || cell.trim_ascii().rsplit(|&b| b == b'.').skip(1).any(|stem| !stem.is_empty())
-    };
     let is_data = |(position, row): (usize, &Row)| {
-        is_wide(row) && (position + 1 < words || row.cells.iter().any(is_file_name))
+        let is_alike = is_wide(row) || row.cells.len() == data.cells.len().max(2) && !is_wide(last);
+        is_alike && (position + 1 < words || row.cells.iter().any(|cell| is_file_name(cell)))
     };
     top[..words].iter().enumerate().position(is_data).unwrap_or(words)
+}
+
+fn is_file_name(cell: &[u8]) -> bool {
+    cell.contains(&b'/')
+        || cell.windows(2).any(|pair| pair[0] == b'.' && pair[1].is_ascii_alphabetic())
+}
+
+/// The rules and the `(3 rows)` with which SQL clients frame a table.
+fn is_frame(text: &[u8]) -> bool {
+    let text = text.trim_ascii();
+    let is_rule = text.len() >= 3 && text.iter().all(|byte| b"-+ ".contains(byte));
+    is_rule || text.starts_with(b"(") && (text.ends_with(b"rows)") || text.ends_with(b"row)"))
 }
 
 /// Meta's PDQ tools write `HASH,quality,filename`, and do not quote commas in the name.
@@ -150,8 +163,6 @@ fn commonest_width(rows: &[Row]) -> usize {
 pub struct Delimited<'a> {
     records: Records<Text<'a>>,
     pub schema: Schema,
-    /// The last line that is title or header, if any.
-    pub last_preamble_line: Option<u64>,
     fingerprint: usize,
     id: Option<usize>,
     /// The cells in a row; `None` if the id runs to the end of the row.
@@ -170,7 +181,6 @@ impl<'a> Delimited<'a> {
         let mut reader = Self {
             records: Records::new(text, delimiter),
             schema: Schema::EMPTY,
-            last_preamble_line: None,
             fingerprint: 0,
             id: None,
             width: Some(1),
@@ -189,7 +199,6 @@ impl<'a> Delimited<'a> {
                 .records
                 .advance(Text::start_row)
                 .map_err(|cause| origin.failed(row.line, cause))?;
-            reader.last_preamble_line = Some(row.line);
         }
         Ok(reader)
     }
@@ -206,6 +215,12 @@ impl<'a> Delimited<'a> {
         let is_header =
             |row: &&Row| row.filled() > 1 || rows[0].filled() == 1 || row.cell(0).is_empty();
         let names = above.filter(is_header).map(|row| row.cells.as_slice());
+        // R and pandas leave out the name of the column that numbers the rows.
+        let is_numbered = Sample { names: None, rows, width }.are_numbers(0);
+        let completed =
+            names.filter(|names| is_numbered && names.len() > 1 && names.len() + 1 == width);
+        let completed = completed.map(|names| [&[Vec::new()], names].concat());
+        let names = completed.as_deref().or(names);
         let is_spaced = self.records.delimiter == b' ';
         let names = names.filter(|names| !is_spaced || names.len() == width);
         let sample = Sample { names, rows, width: names.map_or(width, <[_]>::len) };
@@ -308,7 +323,7 @@ impl<'a> Delimited<'a> {
     }
 }
 
-/// A header such as `a,b` or `,0`, which could pass for hex but stands above numbered rows.
+/// A header such as `a,b`, `,0` or `0,1`, which could pass for data but for the ids below it.
 fn has_header_of_hex_letters(rows: &[Row]) -> bool {
     let [first, rest @ ..] = rows else { return false };
     let (all, below) =
@@ -316,11 +331,13 @@ fn has_header_of_hex_letters(rows: &[Row]) -> bool {
     let is_numbered = |column| {
         below.are_numbers(column) && (first.cell(column).is_empty() || !all.are_numbers(column))
     };
+    let is_counting = first.cell(0) == b"0" && first.cell(1) == b"1" && !below.are_numbers(0);
     let is_short = |cell: &Vec<u8>| cell.trim_ascii().len() <= 4;
     first.cells.len() > 1
         && first.cells.iter().all(is_short)
         && rest.len() > 1
         && rest.iter().all(|row| row.likeness() == 2)
-        && (0..first.cells.len())
-            .any(|column| !rest[0].cell(column).is_empty() && is_numbered(column))
+        && (is_counting
+            || (0..first.cells.len())
+                .any(|column| !rest[0].cell(column).is_empty() && is_numbered(column)))
 }

@@ -91,6 +91,7 @@ pub enum Likeness {
     None,
     ShortDigits,
     ShortHex,
+    Spoiled,
     Base64,
     Long,
 }
@@ -116,6 +117,7 @@ impl<'a> Evidence<'a> {
         let (long, numbers) = (self.count(Cell::is_long), self.count(Cell::is_number));
         let most = |count: usize| 2 * count >= self.cells.len().max(1);
         match () {
+            () if most(long) && numbers == 0 && !self.has(Kind::Base64) => Likeness::Spoiled,
             () if most(long) || long > 0 && most(numbers) => Likeness::Long,
             () if most(self.count(|cell| cell.kind == Kind::Base64)) => Likeness::Base64,
             () if !most(numbers) => Likeness::None,

@@ -22,7 +22,7 @@ impl<'a> Object<'a> {
     fn parse(line: &'a [u8]) -> Result<Self, String> {
         serde_json::from_slice(line)
             .map(Self)
-            .map_err(|error| format!("not a JSON object (column {})", error.column()))
+            .map_err(|error| format!("not a JSON object on one line (column {})", error.column()))
     }
 
     fn raw(&self, key: &str) -> Option<&'a str> {
@@ -55,6 +55,12 @@ fn lines(sample: &[u8]) -> impl Iterator<Item = (u64, &[u8])> {
 
 pub fn has_objects(sample: &[u8]) -> bool {
     lines(sample).take(5).any(|(_, line)| Object::parse(line).is_ok())
+}
+
+/// Whether the sample is one JSON array or object, or the start of one.
+pub fn is_one_value(sample: &[u8]) -> bool {
+    matches!(sample.trim_ascii_start(), [b'[' | b'{', ..])
+        && serde_json::from_slice::<&RawValue>(sample).map_or_else(|error| error.is_eof(), |_| true)
 }
 
 pub struct JsonLines<'a> {

@@ -47,7 +47,8 @@ pub fn parse_fingerprint<F: Fingerprint>(text: &str, notation: Option<Notation>)
     notation.parse(cell, F::BITS).map(F::from_words).map_err(Error::InvalidArgument)
 }
 
-/// Without the spaces, quotes and `="…"` or `'` that keep a spreadsheet from rounding a value.
+/// Without the spaces, quotes and `="…"` or `'` that keep a spreadsheet from rounding a value,
+/// and without SQL's `X'…'`.
 #[inline]
 pub(super) fn unwrapped(cell: &[u8]) -> &[u8] {
     if let [first, .., last] = cell
@@ -60,7 +61,7 @@ pub(super) fn unwrapped(cell: &[u8]) -> &[u8] {
         [b'=', b'"', inner @ .., b'"'] | [b'"', inner @ .., b'"'] | [b'\'', inner @ .., b'\''] => {
             inner.trim_ascii()
         }
-        [b'\'', inner @ ..] => inner,
+        [b'X' | b'x', b'\'', inner @ .., b'\''] | [b'\'', inner @ ..] => inner,
         other => other,
     }
 }
@@ -107,26 +108,29 @@ impl Notation {
     #[cold]
     fn complaint(self, cell: &[u8], bits: u32) -> String {
         let (shown, digits) = (quoted(cell), without_hex_prefix(cell));
-        let name = match self {
-            _ if cell.is_empty() => return "the fingerprint is missing".into(),
-            _ if is_rounded(cell) => {
-                return format!(
-                    "{shown} has been rounded, probably by a spreadsheet; export the column again as text"
-                );
-            }
-            Self::Hex if !digits.is_empty() && digits.iter().all(u8::is_ascii_hexdigit) => {
-                return format!(
-                    "{shown} has {} hex digits, where {bits} bits take {}",
-                    digits.len(),
-                    bits / 4
-                );
-            }
+        if cell.is_empty() {
+            "the fingerprint is missing".into()
+        } else if is_rounded(cell) {
+            format!(
+                "{shown} has been rounded, probably by a spreadsheet; export the column again as text"
+            )
+        } else if self == Self::Hex
+            && !digits.is_empty()
+            && digits.iter().all(u8::is_ascii_hexdigit)
+        {
+            format!("{shown} has {} hex digits, where {bits} bits take {}", digits.len(), bits / 4)
+        } else {
+            format!("{shown} is not a {bits}-bit fingerprint in {} notation", self.name())
+        }
+    }
+
+    pub(super) fn name(self) -> &'static str {
+        match self {
             Self::Hex => "hex",
             Self::Decimal | Self::SignedDecimal => "decimal",
             Self::Bits => "bits",
             Self::Base64 => "base64",
-        };
-        format!("{shown} is not a {bits}-bit fingerprint in {name} notation")
+        }
     }
 
     pub(super) fn write(self, fingerprint: &Words, bits: u32, out: &mut Vec<u8>) {

@@ -7,6 +7,7 @@ use super::binary::{Binary, Shape};
 use super::delimited::Delimited;
 use super::json::{self, JsonLines};
 use super::source::{self, Input, Origin, Text};
+use super::table::Schema;
 use super::{Format, MAX_ROW_BYTES, ReadOptions, npy};
 use crate::fingerprint::{WIDTHS, Words};
 use crate::mapping::map_input;
@@ -102,30 +103,30 @@ impl<'a> Reader<'a> {
         Ok(reader)
     }
 
+    fn schema(&self) -> Option<&Schema> {
+        match &self.rows {
+            Rows::Binary(_) => None,
+            Rows::Delimited(rows) => Some(&rows.schema),
+            Rows::Json(rows) => Some(&rows.schema),
+        }
+    }
+
     /// The width of its fingerprints; `None` if there are none, or they are too small to tell.
     pub fn bits(&self) -> Option<u32> {
         match &self.rows {
             Rows::Binary(rows) => Some(rows.shape.bits),
-            Rows::Delimited(rows) => rows.schema.bits,
-            Rows::Json(rows) => rows.schema.bits,
+            _ => self.schema()?.bits,
         }
     }
 
     /// The kind of its ids; `None` if it has none.
     pub fn ids(&self) -> Option<IdKind> {
-        match &self.rows {
-            Rows::Binary(_) => None,
-            Rows::Delimited(rows) => rows.schema.ids,
-            Rows::Json(rows) => rows.schema.ids,
-        }
+        self.schema()?.ids
     }
 
-    /// The last line that was passed over as a title or header, if any.
-    pub fn header_line(&self) -> Option<u64> {
-        match &self.rows {
-            Rows::Delimited(rows) => rows.last_preamble_line,
-            _ => None,
-        }
+    /// For a text file with rows, how it is being read, in words to show to the user.
+    pub fn description(&self) -> Option<&str> {
+        self.schema()?.description.as_deref()
     }
 
     /// How many bad rows [`ReadOptions::skip_invalid`] has passed over, and the first few.
@@ -228,6 +229,10 @@ fn text_rows<'a>(origin: &Origin, input: Input<'a>, options: &ReadOptions) -> Re
         sample.split(|&byte| byte == b'\n').position(|line| line.len() > MAX_ROW_BYTES)
     {
         return Err(origin.failed(line as u64 + 1, source::row_too_long()));
+    }
+    if !json::has_objects(&sample) && json::is_one_value(&sample) {
+        return Err(origin
+            .invalid(None, "it is one JSON value, not JSON Lines; jq -c '.[]' converts an array"));
     }
     let is_named_json =
         options.format.or(Format::of_path(origin.path())) == Some(Format::JsonLines);

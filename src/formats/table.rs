@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 
 use super::ReadOptions;
-use super::columns::Sample;
+use super::columns::{Row, Sample};
 use super::escape::quoted;
+use super::evidence::{Cell, Kind};
 use super::notation::{Notation, is_rounded, unwrapped};
 use super::source::Origin;
 use crate::fingerprint::Words;
@@ -15,17 +16,19 @@ use crate::{Id, IdKind, Result};
 pub type Parsed<I> = Result<(Option<I>, Words), String>;
 
 /// The properties of a file's columns, which hold for every row.
-#[derive(Clone, Copy)]
 pub struct Schema {
     pub notation: Notation,
     /// `None` if the values are too small to tell.
     pub bits: Option<u32>,
     pub ids: Option<IdKind>,
+    /// What was decided, in words.
+    pub description: Option<String>,
 }
 
 impl Schema {
     /// For a file without rows.
-    pub const EMPTY: Self = Self { notation: Notation::Hex, bits: None, ids: None };
+    pub const EMPTY: Self =
+        Self { notation: Notation::Hex, bits: None, ids: None, description: None };
 
     pub fn infer(
         origin: &Origin,
@@ -66,9 +69,29 @@ impl Schema {
             );
             return Err(origin.invalid(row.line, cause));
         }
-        let shown_ids = |id| if sample.are_numbers(id) { IdKind::Number } else { IdKind::Text };
+        // A row that will be refused has no say in the kind of id.
+        let is_valid = |row: &&Row| {
+            Cell::new(row.cell(fingerprint)).kind != Kind::Other || notation == Notation::Base64
+        };
+        let shown_ids = |id| {
+            if sample.rows.iter().filter(is_valid).all(|row| row.is_number_or_empty(id)) {
+                IdKind::Number
+            } else {
+                IdKind::Text
+            }
+        };
         let ids = id.map(|id| options.ids.unwrap_or_else(|| shown_ids(id)));
-        Ok(Self { notation, bits: options.bits.or(shown), ids })
+        let may_be_header =
+            sample.names.is_none() && sample.width == 1 && sample.rows[0].cell(0) == b"0";
+        let description = format!(
+            "from line {}{}, {} fingerprints in column {} and {}",
+            sample.rows[0].line,
+            if may_be_header { " (remove that 0 if it is a data frame's header)" } else { "" },
+            notation.name(),
+            sample.list(&[fingerprint]),
+            id.map_or("no ids".into(), |id| format!("ids in column {}", sample.list(&[id]))),
+        );
+        Ok(Self { notation, bits: options.bits.or(shown), ids, description: Some(description) })
     }
 }
 

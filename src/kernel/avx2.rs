@@ -100,7 +100,7 @@ fn sift_by_nibbles<const BLOCKS: usize>(
             continue;
         }
         // Finding the block without a branch for each spares most mispredictions.
-        let mut masks = distances.map(|distances| matches(distances));
+        let mut masks = distances.map(matches);
         masks[BLOCKS - 1] &= in_last_block;
         for block in set_bits(masks.iter().rfold(0, |any, &mask| any << 1 | u64::from(mask != 0))) {
             push_survivors(needle, first + 32 * block, masks[block], out);

@@ -22,6 +22,9 @@ const UNCLOSED: [&[u8]; 19] = [
 /// The text that an HTML page shows: without tags, comments, scripts, styles, the title, and
 /// elements marked `hidden`. Style sheets are not applied.
 ///
+/// If the page marks its content with `<main>`, only that counts: the menus around it are the same
+/// on every page of a site, and would make its short pages alike.
+///
 /// ```
 /// let text = hamdex::text::visible_text("<p>Fish &amp; <b>ch</b>ips</p><script>x()</script>");
 /// assert_eq!(text.trim(), "Fish & chips");
@@ -34,7 +37,11 @@ pub fn visible_text(html: &str) -> String {
     });
     emitter.naively_switch_states(true);
     Tokenizer::new_with_emitter(html, emitter).for_each(drop);
-    String::from_utf8_lossy(&page.text).into_owned()
+    let main = page
+        .main_start
+        .map(|start| &page.text[start..page.main_end.unwrap_or(page.text.len()).max(start)]);
+    let text = main.filter(|main| !main.trim_ascii().is_empty()).unwrap_or(&page.text);
+    String::from_utf8_lossy(text).into_owned()
 }
 
 #[derive(Default)]
@@ -45,6 +52,8 @@ struct Page {
     is_marked_hidden: bool,
     /// How many elements named `tag` are open since text was hidden.
     hidden_depth: usize,
+    main_start: Option<usize>,
+    main_end: Option<usize>,
 }
 
 impl Page {
@@ -61,6 +70,9 @@ impl Page {
             OpenStartTag { name } => {
                 name.clone_into(&mut self.tag);
                 self.is_marked_hidden = false;
+                if name == b"main" {
+                    self.main_start.get_or_insert(self.text.len());
+                }
                 self.separate(name);
             }
             AttributeName { name: b"hidden" } => {
@@ -70,7 +82,12 @@ impl Page {
                 self.hidden_depth =
                     usize::from(self.is_marked_hidden || UNSHOWN.contains(&&*self.tag));
             }
-            EndTag { name } => self.separate(name),
+            EndTag { name } => {
+                if name == b"main" {
+                    self.main_end = Some(self.text.len());
+                }
+                self.separate(name);
+            }
             String { value } => self.text.extend(value),
             _ => {}
         }

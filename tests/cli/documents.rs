@@ -121,6 +121,19 @@ fn an_index_uses_its_own_recipe_and_refuses_another() {
 }
 
 #[test]
+fn documents_are_not_lost_or_merged_in_silence() {
+    let sandbox = Sandbox::new();
+    let records = "{\"id\":5,\"text\":\"a\"}\n{\"text\":\"b\"}\n{\"id\":6,\"text\":\"c\"}\n";
+    sandbox.feed("add a.hdx --jsonl", records).fails(1, "line 3: the id 6");
+    sandbox.feed("hash", records).ok().says("--jsonl");
+    sandbox.feed("filter a.hdx -r 3", records).ok().says("--jsonl");
+    sandbox.feed("hash --lines", "one\rtwo\r").fails(1, "carriage returns");
+    let words: Vec<String> = (0..600).map(|seed| prose(seed, 1)).collect();
+    let sliding: Vec<String> = words.windows(300).map(|window| window.join(" ")).collect();
+    sandbox.feed("dedup --lines", sliding.join("\n")).ok().says("1 group").says("chain");
+}
+
+#[test]
 fn compare_prints_distance_and_similarity() {
     let sandbox = folder();
     assert_eq!(sandbox.out("compare docs/a.txt docs/d.txt"), "0\t1.000\n");

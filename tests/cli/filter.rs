@@ -43,7 +43,7 @@ fn a_slow_line_passes_at_once_and_is_remembered_after_a_kill() {
         (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines());
     for content in 1..4 {
         // Half of the next line must not hold this one back.
-        write!(input, "{}{}", &event(content, content)[usize::from(content > 1)..], "{").unwrap();
+        write!(input, "{}{{", &event(content, content)[usize::from(content > 1)..]).unwrap();
         assert_eq!(output.next().unwrap().unwrap() + "\n", event(content, content));
     }
     while sandbox.info("seen.hdx")["entries"] != 3 {

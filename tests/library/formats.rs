@@ -205,6 +205,10 @@ fn the_way_a_table_was_saved_changes_nothing() {
         "sep=;\nDatei;Prüfsumme\na.jpg;@\nb.jpg;#\n",
         "\"id\",\"hash\"\r\n\"a.jpg\",\"@\"\r\n\"b.jpg\",\"#\"\r\n",
         " a.jpg , @ \n \"b.jpg\", \"#\"\n",
+        " file  | hash\n-------+-----\n a.jpg | @\n b.jpg | #\n(2 rows)\n",
+        "\"file\" \"phash\"\n\"1\" \"a.jpg\" \"@\"\n\"2\" \"b.jpg\" \"#\"\n",
+        "0,1\na.jpg,X'@'\nb.jpg,X'#'\n",
+        "file,hash_size,value\na.jpg,8,@\nb.jpg,8,#\n",
         "  @   a.jpg\n  #   b.jpg\n",
         ",path,phash\n0,a.jpg,=\"@\"\n1,b.jpg,'#\n",
         "id,note,hash\na.jpg,\"two\nlines\",@\nb.jpg,,#\n",
@@ -262,6 +266,15 @@ fn doubt_names_the_flag_that_settles_it() {
         assert_eq!(entries.unwrap(), named([(ids[0], A), (ids[1], B)]));
     }
     assert_refused(format!("{A:016x} my a.jpg\n{B:016x} your b.jpg\n"), &["--id-column"]);
+    assert_refused(
+        format!("file,hashed_at,value\na.jpg,1700013766299481,{A}\n"),
+        &["--fingerprint-column"],
+    );
+    assert_refused(
+        format!("album_id,image,phash\n5,a.jpg,{A:x}\n5,b.jpg,{B:x}\n"),
+        &["--id-column"],
+    );
+    assert_refused(format!("[\"{A:x}\", \"{B:x}\"]"), &["JSON Lines"]);
     assert_refused([0, 1, 2, 200, 3, 0, 9, 7], &["--format raw"]);
 }
 
@@ -270,6 +283,8 @@ fn a_bad_row_is_named_wherever_it_stands() {
     let good = format!("1\t{A:016x}\r\n");
     assert_refused(format!("0\tzzzz\r\n{good}{good}"), &["line 1", "zzzz"]);
     assert_refused(format!("9525271zaf93a816\n{A:x}\n"), &["line 1"]);
+    assert_refused(format!("a.jpg,\nb.jpg,{A:x}\n"), &["line 1", "missing"]);
+    assert_refused(format!("first,\nsecond,\nthird,{A:x}\n"), &["line 1", "missing"]);
     assert_refused(format!("a.jpg,oops\nb.jpg,{A:x}\n"), &["line 1"]);
     assert_refused(format!("{good}\r\n\r\n2\t\r\n"), &["line 4", "missing"]);
     assert_refused(format!("{good}{good}\t{B:016x}"), &["line 3", "id is missing"]);

@@ -159,6 +159,8 @@ fn only_the_visible_text_of_html_counts() {
         visible_text(page).split_whitespace().collect::<Vec<_>>(),
         ["One", "two", "&", "three", "four"]
     );
+    assert_eq!(visible_text("<nav>Menu</nav><main>Story</main><p>Legal").trim(), "Story");
+    assert_eq!(visible_text("<main> </main>Story").trim(), "Story");
 }
 
 #[test]

@@ -80,7 +80,15 @@ impl Target {
         summary: LoadSummary,
     ) -> Result<()> {
         let LoadSummary { read, added, replaced, .. } = summary;
-        let entries = console::count(index.snapshot()?.len(), "entry");
+        let total = index.snapshot()?.len();
+        // The index was empty, so these can only have replaced each other.
+        if replaced > 0 && added == total {
+            console::warn(format_args!(
+                "{} repeated an earlier id; the last of each is kept",
+                console::count(replaced, "row")
+            ));
+        }
+        let entries = console::count(total, "entry");
         let (path, bits, ids) = (self.path.display(), F::BITS, I::KIND);
         console::clear_progress();
         console::note(format_args!(

@@ -1,10 +1,11 @@
+use std::collections::HashSet;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use hamdex::{Fingerprint, IdKind, Index, Info, Options};
 
 use crate::args::{IdsName, RecipeArgs};
-use crate::documents::{Document, DocumentId, Documents, Layout};
+use crate::documents::{Document, DocumentId, Documents, Layout, Piece, Splitting};
 use crate::target::{Target, id_after};
 use crate::typed::{CliId, with_ids, with_width};
 
@@ -63,10 +64,20 @@ impl Add {
         documents: impl Iterator<Item = Result<Document<F>>>,
     ) -> Result<()> {
         let mut highest = index.snapshot()?.info().highest_id;
+        let mut given_out = HashSet::new();
         let mut entry = |document: Result<Document<F>>| -> Result<Option<(I, F)>> {
             let Document { id, is_numbered, fingerprint, piece } = document?;
             let text = if is_numbered { id_after(highest)?.to_string() } else { id.into_text() };
-            highest = highest.max(u64::parse(&text));
+            let number = u64::parse(&text);
+            highest = highest.max(number);
+            // Lines never have ids of their own, so only a record's number can be claimed later.
+            if is_numbered && matches!(piece, Piece::Line { splitting: Splitting::Records, .. }) {
+                given_out.insert(number);
+            } else if given_out.contains(&number) {
+                bail!(
+                    "{piece}: the id {text} went to an earlier record that had none; give every record an id"
+                );
+            }
             let Some(fingerprint) = fingerprint else { return Ok(None) };
             let id = I::parse(&text).with_context(|| {
                 format!("{piece}: the id {text:?} is not a plain number; text ids need an index made with --ids text")

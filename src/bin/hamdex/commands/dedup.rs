@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use flate2::write::GzEncoder;
-use hamdex::{Fingerprint, Index, Options};
+use hamdex::{Fingerprint, Index, Options, Snapshot};
 
 use super::clusters::{find_groups, print_groups};
 use crate::args::{RecipeArgs, bits_parser, usage};
@@ -79,7 +79,8 @@ impl Dedup {
         let index = Index::<F>::temporary(std::env::temp_dir(), options)?;
         let compared =
             index.try_bulk_load(documents.filter_map(|document| entry(document).transpose()))?.read;
-        let groups = find_groups(&index.snapshot()?, radius)?;
+        let view = index.snapshot()?;
+        let groups = find_groups(&view, radius)?;
 
         let mut is_duplicate = vec![false; ids.len()];
         groups
@@ -92,9 +93,10 @@ impl Dedup {
         }
         let duplicates =
             console::count(is_duplicate.iter().filter(|&&is| is).count() as u64, "duplicate");
-        let (compared, groups) =
+        let (compared, count) =
             (console::count(compared, "document"), console::count(groups.len() as u64, "group"));
-        console::note(format_args!("{compared}: {duplicates} in {groups}"));
+        console::note(format_args!("{compared}: {duplicates} in {count}"));
+        warn_of_chains(&view, &groups, radius)?;
         if ids.len() == 1 {
             console::warn(
                 "the input was one document; to compare its parts, pass --lines or --jsonl",
@@ -102,6 +104,30 @@ impl Dedup {
         }
         Ok(())
     }
+}
+
+/// Texts made from one template can form chains whose ends have little in common.
+fn warn_of_chains<F: Fingerprint>(
+    view: &Snapshot<F>,
+    groups: &[Vec<u64>],
+    radius: u32,
+) -> Result<()> {
+    let mut far = 0;
+    for group in groups.iter().filter(|group| group.len() > 2) {
+        let first = view.get(group[0])?;
+        for &member in &group[1..] {
+            let distance = first.zip(view.get(member)?).map_or(0, |(a, b)| a.distance(b));
+            far += u64::from(distance > radius + radius / 2);
+        }
+    }
+    if far > 0 {
+        console::warn(format_args!(
+            "{} joined only through a chain of others, far from the first of the group; \
+             a higher --similarity with --bits 256 breaks such chains",
+            console::count(far, "document")
+        ));
+    }
+    Ok(())
 }
 
 /// The input's lines, kept until it is known which to write. A pipe cannot be read twice.

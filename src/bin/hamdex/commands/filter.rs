@@ -8,7 +8,9 @@ use hamdex::text::Recipe;
 use hamdex::{Fingerprint, IdKind, Index, Options, Writer};
 
 use crate::args::{IdsName, RecipeArgs, usage};
-use crate::documents::{DocumentId, Layout, Lines, Problem, Skips, Splitting, fingerprint};
+use crate::documents::{
+    DocumentId, Layout, Lines, Problem, Skips, Splitting, fingerprint, warn_if_records,
+};
 use crate::output::{self, Stdout};
 use crate::target::{Target, id_after};
 use crate::threshold::{Threshold, pairs_among, warn_of_chance};
@@ -39,7 +41,7 @@ pub struct Filter {
     /// Compare with the N most recent entries only, and remove older ones from the index
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     keep: Option<u64>,
-    /// Whether a new index numbers its lines, or takes the records' ids as text [default: number]
+    /// Whether a new index numbers its lines, or takes the records' ids as text [default: text with --id-field, else number]
     #[arg(long, ignore_case = true)]
     ids: Option<IdsName>,
     #[command(flatten)]
@@ -52,11 +54,14 @@ impl Filter {
     pub fn run(self, options: Options) -> Result<()> {
         self.threshold.require()?;
         let info = self.target.inspect(self.ids.map(IdKind::from))?;
-        let ids = info
-            .as_ref()
-            .map(|info| info.ids)
-            .or(self.ids.map(IdKind::from))
-            .unwrap_or(IdKind::Number);
+        let has_own_ids = self.layout.id_field.is_some();
+        let implied =
+            if has_own_ids && self.keep.is_none() { IdKind::Text } else { IdKind::Number };
+        let ids =
+            info.as_ref().map(|info| info.ids).or(self.ids.map(IdKind::from)).unwrap_or(implied);
+        if has_own_ids && ids == IdKind::Number {
+            console::warn("an index with number ids numbers its lines, so --id-field is not used");
+        }
         ensure!(
             self.keep.is_none() || ids == IdKind::Number,
             "--keep needs an index with number ids, which give its order"
@@ -93,6 +98,9 @@ impl Filter {
         let mut lines = Lines::open(path)?;
         let splitting = self.layout.splitting(path, true);
         while let Some(line) = lines.next_or_pause(|| gate.pause())? {
+            if lines.number == 1 && splitting == Splitting::Whole {
+                warn_if_records(&lines.name, &line);
+            }
             let is_blank = line.trim_ascii().is_empty();
             let (id, text) =
                 self.layout.read_line(&line, if is_blank { Splitting::Lines } else { splitting });

@@ -129,11 +129,8 @@ impl Files<'_> {
             };
             let reader =
                 self.opened.next().map_or_else(|| input::fingerprints(path, &self.reading), Ok)?;
-            if let Some(line) = reader.header_line() {
-                console::note(format_args!(
-                    "{}: the data starts below line {line}",
-                    input::name(path).display()
-                ));
+            if let Some(description) = reader.description() {
+                console::note(format_args!("{}: {description}", input::name(path).display()));
             }
             (self.current, self.read) = (Some((path.as_path(), reader)), 0);
         }

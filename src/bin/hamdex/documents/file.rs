@@ -50,6 +50,9 @@ pub fn read_file(path: &Path) -> Result<String, Problem> {
         return Err(Problem::TooLarge);
     }
 
+    if input::is_stdin(path) {
+        super::warn_if_records("standard input", &bytes);
+    }
     let text = as_text(&bytes)?;
     let name = plain_name(path).0;
     let start = text.trim_start().as_bytes();

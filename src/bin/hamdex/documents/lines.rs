@@ -55,6 +55,10 @@ impl Lines {
             return Ok(None);
         }
         if !self.partial.ends_with(b"\n") {
+            ensure!(
+                number > 1 || !self.partial.trim_ascii_end().contains(&b'\r'),
+                "{name}: its lines end in bare carriage returns; convert them, as tr '\\r' '\\n' does"
+            );
             self.partial.push(b'\n');
         }
         self.number = number;

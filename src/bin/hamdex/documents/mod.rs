@@ -27,7 +27,7 @@ const SKIPS_SHOWN: u64 = 20;
 pub struct Layout {
     /// Take each line as a document
     #[arg(long, conflicts_with_all = ["jsonl", "text_field", "id_field"])]
-    lines: bool,
+    pub lines: bool,
     /// Take each line as a JSON record; implied by a name in .jsonl or .ndjson, and by the field flags
     #[arg(long)]
     jsonl: bool,
@@ -36,7 +36,7 @@ pub struct Layout {
     text_field: Option<String>,
     /// The field of a record that holds its id [default: id]
     #[arg(long, value_name = "FIELD")]
-    id_field: Option<String>,
+    pub id_field: Option<String>,
     /// In folders, read hidden files and folders too
     #[arg(long)]
     hidden: bool,
@@ -64,6 +64,21 @@ impl DocumentId {
             Self::Number(number) => number.to_string(),
             Self::Text(text) => text,
         }
+    }
+}
+
+/// For input that is about to be taken as plain text.
+pub fn warn_if_records(name: &str, start: &[u8]) {
+    let mut lines = start
+        .split(|&byte| byte == b'\n')
+        .take(2)
+        .map(<[u8]>::trim_ascii)
+        .filter(|line| !line.is_empty());
+    if start.starts_with(b"{") && lines.all(|line| line.starts_with(b"{\"") && line.ends_with(b"}"))
+    {
+        console::warn(format_args!(
+            "{name} looks like JSON Lines, but is read as plain text; pass --jsonl to read its records"
+        ));
     }
 }
 

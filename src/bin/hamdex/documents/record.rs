@@ -57,7 +57,7 @@ impl Layout {
         record: &str,
     ) -> Result<(Option<DocumentId>, Result<String, Problem>), Problem> {
         let malformed = |error: serde_json::Error| {
-            Problem::Malformed(format!("not a JSON object (column {})", error.column()))
+            Problem::Malformed(format!("not a JSON object on one line (column {})", error.column()))
         };
         let object: Object = serde_json::from_str(record.trim_end()).map_err(malformed)?;
         let id =
