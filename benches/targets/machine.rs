@@ -2,10 +2,10 @@
 
 use std::hint::black_box;
 
-use hamdex::Plan;
+use hamdex::{Plan, Snapshot};
 
 use crate::data::{Bench, uniform};
-use crate::report::{ROUNDS, each, figure, timed};
+use crate::report::{ROUNDS, Target, each, figure, race, timed};
 
 fn best(work: impl FnMut() -> f64) -> f64 {
     std::iter::repeat_with(work).take(ROUNDS).fold(f64::MAX, f64::min)
@@ -29,7 +29,17 @@ pub fn limits(bench: &Bench) {
     black_box(place);
 
     let view = bench.warm_index_of(&words[..1 << 15]).with_plan(Plan::Scan);
-    let seconds = best(|| timed(|| view.within_batch(&words[1 << 15..][..4096], 0).unwrap()).0);
+    let scan = |view: &Snapshot<u64>| {
+        timed(|| view.within_batch(&words[1 << 15..][..1 << 15], 0).unwrap()).0
+    };
     let work = format!("Machine: 64-bit popcounts in cache, {} kernel", bench.kernel);
-    figure(&work, f64::from(4096 << 15) / seconds / 1e9, "billion/s", None);
+    figure(&work, f64::from(1 << 30) / best(|| scan(&view)) / 1e9, "billion/s", None);
+    let two = view.with_threads(2);
+    race(
+        "Machine: the same on two threads",
+        "One thread",
+        Target::Open,
+        || scan(&two),
+        || scan(&view),
+    );
 }

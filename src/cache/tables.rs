@@ -111,8 +111,9 @@ impl Tables {
         let mut finish_before = |end: u64, postings: &mut Vec<(u64, u64)>| {
             let mut rest = postings.as_slice();
             while current < end.min(last + 1) {
-                let (own, later) =
-                    rest.split_at(rest.partition_point(|p| p.0 >> (64 - bits) == current));
+                let count =
+                    rest.iter().take_while(|posting| posting.0 >> (64 - bits) == current).count();
+                let (own, later) = rest.split_at(count);
                 self.add_items(&mut builder, bits, own)?;
                 visit(current as u32, builder.finish())?;
                 (rest, current) = (later, current + 1);

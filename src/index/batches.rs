@@ -33,9 +33,16 @@ impl<F: Fingerprint, I: Id> Snapshot<F, I> {
                 queries.map(|query| Seeker::new(query.to_words(), &goal)).collect();
             Searcher { tables: &self.tables, planner: &planner }.run(&mut seekers, &goal)?;
             let name = |seeker: Seeker| queries::name_hits(&self.tables.view, seeker.hits, k);
-            seekers.into_iter().map(name).collect::<Result<Vec<_>>>()
+            // Collecting in place would keep the seekers' far larger buffer until the end.
+            let mut answers = Vec::with_capacity(seekers.len());
+            for seeker in seekers {
+                answers.push(name(seeker)?);
+            }
+            Ok(answers)
         };
         let answers = parallel::map(self.threads, queries.len().div_ceil(share), answer)?;
-        Ok(answers.into_iter().flatten().collect())
+        let mut all = Vec::with_capacity(queries.len());
+        answers.into_iter().for_each(|mut part| all.append(&mut part));
+        Ok(all)
     }
 }

@@ -75,7 +75,7 @@ impl<'a, const N: usize> Entries<'a, N> {
             Change::Added(entries) => {
                 added += entries.len() as u64;
                 if !was_empty {
-                    entries.iter().try_for_each(|entry| changes.puts.push(*entry))?;
+                    changes.puts.extend(entries.iter().copied())?;
                 }
                 meter.advance(entries.len())
             }
@@ -107,9 +107,9 @@ impl<'a, const N: usize> Entries<'a, N> {
                 let mut postings = Sorter::new(folder, memory / 2 / threads);
                 postings.reserve(entries.pushed());
                 entries.read().for_each(|entries| {
-                    for entry in entries {
-                        postings.push(Row([ring.key(&entry.fingerprint(), table), entry.0[0]]))?;
-                    }
+                    let posting =
+                        |entry: &Entry<N>| Row([ring.key(&entry.fingerprint(), table), entry.0[0]]);
+                    postings.extend(entries.iter().map(posting))?;
                     meter.advance(entries.len())
                 })?;
                 postings.finish()?;

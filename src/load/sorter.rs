@@ -11,6 +11,8 @@ use crate::store::Sorted;
 
 /// The most lanes merged at once; with frames sized to match, their windows fit the budget.
 const MAX_LANES: usize = 128;
+/// Items that a merge passes on at once.
+const SLICE: usize = 1 << 12;
 const MIN_MEMORY: usize = 64 << 10;
 /// Larger buffers sort no faster, and their positions would not fit the radix sort's counters.
 const MAX_MEMORY: usize = u32::MAX as usize;
@@ -39,12 +41,27 @@ impl<'a, T: Item> Sorter<'a, T> {
         self.item_bytes += item.bytes();
         self.pushed += 1;
         self.items.push(item);
+        self.spill_if_full()
+    }
+
+    /// [`Self::push`] for items of one size. It may go past the budget by these items.
+    #[inline]
+    pub fn extend(&mut self, items: impl ExactSizeIterator<Item = T>) -> Result<()> {
+        self.pushed += items.len() as u64;
+        self.item_bytes += items.len() * size_of::<T>();
+        self.items.extend(items);
+        self.spill_if_full()
+    }
+
+    #[inline]
+    fn spill_if_full(&mut self) -> Result<()> {
         if self.item_bytes >= self.memory / 2 { self.spill_items() } else { Ok(()) }
     }
 
     /// Makes room for `count` more items at once, as far as the budget goes.
     pub fn reserve(&mut self, count: u64) {
-        self.items.reserve_exact(count.min((self.memory / 2 / size_of::<T>() + 1) as u64) as usize);
+        self.items
+            .reserve_exact(count.min((self.memory / 2 / size_of::<T>() + SLICE) as u64) as usize);
     }
 
     /// How many items were pushed, counting each version.
@@ -145,7 +162,7 @@ impl<T: Item> Merge<'_, T> {
     pub fn for_each(mut self, mut visit: impl FnMut(&[T]) -> Result<()>) -> Result<()> {
         loop {
             let head = self.head()?;
-            let count = head.len().min(1 << 14);
+            let count = head.len().min(SLICE);
             if count == 0 {
                 return Ok(());
             }
