@@ -107,7 +107,16 @@ pub enum Error {
     Cancelled,
 }
 
+/// What every use of a handle reports after its first failure.
+#[derive(Debug, thiserror::Error)]
+#[error("an earlier read or write failed; reopen the index")]
+pub(crate) struct EarlierFailure;
+
 impl Error {
+    pub(crate) fn echoes_another(&self) -> bool {
+        matches!(self, Self::Io { cause, .. } if cause.get_ref().is_some_and(|inner| inner.is::<EarlierFailure>()))
+    }
+
     pub(crate) fn io(path: &Path, cause: io::Error) -> Self {
         let path = path.to_owned();
         match cause.kind() {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 
-use crate::Result;
+use crate::{Error, Result};
 
 /// Runs `work(0)` to `work(count - 1)` on up to `threads` threads, the caller's among them, and
 /// returns the results in order. An error stops the rest from starting.
@@ -37,10 +37,10 @@ pub(crate) fn map<T: Send>(
         worker();
     });
     let mut results = std::mem::take(&mut *lock(&results));
-    // The first error in time is the cause; later ones may only echo it.
-    if results.iter().all(|(_, result)| result.is_ok()) {
-        results.sort_unstable_by_key(|&(unit, _)| unit);
-    }
+    // One thread's failure can fail the others, and its error is the one that names the cause.
+    results.sort_unstable_by_key(|(unit, result)| {
+        (result.as_ref().is_err_and(Error::echoes_another), *unit)
+    });
     results.into_iter().map(|(_, result)| result).collect()
 }
 

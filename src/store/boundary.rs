@@ -7,6 +7,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 use std::sync::Once;
 
+use crate::error::EarlierFailure;
 use crate::{Error, Result};
 
 thread_local! {
@@ -53,9 +54,7 @@ fn translate(path: &Path, error: redb::Error) -> Error {
             ErrorKind::UnexpectedEof => Error::damaged(path, "it ends too soon"),
             _ => Error::io(path, cause),
         },
-        Redb::PreviousIo => {
-            Error::io(path, io::Error::other("an earlier read or write failed; reopen the index"))
-        }
+        Redb::PreviousIo => Error::io(path, io::Error::other(EarlierFailure)),
         Redb::Unsupported => {
             Error::io(path, io::Error::other("the file system has no range locks"))
         }

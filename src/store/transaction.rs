@@ -93,13 +93,16 @@ impl OpenTable<'_> {
                 return Ok(());
             }
             let start = Bound::Included(fresh[0].0.as_slice());
-            let (mut runs, mut sums) = (runs.lower_bound_mut(start)?, sums.lower_bound_mut(start)?);
+            // A cursor writes when it is dropped. If one panics on damage, the other may panic as
+            // the first unwinds, which unguarded would abort the process.
+            let mut runs = Guarded::new(runs.lower_bound_mut(start)?);
+            let mut sums = Guarded::new(sums.lower_bound_mut(start)?);
             for (fence, value) in fresh {
                 runs.insert_before(fence.as_slice(), value.as_slice())?;
                 sums.insert_before(fence.as_slice(), table.checksum(fence, value))?;
             }
-            runs.close()?;
-            Ok(sums.close()?)
+            runs.into_inner().close()?;
+            Ok(sums.into_inner().close()?)
         })
     }
 }
