@@ -152,26 +152,18 @@ impl Sample<'_> {
         // With nothing against it, two bare columns are what `export` writes: the id comes first.
         let is_told = options.ids.is_some() || options.notation.is_some();
         let is_bare_pair = self.names.is_none() && columns.len() == 2;
-        let is_id_first = |id, fingerprint| {
-            let evidence = self.evidence(fingerprint);
-            is_told
-                || self.are_numbers(id) && (evidence.has(Kind::Hex) || evidence.has(Kind::Negative))
-        };
-        let is_exported =
+        let is_full_width =
             |column| self.cells(column).all(|cell| matches!(cell.len(), 16 | 32 | 64));
-        match (&columns[..], &candidates[..]) {
-            (&[_, second], &[_, _]) if is_bare_pair && best == Likeness::None => Ok(second),
-            (&[first, second], &[_, _]) if is_bare_pair && is_id_first(first, second) => Ok(second),
-            (&[_, second], &[_, _])
-                if is_bare_pair
-                    && best == Likeness::Long
-                    && self.are_numbers(columns[0])
-                    && is_exported(second)
-                    && !is_exported(columns[0]) =>
-            {
-                Ok(second)
-            }
-            (_, &[only]) => Ok(only),
+        let is_id_first = |first, second| {
+            let evidence = self.evidence(second);
+            let is_no_id = evidence.has(Kind::Hex)
+                || evidence.has(Kind::Negative)
+                || best == Likeness::Long && is_full_width(second) && !is_full_width(first);
+            is_told || best == Likeness::None || self.are_numbers(first) && is_no_id
+        };
+        match candidates[..] {
+            [first, second] if is_bare_pair && is_id_first(first, second) => Ok(second),
+            [only] => Ok(only),
             _ if best == Likeness::None => Err("no column holds fingerprints".into()),
             _ => Err(format!(
                 "columns {} could each hold the fingerprints; pass --fingerprint-column{}",
