@@ -3,6 +3,7 @@
 mod documents;
 mod filter;
 mod fingerprints;
+mod fixtures;
 mod manners;
 #[cfg(unix)]
 mod processes;

@@ -1,0 +1,62 @@
+//! Files with a history, from `tests/fixtures/make.py`, open whole and keep their version.
+
+use std::collections::BTreeMap;
+
+use crate::sandbox::Sandbox;
+
+fn fingerprint(number: u64, bits: usize) -> String {
+    let word = |word: u64| (number / 2 * 64 + word + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    (0..64).map(|index| format!("{:016x}", word(index))).collect::<String>()[..bits / 4].into()
+}
+
+fn distance(a: &str, b: &str) -> u32 {
+    let digit = |digit: char| digit.to_digit(16).unwrap();
+    a.chars().zip(b.chars()).map(|(a, b)| (digit(a) ^ digit(b)).count_ones()).sum()
+}
+
+fn opens_answers_and_takes_writes(version: u32, bits: usize, kind: &str) {
+    // The key sorts as the id does.
+    let id = |number: u64| match kind {
+        "number" => (number, (number * 3).to_string()),
+        _ => (0, format!("page/{number}")),
+    };
+    let shift = |number| if (400..700).contains(&number) { 1000 } else { 0 };
+    let entry = |number| (id(number), fingerprint(number + shift(number), bits));
+    let mut model: BTreeMap<_, _> = (0..100).chain(300..704).map(entry).collect();
+
+    let (sandbox, root) = (Sandbox::new(), env!("CARGO_MANIFEST_DIR"));
+    let fixture = format!("{root}/tests/fixtures/v{version}/aged-{bits}-{kind}.hdx");
+    std::fs::copy(fixture, sandbox.path("a.hdx")).unwrap();
+    let query = fingerprint(1500, bits);
+    for round in 0..3 {
+        sandbox.run("check a.hdx").ok();
+        let info = sandbox.info("a.hdx");
+        assert_eq!((&info["format"], &info["recipe"]), (&version.into(), &"word-pairs@1".into()));
+        let entries = model.iter().map(|(id, stored)| format!("{}\t{stored}\n", id.1));
+        assert!(sandbox.out("export a.hdx") == entries.collect::<String>());
+
+        let mut hits = Vec::from_iter(model.iter().map(|(id, own)| (distance(own, &query), id)));
+        hits.sort();
+        let line = |(distance, id): &(u32, &(u64, String))| format!("0\t{}\t{distance}\n", id.1);
+        let nearest: String = hits[..20].iter().map(line).collect();
+        assert_eq!(sandbox.out(&format!("query a.hdx {query} -k 20")), nearest);
+        let equal: String = hits.iter().filter(|hit| hit.0 == 0).map(line).collect();
+        assert_eq!(sandbox.out(&format!("query a.hdx {query} -r 0")), equal);
+
+        sandbox.feed("load a.hdx", format!("{}\t{query}\n", id(800 + round).1)).ok();
+        sandbox.run(&format!("remove a.hdx {}", id(500 + round).1)).ok();
+        model.insert(id(800 + round), query.clone());
+        model.remove(&id(500 + round));
+        if round == 1 {
+            sandbox.run("compact a.hdx").ok();
+        }
+    }
+}
+
+#[test]
+fn version_1_as_the_first_release_wrote_it() {
+    for bits in [64, 128, 256] {
+        opens_answers_and_takes_writes(1, bits, "number");
+        opens_answers_and_takes_writes(1, bits, "text");
+    }
+}
