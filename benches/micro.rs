@@ -2,27 +2,29 @@
 //! compiled in here.
 #![allow(dead_code, unused_imports, reason = "only a part of each module is measured")]
 
+#[path = "../src/bisect.rs"]
+mod bisect;
+#[path = "../src/store/codec/bytes.rs"]
+mod bytes;
+#[path = "../src/store/codec/columns.rs"]
+mod columns;
 #[path = "../src/kernel/mod.rs"]
 mod kernel;
-#[path = "../src/store/record.rs"]
+#[path = "../src/store/codec/postings.rs"]
+mod postings;
+#[path = "../src/store/codec/record.rs"]
 mod record;
-#[path = "../src/store/rows.rs"]
-mod rows;
-
-mod fingerprint {
-    pub type Words = [u64; 4];
-}
 
 use std::hint::black_box;
 use std::time::Instant;
 
-use kernel::{Kernel, Needle};
-use record::Record;
-use rows::{Posting, Row};
+use kernel::{Kernel, PanelBuf, Pattern};
+use postings::{Posting, Postings};
+use record::Codec;
 
 /// Prints the best time for each of the `items` that `work` handles.
 fn measure(name: &str, items: usize, mut work: impl FnMut()) {
-    let calls = 20_000_000 / items;
+    let calls = 5_000_000 / items;
     let round = |_| {
         let start = Instant::now();
         (0..calls).for_each(|_| work());
@@ -35,8 +37,8 @@ fn main() {
     let mut rng = fastrand::Rng::with_seed(1);
     // The size of a bucket at ten million entries.
     let tags: Vec<u32> = (0..152).map(|_| rng.u32(..)).collect();
-    let needles: Vec<_> =
-        (0..64).map(|label| Needle { tag: rng.u32(..), limit: 6, slack: 0, label }).collect();
+    let patterns: Vec<_> =
+        (0..64).map(|label| Pattern { tag: rng.u32(..), limit: 6, slack: 0, label }).collect();
     let words: Vec<u64> = (0..4096).map(|_| rng.u64(..)).collect();
     for kernel in Kernel::available() {
         for count in [1, 64] {
@@ -46,31 +48,31 @@ fn main() {
                 count * tags.len(),
                 || {
                     out.clear();
-                    kernel.sift(black_box(&tags), &needles[..count], &mut out);
+                    kernel.sift(black_box(&tags), &patterns[..count], &mut out);
                 },
             );
         }
-        for width in [1, 2, 4] {
-            let planes = std::array::from_fn(|word| {
-                if word < width { &words[word * 1024..][..1024] } else { &[][..] }
-            });
+        for bits in [64, 128, 256, 384, 1024, 4096] {
+            let (mut buffer, query) = (PanelBuf::new(bits / 64), vec![1; bits / 64]);
+            words.chunks_exact(bits / 64).for_each(|fingerprint| buffer.push(fingerprint));
             let mut out = Vec::new();
-            measure(&format!("{kernel}: scan {} bits", 64 * width), 1024, || {
-                kernel.scan(black_box(&planes), &[1, 2, 3, 4], 3, &mut out);
+            measure(&format!("{kernel}: scan {bits} bits"), buffer.panel().len(), || {
+                kernel.scan(black_box(buffer.panel()), &query, 3, &mut out);
             });
         }
     }
 
-    let mut postings: Vec<Posting> =
-        (0..400).map(|_| Row([rng.u64(..1 << 50), rng.u64(..10_000_000)])).collect();
-    postings.sort_by(Posting::order);
+    let mut postings: Vec<Posting> = (0..400)
+        .map(|_| Posting { key: rng.u64(..1 << 50), serial: rng.u64(..10_000_000) })
+        .collect();
+    postings.sort();
     let mut payload = Vec::new();
     measure("codec: fit and encode a posting", postings.len(), || {
         payload.clear();
-        Posting::encode(&postings[..Posting::fitting(black_box(&postings), 4096)], &mut payload);
+        Postings.encode(&postings[..Postings.fitting(black_box(&postings), 4096)], &mut payload);
     });
-    assert_eq!(Posting::decode(&payload).as_ref(), Some(&postings));
+    assert_eq!(Postings.decode(&payload).as_ref(), Some(&postings));
     measure("codec: decode a posting", postings.len(), || {
-        drop(black_box(Posting::decode(black_box(&payload))))
+        drop(black_box(Postings.decode(black_box(&payload))))
     });
 }

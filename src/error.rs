@@ -1,6 +1,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::id::IdKind;
+
 /// A result whose error is [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -38,7 +40,7 @@ pub enum Error {
     /// The index holds the other kind of id.
     #[error("{path} has {found} ids, not {expected} ids")]
     #[non_exhaustive]
-    WrongIdKind { path: PathBuf, found: crate::IdKind, expected: crate::IdKind },
+    WrongIdKind { path: PathBuf, found: IdKind, expected: IdKind },
 
     /// The index holds fingerprints made by another recipe.
     #[error("{path} was made with the recipe {found}, which cannot be compared with {expected}")]

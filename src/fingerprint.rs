@@ -1,13 +1,16 @@
 use std::fmt::Debug;
 use std::hash::Hash;
 
-/// A fingerprint of any width: most significant word first, unused words zero.
-pub(crate) type Words = [u64; 4];
+use crate::width::{MAX_WORDS, Width, bytes_to_words, words_to_bytes};
 
-/// The widths that an index can hold.
-pub(crate) const WIDTHS: [u32; 3] = [64, 128, 256];
-
-/// A fingerprint: `u64`, `u128`, or `[u8; 32]` with its first byte most significant.
+/// A fingerprint: `u64`, `u128`, or `[u8; N]` with its first byte most significant. `[u8; 8]` opens
+/// the same files as `u64`, and `[u8; 16]` the same as `u128`.
+///
+/// `N` is from 4 to 512. Any other does not compile:
+///
+/// ```compile_fail,E0080
+/// hamdex::Index::<[u8; 3]>::open("short.hdx");
+/// ```
 pub trait Fingerprint: Sealed + Copy + Ord + Hash + Debug + Send + Sync + 'static {
     /// The width in bits.
     const BITS: u32;
@@ -19,13 +22,38 @@ pub trait Fingerprint: Sealed + Copy + Ord + Hash + Debug + Send + Sync + 'stati
     /// assert_eq!(0b1011u64.distance(0b0001), 2);
     /// ```
     fn distance(self, other: Self) -> u32 {
-        ones(&xor(&self.to_words(), &other.to_words()))
+        let count = |a: &[u64], b: &[u64]| a.iter().zip(b).map(|(a, b)| (a ^ b).count_ones()).sum();
+        with_words(self, |own| with_words(other, |other| count(own, other)))
     }
 }
 
+/// Its methods are in scope wherever a caller is generic, so a new name could clash with theirs.
 pub trait Sealed {
-    fn to_words(self) -> Words;
-    fn from_words(words: Words) -> Self;
+    fn to_words(self, words: &mut [u64]);
+    fn from_words(words: &[u64]) -> Self;
+}
+
+#[inline]
+pub(crate) fn width_of<F: Fingerprint>() -> Width {
+    const { Width::checked(F::BITS as u64).unwrap() }
+}
+
+#[inline]
+pub(crate) fn with_words<F: Fingerprint, T>(fingerprint: F, work: impl FnOnce(&[u64]) -> T) -> T {
+    let (mut narrow, mut wide);
+    // Clearing the large buffer would show in the time of a narrow query.
+    let words = match width_of::<F>().words() {
+        count @ ..=4 => {
+            narrow = [0; 4];
+            &mut narrow[..count]
+        }
+        count => {
+            wide = [0; MAX_WORDS];
+            &mut wide[..count]
+        }
+    };
+    fingerprint.to_words(words);
+    work(words)
 }
 
 impl Fingerprint for u64 {
@@ -34,12 +62,12 @@ impl Fingerprint for u64 {
 
 impl Sealed for u64 {
     #[inline]
-    fn to_words(self) -> Words {
-        [self, 0, 0, 0]
+    fn to_words(self, words: &mut [u64]) {
+        words[0] = self;
     }
 
     #[inline]
-    fn from_words(words: Words) -> Self {
+    fn from_words(words: &[u64]) -> Self {
         words[0]
     }
 }
@@ -50,38 +78,31 @@ impl Fingerprint for u128 {
 
 impl Sealed for u128 {
     #[inline]
-    fn to_words(self) -> Words {
-        [(self >> 64) as u64, self as u64, 0, 0]
+    fn to_words(self, words: &mut [u64]) {
+        words.copy_from_slice(&[(self >> 64) as u64, self as u64]);
     }
 
     #[inline]
-    fn from_words(words: Words) -> Self {
+    fn from_words(words: &[u64]) -> Self {
         u128::from(words[0]) << 64 | u128::from(words[1])
     }
 }
 
-impl Fingerprint for [u8; 32] {
-    const BITS: u32 = 256;
+impl<const N: usize> Fingerprint for [u8; N] {
+    const BITS: u32 =
+        Width::checked(8 * N as u64).expect("a fingerprint has 4 to 512 bytes").bits();
 }
 
-impl Sealed for [u8; 32] {
+impl<const N: usize> Sealed for [u8; N] {
     #[inline]
-    fn to_words(self) -> Words {
-        bytemuck::cast::<_, Words>(self).map(u64::from_be)
+    fn to_words(self, words: &mut [u64]) {
+        bytes_to_words(&self, words);
     }
 
     #[inline]
-    fn from_words(words: Words) -> Self {
-        bytemuck::cast(words.map(u64::to_be))
+    fn from_words(words: &[u64]) -> Self {
+        let mut bytes = [0; N];
+        words_to_bytes(words, &mut bytes);
+        bytes
     }
-}
-
-#[inline]
-pub(crate) fn xor(a: &Words, b: &Words) -> Words {
-    std::array::from_fn(|word| a[word] ^ b[word])
-}
-
-#[inline]
-pub(crate) fn ones(words: &Words) -> u32 {
-    words.iter().map(|word| word.count_ones()).sum()
 }

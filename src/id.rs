@@ -1,8 +1,6 @@
 use std::fmt::{self, Debug, Display};
 use std::hash::Hash;
 
-use crate::{Error, Result};
-
 /// The longest text id, in bytes of UTF-8.
 pub const MAX_ID_BYTES: usize = 16 * 1024;
 
@@ -26,12 +24,12 @@ impl Display for IdKind {
 }
 
 /// What names an entry: `u64` or `String`. Text ids order by their UTF-8 bytes, as `str` does.
-pub trait Id: Sealed + Clone + Ord + Hash + Debug + Display + Send + Sync + 'static {
+pub trait Id: FromAnyId + Clone + Ord + Hash + Debug + Display + Send + Sync + 'static {
     /// Which of the two this is.
     const KIND: IdKind;
 
     /// How an id is passed to a method: `u64` or `&str`.
-    type Ref<'a>: Copy + Into<AnyId<'a>>;
+    type Ref<'a>: Copy + Into<IdRef<'a>>;
 
     /// This id as a method's argument.
     fn to_ref(&self) -> Self::Ref<'_>;
@@ -40,30 +38,105 @@ pub trait Id: Sealed + Clone + Ord + Hash + Debug + Display + Send + Sync + 'sta
     fn from_ref(id: Self::Ref<'_>) -> Self;
 }
 
-/// Lets the code below the public types handle both kinds without being generic.
-#[derive(Clone, Copy)]
-pub enum AnyId<'a> {
+/// An id of either kind, for programs that know the kind only at run time.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[allow(missing_docs, reason = "the kinds explain themselves")]
+pub enum AnyId {
+    Number(u64),
+    Text(String),
+}
+
+/// A borrowed [`AnyId`], as methods take it. `u64`, `&str` and `&AnyId` convert to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[allow(missing_docs, reason = "the kinds explain themselves")]
+pub enum IdRef<'a> {
     Number(u64),
     Text(&'a str),
 }
 
-impl From<u64> for AnyId<'_> {
+impl<'a> IdRef<'a> {
+    /// Reads an id of `kind`. A number must be plain, so that `007` is never taken for `7`.
+    #[inline]
+    pub fn parse(kind: IdKind, text: &'a str) -> Option<Self> {
+        match kind {
+            IdKind::Number => plain_number(text).map(Self::Number),
+            IdKind::Text => Some(Self::Text(text)),
+        }
+    }
+
+    /// Which of the two this is.
+    #[inline]
+    pub fn kind(self) -> IdKind {
+        match self {
+            Self::Number(_) => IdKind::Number,
+            Self::Text(_) => IdKind::Text,
+        }
+    }
+
+    /// Its value, if it is a number or text that is a plain number.
+    #[inline]
+    pub fn number(self) -> Option<u64> {
+        match self {
+            Self::Number(number) => Some(number),
+            Self::Text(text) => plain_number(text),
+        }
+    }
+}
+
+impl From<u64> for IdRef<'_> {
     #[inline]
     fn from(number: u64) -> Self {
         Self::Number(number)
     }
 }
 
-impl<'a> From<&'a str> for AnyId<'a> {
+impl<'a> From<&'a str> for IdRef<'a> {
     #[inline]
     fn from(text: &'a str) -> Self {
         Self::Text(text)
     }
 }
 
-pub trait Sealed: Sized {
-    /// The id of the row `number`, whose text is only worked out if this kind needs it.
-    fn of_row(number: u64, text: impl FnOnce() -> Result<String>) -> Result<Self>;
+impl<'a> From<&'a AnyId> for IdRef<'a> {
+    #[inline]
+    fn from(id: &'a AnyId) -> Self {
+        match id {
+            AnyId::Number(number) => Self::Number(*number),
+            AnyId::Text(text) => Self::Text(text),
+        }
+    }
+}
+
+impl From<IdRef<'_>> for AnyId {
+    #[inline]
+    fn from(id: IdRef) -> Self {
+        match id {
+            IdRef::Number(number) => Self::Number(number),
+            IdRef::Text(text) => Self::Text(text.to_owned()),
+        }
+    }
+}
+
+impl Display for AnyId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Number(number) => Display::fmt(number, f),
+            Self::Text(text) => Display::fmt(text, f),
+        }
+    }
+}
+
+/// A type in which the engine can hand out ids. It also seals [`Id`].
+pub trait FromAnyId: Ord + Send + Sized + 'static {
+    /// The caller has made sure that a text is only ever asked for as a type that can hold it.
+    fn from_any_id(id: AnyId) -> Self;
+}
+
+impl FromAnyId for AnyId {
+    #[inline]
+    fn from_any_id(id: AnyId) -> Self {
+        id
+    }
 }
 
 impl Id for u64 {
@@ -81,10 +154,13 @@ impl Id for u64 {
     }
 }
 
-impl Sealed for u64 {
+impl FromAnyId for u64 {
     #[inline]
-    fn of_row(number: u64, _: impl FnOnce() -> Result<String>) -> Result<Self> {
-        Ok(number)
+    fn from_any_id(id: AnyId) -> Self {
+        match id {
+            AnyId::Number(number) => number,
+            AnyId::Text(_) => unreachable!("a typed handle checks the kind when it opens"),
+        }
     }
 }
 
@@ -102,24 +178,28 @@ impl Id for String {
     }
 }
 
-impl Sealed for String {
-    fn of_row(_: u64, text: impl FnOnce() -> Result<String>) -> Result<Self> {
-        text()
+impl FromAnyId for String {
+    #[inline]
+    fn from_any_id(id: AnyId) -> Self {
+        match id {
+            AnyId::Number(number) => number.to_string(),
+            AnyId::Text(text) => text,
+        }
     }
 }
 
 /// The number that prints as exactly `text`, so that `007` and `+7` are never taken for `7`.
+#[inline]
 pub(crate) fn plain_number(text: &str) -> Option<u64> {
     let padded = text.len() > 1 && text.starts_with(['0', '+']);
     if padded { None } else { text.parse().ok() }
 }
 
-pub(crate) fn check_length(text: &str) -> Result<()> {
+/// The error is the cause, for a message.
+#[inline]
+pub(crate) fn check_length(text: &str) -> Result<(), String> {
     if text.len() <= MAX_ID_BYTES {
         return Ok(());
     }
-    Err(Error::InvalidArgument(format!(
-        "an id of {} bytes is over the limit of {MAX_ID_BYTES}",
-        text.len()
-    )))
+    Err(format!("an id of {} bytes is over the limit of {MAX_ID_BYTES}", text.len()))
 }

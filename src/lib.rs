@@ -27,7 +27,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! Fingerprints are `u64`, `u128` or `[u8; 32]`, and ids are `u64` or `String`:
+//! Fingerprints are `u64`, `u128` or `[u8; N]`, of any multiple of 8 bits from 32 to 4,096, and
+//! ids are `u64` or `String`:
 //!
 //! ```
 //! # let folder = tempfile::tempdir()?;
@@ -38,14 +39,18 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! [`Query`] has the rest: filters on ids, queries by a stored entry, the neighbour graph, flat
+//! results for batches, and cancellation. [`AnyIndex`] does all of it for programs that learn the
+//! width and the kind of id only at run time.
+//!
 //! # What things cost
 //!
 //! - Opening reads a few pages. Queries fill a cache as they go, within the
 //!   [memory budget](Options::memory), and past it read the file.
 //! - A radius below the [number of tables](Options::tables) takes one lookup in each. Cost rises
 //!   steeply above that, until the planner switches to a linear scan.
-//! - An entry takes about 50 bytes on disk and 64 in the cache at 64 bits, and twice as much for
-//!   each doubling of the width.
+//! - An entry takes about 50 bytes on disk and 64 in the cache at 64 bits. That doubles with the
+//!   width up to 256 bits; beyond them, only the fingerprint itself grows.
 //! - A commit waits for the disk twice.
 //!
 //! # Damage and panics
@@ -63,7 +68,9 @@
 //! | `formats` | The module `formats`: CSV, JSON Lines, NumPy and raw files of fingerprints |
 //! | `cli` (default) | Both, and the `hamdex` command |
 
+mod bisect;
 mod cache;
+mod engine;
 mod error;
 mod fingerprint;
 mod id;
@@ -73,23 +80,30 @@ mod load;
 mod mapping;
 mod parallel;
 mod progress;
-mod rotation;
+mod ring;
 mod search;
 mod simhash;
 mod similarity;
 mod store;
+mod tables;
+mod width;
 
 #[cfg(feature = "formats")]
 pub mod formats;
 #[cfg(feature = "text")]
 pub mod text;
 
+pub use engine::{
+    AnyEntries, AnyIndex, AnyQuery, AnySnapshot, AnyWriter, Graph, Hits, Info, LoadSummary, Loader,
+    Options, Pair, Pairs, check,
+};
 pub use error::{Error, Result};
 pub use fingerprint::Fingerprint;
-pub use id::{Id, IdKind, MAX_ID_BYTES};
-pub use index::{Entries, Index, Info, LoadSummary, Options, Pair, Pairs, Snapshot, Writer, check};
+pub use id::{AnyId, Id, IdKind, IdRef, MAX_ID_BYTES};
+pub use index::{Entries, Index, Query, Snapshot, Writer};
 pub use kernel::Kernel;
 pub use progress::{Progress, Stage};
 pub use search::{Hit, Plan, Stats};
 pub use simhash::SimHash;
 pub use similarity::{chance_within, estimated_similarity, radius_for_similarity};
+pub use width::Width;

@@ -1,5 +1,4 @@
 use std::ops::ControlFlow;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::{Error, Result};
@@ -18,6 +17,8 @@ pub enum Stage {
     Pairing,
     /// Verifying the tables.
     Checking,
+    /// Answering queries. Only a [query's own callback](crate::Query::on_progress) sees this.
+    Searching,
 }
 
 /// How far a long job has come; see [`Options::on_progress`](crate::Options::on_progress).
@@ -26,27 +27,34 @@ pub enum Stage {
 pub struct Progress {
     /// What is being done.
     pub stage: Stage,
-    /// Units of work done in this stage; entries, while reading.
+    /// Units of work done in this stage; entries while reading, and queries while searching.
     pub done: u64,
     /// Units of work in this stage, if known.
     pub total: Option<u64>,
 }
 
-pub(crate) type Observer = Arc<dyn Fn(Progress) -> ControlFlow<()> + Send + Sync>;
+pub(crate) type Observer<'a> = dyn Fn(Progress) -> ControlFlow<()> + Send + Sync + 'a;
 
 /// Counts one stage's work, from any thread.
 pub(crate) struct Meter<'a> {
-    observer: Option<&'a Observer>,
+    observer: Option<&'a Observer<'a>>,
     stage: Stage,
     done: AtomicU64,
     total: Option<u64>,
 }
 
 impl<'a> Meter<'a> {
-    pub fn new(observer: Option<&'a Observer>, stage: Stage, total: Option<u64>) -> Self {
+    #[inline]
+    pub fn new(observer: Option<&'a Observer<'a>>, stage: Stage, total: Option<u64>) -> Self {
         Self { observer, stage, done: AtomicU64::new(0), total }
     }
 
+    /// For a stage that an earlier meter began.
+    pub fn starting_at(self, done: u64) -> Self {
+        Self { done: AtomicU64::new(done), ..self }
+    }
+
+    #[inline]
     pub fn advance(&self, work: usize) -> Result<()> {
         let Some(observer) = self.observer else {
             return Ok(());
@@ -57,5 +65,40 @@ impl<'a> Meter<'a> {
             ControlFlow::Continue(()) => Ok(()),
             ControlFlow::Break(()) => Err(Error::Cancelled),
         }
+    }
+
+    /// Gives the observer a chance to cancel, now and then as `count` rises by one.
+    #[inline]
+    pub fn pulse_at(&self, count: u64) -> Result<()> {
+        if count.is_multiple_of(1 << 12) { self.advance(0) } else { Ok(()) }
+    }
+}
+
+/// Gives the observer a chance to cancel in the middle of one long unit of work.
+pub(crate) struct Pulse<'a> {
+    meter: &'a Meter<'a>,
+    comparisons: usize,
+}
+
+impl<'a> Pulse<'a> {
+    /// Some milliseconds of work.
+    const PERIOD: usize = 1 << 22;
+    /// What to count for a lookup that may have to read the file.
+    pub const LOOKUP: usize = 512;
+
+    #[inline]
+    pub fn new(meter: &'a Meter<'a>) -> Self {
+        Self { meter, comparisons: 0 }
+    }
+
+    /// Counts work that takes as long as comparing so many words.
+    #[inline]
+    pub fn add(&mut self, comparisons: usize) -> Result<()> {
+        self.comparisons += comparisons;
+        if self.comparisons < Self::PERIOD {
+            return Ok(());
+        }
+        self.comparisons = 0;
+        self.meter.advance(0)
     }
 }

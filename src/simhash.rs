@@ -3,8 +3,8 @@ use std::marker::PhantomData;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::fingerprint::Words;
-use crate::{Error, Fingerprint, Result};
+use crate::fingerprint::{Fingerprint, width_of, with_words};
+use crate::{Error, Result, Width};
 
 const LOW_BIT_OF_EACH_BYTE: u64 = 0x0101_0101_0101_0101;
 /// Weights are summed at 2⁻⁶⁴ of their size, which is exact and leaves no way to overflow.
@@ -24,98 +24,43 @@ const SCALE: f64 = 1.0 / (1u128 << 64) as f64;
 /// ```
 #[derive(Clone)]
 pub struct SimHash<F: Fingerprint> {
-    /// Counts for the latest features of weight 1, eight to a word: byte `b` of `lanes[w][s]`
-    /// counts bit `8 * b + s` of word `w`.
-    lanes: [[u64; 8]; 4],
-    in_lanes: u8,
-    sums: [[f64; 64]; 4],
+    tally: Tally,
     width: PhantomData<F>,
 }
 
 impl<F: Fingerprint> SimHash<F> {
-    const WORDS: usize = F::BITS as usize / 64;
-
     /// An accumulator without features, whose fingerprint is 0.
     pub fn new() -> Self {
-        Self { lanes: [[0; 8]; 4], in_lanes: 0, sums: [[0.0; 64]; 4], width: PhantomData }
+        Self { tally: Tally::new(width_of::<F>()), width: PhantomData }
     }
 
     /// Adds a feature of weight 1, hashed in a way that is the same on every platform and in every
     /// release.
     #[inline]
     pub fn add(&mut self, feature: impl AsRef<[u8]>) {
-        self.add_hash(expand(xxh3_64(feature.as_ref())));
+        self.tally.add(stretch(xxh3_64(feature.as_ref())));
     }
 
     /// Adds a feature of any finite weight.
     pub fn add_weighted(&mut self, feature: impl AsRef<[u8]>, weight: f64) -> Result<()> {
-        self.add_weighted_hash(expand(xxh3_64(feature.as_ref())), weight)
+        self.tally.add_weighted(stretch(xxh3_64(feature.as_ref())), weight)
     }
 
     /// Adds a feature of weight 1 by the caller's own hash. Several times faster than a weight.
     #[inline]
     pub fn add_hash(&mut self, hash: F) {
-        for (lanes, word) in self.lanes[..Self::WORDS].iter_mut().zip(hash.to_words()) {
-            for (shift, lane) in lanes.iter_mut().enumerate() {
-                *lane += word >> shift & LOW_BIT_OF_EACH_BYTE;
-            }
-        }
-        self.in_lanes += 1;
-        if self.in_lanes == u8::MAX {
-            self.empty_lanes();
-        }
+        with_words(hash, |words| self.tally.add(|word| words[word]));
     }
 
     /// Adds a feature of any finite weight by the caller's own hash.
     pub fn add_weighted_hash(&mut self, hash: F, weight: f64) -> Result<()> {
-        if !weight.is_finite() {
-            return Err(Error::InvalidArgument(format!(
-                "a feature's weight must be finite, not {weight}"
-            )));
-        }
-        for (sums, word) in self.sums[..Self::WORDS].iter_mut().zip(hash.to_words()) {
-            for (bit, sum) in sums.iter_mut().enumerate() {
-                *sum += if word >> bit & 1 == 1 { weight * SCALE } else { -weight * SCALE };
-            }
-        }
-        Ok(())
+        with_words(hash, |words| self.tally.add_weighted(|word| words[word], weight))
     }
 
     /// The fingerprint of the features so far.
     pub fn finish(&self) -> F {
-        let mut words = [0; 4];
-        for (index, word) in words[..Self::WORDS].iter_mut().enumerate() {
-            *word =
-                (0..64).fold(0, |word, bit| word | u64::from(self.sum(index, bit) > 0.0) << bit);
-        }
-        F::from_words(words)
+        F::from_words(&self.tally.finish())
     }
-
-    #[inline]
-    fn sum(&self, word: usize, bit: usize) -> f64 {
-        let ones = i32::from(self.lanes[word][bit % 8].to_le_bytes()[bit / 8]);
-        self.sums[word][bit] + f64::from(2 * ones - i32::from(self.in_lanes)) * SCALE
-    }
-
-    #[cold]
-    fn empty_lanes(&mut self) {
-        for word in 0..Self::WORDS {
-            self.sums[word] = std::array::from_fn(|bit| self.sum(word, bit));
-        }
-        (self.lanes, self.in_lanes) = ([[0; 8]; 4], 0);
-    }
-}
-
-/// Stretches a 64-bit hash to the fingerprint's width: the first outputs of SplitMix64.
-#[inline]
-pub(crate) fn expand<F: Fingerprint>(seed: u64) -> F {
-    let words: Words = std::array::from_fn(|word| {
-        let mut state = seed.wrapping_add(0x9e37_79b9_7f4a_7c15u64.wrapping_mul(word as u64 + 1));
-        state = (state ^ state >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        state = (state ^ state >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        state ^ state >> 31
-    });
-    F::from_words(words)
 }
 
 impl<F: Fingerprint> Default for SimHash<F> {
@@ -127,5 +72,86 @@ impl<F: Fingerprint> Default for SimHash<F> {
 impl<F: Fingerprint> fmt::Debug for SimHash<F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("SimHash").field(&self.finish()).finish()
+    }
+}
+
+/// [`SimHash`] at any width. A feature's hash is a function that gives each of its words.
+#[derive(Clone)]
+pub(crate) struct Tally {
+    /// Counts for the latest features of weight 1, eight to a word: byte `b` of `lanes[w][s]`
+    /// counts bit `8 * b + s` of word `w`.
+    lanes: Vec<[u64; 8]>,
+    in_lanes: u8,
+    /// Empty until it is needed, which for a short text is never.
+    sums: Vec<[f64; 64]>,
+}
+
+impl Tally {
+    pub fn new(width: Width) -> Self {
+        Self { lanes: vec![[0; 8]; width.words()], in_lanes: 0, sums: Vec::new() }
+    }
+
+    #[inline]
+    pub fn add(&mut self, hash: impl Fn(usize) -> u64) {
+        for (index, lanes) in self.lanes.iter_mut().enumerate() {
+            let word = hash(index);
+            for (shift, lane) in lanes.iter_mut().enumerate() {
+                *lane += word >> shift & LOW_BIT_OF_EACH_BYTE;
+            }
+        }
+        self.in_lanes += 1;
+        if self.in_lanes == u8::MAX {
+            self.empty_lanes();
+        }
+    }
+
+    fn add_weighted(&mut self, hash: impl Fn(usize) -> u64, weight: f64) -> Result<()> {
+        if !weight.is_finite() {
+            return Err(Error::InvalidArgument(format!(
+                "a feature's weight must be finite, not {weight}"
+            )));
+        }
+        self.sums.resize(self.lanes.len(), [0.0; 64]);
+        for (index, sums) in self.sums.iter_mut().enumerate() {
+            let word = hash(index);
+            for (bit, sum) in sums.iter_mut().enumerate() {
+                *sum += if word >> bit & 1 == 1 { weight * SCALE } else { -weight * SCALE };
+            }
+        }
+        Ok(())
+    }
+
+    /// Whole words, whose bits beyond the width are for the caller to cut off.
+    pub fn finish(&self) -> Vec<u64> {
+        let word = |index| (0..64).map(|bit| u64::from(self.sum(index, bit) > 0.0) << bit).sum();
+        (0..self.lanes.len()).map(word).collect()
+    }
+
+    #[inline]
+    fn sum(&self, word: usize, bit: usize) -> f64 {
+        let ones = i32::from(self.lanes[word][bit % 8].to_le_bytes()[bit / 8]);
+        let earlier = self.sums.get(word).map_or(0.0, |sums| sums[bit]);
+        earlier + f64::from(2 * ones - i32::from(self.in_lanes)) * SCALE
+    }
+
+    #[cold]
+    fn empty_lanes(&mut self) {
+        self.sums.resize(self.lanes.len(), [0.0; 64]);
+        for word in 0..self.lanes.len() {
+            self.sums[word] = std::array::from_fn(|bit| self.sum(word, bit));
+        }
+        self.lanes.fill([0; 8]);
+        self.in_lanes = 0;
+    }
+}
+
+/// Stretches a 64-bit hash to any number of words: the outputs of SplitMix64.
+#[inline]
+pub(crate) fn stretch(seed: u64) -> impl Fn(usize) -> u64 {
+    move |word| {
+        let mut state = seed.wrapping_add(0x9e37_79b9_7f4a_7c15u64.wrapping_mul(word as u64 + 1));
+        state = (state ^ state >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        state = (state ^ state >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        state ^ state >> 31
     }
 }

@@ -5,7 +5,8 @@
 
 use std::f64::consts::PI;
 
-use crate::{Error, Fingerprint, Result};
+use crate::fingerprint::{Fingerprint, width_of};
+use crate::{Error, Result, Width};
 
 /// The radius within which 99% of the pairs of documents with this similarity lie. Similarity is
 /// the cosine of their features, from 0 to 1.
@@ -16,31 +17,57 @@ use crate::{Error, Fingerprint, Result};
 /// # Ok::<(), hamdex::Error>(())
 /// ```
 pub fn radius_for_similarity<F: Fingerprint>(similarity: f64) -> Result<u32> {
-    if !(0.0..=1.0).contains(&similarity) {
-        return Err(Error::InvalidArgument(format!(
-            "a similarity is from 0 to 1, not {similarity}"
-        )));
-    }
-    let short = binomial_at_most(F::BITS, similarity.acos() / PI).take_while(|&share| share < 0.99);
-    Ok(short.count() as u32)
+    width_of::<F>().radius_for_similarity(similarity)
 }
 
 /// The similarity at which `distance` is the expected distance; 0 from half of the bits on.
 pub fn estimated_similarity<F: Fingerprint>(distance: u32) -> f64 {
-    (PI * f64::from(distance.min(F::BITS)) / f64::from(F::BITS)).cos().max(0.0)
+    width_of::<F>().estimated_similarity(distance)
 }
 
 /// The probability that two documents with nothing in common lie within `radius`. Among `n` of
 /// them, expect `n(n − 1)/2` times this many false pairs.
 pub fn chance_within<F: Fingerprint>(radius: u32) -> f64 {
-    binomial_at_most(F::BITS, 0.5).nth(radius as usize).map_or(1.0, |chance| chance.min(1.0))
+    width_of::<F>().chance_within(radius)
 }
 
-/// The binomial distribution function at 0, 1, … `bits`.
+impl Width {
+    /// [`radius_for_similarity`] at this width.
+    pub fn radius_for_similarity(self, similarity: f64) -> Result<u32> {
+        if !(0.0..=1.0).contains(&similarity) {
+            return Err(Error::InvalidArgument(format!(
+                "a similarity is from 0 to 1, not {similarity}"
+            )));
+        }
+        let shares = binomial_at_most(self.bits(), similarity.acos() / PI);
+        Ok(shares.take_while(|&share| share < 0.99).count() as u32)
+    }
+
+    /// [`estimated_similarity`] at this width.
+    pub fn estimated_similarity(self, distance: u32) -> f64 {
+        (PI * f64::from(distance.min(self.bits())) / f64::from(self.bits())).cos().max(0.0)
+    }
+
+    /// [`chance_within`] at this width.
+    pub fn chance_within(self, radius: u32) -> f64 {
+        let chance = binomial_at_most(self.bits(), 0.5).nth(radius as usize);
+        chance.map_or(1.0, |chance| chance.min(1.0))
+    }
+}
+
+/// The binomial distribution function at 0, 1, … `bits`, for a `chance` of at most a half.
 pub(crate) fn binomial_at_most(bits: u32, chance: f64) -> impl Iterator<Item = f64> {
-    let (mut exactly, mut sum) = ((1.0 - chance).powi(bits as i32), 0.0);
+    // The first terms of a wide fingerprint are too small for a float, so a term is kept with
+    // some of its factors of `step` left out.
+    const STRIDE: u32 = 512;
+    let step = (1.0 - chance).powi(STRIDE as i32);
+    let (mut exactly, mut left_out) = ((1.0 - chance).powi((bits % STRIDE) as i32), bits / STRIDE);
+    let mut sum = 0.0;
     (0..=bits).map(move |errors| {
-        sum += exactly;
+        while left_out > 0 && exactly > 1.0 {
+            (exactly, left_out) = (exactly * step, left_out - 1);
+        }
+        sum += (0..left_out).fold(exactly, |term, _| term * step);
         exactly *= f64::from(bits - errors) / f64::from(errors + 1) * chance / (1.0 - chance);
         sum
     })

@@ -3,23 +3,21 @@
 use std::ops::RangeInclusive;
 use std::sync::OnceLock;
 
-use crate::fingerprint::Words;
-use crate::rotation::Ring;
+use crate::ring::Ring;
 use crate::store::Header;
-
-/// Entries in one block of the entries table: long enough to stream, short enough to fill fast.
-pub const BLOCK_ENTRIES: u64 = 2048;
 
 pub struct Layout {
     pub ring: Ring,
     /// The size of the index when this layout was chosen.
     pub entries: u64,
     prefix_bits: Vec<u32>,
-    /// Each rotation's first slot, then the entries table's.
+    /// Each table's first slot, then the chunks'.
     first_slots: Vec<usize>,
-    block_slots: usize,
-    /// The first row of each block of the entries table. Any ascending list from 0 is correct.
-    pub block_starts: OnceLock<Vec<u64>>,
+    chunk_slots: usize,
+    /// Enough to stream, and few enough to fill fast.
+    chunk_entries: u64,
+    /// The first serial of each chunk. Any ascending list from 0 is correct.
+    pub chunk_starts: OnceLock<Vec<u64>>,
 }
 
 impl Layout {
@@ -27,17 +25,26 @@ impl Layout {
         let ring = header.ring();
         // About 16 entries a bucket; a whole block if the index is large enough for that.
         let wanted = (header.entries / 12).max(1).ilog2();
-        let affordable = ((budget / 4).max(8 << 20) / 8 / ring.tables()).ilog2();
+        let affordable = ((budget / 4).max(8 << 20) / 8 / ring.tables().max(1)).ilog2();
         let prefix_bits: Vec<u32> = (0..ring.tables())
-            .map(|table| wanted.min(affordable).clamp(8, ring.block_width(table)))
+            .map(|table| wanted.min(affordable).clamp(8, ring.block_bits(table)))
             .collect();
         let mut first_slots = vec![0];
         for (table, bits) in prefix_bits.iter().enumerate() {
             first_slots.push(first_slots[table] + (1 << bits));
         }
-        let blocks = (header.entries / BLOCK_ENTRIES).min(1 << 20) as usize + 1;
-        let (entries, block_starts) = (header.entries, OnceLock::new());
-        Self { ring, entries, prefix_bits, first_slots, block_slots: 2 * blocks, block_starts }
+        let chunk_entries = (8192 / header.width.words() as u64).clamp(256, 2048);
+        let chunks = (header.entries / chunk_entries).min(1 << 20) as usize + 1;
+        let (entries, chunk_starts) = (header.entries, OnceLock::new());
+        Self {
+            ring,
+            entries,
+            prefix_bits,
+            first_slots,
+            chunk_slots: 2 * chunks,
+            chunk_entries,
+            chunk_starts,
+        }
     }
 
     #[inline]
@@ -51,48 +58,54 @@ impl Layout {
     }
 
     #[inline]
-    pub fn block_slot(&self, block: usize) -> usize {
-        self.first_slots[self.ring.tables()] + block
+    pub fn chunk_slot(&self, chunk: usize) -> usize {
+        self.first_slots[self.ring.tables()] + chunk
     }
 
     pub fn slots(&self) -> usize {
-        self.block_slot(self.block_slots)
+        self.chunk_slot(self.chunk_slots)
+    }
+
+    pub fn chunk_bytes(&self) -> usize {
+        self.chunk_entries as usize * 8 * (1 + self.ring.width().words())
     }
 
     /// Roughly what the whole index takes when cached.
     pub fn full_bytes(&self) -> usize {
-        let entry = 12 * self.ring.tables() + 8 * (1 + self.ring.words());
+        let entry = 12 * self.ring.tables() + 8 * (1 + self.ring.width().words());
         let entries = usize::try_from(self.entries).unwrap_or(usize::MAX);
         entries.saturating_mul(entry).saturating_add(12 * self.slots())
     }
 
-    /// Spreads half of the blocks evenly over the runs that start at `fences`, and keeps the other
-    /// half for rows appended later.
-    pub fn choose_block_starts(&self, fences: &[u64]) -> Vec<u64> {
-        let half = self.block_slots / 2;
+    /// Spreads half of the chunks evenly over the runs that start at `fences`, and keeps the other
+    /// half for serials appended later.
+    pub fn choose_chunk_starts(&self, fences: &[u64]) -> Vec<u64> {
+        let half = self.chunk_slots / 2;
         let mut starts = vec![0];
         starts.extend(fences.iter().step_by(fences.len().div_ceil(half).max(1)));
         let last = fences.last().copied().unwrap_or(0);
-        starts.extend((1..half as u64).map(|block| last.saturating_add(block * BLOCK_ENTRIES)));
+        starts
+            .extend((1..half as u64).map(|chunk| last.saturating_add(chunk * self.chunk_entries)));
         starts.sort_unstable();
         starts.dedup();
         starts
     }
 
-    pub fn slots_holding(&self, row: u64, fingerprint: &Words) -> impl Iterator<Item = usize> {
+    pub fn slots_holding(&self, serial: u64, fingerprint: &[u64]) -> impl Iterator<Item = usize> {
         let buckets = (0..self.ring.tables()).map(|table| {
             let prefix = self.ring.key(fingerprint, table) >> (64 - self.prefix_bits[table]);
             self.bucket_slot(table, prefix as u32)
         });
-        buckets.chain(self.block_starts.get().map(|starts| self.block_slot(block_of(starts, row))))
+        buckets
+            .chain(self.chunk_starts.get().map(|starts| self.chunk_slot(chunk_of(starts, serial))))
     }
 }
 
 #[inline]
-pub fn block_of(starts: &[u64], row: u64) -> usize {
-    starts.partition_point(|&start| start <= row) - 1
+pub fn chunk_of(starts: &[u64], serial: u64) -> usize {
+    starts.partition_point(|&start| start <= serial) - 1
 }
 
-pub fn rows_of(starts: &[u64], block: usize) -> RangeInclusive<u64> {
-    starts[block]..=starts.get(block + 1).map_or(u64::MAX, |next| next - 1)
+pub fn serials_of(starts: &[u64], chunk: usize) -> RangeInclusive<u64> {
+    starts[chunk]..=starts.get(chunk + 1).map_or(u64::MAX, |next| next - 1)
 }

@@ -1,26 +1,20 @@
-//! The tables as searches see them: flat blocks, filled from range scans on first touch and kept
-//! while the memory budget lasts.
+//! Buckets and chunks that have been read from the file, kept while the memory budget lasts.
 
-mod bucket;
-mod entries;
 mod layout;
-mod tables;
 
 use std::sync::Arc;
 
-pub(crate) use bucket::Bucket;
 use layout::Layout;
-pub(crate) use tables::Tables;
+pub(crate) use layout::{chunk_of, serials_of};
 
-use crate::fingerprint::Words;
-use crate::mapping::{Allowance, Shelf};
+use crate::mapping::{Allowance, SlotArena};
 use crate::store::Header;
 
-/// The blocks read so far from one state of the index.
+/// What has been read so far from one state of the index.
 #[derive(Clone)]
 pub(crate) struct Cache {
-    layout: Arc<Layout>,
-    shelf: Shelf,
+    pub layout: Arc<Layout>,
+    pub arena: SlotArena,
     /// Entries added or removed since the layout was chosen.
     changes: u64,
 }
@@ -29,25 +23,26 @@ impl Cache {
     pub fn new(header: &Header, allowance: &Arc<Allowance>) -> Arc<Self> {
         let layout = Layout::new(header, allowance.bytes());
         let room = allowance.bytes().saturating_sub(layout.slots() * 8);
-        // Room for growth and for blocks that commits outdate. Untouched pages cost nothing.
+        // Room for growth and for what commits outdate. Untouched pages cost nothing.
         let bytes = room.min(layout.full_bytes().saturating_mul(4).saturating_add(1 << 20));
-        let shelf = Shelf::new(layout.slots(), bytes, allowance.clone());
-        Arc::new(Self { layout: Arc::new(layout), shelf, changes: 0 })
+        let arena = SlotArena::new(layout.slots(), bytes, allowance.clone());
+        Arc::new(Self { layout: Arc::new(layout), arena, changes: 0 })
     }
 
-    /// This cache without the blocks of the `touched` rows and fingerprints, or `None` if the
+    /// This cache without what held the `touched` entries, or `None` if the
     /// index has changed so much that a new one would serve better.
-    pub fn after(mut self: Arc<Self>, touched: &[(u64, Words)]) -> Option<Arc<Self>> {
+    pub fn after(mut self: Arc<Self>, touched: &[u64]) -> Option<Arc<Self>> {
+        let touched = touched.chunks_exact(1 + self.layout.ring.width().words());
         if self.changes + touched.len() as u64 > self.layout.entries / 2 + 256 {
             return None;
         }
         let cache = Arc::make_mut(&mut self);
         cache.changes += touched.len() as u64;
-        for (row, fingerprint) in touched {
-            for slot in cache.layout.slots_holding(*row, fingerprint) {
-                cache.shelf.clear(slot);
+        for entry in touched {
+            for slot in cache.layout.slots_holding(entry[0], &entry[1..]) {
+                cache.arena.clear(slot);
             }
         }
-        (!cache.shelf.is_worn()).then_some(self)
+        (!cache.arena.is_worn()).then_some(self)
     }
 }

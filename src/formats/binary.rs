@@ -4,23 +4,24 @@ use std::io::{self, BufRead, BufReader, Cursor};
 
 use memmap2::Mmap;
 
-use super::Format;
-use super::notation::from_bytes;
+use super::options::Format;
 use super::source::{Input, Origin};
-use crate::fingerprint::Words;
-use crate::{Error, Result};
+use crate::{Error, Result, Width};
 
 #[derive(Clone, Copy)]
 pub struct Shape {
-    pub bits: u32,
+    pub width: Width,
     pub is_little_endian: bool,
     /// How many fingerprints there must be, if that is known.
     pub count: Option<u64>,
+    /// Whether bytes that are all 0 or 1 would rather be bits that nobody has packed.
+    pub may_be_unpacked: bool,
 }
 
 impl Shape {
-    pub fn raw(format: Format, bits: u32) -> Self {
-        Self { bits, is_little_endian: format == Format::Raw && bits <= 128, count: None }
+    pub fn raw(format: Format, width: Width) -> Self {
+        let is_little_endian = format == Format::Raw && matches!(width.bits(), 64 | 128);
+        Self { width, is_little_endian, count: None, may_be_unpacked: false }
     }
 }
 
@@ -41,19 +42,17 @@ impl<'a> Binary<'a> {
     }
 
     pub fn mapped(origin: &Origin, map: Mmap, mut shape: Shape) -> Result<Self> {
-        let size = shape.bits as usize / 8;
+        let size = shape.width.bytes();
         if !map.len().is_multiple_of(size) {
-            return Err(ragged(origin, shape.bits));
+            return Err(ragged(origin, shape.width));
         }
         shape.count = Some((map.len() / size) as u64);
         Ok(Self { bytes: Bytes::Mapped(Cursor::new(map)), shape, read: 0 })
     }
 
-    /// `size` is the shape's width in bytes.
+    /// Fills `bytes`, which are as many as the shape's width has. Returns `false` at the end.
     #[inline]
-    pub fn next(&mut self, origin: &Origin, size: usize) -> Result<Option<Words>> {
-        let mut buffer = [0; 32];
-        let bytes = &mut buffer[..size];
+    pub fn next(&mut self, origin: &Origin, bytes: &mut [u8]) -> Result<bool> {
         let filled = match &mut self.bytes {
             Bytes::Mapped(map) => fill(map, bytes),
             Bytes::Streamed(stream) => fill(stream, bytes),
@@ -62,24 +61,35 @@ impl<'a> Binary<'a> {
             Ok(true) => self.read += 1,
             Ok(false) => return self.end(origin),
             Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => {
-                return Err(ragged(origin, self.shape.bits));
+                return Err(ragged(origin, self.shape.width));
             }
             Err(cause) => return Err(origin.failed(None, cause)),
         }
         if self.shape.is_little_endian {
             bytes.reverse();
         }
-        Ok(Some(from_bytes(bytes)))
+        self.shape.may_be_unpacked =
+            self.shape.may_be_unpacked && bytes.iter().all(|&byte| byte <= 1);
+        Ok(true)
     }
 
     #[cold]
-    fn end(&self, origin: &Origin) -> Result<Option<Words>> {
+    fn end(&self, origin: &Origin) -> Result<bool> {
         match self.shape.count {
             Some(count) if count != self.read => Err(origin.invalid(
                 None,
                 format!("its header promises {count} fingerprints, but it holds {}", self.read),
             )),
-            _ => Ok(None),
+            _ if self.shape.may_be_unpacked && self.read > 0 => {
+                let width = self.shape.width;
+                let cause = format!(
+                    "the array holds only 0 and 1, so it looks like one bit to a byte; \
+                     save numpy.packbits(a, axis=1), or if these really are {width}-bit \
+                     fingerprints, set `ReadOptions::bits` to {width}"
+                );
+                Err(origin.invalid(None, cause))
+            }
+            _ => Ok(false),
         }
     }
 }
@@ -93,11 +103,11 @@ fn fill(input: &mut impl BufRead, bytes: &mut [u8]) -> io::Result<bool> {
     input.read_exact(bytes).map(|()| true)
 }
 
-fn ragged(origin: &Origin, bits: u32) -> Error {
+fn ragged(origin: &Origin, width: Width) -> Error {
     let cause = format!(
-        "its length is not a multiple of {} bytes, the size of a {bits}-bit fingerprint; \
-         it is cut short, or needs another --bits or --format",
-        bits / 8
+        "its length is not a multiple of {} bytes, the size of a {width}-bit fingerprint; \
+         it is cut short, or needs another `ReadOptions::bits` or `ReadOptions::format`",
+        width.bytes()
     );
     origin.invalid(None, cause)
 }

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use super::escape::quoted;
 use super::evidence::{Evidence, Kind, Likeness};
-use super::{Column, ReadOptions};
+use super::options::{Column, ReadOptions};
+use super::widths::Widths;
 use crate::id::plain_number;
 
 const FINGERPRINT_NAMES: [&str; 7] =
@@ -15,6 +16,8 @@ const ID_NAMES: [&str; 8] = ["id", "key", "name", "path", "file", "filename", "f
 pub struct Row {
     pub line: u64,
     pub cells: Vec<Vec<u8>>,
+    /// Those that the sample is being read for.
+    pub widths: Widths,
 }
 
 impl Row {
@@ -32,7 +35,7 @@ impl Row {
 pub struct Sample<'a> {
     pub names: Option<&'a [Vec<u8>]>,
     pub rows: &'a [Row],
-    pub width: usize,
+    pub column_count: usize,
 }
 
 fn simplified(name: &[u8]) -> String {
@@ -69,7 +72,7 @@ impl Sample<'_> {
     }
 
     pub fn evidence(&self, column: usize) -> Evidence<'_> {
-        Evidence::new(self.cells(column))
+        Evidence::new(self.cells(column), self.rows.first().map_or(Widths::Usual, |row| row.widths))
     }
 
     pub fn are_numbers(&self, column: usize) -> bool {
@@ -80,7 +83,9 @@ impl Sample<'_> {
     pub fn choose(&self, options: &ReadOptions) -> Result<(usize, Option<usize>), String> {
         let id = options.id_column.as_ref().map(|column| self.find(column)).transpose()?;
         let fingerprint = match &options.fingerprint_column {
-            Some(column) => self.find(column)?.ok_or("--fingerprint-column must name a column")?,
+            Some(column) => {
+                self.find(column)?.ok_or("`ReadOptions::fingerprint_column` must name a column")?
+            }
             None => self.fingerprint_column(id.flatten(), options)?,
         };
         Ok((fingerprint, id.map_or_else(|| self.id_column(fingerprint), Ok)?))
@@ -89,14 +94,15 @@ impl Sample<'_> {
     fn find(&self, column: &Column) -> Result<Option<usize>, String> {
         match column {
             Column::Absent => Ok(None),
-            Column::Position(position) if (1..=self.width).contains(position) => {
+            Column::Position(position) if (1..=self.column_count).contains(position) => {
                 Ok(Some(position - 1))
             }
-            Column::Position(position) => {
-                Err(format!("there is no column {position}; they count from 1 to {}", self.width))
-            }
+            Column::Position(position) => Err(format!(
+                "there is no column {position}; they count from 1 to {}",
+                self.column_count
+            )),
             Column::Named(wanted) => {
-                let all = Vec::from_iter(0..self.width);
+                let all = Vec::from_iter(0..self.column_count);
                 let exact = self.named(&all, |name| name.trim_ascii() == wanted.as_bytes());
                 let loose =
                     self.named(&all, |name| simplified(name) == simplified(wanted.as_bytes()));
@@ -128,7 +134,7 @@ impl Sample<'_> {
     /// The columns that have anything in them, but for `taken`.
     fn filled_besides(&self, taken: Option<usize>) -> Vec<usize> {
         let is_filled = |&column: &usize| self.cells(column).any(|cell| !cell.is_empty());
-        (0..self.width).filter(|&column| Some(column) != taken).filter(is_filled).collect()
+        (0..self.column_count).filter(|&column| Some(column) != taken).filter(is_filled).collect()
     }
 
     fn fingerprint_column(
@@ -166,9 +172,13 @@ impl Sample<'_> {
             [only] => Ok(only),
             _ if best == Likeness::None => Err("no column holds fingerprints".into()),
             _ => Err(format!(
-                "columns {} could each hold the fingerprints; pass --fingerprint-column{}",
+                "columns {} could each hold the fingerprints; set `ReadOptions::fingerprint_column`{}",
                 self.list(&candidates),
-                if is_bare_pair { ", or --notation if they are in the second" } else { "" },
+                if is_bare_pair {
+                    ", or `ReadOptions::notation` if they are in the second"
+                } else {
+                    ""
+                },
             )),
         }
     }
@@ -184,7 +194,8 @@ impl Sample<'_> {
         // An unnamed column beside named ones is a data frame's row number.
         let named = self.named(&others, |name| !name.trim_ascii().is_empty());
         let id_like = self.named(&others, is_id_name);
-        let all_others = Vec::from_iter((0..self.width).filter(|&column| column != fingerprint));
+        let all_others =
+            Vec::from_iter((0..self.column_count).filter(|&column| column != fingerprint));
         let called_id = self.named(&all_others, |name| simplified(name) == "id");
         match (&id_like[..], &named[..], &others[..]) {
             (_, _, []) => Ok(None),
@@ -199,7 +210,7 @@ impl Sample<'_> {
             (_, &[only], _) if is_distinct(only) && !is_hash(only) => Ok(Some(only)),
             (_, [], &[first, ..]) if is_distinct(first) => Ok(Some(first)),
             _ => Err(format!(
-                "it is unclear whether the ids are among columns {}; pass --id-column with one of them, or with none",
+                "it is unclear whether the ids are among columns {}; set `ReadOptions::id_column` to one of them or none",
                 self.list(&others)
             )),
         }

@@ -1,10 +1,13 @@
 //! What a column's cells show about its notation and width. Majorities decide, so that one bad
 //! cell is reported as bad rather than changing how all the others are read.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
 use super::notation::{
     Notation, TINY_DIGITS, base64_bytes, is_rounded, unwrapped, without_hex_prefix,
 };
-use crate::fingerprint::WIDTHS;
+use super::widths::{USUAL_WIDTHS, Widths};
 
 /// The narrowest notation that a cell could be in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,31 +29,40 @@ pub struct Cell<'a> {
     /// Without prefix or sign.
     digits: &'a [u8],
     is_prefixed: bool,
+    /// Whether it has as many digits as the named width has in hex.
+    is_full: bool,
 }
 
 impl<'a> Cell<'a> {
-    pub fn new(cell: &'a [u8]) -> Self {
+    pub fn new(cell: &'a [u8], widths: Widths) -> Self {
         let cell = unwrapped(cell);
         let digits = cell.strip_prefix(b"-").unwrap_or(without_hex_prefix(cell));
         let hex_digits = digits.iter().filter(|byte| byte.is_ascii_hexdigit()).count();
         let is_decimal = digits.iter().all(u8::is_ascii_digit);
         let kind = match cell {
-            _ if digits.is_empty() || cell.len() > 260 => Kind::Other,
+            _ if digits.is_empty() || cell.len() > widths.longest_cell() => Kind::Other,
             [b'-', ..] if is_decimal => Kind::Negative,
             _ if is_decimal && digits.len() == cell.len() => Kind::Digits,
             [first, ..] if hex_digits == digits.len() && *first != b'-' => Kind::Hex,
             _ if is_rounded(cell) => Kind::Spoiled,
-            _ if looks_like_base64(cell) => Kind::Base64,
+            _ if looks_like_base64(cell, widths) => Kind::Base64,
             _ if digits.len() >= 14 && digits.len() - hex_digits <= 2 => Kind::Spoiled,
             _ => Kind::Other,
         };
         let is_prefixed = kind == Kind::Hex && digits.len() < cell.len();
-        Self { kind, digits: if kind == Kind::Base64 { cell } else { digits }, is_prefixed }
+        let is_full = widths == Widths::Named(4 * digits.len() as u32);
+        Self {
+            kind,
+            digits: if kind == Kind::Base64 { cell } else { digits },
+            is_prefixed,
+            is_full,
+        }
     }
 
     /// Whether it is as long as a fingerprint or marked as hex, and so no count, year or word.
     pub fn is_long(&self) -> bool {
         match self.kind {
+            Kind::Hex | Kind::Digits if self.is_full => true,
             Kind::Hex => self.is_prefixed || self.digits.len() > TINY_DIGITS,
             Kind::Digits | Kind::Negative => self.digits.len() >= 16,
             Kind::Spoiled => true,
@@ -63,8 +75,8 @@ impl<'a> Cell<'a> {
         matches!(self.kind, Kind::Digits | Kind::Negative | Kind::Hex)
     }
 
-    /// The width that it suggests in `notation`, if any.
-    fn width(&self, notation: Notation) -> Option<u32> {
+    /// The usual width that it suggests in `notation`, if any.
+    fn usual_width(&self, notation: Notation) -> Option<u32> {
         let length = self.digits.len();
         let bits = match notation {
             Notation::Base64 => base64_bytes(self.digits)?.len() * 8,
@@ -74,15 +86,15 @@ impl<'a> Cell<'a> {
             Notation::Hex => (length - 3) * 4,
             Notation::Decimal | Notation::SignedDecimal => (length - 4) * 3,
         };
-        Some(WIDTHS.into_iter().find(|&width| width as usize >= bits).unwrap_or(256))
+        Some(USUAL_WIDTHS.into_iter().find(|&width| width as usize >= bits).unwrap_or(256))
     }
 }
 
 /// Eleven letters are more often a word, such as `Fingerprint`, than a value.
-fn looks_like_base64(cell: &[u8]) -> bool {
+fn looks_like_base64(cell: &[u8], widths: Widths) -> bool {
     let is_word =
         cell[1..].iter().all(u8::is_ascii_lowercase) || cell.iter().all(u8::is_ascii_uppercase);
-    !is_word && base64_bytes(cell).is_some_and(|bytes| WIDTHS.contains(&(bytes.len() as u32 * 8)))
+    !is_word && base64_bytes(cell).is_some_and(|bytes| widths.admit(8 * bytes.len()))
 }
 
 /// How much a column looks like fingerprints, from least to most.
@@ -98,11 +110,12 @@ pub enum Likeness {
 
 pub struct Evidence<'a> {
     cells: Vec<Cell<'a>>,
+    widths: Widths,
 }
 
 impl<'a> Evidence<'a> {
-    pub fn new(cells: impl Iterator<Item = &'a [u8]>) -> Self {
-        Self { cells: cells.map(Cell::new).collect() }
+    pub fn new(cells: impl Iterator<Item = &'a [u8]>, widths: Widths) -> Self {
+        Self { cells: cells.map(|cell| Cell::new(cell, widths)).collect(), widths }
     }
 
     fn count(&self, test: impl Fn(&Cell<'a>) -> bool) -> usize {
@@ -136,8 +149,14 @@ impl<'a> Evidence<'a> {
         let is_full_hex = |length: usize| {
             bits.map_or(matches!(length, 16 | 32 | 64), |b| length == b as usize / 4)
         };
-        let bit_strings =
-            digits(&|d| d.len() >= 64 && !is_full_hex_of(bits, d) && d.iter().all(|&b| b <= b'1'));
+        let fewest_bits = if self.widths == Widths::Usual { 64 } else { 32 };
+        let bit_strings = digits(&|d| {
+            d.len() >= fewest_bits && !is_full_hex_of(bits, d) && d.iter().all(|&b| b <= b'1')
+        });
+        let is_hex_length = |length| match self.widths {
+            Widths::Named(_) => is_full_hex(length),
+            _ => matches!(length, 16 | 32 | 64),
+        };
         let long_decimals = digits(&|d| is_decimal_sized(d, bits) && !is_full_hex(d.len()));
         let decimals = of_kind(Kind::Negative) + long_decimals;
 
@@ -153,26 +172,58 @@ impl<'a> Evidence<'a> {
             if rounded > 1 && rounded == self.count(|cell| cell.digits.len() >= 18) {
                 return Err(
                     "every long value ends in zeros after 15 digits, so a spreadsheet has probably \
-                            rounded them; export the column again as text, or pass --notation decimal",
+                            rounded them; export the column again as text, or set `ReadOptions::notation` to decimal",
                 );
             }
             Ok(Notation::Decimal)
-        } else if self.has(Kind::Hex) || digits(&|d| matches!(d.len(), 16 | 32 | 64)) == numbers {
+        } else if self.has(Kind::Hex) || digits(&|d| is_hex_length(d.len())) == numbers {
             Ok(Notation::Hex)
         } else if digits(&|d| is_full_hex(d.len()) && d[0] == b'0') > 0 {
             // Nobody pads a decimal to the width of hex.
             Ok(Notation::Hex)
         } else {
             Err("the fingerprints are all digits, and could be hex or decimal; \
-                 pass --notation hex or --notation decimal")
+                 set `ReadOptions::notation` to hex or decimal")
         }
     }
 
-    /// The width that most cells suggest; of equals, the first.
+    /// The width that most cells suggest; of equals, the first. `None` for a named width.
     pub fn width(&self, notation: Notation) -> Option<u32> {
-        let widths: Vec<u32> = self.cells.iter().filter_map(|cell| cell.width(notation)).collect();
-        let votes = WIDTHS.map(|width| widths.iter().filter(|&&other| other == width).count());
-        widths.iter().copied().rev().max_by_key(|width| votes[width.ilog2() as usize - 6])
+        let bits = match (self.widths, notation) {
+            (Widths::Usual, _) => {
+                return commonest(self.cells.iter().filter_map(|c| c.usual_width(notation)));
+            }
+            (Widths::Named(_), _) | (_, Notation::Decimal | Notation::SignedDecimal) => {
+                return None;
+            }
+            (_, Notation::Hex) => 4 * self.commonest_length()?,
+            (_, Notation::Bits) => self.commonest_length()?,
+            (_, Notation::Base64) => {
+                // Names such as `photo001` are base64 too, but seldom change case as values do.
+                let is_mixed = |cell: &&Cell| {
+                    let rest = cell.digits.get(1..).unwrap_or_default();
+                    rest.iter().any(u8::is_ascii_uppercase)
+                        && rest.iter().any(u8::is_ascii_lowercase)
+                };
+                let values =
+                    self.cells.iter().filter(is_mixed).filter_map(|cell| base64_bytes(cell.digits));
+                8 * commonest(values.map(|bytes| bytes.len()))?
+            }
+        };
+        self.widths.admit(bits).then_some(bits as u32)
+    }
+
+    fn lengths(&self) -> impl Iterator<Item = usize> {
+        self.cells.iter().filter(|cell| cell.is_number()).map(|cell| cell.digits.len())
+    }
+
+    /// The number of digits that most values have.
+    pub fn commonest_length(&self) -> Option<usize> {
+        commonest(self.lengths())
+    }
+
+    pub fn longest(&self) -> usize {
+        self.lengths().max().unwrap_or(0)
     }
 
     /// The position of the first rounded value.
@@ -188,4 +239,13 @@ fn is_full_hex_of(bits: Option<u32>, digits: &[u8]) -> bool {
 /// Too long for hex, or the size of a random decimal while hex of that length would be a fluke.
 fn is_decimal_sized(digits: &[u8], bits: Option<u32>) -> bool {
     digits[0] != b'0' && digits.len() > bits.map_or(16, |bits| bits as usize / 4)
+}
+
+/// Of equals, the first.
+fn commonest<T: Copy + Ord>(values: impl Iterator<Item = T>) -> Option<T> {
+    let mut votes = BTreeMap::new();
+    for (position, value) in values.enumerate() {
+        votes.entry(value).or_insert((0, Reverse(position))).0 += 1;
+    }
+    votes.into_iter().max_by_key(|&(_, rank)| rank).map(|(value, _)| value)
 }

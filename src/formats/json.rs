@@ -7,11 +7,12 @@ use std::io::{self, BufRead, BufReader};
 use serde_json::value::RawValue;
 
 use super::columns::{Row, Sample};
-use super::notation::unwrapped;
+use super::notation::Notation;
+use super::options::ReadOptions;
+use super::schema::{Parsed, Schema, at_best_width, parse_id};
 use super::source::{Origin, SAMPLE_ROWS, Text};
-use super::table::{Parsed, Schema, parse_id};
-use super::{Notation, ReadOptions};
-use crate::{Id, IdKind, Result};
+use super::widths::Widths;
+use crate::{IdKind, Result};
 
 /// Keys past these are never looked at.
 const MAX_KEYS: usize = 1024;
@@ -97,34 +98,12 @@ impl<'a> JsonLines<'a> {
             return Ok(reader);
         }
 
-        let row = |(line, object): &(u64, Object)| {
-            // An empty string is a value, unlike an empty cell.
-            let cell = |key: &&String| match object.text(key) {
-                Ok(text) if text.trim().is_empty() => b"\"\"".to_vec(),
-                text => text.unwrap_or_default().into_owned().into_bytes(),
-            };
-            Row { line: *line, cells: keys.iter().map(cell).collect() }
-        };
-        let rows: Vec<Row> = objects.iter().map(row).collect();
-        let names: Vec<Vec<u8>> = keys.iter().map(|key| key.as_bytes().to_vec()).collect();
-        let sample = Sample { names: Some(&names), rows: &rows, width: keys.len() };
-        let (fingerprint, id) =
-            sample.choose(options).map_err(|doubt| origin.invalid(rows[0].line, doubt))?;
-        (reader.fingerprint, reader.id) =
-            (keys[fingerprint].clone(), id.map(|id| keys[id].clone()));
-
-        // JSON's own types settle what bare cells would leave open.
-        let has_strings =
-            |column: usize| objects.iter().any(|(_, object)| object.is_string(keys[column]));
-        let mut options = options.clone();
-        options.notation =
-            options.notation.or((!has_strings(fingerprint)).then_some(Notation::Decimal));
-        options.ids = options.ids.or(id.is_some_and(has_strings).then_some(IdKind::Text));
-        reader.schema = Schema::infer(origin, &sample, (fingerprint, id), &options)?;
+        let learn = |widths| learn(origin, &objects, &keys, options, widths);
+        (reader.schema, (reader.fingerprint, reader.id)) = at_best_width(options, learn)?;
         Ok(reader)
     }
 
-    pub fn next<I: Id>(&mut self, bits: u32) -> io::Result<Option<Parsed<I>>> {
+    pub fn next(&mut self, ids: IdKind, fingerprint: &mut [u8]) -> io::Result<Option<Parsed>> {
         loop {
             self.buffer.clear();
             self.line += 1;
@@ -133,24 +112,51 @@ impl<'a> JsonLines<'a> {
                 return Ok(None);
             }
             if !self.buffer.trim_ascii().is_empty() {
-                return Ok(Some(self.parse(bits)));
+                return Ok(Some(self.parse(ids, fingerprint)));
             }
         }
     }
 
-    fn parse<I: Id>(&self, bits: u32) -> Parsed<I> {
+    fn parse(&self, ids: IdKind, fingerprint: &mut [u8]) -> Parsed {
         let object = Object::parse(self.buffer.trim_ascii_end())?;
         let cell = object.text(&self.fingerprint)?;
-        let notation = if object.is_string(&self.fingerprint) {
-            self.schema.notation
-        } else {
-            Notation::Decimal
-        };
-        let fingerprint = notation.parse(unwrapped(cell.as_bytes()), bits)?;
-        let id = match &self.id {
-            Some(key) => Some(parse_id(object.text(key)?)?),
-            None => None,
-        };
-        Ok((id, fingerprint))
+        match object.is_string(&self.fingerprint) {
+            true => self.schema.parse(cell.as_bytes(), fingerprint)?,
+            false => Notation::Decimal.parse(cell.as_bytes(), fingerprint)?,
+        }
+        self.id.as_ref().map(|key| parse_id(object.text(key)?, ids)).transpose()
     }
+}
+
+/// The schema, with the keys of the fingerprint and the id.
+fn learn(
+    origin: &Origin,
+    objects: &[(u64, Object)],
+    keys: &[&String],
+    options: &ReadOptions,
+    widths: Widths,
+) -> Result<(Schema, (String, Option<String>))> {
+    let row = |(line, object): &(u64, Object)| {
+        // An empty string is a value, unlike an empty cell.
+        let cell = |key: &&String| match object.text(key) {
+            Ok(text) if text.trim().is_empty() => b"\"\"".to_vec(),
+            text => text.unwrap_or_default().into_owned().into_bytes(),
+        };
+        Row { line: *line, cells: keys.iter().map(cell).collect(), widths }
+    };
+    let rows: Vec<Row> = objects.iter().map(row).collect();
+    let names: Vec<Vec<u8>> = keys.iter().map(|key| key.as_bytes().to_vec()).collect();
+    let sample = Sample { names: Some(&names), rows: &rows, column_count: keys.len() };
+    let (fingerprint, id) =
+        sample.choose(options).map_err(|doubt| origin.invalid(rows[0].line, doubt))?;
+
+    // JSON's own types settle what bare cells would leave open.
+    let has_strings =
+        |column: usize| objects.iter().any(|(_, object)| object.is_string(keys[column]));
+    let mut options = options.clone();
+    options.notation =
+        options.notation.or((!has_strings(fingerprint)).then_some(Notation::Decimal));
+    options.ids = options.ids.or(id.is_some_and(has_strings).then_some(IdKind::Text));
+    let schema = Schema::infer(origin, &sample, (fingerprint, id), &options)?;
+    Ok((schema, (keys[fingerprint].clone(), id.map(|id| keys[id].clone()))))
 }

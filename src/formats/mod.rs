@@ -1,8 +1,7 @@
 //! Files of fingerprints, in and out: CSV, TSV, JSON Lines, NumPy, PDQ and raw.
 //!
 //! A [`Reader`] works out the layout, notation, width and kind of id from the first 1,000 rows.
-//! Where a file leaves doubt, its error names the command-line flag that settles it; each flag is
-//! a field of [`ReadOptions`].
+//! Where a file leaves doubt, its error names the field of [`ReadOptions`] that settles it.
 //!
 //! ```
 //! use hamdex::formats::{ReadOptions, Reader};
@@ -24,19 +23,20 @@ mod delimited;
 mod escape;
 mod evidence;
 mod json;
+mod layout;
 mod notation;
 mod npy;
 mod options;
 mod reader;
+mod records;
+mod schema;
 mod source;
-mod table;
+mod widths;
 mod writer;
 
 pub use escape::{Escaped, unescape};
-pub use notation::{Notation, parse_fingerprint};
+pub use notation::{Notation, parse_fingerprint, parse_fingerprint_bytes};
 pub use options::{Column, Format, ReadOptions};
 pub use reader::Reader;
-pub use writer::Writer;
-
-/// The longest row that a [`Reader`] takes, in bytes.
-pub const MAX_ROW_BYTES: usize = 16 << 20;
+pub use source::MAX_ROW_BYTES;
+pub use writer::{AnyWriter, Writer};

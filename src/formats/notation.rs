@@ -4,8 +4,9 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 
 use super::escape::quoted;
-use crate::fingerprint::Words;
-use crate::{Error, Fingerprint, Result};
+use super::widths::Widths;
+use crate::fingerprint::width_of;
+use crate::{Error, Fingerprint, Result, Width};
 
 /// Hex or decimal values with at most this many digits say nothing about their width.
 pub(super) const TINY_DIGITS: usize = 12;
@@ -37,14 +38,31 @@ pub enum Notation {
 /// # Ok::<(), hamdex::Error>(())
 /// ```
 pub fn parse_fingerprint<F: Fingerprint>(text: &str, notation: Option<Notation>) -> Result<F> {
-    let cell = unwrapped(text.as_bytes());
-    let is_long_number = cell.len() > F::BITS as usize / 4 && cell.iter().all(u8::is_ascii_digit);
+    let bytes = parse_fingerprint_bytes(text, width_of::<F>(), notation)?;
+    width_of::<F>().with_words(&bytes, |words| Ok(F::from_words(words)))
+}
+
+/// [`parse_fingerprint`] at a width that is known only at run time.
+pub fn parse_fingerprint_bytes(
+    text: &str,
+    width: Width,
+    notation: Option<Notation>,
+) -> Result<Vec<u8>> {
+    let (cell, bits) = (unwrapped(text.as_bytes()), width.bits());
+    let is_long_number = cell.len() > bits as usize / 4 && cell.iter().all(u8::is_ascii_digit);
     let notation = notation.unwrap_or(match cell {
-        _ if is_long_number && cell.len() == F::BITS as usize => Notation::Bits,
+        _ if is_long_number && cell.len() == bits as usize => Notation::Bits,
         _ if is_long_number || cell.starts_with(b"-") => Notation::Decimal,
         _ => Notation::Hex,
     });
-    notation.parse(cell, F::BITS).map(F::from_words).map_err(Error::InvalidArgument)
+    if notation == Notation::Hex
+        && Widths::for_bits(bits).is_narrower_hex(without_hex_prefix(cell).len())
+    {
+        return Err(Error::InvalidArgument(notation.complaint(cell, bits)));
+    }
+    let mut fingerprint = vec![0; width.bytes()];
+    notation.parse(cell, &mut fingerprint).map_err(Error::InvalidArgument)?;
+    Ok(fingerprint)
 }
 
 /// Without the spaces, quotes and `="…"` or `'` that keep a spreadsheet from rounding a value,
@@ -91,22 +109,24 @@ pub(super) fn base64_bytes(cell: &[u8]) -> Option<Vec<u8>> {
 }
 
 impl Notation {
-    /// The error is the cause, for a message.
+    /// Fills `fingerprint`, whose length gives the width. The error is the cause, for a message.
     #[inline]
-    pub(super) fn parse(self, cell: &[u8], bits: u32) -> Result<Words, String> {
-        let parsed = match self {
-            Self::Hex => parse_hex(without_hex_prefix(cell), bits),
-            Self::Decimal | Self::SignedDecimal => parse_decimal(cell, bits),
-            Self::Bits => parse_digits(cell, 1, bits).filter(|_| cell.len() == bits as usize),
+    pub(super) fn parse(self, cell: &[u8], fingerprint: &mut [u8]) -> Result<(), String> {
+        let bits = 8 * fingerprint.len();
+        let is_parsed = match self {
+            Self::Hex => parse_hex(without_hex_prefix(cell), fingerprint),
+            Self::Decimal | Self::SignedDecimal => parse_decimal(cell, fingerprint),
+            Self::Bits => cell.len() == bits && parse_digits::<1>(cell, fingerprint),
             Self::Base64 => {
-                base64_bytes(cell).filter(|b| b.len() == bits as usize / 8).map(|b| from_bytes(&b))
+                let bytes = base64_bytes(cell).filter(|bytes| bytes.len() == fingerprint.len());
+                bytes.map(|bytes| fingerprint.copy_from_slice(&bytes)).is_some()
             }
         };
-        parsed.ok_or_else(|| self.complaint(cell, bits))
+        if is_parsed { Ok(()) } else { Err(self.complaint(cell, bits as u32)) }
     }
 
     #[cold]
-    fn complaint(self, cell: &[u8], bits: u32) -> String {
+    pub(super) fn complaint(self, cell: &[u8], bits: u32) -> String {
         let (shown, digits) = (quoted(cell), without_hex_prefix(cell));
         if cell.is_empty() {
             "the fingerprint is missing".into()
@@ -133,52 +153,37 @@ impl Notation {
         }
     }
 
-    pub(super) fn write(self, fingerprint: &Words, bits: u32, out: &mut Vec<u8>) {
-        let words = &fingerprint[..bits as usize / 64];
+    pub(super) fn write(self, fingerprint: &[u8], out: &mut Vec<u8>) {
         let mut digits = |size: usize| {
-            for word in words {
-                let digit =
-                    |shift| b"0123456789abcdef"[(word >> shift) as usize & ((1 << size) - 1)];
-                out.extend((0..64).step_by(size).rev().map(digit));
+            for &byte in fingerprint {
+                let digit = |shift: usize| {
+                    b"0123456789abcdef"[usize::from(byte) >> shift & ((1 << size) - 1)]
+                };
+                out.extend((0..8).step_by(size).rev().map(digit));
             }
         };
         match self {
             Self::Hex => digits(4),
             Self::Bits => digits(1),
-            Self::Base64 => {
-                out.extend(STANDARD.encode(&to_bytes(fingerprint)[..bits as usize / 8]).bytes())
-            }
-            Self::Decimal => write_decimal(*fingerprint, words.len(), false, out),
-            Self::SignedDecimal => {
-                write_decimal(*fingerprint, words.len(), words[0] >> 63 == 1, out)
-            }
+            Self::Base64 => out.extend(STANDARD.encode(fingerprint).bytes()),
+            Self::Decimal => write_decimal(fingerprint, false, out),
+            Self::SignedDecimal => write_decimal(fingerprint, fingerprint[0] >> 7 == 1, out),
         }
     }
-}
-
-/// From 8, 16 or 32 bytes with the most significant first.
-#[inline]
-pub(super) fn from_bytes(bytes: &[u8]) -> Words {
-    let words = bytes.as_chunks().0;
-    std::array::from_fn(|word| words.get(word).map_or(0, |&word| u64::from_be_bytes(word)))
-}
-
-pub(super) fn to_bytes(fingerprint: &Words) -> [u8; 32] {
-    bytemuck::cast(fingerprint.map(u64::to_be))
 }
 
 /// A value may have lost a few leading zeros, or be tiny. Anything between is a fingerprint of
 /// another width, or cut short.
 #[inline]
-fn parse_hex(digits: &[u8], bits: u32) -> Option<Words> {
+fn parse_hex(digits: &[u8], fingerprint: &mut [u8]) -> bool {
     let is_plausible =
-        digits.len() <= TINY_DIGITS || digits.len() + TINY_DIGITS >= bits as usize / 4;
-    parse_digits(digits, 4, bits).filter(|_| is_plausible)
+        digits.len() <= TINY_DIGITS || digits.len() + TINY_DIGITS >= 2 * fingerprint.len();
+    is_plausible && parse_digits::<4>(digits, fingerprint)
 }
 
-/// Digits of `size` bits each.
+/// Digits of `SIZE` bits each.
 #[inline]
-fn parse_digits(digits: &[u8], size: u32, bits: u32) -> Option<Words> {
+fn parse_digits<const SIZE: usize>(digits: &[u8], fingerprint: &mut [u8]) -> bool {
     const VALUES: [u8; 256] = {
         let (mut values, mut byte) = ([u8::MAX; 256], 0);
         while byte < 256 {
@@ -189,65 +194,79 @@ fn parse_digits(digits: &[u8], size: u32, bits: u32) -> Option<Words> {
         }
         values
     };
-    if digits.is_empty() || digits.len() > (bits / size) as usize {
-        return None;
+    if digits.is_empty() || digits.len() > 8 / SIZE * fingerprint.len() {
+        return false;
     }
-    let (mut words, mut seen) = ([0; 4], 0);
-    for (word, digits) in
-        words[..bits as usize / 64].iter_mut().rev().zip(digits.rchunks(64 / size as usize))
-    {
+    let (zeros, bytes) =
+        fingerprint.split_at_mut(fingerprint.len() - digits.len().div_ceil(8 / SIZE));
+    zeros.iter_mut().for_each(|byte| *byte = 0);
+    let mut seen = 0;
+    for (byte, digits) in bytes.iter_mut().rev().zip(digits.rchunks(8 / SIZE)) {
+        *byte = 0;
         for value in digits.iter().map(|&digit| VALUES[usize::from(digit)]) {
-            (*word, seen) = (*word << size | u64::from(value), seen | value);
+            (*byte, seen) = (*byte << SIZE | value, seen | value);
         }
     }
-    (seen >> size == 0).then_some(words)
+    seen >> SIZE == 0
 }
 
-fn parse_decimal(cell: &[u8], bits: u32) -> Option<Words> {
+/// Decimals are worked on this many digits at a time, which leaves a `u64` room for a byte.
+const DECIMAL_STEP: usize = 16;
+
+fn parse_decimal(cell: &[u8], fingerprint: &mut [u8]) -> bool {
     let (is_negative, digits) = match cell {
         [b'-', digits @ ..] => (true, digits),
         [b'+', digits @ ..] | digits => (false, digits),
     };
-    let mut fingerprint = [0; 4];
-    let words = &mut fingerprint[..bits as usize / 64];
-    for digit in digits {
-        let mut carry = u128::from(char::from(*digit).to_digit(10)?);
-        for word in words.iter_mut().rev() {
-            carry += u128::from(*word) * 10;
-            (*word, carry) = (carry as u64, carry >> 64);
+    if digits.is_empty() || !digits.iter().all(u8::is_ascii_digit) {
+        return false;
+    }
+    fingerprint.fill(0);
+    for digits in digits.chunks(DECIMAL_STEP) {
+        let scale = 10u64.pow(digits.len() as u32);
+        let mut carry = digits.iter().fold(0, |value, digit| 10 * value + u64::from(digit - b'0'));
+        for byte in fingerprint.iter_mut().rev() {
+            carry += u64::from(*byte) * scale;
+            (*byte, carry) = (carry as u8, carry >> 8);
         }
         if carry != 0 {
-            return None;
+            return false;
         }
     }
-    let is_negative = is_negative && words.iter().any(|&word| word != 0);
-    if is_negative {
-        negate(words);
+    if is_negative && fingerprint.iter().any(|&byte| byte != 0) {
+        negate(fingerprint);
+        return fingerprint[0] >> 7 == 1;
     }
-    (!digits.is_empty() && (!is_negative || words[0] >> 63 == 1)).then_some(fingerprint)
+    true
 }
 
-fn negate(words: &mut [u64]) {
+fn negate(bytes: &mut [u8]) {
     let mut carry = true;
-    for word in words.iter_mut().rev() {
-        (*word, carry) = (!*word).overflowing_add(u64::from(carry));
+    for byte in bytes.iter_mut().rev() {
+        (*byte, carry) = (!*byte).overflowing_add(u8::from(carry));
     }
 }
 
-fn write_decimal(mut fingerprint: Words, width: usize, is_negative: bool, out: &mut Vec<u8>) {
-    let words = &mut fingerprint[..width];
+fn write_decimal(fingerprint: &[u8], is_negative: bool, out: &mut Vec<u8>) {
+    const SCALE: u64 = 10u64.pow(DECIMAL_STEP as u32);
+    let mut left = fingerprint.to_vec();
     if is_negative {
-        negate(words);
+        negate(&mut left);
         out.push(b'-');
     }
     let start = out.len();
-    while out.len() == start || words.iter().any(|&word| word != 0) {
+    while out.len() == start || left.iter().any(|&byte| byte != 0) {
         let mut remainder = 0;
-        for word in words.iter_mut() {
-            let value = remainder << 64 | u128::from(*word);
-            (*word, remainder) = ((value / 10) as u64, value % 10);
+        for byte in &mut left {
+            let value = remainder << 8 | u64::from(*byte);
+            (*byte, remainder) = ((value / SCALE) as u8, value % SCALE);
         }
-        out.push(b'0' + remainder as u8);
+        for _ in 0..DECIMAL_STEP {
+            out.push(b'0' + (remainder % 10) as u8);
+            remainder /= 10;
+        }
     }
+    let zeros = out[start + 1..].iter().rev().take_while(|&&digit| digit == b'0').count();
+    out.truncate(out.len() - zeros);
     out[start..].reverse();
 }

@@ -6,13 +6,14 @@ use serde_json::Value;
 
 use super::binary::Shape;
 use super::source::Origin;
-use crate::Result;
-use crate::fingerprint::WIDTHS;
+use super::widths::Widths;
+use crate::{Result, Width};
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 const MAX_HEADER_BYTES: u32 = 1 << 16;
 
-pub fn read_header(origin: &Origin, input: &mut dyn Read) -> Result<Shape> {
+/// `bits` is the width that the caller has named, if any.
+pub fn read_header(origin: &Origin, input: &mut dyn Read, bits: Option<u32>) -> Result<Shape> {
     let malformed = || origin.invalid(None, "its NumPy header is malformed or missing");
     let text = header_text(input).map_err(|cause| match cause.kind() {
         io::ErrorKind::UnexpectedEof => malformed(),
@@ -38,19 +39,30 @@ pub fn read_header(origin: &Origin, input: &mut dyn Read) -> Result<Shape> {
 
     match (header["descr"].as_str().unwrap_or("records"), shape.as_slice()) {
         (kind @ ("<u8" | "<i8" | ">u8" | ">i8"), &[count] | &[count, 1]) => {
-            Ok(Shape { bits: 64, is_little_endian: kind.starts_with('<'), count: Some(count) })
+            let (width, is_little_endian) = (Width::new(64)?, kind.starts_with('<'));
+            Ok(Shape { width, is_little_endian, count: Some(count), may_be_unpacked: false })
         }
-        ("|u1" | "<u1" | "|i1", &[count, bytes]) if WIDTHS.iter().any(|&bits| u64::from(bits) / 8 == bytes) => {
+        ("|u1" | "<u1" | "|i1", &[count, bytes]) => {
+            let width = Width::checked(bytes.saturating_mul(8));
+            let Some(width) = width.filter(|_| bits.map(u64::from) != Some(bytes)) else {
+                let wanted = bits.map_or("4 to 512".into(), |bits| (bits / 8).to_string());
+                let cause = format!(
+                    "the array has {bytes} bytes in a row, not {wanted}; if each is one bit, \
+                     save numpy.packbits(a, axis=1)"
+                );
+                return Err(origin.invalid(None, cause));
+            };
             if header["fortran_order"] == true && count > 1 {
                 return Err(origin.invalid(None, "the array is in Fortran order; save numpy.ascontiguousarray(a)"));
             }
-            Ok(Shape { bits: bytes as u32 * 8, is_little_endian: false, count: Some(count) })
+            let may_be_unpacked = bits.is_none() && Widths::for_bits(width.bits()) != Widths::Usual;
+            Ok(Shape { width, is_little_endian: false, count: Some(count), may_be_unpacked })
         }
         (kind, _) => Err(origin.invalid(
             None,
             format!(
                 "the array has type {kind:?} and shape {shape:?}; save uint64 or int64 of shape (N,), \
-                 or uint8 of shape (N, 8), (N, 16) or (N, 32)"
+                 or uint8 of shape (N, bits / 8)"
             ),
         )),
     }

@@ -1,4 +1,4 @@
-use super::Notation;
+use super::notation::Notation;
 use crate::IdKind;
 
 /// How a file is laid out.
@@ -13,8 +13,8 @@ pub enum Format {
     /// A NumPy array without ids: `uint64` or `int64` of shape (N,), or `uint8` of shape
     /// (N, bits / 8) with the first byte most significant.
     Npy,
-    /// Fingerprints alone: little-endian `u64` or `u128`, or 32 bytes with the most significant
-    /// first.
+    /// Fingerprints alone: little-endian at 64 and 128 bits, and at any other width with the
+    /// most significant byte first.
     Raw,
     /// Fingerprints alone, each with its most significant byte first.
     RawBigEndian,

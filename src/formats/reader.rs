@@ -6,12 +6,13 @@ use std::path::Path;
 use super::binary::{Binary, Shape};
 use super::delimited::Delimited;
 use super::json::{self, JsonLines};
-use super::source::{self, Input, Origin, Text};
-use super::table::Schema;
-use super::{Format, MAX_ROW_BYTES, ReadOptions, npy};
-use crate::fingerprint::{WIDTHS, Words};
+use super::npy;
+use super::options::{Format, ReadOptions};
+use super::schema::Schema;
+use super::source::{self, Input, MAX_ROW_BYTES, Origin, Text};
+use crate::fingerprint::width_of;
 use crate::mapping::map_input;
-use crate::{Error, Fingerprint, Id, IdKind, Result};
+use crate::{AnyId, Error, Fingerprint, Id, IdKind, Loader, Result, Width};
 
 /// How many skipped rows are kept to be shown.
 const SKIPPED_EXAMPLES: usize = 5;
@@ -57,11 +58,7 @@ impl<'a> Reader<'a> {
         mut mappable: Option<File>,
         options: &ReadOptions,
     ) -> Result<Self> {
-        if let Some(bits) = options.bits.filter(|bits| !WIDTHS.contains(bits)) {
-            return Err(Error::InvalidArgument(format!(
-                "fingerprints have 64, 128 or 256 bits, not {bits}"
-            )));
-        }
+        let width = Width::new(options.bits.unwrap_or(64))?;
         let failed = |cause| origin.failed(None, cause);
         let (mut start, mut input) = source::peek(input).map_err(failed)?;
         if source::is_gzip(&start) {
@@ -71,7 +68,7 @@ impl<'a> Reader<'a> {
         let format = start.starts_with(npy::MAGIC).then_some(Format::Npy).or(options.format);
         let rows = match format.or(Format::of_path(origin.path())) {
             Some(Format::Npy) => {
-                let shape = npy::read_header(&origin, &mut input)?;
+                let shape = npy::read_header(&origin, &mut input, options.bits)?;
                 Rows::Binary(Binary::streamed(input, shape))
             }
             Some(raw @ (Format::Raw | Format::RawBigEndian)) => {
@@ -79,10 +76,10 @@ impl<'a> Reader<'a> {
                 if format.is_none() && start.len() >= 32 && start.iter().all(is_text) {
                     return Err(origin.invalid(
                         None,
-                        "its name implies raw bytes, but it holds text; pass --format",
+                        "its name implies raw bytes, but it holds text; set `ReadOptions::format`",
                     ));
                 }
-                let shape = Shape::raw(raw, options.bits.unwrap_or(64));
+                let shape = Shape::raw(raw, width);
                 Rows::Binary(match mappable {
                     Some(file) => {
                         Binary::mapped(&origin, map_input(&file).map_err(failed)?, shape)?
@@ -114,7 +111,7 @@ impl<'a> Reader<'a> {
     /// The width of its fingerprints; `None` if there are none, or they are too small to tell.
     pub fn bits(&self) -> Option<u32> {
         match &self.rows {
-            Rows::Binary(rows) => Some(rows.shape.bits),
+            Rows::Binary(rows) => Some(rows.shape.width.bits()),
             _ => self.schema()?.bits,
         }
     }
@@ -140,29 +137,70 @@ impl<'a> Reader<'a> {
         &mut self,
         first_id: u64,
     ) -> impl Iterator<Item = Result<(I, F)>> {
-        let mut next_id = Some(first_id);
-        let mut has_failed = false;
-        let mut wrong_width = self.check_width(F::BITS).err();
+        let width = width_of::<F>();
+        self.rows_as(width, I::KIND, first_id, move |id, bytes| {
+            Ok((I::from_any_id(id), width.with_words(bytes, |words| Ok(F::from_words(words)))?))
+        })
+    }
+
+    /// [`entries`](Self::entries) at a width and of a kind of id that are known only at run time.
+    pub fn any_entries(
+        &mut self,
+        width: Width,
+        ids: IdKind,
+        first_id: u64,
+    ) -> impl Iterator<Item = Result<(AnyId, Vec<u8>)>> {
+        self.rows_as(width, ids, first_id, |id, bytes| Ok((id, bytes.to_vec())))
+    }
+
+    /// Adds the remaining rows to a load. If the file has no ids, they go on after
+    /// [its highest](Loader::highest_id).
+    pub fn load_into(&mut self, loader: &mut Loader) -> Result<()> {
+        let (width, ids) = loader.shape();
+        self.check_width(width.bits())?;
+        let mut fingerprint = vec![0; width.bytes()];
+        while let Some(id) = self.next_row(ids, &mut fingerprint)? {
+            let next_id = || loader.highest_id().map_or(Some(0), |highest| highest.checked_add(1));
+            let id = id.map_or_else(|| self.number_row(next_id(), ids), Ok)?;
+            loader.push(&id, &fingerprint)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn rows_as<T>(
+        &mut self,
+        width: Width,
+        ids: IdKind,
+        first_id: u64,
+        entry: impl Fn(AnyId, &[u8]) -> Result<T>,
+    ) -> impl Iterator<Item = Result<T>> {
+        let (mut next_id, mut fingerprint) = (Some(first_id), vec![0; width.bytes()]);
+        let (mut wrong_width, mut has_failed) = (self.check_width(width.bits()).err(), false);
         std::iter::from_fn(move || {
             if has_failed {
                 return None;
             }
-            let row = wrong_width.take().map_or_else(|| self.next_row(F::BITS), Err).transpose()?;
-            let entry = row.and_then(|(id, fingerprint)| {
-                let id = id.map_or_else(|| self.number_row(&mut next_id), Ok)?;
-                Ok((id, F::from_words(fingerprint)))
+            let row = wrong_width.take().map_or_else(|| self.next_row(ids, &mut fingerprint), Err);
+            let outcome = row.transpose()?.and_then(|id| {
+                let id = id.map_or_else(|| self.number_row(next_id, ids), Ok)?;
+                next_id = next_id.and_then(|number| number.checked_add(1));
+                entry(id, &fingerprint)
             });
-            has_failed = entry.is_err();
-            Some(entry)
+            has_failed = outcome.is_err();
+            Some(outcome)
         })
     }
 
     #[inline]
-    fn number_row<I: Id>(&self, next_id: &mut Option<u64>) -> Result<I> {
-        let number = next_id
-            .ok_or_else(|| self.origin.invalid(None, "no ids are left to number its rows with"))?;
-        *next_id = number.checked_add(1);
-        I::of_row(number, || Ok(number.to_string()))
+    fn number_row(&self, number: Option<u64>, ids: IdKind) -> Result<AnyId> {
+        let cause = "the highest id there is has been used, so its rows need ids of their own";
+        let number = number.ok_or_else(|| self.origin.invalid(None, cause))?;
+        Ok(if ids == IdKind::Number {
+            AnyId::Number(number)
+        } else {
+            AnyId::Text(number.to_string())
+        })
     }
 
     fn check_width(&self, wanted: u32) -> Result<()> {
@@ -174,17 +212,16 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// Fills `fingerprint`, and returns the row's id if it has one.
     #[inline]
-    fn next_row<I: Id>(&mut self, bits: u32) -> Result<Option<(Option<I>, Words)>> {
+    fn next_row(&mut self, ids: IdKind, fingerprint: &mut [u8]) -> Result<Option<Option<AnyId>>> {
         loop {
             let row = match &mut self.rows {
                 Rows::Binary(rows) => {
-                    return Ok(rows
-                        .next(&self.origin, bits as usize / 8)?
-                        .map(|fingerprint| (None, fingerprint)));
+                    return Ok(rows.next(&self.origin, fingerprint)?.then_some(None));
                 }
-                Rows::Delimited(rows) => rows.next(bits),
-                Rows::Json(rows) => rows.next(bits),
+                Rows::Delimited(rows) => rows.next(ids, fingerprint),
+                Rows::Json(rows) => rows.next(ids, fingerprint),
             };
             match row {
                 Ok(None) => return Ok(None),
@@ -222,7 +259,8 @@ fn text_rows<'a>(origin: &Origin, input: Input<'a>, options: &ReadOptions) -> Re
     if sample[..sample.len().min(4096)].iter().filter(|&&byte| byte < b'\t').count()
         > sample.len().min(4096) / 100
     {
-        let cause = "it is not text, gzip or .npy; for bare fingerprints pass --format raw";
+        let cause =
+            "it is not text, gzip or .npy; for bare fingerprints set `ReadOptions::format` to raw";
         return Err(origin.invalid(None, cause));
     }
     if let Some(line) =

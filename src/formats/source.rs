@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
-use super::MAX_ROW_BYTES;
 use crate::Error;
 
 pub type Input<'a> = Box<dyn Read + Send + 'a>;
 
+/// The longest row that a [`Reader`](super::Reader) takes, in bytes.
+pub const MAX_ROW_BYTES: usize = 16 << 20;
 /// The rows that decide how a file is read.
 pub const SAMPLE_ROWS: usize = 1000;
 /// Lines above the data that may be a title or a header.

@@ -3,10 +3,12 @@ use std::marker::PhantomData;
 
 use super::binary::Shape;
 use super::escape::Shielded;
-use super::notation::to_bytes;
-use super::{Format, Notation, npy};
-use crate::id::AnyId;
-use crate::{Fingerprint, Id};
+use super::notation::Notation;
+use super::npy;
+use super::options::Format;
+use crate::fingerprint::{width_of, with_words};
+use crate::width::words_to_bytes;
+use crate::{Fingerprint, Id, IdRef, Width};
 
 /// Writes entries in a form that a [`Reader`](super::Reader) takes back. Give it a buffered output.
 ///
@@ -21,49 +23,80 @@ use crate::{Fingerprint, Id};
 /// ```
 #[derive(Debug)]
 pub struct Writer<W: Write, F: Fingerprint> {
-    out: W,
-    format: Format,
-    notation: Notation,
-    row: Vec<u8>,
+    inner: AnyWriter<W>,
+    bytes: Vec<u8>,
     width: PhantomData<F>,
 }
 
 impl<W: Write, F: Fingerprint> Writer<W, F> {
     /// `count` is how many entries will follow, which only [`Format::Npy`] needs. That format is
     /// `int64` rather than `uint64` with [`Notation::SignedDecimal`].
-    pub fn new(mut out: W, format: Format, notation: Notation, count: u64) -> io::Result<Self> {
-        if format == Format::Npy {
-            out.write_all(&npy::header(F::BITS, notation == Notation::SignedDecimal, count))?;
-        }
-        Ok(Self { out, format, notation, row: Vec::new(), width: PhantomData })
+    pub fn new(out: W, format: Format, notation: Notation, count: u64) -> io::Result<Self> {
+        let inner = AnyWriter::new(out, width_of::<F>(), format, notation, count)?;
+        Ok(Self { inner, bytes: vec![0; width_of::<F>().bytes()], width: PhantomData })
     }
 
     /// Writes one entry; in the binary formats, without its id.
     pub fn write<I: Id>(&mut self, id: &I, fingerprint: F) -> io::Result<()> {
-        let (row, words) = (&mut self.row, fingerprint.to_words());
+        with_words(fingerprint, |words| words_to_bytes(words, &mut self.bytes));
+        self.inner.write(id.to_ref(), &self.bytes)
+    }
+}
+
+/// A [`Writer`] for a width that is known only at run time.
+#[derive(Debug)]
+pub struct AnyWriter<W: Write> {
+    out: W,
+    width: Width,
+    format: Format,
+    notation: Notation,
+    row: Vec<u8>,
+}
+
+impl<W: Write> AnyWriter<W> {
+    /// As [`Writer::new`].
+    pub fn new(
+        mut out: W,
+        width: Width,
+        format: Format,
+        notation: Notation,
+        count: u64,
+    ) -> io::Result<Self> {
+        if format == Format::Npy {
+            out.write_all(&npy::header(width.bits(), notation == Notation::SignedDecimal, count))?;
+        }
+        Ok(Self { out, width, format, notation, row: Vec::new() })
+    }
+
+    /// As [`Writer::write`]. A fingerprint of another length is an error.
+    pub fn write<'i>(&mut self, id: impl Into<IdRef<'i>>, fingerprint: &[u8]) -> io::Result<()> {
+        self.width
+            .check(fingerprint)
+            .map_err(|error| io::Error::new(io::ErrorKind::InvalidInput, error))?;
+        let row = &mut self.row;
         row.clear();
-        let end: &[u8] = match (self.format, id.to_ref().into()) {
-            (Format::Delimited, AnyId::Number(id)) => write!(row, "{id}\t").map(|()| &b"\n"[..])?,
-            (Format::Delimited, AnyId::Text(id)) => {
+        let end: &[u8] = match (self.format, id.into()) {
+            (Format::Delimited, IdRef::Number(id)) => write!(row, "{id}\t").map(|()| &b"\n"[..])?,
+            (Format::Delimited, IdRef::Text(id)) => {
                 write!(row, "{}\t", Shielded(id)).map(|()| &b"\n"[..])?
             }
             (Format::JsonLines, id) => {
                 let id = match id {
-                    AnyId::Number(id) => serde_json::Value::from(id),
-                    AnyId::Text(id) => id.into(),
+                    IdRef::Number(id) => serde_json::Value::from(id),
+                    IdRef::Text(id) => id.into(),
                 };
                 write!(row, "{{\"id\":{id},\"fingerprint\":\"").map(|()| &b"\"}\n"[..])?
             }
             (format, _) => {
-                let bytes = &mut to_bytes(&words)[..F::BITS as usize / 8];
-                let is_npy_integer = format == Format::Npy && F::BITS == 64;
-                if is_npy_integer || Shape::raw(format, F::BITS).is_little_endian {
-                    bytes.reverse();
+                row.extend(fingerprint);
+                let is_npy_integer = format == Format::Npy && self.width.bits() == 64;
+                if is_npy_integer || Shape::raw(format, self.width).is_little_endian {
+                    row.reverse();
                 }
-                return self.out.write_all(bytes);
+                return self.out.write_all(row);
             }
         };
-        self.notation.write(&words, F::BITS, row);
+        self.notation.write(fingerprint, row);
         row.extend(end);
         self.out.write_all(row)
     }

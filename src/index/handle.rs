@@ -1,19 +1,22 @@
+use std::convert::Infallible;
 use std::fmt;
 use std::marker::PhantomData;
 use std::path::Path;
-use std::sync::Arc;
 
-use super::shared::Shared;
-use super::{Info, Options, Snapshot, Writer};
-use crate::store::Store;
-use crate::{Error, Fingerprint, Id, Result};
+use super::snapshot::Snapshot;
+use super::writer::Writer;
+use crate::engine::Holder;
+use crate::fingerprint::{width_of, with_words};
+use crate::{AnyIndex, Error, Fingerprint, Id, LoadSummary, Options, Result};
 
 /// An index file, with fingerprints of type `F` and ids of type `I`.
 ///
-/// Threads may share it. One handle at a time, in any process, can have a file open for writing;
-/// any number can read it meanwhile. The file closes when the index and its snapshots are dropped.
+/// Threads may share it, and its clones are the same handle. One handle at a time, in any process,
+/// can have a file open for writing; any number can read it meanwhile. The file closes when the
+/// index, its clones, snapshots and writers are dropped.
+#[derive(Clone)]
 pub struct Index<F: Fingerprint, I: Id = u64> {
-    pub(super) shared: Arc<Shared>,
+    inner: AnyIndex,
     types: PhantomData<fn() -> (F, I)>,
 }
 
@@ -25,15 +28,13 @@ impl<F: Fingerprint, I: Id> Index<F, I> {
 
     /// [`create`](Self::create) with options.
     pub fn create_with(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
-        let header = options.new_header(F::BITS, I::KIND)?;
-        Self::on(Store::create(path.as_ref(), header, options.page_cache())?, options)
+        AnyIndex::create(path, width_of::<F>(), I::KIND, options)?.try_into()
     }
 
     /// Creates an empty index in a nameless file in `folder`, which vanishes when it is closed or
     /// the process ends. Its commits do not wait for the disk.
     pub fn temporary(folder: impl AsRef<Path>, options: &Options) -> Result<Self> {
-        let header = options.new_header(F::BITS, I::KIND)?;
-        Self::on(Store::temporary(folder.as_ref(), header, options.page_cache())?, options)
+        AnyIndex::temporary(folder, width_of::<F>(), I::KIND, options)?.try_into()
     }
 
     /// Opens an index for reading and writing, recovering it if its last writer crashed.
@@ -43,7 +44,7 @@ impl<F: Fingerprint, I: Id> Index<F, I> {
 
     /// [`open`](Self::open) with options.
     pub fn open_with(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
-        Self::open_by(Store::open, path.as_ref(), options)
+        AnyIndex::open(path, options)?.try_into()
     }
 
     /// Opens an index for reading, beside a writer if there is one. It writes to the file only to
@@ -54,35 +55,15 @@ impl<F: Fingerprint, I: Id> Index<F, I> {
 
     /// [`open_read_only`](Self::open_read_only) with options.
     pub fn open_read_only_with(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
-        Self::open_by(Store::open_read_only, path.as_ref(), options)
+        AnyIndex::open_read_only(path, options)?.try_into()
     }
 
-    fn open_by(
-        open: fn(&Path, usize) -> Result<Arc<Store>>,
-        path: &Path,
-        options: &Options,
-    ) -> Result<Self> {
-        options.check_recipe()?;
-        if options.verify {
-            super::check(path, options)?;
-        }
-        Self::on(open(path, options.page_cache())?, options)
-    }
-
-    pub(super) fn on(store: Arc<Store>, options: &Options) -> Result<Self> {
-        let (info, path) = (Info::of(&store.read()?.header), store.path().to_owned());
-        if info.bits != F::BITS {
-            return Err(Error::WrongWidth { path, found: info.bits, expected: F::BITS });
-        }
-        if info.ids != I::KIND {
-            return Err(Error::WrongIdKind { path, found: info.ids, expected: I::KIND });
-        }
-        if let (Some(found), Some(expected)) = (info.recipe, options.recipe.clone())
-            && found != expected
-        {
-            return Err(Error::WrongRecipe { path, found, expected });
-        }
-        Ok(Self { shared: Shared::new(store, options), types: PhantomData })
+    /// Opens an index for reading and writing, after creating it if it is absent.
+    ///
+    /// If processes race, one creates it and the others open that file. As with any open for
+    /// writing, they get [`Error::Locked`] if it is still open elsewhere after a second.
+    pub fn open_or_create(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
+        AnyIndex::open_or_create(path, width_of::<F>(), I::KIND, options)?.try_into()
     }
 
     /// The latest commit, to query. Snapshots of one commit share their cache.
@@ -90,18 +71,91 @@ impl<F: Fingerprint, I: Id> Index<F, I> {
     /// Space that later commits free cannot be reused while the snapshot lives, so take a new one
     /// from time to time beside a busy writer.
     pub fn snapshot(&self) -> Result<Snapshot<F, I>> {
-        Snapshot::new(self.shared.clone())
+        self.inner.snapshot().map(Snapshot::new)
     }
 
     /// Starts a write transaction, after waiting for one on another thread to end. If this thread
     /// has one open, the result is [`Error::NestedWrite`].
     pub fn write(&self) -> Result<Writer<'_, F, I>> {
-        Writer::new(&self.shared)
+        self.inner.write_as(Holder::Stays).map(Writer::new)
+    }
+
+    /// [`write`](Self::write) for a writer that is to be stored, or sent to another thread. It
+    /// keeps the file open.
+    ///
+    /// The thread that used it last may have sent it away. So another write on that thread waits
+    /// five seconds for it to be used elsewhere or to end, before it is [`Error::NestedWrite`].
+    pub fn write_owned(&self) -> Result<Writer<'static, F, I>> {
+        self.inner.write().map(Writer::new)
+    }
+
+    /// Adds `(id, fingerprint)` entries, in any order, as one commit. An id that is present or
+    /// repeated gets its last fingerprint.
+    ///
+    /// It sorts within the [memory budget](crate::Options::memory) and rewrites only the parts of
+    /// the tables that change. A large load into a large index changes all of them, and needs
+    /// room on disk for the old tables and the new.
+    pub fn bulk_load(&self, entries: impl IntoIterator<Item = (I, F)>) -> Result<LoadSummary> {
+        self.try_bulk_load(entries.into_iter().map(Ok::<_, Infallible>))
+    }
+
+    /// [`bulk_load`](Self::bulk_load) from an iterator that can fail. Its first error aborts the
+    /// load, and comes back as [`Error::Source`] unless it is an [`Error`] itself.
+    pub fn try_bulk_load<E: Into<Box<dyn std::error::Error + Send + Sync>>>(
+        &self,
+        entries: impl IntoIterator<Item = Result<(I, F), E>>,
+    ) -> Result<LoadSummary> {
+        let entries = entries.into_iter();
+        let (least, most) = entries.size_hint();
+        let mut loader =
+            self.inner.load_as(Holder::Stays, (most == Some(least)).then_some(least as u64))?;
+        for entry in entries {
+            let (id, fingerprint) = entry.map_err(|error| own_error(error.into()))?;
+            with_words(fingerprint, |words| loader.push_words(id.to_ref().into(), words))?;
+        }
+        loader.commit()
+    }
+
+    /// [`bulk_load`](Self::bulk_load) of another index's entries.
+    ///
+    /// If both record a recipe it must be the same. An empty index takes the other's, and any index
+    /// takes its [highest id](crate::Info::highest_id) if that is higher.
+    pub fn load_index(&self, other: &Snapshot<F, I>) -> Result<LoadSummary> {
+        let mut loader = self.inner.load_as(Holder::Stays, Some(other.len()))?;
+        loader.push_index(&other.inner)?;
+        loader.commit()
+    }
+
+    /// Packs the tables and gives free space back, so that the file is near the size of a fresh
+    /// load. Meanwhile it needs room for a second copy, and new readers wait.
+    ///
+    /// Fails with [`Error::SnapshotOpen`] while any process has a snapshot of the file.
+    pub fn compact(&self) -> Result<()> {
+        self.inner.compact()
+    }
+}
+
+fn own_error(error: Box<dyn std::error::Error + Send + Sync>) -> Error {
+    error.downcast().map_or_else(Error::Source, |error| *error)
+}
+
+/// Fails if the index has another width or kind of id.
+impl<F: Fingerprint, I: Id> TryFrom<AnyIndex> for Index<F, I> {
+    type Error = Error;
+
+    fn try_from(index: AnyIndex) -> Result<Self> {
+        Ok(Self { inner: index.expecting(width_of::<F>(), I::KIND)?, types: PhantomData })
+    }
+}
+
+impl<F: Fingerprint, I: Id> From<Index<F, I>> for AnyIndex {
+    fn from(index: Index<F, I>) -> Self {
+        index.inner
     }
 }
 
 impl<F: Fingerprint, I: Id> fmt::Debug for Index<F, I> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Index").field("path", &self.shared.store.path()).finish_non_exhaustive()
+        self.inner.fmt(f)
     }
 }

@@ -1,25 +1,13 @@
-//! The public handles.
+//! The typed handles: thin shells on the engine.
 
-mod batches;
-mod bulk;
-mod check;
 mod handle;
-mod info;
-mod options;
-mod pairs;
-mod pending;
-mod queries;
-mod shared;
+mod query;
 mod snapshot;
 #[cfg(test)]
 mod tests;
 mod writer;
 
-pub use bulk::LoadSummary;
-pub use check::check;
 pub use handle::Index;
-pub use info::Info;
-pub use options::Options;
-pub use pairs::{Pair, Pairs};
+pub use query::Query;
 pub use snapshot::{Entries, Snapshot};
 pub use writer::Writer;

@@ -1,15 +1,11 @@
 use std::fmt;
 use std::marker::PhantomData;
-use std::sync::Arc;
 
-use super::options::resolve_threads;
-use super::shared::Shared;
-use super::{Info, queries};
-use crate::cache::Tables;
-use crate::fingerprint::Words;
-use crate::search::{Planner, Searcher, Seeker};
-use crate::store::{Name, Table};
-use crate::{Fingerprint, Hit, Id, IdKind, Kernel, Plan, Result, Stats};
+use super::query::Query;
+use crate::engine::EntryCursor;
+use crate::fingerprint::{width_of, with_words};
+use crate::width::MAX_WORDS;
+use crate::{AnySnapshot, Fingerprint, Hit, Id, Info, Kernel, Pairs, Plan, Result, Stats};
 
 /// One commit of an index, which never changes. Threads may share it, and clones are cheap.
 ///
@@ -17,25 +13,18 @@ use crate::{Fingerprint, Hit, Id, IdKind, Kernel, Plan, Result, Stats};
 /// Hits come by distance, then by id.
 #[derive(Clone)]
 pub struct Snapshot<F: Fingerprint, I: Id = u64> {
-    pub(super) shared: Arc<Shared>,
-    pub(super) tables: Arc<Tables>,
-    pub(super) threads: usize,
-    plan: Plan,
-    /// For single queries.
-    planner: Arc<Planner>,
+    pub(super) inner: AnySnapshot,
     types: PhantomData<fn() -> (F, I)>,
 }
 
 impl<F: Fingerprint, I: Id> Snapshot<F, I> {
-    pub(super) fn new(shared: Arc<Shared>) -> Result<Self> {
-        let (tables, threads) = (Arc::new(shared.tables()?), shared.options.thread_count());
-        let planner = Arc::new(Planner::new(&tables, Kernel::default(), Plan::Auto, 1));
-        Ok(Self { shared, tables, threads, plan: Plan::Auto, planner, types: PhantomData })
+    pub(super) fn new(inner: AnySnapshot) -> Self {
+        Self { inner, types: PhantomData }
     }
 
     /// The number of entries.
     pub fn len(&self) -> u64 {
-        self.tables.entries()
+        self.inner.len()
     }
 
     /// Whether there are no entries.
@@ -45,39 +34,28 @@ impl<F: Fingerprint, I: Id> Snapshot<F, I> {
 
     /// What the index holds at this commit.
     pub fn info(&self) -> Info {
-        Info::of(&self.tables.view.header)
+        self.inner.info()
     }
 
     /// Fills the cache now, as far as the budget allows, rather than as queries come.
     pub fn preload(&self) -> Result<()> {
-        self.tables.preload(self.threads)
+        self.inner.preload()
     }
 
     /// The fingerprint of an id.
     pub fn get(&self, id: I::Ref<'_>) -> Result<Option<F>> {
-        Ok(queries::get(&self.tables, id.into())?.map(F::from_words))
+        let words = &mut [0; MAX_WORDS][..width_of::<F>().words()];
+        Ok(self.inner.read(id.into(), words)?.then(|| F::from_words(words)))
     }
 
     /// Every entry, in the order of the ids.
     pub fn iter(&self) -> Entries<'_, F, I> {
-        let tables = &*self.tables;
-        let chunks: Chunks<I> = match (I::KIND, tables.block_count()) {
-            (_, Err(error)) => Box::new([Err(error)].into_iter()),
-            (IdKind::Number, Ok(blocks)) => Box::new((0..blocks).map(|block| {
-                let block = tables.block(block)?;
-                let entry = |(index, &row)| {
-                    Ok((I::of_row(row, || Ok(String::new()))?, block.fingerprint(index)))
-                };
-                block.rows().iter().enumerate().map(entry).collect()
-            })),
-            (IdKind::Text, _) => Box::new(tables.view.records(Table::RowsByName).map(|names| {
-                let entry = |Name::<true> { text, row }| {
-                    Ok((I::of_row(row, || Ok(text))?, tables.fingerprint_of(row)?))
-                };
-                names?.into_iter().map(entry).collect()
-            })),
-        };
-        Entries { chunks: Some(chunks), chunk: Vec::new().into_iter(), width: PhantomData }
+        Entries { cursor: self.inner.cursor(), types: PhantomData }
+    }
+
+    /// Starts a query with any options. The methods below are shorthands for the common ones.
+    pub fn query<'a>(&self) -> Query<'a, F, I> {
+        Query::new(self.inner.query())
     }
 
     /// Every entry within `radius` of `query`.
@@ -98,39 +76,80 @@ impl<F: Fingerprint, I: Id> Snapshot<F, I> {
     /// [`nearest_within`](Self::nearest_within), with a report of what the query did. Pass
     /// `usize::MAX` or `u32::MAX` to leave `k` or `radius` open.
     pub fn explain(&self, query: F, k: usize, radius: u32) -> Result<(Vec<Hit<I>>, Stats)> {
-        let goal = queries::goal::<I>(&self.tables, k, radius);
-        let mut seeker = Seeker::new(query.to_words(), &goal);
-        let searcher = Searcher { tables: &self.tables, planner: &self.planner };
-        searcher.run(std::slice::from_mut(&mut seeker), &goal)?;
-        Ok((queries::name_hits(&self.tables.view, seeker.hits, k)?, seeker.stats))
+        with_words(query, |words| self.inner.explain(words, k, radius))
+    }
+
+    /// [`within`](Self::within) for each query, in parallel.
+    pub fn within_batch(&self, queries: &[F], radius: u32) -> Result<Vec<Vec<Hit<I>>>> {
+        self.nearest_within_batch(queries, usize::MAX, radius)
+    }
+
+    /// [`nearest`](Self::nearest) for each query, in parallel. Queries share the memory that they
+    /// read, so a large batch is several times faster than a loop even on one thread.
+    pub fn nearest_batch(&self, queries: &[F], k: usize) -> Result<Vec<Vec<Hit<I>>>> {
+        self.nearest_within_batch(queries, k, F::BITS)
+    }
+
+    /// [`nearest_within`](Self::nearest_within) for each query, in parallel.
+    pub fn nearest_within_batch(
+        &self,
+        queries: &[F],
+        k: usize,
+        radius: u32,
+    ) -> Result<Vec<Vec<Hit<I>>>> {
+        self.query().k(k).radius(radius).nested_hits(queries)
+    }
+
+    /// Every pair of entries within `radius`; see [`Query::pairs`].
+    pub fn pairs(&self, radius: u32) -> Result<Pairs<I>> {
+        self.query().radius(radius).pairs()
+    }
+
+    /// Every pair within `radius` of an entry of this snapshot and one of `other`; see
+    /// [`Query::pairs_against`].
+    pub fn pairs_against<J: Id>(&self, other: &Snapshot<F, J>, radius: u32) -> Result<Pairs<I, J>> {
+        self.query().radius(radius).pairs_against(other)
+    }
+
+    /// The groups of two or more entries that pairs within `radius` connect; see
+    /// [`Query::clusters`].
+    pub fn clusters(&self, radius: u32) -> Result<Vec<Vec<I>>> {
+        self.query().radius(radius).clusters()
     }
 
     /// The same commit and cache, searched by `plan`. For tests and measurements.
     #[must_use]
     pub fn with_plan(&self, plan: Plan) -> Self {
-        Self { plan, ..self.clone() }.with_kernel(self.planner.kernel)
+        Self::new(self.inner.with_plan(plan))
     }
 
     /// The same commit and cache, searched with `kernel`. For tests and measurements.
     #[must_use]
     pub fn with_kernel(&self, kernel: Kernel) -> Self {
-        Self { planner: Arc::new(Planner::new(&self.tables, kernel, self.plan, 1)), ..self.clone() }
+        Self::new(self.inner.with_kernel(kernel))
     }
 
     /// The same commit and cache, with another number of [threads](crate::Options::threads).
     #[must_use]
     pub fn with_threads(&self, threads: usize) -> Self {
-        Self { threads: resolve_threads(threads), ..self.clone() }
+        Self::new(self.inner.with_threads(threads))
     }
+}
 
-    pub(super) fn planner_for(&self, tables: &Tables, batch: usize) -> Planner {
-        Planner::new(tables, self.planner.kernel, self.plan, batch)
+impl<F: Fingerprint, I: Id> Query<'static, F, I> {
+    /// Every pair within the radius of an entry of this snapshot and one of `other`. Conditions on
+    /// ids apply to this snapshot alone.
+    ///
+    /// If both record a recipe it must be the same. If `other` has tables, and another number of
+    /// them, this snapshot is first copied to an index in the system's temporary folder.
+    pub fn pairs_against<J: Id>(self, other: &Snapshot<F, J>) -> Result<Pairs<I, J>> {
+        self.inner.pairs_between(&other.inner)
     }
 }
 
 impl<F: Fingerprint, I: Id> fmt::Debug for Snapshot<F, I> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Snapshot").field("info", &self.info()).finish_non_exhaustive()
+        self.inner.fmt(f)
     }
 }
 
@@ -143,32 +162,19 @@ impl<'a, F: Fingerprint, I: Id> IntoIterator for &'a Snapshot<F, I> {
     }
 }
 
-type Chunks<'a, I> = Box<dyn Iterator<Item = Result<Vec<(I, Words)>>> + Send + 'a>;
-
 /// The `(id, fingerprint)` entries of a snapshot, from [`Snapshot::iter`]. Ends after an error.
 #[must_use]
 pub struct Entries<'a, F: Fingerprint, I: Id = u64> {
-    chunks: Option<Chunks<'a, I>>,
-    chunk: std::vec::IntoIter<(I, Words)>,
-    width: PhantomData<F>,
+    cursor: EntryCursor,
+    types: PhantomData<&'a Snapshot<F, I>>,
 }
 
 impl<F: Fingerprint, I: Id> Iterator for Entries<'_, F, I> {
     type Item = Result<(I, F)>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        loop {
-            if let Some((id, fingerprint)) = self.chunk.next() {
-                return Some(Ok((id, F::from_words(fingerprint))));
-            }
-            match self.chunks.as_mut()?.next()? {
-                Ok(chunk) => self.chunk = chunk.into_iter(),
-                Err(error) => {
-                    self.chunks = None;
-                    return Some(Err(error));
-                }
-            }
-        }
+        let entry = self.cursor.next().transpose()?;
+        Some(entry.map(|entry| (I::from_any_id(entry.id), F::from_words(entry.fingerprint))))
     }
 }
 

@@ -4,8 +4,8 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::{Near, Needle, Survivor, portable, push_survivors, set_bits};
-use crate::fingerprint::Words;
+use super::matches::{Near, Pattern, Survivor, push_near, push_survivors, set_bits};
+use super::panel::{LANES, Panel};
 
 /// Takes a vector's lanes from its two halves in turn.
 const ACROSS_HALVES: [u32; 8] = [0, 4, 1, 5, 2, 6, 3, 7];
@@ -17,11 +17,11 @@ pub fn is_supported() -> bool {
 #[inline]
 #[target_feature(enable = "avx2")]
 fn ones_per_byte(bytes: __m256i) -> __m256i {
-    let table = cast([[0u8, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4]; 2]);
+    let lookup = cast([[0u8, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4]; 2]);
     let nibble = _mm256_set1_epi8(0x0f);
     let low = _mm256_and_si256(bytes, nibble);
     let high = _mm256_and_si256(_mm256_srli_epi16::<4>(bytes), nibble);
-    _mm256_add_epi8(_mm256_shuffle_epi8(table, low), _mm256_shuffle_epi8(table, high))
+    _mm256_add_epi8(_mm256_shuffle_epi8(lookup, low), _mm256_shuffle_epi8(lookup, high))
 }
 
 #[inline]
@@ -31,79 +31,79 @@ fn lane_mask(lanes: __m256i) -> u64 {
 }
 
 #[target_feature(enable = "avx2,popcnt")]
-pub fn sift(tags: &[u32], needles: &[Needle], out: &mut Vec<Survivor>) {
-    if needles.len() < 6 || tags.len() < 10 {
-        sift_directly(tags, needles, out);
+pub fn sift(tags: &[u32], patterns: &[Pattern], out: &mut Vec<Survivor>) {
+    if patterns.len() < 6 || tags.len() < 10 {
+        sift_directly(tags, patterns, out);
     } else {
-        sift_in_parts(tags, needles, out);
+        sift_in_parts(tags, patterns, out);
     }
 }
 
 /// Not inlined, so that a single probe does not pay for its large stack frame.
 #[inline(never)]
 #[target_feature(enable = "avx2,popcnt")]
-fn sift_in_parts(tags: &[u32], needles: &[Needle], out: &mut Vec<Survivor>) {
+fn sift_in_parts(tags: &[u32], patterns: &[Pattern], out: &mut Vec<Survivor>) {
     for (part, tags) in tags.chunks(256).enumerate() {
         let first = part * 256;
         match tags.len().div_ceil(32) {
-            1 => sift_by_nibbles::<1>(tags, first, needles, out),
-            2 => sift_by_nibbles::<2>(tags, first, needles, out),
-            3 => sift_by_nibbles::<3>(tags, first, needles, out),
-            4 => sift_by_nibbles::<4>(tags, first, needles, out),
-            5 => sift_by_nibbles::<5>(tags, first, needles, out),
-            6 => sift_by_nibbles::<6>(tags, first, needles, out),
-            7 => sift_by_nibbles::<7>(tags, first, needles, out),
-            _ => sift_by_nibbles::<8>(tags, first, needles, out),
+            1 => sift_by_nibbles::<1>(tags, first, patterns, out),
+            2 => sift_by_nibbles::<2>(tags, first, patterns, out),
+            3 => sift_by_nibbles::<3>(tags, first, patterns, out),
+            4 => sift_by_nibbles::<4>(tags, first, patterns, out),
+            5 => sift_by_nibbles::<5>(tags, first, patterns, out),
+            6 => sift_by_nibbles::<6>(tags, first, patterns, out),
+            7 => sift_by_nibbles::<7>(tags, first, patterns, out),
+            _ => sift_by_nibbles::<8>(tags, first, patterns, out),
         }
     }
 }
 
-/// Row `a` holds the distances from the nibble `a` to each nibble, once for each half of a vector.
+/// Vector `a` holds the distances from the nibble `a` to each nibble, once for each half of a vector.
 static NIBBLE_DISTANCES: [__m256i; 16] = {
-    let (mut rows, mut cell) = ([[0u8; 32]; 16], 0);
+    let (mut vectors, mut cell) = ([[0u8; 32]; 16], 0);
     while cell < 16 * 32 {
-        rows[cell / 32][cell % 32] = ((cell / 32) ^ (cell % 16)).count_ones() as u8;
+        vectors[cell / 32][cell % 32] = ((cell / 32) ^ (cell % 16)).count_ones() as u8;
         cell += 1;
     }
-    bytemuck::must_cast(rows)
+    bytemuck::must_cast(vectors)
 };
 
-/// Regroups `BLOCKS` times 32 tags by nibble, once for all needles. One shuffle then compares a
+/// Regroups `GROUPS` times 32 tags by nibble, once for all patterns. One shuffle then compares a
 /// nibble of 32 tags, which takes a third of the instructions of [`sift_directly`].
 #[target_feature(enable = "avx2,popcnt")]
-fn sift_by_nibbles<const BLOCKS: usize>(
+fn sift_by_nibbles<const GROUPS: usize>(
     tags: &[u32],
     first: usize,
-    needles: &[Needle],
+    patterns: &[Pattern],
     out: &mut Vec<Survivor>,
 ) {
-    let mut padded = [[0; 32]; BLOCKS];
+    let mut padded = [[0; 32]; GROUPS];
     padded.as_flattened_mut()[..tags.len()].copy_from_slice(tags);
-    let mut planes = [[_mm256_setzero_si256(); 8]; BLOCKS];
+    let mut planes = [[_mm256_setzero_si256(); 8]; GROUPS];
     for (planes, tags) in planes.iter_mut().zip(padded) {
         *planes = nibble_planes(cast(tags));
     }
-    let in_last_block = u64::MAX >> (64 - (tags.len() - 32 * (BLOCKS - 1)));
+    let in_last_group = u64::MAX >> (64 - (tags.len() - 32 * (GROUPS - 1)));
 
-    for needle in needles {
-        let mut distances = [_mm256_setzero_si256(); BLOCKS];
+    for pattern in patterns {
+        let mut distances = [_mm256_setzero_si256(); GROUPS];
         for nibble in 0..8 {
-            let row = NIBBLE_DISTANCES[(needle.tag >> (4 * nibble) & 15) as usize];
+            let lookup = NIBBLE_DISTANCES[(pattern.tag >> (4 * nibble) & 15) as usize];
             for (sum, planes) in distances.iter_mut().zip(&planes) {
-                *sum = _mm256_add_epi8(*sum, _mm256_shuffle_epi8(row, planes[nibble]));
+                *sum = _mm256_add_epi8(*sum, _mm256_shuffle_epi8(lookup, planes[nibble]));
             }
         }
-        let bound = _mm256_set1_epi8(needle.limit as i8 + 1);
+        let bound = _mm256_set1_epi8(pattern.limit as i8 + 1);
         let matches =
             |distances| u64::from(_mm256_movemask_epi8(_mm256_cmpgt_epi8(bound, distances)) as u32);
         if matches(distances.iter().fold(bound, |least, &next| _mm256_min_epu8(least, next))) == 0 {
             continue;
         }
-        // Finding the block without a branch for each spares most mispredictions.
+        // Finding the group without a branch for each spares most mispredictions.
         let mut masks = distances.map(matches);
-        masks[BLOCKS - 1] &= in_last_block;
-        for block in set_bits(masks.iter().rfold(0, |any, &mask| any << 1 | u64::from(mask != 0))) {
-            push_survivors(needle, first + 32 * block, masks[block], out);
+        masks[GROUPS - 1] &= in_last_group;
+        for group in set_bits(masks.iter().rfold(0, |any, &mask| any << 1 | u64::from(mask != 0))) {
+            push_survivors(pattern, first + 32 * group, masks[group], out);
         }
     }
 }
@@ -140,15 +140,15 @@ fn errors_per_half(tags: __m256i, tag: __m256i) -> __m256i {
 
 #[inline]
 #[target_feature(enable = "avx2,popcnt")]
-fn sift_directly(tags: &[u32], needles: &[Needle], out: &mut Vec<Survivor>) {
+fn sift_directly(tags: &[u32], patterns: &[Pattern], out: &mut Vec<Survivor>) {
     let Some(last) = tags.last_chunk::<32>() else {
-        return sift_few(tags, needles, out);
+        return sift_few(tags, patterns, out);
     };
-    for needle in needles {
-        let tag = _mm256_set1_epi32(needle.tag as i32);
-        let bound = _mm256_set1_epi8(needle.limit as i8 + 1);
-        let matches = |block: &[u32; 32]| {
-            let [a, b, c, d]: [__m256i; 4] = cast(*block);
+    for pattern in patterns {
+        let tag = _mm256_set1_epi32(pattern.tag as i32);
+        let bound = _mm256_set1_epi8(pattern.limit as i8 + 1);
+        let matches = |group: &[u32; 32]| {
+            let [a, b, c, d]: [__m256i; 4] = cast(*group);
             let errors = |x, y| {
                 let halves = _mm256_packus_epi16(errors_per_half(x, tag), errors_per_half(y, tag));
                 _mm256_maddubs_epi16(halves, _mm256_set1_epi8(1))
@@ -158,28 +158,28 @@ fn sift_directly(tags: &[u32], needles: &[Needle], out: &mut Vec<Survivor>) {
             let errors = _mm256_permutevar8x32_epi32(errors, cast(ACROSS_HALVES));
             u64::from(_mm256_movemask_epi8(_mm256_cmpgt_epi8(bound, errors)) as u32)
         };
-        // The last block overlaps the one before, so that there is no tail to branch on.
-        let blocks = tags[..tags.len() - 1].as_chunks::<32>().0;
-        for (block, tags) in blocks.iter().enumerate() {
-            push_survivors(needle, 32 * block, matches(tags), out);
+        // The last group overlaps the one before, so that there is no tail to branch on.
+        let groups = tags[..tags.len() - 1].as_chunks::<32>().0;
+        for (group, tags) in groups.iter().enumerate() {
+            push_survivors(pattern, 32 * group, matches(tags), out);
         }
-        let first = 32 * blocks.len();
-        push_survivors(needle, first, matches(last) >> (first + 32 - tags.len()), out);
+        let first = 32 * groups.len();
+        push_survivors(pattern, first, matches(last) >> (first + 32 - tags.len()), out);
     }
 }
 
 /// For fewer than 32 tags.
 #[inline]
 #[target_feature(enable = "avx2,popcnt")]
-fn sift_few(tags: &[u32], needles: &[Needle], out: &mut Vec<Survivor>) {
+fn sift_few(tags: &[u32], patterns: &[Pattern], out: &mut Vec<Survivor>) {
     let (vectors, tail) = tags.as_chunks::<8>();
     let lanes = cast([0i32, 1, 2, 3, 4, 5, 6, 7]);
     let in_tail = _mm256_cmpgt_epi32(_mm256_set1_epi32(tail.len() as i32), lanes);
     // SAFETY: the mask selects only the lanes that lie inside `tail`.
     let last = unsafe { _mm256_maskload_epi32(tail.as_ptr().cast(), in_tail) };
-    for needle in needles {
-        let tag = _mm256_set1_epi32(needle.tag as i32);
-        let bound = _mm256_set1_epi32(i32::from(needle.limit) + 1);
+    for pattern in patterns {
+        let tag = _mm256_set1_epi32(pattern.tag as i32);
+        let bound = _mm256_set1_epi32(i32::from(pattern.limit) + 1);
         let matches = |tags| {
             _mm256_cmpgt_epi32(
                 bound,
@@ -190,44 +190,54 @@ fn sift_few(tags: &[u32], needles: &[Needle], out: &mut Vec<Survivor>) {
         for tags in vectors.iter().rev() {
             mask = mask << 8 | lane_mask(matches(cast(*tags)));
         }
-        push_survivors(needle, 0, mask, out);
+        push_survivors(pattern, 0, mask, out);
     }
 }
 
-/// Scans whole blocks of 16, and returns how many fingerprints those held.
-#[target_feature(enable = "avx2,popcnt")]
-pub fn scan<const W: usize>(
-    planes: [&[u64]; W],
-    query: &Words,
-    radius: u32,
-    out: &mut Vec<Near>,
-) -> usize {
-    let count = planes[0].len() / 16;
-    let blocks = planes.map(|plane| &plane.as_chunks::<16>().0[..count]);
-    let bound = _mm256_set1_epi64x(i64::from(radius) + 1);
-    for block in 0..count {
-        let mut bytes = [_mm256_setzero_si256(); 4];
-        for (plane, &word) in blocks.iter().zip(query) {
-            let word = _mm256_set1_epi64x(word as i64);
-            let vectors: [__m256i; 4] = cast(plane[block]);
-            for (sum, vector) in bytes.iter_mut().zip(vectors) {
-                *sum = _mm256_add_epi8(*sum, ones_per_byte(_mm256_xor_si256(vector, word)));
-            }
-        }
-        let within =
-            |bytes| _mm256_cmpgt_epi64(bound, _mm256_sad_epu8(bytes, _mm256_setzero_si256()));
-        let (a, b, c, d) = (within(bytes[0]), within(bytes[1]), within(bytes[2]), within(bytes[3]));
-        if lane_mask(_mm256_or_si256(_mm256_or_si256(a, b), _mm256_or_si256(c, d))) == 0 {
-            continue;
-        }
-        let mask = |lanes| _mm256_movemask_pd(_mm256_castsi256_pd(lanes)) as u64;
-        for lane in set_bits(mask(a) | mask(b) << 4 | mask(c) << 8 | mask(d) << 12) {
-            let index = block * 16 + lane;
-            out.push(Near {
-                index: index as u32,
-                distance: portable::distance(&planes, index, query),
-            });
+/// A byte counts at most 8 errors for each word, so it has room for this many.
+const WORDS_PER_BYTE_COUNTER: usize = 31;
+
+/// The distances of a group on at most [`WORDS_PER_BYTE_COUNTER`] of its words.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn group_distances(group: &[[u64; LANES]], query: &[u64]) -> [__m256i; LANES / 4] {
+    let mut sums = [_mm256_setzero_si256(); LANES / 4];
+    for (lanes, &word) in group.iter().zip(query) {
+        let word = _mm256_set1_epi64x(word as i64);
+        for (sum, vector) in sums.iter_mut().zip(lanes.as_chunks::<4>().0) {
+            *sum = _mm256_add_epi8(*sum, ones_per_byte(_mm256_xor_si256(cast(*vector), word)));
         }
     }
-    count * 16
+    for sum in &mut sums {
+        *sum = _mm256_sad_epu8(*sum, _mm256_setzero_si256());
+    }
+    sums
+}
+
+#[target_feature(enable = "avx2,popcnt")]
+pub fn scan<const WORDS: usize>(panel: Panel, query: &[u64], radius: u32, out: &mut Vec<Near>) {
+    let query = if WORDS == 0 { query } else { &query[..WORDS] };
+    let (head, tail) = query.split_at(query.len().min(WORDS_PER_BYTE_COUNTER));
+    let bound = _mm256_set1_epi64x(i64::from(radius) + 1);
+    for (first, group) in panel.groups(query.len()) {
+        let mut distances = group_distances(group, head);
+        for (part, words) in (1..).zip(tail.chunks(WORDS_PER_BYTE_COUNTER)) {
+            let more = group_distances(&group[part * WORDS_PER_BYTE_COUNTER..], words);
+            for (sum, more) in distances.iter_mut().zip(more) {
+                *sum = _mm256_add_epi64(*sum, more);
+            }
+        }
+        let within = |distances| {
+            _mm256_movemask_pd(_mm256_castsi256_pd(_mm256_cmpgt_epi64(bound, distances))) as u64
+        };
+        // Distances fit the low half of their lanes.
+        let mut least = distances[0];
+        for &next in &distances[1..] {
+            least = _mm256_min_epu32(least, next);
+        }
+        if within(least) != 0 {
+            let mask = distances.iter().rfold(0, |mask, &next| mask << 4 | within(next));
+            push_near(&cast::<_, [u64; LANES]>(distances), first, panel.len(), mask, out);
+        }
+    }
 }

@@ -1,24 +1,14 @@
-//! Turns unsorted changes into merges of every table, within a memory budget.
+//! Turns unsorted changes into merges of every chain, within a memory budget.
 
-mod batch;
+mod changes;
+mod entries;
+mod item;
 mod radix;
+mod resources;
 mod sorter;
 mod spill;
 mod texts;
 
-use std::path::PathBuf;
-
-pub(crate) use batch::{Touched, new_batch};
-pub(crate) use texts::TextBatch;
-
-use crate::progress::Observer;
-
-/// What a load may use.
-#[derive(Clone)]
-pub(crate) struct Resources {
-    pub memory: usize,
-    pub threads: usize,
-    /// Where to spill.
-    pub folder: PathBuf,
-    pub observer: Option<Observer>,
-}
+pub(crate) use changes::Changes;
+pub(crate) use entries::Touched;
+pub(crate) use resources::Resources;

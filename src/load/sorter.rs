@@ -1,12 +1,15 @@
-//! An external sort that keeps the last of equal items.
+//! An external sort that keeps the last of equal records.
 //!
 //! Full buffers are sorted and spilled as *lanes*. The merge takes from every lane what lies below
 //! a common bound and sorts that window in cache, so its cost does not grow with the lanes.
 
 use std::path::Path;
+use std::sync::Arc;
 
-use super::spill::{Frame, Item, Spill};
+use super::item::Item;
+use super::spill::{Frame, Spill};
 use crate::Result;
+use crate::bisect::partition_point;
 use crate::store::Sorted;
 
 /// The most lanes merged at once; with frames sized to match, their windows fit the budget.
@@ -17,9 +20,11 @@ const MIN_MEMORY: usize = 64 << 10;
 /// Larger buffers sort no faster, and their positions would not fit the radix sort's counters.
 const MAX_MEMORY: usize = u32::MAX as usize;
 
-pub struct Sorter<'a, T> {
-    folder: &'a Path,
+pub struct Sorter<T> {
+    folder: Arc<Path>,
     memory: usize,
+    /// The items in a record.
+    stride: usize,
     items: Vec<T>,
     /// The sort's second buffer.
     spare: Vec<T>,
@@ -29,11 +34,11 @@ pub struct Sorter<'a, T> {
     lanes: Vec<Vec<Frame>>,
 }
 
-impl<'a, T: Item> Sorter<'a, T> {
-    pub fn new(folder: &'a Path, memory: usize) -> Self {
+impl<T: Item> Sorter<T> {
+    pub fn new(folder: Arc<Path>, memory: usize, stride: usize) -> Self {
         let (items, spare, lanes) = Default::default();
         let memory = memory.clamp(MIN_MEMORY, MAX_MEMORY);
-        Self { folder, memory, items, spare, item_bytes: 0, pushed: 0, spill: None, lanes }
+        Self { folder, memory, stride, items, spare, item_bytes: 0, pushed: 0, spill: None, lanes }
     }
 
     #[inline]
@@ -64,9 +69,9 @@ impl<'a, T: Item> Sorter<'a, T> {
             .reserve_exact(count.min((self.memory / 2 / size_of::<T>() + SLICE) as u64) as usize);
     }
 
-    /// How many items were pushed, counting each version.
+    /// How many records were pushed, counting each version.
     pub fn pushed(&self) -> u64 {
-        self.pushed
+        self.pushed / self.stride as u64
     }
 
     fn frame_bytes(&self) -> usize {
@@ -75,10 +80,10 @@ impl<'a, T: Item> Sorter<'a, T> {
 
     #[cold]
     fn spill_items(&mut self) -> Result<()> {
-        sort_keeping_last(&mut self.items, &mut self.spare);
-        let spill = self.spill.take().map_or_else(|| Spill::new(self.folder), Ok)?;
+        sort_keeping_last(&mut self.items, self.stride, &mut self.spare);
+        let spill = self.spill.take().map_or_else(|| Spill::new(&self.folder), Ok)?;
         let mut lane = Vec::new();
-        spill.append(&self.items, self.frame_bytes(), &mut lane)?;
+        spill.append(&self.items, self.stride, self.frame_bytes(), &mut lane)?;
         self.spill = Some(spill);
         self.lanes.push(lane);
         self.items.clear();
@@ -92,14 +97,15 @@ impl<'a, T: Item> Sorter<'a, T> {
             self.spill_items()?;
             self.items = Vec::new();
         }
-        sort_keeping_last(&mut self.items, &mut self.spare);
+        sort_keeping_last(&mut self.items, self.stride, &mut self.spare);
         self.spare = Vec::new();
         while self.lanes.len() > MAX_LANES {
-            let (merged, mut lanes) = (Spill::new(self.folder)?, Vec::new());
+            let (merged, mut lanes) = (Spill::new(&self.folder)?, Vec::new());
             for group in self.lanes.chunks(MAX_LANES) {
                 let mut lane = Vec::new();
-                self.merge(group)
-                    .for_each(|items| merged.append(items, self.frame_bytes(), &mut lane))?;
+                self.merge(group).for_each(|items| {
+                    merged.append(items, self.stride, self.frame_bytes(), &mut lane)
+                })?;
                 lanes.push(lane);
             }
             (self.spill, self.lanes) = (Some(merged), lanes);
@@ -117,6 +123,7 @@ impl<'a, T: Item> Sorter<'a, T> {
         let (window, spare, buffer) = Default::default();
         let lanes = lanes.iter().map(lane).collect();
         Merge {
+            stride: self.stride,
             unspilled: &self.items,
             spill: self.spill.as_ref(),
             lanes,
@@ -128,18 +135,39 @@ impl<'a, T: Item> Sorter<'a, T> {
     }
 }
 
-fn sort_keeping_last<T: Item>(items: &mut Vec<T>, spare: &mut Vec<T>) {
-    if items.is_sorted_by(|a, b| a.compare(b).is_lt()) {
+impl Sorter<u64> {
+    #[inline]
+    pub fn push_entry(&mut self, serial: u64, fingerprint: &[u64]) -> Result<()> {
+        match *fingerprint {
+            // Copying a slice of unknown length is a call, which the commonest width is spared.
+            [word] => self.extend([serial, word].into_iter()),
+            _ => {
+                self.items.push(serial);
+                (self.pushed, self.item_bytes) = (self.pushed + 1, self.item_bytes + 8);
+                self.extend(fingerprint.iter().copied())
+            }
+        }
+    }
+}
+
+fn sort_keeping_last<T: Item>(items: &mut Vec<T>, stride: usize, spare: &mut Vec<T>) {
+    let are_distinct =
+        |items: &[T]| items.iter().step_by(stride).is_sorted_by(|a, b| a.compare(b).is_lt());
+    if are_distinct(items) {
         return;
     }
-    T::sort(items, spare);
-    items.dedup_by(|later, kept| {
-        let is_version = later.compare(kept).is_eq();
-        if is_version {
-            std::mem::swap(later, kept);
+    T::sort(items, stride, spare);
+    if are_distinct(items) {
+        return;
+    }
+    let mut kept = 0;
+    for start in (0..items.len()).step_by(stride) {
+        if items.get(start + stride).is_none_or(|next| next.compare(&items[start]).is_ne()) {
+            (0..stride).for_each(|item| items.swap(kept + item, start + item));
+            kept += stride;
         }
-        is_version
-    });
+    }
+    items.truncate(kept);
 }
 
 struct Lane<'a, T> {
@@ -149,6 +177,7 @@ struct Lane<'a, T> {
 }
 
 pub struct Merge<'a, T> {
+    stride: usize,
     unspilled: &'a [T],
     spill: Option<&'a Spill>,
     lanes: Vec<Lane<'a, T>>,
@@ -161,8 +190,9 @@ pub struct Merge<'a, T> {
 impl<T: Item> Merge<'_, T> {
     pub fn for_each(mut self, mut visit: impl FnMut(&[T]) -> Result<()>) -> Result<()> {
         loop {
+            let most = SLICE / self.stride * self.stride;
             let head = self.head()?;
-            let count = head.len().min(SLICE);
+            let count = head.len().min(most);
             if count == 0 {
                 return Ok(());
             }
@@ -182,16 +212,19 @@ impl<T: Item> Merge<'_, T> {
             }
         }
         let unfinished = self.lanes.iter().filter(|lane| !lane.frames.is_empty());
-        let bound =
-            unfinished.filter_map(|lane| lane.items.last()).min_by(|a, b| a.compare(b)).cloned();
+        let lasts =
+            unfinished.filter_map(|lane| lane.items.iter().step_by(self.stride).next_back());
+        let bound = lasts.min_by(|a, b| a.compare(b)).cloned();
         self.window.clear();
         self.taken = 0;
         for lane in &mut self.lanes {
             let is_safe = |item: &T| bound.as_ref().is_none_or(|bound| item.compare(bound).is_le());
-            let count = lane.items.partition_point(is_safe);
-            self.window.extend(lane.items.drain(..count));
+            let records = lane.items.len() / self.stride;
+            let count =
+                partition_point(0..records, |record| is_safe(&lane.items[record * self.stride]));
+            self.window.extend(lane.items.drain(..count * self.stride));
         }
-        sort_keeping_last(&mut self.window, &mut self.spare);
+        sort_keeping_last(&mut self.window, self.stride, &mut self.spare);
         Ok(())
     }
 }
@@ -219,30 +252,28 @@ mod tests {
     use std::collections::BTreeMap;
 
     use super::*;
-    use crate::store::{Entry, Row};
 
     #[test]
     fn equals_a_map_in_memory_in_one_merge_and_in_several() {
         let folder = tempfile::tempdir().unwrap();
         let mut rng = fastrand::Rng::with_seed(5);
-        for (count, keys) in
-            [(0, 1), (1000, 300), (50_000, 10), (50_000, 40_000), (300_000, 200_000)]
-        {
-            let mut sorter = Sorter::<Entry<2>>::new(folder.path(), 0);
+        let sizes = [(0, 1), (1000, 300), (50_000, 10), (50_000, 40_000), (300_000, 200_000)];
+        for (words, (count, keys)) in [1, 6].into_iter().flat_map(|w| sizes.map(|size| (w, size))) {
+            let mut sorter = Sorter::new(folder.path().into(), 0, 1 + words);
             let mut expected = BTreeMap::new();
             for value in 0..count {
-                let key = rng.u64(0..keys);
-                sorter.push(Row([key, value])).unwrap();
+                let (key, value) = (rng.u64(0..keys), Vec::from_iter((value..).take(words)));
+                sorter.push_entry(key, &value).unwrap();
                 expected.insert(key, value);
             }
             sorter.finish().unwrap();
             let mut found = Vec::new();
-            let collect = |rows: &[Entry<2>]| {
-                found.extend(rows.iter().map(|row| (row.0[0], row.0[1])));
+            let collect = |cells: &[u64]| {
+                found.extend(cells.chunks(1 + words).map(|entry| (entry[0], entry[1..].to_vec())));
                 Ok(())
             };
             sorter.read().for_each(collect).unwrap();
-            assert_eq!(found, Vec::from_iter(expected));
+            assert!(found == Vec::from_iter(expected), "{count} of {words} words");
         }
     }
 }

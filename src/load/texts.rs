@@ -1,107 +1,112 @@
-//! Changes keyed by text: sorted by id, given rows, and passed on as changes to entries.
+//! Changes keyed by text: sorted by id, given serials, and passed on as changes to entries.
 
 use std::cmp::Ordering;
 
-use super::Resources;
-use super::batch::{Batch, Touched, new_batch};
+use bytemuck::cast_slice;
+
+use super::entries::EntryChanges;
+use super::item::Item;
+use super::resources::Resources;
 use super::sorter::Sorter;
-use super::spill::Item;
 use crate::Result;
-use crate::fingerprint::Words;
 use crate::progress::{Meter, Stage};
-use crate::store::{Header, Name, NameCursor, Record, Table, Transaction, View};
+use crate::store::{Chain, Change, Codec, Header, Key, Name, NameCursor, Names, Transaction, View};
 
 /// What the allocator adds to each string, roughly.
 const HEAP_OVERHEAD: usize = 24;
 
+/// The id's text, then the words of its fingerprint; without any, the entry is removed. One
+/// allocation holds both.
 #[derive(Clone)]
 struct TextChange {
-    text: String,
-    /// `None` removes the entry.
-    fingerprint: Option<Words>,
+    content: Box<[u8]>,
+    text_bytes: usize,
 }
 
-pub(crate) struct TextBatch<'a> {
-    resources: &'a Resources,
-    changes: Sorter<'a, TextChange>,
+impl TextChange {
+    fn parts(&self) -> (&[u8], &[u8]) {
+        self.content.split_at(self.text_bytes)
+    }
 }
 
-impl<'a> TextBatch<'a> {
-    pub fn new(resources: &'a Resources) -> Self {
-        Self { resources, changes: Sorter::new(&resources.folder, resources.memory / 2) }
+pub struct TextChanges {
+    resources: Resources,
+    changes: Sorter<TextChange>,
+}
+
+impl TextChanges {
+    pub fn new(resources: &Resources) -> Self {
+        Self { resources: resources.clone(), changes: resources.sorter(2, 1) }
     }
 
-    /// Sets or removes an id's fingerprint. The last change to an id wins.
-    pub fn push(&mut self, text: &str, fingerprint: Option<Words>) -> Result<()> {
-        self.changes.push(TextChange { text: text.to_owned(), fingerprint })
+    /// Sets an id's fingerprint, or with an empty one removes it. The last change to an id wins.
+    pub fn push(&mut self, text: &str, fingerprint: &[u64]) -> Result<()> {
+        let content = [text.as_bytes(), cast_slice(fingerprint)].concat().into();
+        self.changes.push(TextChange { content, text_bytes: text.len() })
     }
 
-    /// `view` shows the state that `transaction` has reached.
+    /// Writes the names, and leaves the rest to `entries`.
     pub fn apply(
         mut self,
         view: &View,
         transaction: &Transaction,
         header: &mut Header,
-    ) -> Result<Touched> {
-        let Resources { folder, memory, observer, .. } = self.resources;
-        let meter = Meter::new(observer.as_ref(), Stage::Writing, None);
-        let mut entries = new_batch(header, self.resources);
-        let mut by_text = NameChanges::<true>::new(folder, memory / 16);
-        let mut by_row = NameChanges::<false>::new(folder, memory / 16);
-        let mut names = NameCursor::new(view);
+        entries: &mut EntryChanges,
+    ) -> Result<()> {
+        let meter = self.resources.meter(Stage::Writing, None);
+        let mut by_text = NameChanges::<true>::new(&self.resources);
+        let mut by_serial = NameChanges::<false>::new(&self.resources);
+        let (mut names, mut fingerprint) = (NameCursor::new(view), Vec::new());
         self.changes.finish()?;
         self.changes.read().for_each(|changes| {
-            for TextChange { text, fingerprint } in changes {
-                let known = names.row_of(text)?;
-                let row = known.unwrap_or(header.next_row);
-                if known.is_some() != fingerprint.is_some() {
-                    by_text.push(text, row, known.is_none())?;
-                    by_row.push(text, row, known.is_none())?;
-                    header.next_row += u64::from(known.is_none());
+            for (text, words) in changes.iter().map(TextChange::parts) {
+                let text = String::from_utf8_lossy(text);
+                let known = names.serial_of(&text)?;
+                let serial = known.unwrap_or(header.next_serial);
+                if known.is_some() == words.is_empty() {
+                    by_text.push(&text, serial, known.is_none())?;
+                    by_serial.push(&text, serial, known.is_none())?;
+                    header.next_serial += u64::from(known.is_none());
                 }
-                pass_on(&mut *entries, row, known.is_some(), fingerprint)?;
+                if !words.is_empty() {
+                    fingerprint.clear();
+                    u64::read(words, &mut fingerprint);
+                    entries.put(serial, &fingerprint)?;
+                } else if known.is_some() {
+                    entries.delete(serial)?;
+                }
             }
             meter.advance(changes.len())
         })?;
         drop(self.changes);
-        by_text.write(transaction, Table::RowsByName)?;
-        by_row.write(transaction, Table::NamesByRow)?;
-        entries.apply(transaction, header)
+        by_text.write(transaction, Chain::SerialsByName, &meter)?;
+        by_serial.write(transaction, Chain::NamesBySerial, &meter)
     }
 }
 
-fn pass_on(
-    entries: &mut dyn Batch,
-    row: u64,
-    exists: bool,
-    fingerprint: &Option<Words>,
-) -> Result<()> {
-    match fingerprint {
-        Some(fingerprint) => entries.put(row, fingerprint),
-        None if exists => entries.delete(row),
-        None => Ok(()),
-    }
+struct NameChanges<const BY_TEXT: bool> {
+    puts: Sorter<Name<BY_TEXT>>,
+    deletes: Sorter<Name<BY_TEXT>>,
 }
 
-struct NameChanges<'a, const BY_TEXT: bool> {
-    puts: Sorter<'a, Name<BY_TEXT>>,
-    deletes: Sorter<'a, Name<BY_TEXT>>,
-}
-
-impl<'a, const BY_TEXT: bool> NameChanges<'a, BY_TEXT> {
-    fn new(folder: &'a std::path::Path, memory: usize) -> Self {
-        Self { puts: Sorter::new(folder, memory), deletes: Sorter::new(folder, memory) }
+impl<const BY_TEXT: bool> NameChanges<BY_TEXT> {
+    fn new(resources: &Resources) -> Self {
+        Self { puts: resources.sorter(16, 1), deletes: resources.sorter(16, 1) }
     }
 
-    fn push(&mut self, text: &str, row: u64, is_new: bool) -> Result<()> {
+    fn push(&mut self, text: &str, serial: u64, is_new: bool) -> Result<()> {
         let sorter = if is_new { &mut self.puts } else { &mut self.deletes };
-        sorter.push(Name { text: text.to_owned(), row })
+        sorter.push(Name { text: text.to_owned(), serial })
     }
 
-    fn write(mut self, transaction: &Transaction, table: Table) -> Result<()> {
+    fn write(mut self, transaction: &Transaction, chain: Chain, meter: &Meter) -> Result<()> {
         self.puts.finish()?;
         self.deletes.finish()?;
-        transaction.merge(table, &mut self.puts.read(), &mut self.deletes.read(), |_| Ok(()))
+        let (puts, deletes) = (&mut self.puts.read(), &mut self.deletes.read());
+        transaction.merge(chain, Names, puts, deletes, |change| match change {
+            Change::Added(_) => meter.advance(0),
+            Change::Removed(name) => meter.pulse_at(name[0].serial),
+        })
     }
 }
 
@@ -115,39 +120,36 @@ impl<const BY_TEXT: bool> Item for Name<BY_TEXT> {
     }
 
     fn write(items: &[Self], out: &mut Vec<u8>) {
-        Self::encode(items, out);
+        Names.encode(items, out);
     }
 
     fn read(bytes: &[u8], out: &mut Vec<Self>) {
-        out.extend(Self::decode(bytes).expect("written by this process"));
+        out.extend(Names.decode(bytes).expect("written by this process"));
     }
 }
 
 impl Item for TextChange {
     fn compare(&self, other: &Self) -> Ordering {
-        self.text.cmp(&other.text)
+        self.parts().0.cmp(other.parts().0)
     }
 
     fn bytes(&self) -> usize {
-        size_of::<Self>() + self.text.len() + HEAP_OVERHEAD
+        size_of::<Self>() + self.content.len() + HEAP_OVERHEAD
     }
 
     fn write(items: &[Self], out: &mut Vec<u8>) {
-        for Self { text, fingerprint } in items {
-            let lengths = [text.len() as u64, u64::from(fingerprint.is_some())];
-            out.extend(bytemuck::bytes_of(&lengths));
-            out.extend(bytemuck::bytes_of(&fingerprint.unwrap_or_default()));
-            out.extend(text.as_bytes());
+        for Self { content, text_bytes } in items {
+            out.extend(bytemuck::bytes_of(&[content.len() as u32, *text_bytes as u32]));
+            out.extend(content);
         }
     }
 
     fn read(mut bytes: &[u8], out: &mut Vec<Self>) {
-        while let Some((head, rest)) = bytes.split_first_chunk::<48>() {
-            let [length, is_put, fingerprint @ ..]: [u64; 6] = bytemuck::cast(*head);
-            let text;
-            (text, bytes) = rest.split_at(length as usize);
-            let text = String::from_utf8_lossy(text).into_owned();
-            out.push(Self { text, fingerprint: (is_put == 1).then_some(fingerprint) });
+        while let Some((lengths, rest)) = bytes.split_first_chunk::<8>() {
+            let [length, text_bytes]: [u32; 2] = bytemuck::cast(*lengths);
+            let content;
+            (content, bytes) = rest.split_at(length as usize);
+            out.push(Self { content: content.into(), text_bytes: text_bytes as usize });
         }
     }
 }

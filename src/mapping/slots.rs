@@ -3,7 +3,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use memmap2::MmapRaw;
 
-use super::map_zeros;
+use super::zeros::map_zeros;
 
 /// Below this, clearing a huge page would slow the first query more than it speeds up the rest.
 const LEAST_MAPPED_BYTES: usize = 4 << 20;

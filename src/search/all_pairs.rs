@@ -2,44 +2,47 @@
 
 use std::ops::Range;
 
-use super::join::{Join, Outbox};
-use crate::cache::Tables;
-use crate::fingerprint::Words;
-use crate::progress::{Meter, Stage};
+use super::links::{Join, Outbox};
+use crate::kernel::PanelBuf;
+use crate::progress::{Meter, Pulse, Stage};
+use crate::tables::Reader;
 use crate::{Result, parallel};
 
-/// Fingerprints that stay in the CPU's cache while a unit of work is compared with them.
-const TILE: usize = 1024;
 /// Left fingerprints in one unit of work.
 const UNIT: usize = 256;
-/// Memory for each block of entries while it is being folded.
-const BLOCK_BYTES: usize = 256 << 10;
+/// Memory for each chunk of entries while it is being folded.
+const CHUNK_BYTES: usize = 256 << 10;
 
-/// The distinct fingerprints of some blocks of entries, by column, each with its rows.
+/// The distinct fingerprints of some chunks, each with its serials.
 struct Distinct {
-    planes: [Vec<u64>; 4],
+    fingerprints: PanelBuf,
     starts: Vec<usize>,
-    rows: Vec<u64>,
+    serials: Vec<u64>,
 }
 
 impl Distinct {
-    fn read(tables: &Tables, blocks: Range<usize>) -> Result<Self> {
-        let mut entries = Vec::new();
-        for block in blocks {
-            let block = tables.block(block)?;
-            let entry = |(index, &row)| (block.fingerprint(index), row);
-            entries.extend(block.rows().iter().enumerate().map(entry));
-        }
-        entries.sort_unstable();
-        let rows = entries.iter().map(|entry| entry.1).collect();
-        let mut distinct = Self { planes: Default::default(), starts: vec![0], rows };
-        for equal in entries.chunk_by(|a, b| a.0 == b.0) {
-            distinct.starts.push(distinct.starts[distinct.len()] + equal.len());
-            for (plane, word) in
-                distinct.planes.iter_mut().zip(equal[0].0).take(tables.ring().words())
-            {
-                plane.push(word);
+    fn read(reader: &Reader, chunks: Range<usize>, meter: &Meter) -> Result<Self> {
+        let words = reader.ring().width().words();
+        let (mut stored, mut serials) = (Vec::new(), Vec::new());
+        for chunk in chunks {
+            let (chunk, start) = (reader.chunk(chunk)?, stored.len());
+            serials.extend_from_slice(chunk.serials());
+            stored.resize(serials.len() * words, 0);
+            for (index, fingerprint) in stored[start..].chunks_exact_mut(words).enumerate() {
+                chunk.panel().read(index, fingerprint);
             }
+            meter.advance(0)?;
+        }
+        // The first word settles most comparisons without a visit to the others.
+        let entries = stored.chunks_exact(words).zip(serials);
+        let mut entries: Vec<_> =
+            entries.map(|(words, serial)| (words[0], words, serial)).collect();
+        entries.sort_unstable();
+        let serials = entries.iter().map(|entry| entry.2).collect();
+        let mut distinct = Self { fingerprints: PanelBuf::new(words), starts: vec![0], serials };
+        for equal in entries.chunk_by(|a, b| a.1 == b.1) {
+            distinct.starts.push(distinct.starts[distinct.len()] + equal.len());
+            distinct.fingerprints.push(equal[0].1);
         }
         Ok(distinct)
     }
@@ -48,80 +51,72 @@ impl Distinct {
         self.starts.len() - 1
     }
 
-    fn fingerprint(&self, index: usize) -> Words {
-        self.planes.each_ref().map(|plane| *plane.get(index).unwrap_or(&0))
-    }
-
-    fn rows(&self, index: usize) -> &[u64] {
-        &self.rows[self.starts[index]..self.starts[index + 1]]
+    fn serials(&self, index: usize) -> &[u64] {
+        &self.serials[self.starts[index]..self.starts[index + 1]]
     }
 }
 
-impl Join<'_> {
-    pub(super) fn compare_all(&self) -> Result<()> {
-        let size = (self.memory / 4 / BLOCK_BYTES).max(1);
-        let parts = |tables: &Tables| -> Result<Vec<Range<usize>>> {
-            let blocks = tables.block_count()?;
-            Ok((0..blocks).step_by(size).map(|start| start..blocks.min(start + size)).collect())
-        };
-        let (left_parts, right_parts) = (parts(self.left())?, parts(self.right.tables)?);
-        let total = self.left().entries() * right_parts.len() as u64;
-        let meter = Meter::new(self.observer, Stage::Pairing, Some(total));
-        for (position, blocks) in left_parts.into_iter().enumerate() {
-            let left = Distinct::read(self.left(), blocks)?;
-            let mut others = right_parts.as_slice();
-            if self.left.is_none() {
-                self.compare_parts(&left, None, &meter)?;
-                meter.advance(position * left.rows.len())?;
-                others = &others[position + 1..];
-            }
-            for blocks in others {
-                let right = Distinct::read(self.right.tables, blocks.clone())?;
-                self.compare_parts(&left, Some(&right), &meter)?;
-            }
+pub(super) fn compare_all(join: &Join) -> Result<()> {
+    let size = (join.memory / 4 / CHUNK_BYTES).max(1);
+    let parts = |reader: &Reader| -> Result<Vec<Range<usize>>> {
+        let end = reader.all_chunks()?.end;
+        Ok((0..end).step_by(size).map(|start| start..end.min(start + size)).collect())
+    };
+    let (left_parts, right_parts) = (parts(join.left())?, parts(join.right)?);
+    let total = join.left().entries() * right_parts.len() as u64;
+    let meter = Meter::new(join.observer, Stage::Pairing, Some(total));
+    for (position, chunks) in left_parts.into_iter().enumerate() {
+        let left = Distinct::read(join.left(), chunks, &meter)?;
+        let mut others = right_parts.as_slice();
+        if join.left.is_none() {
+            compare_parts(join, &left, None, &meter)?;
+            meter.advance(position * left.serials.len())?;
+            others = &others[position + 1..];
         }
-        Ok(())
+        for chunks in others {
+            let right = Distinct::read(join.right, chunks.clone(), &meter)?;
+            compare_parts(join, &left, Some(&right), &meter)?;
+        }
     }
+    Ok(())
+}
 
-    /// Compares `left` with `other`, or else with itself.
-    fn compare_parts(
-        &self,
-        left: &Distinct,
-        other: Option<&Distinct>,
-        meter: &Meter,
-    ) -> Result<()> {
-        let right = other.unwrap_or(left);
-        let compare = |unit: usize| {
-            let own = unit * UNIT..left.len().min((unit + 1) * UNIT);
-            let (mut outbox, mut near) = (Outbox::new(self), Vec::new());
-            if other.is_none() {
-                own.clone().try_for_each(|a| outbox.among(left.rows(a)))?;
+/// Compares `left` with `other`, or else with itself.
+fn compare_parts(
+    join: &Join,
+    left: &Distinct,
+    other: Option<&Distinct>,
+    meter: &Meter,
+) -> Result<()> {
+    let (right, words) = (other.unwrap_or(left), join.right.ring().width().words());
+    let compare = |unit: usize| {
+        let own = unit * UNIT..left.len().min((unit + 1) * UNIT);
+        let (mut outbox, mut pulse, mut near) = (Outbox::new(join), Pulse::new(meter), Vec::new());
+        if other.is_none() {
+            own.clone().try_for_each(|a| outbox.among(left.serials(a)))?;
+        }
+        let mut queries = vec![0; own.len() * words];
+        for (a, query) in own.clone().zip(queries.chunks_exact_mut(words)) {
+            left.fingerprints.panel().read(a, query);
+        }
+        for (first, tile) in right.fingerprints.panel().tiles() {
+            if other.is_none() && first + tile.len() <= own.start {
+                continue;
             }
-            for start in (if other.is_none() { own.start } else { 0 }..right.len()).step_by(TILE) {
-                let tile = start..right.len().min(start + TILE);
-                let planes = right
-                    .planes
-                    .each_ref()
-                    .map(|plane| plane.get(tile.clone()).unwrap_or_default());
-                for a in own.clone() {
-                    near.clear();
-                    self.right.planner.kernel.scan(
-                        &planes,
-                        &left.fingerprint(a),
-                        self.radius,
-                        &mut near,
-                    );
-                    for near in &near {
-                        let b = start + near.index as usize;
-                        if other.is_some() || a < b {
-                            outbox.between(left.rows(a), right.rows(b), near.distance)?;
-                        }
+            for (a, query) in own.clone().zip(queries.chunks_exact(words)) {
+                near.clear();
+                join.planner.kernel.scan(tile, query, join.radius, &mut near);
+                for near in &near {
+                    let b = first + near.index as usize;
+                    if other.is_some() || a < b {
+                        outbox.between(left.serials(a), right.serials(b), near.distance)?;
                     }
                 }
+                pulse.add(tile.len() * words + 64 * near.len())?;
             }
-            outbox.flush()?;
-            meter.advance(left.starts[own.end] - left.starts[own.start])
-        };
-        parallel::map(self.threads, left.len().div_ceil(UNIT), compare).map(drop)
-    }
+        }
+        outbox.flush()?;
+        meter.advance(left.starts[own.end] - left.starts[own.start])
+    };
+    parallel::map(join.threads, left.len().div_ceil(UNIT), compare).map(drop)
 }

@@ -3,108 +3,124 @@
 //! Step `s` gives table `s % tables` one more error and probes the prefixes that this adds.
 //! After it, everything within distance `s` is known.
 
-use super::Searcher;
+use super::batch::{Batch, Phase, Search, Searcher, Stats};
+use super::hits::{Hit, HitPool};
 use super::planner::{Plan, SPECULATION};
 use super::probe::{Probe, Prober};
-use super::seeker::{Goal, Seeker, State};
+use super::scan::scan;
 use crate::Result;
-use crate::cache::Bucket;
-use crate::kernel::Needle;
-use crate::rotation::{choose, masks};
+use crate::kernel::Pattern;
+use crate::ring::{choose, masks};
+use crate::tables::Bucket;
 
 /// Probes that are queued at a time.
 const QUEUE: usize = 1 << 10;
 /// Probes that are ordered by prefix at a time.
 const TILE: f64 = 8192.0;
-/// The most seekers in one run. A needle's label must be able to name each.
-pub(crate) const MAX_SEEKERS: usize = 1 << 14;
 
 impl Searcher<'_> {
-    /// Leaves each seeker with its hits in order.
-    pub fn run(self, seekers: &mut [Seeker], goal: &Goal) -> Result<()> {
-        let is_limited = self.is_limited(goal);
+    /// The hits of one query, in order.
+    #[inline]
+    pub fn answer(self, query: &[u64]) -> Result<(Vec<Hit>, Stats)> {
+        let mut searches = [Search::new(query, self.goal)];
+        let pool = self.run(&mut searches)?;
+        Ok((pool.into_hits(searches[0].hits), searches[0].stats))
+    }
+
+    /// Shows `visit` the hits of each query in turn. There are at most
+    /// [`MAX_SEARCHES`](super::MAX_SEARCHES), with their words one after another.
+    pub fn answer_each(
+        self,
+        queries: &[u64],
+        mut visit: impl FnMut(&[Hit]) -> Result<()>,
+    ) -> Result<()> {
+        let queries = queries.chunks_exact(self.reader.ring().width().words());
+        let mut searches: Vec<_> = queries.map(|query| Search::new(query, self.goal)).collect();
+        let mut pool = self.run(&mut searches)?;
+        searches.iter().try_for_each(|search| visit(pool.get(search.hits)))
+    }
+
+    fn run(self, searches: &mut [Search]) -> Result<HitPool> {
+        let (goal, is_limited) = (self.goal, self.is_limited());
+        let mut batch = Batch { searches, pool: HitPool::default() };
         // With a radius that is nearly sure to hold enough, few candidates survive from the start.
         if is_limited
             && let Some(guess) = self.planner.guess(goal.limit).filter(|&guess| guess < goal.radius)
         {
-            seekers.iter_mut().for_each(|seeker| seeker.cap(guess));
-            self.widen(seekers, goal)?;
-            seekers.iter_mut().for_each(|seeker| seeker.retry_if_capped(goal));
+            batch.searches.iter_mut().for_each(|search| search.cap(guess));
+            self.widen(&mut batch)?;
+            batch.searches.iter_mut().for_each(|search| search.retry_if_capped(goal));
         }
-        for seeker in seekers.iter_mut().filter(|seeker| seeker.state == State::Probing) {
+        for search in batch.searches.iter_mut().filter(|search| search.phase == Phase::Probing) {
             match self.planner.reach() {
                 Some(reach) if goal.radius <= reach => {}
-                Some(reach) if is_limited => seeker.cap(reach),
-                _ => seeker.state = State::NeedsScan,
+                Some(reach) if is_limited => search.cap(reach),
+                _ => search.phase = Phase::NeedsScan,
             }
         }
-        self.widen(seekers, goal)?;
-        if seekers.iter().any(|seeker| seeker.state == State::NeedsScan) {
-            self.scan(seekers, goal)?;
+        self.widen(&mut batch)?;
+        let done = batch.searches.iter().filter(|search| search.phase != Phase::NeedsScan).count();
+        self.meter.advance(done)?;
+        if done < batch.searches.len() {
+            scan(self, &mut batch)?;
         }
-        seekers.iter_mut().for_each(|seeker| seeker.finish(goal));
-        Ok(())
+        batch.searches.iter_mut().for_each(|search| search.finish(goal, &mut batch.pool));
+        Ok(batch.pool)
     }
 
-    fn is_limited(self, goal: &Goal) -> bool {
-        (goal.limit as u64) < self.tables.entries()
+    #[inline]
+    fn is_limited(self) -> bool {
+        (self.goal.limit as u64) < self.reader.entries()
     }
 
-    /// Steps until every seeker is done or needs a scan.
-    fn widen(self, seekers: &mut [Seeker], goal: &Goal) -> Result<()> {
-        let mut prober = Prober::new(self, goal);
+    /// Steps until every search is done or needs a scan.
+    fn widen(self, batch: &mut Batch) -> Result<()> {
+        let mut prober = Prober::new(self);
         let mut queue = Vec::with_capacity(32);
         let (mut step, mut table, mut errors) = (0, 0, 0);
-        while let active @ 1.. = self.review(seekers, goal, step, table, errors) {
-            let bits = self.tables.prefix_bits(table);
+        while let active @ 1.. = self.review(batch, step, table, errors) {
+            let bits = self.reader.prefix_bits(table);
             if active > 1 && active as f64 * choose(bits, errors) >= 2.0 * f64::from(bits).exp2() {
-                self.probe_by_prefix(&mut prober, seekers, table, errors)?;
+                self.probe_by_prefix(&mut prober, batch, table, errors)?;
             } else {
-                for label in 0..seekers.len() {
-                    let Some(own) = self.aim(&seekers[label], label, table, errors) else {
+                for label in 0..batch.searches.len() {
+                    let Some(own) = self.aim(&batch.searches[label], label, table, errors) else {
                         continue;
                     };
                     queue.extend(
                         masks(bits, errors).map(|mask| Probe { prefix: own.prefix ^ mask, ..own }),
                     );
                     if queue.len() >= QUEUE {
-                        prober.run(&mut queue, seekers)?;
+                        prober.run(&mut queue, batch)?;
                     }
                 }
             }
             // Without a limit no step depends on the last, so their memory accesses can overlap.
-            if self.is_limited(goal) || step == goal.radius {
-                prober.run(&mut queue, seekers)?;
+            if self.is_limited() || step == self.goal.radius {
+                prober.run(&mut queue, batch)?;
             }
             (step, table) = (step + 1, table + 1);
-            if table == self.tables.ring().tables() {
+            if table == self.reader.ring().tables() {
                 (table, errors) = (0, errors + 1);
             }
         }
         Ok(())
     }
 
-    /// Retires the seekers that have no use for `step`, and counts the others.
-    fn review(
-        self,
-        seekers: &mut [Seeker],
-        goal: &Goal,
-        step: u32,
-        table: usize,
-        errors: u32,
-    ) -> usize {
+    /// Retires the searches that have no use for `step`, and counts the others.
+    fn review(self, batch: &mut Batch, step: u32, table: usize, errors: u32) -> usize {
         let mut active = 0;
-        for seeker in seekers.iter_mut().filter(|seeker| seeker.state == State::Probing) {
-            seeker.trim(goal);
+        for search in batch.searches.iter_mut().filter(|search| search.phase == Phase::Probing) {
+            search.trim(self.goal, &mut batch.pool);
             let is_too_dear = || {
-                let next = self.planner.step_cost(self.tables, table, errors);
+                let next = self.planner.step_cost(self.reader, table, errors);
                 self.planner.plan == Plan::Auto
-                    && seeker.spent + next > SPECULATION * self.planner.scan_cost
+                    && search.spent + next > SPECULATION * self.planner.scan_cost
             };
-            if seeker.is_capped && (step > seeker.radius || is_too_dear()) {
-                seeker.state = State::NeedsScan;
-            } else if step > seeker.radius {
-                seeker.state = State::Done;
+            if search.is_capped && (step > search.radius || is_too_dear()) {
+                search.phase = Phase::NeedsScan;
+            } else if step > search.radius {
+                search.phase = Phase::Done;
             } else {
                 active += 1;
             }
@@ -112,18 +128,18 @@ impl Searcher<'_> {
         active
     }
 
-    /// The probe of a seeker's own bucket, as a pattern for those that are `errors` bits from it.
+    /// The probe of a search's own bucket, as a pattern for those that are `errors` bits from it.
     #[inline]
-    fn aim(self, seeker: &Seeker, label: usize, table: usize, errors: u32) -> Option<Probe> {
-        (seeker.state == State::Probing).then(|| {
+    fn aim(self, search: &Search, label: usize, table: usize, errors: u32) -> Option<Probe> {
+        (search.phase == Phase::Probing).then(|| {
             let (key, bits) =
-                (self.tables.ring().key(&seeker.query, table), self.tables.prefix_bits(table));
-            let needle = self.planner.budgets(seeker.radius, table).needle(
+                (self.reader.ring().key(search.query, table), self.reader.prefix_bits(table));
+            let pattern = self.planner.budgets(search.radius, table).pattern(
                 Bucket::tag(key, bits),
                 errors,
                 label,
             );
-            Probe { table: table as u32, prefix: (key >> (64 - bits)) as u32, needle }
+            Probe { table: table as u32, prefix: (key >> (64 - bits)) as u32, pattern }
         })
     }
 
@@ -132,27 +148,28 @@ impl Searcher<'_> {
     fn probe_by_prefix(
         self,
         prober: &mut Prober,
-        seekers: &mut [Seeker],
+        batch: &mut Batch,
         table: usize,
         errors: u32,
     ) -> Result<()> {
-        let bits = self.tables.prefix_bits(table);
-        let aim = |(label, seeker)| self.aim(seeker, label, table, errors);
-        let mut aims: Vec<Probe> = seekers.iter().enumerate().filter_map(aim).collect();
+        let searches = &mut *batch.searches;
+        let bits = self.reader.prefix_bits(table);
+        let aim = |(label, search)| self.aim(search, label, table, errors);
+        let mut aims: Vec<Probe> = searches.iter().enumerate().filter_map(aim).collect();
         let probes = aims.len() as f64 * choose(bits, errors);
         let low_bits = bits.saturating_sub((probes / TILE).log2().ceil() as u32).min(8);
         let low_masks: Vec<Vec<u32>> =
             (0..=errors).map(|ones| masks(low_bits, ones).collect()).collect();
-        let cost = self.planner.step_cost(self.tables, table, errors);
-        aims.iter().for_each(|aim| seekers[usize::from(aim.needle.label)].spent += cost);
+        let cost = self.planner.step_cost(self.reader, table, errors);
+        aims.iter().for_each(|aim| searches[usize::from(aim.pattern.label)].spent += cost);
         aims.sort_unstable_by_key(|aim| aim.prefix);
         let by_tile: Vec<_> =
             aims.chunk_by(|a, b| a.prefix >> low_bits == b.prefix >> low_bits).collect();
 
-        let bound = |seeker: &Seeker| (self.tables.ring().key(&seeker.query, table), seeker.radius);
-        let bounds: Vec<_> = seekers.iter().map(bound).collect();
+        let bound = |search: &Search| (self.reader.ring().key(search.query, table), search.radius);
+        let bounds: Vec<_> = searches.iter().map(bound).collect();
 
-        let mut wanting: Vec<Vec<Needle>> = vec![Vec::new(); 1 << low_bits];
+        let mut wanting: Vec<Vec<Pattern>> = vec![Vec::new(); 1 << low_bits];
         for tile in 0..1u32 << (bits - low_bits) {
             for aims in &by_tile {
                 let Some(left) =
@@ -163,11 +180,11 @@ impl Searcher<'_> {
                 for mask in &low_masks[left as usize] {
                     for aim in *aims {
                         wanting[((aim.prefix ^ mask) & ((1 << low_bits) - 1)) as usize]
-                            .push(aim.needle);
+                            .push(aim.pattern);
                     }
                 }
             }
-            prober.serve((table, tile << low_bits), &mut wanting, &bounds, seekers)?;
+            prober.serve((table, tile << low_bits), &mut wanting, &bounds, batch)?;
         }
         Ok(())
     }

@@ -1,8 +1,8 @@
-//! Connected groups, by union-find over only the rows that have a link.
+//! Connected groups, by union-find over only the serials that have a link.
 
 use std::collections::HashMap;
 
-use super::join::Link;
+use super::links::Link;
 
 #[derive(Default)]
 pub(crate) struct Groups {
@@ -12,12 +12,12 @@ pub(crate) struct Groups {
 
 impl Groups {
     pub fn connect(&mut self, link: Link) {
-        let (a, b) = (self.root_of_row(link.a), self.root_of_row(link.b));
+        let (a, b) = (self.root_of_serial(link.a), self.root_of_serial(link.b));
         self.parents[a.max(b)] = a.min(b);
     }
 
-    fn root_of_row(&mut self, row: u64) -> usize {
-        let node = *self.nodes.entry(row).or_insert(self.parents.len());
+    fn root_of_serial(&mut self, serial: u64) -> usize {
+        let node = *self.nodes.entry(serial).or_insert(self.parents.len());
         if node == self.parents.len() {
             self.parents.push(node);
         }
@@ -32,11 +32,11 @@ impl Groups {
         node
     }
 
-    /// Every linked row in ascending order, with a label that its group alone has.
+    /// Every linked serial in ascending order, with a label that its group alone has.
     pub fn into_members(mut self) -> Vec<(u64, usize)> {
         let nodes = std::mem::take(&mut self.nodes);
         let mut members: Vec<_> =
-            nodes.into_iter().map(|(row, node)| (row, self.root(node))).collect();
+            nodes.into_iter().map(|(serial, node)| (serial, self.root(node))).collect();
         members.sort_unstable();
         members
     }

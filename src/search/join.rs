@@ -1,173 +1,120 @@
 //! All pairs within a radius, by one ordered pass over each table.
 
-use std::borrow::Cow;
 use std::ops::RangeInclusive;
 
-use super::Searcher;
-use crate::cache::{Bucket, Tables};
-use crate::fingerprint::{ones, xor};
-use crate::kernel::{Needle, Survivor};
-use crate::progress::{Meter, Observer, Stage};
-use crate::rotation::masks;
+use super::all_pairs::compare_all;
+use super::links::{Join, Outbox};
+use crate::kernel::{Pattern, Survivor};
+use crate::progress::{Meter, Pulse, Stage};
+use crate::ring::masks;
+use crate::tables::Bucket;
+use crate::width::differ;
 use crate::{Result, parallel};
 
 /// Items sifted against a bucket at once, which bounds the list of survivors.
-const NEEDLES: usize = 256;
-/// Links passed on at once.
-const BATCH: usize = 4096;
+const PATTERNS: usize = 256;
 /// Neighbouring buckets whose loads from memory overlap.
 const WINDOW: usize = 6;
-
-/// Two rows within the radius; `a` is from the left side.
-#[derive(Clone, Copy)]
-pub(crate) struct Link {
-    pub a: u64,
-    pub b: u64,
-    pub distance: u32,
-}
-
-pub(crate) struct Join<'a> {
-    /// Another index, with as many tables; or `None` to pair `right` with itself.
-    pub left: Option<&'a Tables>,
-    pub right: Searcher<'a>,
-    pub radius: u32,
-    /// Report only enough links to connect what is connected, so equal fingerprints stay linear.
-    pub connect_only: bool,
-    pub threads: usize,
-    pub memory: usize,
-    pub observer: Option<&'a Observer>,
-    pub deliver: &'a (dyn Fn(Vec<Link>) -> Result<()> + Sync),
-}
-
-/// One worker's links on their way out.
-pub(super) struct Outbox<'a> {
-    join: &'a Join<'a>,
-    links: Vec<Link>,
-}
-
-impl<'a> Outbox<'a> {
-    pub fn new(join: &'a Join<'a>) -> Self {
-        Self { join, links: Vec::new() }
-    }
-
-    /// Links the rows of one fingerprint with those of another.
-    pub fn between(&mut self, left: &[u64], right: &[u64], distance: u32) -> Result<()> {
-        let most = if self.join.connect_only { 1 } else { usize::MAX };
-        for &a in left.iter().take(most) {
-            for &b in right.iter().take(most) {
-                self.links.push(Link { a, b, distance });
-                if self.links.len() == BATCH {
-                    self.flush()?;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Links the rows of one fingerprint with each other.
-    pub fn among(&mut self, rows: &[u64]) -> Result<()> {
-        (1..rows.len()).try_for_each(|later| self.between(&rows[..later], &rows[later..=later], 0))
-    }
-
-    pub fn flush(&mut self) -> Result<()> {
-        (self.join.deliver)(std::mem::take(&mut self.links))
-    }
-}
 
 /// A bucket and its prefix.
 type Placed<'a> = (Bucket<'a>, u32);
 
-#[derive(Default)]
-struct Scratch {
-    needles: Vec<Needle>,
-    survivors: Vec<Survivor>,
-}
-
 impl Join<'_> {
-    pub(super) fn left(&self) -> &Tables {
-        self.left.unwrap_or(self.right.tables)
-    }
-
     pub fn run(&self) -> Result<()> {
-        if self.right.planner.reach().is_none_or(|reach| reach < self.radius) {
-            return self.compare_all();
+        if self.planner.reach().is_none_or(|reach| reach < self.radius) {
+            return compare_all(self);
         }
-        let ranges = self.left().ranges(|table| self.right.tables.prefix_bits(table));
+        let ranges = self.left().ranges(|table| self.right.prefix_bits(table));
         let meter = Meter::new(self.observer, Stage::Pairing, Some(ranges.len() as u64));
         let pass = |unit: usize| {
             let (table, prefixes) = ranges[unit].clone();
-            self.pass(table, prefixes)?;
+            let pass = Pass {
+                join: self,
+                table,
+                outbox: Outbox::new(self),
+                pulse: Pulse::new(&meter),
+                patterns: Vec::new(),
+                survivors: Vec::new(),
+                fingerprints: vec![0; 2 * self.right.ring().width().words()],
+            };
+            pass.run(prefixes)?;
             meter.advance(1)
         };
         parallel::map(self.threads, ranges.len(), pass).map(drop)
     }
+}
 
+/// One worker's way through a part of one table.
+struct Pass<'a> {
+    join: &'a Join<'a>,
+    table: usize,
+    outbox: Outbox<'a>,
+    pulse: Pulse<'a>,
+    patterns: Vec<Pattern>,
+    survivors: Vec<Survivor>,
+    /// Room for two.
+    fingerprints: Vec<u64>,
+}
+
+impl Pass<'_> {
     /// Joins each left bucket in `prefixes` with the right ones that the table's budget reaches.
-    fn pass(&self, table: usize, prefixes: RangeInclusive<u32>) -> Result<()> {
-        let right = self.right.tables;
-        let bits = right.prefix_bits(table);
-        let budget = self.right.planner.budgets(self.radius, table).prefix;
+    fn run(mut self, prefixes: RangeInclusive<u32>) -> Result<()> {
+        let Self { join, table, .. } = self;
+        let (bits, is_one_index) = (join.right.prefix_bits(table), join.left.is_none());
+        let budget = join.planner.budgets(join.radius, table).prefix;
         if budget == 0 {
             return Ok(());
         }
         let flips: Vec<u32> = (0..budget).flat_map(|errors| masks(bits, errors)).collect();
-        let (mut outbox, mut scratch, mut partners) =
-            (Outbox::new(self), Scratch::default(), Vec::new());
-        self.left().read_buckets(table, bits, prefixes, |prefix, words| {
-            let bucket = Bucket::new(words);
+        let mut partners = Vec::new();
+        join.left().for_each_bucket(table, bits, prefixes, |prefix, bucket| {
             if bucket.tags().is_empty() {
                 return Ok(());
             }
             // Equal fingerprints belong to table 0.
-            if self.left.is_none() && table == 0 {
-                (0..bucket.tags().len()).try_for_each(|item| outbox.among(&bucket.rows(item)))?;
+            if is_one_index && table == 0 {
+                (0..bucket.tags().len())
+                    .try_for_each(|item| self.outbox.among(&bucket.serials(item)))?;
             }
             partners.clear();
             partners.extend(flips.iter().map(|flip| prefix ^ flip));
-            if self.left.is_none() {
+            if is_one_index {
                 partners.retain(|&partner| partner >= prefix);
             }
             for (position, &partner) in partners.iter().enumerate() {
                 if let Some(&ahead) = partners.get(position + WINDOW) {
-                    right.cached_bucket(table, ahead).map(Bucket::prefetch);
+                    join.right.prefetch_head(table, ahead);
                 }
-                let other = match self.left.is_none() && partner == prefix {
-                    true => Cow::from(words),
-                    false => right.bucket(table, partner)?,
-                };
-                let other = (Bucket::new(&other), partner);
-                self.join_buckets(table, (bucket, prefix), other, &mut scratch, &mut outbox)?;
+                if is_one_index && partner == prefix {
+                    self.join_buckets((bucket, prefix), (bucket, prefix))?;
+                } else {
+                    let other = join.right.bucket(table, partner)?;
+                    self.join_buckets((bucket, prefix), (other.get(), partner))?;
+                }
             }
             Ok(())
         })?;
-        outbox.flush()
+        self.outbox.flush()
     }
 
     #[inline]
-    fn join_buckets(
-        &self,
-        table: usize,
-        left: Placed,
-        right: Placed,
-        Scratch { needles, survivors }: &mut Scratch,
-        outbox: &mut Outbox,
-    ) -> Result<()> {
-        let planner = self.right.planner;
+    fn join_buckets(&mut self, left: Placed, right: Placed) -> Result<()> {
+        let Join { planner, radius, .. } = *self.join;
         let (budgets, errors) =
-            (planner.budgets(self.radius, table), (left.1 ^ right.1).count_ones());
-        let is_same_bucket = self.left.is_none() && left.1 == right.1;
-        for (chunk, tags) in left.0.tags().chunks(NEEDLES).enumerate() {
-            survivors.clear();
-            needles.clear();
-            needles.extend(
-                tags.iter().enumerate().map(|(label, &tag)| budgets.needle(tag, errors, label)),
-            );
-            right.0.sift(planner.kernel, needles, survivors);
-            for survivor in survivors.iter() {
-                let (a, b) =
-                    (chunk * NEEDLES + usize::from(survivor.label), survivor.index as usize);
+            (planner.budgets(radius, self.table), (left.1 ^ right.1).count_ones());
+        let is_same_bucket = self.join.left.is_none() && left.1 == right.1;
+        for (part, tags) in left.0.tags().chunks(PATTERNS).enumerate() {
+            self.survivors.clear();
+            self.patterns.clear();
+            let pattern = |(label, &tag)| budgets.pattern(tag, errors, label);
+            self.patterns.extend(tags.iter().enumerate().map(pattern));
+            let compared = right.0.sift(planner.kernel, &self.patterns, &mut self.survivors);
+            self.pulse.add(compared + Pulse::LOOKUP)?;
+            for position in 0..self.survivors.len() {
+                let Survivor { label, index } = self.survivors[position];
+                let (a, b) = (part * PATTERNS + usize::from(label), index as usize);
                 if !is_same_bucket || a < b {
-                    self.settle(table, (left, a), (right, b), outbox)?;
+                    self.settle((left, a), (right, b))?;
                 }
             }
         }
@@ -176,26 +123,28 @@ impl Join<'_> {
 
     /// Reports two items if they are within the radius and this table is the one that owns them.
     fn settle(
-        &self,
-        table: usize,
+        &mut self,
         ((left, left_prefix), a): (Placed, usize),
         ((right, right_prefix), b): (Placed, usize),
-        outbox: &mut Outbox,
     ) -> Result<()> {
-        let tables = self.right.tables;
-        let (ring, bits) = (tables.ring(), tables.prefix_bits(table));
-        let (left_key, right_key) =
-            (left.key(a, left_prefix, bits), right.key(b, right_prefix, bits));
-        if !ring.may_own(self.radius, table, left_key ^ right_key) {
+        let Self { join, table, .. } = *self;
+        let (ring, bits) = (join.right.ring(), join.right.prefix_bits(table));
+        let key_difference = left.key(a, left_prefix, bits) ^ right.key(b, right_prefix, bits);
+        self.pulse.add(Pulse::LOOKUP)?;
+        if !ring.may_own(join.radius, table, key_difference) {
             return Ok(());
         }
-        let difference = xor(
-            &self.left().complete(table, left_key, &left, a)?,
-            &tables.complete(table, right_key, &right, b)?,
-        );
-        let distance = ones(&difference);
-        if distance <= self.radius && ring.owns(table, &difference, distance) {
-            outbox.between(&left.rows(a), &right.rows(b), distance)?;
+        let (difference, other) = self.fingerprints.split_at_mut(ring.width().words());
+        let distance = if ring.keys_are_whole() {
+            difference[0] = ring.unrotate(key_difference, table);
+            key_difference.count_ones()
+        } else {
+            join.left().read(left.serials(a)[0], difference)?;
+            join.right.read(right.serials(b)[0], other)?;
+            differ(difference, other)
+        };
+        if distance <= join.radius && ring.owns(table, difference, distance) {
+            self.outbox.between(&left.serials(a), &right.serials(b), distance)?;
         }
         Ok(())
     }

@@ -1,27 +1,22 @@
-//! Exact searches over the cached tables. Knows rows, not ids, and nothing of redb.
+//! Exact searches. They know serials, not ids, and see the index only through a reader.
 
 mod all_pairs;
+mod batch;
 mod driver;
+mod goal;
 mod groups;
+mod hits;
 mod join;
+mod links;
 mod planner;
 mod probe;
 mod scan;
-mod seeker;
 
-pub(crate) use driver::MAX_SEEKERS;
+pub use batch::Stats;
+pub(crate) use batch::{MAX_SEARCHES, Searcher};
+pub(crate) use goal::{Filter, Goal, Scope};
 pub(crate) use groups::Groups;
-pub(crate) use join::{Join, Link};
+pub use hits::Hit;
+pub(crate) use links::{Join, Link};
 pub use planner::Plan;
-pub(crate) use planner::Planner;
-pub(crate) use seeker::{Goal, Seeker};
-pub use seeker::{Hit, Stats};
-
-use crate::cache::Tables;
-
-/// What every search needs.
-#[derive(Clone, Copy)]
-pub(crate) struct Searcher<'a> {
-    pub tables: &'a Tables,
-    pub planner: &'a Planner,
-}
+pub(crate) use planner::{Planner, Workload};

@@ -3,10 +3,10 @@
 
 use std::sync::LazyLock;
 
-use crate::cache::{Bucket, Tables};
-use crate::kernel::{Kernel, Needle};
-use crate::rotation::choose;
+use crate::kernel::{Kernel, Pattern};
+use crate::ring::choose;
 use crate::similarity::binomial_at_most;
+use crate::tables::{Bucket, Reader};
 
 /// The share of a scan's cost that a query may spend on tables before it has a bound.
 pub(super) const SPECULATION: f64 = 0.1;
@@ -45,74 +45,100 @@ pub(super) struct Budgets {
 impl Budgets {
     /// For a bucket whose prefix has `errors` errors, fewer than its budget.
     #[inline]
-    pub fn needle(self, tag: u32, errors: u32, label: usize) -> Needle {
+    pub fn pattern(self, tag: u32, errors: u32, label: usize) -> Pattern {
         let left = |budget: u32| (budget - 1 - errors).min(32) as u8;
-        Needle { tag, limit: left(self.tag), slack: left(self.cell), label: label as u16 }
+        Pattern { tag, limit: left(self.tag), slack: left(self.cell), label: label as u16 }
     }
 }
 
 pub(crate) struct Planner {
     pub kernel: Kernel,
-    pub(super) plan: Plan,
+    pub plan: Plan,
+    pub(super) scanned: u64,
     pub(super) scan_cost: f64,
     pub(super) probe_cost: f64,
     pub(super) tag_cost: f64,
     pub(super) survivor_cost: f64,
     pub(super) verification_cost: f64,
     table_count: usize,
+    reach: Option<u32>,
     /// By radius and then table, for the radii at which the tables are to be used.
     budgets: Vec<Budgets>,
     /// For each radius that is cheap enough to try, the hits that uniform data would give.
     expected_hits: Vec<f64>,
 }
 
+/// The queries that a planner is for.
+#[derive(Clone, Copy)]
+pub(crate) struct Workload {
+    /// How many run together, and so share what is read from memory and the file.
+    pub batch: usize,
+    /// Roughly how many entries a scan reads, and how many of those pass the filter.
+    pub scanned: u64,
+    pub allowed: u64,
+}
+
+impl Workload {
+    pub fn unfiltered(reader: &Reader, batch: usize) -> Self {
+        Self { batch, scanned: reader.entries(), allowed: reader.entries() }
+    }
+}
+
 impl Planner {
-    /// `batch` queries will run together, and so share what is read from memory and the file.
-    pub fn new(tables: &Tables, kernel: Kernel, plan: Plan, batch: usize) -> Self {
-        let (ring, cold, batch) = (tables.ring(), tables.cold_share(), batch.max(1) as f64);
-        let words = tables.entries() as f64 * ring.words() as f64;
+    pub fn new(reader: &Reader, kernel: Kernel, plan: Plan, workload: Workload) -> Self {
+        let (ring, cold, batch) =
+            (reader.ring(), reader.cold_share(), workload.batch.max(1) as f64);
+        let words = ring.width().words() as f64;
         let word_cost = kernel.word_cost().max(STREAMED_WORD / batch);
-        let buckets = f64::from(tables.prefix_bits(0)).exp2();
+        let buckets =
+            if ring.tables() == 0 { 0.0 } else { f64::from(reader.prefix_bits(0)).exp2() };
         // A large batch on a cold index reads each bucket once for many of its probes.
         let cold_probes = cold * (buckets / (100.0 * batch)).min(1.0);
+        let scanned_word = word_cost + cold * DECODED_WORD / batch;
         let mut planner = Self {
             kernel,
             plan,
-            scan_cost: 200.0 + words * (word_cost + cold * DECODED_WORD / batch),
+            scanned: workload.scanned,
+            scan_cost: 200.0 + workload.scanned as f64 * words * scanned_word,
             probe_cost: PROBE + cold_probes * RUN,
             tag_cost: word_cost * 0.7 + cold_probes * 3.0 * DECODED_WORD,
             survivor_cost: SURVIVOR,
-            verification_cost: VERIFICATION + cold * RUN,
+            verification_cost: VERIFICATION * (words / 8.0).max(1.0) + cold * RUN,
             table_count: ring.tables(),
+            reach: None,
             budgets: Vec::new(),
             expected_hits: Vec::new(),
         };
-        for (radius, chance) in (0..).zip(binomial_at_most(ring.bits(), 0.5)) {
+        if ring.tables() > 0 && plan != Plan::Scan {
+            planner.extend_reach(reader, workload.allowed);
+        }
+        planner
+    }
+
+    fn extend_reach(&mut self, reader: &Reader, allowed: u64) {
+        let ring = reader.ring();
+        for (radius, chance) in (0..).zip(binomial_at_most(ring.width().bits(), 0.5)) {
             let budgets = (0..ring.tables()).map(|table| {
-                let budget = |more| ring.budget(radius, table, tables.prefix_bits(table) + more);
+                let budget = |more| ring.budget(radius, table, reader.prefix_bits(table) + more);
                 Budgets { prefix: budget(0), cell: budget(Bucket::MAX_CELL_BITS), tag: budget(32) }
             });
             let budgets: Vec<_> = budgets.collect();
-            let cost = planner.cost(tables, &budgets);
-            let worthwhile = match plan {
-                Plan::Auto => cost < planner.scan_cost,
-                forced => forced == Plan::Tables,
-            };
-            if !worthwhile {
+            let cost = if self.plan == Plan::Tables { 0.0 } else { self.cost(reader, &budgets) };
+            if cost >= self.scan_cost {
                 break;
             }
-            planner.budgets.extend(budgets);
-            if plan == Plan::Tables || cost < SPECULATION * planner.scan_cost {
-                planner.expected_hits.push(chance * tables.entries() as f64);
+            self.reach = Some(radius);
+            self.budgets.extend(budgets);
+            if cost < SPECULATION * self.scan_cost {
+                self.expected_hits.push(chance * allowed as f64);
             }
         }
-        planner
     }
 
     /// The largest radius at which the tables beat a scan, if any.
     #[inline]
     pub(super) fn reach(&self) -> Option<u32> {
-        ((self.budgets.len() / self.table_count) as u32).checked_sub(1)
+        self.reach
     }
 
     /// A cheap radius that holds the `limit` nearest unless the data is far from uniform.
@@ -128,29 +154,34 @@ impl Planner {
     }
 
     /// Probing every prefix with exactly `errors` errors, before anything survives.
-    pub(super) fn step_cost(&self, tables: &Tables, table: usize, errors: u32) -> f64 {
-        let bucket = bucket_size(tables, table);
-        choose(tables.prefix_bits(table), errors) * (self.probe_cost + bucket * self.tag_cost)
+    pub(super) fn step_cost(&self, reader: &Reader, table: usize, errors: u32) -> f64 {
+        let bucket = bucket_size(reader, table);
+        choose(reader.prefix_bits(table), errors) * (self.probe_cost + bucket * self.tag_cost)
     }
 
-    fn cost(&self, tables: &Tables, budgets: &[Budgets]) -> f64 {
+    fn cost(&self, reader: &Reader, budgets: &[Budgets]) -> f64 {
         // Of the wide fingerprints whose tags pass, about half pass on their whole keys too.
-        let verifying = if tables.ring().words() > 1 { self.verification_cost / 2.0 } else { 0.0 };
+        let verifying =
+            if reader.ring().keys_are_whole() { 0.0 } else { self.verification_cost / 2.0 };
         let mut cost = 0.0;
         for (table, budgets) in budgets.iter().enumerate() {
-            for errors in 0..budgets.prefix {
-                let tags = choose(tables.prefix_bits(table), errors) * bucket_size(tables, table);
-                let survivors = tags * PASS_RATES[usize::from(budgets.needle(0, errors, 0).limit)];
-                cost += self.step_cost(tables, table, errors) + survivors * (SURVIVOR + verifying);
+            let pass_rates = &PASS_RATES
+                [(reader.ring().key_bits() - reader.prefix_bits(table)).min(32) as usize];
+            for errors in 0..budgets.prefix.min(33) {
+                let tags = choose(reader.prefix_bits(table), errors) * bucket_size(reader, table);
+                let limit = usize::from(budgets.pattern(0, errors, 0).limit);
+                let survivors = tags * pass_rates.get(limit).unwrap_or(&1.0);
+                cost += self.step_cost(reader, table, errors) + survivors * (SURVIVOR + verifying);
             }
         }
         cost
     }
 }
 
-fn bucket_size(tables: &Tables, table: usize) -> f64 {
-    tables.entries() as f64 / (1u64 << tables.prefix_bits(table)) as f64
+fn bucket_size(reader: &Reader, table: usize) -> f64 {
+    reader.entries() as f64 / (1u64 << reader.prefix_bits(table)) as f64
 }
 
-/// The share of random tags that have at most so many errors.
-static PASS_RATES: LazyLock<Vec<f64>> = LazyLock::new(|| binomial_at_most(32, 0.5).collect());
+/// By the bits of a tag that are in use: the share of random tags with at most so many errors.
+static PASS_RATES: LazyLock<[Vec<f64>; 33]> =
+    LazyLock::new(|| std::array::from_fn(|bits| binomial_at_most(bits as u32, 0.5).collect()));

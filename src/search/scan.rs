@@ -1,29 +1,48 @@
-//! The linear scan. Each block of entries serves every query while it is in the CPU's cache.
+//! The linear scan. Each tile of entries serves every query while it is in the CPU's cache.
 
-use super::Searcher;
-use super::seeker::{Goal, Seeker, State};
+use super::batch::{Batch, Phase, Searcher};
+use super::goal::Scope;
 use crate::Result;
+use crate::progress::Pulse;
+use crate::tables::Chunk;
 
-impl Searcher<'_> {
-    pub(super) fn scan(self, seekers: &mut [Seeker], goal: &Goal) -> Result<()> {
-        let mut seekers: Vec<_> =
-            seekers.iter_mut().filter(|s| s.state == State::NeedsScan).collect();
-        seekers.iter_mut().for_each(|seeker| seeker.restart_for_scan(goal));
-        let mut near = Vec::new();
-        for block in 0..self.tables.block_count()? {
-            let block = self.tables.block(block)?;
-            let (rows, planes) = (block.rows(), block.planes());
-            for seeker in &mut seekers {
-                seeker.stats.candidates += rows.len() as u64;
+/// Answers the searches that need a scan, and counts them on the meter as it goes.
+pub(super) fn scan(searcher: Searcher, Batch { searches, pool }: &mut Batch) -> Result<()> {
+    let Searcher { reader, planner, goal, meter } = searcher;
+    let mut searches: Vec<_> =
+        searches.iter_mut().filter(|s| s.phase == Phase::NeedsScan).collect();
+    searches.iter_mut().for_each(|search| search.restart_for_scan(goal, pool));
+    let (count, words) = (searches.len(), reader.ring().width().words());
+    let (mut near, mut pulse, mut scanned, mut reported) = (Vec::new(), Pulse::new(meter), 0, 0);
+
+    let mut scan_chunk = |chunk: &Chunk| {
+        for (first, tile) in chunk.panel().tiles() {
+            let serials = &chunk.serials()[first..];
+            for search in &mut searches {
                 near.clear();
-                self.planner.kernel.scan(&planes, &seeker.query, seeker.radius, &mut near);
+                planner.kernel.scan(tile, search.query, search.radius, &mut near);
                 for near in &near {
-                    if near.distance <= seeker.radius {
-                        seeker.offer(near.distance, &[rows[near.index as usize]], goal);
+                    if near.distance <= search.radius {
+                        search.offer(near.distance, &[serials[near.index as usize]], goal, pool)?;
                     }
                 }
+                pulse.add(tile.len() * words + 64 * near.len())?;
             }
         }
-        Ok(())
+        scanned += chunk.serials().len() as u64;
+        let due = (count as u64 * scanned / planner.scanned.max(1)).min(count as u64 - 1) as usize;
+        if due > reported {
+            meter.advance(due - std::mem::replace(&mut reported, due))
+        } else {
+            Ok(())
+        }
+    };
+    match goal.filter.map_or_else(|| reader.all_chunks().map(Scope::Chunks), |f| f.scope(reader))? {
+        Scope::Chunks(mut chunks) => {
+            chunks.try_for_each(|chunk| scan_chunk(&reader.chunk(chunk)?))?
+        }
+        Scope::Shortlist(chunks) => chunks.iter().try_for_each(&mut scan_chunk)?,
     }
+    searches.iter_mut().for_each(|search| search.stats.candidates += scanned);
+    meter.advance(count - reported)
 }

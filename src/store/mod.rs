@@ -1,26 +1,28 @@
-//! The only code that names redb. It stores tables of sorted records as chains of checksummed
-//! runs; `docs/format.md` gives every byte.
+//! The only code that names redb. It stores sorted records as chains of checksummed runs;
+//! `docs/format.md` gives every byte.
 
 mod backend;
 mod boundary;
-mod file;
+mod chain;
+mod codec;
+mod database;
 mod header;
 mod merge;
 mod names;
-mod record;
-mod rows;
+mod open;
+mod packer;
 mod run;
 mod transaction;
 mod verify;
 mod view;
 
-pub(crate) use file::{Store, folder_of};
+pub(crate) use chain::Chain;
+pub(crate) use codec::{Codec, Entries, Key, Name, Names, Posting, Postings};
+pub(crate) use database::Store;
 pub(crate) use header::Header;
 pub(crate) use merge::{Change, Sorted};
-pub(crate) use names::{Name, NameCursor};
-pub(crate) use record::Record;
-pub(crate) use rows::{Entry, Posting, Row};
-pub(crate) use run::Table;
+pub(crate) use names::NameCursor;
+pub(crate) use open::{folder_of, has_redb_signature};
 pub(crate) use transaction::Transaction;
 pub(crate) use verify::verify_pages;
 pub(crate) use view::View;

@@ -7,75 +7,74 @@ use std::sync::Arc;
 use redb::WriteTransaction;
 
 use super::boundary::{Guarded, guard};
-use super::file::Store;
+use super::chain::{Chain, Runs, Sums};
+use super::codec::{Codec, Entries, Postings, encode_header};
+use super::database::Store;
 use super::header::Header;
-use super::record::Record;
-use super::rows::{Entry, Posting};
-use super::run::{self, Run, Runs, Sums, Table};
+use super::run::{self, Run};
 use crate::Result;
 
-/// Dropping it discards what it wrote. Threads may write to different tables at once.
+/// Dropping it discards what it wrote. Threads may write to different chains at once.
 pub(crate) struct Transaction {
     inner: Guarded<WriteTransaction>,
     pub(super) store: Arc<Store>,
 }
 
 impl Transaction {
-    pub(super) fn new(store: Arc<Store>, inner: WriteTransaction) -> Self {
-        Self { inner: Guarded::new(inner), store }
+    /// Blocks while another transaction is open, so the caller must rule that out.
+    pub fn begin(store: &Arc<Store>) -> Result<Self> {
+        Ok(Self { inner: store.begin_write()?, store: store.clone() })
     }
 
     pub fn path(&self) -> &Path {
         self.store.path()
     }
 
-    pub(super) fn open(&self, table: Table) -> Result<OpenTable<'_>> {
-        let (runs, sums) = table.names();
+    pub(super) fn open(&self, chain: Chain) -> Result<OpenChain<'_>> {
+        let (runs, sums) = chain.tree_names();
         let path = self.path();
         let runs = Guarded::new(guard(path, || Ok(self.inner.open_table(Runs::new(&runs))?))?);
         let sums = Guarded::new(guard(path, || Ok(self.inner.open_table(Sums::new(&sums))?))?);
-        Ok(OpenTable { path, table, runs, sums })
+        Ok(OpenChain { path, chain, runs, sums })
     }
 
-    /// Gives each table its first run, so that an empty table differs from a lost one.
-    pub(super) fn create_tables(&self, header: &Header) -> Result<()> {
-        for table in Table::all(header) {
-            let value = run::value(None, |out| match (table, header.words()) {
-                (Table::Rotation(_), _) => Posting::encode(&[], out),
-                (Table::Entries, 1) => Entry::<2>::encode(&[], out),
-                (Table::Entries, 2) => Entry::<3>::encode(&[], out),
-                (Table::Entries, _) => Entry::<5>::encode(&[], out),
+    /// Gives each chain its first run, so that an empty chain differs from a lost one.
+    pub(super) fn create_chains(&self, header: &Header) -> Result<()> {
+        for chain in Chain::all(header) {
+            let value = run::value(None, |out| match chain {
+                Chain::Postings(_) => Postings.encode(&[], out),
+                Chain::Entries => Entries::of(header).encode(&[], out),
                 _ => {}
             });
-            self.open(table)?.replace(&[], &[(table.first_fence().to_vec(), value)])?;
+            self.open(chain)?.replace(&[], &[(chain.first_fence().to_vec(), value)])?;
         }
         Ok(())
     }
 
     pub fn commit(self, header: &Header) -> Result<()> {
-        let value = run::value(None, |out| header.encode(out));
-        self.open(Table::Header)?.replace(&[], &[(Vec::new(), value)])?;
+        let value = run::value(None, |out| encode_header(header, out));
+        self.open(Chain::Header)?.replace(&[], &[(Vec::new(), value)])?;
         let Self { inner, store } = self;
         guard(store.path(), || Ok(inner.into_inner().commit()?))
     }
 }
 
-pub(super) struct OpenTable<'a> {
+pub(super) struct OpenChain<'a> {
     pub path: &'a Path,
-    pub table: Table,
+    pub chain: Chain,
     pub runs: Guarded<redb::Table<'a, &'static [u8], &'static [u8]>>,
     pub sums: Guarded<redb::Table<'a, &'static [u8], u64>>,
 }
 
-impl OpenTable<'_> {
+impl OpenChain<'_> {
     pub fn run(&self, key: &[u8]) -> Result<Run> {
-        Run::covering(self.path, self.table, &*self.runs, &*self.sums, key)
+        Run::covering(self.path, self.chain, &*self.runs, &*self.sums, key)
     }
 
     /// Removes the runs at the `stale` fences and stores `fresh`, which are consecutive fences
     /// and values with no other run between them.
     pub fn replace(&mut self, stale: &[Vec<u8>], fresh: &[(Vec<u8>, Vec<u8>)]) -> Result<()> {
-        let Self { path, table, runs, sums } = self;
+        let Self { path, chain, runs, sums } = self;
         // Overwriting is cheapest for a run or two; the cursor is for many, and fills its pages.
         let overwrite = fresh.len() <= 2;
         guard(path, || {
@@ -88,7 +87,7 @@ impl OpenTable<'_> {
             if overwrite {
                 for (fence, value) in fresh {
                     runs.insert(fence.as_slice(), value.as_slice())?;
-                    sums.insert(fence.as_slice(), table.checksum(fence, value))?;
+                    sums.insert(fence.as_slice(), chain.checksum(fence, value))?;
                 }
                 return Ok(());
             }
@@ -99,7 +98,7 @@ impl OpenTable<'_> {
             let mut sums = Guarded::new(sums.lower_bound_mut(start)?);
             for (fence, value) in fresh {
                 runs.insert_before(fence.as_slice(), value.as_slice())?;
-                sums.insert_before(fence.as_slice(), table.checksum(fence, value))?;
+                sums.insert_before(fence.as_slice(), chain.checksum(fence, value))?;
             }
             runs.into_inner().close()?;
             Ok(sums.into_inner().close()?)

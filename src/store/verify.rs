@@ -7,14 +7,14 @@ use redb::{Builder, ConcurrencyMode};
 
 use super::backend::Lockless;
 use super::boundary::guard;
-use super::file::builder;
+use super::database::builder;
 use crate::{Error, Result};
 
 /// Verifies every page of a file that is closed cleanly or has a live writer.
 ///
-/// Only redb's exclusive mode covers the free-space records as well as the tables. It is tried
+/// Only redb's exclusive mode covers the free-space records as well as the trees. It is tried
 /// without locks first, so as to hinder nobody. A writer can make that fail on a sound file, so a
-/// failure is confirmed under the lock or, if the file is in use, on the tables alone.
+/// failure is confirmed under the lock or, if the file is in use, on the trees alone.
 pub(crate) fn verify_pages(path: &Path, cache_bytes: usize) -> Result<()> {
     let verifying = |mode| -> Builder {
         let mut builder = builder(cache_bytes);

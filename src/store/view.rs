@@ -1,17 +1,17 @@
 //! Reading one state of the index.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use redb::{ReadOnlyTable, ReadTransaction, ReadableTable, TableError};
 
 use super::boundary::{Guarded, guard};
-use super::file::Store;
+use super::chain::{Chain, Runs, Sums};
+use super::codec::{Codec, Columns, Entries, Postings, decode_header};
+use super::database::Store;
 use super::header::Header;
-use super::record::Record;
-use super::rows::Columns;
-use super::run::{Run, Runs, Sums, Table};
+use super::run::Run;
 use super::transaction::Transaction;
 use crate::{Error, Result};
 
@@ -29,21 +29,20 @@ enum Source {
         trees: Vec<OnceLock<Trees>>,
         transaction: Guarded<ReadTransaction>,
     },
-    /// For one thread only, since redb opens a table for writing once at a time.
+    /// For one thread only, since redb opens a tree for writing once at a time.
     Uncommitted(Arc<Transaction>),
 }
 
 impl View {
-    pub(super) fn committed(
-        store: Arc<Store>,
-        transaction: Guarded<ReadTransaction>,
-    ) -> Result<Self> {
+    /// The latest commit.
+    pub fn latest(store: &Arc<Store>) -> Result<Self> {
+        let (store, transaction) = (store.clone(), store.begin_read()?);
         let path = store.path();
-        let (runs, sums) = open_trees(path, &transaction, Table::Header)?
+        let (runs, sums) = open_trees(path, &transaction, Chain::Header)?
             .ok_or_else(|| Error::NotAnIndex { path: path.to_owned() })?;
-        let run = Run::covering(path, Table::Header, &runs, &sums, &[])?;
-        let header = Header::decode(path, run.payload())?;
-        let trees = (0..Table::Rotation(header.tables as usize).number()).map(|_| OnceLock::new());
+        let run = Run::covering(path, Chain::Header, &runs, &sums, &[])?;
+        let header = decode_header(path, run.payload())?;
+        let trees = (0..Chain::Postings(header.tables as usize).number()).map(|_| OnceLock::new());
         let source = Source::Committed { trees: trees.collect(), transaction };
         Ok(Self { header, source, store })
     }
@@ -64,88 +63,113 @@ impl View {
 
     fn trees<'a>(
         &self,
-        table: Table,
+        chain: Chain,
         cell: &'a OnceLock<Trees>,
         transaction: &ReadTransaction,
     ) -> Result<&'a Trees> {
         if let Some(trees) = cell.get() {
             return Ok(trees);
         }
-        let trees = open_trees(self.path(), transaction, table)?;
-        let trees = trees.ok_or_else(|| self.damaged("a table is missing"))?;
+        let trees = open_trees(self.path(), transaction, chain)?;
+        let trees = trees.ok_or_else(|| self.damaged("a chain is missing"))?;
         Ok(cell.get_or_init(|| trees))
     }
 
     /// The run whose range holds `key`.
-    pub fn run(&self, table: Table, key: &[u8]) -> Result<Run> {
+    pub fn run(&self, chain: Chain, key: &[u8]) -> Result<Run> {
         match &self.source {
             Source::Committed { trees, transaction } => {
-                let (runs, sums) = self.trees(table, &trees[table.number()], transaction)?;
-                Run::covering(self.path(), table, runs, sums, key)
+                let (runs, sums) = self.trees(chain, &trees[chain.number()], transaction)?;
+                Run::covering(self.path(), chain, runs, sums, key)
             }
-            Source::Uncommitted(transaction) => transaction.open(table)?.run(key),
+            Source::Uncommitted(transaction) => transaction.open(chain)?.run(key),
         }
     }
 
-    /// A table's records, a run at a time, each checked for order. Ends after an error.
-    pub fn records<R: Record>(&self, table: Table) -> impl Iterator<Item = Result<Vec<R>>> {
-        let mut fence = Some(table.first_fence().to_vec());
-        std::iter::from_fn(move || {
-            Some(self.run(table, &fence.take()?).and_then(|run| {
-                let records = run.records(self.path(), table)?;
-                fence = run.next().map(<[u8]>::to_vec);
-                Ok(records)
-            }))
+    /// The records of the run that holds `place`, checked for order; `None` after the last run.
+    /// Moves `place` to the next run, or to the end on an error.
+    pub fn next_records<C: Codec>(
+        &self,
+        chain: Chain,
+        codec: C,
+        place: &mut Option<Vec<u8>>,
+    ) -> Result<Option<Vec<C::Cell>>> {
+        let Some(key) = place.take() else { return Ok(None) };
+        let run = self.run(chain, &key)?;
+        let records = run.records(self.path(), chain, codec)?;
+        *place = run.next().map(<[u8]>::to_vec);
+        Ok(Some(records))
+    }
+
+    /// The range scan: shows `visit` the postings whose keys are in `range`, as positions in each
+    /// run that may have some.
+    pub fn scan_postings(
+        &self,
+        table: usize,
+        range: RangeInclusive<u64>,
+        mut visit: impl FnMut(&Columns, Range<usize>) -> Result<()>,
+    ) -> Result<()> {
+        let (chain, (first, last)) = (Chain::Postings(table), range.into_inner());
+        self.scan(chain, [first.to_be_bytes(), [0; 8]].as_flattened(), last, |payload| {
+            let columns = Postings::parse(payload).ok_or_else(|| chain.malformed(self.path()))?;
+            visit(&columns, columns.positions(first, last))
         })
     }
 
-    /// The range scan: shows `visit` the rows whose first column is in `range`, as positions in
-    /// each run that has some. For the entries table and the rotations.
-    pub fn scan(
+    /// Shows `visit` the entries whose serials are in `range`, as the cells of a run at a time.
+    pub fn scan_entries(
         &self,
-        table: Table,
         range: RangeInclusive<u64>,
-        mut visit: impl FnMut(&Columns, std::ops::Range<usize>) -> Result<()>,
+        mut visit: impl FnMut(&[u64]) -> Result<()>,
     ) -> Result<()> {
-        let (first, last) = range.into_inner();
-        let (column_count, key_columns) = match table {
-            Table::Rotation(_) => (2, 2),
-            _ => (1 + self.header.words(), 1),
-        };
-        let key = [first.to_be_bytes(), [0; 8]];
-        let mut run = self.run(table, key[..key_columns].as_flattened())?;
+        let (range, mut cells) = (range.into_inner(), Vec::new());
+        self.scan(Chain::Entries, &range.0.to_be_bytes(), range.1, |payload| {
+            cells.clear();
+            let decoded = Entries::of(&self.header).decode_range(payload, range, &mut cells);
+            decoded.ok_or_else(|| Chain::Entries.malformed(self.path()))?;
+            visit(&cells)
+        })
+    }
+
+    /// Visits the payloads from the run that holds `start` to the last whose fence starts with a
+    /// number up to `last`.
+    fn scan(
+        &self,
+        chain: Chain,
+        start: &[u8],
+        last: u64,
+        mut visit: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let mut run = self.run(chain, start)?;
         loop {
-            let columns = Columns::parse(run.payload(), column_count, key_columns)
-                .ok_or_else(|| table.malformed(self.path()))?;
-            let start = columns.partition_point(|value| value < first);
-            visit(&columns, start..columns.partition_point(|value| value <= last))?;
+            visit(run.payload())?;
             match run.next() {
                 Some(next) if next[..next.len().min(8)] <= last.to_be_bytes()[..] => {
-                    run = self.run(table, next)?;
+                    run = self.run(chain, next)?;
                 }
                 _ => return Ok(()),
             }
         }
     }
 
-    /// The first row of each run of the entries table. Unverified, so good only as a hint.
+    /// The first serial of each run of the entries chain. Unverified, so good only as a hint.
     pub fn entry_fences(&self) -> Result<Vec<u64>> {
         // A damaged tree could go round in circles.
         let most = usize::try_from(self.header.entries).unwrap_or(usize::MAX);
         match &self.source {
             Source::Committed { trees, transaction } => {
-                let cell = &trees[Table::Entries.number()];
-                fences(self.path(), &self.trees(Table::Entries, cell, transaction)?.1, most)
+                let cell = &trees[Chain::Entries.number()];
+                fences(self.path(), &self.trees(Chain::Entries, cell, transaction)?.1, most)
             }
             Source::Uncommitted(transaction) => {
-                fences(self.path(), &*transaction.open(Table::Entries)?.sums, most)
+                fences(self.path(), &*transaction.open(Chain::Entries)?.sums, most)
             }
         }
     }
 }
 
-fn open_trees(path: &Path, transaction: &ReadTransaction, table: Table) -> Result<Option<Trees>> {
-    let (runs, sums) = table.names();
+fn open_trees(path: &Path, transaction: &ReadTransaction, chain: Chain) -> Result<Option<Trees>> {
+    let (runs, sums) = chain.tree_names();
     guard(path, || match transaction.open_table(Runs::new(&runs)) {
         Err(TableError::TableDoesNotExist(_)) => Ok(None),
         runs => Ok(Some((runs?, transaction.open_table(Sums::new(&sums))?))),

@@ -5,8 +5,8 @@ use std::cell::RefCell;
 use md5::{Digest, Md5};
 
 use super::words::{assigned_or_space, is_letter_or_number};
-use crate::fingerprint::Sealed;
-use crate::{Error, Fingerprint, Result, SimHash};
+use crate::simhash::Tally;
+use crate::{Error, Result, Width};
 
 const WINDOW: usize = 4;
 const MEMO_BITS: u32 = 15;
@@ -32,8 +32,8 @@ pub fn is_kept(character: char) -> bool {
     character == '_' || is_letter_or_number(character)
 }
 
-pub fn fingerprint<F: Fingerprint>(text: &str) -> Result<F> {
-    if F::BITS > 128 {
+pub fn fingerprint(text: &str, width: Width) -> Result<Vec<u64>> {
+    if !matches!(width.bits(), 64 | 128) {
         return Err(Error::InvalidArgument(
             "the recipe pypi-simhash has 64 or 128 bits only".into(),
         ));
@@ -43,13 +43,14 @@ pub fn fingerprint<F: Fingerprint>(text: &str) -> Result<F> {
     kept.retain(is_kept);
 
     let starts = || kept.char_indices().map(|(start, _)| start);
-    let mut simhash = SimHash::new();
+    let mut simhash = Tally::new(width);
     // Text shorter than a window, even empty, is one feature.
     let ends = starts().skip(WINDOW).chain([kept.len()]);
     MEMO.with_borrow_mut(|memo| {
         for (start, end) in starts().chain([0]).zip(ends) {
             let digest = digest(&kept.as_bytes()[start..end], memo);
-            simhash.add_hash(F::from_words((digest << (128 - F::BITS)).to_words()));
+            let halves = [(digest >> 64) as u64, digest as u64];
+            simhash.add(|word| halves[2 - width.words() + word]);
         }
     });
     Ok(simhash.finish())

@@ -5,8 +5,9 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::words::for_each_word;
 use super::{Language, pypi};
-use crate::simhash::expand;
-use crate::{Error, Fingerprint, Result, SimHash};
+use crate::fingerprint::width_of;
+use crate::simhash::{Tally, stretch};
+use crate::{Error, Fingerprint, Result, Width};
 
 /// A way to turn text into a fingerprint. Only fingerprints of one recipe can be compared.
 ///
@@ -28,58 +29,76 @@ pub enum Recipe {
 impl Recipe {
     /// The fingerprint of `text`, or `None` if it has no words. ([`Recipe::PypiSimhash`] gives
     /// such text that package's value.) Fails only if the recipe has no such width.
+    ///
+    /// A narrow fingerprint of a recipe other than that one is the start of a wide one.
     pub fn fingerprint<F: Fingerprint>(self, text: &str) -> Result<Option<F>> {
+        Ok(self.words(text, width_of::<F>())?.map(|words| F::from_words(&words)))
+    }
+
+    /// [`fingerprint`](Self::fingerprint) at a width that is known only at run time.
+    pub fn fingerprint_bytes(self, text: &str, width: Width) -> Result<Option<Vec<u8>>> {
+        Ok(self.words(text, width)?.map(|words| width.to_bytes(&words)))
+    }
+
+    fn words(self, text: &str, width: Width) -> Result<Option<Vec<u64>>> {
         Ok(match self {
-            Self::WordPairs => word_pairs(text),
+            Self::WordPairs => word_pairs(text, width),
             // A text of stop words alone is still a text.
-            Self::Words(Some(language)) => stems(text, language).or_else(|| words(text)),
-            Self::Words(None) => words(text),
-            Self::PypiSimhash => Some(pypi::fingerprint(text)?),
+            Self::Words(Some(language)) => {
+                stems(text, language, width).or_else(|| single_words(text, width))
+            }
+            Self::Words(None) => single_words(text, width),
+            Self::PypiSimhash => Some(pypi::fingerprint(text, width)?),
         })
     }
 
     /// Whether `text` has anything that this recipe counts.
     pub fn has_features(self, text: &str) -> bool {
-        match self {
-            Self::PypiSimhash => text.chars().any(pypi::is_kept),
-            _ => words::<u64>(text).is_some(),
+        if self == Self::PypiSimhash {
+            return text.chars().any(pypi::is_kept);
         }
+        let mut has_words = false;
+        for_each_word(text, |_| has_words = true);
+        has_words
     }
 }
 
-fn word_pairs<F: Fingerprint>(text: &str) -> Option<F> {
-    let (mut simhash, mut previous, mut count) = (SimHash::new(), 0u64, 0u64);
+fn word_pairs(text: &str, width: Width) -> Option<Vec<u64>> {
+    let (mut tally, mut previous, mut count) = (Tally::new(width), 0u64, 0u64);
     for_each_word(text, |word| {
         let hash = xxh3_64(word.as_bytes());
         if count > 0 {
-            simhash.add_hash(expand(previous.rotate_left(21).wrapping_add(hash)));
+            tally.add(stretch(previous.rotate_left(21).wrapping_add(hash)));
         }
         (previous, count) = (hash, count + 1);
     });
-    match count {
-        0 => None,
-        1 => Some(expand(previous)),
-        _ => Some(simhash.finish()),
+    if count == 1 {
+        tally.add(stretch(previous));
     }
+    (count > 0).then(|| tally.finish())
 }
 
-fn words<F: Fingerprint>(text: &str) -> Option<F> {
-    let mut simhash = None;
-    for_each_word(text, |word| simhash.get_or_insert_with(SimHash::new).add(word));
-    simhash.as_ref().map(SimHash::finish)
+fn add_word(tally: &mut Option<Tally>, word: &str, width: Width) {
+    tally.get_or_insert_with(|| Tally::new(width)).add(stretch(xxh3_64(word.as_bytes())));
 }
 
-fn stems<F: Fingerprint>(text: &str, language: Language) -> Option<F> {
+fn single_words(text: &str, width: Width) -> Option<Vec<u64>> {
+    let mut tally = None;
+    for_each_word(text, |word| add_word(&mut tally, word, width));
+    tally.as_ref().map(Tally::finish)
+}
+
+fn stems(text: &str, language: Language, width: Width) -> Option<Vec<u64>> {
     /// Longer "words" are data, on which a stemmer's time could grow faster than their length.
     const LONGEST_STEMMED: usize = 128;
-    let (stop_words, stemmer, mut simhash) = (language.stop_words(), language.stemmer(), None);
+    let (stop_words, stemmer, mut tally) = (language.stop_words(), language.stemmer(), None);
     for_each_word(text, |word| {
         if !stop_words.contains(word) {
             let stem = if word.len() <= LONGEST_STEMMED { stemmer.stem(word) } else { word.into() };
-            simhash.get_or_insert_with(SimHash::new).add(&*stem);
+            add_word(&mut tally, &stem, width);
         }
     });
-    simhash.as_ref().map(SimHash::finish)
+    tally.as_ref().map(Tally::finish)
 }
 
 impl fmt::Display for Recipe {

@@ -55,7 +55,7 @@ fn another_width_kind_of_id_or_recipe_is_refused() {
 #[test]
 fn limits_are_enforced_and_leave_no_file() {
     let folder = tempfile::tempdir().unwrap();
-    for tables in [0, 1, 9, u32::MAX] {
+    for tables in [1, 9, u32::MAX] {
         let created =
             Index::<u64>::create_with(folder.path().join("a"), &Options::new().tables(tables));
         assert!(matches!(created, Err(Error::InvalidArgument(_))));

@@ -89,8 +89,8 @@ fn the_notation_belongs_to_the_column() {
 
 #[test]
 fn short_digits_need_the_flag() {
-    assert_refused("10\n255\n", &["--notation"]);
-    assert_refused("1\t10\n2\t255\n", &["--notation"]);
+    assert_refused("10\n255\n", &["ReadOptions::notation"]);
+    assert_refused("1\t10\n2\t255\n", &["ReadOptions::notation"]);
     for (notation, value) in [(Notation::Hex, 16u64), (Notation::Decimal, 10)] {
         let entries =
             read_with("input", b"7\t10\n", &with(|options| options.notation = Some(notation)));
@@ -133,7 +133,7 @@ fn ids_007_and_7_stay_apart() {
             .unwrap()
             .unwrap_err()
             .to_string()
-            .contains("--ids text")
+            .contains("IdKind::Text")
     );
     assert_eq!(read(&text), named([("007", A), ("7", B)]));
 }
@@ -251,12 +251,12 @@ fn json_numbers_keep_every_digit() {
 #[test]
 fn doubt_names_the_flag_that_settles_it() {
     let both = format!("name,dhash,phash\nx,{A:016x},{B:016x}\n");
-    assert_refused(&both, &["--fingerprint-column"]);
+    assert_refused(&both, &["ReadOptions::fingerprint_column"]);
     let chosen = with(|options| options.fingerprint_column = Some(Column::Named("PHASH".into())));
     assert_eq!(read_with("input", both.as_bytes(), &chosen).unwrap(), [("x".into(), B)]);
 
     let scored = format!("{A:016x},9,a.jpg\n{B:016x},9,b.jpg\n");
-    assert_refused(&scored, &["--id-column"]);
+    assert_refused(&scored, &["ReadOptions::id_column"]);
     for (column, ids) in [(Column::Position(3), ["a.jpg", "b.jpg"]), (Column::Absent, ["0", "1"])] {
         let entries = read_with(
             "input",
@@ -265,17 +265,20 @@ fn doubt_names_the_flag_that_settles_it() {
         );
         assert_eq!(entries.unwrap(), named([(ids[0], A), (ids[1], B)]));
     }
-    assert_refused(format!("{A:016x} my a.jpg\n{B:016x} your b.jpg\n"), &["--id-column"]);
+    assert_refused(
+        format!("{A:016x} my a.jpg\n{B:016x} your b.jpg\n"),
+        &["ReadOptions::id_column"],
+    );
     assert_refused(
         format!("file,hashed_at,value\na.jpg,1700013766299481,{A}\n"),
-        &["--fingerprint-column"],
+        &["ReadOptions::fingerprint_column"],
     );
     assert_refused(
         format!("album_id,image,phash\n5,a.jpg,{A:x}\n5,b.jpg,{B:x}\n"),
-        &["--id-column"],
+        &["ReadOptions::id_column"],
     );
     assert_refused(format!("[\"{A:x}\", \"{B:x}\"]"), &["JSON Lines"]);
-    assert_refused([0, 1, 2, 200, 3, 0, 9, 7], &["--format raw"]);
+    assert_refused([0, 1, 2, 200, 3, 0, 9, 7], &["`ReadOptions::format` to raw"]);
 }
 
 #[test]

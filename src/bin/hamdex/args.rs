@@ -1,22 +1,13 @@
 //! Arguments that several commands share.
 
 use anyhow::{Result, anyhow};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::TypedValueParser;
 use clap::{Args, ValueEnum};
 use hamdex::formats::{Column, Format, Notation, ReadOptions};
 use hamdex::text::{Language, Recipe};
-use hamdex::{IdKind, Info, Options};
+use hamdex::{IdKind, Info, Options, Width};
 
-use crate::console;
-
-/// Wrong usage that the parser cannot see by itself; the exit status is 2.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Usage(pub String);
-
-pub fn usage(message: impl ToString) -> anyhow::Error {
-    Usage(message.to_string()).into()
-}
+use crate::usage::usage;
 
 #[derive(Args)]
 #[command(next_help_heading = "Global options")]
@@ -26,7 +17,7 @@ pub struct Global {
     pub threads: Option<u16>,
     /// Memory for loading and for the query cache, such as 256M or 4G
     #[arg(long, global = true, value_name = "SIZE", default_value = "1G", value_parser = parse_size)]
-    memory: usize,
+    pub memory: usize,
     /// Print no progress and no summaries; warnings and errors remain
     #[arg(long, short, global = true)]
     pub quiet: bool,
@@ -35,7 +26,7 @@ pub struct Global {
 impl Global {
     pub fn options(&self) -> Options {
         let threads = self.threads.map_or(0, usize::from);
-        Options::new().memory(self.memory).threads(threads).on_progress(console::observe)
+        Options::new().memory(self.memory).threads(threads)
     }
 }
 
@@ -54,8 +45,8 @@ fn parse_size(text: &str) -> Result<usize, String> {
     }
 }
 
-pub fn bits_parser() -> impl TypedValueParser<Value = u32> {
-    PossibleValuesParser::new(["64", "128", "256"]).try_map(|bits| bits.parse::<u32>())
+pub fn bits_parser() -> impl TypedValueParser<Value = Width> {
+    clap::value_parser!(u32).try_map(Width::new)
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -150,14 +141,14 @@ fn parse_column(text: &str) -> Result<Column, std::convert::Infallible> {
 }
 
 impl Columns {
-    pub fn read_options(&self, bits: Option<u32>, skip_invalid: bool) -> ReadOptions {
+    pub fn read_options(&self, width: Option<Width>, skip_invalid: bool) -> ReadOptions {
         let mut options = ReadOptions::default();
         options.format = self.format.map(Format::from);
         options.notation = self.notation.map(Notation::from);
         options.ids = self.ids.map(IdKind::from);
         options.fingerprint_column.clone_from(&self.fingerprint_column);
         options.id_column.clone_from(&self.id_column);
-        (options.bits, options.skip_invalid) = (bits, skip_invalid);
+        (options.bits, options.skip_invalid) = (width.map(Width::bits), skip_invalid);
         options
     }
 }

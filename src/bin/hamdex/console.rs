@@ -1,59 +1,55 @@
-//! Standard error and Ctrl-C: progress, notes, warnings and interruption.
+//! Standard error: progress, notes and warnings.
 
 use std::fmt::Display;
 use std::io::Write;
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
-use anyhow::Result;
 use hamdex::{Progress, Stage};
 use indicatif::{HumanCount, ProgressBar, ProgressState, ProgressStyle};
-use signal_hook::{consts, flag};
 
-use crate::args::Global;
+use crate::flags::with_flags;
+use crate::interrupt;
 
-static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 static QUIET: AtomicBool = AtomicBool::new(false);
 /// The bar on display, with its label. It draws nothing unless standard error is a terminal.
 static BAR: Mutex<Option<(&str, ProgressBar)>> = Mutex::new(None);
+/// The entries of an input that shows no progress by itself, and the load's count before them.
+static UNMETERED: Mutex<Option<(u64, u64)>> = Mutex::new(None);
 
-pub fn start(global: &Global) -> Result<()> {
-    QUIET.store(global.quiet, Ordering::Relaxed);
-    for signal in [consts::SIGINT, consts::SIGTERM] {
-        // A second signal ends the process at once.
-        flag::register_conditional_default(signal, INTERRUPTED.clone())?;
-        flag::register(signal, INTERRUPTED.clone())?;
-    }
-    // With a handler, a limit on the size of files gives an error rather than a kill.
-    #[cfg(unix)]
-    flag::register(consts::SIGXFSZ, Arc::default())?;
-    if let Some(threads) = global.threads {
-        rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global()?;
-    }
-    Ok(())
+pub fn set_quiet(quiet: bool) {
+    QUIET.store(quiet, Ordering::Relaxed);
 }
 
-pub fn is_interrupted() -> bool {
-    INTERRUPTED.load(Ordering::Relaxed)
+pub fn set_unmetered(earlier: u64, entries: Option<u64>) {
+    *UNMETERED.lock().unwrap_or_else(PoisonError::into_inner) =
+        entries.map(|entries| (earlier, entries));
 }
 
-pub fn check_interrupt() -> hamdex::Result<()> {
-    if is_interrupted() { Err(hamdex::Error::Cancelled) } else { Ok(()) }
-}
-
-/// The library's progress callback. Reading is shown by whoever opens the input, who knows its size.
+/// The library's progress callback. Reading is mostly shown by whoever opens the input, who knows
+/// its size.
 pub fn observe(progress: Progress) -> ControlFlow<()> {
-    let label = match progress.stage {
-        Stage::Writing => Some("writing"),
-        Stage::Pairing => Some("comparing"),
-        Stage::Checking => Some("checking"),
-        _ => None,
-    };
-    if let Some(label) = label {
-        show_progress(label, progress.done, progress.total);
+    let Progress { stage, done, total, .. } = progress;
+    match stage {
+        Stage::Reading => {
+            let unmetered = *UNMETERED.lock().unwrap_or_else(PoisonError::into_inner);
+            if let Some((earlier, entries)) = unmetered {
+                show_progress("reading", done.saturating_sub(earlier), Some(entries));
+            }
+        }
+        Stage::Writing => show_progress("writing", done, total),
+        Stage::Pairing => show_progress("comparing", done, total),
+        Stage::Checking => show_progress("checking", done, total),
+        Stage::Searching => show_progress("searching", done, total),
+        _ => {}
     }
-    if is_interrupted() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    stop_if_interrupted(progress)
+}
+
+/// A progress callback that shows nothing.
+pub fn stop_if_interrupted(_: Progress) -> ControlFlow<()> {
+    if interrupt::is_raised() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
 }
 
 /// Shows `done` of `total`, starting a new bar when the label or the total changes.
@@ -104,7 +100,7 @@ pub fn without_progress<T>(print: impl FnOnce() -> T) -> T {
 
 fn say(kind: &str, message: impl Display) {
     // File names come from anywhere, and must not steer the terminal.
-    let message = message.to_string().replace(char::is_control, "\u{fffd}");
+    let message = with_flags(message.to_string()).replace(char::is_control, "\u{fffd}");
     // There is nowhere to report that standard error is closed.
     let _ = without_progress(|| writeln!(std::io::stderr(), "{kind}{message}"));
 }

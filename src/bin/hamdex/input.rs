@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use hamdex::formats::{Format, ReadOptions, Reader};
 
-use crate::console;
+use crate::{console, interrupt};
 
 const CHUNK: usize = 64 << 10;
 const POLL: Duration = Duration::from_millis(50);
@@ -132,7 +132,7 @@ impl BufRead for Pump {
             let wait = if self.reports_pauses && !self.is_paused { Duration::ZERO } else { POLL };
             let received = self.chunks.recv_timeout(wait);
             // Ctrl-C also ends the program that feeds the pipe, which must not pass for a clean end.
-            console::check_interrupt().map_err(io::Error::other)?;
+            interrupt::check().map_err(io::Error::other)?;
             self.is_paused = received.is_err();
             match received {
                 Ok(chunk) => self.chunk = Cursor::new(chunk?),

@@ -1,18 +1,23 @@
 //! The `hamdex` command.
 
+mod answers;
 mod args;
 mod commands;
 mod console;
 mod documents;
+mod flags;
+mod id_list;
 mod input;
+mod interrupt;
 mod output;
 mod target;
 mod threshold;
-mod typed;
+mod usage;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
 
 /// Finds near-duplicate documents, and searches millions of fingerprints by Hamming distance
 #[derive(Parser)]
@@ -29,20 +34,28 @@ struct Cli {
     global: args::Global,
 }
 
+fn run(Cli { command, global }: Cli) -> Result<()> {
+    console::set_quiet(global.quiet);
+    interrupt::start()?;
+    if let Some(threads) = global.threads {
+        rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global()?;
+    }
+    command.run(global.options().on_progress(console::observe), &global, Cli::command)
+}
+
 fn main() -> ExitCode {
-    let Cli { command, global } = Cli::parse();
-    let outcome = console::start(&global).and_then(|()| command.run(global.options()));
+    let outcome = run(Cli::parse());
     console::clear_progress();
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if error.is::<output::Closed>() => ExitCode::SUCCESS,
-        Err(_) if console::is_interrupted() => {
-            console::error("interrupted; nothing was left half done");
+        Err(_) if interrupt::is_raised() => {
+            console::error(interrupt::MESSAGE);
             ExitCode::FAILURE
         }
         Err(error) => {
             console::error(format_args!("{error:#}"));
-            ExitCode::from(if error.is::<args::Usage>() { 2 } else { 1 })
+            ExitCode::from(if error.is::<usage::Usage>() { 2 } else { 1 })
         }
     }
 }

@@ -4,9 +4,10 @@ use std::io::{self, BufWriter, Write};
 
 use anyhow::Result;
 use clap::Args;
+use hamdex::AnyId;
 use hamdex::formats::Escaped;
 
-use crate::console;
+use crate::{console, interrupt};
 
 /// The reader of standard output has gone, which is no failure.
 #[derive(Debug, thiserror::Error)]
@@ -70,6 +71,15 @@ impl From<u32> for Cell<'_> {
     }
 }
 
+impl<'a> From<&'a AnyId> for Cell<'a> {
+    fn from(id: &'a AnyId) -> Self {
+        match id {
+            AnyId::Number(number) => Self::Number(*number),
+            AnyId::Text(text) => Self::Text(text),
+        }
+    }
+}
+
 pub struct Rows {
     out: BufWriter<Stdout>,
     style: Style,
@@ -81,7 +91,7 @@ impl Rows {
     }
 
     pub fn print(&mut self, cells: &[(&str, Cell)]) -> Result<()> {
-        console::check_interrupt()?;
+        interrupt::check()?;
         self.write(cells).map_err(failed)
     }
 

@@ -1,23 +1,25 @@
 //! The index that a command writes to, which it creates if it is absent.
 
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use hamdex::{Error, Fingerprint, Id, IdKind, Index, Info, LoadSummary, Options};
+use hamdex::{AnyIndex, Error, IdKind, Info, LoadSummary, Loader, Options, Stage, Width};
 
-use crate::args::{bits_parser, usage};
-use crate::console;
+use crate::args::bits_parser;
+use crate::usage::usage;
+use crate::{console, interrupt};
 
 #[derive(Args)]
 pub struct Target {
     /// The index file, which is created if it is absent
     #[arg(value_name = "INDEX")]
     path: PathBuf,
-    /// The width of a new index's fingerprints [default: 64, unless the input shows otherwise]
+    /// The width of a new index's fingerprints: a multiple of 8 from 32 to 4096 [default: 64, unless the input shows otherwise]
     #[arg(long, value_parser = bits_parser())]
-    bits: Option<u32>,
-    /// The number of tables in a new index [default: one for each 16 bits]
+    bits: Option<Width>,
+    /// The number of tables in a new index; with 0, every query scans [default: one for each 16 bits, up to 16]
     #[arg(long, value_name = "K")]
     tables: Option<u32>,
 }
@@ -32,7 +34,7 @@ impl Target {
         let path = self.path.display();
         let advice = "leave the flag out, or make a new index";
         ensure!(
-            self.bits.is_none_or(|bits| bits == info.bits),
+            self.bits.is_none_or(|width| width.bits() == info.bits),
             "{path} has {} bits; {advice}",
             info.bits
         );
@@ -46,39 +48,63 @@ impl Target {
     }
 
     /// The width, if the index or a flag settles it.
-    pub fn bits(&self, info: Option<&Info>) -> Option<u32> {
-        info.map(|info| info.bits).or(self.bits)
+    pub fn width(&self, info: Option<&Info>) -> Result<Option<Width>> {
+        Ok(info.map(|info| Width::new(info.bits)).transpose()?.or(self.bits))
     }
 
-    /// Runs `work` on the index. If that fails on a new index before anything is committed, the
-    /// file is removed again.
-    pub fn write<F: Fingerprint, I: Id>(
+    /// Runs `work` on the index, telling it whether that is new. If it fails on a new index before
+    /// anything is committed, the file is removed again.
+    pub fn write(
         &self,
-        exists: bool,
+        width: Width,
+        ids: IdKind,
         options: Options,
-        work: impl FnOnce(&Index<F, I>) -> Result<()>,
+        work: impl FnOnce(&AnyIndex, bool) -> Result<()>,
     ) -> Result<()> {
-        if exists {
-            return work(&Index::open_with(&self.path, &options)?);
-        }
         let options = self.tables.into_iter().fold(options, Options::tables);
-        let index = Index::create_with(&self.path, &options).map_err(|error| match error {
-            Error::InvalidArgument(cause) => usage(cause),
-            other => other.into(),
-        })?;
-        let outcome = work(&index);
+        let index = match AnyIndex::create(&self.path, width, ids, &options) {
+            Err(Error::AlreadyExists { .. }) => {
+                return work(&AnyIndex::open_or_create(&self.path, width, ids, &options)?, false);
+            }
+            Err(Error::InvalidArgument(cause)) => return Err(usage(cause)),
+            created => created?,
+        };
+        let outcome = work(&index, true);
+        interrupt::set_unfinished(Vec::new());
+        // A failed write leaves its handle useless. The new one keeps other writers out meanwhile.
         drop(index);
-        if outcome.is_err() && Info::read(&self.path).map_or(true, |info| info.entries == 0) {
+        if outcome.is_err()
+            && let Ok(index) = AnyIndex::open(&self.path, &Options::new())
+            && index
+                .snapshot()
+                .is_ok_and(|view| view.is_empty() && view.info().highest_id.is_none())
+        {
             let _ = std::fs::remove_file(&self.path);
         }
         outcome
     }
 
-    pub fn report<F: Fingerprint, I: Id>(
+    /// [`Self::write`] for one bulk load, which `fill` supplies.
+    pub fn load(
         &self,
-        index: &Index<F, I>,
-        summary: LoadSummary,
+        width: Width,
+        ids: IdKind,
+        options: Options,
+        fill: impl FnOnce(&mut Loader) -> Result<()>,
     ) -> Result<()> {
+        let options = options.on_progress(|progress| match progress.stage {
+            Stage::Committing if interrupt::begin_commit().is_ok() => ControlFlow::Continue(()),
+            _ => console::observe(progress),
+        });
+        self.write(width, ids, options, |index, is_new| {
+            interrupt::set_unfinished(Vec::from_iter(is_new.then(|| self.path.clone())));
+            let mut loader = index.load()?;
+            fill(&mut loader)?;
+            self.report(index, loader.commit()?)
+        })
+    }
+
+    fn report(&self, index: &AnyIndex, summary: LoadSummary) -> Result<()> {
         let LoadSummary { read, added, replaced, .. } = summary;
         let total = index.snapshot()?.len();
         // The index was empty, so these can only have replaced each other.
@@ -89,7 +115,7 @@ impl Target {
             ));
         }
         let entries = console::count(total, "entry");
-        let (path, bits, ids) = (self.path.display(), F::BITS, I::KIND);
+        let (path, bits, ids) = (self.path.display(), index.width(), index.ids());
         console::clear_progress();
         console::note(format_args!(
             "read {read}, added {added}, replaced {replaced}; {path} has {entries} of {bits} bits, with {ids} ids"

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use clap::Args;
-use hamdex::{Fingerprint, chance_within, radius_for_similarity};
+use hamdex::Width;
 
-use crate::args::usage;
 use crate::console;
+use crate::usage::usage;
 
 #[derive(Args, Clone, Copy)]
 #[group(id = "threshold", multiple = false)]
@@ -39,22 +39,22 @@ impl Threshold {
     }
 
     /// The whole width if there is no threshold. Says which radius a similarity comes to.
-    pub fn radius<F: Fingerprint>(self) -> Result<u32> {
+    pub fn radius(self, width: Width) -> Result<u32> {
         match (self.radius, self.similarity) {
-            (Some(radius), _) if radius <= F::BITS => Ok(radius),
+            (Some(radius), _) if radius <= width.bits() => Ok(radius),
             (Some(radius), _) => Err(usage(format!(
                 "a radius of {radius} is more than the {} bits there are",
-                F::BITS
+                width.bits()
             ))),
             (None, Some(similarity)) => {
-                let radius = radius_for_similarity::<F>(similarity)?;
+                let radius = width.radius_for_similarity(similarity)?;
                 console::note(format_args!(
                     "similarity {similarity} is radius {radius} at {} bits",
-                    F::BITS
+                    width.bits()
                 ));
                 Ok(radius)
             }
-            (None, None) => Ok(F::BITS),
+            (None, None) => Ok(width.bits()),
         }
     }
 }
@@ -65,17 +65,17 @@ pub fn pairs_among(entries: u64) -> f64 {
 
 /// Warns if, of this many comparisons of unrelated documents, some are likely to match. Returns
 /// whether it did.
-pub fn warn_of_chance<F: Fingerprint>(radius: u32, comparisons: f64) -> bool {
-    let expected = comparisons * chance_within::<F>(radius);
+pub fn warn_of_chance(width: Width, radius: u32, comparisons: f64) -> bool {
+    let expected = comparisons * width.chance_within(radius);
     if expected >= 0.5 {
-        let remedy = match F::BITS {
-            256 => "a smaller radius".into(),
+        let remedy = match width.bits() {
+            256.. => "a smaller radius".into(),
             bits => format!("a smaller radius, or fingerprints of more bits (--bits {})", 2 * bits),
         };
         console::warn(format_args!(
             "at radius {radius} of {} bits, expect unrelated entries to match by chance (about {expected:.0} here); \
              use {remedy}",
-            F::BITS
+            width.bits()
         ));
     }
     expected >= 0.5

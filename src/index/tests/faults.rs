@@ -6,14 +6,14 @@ use std::path::Path;
 use super::disk::Disk;
 use crate::parallel::lock;
 use crate::store::{Header, Store};
-use crate::{Error, IdKind, Index, Options, Result};
+use crate::{AnyIndex, Error, IdKind, Index, Options, Result, Width};
 
 type Model = BTreeMap<String, u64>;
 
 fn open(disk: &Disk, header: Option<Header>) -> Result<Index<u64, String>> {
     // So small a page cache makes redb write in the middle of a transaction too.
     let store = Store::on_backend(Path::new("disk.hdx"), disk.clone(), header, 32 << 10)?;
-    Index::on(store, &Options::new().threads(1))
+    AnyIndex::on(store, &Options::new().threads(1))?.try_into()
 }
 
 fn entries(ids: std::ops::Range<u64>, salt: u64) -> Vec<(String, u64)> {
@@ -22,7 +22,10 @@ fn entries(ids: std::ops::Range<u64>, salt: u64) -> Vec<(String, u64)> {
 
 fn image_of(entries: Vec<(String, u64)>) -> Vec<u8> {
     let disk = Disk::default();
-    open(&disk, Some(Header::new(64, 2, IdKind::Text, None))).unwrap().bulk_load(entries).unwrap();
+    open(&disk, Some(Header::new(Width::new(64).unwrap(), 2, IdKind::Text, None)))
+        .unwrap()
+        .bulk_load(entries)
+        .unwrap();
     lock(&disk.0).current.clone()
 }
 

@@ -36,8 +36,8 @@ fn a_newer_format_is_named_as_such() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("newer.hdx");
     create(&path);
-    forge(&path, 0, |value| *value = vec![0, 0, 2, 0, 0, 0, 42]);
-    assert!(matches!(Info::read(&path), Err(Error::NewerFormat { found: 2, supported: 1, .. })));
+    forge(&path, 0, |value| *value = vec![0, 0, 3, 0, 0, 0, 42]);
+    assert!(matches!(Info::read(&path), Err(Error::NewerFormat { found: 3, supported: 2, .. })));
     assert!(matches!(Index::<u128, String>::open(&path), Err(Error::NewerFormat { .. })));
 }
 

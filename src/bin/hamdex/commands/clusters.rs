@@ -1,12 +1,11 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use hamdex::{Fingerprint, Options, Snapshot};
+use hamdex::{AnyId, AnyIndex, AnySnapshot, Options};
 
 use crate::console;
 use crate::output::{Cell, Rows, Style};
 use crate::threshold::{Threshold, pairs_among, warn_of_chance};
-use crate::typed::{CliId, with_snapshot};
 
 /// List the groups of entries that pairs within a radius connect
 ///
@@ -25,19 +24,15 @@ pub struct Clusters {
 impl Clusters {
     pub fn run(self, options: &Options) -> Result<()> {
         self.threshold.require()?;
-        with_snapshot!(&self.index, options, view => {
-            let radius = self.threshold.radius::<F>()?;
-            print_groups(&find_groups(&view, radius)?, CliId::cell, self.style)
-        })
+        let view = AnyIndex::open_read_only(&self.index, options)?.snapshot()?;
+        let radius = self.threshold.radius(view.width())?;
+        print_groups(&find_groups(&view, radius)?, Cell::from, self.style)
     }
 }
 
-pub fn find_groups<F: Fingerprint, I: CliId>(
-    view: &Snapshot<F, I>,
-    radius: u32,
-) -> Result<Vec<Vec<I>>> {
-    warn_of_chance::<F>(radius, pairs_among(view.len()));
-    let groups = view.clusters(radius)?;
+pub fn find_groups(view: &AnySnapshot, radius: u32) -> Result<Vec<Vec<AnyId>>> {
+    warn_of_chance(view.width(), radius, pairs_among(view.len()));
+    let groups = view.query().radius(radius).clusters()?;
     console::clear_progress();
     Ok(groups)
 }

@@ -1,10 +1,9 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use hamdex::{Index, Info, Options};
+use hamdex::{AnyIndex, Options};
 use indicatif::HumanBytes;
 
-use crate::typed::{with_ids, with_width};
 use crate::{console, input};
 
 /// Give an index's free space back
@@ -20,8 +19,8 @@ pub struct Compact {
 impl Compact {
     pub fn run(self, options: &Options) -> Result<()> {
         let size = || HumanBytes(input::size(&self.index).unwrap_or(0));
-        let (info, before) = (Info::read(&self.index)?, size());
-        with_width!(info.bits, F => with_ids!(info.ids, I => Index::<F, I>::open_with(&self.index, options)?.compact()?));
+        let before = size();
+        AnyIndex::open(&self.index, options)?.compact()?;
         console::clear_progress();
         console::note(format_args!("{} went from {before} to {}", self.index.display(), size()));
         Ok(())

@@ -1,13 +1,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use hamdex::{Fingerprint, estimated_similarity};
+use hamdex::Width;
 
-use crate::args::{RecipeArgs, bits_parser, usage};
+use crate::args::{RecipeArgs, bits_parser};
 use crate::documents::{fingerprint, read_file};
 use crate::input;
 use crate::output::{Cell, Rows, Style};
-use crate::typed::with_width;
+use crate::usage::usage;
 
 /// Print the distance and estimated similarity of two documents
 ///
@@ -19,9 +19,9 @@ pub struct Compare {
     a: PathBuf,
     /// The other
     b: PathBuf,
-    /// The width of the fingerprints
+    /// The width of the fingerprints: a multiple of 8 from 32 to 4096
     #[arg(long, default_value = "64", value_parser = bits_parser())]
-    bits: u32,
+    bits: Width,
     #[command(flatten)]
     recipe: RecipeArgs,
     #[command(flatten)]
@@ -30,19 +30,16 @@ pub struct Compare {
 
 impl Compare {
     pub fn run(self) -> Result<()> {
-        with_width!(self.bits, F => self.compare::<F>())
-    }
-
-    fn compare<F: Fingerprint>(&self) -> Result<()> {
         let recipe = self.recipe.resolve(None)?;
-        let of = |path: &Path| -> Result<F> {
+        let of = |path: &Path| -> Result<Vec<u8>> {
             let name = || input::name(path).display().to_string();
-            fingerprint(recipe, &read_file(path).with_context(name)?, true)
+            fingerprint(recipe, self.bits, &read_file(path).with_context(name)?, true)
                 .map_err(usage)?
                 .with_context(name)
         };
-        let distance = of(&self.a)?.distance(of(&self.b)?);
-        let similarity = Cell::Fraction(estimated_similarity::<F>(distance));
+        let (a, b) = (of(&self.a)?, of(&self.b)?);
+        let distance: u32 = a.iter().zip(b).map(|(a, b)| (a ^ b).count_ones()).sum();
+        let similarity = Cell::Fraction(self.bits.estimated_similarity(distance));
         let mut rows = Rows::new(self.style);
         rows.print(&[("distance", distance.into()), ("similarity", similarity)])?;
         rows.flush()

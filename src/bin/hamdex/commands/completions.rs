@@ -1,7 +1,6 @@
 use std::io::Write;
 
 use anyhow::Result;
-use clap::CommandFactory;
 use clap_complete::Shell;
 
 use crate::output;
@@ -17,10 +16,10 @@ pub struct Completions {
 }
 
 impl Completions {
-    pub fn run(self) -> Result<()> {
+    pub fn run(self, mut parser: clap::Command) -> Result<()> {
         // The generator panics on a closed pipe, so it writes to memory.
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut crate::Cli::command(), "hamdex", &mut script);
+        clap_complete::generate(self.shell, &mut parser, "hamdex", &mut script);
         std::io::stdout().write_all(&script).map_err(output::failed)
     }
 }

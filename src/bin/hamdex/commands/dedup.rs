@@ -4,15 +4,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use flate2::write::GzEncoder;
-use hamdex::{Fingerprint, Index, Options, Snapshot};
+use hamdex::{AnyId, AnyIndex, AnySnapshot, IdKind, IdRef, Options, Width};
 
 use super::clusters::{find_groups, print_groups};
-use crate::args::{RecipeArgs, bits_parser, usage};
+use crate::args::{RecipeArgs, bits_parser};
 use crate::documents::{Document, Documents, Layout, Piece};
 use crate::output::{self, Style};
 use crate::threshold::Threshold;
-use crate::typed::with_width;
-use crate::{console, input};
+use crate::usage::usage;
+use crate::{console, input, interrupt};
 
 /// Finds a copy in which 5% of the words are replaced.
 const DEFAULT_SIMILARITY: f64 = 0.94;
@@ -36,9 +36,9 @@ pub struct Dedup {
     /// - is standard output
     #[arg(long, short, value_name = "FILE", conflicts_with = "json")]
     output: Option<PathBuf>,
-    /// The width of the fingerprints
+    /// The width of the fingerprints: a multiple of 8 from 32 to 4096
     #[arg(long, default_value = "128", value_parser = bits_parser())]
-    bits: u32,
+    bits: Width,
     #[command(flatten)]
     recipe: RecipeArgs,
     #[command(flatten)]
@@ -49,38 +49,38 @@ pub struct Dedup {
 
 impl Dedup {
     pub fn run(self, options: &Options) -> Result<()> {
-        with_width!(self.bits, F => self.dedup::<F>(options))
-    }
-
-    fn dedup<F: Fingerprint>(&self, options: &Options) -> Result<()> {
         let mut documents =
-            Documents::<F>::new(&self.paths, &self.layout, self.recipe.resolve(None)?)?;
+            Documents::new(&self.paths, &self.layout, self.recipe.resolve(None)?, self.bits)?;
         documents.needs_features = true;
         if self.output.is_some() && documents.has_whole_files() {
             return Err(usage(
                 "--output writes lines or records; pass --lines or --jsonl, or name .jsonl files",
             ));
         }
-        let radius = self.threshold.or_similarity(DEFAULT_SIMILARITY).radius::<F>()?;
+        let radius = self.threshold.or_similarity(DEFAULT_SIMILARITY).radius(self.bits)?;
         let mut copy = self.output.as_deref().map(Corpus::new).transpose()?;
 
         // The index knows a document by its position, so ids may repeat.
         let mut ids = Vec::new();
-        let mut entry = |document: Result<Document<F>>| -> Result<Option<(u64, F)>> {
+        let index = AnyIndex::temporary(std::env::temp_dir(), self.bits, IdKind::Number, options)?;
+        let mut loader = index.load()?;
+        for document in documents {
             let Document { id, fingerprint, piece, .. } = document?;
             if let (Some(copy), Piece::Line { bytes, .. }) = (&mut copy, piece) {
                 copy.lines
                     .write_all(&bytes)
                     .context("cannot keep a temporary copy of the input")?;
             }
+            fingerprint
+                .map_or(Ok(()), |fingerprint| loader.push(ids.len() as u64, &fingerprint))?;
             ids.push(id);
-            Ok(fingerprint.map(|fingerprint| (ids.len() as u64 - 1, fingerprint)))
-        };
-        let index = Index::<F>::temporary(std::env::temp_dir(), options)?;
-        let compared =
-            index.try_bulk_load(documents.filter_map(|document| entry(document).transpose()))?.read;
+        }
+        let compared = loader.commit()?.read;
         let view = index.snapshot()?;
-        let groups = find_groups(&view, radius)?;
+        let positions =
+            |group: Vec<AnyId>| group.iter().filter_map(|id| IdRef::from(id).number()).collect();
+        let groups: Vec<Vec<u64>> =
+            find_groups(&view, radius)?.into_iter().map(positions).collect();
 
         let mut is_duplicate = vec![false; ids.len()];
         groups
@@ -89,7 +89,9 @@ impl Dedup {
             .for_each(|&later| is_duplicate[later as usize] = true);
         match copy {
             Some(copy) => copy.write_without(&is_duplicate)?,
-            None => print_groups(&groups, |&position| ids[position as usize].cell(), self.style)?,
+            None => {
+                print_groups(&groups, |&position| (&ids[position as usize]).into(), self.style)?
+            }
         }
         let duplicates =
             console::count(is_duplicate.iter().filter(|&&is| is).count() as u64, "duplicate");
@@ -107,16 +109,17 @@ impl Dedup {
 }
 
 /// Texts made from one template can form chains whose ends have little in common.
-fn warn_of_chains<F: Fingerprint>(
-    view: &Snapshot<F>,
-    groups: &[Vec<u64>],
-    radius: u32,
-) -> Result<()> {
+fn warn_of_chains(view: &AnySnapshot, groups: &[Vec<u64>], radius: u32) -> Result<()> {
     let mut far = 0;
     for group in groups.iter().filter(|group| group.len() > 2) {
         let first = view.get(group[0])?;
         for &member in &group[1..] {
-            let distance = first.zip(view.get(member)?).map_or(0, |(a, b)| a.distance(b));
+            let distance = first
+                .iter()
+                .flatten()
+                .zip(view.get(member)?.unwrap_or_default())
+                .map(|(a, b)| (a ^ b).count_ones())
+                .sum::<u32>();
             far += u64::from(distance > radius + radius / 2);
         }
     }
@@ -158,7 +161,7 @@ impl<'a> Corpus<'a> {
             for (line, _) in
                 lines.split(b'\n').zip(is_duplicate).filter(|(line, is)| line.is_err() || !**is)
             {
-                console::check_interrupt().map_err(std::io::Error::other)?;
+                interrupt::check().map_err(std::io::Error::other)?;
                 out.write_all(&line?)?;
                 out.write_all(b"\n")?;
             }

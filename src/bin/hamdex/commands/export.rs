@@ -2,13 +2,12 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use hamdex::formats::{Format, Writer};
-use hamdex::{Fingerprint, Id, Options, Snapshot};
+use hamdex::formats::{AnyWriter, Format};
+use hamdex::{AnyIndex, Options};
 
 use crate::args::{FormatName, NotationName};
-use crate::console;
 use crate::output::{self, Style};
-use crate::typed::with_snapshot;
+use crate::{console, interrupt};
 
 /// Print every entry, in a form that load reads back
 ///
@@ -39,19 +38,17 @@ fn writable_format() -> impl clap::builder::TypedValueParser<Value = FormatName>
 
 impl Export {
     pub fn run(self, options: &Options) -> Result<()> {
-        with_snapshot!(&self.index, options, view => self.export(&view))
-    }
-
-    fn export<F: Fingerprint, I: Id>(&self, view: &Snapshot<F, I>) -> Result<()> {
+        let view = AnyIndex::open_read_only(&self.index, options)?.snapshot()?;
         let format = if self.style.json { Format::JsonLines } else { self.format.into() };
         let mut out = output::stdout();
-        let mut writer = Writer::new(&mut out, format, self.notation.into(), view.len())
-            .map_err(output::failed)?;
-        for (done, entry) in (1..).zip(view) {
+        let mut writer =
+            AnyWriter::new(&mut out, view.width(), format, self.notation.into(), view.len())
+                .map_err(output::failed)?;
+        for (done, entry) in (1..).zip(view.iter()) {
             let (id, fingerprint) = entry?;
-            writer.write(&id, fingerprint).map_err(output::failed)?;
-            if done % (1 << 16) == 0 {
-                console::check_interrupt()?;
+            writer.write(&id, &fingerprint).map_err(output::failed)?;
+            if done % (1 << 12) == 0 {
+                interrupt::check()?;
                 console::show_progress("exporting", done, Some(view.len()));
             }
         }

@@ -5,16 +5,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use hamdex::text::Recipe;
-use hamdex::{Fingerprint, IdKind, Index, Options, Writer};
+use hamdex::{AnyId, AnyIndex, AnyWriter, IdKind, IdRef, Options, Width};
 
-use crate::args::{IdsName, RecipeArgs, usage};
-use crate::documents::{
-    DocumentId, Layout, Lines, Problem, Skips, Splitting, fingerprint, warn_if_records,
-};
+use crate::args::{IdsName, RecipeArgs};
+use crate::documents::{Layout, Lines, Problem, Skips, Splitting, fingerprint, warn_if_records};
 use crate::output::{self, Stdout};
 use crate::target::{Target, id_after};
 use crate::threshold::{Threshold, pairs_among, warn_of_chance};
-use crate::typed::{CliId, with_ids, with_width};
+use crate::usage::usage;
 use crate::{console, input};
 
 /// How long lines wait for their commit while more keep coming, and when the input has paused.
@@ -67,14 +65,13 @@ impl Filter {
             "--keep needs an index with number ids, which give its order"
         );
         let recipe = self.recipe.resolve(info.as_ref())?;
-        with_width!(self.target.bits(info.as_ref()).unwrap_or(64), F => with_ids!(ids, I => {
-            recipe.fingerprint::<F>("").map_err(usage)?;
-            self.target.write::<F, I>(info.is_some(), options.recipe(recipe), |index| self.filter(index, recipe))
-        }))
+        let width = self.target.width(info.as_ref())?.map_or_else(|| Width::new(64), Ok)?;
+        recipe.fingerprint_bytes("", width).map_err(usage)?;
+        self.target.write(width, ids, options.recipe(recipe), |index, _| self.filter(index, recipe))
     }
 
-    fn filter<F: Fingerprint, I: CliId>(&self, index: &Index<F, I>, recipe: Recipe) -> Result<()> {
-        let mut gate = Gate::new(index, self.threshold.radius::<F>()?, self.keep)?;
+    fn filter(&self, index: &AnyIndex, recipe: Recipe) -> Result<()> {
+        let mut gate = Gate::new(index, self.threshold.radius(index.width())?, self.keep)?;
         let mut skips = Skips::default();
         let outcome = input::or_stdin(&self.files)
             .iter()
@@ -88,13 +85,7 @@ impl Filter {
         Ok(())
     }
 
-    fn pass<F: Fingerprint, I: CliId>(
-        &self,
-        path: &Path,
-        recipe: Recipe,
-        gate: &mut Gate<F, I>,
-        skips: &mut Skips,
-    ) -> Result<()> {
+    fn pass(&self, path: &Path, recipe: Recipe, gate: &mut Gate, skips: &mut Skips) -> Result<()> {
         let mut lines = Lines::open(path)?;
         let splitting = self.layout.splitting(path, true);
         while let Some(line) = lines.next_or_pause(|| gate.pause())? {
@@ -104,8 +95,10 @@ impl Filter {
             let is_blank = line.trim_ascii().is_empty();
             let (id, text) =
                 self.layout.read_line(&line, if is_blank { Splitting::Lines } else { splitting });
-            let outcome = text
-                .map_or_else(|problem| Ok(Err(problem)), |text| fingerprint(recipe, &text, true))?;
+            let outcome = text.map_or_else(
+                |problem| Ok(Err(problem)),
+                |text| fingerprint(recipe, gate.index.width(), &text, true),
+            )?;
             if let Err(problem) = &outcome
                 && !matches!(problem, Problem::Empty)
             {
@@ -122,25 +115,30 @@ impl Filter {
 }
 
 /// Lets new lines through. A line is out before its commit, so a crash cannot lose it.
-struct Gate<'a, F: Fingerprint, I: CliId> {
-    index: &'a Index<F, I>,
+struct Gate<'a> {
+    index: &'a AnyIndex,
     radius: u32,
     out: BufWriter<Stdout>,
     /// The open batch, and when it began.
-    batch: Option<(Writer<'a, F, I>, Instant)>,
+    batch: Option<(AnyWriter, Instant)>,
     highest_id: Option<u64>,
     /// With `--keep`, its limit and the ids in the index, oldest first.
-    window: Option<(u64, VecDeque<I>)>,
+    window: Option<(u64, VecDeque<u64>)>,
     entries: u64,
     has_warned: bool,
     read: u64,
     kept: u64,
 }
 
-impl<'a, F: Fingerprint, I: CliId> Gate<'a, F, I> {
-    fn new(index: &'a Index<F, I>, radius: u32, keep: Option<u64>) -> Result<Self> {
+impl<'a> Gate<'a> {
+    fn new(index: &'a AnyIndex, radius: u32, keep: Option<u64>) -> Result<Self> {
         let view = index.snapshot()?;
-        let ids = || view.iter().map(|entry| Ok(entry?.0)).collect::<Result<VecDeque<I>>>();
+        let number = |(id, _): (AnyId, _)| IdRef::from(&id).number();
+        let ids = || {
+            view.iter()
+                .filter_map(|entry| entry.map(number).transpose())
+                .collect::<hamdex::Result<_>>()
+        };
         let mut gate = Self {
             index,
             radius,
@@ -157,7 +155,7 @@ impl<'a, F: Fingerprint, I: CliId> Gate<'a, F, I> {
         Ok(gate)
     }
 
-    fn writer(&mut self) -> Result<&mut Writer<'a, F, I>> {
+    fn writer(&mut self) -> Result<&mut AnyWriter> {
         let batch = self
             .batch
             .take()
@@ -165,9 +163,14 @@ impl<'a, F: Fingerprint, I: CliId> Gate<'a, F, I> {
         Ok(&mut self.batch.insert(batch).0)
     }
 
-    fn offer(&mut self, line: &[u8], id: Option<DocumentId>, fingerprint: Option<F>) -> Result<()> {
+    fn offer(
+        &mut self,
+        line: &[u8],
+        id: Option<AnyId>,
+        fingerprint: Option<Vec<u8>>,
+    ) -> Result<()> {
         self.read += 1;
-        if fingerprint.map_or(Ok(true), |fingerprint| self.admit(id, fingerprint))? {
+        if fingerprint.map_or(Ok(true), |fingerprint| self.admit(id, &fingerprint))? {
             self.kept += 1;
             // A line that did not get out must not be remembered.
             self.out.write_all(line).inspect_err(|_| self.batch = None).map_err(output::failed)?;
@@ -175,19 +178,20 @@ impl<'a, F: Fingerprint, I: CliId> Gate<'a, F, I> {
         self.commit_after(BUSY_INTERVAL)
     }
 
-    fn admit(&mut self, own_id: Option<DocumentId>, fingerprint: F) -> Result<bool> {
+    fn admit(&mut self, own_id: Option<AnyId>, fingerprint: &[u8]) -> Result<bool> {
         let text = match own_id {
-            Some(id) if I::KIND == IdKind::Text => id.into_text(),
+            Some(id) if self.index.ids() == IdKind::Text => id.to_string(),
             _ => id_after(self.highest_id)?.to_string(),
         };
-        let (id, radius) = (I::parse(&text).context("the id is not a number")?, self.radius);
-        if self.writer()?.insert_unless_near(id.to_ref(), fingerprint, radius)?.is_some() {
+        let (id, radius) =
+            (IdRef::parse(self.index.ids(), &text).context("the id is not a number")?, self.radius);
+        if self.writer()?.insert_unless_near(id, fingerprint, radius)?.is_some() {
             return Ok(false);
         }
         self.highest_id = self.highest_id.max(id.number());
         self.entries += 1;
         if let Some((_, ids)) = &mut self.window {
-            ids.push_back(id);
+            ids.extend(id.number());
         }
         self.forget_oldest().inspect_err(|_| self.batch = None)?;
         Ok(true)
@@ -198,7 +202,7 @@ impl<'a, F: Fingerprint, I: CliId> Gate<'a, F, I> {
             && ids.len() as u64 > *keep
             && let Some(oldest) = ids.pop_front()
         {
-            self.writer()?.remove(oldest.to_ref())?;
+            self.writer()?.remove(oldest)?;
             self.entries -= 1;
         }
         Ok(())
@@ -223,7 +227,8 @@ impl<'a, F: Fingerprint, I: CliId> Gate<'a, F, I> {
         }
         let comparisons =
             pairs_among(self.entries).max(self.read as f64 * self.entries as f64 / 2.0);
-        self.has_warned = self.has_warned || warn_of_chance::<F>(self.radius, comparisons);
+        self.has_warned =
+            self.has_warned || warn_of_chance(self.index.width(), self.radius, comparisons);
         Ok(())
     }
 }

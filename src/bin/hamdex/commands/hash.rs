@@ -2,13 +2,12 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use hamdex::Fingerprint;
-use hamdex::formats::{Format, Notation, Writer};
+use hamdex::Width;
+use hamdex::formats::{AnyWriter, Format, Notation};
 
 use crate::args::{RecipeArgs, bits_parser};
-use crate::documents::{Document, DocumentId, Documents, Layout};
+use crate::documents::{Document, Documents, Layout};
 use crate::output::{self, Style};
-use crate::typed::with_width;
 
 /// Print the fingerprints of documents
 ///
@@ -21,9 +20,9 @@ pub struct Hash {
     /// Files, folders and JSON Lines corpora; - or none is standard input
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// The width of the fingerprints
+    /// The width of the fingerprints: a multiple of 8 from 32 to 4096
     #[arg(long, default_value = "64", value_parser = bits_parser())]
-    bits: u32,
+    bits: Width,
     #[command(flatten)]
     recipe: RecipeArgs,
     #[command(flatten)]
@@ -34,21 +33,15 @@ pub struct Hash {
 
 impl Hash {
     pub fn run(self) -> Result<()> {
-        with_width!(self.bits, F => self.hash::<F>())
-    }
-
-    fn hash<F: Fingerprint>(&self) -> Result<()> {
         let format = if self.style.json { Format::JsonLines } else { Format::Delimited };
         let mut out = output::stdout();
-        let mut writer = Writer::new(&mut out, format, Notation::Hex, 0).map_err(output::failed)?;
-        for document in Documents::<F>::new(&self.paths, &self.layout, self.recipe.resolve(None)?)?
+        let mut writer = AnyWriter::new(&mut out, self.bits, format, Notation::Hex, 0)
+            .map_err(output::failed)?;
+        for document in
+            Documents::new(&self.paths, &self.layout, self.recipe.resolve(None)?, self.bits)?
         {
             let Document { id, fingerprint: Some(fingerprint), .. } = document? else { continue };
-            let written = match id {
-                DocumentId::Number(id) => writer.write(&id, fingerprint),
-                DocumentId::Text(id) => writer.write(&id, fingerprint),
-            };
-            written.map_err(output::failed)?;
+            writer.write(&id, &fingerprint).map_err(output::failed)?;
         }
         out.flush().map_err(output::failed)
     }

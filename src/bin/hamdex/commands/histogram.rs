@@ -1,11 +1,10 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use hamdex::{Fingerprint, Id, Options, Snapshot, estimated_similarity};
+use hamdex::{AnyIndex, AnySnapshot, Options, Width};
 
-use crate::console;
 use crate::output::{Cell, Rows, Style};
-use crate::typed::with_snapshot;
+use crate::{console, interrupt};
 
 const BAR_WIDTH: u64 = 50;
 
@@ -27,32 +26,35 @@ pub struct Histogram {
 
 impl Histogram {
     pub fn run(self, options: &Options) -> Result<()> {
-        with_snapshot!(&self.index, options, view => self.print::<F>(&self.count(&view)?))
+        let view = AnyIndex::open_read_only(&self.index, options)?.snapshot()?;
+        self.print(view.width(), &self.count(&view)?)
     }
 
-    fn count<F: Fingerprint, I: Id>(&self, view: &Snapshot<F, I>) -> Result<Vec<u64>> {
+    fn count(&self, view: &AnySnapshot) -> Result<Vec<u64>> {
         ensure!(
             view.len() >= 2,
             "{} needs two entries or more for a histogram",
             self.index.display()
         );
-        let mut sample = Vec::new();
-        for (position, entry) in (0..).zip(view) {
+        let (mut sample, mut done) = (Vec::new(), 0);
+        for (position, entry) in (0..).zip(view.iter()) {
             let (_, fingerprint) = entry?;
             if position % view.len().div_ceil(self.sample) == 0 {
-                console::check_interrupt()?;
-                sample.push(fingerprint);
+                interrupt::check()?;
+                sample.extend(fingerprint);
             }
         }
-        let (mut counts, mut done) = (vec![0; F::BITS as usize + 1], 0);
-        for queries in sample.chunks(1024) {
-            console::check_interrupt()?;
-            console::show_progress("searching", done, Some(sample.len() as u64));
+        let (width, query) =
+            (view.width(), view.query().k(2).on_progress(console::stop_if_interrupted));
+        let mut counts = vec![0; width.bits() as usize + 1];
+        for queries in sample.chunks(1024 * width.bytes()) {
+            console::show_progress("searching", done, Some((sample.len() / width.bytes()) as u64));
+            let hits = query.near_each(queries)?;
             // The nearest of all is the entry itself.
-            for neighbour in view.nearest_batch(queries, 2)?.iter().filter_map(|hits| hits.get(1)) {
-                counts[neighbour.distance as usize] += 1;
+            for neighbour in hits.ranges().filter_map(|mut own| own.nth(1)) {
+                counts[hits.distances[neighbour] as usize] += 1;
             }
-            done += queries.len() as u64;
+            done += hits.ranges().len() as u64;
         }
         console::clear_progress();
         console::note(format_args!(
@@ -62,7 +64,7 @@ impl Histogram {
         Ok(counts)
     }
 
-    fn print<F: Fingerprint>(&self, counts: &[u64]) -> Result<()> {
+    fn print(&self, width: Width, counts: &[u64]) -> Result<()> {
         let most = counts.iter().copied().max().unwrap_or(1);
         let end = counts.iter().rposition(|&count| count > 0).unwrap_or(0);
         let mut rows = Rows::new(self.style);
@@ -71,7 +73,7 @@ impl Histogram {
             let cells = [
                 ("distance", distance.into()),
                 ("count", Cell::Number(count)),
-                ("similarity", Cell::Fraction(estimated_similarity::<F>(distance))),
+                ("similarity", Cell::Fraction(width.estimated_similarity(distance))),
                 ("bar", Cell::Text(&bar)),
             ];
             rows.print(&cells[..if self.style.json { 3 } else { 4 }])?;

@@ -21,6 +21,8 @@ use anyhow::Result;
 use clap::Subcommand;
 use hamdex::Options;
 
+use crate::args::Global;
+
 #[derive(Subcommand)]
 pub enum Command {
     Dedup(dedup::Dedup),
@@ -42,14 +44,19 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(self, options: Options) -> Result<()> {
+    pub fn run(
+        self,
+        options: Options,
+        global: &Global,
+        parser: fn() -> clap::Command,
+    ) -> Result<()> {
         match self {
             Self::Dedup(command) => command.run(&options),
             Self::Filter(command) => command.run(options),
             Self::Hash(command) => command.run(),
             Self::Compare(command) => command.run(),
             Self::Add(command) => command.run(options),
-            Self::Load(command) => command.run(options),
+            Self::Load(command) => command.run(options, global.memory),
             Self::Query(command) => command.run(options),
             Self::Pairs(command) => command.run(&options),
             Self::Clusters(command) => command.run(&options),
@@ -59,7 +66,7 @@ impl Command {
             Self::Info(command) => command.run(),
             Self::Check(command) => command.run(&options),
             Self::Compact(command) => command.run(&options),
-            Self::Completions(command) => command.run(),
+            Self::Completions(command) => command.run(parser()),
         }
     }
 }

@@ -1,11 +1,10 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
-use hamdex::{Fingerprint, Index, Info, Options, Snapshot};
+use hamdex::{AnyIndex, Options, Pair};
 
 use crate::output::{Rows, Style};
 use crate::threshold::{Threshold, pairs_among, warn_of_chance};
-use crate::typed::{CliId, with_ids, with_snapshot};
 
 /// List every pair of entries within a radius
 ///
@@ -28,41 +27,19 @@ pub struct Pairs {
 impl Pairs {
     pub fn run(self, options: &Options) -> Result<()> {
         self.threshold.require()?;
-        with_snapshot!(&self.index, options, view => match &self.against {
-            None => self.within(&view),
-            Some(other) => self.between(&view, other, options),
-        })
-    }
-
-    fn within<F: Fingerprint, I: CliId>(&self, view: &Snapshot<F, I>) -> Result<()> {
-        let radius = self.threshold.radius::<F>()?;
-        warn_of_chance::<F>(radius, pairs_among(view.len()));
-        self.print(view.pairs(radius)?)
-    }
-
-    fn between<F: Fingerprint, I: CliId>(
-        &self,
-        view: &Snapshot<F, I>,
-        other: &Path,
-        options: &Options,
-    ) -> Result<()> {
-        let radius = self.threshold.radius::<F>()?;
-        with_ids!(Info::read(other)?.ids, J => {
-            let other = Index::<F, J>::open_read_only_with(other, options)?.snapshot()?;
-            warn_of_chance::<F>(radius, view.len() as f64 * other.len() as f64);
-            self.print(view.pairs_against(&other, radius)?)
-        })
-    }
-
-    fn print<I: CliId, J: CliId>(&self, pairs: hamdex::Pairs<I, J>) -> Result<()> {
+        let open = |path| AnyIndex::open_read_only(path, options)?.snapshot();
+        let view = open(&self.index)?;
+        let radius = self.threshold.radius(view.width())?;
+        let query = view.query().radius(radius);
+        let (pairs, comparisons) = match self.against.as_ref().map(open).transpose()? {
+            None => (query.pairs()?, pairs_among(view.len())),
+            Some(other) => (query.pairs_against(&other)?, view.len() as f64 * other.len() as f64),
+        };
+        warn_of_chance(view.width(), radius, comparisons);
         let mut rows = Rows::new(self.style);
         for pair in pairs {
-            let pair = pair?;
-            rows.print(&[
-                ("a", pair.a.cell()),
-                ("b", pair.b.cell()),
-                ("distance", pair.distance.into()),
-            ])?;
+            let Pair { a, b, distance, .. } = &pair?;
+            rows.print(&[("a", a.into()), ("b", b.into()), ("distance", (*distance).into())])?;
         }
         rows.flush()
     }

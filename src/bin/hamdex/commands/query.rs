@@ -1,29 +1,27 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use hamdex::formats::{Notation, parse_fingerprint};
+use hamdex::formats::{Notation, parse_fingerprint_bytes};
 use hamdex::text::Recipe;
-use hamdex::{Fingerprint, IdKind, Info, Options, Snapshot};
+use hamdex::{AnyId, AnyIndex, AnyQuery, AnySnapshot, IdKind, IdRef, Info, Options};
 
-use crate::args::{Columns, RecipeArgs, usage};
-use crate::documents::{DocumentId, Documents, Layout};
-use crate::output::{Rows, Style};
-use crate::threshold::{Threshold, warn_of_chance};
-use crate::typed::{CliId, with_snapshot};
-use crate::{console, input};
+use crate::answers::{Answers, print_graph};
+use crate::args::{Columns, RecipeArgs};
+use crate::documents::{Documents, Layout};
+use crate::output::Style;
+use crate::threshold::{Threshold, pairs_among, warn_of_chance};
+use crate::usage::usage;
+use crate::{id_list, input};
 
-/// Batches grow to this many queries, which is enough to share their probes...
-const MAX_BATCH: usize = 1 << 15;
-/// ...unless their hits would be more than this.
-const MAX_HITS: usize = 1 << 20;
-
-/// Find the entries near fingerprints or documents
+/// Find the entries near fingerprints, documents or stored entries
 ///
 /// Prints query, id and distance, nearest first. Without --radius or -k it finds the 10 nearest.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  hamdex query pages.hdx 95252712af93a816 --radius 3\n  \
                         hamdex query pages.hdx --file queries.csv -k 5\n  \
-                        hamdex query pages.hdx --document new.html --similarity 0.9")]
+                        hamdex query pages.hdx --document new.html --similarity 0.9\n  \
+                        hamdex query pages.hdx --id 17 --only recent.txt\n  \
+                        hamdex query pages.hdx --all -k 5")]
 pub struct Query {
     /// The index file
     index: PathBuf,
@@ -39,6 +37,18 @@ pub struct Query {
     /// Query by the documents at this path
     #[arg(long, value_name = "PATH")]
     document: Vec<PathBuf>,
+    /// Query by this stored entry, which is left out of its own hits
+    #[arg(long, allow_hyphen_values = true)]
+    id: Vec<String>,
+    /// Query by every stored entry, in the order of the ids
+    #[arg(long, conflicts_with_all = ["fingerprints", "file", "text", "document", "id", "explain"])]
+    all: bool,
+    /// Consider only the ids that FILE lists, one a line
+    #[arg(long, value_name = "FILE")]
+    only: Option<PathBuf>,
+    /// Consider all but the ids that FILE lists, one a line
+    #[arg(long, value_name = "FILE")]
+    except: Option<PathBuf>,
     #[command(flatten)]
     threshold: Threshold,
     /// Find only the K nearest
@@ -67,130 +77,120 @@ impl Query {
             false => Some(self.recipe.resolve(Some(&Info::read(&self.index)?))?),
         };
         let options = recipe.into_iter().fold(options.verify(self.verify), Options::recipe);
-        with_snapshot!(&self.index, &options, view => self.query(&view, recipe.unwrap_or_default()))
-    }
-
-    fn query<F: Fingerprint, I: CliId>(&self, view: &Snapshot<F, I>, recipe: Recipe) -> Result<()> {
-        let radius = self.threshold.radius::<F>()?;
-        let mut asker = Asker {
-            view,
-            k: self.k.unwrap_or(if self.threshold.is_given() { usize::MAX } else { 10 }),
-            radius,
-            explain: self.explain,
-            rows: Rows::new(self.style),
-            labels: Vec::new(),
-            queries: Vec::new(),
-            batch_size: 16,
-            position: 0,
-        };
-        let (dashes, arguments): (Vec<_>, Vec<_>) =
-            self.fingerprints.iter().partition(|argument| *argument == "-");
-        for argument in arguments {
-            let parsed = parse_fingerprint(argument, self.columns.notation.map(Notation::from));
-            asker.ask(
-                None,
-                parsed.map_err(|error| {
-                    usage(format!("{error}; for a file pass --file, for text --text"))
-                })?,
-            )?;
-        }
-        for text in &self.text {
-            asker.ask(
-                None,
-                recipe
-                    .fingerprint(text)?
-                    .with_context(|| format!("{text:?} has no text to query by"))?,
-            )?;
-        }
-        if !self.document.is_empty() {
-            for document in Documents::new(&self.document, &self.layout, recipe)? {
-                let document = document?;
-                let label = (!document.is_numbered).then_some(document.id);
-                match document.fingerprint {
-                    Some(fingerprint) => asker.ask(label, fingerprint)?,
-                    None => asker.position += 1,
-                }
-            }
-        }
-        let mut files = self.file.clone();
-        if !dashes.is_empty() || asker.position == 0 && files.is_empty() && self.document.is_empty()
+        let files = self.files();
+        let inputs = files.iter().chain(&self.document).chain(&self.only).chain(&self.except);
+        if self.only.iter().chain(&self.except).any(|list| input::is_stdin(list))
+            && inputs.filter(|path| input::is_stdin(path)).count() > 1
         {
-            files.push("-".into());
+            return Err(usage("standard input can hold the queries or one list of ids, not both"));
         }
-        for path in files {
-            let mut reader = input::fingerprints(
-                &path,
-                &self.columns.read_options(Some(F::BITS), self.layout.skip_invalid),
-            )?;
-            let ids = reader.ids();
-            for entry in reader.entries::<F, String>(0) {
-                let (id, fingerprint) = entry?;
-                let number = id.number().filter(|_| ids == Some(IdKind::Number));
-                asker.ask(
-                    ids.map(|_| number.map_or(DocumentId::Text(id), DocumentId::Number)),
-                    fingerprint,
-                )?;
-            }
-            input::report_skipped(&path, &reader);
-        }
-        asker.answer()?;
+
+        let view = AnyIndex::open_read_only(&self.index, &options)?.snapshot()?;
+        let radius = self.threshold.radius(view.width())?;
+        let k = self.k.unwrap_or(if self.threshold.is_given() { usize::MAX } else { 10 });
+        let query = self.with_lists(view.query().k(k).radius(radius), &view)?;
+        let comparisons = if self.all {
+            print_graph(query, self.style)?;
+            pairs_among(view.len())
+        } else {
+            let mut answers = Answers::new(query, self.explain, self.style);
+            self.ask_by_arguments(&view, recipe.unwrap_or_default(), &mut answers)?;
+            files.iter().try_for_each(|path| self.ask_by_file(&view, path, &mut answers))?;
+            answers.finish()? as f64 * view.len() as f64
+        };
         if self.threshold.is_given() {
-            warn_of_chance::<F>(radius, asker.position as f64 * view.len() as f64);
+            warn_of_chance(view.width(), radius, comparisons);
         }
         Ok(())
     }
-}
 
-/// Gathers queries into batches, and prints their hits.
-struct Asker<'a, F: Fingerprint, I: CliId> {
-    view: &'a Snapshot<F, I>,
-    k: usize,
-    radius: u32,
-    explain: bool,
-    rows: Rows,
-    labels: Vec<DocumentId>,
-    queries: Vec<F>,
-    batch_size: usize,
-    position: u64,
-}
-
-impl<F: Fingerprint, I: CliId> Asker<'_, F, I> {
-    fn ask(&mut self, label: Option<DocumentId>, query: F) -> Result<()> {
-        self.labels.push(label.unwrap_or(DocumentId::Number(self.position)));
-        self.queries.push(query);
-        self.position += 1;
-        if self.queries.len() >= self.batch_size { self.answer() } else { Ok(()) }
+    /// The files of queries, with standard input if it is named or nothing else is.
+    fn files(&self) -> Vec<PathBuf> {
+        let given = self.fingerprints.len()
+            + self.file.len()
+            + self.text.len()
+            + self.document.len()
+            + self.id.len();
+        let reads_stdin =
+            self.fingerprints.iter().any(|argument| argument == "-") || given == 0 && !self.all;
+        self.file.iter().cloned().chain(reads_stdin.then(|| "-".into())).collect()
     }
 
-    fn answer(&mut self) -> Result<()> {
-        console::check_interrupt()?;
-        let explain = |(&query, label): (&F, &DocumentId)| {
-            let (hits, stats) = self.view.explain(query, self.k, self.radius)?;
-            let (label, hamdex::Stats { plan, probes, candidates, .. }) =
-                (label.clone().into_text(), stats);
-            console::note(format_args!(
-                "query {label}: plan {plan:?}, {probes} probes, {candidates} candidates"
-            ));
-            Ok(hits)
+    fn with_lists(
+        &self,
+        mut query: AnyQuery<'static>,
+        view: &AnySnapshot,
+    ) -> Result<AnyQuery<'static>> {
+        let read = |path: &PathBuf| {
+            let mut ids = Vec::new();
+            id_list::for_each(path, view, |id| {
+                ids.push(AnyId::from(id));
+                Ok(())
+            })
+            .map(|()| ids)
         };
-        let answers = match self.explain {
-            true => self.queries.iter().zip(&self.labels).map(explain).collect(),
-            false => self.view.nearest_within_batch(&self.queries, self.k, self.radius),
-        }?;
-        for (label, hits) in self.labels.iter().zip(&answers) {
-            for hit in hits {
-                self.rows.print(&[
-                    ("query", label.cell()),
-                    ("id", hit.id.cell()),
-                    ("distance", hit.distance.into()),
-                ])?;
+        if let Some(path) = &self.only {
+            query = query.only(&read(path)?);
+        }
+        if let Some(path) = &self.except {
+            query = query.except(&read(path)?);
+        }
+        Ok(query)
+    }
+
+    fn ask_by_arguments(
+        &self,
+        view: &AnySnapshot,
+        recipe: Recipe,
+        answers: &mut Answers,
+    ) -> Result<()> {
+        let (width, notation) = (view.width(), self.columns.notation.map(Notation::from));
+        for argument in self.fingerprints.iter().filter(|argument| *argument != "-") {
+            let parsed = parse_fingerprint_bytes(argument, width, notation);
+            let refuse = |error| usage(format!("{error}; for a file pass --file, for text --text"));
+            answers.ask(None, &parsed.map_err(refuse)?)?;
+        }
+        for text in &self.text {
+            let fingerprint = recipe.fingerprint_bytes(text, width)?;
+            answers.ask(
+                None,
+                &fingerprint.with_context(|| format!("{text:?} has no text to query by"))?,
+            )?;
+        }
+        if !self.document.is_empty() {
+            for document in Documents::new(&self.document, &self.layout, recipe, width)? {
+                let document = document?;
+                let label = (!document.is_numbered).then_some(document.id);
+                match document.fingerprint {
+                    Some(fingerprint) => answers.ask(label, &fingerprint)?,
+                    None => answers.skip(),
+                }
             }
         }
-        let hits: usize = answers.iter().map(Vec::len).sum();
-        let affordable = self.batch_size.saturating_mul(MAX_HITS) / hits.max(1);
-        self.batch_size = affordable.clamp(1, MAX_BATCH.min(8 * self.batch_size));
-        self.labels.clear();
-        self.queries.clear();
-        self.rows.flush()
+        for text in &self.id {
+            let is_present = answers.ask_by_id(id_list::parse(view.info().ids, text)?)?;
+            anyhow::ensure!(
+                is_present,
+                "{} has no entry with the id {text:?}",
+                self.index.display()
+            );
+        }
+        Ok(())
+    }
+
+    fn ask_by_file(&self, view: &AnySnapshot, path: &Path, answers: &mut Answers) -> Result<()> {
+        let reading = self.columns.read_options(Some(view.width()), self.layout.skip_invalid);
+        let mut reader = input::fingerprints(path, &reading)?;
+        let ids = reader.ids();
+        // A label is only printed, so one that is no number is no fault.
+        for entry in
+            reader.any_entries(view.width(), ids.map_or(IdKind::Number, |_| IdKind::Text), 0)
+        {
+            let (id, fingerprint) = entry?;
+            let number = IdRef::from(&id).number().filter(|_| ids == Some(IdKind::Number));
+            answers.ask(ids.map(|_| number.map_or(id, AnyId::Number)), &fingerprint)?;
+        }
+        input::report_skipped(path, &reader);
+        Ok(())
     }
 }

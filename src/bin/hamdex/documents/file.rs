@@ -7,7 +7,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 use hamdex::text::visible_text;
 
-use super::{MAX_DOCUMENT_BYTES, Problem};
+use super::problem::{MAX_DOCUMENT_BYTES, Problem, warn_if_records};
 use crate::input;
 
 /// The name in lower case without `.gz`, and whether it had that.
@@ -51,7 +51,7 @@ pub fn read_file(path: &Path) -> Result<String, Problem> {
     }
 
     if input::is_stdin(path) {
-        super::warn_if_records("standard input", &bytes);
+        warn_if_records("standard input", &bytes);
     }
     let text = as_text(&bytes)?;
     let name = plain_name(path).0;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 
 use super::file::decoded;
-use super::{MAX_DOCUMENT_BYTES, Problem};
+use super::problem::{MAX_DOCUMENT_BYTES, Problem};
 use crate::input::{self, Metered, Pump};
 
 pub struct Lines {

@@ -4,15 +4,14 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use hamdex::Fingerprint;
 use hamdex::formats::Format;
 use hamdex::text::Recipe;
+use hamdex::{AnyId, IdKind, IdRef, Width};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::file::as_text;
-use super::{DocumentId, Layout, Problem};
-use crate::typed::CliId;
+use super::{Layout, Problem};
 
 /// How an input divides into documents.
 #[derive(Clone, Copy, PartialEq)]
@@ -40,7 +39,7 @@ impl Layout {
         &self,
         line: &'a [u8],
         splitting: Splitting,
-    ) -> (Option<DocumentId>, Result<Cow<'a, str>, Problem>) {
+    ) -> (Option<AnyId>, Result<Cow<'a, str>, Problem>) {
         if splitting != Splitting::Records {
             return (None, as_text(line).map(Cow::from));
         }
@@ -55,7 +54,7 @@ impl Layout {
     fn read_record(
         &self,
         record: &str,
-    ) -> Result<(Option<DocumentId>, Result<String, Problem>), Problem> {
+    ) -> Result<(Option<AnyId>, Result<String, Problem>), Problem> {
         let malformed = |error: serde_json::Error| {
             Problem::Malformed(format!("not a JSON object on one line (column {})", error.column()))
         };
@@ -79,13 +78,14 @@ impl Layout {
 
 /// With `needs_features`, text without any has no fingerprint even if the recipe has a value for
 /// it. Fails only on a width that the recipe lacks.
-pub fn fingerprint<F: Fingerprint>(
+pub fn fingerprint(
     recipe: Recipe,
+    width: Width,
     text: &str,
     needs_features: bool,
-) -> hamdex::Result<Result<F, Problem>> {
+) -> hamdex::Result<Result<Vec<u8>, Problem>> {
     let is_void = needs_features && recipe == Recipe::PypiSimhash && !recipe.has_features(text);
-    Ok(recipe.fingerprint(text)?.filter(|_| !is_void).ok_or(Problem::Empty))
+    Ok(recipe.fingerprint_bytes(text, width)?.filter(|_| !is_void).ok_or(Problem::Empty))
 }
 
 type Object<'a> = BTreeMap<String, &'a RawValue>;
@@ -107,7 +107,7 @@ fn field<'a>(object: &Object<'a>, name: &str) -> Option<&'a RawValue> {
 }
 
 /// A number that is no `u64` keeps its digits, as text.
-fn read_id(value: &RawValue) -> Result<DocumentId, Problem> {
+fn read_id(value: &RawValue) -> Result<AnyId, Problem> {
     let raw = value.get();
     let text = match serde_json::from_str::<String>(raw) {
         Ok(text) => text,
@@ -115,9 +115,7 @@ fn read_id(value: &RawValue) -> Result<DocumentId, Problem> {
             return Err(Problem::Malformed("its id is neither a string nor a number".into()));
         }
         Err(_) => {
-            return Ok(
-                u64::parse(raw).map_or_else(|| DocumentId::Text(raw.into()), DocumentId::Number)
-            );
+            return Ok(IdRef::parse(IdKind::Number, raw).unwrap_or(IdRef::Text(raw)).into());
         }
     };
     if text.len() > hamdex::MAX_ID_BYTES {
@@ -126,7 +124,7 @@ fn read_id(value: &RawValue) -> Result<DocumentId, Problem> {
             hamdex::MAX_ID_BYTES
         )));
     }
-    Ok(DocumentId::Text(text))
+    Ok(AnyId::Text(text))
 }
 
 /// The keys and values as words, with keys in order, so that only the content counts.

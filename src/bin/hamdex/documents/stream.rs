@@ -5,29 +5,29 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use hamdex::Fingerprint;
 use hamdex::text::Recipe;
+use hamdex::{AnyId, Width};
 use rayon::prelude::*;
 
 use super::record::fingerprint;
 use super::walk::{Source, sources};
-use super::{DocumentId, Layout, Lines, Problem, Skips, Splitting, read_file};
-use crate::args::usage;
-use crate::{console, input};
+use super::{Layout, Lines, Problem, Skips, Splitting, read_file};
+use crate::usage::usage;
+use crate::{console, input, interrupt};
 
 const BATCH_DOCUMENTS: usize = 512;
 const BATCH_BYTES: usize = 16 << 20;
 
-pub struct Document<F> {
-    pub id: DocumentId,
+pub struct Document {
+    pub id: AnyId,
     /// Whether the id is a number given for want of one.
     pub is_numbered: bool,
     /// `None` if it is skipped, which has been reported.
-    pub fingerprint: Option<F>,
+    pub fingerprint: Option<Vec<u8>>,
     pub piece: Piece,
 }
 
-impl<F> Document<F> {
+impl Document {
     pub fn without_content(mut self) -> Self {
         if let Piece::Line { bytes, .. } = &mut self.piece {
             *bytes = Vec::new();
@@ -51,31 +51,33 @@ impl fmt::Display for Piece {
     }
 }
 
-type Read<F> = (Option<DocumentId>, Result<F, Problem>);
+type Read = (Option<AnyId>, Result<Vec<u8>, Problem>);
 
-pub struct Documents<F> {
+pub struct Documents {
     layout: Layout,
     recipe: Recipe,
+    width: Width,
     /// Leave out text without features even if the recipe has a value for it.
     pub needs_features: bool,
     sources: std::vec::IntoIter<Source>,
     source_count: usize,
     lines: Option<(Lines, Splitting)>,
-    batch: std::vec::IntoIter<(Piece, Read<F>)>,
+    batch: std::vec::IntoIter<(Piece, Read)>,
     next_number: u64,
     skips: Skips,
     has_fingerprints: bool,
     missing_field: Option<String>,
 }
 
-impl<F: Fingerprint> Documents<F> {
-    pub fn new(paths: &[PathBuf], layout: &Layout, recipe: Recipe) -> Result<Self> {
-        recipe.fingerprint::<F>("").map_err(usage)?;
+impl Documents {
+    pub fn new(paths: &[PathBuf], layout: &Layout, recipe: Recipe, width: Width) -> Result<Self> {
+        recipe.fingerprint_bytes("", width).map_err(usage)?;
         let mut skips = Skips::default();
         let sources = sources(paths, layout, &mut skips)?;
         Ok(Self {
             layout: layout.clone(),
             recipe,
+            width,
             needs_features: false,
             source_count: sources.len(),
             sources: sources.into_iter(),
@@ -129,30 +131,28 @@ impl<F: Fingerprint> Documents<F> {
             size += if let Piece::Line { bytes, .. } = &piece { bytes.len() } else { 0 };
             pieces.push(piece);
         }
-        let (layout, recipe, needs_features) = (&self.layout, self.recipe, self.needs_features);
+        let Self { ref layout, recipe, width, needs_features, .. } = *self;
         let read = |piece: Piece| {
-            console::check_interrupt()?;
+            interrupt::check()?;
             let (id, text) = match &piece {
                 Piece::Line { splitting, bytes, .. } => layout.read_line(bytes, *splitting),
                 Piece::File(Source { path, .. }) => match path.to_str() {
-                    Some(name) => {
-                        (Some(DocumentId::Text(name.into())), read_file(path).map(Into::into))
-                    }
+                    Some(name) => (Some(AnyId::Text(name.into())), read_file(path).map(Into::into)),
                     None => (None, Err(Problem::Unreadable("its name is not UTF-8".into()))),
                 },
             };
             let outcome = match text {
-                Ok(text) => fingerprint(recipe, &text, needs_features)?,
+                Ok(text) => fingerprint(recipe, width, &text, needs_features)?,
                 Err(problem) => Err(problem),
             };
             Ok((piece, (id, outcome)))
         };
         self.batch =
             pieces.into_par_iter().map(read).collect::<hamdex::Result<Vec<_>>>()?.into_iter();
-        Ok(console::check_interrupt()?)
+        Ok(interrupt::check()?)
     }
 
-    fn next_document(&mut self) -> Result<Option<Document<F>>> {
+    fn next_document(&mut self) -> Result<Option<Document>> {
         if self.batch.len() == 0 {
             self.read_batch()?;
         }
@@ -179,14 +179,14 @@ impl<F: Fingerprint> Documents<F> {
             self.missing_field = Some(field.clone());
         }
         let is_numbered = id.is_none();
-        let id = id.unwrap_or(DocumentId::Number(self.next_number));
+        let id = id.unwrap_or(AnyId::Number(self.next_number));
         self.next_number += u64::from(is_numbered);
         Ok(Some(Document { id, is_numbered, fingerprint: outcome.ok(), piece }))
     }
 }
 
-impl<F: Fingerprint> Iterator for Documents<F> {
-    type Item = Result<Document<F>>;
+impl Iterator for Documents {
+    type Item = Result<Document>;
 
     fn next(&mut self) -> Option<Self::Item> {
         self.next_document().transpose()

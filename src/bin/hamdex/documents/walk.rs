@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use ignore::{WalkBuilder, WalkState};
 
 use super::{Layout, Problem, Skips, Splitting};
-use crate::{console, input};
+use crate::{input, interrupt};
 
 pub struct Source {
     pub path: PathBuf,
@@ -44,7 +44,7 @@ fn files_in(folder: &Path, layout: &Layout, skips: &mut Skips) -> Vec<PathBuf> {
     walk.build_parallel().run(|| {
         let sender = sender.clone();
         Box::new(move |entry| match sender.send(entry) {
-            Ok(()) if !console::is_interrupted() => WalkState::Continue,
+            Ok(()) if !interrupt::is_raised() => WalkState::Continue,
             _ => WalkState::Quit,
         })
     });

@@ -1,0 +1,22 @@
+//! The library's messages name its options. The command's name the flags that set them.
+
+const FLAGS: [(&str, &str); 8] = [
+    ("`ReadOptions::format`", "--format"),
+    ("`ReadOptions::notation`", "--notation"),
+    ("`ReadOptions::bits`", "--bits"),
+    ("`ReadOptions::ids`", "--ids"),
+    ("`ReadOptions::fingerprint_column`", "--fingerprint-column"),
+    ("`ReadOptions::id_column`", "--id-column"),
+    ("`Options::tables`", "--tables"),
+    ("`IdKind::Text`", "--ids text"),
+];
+
+pub fn with_flags(message: String) -> String {
+    FLAGS.iter().fold(message, |message, (option, flag)| {
+        message
+            .replace(&format!("set {option} to one of"), &format!("pass {flag} with one of"))
+            .replace(&format!("set {option} to "), &format!("pass {flag} "))
+            .replace(&format!("set {option}"), &format!("pass {flag}"))
+            .replace(option, flag)
+    })
+}

@@ -1,0 +1,43 @@
+//! Ids that the user gives: as arguments, or one a line.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use hamdex::formats::unescape;
+use hamdex::{AnySnapshot, IdKind, IdRef};
+
+use crate::documents::Lines;
+
+pub fn parse(kind: IdKind, text: &str) -> Result<IdRef<'_>> {
+    IdRef::parse(kind, text)
+        .with_context(|| format!("{text:?} is not a plain number, as this index's ids are"))
+}
+
+/// Shows `visit` each id that is listed at `path`, for the index of `view`.
+///
+/// Spaces belong to a text id. Its backslashes are escapes, as in our own output, unless the index
+/// has the id only as it stands, as with a Windows path.
+pub fn for_each(
+    path: &Path,
+    view: &AnySnapshot,
+    mut visit: impl FnMut(IdRef) -> Result<()>,
+) -> Result<()> {
+    let (mut lines, kind) = (Lines::open(path)?, view.info().ids);
+    while let Some(line) = lines.next()? {
+        let mut take = || -> Result<()> {
+            let text = str::from_utf8(&line)?.trim_end_matches(['\r', '\n']);
+            match (kind, unescape(text)) {
+                _ if text.trim().is_empty() => Ok(()),
+                (IdKind::Number, _) => visit(parse(kind, text.trim())?),
+                (_, Some(id))
+                    if id == text || view.get(&*id)?.is_some() || view.get(text)?.is_none() =>
+                {
+                    visit(IdRef::Text(&id))
+                }
+                _ => visit(IdRef::Text(text)),
+            }
+        };
+        take().with_context(|| format!("{}, line {}", lines.name, lines.number))?;
+    }
+    Ok(())
+}

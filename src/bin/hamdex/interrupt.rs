@@ -1,0 +1,69 @@
+//! Ctrl-C. Long jobs look for it and end cleanly. One that has not done so in time, in the middle
+//! of a sort or behind a full pipe, is ended by force, which an index survives as it does a crash.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use signal_hook::{consts, flag};
+
+pub const MESSAGE: &str = "interrupted; nothing was left half done";
+const POLL: Duration = Duration::from_millis(50);
+const GRACE: Duration = Duration::from_millis(600);
+
+static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+/// The files to remove at a forced end; `None` once there is to be no such end.
+static UNFINISHED: Mutex<Option<Vec<PathBuf>>> = Mutex::new(Some(Vec::new()));
+
+fn unfinished() -> MutexGuard<'static, Option<Vec<PathBuf>>> {
+    UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn start() -> std::io::Result<()> {
+    for signal in [consts::SIGINT, consts::SIGTERM] {
+        // A second signal ends the process at once.
+        flag::register_conditional_default(signal, INTERRUPTED.clone())?;
+        flag::register(signal, INTERRUPTED.clone())?;
+    }
+    // With a handler, a limit on the size of files gives an error rather than a kill.
+    #[cfg(unix)]
+    flag::register(consts::SIGXFSZ, Arc::default())?;
+    std::thread::Builder::new().spawn(end_by_force).map(drop)
+}
+
+fn end_by_force() {
+    while !is_raised() {
+        std::thread::sleep(POLL);
+    }
+    std::thread::sleep(GRACE);
+    if let Some(files) = &*unfinished() {
+        for file in files {
+            let _ = std::fs::remove_file(file);
+        }
+        let _ = writeln!(std::io::stderr(), "error: {MESSAGE}");
+        std::process::exit(1);
+    }
+}
+
+pub fn is_raised() -> bool {
+    INTERRUPTED.load(Ordering::Relaxed)
+}
+
+pub fn check() -> hamdex::Result<()> {
+    if is_raised() { Err(hamdex::Error::Cancelled) } else { Ok(()) }
+}
+
+/// Names the files that are of no use unless the command finishes.
+pub fn set_unfinished(files: Vec<PathBuf>) {
+    unfinished().iter_mut().for_each(|unfinished| unfinished.clone_from(&files));
+}
+
+/// The last chance to stop before the command's last commit, which is then always finished.
+pub fn begin_commit() -> hamdex::Result<()> {
+    let mut unfinished = unfinished();
+    check()?;
+    *unfinished = None;
+    Ok(())
+}

@@ -1,0 +1,69 @@
+//! One write at a time, and an error rather than a wait that would never end.
+
+use std::cell::Cell;
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::thread::{self, ThreadId};
+use std::time::{Duration, Instant};
+
+use crate::parallel::lock;
+use crate::{Error, Result};
+
+/// How long a write that was sent to another thread may take to be used there.
+const HANDOVER: Duration = Duration::from_secs(5);
+
+/// How a write is held.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Holder {
+    Stays,
+    /// The thread that last used it may have sent it away since.
+    MayMove,
+}
+
+#[derive(Default)]
+pub struct Gate {
+    /// The thread that last used the open write.
+    user: Mutex<Option<(ThreadId, Holder)>>,
+    changed: Condvar,
+}
+
+/// The right to write.
+pub struct Turn {
+    gate: Arc<Gate>,
+    user: Cell<ThreadId>,
+}
+
+impl Gate {
+    /// Waits for other threads' writes to end.
+    pub fn take_turn(self: &Arc<Self>, holder: Holder) -> Result<Turn> {
+        let (current, start) = (thread::current().id(), Instant::now());
+        let mut user = lock(&self.user);
+        while let Some((thread, held)) = *user {
+            if thread == current && (held == Holder::Stays || start.elapsed() >= HANDOVER) {
+                return Err(Error::NestedWrite);
+            }
+            user =
+                self.changed.wait_timeout(user, HANDOVER).unwrap_or_else(PoisonError::into_inner).0;
+        }
+        *user = Some((current, holder));
+        Ok(Turn { gate: self.clone(), user: Cell::new(current) })
+    }
+}
+
+impl Turn {
+    /// Notes that the write is now in this thread's hands.
+    pub fn note_use(&self) {
+        let current = thread::current().id();
+        if self.user.replace(current) != current
+            && let Some((thread, _)) = &mut *lock(&self.gate.user)
+        {
+            *thread = current;
+        }
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        *lock(&self.gate.user) = None;
+        self.gate.changed.notify_one();
+    }
+}

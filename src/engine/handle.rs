@@ -1,0 +1,177 @@
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::check::check;
+use super::compact::compact;
+use super::gate::Holder;
+use super::loader::Loader;
+use super::options::Options;
+use super::shared::Shared;
+use super::snapshot::AnySnapshot;
+use super::writer::AnyWriter;
+use crate::store::{Store, View};
+use crate::{Error, IdKind, Result, Width};
+
+/// An index whose width and kind of id are known only at run time. It opens any index file, and
+/// [`Index`](crate::Index) is a typed shell around it, with the same promises.
+///
+/// A fingerprint is a slice of bytes, most significant first. One of another length, or an id of
+/// the other kind, is an error.
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("photos.hdx");
+/// use hamdex::{AnyId, AnyIndex, IdKind, Options, Width};
+///
+/// let index = AnyIndex::create(&path, Width::new(144)?, IdKind::Text, &Options::new())?;
+/// let mut loader = index.load()?;
+/// loader.push("a.jpg", &[0x0f; 18])?;
+/// loader.commit()?;
+///
+/// let view = AnyIndex::open_read_only(&path, &Options::new())?.snapshot()?;
+/// let hits = view.query().k(1).near(&vec![0x1f; view.width().bytes()])?;
+/// assert_eq!((&hits[0].id, hits[0].distance), (&AnyId::Text("a.jpg".into()), 18));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct AnyIndex {
+    shared: Arc<Shared>,
+    width: Width,
+    ids: IdKind,
+}
+
+impl AnyIndex {
+    /// Creates an empty index. It is an error if the file exists.
+    pub fn create(
+        path: impl AsRef<Path>,
+        width: Width,
+        ids: IdKind,
+        options: &Options,
+    ) -> Result<Self> {
+        let header = options.new_header(width, ids)?;
+        Self::on(Store::create(path.as_ref(), header, options.page_cache())?, options)
+    }
+
+    /// As [`Index::temporary`](crate::Index::temporary).
+    pub fn temporary(
+        folder: impl AsRef<Path>,
+        width: Width,
+        ids: IdKind,
+        options: &Options,
+    ) -> Result<Self> {
+        let header = options.new_header(width, ids)?;
+        Self::on(Store::temporary(folder.as_ref(), header, options.page_cache())?, options)
+    }
+
+    /// As [`Index::open`](crate::Index::open).
+    pub fn open(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
+        Self::open_by(Store::open, path.as_ref(), options)
+    }
+
+    /// As [`Index::open_read_only`](crate::Index::open_read_only).
+    pub fn open_read_only(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
+        Self::open_by(Store::open_read_only, path.as_ref(), options)
+    }
+
+    /// As [`Index::open_or_create`](crate::Index::open_or_create). An index that exists must have
+    /// this width and kind of id.
+    pub fn open_or_create(
+        path: impl AsRef<Path>,
+        width: Width,
+        ids: IdKind,
+        options: &Options,
+    ) -> Result<Self> {
+        let path = path.as_ref();
+        let index = match Self::open(path, options) {
+            Err(Error::NotFound { .. }) => match Self::create(path, width, ids, options) {
+                Err(Error::AlreadyExists { .. }) => Self::open(path, options),
+                created => created,
+            },
+            opened => opened,
+        };
+        index?.expecting(width, ids)
+    }
+
+    fn open_by(
+        open: fn(&Path, usize) -> Result<Arc<Store>>,
+        path: &Path,
+        options: &Options,
+    ) -> Result<Self> {
+        options.check_recipe()?;
+        if options.verify {
+            check(path, options)?;
+        }
+        Self::on(open(path, options.page_cache())?, options)
+    }
+
+    pub(crate) fn on(store: Arc<Store>, options: &Options) -> Result<Self> {
+        let header = View::latest(&store)?.header;
+        if let (Some(found), Some(expected)) = (header.recipe, options.recipe.clone())
+            && found != expected
+        {
+            return Err(Error::WrongRecipe { path: store.path().into(), found, expected });
+        }
+        Ok(Self { shared: Shared::new(store, options), width: header.width, ids: header.ids })
+    }
+
+    pub(crate) fn expecting(self, width: Width, ids: IdKind) -> Result<Self> {
+        let path = self.shared.store.path().to_owned();
+        if self.width != width {
+            return Err(Error::WrongWidth {
+                path,
+                found: self.width.bits(),
+                expected: width.bits(),
+            });
+        }
+        if self.ids != ids {
+            return Err(Error::WrongIdKind { path, found: self.ids, expected: ids });
+        }
+        Ok(self)
+    }
+
+    /// The width of its fingerprints.
+    pub fn width(&self) -> Width {
+        self.width
+    }
+
+    /// The kind of its ids.
+    pub fn ids(&self) -> IdKind {
+        self.ids
+    }
+
+    /// As [`Index::snapshot`](crate::Index::snapshot).
+    pub fn snapshot(&self) -> Result<AnySnapshot> {
+        AnySnapshot::new(self.shared.clone())
+    }
+
+    /// As [`Index::write_owned`](crate::Index::write_owned).
+    pub fn write(&self) -> Result<AnyWriter> {
+        self.write_as(Holder::MayMove)
+    }
+
+    pub(crate) fn write_as(&self, holder: Holder) -> Result<AnyWriter> {
+        AnyWriter::new(self.shared.clone(), holder)
+    }
+
+    /// Starts a [bulk load](crate::Index::bulk_load), which waits its turn as
+    /// [`write`](Self::write) does.
+    pub fn load(&self) -> Result<Loader> {
+        self.load_as(Holder::MayMove, None)
+    }
+
+    pub(crate) fn load_as(&self, holder: Holder, expected: Option<u64>) -> Result<Loader> {
+        Loader::new(self.shared.clone(), holder, expected)
+    }
+
+    /// As [`Index::compact`](crate::Index::compact).
+    pub fn compact(&self) -> Result<()> {
+        compact(&self.shared)
+    }
+}
+
+impl fmt::Debug for AnyIndex {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Index").field("path", &self.shared.store.path()).finish_non_exhaustive()
+    }
+}

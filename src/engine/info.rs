@@ -1,0 +1,54 @@
+use std::path::Path;
+
+use super::options::Options;
+use crate::store::{Header, Store, View, has_redb_signature};
+use crate::{IdKind, Result};
+
+/// What an index holds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Info {
+    /// The version of the file format.
+    pub format: u32,
+    /// The width of the fingerprints.
+    pub bits: u32,
+    /// The kind of id.
+    pub ids: IdKind,
+    /// The number of tables.
+    pub tables: u32,
+    /// The number of entries.
+    pub entries: u64,
+    /// The highest id that the index has ever held, even if it has since been removed. Of text
+    /// ids, those count that are plain decimal numbers.
+    pub highest_id: Option<u64>,
+    /// The name of the [recipe](Options::recipe), if one is recorded.
+    pub recipe: Option<String>,
+}
+
+impl Info {
+    /// Reads a file's metadata, which tells what type of [`Index`](crate::Index) will open it.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        let store = Store::open_read_only(path.as_ref(), Options::new().page_cache())?;
+        Ok(Self::of(&View::latest(&store)?.header))
+    }
+
+    /// Whether `path` is a regular file that starts as an index does, which tells one from a file
+    /// of fingerprints without opening it. A damaged index may pass too.
+    pub fn is_index(path: impl AsRef<Path>) -> bool {
+        has_redb_signature(path.as_ref())
+    }
+
+    pub(super) fn of(header: &Header) -> Self {
+        let Header { version, width, tables, ids, entries, highest_id, recipe, .. } =
+            header.clone();
+        Self {
+            format: version as u32,
+            bits: width.bits(),
+            ids,
+            tables,
+            entries,
+            highest_id,
+            recipe,
+        }
+    }
+}

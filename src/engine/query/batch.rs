@@ -1,0 +1,134 @@
+//! Many queries at once.
+
+use std::ops::Range;
+
+use super::builder::AnyQuery;
+use crate::engine::ids;
+use crate::id::FromAnyId;
+use crate::progress::Meter;
+use crate::search::{MAX_SEARCHES, Searcher};
+use crate::tables::Reader;
+use crate::width::bytes_to_words;
+use crate::{AnyId, Error, Hit, IdKind, Result, parallel};
+
+/// The hits of a batch of queries, as flat arrays. Those of each query are in order.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Hits<I = u64> {
+    /// Query `q` has the positions from `offsets[q]` up to, but without, `offsets[q + 1]`.
+    pub offsets: Vec<usize>,
+    /// The distance of each hit.
+    pub distances: Vec<u32>,
+    /// The id of each hit.
+    pub ids: Vec<I>,
+}
+
+impl<I> Hits<I> {
+    /// For each query in turn, its positions in [`distances`](Self::distances) and
+    /// [`ids`](Self::ids).
+    pub fn ranges(&self) -> impl ExactSizeIterator<Item = Range<usize>> {
+        self.offsets.windows(2).map(|ends| ends[0]..ends[1])
+    }
+
+    fn new() -> Self {
+        Self { offsets: vec![0], distances: Vec::new(), ids: Vec::new() }
+    }
+
+    #[inline]
+    fn push(&mut self, hits: impl Iterator<Item = (u32, I)>) {
+        for (distance, id) in hits {
+            self.distances.push(distance);
+            self.ids.push(id);
+        }
+        self.offsets.push(self.ids.len());
+    }
+
+    fn followed_by(mut self, mut later: Self) -> Self {
+        self.offsets.extend(later.offsets[1..].iter().map(|offset| offset + self.ids.len()));
+        self.distances.append(&mut later.distances);
+        self.ids.append(&mut later.ids);
+        self
+    }
+}
+
+impl AnyQuery<'_> {
+    /// The hits of many fingerprints, which lie one after another in `fingerprints`.
+    pub fn near_each(&self, fingerprints: &[u8]) -> Result<Hits<AnyId>> {
+        let width = self.snapshot.width();
+        if !fingerprints.len().is_multiple_of(width.bytes()) {
+            return Err(Error::InvalidArgument(format!(
+                "{} bytes are no whole number of {width}-bit fingerprints",
+                fingerprints.len()
+            )));
+        }
+        let mut queries = vec![0; fingerprints.len() / width.bytes() * width.words()];
+        for (bytes, words) in
+            fingerprints.chunks(width.bytes()).zip(queries.chunks_mut(width.words()))
+        {
+            bytes_to_words(bytes, words);
+        }
+        self.flat_hits(&queries)
+    }
+
+    pub(crate) fn flat_hits<I: FromAnyId>(&self, queries: &[u64]) -> Result<Hits<I>> {
+        let view = &self.snapshot.state.view;
+        let collect = |part: &mut Hits<I>, _, hits: &[Hit]| {
+            if view.header.ids == IdKind::Number {
+                part.push(
+                    hits.iter().map(|hit| (hit.distance, I::from_any_id(AnyId::Number(hit.id)))),
+                );
+            } else {
+                let hits = ids::name_hits(view, hits.to_vec(), self.k)?;
+                part.push(hits.into_iter().map(|hit| (hit.distance, hit.id)));
+            }
+            Ok(())
+        };
+        let parts =
+            self.run_batch(queries, self.k, &self.meter_for(queries), Hits::new, collect)?;
+        Ok(parts.into_iter().reduce(Hits::followed_by).unwrap_or_else(Hits::new))
+    }
+
+    /// A list for each query. They are made on the workers' threads, since that takes a while.
+    pub(crate) fn nested_hits<I: FromAnyId>(&self, queries: &[u64]) -> Result<Vec<Vec<Hit<I>>>> {
+        let collect = |part: &mut Vec<_>, _, hits: &[Hit]| {
+            part.push(ids::name_hits(&self.snapshot.state.view, hits.to_vec(), self.k)?);
+            Ok(())
+        };
+        let parts = self.run_batch(queries, self.k, &self.meter_for(queries), Vec::new, collect)?;
+        let mut all = Vec::with_capacity(parts.iter().map(Vec::len).sum());
+        parts.into_iter().for_each(|mut part| all.append(&mut part));
+        Ok(all)
+    }
+
+    fn meter_for(&self, queries: &[u64]) -> Meter<'_> {
+        self.meter((queries.len() / self.snapshot.width().words()) as u64)
+    }
+
+    /// Splits `queries` into consecutive parts for the threads. `collect` gets a part's result so
+    /// far, a query's position, and its hits on serials.
+    pub(super) fn run_batch<T: Send>(
+        &self,
+        queries: &[u64],
+        limit: usize,
+        meter: &Meter,
+        new_part: fn() -> T,
+        collect: impl Fn(&mut T, usize, &[Hit]) -> Result<()> + Sync,
+    ) -> Result<Vec<T>> {
+        let (threads, words) = (self.snapshot.threads, self.snapshot.width().words());
+        let count = queries.len() / words;
+        let rounds = count.div_ceil(threads * MAX_SEARCHES).max(1);
+        let share = count.div_ceil(threads * rounds).max(1);
+        let filter = self.id_filter()?;
+        let (goal, planner) = (&self.goal(limit, &filter), &self.batch_planner(&filter, share)?);
+        parallel::map(threads, count.div_ceil(share), |unit| {
+            let (mut part, mut position) = (new_part(), unit * share);
+            let own = &queries[position * words..count.min(position + share) * words];
+            let reader = &Reader::new(&self.snapshot.state);
+            Searcher { reader, planner, goal, meter }.answer_each(own, |hits| {
+                position += 1;
+                collect(&mut part, position - 1, hits)
+            })?;
+            Ok(part)
+        })
+    }
+}

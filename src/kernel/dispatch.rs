@@ -1,0 +1,112 @@
+//! Chooses the instruction set.
+
+use std::fmt;
+
+use super::matches::{Near, Pattern, Survivor};
+use super::panel::Panel;
+use super::portable;
+#[cfg(target_arch = "x86_64")]
+use super::{avx2, avx512};
+
+/// A popcount implementation that this CPU can run. The default is the fastest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Kernel(Isa);
+
+/// Private, so that holding a `Kernel` proves that the CPU has its instructions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Isa {
+    #[cfg(target_arch = "x86_64")]
+    Avx512,
+    #[cfg(target_arch = "x86_64")]
+    Avx2,
+    Portable,
+}
+
+impl Kernel {
+    /// The kernels that this CPU supports, fastest first. Each displays as `avx512`, `avx2` or
+    /// `portable`.
+    pub fn available() -> impl Iterator<Item = Self> {
+        let support = [
+            #[cfg(target_arch = "x86_64")]
+            (Isa::Avx512, avx512::is_supported()),
+            #[cfg(target_arch = "x86_64")]
+            (Isa::Avx2, avx2::is_supported()),
+            (Isa::Portable, true),
+        ];
+        support.into_iter().filter_map(|(isa, supported)| supported.then_some(Self(isa)))
+    }
+
+    /// Rough nanoseconds to compare one 64-bit word that is in cache, for the planner.
+    pub(crate) fn word_cost(self) -> f64 {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512 => 0.08,
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2 => 0.2,
+            Isa::Portable => 0.8,
+        }
+    }
+
+    /// Appends every match of a pattern with a tag, in no promised order.
+    #[inline]
+    pub(crate) fn sift(self, tags: &[u32], patterns: &[Pattern], out: &mut Vec<Survivor>) {
+        match self.0 {
+            // SAFETY: this variant is only made after `avx512::is_supported`.
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512 => unsafe { avx512::sift(tags, patterns, out) },
+            // SAFETY: this variant is only made after `avx2::is_supported`.
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2 => unsafe { avx2::sift(tags, patterns, out) },
+            Isa::Portable => portable::sift(tags, patterns, out),
+        }
+    }
+
+    /// Appends every fingerprint within `radius` of `query`, in order.
+    #[inline]
+    pub(crate) fn scan(self, panel: Panel, query: &[u64], radius: u32, out: &mut Vec<Near>) {
+        match query.len() {
+            1 => self.scan_words::<1>(panel, query, radius, out),
+            2 => self.scan_words::<2>(panel, query, radius, out),
+            4 => self.scan_words::<4>(panel, query, radius, out),
+            _ => self.scan_words::<0>(panel, query, radius, out),
+        }
+    }
+
+    /// `WORDS` is the query's length where a loop that is unrolled for it pays, and else 0.
+    #[inline]
+    fn scan_words<const WORDS: usize>(
+        self,
+        panel: Panel,
+        query: &[u64],
+        radius: u32,
+        out: &mut Vec<Near>,
+    ) {
+        match self.0 {
+            // SAFETY: this variant is only made after `avx512::is_supported`.
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512 => unsafe { avx512::scan::<WORDS>(panel, query, radius, out) },
+            // SAFETY: this variant is only made after `avx2::is_supported`.
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2 => unsafe { avx2::scan::<WORDS>(panel, query, radius, out) },
+            Isa::Portable => portable::scan::<WORDS>(panel, query, radius, out),
+        }
+    }
+}
+
+impl Default for Kernel {
+    fn default() -> Self {
+        Self::available().next().unwrap_or(Self(Isa::Portable))
+    }
+}
+
+impl fmt::Display for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512 => "avx512",
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2 => "avx2",
+            Isa::Portable => "portable",
+        })
+    }
+}

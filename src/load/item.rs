@@ -1,0 +1,93 @@
+//! What the sorter needs to know of its records.
+
+use std::cmp::Ordering;
+
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+
+use super::radix;
+use crate::store::Posting;
+
+/// What the sorter can sort and spill. A record is `stride` items, of which the first is compared.
+pub trait Item: Clone + Send + Sync {
+    /// Records that compare equal are versions of one thing, and the last pushed wins.
+    fn compare(&self, other: &Self) -> Ordering;
+
+    /// Sorts stably. Only entries have a stride above 1.
+    fn sort(items: &mut Vec<Self>, _stride: usize, _spare: &mut Vec<Self>) {
+        items.sort_by(Self::compare);
+    }
+
+    /// The memory that it takes.
+    #[inline]
+    fn bytes(&self) -> usize {
+        size_of::<Self>()
+    }
+
+    fn write(items: &[Self], out: &mut Vec<u8>);
+
+    fn read(bytes: &[u8], out: &mut Vec<Self>);
+}
+
+fn read_plain<T: Pod>(bytes: &[u8], out: &mut Vec<T>) {
+    out.extend(bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned::<T>));
+}
+
+/// Sorts by the key alone, so postings must be pushed in the order of their serials.
+impl Item for Posting {
+    #[inline]
+    fn compare(&self, other: &Self) -> Ordering {
+        self.cmp(other)
+    }
+
+    fn sort(items: &mut Vec<Self>, _: usize, spare: &mut Vec<Self>) {
+        let spare = sized(spare, items.len());
+        radix::sort(cast_slice_mut(items), cast_slice_mut(spare));
+    }
+
+    fn write(items: &[Self], out: &mut Vec<u8>) {
+        out.extend_from_slice(cast_slice(items));
+    }
+
+    fn read(bytes: &[u8], out: &mut Vec<Self>) {
+        read_plain(bytes, out);
+    }
+}
+
+/// The cells of entries.
+impl Item for u64 {
+    #[inline]
+    fn compare(&self, other: &Self) -> Ordering {
+        self.cmp(other)
+    }
+
+    fn sort(cells: &mut Vec<Self>, stride: usize, spare: &mut Vec<Self>) {
+        let room = sized(spare, cells.len());
+        if stride == 2 {
+            return radix::sort(cast_slice_mut(cells), cast_slice_mut(room));
+        }
+        // A wide entry is moved once, when its place is known.
+        let starts = (0..cells.len()).step_by(stride);
+        let mut order: Vec<_> = starts.map(|start| [cells[start], start as u64]).collect();
+        let room = cast_slice_mut(&mut room[..2 * order.len()]);
+        radix::sort(&mut order, room);
+        for (entry, [_, start]) in spare.chunks_exact_mut(stride).zip(order) {
+            entry.copy_from_slice(&cells[start as usize..][..stride]);
+        }
+        std::mem::swap(cells, spare);
+    }
+
+    fn write(items: &[Self], out: &mut Vec<u8>) {
+        out.extend_from_slice(cast_slice(items));
+    }
+
+    fn read(bytes: &[u8], out: &mut Vec<Self>) {
+        read_plain(bytes, out);
+    }
+}
+
+/// Takes no more memory than `length` needs.
+fn sized<T: Pod>(buffer: &mut Vec<T>, length: usize) -> &mut [T] {
+    buffer.reserve_exact(length.saturating_sub(buffer.len()));
+    buffer.resize(length, T::zeroed());
+    buffer
+}

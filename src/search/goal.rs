@@ -1,0 +1,32 @@
+//! What a search is for.
+
+use std::ops::Range;
+
+use crate::Result;
+use crate::tables::{Chunk, Reader};
+
+/// The `limit` nearest entries within `radius`.
+#[derive(Clone, Copy)]
+pub(crate) struct Goal<'a> {
+    pub radius: u32,
+    pub limit: usize,
+    /// Also keep all that tie with the last, because ids do not sort as serials do.
+    pub keep_ties: bool,
+    pub filter: Option<&'a dyn Filter>,
+}
+
+/// Says which entries count. The others are as if absent, so they never tighten a bound.
+pub(crate) trait Filter: Sync {
+    fn allows(&self, serial: u64) -> Result<bool>;
+
+    /// Where a scan finds all the entries that count.
+    fn scope(&self, reader: &Reader) -> Result<Scope<'_>> {
+        reader.all_chunks().map(Scope::Chunks)
+    }
+}
+
+pub(crate) enum Scope<'a> {
+    Chunks(Range<usize>),
+    /// Copies of a few entries.
+    Shortlist(&'a [Chunk<'static>]),
+}

@@ -1,0 +1,57 @@
+//! Hits, and one buffer for those of a whole batch.
+
+/// An entry that a query found. Hits order by distance, then by id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub struct Hit<I = u64> {
+    /// The number of bits in which its fingerprint differs from the query.
+    pub distance: u32,
+    /// The entry's id.
+    pub id: I,
+}
+
+/// One search's stretch of a [`HitPool`].
+#[derive(Clone, Copy, Default)]
+pub(super) struct Span {
+    start: usize,
+    pub len: usize,
+    capacity: usize,
+}
+
+/// Spares each search an allocation. A span that is full moves to the end, with twice the room.
+#[derive(Default)]
+pub(super) struct HitPool(Vec<Hit>);
+
+impl HitPool {
+    #[inline]
+    pub fn get(&mut self, span: Span) -> &mut [Hit] {
+        &mut self.0[span.start..][..span.len]
+    }
+
+    #[inline]
+    pub fn extend(&mut self, span: &mut Span, distance: u32, serials: &[u64]) {
+        let hits = serials.iter().map(|&id| Hit { distance, id });
+        let (end, needed) = (span.start + span.len, span.len + serials.len());
+        if needed <= span.capacity {
+            self.0[end..].iter_mut().zip(hits).for_each(|(place, hit)| *place = hit);
+        } else if span.start + span.capacity == self.0.len() {
+            self.0.truncate(end);
+            self.0.extend(hits);
+            span.capacity = needed;
+        } else {
+            let start = self.0.len();
+            self.0.extend_from_within(span.start..end);
+            self.0.extend(hits);
+            (span.start, span.capacity) = (start, needed.max(2 * span.capacity));
+            self.0.resize(start + span.capacity, Hit { distance: 0, id: 0 });
+        }
+        span.len = needed;
+    }
+
+    /// The hits of the only search that has used this pool.
+    #[inline]
+    pub fn into_hits(mut self, span: Span) -> Vec<Hit> {
+        self.0.truncate(span.len);
+        self.0
+    }
+}
