@@ -29,7 +29,7 @@ pub struct Cell<'a> {
     /// Without prefix or sign.
     digits: &'a [u8],
     is_prefixed: bool,
-    /// Whether it has as many digits as the named width has in hex.
+    /// Whether it has at least as many digits as the named width has in hex.
     is_full: bool,
 }
 
@@ -50,7 +50,7 @@ impl<'a> Cell<'a> {
             _ => Kind::Other,
         };
         let is_prefixed = kind == Kind::Hex && digits.len() < cell.len();
-        let is_full = widths == Widths::Named(4 * digits.len() as u32);
+        let is_full = matches!(widths, Widths::Named(bits) if 4 * digits.len() >= bits as usize);
         Self {
             kind,
             digits: if kind == Kind::Base64 { cell } else { digits },
@@ -62,7 +62,7 @@ impl<'a> Cell<'a> {
     /// Whether it is as long as a fingerprint or marked as hex, and so no count, year or word.
     pub fn is_long(&self) -> bool {
         match self.kind {
-            Kind::Hex | Kind::Digits if self.is_full => true,
+            Kind::Hex | Kind::Digits | Kind::Negative if self.is_full => true,
             Kind::Hex => self.is_prefixed || self.digits.len() > TINY_DIGITS,
             Kind::Digits | Kind::Negative => self.digits.len() >= 16,
             Kind::Spoiled => true,

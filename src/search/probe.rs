@@ -5,7 +5,7 @@ use super::planner::Plan;
 use crate::Result;
 use crate::kernel::{Pattern, Survivor};
 use crate::progress::Pulse;
-use crate::tables::{Bucket, PinnedBucket};
+use crate::tables::{Bucket, PartialKey, PinnedBucket};
 use crate::width::{MAX_WORDS, differ};
 
 /// Buckets whose loads from memory overlap.
@@ -32,8 +32,8 @@ type Bound = (u64, u32);
 /// A survivor whose item is on its way from memory.
 struct Waiting<'a> {
     bucket: PinnedBucket<'a>,
+    key: PartialKey,
     table: u32,
-    prefix: u32,
     survivor: Survivor,
 }
 
@@ -113,14 +113,18 @@ impl<'a> Prober<'a> {
         let bucket = pinned.get();
         self.survivors.clear();
         let compared = bucket.sift(self.searcher.planner.kernel, patterns, &mut self.survivors);
+        self.pulse.add(compared + Pulse::LOOKUP * (1 + self.survivors.len()))?;
+        if self.survivors.is_empty() {
+            return Ok(compared);
+        }
         if self.waiting.len() >= 64 {
             self.settle_waiting(bounds, batch)?;
         }
-        for &survivor in &self.survivors {
-            bucket.prefetch_item(survivor.index as usize);
-            self.waiting.push(Waiting { bucket: pinned.clone(), table, prefix, survivor });
-        }
-        self.pulse.add(compared + Pulse::LOOKUP * (1 + self.survivors.len()))?;
+        let bits = self.searcher.reader.prefix_bits(table as usize);
+        self.waiting.extend(self.survivors.iter().map(|&survivor| {
+            let key = bucket.prefetch_key(survivor.index as usize, prefix, bits);
+            Waiting { bucket: pinned.clone(), key, table, survivor }
+        }));
         Ok(compared)
     }
 
@@ -176,14 +180,11 @@ impl<'a> Prober<'a> {
     }
 
     fn settle_waiting(&mut self, bounds: &[Bound], batch: &mut Batch) -> Result<()> {
-        for waiting in &self.waiting {
-            let Waiting { table, prefix, survivor, .. } = *waiting;
-            let (bucket, table) = (waiting.bucket.get(), table as usize);
-            let bits = self.searcher.reader.prefix_bits(table);
-            let key = bucket.key(survivor.index as usize, prefix, bits);
+        for Waiting { bucket, key, table, survivor } in &self.waiting {
+            let key = bucket.complete(*key);
             let is_within = |&(own, radius): &Bound| (key ^ own).count_ones() <= radius;
             if bounds.get(usize::from(survivor.label)).is_none_or(is_within) {
-                self.settle(table, key, &bucket, survivor, batch)?;
+                self.settle(*table as usize, key, &bucket.get(), *survivor, batch)?;
             }
         }
         self.waiting.clear();
@@ -191,7 +192,7 @@ impl<'a> Prober<'a> {
     }
 
     /// Reports a survivor if it is within the radius and this table is the one that owns it.
-    #[inline]
+    #[inline(never)]
     fn settle(
         &self,
         table: usize,

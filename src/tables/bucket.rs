@@ -15,6 +15,7 @@ use crate::kernel::{Kernel, Pattern, Survivor, prefetch, prefetch_one};
 use crate::store::Posting;
 
 const TAIL_BITS: u32 = 24;
+const TAIL_MASK: u64 = (1 << TAIL_BITS) - 1;
 const VALUE_SHIFT: u32 = TAIL_BITS + 2;
 /// The rest's value is the serial.
 const INLINE: u64 = 0;
@@ -32,6 +33,20 @@ pub(crate) struct Bucket<'a> {
     tags: &'a [u32],
     /// The rests, then the lists.
     rests: &'a [u64],
+}
+
+/// An item's key without its last bits, and where in the bucket those are.
+#[derive(Clone, Copy)]
+pub(crate) struct PartialKey {
+    head: u64,
+    from_end: usize,
+}
+
+impl PartialKey {
+    #[inline]
+    pub(super) fn complete(self, bucket: &[u64]) -> u64 {
+        self.head | bucket[bucket.len() - self.from_end] & TAIL_MASK
+    }
 }
 
 /// The serials of one item, ascending.
@@ -103,9 +118,14 @@ impl<'a> Bucket<'a> {
         prefetch_one(&head[head.len() - 1]);
     }
 
+    /// Starts loading the rest of an item, and notes what is known of its key meanwhile.
     #[inline]
-    pub fn prefetch_item(&self, index: usize) {
+    pub fn prefetch_key(&self, index: usize, prefix: u32, prefix_bits: u32) -> PartialKey {
         prefetch_one(&self.rests[index]);
+        PartialKey {
+            head: self.key_head(index, prefix, prefix_bits),
+            from_end: self.rests.len() - index,
+        }
     }
 
     #[inline]
@@ -119,9 +139,13 @@ impl<'a> Bucket<'a> {
     }
 
     #[inline]
+    fn key_head(&self, index: usize, prefix: u32, prefix_bits: u32) -> u64 {
+        (u64::from(prefix) << 32 | u64::from(self.tags[index])) << (32 - prefix_bits)
+    }
+
+    #[inline]
     pub fn key(&self, index: usize, prefix: u32, prefix_bits: u32) -> u64 {
-        let head = u64::from(prefix) << 32 | u64::from(self.tags[index]);
-        head << (32 - prefix_bits) | self.rests[index] & ((1 << TAIL_BITS) - 1)
+        self.key_head(index, prefix, prefix_bits) | self.rests[index] & TAIL_MASK
     }
 
     #[inline]

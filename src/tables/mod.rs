@@ -7,7 +7,7 @@ mod preload;
 mod reader;
 mod state;
 
-pub(crate) use bucket::Bucket;
+pub(crate) use bucket::{Bucket, PartialKey};
 pub(crate) use chunk::{Chunk, ChunkBuilder};
 pub(crate) use reader::{PinnedBucket, Reader};
 pub(crate) use state::State;

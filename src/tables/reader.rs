@@ -3,7 +3,7 @@
 use std::ops::{Range, RangeInclusive};
 use std::rc::Rc;
 
-use super::bucket::Bucket;
+use super::bucket::{Bucket, PartialKey};
 use super::chunk::Chunk;
 use super::state::State;
 use crate::Result;
@@ -32,11 +32,21 @@ enum Words<'r> {
 
 impl PinnedBucket<'_> {
     #[inline]
-    pub fn get(&self) -> Bucket<'_> {
-        Bucket::new(match &self.0 {
+    fn words(&self) -> &[u64] {
+        match &self.0 {
             Words::Cached(words) => words,
             Words::Uncached(words) => words,
-        })
+        }
+    }
+
+    #[inline]
+    pub fn get(&self) -> Bucket<'_> {
+        Bucket::new(self.words())
+    }
+
+    #[inline]
+    pub fn complete(&self, key: PartialKey) -> u64 {
+        key.complete(self.words())
     }
 }
 
