@@ -60,3 +60,11 @@ fn version_1_as_the_first_release_wrote_it() {
         opens_answers_and_takes_writes(1, bits, "text");
     }
 }
+
+#[test]
+fn version_2() {
+    for bits in [40, 64, 384, 4096] {
+        opens_answers_and_takes_writes(2, bits, "number");
+        opens_answers_and_takes_writes(2, bits, "text");
+    }
+}

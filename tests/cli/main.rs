@@ -4,8 +4,10 @@ mod documents;
 mod filter;
 mod fingerprints;
 mod fixtures;
+mod ids;
 mod manners;
 #[cfg(unix)]
 mod processes;
 mod real_data;
 mod sandbox;
+mod widths;

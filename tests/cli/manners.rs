@@ -62,3 +62,25 @@ fn a_pipe_gets_no_progress_and_may_close_early() {
         assert_eq!(Outcome::of(child).ok().err, "");
     }
 }
+
+#[test]
+fn messages_name_flags_where_the_library_names_options() {
+    let (sandbox, hash) = (Sandbox::new(), "95252712af93a816");
+    sandbox.feed("load numbers.hdx", hash).ok();
+    let cases = [
+        ("new.hdx", "10\n255\n".into(), "pass --notation hex or decimal"),
+        ("new.hdx", "1\t10\n2\t255\n".into(), "or --notation if"),
+        ("new.hdx", format!("name,dhash,phash\nx,{hash},{hash}\n"), "pass --fingerprint-column"),
+        ("new.hdx", format!("{hash},9,a.jpg\n{hash},9,b.jpg\n"), "pass --id-column with one"),
+        ("new.hdx", format!("{hash} my a.jpg\n{hash} your b.jpg\n"), "pass --id-column"),
+        ("new.hdx", format!("id,hash\n1.23457E+18,{hash}\n"), "pass --ids text"),
+        ("new.hdx", "\0\u{1}\u{2}\u{3}".into(), "pass --format raw"),
+        ("new.hdx --format raw", "short".into(), "another --bits or --format"),
+        ("new.hdx --tables 1", String::new(), "--tables"),
+        ("numbers.hdx", format!("007,{hash}\n"), "made with --ids text"),
+    ];
+    for (arguments, input, flag) in cases {
+        let outcome = sandbox.feed(&format!("load {arguments}"), input).says(flag);
+        assert!(outcome.status != Some(0) && !outcome.err.contains("::"), "{}", outcome.err);
+    }
+}

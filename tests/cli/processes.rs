@@ -1,7 +1,7 @@
 //! Kills, signals, full disks, permissions and other processes.
 
 use std::fs::{self, Permissions};
-use std::io::Write;
+use std::io::{Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
@@ -131,13 +131,52 @@ fn ctrl_c_ends_a_load_cleanly() {
     for index in ["a.hdx", "new.hdx"] {
         let mut child = waiting_load(&sandbox, index);
         let _still_open = child.stdin.take();
-        Command::new("sh").arg("-c").arg(format!("kill -INT {}", child.id())).status().unwrap();
-        Outcome::of(child).fails(1, "interrupted");
+        interrupt(child).fails(1, "interrupted");
     }
     assert_eq!(sandbox.files(), ["a.hdx", "next.tsv"]);
     let before = fs::read(sandbox.path("a.hdx")).unwrap();
     assert_eq!(sandbox.info("a.hdx")["entries"], ENTRIES);
     assert!(fs::read(sandbox.path("a.hdx")).unwrap() == before, "it needed no recovery");
+}
+
+fn interrupt(child: Child) -> Outcome {
+    Command::new("sh").arg("-c").arg(format!("kill -INT {}", child.id())).status().unwrap();
+    Outcome::of(child)
+}
+
+/// Each job would take many minutes, or for ever, so ending at all is the proof.
+#[test]
+fn ctrl_c_ends_long_searches_and_a_wait_for_a_full_pipe() {
+    let sandbox = Sandbox::new();
+    sandbox.write("wide.raw", random_raw(5, 16 * 300_000));
+    sandbox.run("load a.hdx wide.raw --bits 1024 --tables 0").ok();
+    for job in ["pairs a.hdx", "clusters a.hdx", "query a.hdx --all", "query a.hdx --file wide.raw"]
+    {
+        let mut child = sandbox.spawn(&format!("{job} --similarity 0.99"));
+        // It names its radius once it has begun.
+        child.stderr.as_mut().unwrap().read_exact(&mut [0; 10]).unwrap();
+        interrupt(child).fails(1, "interrupted");
+    }
+    let mut child = sandbox.spawn("export a.hdx");
+    let mut unread = child.stdout.take().unwrap();
+    unread.read_exact(&mut [0; 10]).unwrap();
+    interrupt(child).fails(1, "interrupted");
+}
+
+#[test]
+fn processes_that_race_to_create_an_index_lose_no_entry() {
+    let sandbox = Sandbox::new();
+    (0..3).for_each(|id| sandbox.write(&format!("{id}.tsv"), format!("{id}\t0xff\n")));
+    for round in 0..10 {
+        let racers = [0, 1, 2].map(|id| sandbox.spawn(&format!("load {round}.hdx {id}.tsv")));
+        let outcomes = racers.map(Outcome::of);
+        let done = outcomes.iter().filter(|outcome| outcome.status == Some(0)).count();
+        let refused =
+            outcomes.iter().filter(|outcome| outcome.err.contains("another writer")).count();
+        assert!(done > 0 && done + refused == 3, "{:?}", outcomes.map(|outcome| outcome.err));
+        assert_eq!(sandbox.info(&format!("{round}.hdx"))["entries"], done);
+    }
+    assert_eq!(sandbox.files().len(), 13);
 }
 
 fn in_shell(sandbox: &Sandbox, setting: &str, arguments: &str) -> Outcome {

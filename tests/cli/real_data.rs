@@ -76,6 +76,28 @@ fn queries_on_real_fingerprints_equal_brute_force() {
 
 #[test]
 #[ignore = "needs HAMDEX_DATA"]
+fn the_graph_of_real_embeddings_equals_brute_force() {
+    let (sandbox, file) = (Sandbox::new(), data("rust-docs-embeddings.npy"));
+    let stored: Vec<&[u8]> = file[file.len() - 30_000 * 48..].chunks(48).collect();
+    sandbox.write("e.npy", &file);
+    sandbox.run("load e.hdx e.npy").ok().says("30000 entries of 384 bits");
+    let graph = sandbox.out("query e.hdx --all -k 10");
+    let lines: Vec<&str> = graph.lines().collect();
+    assert_eq!(lines.len(), 300_000);
+    for (id, own) in stored.iter().enumerate().step_by(101) {
+        let distance =
+            |other: &&[u8]| own.iter().zip(*other).map(|(a, b)| (a ^ b).count_ones()).sum();
+        let mut hits: Vec<(u32, usize)> = stored.iter().map(distance).zip(0..).collect();
+        hits.remove(id);
+        hits.sort_unstable();
+        let expected =
+            hits[..10].iter().map(|(distance, other)| format!("{id}\t{other}\t{distance}"));
+        assert_eq!(Vec::from_iter(expected), lines[10 * id..][..10]);
+    }
+}
+
+#[test]
+#[ignore = "needs HAMDEX_DATA"]
 fn dedup_finds_the_labelled_pairs_and_no_other() {
     let mut groups = dedup(records(split_lines(&text("articles/articles_1000.train"))));
     groups.sort();

@@ -6,6 +6,7 @@ mod damage;
 mod errors;
 #[cfg(feature = "formats")]
 mod formats;
+mod handles;
 mod model;
 mod pairs;
 mod reference;
@@ -13,3 +14,4 @@ mod search;
 mod space;
 #[cfg(feature = "text")]
 mod text;
+mod widths;

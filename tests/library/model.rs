@@ -1,7 +1,9 @@
-//! Random loads, inserts, removals, compactions and reopenings, against a map.
+//! Random loads, inserts, removals by id and by range, compactions and reopenings, against a map.
+
+use std::ops::{Bound, RangeBounds};
 
 use fastrand::Rng;
-use hamdex::{Index, Options, Plan, Snapshot};
+use hamdex::{Index, Options, Plan, Snapshot, Writer};
 
 use crate::reference::*;
 
@@ -47,6 +49,9 @@ impl<F: Bits, I: TestId> Run<F, I> {
         }
         for _ in 0..self.rng.usize(..600) >> self.rng.u32(..8) {
             let (id, fingerprint) = (self.id(), self.fingerprint());
+            if self.rng.u8(..100) == 0 {
+                self.remove_range(&mut tx, &mut model);
+            }
             match self.rng.u8(..20) {
                 0..10 => {
                     tx.insert(id.to_ref(), fingerprint).unwrap();
@@ -78,6 +83,23 @@ impl<F: Bits, I: TestId> Run<F, I> {
             tx.commit().unwrap();
             self.model = model;
         }
+    }
+
+    fn remove_range(&mut self, tx: &mut Writer<F, I>, model: &mut Model<I, F>) {
+        let first = self.id();
+        let last = model
+            .range(&first..)
+            .nth(self.rng.usize(..400))
+            .map_or_else(|| self.id(), |entry| entry.0.clone());
+        let mut bound = |id| match self.rng.u8(..21) {
+            0 => Bound::Unbounded,
+            1..11 => Bound::Included(id),
+            _ => Bound::Excluded(id),
+        };
+        let (range, before) = ((bound(&first), bound(&last)), model.len());
+        model.retain(|id, _| !RangeBounds::<I>::contains(&range, id));
+        let removed = tx.remove_range((range.0.map(I::to_ref), range.1.map(I::to_ref)));
+        assert_eq!(removed.unwrap() as usize, before - model.len());
     }
 
     fn compare(&mut self, view: &Snapshot<F, I>, model: &Model<I, F>) {
@@ -165,4 +187,11 @@ fn text_ids_of_128_bits() {
 #[test]
 fn text_ids_of_256_bits() {
     follows_the_model::<[u8; 32], String>(16);
+}
+
+#[test]
+fn other_widths_and_no_tables() {
+    follows_the_model::<[u8; 5], u64>(2);
+    follows_the_model::<[u8; 18], String>(9);
+    follows_the_model::<[u8; 9], u64>(0);
 }

@@ -28,7 +28,7 @@ fn all_pairs<I: Id, J: Id, F: Bits>(
 }
 
 /// Spreads the least id along the pairs until nothing changes.
-fn connected<I: Id>(pairs: &[(I, I, u32)]) -> Vec<Vec<I>> {
+pub fn connected<I: Clone + Ord>(pairs: &[(I, I, u32)]) -> Vec<Vec<I>> {
     let mut least: BTreeMap<&I, &I> = pairs.iter().flat_map(|(a, b, _)| [(a, a), (b, b)]).collect();
     let mut changed = true;
     while std::mem::take(&mut changed) {

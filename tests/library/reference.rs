@@ -46,13 +46,13 @@ macro_rules! integer_bits {
 }
 integer_bits!(u64, u128);
 
-impl Bits for [u8; 32] {
+impl<const N: usize> Bits for [u8; N] {
     fn bytes(self) -> [u8; 32] {
-        self
+        std::array::from_fn(|byte| *self.get(byte).unwrap_or(&0))
     }
 
     fn from_bytes(bytes: [u8; 32]) -> Self {
-        bytes
+        *bytes.first_chunk().unwrap()
     }
 }
 
