@@ -8,7 +8,7 @@ use hamdex::Index;
 use hamdex::formats::{ReadOptions, Reader};
 
 use crate::data::{Bench, MILLION, load, near};
-use crate::python::Peer;
+use crate::peer::Peer;
 use crate::queries::sorted_ids;
 use crate::report::{Target, each, figure, median, race, timed};
 

@@ -1,15 +1,17 @@
 //! hamdex beside its peers and beside itself; `docs/performance.md` explains the rows.
 //!
 //! `cargo bench --bench targets -- [GROUP…] [KERNEL]` runs some groups, or `all`. The groups that
-//! need Python are run by `benches/run`, which installs those peers.
+//! need Python or the last release are run by `benches/run`, which installs those peers.
 
 mod accuracy;
 mod data;
+mod job;
 mod loading;
 mod machine;
 mod pairing;
-mod python;
+mod peer;
 mod queries;
+mod release;
 mod report;
 mod scale;
 mod scanning;
@@ -20,8 +22,9 @@ use hamdex::Kernel;
 
 type Group = (&'static str, fn(&Bench));
 
-const GROUPS: [Group; 16] = [
+const GROUPS: [Group; 17] = [
     ("machine", machine::limits),
+    ("release", release::beside_the_release),
     ("radius", queries::radius_beside_mih),
     ("nearest", queries::nearest_beside_mih),
     ("faiss", queries::nearest_beside_faiss),
@@ -44,6 +47,9 @@ fn main() {
         std::env::args().skip(1).filter(|word| word != "--bench").collect();
     if words.first().is_some_and(|word| word == scale::CHILD) {
         return scale::child(&words[1..]);
+    }
+    if words.first().is_some_and(|word| word == release::JOB) {
+        return job::main();
     }
     let kernel =
         Kernel::available().find(|kernel| words.contains(&kernel.to_string())).unwrap_or_default();

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use hamdex::{Index, Options, Plan, radius_for_similarity};
 
 use crate::data::{Bench, MILLION, near, uniform};
-use crate::python::Peer;
+use crate::peer::Peer;
 use crate::report::{Target, race, row, timed};
 
 /// A million values, of which a hundredth are near others.

@@ -4,7 +4,7 @@ use bytemuck::cast_slice;
 use hamdex::{Hit, Snapshot};
 
 use crate::data::{Bench, MILLION, near, real_fingerprints, uniform};
-use crate::python::Peer;
+use crate::peer::Peer;
 use crate::report::{Target, each, race, timed};
 
 type Mih = mih_rs::Index<u64>;

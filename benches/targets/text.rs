@@ -4,7 +4,7 @@ use gaoya::simhash::{SimHash, SimSipHasher64};
 use hamdex::text::Recipe;
 
 use crate::data::{Bench, articles};
-use crate::python::Peer;
+use crate::peer::Peer;
 use crate::report::{Target, race, timed};
 
 /// The seconds that `fingerprint` takes for a megabyte.

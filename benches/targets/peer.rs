@@ -1,9 +1,15 @@
-//! A peer that runs in a Python process, driven by `benches/peers.py`.
+//! A peer that runs in a process of its own.
 
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::path::PathBuf;
 use std::process::{Child, ChildStdout, Command, Stdio};
+
+pub fn peers_folder() -> PathBuf {
+    std::env::var_os("HAMDEX_PEERS")
+        .expect("this group needs its peers: run it with benches/run")
+        .into()
+}
 
 pub struct Peer {
     process: Child,
@@ -15,12 +21,19 @@ pub struct Peer {
 }
 
 impl Peer {
-    /// Returns when the peer has built its index, so that it is idle while hamdex is timed.
+    /// Starts a job of `benches/peers.py` in one of the Python environments.
     pub fn start(environment: &str, job: &str, files: &[&dyn AsRef<OsStr>]) -> Self {
-        let root = std::env::var_os("HAMDEX_PEERS")
-            .expect("this group needs Python: run it with benches/run");
-        let mut command = Command::new(PathBuf::from(root).join(environment).join("bin/python"));
-        command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/peers.py")).arg(job).args(files);
+        let mut command = Command::new(peers_folder().join(environment).join("bin/python"));
+        Self::spawn(
+            command
+                .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/peers.py"))
+                .arg(job)
+                .args(files),
+        )
+    }
+
+    /// Returns when the peer has built its index, so that it is idle while another is timed.
+    pub fn spawn(command: &mut Command) -> Self {
         let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let mut replies = BufReader::new(process.stdout.take().unwrap()).lines();
         let name = replies.next().expect("the peer failed").unwrap();
