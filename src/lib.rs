@@ -66,7 +66,10 @@
 //! | none | The index and [`SimHash`] |
 //! | `text` | The module `text`: recipes that fingerprint documents |
 //! | `formats` | The module `formats`: CSV, JSON Lines, NumPy and raw files of fingerprints |
-//! | `cli` (default) | Both, and the `hamdex` command |
+//! | `zstd`, `parquet` | Files in those formats, to `formats` and `documents` |
+//! | `dedup` | `text`, and the module `dedup`: texts in, verified decisions out |
+//! | `documents` | `dedup`, `zstd`, and the module `documents`: corpora in files and folders, in and out |
+//! | `cli` (default) | All of them, and the `hamdex` command |
 
 mod bisect;
 mod cache;
@@ -75,10 +78,16 @@ mod error;
 mod fingerprint;
 mod id;
 mod index;
+#[cfg(feature = "formats")]
+mod input;
 mod kernel;
 mod load;
 mod mapping;
 mod parallel;
+#[cfg(feature = "parquet")]
+mod parquet_file;
+#[cfg(feature = "dedup")]
+mod pipeline;
 mod progress;
 mod ring;
 mod search;
@@ -88,6 +97,10 @@ mod store;
 mod tables;
 mod width;
 
+#[cfg(feature = "dedup")]
+pub mod dedup;
+#[cfg(feature = "documents")]
+pub mod documents;
 #[cfg(feature = "formats")]
 pub mod formats;
 #[cfg(feature = "text")]

@@ -19,6 +19,8 @@ pub enum Stage {
     Checking,
     /// Answering queries. Only a [query's own callback](crate::Query::on_progress) sees this.
     Searching,
+    /// Reading files of documents, counted in bytes as they are stored.
+    ReadingFiles,
 }
 
 /// How far a long job has come; see [`Options::on_progress`](crate::Options::on_progress).

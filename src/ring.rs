@@ -40,6 +40,13 @@ fn leading_mask(bits: u32) -> u64 {
     !u64::MAX.unbounded_shr(bits)
 }
 
+impl Width {
+    /// Whether an index of this width can have so many [tables](crate::Options::tables).
+    pub fn takes_tables(self, tables: u32) -> bool {
+        tables == 0 || Ring::allowed_tables(self).contains(&tables)
+    }
+}
+
 impl Ring {
     /// The numbers of tables that an index can have, besides none.
     pub fn allowed_tables(width: Width) -> RangeInclusive<u32> {

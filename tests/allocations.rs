@@ -19,3 +19,22 @@ fn a_flat_batch_allocates_nothing_for_each_query() {
         assert!(allocations.count_total < queries.len() as u64 / 2, "{query:?}: {allocations:?}");
     }
 }
+
+#[test]
+#[cfg(feature = "documents")]
+fn a_field_of_many_small_objects_takes_a_small_multiple_of_its_size() {
+    use hamdex::documents::{Corpus, DocumentOptions};
+
+    let record = format!(r#"{{"text": [{}]}}"#, vec![r#"{"a":0}"#; 2_000_000].join(","));
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("wide.jsonl");
+    std::fs::write(&path, &record).unwrap();
+    let allocations = allocation_counter::measure(|| {
+        // A stream reads on this thread, where the allocations are counted.
+        let mut lines =
+            Corpus::open([&path], &DocumentOptions::default()).unwrap().stream().unwrap();
+        let std::task::Poll::Ready(Some(line)) = lines.poll().unwrap() else { panic!("no line") };
+        assert_eq!(line.text.unwrap().unwrap().matches('a').count(), 2_000_000);
+    });
+    assert!(allocations.bytes_max < 6 * record.len() as u64, "{allocations:?}");
+}

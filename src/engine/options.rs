@@ -24,12 +24,12 @@ const MAX_THREADS: usize = 1024;
 #[derive(Clone)]
 #[must_use]
 pub struct Options {
-    pub(super) memory: usize,
+    pub(crate) memory: usize,
     threads: usize,
     tables: Option<u32>,
     pub(super) recipe: Option<String>,
     pub(super) verify: bool,
-    pub(super) observer: Option<Arc<Observer<'static>>>,
+    pub(crate) observer: Option<Arc<Observer<'static>>>,
 }
 
 impl Options {
@@ -87,8 +87,8 @@ impl Options {
         self
     }
 
-    /// Calls `observer`, from any thread, as bulk loads, removals of ranges, compactions, checks and
-    /// searches for pairs advance. `ControlFlow::Break` ends the job with [`Error::Cancelled`] and leaves the
+    /// Calls `observer`, from any thread, as bulk loads, removals of ranges, compactions, checks,
+    /// searches for pairs and deduplications advance. `ControlFlow::Break` ends the job with [`Error::Cancelled`] and leaves the
     /// entries as they were. It must not write to the index.
     pub fn on_progress(
         mut self,
@@ -98,7 +98,7 @@ impl Options {
         self
     }
 
-    pub(super) fn thread_count(&self) -> usize {
+    pub(crate) fn thread_count(&self) -> usize {
         resolve_threads(self.threads)
     }
 
@@ -126,9 +126,8 @@ impl Options {
     pub(super) fn new_header(&self, width: Width, ids: IdKind) -> Result<Header> {
         self.check_recipe()?;
         let tables = self.tables.unwrap_or(Ring::default_tables(width));
-        let allowed = Ring::allowed_tables(width);
-        if tables != 0 && !allowed.contains(&tables) {
-            let (least, most) = allowed.into_inner();
+        if !width.takes_tables(tables) {
+            let (least, most) = Ring::allowed_tables(width).into_inner();
             return Err(Error::InvalidArgument(format!(
                 "{width}-bit fingerprints take {least} to {most} tables, or 0, not {tables}; change `Options::tables`"
             )));

@@ -12,7 +12,7 @@ use crate::cache::Cache;
 use crate::id::FromAnyId;
 use crate::load::{Changes, Touched};
 use crate::progress::{Meter, Stage};
-use crate::search::{Goal, Planner, Searcher, Workload};
+use crate::search::{Goal, Planner, Searcher, Workload, match_by_block};
 use crate::store::{Header, Transaction, View};
 use crate::tables::{Reader, State};
 use crate::width::MAX_WORDS;
@@ -136,6 +136,26 @@ impl AnyWriter {
     /// to leave either open.
     pub fn nearest_within(&self, query: &[u8], k: usize, radius: u32) -> Result<Vec<Hit<AnyId>>> {
         self.width.with_words(query, |words| self.search(words, k, radius))
+    }
+
+    /// An entry within `radius` of `query`, looked for only among those that have the same bits as it
+    /// in a whole block of some table. **It can miss one**, but its time hardly grows with the index,
+    /// at radii where an exact search is a scan. It suits MinHashes, whose errors come in runs.
+    /// Without tables it is exact.
+    pub fn match_by_block(&self, query: &[u8], radius: u32) -> Result<Option<Hit<AnyId>>> {
+        let Written { state, planner, .. } = self.written()?;
+        self.width.with_words(query, |query| {
+            if state.ring().tables() == 0 {
+                return Ok(self.search(query, 1, radius)?.pop());
+            }
+            self.compared.set(self.compared.get() + self.pending.inserted() as u64);
+            if let Some(hit) = self.pending.nearest_within(planner.kernel, query, 1, radius).pop() {
+                return Ok(Some(hit));
+            }
+            let hit =
+                match_by_block(&Reader::new(state), planner.kernel, query, radius, &self.pending)?;
+            Ok(ids::name_hits(&state.view, Vec::from_iter(hit), 1)?.pop())
+        })
     }
 
     /// Does now the writing that a commit would begin with. The changes stay uncommitted.

@@ -5,7 +5,8 @@ use std::io::{self, BufRead, BufReader, Cursor};
 use memmap2::Mmap;
 
 use super::options::Format;
-use super::source::{Input, Origin};
+use super::source::Origin;
+use crate::input::Input;
 use crate::{Error, Result, Width};
 
 #[derive(Clone, Copy)]

@@ -1,4 +1,4 @@
-//! Files of fingerprints, in and out: CSV, TSV, JSON Lines, NumPy, PDQ and raw.
+//! Files of fingerprints, in and out: CSV, TSV, JSON Lines, Parquet, NumPy, PDQ and raw.
 //!
 //! A [`Reader`] works out the layout, notation, width and kind of id from the first 1,000 rows.
 //! Where a file leaves doubt, its error names the field of [`ReadOptions`] that settles it.
@@ -27,6 +27,10 @@ mod layout;
 mod notation;
 mod npy;
 mod options;
+#[cfg(feature = "parquet")]
+mod parquet_rows;
+#[cfg(feature = "parquet")]
+mod parquet_writer;
 mod reader;
 mod records;
 mod schema;

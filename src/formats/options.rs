@@ -1,5 +1,6 @@
 use super::notation::Notation;
 use crate::IdKind;
+use crate::input::split_name;
 
 /// How a file is laid out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -18,15 +19,18 @@ pub enum Format {
     Raw,
     /// Fingerprints alone, each with its most significant byte first.
     RawBigEndian,
+    /// A Parquet file, with the feature `parquet`. Fingerprints are read from integers, bytes, lists
+    /// of bytes or text. They are written as `uint64` at 64 bits, and else as bytes of a fixed size.
+    Parquet,
 }
 
 impl Format {
-    /// The format that a file's name implies, whatever its case and with or without `.gz`.
+    /// The format that a file's name implies, whatever its case and with or without `.gz` or `.zst`.
     pub fn of_path(path: impl AsRef<std::path::Path>) -> Option<Self> {
-        let name = path.as_ref().file_name()?.to_string_lossy().to_lowercase();
-        match name.strip_suffix(".gz").unwrap_or(&name).rsplit_once('.')?.1 {
+        match &*split_name(path.as_ref()).1 {
             "csv" | "tsv" => Some(Self::Delimited),
             "jsonl" | "ndjson" => Some(Self::JsonLines),
+            "parquet" | "parq" | "pq" => Some(Self::Parquet),
             "npy" => Some(Self::Npy),
             "u64" | "bin" | "raw" => Some(Self::Raw),
             _ => None,

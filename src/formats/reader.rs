@@ -8,16 +8,19 @@ use super::delimited::Delimited;
 use super::json::{self, JsonLines};
 use super::npy;
 use super::options::{Format, ReadOptions};
+#[cfg(feature = "parquet")]
+use super::parquet_rows::ParquetRows;
 use super::schema::Schema;
-use super::source::{self, Input, MAX_ROW_BYTES, Origin, Text};
+use super::source::{self, MAX_ROW_BYTES, Origin, Text};
 use crate::fingerprint::width_of;
+use crate::input::{Compression, Input, Peeked, split_name};
 use crate::mapping::map_input;
 use crate::{AnyId, Error, Fingerprint, Id, IdKind, Loader, Result, Width};
 
 /// How many skipped rows are kept to be shown.
 const SKIPPED_EXAMPLES: usize = 5;
 
-/// Streams the fingerprints of one file, gzipped or not.
+/// Streams the fingerprints of one file, plain or compressed.
 pub struct Reader<'a> {
     origin: Origin,
     rows: Rows<'a>,
@@ -30,6 +33,8 @@ enum Rows<'a> {
     Binary(Binary<'a>),
     Delimited(Box<Delimited<'a>>),
     Json(Box<JsonLines<'a>>),
+    #[cfg(feature = "parquet")]
+    Parquet(Box<ParquetRows>),
 }
 
 impl<'a> Reader<'a> {
@@ -60,13 +65,30 @@ impl<'a> Reader<'a> {
     ) -> Result<Self> {
         let width = Width::new(options.bits.unwrap_or(64))?;
         let failed = |cause| origin.failed(None, cause);
-        let (mut start, mut input) = source::peek(input).map_err(failed)?;
-        if source::is_gzip(&start) {
+        let peek = |input| Peeked::new(input, |start| start.len() >= 64).map_err(failed);
+        let (mut peeked, named) = (peek(input)?, options.format.or(Format::of_path(origin.path())));
+        // Raw fingerprints can start with any four bytes.
+        let is_raw = matches!(named, Some(Format::Raw | Format::RawBigEndian));
+        let is_zstd_by_chance = is_raw
+            && peeked.compression() == Compression::Zstd
+            && split_name(origin.path()).0 != Compression::Zstd;
+        if peeked.compression() != Compression::None && !is_zstd_by_chance {
             mappable = None;
-            (start, input) = source::peek(source::gunzip(input)).map_err(failed)?;
+            peeked = peek(peeked.decompressed().map_err(failed)?)?;
         }
+        let is_parquet = peeked.is_parquet() && !is_raw;
+        let Peeked { mut start, mut input } = peeked;
+        start.truncate(64);
         let format = start.starts_with(npy::MAGIC).then_some(Format::Npy).or(options.format);
-        let rows = match format.or(Format::of_path(origin.path())) {
+        let rows = match is_parquet.then_some(Format::Parquet).or(format).or(named) {
+            #[cfg(feature = "parquet")]
+            Some(Format::Parquet) => {
+                let file =
+                    mappable.map_or_else(|| crate::input::spool(input), Ok).map_err(failed)?;
+                Rows::Parquet(Box::new(ParquetRows::new(&origin, file, options)?))
+            }
+            #[cfg(not(feature = "parquet"))]
+            Some(Format::Parquet) => return Err(failed(crate::input::needs_feature("parquet"))),
             Some(Format::Npy) => {
                 let shape = npy::read_header(&origin, &mut input, options.bits)?;
                 Rows::Binary(Binary::streamed(input, shape))
@@ -105,6 +127,8 @@ impl<'a> Reader<'a> {
             Rows::Binary(_) => None,
             Rows::Delimited(rows) => Some(&rows.schema),
             Rows::Json(rows) => Some(&rows.schema),
+            #[cfg(feature = "parquet")]
+            Rows::Parquet(rows) => Some(&rows.schema),
         }
     }
 
@@ -222,6 +246,8 @@ impl<'a> Reader<'a> {
                 }
                 Rows::Delimited(rows) => rows.next(ids, fingerprint),
                 Rows::Json(rows) => rows.next(ids, fingerprint),
+                #[cfg(feature = "parquet")]
+                Rows::Parquet(rows) => Ok(rows.next(ids, fingerprint)?),
             };
             match row {
                 Ok(None) => return Ok(None),
@@ -237,6 +263,8 @@ impl<'a> Reader<'a> {
             Rows::Binary(_) => None,
             Rows::Delimited(rows) => Some(rows.line(is_complete)),
             Rows::Json(rows) => Some(rows.line),
+            #[cfg(feature = "parquet")]
+            Rows::Parquet(_) => None,
         }
     }
 
@@ -259,8 +287,7 @@ fn text_rows<'a>(origin: &Origin, input: Input<'a>, options: &ReadOptions) -> Re
     if sample[..sample.len().min(4096)].iter().filter(|&&byte| byte < b'\t').count()
         > sample.len().min(4096) / 100
     {
-        let cause =
-            "it is not text, gzip or .npy; for bare fingerprints set `ReadOptions::format` to raw";
+        let cause = "it is not text, Parquet or .npy; for bare fingerprints set `ReadOptions::format` to raw";
         return Err(origin.invalid(None, cause));
     }
     if let Some(line) =

@@ -4,11 +4,9 @@ use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::{Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use flate2::read::MultiGzDecoder;
 
 use crate::Error;
-
-pub type Input<'a> = Box<dyn Read + Send + 'a>;
+use crate::input::Input;
 
 /// The longest row that a [`Reader`](super::Reader) takes, in bytes.
 pub const MAX_ROW_BYTES: usize = 16 << 20;
@@ -38,21 +36,6 @@ impl Origin {
             _ => Error::io(&self.0, cause),
         }
     }
-}
-
-/// The first bytes of `input`, and all of it again.
-pub fn peek(mut input: Input<'_>) -> io::Result<(Vec<u8>, Input<'_>)> {
-    let mut start = Vec::new();
-    input.by_ref().take(64).read_to_end(&mut start)?;
-    Ok((start.clone(), Box::new(Cursor::new(start).chain(input))))
-}
-
-pub fn is_gzip(start: &[u8]) -> bool {
-    matches!(start, [0x1f, 0x8b, 8, 0..0x20, ..])
-}
-
-pub fn gunzip(input: Input<'_>) -> Input<'_> {
-    Box::new(MultiGzDecoder::new(input))
 }
 
 /// UTF-8 text in which every line ends in `\n`.

@@ -6,6 +6,8 @@ use super::escape::Shielded;
 use super::notation::Notation;
 use super::npy;
 use super::options::Format;
+#[cfg(feature = "parquet")]
+use super::parquet_writer::ParquetWriter;
 use crate::fingerprint::{width_of, with_words};
 use crate::width::words_to_bytes;
 use crate::{Fingerprint, Id, IdRef, Width};
@@ -29,14 +31,14 @@ pub struct Writer<W: Write, F: Fingerprint> {
 }
 
 impl<W: Write, F: Fingerprint> Writer<W, F> {
-    /// `count` is how many entries will follow, which only [`Format::Npy`] needs. That format is
-    /// `int64` rather than `uint64` with [`Notation::SignedDecimal`].
+    /// `count` is how many entries will follow, which only [`Format::Npy`] and
+    /// [`Format::Parquet`] need. At 64 bits they are `int64` rather than `uint64` with [`Notation::SignedDecimal`].
     pub fn new(out: W, format: Format, notation: Notation, count: u64) -> io::Result<Self> {
         let inner = AnyWriter::new(out, width_of::<F>(), format, notation, count)?;
         Ok(Self { inner, bytes: vec![0; width_of::<F>().bytes()], width: PhantomData })
     }
 
-    /// Writes one entry; in the binary formats, without its id.
+    /// Writes one entry; in NumPy's and the raw formats, without its id.
     pub fn write<I: Id>(&mut self, id: &I, fingerprint: F) -> io::Result<()> {
         with_words(fingerprint, |words| words_to_bytes(words, &mut self.bytes));
         self.inner.write(id.to_ref(), &self.bytes)
@@ -51,6 +53,9 @@ pub struct AnyWriter<W: Write> {
     format: Format,
     notation: Notation,
     row: Vec<u8>,
+    /// The lock only keeps this type `Sync`.
+    #[cfg(feature = "parquet")]
+    parquet: Option<std::sync::Mutex<ParquetWriter>>,
 }
 
 impl<W: Write> AnyWriter<W> {
@@ -65,7 +70,24 @@ impl<W: Write> AnyWriter<W> {
         if format == Format::Npy {
             out.write_all(&npy::header(width.bits(), notation == Notation::SignedDecimal, count))?;
         }
-        Ok(Self { out, width, format, notation, row: Vec::new() })
+        #[cfg(not(feature = "parquet"))]
+        if format == Format::Parquet {
+            return Err(crate::input::needs_feature("parquet"));
+        }
+        Ok(Self {
+            #[cfg(feature = "parquet")]
+            parquet: (format == Format::Parquet)
+                .then(|| {
+                    ParquetWriter::new(width, notation == Notation::SignedDecimal, count, &mut out)
+                        .map(Into::into)
+                })
+                .transpose()?,
+            out,
+            width,
+            format,
+            notation,
+            row: Vec::new(),
+        })
     }
 
     /// As [`Writer::write`]. A fingerprint of another length is an error.
@@ -73,6 +95,10 @@ impl<W: Write> AnyWriter<W> {
         self.width
             .check(fingerprint)
             .map_err(|error| io::Error::new(io::ErrorKind::InvalidInput, error))?;
+        #[cfg(feature = "parquet")]
+        if let Some(parquet) = &self.parquet {
+            return crate::parallel::lock(parquet).write(id.into(), fingerprint, &mut self.out);
+        }
         let row = &mut self.row;
         row.clear();
         let end: &[u8] = match (self.format, id.into()) {

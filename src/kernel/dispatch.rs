@@ -28,12 +28,18 @@ impl Kernel {
     pub fn available() -> impl Iterator<Item = Self> {
         let support = [
             #[cfg(target_arch = "x86_64")]
-            (Isa::Avx512, avx512::is_supported()),
+            (Isa::Avx512, avx512::is_supported() && avx2::is_supported()),
             #[cfg(target_arch = "x86_64")]
             (Isa::Avx2, avx2::is_supported()),
             (Isa::Portable, true),
         ];
         support.into_iter().filter_map(|(isa, supported)| supported.then_some(Self(isa)))
+    }
+
+    #[cfg(all(feature = "text", target_arch = "x86_64"))]
+    #[inline]
+    pub(super) fn has_avx2(self) -> bool {
+        self.0 != Isa::Portable
     }
 
     /// Rough nanoseconds to compare one 64-bit word that is in cache, for the planner.

@@ -12,8 +12,12 @@ mod portable;
 mod prefetch;
 #[cfg(test)]
 mod tests;
+#[cfg(feature = "text")]
+mod text;
 
 pub use dispatch::Kernel;
 pub(crate) use matches::{Pattern, Survivor};
 pub(crate) use panel::{Panel, PanelBuf};
 pub(crate) use prefetch::{prefetch, prefetch_one};
+#[cfg(feature = "text")]
+pub(crate) use text::MINHASH_LANES;

@@ -12,3 +12,8 @@ mod texts;
 pub(crate) use changes::Changes;
 pub(crate) use entries::Touched;
 pub(crate) use resources::Resources;
+#[cfg(feature = "dedup")]
+pub(crate) use {
+    sorter::{Merge, Sorter},
+    spill::Spill,
+};

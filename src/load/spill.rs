@@ -1,7 +1,7 @@
 //! Records on temporary storage, in a file without a name that cannot outlive the process.
 
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom, Write};
+use std::io::{Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -53,6 +53,27 @@ impl Spill {
         Ok(())
     }
 
+    /// Appends `bytes`, which start where the earlier ones end.
+    #[cfg(feature = "dedup")]
+    pub fn append_bytes(&self, bytes: &[u8]) -> Result<()> {
+        let mut file = lock(&self.file);
+        file.seek(SeekFrom::End(0))
+            .and_then(|_| file.write_all(bytes))
+            .map_err(|cause| Error::io(&self.folder, cause))
+    }
+
+    pub fn read_bytes(&self, start: u64, buffer: &mut [u8]) -> Result<()> {
+        #[cfg(unix)]
+        let read = std::os::unix::fs::FileExt::read_exact_at(&*lock(&self.file), buffer, start);
+        #[cfg(not(unix))]
+        let read = {
+            let mut file = lock(&self.file);
+            file.seek(SeekFrom::Start(start))
+                .and_then(|_| std::io::Read::read_exact(&mut *file, buffer))
+        };
+        read.map_err(|cause| Error::io(&self.folder, cause))
+    }
+
     pub fn read<T: Item>(
         &self,
         frame: &Frame,
@@ -60,10 +81,7 @@ impl Spill {
         out: &mut Vec<T>,
     ) -> Result<()> {
         buffer.resize((frame.end - frame.start) as usize, 0);
-        let mut file = lock(&self.file);
-        let read = file.seek(SeekFrom::Start(frame.start)).and_then(|_| file.read_exact(buffer));
-        drop(file);
-        read.map_err(|cause| Error::io(&self.folder, cause))?;
+        self.read_bytes(frame.start, buffer)?;
         T::read(buffer, out);
         Ok(())
     }

@@ -1,8 +1,9 @@
-//! Exact searches. They know serials, not ids, and see the index only through a reader.
+//! Searches, all exact but the one by equal blocks. They know serials, not ids, and see the index only through a reader.
 
 mod all_pairs;
 mod batch;
 mod driver;
+mod equal_block;
 mod goal;
 mod groups;
 mod hits;
@@ -14,6 +15,7 @@ mod scan;
 
 pub use batch::Stats;
 pub(crate) use batch::{MAX_SEARCHES, Searcher};
+pub(crate) use equal_block::match_by_block;
 pub(crate) use goal::{Filter, Goal, Scope};
 pub(crate) use groups::Groups;
 pub use hits::Hit;

@@ -1,5 +1,5 @@
 use html5gum::emitters::callback::{CallbackEmitter, CallbackEvent};
-use html5gum::{Span, Tokenizer};
+use html5gum::{Span, State, Tokenizer};
 
 /// Elements whose content a browser does not show as text.
 const UNSHOWN: [&[u8]; 7] =
@@ -12,18 +12,47 @@ const INLINE: [&[u8]; 29] = [
     b"sub", b"sup", b"time", b"u", b"var", b"wbr",
 ];
 
-/// Elements that have no end tag, or may do without it, so that their end cannot be found by
-/// counting tags.
-const UNCLOSED: [&[u8]; 19] = [
-    b"area", b"base", b"br", b"col", b"embed", b"hr", b"img", b"input", b"link", b"meta",
-    b"source", b"track", b"wbr", b"p", b"li", b"option", b"td", b"tr", b"dd",
+/// Elements that have no content and no end tag.
+const VOID: [&[u8]; 14] = [
+    b"area", b"base", b"br", b"col", b"embed", b"hr", b"img", b"input", b"link", b"meta", b"param",
+    b"source", b"track", b"wbr",
 ];
+
+/// Elements that hold what all pages of a site have in common.
+const FRAME: [&[u8]; 4] = [b"nav", b"header", b"footer", b"aside"];
+
+/// Elements whose start ends a paragraph.
+#[rustfmt::skip]
+const AFTER_PARAGRAPH: [&[u8]; 34] = [
+    b"address", b"article", b"aside", b"blockquote", b"dd", b"details", b"dialog", b"div", b"dl",
+    b"dt", b"fieldset", b"figcaption", b"figure", b"footer", b"form", b"h1", b"h2", b"h3", b"h4",
+    b"h5", b"h6", b"header", b"hgroup", b"hr", b"li", b"main", b"menu", b"nav", b"ol", b"p", b"pre",
+    b"section", b"table", b"ul",
+];
+
+/// An end tag is looked for among this many open elements, which keeps the time linear.
+const MAX_DEPTH_SEARCHED: usize = 256;
+
+/// Whether HTML lets the start of `next` stand for the end tag of `open`.
+fn is_ended_by(open: &[u8], next: &[u8]) -> bool {
+    match (open, next) {
+        (b"p" | b"td" | b"th" | b"tr", b"tr" | b"tbody" | b"tfoot")
+        | (b"p" | b"td" | b"th", b"td" | b"th")
+        | (b"thead" | b"tbody", b"tbody" | b"tfoot")
+        | (b"li", b"li")
+        | (b"dd" | b"dt", b"dd" | b"dt")
+        | (b"option", b"option" | b"optgroup") => true,
+        (b"p", next) => AFTER_PARAGRAPH.contains(&next),
+        _ => false,
+    }
+}
 
 /// The text that an HTML page shows: without tags, comments, scripts, styles, the title, and
 /// elements marked `hidden`. Style sheets are not applied.
 ///
 /// If the page marks its content with `<main>`, only that counts: the menus around it are the same
-/// on every page of a site, and would make its short pages alike.
+/// on every page of a site, and would make its short pages alike. But if `<main>` holds under a
+/// quarter of the text outside `nav`, `header`, `footer` and `aside`, all that text counts.
 ///
 /// ```
 /// let text = hamdex::text::visible_text("<p>Fish &amp; <b>ch</b>ips</p><script>x()</script>");
@@ -32,70 +61,113 @@ const UNCLOSED: [&[u8]; 19] = [
 pub fn visible_text(html: &str) -> String {
     let mut page = Page::default();
     let mut emitter = CallbackEmitter::new(|event: CallbackEvent<'_>, _: Span<()>| {
+        let is_empty_element = matches!(event, CallbackEvent::CloseStartTag { self_closing: true });
         page.take(event);
-        None::<()>
+        is_empty_element.then_some(())
     });
     emitter.naively_switch_states(true);
-    Tokenizer::new_with_emitter(html, emitter).for_each(drop);
-    let main = page
-        .main_start
-        .map(|start| &page.text[start..page.main_end.unwrap_or(page.text.len()).max(start)]);
-    let text = main.filter(|main| !main.trim_ascii().is_empty()).unwrap_or(&page.text);
-    String::from_utf8_lossy(text).into_owned()
+    let mut tokenizer = Tokenizer::new_with_emitter(html, emitter);
+    // After `<title/>` or `<script/>`, the tokenizer would take the rest of the page for its content.
+    while tokenizer.next().is_some() {
+        tokenizer.set_state(State::Data);
+    }
+    drop(tokenizer);
+    String::from_utf8_lossy(&page.into_text()).into_owned()
+}
+
+/// Where some text stands. An element passes this on to its content.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Place {
+    is_hidden: bool,
+    is_in_main: bool,
+    is_in_frame: bool,
 }
 
 #[derive(Default)]
 struct Page {
     text: Vec<u8>,
-    /// The start tag being read, or the one that hides what is being read.
+    /// Where each stretch of the text starts, and its place.
+    stretches: Vec<(usize, Place)>,
+    /// The open elements.
+    open: Vec<(Vec<u8>, Place)>,
+    /// The start tag being read.
     tag: Vec<u8>,
     is_marked_hidden: bool,
-    /// How many elements named `tag` are open since text was hidden.
-    hidden_depth: usize,
-    main_start: Option<usize>,
-    main_end: Option<usize>,
 }
 
 impl Page {
     fn take(&mut self, event: CallbackEvent) {
-        use CallbackEvent::*;
         match event {
-            OpenStartTag { name } if self.hidden_depth > 0 => {
-                self.hidden_depth += usize::from(name == self.tag)
+            CallbackEvent::OpenStartTag { name } => {
+                (self.tag, self.is_marked_hidden) = (name.to_vec(), false)
             }
-            EndTag { name } if self.hidden_depth > 0 => {
-                self.hidden_depth -= usize::from(name == self.tag)
-            }
-            _ if self.hidden_depth > 0 => {}
-            OpenStartTag { name } => {
-                name.clone_into(&mut self.tag);
-                self.is_marked_hidden = false;
-                if name == b"main" {
-                    self.main_start.get_or_insert(self.text.len());
-                }
+            CallbackEvent::AttributeName { name: b"hidden" } => self.is_marked_hidden = true,
+            CallbackEvent::CloseStartTag { self_closing } => self.start_element(self_closing),
+            CallbackEvent::EndTag { name } => {
                 self.separate(name);
-            }
-            AttributeName { name: b"hidden" } => {
-                self.is_marked_hidden = !UNCLOSED.contains(&&*self.tag)
-            }
-            CloseStartTag { self_closing: false } => {
-                self.hidden_depth =
-                    usize::from(self.is_marked_hidden || UNSHOWN.contains(&&*self.tag));
-            }
-            EndTag { name } => {
-                if name == b"main" {
-                    self.main_end = Some(self.text.len());
+                let mut innermost = self.open.iter().rev().take(MAX_DEPTH_SEARCHED);
+                if let Some(depth) = innermost.position(|(open, _)| open == name) {
+                    self.open.truncate(self.open.len() - depth - 1);
                 }
-                self.separate(name);
             }
-            String { value } => self.text.extend(value),
+            CallbackEvent::String { value } => self.push(value),
             _ => {}
         }
     }
 
+    fn start_element(&mut self, self_closing: bool) {
+        let tag = std::mem::take(&mut self.tag);
+        while self.open.pop_if(|(open, _)| is_ended_by(open, &tag)).is_some() {}
+        let outer = self.place();
+        let place = Place {
+            is_hidden: outer.is_hidden || self.is_marked_hidden || UNSHOWN.contains(&&*tag),
+            is_in_main: outer.is_in_main || tag == b"main",
+            is_in_frame: outer.is_in_frame || FRAME.contains(&&*tag),
+        };
+        self.separate(&tag);
+        if !self_closing && !VOID.contains(&&*tag) {
+            self.open.push((tag, place));
+        }
+    }
+
+    fn place(&self) -> Place {
+        self.open.last().map(|(_, place)| *place).unwrap_or_default()
+    }
+
+    fn push(&mut self, text: &[u8]) {
+        let place = self.place();
+        if place.is_hidden {
+            return;
+        }
+        if self.stretches.last().is_none_or(|(_, last)| *last != place) {
+            self.stretches.push((self.text.len(), place));
+        }
+        self.text.extend(text);
+    }
+
     fn separate(&mut self, tag: &[u8]) {
         if !INLINE.contains(&tag) {
-            self.text.push(b' ');
+            self.push(b" ");
         }
+    }
+
+    fn text_where(&self, is_wanted: impl Fn(Place) -> bool) -> impl Iterator<Item = &[u8]> {
+        let ends = self.stretches.iter().skip(1).map(|(start, _)| *start).chain([self.text.len()]);
+        let wanted =
+            self.stretches.iter().zip(ends).filter(move |((_, place), _)| is_wanted(*place));
+        wanted.map(|(&(start, _), end)| &self.text[start..end])
+    }
+
+    fn into_text(self) -> Vec<u8> {
+        let size = |is_wanted: fn(Place) -> bool| {
+            self.text_where(is_wanted).flatten().filter(|byte| !byte.is_ascii_whitespace()).count()
+        };
+        let main = size(|place| place.is_in_main);
+        if main == 0 {
+            return self.text;
+        }
+        let stands_for_page = 4 * main >= size(|place| !place.is_in_frame);
+        let counts = |place: Place| place.is_in_main || !stands_for_page && !place.is_in_frame;
+        self.text_where(counts).collect::<Vec<_>>().concat()
     }
 }

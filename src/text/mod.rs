@@ -23,8 +23,10 @@ mod html;
 mod language;
 mod pypi;
 mod recipe;
+pub(crate) mod shingles;
 mod words;
 
 pub use html::visible_text;
 pub use language::Language;
 pub use recipe::Recipe;
+pub use shingles::Shingles;

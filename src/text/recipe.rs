@@ -3,15 +3,18 @@ use std::str::FromStr;
 
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::language::Language;
+use super::pypi;
+use super::shingles::{self, Shingles};
 use super::words::for_each_word;
-use super::{Language, pypi};
 use crate::fingerprint::width_of;
+use crate::ring::Ring;
 use crate::simhash::{Tally, stretch};
 use crate::{Error, Fingerprint, Result, Width};
 
 /// A way to turn text into a fingerprint. Only fingerprints of one recipe can be compared.
 ///
-/// It displays as a versioned name, such as `word-pairs@1` or `words@1:english`, and parses from
+/// It displays as a versioned name, such as `word-pairs@1`, `words@1:english` or `shingles@1:3`, and parses from
 /// that name with or without the version.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -24,11 +27,14 @@ pub enum Recipe {
     Words(Option<Language>),
     /// Bit for bit the PyPI package `simhash` 2.1.2. For 64 and 128 bits only.
     PypiSimhash,
+    /// Four bits of each of many MinHashes of the text's [`Shingles`], whose n-grams have this many
+    /// words. Distance then estimates the Jaccard index, where the others' estimates a cosine.
+    Shingles(u32),
 }
 
 impl Recipe {
     /// The fingerprint of `text`, or `None` if it has no words. ([`Recipe::PypiSimhash`] gives
-    /// such text that package's value.) Fails only if the recipe has no such width.
+    /// such text that package's value.) Fails only if the recipe has no such width or n-gram.
     ///
     /// A narrow fingerprint of a recipe other than that one is the start of a wide one.
     pub fn fingerprint<F: Fingerprint>(self, text: &str) -> Result<Option<F>> {
@@ -40,6 +46,13 @@ impl Recipe {
         Ok(self.words(text, width)?.map(|words| width.to_bytes(&words)))
     }
 
+    /// [`fingerprint_bytes`](Self::fingerprint_bytes), but `None` whenever the text has no
+    /// [features](Self::has_features), as it must be where a match removes something.
+    pub fn features_fingerprint(self, text: &str, width: Width) -> Result<Option<Vec<u8>>> {
+        let fingerprint = self.fingerprint_bytes(text, width)?;
+        Ok(fingerprint.filter(|_| self != Self::PypiSimhash || self.has_features(text)))
+    }
+
     fn words(self, text: &str, width: Width) -> Result<Option<Vec<u64>>> {
         Ok(match self {
             Self::WordPairs => word_pairs(text, width),
@@ -49,7 +62,51 @@ impl Recipe {
             }
             Self::Words(None) => single_words(text, width),
             Self::PypiSimhash => Some(pypi::fingerprint(text, width)?),
+            Self::Shingles(ngram) => {
+                let set = Some(Shingles::new(text, ngram)?).filter(|set| !set.is_empty());
+                let minima = set.map(|set| set.min_hashes(shingles::minhash_count(width)));
+                minima.map(|minima| shingles::fingerprint(&minima, width))
+            }
         })
+    }
+
+    /// The width that the command takes if none is given: 768 bits for shingles, and else 64.
+    pub fn default_width(self) -> Width {
+        match self {
+            Self::Shingles(_) => const { Width::checked(768).unwrap() },
+            _ => width_of::<u64>(),
+        }
+    }
+
+    /// The tables that the command gives a new index. For shingles, their blocks are short enough
+    /// that [an equal block](crate::AnyWriter::match_by_block) finds pairs above `jaccard`, or above 0.7.
+    pub fn default_tables(self, width: Width, jaccard: Option<f64>) -> u32 {
+        let block_bits = match (self, jaccard.unwrap_or(0.7)) {
+            (Self::Shingles(_), 0.65..) => 24,
+            (Self::Shingles(_), 0.45..) => 16,
+            (Self::Shingles(_), _) => 12,
+            _ => return Ring::default_tables(width),
+        };
+        let allowed = Ring::allowed_tables(width);
+        (width.bits() / block_bits).clamp(*allowed.start(), *allowed.end())
+    }
+
+    /// The radius within which 99% of the pairs with this similarity lie, in the recipe's own
+    /// measure: the Jaccard index for shingles, and else [the cosine](crate::radius_for_similarity).
+    pub fn radius_for_similarity(self, width: Width, similarity: f64) -> Result<u32> {
+        let for_cosine = width.radius_for_similarity(similarity)?;
+        Ok(match self {
+            Self::Shingles(_) => shingles::radius_holding(0.99, width, similarity),
+            _ => for_cosine,
+        })
+    }
+
+    /// The similarity, in the recipe's own measure, at which `distance` is the expected distance.
+    pub fn estimated_similarity(self, width: Width, distance: u32) -> f64 {
+        match self {
+            Self::Shingles(_) => shingles::estimated_jaccard(width, distance),
+            _ => width.estimated_similarity(distance),
+        }
     }
 
     /// Whether `text` has anything that this recipe counts.
@@ -108,6 +165,7 @@ impl fmt::Display for Recipe {
             Self::Words(Some(language)) => write!(f, "words@1:{language}"),
             Self::Words(None) => f.write_str("words@1:none"),
             Self::PypiSimhash => f.write_str("pypi-simhash@1"),
+            Self::Shingles(ngram) => write!(f, "shingles@1:{ngram}"),
         }
     }
 }
@@ -123,8 +181,12 @@ impl FromStr for Recipe {
             ("words", Some("none")) => Ok(Self::Words(None)),
             ("words", language) => Ok(Self::Words(Some(language.unwrap_or("english").parse()?))),
             ("pypi-simhash", None) => Ok(Self::PypiSimhash),
+            ("shingles", ngram) if ngram.is_none_or(|ngram| ngram.parse::<u32>().is_ok()) => {
+                let ngram = ngram.and_then(|ngram| ngram.parse().ok()).unwrap_or(3);
+                shingles::check_ngram(ngram).map(|()| Self::Shingles(ngram))
+            }
             _ => Err(Error::InvalidArgument(format!(
-                "there is no recipe {name:?}; use word-pairs, words or pypi-simhash"
+                "there is no recipe {name:?}; use word-pairs, words, shingles or pypi-simhash"
             ))),
         }
     }

@@ -1,8 +1,12 @@
 //! Splits text into case-folded words, by the tables of Unicode 16.
 
+use std::ops::Range;
+
 use caseless::Caseless;
 use unicode_general_category::{GeneralCategory as Category, get_general_category};
 use unicode_normalization::UnicodeNormalization;
+
+use crate::Kernel;
 
 /// How many letters of Thai and its like stand for a word. Their alphabets are small, so pairs of
 /// single letters would make all long texts alike.
@@ -10,53 +14,38 @@ const SYLLABLE_WINDOW: usize = 3;
 
 pub fn for_each_word(text: &str, mut visit: impl FnMut(&str)) {
     let mut splitter = Splitter::default();
-    let mut rest = text;
-    // ASCII punctuation and spaces end a word in every script, so the pieces between them are
-    // independent, and most need no Unicode tables.
-    while let Some(start) = rest.bytes().position(|byte| CLASSES[usize::from(byte)] != SEPARATOR) {
-        let (mut length, mut classes) = (0, 0);
-        for class in rest.as_bytes()[start..].iter().map(|&byte| CLASSES[usize::from(byte)]) {
-            if class == SEPARATOR {
-                break;
+    for_each_piece(text, |piece| splitter.split_piece(&text[piece], &mut visit));
+}
+
+/// Shows `visit` the stretches between ASCII punctuation and spaces. Those end a word in every
+/// script, so the pieces are independent, and most need no Unicode tables.
+#[inline]
+pub fn for_each_piece(text: &str, mut visit: impl FnMut(Range<usize>)) {
+    let (kernel, (whole, rest)) = (Kernel::default(), text.as_bytes().as_chunks::<64>());
+    // Its padding ends the last piece.
+    let mut last = [0; 64];
+    last[..rest.len()].copy_from_slice(rest);
+    let (mut start, mut is_open) = (0, false);
+    for (offset, bytes) in (0..).step_by(64).zip(whole.iter().chain([&last])) {
+        let mask = kernel.word_mask(bytes);
+        let shifted = mask << 1 | u64::from(is_open);
+        let (mut starts, mut ends) = (mask & !shifted, !mask & shifted);
+        let take = |bits: &mut u64| {
+            let position = offset + bits.trailing_zeros() as usize;
+            *bits &= bits.wrapping_sub(1);
+            position
+        };
+        while ends != 0 {
+            if !std::mem::take(&mut is_open) {
+                start = take(&mut starts);
             }
-            (length, classes) = (length + 1, classes | class);
+            visit(start..take(&mut ends));
         }
-        let piece;
-        (piece, rest) = rest[start..].split_at(length);
-        if classes & BEYOND_ASCII != 0 {
-            splitter.split(piece, &mut visit);
-            continue;
-        }
-        splitter.forget_syllables();
-        if classes & UPPER == 0 {
-            visit(piece);
-        } else {
-            splitter.word.push_str(piece);
-            splitter.word.make_ascii_lowercase();
-            visit(&splitter.word);
-            splitter.word.clear();
+        if starts != 0 {
+            (start, is_open) = (take(&mut starts), true);
         }
     }
 }
-
-const SEPARATOR: u8 = 0;
-const LOWER_OR_DIGIT: u8 = 1;
-const UPPER: u8 = 2;
-const BEYOND_ASCII: u8 = 4;
-
-const CLASSES: [u8; 256] = {
-    let (mut classes, mut byte) = ([SEPARATOR; 256], 0);
-    while byte < 256 {
-        classes[byte] = match byte as u8 {
-            b'a'..=b'z' | b'0'..=b'9' => LOWER_OR_DIGIT,
-            b'A'..=b'Z' => UPPER,
-            0x80.. => BEYOND_ASCII,
-            _ => SEPARATOR,
-        };
-        byte += 1;
-    }
-    classes
-};
 
 /// Whether the character is of category L or N.
 pub fn is_letter_or_number(character: char) -> bool {
@@ -116,7 +105,7 @@ impl Script {
 }
 
 #[derive(Default)]
-struct Splitter {
+pub struct Splitter {
     word: String,
     script: Script,
     /// The last few syllabic letters with their marks, and the length of each. Spaces and line
@@ -126,6 +115,26 @@ struct Splitter {
 }
 
 impl Splitter {
+    #[inline]
+    pub fn split_piece(&mut self, piece: &str, visit: &mut impl FnMut(&str)) {
+        let (is_ascii, has_capital) =
+            piece.bytes().fold((true, false), |(ascii, capital), byte| {
+                (ascii & byte.is_ascii(), capital | byte.is_ascii_uppercase())
+            });
+        if !is_ascii {
+            return self.split(piece, visit);
+        }
+        self.forget_syllables();
+        if has_capital {
+            self.word.push_str(piece);
+            self.word.make_ascii_lowercase();
+            visit(&self.word);
+            self.word.clear();
+        } else {
+            visit(piece);
+        }
+    }
+
     fn split(&mut self, piece: &str, visit: &mut dyn FnMut(&str)) {
         let visible =
             piece.chars().filter(|&character| !is_invisible(character)).map(assigned_or_space);
@@ -165,7 +174,7 @@ impl Splitter {
     }
 
     #[inline]
-    fn forget_syllables(&mut self) {
+    pub fn forget_syllables(&mut self) {
         self.syllables.clear();
         self.syllable_lengths.clear();
     }
@@ -208,8 +217,9 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(6);
         let alphabet: Vec<char> = "abzAZ09 \n.'_-<=éÉßΣ雨ฝั\u{301}\u{338}\u{ad}’".chars().collect();
         for _ in 0..5000 {
-            let text: String =
-                (0..rng.usize(..20)).map(|_| alphabet[rng.usize(..alphabet.len())]).collect();
+            let text: String = (0..rng.usize(..200) >> rng.u32(..4))
+                .map(|_| alphabet[rng.usize(..alphabet.len())])
+                .collect();
             let mut expected = Vec::new();
             Splitter::default().split(&text, &mut |word| expected.push(word.to_owned()));
             assert_eq!(words(&text), expected, "{text:?}");

@@ -130,7 +130,11 @@ fn documents_are_not_lost_or_merged_in_silence() {
     sandbox.feed("hash --lines", "one\rtwo\r").fails(1, "carriage returns");
     let words: Vec<String> = (0..600).map(|seed| prose(seed, 1)).collect();
     let sliding: Vec<String> = words.windows(300).map(|window| window.join(" ")).collect();
-    sandbox.feed("dedup --lines", sliding.join("\n")).ok().says("1 group").says("chain");
+    sandbox
+        .feed("dedup --lines --similarity 0.94", sliding.join("\n"))
+        .ok()
+        .says("1 group")
+        .says("chain");
 }
 
 #[test]

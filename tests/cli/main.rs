@@ -1,5 +1,7 @@
 //! The command, run as a process.
 
+mod corpora;
+mod dedup;
 mod documents;
 mod filter;
 mod fingerprints;
@@ -8,6 +10,8 @@ mod ids;
 mod manners;
 #[cfg(unix)]
 mod processes;
+mod proof;
 mod real_data;
+mod real_pages;
 mod sandbox;
 mod widths;

@@ -6,6 +6,9 @@ use std::path::PathBuf;
 use hamdex::text::Recipe;
 use serde_json::{Value, json};
 
+use crate::dedup::check_filter;
+use crate::proof::{self, Sets, edited};
+use crate::real_pages::pages;
 use crate::sandbox::Sandbox;
 
 fn data(name: &str) -> Vec<u8> {
@@ -133,6 +136,35 @@ fn dedup_groups_edited_copies_with_their_originals() {
     }
     println!("{found} of 1000 copies are grouped with their originals");
     assert!(found >= 980, "{found}");
+}
+
+fn prove(texts: &[String]) {
+    let audit = Sandbox::new().feed("dedup --jsonl --audit -", proof::records(texts)).ok().out;
+    let tally = Sets::new(texts).check(&audit, (&[], &Vec::from_iter(0..texts.len())), 0.7, false);
+    println!("of {}: {tally:?}", texts.len());
+    assert!(tally.recall() >= 0.99, "{tally:?}");
+}
+
+#[test]
+#[ignore = "needs HAMDEX_DATA"]
+fn dedup_removes_nothing_wrongly_from_real_pages_and_articles() {
+    let (train, mut rng) = (text("articles/articles_1000.train"), fastrand::Rng::with_seed(35));
+    let ascii = |(_, text): (_, &str)| text.replace(|c: char| !c.is_ascii(), " ");
+    let mut articles = Vec::from_iter(split_lines(&train).into_iter().map(ascii));
+    for copy in 0..3000 {
+        let share = rng.f64() * 0.4;
+        articles.push(edited(&mut rng, &articles[copy % 1000], copy, share));
+    }
+    prove(&articles);
+    ["core/arch", "book"].into_iter().filter_map(pages).for_each(|pages| prove(&pages));
+}
+
+#[test]
+#[ignore = "needs HAMDEX_DATA"]
+fn filter_errs_rarely_on_pages_from_one_template() {
+    let Some(pages) = pages("core/arch") else { return };
+    let command = "filter seen.hdx --jsonl --jaccard 0.7";
+    check_filter(&pages, &Sandbox::new().feed(command, proof::records(&pages)).ok().out);
 }
 
 #[test]

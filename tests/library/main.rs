@@ -3,6 +3,8 @@
 mod cases;
 mod compatibility;
 mod damage;
+#[cfg(feature = "dedup")]
+mod dedup;
 mod errors;
 #[cfg(feature = "formats")]
 mod formats;

@@ -187,6 +187,26 @@ fn recipes_are_pinned() {
     );
 }
 
+#[test]
+fn shingles_are_pinned() {
+    let text = "The ferries leave at nine; Ferry № 2 isn’t running. 今天会下雨 วันนี้ฝนตก antidisestablishmentarianism";
+    let pinned = [("shingles", text), ("shingles@1:1", text), ("shingles:5", "two words")];
+    assert_eq!(
+        pinned.map(|(name, text)| format!("{:032x}", of(name, text))),
+        [
+            "410db2da65ccce253fe4841c5fc74e09",
+            "0888699a25a30131012cfce588277580",
+            "35f786438ec2b02287ffa5b628f9db29"
+        ]
+    );
+    let widest: [u8; 512] = Recipe::Shingles(3).fingerprint(text).unwrap().unwrap();
+    assert_eq!(widest[..16], of("shingles", text).to_be_bytes());
+    assert_eq!(
+        format!("{:032x}", u128::from_be_bytes(*widest.last_chunk().unwrap())),
+        "84b870026f0f92dea8aac7187f2870fe"
+    );
+}
+
 /// Fails if a dependency or the standard library changes its mind about any character.
 #[test]
 fn every_character_is_pinned() {

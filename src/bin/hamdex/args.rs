@@ -15,7 +15,7 @@ pub struct Global {
     /// Threads to use [default: one for each core]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
-    /// Memory for loading and for the query cache, such as 256M or 4G
+    /// Memory for loading, deduplication and the query cache, such as 256M or 4G
     #[arg(long, global = true, value_name = "SIZE", default_value = "1G", value_parser = parse_size)]
     pub memory: usize,
     /// Print no progress and no summaries; warnings and errors remain
@@ -59,6 +59,8 @@ pub enum FormatName {
     Jsonl,
     /// A NumPy array
     Npy,
+    /// A Parquet file
+    Parquet,
     /// Bare fingerprints: little-endian at 64 and 128 bits
     Raw,
     /// Bare fingerprints, most significant byte first
@@ -71,6 +73,7 @@ impl From<FormatName> for Format {
             FormatName::Tsv => Self::Delimited,
             FormatName::Jsonl => Self::JsonLines,
             FormatName::Npy => Self::Npy,
+            FormatName::Parquet => Self::Parquet,
             FormatName::Raw => Self::Raw,
             FormatName::RawBe => Self::RawBigEndian,
         }
@@ -155,18 +158,31 @@ impl Columns {
 
 #[derive(Args)]
 pub struct RecipeArgs {
-    /// How text becomes a fingerprint: word-pairs, words or pypi-simhash
+    /// How text becomes a fingerprint: word-pairs, words, shingles or pypi-simhash
     /// [default: the index's, or word-pairs]
     #[arg(long, value_name = "NAME")]
     recipe: Option<Recipe>,
     /// For the recipe words: the language of its stop words and stemming, or none [default: english]
     #[arg(long, value_name = "NAME")]
     language: Option<String>,
+    /// For the recipe shingles, which it implies: the words in an n-gram, from 1 to 32 [default: 3]
+    #[arg(long, value_name = "N", conflicts_with = "language", value_parser = clap::value_parser!(u32).range(1..=32))]
+    ngram: Option<u32>,
 }
 
 impl RecipeArgs {
+    pub fn is_named(&self) -> bool {
+        self.recipe.is_some()
+    }
+
     /// The recipe that the flags name, if they name one.
     pub fn given(&self) -> Result<Option<Recipe>> {
+        if let Some(ngram) = self.ngram {
+            return match self.recipe {
+                None | Some(Recipe::Shingles(_)) => Ok(Some(Recipe::Shingles(ngram))),
+                Some(_) => Err(usage("--ngram goes with --recipe shingles")),
+            };
+        }
         match (self.recipe, self.language.as_deref()) {
             (recipe, None) => Ok(recipe),
             (None | Some(Recipe::Words(_)), Some(name)) => {
@@ -181,6 +197,10 @@ impl RecipeArgs {
     /// The recipe for text that is to be compared with an index, or with none yet. Opening the
     /// index with it refuses a conflict.
     pub fn resolve(&self, index: Option<&Info>) -> Result<Recipe> {
+        self.resolve_or(index, Recipe::default())
+    }
+
+    pub fn resolve_or(&self, index: Option<&Info>, default: Recipe) -> Result<Recipe> {
         match (self.given()?, index.and_then(|info| info.recipe.as_deref())) {
             (Some(recipe), _) => Ok(recipe),
             (None, Some(recorded)) => recorded.parse().map_err(|_| {
@@ -189,7 +209,12 @@ impl RecipeArgs {
             (None, None) if index.is_some_and(|info| info.entries > 0) => Err(anyhow!(
                 "the index does not record how its fingerprints were made; pass --recipe"
             )),
-            (None, None) => Ok(Recipe::default()),
+            (None, None) => Ok(default),
         }
     }
+}
+
+/// The recipe that an index records. One that is not ours counts as a SimHash.
+pub fn recipe_of(index: &Info) -> Recipe {
+    index.recipe.as_deref().and_then(|name| name.parse().ok()).unwrap_or_default()
 }

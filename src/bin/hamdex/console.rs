@@ -38,6 +38,8 @@ pub fn observe(progress: Progress) -> ControlFlow<()> {
                 show_progress("reading", done.saturating_sub(earlier), Some(entries));
             }
         }
+        // Someone who types the input wants no bar in the way.
+        Stage::ReadingFiles if done > 64 << 10 => show_progress("reading bytes", done, total),
         Stage::Writing => show_progress("writing", done, total),
         Stage::Pairing => show_progress("comparing", done, total),
         Stage::Checking => show_progress("checking", done, total),
@@ -45,6 +47,14 @@ pub fn observe(progress: Progress) -> ControlFlow<()> {
         _ => {}
     }
     stop_if_interrupted(progress)
+}
+
+/// [`observe`] for a job with one commit, which is always finished once it has begun.
+pub fn observe_to_commit(progress: Progress) -> ControlFlow<()> {
+    match progress.stage {
+        Stage::Committing if interrupt::begin_commit().is_ok() => ControlFlow::Continue(()),
+        _ => observe(progress),
+    }
 }
 
 /// A progress callback that shows nothing.

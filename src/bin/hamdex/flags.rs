@@ -1,12 +1,20 @@
 //! The library's messages name its options. The command's name the flags that set them.
 
-const FLAGS: [(&str, &str); 8] = [
+const FLAGS: [(&str, &str); 16] = [
     ("`ReadOptions::format`", "--format"),
     ("`ReadOptions::notation`", "--notation"),
     ("`ReadOptions::bits`", "--bits"),
     ("`ReadOptions::ids`", "--ids"),
     ("`ReadOptions::fingerprint_column`", "--fingerprint-column"),
     ("`ReadOptions::id_column`", "--id-column"),
+    ("`DocumentOptions::lines`", "--lines"),
+    ("`DocumentOptions::jsonl`", "--jsonl"),
+    ("`DocumentOptions::csv`", "--csv"),
+    ("`DocumentOptions::text_fields`", "--text-field"),
+    ("`DocumentOptions::id_field`", "--id-field"),
+    ("`DocumentOptions::include`", "--include"),
+    ("`DocumentOptions::encoding`", "--encoding"),
+    ("`DocumentOptions::skip_invalid`", "--skip-invalid"),
     ("`Options::tables`", "--tables"),
     ("`IdKind::Text`", "--ids text"),
 ];

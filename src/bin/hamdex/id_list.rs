@@ -1,12 +1,14 @@
 //! Ids that the user gives: as arguments, or one a line.
 
 use std::path::Path;
+use std::task::Poll;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use hamdex::documents::{Corpus, DocumentOptions};
 use hamdex::formats::unescape;
 use hamdex::{AnySnapshot, IdKind, IdRef};
 
-use crate::documents::Lines;
+use crate::interrupt;
 
 pub fn parse(kind: IdKind, text: &str) -> Result<IdRef<'_>> {
     IdRef::parse(kind, text)
@@ -22,10 +24,17 @@ pub fn for_each(
     view: &AnySnapshot,
     mut visit: impl FnMut(IdRef) -> Result<()>,
 ) -> Result<()> {
-    let (mut lines, kind) = (Lines::open(path)?, view.info().ids);
-    while let Some(line) = lines.next()? {
+    ensure!(!path.is_dir(), "{} is a folder, not a list of ids", path.display());
+    let mut options = DocumentOptions::default();
+    options.lines = true;
+    let (mut lines, kind) = (Corpus::open([path], &options)?.stream()?, view.info().ids);
+    loop {
+        let polled = lines.poll()?;
+        interrupt::check()?;
+        let Poll::Ready(line) = polled else { continue };
+        let Some(line) = line else { return Ok(()) };
         let mut take = || -> Result<()> {
-            let text = str::from_utf8(&line)?.trim_end_matches(['\r', '\n']);
+            let text = str::from_utf8(&line.bytes)?.trim_end_matches(['\r', '\n']);
             match (kind, unescape(text)) {
                 _ if text.trim().is_empty() => Ok(()),
                 (IdKind::Number, _) => visit(parse(kind, text.trim())?),
@@ -37,7 +46,6 @@ pub fn for_each(
                 _ => visit(IdRef::Text(text)),
             }
         };
-        take().with_context(|| format!("{}, line {}", lines.name, lines.number))?;
+        take().with_context(|| line.place.to_string())?;
     }
-    Ok(())
 }

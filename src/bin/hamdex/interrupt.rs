@@ -11,7 +11,7 @@ use signal_hook::{consts, flag};
 
 pub const MESSAGE: &str = "interrupted; nothing was left half done";
 const POLL: Duration = Duration::from_millis(50);
-const GRACE: Duration = Duration::from_millis(600);
+const GRACE: Duration = Duration::from_millis(500);
 
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 /// The files to remove at a forced end; `None` once there is to be no such end.

@@ -4,11 +4,12 @@ mod answers;
 mod args;
 mod commands;
 mod console;
-mod documents;
 mod flags;
+mod gate;
 mod id_list;
 mod input;
 mod interrupt;
+mod layout;
 mod output;
 mod target;
 mod threshold;
@@ -37,15 +38,13 @@ struct Cli {
 fn run(Cli { command, global }: Cli) -> Result<()> {
     console::set_quiet(global.quiet);
     interrupt::start()?;
-    if let Some(threads) = global.threads {
-        rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global()?;
-    }
     command.run(global.options().on_progress(console::observe), &global, Cli::command)
 }
 
 fn main() -> ExitCode {
     let outcome = run(Cli::parse());
     console::clear_progress();
+    layout::summarise("skipped");
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if error.is::<output::Closed>() => ExitCode::SUCCESS,

@@ -1,11 +1,11 @@
 //! The index that a command writes to, which it creates if it is absent.
 
-use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use hamdex::{AnyIndex, Error, IdKind, Info, LoadSummary, Loader, Options, Stage, Width};
+use hamdex::text::Recipe;
+use hamdex::{AnyIndex, Error, IdKind, Info, LoadSummary, Loader, Options, Width};
 
 use crate::args::bits_parser;
 use crate::usage::usage;
@@ -15,13 +15,13 @@ use crate::{console, interrupt};
 pub struct Target {
     /// The index file, which is created if it is absent
     #[arg(value_name = "INDEX")]
-    path: PathBuf,
-    /// The width of a new index's fingerprints: a multiple of 8 from 32 to 4096 [default: 64, unless the input shows otherwise]
+    pub path: PathBuf,
+    /// The width of a new index's fingerprints: a multiple of 8 from 32 to 4096 [default: 64, or 768 for shingles, unless the input shows otherwise]
     #[arg(long, value_parser = bits_parser())]
     bits: Option<Width>,
-    /// The number of tables in a new index; with 0, every query scans [default: one for each 16 bits, up to 16]
+    /// The number of tables in a new index; with 0, every query scans [default: one for each 16 bits, up to 16; for shingles, one for each 24]
     #[arg(long, value_name = "K")]
-    tables: Option<u32>,
+    pub tables: Option<u32>,
 }
 
 impl Target {
@@ -92,10 +92,7 @@ impl Target {
         options: Options,
         fill: impl FnOnce(&mut Loader) -> Result<()>,
     ) -> Result<()> {
-        let options = options.on_progress(|progress| match progress.stage {
-            Stage::Committing if interrupt::begin_commit().is_ok() => ControlFlow::Continue(()),
-            _ => console::observe(progress),
-        });
+        let options = options.on_progress(console::observe_to_commit);
         self.write(width, ids, options, |index, is_new| {
             interrupt::set_unfinished(Vec::from_iter(is_new.then(|| self.path.clone())));
             let mut loader = index.load()?;
@@ -122,6 +119,16 @@ impl Target {
         ));
         Ok(())
     }
+}
+
+/// The options for an index of `recipe`, whose tables, if it is new, suit `jaccard`.
+pub fn with_recipe(
+    options: Options,
+    recipe: Recipe,
+    width: Width,
+    jaccard: Option<f64>,
+) -> Options {
+    options.recipe(recipe).tables(recipe.default_tables(width, jaccard))
 }
 
 /// The id for the first row that has none: the one after `highest`.

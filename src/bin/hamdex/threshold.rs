@@ -3,6 +3,7 @@
 use anyhow::Result;
 use clap::Args;
 use hamdex::Width;
+use hamdex::text::Recipe;
 
 use crate::console;
 use crate::usage::usage;
@@ -12,10 +13,13 @@ use crate::usage::usage;
 pub struct Threshold {
     /// Match fingerprints that differ in at most D bits
     #[arg(long, short, value_name = "D")]
-    radius: Option<u32>,
+    pub radius: Option<u32>,
     /// Match documents at least this similar, from 0 to 1; converted to a radius
     #[arg(long, short, value_name = "S", value_parser = parse_similarity)]
-    similarity: Option<f64>,
+    pub similarity: Option<f64>,
+    /// In place of --similarity for the recipe shingles: the share of word n-grams in common
+    #[arg(long, short, value_name = "J", value_parser = parse_similarity)]
+    pub jaccard: Option<f64>,
 }
 
 fn parse_similarity(text: &str) -> Result<f64, &'static str> {
@@ -27,27 +31,43 @@ fn parse_similarity(text: &str) -> Result<f64, &'static str> {
 
 impl Threshold {
     pub fn is_given(self) -> bool {
-        self.radius.is_some() || self.similarity.is_some()
+        self.radius.is_some() || self.similarity.or(self.jaccard).is_some()
     }
 
     pub fn require(self) -> Result<()> {
-        if self.is_given() { Ok(()) } else { Err(usage("pass --radius or --similarity")) }
+        if self.is_given() {
+            Ok(())
+        } else {
+            Err(usage("pass --radius or --similarity, or --jaccard"))
+        }
     }
 
     pub fn or_similarity(self, default: f64) -> Self {
         if self.is_given() { self } else { Self { similarity: Some(default), ..self } }
     }
 
+    /// Refuses a measure that is not the recipe's.
+    pub fn check(self, recipe: Recipe) -> Result<()> {
+        match (recipe, self.similarity, self.jaccard) {
+            (Recipe::Shingles(_), Some(_), _) => {
+                Err(usage("the recipe shingles takes --jaccard in place of --similarity"))
+            }
+            (Recipe::Shingles(_), ..) | (.., None) => Ok(()),
+            _ => Err(usage("--jaccard is for the recipe shingles; others take --similarity")),
+        }
+    }
+
     /// The whole width if there is no threshold. Says which radius a similarity comes to.
-    pub fn radius(self, width: Width) -> Result<u32> {
-        match (self.radius, self.similarity) {
+    pub fn radius(self, width: Width, recipe: Recipe) -> Result<u32> {
+        self.check(recipe)?;
+        match (self.radius, self.similarity.or(self.jaccard)) {
             (Some(radius), _) if radius <= width.bits() => Ok(radius),
             (Some(radius), _) => Err(usage(format!(
                 "a radius of {radius} is more than the {} bits there are",
                 width.bits()
             ))),
             (None, Some(similarity)) => {
-                let radius = width.radius_for_similarity(similarity)?;
+                let radius = recipe.radius_for_similarity(width, similarity)?;
                 console::note(format_args!(
                     "similarity {similarity} is radius {radius} at {} bits",
                     width.bits()

@@ -6,3 +6,11 @@ pub struct Usage(pub String);
 pub fn usage(message: impl ToString) -> anyhow::Error {
     Usage(message.to_string()).into()
 }
+
+/// For a call whose arguments all come from flags.
+pub fn if_invalid(error: hamdex::Error) -> anyhow::Error {
+    match error {
+        hamdex::Error::InvalidArgument(cause) => usage(cause),
+        error => error.into(),
+    }
+}

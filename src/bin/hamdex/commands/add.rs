@@ -2,11 +2,12 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use hamdex::{AnyId, IdKind, IdRef, Loader, Options, Width};
+use hamdex::documents::Document;
+use hamdex::{AnyId, IdKind, IdRef, Loader, Options};
 
 use crate::args::{IdsName, RecipeArgs};
-use crate::documents::{Document, Documents, Layout, Piece, Splitting};
-use crate::target::{Target, id_after};
+use crate::layout::{Layout, fingerprints};
+use crate::target::{Target, id_after, with_recipe};
 
 /// The documents that decide a new index's kind of id.
 const SAMPLE: usize = 1000;
@@ -21,7 +22,7 @@ const SAMPLE: usize = 1000;
 pub struct Add {
     #[command(flatten)]
     target: Target,
-    /// Files, folders and JSON Lines corpora; - or none is standard input
+    /// Files and folders: of text, HTML, JSON Lines, CSV or Parquet; - or none is standard input
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Whether a new index's ids are numbers or text [default: as the first documents have them]
@@ -36,44 +37,44 @@ pub struct Add {
 impl Add {
     pub fn run(self, options: Options) -> Result<()> {
         let info = self.target.inspect(self.ids.map(IdKind::from))?;
-        let width = self.target.width(info.as_ref())?.map_or_else(|| Width::new(64), Ok)?;
         let recipe = self.recipe.resolve(info.as_ref())?;
-        let mut documents = Documents::new(&self.paths, &self.layout, recipe, width)?;
-        let has_paths = documents.has_whole_files();
-        let sample = documents.by_ref().take(SAMPLE).map(|d| d.map(Document::without_content));
-        let sample: Vec<_> = sample.collect::<Result<_>>()?;
+        let width = self.target.width(info.as_ref())?.unwrap_or(recipe.default_width());
+        let corpus = self.layout.open(&self.paths, Some(&self.target.path))?;
+        let has_paths = corpus.has_whole_files();
+        let mut documents = fingerprints(corpus, recipe, width, &options)?;
+        let sample: Vec<_> = documents.by_ref().take(SAMPLE).collect::<hamdex::Result<_>>()?;
         let has_text =
             has_paths || sample.iter().any(|document| matches!(document.id, AnyId::Text(_)));
         let shown = if has_text { IdKind::Text } else { IdKind::Number };
         let ids = info.map(|info| info.ids).or(self.ids.map(IdKind::from)).unwrap_or(shown);
         let documents = sample.into_iter().map(Ok).chain(documents);
-        self.target
-            .load(width, ids, options.recipe(recipe), |loader| push_all(loader, ids, documents))
+        let options = with_recipe(options, recipe, width, None);
+        self.target.load(width, ids, options, |loader| push_all(loader, ids, documents))
     }
 }
 
 fn push_all(
     loader: &mut Loader,
     ids: IdKind,
-    documents: impl Iterator<Item = Result<Document>>,
+    documents: impl Iterator<Item = hamdex::Result<Document>>,
 ) -> Result<()> {
     let (mut highest, mut given_out) = (loader.highest_id(), HashSet::new());
     for document in documents {
-        let Document { id, is_numbered, fingerprint, piece } = document?;
+        let Document { id, is_numbered, is_record, fingerprint, place, .. } = document?;
         let text = if is_numbered { id_after(highest)?.to_string() } else { id.to_string() };
         let number = IdRef::Text(&text).number();
         highest = highest.max(number);
         // Lines never have ids of their own, so only a record's number can be claimed later.
-        if is_numbered && matches!(piece, Piece::Line { splitting: Splitting::Records, .. }) {
+        if is_numbered && is_record {
             given_out.insert(number);
         } else if given_out.contains(&number) {
             bail!(
-                "{piece}: the id {text} went to an earlier record that had none; give every record an id"
+                "{place}: the id {text} went to an earlier record that had none; give every record an id"
             );
         }
         let Some(fingerprint) = fingerprint else { continue };
         let id = IdRef::parse(ids, &text).with_context(|| {
-            format!("{piece}: the id {text:?} is not a plain number; text ids need an index made with --ids text")
+            format!("{place}: the id {text:?} is not a plain number; text ids need an index made with --ids text")
         })?;
         loader.push(id, &fingerprint)?;
     }

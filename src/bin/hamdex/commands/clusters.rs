@@ -1,8 +1,9 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use hamdex::{AnyId, AnyIndex, AnySnapshot, Options};
+use hamdex::{AnyId, AnyIndex, Options};
 
+use crate::args::recipe_of;
 use crate::console;
 use crate::output::{Cell, Rows, Style};
 use crate::threshold::{Threshold, pairs_among, warn_of_chance};
@@ -25,27 +26,21 @@ impl Clusters {
     pub fn run(self, options: &Options) -> Result<()> {
         self.threshold.require()?;
         let view = AnyIndex::open_read_only(&self.index, options)?.snapshot()?;
-        let radius = self.threshold.radius(view.width())?;
-        print_groups(&find_groups(&view, radius)?, Cell::from, self.style)
+        let radius = self.threshold.radius(view.width(), recipe_of(&view.info()))?;
+        warn_of_chance(view.width(), radius, pairs_among(view.len()));
+        print_groups(view.query().radius(radius).clusters()?, self.style)
     }
 }
 
-pub fn find_groups(view: &AnySnapshot, radius: u32) -> Result<Vec<Vec<AnyId>>> {
-    warn_of_chance(view.width(), radius, pairs_among(view.len()));
-    let groups = view.query().radius(radius).clusters()?;
-    console::clear_progress();
-    Ok(groups)
-}
-
-pub fn print_groups<'a, I>(
-    groups: &'a [Vec<I>],
-    cell: impl Fn(&'a I) -> Cell<'a>,
+pub fn print_groups(
+    groups: impl IntoIterator<Item: IntoIterator<Item = AnyId>>,
     style: Style,
 ) -> Result<()> {
+    console::clear_progress();
     let mut rows = Rows::new(style);
     for (group, members) in (0..).zip(groups) {
         for member in members {
-            rows.print(&[("group", Cell::Number(group)), ("id", cell(member))])?;
+            rows.print(&[("group", Cell::Number(group)), ("id", (&member).into())])?;
         }
     }
     rows.flush()

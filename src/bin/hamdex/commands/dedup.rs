@@ -1,44 +1,61 @@
-use std::fs::File;
-use std::io::{BufRead, BufReader, BufWriter, Seek, Write};
-use std::path::{Path, PathBuf};
+use std::io::ErrorKind;
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
-use flate2::write::GzEncoder;
-use hamdex::{AnyId, AnyIndex, AnySnapshot, IdKind, IdRef, Options, Width};
+use anyhow::Result;
+use hamdex::dedup::{self, Decisions, Prefer};
+use hamdex::documents::{Cleaner, Report};
+use hamdex::text::Recipe;
+use hamdex::{Error, Options, Width};
 
-use super::clusters::{find_groups, print_groups};
+use super::clusters::print_groups;
 use crate::args::{RecipeArgs, bits_parser};
-use crate::documents::{Document, Documents, Layout, Piece};
-use crate::output::{self, Style};
-use crate::threshold::Threshold;
-use crate::usage::usage;
-use crate::{console, input, interrupt};
+use crate::layout::{self, Layout};
+use crate::output::{Closed, Style};
+use crate::threshold::{Threshold, pairs_among, warn_of_chance};
+use crate::usage::{if_invalid, usage};
+use crate::{console, input};
 
-/// Finds a copy in which 5% of the words are replaced.
-const DEFAULT_SIMILARITY: f64 = 0.94;
+/// With 128 bits, finds a copy in which 5% of the words are replaced.
+const SIMHASH_SIMILARITY: f64 = 0.94;
 
-/// Group near-duplicate documents; needs no index
+/// Find near-duplicate documents, and write a corpus without them; needs no index
 ///
-/// Prints group and id, in the order of the input. The default threshold is a similarity of 0.94.
-/// A chain of near documents is one group.
+/// A document is removed only once it is verified to share at least 70% of its word 3-grams, or
+/// --jaccard, with one that is kept. Prints group and id, the kept document first.
+///
+/// --radius, --similarity, --bits, --language and any --recipe but shingles select SimHash instead:
+/// 128 bits and a similarity of 0.94 by default. That verifies nothing, and a chain of near
+/// documents is one group.
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  hamdex dedup pages/\n  hamdex dedup corpus.jsonl --output unique.jsonl\n  \
-                        hamdex dedup --lines titles.txt --similarity 0.9"
-)]
+#[command(after_help = "Examples:\n  hamdex dedup pages/\n  \
+                        hamdex dedup corpus.jsonl --output unique.jsonl --audit removed.tsv\n  \
+                        hamdex dedup shards/ --output clean/ --jaccard 0.9 --prefer longest\n  \
+                        hamdex dedup train.parquet --against test.parquet --output clean.parquet")]
 pub struct Dedup {
-    /// Files, folders and JSON Lines corpora; - or none is standard input
+    /// Files and folders: of text, HTML, JSON Lines, CSV or Parquet; - or none is standard input
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     #[command(flatten)]
     threshold: Threshold,
-    /// Instead of the groups, write the lines or records to FILE with only the first of each group;
-    /// - is standard output
-    #[arg(long, short, value_name = "FILE", conflicts_with = "json")]
+    /// Instead of the groups, write what is kept: to one FILE, where - is standard output, or to a
+    /// FOLDER/, file for file
+    #[arg(long, short, value_name = "PATH", conflicts_with = "json")]
     output: Option<PathBuf>,
+    /// Write id, kept and similarity for each removed document; as JSON Lines with --json
+    #[arg(long, value_name = "FILE")]
+    audit: Option<PathBuf>,
+    /// Which of two duplicates is kept: first, longest, max:FIELD or min:FIELD [default: first]
+    #[arg(long, value_name = "ORDER")]
+    prefer: Option<Prefer>,
+    /// Reference documents, which count as kept and are never written; may be repeated
+    #[arg(long, value_name = "PATH")]
+    against: Vec<PathBuf>,
+    /// Compare the input with the reference alone, not with itself
+    #[arg(long, requires = "against")]
+    against_only: bool,
     /// The width of the fingerprints: a multiple of 8 from 32 to 4096
-    #[arg(long, default_value = "128", value_parser = bits_parser())]
-    bits: Width,
+    #[arg(long, value_parser = bits_parser())]
+    bits: Option<Width>,
     #[command(flatten)]
     recipe: RecipeArgs,
     #[command(flatten)]
@@ -48,154 +65,111 @@ pub struct Dedup {
 }
 
 impl Dedup {
-    pub fn run(self, options: &Options) -> Result<()> {
-        let mut documents =
-            Documents::new(&self.paths, &self.layout, self.recipe.resolve(None)?, self.bits)?;
-        documents.needs_features = true;
-        if self.output.is_some() && documents.has_whole_files() {
-            return Err(usage(
-                "--output writes lines or records; pass --lines or --jsonl, or name .jsonl files",
-            ));
+    pub fn run(self, options: Options) -> Result<()> {
+        let options = options.on_progress(console::observe_to_commit);
+        let cleaner = Cleaner::new(input::or_stdin(&self.paths), &self.layout.options());
+        let cleaner = self.output.iter().fold(cleaner, Cleaner::output);
+        let Threshold { radius, similarity, .. } = self.threshold;
+        let wants_simhash = radius.is_some() || similarity.is_some() || self.bits.is_some();
+        let implied = if wants_simhash { Recipe::default() } else { Recipe::Shingles(3) };
+        let report = match self.recipe.resolve_or(None, implied)? {
+            Recipe::Shingles(ngram) => self.verify(cleaner, ngram, &options),
+            recipe => self.cluster(&cleaner, recipe, &options),
+        }?;
+        if self.output.is_none() && !self.audit.as_deref().is_some_and(input::is_stdin) {
+            let ids = |group: Vec<usize>| group.into_iter().filter_map(|at| report.id(at));
+            print_groups(report.decisions.groups().into_iter().map(ids), self.style)?;
         }
-        let radius = self.threshold.or_similarity(DEFAULT_SIMILARITY).radius(self.bits)?;
-        let mut copy = self.output.as_deref().map(Corpus::new).transpose()?;
-
-        // The index knows a document by its position, so ids may repeat.
-        let mut ids = Vec::new();
-        let index = AnyIndex::temporary(std::env::temp_dir(), self.bits, IdKind::Number, options)?;
-        let mut loader = index.load()?;
-        for document in documents {
-            let Document { id, fingerprint, piece, .. } = document?;
-            if let (Some(copy), Piece::Line { bytes, .. }) = (&mut copy, piece) {
-                copy.lines
-                    .write_all(&bytes)
-                    .context("cannot keep a temporary copy of the input")?;
-            }
-            fingerprint
-                .map_or(Ok(()), |fingerprint| loader.push(ids.len() as u64, &fingerprint))?;
-            ids.push(id);
-        }
-        let compared = loader.commit()?.read;
-        let view = index.snapshot()?;
-        let positions =
-            |group: Vec<AnyId>| group.iter().filter_map(|id| IdRef::from(id).number()).collect();
-        let groups: Vec<Vec<u64>> =
-            find_groups(&view, radius)?.into_iter().map(positions).collect();
-
-        let mut is_duplicate = vec![false; ids.len()];
-        groups
-            .iter()
-            .flat_map(|group| &group[1..])
-            .for_each(|&later| is_duplicate[later as usize] = true);
-        match copy {
-            Some(copy) => copy.write_without(&is_duplicate)?,
-            None => {
-                print_groups(&groups, |&position| (&ids[position as usize]).into(), self.style)?
-            }
-        }
-        let duplicates =
-            console::count(is_duplicate.iter().filter(|&&is| is).count() as u64, "duplicate");
-        let (compared, count) =
-            (console::count(compared, "document"), console::count(groups.len() as u64, "group"));
-        console::note(format_args!("{compared}: {duplicates} in {count}"));
-        warn_of_chains(&view, &groups, radius)?;
-        if ids.len() == 1 {
-            console::warn(
-                "the input was one document; to compare its parts, pass --lines or --jsonl",
-            );
-        }
+        self.summarise(&report);
         Ok(())
     }
-}
 
-/// Texts made from one template can form chains whose ends have little in common.
-fn warn_of_chains(view: &AnySnapshot, groups: &[Vec<u64>], radius: u32) -> Result<()> {
-    let mut far = 0;
-    for group in groups.iter().filter(|group| group.len() > 2) {
-        let first = view.get(group[0])?;
-        for &member in &group[1..] {
-            let distance = first
-                .iter()
-                .flatten()
-                .zip(view.get(member)?.unwrap_or_default())
-                .map(|(a, b)| (a ^ b).count_ones())
-                .sum::<u32>();
-            far += u64::from(distance > radius + radius / 2);
+    fn verify(&self, cleaner: Cleaner, ngram: u32, options: &Options) -> Result<Report> {
+        self.threshold.check(Recipe::Shingles(ngram))?;
+        if self.threshold.radius.is_some() || self.bits.is_some() && !self.recipe.is_named() {
+            return Err(usage(MIXED));
         }
+        let method = dedup::Dedup::new().ngram(ngram).against_only(self.against_only);
+        let method = self.threshold.jaccard.into_iter().fold(method, dedup::Dedup::jaccard);
+        let method = self.bits.into_iter().fold(method, dedup::Dedup::width);
+        let method = self.prefer.iter().cloned().fold(method, dedup::Dedup::prefer);
+        let cleaner = self.against.iter().fold(cleaner, Cleaner::against);
+        let cleaner = self.audit.iter().fold(cleaner, |all, path| all.audit(path, self.style.json));
+        cleaner.dedup(&method.options(options)).map_err(failed)
     }
-    if far > 0 {
-        console::warn(format_args!(
-            "{} joined only through a chain of others, far from the first of the group; \
-             a higher --similarity with --bits 256 breaks such chains",
-            console::count(far, "document")
+
+    fn cluster(&self, cleaner: &Cleaner, recipe: Recipe, options: &Options) -> Result<Report> {
+        if self.threshold.jaccard.is_some()
+            || self.prefer.is_some()
+            || self.audit.is_some()
+            || !self.against.is_empty()
+        {
+            return Err(usage(MIXED));
+        }
+        let width = self.bits.map_or_else(|| Width::new(128), Ok)?;
+        let radius = self.threshold.or_similarity(SIMHASH_SIMILARITY).radius(width, recipe)?;
+        let report = cleaner.cluster(recipe, width, radius, options).map_err(failed)?;
+        let Decisions { leaders, skipped, .. } = &report.decisions;
+        warn_of_chance(width, radius, pairs_among((leaders.len() - skipped) as u64));
+        if self.output.is_some() {
+            console::warn(
+                "SimHash groups can chain, and nothing was verified, so distinct documents may be \
+                 gone; --jaccard in place of these flags proves each removal",
+            );
+        }
+        if report.chained > 0 {
+            console::warn(format_args!(
+                "{} joined only through a chain of others, far from the first of the group; \
+                 a higher --similarity with --bits 256 breaks such chains",
+                console::count(report.chained as u64, "document")
+            ));
+        }
+        Ok(report)
+    }
+
+    fn summarise(&self, Report { decisions, is_verified, .. }: &Report) {
+        let Decisions { leaders, similarities, skipped, capped, .. } = decisions;
+        let (read, removed) = (leaders.len(), decisions.removed().count());
+        let count = |number: usize, noun| console::count(number as u64, noun);
+        console::clear_progress();
+        layout::summarise("skipped");
+        console::note(format_args!(
+            "{}: {} in {}",
+            count(read - skipped, "document"),
+            count(removed, "duplicate"),
+            count(decisions.groups().len(), "group")
         ));
-    }
-    Ok(())
-}
-
-/// The input's lines, kept until it is known which to write. A pipe cannot be read twice.
-struct Corpus<'a> {
-    destination: &'a Path,
-    folder: PathBuf,
-    lines: BufWriter<File>,
-}
-
-impl<'a> Corpus<'a> {
-    fn new(destination: &'a Path) -> Result<Self> {
-        let is_file =
-            !input::is_stdin(destination) && (destination.is_file() || !destination.exists());
-        let folder = match std::path::absolute(destination)?.parent() {
-            Some(parent) if is_file => parent.to_owned(),
-            _ => std::env::temp_dir(),
-        };
-        let file = tempfile::tempfile_in(&folder)
-            .with_context(|| format!("cannot write in {}", folder.display()))?;
-        Ok(Self { destination, folder, lines: BufWriter::new(file) })
-    }
-
-    fn write_without(self, is_duplicate: &[bool]) -> Result<()> {
-        let mut lines = BufReader::new(self.lines.into_inner()?);
-        lines.rewind()?;
-        let copy = |out: &mut dyn Write| -> std::io::Result<()> {
-            let mut out = BufWriter::with_capacity(64 << 10, out);
-            for (line, _) in
-                lines.split(b'\n').zip(is_duplicate).filter(|(line, is)| line.is_err() || !**is)
-            {
-                interrupt::check().map_err(std::io::Error::other)?;
-                out.write_all(&line?)?;
-                out.write_all(b"\n")?;
-            }
-            out.flush()
-        };
-        match self.destination {
-            path if input::is_stdin(path) => copy(&mut output::Stdout).map_err(output::failed),
-            path => replace_file(path, &self.folder, copy)
-                .with_context(|| format!("cannot write {}", path.display())),
+        let capped =
+            if *is_verified { format!("; candidates capped for {capped}") } else { String::new() };
+        console::note(format_args!(
+            "read {read}, kept {}, removed {removed}; skipped {skipped}, which are kept{capped}",
+            read - removed
+        ));
+        if *is_verified && removed > 0 {
+            let mut tenths = [0; 11];
+            decisions.removed().for_each(|at| tenths[(similarities[at] * 10.0) as usize] += 1);
+            let band = |(tenth, count)| match tenth {
+                10 => format!("{count} at 1"),
+                _ => format!("{count} from 0.{tenth}"),
+            };
+            let bands = tenths.into_iter().enumerate().skip_while(|&(_, count)| count == 0);
+            let bands = Vec::from_iter(bands.map(band)).join(", ");
+            console::note(format_args!("similarity of the removed: {bands}"));
+        }
+        if read == 1 && self.against.is_empty() {
+            console::warn(
+                "the input was one document; to compare its parts, pass --lines or --jsonl, or --csv",
+            );
         }
     }
 }
 
-/// Replaces a file in one step, so that it may be the input too.
-fn replace_file(
-    path: &Path,
-    folder: &Path,
-    write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>,
-) -> Result<()> {
-    if path.exists() && !path.is_file() {
-        return Ok(write(&mut File::create(path)?)?);
+const MIXED: &str = "--radius, --similarity, --recipe, --bits and --language select SimHash groups, which \
+                     do not go with --jaccard, --ngram, --prefer, --against or --audit";
+
+fn failed(error: Error) -> anyhow::Error {
+    match error {
+        Error::Io { cause, .. } if cause.kind() == ErrorKind::BrokenPipe => Closed.into(),
+        error => if_invalid(error),
     }
-    let mut draft = tempfile::Builder::new().make_in(folder, |draft| File::create_new(draft))?;
-    if let Ok(old) = path.metadata() {
-        draft.as_file().set_permissions(old.permissions())?;
-    }
-    if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz")) {
-        let mut zipped = GzEncoder::new(&mut draft, flate2::Compression::default());
-        write(&mut zipped)?;
-        zipped.finish()?;
-    } else {
-        write(&mut draft)?;
-    }
-    draft.as_file().sync_all()?;
-    draft.persist(path)?;
-    Ok(())
 }

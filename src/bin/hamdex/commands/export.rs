@@ -32,7 +32,7 @@ pub struct Export {
 /// Without the aliases that reading has: `csv` would be a lie here.
 fn writable_format() -> impl clap::builder::TypedValueParser<Value = FormatName> {
     use clap::builder::{PossibleValuesParser, TypedValueParser};
-    let names = PossibleValuesParser::new(["tsv", "jsonl", "npy", "raw", "raw-be"]);
+    let names = PossibleValuesParser::new(["tsv", "jsonl", "parquet", "npy", "raw", "raw-be"]);
     names.try_map(|name| clap::ValueEnum::from_str(&name, true))
 }
 

@@ -1,37 +1,36 @@
-use std::collections::VecDeque;
-use std::io::{BufWriter, Write};
-use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::path::PathBuf;
+use std::task::Poll;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
+use hamdex::documents::{Line, Problem, Stream};
 use hamdex::text::Recipe;
-use hamdex::{AnyId, AnyIndex, AnyWriter, IdKind, IdRef, Options, Width};
+use hamdex::{AnyIndex, IdKind, Options, Width};
 
 use crate::args::{IdsName, RecipeArgs};
-use crate::documents::{Layout, Lines, Problem, Skips, Splitting, fingerprint, warn_if_records};
-use crate::output::{self, Stdout};
-use crate::target::{Target, id_after};
-use crate::threshold::{Threshold, pairs_among, warn_of_chance};
-use crate::usage::usage;
-use crate::{console, input};
-
-/// How long lines wait for their commit while more keep coming, and when the input has paused.
-const BUSY_INTERVAL: Duration = Duration::from_secs(1);
-const PAUSED_INTERVAL: Duration = Duration::from_millis(100);
+use crate::gate::{Gate, Rule};
+use crate::layout::{self, Layout};
+use crate::target::{Target, with_recipe};
+use crate::threshold::Threshold;
+use crate::usage::if_invalid;
+use crate::{console, interrupt};
 
 /// Pass on the lines that have no match in an index, and add them to it
 ///
 /// Sees duplicates within the stream and across runs. Lines without text pass through. After a
 /// crash a line may pass twice, but none is lost.
+///
+/// The index holds no text, so a match is an estimate, with --jaccard too: the promise of dedup, that
+/// each removal is verified, does not cover filter. With --similarity a new index gets the widest of
+/// 256, 128 and 64 bits that its recipe and --tables allow.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  tail -f app.log | hamdex filter seen.hdx --radius 3 --keep 100000\n  \
-                        hamdex filter seen.hdx --similarity 0.95 --text-field payload < events.jsonl"
+                        hamdex filter seen.hdx --jaccard 0.7 --text-field payload < events.jsonl"
 )]
 pub struct Filter {
     #[command(flatten)]
     target: Target,
-    /// Files of lines or JSON Lines; - or none is standard input
+    /// Files and folders of lines, JSON Lines or CSV; - or none is standard input
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     #[command(flatten)]
@@ -64,171 +63,69 @@ impl Filter {
             self.keep.is_none() || ids == IdKind::Number,
             "--keep needs an index with number ids, which give its order"
         );
-        let recipe = self.recipe.resolve(info.as_ref())?;
-        let width = self.target.width(info.as_ref())?.map_or_else(|| Width::new(64), Ok)?;
-        recipe.fingerprint_bytes("", width).map_err(usage)?;
-        self.target.write(width, ids, options.recipe(recipe), |index, _| self.filter(index, recipe))
+        let jaccard = self.threshold.jaccard;
+        let implied = jaccard.map_or(Recipe::default(), |_| Recipe::Shingles(3));
+        let recipe = self.recipe.resolve_or(info.as_ref(), implied)?;
+        self.threshold.check(recipe)?;
+        let width = self.target.width(info.as_ref())?.unwrap_or_else(|| self.new_width(recipe));
+        recipe.fingerprint_bytes("", width).map_err(if_invalid)?;
+        let lines =
+            self.layout.open(&self.files, Some(&self.target.path))?.stream().map_err(if_invalid)?;
+        let options = with_recipe(options, recipe, width, jaccard);
+        self.target.write(width, ids, options, |index, _| self.filter(lines, index, recipe))
     }
 
-    fn filter(&self, index: &AnyIndex, recipe: Recipe) -> Result<()> {
-        let mut gate = Gate::new(index, self.threshold.radius(index.width())?, self.keep)?;
-        let mut skips = Skips::default();
-        let outcome = input::or_stdin(&self.files)
-            .iter()
-            .try_for_each(|path| self.pass(path, recipe, &mut gate, &mut skips));
+    /// A similarity comes to a radius at which narrow fingerprints of unrelated lines match.
+    fn new_width(&self, recipe: Recipe) -> Width {
+        let is_allowed = |width: &Width| {
+            recipe.fingerprint_bytes("", *width).is_ok()
+                && self.target.tables.is_none_or(|tables| width.takes_tables(tables))
+        };
+        let widest = [256, 128, 64].into_iter().flat_map(Width::new).find(is_allowed);
+        widest.filter(|_| self.threshold.similarity.is_some()).unwrap_or(recipe.default_width())
+    }
+
+    fn filter(&self, lines: Stream, index: &AnyIndex, recipe: Recipe) -> Result<()> {
+        let width = index.width();
+        let rule = match self.threshold.jaccard {
+            Some(jaccard) => {
+                let reaches =
+                    |&distance: &u32| recipe.estimated_similarity(width, distance) >= jaccard;
+                Rule::EqualBlock((0..=width.bits()).rfind(reaches).unwrap_or(0))
+            }
+            None => Rule::Within(self.threshold.radius(width, recipe)?),
+        };
+        let mut gate = Gate::new(index, rule, self.keep)?;
+        let outcome = pass(lines, recipe, width, &mut gate);
         // What has been passed on is recorded even if the input then failed.
         let committed = gate.commit();
         outcome.and(committed)?;
-        skips.summarise("passed on unchecked");
+        layout::summarise("passed on unchecked");
         console::clear_progress();
         console::note(format_args!("kept {} of {}", gate.kept, console::count(gate.read, "line")));
         Ok(())
     }
-
-    fn pass(&self, path: &Path, recipe: Recipe, gate: &mut Gate, skips: &mut Skips) -> Result<()> {
-        let mut lines = Lines::open(path)?;
-        let splitting = self.layout.splitting(path, true);
-        while let Some(line) = lines.next_or_pause(|| gate.pause())? {
-            if lines.number == 1 && splitting == Splitting::Whole {
-                warn_if_records(&lines.name, &line);
-            }
-            let is_blank = line.trim_ascii().is_empty();
-            let (id, text) =
-                self.layout.read_line(&line, if is_blank { Splitting::Lines } else { splitting });
-            let outcome = text.map_or_else(
-                |problem| Ok(Err(problem)),
-                |text| fingerprint(recipe, gate.index.width(), &text, true),
-            )?;
-            if let Err(problem) = &outcome
-                && !matches!(problem, Problem::Empty)
-            {
-                skips.report(
-                    "passed on unchecked",
-                    format_args!("{}, line {}", lines.name, lines.number),
-                    problem,
-                );
-            }
-            gate.offer(&line, id, outcome.ok())?;
-        }
-        Ok(())
-    }
 }
 
-/// Lets new lines through. A line is out before its commit, so a crash cannot lose it.
-struct Gate<'a> {
-    index: &'a AnyIndex,
-    radius: u32,
-    out: BufWriter<Stdout>,
-    /// The open batch, and when it began.
-    batch: Option<(AnyWriter, Instant)>,
-    highest_id: Option<u64>,
-    /// With `--keep`, its limit and the ids in the index, oldest first.
-    window: Option<(u64, VecDeque<u64>)>,
-    entries: u64,
-    has_warned: bool,
-    read: u64,
-    kept: u64,
-}
-
-impl<'a> Gate<'a> {
-    fn new(index: &'a AnyIndex, radius: u32, keep: Option<u64>) -> Result<Self> {
-        let view = index.snapshot()?;
-        let number = |(id, _): (AnyId, _)| IdRef::from(&id).number();
-        let ids = || {
-            view.iter()
-                .filter_map(|entry| entry.map(number).transpose())
-                .collect::<hamdex::Result<_>>()
-        };
-        let mut gate = Self {
-            index,
-            radius,
-            out: output::stdout(),
-            batch: None,
-            highest_id: view.info().highest_id,
-            window: keep.map(|keep| ids().map(|ids| (keep, ids))).transpose()?,
-            entries: view.len(),
-            has_warned: false,
-            read: 0,
-            kept: 0,
-        };
-        gate.forget_oldest()?;
-        Ok(gate)
-    }
-
-    fn writer(&mut self) -> Result<&mut AnyWriter> {
-        let batch = self
-            .batch
-            .take()
-            .map_or_else(|| self.index.write().map(|tx| (tx, Instant::now())), Ok)?;
-        Ok(&mut self.batch.insert(batch).0)
-    }
-
-    fn offer(
-        &mut self,
-        line: &[u8],
-        id: Option<AnyId>,
-        fingerprint: Option<Vec<u8>>,
-    ) -> Result<()> {
-        self.read += 1;
-        if fingerprint.map_or(Ok(true), |fingerprint| self.admit(id, &fingerprint))? {
-            self.kept += 1;
-            // A line that did not get out must not be remembered.
-            self.out.write_all(line).inspect_err(|_| self.batch = None).map_err(output::failed)?;
+fn pass(mut lines: Stream, recipe: Recipe, width: Width, gate: &mut Gate) -> Result<()> {
+    loop {
+        let polled = lines.poll()?;
+        interrupt::check()?;
+        match polled {
+            Poll::Pending => gate.pause()?,
+            Poll::Ready(None) => return Ok(()),
+            Poll::Ready(Some(Line { bytes, text: None, .. })) => gate.pass(&bytes)?,
+            Poll::Ready(Some(Line { bytes, id, text: Some(text), place, .. })) => {
+                let fingerprint = match text {
+                    Ok(text) => recipe.features_fingerprint(&text, width)?,
+                    Err(Problem::Empty) => None,
+                    Err(problem) => {
+                        layout::report(format_args!("passed on unchecked {place}: {problem}"));
+                        None
+                    }
+                };
+                gate.offer(&bytes, id, fingerprint)?;
+            }
         }
-        self.commit_after(BUSY_INTERVAL)
-    }
-
-    fn admit(&mut self, own_id: Option<AnyId>, fingerprint: &[u8]) -> Result<bool> {
-        let text = match own_id {
-            Some(id) if self.index.ids() == IdKind::Text => id.to_string(),
-            _ => id_after(self.highest_id)?.to_string(),
-        };
-        let (id, radius) =
-            (IdRef::parse(self.index.ids(), &text).context("the id is not a number")?, self.radius);
-        if self.writer()?.insert_unless_near(id, fingerprint, radius)?.is_some() {
-            return Ok(false);
-        }
-        self.highest_id = self.highest_id.max(id.number());
-        self.entries += 1;
-        if let Some((_, ids)) = &mut self.window {
-            ids.extend(id.number());
-        }
-        self.forget_oldest().inspect_err(|_| self.batch = None)?;
-        Ok(true)
-    }
-
-    fn forget_oldest(&mut self) -> Result<()> {
-        while let Some((keep, ids)) = &mut self.window
-            && ids.len() as u64 > *keep
-            && let Some(oldest) = ids.pop_front()
-        {
-            self.writer()?.remove(oldest)?;
-            self.entries -= 1;
-        }
-        Ok(())
-    }
-
-    fn pause(&mut self) -> Result<()> {
-        self.out.flush().inspect_err(|_| self.batch = None).map_err(output::failed)?;
-        self.commit_after(PAUSED_INTERVAL)
-    }
-
-    fn commit_after(&mut self, interval: Duration) -> Result<()> {
-        let is_due = self.batch.as_ref().is_some_and(|(_, began)| began.elapsed() >= interval);
-        if is_due { self.commit() } else { Ok(()) }
-    }
-
-    fn commit(&mut self) -> Result<()> {
-        let batch = self.batch.take();
-        self.out.flush().map_err(output::failed)?;
-        if let Some((writer, _)) = batch {
-            output::sync_if_file().map_err(output::failed)?;
-            writer.commit()?;
-        }
-        let comparisons =
-            pairs_among(self.entries).max(self.read as f64 * self.entries as f64 / 2.0);
-        self.has_warned =
-            self.has_warned || warn_of_chance(self.index.width(), self.radius, comparisons);
-        Ok(())
     }
 }

@@ -2,11 +2,12 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use hamdex::Width;
+use hamdex::documents::Document;
 use hamdex::formats::{AnyWriter, Format, Notation};
+use hamdex::{Options, Width};
 
 use crate::args::{RecipeArgs, bits_parser};
-use crate::documents::{Document, Documents, Layout};
+use crate::layout::{Layout, fingerprints};
 use crate::output::{self, Style};
 
 /// Print the fingerprints of documents
@@ -17,12 +18,12 @@ use crate::output::{self, Style};
     after_help = "Examples:\n  hamdex hash pages/\n  hamdex hash corpus.jsonl --text-field body --bits 128"
 )]
 pub struct Hash {
-    /// Files, folders and JSON Lines corpora; - or none is standard input
+    /// Files and folders: of text, HTML, JSON Lines, CSV or Parquet; - or none is standard input
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// The width of the fingerprints: a multiple of 8 from 32 to 4096
-    #[arg(long, default_value = "64", value_parser = bits_parser())]
-    bits: Width,
+    /// The width of the fingerprints: a multiple of 8 from 32 to 4096 [default: 64, or 768 for shingles]
+    #[arg(long, value_parser = bits_parser())]
+    bits: Option<Width>,
     #[command(flatten)]
     recipe: RecipeArgs,
     #[command(flatten)]
@@ -32,13 +33,14 @@ pub struct Hash {
 }
 
 impl Hash {
-    pub fn run(self) -> Result<()> {
+    pub fn run(self, options: &Options) -> Result<()> {
+        let recipe = self.recipe.resolve(None)?;
+        let width = self.bits.unwrap_or(recipe.default_width());
         let format = if self.style.json { Format::JsonLines } else { Format::Delimited };
         let mut out = output::stdout();
-        let mut writer = AnyWriter::new(&mut out, self.bits, format, Notation::Hex, 0)
-            .map_err(output::failed)?;
-        for document in
-            Documents::new(&self.paths, &self.layout, self.recipe.resolve(None)?, self.bits)?
+        let mut writer =
+            AnyWriter::new(&mut out, width, format, Notation::Hex, 0).map_err(output::failed)?;
+        for document in fingerprints(self.layout.open(&self.paths, None)?, recipe, width, options)?
         {
             let Document { id, fingerprint: Some(fingerprint), .. } = document? else { continue };
             writer.write(&id, &fingerprint).map_err(output::failed)?;

@@ -1,8 +1,10 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use hamdex::text::Recipe;
 use hamdex::{AnyIndex, AnySnapshot, Options, Width};
 
+use crate::args::recipe_of;
 use crate::output::{Cell, Rows, Style};
 use crate::{console, interrupt};
 
@@ -27,7 +29,7 @@ pub struct Histogram {
 impl Histogram {
     pub fn run(self, options: &Options) -> Result<()> {
         let view = AnyIndex::open_read_only(&self.index, options)?.snapshot()?;
-        self.print(view.width(), &self.count(&view)?)
+        self.print(view.width(), recipe_of(&view.info()), &self.count(&view)?)
     }
 
     fn count(&self, view: &AnySnapshot) -> Result<Vec<u64>> {
@@ -64,7 +66,7 @@ impl Histogram {
         Ok(counts)
     }
 
-    fn print(&self, width: Width, counts: &[u64]) -> Result<()> {
+    fn print(&self, width: Width, recipe: Recipe, counts: &[u64]) -> Result<()> {
         let most = counts.iter().copied().max().unwrap_or(1);
         let end = counts.iter().rposition(|&count| count > 0).unwrap_or(0);
         let mut rows = Rows::new(self.style);
@@ -73,7 +75,7 @@ impl Histogram {
             let cells = [
                 ("distance", distance.into()),
                 ("count", Cell::Number(count)),
-                ("similarity", Cell::Fraction(width.estimated_similarity(distance))),
+                ("similarity", Cell::Fraction(recipe.estimated_similarity(width, distance))),
                 ("bar", Cell::Text(&bar)),
             ];
             rows.print(&cells[..if self.style.json { 3 } else { 4 }])?;

@@ -5,7 +5,7 @@ use hamdex::formats::{ReadOptions, Reader};
 use hamdex::{AnyIndex, IdKind, Info, Loader, Options, Width};
 
 use crate::args::{Columns, RecipeArgs};
-use crate::target::Target;
+use crate::target::{Target, with_recipe};
 use crate::{console, input};
 
 /// The files that decide a new index's width and kind of id.
@@ -13,7 +13,8 @@ const SAMPLE_FILES: usize = 16;
 
 /// Load fingerprints into an index, all or nothing
 ///
-/// Takes CSV, TSV, JSON Lines, NumPy .npy, PDQ and raw files, gzipped or not, and other indexes.
+/// Takes CSV, TSV, JSON Lines, Parquet, NumPy .npy, PDQ and raw files, plain, gzip or zstd, and
+/// other indexes.
 /// An id that is present gets the new fingerprint. Pass --recipe to record how the fingerprints
 /// were made, so that the index can be queried by text.
 #[derive(clap::Args)]
@@ -41,7 +42,7 @@ fn is_index(path: &Path) -> bool {
 
 impl Load {
     pub fn run(self, options: Options, memory: usize) -> Result<()> {
-        let mut options = self.recipe.given()?.into_iter().fold(options, Options::recipe);
+        let (recipe, mut model_tables) = (self.recipe.given()?, None);
         let paths = input::or_stdin(&self.files);
         let own = self.target.inspect(self.columns.ids.map(IdKind::from))?;
         let mut width = self.target.width(own.as_ref())?;
@@ -53,7 +54,7 @@ impl Load {
         if let Some(model) = paths.iter().find(|path| own.is_none() && is_index(path)) {
             let model = Info::read(model)?;
             if width.is_none_or(|width| width.bits() == model.bits) {
-                options = options.tables(model.tables);
+                model_tables = Some(model.tables);
             }
             (width, ids) = (width.or(Some(Width::new(model.bits)?)), ids.or(Some(model.ids)));
         } else if own.is_none() {
@@ -70,7 +71,10 @@ impl Load {
                 opened.push(reader);
             }
         }
-        let width = width.map_or_else(|| Width::new(64), Ok)?;
+        let width = width.unwrap_or(recipe.unwrap_or_default().default_width());
+        let options =
+            recipe.into_iter().fold(options, |all, recipe| with_recipe(all, recipe, width, None));
+        let options = model_tables.into_iter().fold(options, Options::tables);
         let (reading, mut opened) =
             (self.columns.read_options(Some(width), self.skip_invalid), opened.into_iter());
         self.target.load(width, ids.unwrap_or(IdKind::Number), options, |loader| {

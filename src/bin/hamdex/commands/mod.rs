@@ -51,9 +51,9 @@ impl Command {
         parser: fn() -> clap::Command,
     ) -> Result<()> {
         match self {
-            Self::Dedup(command) => command.run(&options),
+            Self::Dedup(command) => command.run(options),
             Self::Filter(command) => command.run(options),
-            Self::Hash(command) => command.run(),
+            Self::Hash(command) => command.run(&options),
             Self::Compare(command) => command.run(),
             Self::Add(command) => command.run(options),
             Self::Load(command) => command.run(options, global.memory),

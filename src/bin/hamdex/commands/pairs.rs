@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use hamdex::{AnyIndex, Options, Pair};
 
+use crate::args::recipe_of;
 use crate::output::{Rows, Style};
 use crate::threshold::{Threshold, pairs_among, warn_of_chance};
 
@@ -29,7 +30,7 @@ impl Pairs {
         self.threshold.require()?;
         let open = |path| AnyIndex::open_read_only(path, options)?.snapshot();
         let view = open(&self.index)?;
-        let radius = self.threshold.radius(view.width())?;
+        let radius = self.threshold.radius(view.width(), recipe_of(&view.info()))?;
         let query = view.query().radius(radius);
         let (pairs, comparisons) = match self.against.as_ref().map(open).transpose()? {
             None => (query.pairs()?, pairs_among(view.len())),

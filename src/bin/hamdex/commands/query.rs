@@ -6,8 +6,8 @@ use hamdex::text::Recipe;
 use hamdex::{AnyId, AnyIndex, AnyQuery, AnySnapshot, IdKind, IdRef, Info, Options};
 
 use crate::answers::{Answers, print_graph};
-use crate::args::{Columns, RecipeArgs};
-use crate::documents::{Documents, Layout};
+use crate::args::{Columns, RecipeArgs, recipe_of};
+use crate::layout::{Layout, fingerprints};
 use crate::output::Style;
 use crate::threshold::{Threshold, pairs_among, warn_of_chance};
 use crate::usage::usage;
@@ -86,7 +86,8 @@ impl Query {
         }
 
         let view = AnyIndex::open_read_only(&self.index, &options)?.snapshot()?;
-        let radius = self.threshold.radius(view.width())?;
+        let radius =
+            self.threshold.radius(view.width(), recipe.unwrap_or(recipe_of(&view.info())))?;
         let k = self.k.unwrap_or(if self.threshold.is_given() { usize::MAX } else { 10 });
         let query = self.with_lists(view.query().k(k).radius(radius), &view)?;
         let comparisons = if self.all {
@@ -94,7 +95,7 @@ impl Query {
             pairs_among(view.len())
         } else {
             let mut answers = Answers::new(query, self.explain, self.style);
-            self.ask_by_arguments(&view, recipe.unwrap_or_default(), &mut answers)?;
+            self.ask_by_arguments(&view, recipe.unwrap_or_default(), &options, &mut answers)?;
             files.iter().try_for_each(|path| self.ask_by_file(&view, path, &mut answers))?;
             answers.finish()? as f64 * view.len() as f64
         };
@@ -142,6 +143,7 @@ impl Query {
         &self,
         view: &AnySnapshot,
         recipe: Recipe,
+        options: &Options,
         answers: &mut Answers,
     ) -> Result<()> {
         let (width, notation) = (view.width(), self.columns.notation.map(Notation::from));
@@ -158,7 +160,8 @@ impl Query {
             )?;
         }
         if !self.document.is_empty() {
-            for document in Documents::new(&self.document, &self.layout, recipe, width)? {
+            let corpus = self.layout.open(&self.document, Some(&self.index))?;
+            for document in fingerprints(corpus, recipe, width, options)? {
                 let document = document?;
                 let label = (!document.is_numbered).then_some(document.id);
                 match document.fingerprint {

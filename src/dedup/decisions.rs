@@ -1,0 +1,38 @@
+/// What [`Dedup`](super::Dedup) decided about each text, by its position in the input.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Decisions {
+    /// The position of the kept text in whose favour each is removed; its own, if it is kept.
+    /// Reference texts are counted on from the input's last.
+    pub leaders: Vec<usize>,
+    /// The similarity to that leader; 1 for a text that is kept.
+    pub similarities: Vec<f64>,
+    /// The texts that were kept without being compared, because they have no words.
+    pub skipped: usize,
+    /// The texts that had more candidates than are compared. A duplicate among them may be kept.
+    pub capped: usize,
+}
+
+impl Decisions {
+    /// Whether the text at `position` is kept. Only a removed text is not.
+    pub fn is_kept(&self, position: usize) -> bool {
+        self.leaders.get(position).is_none_or(|&leader| leader == position)
+    }
+
+    /// The positions of the removed texts, ascending.
+    pub fn removed(&self) -> impl Iterator<Item = usize> {
+        (0..self.leaders.len()).filter(|&position| !self.is_kept(position))
+    }
+
+    /// Each kept text that has had a removal in its favour, followed by those removed. Groups come
+    /// in the order of their earliest texts in the input.
+    pub fn groups(&self) -> Vec<Vec<usize>> {
+        let mut removed = Vec::from_iter(self.removed());
+        removed.sort_by_key(|&position| self.leaders[position]);
+        let groups = removed.chunk_by(|&a, &b| self.leaders[a] == self.leaders[b]);
+        let mut groups =
+            Vec::from_iter(groups.map(|group| [&[self.leaders[group[0]]], group].concat()));
+        groups.sort_unstable_by_key(|group| group[0].min(group[1]));
+        groups
+    }
+}

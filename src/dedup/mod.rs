@@ -1,0 +1,38 @@
+//! Texts in, decisions out: which to keep, and in whose favour each of the others is removed.
+//!
+//! Texts are taken in order of preference. One is removed only if its similarity to a text that is
+//! kept has been *verified* to reach the threshold. Similarity is the Jaccard index of the
+//! [sets of word n-grams](crate::text::Shingles). Finding the candidates is probabilistic, so now
+//! and then a duplicate is kept; removing never is.
+//!
+//! ```
+//! use hamdex::dedup::Dedup;
+//!
+//! let texts = [
+//!     "The ferry to the island leaves at nine every morning from the north pier.",
+//!     "A different text.",
+//!     "The ferry to the island leaves at nine every morning from the north quay.",
+//! ];
+//! let decisions = Dedup::new().run(texts)?;
+//! assert_eq!(decisions.leaders, [0, 1, 0]);
+//! assert_eq!(decisions.similarities[2], 11.0 / 13.0);
+//! assert!(Dedup::new().jaccard(0.9).run(texts)?.is_kept(2));
+//! # Ok::<(), hamdex::Error>(())
+//! ```
+
+mod blocks;
+mod builder;
+mod candidates;
+#[cfg(feature = "documents")]
+mod connected;
+mod decisions;
+mod preference;
+mod run;
+mod settle;
+mod sketches;
+
+pub use builder::Dedup;
+pub use decisions::Decisions;
+pub use preference::Prefer;
+#[cfg(feature = "documents")]
+pub(crate) use {connected::Connected, preference::Value, run::Run};

@@ -1,0 +1,95 @@
+//! The order in which texts are taken.
+
+use std::cmp::Ordering;
+use std::str::FromStr;
+
+use crate::{Error, Result};
+
+/// Which of two duplicates is kept. Ties go by the input's order.
+///
+/// It parses from `first`, `longest`, `max:FIELD` and `min:FIELD`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Prefer {
+    /// The earlier.
+    #[default]
+    First,
+    /// The one with more words.
+    Longest,
+    /// The record with the greater value in this field. Numbers come before text, and records
+    /// without the field last. Bare texts have no fields.
+    Max(String),
+    /// As [`Max`](Self::Max), but the lesser value.
+    Min(String),
+}
+
+impl Prefer {
+    pub(crate) fn field(&self) -> Option<&str> {
+        match self {
+            Self::Max(field) | Self::Min(field) => Some(field),
+            Self::First | Self::Longest => None,
+        }
+    }
+
+    /// `Less` if `a` is preferred.
+    pub(super) fn compare(&self, a: &Value, b: &Value) -> Ordering {
+        let ascending = match (a, b) {
+            (Value::Number(a, a_rest), Value::Number(b, b_rest)) => {
+                a.total_cmp(b).then(a_rest.cmp(b_rest))
+            }
+            (Value::Text(a), Value::Text(b)) => a.cmp(b),
+            _ => return a.kind().cmp(&b.kind()),
+        };
+        if matches!(self, Self::Min(_)) { ascending } else { ascending.reverse() }
+    }
+}
+
+impl FromStr for Prefer {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let (order, field) = text.split_once(':').unwrap_or((text, ""));
+        match (&*order.to_ascii_lowercase(), field.is_empty()) {
+            ("first", true) => Ok(Self::First),
+            ("longest", true) => Ok(Self::Longest),
+            ("max", false) => Ok(Self::Max(field.into())),
+            ("min", false) => Ok(Self::Min(field.into())),
+            _ => Err(Error::InvalidArgument(format!(
+                "there is no preference {text:?}; use first, longest, max:FIELD or min:FIELD"
+            ))),
+        }
+    }
+}
+
+/// What texts are ordered by.
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(not(feature = "documents"), allow(dead_code))]
+pub(crate) enum Value {
+    /// With what the float leaves out of a large whole number, such as a time in nanoseconds.
+    Number(f64, i32),
+    Text(Box<str>),
+    Missing,
+}
+
+impl Value {
+    /// `None` if `text` is no number.
+    #[cfg(feature = "documents")]
+    pub fn number(text: &str) -> Option<Self> {
+        // Adding zero makes one number of -0 and 0.
+        let float = text.parse::<f64>().ok()? + 0.0;
+        let rest = text.parse::<i128>().map_or(0, |whole| whole.saturating_sub(float as i128));
+        Some(if float.is_nan() {
+            Self::Missing
+        } else {
+            Self::Number(float, rest.try_into().unwrap_or(0))
+        })
+    }
+
+    fn kind(&self) -> u8 {
+        match self {
+            Self::Number(..) => 0,
+            Self::Text(_) => 1,
+            Self::Missing => 2,
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! One deduplication: texts are pushed as sketches, and then all are decided.
+
+use super::blocks::{Sketch, Sketcher};
+use super::candidates::{Keys, Memberships};
+use super::decisions::Decisions;
+use super::preference::{Prefer, Value};
+use super::settle::Settler;
+use super::sketches::Sketches;
+use crate::progress::{Meter, Stage};
+use crate::text::shingles::check_ngram;
+use crate::{Error, Options, Result, Width};
+
+/// Below this, blocks are so short that unrelated texts crowd them.
+const LEAST_JACCARD: f64 = 0.3;
+/// Texts decided between reports of progress.
+const REPORT_EVERY: usize = 256;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Settings {
+    pub jaccard: f64,
+    pub ngram: u32,
+    pub width: Width,
+    pub prefer: Prefer,
+    pub against_only: bool,
+    pub options: Options,
+}
+
+pub(crate) struct Run<'a> {
+    settings: &'a Settings,
+    pub sketcher: Sketcher,
+    sketches: Sketches,
+    keys: Keys,
+    /// For each text of the input, unless the first is preferred.
+    values: Vec<Value>,
+    /// The texts of the input, once the reference has begun.
+    inputs: Option<usize>,
+    skipped: usize,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(settings: &'a Settings) -> Result<Self> {
+        let Settings { jaccard, ngram, width, ref options, .. } = *settings;
+        check_ngram(ngram)?;
+        if !(LEAST_JACCARD..=1.0).contains(&jaccard) {
+            return Err(Error::InvalidArgument(format!(
+                "the threshold is a Jaccard index from {LEAST_JACCARD} to 1, not {jaccard}"
+            )));
+        }
+        let folder = std::env::temp_dir();
+        Ok(Self {
+            settings,
+            sketcher: Sketcher::new(jaccard, ngram, width),
+            sketches: Sketches::new(&folder, width, options.memory / 2)?,
+            // Larger buffers sort no faster, and fresh memory is dearer than a spill.
+            keys: Keys::new(
+                &folder,
+                (options.memory / 2).min(options.thread_count() * (32 << 20)),
+                options.thread_count(),
+            ),
+            values: Vec::new(),
+            inputs: None,
+            skipped: 0,
+        })
+    }
+
+    /// Takes the next text, with the value of the preferred field.
+    pub fn push(&mut self, sketch: Option<&Sketch>, field: Value) -> Result<()> {
+        let position = self.sketches.len();
+        if position == u32::MAX as usize {
+            return Err(Error::InvalidArgument(format!(
+                "one run takes at most {position} documents"
+            )));
+        }
+        if self.inputs.is_none() {
+            self.skipped += usize::from(sketch.is_none());
+            match self.settings.prefer {
+                Prefer::First => {}
+                Prefer::Longest => self.values.push(Value::Number(
+                    sketch.map_or(0, |sketch| sketch.shingles.words) as f64,
+                    0,
+                )),
+                _ => self.values.push(field),
+            }
+        }
+        self.sketches.push(sketch)?;
+        sketch.map_or(Ok(()), |sketch| self.keys.push(position, &sketch.keys))
+    }
+
+    /// The texts from now on are the reference.
+    pub fn end_input(&mut self) {
+        self.inputs = Some(self.sketches.len());
+    }
+
+    /// The positions in the order in which they are taken.
+    fn order(&mut self, inputs: u32) -> Vec<u32> {
+        let (values, total) = (std::mem::take(&mut self.values), self.sketches.len() as u32);
+        let mut order = Vec::from_iter((inputs..total).chain(0..inputs));
+        if !values.is_empty() {
+            let compare = |a: &u32, b: &u32| {
+                self.settings.prefer.compare(&values[*a as usize], &values[*b as usize])
+            };
+            order[(total - inputs) as usize..].sort_by(compare);
+        }
+        order
+    }
+
+    pub fn decide(mut self) -> Result<Decisions> {
+        let Settings { jaccard, width, against_only, ref options, .. } = *self.settings;
+        let (total, inputs) = (self.sketches.len(), self.inputs.unwrap_or(self.sketches.len()));
+        let meter = Meter::new(options.observer.as_deref(), Stage::Pairing, Some(total as u64));
+        self.sketches.flush()?;
+        let order = self.order(inputs as u32);
+        let mut ranks = vec![0; total];
+        (0..).zip(&order).for_each(|(rank, &position)| ranks[position as usize] = rank);
+        let sorted = self.keys.into_memberships(&ranks, &meter)?;
+
+        let mut settler = Settler::new(
+            self.sketches,
+            &order,
+            (jaccard, width),
+            (total - inputs) as u32,
+            against_only,
+        );
+        let (mut memberships, mut own, mut similarities) =
+            (Memberships::new(&sorted), Vec::new(), vec![1.0; total]);
+        for (first, positions) in (0..).step_by(REPORT_EVERY).zip(order.chunks(REPORT_EVERY)) {
+            for (rank, &position) in (first..).zip(positions) {
+                memberships.take(rank, &mut own)?;
+                similarities[position as usize] = settler.settle(&own)?;
+            }
+            meter.advance(positions.len())?;
+        }
+        let leader = |&rank: &u32| order[settler.leaders[rank as usize] as usize] as usize;
+        similarities.truncate(inputs);
+        let leaders = ranks[..inputs].iter().map(leader).collect();
+        Ok(Decisions { leaders, similarities, skipped: self.skipped, capped: settler.capped })
+    }
+}

@@ -1,0 +1,180 @@
+//! Takes the texts in order, and verifies each against the kept ones that share a block with it.
+
+use std::collections::{HashMap, VecDeque};
+
+use super::blocks::SET_TABLE;
+use super::candidates::{BucketId, Membership};
+use super::sketches::Sketches;
+use crate::text::shingles::{jaccard, radius_holding};
+use crate::{Kernel, Result, Width};
+
+/// Texts from one template are all kept and share blocks. Only this many of the latest in a bucket
+/// are candidates, and only this many of all candidates are verified, which keeps the time linear.
+/// A real copy also shares blocks that the template does not explain, and has the best estimate.
+const BUCKET_CAP: usize = 256;
+const VERIFIED_CAP: usize = 32;
+/// The share of the pairs at the threshold whose fingerprints are near enough to be verified.
+const ESTIMATE_COVERS: f64 = 0.9999;
+
+/// The kept members of a bucket after its first.
+#[derive(Default)]
+struct Kept {
+    ranks: VecDeque<u32>,
+    has_overflowed: bool,
+}
+
+/// Texts are known by their ranks here.
+pub struct Settler<'a> {
+    sketches: Sketches,
+    /// The position of each rank.
+    order: &'a [u32],
+    threshold: f64,
+    radius: u32,
+    kernel: Kernel,
+    /// The ranks below this are kept whatever they match.
+    references: u32,
+    against_only: bool,
+    buckets: HashMap<BucketId, Kept>,
+    /// For each rank so far.
+    pub leaders: Vec<u32>,
+    pub capped: usize,
+    /// For each rank, the last text whose candidate it was.
+    seen_by: Vec<u32>,
+    /// Distance and rank.
+    candidates: Vec<(u32, u32)>,
+    own_features: Vec<u64>,
+    other_features: Vec<u64>,
+}
+
+impl<'a> Settler<'a> {
+    pub fn new(
+        sketches: Sketches,
+        order: &'a [u32],
+        (threshold, width): (f64, Width),
+        references: u32,
+        against_only: bool,
+    ) -> Self {
+        let (buckets, capped, candidates, own_features, other_features) = Default::default();
+        Self {
+            sketches,
+            order,
+            threshold,
+            radius: radius_holding(ESTIMATE_COVERS, width, threshold),
+            kernel: Kernel::default(),
+            references,
+            against_only,
+            buckets,
+            leaders: Vec::with_capacity(order.len()),
+            capped,
+            seen_by: vec![0; order.len()],
+            candidates,
+            own_features,
+            other_features,
+        }
+    }
+
+    /// Decides on the next text, and returns its similarity to its leader.
+    pub fn settle(&mut self, memberships: &[Membership]) -> Result<f64> {
+        let rank = self.leaders.len() as u32;
+        let is_reference = rank < self.references;
+        let best = if is_reference || memberships.is_empty() {
+            None
+        } else {
+            self.best_match(rank, memberships)?
+        };
+        for Membership { bucket, is_last } in memberships {
+            if *is_last {
+                if !self.buckets.is_empty() {
+                    self.buckets.remove(bucket);
+                }
+            } else if best.is_none() && (is_reference || !self.against_only) {
+                let kept = self.buckets.entry(*bucket).or_default();
+                if kept.ranks.len() == BUCKET_CAP {
+                    kept.has_overflowed = kept.ranks.pop_front().is_some();
+                }
+                kept.ranks.push_back(rank);
+            }
+        }
+        let (similarity, leader) = best.unwrap_or((1.0, rank));
+        self.leaders.push(leader);
+        Ok(similarity)
+    }
+
+    /// The most similar verified match; of equals, the preferred.
+    fn best_match(&mut self, rank: u32, memberships: &[Membership]) -> Result<Option<(f64, u32)>> {
+        let position = self.order[rank as usize] as usize;
+        self.own_features.clear();
+        // The first text with the same set, or else its leader, is verified whatever the caps.
+        let equal = memberships.last().filter(|last| last.bucket.table == SET_TABLE);
+        let equal = equal.and_then(|equal| self.stand_in(equal.bucket.first));
+        let mut best = None;
+        if let Some(other) = equal {
+            self.seen_by[other as usize] = rank;
+            self.verify(position, other, &mut best)?;
+        }
+        if best.is_some_and(|(similarity, _)| similarity == 1.0) {
+            return Ok(best);
+        }
+        let has_overflowed = self.gather(rank, memberships)?;
+        self.capped += usize::from(has_overflowed || self.candidates.len() > VERIFIED_CAP);
+        if self.candidates.len() > VERIFIED_CAP {
+            self.candidates.select_nth_unstable(VERIFIED_CAP);
+            self.candidates.truncate(VERIFIED_CAP);
+        }
+        while let Some((_, other)) = self.candidates.pop() {
+            self.verify(position, other, &mut best)?;
+        }
+        Ok(best)
+    }
+
+    /// Compares the features of the text at `position` with those of `other`, and notes a better match.
+    fn verify(&mut self, position: usize, other: u32, best: &mut Option<(f64, u32)>) -> Result<()> {
+        if self.own_features.is_empty() {
+            self.sketches.read_features(position, &mut self.own_features)?;
+        }
+        self.sketches
+            .read_features(self.order[other as usize] as usize, &mut self.other_features)?;
+        let similarity = jaccard(&self.own_features, &self.other_features);
+        let beats = |(most, leader)| similarity > most || similarity == most && other < leader;
+        if best.map_or(similarity >= self.threshold, beats) {
+            *best = Some((similarity, other));
+        }
+        Ok(())
+    }
+
+    /// The candidate that a bucket's first member gives: itself, or if it was removed its leader.
+    fn stand_in(&self, first: u32) -> Option<u32> {
+        Some(self.leaders[first as usize])
+            .filter(|&kept| kept < self.references || !self.against_only)
+    }
+
+    /// Lists the kept texts that share a bucket and could reach the threshold. Returns whether a
+    /// bucket had more than it lists.
+    fn gather(&mut self, rank: u32, memberships: &[Membership]) -> Result<bool> {
+        let position = self.order[rank as usize] as usize;
+        let (own, own_count) =
+            (self.sketches.fingerprint(position)?.to_vec(), self.sketches.feature_count(position));
+        let mut has_overflowed = false;
+        self.candidates.clear();
+        for Membership { bucket, .. } in memberships {
+            let first = self.stand_in(bucket.first);
+            let later = self.buckets.get(bucket);
+            has_overflowed |= later.is_some_and(|kept| kept.has_overflowed);
+            for &other in first.iter().chain(later.iter().flat_map(|kept| &kept.ranks)) {
+                if std::mem::replace(&mut self.seen_by[other as usize], rank) == rank {
+                    continue;
+                }
+                let position = self.order[other as usize] as usize;
+                let distance = self.kernel.distance(&own, self.sketches.fingerprint(position)?);
+                let count = self.sketches.feature_count(position);
+                // Sets share no more than the smaller has.
+                if distance <= self.radius
+                    && count.min(own_count) as f64 / count.max(own_count) as f64 >= self.threshold
+                {
+                    self.candidates.push((distance, other));
+                }
+            }
+        }
+        Ok(has_overflowed)
+    }
+}

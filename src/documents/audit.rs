@@ -1,0 +1,62 @@
+//! The record of each removal.
+
+use std::io::{self, Write};
+
+use serde_json::Value;
+
+use super::labels::Labels;
+use crate::AnyId;
+use crate::dedup::Decisions;
+use crate::formats::Escaped;
+
+/// Writes `id kept similarity`, followed by both places if the ids do not lead to the documents.
+pub fn write(
+    decisions: &Decisions,
+    labels: &Labels,
+    as_json: bool,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let has_places = !labels.ids_suffice();
+    let id = |position| match labels.id(position) {
+        AnyId::Text(text) => cell(&text, as_json),
+        number => number.to_string(),
+    };
+    let place = |position| {
+        let place = labels.place(position);
+        cell(
+            &format!(
+                "{}{}",
+                place.path.display(),
+                place.line.map(|line| format!(":{line}")).unwrap_or_default()
+            ),
+            as_json,
+        )
+    };
+    for removed in decisions.removed() {
+        let kept = decisions.leaders[removed];
+        let mut cells = vec![
+            ("id", id(removed)),
+            ("kept", id(kept)),
+            ("similarity", format!("{:.4}", decisions.similarities[removed])),
+        ];
+        if has_places {
+            cells.extend([("place", place(removed)), ("kept_place", place(kept))]);
+        }
+        if as_json {
+            let members =
+                Vec::from_iter(cells.iter().map(|(name, value)| format!("\"{name}\":{value}")));
+            writeln!(out, "{{{}}}", members.join(","))?;
+        } else {
+            writeln!(
+                out,
+                "{}",
+                Vec::from_iter(cells.into_iter().map(|(_, value)| value)).join("\t")
+            )?;
+        }
+    }
+    Ok(())
+}
+
+fn cell(text: &str, as_json: bool) -> String {
+    if as_json { Value::from(text).to_string() } else { Escaped(text).to_string() }
+}

@@ -1,0 +1,53 @@
+//! Corpora as they are stored: files, folders of shards and pipes, in and out.
+//!
+//! A [`Corpus`] reads whole files, lines, JSON Lines, CSV and Parquet, plain or compressed with gzip
+//! or zstd. A [`Cleaner`] writes one back without its duplicates.
+//!
+//! ```
+//! use hamdex::dedup::Dedup;
+//! use hamdex::documents::{Cleaner, DocumentOptions};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let (corpus, clean) = (folder.path().join("news.jsonl"), folder.path().join("clean.jsonl"));
+//! let records = [r#"{"id": 7, "text": "Rain at nine"}"#, r#"{"id": 8, "text": "RAIN at nine!"}"#];
+//! std::fs::write(&corpus, records.join("\n"))?;
+//!
+//! let report = Cleaner::new([&corpus], &DocumentOptions::default()).output(&clean).dedup(&Dedup::new())?;
+//! assert_eq!(Vec::from_iter(report.decisions.removed().map(|removed| report.id(removed))), [Some(hamdex::AnyId::Number(8))]);
+//! assert_eq!(std::fs::read_to_string(clean)?.trim(), records[0]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod audit;
+mod cleaner;
+mod corpus;
+mod csv;
+mod decode;
+mod destination;
+mod drafts;
+mod fields;
+mod json;
+mod labels;
+mod lines;
+mod notice;
+mod options;
+#[cfg(feature = "parquet")]
+mod parquet_copy;
+#[cfg(feature = "parquet")]
+mod parquet_records;
+mod pieces;
+mod pipe;
+mod reading;
+mod source;
+mod stream;
+mod walk;
+mod whole;
+mod writing;
+
+pub use cleaner::{Cleaner, Report};
+pub use corpus::{Corpus, Fingerprints};
+pub use notice::{MAX_DOCUMENT_BYTES, Notice, Place, Problem};
+pub use options::DocumentOptions;
+pub use pipe::Pipe;
+pub use reading::Document;
+pub use stream::{Line, Stream};

@@ -1,0 +1,77 @@
+//! What a caller is told while documents are read, short of an error.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::Error;
+
+/// The most that one document may hold: a file, decompressed, or a record.
+pub const MAX_DOCUMENT_BYTES: usize = 128 << 20;
+
+/// Where a document is. Displays as its file, with its line or row if it has one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Place {
+    /// The file, or `standard input`.
+    pub path: Arc<Path>,
+    /// The line on which it starts, or its row in a Parquet file, from 1. `None` for a whole file.
+    pub line: Option<u64>,
+}
+
+impl Place {
+    pub(super) fn of_file(path: &Path) -> Self {
+        Self { path: path.into(), line: None }
+    }
+
+    pub(super) fn invalid(&self, cause: impl Into<String>) -> Error {
+        Error::InvalidInput { path: self.path.to_path_buf(), line: self.line, cause: cause.into() }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.path.display().fmt(f)?;
+        self.line.map_or(Ok(()), |line| write!(f, ", line {line}"))
+    }
+}
+
+/// Why a document has no text to work on.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each is explained by its message")]
+pub enum Problem {
+    #[error("it has no text")]
+    Empty,
+    #[error("it is binary")]
+    Binary,
+    #[error(
+        "it is not UTF-8, nor in an encoding that is marked or given; set `DocumentOptions::encoding`"
+    )]
+    Encoding,
+    #[error("it is over the limit of {} MiB for a document", MAX_DOCUMENT_BYTES >> 20)]
+    TooLarge,
+    #[error("it is unreadable: {0}")]
+    Unreadable(String),
+    #[error("it has no field {0:?}")]
+    NoField(String),
+    #[error("{0}")]
+    Malformed(String),
+}
+
+/// Something that the user should hear of; see [`DocumentOptions::on_notice`](super::DocumentOptions::on_notice).
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Notice {
+    /// A document is compared with nothing. A cleaned corpus keeps it.
+    #[error("skipped {0}: {1}")]
+    Skipped(Place, Problem),
+    /// An input that is read as plain text seems to hold records.
+    #[error(
+        "{0} looks like JSON Lines, but is read as plain text; set `DocumentOptions::jsonl` to read its records"
+    )]
+    LooksLikeRecords(Place),
+    /// A whole file is a duplicate, and the output folder has a file in its place already.
+    #[error("{0} stands in the place of a duplicate; files are never deleted, so it is left")]
+    LeftInPlace(Place),
+}

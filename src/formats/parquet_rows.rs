@@ -1,0 +1,235 @@
+//! The rows of a Parquet file. Each value is spelt as a cell of text, so that columns are chosen
+//! and ids are read by the same rules as in any table; a column's type settles its notation.
+
+use std::fs::File;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Int8Type, UInt8Type};
+use arrow_array::{Array, ArrayRef, LargeStringArray, RecordBatch};
+use arrow_schema::DataType;
+
+use super::columns::{Row, Sample};
+use super::notation::Notation;
+use super::options::ReadOptions;
+use super::schema::{Parsed, Schema, at_best_width, parse_id};
+use super::source::{Origin, SAMPLE_ROWS};
+use crate::parquet_file::{Batches, ParquetFile, as_texts};
+use crate::{IdKind, Result, Width};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    /// With its width, if it is wide enough to be a fingerprint.
+    Integer(Option<u32>),
+    Bytes,
+    Text,
+}
+
+impl Kind {
+    fn of(kind: &DataType) -> Option<Self> {
+        match kind {
+            DataType::Int64 | DataType::UInt64 => Some(Self::Integer(Some(64))),
+            DataType::Int32 | DataType::UInt32 => Some(Self::Integer(Some(32))),
+            DataType::Decimal128(_, 0) | DataType::Decimal256(_, 0) => Some(Self::Integer(None)),
+            kind if kind.is_integer() => Some(Self::Integer(None)),
+            DataType::Binary | DataType::FixedSizeBinary(_) => Some(Self::Bytes),
+            DataType::List(item)
+                if matches!(item.data_type(), DataType::UInt8 | DataType::Int8) =>
+            {
+                Some(Self::Bytes)
+            }
+            DataType::Utf8 => Some(Self::Text),
+            _ => None,
+        }
+    }
+}
+
+fn bytes_at(column: &ArrayRef, row: usize) -> Option<Vec<u8>> {
+    if let Some(lists) = column.as_list_opt::<i32>() {
+        let list = Some(lists.value(row)).filter(|list| list.null_count() == 0)?;
+        return Some(match list.as_primitive_opt::<UInt8Type>() {
+            Some(bytes) => bytes.values().to_vec(),
+            None => bytemuck::cast_slice(list.as_primitive::<Int8Type>().values()).to_vec(),
+        });
+    }
+    let fixed = column.as_fixed_size_binary_opt().map(|bytes| bytes.value(row));
+    Some(fixed.unwrap_or_else(|| column.as_binary::<i32>().value(row)).to_vec())
+}
+
+fn cells(origin: &Origin, column: &ArrayRef) -> Result<LargeStringArray> {
+    if Kind::of(column.data_type()) != Some(Kind::Bytes) {
+        return as_texts(origin.path(), column);
+    }
+    let hex = |bytes: Vec<u8>| {
+        let mut cell = b"0x".to_vec();
+        Notation::Hex.write(&bytes, &mut cell);
+        String::from_utf8(cell).ok()
+    };
+    Ok((0..column.len())
+        .map(|row| bytes_at(column, row).filter(|_| column.is_valid(row)).and_then(hex))
+        .collect())
+}
+
+pub struct ParquetRows {
+    pub schema: Schema,
+    origin: Origin,
+    batches: Batches,
+    /// The names of the fingerprints' column and the ids'.
+    names: (String, Option<String>),
+    holds_bytes: bool,
+    /// Their cells in the current batch.
+    current: Option<(LargeStringArray, Option<LargeStringArray>)>,
+    taken: usize,
+    /// Of the last row, from 1.
+    row: u64,
+}
+
+impl ParquetRows {
+    pub fn new(origin: &Origin, file: File, options: &ReadOptions) -> Result<Self> {
+        let file = ParquetFile::open(origin.path(), file)?;
+        let fields = file.schema().fields();
+        let kinds = Vec::from_iter(fields.iter().map(|field| Kind::of(field.data_type())));
+        let names = Vec::from_iter(fields.iter().map(|field| field.name().as_bytes().to_vec()));
+        let cells = sample_cells(origin, &file, &kinds)?;
+        let learn = |widths| {
+            let row = |(line, cells): (u64, &Vec<_>)| Row { line, cells: cells.clone(), widths };
+            let rows = Vec::from_iter((1..).zip(&cells).map(row));
+            let sample = Sample { names: Some(&names), rows: &rows, column_count: names.len() };
+            let (fingerprint, id) =
+                sample.choose(options).map_err(|doubt| origin.invalid(None, doubt))?;
+            if let Some(odd) =
+                [fingerprint].into_iter().chain(id).find(|&column| kinds[column].is_none())
+            {
+                let (name, kind) = (fields[odd].name(), fields[odd].data_type());
+                return Err(origin.invalid(
+                    None,
+                    format!("the column {name:?} holds {kind}, not integers, bytes or text"),
+                ));
+            }
+            let told = with_types(origin, options, &sample, (fingerprint, id), &kinds)?;
+            let mut schema = Schema::infer(origin, &sample, (fingerprint, id), &told)?;
+            let ids =
+                id.map_or("no ids".into(), |id| format!("ids in column {}", sample.list(&[id])));
+            schema.description =
+                Some(format!("fingerprints in column {} and {ids}", sample.list(&[fingerprint])));
+            Ok((schema, (fingerprint, id)))
+        };
+        let (schema, (fingerprint, id)) = if cells.is_empty() {
+            (Schema::EMPTY, (0, None))
+        } else {
+            at_best_width(options, learn)?
+        };
+        let name = |column: usize| {
+            fields.get(column).map(|field| field.name().clone()).unwrap_or_default()
+        };
+        Ok(Self {
+            schema,
+            origin: origin.clone(),
+            batches: file.batches([fingerprint].into_iter().chain(id))?,
+            names: (name(fingerprint), id.map(name)),
+            holds_bytes: kinds.get(fingerprint) == Some(&Some(Kind::Bytes)),
+            current: None,
+            taken: 0,
+            row: 0,
+        })
+    }
+
+    pub fn next(&mut self, ids: IdKind, fingerprint: &mut [u8]) -> Result<Option<Parsed>> {
+        while self.current.as_ref().is_none_or(|(fingerprints, _)| self.taken == fingerprints.len())
+        {
+            let Some(batch) = self.batches.next()? else { return Ok(None) };
+            let of = |name: &String| {
+                batch.column_by_name(name).map(|column| cells(&self.origin, column)).transpose()
+            };
+            let id_cells = self.names.1.as_ref().map_or(Ok(None), of)?;
+            (self.current, self.taken) = (of(&self.names.0)?.map(|cells| (cells, id_cells)), 0);
+        }
+        (self.taken, self.row) = (self.taken + 1, self.row + 1);
+        Ok(Some(
+            self.parse(ids, fingerprint).map_err(|cause| format!("in row {}, {cause}", self.row)),
+        ))
+    }
+
+    fn parse(&self, kind: IdKind, fingerprint: &mut [u8]) -> Parsed {
+        let Some((fingerprints, ids)) = &self.current else { return Ok(None) };
+        let cell = |cells: &'_ LargeStringArray, what: &str| match cells.is_valid(self.taken - 1) {
+            true => Ok(()),
+            false => Err(format!("the {what} is missing")),
+        };
+        cell(fingerprints, "fingerprint")?;
+        let value = fingerprints.value(self.taken - 1);
+        if self.holds_bytes && value.len() != 2 + 2 * fingerprint.len() {
+            return Err(format!(
+                "the fingerprint has {} bytes, not {}",
+                value.len() / 2 - 1,
+                fingerprint.len()
+            ));
+        }
+        self.schema.parse(value.as_bytes(), fingerprint)?;
+        let id =
+            |ids| cell(ids, "id").and_then(|()| parse_id(ids.value(self.taken - 1).into(), kind));
+        ids.as_ref().map(id).transpose()
+    }
+}
+
+/// The first rows. A column of another type has a cell that looks like nothing.
+fn sample_cells(
+    origin: &Origin,
+    file: &ParquetFile,
+    kinds: &[Option<Kind>],
+) -> Result<Vec<Vec<Vec<u8>>>> {
+    let usable = Vec::from_iter((0..kinds.len()).filter(|&column| kinds[column].is_some()));
+    let (mut batches, mut rows) = (file.batches(usable.iter().copied())?, Vec::new());
+    while rows.len() < SAMPLE_ROWS
+        && let Some(batch) = batches.next()?
+    {
+        let start = rows.len();
+        rows.resize(start + RecordBatch::num_rows(&batch), vec![b"?".to_vec(); kinds.len()]);
+        for (&column, values) in usable.iter().zip(batch.columns()) {
+            for (row, cell) in rows[start..].iter_mut().zip(&cells(origin, values)?) {
+                // Enough for the longest fingerprint, where the column may hold whole documents.
+                let cell = cell.unwrap_or_default().as_bytes();
+                row[column] = cell[..cell.len().min(4200)].to_vec();
+            }
+        }
+    }
+    Ok(rows)
+}
+
+/// `options`, with what the types of the two columns settle.
+fn with_types(
+    origin: &Origin,
+    options: &ReadOptions,
+    sample: &Sample,
+    (fingerprint, id): (usize, Option<usize>),
+    kinds: &[Option<Kind>],
+) -> Result<ReadOptions> {
+    let mut told = options.clone();
+    let own_bits = match kinds[fingerprint] {
+        Some(Kind::Integer(bits)) => {
+            told.notation = Some(Notation::Decimal);
+            bits
+        }
+        Some(Kind::Bytes) => {
+            told.notation = Some(Notation::Hex);
+            sample.evidence(fingerprint).commonest_length().map(|digits| 4 * digits as u32)
+        }
+        _ => None,
+    };
+    if let Some(own) = own_bits {
+        Width::new(own).map_err(|error| origin.invalid(None, error.to_string()))?;
+        // Data frames hold 32-bit values in 64-bit columns.
+        let is_narrowed = told.notation == Some(Notation::Decimal) && options.bits < Some(own);
+        match options.bits {
+            Some(bits) if bits != own && !is_narrowed => {
+                return Err(
+                    origin.invalid(None, format!("its fingerprints have {own} bits, not {bits}"))
+                );
+            }
+            bits => told.bits = bits.or(Some(own)),
+        }
+    }
+    told.ids = told.ids.or(id
+        .is_some_and(|id| matches!(kinds[id], Some(Kind::Text | Kind::Bytes)))
+        .then_some(IdKind::Text));
+    Ok(told)
+}

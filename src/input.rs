@@ -1,0 +1,107 @@
+//! Opening an input of documents or fingerprints, however it is compressed.
+
+use std::io::{self, Cursor, Read};
+use std::path::Path;
+
+use flate2::read::MultiGzDecoder;
+
+pub(crate) type Input<'a> = Box<dyn Read + Send + 'a>;
+
+const GZIP: &[u8] = b"\x1f\x8b\x08";
+const ZSTD: &[u8] = b"\x28\xb5\x2f\xfd";
+/// The skippable frame with which `pzstd` starts.
+const PARALLEL_ZSTD: &[u8] = b"\x50\x2a\x4d\x18";
+/// The signature, and the first byte of the Thrift structure that follows it.
+const PARQUET: &[u8] = b"PAR1\x15";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Compression {
+    None,
+    Gzip,
+    Zstd,
+}
+
+/// The compression that a file's name implies, and the extension before that, in lower case.
+pub(crate) fn split_name(path: &Path) -> (Compression, String) {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let (compression, plain) = match name.rsplit_once('.') {
+        Some((plain, "gz")) => (Compression::Gzip, plain),
+        Some((plain, "zst" | "zstd")) => (Compression::Zstd, plain),
+        _ => (Compression::None, &*name),
+    };
+    (compression, plain.rsplit_once('.').map_or("", |(_, extension)| extension).to_owned())
+}
+
+/// An input with its first bytes, which are still to be read from it.
+pub(crate) struct Peeked<'a> {
+    pub start: Vec<u8>,
+    pub input: Input<'a>,
+}
+
+impl<'a> Peeked<'a> {
+    /// Reads until `is_enough`, or to the end.
+    pub fn new(mut input: Input<'a>, is_enough: impl Fn(&[u8]) -> bool) -> io::Result<Self> {
+        let (mut start, mut buffer) = (Vec::new(), [0; 4096]);
+        while !is_enough(&start) {
+            match input.read(&mut buffer) {
+                Ok(0) => break,
+                Ok(count) => start.extend(&buffer[..count]),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(Self { input: Box::new(Cursor::new(start.clone()).chain(input)), start })
+    }
+
+    /// Reads no more than it takes to know a signature, so a slow pipe's first line is not held up.
+    pub fn to_signature(input: Input<'a>) -> io::Result<Self> {
+        let could_become = |start: &[u8], signature: &[u8]| signature.starts_with(start);
+        Self::new(input, |start| {
+            ![GZIP, ZSTD, PARALLEL_ZSTD, PARQUET]
+                .iter()
+                .any(|signature| could_become(start, signature))
+        })
+    }
+
+    pub fn is_parquet(&self) -> bool {
+        self.start.starts_with(PARQUET)
+    }
+
+    pub fn compression(&self) -> Compression {
+        match &self.start[..] {
+            start @ [_, _, _, 0..0x20, ..] if start.starts_with(GZIP) => Compression::Gzip,
+            start if start.starts_with(ZSTD) || start.starts_with(PARALLEL_ZSTD) => {
+                Compression::Zstd
+            }
+            _ => Compression::None,
+        }
+    }
+
+    pub fn decompressed(self) -> io::Result<Input<'a>> {
+        match self.compression() {
+            Compression::None => Ok(self.input),
+            Compression::Gzip => Ok(Box::new(MultiGzDecoder::new(self.input))),
+            #[cfg(feature = "zstd")]
+            Compression::Zstd => {
+                let mut decoder = zstd::Decoder::new(self.input)?;
+                // Large dumps are made with `--long=31`.
+                decoder.window_log_max(if usize::BITS < 64 { 30 } else { 31 })?;
+                Ok(Box::new(decoder))
+            }
+            #[cfg(not(feature = "zstd"))]
+            Compression::Zstd => Err(needs_feature("zstd")),
+        }
+    }
+}
+
+/// A nameless copy, for input that must be read twice or from its end.
+#[cfg(any(feature = "documents", feature = "parquet"))]
+pub(crate) fn spool(mut input: Input) -> io::Result<std::fs::File> {
+    let mut copy = tempfile::tempfile()?;
+    io::copy(&mut input, &mut copy).map(|_| copy)
+}
+
+#[cfg(not(all(feature = "zstd", feature = "parquet")))]
+pub(crate) fn needs_feature(feature: &str) -> io::Error {
+    io::Error::new(io::ErrorKind::Unsupported, format!("this needs hamdex's feature `{feature}`"))
+}
