@@ -126,6 +126,46 @@ def fingerprint_lines(path: str) -> Job:
     return "PyPI `simhash`", lambda: [[simhash(line).value] for line in lines]
 
 
+def minhash_script(path: str, index: Any, sketch: Callable[[list[str]], Any]) -> list[list[int]]:
+    """The documents for which the index has a candidate among those kept. It verifies nothing."""
+    removed = []
+    with open(path, encoding="utf-8") as lines:
+        for position, line in enumerate(lines):
+            words = json.loads(line)["text"].lower().split()
+            if not words:
+                continue
+            grams = list(map(" ".join, zip(words, words[1:], words[2:], strict=False)))
+            minhash = sketch(grams or [" ".join(words)])
+            if index.query(minhash):
+                removed.append(position)
+            else:
+                index.insert(position, minhash)
+    return [removed]
+
+
+def rensa_script(path: str) -> Job:
+    rensa = importlib.import_module("rensa")
+
+    def sketch(grams: list[str]) -> Any:
+        minhash = rensa.RMinHash(128, 42)
+        minhash.update(grams)
+        return minhash
+
+    return "`rensa`", lambda: minhash_script(path, rensa.RMinHashLSH(0.7, 128, 16), sketch)
+
+
+def datasketch_script(path: str) -> Job:
+    datasketch = importlib.import_module("datasketch")
+    empty = datasketch.MinHash(128)
+
+    def sketch(grams: list[str]) -> Any:
+        minhash = empty.copy()
+        minhash.update_batch([gram.encode() for gram in grams])
+        return minhash
+
+    return "`datasketch`", lambda: minhash_script(path, datasketch.MinHashLSH(0.7, 128), sketch)
+
+
 def main() -> None:
     jobs: list[Callable[..., Job]] = [
         flat_nearest,
@@ -134,6 +174,8 @@ def main() -> None:
         open_and_ask,
         all_pairs,
         fingerprint_lines,
+        rensa_script,
+        datasketch_script,
     ]
     name, run = {job.__name__: job for job in jobs}[sys.argv[1]](*sys.argv[2:])
     print(name, flush=True)

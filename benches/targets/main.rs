@@ -5,12 +5,19 @@
 
 mod accuracy;
 mod data;
+mod dedup;
 mod job;
 mod loading;
 mod machine;
 mod pairing;
 mod peer;
+mod process;
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/cli/proof.rs"]
+mod proof;
 mod queries;
+#[path = "../../tests/cli/real_pages.rs"]
+mod real_pages;
 mod release;
 mod report;
 mod scale;
@@ -22,7 +29,7 @@ use hamdex::Kernel;
 
 type Group = (&'static str, fn(&Bench));
 
-const GROUPS: [Group; 17] = [
+const GROUPS: [Group; 20] = [
     ("machine", machine::limits),
     ("release", release::beside_the_release),
     ("radius", queries::radius_beside_mih),
@@ -39,6 +46,9 @@ const GROUPS: [Group; 17] = [
     ("text", text::word_pairs_beside_gaoya),
     ("pypi", text::pypi_recipe_beside_the_package),
     ("accuracy", accuracy::recall_and_false_matches),
+    ("dedup", dedup::beside_the_scripts),
+    ("dedup-scale", dedup::beside_itself),
+    ("dedup-accuracy", dedup::wrong_removals_and_recall),
     ("scale", scale::a_hundred_million),
 ];
 
@@ -47,6 +57,9 @@ fn main() {
         std::env::args().skip(1).filter(|word| word != "--bench").collect();
     if words.first().is_some_and(|word| word == scale::CHILD) {
         return scale::child(&words[1..]);
+    }
+    if words.first().is_some_and(|word| word == dedup::CHILD) {
+        return dedup::child(&words[1..]);
     }
     if words.first().is_some_and(|word| word == release::JOB) {
         return job::main();

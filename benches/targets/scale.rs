@@ -1,13 +1,13 @@
 //! A hundred million entries. Loads and small-budget queries run in a child process, whose peak
 //! memory is its own.
 
-use std::path::PathBuf;
-use std::process::Command;
+use std::path::{Path, PathBuf};
 
 use hamdex::{Index, Options, Snapshot};
 
 use crate::data::{Bench, MILLION, near, uniform};
 use crate::loading::allocated_bytes;
+use crate::process::{self, peak_mib};
 use crate::report::{Target, each, figure, race, row, timed};
 
 pub const CHILD: &str = "child";
@@ -38,18 +38,11 @@ pub fn child(words: &[String]) {
             assert!(!view.within(query ^ 0b111, 3).unwrap().is_empty())
         })
     };
-    let status = std::fs::read_to_string("/proc/self/status")
-        .expect("peak memory is measured on Linux only");
-    let peak =
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")).unwrap();
-    println!("[{seconds}, {}]", peak.trim().parse::<f64>().unwrap() / 1024.0);
+    println!("[{seconds}, {}]", peak_mib());
 }
 
-fn in_child(job: &str, path: &PathBuf, count: usize) -> (f64, f64) {
-    let mut command = Command::new(std::env::current_exe().unwrap());
-    let output = command.args([CHILD, job]).arg(path).arg(count.to_string()).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    serde_json::from_slice(&output.stdout).unwrap()
+fn in_child(job: &str, path: &Path, count: usize) -> (f64, f64) {
+    process::in_child(&[&CHILD, &job, &path, &count.to_string()])
 }
 
 pub fn a_hundred_million(bench: &Bench) {

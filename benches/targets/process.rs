@@ -1,0 +1,26 @@
+//! What Linux says of this process, and jobs that run in another so that its peak memory is theirs.
+
+use std::ffi::OsStr;
+use std::process::Command;
+
+use serde::de::DeserializeOwned;
+
+pub fn peak_mib() -> f64 {
+    let status = std::fs::read_to_string("/proc/self/status").expect("this needs Linux");
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+    peak.unwrap().trim().parse::<f64>().unwrap() / 1024.0
+}
+
+/// User and system time, of all threads.
+pub fn cpu_seconds() -> f64 {
+    let stat = std::fs::read_to_string("/proc/self/stat").expect("this needs Linux");
+    let ticks = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2);
+    ticks.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / 100.0
+}
+
+/// Runs this program again, and returns the JSON that it prints.
+pub fn in_child<T: DeserializeOwned>(words: &[&dyn AsRef<OsStr>]) -> T {
+    let output = Command::new(std::env::current_exe().unwrap()).args(words).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    serde_json::from_slice(&output.stdout).unwrap()
+}
