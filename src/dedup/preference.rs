@@ -16,8 +16,8 @@ pub enum Prefer {
     First,
     /// The one with more words.
     Longest,
-    /// The record with the greater value in this field. Numbers come before text, and records
-    /// without the field last. Bare texts have no fields.
+    /// The record with the greater value in this field. Numbers, quoted or not, come before text,
+    /// and records without the field last. Bare texts have no fields.
     Max(String),
     /// As [`Max`](Self::Max), but the lesser value.
     Min(String),
@@ -72,17 +72,28 @@ pub(crate) enum Value {
 }
 
 impl Value {
-    /// `None` if `text` is no number.
+    /// Text that spells a number is one, since files often quote their numbers.
     #[cfg(feature = "documents")]
-    pub fn number(text: &str) -> Option<Self> {
-        // Adding zero makes one number of -0 and 0.
-        let float = text.parse::<f64>().ok()? + 0.0;
-        let rest = text.parse::<i128>().map_or(0, |whole| whole.saturating_sub(float as i128));
-        Some(if float.is_nan() {
-            Self::Missing
-        } else {
-            Self::Number(float, rest.try_into().unwrap_or(0))
-        })
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        match text.parse::<f64>() {
+            Ok(float) if float.is_nan() => Ok(Self::Missing),
+            Ok(float) => {
+                let rest =
+                    text.parse::<i128>().map_or(0, |whole| whole.saturating_sub(float as i128));
+                // Adding zero makes one number of -0 and 0.
+                Ok(Self::Number(float + 0.0, rest.try_into().unwrap_or(0)))
+            }
+            _ if text.is_empty() => Ok(Self::Missing),
+            _ if text.contains(',')
+                && text.replace([',', '.', ' '], "").parse::<i128>().is_ok() =>
+            {
+                Err(format!(
+                    "the comma in {text:?}, a value to prefer by, could mark decimals or thousands"
+                ))
+            }
+            _ => Ok(Self::Text(text.into())),
+        }
     }
 
     fn kind(&self) -> u8 {

@@ -6,7 +6,6 @@ use csv_core::{ReadRecordResult, ReaderBuilder, Terminator};
 
 use super::fields::{Fields, Found, position_of, untyped_id};
 use super::notice::Problem;
-use crate::dedup::Value;
 
 /// In order of preference, should several split the header equally well.
 const DELIMITERS: [u8; 4] = *b",\t;|";
@@ -126,13 +125,11 @@ impl Header {
             (Ok(id), Ok(value)) => (id, value),
             (Err(problem), _) | (_, Err(problem)) => return Found::plain(Err(problem)),
         };
-        let value = value.map_or(Value::Missing, |text| {
-            Value::number(&text).unwrap_or_else(|| Value::Text(text.into()))
-        });
+
         let texts =
             self.texts.iter().map(|&column| fields.decoder.record(cells.get(column)).map(Some));
         let present = u64::MAX >> (64 - self.texts.len() - usize::from(self.preferred.is_some()));
-        fields.found(id.map(|id| untyped_id(&id)), texts, value, present)
+        fields.found(id.map(|id| untyped_id(&id)), texts, value.as_deref(), present)
     }
 }
 

@@ -63,12 +63,13 @@ impl Fields {
         self.texts.iter().chain(&self.preferred)
     }
 
-    /// Puts a record together from its id and the text of each text field, where it has them.
+    /// Puts a record together from its id, the text of each text field and that of the preferred
+    /// one, where it has them.
     pub fn found<'a>(
         &self,
         id: Option<AnyId>,
         texts: impl Iterator<Item = Result<Option<Cow<'a, str>>, Problem>>,
-        value: Value,
+        preferred: Option<&str>,
         present: u64,
     ) -> Found<'a> {
         let fault = match &id {
@@ -76,9 +77,10 @@ impl Fields {
             Some(AnyId::Text(text)) => check_length(text),
             _ => Ok(()),
         };
-        if let Err(fault) = fault {
-            return Found::plain(Err(Problem::Malformed(fault)));
-        }
+        let value = match fault.and_then(|()| preferred.map_or(Ok(Value::Missing), Value::parse)) {
+            Ok(value) => value,
+            Err(fault) => return Found::plain(Err(Problem::Malformed(fault))),
+        };
         let join = |all: Result<Cow<'a, str>, Problem>, next: Result<Cow<str>, Problem>| {
             Ok((all?.into_owned() + "\n" + &next?).into())
         };

@@ -9,7 +9,6 @@ use serde_json::value::RawValue;
 use super::fields::{Fields, Found, position_of, untyped_id};
 use super::notice::Problem;
 use crate::AnyId;
-use crate::dedup::Value;
 
 const MAX_DEPTH: usize = 128;
 
@@ -190,16 +189,14 @@ fn find<'a>(object: &Object<'a>, fields: &Fields) -> Found<'a> {
         })
     };
     let value = match fields.preferred.as_ref().and_then(|name| object.value(name)) {
-        Some("true") => Value::Number(1.0, 0),
-        Some("false") => Value::Number(0.0, 0),
-        Some(raw) if raw.starts_with('"') => {
-            string(raw).map_or(Value::Missing, |text| Value::Text(text.into()))
-        }
-        raw => raw.and_then(Value::number).unwrap_or(Value::Missing),
+        Some("true") => Some("1".into()),
+        Some("false") => Some("0".into()),
+        Some(raw) if raw.starts_with('"') => string(raw).ok(),
+        raw => raw.filter(|raw| !raw.starts_with(['[', '{'])).map(Cow::from),
     };
     let present = (0..)
         .zip(fields.named())
         .map(|(bit, name)| u64::from(object.field(name).is_some()) << bit)
         .sum();
-    fields.found(id, fields.texts.iter().map(text), value, present)
+    fields.found(id, fields.texts.iter().map(text), value.as_deref(), present)
 }

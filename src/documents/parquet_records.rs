@@ -12,7 +12,6 @@ use arrow_schema::{ArrowError, DataType, Fields as Columns};
 use super::fields::{Fields, Found, position_of, untyped_id};
 use super::notice::{MAX_DOCUMENT_BYTES, Problem};
 use super::source::Source;
-use crate::dedup::Value;
 use crate::parquet_file::{Batches, ParquetFile, guard};
 use crate::{AnyId, Result};
 
@@ -111,16 +110,14 @@ impl Rows {
         };
         let id = cell(&self.id)
             .map(|(id, is_number)| if is_number { untyped_id(&id) } else { AnyId::Text(id) });
-        let value = cell(&self.preferred).and_then(|(text, is_number)| {
-            if is_number { Value::number(&text) } else { Some(Value::Text(text.into())) }
-        });
+        let value = cell(&self.preferred).map(|(text, _)| text);
         let texts = self.texts.iter().map(|column| match column.get(row) {
             _ if self.bytes(row) > MAX_DOCUMENT_BYTES => Err(Problem::TooLarge),
             Some(bytes) => fields.decoder.record(bytes).map(Some),
             None => Ok(Some(Cow::from(""))),
         });
         let present = u64::MAX >> (64 - self.texts.len() - usize::from(self.preferred.is_some()));
-        fields.found(id, texts, value.unwrap_or(Value::Missing), present)
+        fields.found(id, texts, value.as_deref(), present)
     }
 }
 

@@ -137,6 +137,18 @@ fn the_audit_leads_to_records_whose_ids_are_missing_or_repeated() {
 }
 
 #[test]
+fn numbers_to_prefer_by_are_never_ordered_as_text() {
+    let sandbox = Sandbox::new();
+    let scored = |scores: [&str; 3]| {
+        String::from_iter(scores.map(|n| format!("{}\n", json!({"text": "a", "n": n}))))
+    };
+    let command = "dedup --jsonl --prefer max:n --audit audit.jsonl";
+    assert_eq!(sandbox.feed(command, scored(["", "9.5", "10"])).ok().out, "0\t2\n0\t0\n0\t1\n");
+    assert!(read(&sandbox, "audit.jsonl").starts_with(r#"{"id":0,"kept":2,"similarity":1.0000"#));
+    sandbox.feed(command, scored(["1", "9,5", "10"])).fails(1, "line 2: the comma in \"9,5\"");
+}
+
+#[test]
 fn a_failed_run_leaves_every_input_as_it_was() {
     let (sandbox, good) = (Sandbox::new(), lines([1, 1]).concat());
     sandbox.write("in/a.jsonl", &good);

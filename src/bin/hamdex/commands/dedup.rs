@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use hamdex::dedup::{self, Decisions, Prefer};
 use hamdex::documents::{Cleaner, Report};
+use hamdex::formats::Format;
 use hamdex::text::Recipe;
 use hamdex::{Error, Options, Width};
 
@@ -41,7 +42,7 @@ pub struct Dedup {
     /// FOLDER/, file for file
     #[arg(long, short, value_name = "PATH", conflicts_with = "json")]
     output: Option<PathBuf>,
-    /// Write id, kept and similarity for each removed document; as JSON Lines with --json
+    /// Write id, kept and similarity for each removed document; as JSON Lines with --json or a name in .jsonl
     #[arg(long, value_name = "FILE")]
     audit: Option<PathBuf>,
     /// Which of two duplicates is kept: first, longest, max:FIELD or min:FIELD [default: first]
@@ -94,7 +95,8 @@ impl Dedup {
         let method = self.bits.into_iter().fold(method, dedup::Dedup::width);
         let method = self.prefer.iter().cloned().fold(method, dedup::Dedup::prefer);
         let cleaner = self.against.iter().fold(cleaner, Cleaner::against);
-        let cleaner = self.audit.iter().fold(cleaner, |all, path| all.audit(path, self.style.json));
+        let is_json = |path| self.style.json || Format::of_path(path) == Some(Format::JsonLines);
+        let cleaner = self.audit.iter().fold(cleaner, |all, path| all.audit(path, is_json(path)));
         cleaner.dedup(&method.options(options)).map_err(failed)
     }
 
