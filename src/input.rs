@@ -54,6 +54,7 @@ impl<'a> Peeked<'a> {
     }
 
     /// Reads no more than it takes to know a signature, so a slow pipe's first line is not held up.
+    #[cfg(feature = "documents")]
     pub fn to_signature(input: Input<'a>) -> io::Result<Self> {
         let could_become = |start: &[u8], signature: &[u8]| signature.starts_with(start);
         Self::new(input, |start| {

@@ -47,6 +47,7 @@ impl ParquetFile {
         self.metadata.schema()
     }
 
+    #[cfg(feature = "documents")]
     pub fn rows(&self) -> u64 {
         self.metadata.metadata().file_metadata().num_rows().max(0) as u64
     }

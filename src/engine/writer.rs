@@ -152,8 +152,7 @@ impl AnyWriter {
             if let Some(hit) = self.pending.nearest_within(planner.kernel, query, 1, radius).pop() {
                 return Ok(Some(hit));
             }
-            let hit =
-                match_by_block(&Reader::new(state), planner.kernel, query, radius, &self.pending)?;
+            let hit = match_by_block(&Reader::new(state), query, radius, &self.pending)?;
             Ok(ids::name_hits(&state.view, Vec::from_iter(hit), 1)?.pop())
         })
     }

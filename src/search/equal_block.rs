@@ -3,9 +3,9 @@
 
 use super::goal::Filter;
 use super::hits::Hit;
+use crate::Result;
 use crate::tables::{Bucket, Reader};
-use crate::width::MAX_WORDS;
-use crate::{Kernel, Result};
+use crate::width::{MAX_WORDS, differ};
 
 /// Texts from one template crowd a block. This many on either side of the query's own place in it
 /// are compared, which are those that also have the most of the next block in common with it.
@@ -14,7 +14,6 @@ const NEIGHBOURS: usize = 128;
 /// The first entry within `radius` that it meets.
 pub(crate) fn match_by_block(
     reader: &Reader,
-    kernel: Kernel,
     query: &[u64],
     radius: u32,
     filter: &dyn Filter,
@@ -33,7 +32,7 @@ pub(crate) fn match_by_block(
                     continue;
                 }
                 reader.read(serial, other)?;
-                let distance = kernel.distance(query, other);
+                let distance = differ(other, query);
                 if distance <= radius {
                     return Ok(Some(Hit { distance, id: serial }));
                 }

@@ -159,7 +159,7 @@ impl Columns {
 #[derive(Args)]
 pub struct RecipeArgs {
     /// How text becomes a fingerprint: word-pairs, words, shingles or pypi-simhash
-    /// [default: the index's, or word-pairs]
+    /// [default: the index's; else shingles for dedup and --jaccard, and word-pairs for the rest]
     #[arg(long, value_name = "NAME")]
     recipe: Option<Recipe>,
     /// For the recipe words: the language of its stop words and stemming, or none [default: english]
