@@ -77,11 +77,13 @@ impl Dedup {
             Recipe::Shingles(ngram) => self.verify(cleaner, ngram, &options),
             recipe => self.cluster(&cleaner, recipe, &options),
         }?;
+        let groups = report.decisions.groups();
+        let group_count = groups.len();
         if self.output.is_none() && !self.audit.as_deref().is_some_and(input::is_stdin) {
             let ids = |group: Vec<usize>| group.into_iter().filter_map(|at| report.id(at));
-            print_groups(report.decisions.groups().into_iter().map(ids), self.style)?;
+            print_groups(groups.into_iter().map(ids), self.style)?;
         }
-        self.summarise(&report);
+        self.summarise(&report, group_count);
         Ok(())
     }
 
@@ -129,7 +131,7 @@ impl Dedup {
         Ok(report)
     }
 
-    fn summarise(&self, Report { decisions, is_verified, .. }: &Report) {
+    fn summarise(&self, Report { decisions, is_verified, .. }: &Report, groups: usize) {
         let Decisions { leaders, similarities, skipped, capped, .. } = decisions;
         let (read, removed) = (leaders.len(), decisions.removed().count());
         let count = |number: usize, noun| console::count(number as u64, noun);
@@ -139,7 +141,7 @@ impl Dedup {
             "{}: {} in {}",
             count(read - skipped, "document"),
             count(removed, "duplicate"),
-            count(decisions.groups().len(), "group")
+            count(groups, "group")
         ));
         let capped =
             if *is_verified { format!("; candidates capped for {capped}") } else { String::new() };
