@@ -5,7 +5,7 @@ import sys
 from html import escape
 from typing import NamedTuple
 
-PEERS = ("mih-rs", "FAISS", "Moz", "gaoya", "PyPI")
+PEERS = ("mih-rs", "FAISS", "Moz", "gaoya", "PyPI", "usearch", "rensa", "datasketch")
 WIDTH, ROW, TOP = 960, 24, 44
 ONE, DECADE = 540, 95  # Where a ratio of 1 stands, and the width of a factor of 10.
 
@@ -17,7 +17,7 @@ class Bar(NamedTuple):
 
 def read_bar(line: str) -> Bar | None:
     cells = [cell.strip().replace("`", "") for cell in line.strip().split("|")[1:-1]]
-    if len(cells) != 8 or not cells[2].startswith(PEERS):
+    if len(cells) != 6 or not cells[2].startswith(PEERS):
         return None
     ratio, sense = cells[4].split("× ")
     speedup = 1 / float(ratio) if sense == "the time" else float(ratio)

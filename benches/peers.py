@@ -52,21 +52,52 @@ def within(index: Any, queries: Any, radius: int) -> list[list[int]]:
     return [sorted(ids[a:b].tolist()) for a, b in zip(starts[:-1], starts[1:], strict=True)]
 
 
-def flat_nearest(stored: str, queries: str, batch: str) -> Job:
-    """The distances of the 10 nearest, with `batch` queries in each call."""
-    index = load_faiss().IndexBinaryFlat(64)
-    index.add(codes(stored, 64))
-    asked, size = codes(queries, 64), int(batch)
+def in_parts(search: Callable[[Any], Any], asked: Any, size: int) -> Run:
+    parts = [asked[start : start + size] for start in range(0, len(asked), size)]
+    return lambda: [row for part in parts for row in search(part).astype(int).tolist()]
+
+
+def flat_jobs(stored: Any, asked: Any, size: int, selector: Any = None) -> Iterable[Job]:
+    faiss = load_faiss()
+    parameters = selector and faiss.SearchParameters(sel=selector)
+    index = faiss.IndexBinaryFlat(stored.shape[1] * 8)
+    index.add(stored)
 
     def job(use_heap: bool) -> Job:
-        def run() -> list[list[int]]:
+        def search(part: Any) -> Any:
             index.use_heap = use_heap
-            parts = (asked[start : start + size] for start in range(0, len(asked), size))
-            return [row for part in parts for row in index.search(part, 10)[0].tolist()]
+            return index.search(part, 10, params=parameters)[0]
 
-        return f"FAISS flat, {'heap' if use_heap else 'counting'}", run
+        return f"FAISS flat, {'heap' if use_heap else 'counting'}", in_parts(search, asked, size)
 
-    return fastest(map(job, [True, False]))
+    return map(job, [True, False])
+
+
+def flat_nearest(stored: str, queries: str, batch: str) -> Job:
+    """The distances of the 10 nearest, with `batch` queries in each call."""
+    return fastest(flat_jobs(codes(stored, 64), codes(queries, 64), int(batch)))
+
+
+def exact_nearest(stored: str, queries: str, batch: str, bits: str) -> Job:
+    """The same at any width, by FAISS or `usearch`."""
+    usearch = importlib.import_module("usearch.index")
+    held, asked = codes(stored, int(bits)), codes(queries, int(bits))
+
+    def search(part: Any) -> Any:
+        found = usearch.search(held, part, 10, usearch.MetricKind.Hamming, exact=True, threads=1)
+        return found.distances.reshape(-1, 10)
+
+    exact = "`usearch` exact", in_parts(search, asked, int(batch))
+    return fastest([*flat_jobs(held, asked, int(batch)), exact])
+
+
+def selected_nearest(stored: str, queries: str, ids: str) -> Job:
+    """The distances of the 10 nearest among `ids`, one query a call. A bitmap selects fastest."""
+    held = codes(stored, 64)
+    allowed = np.zeros(len(held), dtype=bool)
+    allowed[np.fromfile(ids, dtype=np.int64)] = True
+    selector = load_faiss().IDSelectorBitmap(np.packbits(allowed, bitorder="little"))
+    return fastest(flat_jobs(held, codes(queries, 64), 1, selector))
 
 
 def wide_within(stored: str, queries: str) -> Job:
@@ -169,6 +200,8 @@ def datasketch_script(path: str) -> Job:
 def main() -> None:
     jobs: list[Callable[..., Job]] = [
         flat_nearest,
+        exact_nearest,
+        selected_nearest,
         wide_within,
         load_durably,
         open_and_ask,

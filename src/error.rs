@@ -119,6 +119,19 @@ impl Error {
         matches!(self, Self::Io { cause, .. } if cause.get_ref().is_some_and(|inner| inner.is::<EarlierFailure>()))
     }
 
+    /// The same failure of a commit, for each caller that shared it.
+    pub(crate) fn for_another_caller(&self) -> Self {
+        match self {
+            Self::Io { path, cause } => Self::Io {
+                path: path.clone(),
+                cause: io::Error::new(cause.kind(), cause.to_string()),
+            },
+            Self::Damaged { path, detail } => Self::damaged(path, detail),
+            Self::NotFound { path } => Self::NotFound { path: path.clone() },
+            _ => Self::WriteAborted,
+        }
+    }
+
     pub(crate) fn io(path: &Path, cause: io::Error) -> Self {
         let path = path.to_owned();
         match cause.kind() {

@@ -106,6 +106,7 @@ pub mod formats;
 #[cfg(feature = "text")]
 pub mod text;
 
+pub use cache::SharedCache;
 pub use engine::{
     AnyEntries, AnyIndex, AnyQuery, AnySnapshot, AnyWriter, Graph, Hits, Info, LoadSummary, Loader,
     Options, Pair, Pairs, check,

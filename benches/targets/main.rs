@@ -1,14 +1,17 @@
 //! hamdex beside its peers and beside itself; `docs/performance.md` explains the rows.
 //!
-//! `cargo bench --bench targets -- [GROUP…] [KERNEL]` runs some groups, or `all`. The groups that
-//! need Python or the last release are run by `benches/run`, which installs those peers.
+//! `benches/run [GROUP…] [KERNEL]` installs the peers and runs some groups, or all.
 
 mod accuracy;
+mod changing;
 mod data;
 mod dedup;
+mod embeddings;
 mod job;
 mod loading;
 mod machine;
+mod memory;
+mod names;
 mod pairing;
 mod peer;
 mod process;
@@ -29,15 +32,23 @@ use hamdex::Kernel;
 
 type Group = (&'static str, fn(&Bench));
 
-const GROUPS: [Group; 20] = [
+const GROUPS: [Group; 28] = [
     ("machine", machine::limits),
-    ("release", release::beside_the_release),
+    ("release-cold", release::cold_beside_the_release),
+    ("release-warm", release::warm_beside_the_release),
     ("radius", queries::radius_beside_mih),
     ("nearest", queries::nearest_beside_mih),
     ("faiss", queries::nearest_beside_faiss),
     ("wide", queries::wide_beside_faiss),
+    ("embeddings", embeddings::wide_nearest),
+    ("filters", embeddings::filtered_nearest),
     ("real", queries::real_data_beside_mih),
     ("threads", queries::two_threads),
+    ("memory", memory::warm_and_evicting),
+    ("names", names::beside_numbers),
+    ("follow", changing::beside_another_process),
+    ("writes", changing::small_writes),
+    ("dense", pairing::dense_beside_uniform),
     ("scan", scanning::never_far_behind_a_scan),
     ("pairs", pairing::pairs_beside_moz),
     ("grouping", pairing::grouping_beside_all_pairs),
@@ -55,14 +66,13 @@ const GROUPS: [Group; 20] = [
 fn main() {
     let mut words: Vec<String> =
         std::env::args().skip(1).filter(|word| word != "--bench").collect();
-    if words.first().is_some_and(|word| word == scale::CHILD) {
-        return scale::child(&words[1..]);
-    }
-    if words.first().is_some_and(|word| word == dedup::CHILD) {
-        return dedup::child(&words[1..]);
-    }
-    if words.first().is_some_and(|word| word == release::JOB) {
-        return job::main();
+    match words.first().map(String::as_str) {
+        Some(scale::CHILD) => return scale::child(&words[1..]),
+        Some(dedup::CHILD) => return dedup::child(&words[1..]),
+        Some(memory::CHILD) => return memory::child(&words[1..]),
+        Some(changing::WRITER) => return changing::writer(&words[1..]),
+        Some(release::JOB) => return job::main(),
+        _ => {}
     }
     let kernel =
         Kernel::available().find(|kernel| words.contains(&kernel.to_string())).unwrap_or_default();

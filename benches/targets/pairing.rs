@@ -41,7 +41,7 @@ pub fn pairs_beside_moz(bench: &Bench) {
             timed(load_and_pair).0
         };
         let work = format!("All pairs, radius 3, 1M, loaded into {kind}");
-        race(&work, &peer.name.clone(), Target::Faster(5.0), ours, || peer.run());
+        race(&work, &peer.name.clone(), Target::Faster(6.0), ours, || peer.run());
     }
 
     // The peer takes a set of values, so it knows neither ids nor equal entries.
@@ -51,6 +51,20 @@ pub fn pairs_beside_moz(bench: &Bench) {
     expected.sort();
     expected.dedup();
     assert!(!expected.is_empty() && expected == peer.answers);
+}
+
+pub fn dense_beside_uniform(bench: &Bench) {
+    let consecutive = Vec::from_iter(0..MILLION as u64);
+    let (dense, sparse) =
+        (bench.warm_index_of(&consecutive), bench.warm_index_of(&uniform::<u64>(MILLION, 8)));
+    assert!(dense.clusters(3).unwrap() == [consecutive]);
+    race(
+        "`clusters` at radius 3 on the values 0 to 999,999",
+        "On 1M uniform values",
+        Target::AtMost(20.0),
+        || timed(|| dense.clusters(3).unwrap()).0,
+        || timed(|| sparse.clusters(3).unwrap()).0,
+    );
 }
 
 pub fn grouping_beside_all_pairs(bench: &Bench) {

@@ -15,7 +15,7 @@ pub fn sorted_ids(hits: &[Hit]) -> Vec<u64> {
     ids
 }
 
-fn distances(hits: &[Hit]) -> Vec<u64> {
+pub fn distances(hits: &[Hit]) -> Vec<u64> {
     hits.iter().map(|hit| hit.distance.into()).collect()
 }
 
@@ -80,12 +80,27 @@ fn race_nearest(work: &str, target: Target, view: &Snapshot<u64>, mih: &[Mih], q
     );
 }
 
+fn race_flat_batch(view: &Snapshot<u64>, mih: &[Mih], queries: &[u64]) {
+    let run = |index: &Mih, queries: &[u64]| {
+        let (mut searcher, mut ids) = (index.range_searcher(), Vec::new());
+        (each(queries, |query| ids.extend_from_slice(searcher.run(query, 3))), ids)
+    };
+    let (peer, name) = fastest(mih, |index| run(index, &queries[..20_000]).0);
+    let batch = || view.query().radius(3).near_each(queries).unwrap();
+    let (mut hits, theirs) = (batch(), run(peer, queries).1);
+    Vec::from_iter(hits.ranges()).into_iter().for_each(|range| hits.ids[range].sort_unstable());
+    assert!(hits.ids.into_iter().eq(theirs.into_iter().map(u64::from)));
+    let (work, ours) = ("Radius 3, 10M, a batch of 1M", || timed(batch).0 / queries.len() as f64);
+    race(work, &name, Target::Faster(10.0), ours, || run(peer, &queries[..200_000]).0);
+}
+
 pub fn radius_beside_mih(bench: &Bench) {
     let (fingerprints, path) = bench.ten_million();
     let (mih, queries) = (mih_indexes(fingerprints, &[2, 3, 4]), near(fingerprints, 200_000, 3));
     let warm = bench.warm(&path, 1 << 30);
     race_within("Radius 3, 10M", Target::Faster(3.0), || warm.clone(), &mih, &queries, 3);
     race_within("Radius 7, 10M", Target::Faster(8.0), || warm.clone(), &mih, &queries[..10_000], 7);
+    race_flat_batch(&warm, &mih, &near(fingerprints, MILLION, 3));
     let small = bench.warm(&path, 32 << 20);
     race_within(
         "Radius 3, 10M, in 32 MiB",
@@ -130,10 +145,11 @@ pub fn nearest_beside_faiss(bench: &Bench) {
         let view = bench.open(&path, 1 << 30);
         each(&queries, |query| view.nearest(query, 10).unwrap())
     };
+    let goals = if bench.kernel.to_string() == "avx512" { [65.0, 250.0] } else { [45.0, 150.0] };
     // A flat scan takes the same time for every query, so the peer is timed on the first few.
     let rows: [(_, _, &dyn Fn() -> f64, usize, usize); 3] = [
-        ("10 nearest, 10M", Target::Faster(35.0), &single, 100, 1),
-        ("10 nearest, 10M, a batch of 10,000", Target::Faster(120.0), &batch, 256, 256),
+        ("10 nearest, 10M", Target::Faster(goals[0]), &single, 100, 1),
+        ("10 nearest, 10M, a batch of 10,000", Target::Faster(goals[1]), &batch, 256, 256),
         ("10 nearest, 10M, the first 10,000 after a plain open", Target::Open, &first, 100, 1),
     ];
     let expected: Vec<_> = view.nearest_batch(&queries, 10).unwrap();
@@ -177,7 +193,7 @@ pub fn two_threads(bench: &Bench) {
     ];
     for (work, queries, k, radius) in rows {
         let run = |view: &Snapshot<u64>| {
-            timed(|| view.nearest_within_batch(&queries, k, radius).unwrap())
+            timed(|| view.query().k(k).radius(radius).near_each(&queries).unwrap())
         };
         assert!(run(&one).1 == run(&two).1);
         race(work, "One thread", Target::Faster(1.7), || run(&two).0, || run(&one).0);

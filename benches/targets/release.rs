@@ -1,41 +1,107 @@
-//! This build beside the last release, each on a file that it wrote itself.
+//! This build beside the last release, each in a process of its own.
 
+use std::path::PathBuf;
 use std::process::Command;
 
-use bytemuck::cast_slice;
+use bytemuck::{Pod, cast_slice};
 
-use crate::data::{Bench, near, uniform};
+use crate::data::{Bench, MILLION, near, real_fingerprints, uniform};
 use crate::peer::{Peer, peers_folder};
 use crate::report::{Target, row};
 
 pub const JOB: &str = "job";
-/// These rows differ by a few percent at most, so they need more rounds than the others.
-const ROUNDS: usize = 15;
+const NO_SLOWER: Target = Target::AtMost(1.1);
 
-pub fn beside_the_release(bench: &Bench) {
-    let fingerprints = bench.ten_million().0;
-    let stored = bench.file("stored.u64", cast_slice(fingerprints));
-    let paths = [bench.fresh("ours.hdx"), bench.fresh("theirs.hdx")];
-    let rows = [
-        ("Radius 3, 10M", "radius=3", near(fingerprints, 200_000, 3)),
-        ("Radius 7, 10M", "radius=7", near(fingerprints, 20_000, 3)),
-        ("10 nearest, 10M", "nearest", uniform(1000, 4)),
-        ("10 nearest, 10M, a batch of 10,000", "batch", uniform(10_000, 4)),
-        ("Durable load of 10M, all cores", "load", vec![0]),
-    ];
-    for (work, job, queries) in rows {
-        let asked = bench.file("queries.u64", cast_slice(&queries));
+/// One set of values, and the index file that each side makes of it.
+struct Sides<'a> {
+    bench: &'a Bench,
+    stored: PathBuf,
+    paths: [PathBuf; 2],
+    rounds: usize,
+}
+
+impl<'a> Sides<'a> {
+    fn new<F: Pod>(bench: &'a Bench, stored: &[F]) -> Self {
+        let stored = bench.file("stored.u64", cast_slice(stored));
+        let paths = [bench.fresh("ours.hdx"), bench.fresh("theirs.hdx")];
+        // Some rows differ by a few percent at most, so they need more rounds than the others.
+        Self { bench, stored, paths, rounds: 11 }
+    }
+
+    /// `job.rs` explains `job`. The time is that of one of the queries.
+    fn race<F: Pod>(&self, work: &str, target: Target, job: &str, queries: &[F]) {
+        let asked = self.bench.file("queries.u64", cast_slice(queries));
         let programs = [std::env::current_exe().unwrap(), peers_folder().join("release/job")];
-        let [mut ours, mut theirs] = [0, 1].map(|side| {
-            Peer::spawn(Command::new(&programs[side]).args([JOB, job]).args([
-                &stored,
-                &asked,
-                &paths[side],
-            ]))
+        let [mut theirs, mut ours] = [1, 0].map(|side| {
+            let files = [&self.stored, &asked, &self.paths[side]];
+            Peer::spawn(Command::new(&programs[side]).args([JOB, job]).args(files))
         });
         let each = |peer: &mut Peer| peer.run() / queries.len() as f64;
-        let rounds = Vec::from_iter((0..ROUNDS).map(|_| (each(&mut ours), each(&mut theirs))));
+        let rounds = Vec::from_iter((0..self.rounds).map(|_| (each(&mut ours), each(&mut theirs))));
         assert!(ours.answers == theirs.answers);
-        row(work, &theirs.name, Target::AtMost(1.1), &rounds);
+        row(work, &theirs.name, target, &rounds);
     }
+}
+
+pub fn cold_beside_the_release(bench: &Bench) {
+    let fingerprints = bench.ten_million().0;
+    let (mut sides, queries) = (Sides::new(bench, fingerprints), near(fingerprints, 50_000, 3));
+    let rows = [
+        ("the first 10,000 after a plain open", 2.5, "cold-within 64 3 1024", &queries[..10_000]),
+        ("in 32 MiB", 1.7, "within 64 3 32", &queries),
+    ];
+    for (case, goal, job, queries) in rows {
+        sides.race(&format!("Radius 3, 10M, {case}"), Target::Faster(goal), job, queries);
+    }
+    let work = "Open and answer one query, 10M";
+    sides.race(work, NO_SLOWER, "cold-within 64 3 1024", &queries[..1]);
+
+    sides.paths[0] = sides.paths[1].clone();
+    for (case, _, job, queries) in rows {
+        sides.race(&format!("A version 1 file: radius 3, 10M, {case}"), NO_SLOWER, job, queries);
+    }
+    sides.race("A version 1 file: radius 3, 10M", NO_SLOWER, "within 64 3 1024", &queries);
+}
+
+pub fn warm_beside_the_release(bench: &Bench) {
+    let fingerprints = bench.ten_million().0;
+    let mut sides = Sides::new(bench, fingerprints);
+    let (queries, fresh) = (near(fingerprints, 200_000, 3), uniform::<u64>(10_000, 4));
+    let race =
+        |sides: &Sides, work, job, queries: &[u64]| sides.race(work, NO_SLOWER, job, queries);
+    race(&sides, "Radius 3, 10M", "within 64 3 1024", &queries);
+    race(&sides, "Radius 7, 10M", "within 64 7 1024", &queries[..20_000]);
+    race(&sides, "10 nearest, 10M", "nearest 64 0 1024", &fresh[..1000]);
+    race(&sides, "10 nearest, 10M, a batch of 10,000", "batch 64 0 1024", &fresh);
+    let work = "Radius 3, 10M, with a commit of one entry every 1,000 queries";
+    race(&sides, work, "commit 64 3 1024", &queries[..30_000]);
+    sides.rounds = 3;
+    let work = "10 nearest, 10M, the first 10,000 after a plain open";
+    race(&sides, work, "cold-nearest 64 0 1024", &fresh);
+    race(&sides, "Durable load of 10M, all cores", "load 64 0 1024", &[0]);
+
+    let sides = Sides::new(bench, &fingerprints[..MILLION]);
+    race(&sides, "All pairs, radius 3, 1M, load included, all cores", "load-pairs 64 3 1024", &[0]);
+    if let Some(real) = real_fingerprints() {
+        let sides = Sides::new(bench, &real);
+        race(&sides, "Radius 3, real data", "within 64 3 1024", &near(&real, 100_000, 3));
+        race(&sides, "10 nearest, real data", "nearest 64 0 1024", &near(&real, 2000, 0));
+    }
+    let wide: Vec<[u8; 32]> = uniform(MILLION, 5);
+    let (work, queries) = ("256 bits, radius 31, 1M", near(&wide, 10_000, 3));
+    Sides::new(bench, &wide).race(work, NO_SLOWER, "within 256 31 1024", &queries);
+    let sides = Sides { rounds: 3, ..Sides::new(bench, &uniform::<u128>(MILLION, 8)) };
+    let work = "Grouping 1M of 128 bits at radius 23, all cores";
+    sides.race(work, NO_SLOWER, "clusters 128 23 1024", &[0u128]);
+}
+
+/// `path` is this build's index of `stored`.
+pub fn a_hundred_million(bench: &Bench, stored: &[u64], path: PathBuf) {
+    let (mut sides, queries) = (Sides::new(bench, stored), near(stored, 200_000, 3));
+    (sides.paths[0], sides.rounds) = (path, 5);
+    let work = "Radius 3, 100M, in 256 MiB";
+    sides.race(work, Target::Faster(2.0), "within 64 3 256", &queries[..20_000]);
+    sides.race("Radius 3, 100M", NO_SLOWER, "within 64 3 8192", &queries);
+    sides.race("10 nearest, 100M", NO_SLOWER, "nearest 64 0 8192", &uniform::<u64>(300, 4));
+    sides.paths.iter().chain([&sides.stored]).for_each(|path| std::fs::remove_file(path).unwrap());
 }

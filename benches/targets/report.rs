@@ -15,9 +15,7 @@ pub enum Target {
 }
 
 pub fn start() {
-    println!(
-        "| Work | hamdex | Beside | Theirs | Ratio | Spread | Target | Met |\n|---|---|---|---|---|---|---|---|"
-    );
+    println!("| Work | hamdex | Beside | Theirs | Ratio | Spread |\n|---|---|---|---|---|---|");
 }
 
 pub fn timed<T>(work: impl FnOnce() -> T) -> (f64, T) {
@@ -72,10 +70,10 @@ pub fn row(work: &str, peer: &str, target: Target, rounds: &[(f64, f64)]) {
     let mut ratios: Vec<f64> = rounds.iter().map(ratio).collect();
     ratios.sort_by(f64::total_cmp);
     let middle = median(ratios.clone());
-    let (sense, goal, met) = match target {
-        Target::Faster(goal) => ("faster", format!("{goal}×"), verdict(middle >= goal)),
-        Target::AtMost(goal) => ("the time", format!("at most {goal}×"), verdict(middle <= goal)),
-        Target::Open => ("the speed", String::new(), ""),
+    let (sense, missed) = match target {
+        Target::Faster(goal) => ("the speed", (middle < goal).then_some(goal)),
+        Target::AtMost(goal) => ("the time", (middle > goal).then_some(goal)),
+        Target::Open => ("the speed", None),
     };
     let (ours, theirs): (Vec<_>, Vec<_>) = rounds.iter().copied().unzip();
     let spread = match ratios[..] {
@@ -84,18 +82,19 @@ pub fn row(work: &str, peer: &str, target: Target, rounds: &[(f64, f64)]) {
     };
     let (ours, theirs, middle) =
         (duration(median(ours)), duration(median(theirs)), rounded(middle));
-    println!(
-        "| {work} | {ours} | {peer} | {theirs} | {middle}× {sense} | {spread} | {goal} | {met} |"
-    );
+    println!("| {work} | {ours} | {peer} | {theirs} | {middle}× {sense} | {spread} |");
+    note_miss(work, missed);
 }
 
 /// A row that is no race.
 pub fn figure(work: &str, value: f64, unit: &str, most: Option<f64>) {
-    let (goal, met) = most
-        .map_or((String::new(), ""), |most| (format!("at most {most}"), verdict(value <= most)));
-    println!("| {work} | {} {unit} | | | | | {goal} | {met} |", rounded(value));
+    println!("| {work} | {} {unit} | | | | |", rounded(value));
+    note_miss(work, most.filter(|&most| value > most));
 }
 
-fn verdict(is_met: bool) -> &'static str {
-    if is_met { "yes" } else { "**no**" }
+/// On standard error, so that the table can go into the manual as it is.
+fn note_miss(work: &str, missed: Option<f64>) {
+    if let Some(goal) = missed {
+        eprintln!("missed its target of {goal}: {work}");
+    }
 }

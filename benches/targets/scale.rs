@@ -63,9 +63,8 @@ pub fn a_hundred_million(bench: &Bench) {
     let most = Some((BUDGET_MIB * 3 / 2 + 64) as f64);
     figure("Peak memory of those loads", peak, "MiB", most);
     figure("Disk, 100M, allocated", allocated_bytes(&path) / 1e8, "bytes an entry", None);
-    let (seconds, peak) = in_child("query", &path, 50_000);
-    figure("Radius 3, 100M, in 256 MiB", seconds * 1e6, "µs", None);
-    figure("Peak memory of those queries and a batch for 10 nearest", peak, "MiB", most);
+    let (_, peak) = in_child("query", &path, 50_000);
+    figure("Peak memory of queries on 100M in 256 MiB", peak, "MiB", most);
 
     let stored = Vec::from_iter(fingerprints(100 * MILLION));
     let (queries, fresh) = (near(&stored, 200_000, 3), uniform(300, 4));
@@ -88,12 +87,8 @@ pub fn a_hundred_million(bench: &Bench) {
         || time(&warm, &queries),
         || time(&small, &small_queries),
     );
-    figure(
-        "10 nearest, 100M, warm",
-        each(&fresh, |query| warm.nearest(query, 10).unwrap()) * 1e6,
-        "µs",
-        None,
-    );
+    drop((warm, small));
+    crate::release::a_hundred_million(bench, &stored, path);
 }
 
 fn compare_with_brute_force(views: &[&Snapshot<u64>], stored: &[u64], queries: &[u64]) {

@@ -105,12 +105,23 @@ impl Checker<'_> {
 
     fn names<const BY_TEXT: bool>(&self, chain: Chain) -> Result<Vec<Claim>> {
         let (mut serials, mut names) = (Digest::default(), Digest::default());
+        let (sorted, mut are_sorted) = (&self.view.header.sorted_serials, true);
+        // In the order of the texts, each stretch's serials must ascend.
+        let mut latest = vec![None; sorted.len()];
         self.for_each(chain, Names::<BY_TEXT>, |record| {
             let name = &record[0];
+            if BY_TEXT && let Some(stretch) = self.view.header.sorted_stretch(name.serial) {
+                are_sorted &= latest[stretch].replace(name.serial) < Some(name.serial);
+            }
             serials.add_numbers(&[name.serial]);
             names.add(xxh3_64_with_seed(name.text.as_bytes(), name.serial));
             plain_number(&name.text) <= self.view.header.highest_id
         })?;
+        if !are_sorted {
+            return Err(self
+                .view
+                .damaged("its text ids are not in the order that its metadata claims"));
+        }
         Ok(vec![(Chain::Entries, serials), (Chain::SerialsByName, names)])
     }
 
@@ -121,13 +132,11 @@ impl Checker<'_> {
         codec: C,
         mut visit: impl FnMut(&[C::Cell]) -> bool,
     ) -> Result<()> {
-        let mut place = Some(chain.first_fence().to_vec());
-        while let Some(cells) = self.view.next_records(chain, codec, &mut place)? {
+        self.view.for_each_run(chain, codec, |cells| {
             if !cells.chunks_exact(codec.stride()).all(&mut visit) {
                 return Err(self.view.damaged("an id is higher than its metadata allows"));
             }
-            self.meter.advance(cells.len() / codec.stride())?;
-        }
-        Ok(())
+            self.meter.advance(cells.len() / codec.stride())
+        })
     }
 }

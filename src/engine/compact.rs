@@ -21,6 +21,6 @@ pub fn compact(shared: &Shared) -> Result<()> {
             _ => transaction.repack(chain, Postings, advance),
         }?;
     }
-    shared.commit(transaction, header, None, &None)?;
+    shared.commit(transaction, header, &None)?;
     shared.store.shrink()
 }

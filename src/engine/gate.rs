@@ -47,6 +47,12 @@ impl Gate {
         *user = Some((current, holder));
         Ok(Turn { gate: self.clone(), user: Cell::new(current) })
     }
+
+    /// Fails where waiting for another thread's turn would be waiting for this thread's own write.
+    pub fn refuse_nested(self: &Arc<Self>) -> Result<()> {
+        let is_own = lock(&self.user).is_some_and(|(thread, _)| thread == thread::current().id());
+        if is_own { self.take_turn(Holder::Stays).map(drop) } else { Ok(()) }
+    }
 }
 
 impl Turn {

@@ -7,11 +7,12 @@ use super::compact::compact;
 use super::gate::Holder;
 use super::loader::Loader;
 use super::options::Options;
+use super::queue::Queue;
 use super::shared::Shared;
 use super::snapshot::AnySnapshot;
 use super::writer::AnyWriter;
 use crate::store::{Store, View};
-use crate::{Error, IdKind, Result, Width};
+use crate::{AnyId, Error, Hit, IdKind, IdRef, Result, Width};
 
 /// An index whose width and kind of id are known only at run time. It opens any index file, and
 /// [`Index`](crate::Index) is a typed shell around it, with the same promises.
@@ -37,6 +38,7 @@ use crate::{Error, IdKind, Result, Width};
 #[derive(Clone)]
 pub struct AnyIndex {
     shared: Arc<Shared>,
+    queue: Arc<Queue>,
     width: Width,
     ids: IdKind,
 }
@@ -112,7 +114,12 @@ impl AnyIndex {
         {
             return Err(Error::WrongRecipe { path: store.path().into(), found, expected });
         }
-        Ok(Self { shared: Shared::new(store, options), width: header.width, ids: header.ids })
+        Ok(Self {
+            shared: Shared::new(store, options),
+            queue: Arc::default(),
+            width: header.width,
+            ids: header.ids,
+        })
     }
 
     pub(crate) fn expecting(self, width: Width, ids: IdKind) -> Result<Self> {
@@ -143,6 +150,36 @@ impl AnyIndex {
     /// As [`Index::snapshot`](crate::Index::snapshot).
     pub fn snapshot(&self) -> Result<AnySnapshot> {
         AnySnapshot::new(self.shared.clone())
+    }
+
+    /// As [`Index::insert`](crate::Index::insert).
+    pub fn insert<'i>(&self, id: impl Into<IdRef<'i>>, fingerprint: &[u8]) -> Result<()> {
+        let (id, fingerprint) = (AnyId::from(id.into()), fingerprint.to_vec());
+        self.write_one(move |writer| writer.insert(&id, &fingerprint))
+    }
+
+    /// As [`Index::insert_unless_near`](crate::Index::insert_unless_near).
+    pub fn insert_unless_near<'i>(
+        &self,
+        id: impl Into<IdRef<'i>>,
+        fingerprint: &[u8],
+        radius: u32,
+    ) -> Result<Option<Hit<AnyId>>> {
+        let (id, fingerprint) = (AnyId::from(id.into()), fingerprint.to_vec());
+        self.write_one(move |writer| writer.insert_unless_near(&id, &fingerprint, radius))
+    }
+
+    /// As [`Index::remove`](crate::Index::remove).
+    pub fn remove<'i>(&self, id: impl Into<IdRef<'i>>) -> Result<bool> {
+        let id = AnyId::from(id.into());
+        self.write_one(move |writer| writer.remove(&id))
+    }
+
+    pub(crate) fn write_one<T: Send + 'static>(
+        &self,
+        change: impl FnOnce(&mut AnyWriter) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.queue.run(&self.shared, change)
     }
 
     /// As [`Index::write_owned`](crate::Index::write_owned).

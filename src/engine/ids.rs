@@ -3,7 +3,7 @@
 use crate::id::{FromAnyId, check_length};
 use crate::search::Goal;
 use crate::store::{NameCursor, View};
-use crate::tables::State;
+use crate::tables::{NameReader, Reader, State};
 use crate::{AnyId, Error, Hit, IdKind, IdRef, Result};
 
 #[inline]
@@ -25,9 +25,9 @@ pub fn check_storable(view: &View, id: IdRef) -> Result<()> {
 }
 
 #[inline]
-pub fn goal(state: &State, limit: usize, radius: u32) -> Goal<'static> {
-    let keep_ties = state.view.header.ids == IdKind::Text;
-    Goal { radius: radius.min(state.width().bits()), limit, keep_ties, filter: None }
+pub fn goal(state: &State, limit: usize, radius: u32) -> Goal<'_> {
+    let names = (state.view.header.ids == IdKind::Text).then(|| Reader::new(state));
+    Goal { radius: radius.min(state.width().bits()), limit, names, filter: None }
 }
 
 /// A number is its own serial, whether it is present or not.
@@ -46,20 +46,20 @@ pub fn find(state: &State, id: IdRef, fingerprint: &mut [u64]) -> Result<Option<
     Ok(state.read(serial, fingerprint)?.then_some(serial))
 }
 
-/// Gives the ids of serials, quickest if those ascend.
-pub struct Namer<'a>(Option<NameCursor<'a>>);
+/// Gives the ids of serials. Keep it briefly, since it holds up eviction.
+pub struct Namer<'a>(Option<NameReader<'a>>);
 
 impl<'a> Namer<'a> {
     #[inline]
-    pub fn new(view: &'a View) -> Self {
-        Self((view.header.ids == IdKind::Text).then(|| NameCursor::new(view)))
+    pub fn new(state: &'a State) -> Self {
+        Self((state.view.header.ids == IdKind::Text).then(|| NameReader::new(state)))
     }
 
     #[inline]
     pub fn id_of<I: FromAnyId>(&mut self, serial: u64) -> Result<I> {
         match &mut self.0 {
             None => Ok(I::from_any_id(AnyId::Number(serial))),
-            Some(names) => Ok(I::from_any_id(AnyId::Text(names.text_of(serial)?))),
+            Some(names) => Ok(I::from_any_id(AnyId::Text(names.text_of(serial)?.into()))),
         }
     }
 }
@@ -67,16 +67,16 @@ impl<'a> Namer<'a> {
 /// Turns hits on serials, which are in order, into the first `limit` hits on ids.
 #[inline]
 pub fn name_hits<I: FromAnyId>(
-    view: &View,
+    state: &State,
     mut hits: Vec<Hit>,
     limit: usize,
 ) -> Result<Vec<Hit<I>>> {
-    if view.header.ids == IdKind::Number {
+    if state.view.header.ids == IdKind::Number {
         hits.truncate(limit);
         let name = |Hit { distance, id }| Hit { distance, id: I::from_any_id(AnyId::Number(id)) };
         return Ok(hits.into_iter().map(name).collect());
     }
-    let mut namer = Namer::new(view);
+    let mut namer = Namer::new(state);
     let name = |hit: Hit| Ok(Hit { distance: hit.distance, id: namer.id_of(hit.id)? });
     let mut hits = hits.into_iter().map(name).collect::<Result<Vec<_>>>()?;
     hits.sort();
@@ -86,11 +86,11 @@ pub fn name_hits<I: FromAnyId>(
 
 /// [`name_hits`] for a search by the entry `own`, which has looked for one hit more than `limit`.
 pub fn name_neighbours<I: FromAnyId>(
-    view: &View,
+    state: &State,
     mut hits: Vec<Hit>,
     own: u64,
     limit: usize,
 ) -> Result<Vec<Hit<I>>> {
     hits.retain(|hit| hit.id != own);
-    name_hits(view, hits, limit)
+    name_hits(state, hits, limit)
 }

@@ -47,8 +47,6 @@ impl Loader {
     pub(super) fn new(shared: Arc<Shared>, holder: Holder, expected: Option<u64>) -> Result<Self> {
         let turn = shared.gate.take_turn(holder)?;
         let transaction = Transaction::begin(&shared.store)?;
-        // The load needs the cache's share of the budget.
-        shared.drop_cache();
         let view = View::latest(&shared.store)?;
         let header = view.header.clone();
         let changes = Some(Changes::new(&header, &shared.resources()));
@@ -78,7 +76,14 @@ impl Loader {
         changes.put(id, fingerprint).inspect_err(|_| self.changes = None)?;
         self.header.highest_id = self.header.highest_id.max(id.number());
         self.read += 1;
-        if self.read.is_multiple_of(REPORT_EVERY) { self.report_reading() } else { Ok(()) }
+        if !self.read.is_multiple_of(REPORT_EVERY) {
+            return Ok(());
+        }
+        if self.read == REPORT_EVERY {
+            // A load of any size needs the cache's share of the budget.
+            self.shared.drop_cache();
+        }
+        self.report_reading()
     }
 
     /// As [`Index::load_index`](crate::Index::load_index).
@@ -126,7 +131,7 @@ impl Loader {
     pub fn commit(mut self) -> Result<LoadSummary> {
         self.report_reading()?;
         let changes = self.changes.take().ok_or(Error::WriteAborted)?;
-        changes.apply(&self.view, &self.transaction, &mut self.header)?;
+        let touched = changes.apply(&self.view, &self.transaction, &mut self.header)?;
         // Nobody can vouch for the recipe of entries that were there already.
         if self.view.header.entries == 0 {
             self.header.recipe = self.header.recipe.or(self.pushed_recipe);
@@ -135,7 +140,7 @@ impl Loader {
             (self.read, self.header.entries.saturating_sub(self.view.header.entries));
         drop(self.view);
         Meter::new(self.shared.options.observer.as_deref(), Stage::Committing, None).advance(0)?;
-        self.shared.commit(self.transaction, self.header, None, &None)?;
+        self.shared.commit(self.transaction, self.header, &touched)?;
         Ok(LoadSummary { read, added, replaced: read.saturating_sub(added) })
     }
 }

@@ -12,6 +12,7 @@ mod loader;
 mod options;
 mod pending;
 mod query;
+mod queue;
 mod shared;
 mod snapshot;
 mod writer;

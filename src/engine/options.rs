@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use crate::progress::{Observer, Progress};
 use crate::ring::Ring;
 use crate::store::Header;
-use crate::{Error, IdKind, Result, Width};
+use crate::{Error, IdKind, Result, SharedCache, Width};
 
 const MAX_RECIPE_BYTES: usize = 255;
 const MAX_THREADS: usize = 1024;
@@ -25,6 +25,7 @@ const MAX_THREADS: usize = 1024;
 #[must_use]
 pub struct Options {
     pub(crate) memory: usize,
+    pub(super) shared_cache: Option<SharedCache>,
     threads: usize,
     tables: Option<u32>,
     pub(super) recipe: Option<String>,
@@ -37,6 +38,7 @@ impl Options {
     pub fn new() -> Self {
         Self {
             memory: 1 << 30,
+            shared_cache: None,
             threads: 0,
             tables: None,
             recipe: None,
@@ -49,6 +51,14 @@ impl Options {
     /// files beside the index and queries read the file. Any budget gives the same answers.
     pub fn memory(mut self, bytes: usize) -> Self {
         self.memory = bytes;
+        self
+    }
+
+    /// Has queries use `cache`, together with other indexes, and not a cache of their own.
+    /// [`memory`](Self::memory) still bounds loads, and sizes the handle's own cache of the file's
+    /// pages. Each index also keeps a directory of its items, of up to 3 bytes an entry.
+    pub fn shared_cache(mut self, cache: &SharedCache) -> Self {
+        self.shared_cache = Some(cache.clone());
         self
     }
 
@@ -152,6 +162,7 @@ impl fmt::Debug for Options {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Options")
             .field("memory", &self.memory)
+            .field("shared_cache", &self.shared_cache)
             .field("threads", &self.threads)
             .field("tables", &self.tables)
             .field("recipe", &self.recipe)

@@ -5,9 +5,8 @@ use std::sync::{Arc, Mutex};
 use super::gate::Gate;
 use super::options::Options;
 use crate::Result;
-use crate::cache::Cache;
+use crate::cache::{Budget, Cache};
 use crate::load::{Resources, Touched};
-use crate::mapping::Allowance;
 use crate::parallel::lock;
 use crate::store::{Header, Store, Transaction, View, folder_of};
 use crate::tables::State;
@@ -15,17 +14,20 @@ use crate::tables::State;
 pub struct Shared {
     pub store: Arc<Store>,
     pub options: Options,
-    pub allowance: Arc<Allowance>,
+    pub budget: Budget,
     pub gate: Arc<Gate>,
     /// The newest cache and its commit. It holds no view, which would pin old pages.
-    latest: Mutex<Option<(u64, Arc<Cache>)>>,
+    latest: Mutex<Option<(Header, Arc<Cache>)>>,
 }
 
 impl Shared {
     pub fn new(store: Arc<Store>, options: &Options) -> Arc<Self> {
         let (latest, gate) = Default::default();
-        let allowance = Allowance::new(options.working_memory());
-        Arc::new(Self { store, options: options.clone(), allowance, latest, gate })
+        let budget = options
+            .shared_cache
+            .clone()
+            .map_or_else(|| Budget::own(options.working_memory()), Budget::Shared);
+        Arc::new(Self { store, options: options.clone(), budget, latest, gate })
     }
 
     /// The latest commit, with the cache that its other readers use.
@@ -33,13 +35,17 @@ impl Shared {
         // Held from the start, so that no older view can displace a newer one's cache.
         let mut latest = lock(&self.latest);
         let view = View::latest(&self.store)?;
-        let cache = match &*latest {
-            Some((commit, cache)) if *commit == view.header.commit => cache.clone(),
-            _ => latest
-                .insert((view.header.commit, Cache::new(&view.header, &self.allowance)))
-                .1
-                .clone(),
+        if let Some((_, cache)) = latest.as_ref().filter(|(header, _)| *header == view.header) {
+            return Ok(State::new(view, cache.clone()));
+        }
+        let carried = match latest.take() {
+            Some((header, cache)) => {
+                view.touched_since(&header)?.and_then(|touched| cache.after(&touched))
+            }
+            None => None,
         };
+        let cache = carried.map_or_else(|| Cache::new(&view, &self.budget), Ok)?;
+        *latest = Some((view.header.clone(), cache.clone()));
         Ok(State::new(view, cache))
     }
 
@@ -57,23 +63,25 @@ impl Shared {
         }
     }
 
-    /// Commits. `cache` is that of the state before the `touched` entries changed.
+    /// Commits the changes to the `touched` entries, and returns the header as it was written.
     pub fn commit(
         &self,
         transaction: Transaction,
         mut header: Header,
-        cache: Option<Arc<Cache>>,
         touched: &Touched,
-    ) -> Result<()> {
+    ) -> Result<Header> {
         header.commit += 1;
         header.recipe = header.recipe.or_else(|| self.options.recipe.clone());
+        transaction.log(&mut header, touched.as_deref())?;
         transaction.commit(&header)?;
+        Ok(header)
+    }
+
+    /// Passes a writer's cache, in which the `touched` entries are outdated, to its commit's readers.
+    pub fn hand_over(&self, header: Header, cache: Arc<Cache>, touched: &Touched) {
         let mut latest = lock(&self.latest);
         // Letting go first spares a copy when no snapshot shares the cache.
         *latest = None;
-        if let (Some(cache), Some(touched)) = (cache, touched) {
-            *latest = cache.after(touched).map(|cache| (header.commit, cache));
-        }
-        Ok(())
+        *latest = touched.as_ref().and_then(|touched| Some((header, cache.after(touched)?)));
     }
 }

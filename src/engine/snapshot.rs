@@ -8,7 +8,7 @@ use super::options::resolve_threads;
 use super::shared::Shared;
 use crate::id::FromAnyId;
 use crate::progress::{Meter, Stage};
-use crate::search::{Planner, Searcher, Workload};
+use crate::search::{Planner, Planners, Searcher, Workload};
 use crate::tables::{Reader, State};
 use crate::{Error, Hit, IdRef, Kernel, Plan, Result, Stats, Width};
 
@@ -19,19 +19,18 @@ pub struct AnySnapshot {
     pub(super) state: Arc<State>,
     pub(super) threads: usize,
     /// For single queries without a filter.
-    pub(super) planner: Arc<Planner>,
+    pub(super) planners: Arc<Planners>,
 }
 
-fn single_planner(state: &State, kernel: Kernel, plan: Plan) -> Arc<Planner> {
-    let reader = Reader::new(state);
-    Arc::new(Planner::new(&reader, kernel, plan, Workload::unfiltered(&reader, 1)))
+fn single_planners(state: &State, kernel: Kernel, plan: Plan) -> Arc<Planners> {
+    Arc::new(Planners::new(kernel, plan, Workload::unfiltered(&Reader::new(state), 1)))
 }
 
 impl AnySnapshot {
     pub(super) fn new(shared: Arc<Shared>) -> Result<Self> {
         let (state, threads) = (Arc::new(shared.state()?), shared.options.thread_count());
-        let planner = single_planner(&state, Kernel::default(), Plan::Auto);
-        Ok(Self { shared, state, threads, planner })
+        let planners = single_planners(&state, Kernel::default(), Plan::Auto);
+        Ok(Self { shared, state, threads, planners })
     }
 
     /// The number of entries.
@@ -73,13 +72,13 @@ impl AnySnapshot {
     /// The same commit and cache, searched by `plan`. For tests and measurements.
     #[must_use]
     pub fn with_plan(&self, plan: Plan) -> Self {
-        Self { planner: single_planner(&self.state, self.planner.kernel, plan), ..self.clone() }
+        Self { planners: single_planners(&self.state, self.planners.kernel, plan), ..self.clone() }
     }
 
     /// The same commit and cache, searched with `kernel`. For tests and measurements.
     #[must_use]
     pub fn with_kernel(&self, kernel: Kernel) -> Self {
-        Self { planner: single_planner(&self.state, kernel, self.planner.plan), ..self.clone() }
+        Self { planners: single_planners(&self.state, kernel, self.planners.plan), ..self.clone() }
     }
 
     /// The same commit and cache, with another number of [threads](crate::Options::threads).
@@ -106,18 +105,19 @@ impl AnySnapshot {
         k: usize,
         radius: u32,
     ) -> Result<(Vec<Hit<I>>, Stats)> {
+        let reader = &Reader::new(&self.state);
         let searcher = Searcher {
-            reader: &Reader::new(&self.state),
-            planner: &self.planner,
+            reader,
+            planner: self.planners.current(reader),
             goal: &ids::goal(&self.state, k, radius),
             meter: &Meter::new(None, Stage::Searching, None),
         };
         let (hits, stats) = searcher.answer(query)?;
-        Ok((ids::name_hits(&self.state.view, hits, k)?, stats))
+        Ok((ids::name_hits(&self.state, hits, k)?, stats))
     }
 
     pub(super) fn planner_for(&self, reader: &Reader, workload: Workload) -> Planner {
-        Planner::new(reader, self.planner.kernel, self.planner.plan, workload)
+        Planner::new(reader, self.planners.kernel, self.planners.plan, workload)
     }
 
     /// Whether its fingerprints can be compared with others of this width and recipe. A recipe

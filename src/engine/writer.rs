@@ -12,7 +12,7 @@ use crate::cache::Cache;
 use crate::id::FromAnyId;
 use crate::load::{Changes, Touched};
 use crate::progress::{Meter, Stage};
-use crate::search::{Goal, Planner, Searcher, Workload, match_by_block};
+use crate::search::{Goal, Planners, Searcher, Workload, match_by_block};
 use crate::store::{Header, Transaction, View};
 use crate::tables::{Reader, State};
 use crate::width::MAX_WORDS;
@@ -22,6 +22,8 @@ use crate::{AnyId, Error, Hit, IdRef, Kernel, Plan, Result, Width};
 const COMPARISONS_PER_CHANGE: u64 = 100_000;
 /// ...and rewriting all tables, which is the most that it can come to, this many for each entry.
 const COMPARISONS_PER_ENTRY: u64 = 1000;
+/// More than the log of any index takes from one commit.
+const MAX_TOUCHED_CELLS: usize = 1 << 19;
 
 /// A write transaction on an [`AnyIndex`](crate::AnyIndex); see [`Writer`](crate::Writer).
 #[must_use = "changes are discarded unless the writer is committed"]
@@ -33,6 +35,8 @@ pub struct AnyWriter {
     highest_id: Option<u64>,
     /// Pending fingerprints that queries have compared since those were last written.
     compared: Cell<u64>,
+    /// By all that has been written so far.
+    touched: Touched,
     shared: Arc<Shared>,
     /// Declared last, so that the transaction has ended when the next writer starts.
     turn: Turn,
@@ -41,16 +45,15 @@ pub struct AnyWriter {
 /// The transaction, and the index as it has left it so far.
 struct Written {
     state: State,
-    planner: Planner,
+    planners: Planners,
     transaction: Arc<Transaction>,
 }
 
 impl Written {
     fn new(state: State, transaction: Arc<Transaction>) -> Self {
-        let reader = Reader::new(&state);
-        let workload = Workload::unfiltered(&reader, 1);
-        let planner = Planner::new(&reader, Kernel::default(), Plan::Auto, workload);
-        Self { state, planner, transaction }
+        let workload = Workload::unfiltered(&Reader::new(&state), 1);
+        let planners = Planners::new(Kernel::default(), Plan::Auto, workload);
+        Self { state, planners, transaction }
     }
 }
 
@@ -73,6 +76,7 @@ impl AnyWriter {
             highest_id: state.view.header.highest_id,
             written: Some(Written::new(state, transaction)),
             compared: Cell::new(0),
+            touched: Some(Vec::new()),
             shared,
             turn,
         })
@@ -122,7 +126,7 @@ impl AnyWriter {
         })?;
         let applied = self.apply(changes)?;
         let removed = before - applied.header.entries;
-        self.resume(applied);
+        self.resume(applied)?;
         Ok(removed)
     }
 
@@ -143,17 +147,18 @@ impl AnyWriter {
     /// at radii where an exact search is a scan. It suits MinHashes, whose errors come in runs.
     /// Without tables it is exact.
     pub fn match_by_block(&self, query: &[u8], radius: u32) -> Result<Option<Hit<AnyId>>> {
-        let Written { state, planner, .. } = self.written()?;
+        let Written { state, planners, .. } = self.written()?;
         self.width.with_words(query, |query| {
             if state.ring().tables() == 0 {
                 return Ok(self.search(query, 1, radius)?.pop());
             }
             self.compared.set(self.compared.get() + self.pending.inserted() as u64);
-            if let Some(hit) = self.pending.nearest_within(planner.kernel, query, 1, radius).pop() {
+            if let Some(hit) = self.pending.nearest_within(planners.kernel, query, 1, radius).pop()
+            {
                 return Ok(Some(hit));
             }
             let hit = match_by_block(&Reader::new(state), query, radius, &self.pending)?;
-            Ok(ids::name_hits(&state.view, Vec::from_iter(hit), 1)?.pop())
+            Ok(ids::name_hits(state, Vec::from_iter(hit), 1)?.pop())
         })
     }
 
@@ -161,7 +166,7 @@ impl AnyWriter {
     pub fn flush(&mut self) -> Result<()> {
         if self.pending.len() > 0 {
             let applied = self.apply_pending()?;
-            self.resume(applied);
+            self.resume(applied)?;
         }
         Ok(())
     }
@@ -170,7 +175,9 @@ impl AnyWriter {
     pub fn commit(mut self) -> Result<()> {
         let Applied { transaction, header, cache, touched } = self.apply_pending()?;
         let transaction = Arc::into_inner(transaction).ok_or(Error::WriteAborted)?;
-        self.shared.commit(transaction, header, Some(cache), &touched)
+        let header = self.shared.commit(transaction, header, &self.touched)?;
+        self.shared.hand_over(header, cache, &touched);
+        Ok(())
     }
 
     fn written(&self) -> Result<&Written> {
@@ -193,13 +200,14 @@ impl AnyWriter {
         k: usize,
         radius: u32,
     ) -> Result<Vec<Hit<I>>> {
-        let Written { state, planner, .. } = self.written()?;
+        let Written { state, planners, .. } = self.written()?;
         let goal = &Goal { filter: Some(&self.pending), ..ids::goal(state, k, radius) };
         let (reader, meter) = (&Reader::new(state), &Meter::new(None, Stage::Searching, None));
+        let planner = planners.current(reader);
         let (hits, _) = Searcher { reader, planner, goal, meter }.answer(query)?;
 
-        let mut hits = ids::name_hits(&state.view, hits, k)?;
-        hits.extend(self.pending.nearest_within(planner.kernel, query, k, goal.radius));
+        let mut hits = ids::name_hits(state, hits, k)?;
+        hits.extend(self.pending.nearest_within(planners.kernel, query, k, goal.radius));
         self.compared.set(self.compared.get() + self.pending.inserted() as u64);
         hits.sort();
         hits.truncate(k);
@@ -252,16 +260,29 @@ impl AnyWriter {
         let Written { state, transaction, .. } = self.written.take().ok_or(Error::WriteAborted)?;
         let mut header = Header { highest_id: self.highest_id, ..state.view.header.clone() };
         let touched = changes.apply(&state.view, &transaction, &mut header)?;
+        let so_far = self
+            .touched
+            .take()
+            .zip(touched.as_ref())
+            .filter(|(so_far, _)| so_far.len() < MAX_TOUCHED_CELLS);
+        self.touched = so_far.map(|(mut so_far, touched)| {
+            so_far.extend(touched);
+            so_far
+        });
         Ok(Applied { transaction, header, cache: state.cache, touched })
     }
 
-    fn resume(&mut self, Applied { transaction, header, cache, touched }: Applied) {
-        let cache = touched.and_then(|touched| cache.after(&touched)).unwrap_or_else(|| {
-            self.shared.drop_cache();
-            Cache::new(&header, &self.shared.allowance)
-        });
-        let state = State::new(View::uncommitted(transaction.clone(), header), cache);
-        self.written = Some(Written::new(state, transaction));
+    fn resume(&mut self, Applied { transaction, header, cache, touched }: Applied) -> Result<()> {
+        let view = View::uncommitted(transaction.clone(), header);
+        let cache = match touched.and_then(|touched| cache.after(&touched)) {
+            Some(cache) => cache,
+            None => {
+                self.shared.drop_cache();
+                Cache::new(&view, &self.shared.budget)?
+            }
+        };
+        self.written = Some(Written::new(State::new(view, cache), transaction));
+        Ok(())
     }
 }
 

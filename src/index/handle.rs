@@ -7,7 +7,7 @@ use super::snapshot::Snapshot;
 use super::writer::Writer;
 use crate::engine::Holder;
 use crate::fingerprint::{width_of, with_words};
-use crate::{AnyIndex, Error, Fingerprint, Id, LoadSummary, Options, Result};
+use crate::{AnyId, AnyIndex, Error, Fingerprint, Hit, Id, IdRef, LoadSummary, Options, Result};
 
 /// An index file, with fingerprints of type `F` and ids of type `I`.
 ///
@@ -72,6 +72,47 @@ impl<F: Fingerprint, I: Id> Index<F, I> {
     /// from time to time beside a busy writer.
     pub fn snapshot(&self) -> Result<Snapshot<F, I>> {
         self.inner.snapshot().map(Snapshot::new)
+    }
+
+    /// Adds an entry, or replaces the fingerprint of an id that is present. It is durable when this
+    /// returns.
+    ///
+    /// Threads that call this, [`remove`](Self::remove) or
+    /// [`insert_unless_near`](Self::insert_unless_near) at once share a commit, and its failure.
+    /// Their changes apply one after another. A single thread with many changes is far faster with
+    /// [`write`](Self::write).
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir()?;
+    /// # let index = hamdex::Index::<u64>::create(folder.path().join("seen.hdx"))?;
+    /// index.insert(1, 0xff00)?;
+    /// assert_eq!(index.insert_unless_near(2, 0xff01, 3)?.map(|hit| hit.id), Some(1));
+    /// assert!(index.remove(1)?);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn insert(&self, id: I::Ref<'_>, fingerprint: F) -> Result<()> {
+        let id = AnyId::from(Into::<IdRef>::into(id));
+        self.inner.write_one(move |writer| {
+            with_words(fingerprint, |words| writer.change((&id).into(), Some(words)))
+        })
+    }
+
+    /// [`Writer::insert_unless_near`] as a durable write of its own, like [`insert`](Self::insert).
+    pub fn insert_unless_near(
+        &self,
+        id: I::Ref<'_>,
+        fingerprint: F,
+        radius: u32,
+    ) -> Result<Option<Hit<I>>> {
+        let id = AnyId::from(Into::<IdRef>::into(id));
+        self.inner.write_one(move |writer| {
+            with_words(fingerprint, |words| writer.change_unless_near((&id).into(), words, radius))
+        })
+    }
+
+    /// Removes an entry durably, like [`insert`](Self::insert), and returns whether it was present.
+    pub fn remove(&self, id: I::Ref<'_>) -> Result<bool> {
+        self.inner.remove(id)
     }
 
     /// Starts a write transaction, after waiting for one on another thread to end. If this thread

@@ -3,6 +3,8 @@
 use std::fmt;
 
 use super::matches::{Near, Pattern, Survivor};
+#[cfg(target_arch = "aarch64")]
+use super::neon;
 use super::panel::Panel;
 use super::portable;
 #[cfg(target_arch = "x86_64")]
@@ -19,18 +21,22 @@ enum Isa {
     Avx512,
     #[cfg(target_arch = "x86_64")]
     Avx2,
+    #[cfg(target_arch = "aarch64")]
+    Neon,
     Portable,
 }
 
 impl Kernel {
-    /// The kernels that this CPU supports, fastest first. Each displays as `avx512`, `avx2` or
-    /// `portable`.
+    /// The kernels that this CPU supports, fastest first. Each displays as `avx512`, `avx2`,
+    /// `neon` or `portable`.
     pub fn available() -> impl Iterator<Item = Self> {
         let support = [
             #[cfg(target_arch = "x86_64")]
             (Isa::Avx512, avx512::is_supported() && avx2::is_supported()),
             #[cfg(target_arch = "x86_64")]
             (Isa::Avx2, avx2::is_supported()),
+            #[cfg(target_arch = "aarch64")]
+            (Isa::Neon, neon::is_supported()),
             (Isa::Portable, true),
         ];
         support.into_iter().filter_map(|(isa, supported)| supported.then_some(Self(isa)))
@@ -49,6 +55,8 @@ impl Kernel {
             Isa::Avx512 => 0.08,
             #[cfg(target_arch = "x86_64")]
             Isa::Avx2 => 0.2,
+            #[cfg(target_arch = "aarch64")]
+            Isa::Neon => 0.3,
             Isa::Portable => 0.8,
         }
     }
@@ -63,6 +71,9 @@ impl Kernel {
             // SAFETY: this variant is only made after `avx2::is_supported`.
             #[cfg(target_arch = "x86_64")]
             Isa::Avx2 => unsafe { avx2::sift(tags, patterns, out) },
+            // SAFETY: this variant is only made after `neon::is_supported`.
+            #[cfg(target_arch = "aarch64")]
+            Isa::Neon => unsafe { neon::sift(tags, patterns, out) },
             Isa::Portable => portable::sift(tags, patterns, out),
         }
     }
@@ -94,6 +105,9 @@ impl Kernel {
             // SAFETY: this variant is only made after `avx2::is_supported`.
             #[cfg(target_arch = "x86_64")]
             Isa::Avx2 => unsafe { avx2::scan::<WORDS>(panel, query, radius, out) },
+            // SAFETY: this variant is only made after `neon::is_supported`.
+            #[cfg(target_arch = "aarch64")]
+            Isa::Neon => unsafe { neon::scan::<WORDS>(panel, query, radius, out) },
             Isa::Portable => portable::scan::<WORDS>(panel, query, radius, out),
         }
     }
@@ -112,6 +126,8 @@ impl fmt::Display for Kernel {
             Isa::Avx512 => "avx512",
             #[cfg(target_arch = "x86_64")]
             Isa::Avx2 => "avx2",
+            #[cfg(target_arch = "aarch64")]
+            Isa::Neon => "neon",
             Isa::Portable => "portable",
         })
     }

@@ -7,6 +7,8 @@ mod avx2;
 mod avx512;
 mod dispatch;
 mod matches;
+#[cfg(target_arch = "aarch64")]
+mod neon;
 mod panel;
 mod portable;
 mod prefetch;

@@ -31,6 +31,12 @@ impl<'a> Panel<'a> {
         Self { data, words, count }
     }
 
+    /// The length of such `data`.
+    #[inline]
+    pub fn words_for(words: usize, count: usize) -> usize {
+        count.next_multiple_of(LANES) * words
+    }
+
     #[inline]
     pub fn len(self) -> usize {
         self.count
@@ -99,6 +105,6 @@ impl PanelBuf {
             self.data[place(index, word, self.words)] =
                 self.data[place(self.count, word, self.words)];
         }
-        self.data.truncate(self.count.next_multiple_of(LANES) * self.words);
+        self.data.truncate(Panel::words_for(self.words, self.count));
     }
 }

@@ -57,6 +57,7 @@ impl TextChanges {
         let mut by_text = NameChanges::<true>::new(&self.resources);
         let mut by_serial = NameChanges::<false>::new(&self.resources);
         let (mut names, mut fingerprint) = (NameCursor::new(view), Vec::new());
+        let first_new = header.next_serial;
         self.changes.finish()?;
         self.changes.read().for_each(|changes| {
             for (text, words) in changes.iter().map(TextChange::parts) {
@@ -78,6 +79,7 @@ impl TextChanges {
             }
             meter.advance(changes.len())
         })?;
+        header.note_sorted(first_new);
         drop(self.changes);
         by_text.write(transaction, Chain::SerialsByName, &meter)?;
         by_serial.write(transaction, Chain::NamesBySerial, &meter)

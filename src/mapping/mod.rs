@@ -2,11 +2,15 @@
 #![allow(unsafe_code)]
 
 mod arena;
+mod atomics;
+mod horizon;
 #[cfg(feature = "formats")]
 mod input;
-mod slots;
 mod zeros;
 
-pub(crate) use arena::{Allowance, SlotArena};
+use std::sync;
+
+pub(crate) use arena::{Arena, PinnedSlots, Slots};
+pub(crate) use horizon::Admission;
 #[cfg(feature = "formats")]
 pub(crate) use input::map_input;

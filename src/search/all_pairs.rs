@@ -25,8 +25,9 @@ impl Distinct {
         let words = reader.ring().width().words();
         let (mut stored, mut serials) = (Vec::new(), Vec::new());
         for chunk in chunks {
-            let (chunk, start) = (reader.chunk(chunk)?, stored.len());
-            serials.extend_from_slice(chunk.serials());
+            let pinned = reader.pin();
+            let (chunk, start) = (pinned.chunk(chunk)?, stored.len());
+            serials.extend((0..chunk.len()).map(|index| chunk.serial(index)));
             stored.resize(serials.len() * words, 0);
             for (index, fingerprint) in stored[start..].chunks_exact_mut(words).enumerate() {
                 chunk.panel().read(index, fingerprint);

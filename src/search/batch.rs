@@ -3,12 +3,15 @@
 use super::goal::Goal;
 use super::hits::{HitPool, Span};
 use super::planner::{Plan, Planner};
+use super::ties::{select_by_name, sorted_head};
 use crate::Result;
 use crate::progress::Meter;
 use crate::tables::Reader;
 
 /// The most searches in one batch. A pattern's label must be able to name each.
 pub(crate) const MAX_SEARCHES: usize = 1 << 14;
+/// Ties that a search holds before it looks up their text ids.
+const MOST_TIES: usize = 1 << 10;
 
 /// What a query did; see [`Snapshot::explain`](crate::Snapshot::explain).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -85,7 +88,29 @@ impl<'q> Search<'q> {
         goal: &Goal,
         pool: &mut HitPool,
     ) -> Result<()> {
-        let most = if goal.keep_ties { usize::MAX } else { goal.limit };
+        match goal.names {
+            Some(names) if serials.len() > goal.limit => {
+                let mut rest = serials;
+                while !rest.is_empty() {
+                    let sorted = rest.split_off(..sorted_head(&names, rest)).unwrap_or_default();
+                    self.take_first(distance, sorted, goal, pool)?;
+                }
+                Ok(())
+            }
+            _ => self.take_first(distance, serials, goal, pool),
+        }
+    }
+
+    /// Takes as many of the first serials as can count.
+    #[inline]
+    fn take_first(
+        &mut self,
+        distance: u32,
+        serials: &[u64],
+        goal: &Goal,
+        pool: &mut HitPool,
+    ) -> Result<()> {
+        let most = goal.limit;
         if let Some(filter) = goal.filter {
             let earlier = self.hits.len;
             for &serial in serials {
@@ -101,6 +126,21 @@ impl<'q> Search<'q> {
         }
         if self.hits.len / 2 >= goal.limit.max(self.trimmed) {
             self.trim(goal, pool);
+            self.break_ties(MOST_TIES, goal, pool)?;
+        }
+        Ok(())
+    }
+
+    /// Leaves only the hits that count, if trimming has left more than `spare` others.
+    #[inline]
+    fn break_ties(&mut self, spare: usize, goal: &Goal, pool: &mut HitPool) -> Result<()> {
+        if let Some(names) = goal.names.filter(|_| self.hits.len.saturating_sub(goal.limit) > spare)
+        {
+            let hits = pool.get(self.hits);
+            hits.sort();
+            let nearer = hits.partition_point(|hit| hit.distance < self.radius);
+            select_by_name(&names, &mut hits[nearer..], goal.limit - nearer)?;
+            (self.trimmed, self.hits.len) = (goal.limit, goal.limit);
         }
         Ok(())
     }
@@ -117,7 +157,7 @@ impl<'q> Search<'q> {
         let hits = pool.get(self.hits);
         let radius = hits.select_nth_unstable(goal.limit - 1).1.distance;
         let mut kept = goal.limit;
-        if goal.keep_ties {
+        if goal.names.is_some() {
             for later in goal.limit..hits.len() {
                 if hits[later].distance == radius {
                     hits.swap(kept, later);

@@ -19,10 +19,11 @@ pub(crate) fn match_by_block(
     filter: &dyn Filter,
 ) -> Result<Option<Hit>> {
     let (ring, other) = (reader.ring(), &mut [0; MAX_WORDS][..query.len()]);
+    let pinned = reader.pin();
     for table in 0..ring.tables() {
         let (key, bits) = (ring.key(query, table), reader.prefix_bits(table));
-        let pinned = reader.bucket(table, (key >> (64 - bits)) as u32)?;
-        let (bucket, own) = (pinned.get(), Bucket::tag(key, bits));
+        let held = pinned.bucket(table, (key >> (64 - bits)) as u32)?;
+        let (bucket, own) = (held.get(), Bucket::tag(key, bits));
         let (tags, rest_of_block) = (bucket.tags(), ring.block_bits(table) - bits);
         let place = tags.partition_point(|&tag| tag < own);
         let nearby = place.saturating_sub(NEIGHBOURS)..tags.len().min(place + NEIGHBOURS);

@@ -10,8 +10,9 @@ use crate::tables::{Chunk, Reader};
 pub(crate) struct Goal<'a> {
     pub radius: u32,
     pub limit: usize,
-    /// Also keep all that tie with the last, because ids do not sort as serials do.
-    pub keep_ties: bool,
+    /// For text ids, which do not sort as serials do. The hits then include any that tie with the
+    /// last and may come before it by name.
+    pub names: Option<Reader<'a>>,
     pub filter: Option<&'a dyn Filter>,
 }
 

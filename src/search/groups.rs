@@ -4,6 +4,16 @@ use std::collections::HashMap;
 
 use super::links::Link;
 
+/// Halves the path to the root on its way.
+#[inline]
+pub(super) fn root_of(parents: &mut [usize], mut node: usize) -> usize {
+    while parents[node] != node {
+        parents[node] = parents[parents[node]];
+        node = parents[node];
+    }
+    node
+}
+
 #[derive(Default)]
 pub(crate) struct Groups {
     nodes: HashMap<u64, usize>,
@@ -21,22 +31,16 @@ impl Groups {
         if node == self.parents.len() {
             self.parents.push(node);
         }
-        self.root(node)
-    }
-
-    fn root(&mut self, mut node: usize) -> usize {
-        while self.parents[node] != node {
-            self.parents[node] = self.parents[self.parents[node]];
-            node = self.parents[node];
-        }
-        node
+        root_of(&mut self.parents, node)
     }
 
     /// Every linked serial in ascending order, with a label that its group alone has.
     pub fn into_members(mut self) -> Vec<(u64, usize)> {
         let nodes = std::mem::take(&mut self.nodes);
-        let mut members: Vec<_> =
-            nodes.into_iter().map(|(serial, node)| (serial, self.root(node))).collect();
+        let mut members: Vec<_> = nodes
+            .into_iter()
+            .map(|(serial, node)| (serial, root_of(&mut self.parents, node)))
+            .collect();
         members.sort_unstable();
         members
     }

@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::all_pairs::compare_all;
+use super::dense::spanning_links;
 use super::links::{Join, Outbox};
 use crate::kernel::{Pattern, Survivor};
 use crate::progress::{Meter, Pulse, Stage};
@@ -11,8 +12,11 @@ use crate::tables::Bucket;
 use crate::width::differ;
 use crate::{Result, parallel};
 
-/// Items sifted against a bucket at once, which bounds the list of survivors.
+/// Items sifted against a bucket at once, and the comparisons that bound the list of survivors.
 const PATTERNS: usize = 256;
+const COMPARISONS: usize = 1 << 20;
+/// With more survivors than this for each item, a large bucket is a crowd.
+const CROWDED: usize = 8;
 /// Neighbouring buckets whose loads from memory overlap.
 const WINDOW: usize = 6;
 
@@ -81,14 +85,15 @@ impl Pass<'_> {
             if is_one_index {
                 partners.retain(|&partner| partner >= prefix);
             }
+            let pinned = join.right.pin_for_pass();
             for (position, &partner) in partners.iter().enumerate() {
                 if let Some(&ahead) = partners.get(position + WINDOW) {
-                    join.right.prefetch_head(table, ahead);
+                    pinned.prefetch_head(table, ahead);
                 }
                 if is_one_index && partner == prefix {
                     self.join_buckets((bucket, prefix), (bucket, prefix))?;
                 } else {
-                    let other = join.right.bucket(table, partner)?;
+                    let other = pinned.bucket(table, partner)?;
                     self.join_buckets((bucket, prefix), (other.get(), partner))?;
                 }
             }
@@ -103,22 +108,69 @@ impl Pass<'_> {
         let (budgets, errors) =
             (planner.budgets(radius, self.table), (left.1 ^ right.1).count_ones());
         let is_same_bucket = self.join.left.is_none() && left.1 == right.1;
-        for (part, tags) in left.0.tags().chunks(PATTERNS).enumerate() {
+        let (items, mut survived) = (left.0.tags().len() + right.0.tags().len(), 0);
+        let at_once =
+            if items <= COMPARISONS / PATTERNS { PATTERNS } else { (COMPARISONS / items).max(1) };
+        for (part, tags) in left.0.tags().chunks(at_once).enumerate() {
             self.survivors.clear();
             self.patterns.clear();
             let pattern = |(label, &tag)| budgets.pattern(tag, errors, label);
             self.patterns.extend(tags.iter().enumerate().map(pattern));
             let compared = right.0.sift(planner.kernel, &self.patterns, &mut self.survivors);
             self.pulse.add(compared + Pulse::LOOKUP)?;
+            survived += self.survivors.len();
+            if survived > items.max(CROWDED * (part * at_once + tags.len()))
+                && self.may_be_crowd(items)
+            {
+                return self.connect_crowd(&[left, right][usize::from(is_same_bucket)..]);
+            }
             for position in 0..self.survivors.len() {
                 let Survivor { label, index } = self.survivors[position];
-                let (a, b) = (part * PATTERNS + usize::from(label), index as usize);
+                let (a, b) = (part * at_once + usize::from(label), index as usize);
                 if !is_same_bucket || a < b {
                     self.settle((left, a), (right, b))?;
                 }
             }
         }
         Ok(())
+    }
+
+    fn may_be_crowd(&self, items: usize) -> bool {
+        let Join { right, connect_only, .. } = self.join;
+        *connect_only && items as u64 > 8 * (right.entries() >> right.prefix_bits(self.table)) + 128
+    }
+
+    /// Connects all items of some buckets, whichever table owns their pairs.
+    #[cold]
+    fn connect_crowd(&mut self, buckets: &[Placed]) -> Result<()> {
+        let Join { right: reader, radius, .. } = *self.join;
+        let words = reader.ring().width().words();
+        let (mut serials, mut fingerprints) = (Vec::new(), Vec::new());
+        for &(bucket, prefix) in buckets {
+            for item in 0..bucket.tags().len() {
+                let Some(serial) = self.outbox.first_allowed(&bucket.serials(item))? else {
+                    continue;
+                };
+                let start = fingerprints.len();
+                // A whole key is its fingerprint turned, which keeps the distances.
+                fingerprints.resize(start + words, bucket.key(item, prefix));
+                if !reader.ring().keys_are_whole() {
+                    reader.read(serial, &mut fingerprints[start..])?;
+                    self.pulse.add(Pulse::LOOKUP)?;
+                }
+                serials.push(serial);
+            }
+        }
+        if !fingerprints.chunks(words).is_sorted() {
+            let mut entries = Vec::from_iter(fingerprints.chunks(words).zip(serials));
+            entries.sort_unstable();
+            serials = entries.iter().map(|entry| entry.1).collect();
+            fingerprints = entries.iter().flat_map(|entry| entry.0).copied().collect();
+        }
+        let links = spanning_links(&fingerprints, words, radius, &mut self.pulse)?;
+        links
+            .into_iter()
+            .try_for_each(|(a, b)| self.outbox.link(&[serials[a]], &[serials[b]], radius))
     }
 
     /// Reports two items if they are within the radius and this table is the one that owns them.
@@ -128,8 +180,8 @@ impl Pass<'_> {
         ((right, right_prefix), b): (Placed, usize),
     ) -> Result<()> {
         let Self { join, table, .. } = *self;
-        let (ring, bits) = (join.right.ring(), join.right.prefix_bits(table));
-        let key_difference = left.key(a, left_prefix, bits) ^ right.key(b, right_prefix, bits);
+        let ring = join.right.ring();
+        let key_difference = left.key(a, left_prefix) ^ right.key(b, right_prefix);
         self.pulse.add(Pulse::LOOKUP)?;
         if !ring.may_own(join.radius, table, key_difference) {
             return Ok(());

@@ -28,7 +28,8 @@ pub(crate) struct Join<'a> {
     /// For the left side, which is both if there is one index.
     pub filter: Option<&'a dyn Filter>,
     pub radius: u32,
-    /// Report only enough links to connect what is connected, so equal fingerprints stay linear.
+    /// Report only enough links to connect what is connected, with distances that may be too large,
+    /// so that equal fingerprints and crowds stay linear. For one index only.
     pub connect_only: bool,
     pub threads: usize,
     pub memory: usize,
@@ -89,7 +90,12 @@ impl<'a> Outbox<'a> {
         (1..serials.len()).try_for_each(link)
     }
 
-    fn link(&mut self, left: &[u64], right: &[u64], distance: u32) -> Result<()> {
+    /// The serial that stands for a fingerprint where links only connect.
+    pub fn first_allowed(&self, serials: &[u64]) -> Result<Option<u64>> {
+        Ok(allowed(serials, self.join.filter, 1)?.first().copied())
+    }
+
+    pub fn link(&mut self, left: &[u64], right: &[u64], distance: u32) -> Result<()> {
         for &a in left {
             for &b in right {
                 self.links.push(Link { a, b, distance });

@@ -1,7 +1,9 @@
-//! Searches, all exact but the one by equal blocks. They know serials, not ids, and see the index only through a reader.
+//! Searches, all exact but the one by equal blocks. They know serials, not ids, and see the index
+//! only through a reader.
 
 mod all_pairs;
 mod batch;
+mod dense;
 mod driver;
 mod equal_block;
 mod goal;
@@ -12,6 +14,7 @@ mod links;
 mod planner;
 mod probe;
 mod scan;
+mod ties;
 
 pub use batch::Stats;
 pub(crate) use batch::{MAX_SEARCHES, Searcher};
@@ -21,4 +24,4 @@ pub(crate) use groups::Groups;
 pub use hits::Hit;
 pub(crate) use links::{Join, Link};
 pub use planner::Plan;
-pub(crate) use planner::{Planner, Workload};
+pub(crate) use planner::{Planner, Planners, Workload};

@@ -1,12 +1,12 @@
 //! Chooses between probing the tables and scanning every entry. Costs are rough nanoseconds;
 //! only their ratios matter.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use crate::kernel::{Kernel, Pattern};
 use crate::ring::choose;
 use crate::similarity::binomial_at_most;
-use crate::tables::{Bucket, Reader};
+use crate::tables::{Bucket, Coldness, Reader};
 
 /// The share of a scan's cost that a query may spend on tables before it has a bound.
 pub(super) const SPECULATION: f64 = 0.1;
@@ -84,17 +84,36 @@ impl Workload {
     }
 }
 
+/// The planners for single queries on one state, each made when the cache first calls for it.
+pub(crate) struct Planners {
+    pub kernel: Kernel,
+    pub plan: Plan,
+    workload: Workload,
+    by_coldness: [OnceLock<Box<Planner>>; Coldness::COUNT],
+}
+
+impl Planners {
+    pub fn new(kernel: Kernel, plan: Plan, workload: Workload) -> Self {
+        Self { kernel, plan, workload, by_coldness: Default::default() }
+    }
+
+    #[inline]
+    pub fn current(&self, reader: &Reader) -> &Planner {
+        let make = || Box::new(Planner::new(reader, self.kernel, self.plan, self.workload));
+        self.by_coldness[reader.coldness().number()].get_or_init(make)
+    }
+}
+
 impl Planner {
     pub fn new(reader: &Reader, kernel: Kernel, plan: Plan, workload: Workload) -> Self {
-        let (ring, cold, batch) =
-            (reader.ring(), reader.cold_share(), workload.batch.max(1) as f64);
+        let (ring, cold, batch) = (reader.ring(), reader.coldness(), workload.batch.max(1) as f64);
         let words = ring.width().words() as f64;
         let word_cost = kernel.word_cost().max(STREAMED_WORD / batch);
         let buckets =
             if ring.tables() == 0 { 0.0 } else { f64::from(reader.prefix_bits(0)).exp2() };
         // A large batch on a cold index reads each bucket once for many of its probes.
-        let cold_probes = cold * (buckets / (100.0 * batch)).min(1.0);
-        let scanned_word = word_cost + cold * DECODED_WORD / batch;
+        let cold_probes = cold.of_buckets() * (buckets / (100.0 * batch)).min(1.0);
+        let scanned_word = word_cost + cold.of_chunks() * DECODED_WORD / batch;
         let mut planner = Self {
             kernel,
             plan,
@@ -103,7 +122,7 @@ impl Planner {
             probe_cost: PROBE + cold_probes * RUN,
             tag_cost: word_cost * 0.7 + cold_probes * 3.0 * DECODED_WORD,
             survivor_cost: SURVIVOR,
-            verification_cost: VERIFICATION * (words / 8.0).max(1.0) + cold * RUN,
+            verification_cost: VERIFICATION * (words / 8.0).max(1.0) + cold.of_chunks() * RUN,
             table_count: ring.tables(),
             reach: None,
             budgets: Vec::new(),

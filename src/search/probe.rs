@@ -14,6 +14,8 @@ const WINDOW: usize = 4;
 const STRIDE: usize = 8;
 /// Patterns that are sifted at once, which bounds the list of survivors.
 const PATTERNS: usize = 256;
+/// Survivors whose loads from memory overlap.
+const MOST_WAITING: usize = 64;
 /// What the planner allows for each hit, which a scan would have to collect too.
 const HIT_COST: f64 = 30.0;
 
@@ -40,7 +42,6 @@ struct Waiting<'a> {
 pub(super) struct Prober<'a> {
     searcher: Searcher<'a>,
     survivors: Vec<Survivor>,
-    waiting: Vec<Waiting<'a>>,
     pulse: Pulse<'a>,
 }
 
@@ -48,19 +49,20 @@ impl<'a> Prober<'a> {
     #[inline]
     pub fn new(searcher: Searcher<'a>) -> Self {
         let pulse = Pulse::new(searcher.meter);
-        Self { searcher, survivors: Vec::new(), waiting: Vec::new(), pulse }
+        Self { searcher, survivors: Vec::new(), pulse }
     }
 
     /// Empties a queue of probes that lie all over the tables. Each is prefetched in stages:
     /// its bucket's address, pages, head and cells.
     pub fn run(&mut self, queue: &mut Vec<Probe>, batch: &mut Batch) -> Result<()> {
-        let reader = self.searcher.reader;
+        let (reader, pinned) = (self.searcher.reader, &self.searcher.reader.pin());
+        let waiting = &mut Vec::new();
         let fetch_address =
-            |probe: &Probe| reader.prefetch_address(probe.table as usize, probe.prefix);
-        let fetch_pages = |probe: &Probe| reader.prefetch_pages(probe.table as usize, probe.prefix);
-        let fetch_head = |probe: &Probe| reader.prefetch_head(probe.table as usize, probe.prefix);
+            |probe: &Probe| pinned.prefetch_address(probe.table as usize, probe.prefix);
+        let fetch_pages = |probe: &Probe| pinned.prefetch_pages(probe.table as usize, probe.prefix);
+        let fetch_head = |probe: &Probe| pinned.prefetch_head(probe.table as usize, probe.prefix);
         let fetch_cells = |probe: &Probe| {
-            reader.prefetch_cells(probe.table as usize, probe.prefix, &probe.pattern)
+            pinned.prefetch_cells(probe.table as usize, probe.prefix, &probe.pattern)
         };
         // Small buckets go by faster, so more must be under way; and their pages are all they have.
         let usual_size = reader.entries() >> reader.prefix_bits(0);
@@ -90,25 +92,27 @@ impl<'a> Prober<'a> {
             let (Probe { table, prefix, pattern }, label) =
                 (*probe, usize::from(probe.pattern.label));
             if batch.searches[label].phase == Phase::Probing {
-                let bucket = reader.bucket(table as usize, prefix)?;
-                let compared = self.sift(&bucket, table, prefix, &[pattern], &[], batch)?;
+                let bucket = pinned.bucket(table as usize, prefix)?;
+                let compared = self.sift(&bucket, table, prefix, &[pattern], waiting)?;
                 self.charge(&mut batch.searches[label], compared);
+                if waiting.len() >= MOST_WAITING {
+                    self.settle_waiting(waiting, &[], batch)?;
+                }
             }
         }
         queue.clear();
-        self.settle_waiting(&[], batch)
+        self.settle_waiting(waiting, &[], batch)
     }
 
     /// Sifts one bucket, and returns how many comparisons that took.
     #[inline(always)]
-    fn sift(
+    fn sift<'p>(
         &mut self,
-        pinned: &PinnedBucket<'a>,
+        pinned: &PinnedBucket<'p>,
         table: u32,
         prefix: u32,
         patterns: &[Pattern],
-        bounds: &[Bound],
-        batch: &mut Batch,
+        waiting: &mut Vec<Waiting<'p>>,
     ) -> Result<usize> {
         let bucket = pinned.get();
         self.survivors.clear();
@@ -117,12 +121,8 @@ impl<'a> Prober<'a> {
         if self.survivors.is_empty() {
             return Ok(compared);
         }
-        if self.waiting.len() >= 64 {
-            self.settle_waiting(bounds, batch)?;
-        }
-        let bits = self.searcher.reader.prefix_bits(table as usize);
-        self.waiting.extend(self.survivors.iter().map(|&survivor| {
-            let key = bucket.prefetch_key(survivor.index as usize, prefix, bits);
+        waiting.extend(self.survivors.iter().map(|&survivor| {
+            let key = bucket.prefetch_key(survivor.index as usize, prefix);
             Waiting { bucket: pinned.clone(), key, table, survivor }
         }));
         Ok(compared)
@@ -136,15 +136,19 @@ impl<'a> Prober<'a> {
         bounds: &[Bound],
         batch: &mut Batch,
     ) -> Result<()> {
-        let reader = self.searcher.reader;
+        let (reader, pinned) = (self.searcher.reader, &self.searcher.reader.pin_for_pass());
+        let waiting = &mut Vec::new();
         let (bits, last) = (reader.prefix_bits(table), first + (wanting.len() - 1) as u32);
         for (prefix, patterns) in
             (first..=last).zip(wanting).filter(|(_, patterns)| !patterns.is_empty())
         {
-            reader.prefetch_head(table, last.min(prefix + 3));
-            let bucket = reader.bucket(table, prefix)?;
+            pinned.prefetch_head(table, last.min(prefix + 3));
+            let bucket = pinned.bucket(table, prefix)?;
             for patterns in patterns.chunks(PATTERNS) {
-                let compared = self.sift(&bucket, table as u32, prefix, patterns, bounds, batch)?;
+                let compared = self.sift(&bucket, table as u32, prefix, patterns, waiting)?;
+                if waiting.len() >= MOST_WAITING {
+                    self.settle_waiting(waiting, bounds, batch)?;
+                }
                 let each = compared / patterns.len();
                 // The driver has charged for buckets of the usual size.
                 if each as u64 > 4 * (reader.entries() >> bits) + 64 {
@@ -155,7 +159,7 @@ impl<'a> Prober<'a> {
             }
             patterns.clear();
         }
-        self.settle_waiting(bounds, batch)
+        self.settle_waiting(waiting, bounds, batch)
     }
 
     #[inline]
@@ -179,15 +183,20 @@ impl<'a> Prober<'a> {
         }
     }
 
-    fn settle_waiting(&mut self, bounds: &[Bound], batch: &mut Batch) -> Result<()> {
-        for Waiting { bucket, key, table, survivor } in &self.waiting {
+    fn settle_waiting(
+        &self,
+        waiting: &mut Vec<Waiting>,
+        bounds: &[Bound],
+        batch: &mut Batch,
+    ) -> Result<()> {
+        for Waiting { bucket, key, table, survivor } in &*waiting {
             let key = bucket.complete(*key);
             let is_within = |&(own, radius): &Bound| (key ^ own).count_ones() <= radius;
             if bounds.get(usize::from(survivor.label)).is_none_or(is_within) {
                 self.settle(*table as usize, key, &bucket.get(), *survivor, batch)?;
             }
         }
-        self.waiting.clear();
+        waiting.clear();
         Ok(())
     }
 

@@ -17,19 +17,23 @@ pub(super) fn scan(searcher: Searcher, Batch { searches, pool }: &mut Batch) -> 
 
     let mut scan_chunk = |chunk: &Chunk| {
         for (first, tile) in chunk.panel().tiles() {
-            let serials = &chunk.serials()[first..];
             for search in &mut searches {
                 near.clear();
                 planner.kernel.scan(tile, search.query, search.radius, &mut near);
                 for near in &near {
                     if near.distance <= search.radius {
-                        search.offer(near.distance, &[serials[near.index as usize]], goal, pool)?;
+                        search.offer(
+                            near.distance,
+                            &[chunk.serial(first + near.index as usize)],
+                            goal,
+                            pool,
+                        )?;
                     }
                 }
                 pulse.add(tile.len() * words + 64 * near.len())?;
             }
         }
-        scanned += chunk.serials().len() as u64;
+        scanned += chunk.len() as u64;
         let due = (count as u64 * scanned / planner.scanned.max(1)).min(count as u64 - 1) as usize;
         if due > reported {
             meter.advance(due - std::mem::replace(&mut reported, due))
@@ -39,7 +43,7 @@ pub(super) fn scan(searcher: Searcher, Batch { searches, pool }: &mut Batch) -> 
     };
     match goal.filter.map_or_else(|| reader.all_chunks().map(Scope::Chunks), |f| f.scope(reader))? {
         Scope::Chunks(mut chunks) => {
-            chunks.try_for_each(|chunk| scan_chunk(&reader.chunk(chunk)?))?
+            chunks.try_for_each(|chunk| scan_chunk(&reader.pin().chunk(chunk)?))?
         }
         Scope::Shortlist(chunks) => chunks.iter().try_for_each(&mut scan_chunk)?,
     }

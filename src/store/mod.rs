@@ -7,6 +7,7 @@ mod chain;
 mod codec;
 mod database;
 mod header;
+mod log;
 mod merge;
 mod names;
 mod open;

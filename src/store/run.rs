@@ -31,52 +31,72 @@ pub fn value(next: Option<&[u8]>, write_payload: impl FnOnce(&mut Vec<u8>)) -> V
     value
 }
 
-/// A run that has passed its checksum.
-pub(crate) struct Run {
-    pub fence: Vec<u8>,
-    value: Vec<u8>,
+/// A run that has passed its checksum. Its bytes are its own, or lie in redb's pages.
+pub(crate) struct Run<B = Vec<u8>> {
+    pub fence: B,
+    value: B,
     payload_start: usize,
 }
 
-impl Run {
-    /// Reads the run whose range holds `key`.
-    pub(super) fn covering(
-        path: &Path,
-        chain: Chain,
-        runs: &impl ReadableTable<&'static [u8], &'static [u8]>,
-        sums: &impl ReadableTable<&'static [u8], u64>,
-        key: &[u8],
-    ) -> Result<Self> {
-        let stored = guard(path, || {
-            let Some((fence, value)) = runs.upper_bound(Bound::Included(key))?.peek_prev()? else {
-                return Ok(None);
-            };
-            let sum = sums.get(fence.value())?.map(|sum| sum.value());
-            Ok(Some((fence.value().to_vec(), value.value().to_vec(), sum)))
-        })?;
-        let (fence, value, sum) = stored.ok_or_else(|| chain.damaged(path, "is missing"))?;
-        if sum != Some(chain.checksum(&fence, &value)) {
-            return Err(chain.damaged(path, "fails its checksum"));
+/// Shows `visit` the run whose range holds `key`, in place. If `key` is known to be a fence, that
+/// is found faster.
+pub(super) fn with_covering<T>(
+    path: &Path,
+    chain: Chain,
+    (runs, sums): (
+        &impl ReadableTable<&'static [u8], &'static [u8]>,
+        &impl ReadableTable<&'static [u8], u64>,
+    ),
+    (key, is_fence): (&[u8], bool),
+    visit: impl FnOnce(Run<&[u8]>) -> Result<T>,
+) -> Result<T> {
+    let mut stored = None;
+    let found = guard(path, || {
+        // The checksums' tree is the smaller, so it is the quicker to search for a fence.
+        let (fence, sum) = match is_fence {
+            true => sums.get(key)?.map(|sum| (None, sum)),
+            false => sums
+                .upper_bound(Bound::Included(key))?
+                .peek_prev()?
+                .map(|(fence, sum)| (Some(fence), sum)),
         }
-        let run = Self::parse(fence, value).ok_or_else(|| chain.malformed(path))?;
-        if run.covers(key) { Ok(run) } else { Err(chain.damaged(path, "is missing")) }
+        .unzip();
+        let fence = fence.flatten();
+        let value = runs.get(fence.as_ref().map_or(key, |fence| fence.value()))?;
+        let (fence, value) = &*stored.insert((fence, value));
+        let fence = fence.as_ref().map_or(key, |fence| fence.value());
+        Ok(value.as_ref().zip(sum).map(|(value, sum)| (fence, value.value(), sum.value())))
+    })?;
+    let (fence, value, sum) = found.ok_or_else(|| chain.damaged(path, "is missing"))?;
+    if sum != chain.checksum(fence, value) {
+        return Err(chain.damaged(path, "fails its checksum"));
     }
+    let next = take_counted(&mut &*value).ok_or_else(|| chain.malformed(path))?;
+    let run = Run { fence, value, payload_start: 2 + next.len() };
+    if run.covers(key) { visit(run) } else { Err(chain.damaged(path, "is missing")) }
+}
 
-    pub(super) fn parse(fence: Vec<u8>, value: Vec<u8>) -> Option<Self> {
-        let payload_start = 2 + take_counted(&mut value.as_slice())?.len();
-        Some(Self { fence, value, payload_start })
+impl Run<&[u8]> {
+    pub(super) fn into_owned(self) -> Result<Run> {
+        Ok(Run {
+            fence: self.fence.to_vec(),
+            value: self.value.to_vec(),
+            payload_start: self.payload_start,
+        })
     }
+}
 
+impl<B: AsRef<[u8]>> Run<B> {
     pub fn next(&self) -> Option<&[u8]> {
-        Some(&self.value[2..self.payload_start]).filter(|next| !next.is_empty())
+        Some(&self.value.as_ref()[2..self.payload_start]).filter(|next| !next.is_empty())
     }
 
     pub fn payload(&self) -> &[u8] {
-        &self.value[self.payload_start..]
+        &self.value.as_ref()[self.payload_start..]
     }
 
     pub fn covers(&self, key: &[u8]) -> bool {
-        self.fence.as_slice() <= key && self.next().is_none_or(|next| key < next)
+        self.fence.as_ref() <= key && self.next().is_none_or(|next| key < next)
     }
 
     /// Its records, which must ascend strictly and lie within its range.

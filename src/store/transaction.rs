@@ -11,6 +11,7 @@ use super::chain::{Chain, Runs, Sums};
 use super::codec::{Codec, Entries, Postings, encode_header};
 use super::database::Store;
 use super::header::Header;
+use super::log;
 use super::run::{self, Run};
 use crate::Result;
 
@@ -51,6 +52,11 @@ impl Transaction {
         Ok(())
     }
 
+    /// Notes in the log, and in `header`, what the commit changes.
+    pub fn log(&self, header: &mut Header, touched: Option<&[u64]>) -> Result<()> {
+        guard(self.path(), || log::append(&self.inner, header, touched))
+    }
+
     pub fn commit(self, header: &Header) -> Result<()> {
         let value = run::value(None, |out| encode_header(header, out));
         self.open(Chain::Header)?.replace(&[], &[(Vec::new(), value)])?;
@@ -68,7 +74,9 @@ pub(super) struct OpenChain<'a> {
 
 impl OpenChain<'_> {
     pub fn run(&self, key: &[u8]) -> Result<Run> {
-        Run::covering(self.path, self.chain, &*self.runs, &*self.sums, key)
+        run::with_covering(self.path, self.chain, (&*self.runs, &*self.sums), (key, false), |run| {
+            run.into_owned()
+        })
     }
 
     /// Removes the runs at the `stale` fences and stores `fresh`, which are consecutive fences

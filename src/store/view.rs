@@ -8,12 +8,13 @@ use redb::{ReadOnlyTable, ReadTransaction, ReadableTable, TableError};
 
 use super::boundary::{Guarded, guard};
 use super::chain::{Chain, Runs, Sums};
-use super::codec::{Codec, Columns, Entries, Postings, decode_header};
+use super::codec::{Codec, Columns, Entries, Postings, decode_header, take_name};
 use super::database::Store;
 use super::header::Header;
-use super::run::Run;
+use super::log;
+use super::run::{Run, with_covering};
 use super::transaction::Transaction;
-use crate::{Error, Result};
+use crate::{Error, IdKind, Result};
 
 type Trees = (ReadOnlyTable<&'static [u8], &'static [u8]>, ReadOnlyTable<&'static [u8], u64>);
 
@@ -40,8 +41,8 @@ impl View {
         let path = store.path();
         let (runs, sums) = open_trees(path, &transaction, Chain::Header)?
             .ok_or_else(|| Error::NotAnIndex { path: path.to_owned() })?;
-        let run = Run::covering(path, Chain::Header, &runs, &sums, &[])?;
-        let header = decode_header(path, run.payload())?;
+        let decode = |run: Run<&[u8]>| decode_header(path, run.payload());
+        let header = with_covering(path, Chain::Header, (&runs, &sums), (&[], true), decode)?;
         let trees = (0..Chain::Postings(header.tables as usize).number()).map(|_| OnceLock::new());
         let source = Source::Committed { trees: trees.collect(), transaction };
         Ok(Self { header, source, store })
@@ -75,15 +76,33 @@ impl View {
         Ok(cell.get_or_init(|| trees))
     }
 
-    /// The run whose range holds `key`.
-    pub fn run(&self, chain: Chain, key: &[u8]) -> Result<Run> {
+    fn with_run<T>(
+        &self,
+        chain: Chain,
+        key: (&[u8], bool),
+        visit: impl FnOnce(Run<&[u8]>) -> Result<T>,
+    ) -> Result<T> {
         match &self.source {
             Source::Committed { trees, transaction } => {
                 let (runs, sums) = self.trees(chain, &trees[chain.number()], transaction)?;
-                Run::covering(self.path(), chain, runs, sums, key)
+                with_covering(self.path(), chain, (runs, sums), key, visit)
             }
-            Source::Uncommitted(transaction) => transaction.open(chain)?.run(key),
+            Source::Uncommitted(transaction) => {
+                let open = transaction.open(chain)?;
+                with_covering(self.path(), chain, (&*open.runs, &*open.sums), key, visit)
+            }
         }
+    }
+
+    /// The run whose range holds `key`.
+    pub fn run(&self, chain: Chain, key: &[u8]) -> Result<Run> {
+        self.with_run(chain, (key, false), |run| run.into_owned())
+    }
+
+    /// The cells of the entries that commits have touched since `earlier`, if the file knows them.
+    pub fn touched_since(&self, earlier: &Header) -> Result<Option<Vec<u64>>> {
+        let Source::Committed { transaction, .. } = &self.source else { return Ok(None) };
+        guard(self.path(), || log::touched_between(transaction, earlier, &self.header))
     }
 
     /// The records of the run that holds `place`, checked for order; `None` after the last run.
@@ -99,6 +118,22 @@ impl View {
         let records = run.records(self.path(), chain, codec)?;
         *place = run.next().map(<[u8]>::to_vec);
         Ok(Some(records))
+    }
+
+    /// Shows `visit` the records of each run of a chain, which must begin where the last one ended.
+    pub fn for_each_run<C: Codec>(
+        &self,
+        chain: Chain,
+        codec: C,
+        mut visit: impl FnMut(&[C::Cell]) -> Result<()>,
+    ) -> Result<()> {
+        let mut next = Some(chain.first_fence().to_vec());
+        while let Some(fence) = next {
+            let run = self.with_run(chain, (&fence, true), |run| run.into_owned())?;
+            visit(&run.records(self.path(), chain, codec)?)?;
+            next = run.next().map(<[u8]>::to_vec);
+        }
+        Ok(())
     }
 
     /// The range scan: shows `visit` the postings whose keys are in `range`, as positions in each
@@ -131,6 +166,25 @@ impl View {
         })
     }
 
+    /// Shows `visit` the text ids whose serials are in `range`.
+    pub fn scan_names(
+        &self,
+        range: RangeInclusive<u64>,
+        mut visit: impl FnMut(u64, &[u8]),
+    ) -> Result<()> {
+        let chain = Chain::NamesBySerial;
+        self.scan(chain, &range.start().to_be_bytes(), *range.end(), |mut payload| {
+            while !payload.is_empty() {
+                match take_name(&mut payload).ok_or_else(|| chain.malformed(self.path()))? {
+                    (serial, _) if serial > *range.end() => break,
+                    (serial, text) if serial >= *range.start() => visit(serial, text),
+                    _ => {}
+                }
+            }
+            Ok(())
+        })
+    }
+
     /// Visits the payloads from the run that holds `start` to the last whose fence starts with a
     /// number up to `last`.
     fn scan(
@@ -140,16 +194,41 @@ impl View {
         last: u64,
         mut visit: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
-        let mut run = self.run(chain, start)?;
+        // These chains' fences are one number or two.
+        let (mut key, mut is_fence) = ([0; 16], false);
+        let key = &mut key[..start.len()];
+        key.copy_from_slice(start);
         loop {
-            visit(run.payload())?;
-            match run.next() {
-                Some(next) if next[..next.len().min(8)] <= last.to_be_bytes()[..] => {
-                    run = self.run(chain, next)?;
+            let mut next = [0; 16];
+            let goes_on = self.with_run(chain, (key, is_fence), |run| {
+                visit(run.payload())?;
+                let Some(fence) = run.next() else { return Ok(false) };
+                if fence.len() != start.len() {
+                    return Err(chain.malformed(self.path()));
                 }
-                _ => return Ok(()),
+                next[..fence.len()].copy_from_slice(fence);
+                Ok(fence[..8] <= last.to_be_bytes()[..])
+            })?;
+            if !goes_on {
+                return Ok(());
+            }
+            key.copy_from_slice(&next[..start.len()]);
+            is_fence = true;
+        }
+    }
+
+    /// The mean length of a few text ids, as a hint; 0 with number ids.
+    pub fn usual_name_bytes(&self) -> Result<usize> {
+        let (mut count, mut bytes) = (0, 0);
+        for quarter in (0..4).filter(|_| self.header.ids == IdKind::Text) {
+            let serial = self.header.next_serial / 3 * quarter;
+            let run = self.run(Chain::NamesBySerial, &serial.to_be_bytes())?;
+            let mut payload = run.payload();
+            while let Some((_, text)) = take_name(&mut payload) {
+                (count, bytes) = (count + 1, bytes + text.len());
             }
         }
+        Ok(bytes / count.max(1))
     }
 
     /// The first serial of each run of the entries chain. Unverified, so good only as a hint.

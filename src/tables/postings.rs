@@ -21,23 +21,28 @@ impl State {
     ) -> Result<()> {
         let (mut current, last) = (u64::from(*prefixes.start()), u64::from(*prefixes.end()));
         let keys = current << (64 - bits)..=last << (64 - bits) | u64::MAX >> bits;
-        let mut builder = BucketBuilder::with_capacity(256);
-        let mut postings: Vec<Posting> = Vec::with_capacity(256);
+        let mut builder = BucketBuilder::default();
+        let usual = (self.entries() >> bits).min(1 << 16) as usize;
+        let mut postings: Vec<Posting> = Vec::with_capacity(usual + usual / 2);
         let mut finish_before = |end: u64, postings: &mut Vec<Posting>| {
             let mut rest = postings.as_slice();
             while current < end.min(last + 1) {
-                let count =
-                    rest.iter().take_while(|posting| posting.key >> (64 - bits) == current).count();
+                let count = rest.partition_point(|posting| posting.key >> (64 - bits) <= current);
                 let (own, later) = rest.split_at(count);
-                self.add_items(&mut builder, bits, own)?;
-                visit(current as u32, builder.finish())?;
+                match builder.plain(bits, own) {
+                    Some(words) => visit(current as u32, words)?,
+                    None => {
+                        self.add_items(&mut builder, own)?;
+                        visit(current as u32, builder.finish(bits))?
+                    }
+                }
                 (rest, current) = (later, current + 1);
             }
             postings.drain(..postings.len() - rest.len());
             Ok(())
         };
         self.view.scan_postings(table, keys, |run, positions| {
-            postings.extend(positions.map(|position| Posting::at(run, position)));
+            Posting::extend(&mut postings, run, positions);
             finish_before(postings.last().map_or(0, |last| last.key >> (64 - bits)), &mut postings)
         })?;
         finish_before(last + 1, &mut postings)
@@ -45,22 +50,14 @@ impl State {
 
     /// Folds equal fingerprints into one item, so that a value repeated a million times costs a
     /// search no more than one that is not.
-    fn add_items(
-        &self,
-        builder: &mut BucketBuilder,
-        bits: u32,
-        postings: &[Posting],
-    ) -> Result<()> {
-        if builder.try_push_plain(bits, postings) {
-            return Ok(());
-        }
+    fn add_items(&self, builder: &mut BucketBuilder, postings: &[Posting]) -> Result<()> {
         let words = self.width().words();
         for same_key in postings.chunk_by(|a, b| a.key == b.key) {
             let (key, serials) = (same_key[0].key, same_key.iter().map(|posting| posting.serial));
             if self.ring().keys_are_whole() || same_key.len() == 1 {
-                builder.push(key, bits, serials);
+                builder.push(key, serials);
             } else if same_key.len() < LEAST_TO_GROUP {
-                serials.for_each(|serial| builder.push(key, bits, [serial].into_iter()));
+                serials.for_each(|serial| builder.push(key, [serial].into_iter()));
             } else {
                 let mut fingerprints = vec![0; same_key.len() * words];
                 for (serial, fingerprint) in serials.clone().zip(fingerprints.chunks_mut(words)) {
@@ -69,7 +66,7 @@ impl State {
                 let mut entries: Vec<_> = fingerprints.chunks(words).zip(serials).collect();
                 entries.sort_unstable();
                 for equal in entries.chunk_by(|a, b| a.0 == b.0) {
-                    builder.push(key, bits, equal.iter().map(|entry| entry.1));
+                    builder.push(key, equal.iter().map(|entry| entry.1));
                 }
             }
         }

@@ -1,37 +1,114 @@
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::bucket::Bucket;
 use super::state::State;
-use crate::cache::Cache;
-use crate::{Result, parallel};
+use crate::cache::{Kind, NAME_GROUP};
+use crate::mapping::Admission;
+use crate::{IdKind, Result, parallel};
+
+/// Where keys are whole and the entries take more than this, the tables answer all but queries for
+/// thousands of hits, and a copy of the entries would be a fifth of the cache lying idle.
+const MOST_IDLE_BYTES: usize = 32 << 20;
+/// Groups of names in a unit of work.
+const GROUPS: u64 = 256;
+
+/// Evicts what the arena held before, but stops before it would evict its own work.
+struct Preloader<'a> {
+    state: &'a State,
+    threads: usize,
+    loaded_bytes: AtomicUsize,
+}
 
 impl State {
     /// Fills the cache, as far as the budget allows.
     pub fn preload(&self, threads: usize) -> Result<()> {
+        let preloader = Preloader { state: self, threads, loaded_bytes: AtomicUsize::new(0) };
         // Wide fingerprints are mostly scanned, so their chunks have first call on the room.
-        if self.width().bits() > 256 {
-            self.preload_chunks(threads)?;
+        let is_scanned = self.width().bits() > 256 || self.ring().tables() == 0;
+        let is_idle =
+            self.ring().keys_are_whole() && self.cache.layout.bytes(Kind::Chunk) > MOST_IDLE_BYTES;
+        if is_scanned {
+            preloader.chunks()?;
         }
-        self.preload_buckets(threads)?;
-        self.preload_chunks(threads)
+        preloader.buckets()?;
+        if !is_scanned && !is_idle {
+            preloader.chunks()?;
+        }
+        if self.view.header.ids == IdKind::Text {
+            preloader.names()?;
+        }
+        self.review_coldness();
+        Ok(())
+    }
+}
+
+impl Preloader<'_> {
+    /// Counts an item, and returns whether it fits.
+    fn admits(&self, words: &[u64]) -> bool {
+        self.loaded_bytes.fetch_add(8 + size_of_val(words), Ordering::Relaxed);
+        self.has_room()
     }
 
-    fn preload_buckets(&self, threads: usize) -> Result<()> {
-        let Cache { layout, arena, .. } = &*self.cache;
-        let ranges = self.ranges(|table| layout.prefix_bits(table));
-        let fill = |unit: usize| {
+    fn has_room(&self) -> bool {
+        self.loaded_bytes.load(Ordering::Relaxed) < self.state.cache.usable_bytes()
+    }
+
+    fn run(&self, units: usize, fill: impl Fn(usize) -> Result<()> + Sync) -> Result<()> {
+        parallel::map(self.threads, units, |unit| if self.has_room() { fill(unit) } else { Ok(()) })
+            .map(drop)
+    }
+
+    /// Does nothing if the slot has the item already.
+    fn put(&self, slot: usize, words: &[u64], head: usize) {
+        let pinned = self.state.cache.slots.pin();
+        if self.admits(words) && pinned.get(slot).is_none_or(|held| held[0] != words[0]) {
+            pinned.put(slot, words, head, Admission::Evicting);
+        }
+    }
+
+    /// Whether all `slots` are filled, and if so counts them.
+    fn skips(&self, mut slots: impl Iterator<Item = usize> + Clone) -> bool {
+        let pinned = self.state.cache.slots.pin();
+        let are_filled = slots.clone().all(|slot| pinned.has(slot));
+        are_filled && slots.all(|slot| pinned.get(slot).is_some_and(|words| self.admits(words)))
+    }
+
+    fn buckets(&self) -> Result<()> {
+        let layout = &self.state.cache.layout;
+        let ranges = self.state.ranges(|table| layout.prefix_bits(table));
+        self.run(ranges.len(), |unit| {
             let (table, prefixes) = ranges[unit].clone();
-            let is_cached = |prefix| arena.get(layout.bucket_slot(table, prefix)).is_some();
-            if !self.has_room() || prefixes.clone().all(is_cached) {
+            if self.skips(prefixes.clone().map(|prefix| layout.bucket_slot(table, prefix))) {
                 return Ok(());
             }
-            self.read_buckets(table, layout.prefix_bits(table), prefixes, |prefix, words| {
-                arena.put(layout.bucket_slot(table, prefix), words);
+            self.state.read_buckets(table, layout.prefix_bits(table), prefixes, |prefix, words| {
+                self.put(layout.bucket_slot(table, prefix), words, Bucket::new(words).head_words());
                 Ok(())
             })
-        };
-        parallel::map(threads, ranges.len(), fill).map(drop)
+        })
     }
 
-    fn preload_chunks(&self, threads: usize) -> Result<()> {
-        let fill = |chunk| if self.has_room() { self.chunk(chunk).map(drop) } else { Ok(()) };
-        parallel::map(threads, self.chunk_starts()?.len(), fill).map(drop)
+    fn chunks(&self) -> Result<()> {
+        self.run(self.state.chunk_starts()?.len(), |chunk| {
+            let slot = self.state.cache.layout.chunk_slot(chunk);
+            if !self.skips([slot].into_iter()) {
+                self.put(slot, self.state.read_chunk(chunk)?.words(), 0);
+            }
+            Ok(())
+        })
+    }
+
+    fn names(&self) -> Result<()> {
+        // The chunks' starts follow the serials that are in use, however sparse those are.
+        let mut starts = Vec::from_iter(
+            self.state.chunk_starts()?.iter().map(|start| start / NAME_GROUP / GROUPS * GROUPS),
+        );
+        starts.dedup();
+        self.run(starts.len(), |unit| {
+            let last = starts.get(unit + 1).map_or(u64::MAX / NAME_GROUP, |next| next - 1);
+            self.state.read_names(starts[unit]..=last, |words| {
+                self.put(self.state.cache.layout.name_slot(words[0]), words, 0)
+            })
+        })
     }
 }

@@ -5,19 +5,30 @@ use std::rc::Rc;
 
 use super::bucket::{Bucket, PartialKey};
 use super::chunk::Chunk;
-use super::state::State;
+use super::names::NameReader;
+use super::state::{Coldness, State};
 use crate::Result;
-use crate::cache::chunk_of;
+use crate::cache::{Kind, chunk_of};
 use crate::kernel::Pattern;
+use crate::mapping::{Admission, PinnedSlots};
 use crate::ring::Ring;
 
-/// A miss reads a whole run anyway, so it fills the buckets of about this many postings.
-const FILL_POSTINGS: u64 = 400;
+/// While there is room, a miss fills the buckets of about this many postings: at first half a run,
+/// which it has to read anyway, and more once it seems that all will be wanted.
+const FILL_POSTINGS: [u64; 2] = [200, 1600];
 
-/// Serves one query or batch. What it hands out stays valid for as long as it lives, whether that
-/// came from the cache or from the file.
+/// Serves one query or batch.
+#[derive(Clone, Copy)]
 pub(crate) struct Reader<'a> {
     state: &'a State,
+}
+
+/// Serves a short stretch of a search, since it holds up eviction. What it hands out stays valid
+/// for as long as it lives, whether that came from the cache or from the file.
+pub(crate) struct Pinned<'a> {
+    state: &'a State,
+    slots: PinnedSlots<'a>,
+    admission: Admission,
 }
 
 /// Keeps a bucket in memory. Clones are cheap.
@@ -72,64 +83,36 @@ impl<'a> Reader<'a> {
         self.state.cache.layout.prefix_bits(table)
     }
 
-    /// The part of the index that is slow to read because it does not fit in memory, from 0 to 1.
-    pub fn cold_share(&self) -> f64 {
-        let cache = &self.state.cache;
-        (1.0 - cache.arena.capacity_bytes() as f64 / cache.layout.full_bytes() as f64).max(0.0)
+    #[inline]
+    pub fn coldness(&self) -> Coldness {
+        self.state.coldness()
     }
 
+    /// For probes that lie all over the tables.
     #[inline]
-    pub fn bucket(&self, table: usize, prefix: u32) -> Result<PinnedBucket<'_>> {
-        match self.cached(table, prefix) {
-            Some(words) => Ok(PinnedBucket(Words::Cached(words))),
-            None => self.fill(table, prefix).map(PinnedBucket),
+    pub fn pin(&self) -> Pinned<'a> {
+        Pinned {
+            state: self.state,
+            slots: self.state.cache.slots.pin(),
+            admission: Admission::Evicting,
         }
     }
 
+    /// For a part of a pass over whole tables.
     #[inline]
-    fn cached(&self, table: usize, prefix: u32) -> Option<&[u64]> {
-        self.state.cache.arena.get(self.state.cache.layout.bucket_slot(table, prefix))
+    pub fn pin_for_pass(&self) -> Pinned<'a> {
+        Pinned { admission: self.state.admission_in_a_pass(Kind::Bucket), ..self.pin() }
     }
 
-    #[cold]
-    fn fill(&self, table: usize, wanted: u32) -> Result<Words<'_>> {
-        let (cache, bits) = (&self.state.cache, self.prefix_bits(table));
-        let buckets = ((FILL_POSTINGS << bits) / self.entries().max(1)).clamp(1, 256);
-        let neighbours = if self.state.has_room() { (1 << buckets.ilog2()) - 1 } else { 0 };
-        let mut found = Words::Cached(&[]);
-        let prefixes = wanted & !neighbours..=wanted | neighbours;
-        self.state.read_buckets(table, bits, prefixes, |prefix, words| {
-            let stored = cache.arena.put(cache.layout.bucket_slot(table, prefix), words);
-            if prefix == wanted {
-                found = stored.map_or_else(|| Words::Uncached(words.into()), Words::Cached);
-            }
-            Ok(())
-        })?;
-        Ok(found)
+    /// For an index with text ids.
+    pub fn names(&self) -> NameReader<'a> {
+        NameReader::new(self.state)
     }
 
-    /// The first of four hints that a bucket will be wanted. Each starts a load from memory that
-    /// the next one needs, so they pay only with other work between them.
-    #[inline]
-    pub fn prefetch_address(&self, table: usize, prefix: u32) {
-        self.state.cache.arena.prefetch_slot(self.state.cache.layout.bucket_slot(table, prefix));
-    }
-
-    #[inline]
-    pub fn prefetch_pages(&self, table: usize, prefix: u32) {
-        self.cached(table, prefix).into_iter().for_each(Bucket::prefetch_ends);
-    }
-
-    #[inline]
-    pub fn prefetch_head(&self, table: usize, prefix: u32) {
-        self.cached(table, prefix).into_iter().for_each(Bucket::prefetch);
-    }
-
-    #[inline]
-    pub fn prefetch_cells(&self, table: usize, prefix: u32, pattern: &Pattern) {
-        if let Some(words) = self.cached(table, prefix) {
-            Bucket::new(words).prefetch_cells(pattern);
-        }
+    /// The end of the stretch of serials around `serial` that sort as their text ids do, if any.
+    pub fn end_of_sorted(&self, serial: u64) -> Option<u64> {
+        let header = &self.state.view.header;
+        header.sorted_stretch(serial).map(|stretch| header.sorted_serials[stretch].end)
     }
 
     /// Splits each table into ranges of `bits(table)`-bit prefixes, as units of parallel work.
@@ -164,9 +147,76 @@ impl<'a> Reader<'a> {
     pub fn all_chunks(&self) -> Result<Range<usize>> {
         self.chunks(0..=u64::MAX)
     }
+}
+
+impl Pinned<'_> {
+    #[inline]
+    fn slot(&self, table: usize, prefix: u32) -> usize {
+        self.state.cache.layout.bucket_slot(table, prefix)
+    }
+
+    #[inline]
+    pub fn bucket(&self, table: usize, prefix: u32) -> Result<PinnedBucket<'_>> {
+        match self.slots.get(self.slot(table, prefix)) {
+            Some(words) => Ok(PinnedBucket(Words::Cached(words))),
+            None => self.fill(table, prefix).map(PinnedBucket),
+        }
+    }
+
+    #[cold]
+    fn fill(&self, table: usize, wanted: u32) -> Result<Words<'_>> {
+        let (state, bits) = (self.state, self.state.cache.layout.prefix_bits(table));
+        let is_filling_up = state.note_miss() > (state.ring().tables() << bits) / 4;
+        let buckets = ((FILL_POSTINGS[usize::from(is_filling_up)] << bits)
+            / state.entries().max(1))
+        .clamp(1, 256);
+        let has_room = || state.cache.slots.arena().free_bytes() > 64 << 10;
+        let neighbours = if buckets > 1 && has_room() { (1 << buckets.ilog2()) - 1 } else { 0 };
+        let mut found = Words::Cached(&[]);
+        state.read_buckets(
+            table,
+            bits,
+            wanted & !neighbours..=wanted | neighbours,
+            |prefix, words| {
+                let (slot, head) = (self.slot(table, prefix), Bucket::new(words).head_words());
+                if prefix == wanted {
+                    let stored = self.slots.put(slot, words, head, self.admission);
+                    found = stored.map_or_else(|| Words::Uncached(words.into()), Words::Cached);
+                } else if !self.slots.has(slot) {
+                    self.slots.put(slot, words, head, Admission::IfRoom);
+                }
+                Ok(())
+            },
+        )?;
+        Ok(found)
+    }
+
+    /// The first of four hints that a bucket will be wanted. Each starts a load from memory that
+    /// the next one needs, so they pay only with other work between them.
+    #[inline]
+    pub fn prefetch_address(&self, table: usize, prefix: u32) {
+        self.slots.prefetch_slot(self.slot(table, prefix));
+    }
+
+    #[inline]
+    pub fn prefetch_pages(&self, table: usize, prefix: u32) {
+        self.slots.prefetch_ends(self.slot(table, prefix));
+    }
+
+    #[inline]
+    pub fn prefetch_head(&self, table: usize, prefix: u32) {
+        self.slots.prefetch_head(self.slot(table, prefix));
+    }
+
+    #[inline]
+    pub fn prefetch_cells(&self, table: usize, prefix: u32, pattern: &Pattern) {
+        if let Some(words) = self.slots.get(self.slot(table, prefix)) {
+            Bucket::new(words).prefetch_cells(pattern);
+        }
+    }
 
     #[inline]
     pub fn chunk(&self, chunk: usize) -> Result<Chunk<'_>> {
-        self.state.chunk(chunk)
+        self.state.chunk(&self.slots, chunk)
     }
 }

@@ -1,5 +1,6 @@
 //! The library, through its public API.
 
+mod caching;
 mod cases;
 mod compatibility;
 mod damage;
@@ -13,6 +14,7 @@ mod model;
 mod pairs;
 mod reference;
 mod search;
+mod small_writes;
 mod space;
 #[cfg(feature = "text")]
 mod text;

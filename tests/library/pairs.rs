@@ -152,3 +152,35 @@ fn a_million_equal_fingerprints_cluster_in_linear_time() {
     a_million_equal_are_one_cluster::<u64>();
     a_million_equal_are_one_cluster::<u128>();
 }
+
+/// Distinct values that differ in a few places only, in groups of all sizes.
+fn crowds_equal_brute_force<F: Bits>(places: &[u32]) {
+    let mut rng = Rng::with_seed(12);
+    for free_bits in [11, 14, 18] {
+        let value = |_| {
+            let mut bytes = [0; 32];
+            for place in places.iter().take(free_bits).filter(|_| rng.bool()) {
+                bytes[*place as usize / 8] |= 1 << (place % 8);
+            }
+            F::from_bytes(bytes)
+        };
+        let model = model_of::<u64, F>((0..900).map(value));
+        let (index, _folder) = index_of(&model, &Options::new());
+        let view = index.snapshot().unwrap().with_plan(Plan::Tables);
+        for radius in [1, 2, 4] {
+            let mut pairs = all_pairs(&model, &model, radius);
+            pairs.retain(|(a, b, _)| a < b);
+            assert_eq!(view.clusters(radius).unwrap(), connected(&pairs));
+            pairs.retain(|(a, b, _)| a % 3 > 0 && b % 3 > 0);
+            let some = view.query().radius(radius).filter(|id| id % 3 > 0);
+            assert_eq!(some.clusters().unwrap(), connected(&pairs));
+        }
+    }
+}
+
+#[test]
+fn crowds_of_distinct_values_are_connected_exactly() {
+    crowds_equal_brute_force::<u64>(&Vec::from_iter(0..18));
+    crowds_equal_brute_force::<u64>(&Vec::from_iter([63, 47, 31].into_iter().chain(0..15)));
+    crowds_equal_brute_force::<[u8; 32]>(&Vec::from_iter((0..18).map(|bit| bit * 5)));
+}

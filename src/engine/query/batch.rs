@@ -71,14 +71,14 @@ impl AnyQuery<'_> {
     }
 
     pub(crate) fn flat_hits<I: FromAnyId>(&self, queries: &[u64]) -> Result<Hits<I>> {
-        let view = &self.snapshot.state.view;
+        let state = &self.snapshot.state;
         let collect = |part: &mut Hits<I>, _, hits: &[Hit]| {
-            if view.header.ids == IdKind::Number {
+            if state.view.header.ids == IdKind::Number {
                 part.push(
                     hits.iter().map(|hit| (hit.distance, I::from_any_id(AnyId::Number(hit.id)))),
                 );
             } else {
-                let hits = ids::name_hits(view, hits.to_vec(), self.k)?;
+                let hits = ids::name_hits(state, hits.to_vec(), self.k)?;
                 part.push(hits.into_iter().map(|hit| (hit.distance, hit.id)));
             }
             Ok(())
@@ -91,7 +91,7 @@ impl AnyQuery<'_> {
     /// A list for each query. They are made on the workers' threads, since that takes a while.
     pub(crate) fn nested_hits<I: FromAnyId>(&self, queries: &[u64]) -> Result<Vec<Vec<Hit<I>>>> {
         let collect = |part: &mut Vec<_>, _, hits: &[Hit]| {
-            part.push(ids::name_hits(&self.snapshot.state.view, hits.to_vec(), self.k)?);
+            part.push(ids::name_hits(&self.snapshot.state, hits.to_vec(), self.k)?);
             Ok(())
         };
         let parts = self.run_batch(queries, self.k, &self.meter_for(queries), Vec::new, collect)?;

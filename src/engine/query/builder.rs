@@ -8,7 +8,7 @@ use crate::engine::ids;
 use crate::engine::snapshot::AnySnapshot;
 use crate::id::FromAnyId;
 use crate::progress::{Meter, Observer, Progress, Stage};
-use crate::search::{Filter, Goal, Planner, Searcher, Workload};
+use crate::search::{Filter, Goal, Planner, Planners, Searcher, Workload};
 use crate::tables::Reader;
 use crate::{AnyId, Hit, IdRef, Result, Stats};
 
@@ -21,8 +21,8 @@ pub struct AnyQuery<'a> {
     pub(super) radius: u32,
     pub(super) observer: Option<Box<Observer<'a>>>,
     conditions: Conditions<'a>,
-    /// Worked out at the first run, with a planner for single queries.
-    selection: OnceLock<(Selection, Planner)>,
+    /// Worked out at the first run, with the planners for single queries.
+    selection: OnceLock<(Selection, Planners)>,
 }
 
 impl AnySnapshot {
@@ -108,7 +108,7 @@ impl<'a> AnyQuery<'a> {
 
     pub(crate) fn explain_words<I: FromAnyId>(&self, query: &[u64]) -> Result<Explained<I>> {
         let (hits, stats) = self.answer(query, self.k)?;
-        Ok((ids::name_hits(&self.snapshot.state.view, hits, self.k)?, stats))
+        Ok((ids::name_hits(&self.snapshot.state, hits, self.k)?, stats))
     }
 
     pub(crate) fn explain_entry<I: FromAnyId>(&self, id: IdRef) -> Result<Option<Explained<I>>> {
@@ -116,12 +116,13 @@ impl<'a> AnyQuery<'a> {
         let mut fingerprint = vec![0; state.width().words()];
         let Some(own) = ids::find(state, id, &mut fingerprint)? else { return Ok(None) };
         let (hits, stats) = self.answer(&fingerprint, self.k.saturating_add(1))?;
-        Ok(Some((ids::name_neighbours(&state.view, hits, own, self.k)?, stats)))
+        Ok(Some((ids::name_neighbours(state, hits, own, self.k)?, stats)))
     }
 
     fn answer(&self, query: &[u64], limit: usize) -> Result<Explained<u64>> {
         let (filter, reader) = (self.id_filter()?, &Reader::new(&self.snapshot.state));
-        let planner = self.selection.get().map_or(&*self.snapshot.planner, |(_, planner)| planner);
+        let planner =
+            self.selection.get().map_or(&*self.snapshot.planners, |(_, own)| own).current(reader);
         let goal = &self.goal(limit, &filter);
         Searcher { reader, planner, goal, meter: &self.meter(1) }.answer(query)
     }
@@ -130,7 +131,7 @@ impl<'a> AnyQuery<'a> {
         Meter::new(self.observer.as_deref(), Stage::Searching, Some(queries))
     }
 
-    pub(super) fn goal<'f>(&self, limit: usize, filter: &'f Option<IdFilter>) -> Goal<'f> {
+    pub(super) fn goal<'f>(&'f self, limit: usize, filter: &'f Option<IdFilter>) -> Goal<'f> {
         let filter = filter.as_ref().map(|filter| filter as &dyn Filter);
         Goal { filter, ..ids::goal(&self.snapshot.state, limit, self.radius) }
     }
@@ -140,14 +141,15 @@ impl<'a> AnyQuery<'a> {
         if self.conditions.is_empty() {
             return Ok(None);
         }
-        let AnySnapshot { state, shared, .. } = &self.snapshot;
+        let AnySnapshot { state, shared, planners, .. } = &self.snapshot;
         let (selection, _) = match self.selection.get() {
             Some(known) => known,
             None => {
                 let selection = Selection::new(&self.conditions, state, shared.options.memory)?;
-                let reader = &Reader::new(state);
-                let planner = self.snapshot.planner_for(reader, selection.workload(reader, 1)?);
-                self.selection.get_or_init(|| (selection, planner))
+                let workload = selection.workload(&Reader::new(state), 1)?;
+                self.selection.get_or_init(|| {
+                    (selection, Planners::new(planners.kernel, planners.plan, workload))
+                })
             }
         };
         Ok(Some(IdFilter { state, conditions: &self.conditions, selection }))

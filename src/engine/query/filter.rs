@@ -9,7 +9,7 @@ use crate::engine::id_range::IdRange;
 use crate::engine::ids::check_kind;
 use crate::search::{Filter, Scope, Workload};
 use crate::store::{Chain, NameCursor, Names, View};
-use crate::tables::{Chunk, ChunkBuilder, Reader, State};
+use crate::tables::{Chunk, ChunkBuilder, NameReader, Reader, State};
 use crate::{IdKind, IdRef, Result};
 
 /// Looking up one text id takes as long as reading this many in order.
@@ -149,16 +149,14 @@ impl IdFilter<'_> {
         if name_lookups.fetch_add(1, Ordering::Relaxed) < self.state.entries() / NAMES_PER_LOOKUP {
             return Ok(self
                 .conditions
-                .accept(IdRef::Text(&NameCursor::new(view).text_of(serial)?)));
+                .accept(IdRef::Text(NameReader::new(self.state).text_of(serial)?)));
         }
-        let (mut serials, mut place) =
-            (Vec::new(), Some(Chain::NamesBySerial.first_fence().to_vec()));
-        while let Some(names) =
-            view.next_records(Chain::NamesBySerial, Names::<false>, &mut place)?
-        {
+        let mut serials = Vec::new();
+        view.for_each_run(Chain::NamesBySerial, Names::<false>, |names| {
             let names = names.iter().filter(|name| self.conditions.accept(IdRef::Text(&name.text)));
             serials.extend(names.map(|name| name.serial));
-        }
+            Ok(())
+        })?;
         Ok(accepted.get_or_init(|| SerialSet::new(serials)).contains(serial))
     }
 

@@ -49,12 +49,7 @@ impl<'a, I: FromAnyId> Graph<'a, I> {
         }
         let AnyQuery { snapshot, k, .. } = &self.query;
         let collect = |part: &mut Vec<_>, position: usize, hits: &[Hit]| {
-            part.push(ids::name_neighbours(
-                &snapshot.state.view,
-                hits.to_vec(),
-                serials[position],
-                *k,
-            )?);
+            part.push(ids::name_neighbours(&snapshot.state, hits.to_vec(), serials[position], *k)?);
             Ok(())
         };
         let meter = self.query.meter(snapshot.len()).starting_at(self.done);

@@ -51,7 +51,7 @@ impl AnyQuery<'_> {
         })?;
         let members = std::mem::take(&mut *lock(&groups)).into_members();
         let mut clusters = Vec::from_iter(members.iter().map(|_| Vec::new()));
-        let mut namer = Namer::new(&self.snapshot.state.view);
+        let mut namer = Namer::new(&self.snapshot.state);
         for (serial, label) in members {
             clusters[label].push(namer.id_of::<I>(serial)?);
         }
@@ -159,8 +159,7 @@ impl AnyQuery<'static> {
             let own = (&self.snapshot, &self.snapshot);
             let (left, right) = sides.as_ref().map_or(own, |sides| (&sides.left, &sides.right));
             self.join(sides.as_ref(), false, &|links| {
-                let (mut left, mut right) =
-                    (Namer::new(&left.state.view), Namer::new(&right.state.view));
+                let (mut left, mut right) = (Namer::new(&left.state), Namer::new(&right.state));
                 let name = |Link { a, b, distance }| {
                     let mut pair = Pair { a: left.id_of(a)?, b: right.id_of(b)?, distance };
                     arrange(&mut pair);

@@ -1,4 +1,4 @@
-//! The fields of the header that follow its version.
+//! The fields of the header that every version has, after its number.
 //!
 //! ```text
 //! bits: u16 | tables: u8 | text ids: u8 | has highest id: u8 | highest id: u64 |
@@ -19,15 +19,15 @@ pub fn encode(header: &Header, out: &mut Vec<u8>) {
     put_counted(header.recipe.as_deref().unwrap_or_default().as_bytes(), out);
 }
 
-pub fn decode(version: Version, mut bytes: &[u8]) -> Option<Header> {
-    let width = Width::checked(u16::from_le_bytes(take(&mut bytes)?).into())?;
-    let [tables, text_ids @ 0..=1, has_highest @ 0..=1] = take(&mut bytes)? else {
+pub fn decode(version: Version, bytes: &mut &[u8]) -> Option<Header> {
+    let width = Width::checked(u16::from_le_bytes(take(bytes)?).into())?;
+    let [tables, text_ids @ 0..=1, has_highest @ 0..=1] = take(bytes)? else {
         return None;
     };
-    let mut number = || take(&mut bytes).map(u64::from_le_bytes);
+    let mut number = || take(bytes).map(u64::from_le_bytes);
     let (highest, commit, entries, next_serial) = (number()?, number()?, number()?, number()?);
-    let recipe = str::from_utf8(take_counted(&mut bytes)?).ok()?;
-    let header = Header {
+    let recipe = str::from_utf8(take_counted(bytes)?).ok()?;
+    Some(Header {
         version,
         width,
         tables: tables.into(),
@@ -37,6 +37,7 @@ pub fn decode(version: Version, mut bytes: &[u8]) -> Option<Header> {
         highest_id: (has_highest == 1).then_some(highest),
         next_serial,
         recipe: (!recipe.is_empty()).then(|| recipe.to_owned()),
-    };
-    (bytes.is_empty() && header.is_within_limits()).then_some(header)
+        sorted_serials: Vec::new(),
+        log: Default::default(),
+    })
 }

@@ -1,6 +1,7 @@
 //! The records of a table.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable, must_cast_slice};
 
@@ -17,9 +18,12 @@ pub(crate) struct Posting {
 }
 
 impl Posting {
-    #[inline]
-    pub fn at(columns: &Columns, position: usize) -> Self {
-        Self { key: columns.get(0, position), serial: columns.get(1, position) }
+    /// Appends those at `positions` in a run.
+    pub fn extend(postings: &mut Vec<Self>, run: &Columns, positions: Range<usize>) {
+        postings.extend(
+            positions
+                .map(|position| Self { key: run.get(0, position), serial: run.get(1, position) }),
+        );
     }
 }
 
@@ -62,6 +66,8 @@ impl Codec for Postings {
 
     fn decode(self, payload: &[u8]) -> Option<Vec<Posting>> {
         let columns = Self::parse(payload)?;
-        Some((0..columns.len()).map(|position| Posting::at(&columns, position)).collect())
+        let mut postings = Vec::new();
+        Posting::extend(&mut postings, &columns, 0..columns.len());
+        Some(postings)
     }
 }

@@ -6,7 +6,7 @@ use super::metadata;
 use crate::Width;
 use crate::store::header::{Header, Version};
 
-pub fn decode_header(fields: &[u8]) -> Option<Header> {
+pub fn decode_header(fields: &mut &[u8]) -> Option<Header> {
     let is_allowed =
         |header: &Header| matches!(header.width.bits(), 64 | 128 | 256) && header.tables > 0;
     metadata::decode(Version::One, fields).filter(is_allowed)

@@ -18,8 +18,22 @@ use crate::width::{bytes_to_words, words_to_bytes};
 /// With this many entries in a run, at most a thirtieth of it is left empty.
 const LEAST_RUN_ENTRIES: usize = 30;
 
-pub fn decode_header(fields: &[u8]) -> Option<Header> {
-    metadata::decode(Version::Two, fields)
+// the common fields | log digest: u64 | log bytes: u64 | start: u64, end: u64 of each sorted stretch
+pub fn encode_header(header: &Header, out: &mut Vec<u8>) {
+    metadata::encode(header, out);
+    let ends = header.sorted_serials.iter().flat_map(|stretch| [stretch.start, stretch.end]);
+    out.extend(
+        [header.log.digest, header.log.bytes].into_iter().chain(ends).flat_map(u64::to_le_bytes),
+    );
+}
+
+pub fn decode_header(fields: &mut &[u8]) -> Option<Header> {
+    let mut header = metadata::decode(Version::Two, fields)?;
+    let mut pair =
+        || take::<16>(fields).map(|bytes| bytemuck::cast::<_, [u64; 2]>(bytes).map(u64::from_le));
+    [header.log.digest, header.log.bytes] = pair()?;
+    header.sorted_serials.extend(std::iter::from_fn(pair).map(|[start, end]| start..end));
+    Some(header)
 }
 
 pub fn entry_run_bytes(width: Width) -> usize {

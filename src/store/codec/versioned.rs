@@ -10,19 +10,23 @@ use crate::{Error, Result, Width};
 
 pub fn encode_header(header: &Header, out: &mut Vec<u8>) {
     out.extend((header.version as u32).to_le_bytes());
-    metadata::encode(header, out);
+    match header.version {
+        Version::One => metadata::encode(header, out),
+        Version::Two => v2::encode_header(header, out),
+    }
 }
 
 pub fn decode_header(path: &Path, mut payload: &[u8]) -> Result<Header> {
     let header = match take(&mut payload).map(u32::from_le_bytes) {
         None | Some(0) => None,
-        Some(1) => v1::decode_header(payload),
-        Some(2) => v2::decode_header(payload),
+        Some(1) => v1::decode_header(&mut payload),
+        Some(2) => v2::decode_header(&mut payload),
         Some(found) => {
             let supported = Version::NEWEST as u32;
             return Err(Error::NewerFormat { path: path.into(), found, supported });
         }
     };
+    let header = header.filter(|header| payload.is_empty() && header.is_within_limits());
     header.ok_or_else(|| Error::damaged(path, "its metadata is malformed"))
 }
 

@@ -9,19 +9,19 @@ use super::zeros::map_zeros;
 const LEAST_MAPPED_BYTES: usize = 4 << 20;
 
 /// An array of atomics that start at 0.
-pub enum Slots {
+pub enum Atomics {
     Heap(Box<[AtomicU64]>),
     Mapped(MmapRaw),
 }
 
-impl Slots {
+impl Atomics {
     pub fn new(count: usize) -> Self {
         let map = (8 * count >= LEAST_MAPPED_BYTES).then(|| map_zeros(8 * count)).flatten();
         map.map_or_else(|| Self::Heap(bytemuck::zeroed_slice_box(count)), Self::Mapped)
     }
 }
 
-impl Deref for Slots {
+impl Deref for Atomics {
     type Target = [AtomicU64];
 
     #[inline]
@@ -37,7 +37,7 @@ impl Deref for Slots {
     }
 }
 
-impl Clone for Slots {
+impl Clone for Atomics {
     fn clone(&self) -> Self {
         let copy = Self::new(self.len());
         for (copy, slot) in copy.iter().zip(self.iter()) {
@@ -54,7 +54,7 @@ mod tests {
     #[test]
     fn both_kinds_start_empty_and_clone_whole() {
         for count in [3, LEAST_MAPPED_BYTES / 8 + 3] {
-            let slots = Slots::new(count);
+            let slots = Atomics::new(count);
             slots[count - 1].store(7, Ordering::Release);
             let values: Vec<_> =
                 slots.clone().iter().map(|slot| slot.load(Ordering::Acquire)).collect();

@@ -1,0 +1,125 @@
+//! Writes of one entry each, which share a commit when threads make them at once.
+//!
+//! One caller at a time leads: it runs all that are queued in one transaction, answers them after
+//! the commit, and passes the lead to the first that has come since.
+
+use std::sync::mpsc::{SyncSender, sync_channel};
+use std::sync::{Arc, Condvar, Mutex};
+use std::time::{Duration, Instant};
+
+use super::gate::Holder;
+use super::shared::Shared;
+use super::writer::AnyWriter;
+use crate::parallel::lock;
+use crate::{Error, Result};
+
+/// However long the last commit took, the next waits no longer for company.
+const MAX_LINGER: Duration = Duration::from_millis(5);
+
+/// Makes its change, and returns what answers its caller once the commit's fate is known.
+type Job = Box<dyn FnOnce(&mut AnyWriter) -> Answer + Send>;
+type Answer = Box<dyn FnOnce(Result<()>)>;
+
+enum Message<T> {
+    Lead,
+    Done(Result<T>),
+}
+
+struct Request {
+    job: Job,
+    /// Tells its caller to lead.
+    promote: Box<dyn Fn() + Send>,
+}
+
+#[derive(Default)]
+struct Line {
+    /// While there is a leader that has not taken them yet, the first is its own.
+    requests: Vec<Request>,
+    has_leader: bool,
+    /// The callers that were in or behind the last commit, which are likely to be back at once.
+    expected: usize,
+    linger: Duration,
+}
+
+#[derive(Default)]
+pub struct Queue {
+    line: Mutex<Line>,
+    all_are_back: Condvar,
+}
+
+/// Passes the lead on, after a panic too.
+struct Lead<'a>(&'a Queue);
+
+impl Drop for Lead<'_> {
+    fn drop(&mut self) {
+        let mut line = lock(&self.0.line);
+        line.has_leader = line.requests.first().map(|next| (next.promote)()).is_some();
+    }
+}
+
+fn request<T: Send + 'static>(
+    change: impl FnOnce(&mut AnyWriter) -> Result<T> + Send + 'static,
+    caller: SyncSender<Message<T>>,
+) -> Request {
+    let leader = caller.clone();
+    let job: Job = Box::new(move |writer| {
+        let outcome = change(writer);
+        Box::new(move |commit| {
+            drop(caller.send(Message::Done(outcome.and_then(|value| commit.map(|()| value)))))
+        })
+    });
+    Request { job, promote: Box::new(move || drop(leader.send(Message::Lead))) }
+}
+
+impl Queue {
+    /// Runs `change`, which may only fail without changing anything or by aborting the writer, and
+    /// returns when it is durable.
+    pub fn run<T: Send + 'static>(
+        &self,
+        shared: &Arc<Shared>,
+        change: impl FnOnce(&mut AnyWriter) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        shared.gate.refuse_nested()?;
+        let (sender, messages) = sync_channel(1);
+        let mut line = lock(&self.line);
+        line.requests.push(request(change, sender));
+        if !std::mem::replace(&mut line.has_leader, true) {
+            (line.requests[0].promote)();
+        } else if line.requests.len() == line.expected {
+            self.all_are_back.notify_one();
+        }
+        drop(line);
+        loop {
+            match messages.recv().map_err(|_| Error::WriteAborted)? {
+                Message::Lead => self.lead(shared)?,
+                Message::Done(outcome) => return outcome,
+            }
+        }
+    }
+
+    fn lead(&self, shared: &Arc<Shared>) -> Result<()> {
+        let _lead = Lead(self);
+        let mut writer = AnyWriter::new(shared.clone(), Holder::Stays)
+            .inspect_err(|_| drop(lock(&self.line).requests.remove(0)))?;
+        let line = lock(&self.line);
+        let linger = line.linger;
+        let waited = self
+            .all_are_back
+            .wait_timeout_while(line, linger, |line| line.requests.len() < line.expected);
+        let requests =
+            std::mem::take(&mut waited.unwrap_or_else(|poison| poison.into_inner()).0.requests);
+
+        let start = Instant::now();
+        let answers =
+            Vec::from_iter(requests.into_iter().map(|request| (request.job)(&mut writer)));
+        let commit = writer.commit();
+        let mut line = lock(&self.line);
+        (line.expected, line.linger) =
+            (answers.len() + line.requests.len(), MAX_LINGER.min(start.elapsed() / 2));
+        drop(line);
+        for answer in answers {
+            answer(commit.as_ref().map_err(Error::for_another_caller).copied());
+        }
+        Ok(())
+    }
+}
