@@ -46,12 +46,13 @@
 //! # What things cost
 //!
 //! - Opening reads a few pages. Queries fill a cache as they go, within the
-//!   [memory budget](Options::memory), and past it read the file.
+//!   [memory budget](Options::memory), past which the oldest items make way. Several indexes
+//!   can have one [`SharedCache`].
 //! - A radius below the [number of tables](Options::tables) takes one lookup in each. Cost rises
 //!   steeply above that, until the planner switches to a linear scan.
-//! - An entry takes about 50 bytes on disk and 64 in the cache at 64 bits. That doubles with the
+//! - An entry takes about 50 bytes on disk and 40 in the cache at 64 bits. That doubles with the
 //!   width up to 256 bits; beyond them, only the fingerprint itself grows.
-//! - A commit waits for the disk twice.
+//! - A commit waits for the disk twice. Threads that call [`Index::insert`] at once share one.
 //!
 //! # Damage and panics
 //!

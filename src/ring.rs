@@ -157,6 +157,10 @@ impl Ring {
     /// Whether `table` is the one that owns `difference`, which has `distance` bits set.
     #[inline]
     pub fn owns(&self, table: usize, difference: &[u64], distance: u32) -> bool {
+        // The tables past the distance have no budget.
+        if table > distance as usize {
+            return false;
+        }
         let errors_in = |block: usize| {
             (self.key(difference, block) >> (64 - self.blocks[block].bits)).count_ones()
         };

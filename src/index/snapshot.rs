@@ -37,7 +37,8 @@ impl<F: Fingerprint, I: Id> Snapshot<F, I> {
         self.inner.info()
     }
 
-    /// Fills the cache now, as far as the budget allows, rather than as queries come.
+    /// Fills the cache now, as far as the budget allows, rather than as queries come. A large
+    /// index of up to 64 bits leaves out the copy of its entries, which only a scan reads.
     pub fn preload(&self) -> Result<()> {
         self.inner.preload()
     }

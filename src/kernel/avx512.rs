@@ -1,10 +1,10 @@
-//! AVX-512 with VPOPCNTDQ. Only a tail is loaded under a mask, since masked loads are slow.
+//! AVX-512 with VPOPCNTDQ. Only a short list is loaded under a mask, since masked loads are slow.
 
 use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::matches::{Near, Pattern, Survivor, push_near, push_survivors};
+use super::matches::{Near, Pattern, Survivor, push_near, push_survivors, set_bits};
 use super::panel::{LANES, Panel};
 
 pub fn is_supported() -> bool {
@@ -15,31 +15,84 @@ pub fn is_supported() -> bool {
 
 #[target_feature(enable = "avx512f,avx512vpopcntdq,popcnt")]
 pub fn sift(tags: &[u32], patterns: &[Pattern], out: &mut Vec<Survivor>) {
+    if patterns.len() >= 6 && tags.len() >= 64 {
+        return sift_for_many(tags, patterns, out);
+    }
+    let Some(last) = tags.last_chunk::<16>() else {
+        let in_use = (1u16 << tags.len()) - 1;
+        // SAFETY: the mask selects only the lanes that lie inside `tags`.
+        let tags = unsafe { _mm512_maskz_loadu_epi32(in_use, tags.as_ptr().cast()) };
+        for pattern in patterns {
+            push_survivors(
+                pattern,
+                0,
+                within(errors(tags, pattern), pattern) & u64::from(in_use),
+                out,
+            );
+        }
+        return;
+    };
     let (groups, rest) = tags.as_chunks::<64>();
     let (vectors, tail) = rest.as_chunks::<16>();
-    let in_tail = (1u16 << tail.len()) - 1;
-    // SAFETY: the mask selects only the lanes that lie inside `tail`.
-    let last = unsafe { _mm512_maskz_loadu_epi32(in_tail, tail.as_ptr().cast()) };
-
     for pattern in patterns {
-        let tag = _mm512_set1_epi32(pattern.tag as i32);
-        let limit = _mm512_set1_epi32(pattern.limit.into());
-        let errors = |tags: __m512i| _mm512_popcnt_epi32(_mm512_xor_si512(tags, tag));
-        let mask = |errors: __m512i| u64::from(_mm512_cmple_epu32_mask(errors, limit));
         for (group, tags) in groups.iter().enumerate() {
-            let [a, b, c, d]: [__m512i; 4] = cast(*tags);
-            let (a, b, c, d) = (errors(a), errors(b), errors(c), errors(d));
-            if mask(_mm512_min_epu32(_mm512_min_epu32(a, b), _mm512_min_epu32(c, d))) != 0 {
-                let mask = mask(a) | mask(b) << 16 | mask(c) << 32 | mask(d) << 48;
-                push_survivors(pattern, group * 64, mask, out);
+            if any_matches(cast(*tags), pattern) {
+                push_survivors(pattern, group * 64, matches(cast(*tags), pattern), out);
             }
         }
-        let mut rest = mask(errors(last)) & u64::from(in_tail);
+        // The last vector overlaps the one before, so that no load is masked.
+        let mut rest = within(errors(cast(*last), pattern), pattern) >> (16 - tail.len());
         for tags in vectors.iter().rev() {
-            rest = rest << 16 | mask(errors(cast(*tags)));
+            rest = rest << 16 | within(errors(cast(*tags), pattern), pattern);
         }
         push_survivors(pattern, groups.len() * 64, rest, out);
     }
+}
+
+/// Keeps 64 tags in registers, and notes the patterns that match any of them without a branch.
+#[inline(never)]
+#[target_feature(enable = "avx512f,avx512vpopcntdq,popcnt")]
+fn sift_for_many(tags: &[u32], patterns: &[Pattern], out: &mut Vec<Survivor>) {
+    for patterns in patterns.chunks(64) {
+        for first in (0..tags.len()).step_by(64) {
+            let start = first.min(tags.len() - 64);
+            let group: [__m512i; 4] =
+                bytemuck::pod_read_unaligned(bytemuck::cast_slice(&tags[start..][..64]));
+            let mut matching = 0;
+            for pattern in patterns.iter().rev() {
+                matching = matching << 1 | u64::from(any_matches(group, pattern));
+            }
+            for pattern in set_bits(matching).map(|position| &patterns[position]) {
+                push_survivors(pattern, first, matches(group, pattern) >> (first - start), out);
+            }
+        }
+    }
+}
+
+#[inline]
+#[target_feature(enable = "avx512f,avx512vpopcntdq")]
+fn errors(tags: __m512i, pattern: &Pattern) -> __m512i {
+    _mm512_popcnt_epi32(_mm512_xor_si512(tags, _mm512_set1_epi32(pattern.tag as i32)))
+}
+
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn within(errors: __m512i, pattern: &Pattern) -> u64 {
+    _mm512_cmple_epu32_mask(errors, _mm512_set1_epi32(pattern.limit.into())).into()
+}
+
+#[inline]
+#[target_feature(enable = "avx512f,avx512vpopcntdq")]
+fn any_matches([a, b, c, d]: [__m512i; 4], pattern: &Pattern) -> bool {
+    let least = |x, y| _mm512_min_epu32(errors(x, pattern), errors(y, pattern));
+    within(_mm512_min_epu32(least(a, b), least(c, d)), pattern) != 0
+}
+
+#[inline]
+#[target_feature(enable = "avx512f,avx512vpopcntdq")]
+fn matches([a, b, c, d]: [__m512i; 4], pattern: &Pattern) -> u64 {
+    let mask = |tags| within(errors(tags, pattern), pattern);
+    mask(a) | mask(b) << 16 | mask(c) << 32 | mask(d) << 48
 }
 
 #[target_feature(enable = "avx512f,avx512vpopcntdq,popcnt")]

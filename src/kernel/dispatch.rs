@@ -52,7 +52,7 @@ impl Kernel {
     pub(crate) fn word_cost(self) -> f64 {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx512 => 0.08,
+            Isa::Avx512 => 0.06,
             #[cfg(target_arch = "x86_64")]
             Isa::Avx2 => 0.2,
             #[cfg(target_arch = "aarch64")]

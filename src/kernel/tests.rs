@@ -12,7 +12,7 @@ fn sift_equals_a_plain_loop() {
             slack: 0,
             label,
         };
-        let patterns: Vec<Pattern> = (0..[1, 3, 20][length % 3]).map(pattern).collect();
+        let patterns: Vec<Pattern> = (0..[1, 3, 20, 300][length % 4]).map(pattern).collect();
         let mut expected = Vec::new();
         for &Pattern { tag, limit, label, .. } in &patterns {
             for (index, stored) in (0..).zip(&tags) {

@@ -39,6 +39,10 @@ impl Arena {
         self.map.as_ref().map_or(0, MmapRaw::len)
     }
 
+    pub fn has_never_evicted(&self) -> bool {
+        self.horizon.has_never_evicted()
+    }
+
     /// What can be stored without evicting.
     pub fn free_bytes(&self) -> usize {
         self.horizon.room() as usize * 8

@@ -99,6 +99,10 @@ impl Horizon {
         self.capacity.div_ceil(MARGIN_PARTS)
     }
 
+    pub fn has_never_evicted(&self) -> bool {
+        self.oldest.load(Relaxed) == self.address(0)
+    }
+
     /// What can be stored without evicting.
     pub fn room(&self) -> u64 {
         let cursor = self.cursor.lock().unwrap_or_else(PoisonError::into_inner);

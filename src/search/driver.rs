@@ -3,7 +3,7 @@
 //! Step `s` gives table `s % tables` one more error and probes the prefixes that this adds.
 //! After it, everything within distance `s` is known.
 
-use super::batch::{Batch, Phase, Search, Searcher, Stats};
+use super::batch::{Batch, MAX_SEARCHES, Phase, Search, Searcher, Stats};
 use super::hits::{Hit, HitPool};
 use super::planner::{Plan, SPECULATION};
 use super::probe::{Probe, Prober};
@@ -15,6 +15,8 @@ use crate::tables::Bucket;
 
 /// Probes that are queued at a time.
 const QUEUE: usize = 1 << 10;
+/// Searches that stay in the CPU's first cache, and are enough to overlap their probes.
+const FEW_SEARCHES: usize = 200;
 /// Probes that are ordered by prefix at a time.
 const TILE: f64 = 8192.0;
 
@@ -27,17 +29,38 @@ impl Searcher<'_> {
         Ok((pool.into_hits(searches[0].hits), searches[0].stats))
     }
 
-    /// Shows `visit` the hits of each query in turn. There are at most
-    /// [`MAX_SEARCHES`](super::MAX_SEARCHES), with their words one after another.
+    /// Shows `visit` the hits of each query in turn. Their words lie one after another.
     pub fn answer_each(
         self,
         queries: &[u64],
         mut visit: impl FnMut(&[Hit]) -> Result<()>,
     ) -> Result<()> {
-        let queries = queries.chunks_exact(self.reader.ring().width().words());
-        let mut searches: Vec<_> = queries.map(|query| Search::new(query, self.goal)).collect();
-        let mut pool = self.run(&mut searches)?;
-        searches.iter().try_for_each(|search| visit(pool.get(search.hits)))
+        let (words, mut searches) = (self.reader.ring().width().words(), Vec::new());
+        let shares_nothing =
+            self.probes_once_a_table() && !self.is_worth_ordering(queries.len() / words, 0, 0);
+        let together = if shares_nothing { FEW_SEARCHES } else { MAX_SEARCHES };
+        for queries in queries.chunks(together * words) {
+            searches.clear();
+            searches.extend(queries.chunks_exact(words).map(|query| Search::new(query, self.goal)));
+            let mut pool = self.run(&mut searches)?;
+            searches.iter().try_for_each(|search| visit(pool.get(search.hits)))?;
+        }
+        Ok(())
+    }
+
+    /// Whether each query looks in its own bucket of some tables, and no more.
+    fn probes_once_a_table(self) -> bool {
+        self.planner.reach().is_some_and(|reach| self.goal.radius <= reach)
+            && (self.goal.radius as usize) < self.reader.ring().tables()
+            && !self.is_limited()
+    }
+
+    /// Whether so many searches do better to take a step in the order of the prefixes. Probes of the
+    /// file gain from that long before they share buckets, since they share its branch pages.
+    fn is_worth_ordering(self, searches: usize, table: usize, errors: u32) -> bool {
+        let bits = self.reader.prefix_bits(table);
+        let least = if self.reader.coldness().of_buckets() > 0.0 { 1.0 / 64.0 } else { 2.0 };
+        searches > 1 && searches as f64 * choose(bits, errors) >= least * f64::from(bits).exp2()
     }
 
     fn run(self, searches: &mut [Search]) -> Result<HitPool> {
@@ -80,16 +103,20 @@ impl Searcher<'_> {
         let (mut step, mut table, mut errors) = (0, 0, 0);
         while let active @ 1.. = self.review(batch, step, table, errors) {
             let bits = self.reader.prefix_bits(table);
-            if active > 1 && active as f64 * choose(bits, errors) >= 2.0 * f64::from(bits).exp2() {
+            if self.is_worth_ordering(active, table, errors) {
                 self.probe_by_prefix(&mut prober, batch, table, errors)?;
             } else {
                 for label in 0..batch.searches.len() {
                     let Some(own) = self.aim(&batch.searches[label], label, table, errors) else {
                         continue;
                     };
-                    queue.extend(
-                        masks(bits, errors).map(|mask| Probe { prefix: own.prefix ^ mask, ..own }),
-                    );
+                    match errors {
+                        0 => queue.push(own),
+                        _ => queue.extend(
+                            masks(bits, errors)
+                                .map(|mask| Probe { prefix: own.prefix ^ mask, ..own }),
+                        ),
+                    }
                     if queue.len() >= QUEUE {
                         prober.run(&mut queue, batch)?;
                     }

@@ -119,7 +119,7 @@ impl Pass<'_> {
             let compared = right.0.sift(planner.kernel, &self.patterns, &mut self.survivors);
             self.pulse.add(compared + Pulse::LOOKUP)?;
             survived += self.survivors.len();
-            if survived > items.max(CROWDED * (part * at_once + tags.len()))
+            if survived > (items / 8).max(CROWDED * (part * at_once + tags.len()))
                 && self.may_be_crowd(items)
             {
                 return self.connect_crowd(&[left, right][usize::from(is_same_bucket)..]);

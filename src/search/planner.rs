@@ -16,6 +16,8 @@ const SURVIVOR: f64 = 40.0;
 const VERIFICATION: f64 = 200.0;
 /// Streaming one word from memory.
 const STREAMED_WORD: f64 = 0.4;
+/// So many words stay in the CPU's caches from one scan to the next.
+const NEAR_WORDS: f64 = 500_000.0;
 /// Finding, reading and verifying one run in the file.
 const RUN: f64 = 4000.0;
 /// Decoding one word from a run.
@@ -108,7 +110,10 @@ impl Planner {
     pub fn new(reader: &Reader, kernel: Kernel, plan: Plan, workload: Workload) -> Self {
         let (ring, cold, batch) = (reader.ring(), reader.coldness(), workload.batch.max(1) as f64);
         let words = ring.width().words() as f64;
-        let word_cost = kernel.word_cost().max(STREAMED_WORD / batch);
+        let is_near = workload.scanned as f64 * words <= NEAR_WORDS;
+        let streamed =
+            if is_near { STREAMED_WORD.min(2.0 * kernel.word_cost()) } else { STREAMED_WORD };
+        let word_cost = kernel.word_cost().max(streamed / batch);
         let buckets =
             if ring.tables() == 0 { 0.0 } else { f64::from(reader.prefix_bits(0)).exp2() };
         // A large batch on a cold index reads each bucket once for many of its probes.

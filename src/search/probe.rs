@@ -9,9 +9,9 @@ use crate::tables::{Bucket, PartialKey, PinnedBucket};
 use crate::width::{MAX_WORDS, differ};
 
 /// Buckets whose loads from memory overlap.
-const WINDOW: usize = 4;
+const WINDOW: usize = 8;
 /// Buckets whose TLB misses overlap, which they only do if their prefetches stand side by side.
-const STRIDE: usize = 8;
+const STRIDE: usize = 12;
 /// Patterns that are sifted at once, which bounds the list of survivors.
 const PATTERNS: usize = 256;
 /// Survivors whose loads from memory overlap.
@@ -67,7 +67,7 @@ impl<'a> Prober<'a> {
         // Small buckets go by faster, so more must be under way; and their pages are all they have.
         let usual_size = reader.entries() >> reader.prefix_bits(0);
         let (has_long_heads, has_cells) = (usual_size > 24, usual_size > 400);
-        let stride = if has_long_heads { STRIDE } else { 3 * STRIDE };
+        let stride = if has_long_heads { STRIDE } else { 2 * STRIDE };
         let ahead = |position: usize, count: usize| {
             queue[queue.len().min(position)..queue.len().min(position + count)].iter()
         };

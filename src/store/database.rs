@@ -13,6 +13,8 @@ use crate::{Error, Result};
 
 pub(crate) struct Store {
     path: PathBuf,
+    /// What a view may spend on copies of its fences.
+    pub(super) directory_bytes: usize,
     handle: RwLock<Guarded<Handle>>,
 }
 
@@ -28,8 +30,12 @@ pub(super) fn builder(cache_bytes: usize) -> Builder {
 }
 
 impl Store {
-    pub(super) fn new(path: &Path, handle: Handle) -> Arc<Self> {
-        Arc::new(Self { path: path.to_owned(), handle: RwLock::new(Guarded::new(handle)) })
+    pub(super) fn new(path: &Path, handle: Handle, cache_bytes: usize) -> Arc<Self> {
+        Arc::new(Self {
+            path: path.to_owned(),
+            directory_bytes: cache_bytes,
+            handle: RwLock::new(Guarded::new(handle)),
+        })
     }
 
     pub fn path(&self) -> &Path {

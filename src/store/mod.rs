@@ -6,6 +6,7 @@ mod boundary;
 mod chain;
 mod codec;
 mod database;
+mod directory;
 mod header;
 mod log;
 mod merge;

@@ -67,7 +67,7 @@ impl Store {
         let path = folder.join("(temporary index)");
         let mut builder = builder(cache_bytes);
         builder.set_concurrency_mode(ConcurrencyMode::ExclusiveWriter);
-        Self::start(&path, &builder, Lockless::new(file), Some(header))
+        Self::start(&path, &builder, Lockless::new(file), Some(header), cache_bytes)
     }
 
     /// Opens `backend` for writing. Given a header, starts an empty index in it.
@@ -77,7 +77,7 @@ impl Store {
         header: Option<Header>,
         cache_bytes: usize,
     ) -> Result<Arc<Self>> {
-        Self::start(path, &builder(cache_bytes), backend, header)
+        Self::start(path, &builder(cache_bytes), backend, header, cache_bytes)
     }
 
     fn start(
@@ -85,9 +85,10 @@ impl Store {
         builder: &Builder,
         backend: impl redb::StorageBackend,
         header: Option<Header>,
+        cache_bytes: usize,
     ) -> Result<Arc<Self>> {
         let database = guard(path, || Ok(builder.create_with_backend(backend)?))?;
-        let store = Self::new(path, Handle::Writable(database));
+        let store = Self::new(path, Handle::Writable(database), cache_bytes);
         if let Some(header) = header {
             let transaction = Transaction::begin(&store)?;
             transaction.create_chains(&header)?;
@@ -122,16 +123,23 @@ impl Store {
 
     fn try_writable(path: &Path, cache_bytes: usize) -> Result<Arc<Self>> {
         let database = guard(path, || Ok(builder(cache_bytes).open(path)?))?;
-        Ok(Self::new(path, Handle::Writable(database)))
+        Ok(Self::new(path, Handle::Writable(database), cache_bytes))
     }
 
     fn try_read_only(path: &Path, cache_bytes: usize) -> Result<Arc<Self>> {
         // Opening a named pipe would block.
-        if !fs::metadata(path).map_err(|cause| Error::io(path, cause))?.is_file() {
+        let metadata = fs::metadata(path).map_err(|cause| Error::io(path, cause))?;
+        if !metadata.is_file() {
             return Err(Error::NotAnIndex { path: path.to_owned() });
         }
-        let database = guard(path, || Ok(builder(cache_bytes).open_read_only(path)?))?;
-        Ok(Self::new(path, Handle::ReadOnly(database)))
+        // A reader wants only branch pages again, and more room would fill with runs that it has decoded.
+        let useful = usize::try_from(metadata.len() / 64).unwrap_or(usize::MAX);
+        let database =
+            guard(
+                path,
+                || Ok(builder(cache_bytes.min(useful.max(4 << 20))).open_read_only(path)?),
+            )?;
+        Ok(Self::new(path, Handle::ReadOnly(database), cache_bytes))
     }
 }
 

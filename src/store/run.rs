@@ -51,23 +51,42 @@ pub(super) fn with_covering<T>(
     visit: impl FnOnce(Run<&[u8]>) -> Result<T>,
 ) -> Result<T> {
     let mut stored = None;
-    let found = guard(path, || {
+    let place = &mut stored;
+    let found = guard(path, move || {
         // The checksums' tree is the smaller, so it is the quicker to search for a fence.
-        let (fence, sum) = match is_fence {
-            true => sums.get(key)?.map(|sum| (None, sum)),
-            false => sums
-                .upper_bound(Bound::Included(key))?
-                .peek_prev()?
-                .map(|(fence, sum)| (Some(fence), sum)),
+        if is_fence {
+            return Ok(sums.get(key)?.map(|sum| (key, sum.value())));
         }
-        .unzip();
-        let fence = fence.flatten();
-        let value = runs.get(fence.as_ref().map_or(key, |fence| fence.value()))?;
-        let (fence, value) = &*stored.insert((fence, value));
-        let fence = fence.as_ref().map_or(key, |fence| fence.value());
-        Ok(value.as_ref().zip(sum).map(|(value, sum)| (fence, value.value(), sum.value())))
+        let before = sums.upper_bound(Bound::Included(key))?.peek_prev()?;
+        Ok(before
+            .map(|pair| &*Option::insert(place, pair))
+            .map(|(fence, sum)| (fence.value(), sum.value())))
     })?;
-    let (fence, value, sum) = found.ok_or_else(|| chain.damaged(path, "is missing"))?;
+    with_listed(
+        path,
+        chain,
+        runs,
+        key,
+        found.ok_or_else(|| chain.damaged(path, "is missing"))?,
+        visit,
+    )
+}
+
+/// [`with_covering`], given what the checksums' tree lists for `key`.
+pub(super) fn with_listed<T>(
+    path: &Path,
+    chain: Chain,
+    runs: &impl ReadableTable<&'static [u8], &'static [u8]>,
+    key: &[u8],
+    (fence, sum): (&[u8], u64),
+    visit: impl FnOnce(Run<&[u8]>) -> Result<T>,
+) -> Result<T> {
+    let mut stored = None;
+    let place = &mut stored;
+    let value = guard(path, move || {
+        Ok(runs.get(fence)?.map(|value| Option::insert(place, value).value()))
+    })?;
+    let value = value.ok_or_else(|| chain.damaged(path, "is missing"))?;
     if sum != chain.checksum(fence, value) {
         return Err(chain.damaged(path, "fails its checksum"));
     }

@@ -10,13 +10,15 @@ use super::boundary::{Guarded, guard};
 use super::chain::{Chain, Runs, Sums};
 use super::codec::{Codec, Columns, Entries, Postings, decode_header, take_name};
 use super::database::Store;
+use super::directory::Directory;
 use super::header::Header;
 use super::log;
-use super::run::{Run, with_covering};
+use super::run::{Run, with_covering, with_listed};
 use super::transaction::Transaction;
 use crate::{Error, IdKind, Result};
 
-type Trees = (ReadOnlyTable<&'static [u8], &'static [u8]>, ReadOnlyTable<&'static [u8], u64>);
+type Trees =
+    (ReadOnlyTable<&'static [u8], &'static [u8]>, ReadOnlyTable<&'static [u8], u64>, Directory);
 
 pub(crate) struct View {
     pub header: Header,
@@ -39,7 +41,7 @@ impl View {
     pub fn latest(store: &Arc<Store>) -> Result<Self> {
         let (store, transaction) = (store.clone(), store.begin_read()?);
         let path = store.path();
-        let (runs, sums) = open_trees(path, &transaction, Chain::Header)?
+        let (runs, sums, _) = open_trees(path, &transaction, Chain::Header)?
             .ok_or_else(|| Error::NotAnIndex { path: path.to_owned() })?;
         let decode = |run: Run<&[u8]>| decode_header(path, run.payload());
         let header = with_covering(path, Chain::Header, (&runs, &sums), (&[], true), decode)?;
@@ -84,7 +86,7 @@ impl View {
     ) -> Result<T> {
         match &self.source {
             Source::Committed { trees, transaction } => {
-                let (runs, sums) = self.trees(chain, &trees[chain.number()], transaction)?;
+                let (runs, sums, _) = self.trees(chain, &trees[chain.number()], transaction)?;
                 with_covering(self.path(), chain, (runs, sums), key, visit)
             }
             Source::Uncommitted(transaction) => {
@@ -92,6 +94,24 @@ impl View {
                 with_covering(self.path(), chain, (&*open.runs, &*open.sums), key, visit)
             }
         }
+    }
+
+    /// [`Self::with_run`] for queries, on a chain whose fences are numbers.
+    fn with_numbered_run<T>(
+        &self,
+        chain: Chain,
+        key: (&[u8], bool),
+        visit: impl FnOnce(Run<&[u8]>) -> Result<T>,
+    ) -> Result<T> {
+        if let Source::Committed { trees, transaction } = &self.source {
+            let (runs, sums, directory) = self.trees(chain, &trees[chain.number()], transaction)?;
+            let most_bytes = (self.store.directory_bytes / (trees.len() - 2)) as u64;
+            if let Some(fence) = directory.covering(self.path(), sums, key.0, most_bytes)? {
+                let listed = (&fence.bytes()[..key.0.len()], fence.sum);
+                return with_listed(self.path(), chain, runs, key.0, listed, visit);
+            }
+        }
+        self.with_run(chain, key, visit)
     }
 
     /// The run whose range holds `key`.
@@ -200,7 +220,7 @@ impl View {
         key.copy_from_slice(start);
         loop {
             let mut next = [0; 16];
-            let goes_on = self.with_run(chain, (key, is_fence), |run| {
+            let goes_on = self.with_numbered_run(chain, (key, is_fence), |run| {
                 visit(run.payload())?;
                 let Some(fence) = run.next() else { return Ok(false) };
                 if fence.len() != start.len() {
@@ -251,7 +271,7 @@ fn open_trees(path: &Path, transaction: &ReadTransaction, chain: Chain) -> Resul
     let (runs, sums) = chain.tree_names();
     guard(path, || match transaction.open_table(Runs::new(&runs)) {
         Err(TableError::TableDoesNotExist(_)) => Ok(None),
-        runs => Ok(Some((runs?, transaction.open_table(Sums::new(&sums))?))),
+        runs => Ok(Some((runs?, transaction.open_table(Sums::new(&sums))?, Directory::default()))),
     })
 }
 

@@ -116,7 +116,8 @@ impl<'a> Bucket<'a> {
         if self.shape.cell_bits > 0 {
             self.shape.tags_start()
         } else {
-            self.shape.rest_start(0).div_ceil(8)
+            // A masked load waits for the cache lines of its idle lanes too.
+            self.shape.rest_start(0).div_ceil(8).max(1 + 8)
         }
     }
 

@@ -13,7 +13,7 @@ use crate::kernel::Pattern;
 use crate::mapping::{Admission, PinnedSlots};
 use crate::ring::Ring;
 
-/// While there is room, a miss fills the buckets of about this many postings: at first half a run,
+/// While there is room for all, a miss fills the buckets of about this many postings: at first half a run,
 /// which it has to read anyway, and more once it seems that all will be wanted.
 const FILL_POSTINGS: [u64; 2] = [200, 1600];
 
@@ -170,7 +170,10 @@ impl Pinned<'_> {
         let buckets = ((FILL_POSTINGS[usize::from(is_filling_up)] << bits)
             / state.entries().max(1))
         .clamp(1, 256);
-        let has_room = || state.cache.slots.arena().free_bytes() > 64 << 10;
+        let has_room = || {
+            state.cache.layout.bytes(Kind::Bucket) <= state.cache.usable_bytes()
+                && state.cache.slots.arena().has_never_evicted()
+        };
         let neighbours = if buckets > 1 && has_room() { (1 << buckets.ilog2()) - 1 } else { 0 };
         let mut found = Words::Cached(&[]);
         state.read_buckets(

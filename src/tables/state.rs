@@ -143,7 +143,8 @@ impl State {
         // A chunk is many runs, so it is worth reading only if it is likely to stay.
         let will_stay = || {
             layout.full_bytes() <= self.cache.usable_bytes()
-                || slots.arena().free_bytes() > 4 * layout.chunk_bytes()
+                || slots.arena().has_never_evicted()
+                    && slots.arena().free_bytes() > 4 * layout.chunk_bytes()
         };
         if self.note_miss() >= DIRECT_LOOKUPS && will_stay() {
             let chunk = self.chunk(&pinned, chunk_of(self.chunk_starts()?, serial))?;
