@@ -188,7 +188,9 @@ impl Planner {
         let verifying =
             if reader.ring().keys_are_whole() { 0.0 } else { self.verification_cost / 2.0 };
         let mut cost = 0.0;
-        for (table, budgets) in budgets.iter().enumerate() {
+        for (table, budgets) in budgets.iter().enumerate().filter(|(_, own)| own.prefix > 0) {
+            // A near-duplicate of the query turns up in most tables.
+            cost += SURVIVOR + verifying;
             let pass_rates = &PASS_RATES
                 [(reader.ring().key_bits() - reader.prefix_bits(table)).min(32) as usize];
             for errors in 0..budgets.prefix.min(33) {
