@@ -58,7 +58,8 @@
 //!
 //! Everything read from the file is checksummed, and damage is [`Error::Damaged`]. redb panics on
 //! some damaged pages. hamdex catches that, and on first use wraps the process's panic hook so as
-//! to keep those panics, and only those, quiet. This needs `panic = "unwind"`, Rust's default.
+//! to keep those panics, and only those, quiet; [`keep_panic_hook`] prevents that. Catching needs
+//! `panic = "unwind"`, Rust's default.
 //!
 //! # Features
 //!
@@ -121,4 +122,5 @@ pub use progress::{Progress, Stage};
 pub use search::{Hit, Plan, Stats};
 pub use simhash::SimHash;
 pub use similarity::{chance_within, estimated_similarity, radius_for_similarity};
+pub use store::keep_panic_hook;
 pub use width::Width;

@@ -1,26 +1,52 @@
+//! Packing every chain anew, in steps, so that a failure leaves the file little larger than it was.
+
 use super::gate::Holder;
 use super::shared::Shared;
 use crate::Result;
 use crate::progress::{Meter, Stage};
 use crate::store::{Chain, Entries, Names, Postings, Transaction, View};
 
+const STEPS: u64 = 8;
+const LEAST_STEP_BYTES: u64 = 128 << 10;
+
 pub fn compact(shared: &Shared) -> Result<()> {
     let _turn = shared.gate.take_turn(Holder::Stays)?;
-    // Shrinking first finds an open snapshot before the copy has made the file larger.
+    // Shrinking first finds an open snapshot before any copy has made the file larger.
     shared.store.shrink()?;
-    let transaction = Transaction::begin(&shared.store)?;
-    let header = View::latest(&shared.store)?.header;
-    let total = header.entries * Chain::all(&header).count() as u64;
-    let meter = Meter::new(shared.options.observer.as_deref(), Stage::Writing, Some(total));
-    let advance = |records| meter.advance(records);
-    for chain in Chain::all(&header) {
-        match chain {
-            Chain::Entries => transaction.repack(chain, Entries::of(&header), advance),
-            Chain::SerialsByName => transaction.repack(chain, Names::<true>, advance),
-            Chain::NamesBySerial => transaction.repack(chain, Names::<false>, advance),
-            _ => transaction.repack(chain, Postings, advance),
-        }?;
+    let outcome = repack(shared);
+    if outcome.is_err() {
+        let _ = shared.store.shrink();
     }
-    shared.commit(transaction, header, &None)?;
-    shared.store.shrink()
+    outcome
+}
+
+fn repack(shared: &Shared) -> Result<()> {
+    let mut header = View::latest(&shared.store)?.header;
+    let mut chains =
+        Vec::from_iter(Chain::all(&header).map(|chain| (chain, chain.first_fence().to_vec())));
+    let total = header.entries * chains.len() as u64;
+    let meter = Meter::new(shared.options.observer.as_deref(), Stage::Writing, Some(total));
+    let file_bytes = shared.store.path().metadata().map_or(u64::MAX, |file| file.len());
+    while !chains.is_empty() {
+        let transaction = Transaction::begin(&shared.store)?;
+        let mut room = (file_bytes / STEPS).max(LEAST_STEP_BYTES);
+        while room > 0
+            && let Some((chain, fence)) = chains.pop()
+        {
+            let goes_on = |records: usize, bytes: usize| {
+                room = room.saturating_sub(bytes as u64);
+                meter.advance(records).map(|()| room > 0)
+            };
+            let rest = match chain {
+                Chain::Entries => transaction.repack(chain, Entries::of(&header), fence, goes_on),
+                Chain::SerialsByName => transaction.repack(chain, Names::<true>, fence, goes_on),
+                Chain::NamesBySerial => transaction.repack(chain, Names::<false>, fence, goes_on),
+                _ => transaction.repack(chain, Postings, fence, goes_on),
+            }?;
+            chains.extend(rest.map(|fence| (chain, fence)));
+        }
+        header = shared.commit(transaction, header, &None)?;
+        shared.store.shrink()?;
+    }
+    Ok(())
 }

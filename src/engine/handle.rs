@@ -11,6 +11,7 @@ use super::queue::Queue;
 use super::shared::Shared;
 use super::snapshot::AnySnapshot;
 use super::writer::AnyWriter;
+use crate::progress::{Meter, Stage};
 use crate::store::{Store, View};
 use crate::{AnyId, Error, Hit, IdKind, IdRef, Result, Width};
 
@@ -169,6 +170,17 @@ impl AnyIndex {
         self.write_one(move |writer| writer.insert_unless_near(&id, &fingerprint, radius))
     }
 
+    /// As [`Index::insert_unless_near_another`](crate::Index::insert_unless_near_another).
+    pub fn insert_unless_near_another<'i>(
+        &self,
+        id: impl Into<IdRef<'i>>,
+        fingerprint: &[u8],
+        radius: u32,
+    ) -> Result<Option<Hit<AnyId>>> {
+        let (id, fingerprint) = (AnyId::from(id.into()), fingerprint.to_vec());
+        self.write_one(move |writer| writer.insert_unless_near_another(&id, &fingerprint, radius))
+    }
+
     /// As [`Index::remove`](crate::Index::remove).
     pub fn remove<'i>(&self, id: impl Into<IdRef<'i>>) -> Result<bool> {
         let id = AnyId::from(id.into());
@@ -199,6 +211,14 @@ impl AnyIndex {
 
     pub(crate) fn load_as(&self, holder: Holder, expected: Option<u64>) -> Result<Loader> {
         Loader::new(self.shared.clone(), holder, expected)
+    }
+
+    /// As [`Index::backup`](crate::Index::backup).
+    pub fn backup(&self, path: impl AsRef<Path>) -> Result<()> {
+        let Shared { store, options, .. } = &*self.shared;
+        let meter = Meter::new(options.observer.as_deref(), Stage::Writing, None);
+        View::latest(store)?
+            .copy_to(path.as_ref(), options.page_cache(), |runs| meter.advance(runs))
     }
 
     /// As [`Index::compact`](crate::Index::compact).

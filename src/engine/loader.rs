@@ -23,6 +23,8 @@ pub struct LoadSummary {
     pub added: u64,
     /// Those whose ids were in the index already, or came earlier in the same load.
     pub replaced: u64,
+    /// Those of the replaced whose ids came earlier in the same load.
+    pub repeated: u64,
 }
 
 /// A bulk load in progress, from [`AnyIndex::load`](crate::AnyIndex::load). Entries may come in any
@@ -131,7 +133,7 @@ impl Loader {
     pub fn commit(mut self) -> Result<LoadSummary> {
         self.report_reading()?;
         let changes = self.changes.take().ok_or(Error::WriteAborted)?;
-        let touched = changes.apply(&self.view, &self.transaction, &mut self.header)?;
+        let (touched, distinct) = changes.apply(&self.view, &self.transaction, &mut self.header)?;
         // Nobody can vouch for the recipe of entries that were there already.
         if self.view.header.entries == 0 {
             self.header.recipe = self.header.recipe.or(self.pushed_recipe);
@@ -141,7 +143,12 @@ impl Loader {
         drop(self.view);
         Meter::new(self.shared.options.observer.as_deref(), Stage::Committing, None).advance(0)?;
         self.shared.commit(self.transaction, self.header, &touched)?;
-        Ok(LoadSummary { read, added, replaced: read.saturating_sub(added) })
+        Ok(LoadSummary {
+            read,
+            added,
+            replaced: read.saturating_sub(added),
+            repeated: read - distinct,
+        })
     }
 }
 

@@ -64,14 +64,20 @@ impl Shared {
     }
 
     /// Commits the changes to the `touched` entries, and returns the header as it was written.
+    /// If nothing has changed, nothing is.
     pub fn commit(
         &self,
         transaction: Transaction,
         mut header: Header,
         touched: &Touched,
     ) -> Result<Header> {
-        header.commit += 1;
         header.recipe = header.recipe.or_else(|| self.options.recipe.clone());
+        if touched.as_ref().is_some_and(Vec::is_empty)
+            && header == View::latest(&self.store)?.header
+        {
+            return Ok(header);
+        }
+        header.commit += 1;
         transaction.log(&mut header, touched.as_deref())?;
         transaction.commit(&header)?;
         Ok(header)

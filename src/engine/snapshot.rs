@@ -58,6 +58,11 @@ impl AnySnapshot {
         self.state.preload(self.threads)
     }
 
+    /// As [`Snapshot::cache_shortfall`](crate::Snapshot::cache_shortfall).
+    pub fn cache_shortfall(&self) -> usize {
+        self.state.cache.slots.arena().refused_bytes
+    }
+
     /// The fingerprint of an id.
     pub fn get<'i>(&self, id: impl Into<IdRef<'i>>) -> Result<Option<Vec<u8>>> {
         let mut words = vec![0; self.width().words()];

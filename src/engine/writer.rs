@@ -98,6 +98,18 @@ impl AnyWriter {
             .with_words(fingerprint, |words| self.change_unless_near(id.into(), words, radius))
     }
 
+    /// As [`Writer::insert_unless_near_another`](crate::Writer::insert_unless_near_another).
+    pub fn insert_unless_near_another<'i>(
+        &mut self,
+        id: impl Into<IdRef<'i>>,
+        fingerprint: &[u8],
+        radius: u32,
+    ) -> Result<Option<Hit<AnyId>>> {
+        self.width.with_words(fingerprint, |words| {
+            self.change_unless_near_another(id.into(), words, radius)
+        })
+    }
+
     /// Removes an entry, and returns whether it was present.
     pub fn remove<'i>(&mut self, id: impl Into<IdRef<'i>>) -> Result<bool> {
         let id = id.into();
@@ -227,6 +239,19 @@ impl AnyWriter {
         Ok(nearest)
     }
 
+    pub(crate) fn change_unless_near_another<I: FromAnyId>(
+        &mut self,
+        id: IdRef,
+        fingerprint: &[u64],
+        radius: u32,
+    ) -> Result<Option<Hit<I>>> {
+        let (own, hits) = (AnyId::from(id), self.search::<AnyId>(fingerprint, 2, radius)?);
+        match hits.into_iter().find(|hit| hit.id != own) {
+            Some(Hit { distance, id }) => Ok(Some(Hit { distance, id: I::from_any_id(id) })),
+            None => self.change(id, Some(fingerprint)).map(|()| None),
+        }
+    }
+
     pub(crate) fn change(&mut self, id: IdRef, fingerprint: Option<&[u64]>) -> Result<()> {
         let view = &self.written()?.state.view;
         ids::check_storable(view, id)?;
@@ -259,7 +284,7 @@ impl AnyWriter {
     fn apply(&mut self, changes: Changes) -> Result<Applied> {
         let Written { state, transaction, .. } = self.written.take().ok_or(Error::WriteAborted)?;
         let mut header = Header { highest_id: self.highest_id, ..state.view.header.clone() };
-        let touched = changes.apply(&state.view, &transaction, &mut header)?;
+        let (touched, _) = changes.apply(&state.view, &transaction, &mut header)?;
         let so_far = self
             .touched
             .take()

@@ -1,8 +1,6 @@
 //! Fingerprints of a fixed size, one after another: raw files and the body of `.npy`.
 
-use std::io::{self, BufRead, BufReader, Cursor};
-
-use memmap2::Mmap;
+use std::io::{self, BufRead, BufReader, Read};
 
 use super::options::Format;
 use super::source::Origin;
@@ -13,52 +11,52 @@ use crate::{Error, Result, Width};
 pub struct Shape {
     pub width: Width,
     pub is_little_endian: bool,
-    /// How many fingerprints there must be, if that is known.
-    pub count: Option<u64>,
+    /// How many fingerprints there must be, if that is known, and what says so.
+    pub count: Option<(u64, &'static str)>,
     /// Whether bytes that are all 0 or 1 would rather be bits that nobody has packed.
     pub may_be_unpacked: bool,
+    pub has_a_byte_a_bit: bool,
+    pub warning: Option<&'static str>,
 }
 
 impl Shape {
+    pub fn plain(width: Width) -> Self {
+        let (is_little_endian, count, may_be_unpacked, has_a_byte_a_bit, warning) =
+            Default::default();
+        Self { width, is_little_endian, count, may_be_unpacked, has_a_byte_a_bit, warning }
+    }
+
     pub fn raw(format: Format, width: Width) -> Self {
         let is_little_endian = format == Format::Raw && matches!(width.bits(), 64 | 128);
-        Self { width, is_little_endian, count: None, may_be_unpacked: false }
+        Self { is_little_endian, ..Self::plain(width) }
     }
 }
 
-enum Bytes<'a> {
-    Mapped(Cursor<Mmap>),
-    Streamed(BufReader<Input<'a>>),
-}
-
 pub struct Binary<'a> {
-    bytes: Bytes<'a>,
+    bytes: BufReader<Input<'a>>,
     pub shape: Shape,
     read: u64,
 }
 
 impl<'a> Binary<'a> {
     pub fn streamed(input: Input<'a>, shape: Shape) -> Self {
-        Self { bytes: Bytes::Streamed(BufReader::with_capacity(64 << 10, input)), shape, read: 0 }
+        Self { bytes: BufReader::with_capacity(64 << 10, input), shape, read: 0 }
     }
 
-    pub fn mapped(origin: &Origin, map: Mmap, mut shape: Shape) -> Result<Self> {
-        let size = shape.width.bytes();
-        if !map.len().is_multiple_of(size) {
+    /// For a file that had `length` bytes when it was opened.
+    pub fn sized(origin: &Origin, input: Input<'a>, length: u64, shape: Shape) -> Result<Self> {
+        let size = shape.width.bytes() as u64;
+        if !length.is_multiple_of(size) {
             return Err(ragged(origin, shape.width));
         }
-        shape.count = Some((map.len() / size) as u64);
-        Ok(Self { bytes: Bytes::Mapped(Cursor::new(map)), shape, read: 0 })
+        let count = Some((length / size, "its length at the start"));
+        Ok(Self::streamed(Box::new(input.take(length)), Shape { count, ..shape }))
     }
 
     /// Fills `bytes`, which are as many as the shape's width has. Returns `false` at the end.
     #[inline]
     pub fn next(&mut self, origin: &Origin, bytes: &mut [u8]) -> Result<bool> {
-        let filled = match &mut self.bytes {
-            Bytes::Mapped(map) => fill(map, bytes),
-            Bytes::Streamed(stream) => fill(stream, bytes),
-        };
-        match filled {
+        match fill(&mut self.bytes, bytes, self.shape.has_a_byte_a_bit) {
             Ok(true) => self.read += 1,
             Ok(false) => return self.end(origin),
             Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => {
@@ -77,9 +75,9 @@ impl<'a> Binary<'a> {
     #[cold]
     fn end(&self, origin: &Origin) -> Result<bool> {
         match self.shape.count {
-            Some(count) if count != self.read => Err(origin.invalid(
+            Some((count, source)) if count != self.read => Err(origin.invalid(
                 None,
-                format!("its header promises {count} fingerprints, but it holds {}", self.read),
+                format!("{source} promises {count} fingerprints, but it holds {}", self.read),
             )),
             _ if self.shape.may_be_unpacked && self.read > 0 => {
                 let width = self.shape.width;
@@ -97,11 +95,19 @@ impl<'a> Binary<'a> {
 
 /// Returns `false` at a clean end.
 #[inline]
-fn fill(input: &mut impl BufRead, bytes: &mut [u8]) -> io::Result<bool> {
+fn fill(input: &mut impl BufRead, bytes: &mut [u8], has_a_byte_a_bit: bool) -> io::Result<bool> {
     if input.fill_buf()?.is_empty() {
         return Ok(false);
     }
-    input.read_exact(bytes).map(|()| true)
+    if !has_a_byte_a_bit {
+        return input.read_exact(bytes).map(|()| true);
+    }
+    for byte in bytes {
+        let mut bits = [0u8; 8];
+        input.read_exact(&mut bits)?;
+        *byte = bits.iter().fold(0, |byte, &bit| byte << 1 | u8::from(bit != 0));
+    }
+    Ok(true)
 }
 
 fn ragged(origin: &Origin, width: Width) -> Error {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io;
 
-use super::escape::{quoted, unescape};
+use super::escape::{quoted, unescape_unless_path};
 use super::evidence::Cell;
 use super::layout::Layout;
 use super::options::ReadOptions;
@@ -32,6 +32,10 @@ impl<'a> Delimited<'a> {
             records.advance(Text::start_row).map_err(|cause| origin.failed(line, cause))?;
         }
         Ok(Self { records, layout, schema })
+    }
+
+    pub fn passed_over(&self) -> u64 {
+        self.layout.preamble.len() as u64 + self.records.frames
     }
 
     /// The line on which the current row starts.
@@ -101,7 +105,12 @@ impl<'a> Delimited<'a> {
             let pieces = record.iter().skip(column).map(as_text).collect::<Result<Vec<_>, _>>()?;
             Ok(pieces.join(",").trim().to_owned().into())
         } else {
-            Ok(self.layout.is_escaped.then(|| unescape(text)).flatten().unwrap_or(text.into()))
+            Ok(self
+                .layout
+                .is_escaped
+                .then(|| unescape_unless_path(text))
+                .flatten()
+                .unwrap_or(text.into()))
         }
     }
 }

@@ -31,14 +31,16 @@ impl fmt::Display for Escaped<'_> {
 }
 
 /// An id as a cell that reads back the same. `\&` stands for nothing, and shields an end that a
-/// reader would trim or take for a quote.
+/// reader would trim or take for a quote, and an id that it would take for a Windows path.
 pub(super) struct Shielded<'a>(pub &'a str);
 
 impl fmt::Display for Shielded<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let is_space = |c: char| c.is_whitespace() && !c.is_control();
         let start = self.0.is_empty()
-            || self.0.starts_with(|c| is_space(c) || matches!(c, '"' | '\u{feff}'));
+            || self.0.starts_with(|c| is_space(c) || matches!(c, '"' | '\u{feff}'))
+            || self.0.contains(['\t', '\n', '\r', '\\'])
+                && may_be_windows_path(&Escaped(self.0).to_string());
         let shield = |needed| if needed { "\\&" } else { "" };
         write!(f, "{}{}{}", shield(start), Escaped(self.0), shield(self.0.ends_with(is_space)))
     }
@@ -71,6 +73,23 @@ pub fn unescape(cell: &str) -> Option<Cow<'_, str>> {
         }
     }
     Some((text + rest).into())
+}
+
+pub(super) fn is_file_name(cell: &[u8]) -> bool {
+    cell.contains(&b'/')
+        || cell.windows(2).any(|pair| pair[0] == b'.' && pair[1].is_ascii_alphabetic())
+}
+
+/// Whether its backslashes are single, as in `C:\temp\new` or `photos\new.jpg`.
+fn may_be_windows_path(cell: &str) -> bool {
+    let path = cell.strip_prefix(r"\\").unwrap_or(cell);
+    [r"\t", r"\n", r"\r"].iter().any(|escape| path.contains(escape))
+        && !["/", r"\\", r"\&"].iter().any(|mark| path.contains(mark))
+        && (path.get(1..3) == Some(r":\") || is_file_name(path.as_bytes()))
+}
+
+pub(super) fn unescape_unless_path(cell: &str) -> Option<Cow<'_, str>> {
+    unescape(cell).filter(|text| text.len() == cell.len() || !may_be_windows_path(cell))
 }
 
 /// A cell as an error message shows it: quoted, escaped and short.

@@ -5,9 +5,25 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::notation::{
-    Notation, TINY_DIGITS, base64_bytes, is_rounded, unwrapped, without_hex_prefix,
+    Notation, TINY_DIGITS, base64_bytes, is_rounded, split_label, unwrapped, without_hex_prefix,
 };
 use super::widths::{USUAL_WIDTHS, Widths};
+
+/// In order of preference, should several split the rows equally well.
+pub const DELIMITERS: [u8; 5] = *b"\t;,| ";
+
+/// How much a cell or a column looks like fingerprints, from least to most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Likeness {
+    None,
+    ShortDigits,
+    ShortHex,
+    /// Meant as a fingerprint, but rounded or mistyped.
+    Spoiled,
+    Base64,
+    /// As long as a fingerprint or marked as one, and so no count, year or word.
+    Long,
+}
 
 /// The narrowest notation that a cell could be in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,57 +34,56 @@ pub enum Kind {
     /// With a letter or a prefix.
     Hex,
     Base64,
-    /// Meant as a fingerprint, but rounded or mistyped.
-    Spoiled,
+    Rounded,
     Other,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Cell<'a> {
-    pub kind: Kind,
-    /// Without prefix or sign.
+    kind: Kind,
+    pub likeness: Likeness,
+    /// Without label, prefix or sign.
     digits: &'a [u8],
-    is_prefixed: bool,
-    /// Whether it has at least as many digits as the named width has in hex.
-    is_full: bool,
 }
 
 impl<'a> Cell<'a> {
     pub fn new(cell: &'a [u8], widths: Widths) -> Self {
-        let cell = unwrapped(cell);
+        let cell = split_label(unwrapped(cell)).1;
         let digits = cell.strip_prefix(b"-").unwrap_or(without_hex_prefix(cell));
-        let hex_digits = digits.iter().filter(|byte| byte.is_ascii_hexdigit()).count();
-        let is_decimal = digits.iter().all(u8::is_ascii_digit);
-        let kind = match cell {
-            _ if digits.is_empty() || cell.len() > widths.longest_cell() => Kind::Other,
-            [b'-', ..] if is_decimal => Kind::Negative,
-            _ if is_decimal && digits.len() == cell.len() => Kind::Digits,
-            [first, ..] if hex_digits == digits.len() && *first != b'-' => Kind::Hex,
-            _ if is_rounded(cell) => Kind::Spoiled,
-            _ if looks_like_base64(cell, widths) => Kind::Base64,
-            _ if digits.len() >= 14 && digits.len() - hex_digits <= 2 => Kind::Spoiled,
-            _ => Kind::Other,
-        };
-        let is_prefixed = kind == Kind::Hex && digits.len() < cell.len();
+        let others = || digits.iter().filter(|byte| !byte.is_ascii_hexdigit());
+        let (is_decimal, is_bare) =
+            (digits.iter().all(u8::is_ascii_digit), digits.len() == cell.len());
         let is_full = matches!(widths, Widths::Named(bits) if 4 * digits.len() >= bits as usize);
-        Self {
-            kind,
-            digits: if kind == Kind::Base64 { cell } else { digits },
-            is_prefixed,
-            is_full,
-        }
+        let long_or = |is_long: bool, short| if is_long { Likeness::Long } else { short };
+        let number = |short| long_or(is_full || digits.len() >= 16, short);
+        let (kind, likeness) = match cell {
+            _ if digits.is_empty() || cell.len() > widths.longest_cell() => {
+                (Kind::Other, Likeness::None)
+            }
+            [b'-', ..] if is_decimal => (Kind::Negative, number(Likeness::ShortHex)),
+            _ if is_decimal && is_bare => (Kind::Digits, number(Likeness::ShortDigits)),
+            [first, ..] if others().count() == 0 && *first != b'-' => (
+                Kind::Hex,
+                long_or(is_full || !is_bare || digits.len() > TINY_DIGITS, Likeness::ShortHex),
+            ),
+            _ if is_rounded(cell) => (Kind::Rounded, Likeness::Spoiled),
+            _ if looks_like_base64(cell, widths) => {
+                (Kind::Base64, long_or(cell.ends_with(b"="), Likeness::Base64))
+            }
+            _ if digits.len() >= 14
+                && others().count() <= 2
+                && !others().any(|byte| DELIMITERS.contains(byte)) =>
+            {
+                (Kind::Other, Likeness::Spoiled)
+            }
+            _ => (Kind::Other, Likeness::None),
+        };
+        Self { kind, likeness, digits: if kind == Kind::Base64 { cell } else { digits } }
     }
 
-    /// Whether it is as long as a fingerprint or marked as hex, and so no count, year or word.
+    /// Whether it is surely meant as a fingerprint.
     pub fn is_long(&self) -> bool {
-        match self.kind {
-            Kind::Hex | Kind::Digits | Kind::Negative if self.is_full => true,
-            Kind::Hex => self.is_prefixed || self.digits.len() > TINY_DIGITS,
-            Kind::Digits | Kind::Negative => self.digits.len() >= 16,
-            Kind::Spoiled => true,
-            Kind::Base64 => self.digits.ends_with(b"="),
-            Kind::Other => false,
-        }
+        matches!(self.likeness, Likeness::Long | Likeness::Spoiled)
     }
 
     fn is_number(&self) -> bool {
@@ -97,17 +112,6 @@ fn looks_like_base64(cell: &[u8], widths: Widths) -> bool {
     !is_word && base64_bytes(cell).is_some_and(|bytes| widths.admit(8 * bytes.len()))
 }
 
-/// How much a column looks like fingerprints, from least to most.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Likeness {
-    None,
-    ShortDigits,
-    ShortHex,
-    Spoiled,
-    Base64,
-    Long,
-}
-
 pub struct Evidence<'a> {
     cells: Vec<Cell<'a>>,
     widths: Widths,
@@ -126,17 +130,11 @@ impl<'a> Evidence<'a> {
         self.cells.iter().any(|cell| cell.kind == kind)
     }
 
+    /// That of its likest cell, if at least half could be fingerprints.
     pub fn likeness(&self) -> Likeness {
-        let (long, numbers) = (self.count(Cell::is_long), self.count(Cell::is_number));
-        let most = |count: usize| 2 * count >= self.cells.len().max(1);
-        match () {
-            () if most(long) && numbers == 0 && !self.has(Kind::Base64) => Likeness::Spoiled,
-            () if most(long) || long > 0 && most(numbers) => Likeness::Long,
-            () if most(self.count(|cell| cell.kind == Kind::Base64)) => Likeness::Base64,
-            () if !most(numbers) => Likeness::None,
-            () if self.has(Kind::Hex) || self.has(Kind::Negative) => Likeness::ShortHex,
-            () => Likeness::ShortDigits,
-        }
+        let likest = self.cells.iter().map(|cell| cell.likeness).max();
+        let could_be = self.count(|cell| cell.likeness != Likeness::None);
+        likest.filter(|_| 2 * could_be >= self.cells.len()).unwrap_or(Likeness::None)
     }
 
     /// The error is the cause of the doubt.
@@ -181,6 +179,8 @@ impl<'a> Evidence<'a> {
         } else if digits(&|d| is_full_hex(d.len()) && d[0] == b'0') > 0 {
             // Nobody pads a decimal to the width of hex.
             Ok(Notation::Hex)
+        } else if self.has(Kind::Rounded) {
+            Ok(Notation::Decimal)
         } else {
             Err("the fingerprints are all digits, and could be hex or decimal; \
                  set `ReadOptions::notation` to hex or decimal")
@@ -226,9 +226,12 @@ impl<'a> Evidence<'a> {
         self.lengths().max().unwrap_or(0)
     }
 
-    /// The position of the first rounded value.
-    pub fn first_rounded(&self) -> Option<usize> {
-        self.cells.iter().position(|cell| cell.kind == Kind::Spoiled && is_rounded(cell.digits))
+    /// Whether hex of 128 bits could as well be 32 bits, a digit for each.
+    pub fn may_be_bits(&self) -> bool {
+        let is_bits = |cell: &Cell| {
+            cell.digits.len() == 32 && cell.digits.iter().all(|digit| b"01".contains(digit))
+        };
+        self.cells.iter().all(is_bits)
     }
 }
 
@@ -242,7 +245,7 @@ fn is_decimal_sized(digits: &[u8], bits: Option<u32>) -> bool {
 }
 
 /// Of equals, the first.
-fn commonest<T: Copy + Ord>(values: impl Iterator<Item = T>) -> Option<T> {
+pub fn commonest<T: Copy + Ord>(values: impl Iterator<Item = T>) -> Option<T> {
     let mut votes = BTreeMap::new();
     for (position, value) in values.enumerate() {
         votes.entry(value).or_insert((0, Reverse(position))).0 += 1;

@@ -3,17 +3,16 @@
 use std::io::Read;
 
 use super::columns::{Row, Sample, is_known_name};
-use super::escape::unescape;
-use super::evidence::{Cell, Kind};
+use super::escape::{is_file_name, unescape_unless_path};
+use super::evidence::{Cell, DELIMITERS, Likeness, commonest};
 use super::options::ReadOptions;
 use super::records::Records;
 use super::schema::Schema;
 use super::source::{MAX_PREAMBLE, Origin, SAMPLE_ROWS};
 use super::widths::Widths;
 use crate::Result;
+use crate::input::split_name;
 
-/// In order of preference, should several split the rows equally well.
-const DELIMITERS: [u8; 5] = *b"\t;,| ";
 /// Columns past these are never looked at.
 const MAX_COLUMNS: usize = 4096;
 
@@ -35,7 +34,7 @@ impl Layout {
         options: &ReadOptions,
         widths: Widths,
     ) -> Result<(Schema, Self)> {
-        let (delimiter, rows) = choose_delimiter(sample, widths);
+        let (delimiter, rows) = choose_delimiter(origin, sample, options, widths);
         let mut preamble = count_preamble(&rows, options);
         if preamble == 0 && has_header_of_hex_letters(&rows) {
             preamble = 1;
@@ -97,7 +96,8 @@ impl Layout {
             let doubt = "the ids may have spaces in them; quote them, use tabs, or set `ReadOptions::id_column`";
             return Err(origin.invalid(rows[0].line, doubt));
         }
-        let is_well_escaped = |cell: &[u8]| unescape(&String::from_utf8_lossy(cell)).is_some();
+        let is_well_escaped =
+            |cell: &[u8]| unescape_unless_path(&String::from_utf8_lossy(cell)).is_some();
         self.is_escaped = self.delimiter == b'\t'
             && self.id.is_some_and(|id| sample.cells(id).all(is_well_escaped));
         Schema::infer(origin, &sample, (self.fingerprint, self.id), options)
@@ -117,7 +117,7 @@ impl Row {
     /// 2 if a cell looks like a fingerprint, 1 if one could be, and else 0.
     fn likeness(&self) -> usize {
         let likeness =
-            |cell: Cell| usize::from(cell.kind != Kind::Other) + usize::from(cell.is_long());
+            |cell: Cell| usize::from(cell.likeness != Likeness::None) + usize::from(cell.is_long());
         self.cells.iter().map(|cell| likeness(Cell::new(cell, self.widths))).max().unwrap_or(0)
     }
 
@@ -126,17 +126,26 @@ impl Row {
     }
 }
 
-/// The delimiter that leaves fingerprints standing alone in the most rows.
-fn choose_delimiter(sample: &[u8], widths: Widths) -> (u8, Vec<Row>) {
+/// A name that ends in `.tsv` decides, then a header, and then the delimiter that leaves values
+/// standing alone in the most rows.
+fn choose_delimiter(
+    origin: &Origin,
+    sample: &[u8],
+    options: &ReadOptions,
+    widths: Widths,
+) -> (u8, Vec<Row>) {
     let score = |(delimiter, rows): &(u8, Vec<Row>)| {
-        // Spaces also split ordinary text, and so uncover numbers that mean nothing.
-        let likeness: usize = rows.iter().map(Row::likeness).sum();
+        // Spaces also split ordinary text, and so uncover names and numbers that mean nothing.
         let splits = *delimiter != b' '
             && 2 * rows.iter().filter(|row| row.cells.len() > 1).count() >= rows.len();
+        let is_named = *delimiter == b'\t' && splits && split_name(origin.path()).1 == "tsv";
         // Ids hold commas and spaces far more often than bare tabs, which `export` escapes.
         let is_tabbed =
             *delimiter == b'\t' && rows.iter().all(|row| row.cells.len() > 1 && row.likeness() > 0);
-        (is_tabbed, likeness, splits)
+        let is_headed = splits
+            && known_header(rows, options)
+                .is_some_and(|row| rows[row].cells.len() == commonest_length(&rows[row..]).max(2));
+        (is_named || is_tabbed, is_headed, rows.iter().map(Row::likeness).sum::<usize>(), splits)
     };
     let candidates = DELIMITERS.into_iter().rev().filter(|d| *d == b'\t' || sample.contains(d));
     candidates
@@ -145,14 +154,18 @@ fn choose_delimiter(sample: &[u8], widths: Widths) -> (u8, Vec<Row>) {
         .unwrap_or_default()
 }
 
+/// The last row above the fingerprints that holds a known name and no value.
+fn known_header(rows: &[Row], options: &ReadOptions) -> Option<usize> {
+    let above = rows.iter().take(MAX_PREAMBLE).take_while(|row| row.likeness() < 2).count();
+    rows[..above].iter().rposition(|row| {
+        row.likeness() == 0 && row.cells.iter().any(|cell| is_known_name(cell, options))
+    })
+}
+
 /// How many rows stand above the data. The last of them may be a header.
 fn count_preamble(rows: &[Row], options: &ReadOptions) -> usize {
     let top = &rows[..rows.len().min(MAX_PREAMBLE)];
-    let above_fingerprints = top.iter().take_while(|row| row.likeness() < 2).count();
-    let is_known = |row: &Row| {
-        row.likeness() == 0 && row.cells.iter().any(|cell| is_known_name(cell, options))
-    };
-    if let Some(header) = top[..above_fingerprints].iter().rposition(is_known) {
+    if let Some(header) = known_header(rows, options) {
         return header + 1;
     }
     let words = top.iter().take_while(|row| row.likeness() == 0).count();
@@ -161,14 +174,11 @@ fn count_preamble(rows: &[Row], options: &ReadOptions) -> usize {
     let is_wide = |row: &Row| row.filled() >= data.filled().max(2);
     let is_data = |(position, row): (usize, &Row)| {
         let is_alike = is_wide(row) || row.cells.len() == data.cells.len().max(2) && !is_wide(last);
-        is_alike && (position + 1 < words || row.cells.iter().any(|cell| is_file_name(cell)))
+        is_alike
+            && (position + 1 < words
+                || row.cells.iter().any(|cell| is_file_name(cell) || cell.trim_ascii() == b"\\N"))
     };
     top[..words].iter().enumerate().position(is_data).unwrap_or(words)
-}
-
-fn is_file_name(cell: &[u8]) -> bool {
-    cell.contains(&b'/')
-        || cell.windows(2).any(|pair| pair[0] == b'.' && pair[1].is_ascii_alphabetic())
 }
 
 /// Meta's PDQ tools write `HASH,quality,filename`, and do not quote commas in the name.
@@ -181,10 +191,11 @@ fn is_pdq(rows: &[Row]) -> bool {
     2 * rows.iter().filter(is_line).count() > rows.len()
 }
 
+/// Of equals, the least.
 fn commonest_length(rows: &[Row]) -> usize {
-    let mut lengths: Vec<usize> = rows.iter().map(|row| row.cells.len()).collect();
+    let mut lengths = Vec::from_iter(rows.iter().map(|row| row.cells.len()));
     lengths.sort_unstable();
-    lengths.chunk_by(|a, b| a == b).rev().max_by_key(|same| same.len()).map_or(0, |same| same[0])
+    commonest(lengths.into_iter()).unwrap_or(0)
 }
 
 /// A header such as `a,b`, `,0` or `0,1`, which could pass for data but for the ids below it.

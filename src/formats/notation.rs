@@ -48,7 +48,7 @@ pub fn parse_fingerprint_bytes(
     width: Width,
     notation: Option<Notation>,
 ) -> Result<Vec<u8>> {
-    let (cell, bits) = (unwrapped(text.as_bytes()), width.bits());
+    let (cell, bits) = (split_label(unwrapped(text.as_bytes())).1, width.bits());
     let is_long_number = cell.len() > bits as usize / 4 && cell.iter().all(u8::is_ascii_digit);
     let notation = notation.unwrap_or(match cell {
         _ if is_long_number && cell.len() == bits as usize => Notation::Bits,
@@ -93,6 +93,21 @@ pub(super) fn without_hex_prefix(cell: &[u8]) -> &[u8] {
     }
 }
 
+/// The kind of hash with which `goimagehash` and ThreatExchange start a value, if any, and the rest.
+#[inline]
+pub(super) fn split_label(cell: &[u8]) -> (&[u8], &[u8]) {
+    match cell {
+        [b'a' | b'd' | b'p' | b'w', b':', digits @ ..] if digits.len() >= 16 => cell.split_at(2),
+        [b'p', b'd', b'q', b' ', digits @ ..] if digits.len() >= 16 => cell.split_at(4),
+        _ => (&[], cell),
+    }
+}
+
+/// Empty, or a database's null.
+pub(super) fn is_missing(cell: &[u8]) -> bool {
+    matches!(cell, b"" | b"\\N" | b"NULL")
+}
+
 /// Whether the cell is a float in the forms `1.23457E+18` or `1,23457E+18`, or a long `….0`.
 pub(super) fn is_rounded(cell: &[u8]) -> bool {
     let text = String::from_utf8_lossy(cell).replace(',', ".");
@@ -128,7 +143,7 @@ impl Notation {
     #[cold]
     pub(super) fn complaint(self, cell: &[u8], bits: u32) -> String {
         let (shown, digits) = (quoted(cell), without_hex_prefix(cell));
-        if cell.is_empty() {
+        if is_missing(cell) {
             "the fingerprint is missing".into()
         } else if is_rounded(cell) {
             format!(

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use serde_json::Value;
+use npyz::{DType, NpyHeader, Order};
 
 use super::binary::Shape;
 use super::source::Origin;
@@ -11,74 +11,89 @@ use crate::{Result, Width};
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 const MAX_HEADER_BYTES: u32 = 1 << 16;
+const SIGNED_BYTES: &str = "its int8 values are read as bytes; sentence-transformers' `binary` precision \
+    then differs from `ubinary` in each byte's top bit, so do not mix the two";
 
 /// `bits` is the width that the caller has named, if any.
 pub fn read_header(origin: &Origin, input: &mut dyn Read, bits: Option<u32>) -> Result<Shape> {
-    let malformed = || origin.invalid(None, "its NumPy header is malformed or missing");
-    let text = header_text(input).map_err(|cause| match cause.kind() {
-        io::ErrorKind::UnexpectedEof => malformed(),
-        _ => origin.failed(None, cause),
-    })?;
-    // For every array that can hold fingerprints, the Python literal is JSON but for its spelling.
-    let spellings = [
-        (" ", ""),
-        ("'", "\""),
-        ("(", "["),
-        (")", "]"),
-        (",]", "]"),
-        (",}", "}"),
-        ("True", "true"),
-        ("False", "false"),
-    ];
-    let json = spellings
-        .iter()
-        .fold(text.ok_or_else(malformed)?, |text, (from, to)| text.replace(from, to));
-    let header: Value = serde_json::from_str(&json).map_err(|_| malformed())?;
-    let shape: Vec<u64> =
-        serde_json::from_value(header["shape"].clone()).map_err(|_| malformed())?;
-
-    match (header["descr"].as_str().unwrap_or("records"), shape.as_slice()) {
-        (kind @ ("<u8" | "<i8" | ">u8" | ">i8"), &[count] | &[count, 1]) => {
-            let (width, is_little_endian) = (Width::new(64)?, kind.starts_with('<'));
-            Ok(Shape { width, is_little_endian, count: Some(count), may_be_unpacked: false })
+    let refuse = |cause: &str| Err(origin.invalid(None, cause));
+    let header = match parse_header(input) {
+        Err(cause)
+            if matches!(
+                cause.kind(),
+                io::ErrorKind::UnexpectedEof | io::ErrorKind::InvalidData
+            ) =>
+        {
+            return refuse(
+                "its NumPy header is malformed or missing, or is not that of a plain array",
+            );
+        }
+        header => header.map_err(|cause| origin.failed(None, cause))?,
+    };
+    let kind =
+        if let DType::Plain(kind) = header.dtype() { kind.to_string() } else { "records".into() };
+    let shape = |count: u64, width: Width| Shape {
+        count: Some((count, "its header")),
+        ..Shape::plain(width)
+    };
+    let shape = match (&*kind, header.shape()) {
+        ("<u8" | "<i8" | ">u8" | ">i8", &[count] | &[count, 1]) => {
+            return Ok(Shape {
+                is_little_endian: kind.starts_with('<'),
+                ..shape(count, Width::new(64)?)
+            });
+        }
+        ("|b1", &[count, ref row @ ..]) if Width::checked(row.iter().product()).is_some() => {
+            Shape {
+                has_a_byte_a_bit: true,
+                ..shape(count, Width::new(row.iter().product::<u64>() as u32)?)
+            }
         }
         ("|u1" | "<u1" | "|i1", &[count, bytes]) => {
             let width = Width::checked(bytes.saturating_mul(8));
             let Some(width) = width.filter(|_| bits.map(u64::from) != Some(bytes)) else {
                 let wanted = bits.map_or("4 to 512".into(), |bits| (bits / 8).to_string());
-                let cause = format!(
+                return refuse(&format!(
                     "the array has {bytes} bytes in a row, not {wanted}; if each is one bit, \
                      save numpy.packbits(a, axis=1)"
-                );
-                return Err(origin.invalid(None, cause));
+                ));
             };
-            if header["fortran_order"] == true && count > 1 {
-                return Err(origin.invalid(None, "the array is in Fortran order; save numpy.ascontiguousarray(a)"));
-            }
             let may_be_unpacked = bits.is_none() && Widths::for_bits(width.bits()) != Widths::Usual;
-            Ok(Shape { width, is_little_endian: false, count: Some(count), may_be_unpacked })
+            Shape {
+                may_be_unpacked,
+                warning: (kind == "|i1").then_some(SIGNED_BYTES),
+                ..shape(count, width)
+            }
         }
-        (kind, _) => Err(origin.invalid(
-            None,
-            format!(
+        (kind, shape) => {
+            return refuse(&format!(
                 "the array has type {kind:?} and shape {shape:?}; save uint64 or int64 of shape (N,), \
-                 or uint8 of shape (N, bits / 8)"
-            ),
-        )),
+                 uint8 of shape (N, bits / 8), or bool of shape (N, bits)"
+            ));
+        }
+    };
+    if header.order() == Order::Fortran && (header.shape()[0] > 1 || header.shape().len() > 2) {
+        return refuse("the array is in Fortran order; save numpy.ascontiguousarray(a)");
     }
+    Ok(shape)
 }
 
-fn header_text(input: &mut dyn Read) -> io::Result<Option<String>> {
-    let (mut start, mut length) = ([0; 8], [0; 4]);
+/// `npyz` allocates, recurses and multiplies as far as a header says, so that is bounded first.
+fn parse_header(input: &mut dyn Read) -> io::Result<NpyHeader> {
+    let (mut start, mut length, mut text) = ([0; 8], [0; 4], Vec::new());
     input.read_exact(&mut start)?;
-    input.read_exact(&mut length[..if start[6] == 1 { 2 } else { 4 }])?;
-    let length = u32::from_le_bytes(length);
-    if !start.starts_with(MAGIC) || !(1..=3).contains(&start[6]) || length > MAX_HEADER_BYTES {
-        return Ok(None);
+    let length_bytes = if start[6] == 1 { 2 } else { 4 };
+    input.read_exact(&mut length[..length_bytes])?;
+    input.take(u32::from_le_bytes(length).min(MAX_HEADER_BYTES).into()).read_to_end(&mut text)?;
+    let count = |bytes: &[u8]| text.iter().filter(|byte| bytes.contains(byte)).count();
+    if text.len() != u32::from_le_bytes(length) as usize
+        || count(b"{[(") > 2
+        || count(b"0123456789") > 19
+        || count(b"xX+-") > 0
+    {
+        return Err(io::ErrorKind::InvalidData.into());
     }
-    let mut text = vec![0; length as usize];
-    input.read_exact(&mut text)?;
-    Ok(String::from_utf8(text).ok())
+    NpyHeader::from_reader(start.chain(&length[..length_bytes]).chain(text.as_slice()))
 }
 
 pub fn header(bits: u32, is_signed: bool, count: u64) -> Vec<u8> {

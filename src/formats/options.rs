@@ -11,8 +11,8 @@ pub enum Format {
     Delimited,
     /// One JSON object a line.
     JsonLines,
-    /// A NumPy array without ids: `uint64` or `int64` of shape (N,), or `uint8` of shape
-    /// (N, bits / 8) with the first byte most significant.
+    /// A NumPy array without ids: `uint64` or `int64` of shape (N,), or else `uint8` of shape
+    /// (N, bits / 8) or `bool` of shape (N, bits) with the first column most significant.
     Npy,
     /// Fingerprints alone: little-endian at 64 and 128 bits, and at any other width with the
     /// most significant byte first.

@@ -1,7 +1,9 @@
 use std::fmt;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::Path;
+
+use flate2::bufread::GzDecoder;
 
 use super::binary::{Binary, Shape};
 use super::delimited::Delimited;
@@ -14,11 +16,13 @@ use super::schema::Schema;
 use super::source::{self, MAX_ROW_BYTES, Origin, Text};
 use crate::fingerprint::width_of;
 use crate::input::{Compression, Input, Peeked, split_name};
-use crate::mapping::map_input;
 use crate::{AnyId, Error, Fingerprint, Id, IdKind, Loader, Result, Width};
 
 /// How many skipped rows are kept to be shown.
 const SKIPPED_EXAMPLES: usize = 5;
+const ZIP: &[u8] = b"PK\x03\x04";
+/// So much of a raw stream must decode for it to count as gzip.
+const GZIP_TRIAL_BYTES: usize = 256 << 10;
 
 /// Streams the fingerprints of one file, plain or compressed.
 pub struct Reader<'a> {
@@ -38,7 +42,7 @@ enum Rows<'a> {
 }
 
 impl<'a> Reader<'a> {
-    /// Opens a file. A raw one is memory-mapped, and must not change while it is read.
+    /// Opens a file. It is an error if a raw one shrinks while it is read.
     pub fn open(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
         let path = path.as_ref();
         let file = File::open(path).map_err(|cause| Error::io(path, cause))?;
@@ -60,7 +64,7 @@ impl<'a> Reader<'a> {
     fn start(
         origin: Origin,
         input: Input<'a>,
-        mut mappable: Option<File>,
+        mut regular: Option<File>,
         options: &ReadOptions,
     ) -> Result<Self> {
         let width = Width::new(options.bits.unwrap_or(64))?;
@@ -69,12 +73,23 @@ impl<'a> Reader<'a> {
         let (mut peeked, named) = (peek(input)?, options.format.or(Format::of_path(origin.path())));
         // Raw fingerprints can start with any four bytes.
         let is_raw = matches!(named, Some(Format::Raw | Format::RawBigEndian));
-        let is_zstd_by_chance = is_raw
-            && peeked.compression() == Compression::Zstd
-            && split_name(origin.path()).0 != Compression::Zstd;
-        if peeked.compression() != Compression::None && !is_zstd_by_chance {
-            mappable = None;
+        let is_compressed = match peeked.compression() {
+            Compression::None => false,
+            shown if !is_raw || split_name(origin.path()).0 == shown => true,
+            Compression::Gzip if regular.is_none() => {
+                peeked = Peeked::new(peeked.input, |start| start.len() >= GZIP_TRIAL_BYTES)
+                    .map_err(failed)?;
+                starts_valid_gzip(&peeked.start)
+            }
+            _ => false,
+        };
+        if is_compressed {
+            regular = None;
             peeked = peek(peeked.decompressed().map_err(failed)?)?;
+        }
+        if peeked.start.starts_with(ZIP) && !is_raw {
+            let cause = "it is a ZIP archive, such as NumPy's .npz or a workbook; save one array with numpy.save, or a sheet as CSV";
+            return Err(origin.invalid(None, cause));
         }
         let is_parquet = peeked.is_parquet() && !is_raw;
         let Peeked { mut start, mut input } = peeked;
@@ -84,7 +99,7 @@ impl<'a> Reader<'a> {
             #[cfg(feature = "parquet")]
             Some(Format::Parquet) => {
                 let file =
-                    mappable.map_or_else(|| crate::input::spool(input), Ok).map_err(failed)?;
+                    regular.map_or_else(|| crate::input::spool(input), Ok).map_err(failed)?;
                 Rows::Parquet(Box::new(ParquetRows::new(&origin, file, options)?))
             }
             #[cfg(not(feature = "parquet"))]
@@ -102,10 +117,13 @@ impl<'a> Reader<'a> {
                     ));
                 }
                 let shape = Shape::raw(raw, width);
-                Rows::Binary(match mappable {
-                    Some(file) => {
-                        Binary::mapped(&origin, map_input(&file).map_err(failed)?, shape)?
-                    }
+                Rows::Binary(match regular {
+                    Some(file) => Binary::sized(
+                        &origin,
+                        input,
+                        file.metadata().map_err(failed)?.len(),
+                        shape,
+                    )?,
                     None => Binary::streamed(input, shape),
                 })
             }
@@ -148,6 +166,19 @@ impl<'a> Reader<'a> {
     /// For a text file with rows, how it is being read, in words to show to the user.
     pub fn description(&self) -> Option<&str> {
         self.schema()?.description.as_deref()
+    }
+
+    /// What the user should know about how it is being read, because the file may mean otherwise.
+    pub fn warning(&self) -> Option<&str> {
+        match &self.rows {
+            Rows::Binary(rows) => rows.shape.warning,
+            _ => self.schema()?.warning,
+        }
+    }
+
+    /// How many lines so far were taken for a title, a header, or the frame of a table.
+    pub fn passed_over(&self) -> u64 {
+        if let Rows::Delimited(rows) = &self.rows { rows.passed_over() } else { 0 }
     }
 
     /// How many bad rows [`ReadOptions::skip_invalid`] has passed over, and the first few.
@@ -279,6 +310,17 @@ impl<'a> Reader<'a> {
             self.skipped_examples.push(error);
         }
         Ok(())
+    }
+}
+
+fn starts_valid_gzip(start: &[u8]) -> bool {
+    match io::copy(&mut GzDecoder::new(start), &mut io::sink()) {
+        Ok(_) => true,
+        // One that is cut short has to be reported as that, unless nothing of it decodes.
+        Err(cause) => {
+            cause.kind() == io::ErrorKind::UnexpectedEof
+                && GzDecoder::new(start).read_exact(&mut [0; 64]).is_ok()
+        }
     }
 }
 

@@ -9,6 +9,8 @@ pub struct Records<R> {
     csv: csv::Reader<R>,
     pub delimiter: u8,
     pub record: ByteRecord,
+    /// Lines so far that were part of a frame.
+    pub frames: u64,
 }
 
 impl<R: Read> Records<R> {
@@ -24,6 +26,7 @@ impl<R: Read> Records<R> {
             csv: builder.buffer_capacity(64 << 10).from_reader(text),
             delimiter,
             record: ByteRecord::new(),
+            frames: 0,
         }
     }
 
@@ -42,7 +45,9 @@ impl<R: Read> Records<R> {
                     self.record.iter().filter(|cell| !cell.trim_ascii().is_empty()).collect();
             }
             let text = self.record.as_slice();
-            if !has_record || !(text.trim_ascii().is_empty() || is_frame(text)) {
+            if has_record && is_frame(text) {
+                self.frames += 1;
+            } else if !has_record || !text.trim_ascii().is_empty() {
                 return Ok(has_record);
             }
         }
@@ -59,5 +64,8 @@ impl<R: Read> Records<R> {
 fn is_frame(text: &[u8]) -> bool {
     let text = text.trim_ascii();
     let is_rule = text.len() >= 3 && text.iter().all(|byte| b"-+ ".contains(byte));
-    is_rule || text.starts_with(b"(") && (text.ends_with(b"rows)") || text.ends_with(b"row)"))
+    let count = text
+        .strip_prefix(b"(")
+        .and_then(|text| text.strip_suffix(b"rows)").or(text.strip_suffix(b"row)")));
+    is_rule || count.is_some_and(|count| count.trim_ascii().iter().all(u8::is_ascii_digit))
 }

@@ -4,13 +4,17 @@ use std::borrow::Cow;
 
 use super::columns::{Row, Sample};
 use super::escape::quoted;
-use super::evidence::{Cell, Evidence, Kind};
-use super::notation::{Notation, TINY_DIGITS, is_rounded, unwrapped, without_hex_prefix};
+use super::evidence::{Cell, Evidence, Likeness, commonest};
+use super::notation::{
+    Notation, TINY_DIGITS, is_missing, is_rounded, split_label, unwrapped, without_hex_prefix,
+};
 use super::options::ReadOptions;
 use super::source::Origin;
 use super::widths::Widths;
 use crate::id::{check_length, plain_number};
 use crate::{AnyId, IdKind, Result};
+
+const MAY_BE_BITS: &str = "its values are read as 128-bit hex, but hold only 0 and 1; if they have 32 bits, set `ReadOptions::notation` to bits";
 
 /// One row's id if the file has ids, or the cause of its being bad.
 pub type Parsed = Result<Option<AnyId>, String>;
@@ -23,7 +27,10 @@ pub struct Schema {
     pub ids: Option<IdKind>,
     /// What was decided, in words.
     pub description: Option<String>,
+    pub warning: Option<&'static str>,
     pub widths: Widths,
+    /// What every value starts with.
+    label: Vec<u8>,
     /// The rows of the sample, and how many of them have a fingerprint that can be read.
     sampled: usize,
     readable: usize,
@@ -36,7 +43,9 @@ impl Schema {
         bits: None,
         ids: None,
         description: None,
+        warning: None,
         widths: Widths::Usual,
+        label: Vec::new(),
         sampled: 0,
         readable: 0,
     };
@@ -48,20 +57,8 @@ impl Schema {
         options: &ReadOptions,
     ) -> Result<Self> {
         let evidence = sample.evidence(fingerprint);
-        let notation = options
-            .notation
-            .map_or_else(|| evidence.notation(options.bits), Ok)
-            .map_err(|doubt| {
-                // A rounded value explains more than the doubt that it causes.
-                let Some(row) = evidence.first_rounded().filter(|_| !options.skip_invalid) else {
-                    return origin.invalid(None, doubt);
-                };
-                let row = &sample.rows[row];
-                origin.invalid(
-                    row.line,
-                    Notation::Decimal.complaint(unwrapped(row.cell(fingerprint)), 64),
-                )
-            })?;
+        let notation = options.notation.map_or_else(|| evidence.notation(options.bits), Ok);
+        let notation = notation.map_err(|doubt| origin.invalid(None, doubt))?;
         let (shown, widths) = (evidence.width(notation), sample.rows[0].widths);
         check_named_width(&evidence, notation, widths, options)
             .map_err(|cause| origin.invalid(None, cause))?;
@@ -86,7 +83,7 @@ impl Schema {
         }
         // A row that will be refused has no say in the kind of id.
         let is_valid = |row: &&Row| {
-            Cell::new(row.cell(fingerprint), widths).kind != Kind::Other
+            Cell::new(row.cell(fingerprint), widths).likeness != Likeness::None
                 || notation == Notation::Base64
         };
         let shown_ids = |id| {
@@ -112,7 +109,15 @@ impl Schema {
         );
         let (bits, description, sampled) =
             (options.bits.or(shown), Some(description), sample.rows.len());
-        let schema = Self { notation, bits, ids, description, widths, sampled, readable: 0 };
+        let warning =
+            (options.notation.is_none() && notation == Notation::Hex && evidence.may_be_bits())
+                .then_some(MAY_BE_BITS);
+        let values = sample.cells(fingerprint).filter(|cell| !is_missing(cell));
+        let label = commonest(values.map(|cell| split_label(unwrapped(cell)).0))
+            .unwrap_or_default()
+            .to_vec();
+        let schema =
+            Self { notation, bits, ids, description, warning, label, widths, sampled, readable: 0 };
         // A name that passes for base64 comes before its value, as ids do in an export.
         let may_be_name = widths == Widths::Shown
             && notation == Notation::Base64
@@ -126,7 +131,13 @@ impl Schema {
     /// Fills `fingerprint` from a cell. The error is the cause, for a message.
     #[inline]
     pub fn parse(&self, cell: &[u8], fingerprint: &mut [u8]) -> Result<(), String> {
-        let cell = unwrapped(cell);
+        let (label, cell) = split_label(unwrapped(cell));
+        if !label.iter().eq(&self.label) && !is_missing(cell) {
+            let (own, usual) = (quoted(label), quoted(&self.label));
+            return Err(format!(
+                "the value is labelled {own} and others {usual}; different kinds of hash cannot be compared"
+            ));
+        }
         // The values have shown the width by their length, so none can have lost its zeros.
         if self.widths == Widths::Shown
             && self.notation == Notation::Hex

@@ -110,6 +110,22 @@ impl<F: Fingerprint, I: Id> Index<F, I> {
         })
     }
 
+    /// [`Writer::insert_unless_near_another`] as a durable write of its own, like
+    /// [`insert`](Self::insert).
+    pub fn insert_unless_near_another(
+        &self,
+        id: I::Ref<'_>,
+        fingerprint: F,
+        radius: u32,
+    ) -> Result<Option<Hit<I>>> {
+        let id = AnyId::from(Into::<IdRef>::into(id));
+        self.inner.write_one(move |writer| {
+            with_words(fingerprint, |words| {
+                writer.change_unless_near_another((&id).into(), words, radius)
+            })
+        })
+    }
+
     /// Removes an entry durably, like [`insert`](Self::insert), and returns whether it was present.
     pub fn remove(&self, id: I::Ref<'_>) -> Result<bool> {
         self.inner.remove(id)
@@ -167,8 +183,18 @@ impl<F: Fingerprint, I: Id> Index<F, I> {
         loader.commit()
     }
 
+    /// Writes the latest commit to a new file, while writers in any process go on. The copy has
+    /// this file's format version and permissions, and appears synced and whole, or not at all. It
+    /// is an error if `path` exists.
+    ///
+    /// Every run is verified as it is copied. Meanwhile it holds a [snapshot](Self::snapshot).
+    pub fn backup(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.inner.backup(path)
+    }
+
     /// Packs the tables and gives free space back, so that the file is near the size of a fresh
-    /// load. Meanwhile it needs room for a second copy, and new readers wait.
+    /// load. It works in steps that each need room for an eighth of the file, and new readers wait
+    /// at times.
     ///
     /// Fails with [`Error::SnapshotOpen`] while any process has a snapshot of the file.
     pub fn compact(&self) -> Result<()> {

@@ -43,6 +43,12 @@ impl<F: Fingerprint, I: Id> Snapshot<F, I> {
         self.inner.preload()
     }
 
+    /// How many bytes smaller the cache is than it should be, because the system refused the address
+    /// space, as under `ulimit -v`. Answers are the same, but slower. Usually 0.
+    pub fn cache_shortfall(&self) -> usize {
+        self.inner.cache_shortfall()
+    }
+
     /// The fingerprint of an id.
     pub fn get(&self, id: I::Ref<'_>) -> Result<Option<F>> {
         let words = &mut [0; MAX_WORDS][..width_of::<F>().words()];

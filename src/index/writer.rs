@@ -30,6 +30,9 @@ impl<F: Fingerprint, I: Id> Writer<'_, F, I> {
     /// Inserts unless an entry lies within `radius`, and then returns the nearest one instead.
     /// No other write can come between the search and the insertion.
     ///
+    /// If `id` is present, its own entry counts too. To update an entry, use
+    /// [`insert_unless_near_another`](Self::insert_unless_near_another).
+    ///
     /// ```
     /// # let folder = tempfile::tempdir()?;
     /// # let index = hamdex::Index::<u64>::create(folder.path().join("seen.hdx"))?;
@@ -47,6 +50,19 @@ impl<F: Fingerprint, I: Id> Writer<'_, F, I> {
         radius: u32,
     ) -> Result<Option<Hit<I>>> {
         with_words(fingerprint, |words| self.inner.change_unless_near(id.into(), words, radius))
+    }
+
+    /// [`insert_unless_near`](Self::insert_unless_near), but the entry that `id` has already is no
+    /// obstacle and is replaced. If another is near, that entry stays as it was.
+    pub fn insert_unless_near_another(
+        &mut self,
+        id: I::Ref<'_>,
+        fingerprint: F,
+        radius: u32,
+    ) -> Result<Option<Hit<I>>> {
+        with_words(fingerprint, |words| {
+            self.inner.change_unless_near_another(id.into(), words, radius)
+        })
     }
 
     /// Removes an entry, and returns whether it was present.

@@ -35,13 +35,13 @@ impl Changes {
     }
 
     /// Writes the chains and updates the header's counts. `view` shows the state that
-    /// `transaction` has reached.
+    /// `transaction` has reached. Also returns how many different ids were put.
     pub fn apply(
         mut self,
         view: &View,
         transaction: &Transaction,
         header: &mut Header,
-    ) -> Result<Touched> {
+    ) -> Result<(Touched, u64)> {
         if header.ids == IdKind::Text {
             self.texts.apply(view, transaction, header, &mut self.numbers)?;
         }

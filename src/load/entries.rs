@@ -42,16 +42,21 @@ impl EntryChanges {
         self.deletes.push_entry(serial, &[0; MAX_WORDS][..self.codec.stride() - 1])
     }
 
-    /// Writes the chains, and updates the header's count.
-    pub fn apply(mut self, transaction: &Transaction, header: &mut Header) -> Result<Touched> {
+    /// Writes the chains, and updates the header's count. Also returns how many different serials
+    /// were put.
+    pub fn apply(
+        mut self,
+        transaction: &Transaction,
+        header: &mut Header,
+    ) -> Result<(Touched, u64)> {
         // An entry is written once, and then sorted and written for each table.
         let total = self.count() * (1 + 2 * u64::from(header.tables));
         let resources = self.resources.clone();
         let meter = resources.meter(Stage::Writing, Some(total));
         self.finish()?;
-        let changes = self.write_entries(transaction, header, &meter)?;
+        let (changes, distinct) = self.write_entries(transaction, header, &meter)?;
         changes.write_tables(transaction, header, &meter)?;
-        changes.touched()
+        Ok((changes.touched()?, distinct))
     }
 
     fn count(&self) -> u64 {
@@ -69,7 +74,7 @@ impl EntryChanges {
         transaction: &Transaction,
         header: &mut Header,
         meter: &Meter,
-    ) -> Result<Self> {
+    ) -> Result<(Self, u64)> {
         // In an empty index every put is an addition, so they need not be copied.
         let was_empty = header.entries == 0;
         let mut changes = Self::new(header, &self.resources);
@@ -90,12 +95,13 @@ impl EntryChanges {
                 meter.pulse_at(removed)
             }
         })?;
+        let distinct = puts.passed / self.codec.stride() as u64;
         changes.finish()?;
         if was_empty {
             std::mem::swap(&mut changes.puts, &mut self.puts);
         }
         header.entries = (header.entries + added).saturating_sub(removed);
-        Ok(changes)
+        Ok((changes, distinct))
     }
 
     fn write_tables(

@@ -129,6 +129,7 @@ impl<T: Item> Sorter<T> {
             lanes,
             window,
             taken: 0,
+            passed: 0,
             spare,
             buffer,
         }
@@ -183,6 +184,8 @@ pub struct Merge<'a, T> {
     lanes: Vec<Lane<'a, T>>,
     window: Vec<T>,
     taken: usize,
+    /// The items that have been read so far.
+    pub passed: u64,
     spare: Vec<T>,
     buffer: Vec<u8>,
 }
@@ -244,6 +247,7 @@ impl<T: Item> Sorted<T> for Merge<'_, T> {
     #[inline]
     fn advance(&mut self, count: usize) {
         self.taken += count;
+        self.passed += count as u64;
     }
 }
 

@@ -22,6 +22,8 @@ pub(crate) struct Arena {
     /// `None` if the system had no address space to give.
     map: Option<MmapRaw>,
     horizon: Horizon,
+    /// How much less it has than was asked for.
+    pub refused_bytes: usize,
 }
 
 impl Arena {
@@ -32,7 +34,9 @@ impl Arena {
         let mut maps = halves.take_while(|&bytes| bytes >= 8).map(map_zeros);
         let map = maps.next().flatten().or_else(|| maps.flatten().nth(1));
         let words = map.as_ref().map_or(1, |map| map.len() as u64 / 8);
-        Arc::new(Self { map, horizon: Horizon::new(words, STRIPES) })
+        let refused_bytes =
+            if bytes < 8 { 0 } else { bytes.min(MAX_BYTES) - map.as_ref().map_or(0, MmapRaw::len) };
+        Arc::new(Self { map, refused_bytes, horizon: Horizon::new(words, STRIPES) })
     }
 
     pub fn capacity_bytes(&self) -> usize {
@@ -80,7 +84,7 @@ impl Slots {
     /// Hold it briefly: an arena that is full takes in little while an old pin lives.
     #[inline]
     pub fn pin(&self) -> PinnedSlots<'_> {
-        let Arena { map, horizon } = &*self.arena;
+        let Arena { map, horizon, .. } = &*self.arena;
         PinnedSlots {
             slots: &self.slots,
             base: map.as_ref().map_or(std::ptr::null_mut(), |map| map.as_mut_ptr().cast()),

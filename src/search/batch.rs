@@ -11,7 +11,7 @@ use crate::tables::Reader;
 /// The most searches in one batch. A pattern's label must be able to name each.
 pub(crate) const MAX_SEARCHES: usize = 1 << 14;
 /// Ties that a search holds before it looks up their text ids.
-const MOST_TIES: usize = 1 << 10;
+const MOST_TIES: usize = 16;
 
 /// What a query did; see [`Snapshot::explain`](crate::Snapshot::explain).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

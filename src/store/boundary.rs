@@ -6,6 +6,7 @@ use std::ops::{Deref, DerefMut};
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::error::EarlierFailure;
 use crate::{Error, Result};
@@ -14,22 +15,39 @@ thread_local! {
     static INSIDE_REDB: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Calls into redb. Keep `call` narrow: any panic in it is reported as damage.
-pub fn guard<T>(path: &Path, call: impl FnOnce() -> Result<T, redb::Error>) -> Result<T> {
-    match silently(call) {
-        Some(result) => result.map_err(|error| translate(path, error)),
-        None => Err(Error::damaged(path, "a page is malformed")),
-    }
+static IS_HOOK_KEPT: AtomicBool = AtomicBool::new(false);
+
+/// Makes hamdex leave the process's panic hook alone. Call it before any index is opened.
+///
+/// redb panics on some damaged pages, which hamdex catches and returns as
+/// [`Error::Damaged`]. By default it also wraps the hook, to keep those panics
+/// off standard error. After this call the program's hook sees them too, so it must not end the
+/// process.
+pub fn keep_panic_hook() {
+    IS_HOOK_KEPT.store(true, Ordering::Relaxed);
 }
 
-fn silently<T>(call: impl FnOnce() -> T) -> Option<T> {
+/// Calls into redb. Keep `call` narrow: any panic in it is reported as damage.
+pub fn guard<T>(path: &Path, call: impl FnOnce() -> Result<T, redb::Error>) -> Result<T> {
+    let outcome = silently(call).map_err(|panic| {
+        let text = panic
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(panic.downcast_ref::<&str>().copied());
+        let message = String::from_iter(text.unwrap_or("no message").chars().take(200));
+        Error::damaged(path, format!("a page is malformed: {}", message.escape_debug()))
+    })?;
+    outcome.map_err(|error| translate(path, error))
+}
+
+fn silently<T>(call: impl FnOnce() -> T) -> std::thread::Result<T> {
     static HOOK: Once = Once::new();
     // The hook cannot be changed during a panic.
-    if !std::thread::panicking() {
+    if !std::thread::panicking() && !IS_HOOK_KEPT.load(Ordering::Relaxed) {
         HOOK.call_once(|| {
             let previous = panic::take_hook();
             panic::set_hook(Box::new(move |info| {
-                if !INSIDE_REDB.get() {
+                if !INSIDE_REDB.get() || IS_HOOK_KEPT.load(Ordering::Relaxed) {
                     previous(info);
                 }
             }));
@@ -38,7 +56,7 @@ fn silently<T>(call: impl FnOnce() -> T) -> Option<T> {
     let outer = INSIDE_REDB.replace(true);
     let result = panic::catch_unwind(AssertUnwindSafe(call));
     INSIDE_REDB.set(outer);
-    result.ok()
+    result
 }
 
 fn translate(path: &Path, error: redb::Error) -> Error {
@@ -93,6 +111,6 @@ impl<T> DerefMut for Guarded<T> {
 
 impl<T> Drop for Guarded<T> {
     fn drop(&mut self) {
-        silently(|| drop(self.0.take()));
+        let _ = silently(|| drop(self.0.take()));
     }
 }

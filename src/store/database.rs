@@ -1,7 +1,7 @@
 //! An open redb database.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
 use redb::{
     Builder, CompactionMode, ConcurrencyMode, Database, ReadOnlyDatabase, ReadTransaction,
@@ -9,12 +9,15 @@ use redb::{
 };
 
 use super::boundary::{Guarded, guard};
+use super::claim::Claim;
 use crate::{Error, Result};
 
 pub(crate) struct Store {
     path: PathBuf,
     /// What a view may spend on copies of its fences.
     pub(super) directory_bytes: usize,
+    /// Declared first, so that it is withdrawn before the next writer can open the file.
+    pub(super) claim: OnceLock<Claim>,
     handle: RwLock<Guarded<Handle>>,
 }
 
@@ -34,6 +37,7 @@ impl Store {
         Arc::new(Self {
             path: path.to_owned(),
             directory_bytes: cache_bytes,
+            claim: OnceLock::new(),
             handle: RwLock::new(Guarded::new(handle)),
         })
     }

@@ -70,22 +70,24 @@ impl Transaction {
         }
     }
 
-    /// Rewrites a chain with every run full, telling `advance` how many records each step moved.
+    /// Rewrites a chain from `fence` on with every run full, for as long as `goes_on` agrees, which is
+    /// told each run's records and bytes. Returns the fence at which it stopped, if any.
     pub fn repack<C: Codec>(
         &self,
         chain: Chain,
         codec: C,
-        advance: impl Fn(usize) -> Result<()>,
-    ) -> Result<()> {
+        fence: Vec<u8>,
+        mut goes_on: impl FnMut(usize, usize) -> Result<bool>,
+    ) -> Result<Option<Vec<u8>>> {
         let mut packer = Packer::new(self.open(chain)?, codec);
-        let mut fence = Some(chain.first_fence().to_vec());
-        while let Some(run) = packer.next_run(fence)? {
+        let (mut next, mut is_going) = (Some(fence), true);
+        while let Some(run) = packer.next_run(next.clone().filter(|_| is_going))? {
             let cells = run.records(self.path(), chain, codec)?;
             packer.push(&cells)?;
-            advance(cells.len() / codec.stride())?;
-            fence = run.next().map(<[u8]>::to_vec);
+            is_going = goes_on(cells.len() / codec.stride(), run.payload().len())?;
+            next = run.next().map(<[u8]>::to_vec);
         }
-        Ok(())
+        Ok(next)
     }
 }
 

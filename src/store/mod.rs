@@ -2,11 +2,14 @@
 //! `docs/format.md` gives every byte.
 
 mod backend;
+mod backup;
 mod boundary;
 mod chain;
+mod claim;
 mod codec;
 mod database;
 mod directory;
+mod draft;
 mod header;
 mod log;
 mod merge;
@@ -18,13 +21,15 @@ mod transaction;
 mod verify;
 mod view;
 
+pub use boundary::keep_panic_hook;
 pub(crate) use chain::Chain;
 pub(crate) use codec::{Codec, Entries, Key, Name, Names, Posting, Postings};
 pub(crate) use database::Store;
+pub(crate) use draft::folder_of;
 pub(crate) use header::Header;
 pub(crate) use merge::{Change, Sorted};
 pub(crate) use names::NameCursor;
-pub(crate) use open::{folder_of, has_redb_signature};
+pub(crate) use open::has_redb_signature;
 pub(crate) use transaction::Transaction;
 pub(crate) use verify::verify_pages;
 pub(crate) use view::View;

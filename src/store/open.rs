@@ -11,7 +11,9 @@ use redb::{Builder, ConcurrencyMode};
 
 use super::backend::Lockless;
 use super::boundary::guard;
+use super::claim::Claim;
 use super::database::{Handle, Store, builder};
+use super::draft::Draft;
 use super::header::Header;
 use super::transaction::Transaction;
 use super::view::View;
@@ -21,10 +23,6 @@ use crate::{Error, Result};
 const WRITER_PATIENCE: Duration = Duration::from_secs(1);
 /// How long a reader waits for another process to finish recovering the file.
 const READER_PATIENCE: Duration = Duration::from_secs(60);
-
-pub(crate) fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."))
-}
 
 pub(crate) fn has_redb_signature(path: &Path) -> bool {
     let mut start = [0; 9];
@@ -37,28 +35,11 @@ pub(crate) fn has_redb_signature(path: &Path) -> bool {
 impl Store {
     /// Builds an empty index under another name and renames it, so that `path` is never partial.
     pub fn create(path: &Path, header: Header, cache_bytes: usize) -> Result<Arc<Self>> {
-        let refuse_if_taken = || match path.symlink_metadata() {
-            Ok(_) => Err(Error::AlreadyExists { path: path.to_owned() }),
-            Err(_) => Ok(()),
-        };
-        refuse_if_taken()?;
-        let folder = folder_of(path);
-        let name = path.file_name().unwrap_or_default().as_encoded_bytes();
-        let prefix = format!(".hamdex-{:016x}-", xxhash_rust::xxh3::xxh3_64(name));
-
-        let create_new = |draft: &Path| File::create_new(draft);
-        let draft = tempfile::Builder::new().prefix(&prefix).make_in(folder, create_new);
-        let (file, draft) = draft.map_err(|cause| Error::io(folder, cause))?.into_parts();
+        let (draft, file) = Draft::new(path)?;
+        let claimed = file.try_clone().ok();
         let store = Self::on_backend(path, FileBackend::new(file), Some(header), cache_bytes)?;
-        if let Err(failure) = draft.persist_noclobber(path) {
-            // The winner of a race may have removed this draft.
-            refuse_if_taken()?;
-            return Err(Error::io(path, failure.error));
-        }
-        remove_drafts(folder, &prefix);
-        #[cfg(unix)]
-        File::open(folder).and_then(|f| f.sync_all()).map_err(|cause| Error::io(folder, cause))?;
-        Ok(store)
+        store.claim.get_or_init(|| Claim::new(claimed));
+        draft.publish().map(|()| store)
     }
 
     /// An index in a file without a name, which vanishes with its last handle.
@@ -122,8 +103,14 @@ impl Store {
     }
 
     fn try_writable(path: &Path, cache_bytes: usize) -> Result<Arc<Self>> {
-        let database = guard(path, || Ok(builder(cache_bytes).open(path)?))?;
-        Ok(Self::new(path, Handle::Writable(database), cache_bytes))
+        let may_be_torn = matches!(Self::try_read_only(path, 0), Err(Error::NeedsRecovery { .. }))
+            && !Claim::stands_on(path);
+        let mut builder = builder(cache_bytes);
+        let database =
+            guard(path, || Ok(builder.set_check_integrity_on_open(may_be_torn).open(path)?))?;
+        let store = Self::new(path, Handle::Writable(database), cache_bytes);
+        store.claim.get_or_init(|| Claim::new(File::open(path).ok()));
+        Ok(store)
     }
 
     fn try_read_only(path: &Path, cache_bytes: usize) -> Result<Arc<Self>> {
@@ -151,15 +138,6 @@ fn while_locked<T>(patience: Duration, attempt: impl Fn() -> Result<T>) -> Resul
                 std::thread::sleep(Duration::from_millis(10));
             }
             outcome => return outcome,
-        }
-    }
-}
-
-/// A creator that was killed leaves its draft. Once the name is taken, no draft of it has a use.
-fn remove_drafts(folder: &Path, prefix: &str) {
-    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        if entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes()) {
-            let _ = fs::remove_file(entry.path());
         }
     }
 }

@@ -105,6 +105,13 @@ impl Run<&[u8]> {
     }
 }
 
+impl Run {
+    /// Its fence and value, as they are stored.
+    pub(super) fn into_record(self) -> (Vec<u8>, Vec<u8>) {
+        (self.fence, self.value)
+    }
+}
+
 impl<B: AsRef<[u8]>> Run<B> {
     pub fn next(&self) -> Option<&[u8]> {
         Some(&self.value.as_ref()[2..self.payload_start]).filter(|next| !next.is_empty())

@@ -105,7 +105,7 @@ impl View {
     ) -> Result<T> {
         if let Source::Committed { trees, transaction } = &self.source {
             let (runs, sums, directory) = self.trees(chain, &trees[chain.number()], transaction)?;
-            let most_bytes = (self.store.directory_bytes / (trees.len() - 2)) as u64;
+            let most_bytes = (self.store.directory_bytes / Chain::all(&self.header).count()) as u64;
             if let Some(fence) = directory.covering(self.path(), sums, key.0, most_bytes)? {
                 let listed = (&fence.bytes()[..key.0.len()], fence.sum);
                 return with_listed(self.path(), chain, runs, key.0, listed, visit);
@@ -140,18 +140,27 @@ impl View {
         Ok(Some(records))
     }
 
-    /// Shows `visit` the records of each run of a chain, which must begin where the last one ended.
+    /// Shows `visit` the records of each run of a chain.
     pub fn for_each_run<C: Codec>(
         &self,
         chain: Chain,
         codec: C,
         mut visit: impl FnMut(&[C::Cell]) -> Result<()>,
     ) -> Result<()> {
+        self.walk(chain, |run| visit(&run.records(self.path(), chain, codec)?))
+    }
+
+    /// Shows `visit` each run of a chain, which must begin where the last one ended.
+    pub(super) fn walk(
+        &self,
+        chain: Chain,
+        mut visit: impl FnMut(Run) -> Result<()>,
+    ) -> Result<()> {
         let mut next = Some(chain.first_fence().to_vec());
         while let Some(fence) = next {
             let run = self.with_run(chain, (&fence, true), |run| run.into_owned())?;
-            visit(&run.records(self.path(), chain, codec)?)?;
             next = run.next().map(<[u8]>::to_vec);
+            visit(run)?;
         }
         Ok(())
     }

@@ -93,3 +93,27 @@ fn a_window_forgets_and_keeps_the_file_small() {
     let again = [999_000, 999_999, 998_999].map(line);
     assert_eq!(sandbox.feed("filter seen.hdx -r 2 --keep 1000", again.concat()).ok().out, again[2]);
 }
+
+#[test]
+#[cfg(unix)]
+fn it_stops_when_its_index_is_deleted_or_replaced() {
+    for is_replaced in [false, true] {
+        let sandbox = Sandbox::new();
+        let mut child = sandbox.spawn(FILTER);
+        let mut input = child.stdin.take().unwrap();
+        input.write_all(event(1, 1).as_bytes()).unwrap();
+        while !sandbox.run("info seen.hdx --json").out.contains("\"entries\":1") {
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        sandbox.run("backup seen.hdx copy.hdx").ok().says("copy.hdx has 1 entry");
+        match is_replaced {
+            true => std::fs::rename(sandbox.path("copy.hdx"), sandbox.path("seen.hdx")).unwrap(),
+            false => std::fs::remove_file(sandbox.path("seen.hdx")).unwrap(),
+        }
+        // It may have stopped already.
+        let _ = input.write_all(event(2, 2).as_bytes());
+        drop(input);
+        crate::sandbox::Outcome::of(child).fails(1, "seen.hdx was deleted, moved or replaced");
+        assert_eq!(sandbox.files(), [if is_replaced { "seen.hdx" } else { "copy.hdx" }]);
+    }
+}

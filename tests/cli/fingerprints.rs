@@ -180,3 +180,20 @@ fn check_and_compact() {
     sandbox.run("check a.hdx").fails(1, "damaged");
     sandbox.run("query a.hdx 0 --verify").fails(1, "damaged");
 }
+
+#[test]
+fn a_load_warns_of_repeated_ids_and_of_hex_that_may_be_bits() {
+    let sandbox = Sandbox::new();
+    for (index, ids) in [("n.hdx", ["1", "2"]), ("t.hdx", ["x.jpg", "y.jpg"])] {
+        let load = |ids: &[&str]| {
+            let rows = String::from_iter(ids.iter().map(|id| format!("{id},0xff\n")));
+            sandbox.feed(&format!("load {index}"), format!("id,hash\n{rows}")).ok()
+        };
+        load(&ids).says("took 1 line for a title, header or frame");
+        assert!(!load(&ids).err.contains("repeated"));
+        load(&[ids[0], ids[1], ids[0]]).says("1 row repeated an earlier id");
+    }
+    let bits = "10".repeat(16);
+    sandbox.feed("load a.hdx", &bits).ok().says("of 128 bits").says("pass --notation bits");
+    sandbox.feed("load b.hdx --notation bits", &bits).ok().says("of 32 bits");
+}

@@ -56,6 +56,14 @@ fn lists_choose_the_ids_before_the_nearest_are_counted() {
 }
 
 #[test]
+fn a_space_belongs_to_an_id_that_is_removed() {
+    let sandbox = indexes();
+    sandbox.feed("remove t.hdx", "x \n").ok();
+    let left = sandbox.out("export t.hdx");
+    assert!(left.contains("\nx\t") && !left.contains("x "), "{left}");
+}
+
+#[test]
 fn a_range_includes_its_start_but_not_its_end() {
     let sandbox = indexes();
     let ids = || sandbox.out("export a.hdx").lines().map(|line| &line[..1]).collect::<String>();

@@ -231,3 +231,66 @@ fn an_index_without_write_access_can_be_queried() {
     sandbox.run("info a.hdx").ok();
     as_stranger("query a.hdx 0").ok();
 }
+
+#[test]
+fn a_failed_first_load_removes_nothing_that_it_cannot_read() {
+    let sandbox = Sandbox::new();
+    let mut child = sandbox.spawn("load new.hdx --bits 64 --ids text");
+    while !sandbox.path("new.hdx").exists() {
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    sandbox.write("other", "a damaged index");
+    fs::rename(sandbox.path("other"), sandbox.path("new.hdx")).unwrap();
+    child.stdin.take().unwrap().write_all(b"a\t95252712af93a816\nb\toops\n").unwrap();
+    Outcome::of(child).fails(1, "oops");
+    assert_eq!(sandbox.files(), ["new.hdx"]);
+}
+
+#[test]
+fn a_backup_is_as_private_as_its_index_and_replaces_nothing() {
+    let (sandbox, _) = started();
+    fs::set_permissions(sandbox.path("a.hdx"), Permissions::from_mode(0o600)).unwrap();
+    sandbox.run("backup a.hdx next.tsv").fails(1, "next.tsv exists already");
+    in_shell(&sandbox, "ulimit -f 500", "backup a.hdx b.hdx").fails(1, "File too large");
+    assert_eq!(sandbox.files(), ["a.hdx", "next.tsv"]);
+    sandbox.run("backup a.hdx b.hdx").ok();
+    assert_eq!(sandbox.path("b.hdx").metadata().unwrap().mode() & 0o777, 0o600);
+    assert_eq!(sandbox.out("export b.hdx"), sandbox.out("export a.hdx"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn recovery_trusts_the_file_of_a_killed_writer_but_verifies_a_copy() {
+    use std::os::unix::fs::FileExt;
+
+    let (sandbox, _) = started();
+    let path = sandbox.path("a.hdx");
+    if rustix::fs::setxattr(&path, "user.test", b"", rustix::fs::XattrFlags::empty()).is_err() {
+        return eprintln!("skipped: this file system has no extended attributes");
+    }
+    kill(waiting_load(&sandbox, "a.hdx"));
+    let wanted = fingerprint(7, 0).to_be_bytes();
+    let stored = fs::read(&path).unwrap().windows(8).position(|word| word == wanted).unwrap();
+    fs::File::options()
+        .write(true)
+        .open(&path)
+        .unwrap()
+        .write_all_at(b"damage", stored as u64)
+        .unwrap();
+    sandbox.command("cp").args(["--preserve=all", "a.hdx", "b.hdx"]).status().unwrap();
+    sandbox.run("info b.hdx").fails(1, "b.hdx is damaged");
+    sandbox.run("info a.hdx").ok();
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_limit_on_address_space_gives_a_smaller_cache_and_a_warning() {
+    let sandbox = Sandbox::new();
+    sandbox.write("big.u64", random_raw(5, 2_000_000));
+    sandbox.run("load a.hdx big.u64").ok();
+    let query = "query a.hdx 0 -k 5 --threads 1";
+    let (free, limited) =
+        (sandbox.run(query).ok(), in_shell(&sandbox, "ulimit -v 240000", query).ok());
+    assert!(!free.err.contains("refused"));
+    assert_eq!(limited.says("the system refused").out, free.out);
+}

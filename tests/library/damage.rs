@@ -66,10 +66,8 @@ fn spoil(bytes: &mut Vec<u8>, rng: &mut Rng) {
 fn is_reported<T>(outcome: Result<T, Error>) -> bool {
     match outcome {
         Ok(_) => false,
-        Err(error) => {
-            assert!(error.to_string().contains("damaged"), "{error}");
-            true
-        }
+        Err(Error::Damaged { .. } | Error::NotAnIndex { .. }) => true,
+        Err(error) => panic!("not reported as damage: {error}"),
     }
 }
 
@@ -188,4 +186,37 @@ fn an_outdated_copy_of_a_run_is_refused() {
     Index::<u64>::open(&path).unwrap().bulk_load([(1, 20)]).unwrap();
     swap(Some(&outdated));
     assert!(is_reported(Index::<u64>::open(&path).unwrap().snapshot().unwrap().get(1)));
+}
+
+#[test]
+fn the_message_of_a_caught_panic_is_in_the_error_and_a_program_can_keep_its_hook() {
+    const CHILD: &str = "HAMDEX_TEST_HOOK";
+    let Some(choice) = std::env::var_os(CHILD) else {
+        let test =
+            "damage::the_message_of_a_caught_panic_is_in_the_error_and_a_program_can_keep_its_hook";
+        for (choice, is_seen) in [("keep", true), ("wrap", false)] {
+            let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+            let output =
+                child.args(["--exact", test, "--nocapture"]).env(CHILD, choice).output().unwrap();
+            let out = String::from_utf8(output.stdout).unwrap();
+            assert!(output.status.success(), "{out}");
+            let message =
+                out.split_once("a page is malformed: ").unwrap().1.lines().next().unwrap();
+            let seen = out.split_once("hook saw ").map(|(_, rest)| rest.lines().next().unwrap());
+            assert_eq!(seen.is_some_and(|seen| message.starts_with(seen)), is_seen, "{out}");
+        }
+        return;
+    };
+    std::panic::set_hook(Box::new(|panic| {
+        println!("hook saw {:.20}", panic.to_string().lines().nth(1).unwrap())
+    }));
+    if choice == "keep" {
+        hamdex::keep_panic_hook();
+    }
+    let (mut bytes, _) = aged_file::<u64, u64>(&mut Rng::with_seed(16));
+    // A page's first byte is its kind, and redb knows no third.
+    bytes.chunks_mut(PAGE).skip(1).for_each(|page| page[0] = 3);
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    println!("{}", Index::<u64>::open_read_only(&file).unwrap_err());
 }

@@ -486,3 +486,127 @@ fn no_bytes_make_a_reader_panic() {
     }
     assert!(accepted > 1000, "the inputs must reach beyond the first check");
 }
+
+#[test]
+fn a_raw_file_that_shrinks_while_it_is_read_is_an_error() {
+    let file = tempfile::NamedTempFile::with_suffix(".u64").unwrap();
+    std::fs::write(&file, vec![0xee; 8 << 20]).unwrap();
+    let mut reader = Reader::open(&file, &ReadOptions::default()).unwrap();
+    file.as_file().set_len(1 << 20).unwrap();
+    let error = reader.entries::<u64, u64>(0).find_map(Result::err).unwrap();
+    assert!(error.to_string().contains("promises 1048576 fingerprints"), "{error}");
+}
+
+#[test]
+fn raw_values_that_start_as_gzip_does_are_values() {
+    let mut rng = Rng::with_seed(22);
+    let (folder, raw) = (tempfile::tempdir().unwrap(), with(|o| o.format = Some(Format::Raw)));
+    for count in [0, 1, 100, 100_000] {
+        let values = Vec::from_iter([559_903].into_iter().chain((0..count).map(|_| rng.u64(..))));
+        let plain = Vec::from_iter(values.iter().flat_map(|value| value.to_le_bytes()));
+        let mut zipped = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        zipped.write_all(&plain).unwrap();
+        for (name, bytes) in [("a.dat", &plain), ("a.dat.gz", &zipped.finish().unwrap())] {
+            std::fs::write(folder.path().join(name), bytes).unwrap();
+            for reader in
+                [Reader::open(folder.path().join(name), &raw), Reader::new("pipe", &**bytes, &raw)]
+            {
+                let mut reader = reader.unwrap();
+                assert!(
+                    reader.entries::<u64, u64>(0).map(|entry| entry.unwrap().1).eq(values.clone())
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn no_random_table_is_misread_and_none_with_a_header_is_refused() {
+    for seed in 0..3000 {
+        let table = crate::tables::random_table(&mut Rng::with_seed(seed));
+        let case = format!("seed {seed}: {:.300}", table.text);
+        match read_with("input", table.text.as_bytes(), &ReadOptions::default()) {
+            // Sixteen digits in every row are hex by rule.
+            Ok(_)
+                if table.is_ambiguous
+                    && table.entries.iter().all(|entry| entry.1.to_string().len() == 16) => {}
+            Ok(entries) => assert!(
+                entries == table.entries,
+                "{case}\ngave {:?}",
+                &entries[..entries.len().min(3)]
+            ),
+            Err(error) => {
+                assert!(!table.has_header || table.is_ambiguous, "{case}\n{error}");
+                assert!(error.to_string().contains("`ReadOptions::"), "{case}\n{error}");
+            }
+        }
+    }
+}
+
+#[test]
+fn an_id_and_its_value_are_not_taken_for_one_mistyped_value() {
+    let text = "id,simhash\n0,-3443056892918362807\n1,477798940955470180\n2,114193119877264\n";
+    assert_eq!(
+        values::<u64>(text),
+        [-3443056892918362807_i64 as u64, 477798940955470180, 114193119877264]
+    );
+    assert_eq!(read(&format!("5 {A:x}\n")), [("5".into(), A)]);
+}
+
+#[test]
+fn windows_paths_stand_as_they_are_and_exports_like_them_load_back() {
+    for path in [r"C:\temp\new.jpg", r"C:\temp", r"photos\new.jpg", r"\\nas\raw.jpg"] {
+        assert_eq!(read(&format!("{path}\t{A:x}\n")), [(path.into(), A)]);
+        for id in [path.to_owned(), hamdex::formats::unescape(path).unwrap().into()] {
+            let mut bytes = Vec::new();
+            Writer::new(&mut bytes, Format::Delimited, Notation::Hex, 1)
+                .unwrap()
+                .write(&id, A)
+                .unwrap();
+            assert_eq!(read(str::from_utf8(&bytes).unwrap()), [(id, A)]);
+        }
+    }
+}
+
+#[test]
+fn every_line_is_read_or_counted() {
+    assert_eq!(read(&format!("(a) hall,{A:x},front row)\n")), [("(a) hall".into(), A)]);
+    let text = format!("Photos\n file | hash\n------+-----\n a | {A:x}\n(1 row)\n");
+    let mut reader = Reader::new("input", text.as_bytes(), &ReadOptions::default()).unwrap();
+    assert_eq!(reader.entries::<u64, String>(0).map(Result::unwrap).count(), 1);
+    assert_eq!(reader.passed_over(), 4);
+}
+
+#[test]
+fn a_label_is_no_id_and_must_not_change() {
+    let pdq = format!("pdq {}\npdq {}\n", "f8".repeat(32), "0e".repeat(32));
+    assert_eq!(read(&pdq), named([("0", [0xf8; 32]), ("1", [0x0e; 32])]));
+    assert_eq!(values::<u64>(&format!("p:{A:016x}\np:{B:016x}\n")), [A, B]);
+    assert_refused(format!("p:{A:016x}\nd:{B:016x}\n"), &["line 2", "labelled \"d:\""]);
+}
+
+#[test]
+fn a_null_is_a_missing_value() {
+    assert_refused(format!("a\t\\N\nb\t{A:x}\n"), &["line 1", "missing"]);
+    assert_refused(format!("first\t\\N\nsecond\t{A:x}\n"), &["line 1", "missing"]);
+}
+
+#[test]
+fn arrays_of_bool_and_int8_and_archives() {
+    let npy = |kind: &str, shape: &str, body: &[u8]| {
+        let header = format!("{{'descr': '{kind}', 'fortran_order': False, 'shape': {shape}, }}");
+        [b"\x93NUMPY\x01\0\x76\0", format!("{header:<117}\n").as_bytes(), body].concat()
+    };
+    let bits = Vec::from_iter(format!("{A:064b}{B:064b}").bytes().map(|digit| digit - b'0'));
+    for shape in ["(2, 64)", "(2, 8, 8)"] {
+        let entries = read_with("input", &npy("|b1", shape, &bits), &ReadOptions::default());
+        assert_eq!(entries.unwrap(), named([("0", A), ("1", B)]));
+    }
+    for (kind, is_warned) in [("|i1", true), ("|u1", false)] {
+        let bytes = npy(kind, "(1, 8)", &A.to_be_bytes());
+        let reader = Reader::new("input", &*bytes, &ReadOptions::default()).unwrap();
+        assert_eq!(reader.warning().is_some_and(|warning| warning.contains("ubinary")), is_warned);
+    }
+    assert_refused(npy("|u1", "(9999999999999, 9999999999999)", &[]), &["header"]);
+    assert_refused(b"PK\x03\x04\x14\0\0\0\0\0", &[".npz"]);
+}

@@ -3,6 +3,7 @@
 mod caching;
 mod cases;
 mod compatibility;
+mod copies;
 mod damage;
 #[cfg(feature = "dedup")]
 mod dedup;
@@ -16,6 +17,8 @@ mod reference;
 mod search;
 mod small_writes;
 mod space;
+#[cfg(feature = "formats")]
+mod tables;
 #[cfg(feature = "text")]
 mod text;
 mod widths;

@@ -45,3 +45,17 @@ fn a_thread_with_an_open_write_is_refused_while_others_wait_for_it() {
         assert_eq!(other.join().unwrap().map(|hit| hit.id), Some(1));
     });
 }
+
+#[test]
+fn an_entry_is_updated_unless_another_is_near() {
+    let (index, _folder) = index_of(&Model::from([(1u64, 0u64), (2, 0xff)]), &Options::new());
+    let id = |hit: Option<hamdex::Hit>| hit.map(|hit| hit.id);
+    assert_eq!(id(index.insert_unless_near(1, 1, 3).unwrap()), Some(1));
+    assert_eq!(id(index.insert_unless_near_another(1, 1, 3).unwrap()), None);
+    let mut tx = index.write().unwrap();
+    assert_eq!(id(tx.insert_unless_near_another(1, 3, 6).unwrap()), Some(2));
+    assert_eq!(tx.get(1).unwrap(), Some(1));
+    assert_eq!(id(tx.insert_unless_near_another(3, 0xff00, 3).unwrap()), None);
+    assert_eq!(id(tx.insert_unless_near_another(3, 0xff01, 3).unwrap()), None);
+    assert_eq!(tx.get(3).unwrap(), Some(0xff01));
+}

@@ -1,9 +1,11 @@
 //! Snapshots beside a writer, and space coming back.
 
+use std::ops::ControlFlow;
 use std::path::Path;
+use std::sync::{Arc, OnceLock};
 
 use fastrand::Rng;
-use hamdex::{Error, Index, Options};
+use hamdex::{Error, Index, Options, Progress};
 
 use crate::reference::*;
 
@@ -69,4 +71,50 @@ fn steady_churn_stays_bounded_and_compaction_returns_to_a_fresh_size() {
     assert!(index.snapshot().unwrap().iter().map(Result::unwrap).eq(model.clone()));
     drop(index);
     assert!(length(&path) < 52 * 40_000 + (128 << 10), "{}", length(&path));
+}
+
+#[test]
+#[cfg(unix)]
+fn a_compaction_that_fails_leaves_the_file_little_larger() {
+    use std::os::unix::fs::MetadataExt;
+
+    let model = model_of::<u64, u64>(generate(Shape::Uniform, 100_000, &mut Rng::with_seed(19)));
+    let (index, folder) = index_of(&model, &Options::new());
+    index.compact().unwrap();
+    drop(index);
+    let path = folder.path().join("test.hdx");
+    let before = length(&path);
+    for (stop_at, is_cancelled) in [(450_000, true), (10, false), (450_000, false)] {
+        let held = Arc::new(OnceLock::new());
+        let (reader, holder) = (Index::<u64>::open_read_only(&path).unwrap(), held.clone());
+        let interfere = move |progress: Progress| match progress.done >= stop_at {
+            true if is_cancelled => ControlFlow::Break(()),
+            true => {
+                holder.get_or_init(|| reader.snapshot().unwrap());
+                ControlFlow::Continue(())
+            }
+            false => ControlFlow::Continue(()),
+        };
+        let outcome = Index::<u64>::open_with(&path, &Options::new().on_progress(interfere))
+            .unwrap()
+            .compact();
+        assert!(matches!(outcome, Err(Error::Cancelled | Error::SnapshotOpen { .. })));
+        // Beside a snapshot, redb cannot cut off the hole that its growth in large steps leaves.
+        let size =
+            if is_cancelled { length(&path) } else { 512 * path.metadata().unwrap().blocks() };
+        assert!(size < before / 4 * 5, "{before} became {size} at {stop_at}");
+        assert_eq!(hamdex::check(&path, &Options::new()).unwrap().entries, 100_000);
+    }
+}
+
+#[test]
+fn a_commit_that_changes_nothing_writes_nothing() {
+    let (index, folder) = index_of(&Model::from([("a".to_owned(), 1u64)]), &Options::new());
+    let bytes = || std::fs::read(folder.path().join("test.hdx")).unwrap();
+    let before = bytes();
+    index.write().unwrap().commit().unwrap();
+    index.bulk_load([]).unwrap();
+    index.insert("a", 1).unwrap();
+    assert!(!index.remove("b").unwrap() && index.insert_unless_near("b", 1, 0).unwrap().is_some());
+    assert!(bytes() == before);
 }

@@ -6,8 +6,8 @@ use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use hamdex::{Progress, Stage};
-use indicatif::{HumanCount, ProgressBar, ProgressState, ProgressStyle};
+use hamdex::{AnySnapshot, Progress, Stage};
+use indicatif::{HumanBytes, HumanCount, ProgressBar, ProgressState, ProgressStyle};
 
 use crate::flags::with_flags;
 use crate::interrupt;
@@ -123,6 +123,15 @@ pub fn note(message: impl Display) {
 
 pub fn warn(message: impl Display) {
     say("warning: ", message);
+}
+
+pub fn warn_of_shortfall(view: &AnySnapshot) {
+    if view.cache_shortfall() > 0 {
+        let bytes = HumanBytes(view.cache_shortfall() as u64);
+        warn(format_args!(
+            "the system refused {bytes} of the cache, so searches may be slow; raise `ulimit -v`"
+        ));
+    }
 }
 
 pub fn error(message: impl Display) {

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io::{BufWriter, Write};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -9,6 +10,7 @@ use hamdex::{AnyId, AnyIndex, AnyWriter, IdKind, IdRef};
 
 use crate::console;
 use crate::output::{self, Stdout};
+use crate::place::Place;
 use crate::target::id_after;
 use crate::threshold::{pairs_among, warn_of_chance};
 
@@ -26,6 +28,8 @@ pub enum Rule {
 /// Lets new lines through. A line is out before its commit, so a crash cannot lose it.
 pub struct Gate<'a> {
     index: &'a AnyIndex,
+    /// Where the index was when it was opened.
+    place: Place,
     rule: Rule,
     out: BufWriter<Stdout>,
     /// The open batch, and when it began.
@@ -41,8 +45,9 @@ pub struct Gate<'a> {
 }
 
 impl<'a> Gate<'a> {
-    pub fn new(index: &'a AnyIndex, rule: Rule, keep: Option<u64>) -> Result<Self> {
+    pub fn new(index: &'a AnyIndex, path: &Path, rule: Rule, keep: Option<u64>) -> Result<Self> {
         let view = index.snapshot()?;
+        console::warn_of_shortfall(&view);
         let number = |(id, _): (AnyId, _)| IdRef::from(&id).number();
         let ids = || {
             view.iter()
@@ -51,6 +56,7 @@ impl<'a> Gate<'a> {
         };
         let mut gate = Self {
             index,
+            place: Place::of(path)?,
             rule,
             out: output::stdout(),
             batch: None,
@@ -160,6 +166,7 @@ impl<'a> Gate<'a> {
         if let Some((writer, _)) = batch {
             output::sync_if_file().map_err(output::failed)?;
             writer.commit()?;
+            self.place.confirm()?;
         }
         let comparisons =
             pairs_among(self.entries).max(self.read as f64 * self.entries as f64 / 2.0);

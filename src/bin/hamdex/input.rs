@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use hamdex::documents::Pipe;
 use hamdex::formats::{Format, ReadOptions, Reader};
+use hamdex::{AnyIndex, AnySnapshot, Options};
 
 use crate::{console, interrupt};
 
@@ -40,8 +41,8 @@ pub fn size(path: &Path) -> Option<u64> {
         .map(|metadata| metadata.len())
 }
 
-/// The size of a file that is mapped rather than read, and so shows no progress by itself.
-pub fn mapped_size(path: &Path, options: &ReadOptions) -> Option<u64> {
+/// The size of a raw file. The library opens that itself, so it shows no progress as it is read.
+pub fn raw_size(path: &Path, options: &ReadOptions) -> Option<u64> {
     size(path).filter(|_| matches!(format(path, options), Some(Format::Raw | Format::RawBigEndian)))
 }
 
@@ -51,19 +52,36 @@ fn format(path: &Path, options: &ReadOptions) -> Option<Format> {
 
 pub fn fingerprints(path: &Path, options: &ReadOptions) -> Result<Reader<'static>> {
     let is_parquet = format(path, options) == Some(Format::Parquet) && size(path).is_some();
-    if is_parquet || mapped_size(path, options).is_some() {
+    if is_parquet || raw_size(path, options).is_some() {
         return Ok(Reader::open(path, options)?);
     }
     let input = Pipe::new(open(path)?, check_interrupt)?;
     Ok(Reader::new(name(path), Metered { input, done: 0, total: size(path) }, options)?)
 }
 
+/// The latest commit of an index, to search.
+pub fn snapshot(path: &Path, options: &Options) -> Result<AnySnapshot> {
+    let view = AnyIndex::open_read_only(path, options)?.snapshot()?;
+    console::warn_of_shortfall(&view);
+    Ok(view)
+}
+
 fn check_interrupt() -> io::Result<()> {
     interrupt::check().map_err(io::Error::other)
 }
 
-/// Reports the rows that a reader has passed over.
-pub fn report_skipped(path: &Path, reader: &Reader) {
+/// Reports a reader's doubts, and the lines that it has passed over.
+pub fn report_reading(path: &Path, reader: &Reader) {
+    if let Some(warning) = reader.warning() {
+        console::warn(format_args!("{}: {warning}", name(path).display()));
+    }
+    if reader.passed_over() > 0 {
+        let lines = console::count(reader.passed_over(), "line");
+        console::note(format_args!(
+            "{}: took {lines} for a title, header or frame",
+            name(path).display()
+        ));
+    }
     let (count, examples) = reader.skipped();
     if count > 0 {
         console::warn(format_args!(

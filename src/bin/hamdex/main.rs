@@ -11,6 +11,7 @@ mod input;
 mod interrupt;
 mod layout;
 mod output;
+mod place;
 mod target;
 mod threshold;
 mod usage;

@@ -102,13 +102,12 @@ impl Target {
     }
 
     fn report(&self, index: &AnyIndex, summary: LoadSummary) -> Result<()> {
-        let LoadSummary { read, added, replaced, .. } = summary;
+        let LoadSummary { read, added, replaced, repeated, .. } = summary;
         let total = index.snapshot()?.len();
-        // The index was empty, so these can only have replaced each other.
-        if replaced > 0 && added == total {
+        if repeated > 0 {
             console::warn(format_args!(
                 "{} repeated an earlier id; the last of each is kept",
-                console::count(replaced, "row")
+                console::count(repeated, "row")
             ));
         }
         let entries = console::count(total, "entry");

@@ -77,6 +77,9 @@ fn exercise(path: &Path) -> Result<()> {
         view.with_plan(Plan::Tables).clusters(5).map(drop),
         index.bulk_load([("1".into(), 1), ("new".into(), 0)]).map(drop),
     ];
+    for error in outcomes.iter().filter_map(|outcome| outcome.as_ref().err()) {
+        assert!(matches!(error, Error::Damaged { .. }), "{error}");
+    }
     outcomes.into_iter().collect()
 }
 
@@ -107,8 +110,14 @@ fn fuzz(rounds: u64) {
             }
         });
         let is_sound = crate::check(&path, &Options::new().threads(1)).is_ok();
-        if let Err(error @ Error::Damaged { .. }) = exercise(&path) {
+        if let Err(error) = exercise(&path) {
             assert!(!is_sound, "seed {seed}: check passed a file that gives {error}");
+            // A forged header can also describe another index.
+            let is_other = matches!(
+                error,
+                Error::NewerFormat { .. } | Error::WrongWidth { .. } | Error::WrongIdKind { .. }
+            );
+            assert!(is_other || matches!(error, Error::Damaged { .. }), "seed {seed}: {error}");
             refused += 1;
         }
     }

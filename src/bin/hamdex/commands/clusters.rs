@@ -1,10 +1,11 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use hamdex::{AnyId, AnyIndex, Options};
+use hamdex::{AnyId, Options};
 
 use crate::args::recipe_of;
 use crate::console;
+use crate::input;
 use crate::output::{Cell, Rows, Style};
 use crate::threshold::{Threshold, pairs_among, warn_of_chance};
 
@@ -25,7 +26,7 @@ pub struct Clusters {
 impl Clusters {
     pub fn run(self, options: &Options) -> Result<()> {
         self.threshold.require()?;
-        let view = AnyIndex::open_read_only(&self.index, options)?.snapshot()?;
+        let view = input::snapshot(&self.index, options)?;
         let radius = self.threshold.radius(view.width(), recipe_of(&view.info()))?;
         warn_of_chance(view.width(), radius, pairs_among(view.len()));
         print_groups(view.query().radius(radius).clusters()?, self.style)

@@ -8,7 +8,7 @@ use crate::{console, input};
 
 /// Give an index's free space back
 ///
-/// Needs room for a second copy meanwhile, and fails while another program is querying the index.
+/// Needs room for an eighth of the file meanwhile, and fails while another program is querying the index.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  hamdex compact pages.hdx")]
 pub struct Compact {

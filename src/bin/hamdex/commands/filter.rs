@@ -95,7 +95,7 @@ impl Filter {
             }
             None => Rule::Within(self.threshold.radius(width, recipe)?),
         };
-        let mut gate = Gate::new(index, rule, self.keep)?;
+        let mut gate = Gate::new(index, &self.target.path, rule, self.keep)?;
         let outcome = pass(lines, recipe, width, &mut gate);
         // What has been passed on is recorded even if the input then failed.
         let committed = gate.commit();

@@ -2,9 +2,10 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use hamdex::text::Recipe;
-use hamdex::{AnyIndex, AnySnapshot, Options, Width};
+use hamdex::{AnySnapshot, Options, Width};
 
 use crate::args::recipe_of;
+use crate::input;
 use crate::output::{Cell, Rows, Style};
 use crate::{console, interrupt};
 
@@ -28,7 +29,7 @@ pub struct Histogram {
 
 impl Histogram {
     pub fn run(self, options: &Options) -> Result<()> {
-        let view = AnyIndex::open_read_only(&self.index, options)?.snapshot()?;
+        let view = input::snapshot(&self.index, options)?;
         self.print(view.width(), recipe_of(&view.info()), &self.count(&view)?)
     }
 

@@ -103,9 +103,9 @@ fn load_file(
     if let Some(description) = reader.description() {
         console::note(format_args!("{}: {description}", input::name(path).display()));
     }
-    let mapped = input::mapped_size(path, reading).zip(reading.bits);
-    console::set_unmetered(loader.pushed(), mapped.map(|(size, bits)| size / u64::from(bits / 8)));
+    let raw = input::raw_size(path, reading).zip(reading.bits);
+    console::set_unmetered(loader.pushed(), raw.map(|(size, bits)| size / u64::from(bits / 8)));
     reader.load_into(loader)?;
-    input::report_skipped(path, &reader);
+    input::report_reading(path, &reader);
     Ok(())
 }

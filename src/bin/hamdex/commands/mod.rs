@@ -1,6 +1,7 @@
 //! One file for each command.
 
 mod add;
+mod backup;
 mod check;
 mod clusters;
 mod compact;
@@ -39,6 +40,7 @@ pub enum Command {
     Export(export::Export),
     Info(info::Describe),
     Check(check::Check),
+    Backup(backup::Backup),
     Compact(compact::Compact),
     Completions(completions::Completions),
 }
@@ -65,6 +67,7 @@ impl Command {
             Self::Export(command) => command.run(&options),
             Self::Info(command) => command.run(),
             Self::Check(command) => command.run(&options),
+            Self::Backup(command) => command.run(&options),
             Self::Compact(command) => command.run(&options),
             Self::Completions(command) => command.run(parser()),
         }

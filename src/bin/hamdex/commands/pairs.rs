@@ -1,9 +1,10 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use hamdex::{AnyIndex, Options, Pair};
+use hamdex::{Options, Pair};
 
 use crate::args::recipe_of;
+use crate::input;
 use crate::output::{Rows, Style};
 use crate::threshold::{Threshold, pairs_among, warn_of_chance};
 
@@ -28,7 +29,7 @@ pub struct Pairs {
 impl Pairs {
     pub fn run(self, options: &Options) -> Result<()> {
         self.threshold.require()?;
-        let open = |path| AnyIndex::open_read_only(path, options)?.snapshot();
+        let open = |path: &PathBuf| input::snapshot(path, options);
         let view = open(&self.index)?;
         let radius = self.threshold.radius(view.width(), recipe_of(&view.info()))?;
         let query = view.query().radius(radius);

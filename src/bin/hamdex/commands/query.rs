@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use hamdex::formats::{Notation, parse_fingerprint_bytes};
 use hamdex::text::Recipe;
-use hamdex::{AnyId, AnyIndex, AnyQuery, AnySnapshot, IdKind, IdRef, Info, Options};
+use hamdex::{AnyId, AnyQuery, AnySnapshot, IdKind, IdRef, Info, Options};
 
 use crate::answers::{Answers, print_graph};
 use crate::args::{Columns, RecipeArgs, recipe_of};
@@ -85,7 +85,7 @@ impl Query {
             return Err(usage("standard input can hold the queries or one list of ids, not both"));
         }
 
-        let view = AnyIndex::open_read_only(&self.index, &options)?.snapshot()?;
+        let view = input::snapshot(&self.index, &options)?;
         let radius =
             self.threshold.radius(view.width(), recipe.unwrap_or(recipe_of(&view.info())))?;
         let k = self.k.unwrap_or(if self.threshold.is_given() { usize::MAX } else { 10 });
@@ -193,7 +193,7 @@ impl Query {
             let number = IdRef::from(&id).number().filter(|_| ids == Some(IdKind::Number));
             answers.ask(ids.map(|_| number.map_or(id, AnyId::Number)), &fingerprint)?;
         }
-        input::report_skipped(path, &reader);
+        input::report_reading(path, &reader);
         Ok(())
     }
 }
