@@ -1,6 +1,7 @@
 //! An open redb database.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
 use redb::{
@@ -16,6 +17,7 @@ pub(crate) struct Store {
     path: PathBuf,
     /// What a view may spend on copies of its fences.
     pub(super) directory_bytes: usize,
+    has_met_damage: AtomicBool,
     /// Declared first, so that it is withdrawn before the next writer can open the file.
     pub(super) claim: OnceLock<Claim>,
     handle: RwLock<Guarded<Handle>>,
@@ -37,6 +39,7 @@ impl Store {
         Arc::new(Self {
             path: path.to_owned(),
             directory_bytes: cache_bytes,
+            has_met_damage: AtomicBool::new(false),
             claim: OnceLock::new(),
             handle: RwLock::new(Guarded::new(handle)),
         })
@@ -44,6 +47,17 @@ impl Store {
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// A damaged pointer that leads past the file's end fails every later read, which redb then
+    /// reports as an earlier failure of the disk.
+    #[cold]
+    pub(super) fn with_cause(&self, error: Error) -> Error {
+        let is_damage = matches!(error, Error::Damaged { .. });
+        match self.has_met_damage.fetch_or(is_damage, Ordering::Relaxed) && error.echoes_another() {
+            true => Error::damaged(&self.path, "an earlier read found that"),
+            false => error,
+        }
     }
 
     pub(super) fn begin_read(&self) -> Result<Guarded<ReadTransaction>> {

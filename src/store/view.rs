@@ -117,6 +117,7 @@ impl View {
     /// The run whose range holds `key`.
     pub fn run(&self, chain: Chain, key: &[u8]) -> Result<Run> {
         self.with_run(chain, (key, false), |run| run.into_owned())
+            .map_err(|error| self.store.with_cause(error))
     }
 
     /// The cells of the entries that commits have touched since `earlier`, if the file knows them.
@@ -237,8 +238,8 @@ impl View {
                 }
                 next[..fence.len()].copy_from_slice(fence);
                 Ok(fence[..8] <= last.to_be_bytes()[..])
-            })?;
-            if !goes_on {
+            });
+            if !goes_on.map_err(|error| self.store.with_cause(error))? {
                 return Ok(());
             }
             key.copy_from_slice(&next[..start.len()]);
@@ -266,8 +267,11 @@ impl View {
         let most = usize::try_from(self.header.entries).unwrap_or(usize::MAX);
         match &self.source {
             Source::Committed { trees, transaction } => {
-                let cell = &trees[Chain::Entries.number()];
-                fences(self.path(), &self.trees(Chain::Entries, cell, transaction)?.1, most)
+                let trees =
+                    self.trees(Chain::Entries, &trees[Chain::Entries.number()], transaction);
+                trees
+                    .and_then(|trees| fences(self.path(), &trees.1, most))
+                    .map_err(|error| self.store.with_cause(error))
             }
             Source::Uncommitted(transaction) => {
                 fences(self.path(), &*transaction.open(Chain::Entries)?.sums, most)

@@ -220,3 +220,17 @@ fn the_message_of_a_caught_panic_is_in_the_error_and_a_program_can_keep_its_hook
     std::fs::write(&file, bytes).unwrap();
     println!("{}", Index::<u64>::open_read_only(&file).unwrap_err());
 }
+
+#[test]
+fn every_query_on_a_truncated_file_says_that_it_is_damaged() {
+    let model = model_of::<u64, u64>(generate(Shape::Uniform, 20_000, &mut Rng::with_seed(3)));
+    let (index, folder) = index_of(&model, &Options::new());
+    let path = folder.path().join("test.hdx");
+    drop(index);
+    let view = Index::<u64>::open_read_only(&path).unwrap().snapshot().unwrap();
+    std::fs::File::options().write(true).open(&path).unwrap().set_len(PAGE as u64).unwrap();
+    for plan in [Plan::Tables, Plan::Scan, Plan::Tables] {
+        assert!(is_reported(view.with_plan(plan).within(0, 3)));
+        assert!(is_reported(view.iter().next().unwrap()));
+    }
+}
