@@ -1,6 +1,6 @@
 //! An index that changes while it is used.
 
-use std::io::{BufRead, Write};
+use std::io::BufRead;
 use std::process::Command;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -18,7 +18,7 @@ pub fn writer(words: &[String]) {
     println!("Another process");
     for ((id, fingerprint), _) in added().zip(std::io::stdin().lock().lines()) {
         index.insert(id, fingerprint).unwrap();
-        writeln!(std::io::stdout(), "[0, []]").unwrap();
+        println!("[0, []]");
     }
 }
 
