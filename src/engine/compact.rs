@@ -1,11 +1,15 @@
 //! Packing every chain anew, in steps, so that a failure leaves the file little larger than it was.
 
+use std::time::{Duration, Instant};
+
 use super::gate::Holder;
 use super::shared::Shared;
-use crate::Result;
 use crate::progress::{Meter, Stage};
 use crate::store::{Chain, Entries, Names, Postings, Transaction, View};
+use crate::{Error, Result};
 
+/// How long a step waits for a snapshot that was taken while it ran.
+const PATIENCE: Duration = Duration::from_secs(3);
 const STEPS: u64 = 8;
 const LEAST_STEP_BYTES: u64 = 128 << 10;
 
@@ -46,7 +50,19 @@ fn repack(shared: &Shared) -> Result<()> {
             chains.extend(rest.map(|fence| (chain, fence)));
         }
         header = shared.commit(transaction, header, &None)?;
-        shared.store.shrink()?;
+        shrink_after_readers(shared)?;
     }
     Ok(())
+}
+
+fn shrink_after_readers(shared: &Shared) -> Result<()> {
+    let start = Instant::now();
+    loop {
+        match shared.store.shrink() {
+            Err(Error::SnapshotOpen { .. }) if start.elapsed() < PATIENCE => {
+                std::thread::sleep(Duration::from_millis(10))
+            }
+            outcome => return outcome,
+        }
+    }
 }

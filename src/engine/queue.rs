@@ -48,11 +48,16 @@ pub struct Queue {
 }
 
 /// Passes the lead on, after a panic too.
-struct Lead<'a>(&'a Queue);
+struct Lead<'a> {
+    queue: &'a Queue,
+    /// Whether the leader's own request is still in the line.
+    is_queued: bool,
+}
 
 impl Drop for Lead<'_> {
     fn drop(&mut self) {
-        let mut line = lock(&self.0.line);
+        let mut line = lock(&self.queue.line);
+        line.requests.drain(..usize::from(self.is_queued));
         line.has_leader = line.requests.first().map(|next| (next.promote)()).is_some();
     }
 }
@@ -98,9 +103,8 @@ impl Queue {
     }
 
     fn lead(&self, shared: &Arc<Shared>) -> Result<()> {
-        let _lead = Lead(self);
-        let mut writer = AnyWriter::new(shared.clone(), Holder::Stays)
-            .inspect_err(|_| drop(lock(&self.line).requests.remove(0)))?;
+        let mut lead = Lead { queue: self, is_queued: true };
+        let mut writer = AnyWriter::new(shared.clone(), Holder::Stays)?;
         let line = lock(&self.line);
         let linger = line.linger;
         let waited = self
@@ -108,6 +112,7 @@ impl Queue {
             .wait_timeout_while(line, linger, |line| line.requests.len() < line.expected);
         let requests =
             std::mem::take(&mut waited.unwrap_or_else(|poison| poison.into_inner()).0.requests);
+        lead.is_queued = false;
 
         let start = Instant::now();
         let answers =

@@ -38,10 +38,12 @@ impl Shared {
         if let Some((_, cache)) = latest.as_ref().filter(|(header, _)| *header == view.header) {
             return Ok(State::new(view, cache.clone()));
         }
+        // The log is only a shortcut, so one that cannot be read is none.
         let carried = match latest.take() {
-            Some((header, cache)) => {
-                view.touched_since(&header)?.and_then(|touched| cache.after(&touched))
-            }
+            Some((header, cache)) => view
+                .touched_since(&header)
+                .unwrap_or(None)
+                .and_then(|touched| cache.after(&touched)),
             None => None,
         };
         let cache = carried.map_or_else(|| Cache::new(&view, &self.budget), Ok)?;

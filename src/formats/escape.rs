@@ -83,7 +83,10 @@ pub(super) fn is_file_name(cell: &[u8]) -> bool {
 /// Whether its backslashes are single, as in `C:\temp\new` or `photos\new.jpg`.
 fn may_be_windows_path(cell: &str) -> bool {
     let path = cell.strip_prefix(r"\\").unwrap_or(cell);
-    [r"\t", r"\n", r"\r"].iter().any(|escape| path.contains(escape))
+    // Only control characters and line separators are ever written as codes.
+    let has_odd_code =
+        path.split(r"\u").skip(1).any(|code| !code.starts_with("00") && !code.starts_with("202"));
+    (has_odd_code || [r"\t", r"\n", r"\r"].iter().any(|escape| path.contains(escape)))
         && !["/", r"\\", r"\&"].iter().any(|mark| path.contains(mark))
         && (path.get(1..3) == Some(r":\") || is_file_name(path.as_bytes()))
 }

@@ -23,7 +23,7 @@ impl View {
         cache_bytes: usize,
         advance: impl Fn(usize) -> Result<()>,
     ) -> Result<()> {
-        let (draft, file) = Draft::new(path)?;
+        let (draft, file) = Draft::new(path, true)?;
         // A private index must not get a public copy. Some file systems have no permissions to set.
         let _ = self.path().metadata().map(|original| file.set_permissions(original.permissions()));
         let synced = file.try_clone().map_err(|cause| Error::io(path, cause))?;

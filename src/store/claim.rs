@@ -36,8 +36,11 @@ mod attribute {
 
     const NAME: &str = "user.hamdex.writer";
 
-    fn inode(file: &File) -> Option<[u8; 8]> {
-        Some(file.metadata().ok()?.ino().to_le_bytes())
+    /// With its time of birth, since the numbers of deleted files are used again.
+    fn inode(file: &File) -> Option<[u8; 16]> {
+        let metadata = file.metadata().ok()?;
+        let birth = metadata.created().ok()?.duration_since(std::time::UNIX_EPOCH).ok()?;
+        Some(bytemuck::cast([metadata.ino(), birth.as_nanos() as u64]))
     }
 
     pub fn set(file: &File) {
@@ -45,7 +48,7 @@ mod attribute {
     }
 
     pub fn is_own(file: &File) -> bool {
-        let mut value = [0; 8];
+        let mut value = [0; 16];
         fgetxattr(file, NAME, &mut value[..]).is_ok() && Some(value) == inode(file)
     }
 

@@ -26,12 +26,18 @@ fn refuse_if_taken(path: &Path) -> Result<()> {
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(path: &'a Path) -> Result<(Self, File)> {
+    /// A private one starts as its owner's alone, and not as the umask has it.
+    pub fn new(path: &'a Path, is_private: bool) -> Result<(Self, File)> {
         refuse_if_taken(path)?;
         let name = path.file_name().unwrap_or_default().as_encoded_bytes();
         let prefix = format!(".hamdex-{:016x}-", xxhash_rust::xxh3::xxh3_64(name));
         let create_new = |draft: &Path| File::create_new(draft);
-        let draft = tempfile::Builder::new().prefix(&prefix).make_in(folder_of(path), create_new);
+        let mut builder = tempfile::Builder::new();
+        builder.prefix(&prefix);
+        let draft = match is_private {
+            true => builder.tempfile_in(folder_of(path)),
+            false => builder.make_in(folder_of(path), create_new),
+        };
         let (file, draft) = draft.map_err(|cause| Error::io(folder_of(path), cause))?.into_parts();
         Ok((Self { path, prefix, draft }, file))
     }

@@ -35,7 +35,7 @@ pub(crate) fn has_redb_signature(path: &Path) -> bool {
 impl Store {
     /// Builds an empty index under another name and renames it, so that `path` is never partial.
     pub fn create(path: &Path, header: Header, cache_bytes: usize) -> Result<Arc<Self>> {
-        let (draft, file) = Draft::new(path)?;
+        let (draft, file) = Draft::new(path, false)?;
         let claimed = file.try_clone().ok();
         let store = Self::on_backend(path, FileBackend::new(file), Some(header), cache_bytes)?;
         store.claim.get_or_init(|| Claim::new(claimed));
@@ -103,8 +103,7 @@ impl Store {
     }
 
     fn try_writable(path: &Path, cache_bytes: usize) -> Result<Arc<Self>> {
-        let may_be_torn = matches!(Self::try_read_only(path, 0), Err(Error::NeedsRecovery { .. }))
-            && !Claim::stands_on(path);
+        let may_be_torn = Self::try_read_only(path, 0).is_err() && !Claim::stands_on(path);
         let mut builder = builder(cache_bytes);
         let database =
             guard(path, || Ok(builder.set_check_integrity_on_open(may_be_torn).open(path)?))?;

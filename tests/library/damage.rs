@@ -12,9 +12,20 @@ use crate::reference::*;
 const PAGE: usize = 4096;
 
 /// A file with a history, so that it also holds outdated copies of its runs and branches.
-fn aged_file<F: Bits, I: TestId>(rng: &mut Rng) -> (Vec<u8>, Model<I, F>) {
+fn aged_file<F: Bits, I: TestId>(version: u32, rng: &mut Rng) -> (Vec<u8>, Model<I, F>) {
     let mut model = model_of::<I, F>(generate(Shape::Uniform, 4000, rng));
-    let (index, folder) = index_of(&model, &Options::new().tables(4).threads(1));
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("test.hdx");
+    if version == 1 {
+        let fixtures = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v1");
+        std::fs::copy(format!("{fixtures}/aged-{}-{}.hdx", F::BITS, I::KIND), &path).unwrap();
+    }
+    let index = Index::<F, I>::open_or_create(&path, &Options::new().tables(4).threads(1)).unwrap();
+    let mut tx = index.write().unwrap();
+    tx.remove_range(..).unwrap();
+    tx.commit().unwrap();
+    index.bulk_load(model.clone()).unwrap();
+    assert_eq!(index.snapshot().unwrap().info().format, version);
     for _ in 0..6 {
         let mut tx = index.write().unwrap();
         for _ in 0..12 {
@@ -25,7 +36,7 @@ fn aged_file<F: Bits, I: TestId>(rng: &mut Rng) -> (Vec<u8>, Model<I, F>) {
         tx.commit().unwrap();
     }
     drop(index);
-    (std::fs::read(folder.path().join("test.hdx")).unwrap(), model)
+    (std::fs::read(path).unwrap(), model)
 }
 
 /// Most of a file is runs, so most of the ways aim at the few bytes that steer redb.
@@ -101,8 +112,8 @@ fn read_everything<F: Bits, I: TestId>(
 }
 
 /// Returns how many of the ways queries reported, and how many only `check` did.
-fn damage<F: Bits, I: TestId>(ways: u64) -> (u64, u64) {
-    let (sound, model) = aged_file::<F, I>(&mut Rng::with_seed(16));
+fn damage<F: Bits, I: TestId>(version: u32, ways: u64) -> (u64, u64) {
+    let (sound, model) = aged_file::<F, I>(version, &mut Rng::with_seed(16));
     let folder = tempfile::tempdir().unwrap();
     let (sender, outcomes) = mpsc::channel();
     let path = folder.path().join("damaged.hdx");
@@ -144,11 +155,12 @@ fn damage<F: Bits, I: TestId>(ways: u64) -> (u64, u64) {
     (0..ways).map(outcome).fold((0, 0), |sum, next| (sum.0 + next.0, sum.1 + next.1))
 }
 
-fn damage_both_kinds(ways: u64) {
-    let (numbers, texts) = (damage::<u64, u64>(ways / 2), damage::<u128, String>(ways / 2));
+fn damage_both_kinds(version: u32, ways: u64) {
+    let (numbers, texts) =
+        (damage::<u64, u64>(version, ways / 2), damage::<u128, String>(version, ways / 2));
     let (by_queries, by_check) = (numbers.0 + texts.0, numbers.1 + texts.1);
     println!(
-        "{ways} ways: {by_queries} reported by queries, {by_check} by check alone, {} harmless",
+        "version {version}, {ways} ways: {by_queries} reported by queries, {by_check} by check alone, {} harmless",
         ways - by_queries - by_check
     );
     assert!(by_queries > ways / 4, "too few of the ways did any harm to prove much");
@@ -156,13 +168,15 @@ fn damage_both_kinds(ways: u64) {
 
 #[test]
 fn damage_is_reported_not_answered_from() {
-    damage_both_kinds(160);
+    damage_both_kinds(1, 60);
+    damage_both_kinds(2, 160);
 }
 
 #[test]
 #[ignore = "takes minutes"]
 fn two_thousand_ways_of_damage() {
-    damage_both_kinds(2000);
+    damage_both_kinds(1, 2000);
+    damage_both_kinds(2, 2000);
 }
 
 /// The copy is whole and has the right key, so only a checksum kept elsewhere can tell.
@@ -213,7 +227,7 @@ fn the_message_of_a_caught_panic_is_in_the_error_and_a_program_can_keep_its_hook
     if choice == "keep" {
         hamdex::keep_panic_hook();
     }
-    let (mut bytes, _) = aged_file::<u64, u64>(&mut Rng::with_seed(16));
+    let (mut bytes, _) = aged_file::<u64, u64>(2, &mut Rng::with_seed(16));
     // A page's first byte is its kind, and redb knows no third.
     bytes.chunks_mut(PAGE).skip(1).for_each(|page| page[0] = 3);
     let file = tempfile::NamedTempFile::new().unwrap();

@@ -555,7 +555,9 @@ fn an_id_and_its_value_are_not_taken_for_one_mistyped_value() {
 
 #[test]
 fn windows_paths_stand_as_they_are_and_exports_like_them_load_back() {
-    for path in [r"C:\temp\new.jpg", r"C:\temp", r"photos\new.jpg", r"\\nas\raw.jpg"] {
+    for path in
+        [r"C:\temp\new.jpg", r"C:\temp", r"photos\new.jpg", r"users\u1234.jpg", r"\\nas\raw.jpg"]
+    {
         assert_eq!(read(&format!("{path}\t{A:x}\n")), [(path.into(), A)]);
         for id in [path.to_owned(), hamdex::formats::unescape(path).unwrap().into()] {
             let mut bytes = Vec::new();
