@@ -20,7 +20,7 @@ fn changes<F: Bits>(commit: u64) -> Vec<(u64, Option<F>)> {
     let mut rng = Rng::with_seed(commit);
     let count = if commit == 0 {
         ENTRIES
-    } else if commit % 37 == 0 {
+    } else if commit.is_multiple_of(37) {
         1500
     } else {
         rng.u64(1..30)
@@ -42,7 +42,7 @@ fn commit<F: Bits, I: TestId>(index: &Index<F, I>, commit: u64) {
             None => _ = tx.remove(id.to_ref()).unwrap(),
         }
         // This makes the transaction write in several steps.
-        if number % 11 == 0 && commit > 0 && commit % 5 == 0 {
+        if number % 11 == 0 && commit > 0 && commit.is_multiple_of(5) {
             tx.remove_range(I::numbered(ENTRIES * 2).to_ref()..I::numbered(ENTRIES * 2).to_ref())
                 .unwrap();
         }
