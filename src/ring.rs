@@ -262,6 +262,26 @@ mod tests {
         }
     }
 
+    /// A looser filter would lose no answer, only time.
+    #[test]
+    fn the_filters_pass_no_more_than_a_table_owns() {
+        let (mut rng, width) = (fastrand::Rng::with_seed(2), Width::new(64).unwrap());
+        for ring in Ring::allowed_tables(width).map(|tables| Ring::new(width, tables)) {
+            for _ in 0..300 {
+                let difference = (0..rng.u8(1..5)).fold(u64::MAX, |bits, _| bits & rng.u64(..));
+                let (radius, tables) = (difference.count_ones(), 0..ring.tables());
+                for table in tables.clone() {
+                    assert_eq!(
+                        ring.may_own(radius, table, ring.key(&[difference], table)),
+                        ring.owns(table, &[difference], radius)
+                    );
+                }
+                let of_own_block = |table| ring.budget(radius, table, ring.block_bits(table));
+                assert_eq!(tables.map(of_own_block).sum::<u32>(), radius + 1);
+            }
+        }
+    }
+
     #[test]
     fn masks_are_all_values_of_that_weight() {
         for bits in 0..10 {

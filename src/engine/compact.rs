@@ -1,11 +1,11 @@
 //! Packing every chain anew, in steps, so that a failure leaves the file little larger than it was.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::gate::Holder;
 use super::shared::Shared;
 use crate::progress::{Meter, Stage};
-use crate::store::{Chain, Entries, Names, Postings, Transaction, View};
+use crate::store::{Chain, Entries, Names, Postings, Transaction, View, retry};
 use crate::{Error, Result};
 
 /// How long a step waits for a snapshot that was taken while it ran.
@@ -50,19 +50,11 @@ fn repack(shared: &Shared) -> Result<()> {
             chains.extend(rest.map(|fence| (chain, fence)));
         }
         header = shared.commit(transaction, header, &None)?;
-        shrink_after_readers(shared)?;
+        retry(
+            PATIENCE,
+            |error| matches!(error, Error::SnapshotOpen { .. }),
+            || shared.store.shrink(),
+        )?;
     }
     Ok(())
-}
-
-fn shrink_after_readers(shared: &Shared) -> Result<()> {
-    let start = Instant::now();
-    loop {
-        match shared.store.shrink() {
-            Err(Error::SnapshotOpen { .. }) if start.elapsed() < PATIENCE => {
-                std::thread::sleep(Duration::from_millis(10))
-            }
-            outcome => return outcome,
-        }
-    }
 }

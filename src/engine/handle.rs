@@ -109,7 +109,9 @@ impl AnyIndex {
     }
 
     pub(crate) fn on(store: Arc<Store>, options: &Options) -> Result<Self> {
-        let header = View::latest(&store)?.header;
+        let view = View::latest(&store)?;
+        view.check_count()?;
+        let header = view.header;
         if let (Some(found), Some(expected)) = (header.recipe, options.recipe.clone())
             && found != expected
         {

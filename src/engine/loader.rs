@@ -82,7 +82,7 @@ impl Loader {
             return Ok(());
         }
         if self.read == REPORT_EVERY {
-            // A load of any size needs the cache's share of the budget.
+            // A load that has come this far may need the cache's share of the budget.
             self.shared.drop_cache();
         }
         self.report_reading()

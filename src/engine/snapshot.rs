@@ -23,7 +23,7 @@ pub struct AnySnapshot {
 }
 
 fn single_planners(state: &State, kernel: Kernel, plan: Plan) -> Arc<Planners> {
-    Arc::new(Planners::new(kernel, plan, Workload::unfiltered(&Reader::new(state), 1)))
+    Arc::new(Planners::unfiltered(&Reader::new(state), kernel, plan))
 }
 
 impl AnySnapshot {

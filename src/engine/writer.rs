@@ -12,7 +12,7 @@ use crate::cache::Cache;
 use crate::id::FromAnyId;
 use crate::load::{Changes, Touched};
 use crate::progress::{Meter, Stage};
-use crate::search::{Goal, Planners, Searcher, Workload, match_by_block};
+use crate::search::{Goal, Planners, Searcher, match_by_block};
 use crate::store::{Header, Transaction, View};
 use crate::tables::{Reader, State};
 use crate::width::MAX_WORDS;
@@ -51,8 +51,7 @@ struct Written {
 
 impl Written {
     fn new(state: State, transaction: Arc<Transaction>) -> Self {
-        let workload = Workload::unfiltered(&Reader::new(&state), 1);
-        let planners = Planners::new(Kernel::default(), Plan::Auto, workload);
+        let planners = Planners::unfiltered(&Reader::new(&state), Kernel::default(), Plan::Auto);
         Self { state, planners, transaction }
     }
 }

@@ -99,6 +99,10 @@ impl Planners {
         Self { kernel, plan, workload, by_coldness: Default::default() }
     }
 
+    pub fn unfiltered(reader: &Reader, kernel: Kernel, plan: Plan) -> Self {
+        Self::new(kernel, plan, Workload::unfiltered(reader, 1))
+    }
+
     #[inline]
     pub fn current(&self, reader: &Reader) -> &Planner {
         let make = || Box::new(Planner::new(reader, self.kernel, self.plan, self.workload));

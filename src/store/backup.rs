@@ -8,12 +8,10 @@ use super::chain::Chain;
 use super::database::Store;
 use super::draft::Draft;
 use super::header::Header;
+use super::packer::WRITE_BATCH;
 use super::transaction::Transaction;
 use super::view::View;
 use crate::{Error, Result};
-
-/// Runs handed to redb at once.
-const BATCH: usize = 128;
 
 impl View {
     /// Tells `advance` how many runs each step has copied.
@@ -34,7 +32,7 @@ impl View {
             self.walk(chain, |run| {
                 let is_last = run.next().is_none();
                 batch.push(run.into_record());
-                if is_last || batch.len() == BATCH {
+                if is_last || batch.len() == WRITE_BATCH {
                     copy.replace(&[], &batch)?;
                     advance(batch.drain(..).len())?;
                 }

@@ -19,7 +19,7 @@ const BYTES_PER_FENCE: u64 = 24;
 #[derive(Default)]
 pub struct Directory {
     lookups: AtomicU64,
-    fences: OnceLock<Vec<Fence>>,
+    fences: OnceLock<Box<[Fence]>>,
 }
 
 #[derive(Clone, Copy)]
@@ -55,7 +55,7 @@ impl Directory {
             let is_due =
                 self.lookups.fetch_add(1, Ordering::Relaxed) == 16 + count / FENCES_PER_LOOKUP;
             if is_due && count <= most_bytes / BYTES_PER_FENCE {
-                let mut fences = Vec::with_capacity(count as usize);
+                let mut fences = Vec::new();
                 guard(path, || {
                     for pair in sums.iter()?.take(count as usize) {
                         let (fence, sum) = pair?;
@@ -63,7 +63,7 @@ impl Directory {
                     }
                     Ok(())
                 })?;
-                self.fences.get_or_init(|| fences);
+                self.fences.get_or_init(|| fences.into());
             }
             return Ok(None);
         };

@@ -29,7 +29,7 @@ pub(crate) use draft::folder_of;
 pub(crate) use header::Header;
 pub(crate) use merge::{Change, Sorted};
 pub(crate) use names::NameCursor;
-pub(crate) use open::has_redb_signature;
+pub(crate) use open::{has_redb_signature, retry};
 pub(crate) use transaction::Transaction;
 pub(crate) use verify::verify_pages;
 pub(crate) use view::View;

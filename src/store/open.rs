@@ -130,10 +130,19 @@ impl Store {
 }
 
 fn while_locked<T>(patience: Duration, attempt: impl Fn() -> Result<T>) -> Result<T> {
+    retry(patience, |error| matches!(error, Error::Locked { .. }), attempt)
+}
+
+/// Tries again while the error is one that passes.
+pub(crate) fn retry<T>(
+    patience: Duration,
+    passes: fn(&Error) -> bool,
+    attempt: impl Fn() -> Result<T>,
+) -> Result<T> {
     let start = Instant::now();
     loop {
         match attempt() {
-            Err(Error::Locked { .. }) if start.elapsed() < patience => {
+            Err(error) if passes(&error) && start.elapsed() < patience => {
                 std::thread::sleep(Duration::from_millis(10));
             }
             outcome => return outcome,

@@ -6,7 +6,7 @@ use super::transaction::OpenChain;
 use crate::Result;
 
 /// Runs handed to redb at once.
-const WRITE_BATCH: usize = 128;
+pub(super) const WRITE_BATCH: usize = 128;
 
 /// Cuts the records of one stretch into runs.
 pub struct Packer<'a, C: Codec> {

@@ -1,4 +1,4 @@
-//! One run: its place in a chain's chain, and its checksum.
+//! One run: its place in its chain, and its checksum.
 //!
 //! A run is stored under its *fence*, the least key that it may hold, and names the next run's
 //! fence. A lookup checks that its key lies between the two, so a hidden run shows as a gap.
@@ -96,12 +96,9 @@ pub(super) fn with_listed<T>(
 }
 
 impl Run<&[u8]> {
-    pub(super) fn into_owned(self) -> Result<Run> {
-        Ok(Run {
-            fence: self.fence.to_vec(),
-            value: self.value.to_vec(),
-            payload_start: self.payload_start,
-        })
+    pub(super) fn into_owned(self) -> Run {
+        let Self { fence, value, payload_start } = self;
+        Run { fence: fence.to_vec(), value: value.to_vec(), payload_start }
     }
 }
 

@@ -75,7 +75,7 @@ pub(super) struct OpenChain<'a> {
 impl OpenChain<'_> {
     pub fn run(&self, key: &[u8]) -> Result<Run> {
         run::with_covering(self.path, self.chain, (&*self.runs, &*self.sums), (key, false), |run| {
-            run.into_owned()
+            Ok(run.into_owned())
         })
     }
 

@@ -8,7 +8,7 @@ use redb::{ReadOnlyTable, ReadTransaction, ReadableTable, TableError};
 
 use super::boundary::{Guarded, guard};
 use super::chain::{Chain, Runs, Sums};
-use super::codec::{Codec, Columns, Entries, Postings, decode_header, take_name};
+use super::codec::{Codec, Columns, Entries, MAX_RUN_RECORDS, Postings, decode_header, take_name};
 use super::database::Store;
 use super::directory::Directory;
 use super::header::Header;
@@ -16,6 +16,9 @@ use super::log;
 use super::run::{Run, with_covering, with_listed};
 use super::transaction::Transaction;
 use crate::{Error, IdKind, Result};
+
+/// A fence in each of its trees, a checksum and the footers.
+const LEAST_RUN_BYTES: u64 = 32;
 
 type Trees =
     (ReadOnlyTable<&'static [u8], &'static [u8]>, ReadOnlyTable<&'static [u8], u64>, Directory);
@@ -28,12 +31,16 @@ pub(crate) struct View {
 }
 
 enum Source {
-    Committed {
-        trees: Vec<OnceLock<Trees>>,
-        transaction: Guarded<ReadTransaction>,
-    },
+    Committed(Committed),
     /// For one thread only, since redb opens a tree for writing once at a time.
     Uncommitted(Arc<Transaction>),
+}
+
+struct Committed {
+    trees: Vec<OnceLock<Trees>>,
+    transaction: Guarded<ReadTransaction>,
+    /// What each chain may spend on a copy of its fences.
+    directory_bytes: u64,
 }
 
 impl View {
@@ -46,8 +53,19 @@ impl View {
         let decode = |run: Run<&[u8]>| decode_header(path, run.payload());
         let header = with_covering(path, Chain::Header, (&runs, &sums), (&[], true), decode)?;
         let trees = (0..Chain::Postings(header.tables as usize).number()).map(|_| OnceLock::new());
-        let source = Source::Committed { trees: trees.collect(), transaction };
+        let directory_bytes = (store.directory_bytes / Chain::all(&header).count()) as u64;
+        let source =
+            Source::Committed(Committed { trees: trees.collect(), transaction, directory_bytes });
         Ok(Self { header, source, store })
+    }
+
+    /// Refuses a count that a file of this size cannot hold, since it sizes the cache.
+    pub fn check_count(&self) -> Result<()> {
+        let bytes = self.path().metadata().map_or(u64::MAX, |file| file.len());
+        if self.header.entries / MAX_RUN_RECORDS as u64 > bytes / LEAST_RUN_BYTES {
+            return Err(self.damaged("its metadata claims more entries than it can hold"));
+        }
+        Ok(())
     }
 
     /// What `transaction` has written so far, which `header` must describe.
@@ -64,18 +82,23 @@ impl View {
         Error::damaged(self.path(), detail)
     }
 
-    fn trees<'a>(
+    /// Every read of a commit passes through here, so that its errors name their first cause.
+    fn with_trees<T>(
         &self,
+        committed: &Committed,
         chain: Chain,
-        cell: &'a OnceLock<Trees>,
-        transaction: &ReadTransaction,
-    ) -> Result<&'a Trees> {
-        if let Some(trees) = cell.get() {
-            return Ok(trees);
-        }
-        let trees = open_trees(self.path(), transaction, chain)?;
-        let trees = trees.ok_or_else(|| self.damaged("a chain is missing"))?;
-        Ok(cell.get_or_init(|| trees))
+        read: impl FnOnce(&Trees) -> Result<T>,
+    ) -> Result<T> {
+        let cell = &committed.trees[chain.number()];
+        let open = || {
+            let trees = open_trees(self.path(), &committed.transaction, chain)?;
+            let trees = trees.ok_or_else(|| self.damaged("a chain is missing"))?;
+            Ok(cell.get_or_init(|| trees))
+        };
+        cell.get()
+            .map_or_else(open, Ok)
+            .and_then(read)
+            .map_err(|error| self.store.with_cause(error))
     }
 
     fn with_run<T>(
@@ -85,10 +108,9 @@ impl View {
         visit: impl FnOnce(Run<&[u8]>) -> Result<T>,
     ) -> Result<T> {
         match &self.source {
-            Source::Committed { trees, transaction } => {
-                let (runs, sums, _) = self.trees(chain, &trees[chain.number()], transaction)?;
+            Source::Committed(committed) => self.with_trees(committed, chain, |(runs, sums, _)| {
                 with_covering(self.path(), chain, (runs, sums), key, visit)
-            }
+            }),
             Source::Uncommitted(transaction) => {
                 let open = transaction.open(chain)?;
                 with_covering(self.path(), chain, (&*open.runs, &*open.sums), key, visit)
@@ -103,26 +125,30 @@ impl View {
         key: (&[u8], bool),
         visit: impl FnOnce(Run<&[u8]>) -> Result<T>,
     ) -> Result<T> {
-        if let Source::Committed { trees, transaction } = &self.source {
-            let (runs, sums, directory) = self.trees(chain, &trees[chain.number()], transaction)?;
-            let most_bytes = (self.store.directory_bytes / Chain::all(&self.header).count()) as u64;
-            if let Some(fence) = directory.covering(self.path(), sums, key.0, most_bytes)? {
-                let listed = (&fence.bytes()[..key.0.len()], fence.sum);
-                return with_listed(self.path(), chain, runs, key.0, listed, visit);
+        let Source::Committed(committed) = &self.source else {
+            return self.with_run(chain, key, visit);
+        };
+        self.with_trees(committed, chain, |(runs, sums, directory)| {
+            match directory.covering(self.path(), sums, key.0, committed.directory_bytes)? {
+                Some(fence) => {
+                    let listed = (&fence.bytes()[..key.0.len()], fence.sum);
+                    with_listed(self.path(), chain, runs, key.0, listed, visit)
+                }
+                None => with_covering(self.path(), chain, (runs, sums), key, visit),
             }
-        }
-        self.with_run(chain, key, visit)
+        })
     }
 
     /// The run whose range holds `key`.
     pub fn run(&self, chain: Chain, key: &[u8]) -> Result<Run> {
-        self.with_run(chain, (key, false), |run| run.into_owned())
-            .map_err(|error| self.store.with_cause(error))
+        self.with_run(chain, (key, false), |run| Ok(run.into_owned()))
     }
 
     /// The cells of the entries that commits have touched since `earlier`, if the file knows them.
     pub fn touched_since(&self, earlier: &Header) -> Result<Option<Vec<u64>>> {
-        let Source::Committed { transaction, .. } = &self.source else { return Ok(None) };
+        let Source::Committed(Committed { transaction, .. }) = &self.source else {
+            return Ok(None);
+        };
         guard(self.path(), || log::touched_between(transaction, earlier, &self.header))
     }
 
@@ -159,7 +185,7 @@ impl View {
     ) -> Result<()> {
         let mut next = Some(chain.first_fence().to_vec());
         while let Some(fence) = next {
-            let run = self.with_run(chain, (&fence, true), |run| run.into_owned())?;
+            let run = self.with_run(chain, (&fence, true), |run| Ok(run.into_owned()))?;
             next = run.next().map(<[u8]>::to_vec);
             visit(run)?;
         }
@@ -238,8 +264,8 @@ impl View {
                 }
                 next[..fence.len()].copy_from_slice(fence);
                 Ok(fence[..8] <= last.to_be_bytes()[..])
-            });
-            if !goes_on.map_err(|error| self.store.with_cause(error))? {
+            })?;
+            if !goes_on {
                 return Ok(());
             }
             key.copy_from_slice(&next[..start.len()]);
@@ -266,13 +292,8 @@ impl View {
         // A damaged tree could go round in circles.
         let most = usize::try_from(self.header.entries).unwrap_or(usize::MAX);
         match &self.source {
-            Source::Committed { trees, transaction } => {
-                let trees =
-                    self.trees(Chain::Entries, &trees[Chain::Entries.number()], transaction);
-                trees
-                    .and_then(|trees| fences(self.path(), &trees.1, most))
-                    .map_err(|error| self.store.with_cause(error))
-            }
+            Source::Committed(committed) => self
+                .with_trees(committed, Chain::Entries, |trees| fences(self.path(), &trees.1, most)),
             Source::Uncommitted(transaction) => {
                 fences(self.path(), &*transaction.open(Chain::Entries)?.sums, most)
             }

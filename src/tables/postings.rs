@@ -22,7 +22,7 @@ impl State {
         let (mut current, last) = (u64::from(*prefixes.start()), u64::from(*prefixes.end()));
         let keys = current << (64 - bits)..=last << (64 - bits) | u64::MAX >> bits;
         let mut builder = BucketBuilder::default();
-        let usual = (self.entries() >> bits).min(1 << 16) as usize;
+        let usual = (self.entries() >> bits).min(1 << 11) as usize;
         let mut postings: Vec<Posting> = Vec::with_capacity(usual + usual / 2);
         let mut finish_before = |end: u64, postings: &mut Vec<Posting>| {
             let mut rest = postings.as_slice();

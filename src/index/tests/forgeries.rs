@@ -65,6 +65,99 @@ fn check_finds_tables_that_disagree_or_are_out_of_order() {
     }
 }
 
+fn set_number(value: &mut [u8], offset: usize, number: u64) {
+    value[offset..][..8].copy_from_slice(&number.to_le_bytes());
+}
+
+#[track_caller]
+fn assert_damaged<T: std::fmt::Debug>(outcome: Result<T>, cause: &str) {
+    let error = outcome.unwrap_err();
+    assert!(matches!(error, Error::Damaged { .. }) && error.to_string().contains(cause), "{error}");
+}
+
+#[test]
+fn check_holds_the_metadata_to_the_entries() {
+    let (highest_id, next_serial, stretch_end) = (11, 35, 69);
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("forged.hdx");
+    let check = |changes: &[(usize, u64)]| {
+        forge(&path, 0, |value| changes.iter().for_each(|&(at, n)| set_number(value, at, n)));
+        crate::check(&path, &Options::new())
+    };
+    Index::<u64>::create(&path).unwrap().bulk_load([(3, 0), (699, 1)]).unwrap();
+    assert!(check(&[(highest_id, 699)]).is_ok());
+    assert_damaged(check(&[(highest_id, 698)]), "higher");
+
+    create(&path);
+    assert!(check(&[(highest_id, 699), (next_serial, 700)]).is_ok());
+    assert_damaged(check(&[(highest_id, 698)]), "higher");
+    assert_damaged(check(&[(highest_id, 699), (next_serial, 699), (stretch_end, 699)]), "higher");
+
+    // "+" sorts first and has the last serial, so no stretch may include it.
+    create(&path);
+    Index::<u128, String>::open(&path).unwrap().bulk_load([("+".into(), 0)]).unwrap();
+    assert!(check(&[(stretch_end, 700)]).is_ok());
+    assert_damaged(check(&[(stretch_end, 701)]), "not in the order");
+}
+
+#[test]
+fn a_run_must_hold_what_lies_between_its_fences() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("forged.hdx");
+    // The last two bytes of the next fence of the first run of entries, which is its length.
+    let moved = |step: i16| {
+        create(&path);
+        let mut length = 0;
+        forge(&path, 1, |value| {
+            length = i16::from_be_bytes([value[8], value[9]]);
+            value[8..10].copy_from_slice(&(length + step).to_be_bytes());
+        });
+        crate::check(&path, &Options::new())
+    };
+    assert!(moved(0).is_ok());
+    assert_damaged(moved(-1), "out of order");
+    assert_damaged(moved(1), "is missing");
+
+    // A run that has vanished leaves a gap, not an absent entry.
+    create(&path);
+    let database = redb::Database::open(&path).unwrap();
+    let tx = database.begin_write().unwrap();
+    tx.open_table(TableDefinition::<&[u8], u64>::new("hamdex/2/sums")).unwrap().pop_last().unwrap();
+    tx.commit().unwrap();
+    drop(database);
+    let view = Index::<u128, String>::open(&path).unwrap().snapshot().unwrap();
+    assert!(view.get("0").unwrap().is_some());
+    assert_damaged(view.get("99"), "is missing");
+}
+
+#[test]
+fn a_count_that_the_file_cannot_hold_is_refused_before_it_sizes_anything() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("forged.hdx");
+    create(&path);
+    forge(&path, 0, |value| set_number(value, 27, 1 << 40));
+    assert_damaged(Index::<u128, String>::open(&path), "more entries");
+    assert_damaged(Index::<u128, String>::open_read_only(&path), "more entries");
+}
+
+#[test]
+fn check_verifies_the_pages_that_no_query_reads() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("forged.hdx");
+    create(&path);
+    let database = redb::Database::open(&path).unwrap();
+    let tx = database.begin_write().unwrap();
+    tx.open_table(TableDefinition::<u8, &str>::new("other")).unwrap().insert(0, "unread").unwrap();
+    tx.commit().unwrap();
+    drop(database);
+    assert!(crate::check(&path, &Options::new()).is_ok());
+    let mut bytes = std::fs::read(&path).unwrap();
+    let place = bytes.windows(6).position(|text| text == b"unread").unwrap();
+    bytes[place] = b'U';
+    std::fs::write(&path, bytes).unwrap();
+    assert_damaged(crate::check(&path, &Options::new()), "");
+}
+
 /// Goes through every decoder. Answers may be wrong here, which only `check` can tell.
 fn exercise(path: &Path) -> Result<()> {
     let index = Index::<u128, String>::open_with(path, &Options::new().threads(1))?;

@@ -7,6 +7,8 @@ mod metadata;
 mod names;
 mod postings;
 mod record;
+#[cfg(test)]
+mod tests;
 mod v1;
 mod v2;
 mod versioned;
