@@ -3,45 +3,82 @@
 use std::borrow::Cow;
 use std::io;
 
+use super::cell::Cell;
+use super::columns::Sample;
 use super::escape::{quoted, unescape_unless_path};
-use super::evidence::Cell;
-use super::layout::Layout;
+use super::layout::{Layout, column_count};
 use super::options::ReadOptions;
 use super::records::Records;
-use super::schema::{Parsed, Schema, at_best_width, parse_id};
-use super::source::{Origin, Text};
+use super::schema::{Parsed, Schema, parse_id};
+use super::source::{Origin, SAMPLE_ROWS, Text};
+use crate::input::split_name;
 use crate::{IdKind, Result};
 
+const SPACED_IDS: &str =
+    "the ids may have spaces in them; quote them, use tabs, or set `ReadOptions::id_column`";
+const OPEN_QUOTE: &str = "a quote is not closed, so the rows after it were taken into its cell";
+
 pub struct Delimited<'a> {
-    records: Records<Text<'a>>,
-    layout: Layout,
+    pub records: Records<Text<'a>>,
     pub schema: Schema,
+    options: ReadOptions,
+    columns: Columns,
+}
+
+#[derive(Default)]
+struct Columns {
+    fingerprint: usize,
+    id: Option<usize>,
+    count: usize,
+    /// Meta's PDQ tools write `HASH,quality,filename`, and do not quote commas in the name.
+    is_pdq: bool,
+    is_escaped: bool,
+}
+
+impl Columns {
+    fn choose(sample: &Sample, delimiter: u8) -> Result<Self, String> {
+        let Sample { names, rows, column_count: count, options } = *sample;
+        let is_told = options.fingerprint_column.is_some() || options.id_column.is_some();
+        let bare = Some(delimiter).filter(|_| names.is_none() && !is_told);
+        let is_quality = |cell| String::from_utf8_lossy(cell).parse().is_ok_and(|q: u8| q <= 100);
+        let pdq = rows.iter().filter(|row| row.cell(0).len() == 64 && !row.cell(2).is_empty());
+        let pdq_rows = pdq.filter(|row| is_quality(row.cell(1))).count();
+        let is_pdq = bare == Some(b',') && 2 * pdq_rows > rows.len();
+        let (fingerprint, id) = if is_pdq { (0, Some(2)) } else { sample.choose()? };
+        let may_go_on = |id| count > 2 && !sample.are_numbers(id) && id + 1 != fingerprint;
+        if bare == Some(b' ') && id.is_some_and(may_go_on) {
+            return Err(SPACED_IDS.into());
+        }
+        let unescapes = |cell| unescape_unless_path(&String::from_utf8_lossy(cell)).is_some();
+        let is_escaped = delimiter == b'\t' && id.is_some_and(|id| sample.cells(id).all(unescapes));
+        Ok(Self { fingerprint, id, count, is_pdq, is_escaped })
+    }
 }
 
 impl<'a> Delimited<'a> {
     pub fn new(
         origin: &Origin,
-        sample: &[u8],
+        start: &[u8],
         text: Text<'a>,
         options: &ReadOptions,
     ) -> Result<Self> {
-        let (schema, layout) =
-            at_best_width(options, |widths| Layout::learn(origin, sample, options, widths))?;
+        let layout = Layout::choose(start, split_name(origin.path()).1 == "tsv", options);
+        let (above, rows) = layout.rows.split_at(layout.preamble());
         let mut records = Records::new(text, layout.delimiter);
-        for &line in &layout.preamble {
-            records.advance(Text::start_row).map_err(|cause| origin.failed(line, cause))?;
+        for row in above {
+            records.advance(Text::start_row).map_err(|cause| origin.failed(row.line, cause))?;
+            records.passed_over += 1;
         }
-        Ok(Self { records, layout, schema })
-    }
-
-    pub fn passed_over(&self) -> u64 {
-        self.layout.preamble.len() as u64 + self.records.frames
-    }
-
-    /// The line on which the current row starts.
-    pub fn line(&self, is_complete: bool) -> u64 {
-        let start = self.records.record.position().map_or(1, csv::Position::line);
-        if is_complete { self.records.line() } else { start }
+        let (mut schema, mut columns): (_, Columns) = Default::default();
+        if let rows @ [first, ..] = &rows[..rows.len().min(SAMPLE_ROWS)] {
+            let names = above.last().and_then(|last| layout.names(last, rows));
+            let column_count = names.as_ref().map_or(column_count(rows), Vec::len);
+            let sample = &Sample { names: names.as_deref(), rows, column_count, options };
+            let doubt = |cause| origin.invalid(first.line, cause);
+            columns = Columns::choose(sample, layout.delimiter).map_err(doubt)?;
+            schema = Schema::new(origin, sample, columns.fingerprint, columns.id)?;
+        }
+        Ok(Self { records, schema, options: options.clone(), columns })
     }
 
     #[inline]
@@ -50,67 +87,43 @@ impl<'a> Delimited<'a> {
     }
 
     #[inline]
-    fn parse(&self, ids: IdKind, fingerprint: &mut [u8]) -> Parsed {
-        let record = &self.records.record;
-        if record.len() > 1 {
-            self.check_shape()?;
-        }
-        self.schema.parse(record.get(self.layout.fingerprint).unwrap_or_default(), fingerprint)?;
-        self.layout.id.map(|column| parse_id(self.id_text(column)?, ids)).transpose()
-    }
-
-    fn check_shape(&self) -> Result<(), String> {
+    fn parse(&self, ids: IdKind, value: &mut [u8]) -> Parsed {
         let Records { record, delimiter, .. } = &self.records;
-        if let Some(count) = self.layout.column_count
-            && record.len() > count
-            && record.iter().skip(count).any(|cell| !cell.trim_ascii().is_empty())
-        {
+        let (Columns { fingerprint, id, count, is_pdq, .. }, own) = (&self.columns, record.len());
+        if own > *count && !is_pdq && record.iter().skip(*count).flatten().any(|b| *b > b' ') {
             return Err(format!(
-                "the row has {} cells, not {count}; quote a cell that holds the separator",
-                record.len()
+                "the row has {own} cells, not {count}; quote one that holds the separator"
             ));
         }
-        if record.as_slice().contains(&b'\n') {
-            let later_lines =
-                record.iter().flat_map(|cell| cell.split(|&byte| byte == b'\n').skip(1));
-            let mut swallowed = later_lines.filter(|line| line.contains(delimiter));
-            if swallowed.any(|line| {
-                line.split(|byte| byte == delimiter)
-                    .any(|cell| Cell::new(cell, self.schema.widths).is_long())
-            }) {
-                return Err(
-                    "a quote is not closed, so the rows after it were taken into its cell".into()
-                );
+        if own > 1 && record.as_slice().contains(&b'\n') {
+            let later = record.iter().flat_map(|cell| cell.split(|&byte| byte == b'\n').skip(1));
+            let rows = later.filter(|line| line.contains(delimiter));
+            let mut cells = rows.flat_map(|line| line.split(|byte| byte == delimiter));
+            if cells.any(|cell| Cell::new(cell, &self.options).is_long()) {
+                return Err(OPEN_QUOTE.into());
             }
         }
-        Ok(())
+        self.schema.parse(record.get(*fingerprint).unwrap_or_default(), value)?;
+        id.map(|column| parse_id(self.id_text(column)?, ids)).transpose()
     }
 
     fn id_text(&self, column: usize) -> Result<Cow<'_, str>, String> {
         let record = &self.records.record;
-        let as_text = |cell| {
-            str::from_utf8(cell).map_err(|_| {
-                format!("the id {} is not UTF-8; save the file as UTF-8", quoted(cell))
-            })
-        };
+        let not_text = |id| format!("the id {} is not UTF-8; save the file as UTF-8", quoted(id));
+        let as_text = |cell| str::from_utf8(cell).map_err(|_| not_text(cell));
         let cell = as_text(record.get(column).unwrap_or_default())?;
         // The CSV parser sees no quote after a space.
-        let unquoted = cell
-            .strip_prefix(' ')
-            .and_then(|cell| cell.trim().strip_prefix('"')?.strip_suffix('"'));
-        let text = unquoted.unwrap_or(cell).trim();
-        if text.is_empty() {
-            Err("the id is missing".into())
-        } else if self.layout.column_count.is_none() {
-            let pieces = record.iter().skip(column).map(as_text).collect::<Result<Vec<_>, _>>()?;
-            Ok(pieces.join(",").trim().to_owned().into())
-        } else {
-            Ok(self
-                .layout
-                .is_escaped
-                .then(|| unescape_unless_path(text))
-                .flatten()
-                .unwrap_or(text.into()))
+        let spaced = cell.strip_prefix(' ').and_then(|cell| cell.trim().strip_prefix('"'));
+        match spaced.and_then(|cell| cell.strip_suffix('"')).unwrap_or(cell).trim() {
+            "" => Err("the id is missing".into()),
+            _ if self.columns.is_pdq => {
+                let pieces: Result<Vec<_>, _> = record.iter().skip(column).map(as_text).collect();
+                Ok(pieces?.join(",").trim().to_owned().into())
+            }
+            text if self.columns.is_escaped => {
+                Ok(unescape_unless_path(text).unwrap_or(text.into()))
+            }
+            text => Ok(text.into()),
         }
     }
 }

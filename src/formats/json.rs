@@ -9,9 +9,8 @@ use serde_json::value::RawValue;
 use super::columns::{Row, Sample};
 use super::notation::Notation;
 use super::options::ReadOptions;
-use super::schema::{Parsed, Schema, at_best_width, parse_id};
+use super::schema::{Parsed, Schema, parse_id};
 use super::source::{Origin, SAMPLE_ROWS, Text};
-use super::widths::Widths;
 use crate::{IdKind, Result};
 
 /// Keys past these are never looked at.
@@ -90,7 +89,7 @@ impl<'a> JsonLines<'a> {
             text: BufReader::with_capacity(64 << 10, text),
             buffer: Vec::new(),
             line: 0,
-            schema: Schema::EMPTY,
+            schema: Schema::default(),
             fingerprint: "fingerprint".into(),
             id: None,
         };
@@ -98,8 +97,7 @@ impl<'a> JsonLines<'a> {
             return Ok(reader);
         }
 
-        let learn = |widths| learn(origin, &objects, &keys, options, widths);
-        (reader.schema, (reader.fingerprint, reader.id)) = at_best_width(options, learn)?;
+        (reader.schema, (reader.fingerprint, reader.id)) = learn(origin, &objects, &keys, options)?;
         Ok(reader)
     }
 
@@ -134,7 +132,6 @@ fn learn(
     objects: &[(u64, Object)],
     keys: &[&String],
     options: &ReadOptions,
-    widths: Widths,
 ) -> Result<(Schema, (String, Option<String>))> {
     let row = |(line, object): &(u64, Object)| {
         // An empty string is a value, unlike an empty cell.
@@ -142,13 +139,12 @@ fn learn(
             Ok(text) if text.trim().is_empty() => b"\"\"".to_vec(),
             text => text.unwrap_or_default().into_owned().into_bytes(),
         };
-        Row { line: *line, cells: keys.iter().map(cell).collect(), widths }
+        Row { line: *line, cells: keys.iter().map(cell).collect() }
     };
     let rows: Vec<Row> = objects.iter().map(row).collect();
     let names: Vec<Vec<u8>> = keys.iter().map(|key| key.as_bytes().to_vec()).collect();
-    let sample = Sample { names: Some(&names), rows: &rows, column_count: keys.len() };
-    let (fingerprint, id) =
-        sample.choose(options).map_err(|doubt| origin.invalid(rows[0].line, doubt))?;
+    let sample = Sample { names: Some(&names), rows: &rows, column_count: keys.len(), options };
+    let (fingerprint, id) = sample.choose().map_err(|doubt| origin.invalid(rows[0].line, doubt))?;
 
     // JSON's own types settle what bare cells would leave open.
     let has_strings =
@@ -157,6 +153,6 @@ fn learn(
     options.notation =
         options.notation.or((!has_strings(fingerprint)).then_some(Notation::Decimal));
     options.ids = options.ids.or(id.is_some_and(has_strings).then_some(IdKind::Text));
-    let schema = Schema::infer(origin, &sample, (fingerprint, id), &options)?;
+    let schema = Schema::new(origin, &Sample { options: &options, ..sample }, fingerprint, id)?;
     Ok((schema, (keys[fingerprint].clone(), id.map(|id| keys[id].clone()))))
 }

@@ -18,10 +18,10 @@
 //! ```
 
 mod binary;
+mod cell;
 mod columns;
 mod delimited;
 mod escape;
-mod evidence;
 mod json;
 mod layout;
 mod notation;
@@ -35,7 +35,7 @@ mod reader;
 mod records;
 mod schema;
 mod source;
-mod widths;
+mod values;
 mod writer;
 
 pub use escape::{Escaped, unescape};

@@ -4,10 +4,11 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 
 use super::escape::quoted;
-use super::widths::Widths;
 use crate::fingerprint::width_of;
 use crate::{Error, Fingerprint, Result, Width};
 
+/// A column that can be read at one of these has that width, with leading zeros lost if need be.
+pub(super) const USUAL_WIDTHS: [usize; 3] = [64, 128, 256];
 /// Hex or decimal values with at most this many digits say nothing about their width.
 pub(super) const TINY_DIGITS: usize = 12;
 
@@ -55,9 +56,7 @@ pub fn parse_fingerprint_bytes(
         _ if is_long_number || cell.starts_with(b"-") => Notation::Decimal,
         _ => Notation::Hex,
     });
-    if notation == Notation::Hex
-        && Widths::for_bits(bits).is_narrower_hex(without_hex_prefix(cell).len())
-    {
+    if notation == Notation::Hex && is_narrower_hex(without_hex_prefix(cell).len(), bits as usize) {
         return Err(Error::InvalidArgument(notation.complaint(cell, bits)));
     }
     let mut fingerprint = vec![0; width.bytes()];
@@ -103,6 +102,18 @@ pub(super) fn split_label(cell: &[u8]) -> (&[u8], &[u8]) {
     }
 }
 
+/// Whether hex of so many digits is a value of this width that may have lost a few leading zeros.
+#[inline]
+pub(super) fn is_padded_hex(digits: usize, bits: usize) -> bool {
+    (digits..=digits + TINY_DIGITS).contains(&(bits / 4))
+}
+
+/// Whether hex of so many digits is rather a narrower fingerprint than one that lost its zeros.
+/// The usual widths lie far apart, but the others only a byte.
+pub(super) fn is_narrower_hex(digits: usize, bits: usize) -> bool {
+    !USUAL_WIDTHS.contains(&bits) && digits >= 8 && digits + 2 <= bits / 4
+}
+
 /// Empty, or a database's null.
 pub(super) fn is_missing(cell: &[u8]) -> bool {
     matches!(cell, b"" | b"\\N" | b"NULL")
@@ -113,6 +124,18 @@ pub(super) fn is_rounded(cell: &[u8]) -> bool {
     let text = String::from_utf8_lossy(cell).replace(',', ".");
     let has_exponent = text.contains(['e', 'E']) && text.contains(['.', '+']);
     (has_exponent || text.ends_with(".0") && text.len() > 17) && text.parse::<f64>().is_ok()
+}
+
+/// The digits of `-1.234…E+18`, if it has them all and neither a float nor a spreadsheet, which
+/// keeps 15, can have rounded them.
+#[cold]
+fn unrounded(cell: &[u8]) -> Option<String> {
+    let (mantissa, exponent) = str::from_utf8(cell).ok()?.split_once(['e', 'E'])?;
+    let (whole, fraction) = mantissa.split_once('.')?;
+    let plain = [whole, fraction].concat();
+    let is_exact = plain.trim_start_matches('-').trim_end_matches('0').len() > 15
+        && format!("{:.0}", plain.parse::<f64>().ok()?) != plain;
+    (exponent.parse() == Ok(fraction.len()) && is_exact).then_some(plain)
 }
 
 pub(super) fn base64_bytes(cell: &[u8]) -> Option<Vec<u8>> {
@@ -130,7 +153,11 @@ impl Notation {
         let bits = 8 * fingerprint.len();
         let is_parsed = match self {
             Self::Hex => parse_hex(without_hex_prefix(cell), fingerprint),
-            Self::Decimal | Self::SignedDecimal => parse_decimal(cell, fingerprint),
+            Self::Decimal | Self::SignedDecimal => {
+                parse_decimal(cell, fingerprint)
+                    || unrounded(cell)
+                        .is_some_and(|plain| parse_decimal(plain.as_bytes(), fingerprint))
+            }
             Self::Bits => cell.len() == bits && parse_digits::<1>(cell, fingerprint),
             Self::Base64 => {
                 let bytes = base64_bytes(cell).filter(|bytes| bytes.len() == fingerprint.len());
@@ -192,7 +219,7 @@ impl Notation {
 #[inline]
 fn parse_hex(digits: &[u8], fingerprint: &mut [u8]) -> bool {
     let is_plausible =
-        digits.len() <= TINY_DIGITS || digits.len() + TINY_DIGITS >= 2 * fingerprint.len();
+        digits.len() <= TINY_DIGITS || is_padded_hex(digits.len(), 8 * fingerprint.len());
     is_plausible && parse_digits::<4>(digits, fingerprint)
 }
 

@@ -5,8 +5,8 @@ use std::io::{self, Read};
 use npyz::{DType, NpyHeader, Order};
 
 use super::binary::Shape;
+use super::notation::USUAL_WIDTHS;
 use super::source::Origin;
-use super::widths::Widths;
 use crate::{Result, Width};
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
@@ -58,7 +58,7 @@ pub fn read_header(origin: &Origin, input: &mut dyn Read, bits: Option<u32>) -> 
                      save numpy.packbits(a, axis=1)"
                 ));
             };
-            let may_be_unpacked = bits.is_none() && Widths::for_bits(width.bits()) != Widths::Usual;
+            let may_be_unpacked = bits.is_none() && !USUAL_WIDTHS.contains(&(8 * width.bytes()));
             Shape {
                 may_be_unpacked,
                 warning: (kind == "|i1").then_some(SIGNED_BYTES),

@@ -11,8 +11,9 @@ use arrow_schema::DataType;
 use super::columns::{Row, Sample};
 use super::notation::Notation;
 use super::options::ReadOptions;
-use super::schema::{Parsed, Schema, at_best_width, parse_id};
+use super::schema::{Parsed, Schema, parse_id};
 use super::source::{Origin, SAMPLE_ROWS};
+use super::values::commonest;
 use crate::parquet_file::{Batches, ParquetFile, as_texts};
 use crate::{IdKind, Result, Width};
 
@@ -90,12 +91,11 @@ impl ParquetRows {
         let kinds = Vec::from_iter(fields.iter().map(|field| Kind::of(field.data_type())));
         let names = Vec::from_iter(fields.iter().map(|field| field.name().as_bytes().to_vec()));
         let cells = sample_cells(origin, &file, &kinds)?;
-        let learn = |widths| {
-            let row = |(line, cells): (u64, &Vec<_>)| Row { line, cells: cells.clone(), widths };
-            let rows = Vec::from_iter((1..).zip(&cells).map(row));
-            let sample = Sample { names: Some(&names), rows: &rows, column_count: names.len() };
-            let (fingerprint, id) =
-                sample.choose(options).map_err(|doubt| origin.invalid(None, doubt))?;
+        let rows = Vec::from_iter((1..).zip(cells).map(|(line, cells)| Row { line, cells }));
+        let learn = || {
+            let sample =
+                Sample { names: Some(&names), rows: &rows, column_count: names.len(), options };
+            let (fingerprint, id) = sample.choose().map_err(|doubt| origin.invalid(None, doubt))?;
             if let Some(odd) =
                 [fingerprint].into_iter().chain(id).find(|&column| kinds[column].is_none())
             {
@@ -105,19 +105,14 @@ impl ParquetRows {
                     format!("the column {name:?} holds {kind}, not integers, bytes or text"),
                 ));
             }
-            let told = with_types(origin, options, &sample, (fingerprint, id), &kinds)?;
-            let mut schema = Schema::infer(origin, &sample, (fingerprint, id), &told)?;
-            let ids =
-                id.map_or("no ids".into(), |id| format!("ids in column {}", sample.list(&[id])));
-            schema.description =
-                Some(format!("fingerprints in column {} and {ids}", sample.list(&[fingerprint])));
+            let told = with_types(origin, &sample, (fingerprint, id), &kinds)?;
+            let mut schema =
+                Schema::new(origin, &Sample { options: &told, ..sample }, fingerprint, id)?;
+            schema.description = Some(sample.describe(fingerprint, id));
             Ok((schema, (fingerprint, id)))
         };
-        let (schema, (fingerprint, id)) = if cells.is_empty() {
-            (Schema::EMPTY, (0, None))
-        } else {
-            at_best_width(options, learn)?
-        };
+        let (schema, (fingerprint, id)) =
+            if rows.is_empty() { Default::default() } else { learn()? };
         let name = |column: usize| {
             fields.get(column).map(|field| field.name().clone()).unwrap_or_default()
         };
@@ -198,12 +193,11 @@ fn sample_cells(
 /// `options`, with what the types of the two columns settle.
 fn with_types(
     origin: &Origin,
-    options: &ReadOptions,
     sample: &Sample,
     (fingerprint, id): (usize, Option<usize>),
     kinds: &[Option<Kind>],
 ) -> Result<ReadOptions> {
-    let mut told = options.clone();
+    let (options, mut told) = (sample.options, sample.options.clone());
     let own_bits = match kinds[fingerprint] {
         Some(Kind::Integer(bits)) => {
             told.notation = Some(Notation::Decimal);
@@ -211,7 +205,7 @@ fn with_types(
         }
         Some(Kind::Bytes) => {
             told.notation = Some(Notation::Hex);
-            sample.evidence(fingerprint).commonest_length().map(|digits| 4 * digits as u32)
+            commonest(sample.values(fingerprint).numbers().map(|digits| 4 * digits.len() as u32))
         }
         _ => None,
     };

@@ -178,7 +178,7 @@ impl<'a> Reader<'a> {
 
     /// How many lines so far were taken for a title, a header, or the frame of a table.
     pub fn passed_over(&self) -> u64 {
-        if let Rows::Delimited(rows) = &self.rows { rows.passed_over() } else { 0 }
+        if let Rows::Delimited(rows) = &self.rows { rows.records.passed_over } else { 0 }
     }
 
     /// How many bad rows [`ReadOptions::skip_invalid`] has passed over, and the first few.
@@ -292,7 +292,10 @@ impl<'a> Reader<'a> {
     fn line(&self, is_complete: bool) -> Option<u64> {
         match &self.rows {
             Rows::Binary(_) => None,
-            Rows::Delimited(rows) => Some(rows.line(is_complete)),
+            Rows::Delimited(rows) if is_complete => Some(rows.records.line()),
+            Rows::Delimited(rows) => {
+                Some(rows.records.record.position().map_or(1, csv::Position::line))
+            }
             Rows::Json(rows) => Some(rows.line),
             #[cfg(feature = "parquet")]
             Rows::Parquet(_) => None,

@@ -9,44 +9,35 @@ pub struct Records<R> {
     csv: csv::Reader<R>,
     pub delimiter: u8,
     pub record: ByteRecord,
-    /// Lines so far that were part of a frame.
-    pub frames: u64,
+    /// Lines so far that were no data, and not blank.
+    pub passed_over: u64,
 }
 
 impl<R: Read> Records<R> {
     pub fn new(text: R, delimiter: u8) -> Self {
         let mut builder = csv::ReaderBuilder::new();
         // With `\n` alone as the terminator, line numbers are exact; `\r` is trimmed as a space.
-        builder
-            .delimiter(delimiter)
-            .terminator(csv::Terminator::Any(b'\n'))
-            .has_headers(false)
-            .flexible(true);
-        Self {
-            csv: builder.buffer_capacity(64 << 10).from_reader(text),
-            delimiter,
-            record: ByteRecord::new(),
-            frames: 0,
-        }
+        builder.terminator(csv::Terminator::Any(b'\n')).has_headers(false).flexible(true);
+        let csv = builder.delimiter(delimiter).buffer_capacity(64 << 10).from_reader(text);
+        Self { csv, delimiter, record: ByteRecord::new(), passed_over: 0 }
     }
 
     #[inline]
     pub fn advance(&mut self, mut start_row: impl FnMut(&mut R)) -> io::Result<bool> {
+        let cause = |error: csv::Error| match error.into_kind() {
+            csv::ErrorKind::Io(cause) => cause,
+            other => io::Error::other(format!("{other:?}")),
+        };
         loop {
             start_row(self.csv.get_mut());
-            let has_record = self.csv.read_byte_record(&mut self.record).map_err(|error| {
-                match error.into_kind() {
-                    csv::ErrorKind::Io(cause) => cause,
-                    other => io::Error::other(format!("{other:?}")),
-                }
-            })?;
+            let has_record = self.csv.read_byte_record(&mut self.record).map_err(cause)?;
             if has_record && self.delimiter == b' ' {
                 self.record =
                     self.record.iter().filter(|cell| !cell.trim_ascii().is_empty()).collect();
             }
             let text = self.record.as_slice();
             if has_record && is_frame(text) {
-                self.frames += 1;
+                self.passed_over += 1;
             } else if !has_record || !text.trim_ascii().is_empty() {
                 return Ok(has_record);
             }

@@ -1,131 +1,89 @@
-//! What delimited text and JSON Lines share: how a fingerprint's cell and an id's are read.
+//! What every kind of table shares: how a fingerprint's cell and an id's are read.
 
 use std::borrow::Cow;
 
-use super::columns::{Row, Sample};
+use super::cell::Likeness;
+use super::columns::{Sample, simplified};
 use super::escape::quoted;
-use super::evidence::{Cell, Evidence, Likeness, commonest};
 use super::notation::{
-    Notation, TINY_DIGITS, is_missing, is_rounded, split_label, unwrapped, without_hex_prefix,
+    Notation, TINY_DIGITS, USUAL_WIDTHS, is_missing, is_narrower_hex, is_rounded, split_label,
+    unwrapped, without_hex_prefix,
 };
-use super::options::ReadOptions;
 use super::source::Origin;
-use super::widths::Widths;
+use super::values::{Values, commonest};
 use crate::id::{check_length, plain_number};
-use crate::{AnyId, IdKind, Result};
+use crate::{AnyId, IdKind, Result, Width};
 
-const MAY_BE_BITS: &str = "its values are read as 128-bit hex, but hold only 0 and 1; if they have 32 bits, set `ReadOptions::notation` to bits";
+const MAY_BE_BITS: &str = "its values are read as numbers, but hold only 0 and 1; if each digit is a bit, set `ReadOptions::notation` to bits";
+const MAY_BE_DECIMAL: &str = "its values are read as hex, but hold only digits; if they are decimal, set `ReadOptions::notation` to decimal";
+const ROUNDED: &str =
+    "has been rounded, probably by a spreadsheet; else set `ReadOptions::ids` to text";
+const NO_NUMBER: &str = "is not a plain number; text ids need an index made with `IdKind::Text`";
 
 /// One row's id if the file has ids, or the cause of its being bad.
 pub type Parsed = Result<Option<AnyId>, String>;
 
 /// The properties of a file's columns, which hold for every row.
+#[derive(Default)]
 pub struct Schema {
-    pub notation: Notation,
+    notation: Option<Notation>,
     /// `None` if the values are too small to tell.
     pub bits: Option<u32>,
     pub ids: Option<IdKind>,
     /// What was decided, in words.
     pub description: Option<String>,
     pub warning: Option<&'static str>,
-    pub widths: Widths,
     /// What every value starts with.
     label: Vec<u8>,
-    /// The rows of the sample, and how many of them have a fingerprint that can be read.
-    sampled: usize,
-    readable: usize,
+    /// Whether hex has shown an unusual width by its length, so that none can have lost its zeros.
+    is_exact: bool,
 }
 
 impl Schema {
-    /// For a file without rows.
-    pub const EMPTY: Self = Self {
-        notation: Notation::Hex,
-        bits: None,
-        ids: None,
-        description: None,
-        warning: None,
-        widths: Widths::Usual,
-        label: Vec::new(),
-        sampled: 0,
-        readable: 0,
-    };
-
-    pub fn infer(
-        origin: &Origin,
-        sample: &Sample,
-        (fingerprint, id): (usize, Option<usize>),
-        options: &ReadOptions,
-    ) -> Result<Self> {
-        let evidence = sample.evidence(fingerprint);
-        let notation = options.notation.map_or_else(|| evidence.notation(options.bits), Ok);
+    pub fn new(origin: &Origin, sample: &Sample, value: usize, id: Option<usize>) -> Result<Self> {
+        let (options, values, first) = (sample.options, sample.values(value), &sample.rows[0]);
+        let notation = options.notation.map_or_else(|| values.notation(options.bits), Ok);
         let notation = notation.map_err(|doubt| origin.invalid(None, doubt))?;
-        let (shown, widths) = (evidence.width(notation), sample.rows[0].widths);
-        check_named_width(&evidence, notation, widths, options)
-            .map_err(|cause| origin.invalid(None, cause))?;
-        // Other notations fail on each row by its length, but any decimal fits a wider type.
-        if let (Notation::Decimal, None, Some(shown), Some(bits)) =
-            (notation, options.notation, shown, options.bits)
-            && shown != bits
-        {
-            return Err(
-                origin.invalid(None, format!("its fingerprints have {shown} bits, not {bits}"))
-            );
+        let (bits, name) = (options.bits.or(values.width(notation)), notation.name());
+        let (width, is_told) = (bits.unwrap_or(64) as usize, options.notation.is_some());
+        let digits = values.numbers().map(<[u8]>::len).max().unwrap_or(0);
+        // Each of these could pass for a wider value with leading zeros.
+        let is_narrower = match (notation, options.bits, is_told) {
+            (Notation::Hex, ..) => is_narrower_hex(digits, width),
+            (Notation::Decimal, Some(_), false) => {
+                digits > TINY_DIGITS && digits * 10 / 3 + 32 < width
+            }
+            _ => false,
+        };
+        if is_narrower {
+            let cause =
+                format!("its fingerprints have {digits} {name} digits, too few for {width} bits");
+            return Err(origin.invalid(None, cause));
         }
 
-        if let (Some(id), None) = (id, options.ids)
-            && let Some(row) = sample.rows.iter().find(|row| is_rounded(row.cell(id)))
-        {
-            let id = quoted(row.cell(id));
-            let cause = format!(
-                "the id {id} has been rounded, probably by a spreadsheet; if not, set `ReadOptions::ids` to text"
-            );
-            return Err(origin.invalid(row.line, cause));
+        let (is_free_hex, own) = (notation == Notation::Hex && options.bits.is_none(), 4 * digits);
+        let mut said = format!("from line {}, {name} {}", first.line, sample.describe(value, id));
+        if sample.names.is_none() && sample.column_count == 1 && first.cell(0) == b"0" {
+            said += " (remove the first 0 if it is a data frame's header)";
         }
-        // A row that will be refused has no say in the kind of id.
-        let is_valid = |row: &&Row| {
-            Cell::new(row.cell(fingerprint), widths).likeness != Likeness::None
-                || notation == Notation::Base64
+        if is_free_hex && own < width && Width::checked(own as u64).is_some() {
+            said += &format!(
+                "; padded to {width} bits, so set `ReadOptions::bits` to {own} if that is their width"
+            );
+        }
+        let proofs = values.count(|cell| cell.notation.is_some() || cell.digits.starts_with(b"0"));
+        let warning = match notation {
+            _ if is_told || notation == Notation::Bits => None,
+            _ if values.are_bits(|length| matches!(length, 32 | 48 | 56)) => Some(MAY_BE_BITS),
+            _ => (notation == Notation::Hex && proofs == 0).then_some(MAY_BE_DECIMAL),
         };
-        let shown_ids = |id| {
-            if sample.rows.iter().filter(is_valid).all(|row| row.is_number_or_empty(id)) {
-                IdKind::Number
-            } else {
-                IdKind::Text
-            }
-        };
-        let ids = id.map(|id| options.ids.unwrap_or_else(|| shown_ids(id)));
-        let may_be_header =
-            sample.names.is_none() && sample.column_count == 1 && sample.rows[0].cell(0) == b"0";
-        let description = format!(
-            "from line {}{}, {} fingerprints in column {} and {}{}",
-            sample.rows[0].line,
-            if may_be_header { " (remove that 0 if it is a data frame's header)" } else { "" },
-            notation.name(),
-            sample.list(&[fingerprint]),
-            id.map_or("no ids".into(), |id| format!("ids in column {}", sample.list(&[id]))),
-            padding_note(&evidence, notation, shown)
-                .filter(|_| options.bits.is_none())
-                .unwrap_or_default(),
-        );
-        let (bits, description, sampled) =
-            (options.bits.or(shown), Some(description), sample.rows.len());
-        let warning =
-            (options.notation.is_none() && notation == Notation::Hex && evidence.may_be_bits())
-                .then_some(MAY_BE_BITS);
-        let values = sample.cells(fingerprint).filter(|cell| !is_missing(cell));
-        let label = commonest(values.map(|cell| split_label(unwrapped(cell)).0))
-            .unwrap_or_default()
-            .to_vec();
-        let schema =
-            Self { notation, bits, ids, description, warning, label, widths, sampled, readable: 0 };
-        // A name that passes for base64 comes before its value, as ids do in an export.
-        let may_be_name = widths == Widths::Shown
-            && notation == Notation::Base64
-            && sample.names.is_none()
-            && id.is_some_and(|id| id > fingerprint && sample.are_numbers(id));
-        let scratch = &mut vec![0; bits.unwrap_or(64) as usize / 8];
-        let is_readable = |cell: &&[u8]| !may_be_name && schema.parse(cell, scratch).is_ok();
-        Ok(Self { readable: sample.cells(fingerprint).filter(is_readable).count(), ..schema })
+        let present = sample.cells(value).filter(|cell| !is_missing(cell));
+        let label = commonest(present.map(|cell| split_label(unwrapped(cell)).0));
+        let kind = |id| options.ids.map_or_else(|| id_kind(origin, sample, &values, id), Ok);
+        let (ids, label) = (id.map(kind).transpose()?, label.unwrap_or_default().to_vec());
+        let (notation, description) = (Some(notation), Some(said));
+        let is_exact = is_free_hex && !USUAL_WIDTHS.contains(&width);
+        Ok(Self { notation, bits, ids, description, warning, label, is_exact })
     }
 
     /// Fills `fingerprint` from a cell. The error is the cause, for a message.
@@ -138,77 +96,31 @@ impl Schema {
                 "the value is labelled {own} and others {usual}; different kinds of hash cannot be compared"
             ));
         }
-        // The values have shown the width by their length, so none can have lost its zeros.
-        if self.widths == Widths::Shown
-            && self.notation == Notation::Hex
-            && without_hex_prefix(cell).len() != 2 * fingerprint.len()
-        {
-            return Err(self.notation.complaint(cell, 8 * fingerprint.len() as u32));
+        if self.is_exact && without_hex_prefix(cell).len() != 2 * fingerprint.len() {
+            return Err(Notation::Hex.complaint(cell, 8 * fingerprint.len() as u32));
         }
-        self.notation.parse(cell, fingerprint)
+        self.notation.unwrap_or(Notation::Hex).parse(cell, fingerprint)
     }
 }
 
-/// Runs `learn` for the widths that suit the file: the usual ones, unless another reads more of it.
-pub fn at_best_width<T>(
-    options: &ReadOptions,
-    learn: impl Fn(Widths) -> Result<(Schema, T)>,
-) -> Result<(Schema, T)> {
-    if let Some(bits) = options.bits {
-        return learn(Widths::for_bits(bits));
+fn id_kind(origin: &Origin, sample: &Sample, values: &Values, id: usize) -> Result<IdKind> {
+    if let Some(row) = sample.rows.iter().find(|row| is_rounded(row.cell(id))) {
+        return Err(origin.invalid(row.line, format!("the id {} {ROUNDED}", quoted(row.cell(id)))));
     }
-    let usual = learn(Widths::Usual);
-    let least = usual.as_ref().map_or(0, |(usual, _)| usual.readable);
-    let is_better = |(other, _): &(Schema, T)| {
-        other.bits.is_some() && other.readable > least.max(other.sampled / 2)
-    };
-    learn(Widths::Shown).ok().filter(is_better).map_or(usual, Ok)
-}
-
-/// Refuses a column of narrower values, each of which could pass for one with leading zeros.
-fn check_named_width(
-    evidence: &Evidence,
-    notation: Notation,
-    widths: Widths,
-    options: &ReadOptions,
-) -> Result<(), String> {
-    let (Widths::Named(bits), longest) = (widths, evidence.longest()) else { return Ok(()) };
-    match notation {
-        Notation::Hex if widths.is_narrower_hex(longest) => Err(format!(
-            "its fingerprints have {longest} hex digits, where {bits} bits take {}",
-            bits / 4
-        )),
-        Notation::Decimal
-            if options.notation.is_none()
-                && longest > TINY_DIGITS
-                && longest * 10 / 3 + 32 < bits as usize =>
-        {
-            Err(format!("its fingerprints have {longest} decimal digits, too few for {bits} bits"))
-        }
-        _ => Ok(()),
-    }
-}
-
-/// For hex that could be whole at a narrower width than it is read at.
-fn padding_note(evidence: &Evidence, notation: Notation, bits: Option<u32>) -> Option<String> {
-    let (own, bits) = (4 * evidence.longest(), bits.unwrap_or(64));
-    (notation == Notation::Hex && own < bits as usize && Widths::Shown.admit(own)).then(|| {
-        format!(
-            "; padded to {bits} bits, so set `ReadOptions::bits` to {own} if that is their width"
-        )
-    })
+    // A row that will be refused has no say, nor has a sheet's total, which is then refused too.
+    let has_total = matches!(sample.rows, [_, _, .., last] if simplified(last.cell(id)) == "total");
+    let is_base64 = sample.options.notation == Some(Notation::Base64);
+    let rows = sample.rows.iter().zip(&values.0).rev().skip(usize::from(has_total));
+    let mut valid = rows.filter(|(_, cell)| is_base64 || cell.likeness != Likeness::None);
+    Ok(if valid.all(|(row, _)| row.is_number_or_empty(id)) { IdKind::Number } else { IdKind::Text })
 }
 
 #[inline]
 pub fn parse_id(text: Cow<str>, kind: IdKind) -> Result<AnyId, String> {
     check_length(&text)?;
+    let no_number = || format!("the id {} {NO_NUMBER}", quoted(text.as_bytes()));
     match kind {
         IdKind::Text => Ok(AnyId::Text(text.into_owned())),
-        IdKind::Number => plain_number(&text).map(AnyId::Number).ok_or_else(|| {
-            format!(
-                "the id {} is not a plain number; text ids need an index made with `IdKind::Text`",
-                quoted(text.as_bytes())
-            )
-        }),
+        IdKind::Number => plain_number(&text).map(AnyId::Number).ok_or_else(no_number),
     }
 }

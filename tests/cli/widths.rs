@@ -79,7 +79,7 @@ fn a_column_keeps_its_usual_width_and_a_narrower_one_is_not_padded_to_another() 
     let (whole, short) = ("c3".repeat(18), "c3".repeat(16));
     sandbox
         .feed("load 36.hdx", format!("b.jpg,{short}"))
-        .fails(1, "32 hex digits, where 144 bits take 36");
+        .fails(1, "32 hex digits, too few for 144 bits");
     sandbox.run(&format!("query 36.hdx {short}")).fails(2, "32 hex digits");
     sandbox.feed("load 36.hdx", format!("b.jpg,{}", u64::MAX)).fails(1, "--notation");
     let ragged = format!("{whole}\n{short}\n{whole}\n");

@@ -8,16 +8,16 @@ use hamdex::{Error, IdKind};
 
 use crate::reference::{Bits, TestId};
 
-const A: u64 = 0x9525_2712_af93_a816;
-const B: u64 = 0x00c3_99e2_6977_2661;
+pub const A: u64 = 0x9525_2712_af93_a816;
+pub const B: u64 = 0x00c3_99e2_6977_2661;
 
-fn with(change: impl FnOnce(&mut ReadOptions)) -> ReadOptions {
+pub fn with(change: impl FnOnce(&mut ReadOptions)) -> ReadOptions {
     let mut options = ReadOptions::default();
     change(&mut options);
     options
 }
 
-fn read_with<F: Bits>(
+pub fn read_with<F: Bits>(
     name: &str,
     bytes: &[u8],
     options: &ReadOptions,
@@ -38,7 +38,7 @@ fn values<F: Bits>(text: &str) -> Vec<F> {
 
 /// Reads at the width that the file shows, as the command line does.
 #[track_caller]
-fn assert_refused(bytes: impl AsRef<[u8]>, phrases: &[&str]) {
+pub fn assert_refused(bytes: impl AsRef<[u8]>, phrases: &[&str]) {
     let drain = |mut reader: Reader| match reader.bits() {
         Some(128) => reader.entries::<u128, String>(0).try_for_each(|entry| entry.map(drop)),
         Some(256) => reader.entries::<[u8; 32], String>(0).try_for_each(|entry| entry.map(drop)),
@@ -54,7 +54,7 @@ fn assert_refused(bytes: impl AsRef<[u8]>, phrases: &[&str]) {
     );
 }
 
-fn named<F>(entries: [(&str, F); 2]) -> [(String, F); 2] {
+pub fn named<F>(entries: [(&str, F); 2]) -> [(String, F); 2] {
     entries.map(|(id, fingerprint)| (id.to_owned(), fingerprint))
 }
 
@@ -163,33 +163,6 @@ fn each_source_is_read_as_it_writes() {
         &with(|options| options.bits = Some(256)),
     );
     assert_eq!(as_hex.unwrap()[0].1, [1; 32], "the index's width makes 64 zeros and ones hex");
-}
-
-#[test]
-fn arrays_that_numpy_wrote() {
-    fn open<F: Bits>(name: &str) -> Result<Vec<F>, Error> {
-        let path = format!("{}/tests/fixtures/npy/{name}.npy", env!("CARGO_MANIFEST_DIR"));
-        Reader::open(path, &ReadOptions::default())?
-            .entries::<F, u64>(0)
-            .map(|entry| Ok(entry?.1))
-            .collect()
-    }
-    for name in ["uint64", "int64", "big-endian", "version-2", "bytes-8"] {
-        assert_eq!(open::<u64>(name).unwrap(), [A, B], "{name}");
-    }
-    let counting = |start: u8| std::array::from_fn::<u8, 32, _>(|byte| start + byte as u8);
-    assert_eq!(open::<[u8; 32]>("bytes-32").unwrap(), [counting(0), counting(32)]);
-    assert_eq!(open::<u128>("bytes-16").unwrap()[0], 0x0001_0203_0405_0607_0809_0a0b_0c0d_0e0f);
-    for (name, cause) in [("float64", "<f8"), ("fortran", "Fortran")] {
-        assert!(open::<u64>(name).unwrap_err().to_string().contains(cause));
-    }
-
-    let theirs = include_bytes!("../fixtures/npy/uint64.npy");
-    let mut ours = Vec::new();
-    let mut writer = Writer::new(&mut ours, Format::Npy, Notation::Hex, 2).unwrap();
-    [A, B].into_iter().for_each(|value| writer.write(&0, value).unwrap());
-    assert_eq!(ours, theirs);
-    assert_refused(&theirs[..theirs.len() - 8], &["promises 2"]);
 }
 
 #[test]
@@ -320,40 +293,6 @@ fn oversized_rows_and_ids_are_refused_without_reading_on() {
             format!("line {}: a row is over the limit of {} MiB", rows + 1, MAX_ROW_BYTES >> 20);
         assert!(error.to_string().contains(&expected), "{error}");
     }
-}
-
-#[test]
-fn raw_files_in_either_byte_order() {
-    let folder = tempfile::tempdir().unwrap();
-    let open = |name: &str, bytes: &[u8], options: &ReadOptions| {
-        std::fs::write(folder.path().join(name), bytes).unwrap();
-        Reader::open(folder.path().join(name), options)?
-            .entries::<u64, u64>(5)
-            .collect::<Result<Vec<_>, _>>()
-    };
-    let (plain, big_endian) =
-        (ReadOptions::default(), with(|options| options.format = Some(Format::RawBigEndian)));
-    assert_eq!(
-        open("a.U64", &[A.to_le_bytes(), B.to_le_bytes()].concat(), &plain).unwrap(),
-        [(5, A), (6, B)]
-    );
-    assert_eq!(open("a.dat", &A.to_be_bytes(), &big_endian).unwrap(), [(5, A)]);
-    assert_eq!(open("empty.raw", &[], &plain).unwrap(), []);
-    assert!(
-        open("ragged.bin", &[0; 12], &plain).unwrap_err().to_string().contains("multiple of 8")
-    );
-    assert!(
-        read_with::<u64>("piped.bin", &[0; 12], &plain)
-            .unwrap_err()
-            .to_string()
-            .contains("multiple of 8")
-    );
-    assert!(
-        open("text.bin", format!("{A:x}\n").repeat(8).as_bytes(), &plain)
-            .unwrap_err()
-            .to_string()
-            .contains("text")
-    );
 }
 
 fn round_trips<F: Bits, I: TestId>(id: fn(&mut Rng) -> I) {
@@ -488,39 +427,6 @@ fn no_bytes_make_a_reader_panic() {
 }
 
 #[test]
-fn a_raw_file_that_shrinks_while_it_is_read_is_an_error() {
-    let file = tempfile::NamedTempFile::with_suffix(".u64").unwrap();
-    std::fs::write(&file, vec![0xee; 8 << 20]).unwrap();
-    let mut reader = Reader::open(&file, &ReadOptions::default()).unwrap();
-    file.as_file().set_len(1 << 20).unwrap();
-    let error = reader.entries::<u64, u64>(0).find_map(Result::err).unwrap();
-    assert!(error.to_string().contains("promises 1048576 fingerprints"), "{error}");
-}
-
-#[test]
-fn raw_values_that_start_as_gzip_does_are_values() {
-    let mut rng = Rng::with_seed(22);
-    let (folder, raw) = (tempfile::tempdir().unwrap(), with(|o| o.format = Some(Format::Raw)));
-    for count in [0, 1, 100, 100_000] {
-        let values = Vec::from_iter([559_903].into_iter().chain((0..count).map(|_| rng.u64(..))));
-        let plain = Vec::from_iter(values.iter().flat_map(|value| value.to_le_bytes()));
-        let mut zipped = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-        zipped.write_all(&plain).unwrap();
-        for (name, bytes) in [("a.dat", &plain), ("a.dat.gz", &zipped.finish().unwrap())] {
-            std::fs::write(folder.path().join(name), bytes).unwrap();
-            for reader in
-                [Reader::open(folder.path().join(name), &raw), Reader::new("pipe", &**bytes, &raw)]
-            {
-                let mut reader = reader.unwrap();
-                assert!(
-                    reader.entries::<u64, u64>(0).map(|entry| entry.unwrap().1).eq(values.clone())
-                );
-            }
-        }
-    }
-}
-
-#[test]
 fn no_random_table_is_misread_and_none_with_a_header_is_refused() {
     for seed in 0..3000 {
         let table = crate::tables::random_table(&mut Rng::with_seed(seed));
@@ -594,21 +500,32 @@ fn a_null_is_a_missing_value() {
 }
 
 #[test]
-fn arrays_of_bool_and_int8_and_archives() {
-    let npy = |kind: &str, shape: &str, body: &[u8]| {
-        let header = format!("{{'descr': '{kind}', 'fortran_order': False, 'shape': {shape}, }}");
-        [b"\x93NUMPY\x01\0\x76\0", format!("{header:<117}\n").as_bytes(), body].concat()
-    };
-    let bits = Vec::from_iter(format!("{A:064b}{B:064b}").bytes().map(|digit| digit - b'0'));
-    for shape in ["(2, 64)", "(2, 8, 8)"] {
-        let entries = read_with("input", &npy("|b1", shape, &bits), &ReadOptions::default());
-        assert_eq!(entries.unwrap(), named([("0", A), ("1", B)]));
+fn a_total_is_no_entry_and_an_empty_column_is_not_passed_over() {
+    let text = format!("id,simhash\n1,{A}\n2,{B}\nTotal,{}\n", A + B);
+    let mut reader = Reader::new("input", text.as_bytes(), &ReadOptions::default()).unwrap();
+    assert_eq!(reader.ids(), Some(IdKind::Number));
+    let error = reader.entries::<u64, u64>(0).find_map(Result::err).unwrap();
+    assert!(error.to_string().contains("line 4: the id \"Total\""), "{error}");
+    assert_refused("id,simhash\n1700013766299481,\n", &["line 2", "missing"]);
+}
+
+#[test]
+fn an_exponent_is_read_only_if_nothing_can_have_rounded_it() {
+    assert_eq!(values::<u64>("1.0747039046998140950E+19\n"), [A]);
+    // As `numpy.savetxt`, a spreadsheet and `%.18g` write that value.
+    for rounded in
+        ["1.0747039046998140928e+19", "1.0747039046998100000E+19", "1.07470390469981409e+19"]
+    {
+        assert_refused(rounded, &["line 1", "rounded"]);
     }
-    for (kind, is_warned) in [("|i1", true), ("|u1", false)] {
-        let bytes = npy(kind, "(1, 8)", &A.to_be_bytes());
-        let reader = Reader::new("input", &*bytes, &ReadOptions::default()).unwrap();
-        assert_eq!(reader.warning().is_some_and(|warning| warning.contains("ubinary")), is_warned);
+}
+
+#[test]
+fn digits_that_could_be_read_two_ways_get_a_warning() {
+    let bits = "10".repeat(24);
+    let cases = [("1234567890123456", "to decimal"), (&bits, "to bits"), ("0234567890123456", "")];
+    for (text, advice) in cases {
+        let reader = Reader::new("input", text.as_bytes(), &ReadOptions::default()).unwrap();
+        assert_eq!(reader.warning().map_or("", |w| &w[w.rfind("to ").unwrap()..]), advice);
     }
-    assert_refused(npy("|u1", "(9999999999999, 9999999999999)", &[]), &["header"]);
-    assert_refused(b"PK\x03\x04\x14\0\0\0\0\0", &[".npz"]);
 }

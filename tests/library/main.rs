@@ -1,5 +1,7 @@
 //! The library, through its public API.
 
+#[cfg(feature = "formats")]
+mod arrays;
 mod caching;
 mod cases;
 mod compatibility;

@@ -135,7 +135,10 @@ fn a_count_that_the_file_cannot_hold_is_refused_before_it_sizes_anything() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("forged.hdx");
     create(&path);
-    forge(&path, 0, |value| set_number(value, 27, 1 << 40));
+    let limit = path.metadata().unwrap().len() / 32 * 2048;
+    forge(&path, 0, |value| set_number(value, 27, limit / 2));
+    assert!(Index::<u128, String>::open_read_only(&path).is_ok());
+    forge(&path, 0, |value| set_number(value, 27, limit * 4));
     assert_damaged(Index::<u128, String>::open(&path), "more entries");
     assert_damaged(Index::<u128, String>::open_read_only(&path), "more entries");
 }
