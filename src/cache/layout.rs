@@ -1,7 +1,7 @@
 //! Which cache slot holds what.
 
 use std::ops::{Range, RangeInclusive};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 use crate::IdKind;
 use crate::ring::Ring;
@@ -26,6 +26,10 @@ pub struct Layout {
     pub ring: Ring,
     /// The size of the index when this layout was chosen.
     pub entries: u64,
+    /// What building one large bucket may take.
+    pub large_bucket_bytes: usize,
+    /// Held meanwhile, so that no two threads spend that at once.
+    pub large_bucket_turn: Mutex<()>,
     /// By [`Kind`], roughly what the whole index takes when cached.
     bytes: [usize; 3],
     /// The highest serial then.
@@ -79,6 +83,8 @@ impl Layout {
         Self {
             ring,
             entries,
+            large_bucket_bytes: budget / 8,
+            large_bucket_turn: Mutex::new(()),
             bytes,
             last_serial,
             name_slots: if is_named { groups.next_power_of_two() } else { 0 },

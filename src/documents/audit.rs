@@ -16,31 +16,25 @@ pub fn write(
     as_json: bool,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let has_places = !labels.ids_suffice();
+    let has_places = !labels.ids_suffice().map_err(io::Error::other)?;
     let id = |position| match labels.id(position) {
-        AnyId::Text(text) => cell(&text, as_json),
-        number => number.to_string(),
+        Ok(AnyId::Text(text)) => Ok(cell(&text, as_json)),
+        number => number.map(|number| number.to_string()).map_err(io::Error::other),
     };
-    let place = |position| {
-        let place = labels.place(position);
-        cell(
-            &format!(
-                "{}{}",
-                place.path.display(),
-                place.line.map(|line| format!(":{line}")).unwrap_or_default()
-            ),
-            as_json,
-        )
+    let place = |position| -> io::Result<String> {
+        let place = labels.place(position).map_err(io::Error::other)?;
+        let line = place.line.map(|line| format!(":{line}")).unwrap_or_default();
+        Ok(cell(&format!("{}{line}", place.path.display()), as_json))
     };
     for removed in decisions.removed() {
         let kept = decisions.leaders[removed];
         let mut cells = vec![
-            ("id", id(removed)),
-            ("kept", id(kept)),
+            ("id", id(removed)?),
+            ("kept", id(kept)?),
             ("similarity", format!("{:.4}", decisions.similarities[removed])),
         ];
         if has_places {
-            cells.extend([("place", place(removed)), ("kept_place", place(kept))]);
+            cells.extend([("place", place(removed)?), ("kept_place", place(kept)?)]);
         }
         if as_json {
             let members =

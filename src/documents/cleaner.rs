@@ -48,14 +48,14 @@ pub struct Report {
 }
 
 impl Report {
-    /// The id of the document at `position`, or `None` past the last.
-    pub fn id(&self, position: usize) -> Option<AnyId> {
-        (position < self.labels.len()).then(|| self.labels.id(position))
+    /// The id of the document at `position`. It may have to be read from a temporary file.
+    pub fn id(&self, position: usize) -> Result<AnyId> {
+        self.labels.id(position)
     }
 
-    /// Where the document at `position` is, or `None` past the last.
-    pub fn place(&self, position: usize) -> Option<Place> {
-        (position < self.labels.len()).then(|| self.labels.place(position))
+    /// Where the document at `position` is.
+    pub fn place(&self, position: usize) -> Result<Place> {
+        self.labels.place(position)
     }
 }
 
@@ -210,8 +210,8 @@ impl Cleaner {
                 return refuse(file, "is named for both the output and the audit");
             }
         }
-        let job =
-            Job { cleaner: self, options, destination, labels: Labels::default(), next_number: 0 };
+        let labels = Labels::new(options.memory_for_results());
+        let job = Job { cleaner: self, options, destination, labels, next_number: 0 };
         Ok((job, Side(sources.into(), walk.unreadable), reference))
     }
 }

@@ -27,7 +27,13 @@ pub fn check_storable(view: &View, id: IdRef) -> Result<()> {
 #[inline]
 pub fn goal(state: &State, limit: usize, radius: u32) -> Goal<'_> {
     let names = (state.view.header.ids == IdKind::Text).then(|| Reader::new(state));
-    Goal { radius: radius.min(state.width().bits()), limit, names, filter: None }
+    Goal {
+        radius: radius.min(state.width().bits()),
+        limit,
+        most_held: usize::MAX,
+        names,
+        filter: None,
+    }
 }
 
 /// A number is its own serial, whether it is present or not.

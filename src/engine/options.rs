@@ -122,6 +122,11 @@ impl Options {
         self.memory - self.page_cache()
     }
 
+    /// For each of the few lists that a search keeps beside the cache.
+    pub(crate) fn memory_for_results(&self) -> usize {
+        (self.memory / 8).max(4 << 20)
+    }
+
     pub(super) fn check_recipe(&self) -> Result<()> {
         match &self.recipe {
             Some(name) if !(1..=MAX_RECIPE_BYTES).contains(&name.len()) => {

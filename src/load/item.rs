@@ -7,6 +7,9 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use super::radix;
 use crate::store::Posting;
 
+/// What the allocator adds to each string, roughly.
+pub const HEAP_OVERHEAD: usize = 24;
+
 /// What the sorter can sort and spill. A record is `stride` items, of which the first is compared.
 pub trait Item: Clone + Send + Sync {
     /// Records that compare equal are versions of one thing, and the last pushed wins.

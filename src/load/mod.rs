@@ -1,9 +1,12 @@
-//! Turns unsorted changes into merges of every chain, within a memory budget.
+//! Work that may outgrow the memory budget: sorting, and turning unsorted changes into merges of
+//! every chain.
 
 mod changes;
 mod entries;
 mod item;
+mod paged;
 mod radix;
+mod ranked;
 mod resources;
 mod sorter;
 mod spill;
@@ -11,6 +14,8 @@ mod texts;
 
 pub(crate) use changes::Changes;
 pub(crate) use entries::Touched;
+pub(crate) use paged::Paged;
+pub(crate) use ranked::RankedIds;
 pub(crate) use resources::Resources;
 #[cfg(feature = "dedup")]
 pub(crate) use {

@@ -56,8 +56,12 @@ impl Spill {
     /// Appends `bytes`, which start where the earlier ones end.
     #[cfg(feature = "dedup")]
     pub fn append_bytes(&self, bytes: &[u8]) -> Result<()> {
+        self.write_bytes(SeekFrom::End(0), bytes)
+    }
+
+    pub fn write_bytes(&self, start: SeekFrom, bytes: &[u8]) -> Result<()> {
         let mut file = lock(&self.file);
-        file.seek(SeekFrom::End(0))
+        file.seek(start)
             .and_then(|_| file.write_all(bytes))
             .map_err(|cause| Error::io(&self.folder, cause))
     }

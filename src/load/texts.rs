@@ -5,15 +5,12 @@ use std::cmp::Ordering;
 use bytemuck::cast_slice;
 
 use super::entries::EntryChanges;
-use super::item::Item;
+use super::item::{HEAP_OVERHEAD, Item};
 use super::resources::Resources;
 use super::sorter::Sorter;
 use crate::Result;
 use crate::progress::{Meter, Stage};
 use crate::store::{Chain, Change, Codec, Header, Key, Name, NameCursor, Names, Transaction, View};
-
-/// What the allocator adds to each string, roughly.
-const HEAP_OVERHEAD: usize = 24;
 
 /// The id's text, then the words of its fingerprint; without any, the entry is removed. One
 /// allocation holds both.

@@ -4,9 +4,9 @@ use super::goal::Goal;
 use super::hits::{HitPool, Span};
 use super::planner::{Plan, Planner};
 use super::ties::{select_by_name, sorted_head};
-use crate::Result;
 use crate::progress::Meter;
 use crate::tables::Reader;
+use crate::{Error, Result};
 
 /// The most searches in one batch. A pattern's label must be able to name each.
 pub(crate) const MAX_SEARCHES: usize = 1 << 14;
@@ -111,6 +111,9 @@ impl<'q> Search<'q> {
         pool: &mut HitPool,
     ) -> Result<()> {
         let most = goal.limit;
+        if pool.len() + serials.len().min(most) > goal.most_held {
+            return Err(Error::overfull());
+        }
         if let Some(filter) = goal.filter {
             let earlier = self.hits.len;
             for &serial in serials {

@@ -6,7 +6,6 @@
 
 use std::ops::Range;
 
-use super::groups::root_of;
 use crate::Result;
 use crate::progress::Pulse;
 
@@ -174,7 +173,12 @@ impl<'a> Crowd<'a, '_> {
         a.zip(b).is_some_and(|(a, b)| self.root(a) == self.root(b))
     }
 
-    fn root(&mut self, member: usize) -> usize {
-        root_of(&mut self.parents, member)
+    /// Halves the path to the root on its way.
+    fn root(&mut self, mut member: usize) -> usize {
+        while self.parents[member] != member {
+            self.parents[member] = self.parents[self.parents[member]];
+            member = self.parents[member];
+        }
+        member
     }
 }

@@ -33,7 +33,7 @@ impl Searcher<'_> {
     pub fn answer_each(
         self,
         queries: &[u64],
-        mut visit: impl FnMut(&[Hit]) -> Result<()>,
+        mut visit: impl FnMut(&[Hit], Stats) -> Result<()>,
     ) -> Result<()> {
         let (words, mut searches) = (self.reader.ring().width().words(), Vec::new());
         let shares_nothing =
@@ -43,7 +43,7 @@ impl Searcher<'_> {
             searches.clear();
             searches.extend(queries.chunks_exact(words).map(|query| Search::new(query, self.goal)));
             let mut pool = self.run(&mut searches)?;
-            searches.iter().try_for_each(|search| visit(pool.get(search.hits)))?;
+            searches.iter().try_for_each(|search| visit(pool.get(search.hits), search.stats))?;
         }
         Ok(())
     }

@@ -22,7 +22,7 @@ pub(crate) fn match_by_block(
     let pinned = reader.pin();
     for table in 0..ring.tables() {
         let (key, bits) = (ring.key(query, table), reader.prefix_bits(table));
-        let held = pinned.bucket(table, (key >> (64 - bits)) as u32)?;
+        let Some(held) = pinned.bucket(table, (key >> (64 - bits)) as u32)? else { continue };
         let (bucket, own) = (held.get(), Bucket::tag(key, bits));
         let (tags, rest_of_block) = (bucket.tags(), ring.block_bits(table) - bits);
         let place = tags.partition_point(|&tag| tag < own);

@@ -10,10 +10,19 @@ use crate::tables::{Chunk, Reader};
 pub(crate) struct Goal<'a> {
     pub radius: u32,
     pub limit: usize,
+    /// A batch that would hold more hits at once fails as [overfull](crate::Error::overfull).
+    pub most_held: usize,
     /// For text ids, which do not sort as serials do. The hits then include any that tie with the
     /// last and may come before it by name.
     pub names: Option<Reader<'a>>,
     pub filter: Option<&'a dyn Filter>,
+}
+
+impl Goal<'_> {
+    #[inline]
+    pub fn allows(&self, serial: u64) -> Result<bool> {
+        self.filter.map_or(Ok(true), |filter| filter.allows(serial))
+    }
 }
 
 /// Says which entries count. The others are as if absent, so they never tighten a bound.

@@ -1,68 +1,88 @@
 //! Connected groups, by union-find over only the serials that have a link.
 
-use std::collections::HashMap;
-
 use super::links::Link;
+use crate::Result;
+use crate::load::Paged;
 
-/// A table that is this sparse takes no more memory than a map, within a factor of two.
-const SERIALS_PER_NODE: u64 = 4;
+/// Serials that differ only in so many low bits lie side by side in the table.
+const NEAR_BITS: u32 = 8;
+const LEAST_BITS: u32 = 10;
 
-/// Halves the path to the root on its way.
-#[inline]
-pub(super) fn root_of(parents: &mut [usize], mut node: usize) -> usize {
-    while parents[node] != node {
-        parents[node] = parents[parents[node]];
-        node = parents[node];
-    }
-    node
-}
-
-#[derive(Default)]
+/// A hash table from each serial that is no root to its parent, which is lower. So a slot whose
+/// serial is 0 is empty, and a group's root is its least serial.
 pub(crate) struct Groups {
-    /// For the lowest serials, once they are dense enough for a table: their nodes plus one.
-    table: Vec<usize>,
-    others: HashMap<u64, usize>,
-    parents: Vec<usize>,
+    slots: Paged<[u64; 2]>,
+    bits: u32,
+    count: u64,
+    memory: usize,
 }
 
 impl Groups {
-    pub fn connect(&mut self, link: Link) {
-        let (a, b) = (self.root_of_serial(link.a), self.root_of_serial(link.b));
-        self.parents[a.max(b)] = a.min(b);
+    pub fn new(memory: usize) -> Self {
+        Self::with_bits(LEAST_BITS, memory)
     }
 
-    fn root_of_serial(&mut self, serial: u64) -> usize {
-        let next = self.parents.len();
-        if (self.table.len() as u64..SERIALS_PER_NODE * next as u64).contains(&serial) {
-            self.widen_table((serial as usize + 1).next_power_of_two());
-        }
-        let place = match usize::try_from(serial).ok().and_then(|serial| self.table.get_mut(serial))
-        {
-            Some(place) => place,
-            None => self.others.entry(serial).or_default(),
-        };
-        if *place == 0 {
-            *place = next + 1;
-            self.parents.push(next);
-        }
-        root_of(&mut self.parents, *place - 1)
+    fn with_bits(bits: u32, memory: usize) -> Self {
+        Self { slots: Paged::new(memory), bits, count: 0, memory }
     }
 
-    #[cold]
-    fn widen_table(&mut self, length: usize) {
-        self.table.resize(length, 0);
-        for (serial, node) in self.others.extract_if(|&serial, _| serial < length as u64) {
-            self.table[serial as usize] = node;
+    pub fn connect(&mut self, link: Link) -> Result<()> {
+        let (a, b) = (self.root_of(link.a)?, self.root_of(link.b)?);
+        if a == b {
+            return Ok(());
+        }
+        if self.count >> (self.bits - 1) > 0 {
+            let mut wider = Self::with_bits(self.bits + 1, self.memory);
+            self.for_each_child(|child, root| wider.add(child, root))?;
+            *self = wider;
+        }
+        self.add(a.max(b), a.min(b))
+    }
+
+    fn add(&mut self, child: u64, parent: u64) -> Result<()> {
+        self.count += 1;
+        self.slot(child).map(|slot| *slot = [child, parent])
+    }
+
+    /// The slot that holds `serial`, or the empty one where it belongs.
+    #[inline]
+    fn slot(&mut self, serial: u64) -> Result<&mut [u64; 2]> {
+        let hash = (serial >> NEAR_BITS).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let mut place = (hash >> (64 - self.bits)).wrapping_add(serial % (1 << NEAR_BITS));
+        // An odd step visits every slot, and this one clears a stretch of neighbours at once.
+        loop {
+            place &= (1 << self.bits) - 1;
+            if [0, serial].contains(&self.slots.at(place)?[0]) {
+                return self.slots.at(place);
+            }
+            place += 1 << NEAR_BITS | 1;
         }
     }
 
-    /// Every linked serial in ascending order, with a label that its group alone has.
-    pub fn into_members(self) -> Vec<(u64, usize)> {
-        let Self { table, others, mut parents } = self;
-        let nodes = (0..).zip(table).filter(|&(_, node)| node > 0).chain(others);
-        let mut members =
-            Vec::from_iter(nodes.map(|(serial, node)| (serial, root_of(&mut parents, node - 1))));
-        members.sort_unstable();
-        members
+    #[inline]
+    fn parent_of(&mut self, serial: u64) -> Result<Option<u64>> {
+        self.slot(serial).map(|&mut [child, parent]| (child != 0).then_some(parent))
+    }
+
+    /// Halves the path to the root on its way.
+    #[inline]
+    pub fn root_of(&mut self, mut serial: u64) -> Result<u64> {
+        while let Some(parent) = self.parent_of(serial)? {
+            let Some(grandparent) = self.parent_of(parent)? else { return Ok(parent) };
+            self.slot(serial)?[1] = grandparent;
+            serial = grandparent;
+        }
+        Ok(serial)
+    }
+
+    /// Shows `visit` each linked serial but the roots, with its root.
+    pub fn for_each_child(&mut self, mut visit: impl FnMut(u64, u64) -> Result<()>) -> Result<()> {
+        for place in 0..1 << self.bits {
+            let [child, parent] = *self.slots.at(place)?;
+            if child != 0 {
+                visit(child, self.root_of(parent)?)?;
+            }
+        }
+        Ok(())
     }
 }

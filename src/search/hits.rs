@@ -24,6 +24,11 @@ pub(super) struct HitPool(Vec<Hit>);
 
 impl HitPool {
     #[inline]
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    #[inline]
     pub fn get(&mut self, span: Span) -> &mut [Hit] {
         &mut self.0[span.start..][..span.len]
     }

@@ -8,7 +8,7 @@ use super::links::{Join, Outbox};
 use crate::kernel::{Pattern, Survivor};
 use crate::progress::{Meter, Pulse, Stage};
 use crate::ring::masks;
-use crate::tables::Bucket;
+use crate::tables::{Bucket, Share};
 use crate::width::differ;
 use crate::{Result, parallel};
 
@@ -19,6 +19,11 @@ const COMPARISONS: usize = 1 << 20;
 const CROWDED: usize = 8;
 /// Neighbouring buckets whose loads from memory overlap.
 const WINDOW: usize = 6;
+
+/// What a worker may spend however many there are.
+const LEAST_BYTES: usize = 8 << 20;
+/// Connecting two crowded buckets takes this many times the memory of building one.
+const CROWD_FACTOR: usize = 4;
 
 /// A bucket and its prefix.
 type Placed<'a> = (Bucket<'a>, u32);
@@ -71,7 +76,10 @@ impl Pass<'_> {
         }
         let flips: Vec<u32> = (0..budget).flat_map(|errors| masks(bits, errors)).collect();
         let mut partners = Vec::new();
-        join.left().for_each_bucket(table, bits, prefixes, |prefix, bucket| {
+        let bytes = (join.memory / 8 / join.threads).max(LEAST_BYTES);
+        let most = join.right.postings_in(bytes / CROWD_FACTOR);
+        join.left().for_each_bucket((table, bits), prefixes, most, |own, bucket| {
+            let (prefix, left) = (own.prefix, (bucket, own.prefix));
             if bucket.tags().is_empty() {
                 return Ok(());
             }
@@ -90,11 +98,16 @@ impl Pass<'_> {
                 if let Some(&ahead) = partners.get(position + WINDOW) {
                     pinned.prefetch_head(table, ahead);
                 }
-                if is_one_index && partner == prefix {
-                    self.join_buckets((bucket, prefix), (bucket, prefix))?;
+                let is_own = is_one_index && partner == prefix;
+                if is_own && own.piece.is_none() {
+                    self.join_buckets(left, left, true)?;
+                } else if !is_own
+                    && let Some(other) = pinned.bucket(table, partner)?
+                    && other.get().tags().len() <= most
+                {
+                    self.join_buckets(left, (other.get(), partner), false)?;
                 } else {
-                    let other = pinned.bucket(table, partner)?;
-                    self.join_buckets((bucket, prefix), (other.get(), partner))?;
+                    self.join_pieces(left, partner, most, own.piece.filter(|_| is_own))?;
                 }
             }
             Ok(())
@@ -102,12 +115,30 @@ impl Pass<'_> {
         self.outbox.flush()
     }
 
+    /// Joins `left` with the pieces of a large bucket. If it is one of them, with those from it on.
+    #[cold]
+    fn join_pieces(
+        &mut self,
+        left: Placed,
+        prefix: u32,
+        most: usize,
+        own: Option<usize>,
+    ) -> Result<()> {
+        let right = self.join.right;
+        let table = (self.table, right.prefix_bits(self.table));
+        right.for_each_bucket(table, prefix..=prefix, most, |Share { piece, .. }, bucket| {
+            match piece < own {
+                true => self.pulse.add(most),
+                false => self.join_buckets(left, (bucket, prefix), own.is_some() && piece == own),
+            }
+        })
+    }
+
     #[inline]
-    fn join_buckets(&mut self, left: Placed, right: Placed) -> Result<()> {
+    fn join_buckets(&mut self, left: Placed, right: Placed, is_same_bucket: bool) -> Result<()> {
         let Join { planner, radius, .. } = *self.join;
         let (budgets, errors) =
             (planner.budgets(radius, self.table), (left.1 ^ right.1).count_ones());
-        let is_same_bucket = self.join.left.is_none() && left.1 == right.1;
         let (items, mut survived) = (left.0.tags().len() + right.0.tags().len(), 0);
         let at_once =
             if items <= COMPARISONS / PATTERNS { PATTERNS } else { (COMPARISONS / items).max(1) };

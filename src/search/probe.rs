@@ -92,10 +92,13 @@ impl<'a> Prober<'a> {
             let (Probe { table, prefix, pattern }, label) =
                 (*probe, usize::from(probe.pattern.label));
             if batch.searches[label].phase == Phase::Probing {
-                let bucket = pinned.bucket(table as usize, prefix)?;
+                let Some(bucket) = pinned.bucket(table as usize, prefix)? else {
+                    batch.searches[label].phase = Phase::NeedsScan;
+                    continue;
+                };
                 let compared = self.sift(&bucket, table, prefix, &[pattern], waiting)?;
                 self.charge(&mut batch.searches[label], compared);
-                if waiting.len() >= MOST_WAITING {
+                if waiting.len() >= MOST_WAITING || bucket.is_large_copy() {
                     self.settle_waiting(waiting, &[], batch)?;
                 }
             }
@@ -143,10 +146,15 @@ impl<'a> Prober<'a> {
             (first..=last).zip(wanting).filter(|(_, patterns)| !patterns.is_empty())
         {
             pinned.prefetch_head(table, last.min(prefix + 3));
-            let bucket = pinned.bucket(table, prefix)?;
+            let Some(bucket) = pinned.bucket(table, prefix)? else {
+                for pattern in patterns.drain(..) {
+                    batch.searches[usize::from(pattern.label)].phase = Phase::NeedsScan;
+                }
+                continue;
+            };
             for patterns in patterns.chunks(PATTERNS) {
                 let compared = self.sift(&bucket, table as u32, prefix, patterns, waiting)?;
-                if waiting.len() >= MOST_WAITING {
+                if waiting.len() >= MOST_WAITING || bucket.is_large_copy() {
                     self.settle_waiting(waiting, bounds, batch)?;
                 }
                 let each = compared / patterns.len();

@@ -11,5 +11,6 @@ mod state;
 pub(crate) use bucket::{Bucket, PartialKey};
 pub(crate) use chunk::{Chunk, ChunkBuilder};
 pub(crate) use names::NameReader;
+pub(crate) use postings::Share;
 pub(crate) use reader::{PinnedBucket, Reader};
 pub(crate) use state::{Coldness, State};

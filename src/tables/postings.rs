@@ -10,33 +10,50 @@ use crate::store::Posting;
 /// Wide fingerprints that share a key are worth comparing once there are this many.
 const LEAST_TO_GROUP: usize = 4;
 
+/// Which postings a bucket holds: those of a prefix, or if they are too many one piece of them.
+#[derive(Clone, Copy)]
+pub(crate) struct Share {
+    pub prefix: u32,
+    pub piece: Option<usize>,
+}
+
 impl State {
-    /// Builds the bucket of each of `prefixes`, which have `bits` bits, with one range scan.
+    /// How many postings can be made into one bucket in so much memory.
+    pub(super) fn postings_in(&self, bytes: usize) -> usize {
+        (bytes / (32 + 24 * self.width().words())).max(1)
+    }
+
+    /// Builds the buckets of `prefixes`, which have `bits` bits, with one range scan. None has more
+    /// than `most` postings.
     pub(super) fn read_buckets(
         &self,
-        table: usize,
-        bits: u32,
+        (table, bits): (usize, u32),
         prefixes: RangeInclusive<u32>,
-        mut visit: impl FnMut(u32, &[u64]) -> Result<()>,
+        most: usize,
+        mut visit: impl FnMut(Share, &[u64]) -> Result<()>,
     ) -> Result<()> {
         let (mut current, last) = (u64::from(*prefixes.start()), u64::from(*prefixes.end()));
         let keys = current << (64 - bits)..=last << (64 - bits) | u64::MAX >> bits;
-        let mut builder = BucketBuilder::default();
+        let (mut builder, mut pieces) = (BucketBuilder::default(), 0);
         let usual = (self.entries() >> bits).min(1 << 11) as usize;
         let mut postings: Vec<Posting> = Vec::with_capacity(usual + usual / 2);
         let mut finish_before = |end: u64, postings: &mut Vec<Posting>| {
             let mut rest = postings.as_slice();
-            while current < end.min(last + 1) {
+            while current < end.min(last + 1) || rest.len() > most && current <= last {
                 let count = rest.partition_point(|posting| posting.key >> (64 - bits) <= current);
-                let (own, later) = rest.split_at(count);
+                let (own, later) = rest.split_at(count.min(most));
+                let piece = (pieces > 0 || count > most).then_some(pieces);
+                let share = Share { prefix: current as u32, piece };
                 match builder.plain(bits, own) {
-                    Some(words) => visit(current as u32, words)?,
+                    Some(words) => visit(share, words)?,
                     None => {
                         self.add_items(&mut builder, own)?;
-                        visit(current as u32, builder.finish(bits))?
+                        visit(share, builder.finish(bits))?
                     }
                 }
-                (rest, current) = (later, current + 1);
+                rest = later;
+                (current, pieces) =
+                    if count > most { (current, pieces + 1) } else { (current + 1, 0) };
             }
             postings.drain(..postings.len() - rest.len());
             Ok(())

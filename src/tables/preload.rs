@@ -1,6 +1,8 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::bucket::Bucket;
+use super::postings::Share;
+use super::reader::{Reader, USUAL_BUCKET_BYTES};
 use super::state::State;
 use crate::cache::{Kind, NAME_GROUP};
 use crate::mapping::Admission;
@@ -81,10 +83,20 @@ impl Preloader<'_> {
             if self.skips(prefixes.clone().map(|prefix| layout.bucket_slot(table, prefix))) {
                 return Ok(());
             }
-            self.state.read_buckets(table, layout.prefix_bits(table), prefixes, |prefix, words| {
-                self.put(layout.bucket_slot(table, prefix), words, Bucket::new(words).head_words());
+            let keep = |Share { prefix, piece }, words: &[u64]| {
+                let slot = layout.bucket_slot(table, prefix);
+                match piece {
+                    None => self.put(slot, words, Bucket::new(words).head_words()),
+                    Some(0) if self.has_room() => {
+                        Reader::new(self.state).pin().fill_large(table, prefix)?;
+                        self.skips([slot].into_iter());
+                    }
+                    Some(_) => {}
+                }
                 Ok(())
-            })
+            };
+            let most = self.state.postings_in(USUAL_BUCKET_BYTES);
+            self.state.read_buckets((table, layout.prefix_bits(table)), prefixes, most, keep)
         })
     }
 

@@ -6,16 +6,23 @@ use std::rc::Rc;
 use super::bucket::{Bucket, PartialKey};
 use super::chunk::Chunk;
 use super::names::NameReader;
+use super::postings::Share;
 use super::state::{Coldness, State};
-use crate::Result;
 use crate::cache::{Kind, chunk_of};
 use crate::kernel::Pattern;
 use crate::mapping::{Admission, PinnedSlots};
+use crate::parallel::lock;
 use crate::ring::Ring;
+use crate::{Error, Result};
 
 /// While there is room for all, a miss fills the buckets of about this many postings: at first half a run,
 /// which it has to read anyway, and more once it seems that all will be wanted.
 const FILL_POSTINGS: [u64; 2] = [200, 1600];
+
+/// What any thread may spend on building a bucket.
+pub(super) const USUAL_BUCKET_BYTES: usize = 2 << 20;
+/// Stands in the cache for a bucket that is too large to hold. No bucket has this shape.
+const TOO_LARGE: [u64; 1] = [0];
 
 /// Serves one query or batch.
 #[derive(Clone, Copy)]
@@ -41,7 +48,18 @@ enum Words<'r> {
     Uncached(Rc<[u64]>),
 }
 
-impl PinnedBucket<'_> {
+impl<'r> PinnedBucket<'r> {
+    #[inline]
+    fn cached(words: &'r [u64]) -> Option<Self> {
+        (words[0] != TOO_LARGE[0]).then_some(Self(Words::Cached(words)))
+    }
+
+    /// Whether many like it should not be held at once.
+    #[inline]
+    pub fn is_large_copy(&self) -> bool {
+        matches!(&self.0, Words::Uncached(words) if words.len() > 1 << 11)
+    }
+
     #[inline]
     fn words(&self) -> &[u64] {
         match &self.0 {
@@ -120,16 +138,22 @@ impl<'a> Reader<'a> {
         self.state.ranges(bits)
     }
 
-    /// Shows `visit` the bucket of each of `prefixes`, which have `bits` bits, in order.
+    /// How many postings can be made into one bucket in so much memory.
+    pub fn postings_in(&self, bytes: usize) -> usize {
+        self.state.postings_in(bytes)
+    }
+
+    /// Shows `visit` the buckets of `prefixes`, which have `bits` bits, in order. One with more than
+    /// `most` postings comes in pieces.
     pub fn for_each_bucket(
         &self,
-        table: usize,
-        bits: u32,
+        (table, bits): (usize, u32),
         prefixes: RangeInclusive<u32>,
-        mut visit: impl FnMut(u32, Bucket) -> Result<()>,
+        most: usize,
+        mut visit: impl FnMut(Share, Bucket) -> Result<()>,
     ) -> Result<()> {
-        self.state
-            .read_buckets(table, bits, prefixes, |prefix, words| visit(prefix, Bucket::new(words)))
+        let visit = |share, words: &[u64]| visit(share, Bucket::new(words));
+        self.state.read_buckets((table, bits), prefixes, most, visit)
     }
 
     /// Copies the fingerprint of a serial that a bucket holds.
@@ -155,16 +179,17 @@ impl Pinned<'_> {
         self.state.cache.layout.bucket_slot(table, prefix)
     }
 
+    /// `None` for a bucket that is too large to hold.
     #[inline]
-    pub fn bucket(&self, table: usize, prefix: u32) -> Result<PinnedBucket<'_>> {
+    pub fn bucket(&self, table: usize, prefix: u32) -> Result<Option<PinnedBucket<'_>>> {
         match self.slots.get(self.slot(table, prefix)) {
-            Some(words) => Ok(PinnedBucket(Words::Cached(words))),
-            None => self.fill(table, prefix).map(PinnedBucket),
+            Some(words) => Ok(PinnedBucket::cached(words)),
+            None => self.fill(table, prefix),
         }
     }
 
     #[cold]
-    fn fill(&self, table: usize, wanted: u32) -> Result<Words<'_>> {
+    fn fill(&self, table: usize, wanted: u32) -> Result<Option<PinnedBucket<'_>>> {
         let (state, bits) = (self.state, self.state.cache.layout.prefix_bits(table));
         let is_filling_up = state.note_miss() > (state.ring().tables() << bits) / 4;
         let buckets = ((FILL_POSTINGS[usize::from(is_filling_up)] << bits)
@@ -175,23 +200,43 @@ impl Pinned<'_> {
                 && state.cache.slots.arena().has_never_evicted()
         };
         let neighbours = if buckets > 1 && has_room() { (1 << buckets.ilog2()) - 1 } else { 0 };
-        let mut found = Words::Cached(&[]);
-        state.read_buckets(
-            table,
-            bits,
-            wanted & !neighbours..=wanted | neighbours,
-            |prefix, words| {
-                let (slot, head) = (self.slot(table, prefix), Bucket::new(words).head_words());
-                if prefix == wanted {
-                    let stored = self.slots.put(slot, words, head, self.admission);
-                    found = stored.map_or_else(|| Words::Uncached(words.into()), Words::Cached);
-                } else if !self.slots.has(slot) {
-                    self.slots.put(slot, words, head, Admission::IfRoom);
-                }
-                Ok(())
-            },
-        )?;
-        Ok(found)
+        let (prefixes, mut found) = (wanted & !neighbours..=wanted | neighbours, None);
+        let keep = |Share { prefix, piece }, words: &[u64]| {
+            let (slot, head) = (self.slot(table, prefix), Bucket::new(words).head_words());
+            if piece.is_some() {
+                return Err(Error::overfull());
+            } else if prefix == wanted {
+                let stored = self.slots.put(slot, words, head, self.admission);
+                found = Some(stored.map_or_else(|| Words::Uncached(words.into()), Words::Cached));
+            } else if !self.slots.has(slot) {
+                self.slots.put(slot, words, head, Admission::IfRoom);
+            }
+            Ok(())
+        };
+        let most = state.postings_in(USUAL_BUCKET_BYTES);
+        Error::unless_overfull(state.read_buckets((table, bits), prefixes, most, keep))?;
+        match found {
+            Some(words) => Ok(Some(PinnedBucket(words))),
+            None => self.fill_large(table, wanted),
+        }
+    }
+
+    /// Such a bucket is used only from the cache, and never as one thread's copy.
+    pub(super) fn fill_large(&self, table: usize, prefix: u32) -> Result<Option<PinnedBucket<'_>>> {
+        let (layout, slot) = (&self.state.cache.layout, self.slot(table, prefix));
+        let _turn = lock(&layout.large_bucket_turn);
+        let mut stored = self.slots.get(slot);
+        let keep = |share: Share, words: &[u64]| {
+            let words = if share.piece.is_some() { &TOO_LARGE } else { words };
+            stored = self.slots.put(slot, words, Bucket::new(words).head_words(), self.admission);
+            share.piece.map_or(Ok(()), |_| Err(Error::overfull()))
+        };
+        if !self.slots.has(slot) {
+            let most = self.state.postings_in(layout.large_bucket_bytes.max(USUAL_BUCKET_BYTES));
+            let table = (table, layout.prefix_bits(table));
+            Error::unless_overfull(self.state.read_buckets(table, prefix..=prefix, most, keep))?;
+        }
+        Ok(stored.and_then(PinnedBucket::cached))
     }
 
     /// The first of four hints that a bucket will be wanted. Each starts a load from memory that

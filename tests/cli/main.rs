@@ -9,6 +9,7 @@ mod fixtures;
 mod ids;
 mod manners;
 #[cfg(unix)]
+mod memory;
 mod processes;
 mod proof;
 mod real_data;

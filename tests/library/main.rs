@@ -6,6 +6,7 @@ mod caching;
 mod cases;
 mod compatibility;
 mod copies;
+mod crowds;
 mod damage;
 #[cfg(feature = "dedup")]
 mod dedup;

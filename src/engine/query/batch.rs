@@ -6,10 +6,10 @@ use super::builder::AnyQuery;
 use crate::engine::ids;
 use crate::id::FromAnyId;
 use crate::progress::Meter;
-use crate::search::{MAX_SEARCHES, Searcher};
+use crate::search::{Goal, MAX_SEARCHES, Searcher};
 use crate::tables::Reader;
 use crate::width::bytes_to_words;
-use crate::{AnyId, Error, Hit, IdKind, Result, parallel};
+use crate::{AnyId, Error, Hit, IdKind, Result, Stats, parallel};
 
 /// The hits of a batch of queries, as flat arrays. Those of each query are in order.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,6 +54,10 @@ impl<I> Hits<I> {
 impl AnyQuery<'_> {
     /// The hits of many fingerprints, which lie one after another in `fingerprints`.
     pub fn near_each(&self, fingerprints: &[u8]) -> Result<Hits<AnyId>> {
+        self.flat_hits(&self.words_of(fingerprints)?)
+    }
+
+    pub(super) fn words_of(&self, fingerprints: &[u8]) -> Result<Vec<u64>> {
         let width = self.snapshot.width();
         if !fingerprints.len().is_multiple_of(width.bytes()) {
             return Err(Error::InvalidArgument(format!(
@@ -67,12 +71,12 @@ impl AnyQuery<'_> {
         {
             bytes_to_words(bytes, words);
         }
-        self.flat_hits(&queries)
+        Ok(queries)
     }
 
     pub(crate) fn flat_hits<I: FromAnyId>(&self, queries: &[u64]) -> Result<Hits<I>> {
         let state = &self.snapshot.state;
-        let collect = |part: &mut Hits<I>, _, hits: &[Hit]| {
+        let collect = |part: &mut Hits<I>, hits: &[Hit], _| {
             if state.view.header.ids == IdKind::Number {
                 part.push(
                     hits.iter().map(|hit| (hit.distance, I::from_any_id(AnyId::Number(hit.id)))),
@@ -83,18 +87,29 @@ impl AnyQuery<'_> {
             }
             Ok(())
         };
-        let parts =
-            self.run_batch(queries, self.k, &self.meter_for(queries), Hits::new, collect)?;
+        let parts = self.run_batch(
+            queries,
+            (self.k, usize::MAX),
+            &self.meter_for(queries),
+            Hits::new,
+            collect,
+        )?;
         Ok(parts.into_iter().reduce(Hits::followed_by).unwrap_or_else(Hits::new))
     }
 
     /// A list for each query. They are made on the workers' threads, since that takes a while.
     pub(crate) fn nested_hits<I: FromAnyId>(&self, queries: &[u64]) -> Result<Vec<Vec<Hit<I>>>> {
-        let collect = |part: &mut Vec<_>, _, hits: &[Hit]| {
+        let collect = |part: &mut Vec<_>, hits: &[Hit], _| {
             part.push(ids::name_hits(&self.snapshot.state, hits.to_vec(), self.k)?);
             Ok(())
         };
-        let parts = self.run_batch(queries, self.k, &self.meter_for(queries), Vec::new, collect)?;
+        let parts = self.run_batch(
+            queries,
+            (self.k, usize::MAX),
+            &self.meter_for(queries),
+            Vec::new,
+            collect,
+        )?;
         let mut all = Vec::with_capacity(parts.iter().map(Vec::len).sum());
         parts.into_iter().for_each(|mut part| all.append(&mut part));
         Ok(all)
@@ -105,29 +120,29 @@ impl AnyQuery<'_> {
     }
 
     /// Splits `queries` into consecutive parts for the threads. `collect` gets a part's result so
-    /// far, a query's position, and its hits on serials.
+    /// far, and a query's hits on serials. The threads hold `most_held` hits between them.
     pub(super) fn run_batch<T: Send>(
         &self,
         queries: &[u64],
-        limit: usize,
+        (limit, most_held): (usize, usize),
         meter: &Meter,
         new_part: fn() -> T,
-        collect: impl Fn(&mut T, usize, &[Hit]) -> Result<()> + Sync,
+        collect: impl Fn(&mut T, &[Hit], Stats) -> Result<()> + Sync,
     ) -> Result<Vec<T>> {
         let (threads, words) = (self.snapshot.threads, self.snapshot.width().words());
         let count = queries.len() / words;
         let rounds = count.div_ceil(threads * MAX_SEARCHES).max(1);
         let share = count.div_ceil(threads * rounds).max(1);
         let filter = self.id_filter()?;
-        let (goal, planner) = (&self.goal(limit, &filter), &self.batch_planner(&filter, share)?);
+        let most_held = most_held / threads.min(count).max(1);
+        let goal = &Goal { most_held, ..self.goal(limit, &filter) };
+        let planner = &self.batch_planner(&filter, share)?;
         parallel::map(threads, count.div_ceil(share), |unit| {
-            let (mut part, mut position) = (new_part(), unit * share);
+            let (mut part, position) = (new_part(), unit * share);
             let own = &queries[position * words..count.min(position + share) * words];
             let reader = &Reader::new(&self.snapshot.state);
-            Searcher { reader, planner, goal, meter }.answer_each(own, |hits| {
-                position += 1;
-                collect(&mut part, position - 1, hits)
-            })?;
+            Searcher { reader, planner, goal, meter }
+                .answer_each(own, |hits, stats| collect(&mut part, hits, stats))?;
             Ok(part)
         })
     }

@@ -86,6 +86,7 @@ pub struct Selection {
     is_shortlist: bool,
     shortlist: OnceLock<Vec<Chunk<'static>>>,
     name_lookups: AtomicU64,
+    most_lookups: u64,
     /// The serials whose text ids are accepted, once testing them one by one has cost as much.
     accepted: OnceLock<SerialSet>,
 }
@@ -110,8 +111,19 @@ impl Selection {
         });
         let (span, except) =
             (span.unwrap_or(0..=0), SerialSet::new(conditions.except.serials(view)?));
+        let has_room = state.entries() <= memory as u64 / 32;
+        let most_lookups = if has_room { state.entries() / NAMES_PER_LOOKUP } else { u64::MAX };
         let (shortlist, name_lookups, accepted) = Default::default();
-        Ok(Self { span, only, except, is_shortlist, shortlist, name_lookups, accepted })
+        Ok(Self {
+            span,
+            only,
+            except,
+            is_shortlist,
+            shortlist,
+            name_lookups,
+            most_lookups,
+            accepted,
+        })
     }
 
     /// Takes every predicate to be true; a search that this misleads falls back on the scan.
@@ -146,7 +158,7 @@ impl IdFilter<'_> {
         if let Some(accepted) = accepted.get() {
             return Ok(accepted.contains(serial));
         }
-        if name_lookups.fetch_add(1, Ordering::Relaxed) < self.state.entries() / NAMES_PER_LOOKUP {
+        if name_lookups.fetch_add(1, Ordering::Relaxed) < self.selection.most_lookups {
             return Ok(self
                 .conditions
                 .accept(IdRef::Text(NameReader::new(self.state).text_of(serial)?)));

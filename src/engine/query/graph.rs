@@ -4,25 +4,28 @@ use std::collections::VecDeque;
 use std::fmt;
 
 use super::builder::AnyQuery;
+use super::stream::{MAX_BATCH, Stream};
 use crate::engine::entries::EntryCursor;
-use crate::engine::ids;
 use crate::id::FromAnyId;
-use crate::{AnyId, Hit, Result};
+use crate::{AnyId, Error, Hit, Result};
 
-/// Batches grow to this many entries, which is enough to share their probes...
-const MAX_BATCH: usize = 1 << 15;
-/// ...unless their hits would be more than this.
-const MAX_HITS: usize = 1 << 20;
+/// The text ids of one batch take at most this.
+const BATCH_ID_BYTES: usize = 8 << 20;
 
 /// Each entry's id with its hits, from [`Query::graph`](crate::Query::graph). Ends after an error.
 #[must_use]
 pub struct Graph<'a, I = u64> {
     query: AnyQuery<'a>,
     /// `None` at the end.
-    entries: Option<EntryCursor>,
+    walk: Option<Walk>,
     answered: VecDeque<(I, Vec<Hit<I>>)>,
-    done: u64,
-    batch_size: usize,
+}
+
+/// The entries as queries.
+struct Walk {
+    entries: EntryCursor,
+    ids: Vec<AnyId>,
+    stream: Stream,
 }
 
 impl<'a> AnyQuery<'a> {
@@ -30,38 +33,65 @@ impl<'a> AnyQuery<'a> {
     pub fn graph(self) -> Graph<'a, AnyId> {
         Graph::new(self)
     }
+
+    /// [`stream`](Self::stream) for [`graph`](Self::graph): each hit comes with its entry's id.
+    pub fn stream_graph<E: From<Error>>(
+        &self,
+        mut visit: impl FnMut(&AnyId, Hit<AnyId>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut walk = Walk::new(self);
+        while walk.has_more()? {
+            walk.stream.step(self, &mut |position, hit| visit(&walk.ids[position], hit))?;
+        }
+        Ok(())
+    }
+}
+
+impl Walk {
+    fn new(query: &AnyQuery) -> Self {
+        let stream = Stream::new(Vec::new(), Vec::new(), query.snapshot.len());
+        Self { entries: query.snapshot.cursor(), ids: Vec::new(), stream }
+    }
+
+    /// Reads on once all are answered. Batches start small, so that the first answers come soon.
+    fn has_more(&mut self) -> Result<bool> {
+        let Self { entries, ids, stream } = self;
+        if stream.done == ids.len() {
+            let (count, mut bytes) = ((8 * ids.len()).clamp(16, MAX_BATCH), 0);
+            stream.progress.0 += std::mem::take(&mut stream.done) as u64;
+            (*ids, stream.queries, stream.serials) = Default::default();
+            while ids.len() < count
+                && bytes < BATCH_ID_BYTES
+                && let Some(entry) = entries.next()?
+            {
+                bytes += if let AnyId::Text(text) = &entry.id { text.len() } else { 0 };
+                ids.push(entry.id);
+                stream.serials.push(entry.serial);
+                stream.queries.extend(entry.fingerprint);
+            }
+        }
+        Ok(!ids.is_empty())
+    }
 }
 
 impl<'a, I: FromAnyId> Graph<'a, I> {
     pub(crate) fn new(query: AnyQuery<'a>) -> Self {
-        let entries = Some(query.snapshot.cursor());
-        Self { query, entries, answered: VecDeque::new(), done: 0, batch_size: 16 }
+        Self { walk: Some(Walk::new(&query)), query, answered: VecDeque::new() }
     }
 
-    fn answer_batch(&mut self, mut entries: EntryCursor) -> Result<()> {
-        let (mut names, mut serials, mut queries) = (Vec::new(), Vec::new(), Vec::new());
-        while names.len() < self.batch_size
-            && let Some(entry) = entries.next()?
-        {
-            names.push(I::from_any_id(entry.id));
-            serials.push(entry.serial);
-            queries.extend_from_slice(entry.fingerprint);
+    fn answer_batch(&mut self, mut walk: Walk) -> Result<()> {
+        if !walk.has_more()? {
+            return Ok(());
         }
-        let AnyQuery { snapshot, k, .. } = &self.query;
-        let collect = |part: &mut Vec<_>, position: usize, hits: &[Hit]| {
-            part.push(ids::name_neighbours(&snapshot.state, hits.to_vec(), serials[position], *k)?);
+        let (first, mut lists) = (walk.stream.done, Vec::new());
+        walk.stream.step(&self.query, &mut |position, Hit { distance, id }| -> Result<()> {
+            lists.resize_with(position - first + 1, Vec::new);
+            lists[position - first].push(Hit { distance, id: I::from_any_id(id) });
             Ok(())
-        };
-        let meter = self.query.meter(snapshot.len()).starting_at(self.done);
-        let parts =
-            self.query.run_batch(&queries, k.saturating_add(1), &meter, Vec::new, collect)?;
-        self.answered.extend(names.into_iter().zip(parts.into_iter().flatten()));
-
-        self.done += serials.len() as u64;
-        self.entries = (serials.len() == self.batch_size).then_some(entries);
-        let hits: usize = self.answered.iter().map(|(_, hits)| hits.len()).sum();
-        let affordable = self.batch_size.saturating_mul(MAX_HITS) / hits.max(1);
-        self.batch_size = affordable.clamp(1, MAX_BATCH.min(8 * self.batch_size));
+        })?;
+        lists.resize_with(walk.stream.done - first, Vec::new);
+        self.answered.extend(walk.ids[first..].iter().cloned().map(I::from_any_id).zip(lists));
+        self.walk = Some(walk);
         Ok(())
     }
 }
@@ -71,8 +101,8 @@ impl<I: FromAnyId> Iterator for Graph<'_, I> {
 
     fn next(&mut self) -> Option<Self::Item> {
         if self.answered.is_empty() {
-            let entries = self.entries.take()?;
-            if let Err(error) = self.answer_batch(entries) {
+            let walk = self.walk.take()?;
+            if let Err(error) = self.answer_batch(walk) {
                 return Some(Err(error));
             }
         }

@@ -2,10 +2,12 @@
 
 mod batch;
 mod builder;
+mod clusters;
 mod filter;
 mod graph;
 mod pairs;
 mod serials;
+mod stream;
 
 pub use batch::Hits;
 pub use builder::AnyQuery;

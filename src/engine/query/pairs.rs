@@ -1,7 +1,6 @@
-//! Pairs and clusters.
+//! Pairs.
 
 use std::fmt;
-use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, sync_channel};
 use std::thread::{self, JoinHandle};
 
@@ -10,8 +9,7 @@ use crate::engine::handle::AnyIndex;
 use crate::engine::ids::Namer;
 use crate::engine::snapshot::AnySnapshot;
 use crate::id::FromAnyId;
-use crate::parallel::lock;
-use crate::search::{Filter, Groups, Join, Link, Workload};
+use crate::search::{Filter, Join, Link, Workload};
 use crate::tables::Reader;
 use crate::{AnyId, Error, Result};
 
@@ -28,7 +26,7 @@ pub struct Pair<I = u64, J = I> {
 }
 
 /// The two indexes of a search between two.
-struct Sides {
+pub(super) struct Sides {
     left: AnySnapshot,
     right: AnySnapshot,
     /// Whether `left` is a copy that holds only what passes the filter.
@@ -36,32 +34,7 @@ struct Sides {
 }
 
 impl AnyQuery<'_> {
-    /// The groups that pairs within the radius connect.
-    pub fn clusters(&self) -> Result<Vec<Vec<AnyId>>> {
-        self.clusters_of()
-    }
-
-    pub(crate) fn clusters_of<I: FromAnyId>(&self) -> Result<Vec<Vec<I>>> {
-        self.refuse_k()?;
-        let groups = Mutex::new(Groups::default());
-        self.join(None, true, &|links| {
-            let mut groups = lock(&groups);
-            links.into_iter().for_each(|link| groups.connect(link));
-            Ok(())
-        })?;
-        let members = std::mem::take(&mut *lock(&groups)).into_members();
-        let mut clusters = Vec::from_iter(members.iter().map(|_| Vec::new()));
-        let mut namer = Namer::new(&self.snapshot.state);
-        for (serial, label) in members {
-            clusters[label].push(namer.id_of::<I>(serial)?);
-        }
-        clusters.retain(|cluster| !cluster.is_empty());
-        clusters.iter_mut().for_each(|cluster| cluster.sort_unstable());
-        clusters.sort_unstable();
-        Ok(clusters)
-    }
-
-    fn refuse_k(&self) -> Result<()> {
+    pub(super) fn refuse_k(&self) -> Result<()> {
         if self.k == usize::MAX {
             return Ok(());
         }
@@ -71,7 +44,7 @@ impl AnyQuery<'_> {
         ))
     }
 
-    fn join(
+    pub(super) fn join(
         &self,
         sides: Option<&Sides>,
         connect_only: bool,
@@ -129,7 +102,7 @@ impl AnyQuery<'static> {
 
     pub(crate) fn pairs_of<I: FromAnyId>(self) -> Result<Pairs<I>> {
         self.refuse_k()?;
-        self.stream(None, |pair: &mut Pair<I>| {
+        self.start_pairs(None, |pair: &mut Pair<I>| {
             if pair.a > pair.b {
                 std::mem::swap(&mut pair.a, &mut pair.b);
             }
@@ -145,10 +118,10 @@ impl AnyQuery<'static> {
         other.check_comparable(self.snapshot.width(), ours.recipe.as_deref())?;
         let is_filtered = tables != 0 && tables != ours.tables;
         let left = if is_filtered { self.copy_with(tables)? } else { self.snapshot.clone() };
-        self.stream(Some(Sides { left, right: other.clone(), is_filtered }), |_| {})
+        self.start_pairs(Some(Sides { left, right: other.clone(), is_filtered }), |_| {})
     }
 
-    fn stream<I: FromAnyId, J: FromAnyId>(
+    fn start_pairs<I: FromAnyId, J: FromAnyId>(
         self,
         sides: Option<Sides>,
         arrange: fn(&mut Pair<I, J>),

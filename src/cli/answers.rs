@@ -1,0 +1,93 @@
+//! Gathers queries into batches, and prints their hits.
+
+use anyhow::Result;
+use hamdex::{AnyId, AnyQuery, Hit, IdRef, Stats};
+
+use crate::cli::console;
+use crate::cli::output::{Rows, Style};
+
+/// Batches grow to this many queries, which is enough to share their probes...
+const MAX_BATCH: usize = 1 << 15;
+/// ...unless their labels would take more than this.
+const MAX_LABEL_BYTES: usize = 8 << 20;
+
+pub struct Answers {
+    query: AnyQuery<'static>,
+    explain: bool,
+    rows: Rows,
+    /// Of the queries that wait for their batch.
+    labels: Vec<AnyId>,
+    label_bytes: usize,
+    fingerprints: Vec<u8>,
+    position: u64,
+}
+
+fn print_hit(rows: &mut Rows, label: &AnyId, Hit { id, distance, .. }: Hit<AnyId>) -> Result<()> {
+    rows.print(&[("query", label.into()), ("id", (&id).into()), ("distance", distance.into())])
+}
+
+pub fn print_graph(query: AnyQuery, style: Style) -> Result<()> {
+    let mut rows = Rows::new(style);
+    query.on_progress(console::observe).stream_graph(|id, hit| print_hit(&mut rows, id, hit))?;
+    rows.flush()
+}
+
+impl Answers {
+    pub fn new(query: AnyQuery<'static>, explain: bool, style: Style) -> Self {
+        let (query, rows) = (query.on_progress(console::stop_if_interrupted), Rows::new(style));
+        let (labels, label_bytes, fingerprints, position) = Default::default();
+        Self { query, explain, rows, labels, label_bytes, fingerprints, position }
+    }
+
+    /// A query without a label is known by its position.
+    pub fn ask(&mut self, label: Option<AnyId>, fingerprint: &[u8]) -> Result<()> {
+        self.label_bytes += if let Some(AnyId::Text(text)) = &label { text.len() } else { 0 };
+        self.labels.push(label.unwrap_or(AnyId::Number(self.position)));
+        self.fingerprints.extend(fingerprint);
+        self.position += 1;
+        // The first answers come soon.
+        let before = self.position as usize - self.labels.len();
+        let size = if self.explain { 1 } else { (8 * before).clamp(16, MAX_BATCH) };
+        let is_full = self.labels.len() >= size || self.label_bytes > MAX_LABEL_BYTES;
+        if is_full { self.answer_batch() } else { Ok(()) }
+    }
+
+    /// Returns whether the id is present.
+    pub fn ask_by_id(&mut self, id: IdRef) -> Result<bool> {
+        self.answer_batch()?;
+        self.position += 1;
+        let label = id.into();
+        let stats = self.query.stream_id(id, |hit| print_hit(&mut self.rows, &label, hit))?;
+        stats.map_or(Ok(false), |stats| self.end_answer(&label, stats).map(|()| true))
+    }
+
+    /// Passes over a position.
+    pub fn skip(&mut self) {
+        self.position += 1;
+    }
+
+    /// Returns how many queries there were.
+    pub fn finish(mut self) -> Result<u64> {
+        self.answer_batch().map(|()| self.position)
+    }
+
+    fn end_answer(&mut self, label: &AnyId, stats: Stats) -> Result<()> {
+        if self.explain {
+            let Stats { plan, probes, candidates, .. } = stats;
+            console::note(format_args!(
+                "query {label}: plan {plan:?}, {probes} probes, {candidates} candidates"
+            ));
+        }
+        self.rows.flush()
+    }
+
+    fn answer_batch(&mut self) -> Result<()> {
+        let labels = std::mem::take(&mut self.labels);
+        let Some(first) = labels.first() else { return Ok(()) };
+        let print = |query: usize, hit| print_hit(&mut self.rows, &labels[query], hit);
+        let stats = self.query.stream(&self.fingerprints, print)?;
+        self.fingerprints.clear();
+        self.label_bytes = 0;
+        self.end_answer(first, stats)
+    }
+}

@@ -1,0 +1,82 @@
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use hamdex::documents::Document;
+use hamdex::{AnyId, IdKind, IdRef, Loader, Options};
+
+use crate::cli::args::{IdsName, RecipeArgs};
+use crate::cli::layout::{Layout, fingerprints};
+use crate::cli::target::{Target, id_after, with_recipe};
+
+/// The documents that decide a new index's kind of id.
+const SAMPLE: usize = 1000;
+
+/// Fingerprint documents into an index, all or nothing
+///
+/// A file's id is its path. An id that is present gets the new fingerprint.
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  hamdex add pages.hdx pages/ --bits 128\n  hamdex add news.hdx articles.jsonl"
+)]
+pub struct Add {
+    #[command(flatten)]
+    target: Target,
+    /// Files and folders: of text, HTML, JSON Lines, CSV or Parquet; - or none is standard input
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Whether a new index's ids are numbers or text [default: as the first documents have them]
+    #[arg(long, ignore_case = true)]
+    ids: Option<IdsName>,
+    #[command(flatten)]
+    recipe: RecipeArgs,
+    #[command(flatten)]
+    layout: Layout,
+}
+
+impl Add {
+    pub fn run(self, options: Options) -> Result<()> {
+        let info = self.target.inspect(self.ids.map(IdKind::from))?;
+        let recipe = self.recipe.resolve(info.as_ref())?;
+        let width = self.target.width(info.as_ref())?.unwrap_or(recipe.default_width());
+        let corpus = self.layout.open(&self.paths, Some(&self.target.path))?;
+        let has_paths = corpus.has_whole_files();
+        let mut documents = fingerprints(corpus, recipe, width, &options)?;
+        let sample: Vec<_> = documents.by_ref().take(SAMPLE).collect::<hamdex::Result<_>>()?;
+        let has_text =
+            has_paths || sample.iter().any(|document| matches!(document.id, AnyId::Text(_)));
+        let shown = if has_text { IdKind::Text } else { IdKind::Number };
+        let ids = info.map(|info| info.ids).or(self.ids.map(IdKind::from)).unwrap_or(shown);
+        let documents = sample.into_iter().map(Ok).chain(documents);
+        let options = with_recipe(options, recipe, width, None);
+        self.target.load(width, ids, options, |loader| push_all(loader, ids, documents))
+    }
+}
+
+fn push_all(
+    loader: &mut Loader,
+    ids: IdKind,
+    documents: impl Iterator<Item = hamdex::Result<Document>>,
+) -> Result<()> {
+    let (mut highest, mut given_out) = (loader.highest_id(), HashSet::new());
+    for document in documents {
+        let Document { id, is_numbered, is_record, fingerprint, place, .. } = document?;
+        let text = if is_numbered { id_after(highest)?.to_string() } else { id.to_string() };
+        let number = IdRef::Text(&text).number();
+        highest = highest.max(number);
+        // Lines never have ids of their own, so only a record's number can be claimed later.
+        if is_numbered && is_record {
+            given_out.insert(number);
+        } else if given_out.contains(&number) {
+            bail!(
+                "{place}: the id {text} went to an earlier record that had none; give every record an id"
+            );
+        }
+        let Some(fingerprint) = fingerprint else { continue };
+        let id = IdRef::parse(ids, &text).with_context(|| {
+            format!("{place}: the id {text:?} is not a plain number; text ids need an index made with --ids text")
+        })?;
+        loader.push(id, &fingerprint)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,184 @@
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use hamdex::dedup::{self, Decisions, Prefer};
+use hamdex::documents::{Cleaner, Report};
+use hamdex::formats::Format;
+use hamdex::text::Recipe;
+use hamdex::{Error, Options, Width};
+
+use super::clusters::print_member;
+use crate::cli::args::{RecipeArgs, bits_parser};
+use crate::cli::layout::{self, Layout};
+use crate::cli::output::{Closed, Rows, Style};
+use crate::cli::threshold::{Threshold, pairs_among, warn_of_chance};
+use crate::cli::usage::{if_invalid, usage};
+use crate::cli::{console, input};
+
+/// With 128 bits, finds a copy in which 5% of the words are replaced.
+const SIMHASH_SIMILARITY: f64 = 0.94;
+
+/// Find near-duplicate documents, and write a corpus without them; needs no index
+///
+/// A document is removed only once it is verified to share at least 70% of its word 3-grams, or
+/// --jaccard, with one that is kept. Prints group and id, the kept document first.
+///
+/// --radius, --similarity, --bits, --language and any --recipe but shingles select SimHash instead:
+/// 128 bits and a similarity of 0.94 by default. That verifies nothing, and a chain of near
+/// documents is one group.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  hamdex dedup pages/\n  \
+                        hamdex dedup corpus.jsonl --output unique.jsonl --audit removed.tsv\n  \
+                        hamdex dedup shards/ --output clean/ --jaccard 0.9 --prefer longest\n  \
+                        hamdex dedup train.parquet --against test.parquet --output clean.parquet")]
+pub struct Dedup {
+    /// Files and folders: of text, HTML, JSON Lines, CSV or Parquet; - or none is standard input
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    threshold: Threshold,
+    /// Instead of the groups, write what is kept: to one FILE, where - is standard output, or to a
+    /// FOLDER/, file for file
+    #[arg(long, short, value_name = "PATH", conflicts_with = "json")]
+    output: Option<PathBuf>,
+    /// Write id, kept and similarity for each removed document; as JSON Lines with --json or a name in .jsonl
+    #[arg(long, value_name = "FILE")]
+    audit: Option<PathBuf>,
+    /// Which of two duplicates is kept: first, longest, max:FIELD or min:FIELD [default: first]
+    #[arg(long, value_name = "ORDER")]
+    prefer: Option<Prefer>,
+    /// Reference documents, which count as kept and are never written; may be repeated
+    #[arg(long, value_name = "PATH")]
+    against: Vec<PathBuf>,
+    /// Compare the input with the reference alone, not with itself
+    #[arg(long, requires = "against")]
+    against_only: bool,
+    /// The width of the fingerprints: a multiple of 8 from 32 to 4096
+    #[arg(long, value_parser = bits_parser())]
+    bits: Option<Width>,
+    #[command(flatten)]
+    recipe: RecipeArgs,
+    #[command(flatten)]
+    style: Style,
+    #[command(flatten)]
+    layout: Layout,
+}
+
+impl Dedup {
+    pub fn run(self, options: Options) -> Result<()> {
+        let options = options.on_progress(console::observe_to_commit);
+        let cleaner = Cleaner::new(input::or_stdin(&self.paths), &self.layout.options());
+        let cleaner = self.output.iter().fold(cleaner, Cleaner::output);
+        let Threshold { radius, similarity, .. } = self.threshold;
+        let wants_simhash = radius.is_some() || similarity.is_some() || self.bits.is_some();
+        let implied = if wants_simhash { Recipe::default() } else { Recipe::Shingles(3) };
+        let report = match self.recipe.resolve_or(None, implied)? {
+            Recipe::Shingles(ngram) => self.verify(cleaner, ngram, &options),
+            recipe => self.cluster(&cleaner, recipe, &options),
+        }?;
+        let groups = report.decisions.groups();
+        let group_count = groups.len();
+        if self.output.is_none() && !self.audit.as_deref().is_some_and(input::is_stdin) {
+            let mut rows = Rows::new(self.style);
+            for (group, members) in (0..).zip(groups) {
+                members
+                    .into_iter()
+                    .try_for_each(|at| print_member(&mut rows, group, &report.id(at)?))?;
+            }
+            rows.flush()?;
+        }
+        self.summarise(&report, group_count);
+        Ok(())
+    }
+
+    fn verify(&self, cleaner: Cleaner, ngram: u32, options: &Options) -> Result<Report> {
+        self.threshold.check(Recipe::Shingles(ngram))?;
+        if self.threshold.radius.is_some() || self.bits.is_some() && !self.recipe.is_named() {
+            return Err(usage(MIXED));
+        }
+        let method = dedup::Dedup::new().ngram(ngram).against_only(self.against_only);
+        let method = self.threshold.jaccard.into_iter().fold(method, dedup::Dedup::jaccard);
+        let method = self.bits.into_iter().fold(method, dedup::Dedup::width);
+        let method = self.prefer.iter().cloned().fold(method, dedup::Dedup::prefer);
+        let cleaner = self.against.iter().fold(cleaner, Cleaner::against);
+        let is_json = |path| self.style.json || Format::of_path(path) == Some(Format::JsonLines);
+        let cleaner = self.audit.iter().fold(cleaner, |all, path| all.audit(path, is_json(path)));
+        cleaner.dedup(&method.options(options)).map_err(failed)
+    }
+
+    fn cluster(&self, cleaner: &Cleaner, recipe: Recipe, options: &Options) -> Result<Report> {
+        if self.threshold.jaccard.is_some()
+            || self.prefer.is_some()
+            || self.audit.is_some()
+            || !self.against.is_empty()
+        {
+            return Err(usage(MIXED));
+        }
+        let width = self.bits.map_or_else(|| Width::new(128), Ok)?;
+        let radius = self.threshold.or_similarity(SIMHASH_SIMILARITY).radius(width, recipe)?;
+        let report = cleaner.cluster(recipe, width, radius, options).map_err(failed)?;
+        let Decisions { leaders, skipped, .. } = &report.decisions;
+        warn_of_chance(width, radius, pairs_among((leaders.len() - skipped) as u64));
+        if self.output.is_some() {
+            console::warn(
+                "SimHash groups can chain, and nothing was verified, so distinct documents may be \
+                 gone; --jaccard in place of these flags proves each removal",
+            );
+        }
+        if report.chained > 0 {
+            console::warn(format_args!(
+                "{} joined only through a chain of others, far from the first of the group; \
+                 a higher --similarity with --bits 256 breaks such chains",
+                console::count(report.chained as u64, "document")
+            ));
+        }
+        Ok(report)
+    }
+
+    fn summarise(&self, Report { decisions, is_verified, .. }: &Report, groups: usize) {
+        let Decisions { leaders, similarities, skipped, capped, .. } = decisions;
+        let (read, removed) = (leaders.len(), decisions.removed().count());
+        let count = |number: usize, noun| console::count(number as u64, noun);
+        console::clear_progress();
+        layout::summarise("skipped");
+        console::note(format_args!(
+            "{}: {} in {}",
+            count(read - skipped, "document"),
+            count(removed, "duplicate"),
+            count(groups, "group")
+        ));
+        let capped =
+            if *is_verified { format!("; candidates capped for {capped}") } else { String::new() };
+        console::note(format_args!(
+            "read {read}, kept {}, removed {removed}; skipped {skipped}, which are kept{capped}",
+            read - removed
+        ));
+        if *is_verified && removed > 0 {
+            let mut tenths = [0; 11];
+            decisions.removed().for_each(|at| tenths[(similarities[at] * 10.0) as usize] += 1);
+            let band = |(tenth, count)| match tenth {
+                10 => format!("{count} at 1"),
+                _ => format!("{count} from 0.{tenth}"),
+            };
+            let bands = tenths.into_iter().enumerate().skip_while(|&(_, count)| count == 0);
+            let bands = Vec::from_iter(bands.map(band)).join(", ");
+            console::note(format_args!("similarity of the removed: {bands}"));
+        }
+        if read == 1 && self.against.is_empty() {
+            console::warn(
+                "the input was one document; to compare its parts, pass --lines or --jsonl, or --csv",
+            );
+        }
+    }
+}
+
+const MIXED: &str = "--radius, --similarity, --recipe, --bits and --language select SimHash groups, which \
+                     do not go with --jaccard, --ngram, --prefer, --against or --audit";
+
+fn failed(error: Error) -> anyhow::Error {
+    match error {
+        Error::Io { cause, .. } if cause.kind() == ErrorKind::BrokenPipe => Closed.into(),
+        error => if_invalid(error),
+    }
+}

@@ -1,0 +1,86 @@
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use hamdex::text::Recipe;
+use hamdex::{AnySnapshot, Options, Width};
+
+use crate::cli::args::recipe_of;
+use crate::cli::input;
+use crate::cli::output::{Cell, Rows, Style};
+use crate::cli::{console, interrupt};
+
+const BAR_WIDTH: u64 = 50;
+
+/// Show how far entries are from their nearest neighbours
+///
+/// Prints distance, count, estimated similarity and a bar. Duplicates make a hump near 0 and
+/// unrelated entries another farther out; a good radius lies in the valley between them.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  hamdex histogram pages.hdx")]
+pub struct Histogram {
+    /// The index file
+    index: PathBuf,
+    /// Look at about this many entries, spread evenly over the ids
+    #[arg(long, value_name = "N", default_value_t = 10_000, value_parser = clap::value_parser!(u64).range(1..))]
+    sample: u64,
+    #[command(flatten)]
+    style: Style,
+}
+
+impl Histogram {
+    pub fn run(self, options: &Options) -> Result<()> {
+        let view = input::snapshot(&self.index, options)?;
+        self.print(view.width(), recipe_of(&view.info()), &self.count(&view)?)
+    }
+
+    fn count(&self, view: &AnySnapshot) -> Result<Vec<u64>> {
+        ensure!(
+            view.len() >= 2,
+            "{} needs two entries or more for a histogram",
+            self.index.display()
+        );
+        let (mut sample, mut done) = (Vec::new(), 0);
+        for (position, entry) in (0..).zip(view.iter()) {
+            let (_, fingerprint) = entry?;
+            if position % view.len().div_ceil(self.sample) == 0 {
+                interrupt::check()?;
+                sample.extend(fingerprint);
+            }
+        }
+        let (width, query) =
+            (view.width(), view.query().k(2).on_progress(console::stop_if_interrupted));
+        let mut counts = vec![0; width.bits() as usize + 1];
+        for queries in sample.chunks(1024 * width.bytes()) {
+            console::show_progress("searching", done, Some((sample.len() / width.bytes()) as u64));
+            let hits = query.near_each(queries)?;
+            // The nearest of all is the entry itself.
+            for neighbour in hits.ranges().filter_map(|mut own| own.nth(1)) {
+                counts[hits.distances[neighbour] as usize] += 1;
+            }
+            done += hits.ranges().len() as u64;
+        }
+        console::clear_progress();
+        console::note(format_args!(
+            "distance, count and similarity for {done} of {} entries",
+            view.len()
+        ));
+        Ok(counts)
+    }
+
+    fn print(&self, width: Width, recipe: Recipe, counts: &[u64]) -> Result<()> {
+        let most = counts.iter().copied().max().unwrap_or(1);
+        let end = counts.iter().rposition(|&count| count > 0).unwrap_or(0);
+        let mut rows = Rows::new(self.style);
+        for (distance, &count) in (0u32..).zip(&counts[..=end]) {
+            let bar = "█".repeat((count * BAR_WIDTH).div_ceil(most) as usize);
+            let cells = [
+                ("distance", distance.into()),
+                ("count", Cell::Number(count)),
+                ("similarity", Cell::Fraction(recipe.estimated_similarity(width, distance))),
+                ("bar", Cell::Text(&bar)),
+            ];
+            rows.print(&cells[..if self.style.json { 3 } else { 4 }])?;
+        }
+        rows.flush()
+    }
+}

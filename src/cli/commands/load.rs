@@ -1,0 +1,111 @@
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use hamdex::formats::{ReadOptions, Reader};
+use hamdex::{AnyIndex, IdKind, Info, Loader, Options, Width};
+
+use crate::cli::args::{Columns, RecipeArgs};
+use crate::cli::target::{Target, with_recipe};
+use crate::cli::{console, input};
+
+/// The files that decide a new index's width and kind of id.
+const SAMPLE_FILES: usize = 16;
+
+/// Load fingerprints into an index, all or nothing
+///
+/// Takes CSV, TSV, JSON Lines, Parquet, NumPy .npy, PDQ and raw files, plain, gzip or zstd, and
+/// other indexes.
+/// An id that is present gets the new fingerprint. Pass --recipe to record how the fingerprints
+/// were made, so that the index can be queried by text.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  hamdex load photos.hdx hashes.csv\n  \
+                        cat dump.txt | hamdex load pages.hdx --notation decimal\n  \
+                        hamdex load all.hdx monday.hdx tuesday.hdx")]
+pub struct Load {
+    #[command(flatten)]
+    target: Target,
+    /// Files of fingerprints, or indexes; - or none is standard input
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Skip and report bad rows, rather than fail
+    #[arg(long)]
+    skip_invalid: bool,
+    #[command(flatten)]
+    recipe: RecipeArgs,
+    #[command(flatten)]
+    columns: Columns,
+}
+
+fn is_index(path: &Path) -> bool {
+    !input::is_stdin(path) && Info::is_index(path)
+}
+
+impl Load {
+    pub fn run(self, options: Options, memory: usize) -> Result<()> {
+        let (recipe, mut model_tables) = (self.recipe.given()?, None);
+        let paths = input::or_stdin(&self.files);
+        let own = self.target.inspect(self.columns.ids.map(IdKind::from))?;
+        let mut width = self.target.width(own.as_ref())?;
+        let mut ids = own.as_ref().map(|info| info.ids).or(self.columns.ids.map(IdKind::from));
+
+        // A new index takes after the first index that is loaded, or else the first files that
+        // show a width and a kind of id.
+        let mut opened = Vec::new();
+        if let Some(model) = paths.iter().find(|path| own.is_none() && is_index(path)) {
+            let model = Info::read(model)?;
+            if width.is_none_or(|width| width.bits() == model.bits) {
+                model_tables = Some(model.tables);
+            }
+            (width, ids) = (width.or(Some(Width::new(model.bits)?)), ids.or(Some(model.ids)));
+        } else if own.is_none() {
+            for path in paths.iter().take(SAMPLE_FILES) {
+                if width.is_some() && ids == Some(IdKind::Text) {
+                    break;
+                }
+                let reader = input::fingerprints(
+                    path,
+                    &self.columns.read_options(width, self.skip_invalid),
+                )?;
+                width = width.or(reader.bits().map(Width::new).transpose()?);
+                ids = reader.ids().filter(|&kind| kind == IdKind::Text).or(ids);
+                opened.push(reader);
+            }
+        }
+        let width = width.unwrap_or(recipe.unwrap_or_default().default_width());
+        let options =
+            recipe.into_iter().fold(options, |all, recipe| with_recipe(all, recipe, width, None));
+        let options = model_tables.into_iter().fold(options, Options::tables);
+        let (reading, mut opened) =
+            (self.columns.read_options(Some(width), self.skip_invalid), opened.into_iter());
+        self.target.load(width, ids.unwrap_or(IdKind::Number), options, |loader| {
+            paths.iter().try_for_each(|path| match opened.next() {
+                None if is_index(path) => load_index(loader, path, memory),
+                reader => load_file(loader, path, reader, &reading),
+            })
+        })
+    }
+}
+
+fn load_index(loader: &mut Loader, path: &Path, memory: usize) -> Result<()> {
+    // The load itself needs most of the budget.
+    let other = AnyIndex::open_read_only(path, &Options::new().memory(memory / 4))?.snapshot()?;
+    console::set_unmetered(loader.pushed(), Some(other.len()));
+    Ok(loader.push_index(&other)?)
+}
+
+fn load_file(
+    loader: &mut Loader,
+    path: &Path,
+    opened: Option<Reader>,
+    reading: &ReadOptions,
+) -> Result<()> {
+    let mut reader = opened.map_or_else(|| input::fingerprints(path, reading), Ok)?;
+    if let Some(description) = reader.description() {
+        console::note(format_args!("{}: {description}", input::name(path).display()));
+    }
+    let raw = input::raw_size(path, reading).zip(reading.bits);
+    console::set_unmetered(loader.pushed(), raw.map(|(size, bits)| size / u64::from(bits / 8)));
+    reader.load_into(loader)?;
+    input::report_reading(path, &reader);
+    Ok(())
+}

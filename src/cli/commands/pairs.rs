@@ -1,0 +1,48 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use hamdex::{Options, Pair};
+
+use crate::cli::args::recipe_of;
+use crate::cli::input;
+use crate::cli::output::{Rows, Style};
+use crate::cli::threshold::{Threshold, pairs_among, warn_of_chance};
+
+/// List every pair of entries within a radius
+///
+/// Prints both ids and their distance, each pair once, in no promised order.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  hamdex pairs pages.hdx --radius 3\n  \
+                        hamdex pairs train.hdx --against test.hdx --similarity 0.9")]
+pub struct Pairs {
+    /// The index file
+    index: PathBuf,
+    #[command(flatten)]
+    threshold: Threshold,
+    /// Pair with the entries of another index, of the same width and recipe
+    #[arg(long, value_name = "OTHER")]
+    against: Option<PathBuf>,
+    #[command(flatten)]
+    style: Style,
+}
+
+impl Pairs {
+    pub fn run(self, options: &Options) -> Result<()> {
+        self.threshold.require()?;
+        let open = |path: &PathBuf| input::snapshot(path, options);
+        let view = open(&self.index)?;
+        let radius = self.threshold.radius(view.width(), recipe_of(&view.info()))?;
+        let query = view.query().radius(radius);
+        let (pairs, comparisons) = match self.against.as_ref().map(open).transpose()? {
+            None => (query.pairs()?, pairs_among(view.len())),
+            Some(other) => (query.pairs_against(&other)?, view.len() as f64 * other.len() as f64),
+        };
+        warn_of_chance(view.width(), radius, comparisons);
+        let mut rows = Rows::new(self.style);
+        for pair in pairs {
+            let Pair { a, b, distance, .. } = &pair?;
+            rows.print(&[("a", a.into()), ("b", b.into()), ("distance", (*distance).into())])?;
+        }
+        rows.flush()
+    }
+}

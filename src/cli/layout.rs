@@ -1,0 +1,97 @@
+//! The flags that say how inputs divide into documents, and telling the user what was left out.
+
+use std::fmt::Display;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use anyhow::Result;
+use clap::Args;
+use hamdex::documents::{Corpus, DocumentOptions, Fingerprints, Notice};
+use hamdex::text::Recipe;
+use hamdex::{Options, Width};
+
+use crate::cli::usage::if_invalid;
+use crate::cli::{console, input};
+
+/// Documents that are reported one by one.
+const NOTICES_SHOWN: u64 = 20;
+
+static NOTICES: AtomicU64 = AtomicU64::new(0);
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Reading documents")]
+pub struct Layout {
+    /// Take each line as a document
+    #[arg(long, conflicts_with_all = ["jsonl", "csv", "text_field", "id_field"])]
+    lines: bool,
+    /// Take each line as a JSON record; implied by a name in .jsonl or .ndjson, and by the field flags
+    #[arg(long, conflicts_with = "csv")]
+    jsonl: bool,
+    /// Take each row of a table with a header as a record; implied by --text-field for .csv and .tsv
+    #[arg(long)]
+    csv: bool,
+    /// A field or column whose text counts; repeat it for several; a.b reaches inside a [default: text]
+    #[arg(long, value_name = "FIELD")]
+    text_field: Vec<String>,
+    /// The field or column that holds a record's id [default: id]
+    #[arg(long, value_name = "FIELD")]
+    pub id_field: Option<String>,
+    /// In folders, read only the files that match; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    include: Vec<String>,
+    /// In folders, read hidden files and folders too
+    #[arg(long)]
+    hidden: bool,
+    /// The encoding of text that is neither UTF-8 nor marked, such as latin1 or shift_jis
+    #[arg(long, value_name = "LABEL")]
+    encoding: Option<String>,
+    /// Skip and report malformed records or rows, rather than fail
+    #[arg(long)]
+    pub skip_invalid: bool,
+}
+
+impl Layout {
+    pub fn options(&self) -> DocumentOptions {
+        let mut options = DocumentOptions::default();
+        (options.lines, options.jsonl, options.csv) = (self.lines, self.jsonl, self.csv);
+        (options.hidden, options.skip_invalid) = (self.hidden, self.skip_invalid);
+        options.text_fields.clone_from(&self.text_field);
+        options.id_field.clone_from(&self.id_field);
+        options.include.clone_from(&self.include);
+        options.encoding.clone_from(&self.encoding);
+        options.on_notice = Some(Arc::new(|notice| match notice {
+            Notice::LooksLikeRecords(_) => console::warn(notice),
+            _ => report(notice),
+        }));
+        options
+    }
+
+    /// `index` is no document, though it may lie among them.
+    pub fn open(&self, paths: &[PathBuf], index: Option<&PathBuf>) -> Result<Corpus> {
+        Corpus::open_without(input::or_stdin(paths), &self.options(), index).map_err(if_invalid)
+    }
+}
+
+pub fn fingerprints(
+    corpus: Corpus,
+    recipe: Recipe,
+    width: Width,
+    options: &Options,
+) -> Result<Fingerprints> {
+    corpus.fingerprints(recipe, width, options).map_err(if_invalid)
+}
+
+/// Shows the first few of what may be said of every document, and counts them all.
+pub fn report(notice: impl Display) {
+    if NOTICES.fetch_add(1, Ordering::Relaxed) < NOTICES_SHOWN {
+        console::warn(notice);
+    }
+}
+
+pub fn summarise(verb: &str) {
+    let count = NOTICES.swap(0, Ordering::Relaxed);
+    if count > NOTICES_SHOWN {
+        console::warn(format_args!("{verb} {} in all", console::count(count, "document")));
+    }
+}

@@ -1,0 +1,102 @@
+//! How near counts as a match, and when chance alone would come that near.
+
+use anyhow::Result;
+use clap::Args;
+use hamdex::Width;
+use hamdex::text::Recipe;
+
+use crate::cli::console;
+use crate::cli::usage::usage;
+
+#[derive(Args, Clone, Copy)]
+#[group(id = "threshold", multiple = false)]
+pub struct Threshold {
+    /// Match fingerprints that differ in at most D bits
+    #[arg(long, short, value_name = "D")]
+    pub radius: Option<u32>,
+    /// Match documents at least this similar, from 0 to 1; converted to a radius
+    #[arg(long, short, value_name = "S", value_parser = parse_similarity)]
+    pub similarity: Option<f64>,
+    /// In place of --similarity for the recipe shingles: the share of word n-grams in common
+    #[arg(long, short, value_name = "J", value_parser = parse_similarity)]
+    pub jaccard: Option<f64>,
+}
+
+fn parse_similarity(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|s| (0.0..=1.0).contains(s))
+        .ok_or("expected a number from 0 to 1, such as 0.95")
+}
+
+impl Threshold {
+    pub fn is_given(self) -> bool {
+        self.radius.is_some() || self.similarity.or(self.jaccard).is_some()
+    }
+
+    pub fn require(self) -> Result<()> {
+        if self.is_given() {
+            Ok(())
+        } else {
+            Err(usage("pass --radius or --similarity, or --jaccard"))
+        }
+    }
+
+    pub fn or_similarity(self, default: f64) -> Self {
+        if self.is_given() { self } else { Self { similarity: Some(default), ..self } }
+    }
+
+    /// Refuses a measure that is not the recipe's.
+    pub fn check(self, recipe: Recipe) -> Result<()> {
+        match (recipe, self.similarity, self.jaccard) {
+            (Recipe::Shingles(_), Some(_), _) => {
+                Err(usage("the recipe shingles takes --jaccard in place of --similarity"))
+            }
+            (Recipe::Shingles(_), ..) | (.., None) => Ok(()),
+            _ => Err(usage("--jaccard is for the recipe shingles; others take --similarity")),
+        }
+    }
+
+    /// The whole width if there is no threshold. Says which radius a similarity comes to.
+    pub fn radius(self, width: Width, recipe: Recipe) -> Result<u32> {
+        self.check(recipe)?;
+        match (self.radius, self.similarity.or(self.jaccard)) {
+            (Some(radius), _) if radius <= width.bits() => Ok(radius),
+            (Some(radius), _) => Err(usage(format!(
+                "a radius of {radius} is more than the {} bits there are",
+                width.bits()
+            ))),
+            (None, Some(similarity)) => {
+                let radius = recipe.radius_for_similarity(width, similarity)?;
+                console::note(format_args!(
+                    "similarity {similarity} is radius {radius} at {} bits",
+                    width.bits()
+                ));
+                Ok(radius)
+            }
+            (None, None) => Ok(width.bits()),
+        }
+    }
+}
+
+pub fn pairs_among(entries: u64) -> f64 {
+    entries as f64 * entries.saturating_sub(1) as f64 / 2.0
+}
+
+/// Warns if, of this many comparisons of unrelated documents, some are likely to match. Returns
+/// whether it did.
+pub fn warn_of_chance(width: Width, radius: u32, comparisons: f64) -> bool {
+    let expected = comparisons * width.chance_within(radius);
+    if expected >= 0.5 {
+        let remedy = match width.bits() {
+            256.. => "a smaller radius".into(),
+            bits => format!("a smaller radius, or fingerprints of more bits (--bits {})", 2 * bits),
+        };
+        console::warn(format_args!(
+            "at radius {radius} of {} bits, expect unrelated entries to match by chance (about {expected:.0} here); \
+             use {remedy}",
+            width.bits()
+        ));
+    }
+    expected >= 0.5
+}
