@@ -73,8 +73,14 @@
 //! | `documents` | `dedup`, `zstd`, and the module `documents`: corpora in files and folders, in and out |
 //! | `cli` (default) | All of them, and the `hamdex` command |
 
+// The command names this crate as any other program does.
+#[cfg(feature = "python")]
+extern crate self as hamdex;
+
 mod bisect;
 mod cache;
+#[cfg(feature = "python")]
+mod cli;
 mod engine;
 mod error;
 mod fingerprint;
@@ -91,6 +97,8 @@ mod parquet_file;
 #[cfg(feature = "dedup")]
 mod pipeline;
 mod progress;
+#[cfg(feature = "python")]
+mod python;
 mod ring;
 mod search;
 mod simhash;

@@ -82,6 +82,21 @@ impl Width {
         work(words)
     }
 
+    /// The words of a caller's fingerprints, which lie one after another.
+    pub(crate) fn words_of_all(self, bytes: &[u8]) -> Result<Vec<u64>> {
+        if !bytes.len().is_multiple_of(self.bytes()) {
+            return Err(Error::InvalidArgument(format!(
+                "{} bytes are no whole number of {self}-bit fingerprints",
+                bytes.len()
+            )));
+        }
+        let mut all = vec![0; bytes.len() / self.bytes() * self.words()];
+        for (bytes, words) in bytes.chunks(self.bytes()).zip(all.chunks_mut(self.words())) {
+            bytes_to_words(bytes, words);
+        }
+        Ok(all)
+    }
+
     pub(crate) fn to_bytes(self, words: &[u64]) -> Vec<u8> {
         let mut bytes = vec![0; self.bytes()];
         words_to_bytes(words, &mut bytes);

@@ -7,7 +7,7 @@ use super::info::Info;
 use super::options::resolve_threads;
 use super::shared::Shared;
 use crate::id::FromAnyId;
-use crate::progress::{Meter, Stage};
+use crate::progress::{Meter, Observer, Stage};
 use crate::search::{Planner, Planners, Searcher, Workload};
 use crate::tables::{Reader, State};
 use crate::{Error, Hit, IdRef, Kernel, Plan, Result, Stats, Width};
@@ -55,7 +55,11 @@ impl AnySnapshot {
 
     /// As [`Snapshot::preload`](crate::Snapshot::preload).
     pub fn preload(&self) -> Result<()> {
-        self.state.preload(self.threads)
+        self.preload_observed(None)
+    }
+
+    pub(crate) fn preload_observed(&self, observer: Option<&Observer>) -> Result<()> {
+        self.state.preload(self.threads, &Meter::new(observer, Stage::Reading, None))
     }
 
     /// As [`Snapshot::cache_shortfall`](crate::Snapshot::cache_shortfall).

@@ -191,6 +191,11 @@ impl AnyWriter {
         Ok(())
     }
 
+    #[cfg(feature = "python")]
+    pub(crate) fn highest_id(&self) -> Option<u64> {
+        self.highest_id
+    }
+
     fn written(&self) -> Result<&Written> {
         self.turn.note_use();
         self.written.as_ref().ok_or(Error::WriteAborted)

@@ -6,6 +6,7 @@ use super::reader::{Reader, USUAL_BUCKET_BYTES};
 use super::state::State;
 use crate::cache::{Kind, NAME_GROUP};
 use crate::mapping::Admission;
+use crate::progress::Meter;
 use crate::{IdKind, Result, parallel};
 
 /// Where keys are whole and the entries take more than this, the tables answer all but queries for
@@ -18,13 +19,15 @@ const GROUPS: u64 = 256;
 struct Preloader<'a> {
     state: &'a State,
     threads: usize,
+    meter: &'a Meter<'a>,
     loaded_bytes: AtomicUsize,
 }
 
 impl State {
     /// Fills the cache, as far as the budget allows.
-    pub fn preload(&self, threads: usize) -> Result<()> {
-        let preloader = Preloader { state: self, threads, loaded_bytes: AtomicUsize::new(0) };
+    pub fn preload(&self, threads: usize, meter: &Meter) -> Result<()> {
+        let preloader =
+            Preloader { state: self, threads, meter, loaded_bytes: AtomicUsize::new(0) };
         // Wide fingerprints are mostly scanned, so their chunks have first call on the room.
         let is_scanned = self.width().bits() > 256 || self.ring().tables() == 0;
         let is_idle =
@@ -56,8 +59,11 @@ impl Preloader<'_> {
     }
 
     fn run(&self, units: usize, fill: impl Fn(usize) -> Result<()> + Sync) -> Result<()> {
-        parallel::map(self.threads, units, |unit| if self.has_room() { fill(unit) } else { Ok(()) })
-            .map(drop)
+        let step = |unit| {
+            self.meter.advance(1)?;
+            if self.has_room() { fill(unit) } else { Ok(()) }
+        };
+        parallel::map(self.threads, units, step).map(drop)
     }
 
     /// Does nothing if the slot has the item already.

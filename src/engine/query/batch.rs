@@ -8,8 +8,7 @@ use crate::id::FromAnyId;
 use crate::progress::Meter;
 use crate::search::{Goal, MAX_SEARCHES, Searcher};
 use crate::tables::Reader;
-use crate::width::bytes_to_words;
-use crate::{AnyId, Error, Hit, IdKind, Result, Stats, parallel};
+use crate::{AnyId, Hit, IdKind, Result, Stats, parallel};
 
 /// The hits of a batch of queries, as flat arrays. Those of each query are in order.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,28 +53,17 @@ impl<I> Hits<I> {
 impl AnyQuery<'_> {
     /// The hits of many fingerprints, which lie one after another in `fingerprints`.
     pub fn near_each(&self, fingerprints: &[u8]) -> Result<Hits<AnyId>> {
-        self.flat_hits(&self.words_of(fingerprints)?)
-    }
-
-    pub(super) fn words_of(&self, fingerprints: &[u8]) -> Result<Vec<u64>> {
-        let width = self.snapshot.width();
-        if !fingerprints.len().is_multiple_of(width.bytes()) {
-            return Err(Error::InvalidArgument(format!(
-                "{} bytes are no whole number of {width}-bit fingerprints",
-                fingerprints.len()
-            )));
-        }
-        let mut queries = vec![0; fingerprints.len() / width.bytes() * width.words()];
-        for (bytes, words) in
-            fingerprints.chunks(width.bytes()).zip(queries.chunks_mut(width.words()))
-        {
-            bytes_to_words(bytes, words);
-        }
-        Ok(queries)
+        self.flat_hits(&self.snapshot.width().words_of_all(fingerprints)?)
     }
 
     pub(crate) fn flat_hits<I: FromAnyId>(&self, queries: &[u64]) -> Result<Hits<I>> {
         let state = &self.snapshot.state;
+        // One query needs no planner of its own.
+        if queries.len() == state.width().words() {
+            let mut hits = Hits::new();
+            hits.push(self.explain_words(queries)?.0.into_iter().map(|hit| (hit.distance, hit.id)));
+            return Ok(hits);
+        }
         let collect = |part: &mut Hits<I>, hits: &[Hit], _| {
             if state.view.header.ids == IdKind::Number {
                 part.push(

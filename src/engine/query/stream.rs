@@ -54,8 +54,9 @@ impl AnyQuery<'_> {
         fingerprints: &[u8],
         mut visit: impl FnMut(usize, Hit<AnyId>) -> Result<(), E>,
     ) -> Result<Stats, E> {
-        let count = fingerprints.len() / self.snapshot.width().bytes();
-        let mut stream = Stream::new(self.words_of(fingerprints)?, Vec::new(), count as u64);
+        let width = self.snapshot.width();
+        let count = fingerprints.len() / width.bytes();
+        let mut stream = Stream::new(width.words_of_all(fingerprints)?, Vec::new(), count as u64);
         while stream.done < count {
             stream.step(self, &mut visit)?;
         }

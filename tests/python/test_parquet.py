@@ -1,8 +1,5 @@
-"""Parquet files from pyarrow and datasets, through the command and back: `round_trip.py HAMDEX`."""
+"""Parquet files from pyarrow and datasets, through the command and back."""
 
-import subprocess
-import sys
-import tempfile
 from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -11,17 +8,12 @@ import datasets
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from support import command
+
 ROWS = 3000
 TEXTS = [None if n % 7 == 0 else f"text number {n % 1000} of many" for n in range(ROWS)]
 FIRST = {text: n for n, text in reversed(list(enumerate(TEXTS)))}
 KEPT = [n for n, text in enumerate(TEXTS) if text is None or FIRST[text] == n]
-
-
-def hamdex(*arguments: object, feed: bytes = b"") -> bytes:
-    command = [sys.argv[1], *map(str, arguments)]
-    done = subprocess.run(command, input=feed, capture_output=True)
-    assert done.returncode == 0, done.stderr.decode()
-    return done.stdout
 
 
 def table(text: pa.DataType) -> pa.Table:
@@ -48,18 +40,18 @@ def check_cleaned(source: Path, cleaned: Path) -> None:
     assert old.compression == new.compression
 
 
-def from_pyarrow(folder: Path) -> None:
+def test_from_pyarrow(folder):
     source, cleaned = folder / "in.parquet", folder / "out.parquet"
     for text in [pa.string(), pa.large_string(), pa.dictionary(pa.int32(), pa.string())]:
         for compression in ["snappy", "zstd"]:
             pq.write_table(table(text), source, compression=compression, row_group_size=700)
-            hamdex("dedup", source, "--output", cleaned)
+            command("dedup", source, "--output", cleaned)
             check_cleaned(source, cleaned)
-    cleaned.write_bytes(hamdex("dedup", "--output", "-", feed=source.read_bytes()))
+    cleaned.write_bytes(command("dedup", "--output", "-", feed=source.read_bytes()))
     check_cleaned(source, cleaned)
 
 
-def from_datasets(folder: Path) -> None:
+def test_from_datasets(folder):
     columns = {"text": TEXTS, "label": [n % 2 for n in range(ROWS)]}
     columns["answers"] = [{"spans": [n, n + 1]} for n in range(ROWS)]
     data = datasets.Dataset.from_dict(columns)
@@ -68,25 +60,17 @@ def from_datasets(folder: Path) -> None:
     shards.mkdir()
     for n in range(3):
         data.shard(3, n, contiguous=True).to_parquet(shards / f"train-{n}.parquet")
-    hamdex("dedup", shards, "--output", f"{clean}/")
+    command("dedup", shards, "--output", f"{clean}/")
     files = [str(clean / f"train-{n}.parquet") for n in range(3)]
     back = datasets.Dataset.from_parquet(files, cache_dir=str(folder / "cache"))
     assert back.features == data.features
     assert back.to_list() == data.select(KEPT).to_list()
 
 
-def fingerprints(folder: Path) -> None:
+def test_fingerprints(folder):
     source, index = folder / "hashes.parquet", folder / "hashes.hdx"
     pq.write_table(pa.table({"id": ["a", "b"], "simhash": [-1, 5]}), source)
-    hamdex("load", index, source)
-    assert hamdex("export", index) == b"a\tffffffffffffffff\nb\t0000000000000005\n"
-    source.write_bytes(hamdex("export", index, "--format", "parquet", "--notation", "signed"))
+    command("load", index, source)
+    assert command("export", index) == b"a\tffffffffffffffff\nb\t0000000000000005\n"
+    source.write_bytes(command("export", index, "--format", "parquet", "--notation", "signed"))
     assert pq.read_table(source).to_pydict() == {"id": ["a", "b"], "fingerprint": [-1, 5]}
-
-
-if __name__ == "__main__":
-    datasets.disable_progress_bars()
-    for check in [from_pyarrow, from_datasets, fingerprints]:
-        with tempfile.TemporaryDirectory() as name:
-            check(Path(name))
-        print(f"{check.__name__}: ok")

@@ -1,0 +1,40 @@
+"""Counts, budgets and progress, as callers give them."""
+
+import operator
+import os
+import sys
+from collections.abc import Callable
+from typing import SupportsIndex, TypeAlias
+
+Path: TypeAlias = str | os.PathLike[str]
+Reporter: TypeAlias = Callable[[str, int, int | None], object]
+Progress: TypeAlias = Reporter | bool
+
+MEMORY = 1 << 30
+
+
+def count(value: SupportsIndex, name: str, most: int = sys.maxsize) -> int:
+    """A whole number from 0 to `most`."""
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an int, not {type(value).__name__}") from None
+    if not 0 <= number <= most:
+        raise ValueError(f"{name} must be from 0 to {most}, not {number}")
+    return number
+
+
+def resources(memory: int, threads: int | None) -> tuple[int, int]:
+    return count(memory, "memory"), count(threads or 0, "threads")
+
+
+def reporter(progress: Progress) -> Reporter | None:
+    if callable(progress):
+        return progress
+    return _show if progress else None
+
+
+def _show(stage: str, done: int, total: int | None) -> None:
+    amount = f"{done / total:.0%}" if total else f"{done:,}" if done else ""
+    is_over = done == total or stage == "committing"
+    print(f"\r{stage} {amount}".ljust(32), end="\n" if is_over else "", file=sys.stderr, flush=True)

@@ -1,0 +1,202 @@
+"""Fingerprints, ids and texts as callers hold them, in the forms that `_native` takes."""
+
+import operator
+import sys
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Set
+from typing import Any, SupportsIndex, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _native
+
+Id: TypeAlias = int | str
+Ids: TypeAlias = Id | Iterable[int] | Iterable[str] | ArrayLike
+Fingerprints: TypeAlias = ArrayLike | Iterable[int | str | bytes | ArrayLike]
+Texts: TypeAlias = Iterable[str | None]
+Packed: TypeAlias = int | NDArray[np.uint64] | NDArray[np.uint8]
+
+FLOATS = (
+    "floats have been rounded, so they cannot be {}; "
+    "keep the column as integers, without missing values"
+)
+UINT64 = np.dtype(np.uint64)
+# The texts of an Arrow column that are passed on at once.
+STRETCH = 256
+
+
+def _plain(array: NDArray[Any], dtype: Any) -> NDArray[Any]:
+    """Copies only what is not laid out as Rust's slices are."""
+    return np.require(array, dtype, ["C", "A", "E"]).reshape(-1)
+
+
+def _arrow_chunks(column: object) -> list[Any] | None:
+    """The arrays of a pyarrow column. Nobody has one without having imported pyarrow."""
+    arrow = sys.modules.get("pyarrow")
+    if arrow is None or not isinstance(column, arrow.Array | arrow.ChunkedArray):
+        return None
+    return list(getattr(column, "chunks", [column]))
+
+
+def _array(values: Any, noun: str) -> NDArray[Any]:
+    if np.ma.is_masked(values) or _arrow_chunks(values) and values.null_count:
+        raise ValueError(f"some {noun} are missing")
+    return np.asarray(values)
+
+
+def fingerprints(values: Any, bits: int) -> Packed:
+    """One fingerprint or many."""
+    if type(values) is int and bits == 64 and 0 <= values < 1 << 64:
+        return values
+    if type(values) is np.ndarray and bits == 64 and values.dtype == UINT64 and values.ndim == 1:
+        if values.flags.c_contiguous and values.flags.aligned:
+            return values
+    if isinstance(values, int | float | str | bytes | bytearray | memoryview):
+        return _from_objects([values], bits)
+    if isinstance(values, Mapping):
+        raise TypeError("fingerprints cannot be a mapping; pass its values, and its keys as ids")
+    if hasattr(values, "__array__"):
+        return _from_array(_array(values, "fingerprints"), bits)
+    if not isinstance(values, Iterable):
+        raise TypeError(f"{type(values).__name__} is no fingerprint")
+    return _from_objects(values, bits)
+
+
+def fingerprint_count(packed: Packed, bits: int) -> int:
+    return 1 if isinstance(packed, int) else packed.nbytes // (bits // 8)
+
+
+def _from_array(array: NDArray[Any], bits: int) -> Packed:
+    kind, size = array.dtype.kind, bits // 8
+    if array.size == 0 and array.ndim == 1:
+        return np.empty(0, np.uint8)
+    if kind in "fc":
+        raise TypeError(FLOATS.format("fingerprints"))
+    if kind in "OU" and array.ndim <= 1:
+        return _from_objects(array.reshape(-1).tolist(), bits)
+    if kind in "SV" and array.ndim <= 1 and array.itemsize == size and not array.dtype.names:
+        return _plain(array, array.dtype).view(np.uint8)
+    if kind == "b" and bits in (array.size, np.prod(array.shape[1:])):
+        return np.packbits(array.reshape(-1))
+    if kind in "ui" and array.itemsize == 1 and array.ndim <= 2 and array.shape[-1:] == (size,):
+        if kind == "i":
+            advice = "int8 is read as bytes; don't mix `binary` embeddings with `ubinary` ones"
+            warnings.warn(advice, stacklevel=4)
+        return _plain(array.view(np.uint8), np.uint8)
+    if kind in "ui" and array.itemsize > 1 and array.ndim <= 1 and bits <= 64:
+        return _from_integers(array.reshape(-1), bits)
+    raise ValueError(
+        f"an array of {array.dtype} with shape {array.shape} holds no {bits}-bit fingerprints; "
+        f"pass uint8 of shape (N, {size}), as numpy.packbits gives, or bool of shape (N, {bits})"
+    )
+
+
+def _from_integers(array: NDArray[Any], bits: int) -> Packed:
+    if 8 * array.itemsize != bits:
+        least = -(1 << bits - 1) if 8 * array.itemsize > bits else 0
+        if not least <= int(array.min()) <= int(array.max()) < 1 << bits:
+            raise ValueError(f"these values of {array.dtype} are no {bits}-bit fingerprints")
+    words = _plain(array, np.int64 if array.dtype.kind == "i" else np.uint64).view(np.uint64)
+    if bits == 64:
+        return words
+    return _plain(words.astype(">u8").view(np.uint8).reshape(-1, 8)[:, 8 - bits // 8 :], np.uint8)
+
+
+def _from_objects(values: Iterable[Any], bits: int) -> Packed:
+    packed = bytearray()
+    for position, value in enumerate(values):
+        try:
+            packed += _bytes_of(value, bits)
+        except (TypeError, ValueError) as error:
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(f"fingerprint {position}: {error}") from None
+    return np.frombuffer(packed, np.uint8)
+
+
+def _bytes_of(value: Any, bits: int) -> bytes:
+    if isinstance(value, int | np.integer) and not isinstance(value, bool):
+        number = int(value)
+        if not -(1 << bits - 1) <= number < 1 << bits:
+            raise ValueError(f"{number} does not fit {bits} bits")
+        return number.to_bytes(bits // 8, "big", signed=number < 0)
+    if isinstance(value, str):
+        return _native.parse_hex(value, bits)
+    if isinstance(value, float | np.floating):
+        raise TypeError(FLOATS.format("fingerprints"))
+    if isinstance(value, np.ndarray) and value.dtype in (np.bool_, np.uint8):
+        if value.size != (bits if value.dtype == np.bool_ else bits // 8):
+            raise ValueError(f"{value.size} values of {value.dtype} are not {bits} bits")
+        value = (np.packbits(value) if value.dtype == np.bool_ else value).tobytes()
+    if not isinstance(value, bytes | bytearray | memoryview):
+        raise TypeError(f"{type(value).__name__} is not an int, a hex str, bytes or an array")
+    if len(whole := bytes(value)) != bits // 8:
+        raise ValueError(f"{len(whole)} bytes are not {bits} bits")
+    return whole
+
+
+def ids(values: Any, are_text: bool) -> NDArray[np.uint64] | list[str]:
+    """One id or many."""
+    if isinstance(values, str | bytes | float) or not isinstance(values, Iterable):
+        values = [values]
+    elif isinstance(values, range) and not are_text and values:
+        ends = [_number(end) for end in (values[0], values[-1])]
+        if max(ends) < 1 << 62:
+            return np.arange(values.start, values.stop, values.step).view(np.uint64)
+    elif hasattr(values, "__array__"):
+        array = np.atleast_1d(_array(values, "ids"))
+        if array.ndim != 1:
+            raise ValueError(f"ids must have one dimension, not the shape {array.shape}")
+        if array.dtype.kind in "ui" and not are_text:
+            if array.dtype.kind == "i" and array.size:
+                _number(array.min())
+            return _plain(array, np.int64 if array.dtype.kind == "i" else UINT64).view(UINT64)
+        values = array.tolist()
+    if not are_text:
+        return np.fromiter(map(_number, values), np.uint64)
+    texts = list(values)
+    for text in texts:
+        if not isinstance(text, str):
+            raise TypeError(f"the index has text ids, and {text!r} is {type(text).__name__}")
+    return texts
+
+
+def _number(id: object) -> int:
+    if isinstance(id, float | np.floating):
+        raise TypeError(FLOATS.format("ids"))
+    if isinstance(id, bool) or not isinstance(id, SupportsIndex):
+        advice = '; for strings, create it with ids="text"' if isinstance(id, str) else ""
+        raise TypeError(f"the index has number ids, and {id!r} is {type(id).__name__}{advice}")
+    if not 0 <= (number := operator.index(id)) < 1 << 64:
+        raise ValueError(f"a number id is from 0 to 2**64 - 1, not {number}")
+    return number
+
+
+def texts(values: Any) -> tuple[Iterator[Any], bool]:
+    """An iterator of texts or of stretches of an Arrow column, and whether it is the latter."""
+    if isinstance(values, str | bytes | Mapping | Set) or hasattr(values, "columns"):
+        raise TypeError(f"texts must be a list or one column, not {type(values).__name__}")
+    if (chunks := _arrow_chunks(values)) is not None:
+        return (stretch for chunk in chunks for stretch in _stretches(chunk)), True
+    if hasattr(values, "isna"):
+        gaps = zip(values, values.isna(), strict=True)
+        return (None if is_missing else text for text, is_missing in gaps), False
+    return iter(values), False
+
+
+def _stretches(chunk: Any) -> Iterator[tuple[NDArray[Any], ...]]:
+    arrow = sys.modules["pyarrow"]
+    kind = chunk.type.value_type if arrow.types.is_dictionary(chunk.type) else chunk.type
+    if str(kind) not in ("string", "large_string", "string_view", "null"):
+        raise TypeError(f"the column holds {chunk.type}, not text")
+    for start in range(0, len(chunk), STRETCH):
+        part = chunk.slice(start, STRETCH)
+        if str(part.type) not in ("string", "large_string"):
+            part = part.cast(kind).cast(arrow.large_string())
+        _, offsets, data = part.buffers()
+        offsets = np.frombuffer(offsets, np.int32 if part.type == arrow.string() else np.int64)
+        yield (
+            _plain(offsets[part.offset :][: len(part) + 1], np.int64),
+            np.frombuffer(data or b"", np.uint8),
+            part.is_valid().to_numpy(zero_copy_only=False),
+        )

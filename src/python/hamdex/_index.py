@@ -1,0 +1,224 @@
+"""An index file, and writing to it."""
+
+import functools
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _columns, _native
+from ._arguments import MEMORY, Path, Progress, count, reporter, resources
+from ._columns import Fingerprints, Id, Ids, Packed
+from ._errors import Error
+from ._reading import IdArray, Reader, Snapshot, one_id
+
+
+def _entries(
+    index: Reader, fingerprints: Fingerprints, ids: Ids | None, highest: Callable[[], int | None]
+) -> tuple[Packed, NDArray[np.uint64] | list[str]]:
+    packed = _columns.fingerprints(fingerprints, index.bits)
+    total, are_text = _columns.fingerprint_count(packed, index.bits), index.ids == "text"
+    if ids is None:
+        first = 0 if (last := highest()) is None else last + 1
+        numbers = range(first, first + total)
+        ids = map(str, numbers) if are_text else numbers
+    named = _columns.ids(ids, are_text)
+    if len(named) != total:
+        raise ValueError(f"there are {total} fingerprints and {len(named)} ids")
+    return packed, named
+
+
+def _id_array(ids: NDArray[np.uint64] | list[str]) -> IdArray:
+    return np.array(ids, object) if isinstance(ids, list) else ids
+
+
+class Index(Reader):
+    """An index file, from `Index.create` or `Index.open`. Threads may share it.
+
+    Each query sees the latest commit, and each write is durable when it returns. A read-only index
+    can be pickled, by its path, and reopens itself after a `fork`.
+    """
+
+    def __init__(
+        self, source: _native.Source, path: str, read_only: bool, limits: tuple[int, int]
+    ) -> None:
+        """Not for calling; use `Index.create` or `Index.open`."""
+        if not isinstance(source, _native.Source):
+            raise TypeError("use Index.create(path, bits) or Index.open(path)")
+        super().__init__(source)
+        self._path, self._read_only, self._limits = path, read_only, limits
+        self._is_closed = False
+        # Writers wait here and not in Rust, where Ctrl-C could not reach them.
+        self._turn = threading.RLock()
+        self._is_writing = False
+
+    @classmethod
+    def create(
+        cls,
+        path: Path,
+        bits: int = 64,
+        *,
+        ids: Literal["number", "text"] = "number",
+        tables: int | None = None,
+        recipe: str | None = None,
+        memory: int = MEMORY,
+        threads: int | None = None,
+    ) -> "Index":
+        """Creates an empty index. It is an error if the file exists.
+
+        `bits` is a multiple of 8 from 32 to 4,096. `tables=0` keeps the entries alone, for binary
+        embeddings. `recipe` records how the fingerprints are made, which lets the command query by
+        text. `memory` is the budget in bytes, and `threads` defaults to all cores.
+        """
+        if ids not in ("number", "text"):
+            raise ValueError(f'ids is "number" or "text", not {ids!r}')
+        path, limits = os.path.abspath(path), resources(memory, threads)
+        tables = None if tables is None else count(tables, "tables", 128)
+        shape = (count(bits, "bits", 4096), ids == "text", tables, recipe)
+        return cls(_native.Source.create(path, shape, limits, False), path, False, limits)
+
+    @classmethod
+    def open(
+        cls,
+        path: Path,
+        *,
+        read_only: bool = False,
+        verify: bool = False,
+        memory: int = MEMORY,
+        threads: int | None = None,
+    ) -> "Index":
+        """Opens an index. One handle writes at a time, and any number read meanwhile.
+
+        `verify` runs `check` first, as a file from elsewhere deserves.
+        """
+        path, limits = os.path.abspath(path), resources(memory, threads)
+        return cls(_native.Source.open(path, read_only, verify, limits), path, read_only, limits)
+
+    @property
+    def path(self) -> str:
+        """The file's absolute path."""
+        return self._path
+
+    @property
+    def read_only(self) -> bool:
+        """Whether it was opened for reading alone."""
+        return self._read_only
+
+    def _current(self) -> _native.Source:
+        if self._read_only and self._source.is_inherited() and not self._is_closed:
+            Reader.__init__(self, _native.Source.open(self._path, True, False, self._limits))
+        return self._source
+
+    def close(self) -> None:
+        self._is_closed = True
+        super().close()
+
+    def __repr__(self) -> str:
+        mode = ", read-only" if self._read_only else ""
+        return f"<hamdex.Index {self._path!r}: {self._summary()}{mode}>"
+
+    def __reduce__(self) -> tuple[Callable[..., "Index"], tuple[str]]:
+        self._current().info()
+        if not self._read_only:
+            raise TypeError("only an index opened with read_only=True can be pickled")
+        memory, threads = self._limits
+        reopen = functools.partial(Index.open, read_only=True, memory=memory, threads=threads)
+        return reopen, (self._path,)
+
+    def snapshot(self) -> Snapshot:
+        """The latest commit, for several queries that must agree. Use it in a `with`."""
+        snapshot = Snapshot(self._current().snapshot())
+        self._dependants.add(snapshot)
+        return snapshot
+
+    @contextmanager
+    def _writing(self) -> Iterator[_native.Source]:
+        # After a fork this raises, before a lock that nobody would release.
+        self._current().info()
+        if self._read_only:
+            raise Error(f"{self._path} was opened read-only; open it for writing")
+        with self._turn:
+            if self._is_writing:
+                raise Error("this thread is already writing to the index; use its transaction")
+            try:
+                self._is_writing = True
+                yield self._source
+            finally:
+                self._is_writing = False
+
+    def add(
+        self, fingerprints: Fingerprints, ids: Ids | None = None, *, progress: Progress = False
+    ) -> IdArray:
+        """Adds fingerprints in one commit, and returns their ids.
+
+        Without `ids` they are numbered on from the highest that the index has ever held. An id that
+        is present, or repeated, gets its last fingerprint.
+        """
+        with self._writing() as source, closing(source.load()) as load:
+            packed, named = _entries(self, fingerprints, ids, load.highest_id)
+            load.add(packed, named, reporter(progress))
+            load.commit(reporter(progress))
+        return _id_array(named)
+
+    def remove(self, ids: Ids) -> int:
+        """Removes entries in one commit, and returns how many were present."""
+        with self.transaction() as transaction:
+            return transaction.remove(ids)
+
+    @contextmanager
+    def transaction(self) -> Iterator["Transaction"]:
+        """For a `with` whose changes are one commit at its end, or none after an exception."""
+        with self._writing() as source, closing(source.write()) as writer:
+            self._dependants.add(writer)
+            yield Transaction(self, writer)
+            writer.commit()
+
+    def backup(self, path: Path, *, progress: Progress = False) -> None:
+        """Writes the latest commit to a new file. Writes may go on meanwhile."""
+        self._current().info()
+        _native.backup(self._path, os.fspath(path), reporter(progress))
+
+    def compact(self, *, progress: Progress = False) -> None:
+        """Gives unused space back. No snapshot may be open, in any process."""
+        with self._writing() as source:
+            source.compact(reporter(progress))
+
+
+class Transaction:
+    """Changes that become one commit; see `Index.transaction`. Only it sees them until then.
+
+    A call that is interrupted halfway closes it, so that no half of a call is ever committed.
+    """
+
+    def __init__(self, index: Index, writer: _native.Writer) -> None:
+        self._index, self._writer, self._has_text_ids = index, writer, index.ids == "text"
+
+    def __repr__(self) -> str:
+        return f"<hamdex.Transaction on {self._index.path!r}>"
+
+    def add(self, fingerprints: Fingerprints, ids: Ids | None = None) -> IdArray:
+        """As `Index.add`, which is faster for millions."""
+        packed, named = _entries(self._index, fingerprints, ids, self._writer.highest_id)
+        self._writer.add(packed, named)
+        return _id_array(named)
+
+    def remove(self, ids: Ids) -> int:
+        """As `Index.remove`."""
+        return self._writer.remove(_columns.ids(ids, self._has_text_ids))
+
+    def get(self, id: Id) -> int | bytes | None:
+        """As `Index.get`, with the changes so far."""
+        return self._writer.get(_columns.ids([id], self._has_text_ids))
+
+    def __contains__(self, id: object) -> bool:
+        ids = one_id(id, self._has_text_ids)
+        return self._writer.get([] if ids is None else ids) is not None
+
+
+def check(path: Path, *, progress: Progress = False) -> None:
+    """Verifies a whole index file, beside a writer too. Raises `DamagedError` if it is not sound."""
+    _native.check(os.fspath(path), reporter(progress))

@@ -1,0 +1,131 @@
+"""The Rust side of the package. It takes inputs only in the forms that `_columns` gives them."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeAlias, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Packed: TypeAlias = int | NDArray[np.uint64] | NDArray[np.uint8]
+_Ids: TypeAlias = NDArray[np.uint64] | list[str]
+_Reporter: TypeAlias = Callable[[str, int, int | None], object] | None
+_Feed: TypeAlias = tuple[Iterator[Any], bool]
+_Resources: TypeAlias = tuple[int, int]
+_Filter: TypeAlias = tuple[_Ids | None, tuple[int, int] | None, _Ids | None] | None
+_Method: TypeAlias = tuple[float, int, str, bool]
+_Outcome: TypeAlias = tuple[NDArray[np.int64], NDArray[np.float64], int, int]
+
+__all__ = [
+    "VERSION",
+    "Entries",
+    "Load",
+    "Pairs",
+    "Source",
+    "Writer",
+    "backup",
+    "check",
+    "command",
+    "dedup",
+    "dedup_files",
+    "fingerprint",
+    "parse_hex",
+]
+
+VERSION: str
+
+@final
+class Source:
+    """An open index, or one of its snapshots."""
+
+    @staticmethod
+    def create(
+        path: str,
+        shape: tuple[int, bool, int | None, str | None],
+        resources: _Resources,
+        is_temporary: bool,
+    ) -> Source:
+        """`shape` is the bits, whether ids are text, the tables and the recipe."""
+
+    @staticmethod
+    def open(path: str, read_only: bool, verify: bool, resources: _Resources) -> Source: ...
+    def is_inherited(self) -> bool:
+        """Whether it was made before a fork."""
+
+    def close(self) -> None: ...
+    def snapshot(self) -> Source: ...
+    def info(self) -> tuple[int, int, bool, int, str | None]:
+        """The entries, the bits, whether ids are text, the tables and the recipe."""
+
+    def get(self, ids: _Ids) -> int | bytes | None:
+        """The fingerprint of the first id."""
+
+    def entries(self) -> Entries: ...
+    def preload(self) -> None: ...
+    def search(
+        self, queries: _Packed, k: int, radius: int, filter: _Filter, progress: _Reporter
+    ) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[Any]]:
+        """The offsets, distances and ids. A filter is: only these, within this span, not these."""
+
+    def pairs(
+        self, radius: int, against: Source | None, filter: _Filter, progress: _Reporter
+    ) -> Pairs: ...
+    def clusters(self, radius: int, filter: _Filter, progress: _Reporter) -> list[NDArray[Any]]: ...
+    def load(self) -> Load: ...
+    def write(self) -> Writer: ...
+    def compact(self, progress: _Reporter) -> None: ...
+
+@final
+class Load:
+    """A bulk load in progress."""
+
+    def highest_id(self) -> int | None: ...
+    def add(self, fingerprints: _Packed, ids: _Ids, progress: _Reporter) -> None: ...
+    def commit(self, progress: _Reporter) -> None: ...
+    def close(self) -> None: ...
+
+@final
+class Writer:
+    """A write transaction."""
+
+    def highest_id(self) -> int | None: ...
+    def add(self, fingerprints: _Packed, ids: _Ids) -> None: ...
+    def remove(self, ids: _Ids) -> int: ...
+    def get(self, ids: _Ids) -> int | bytes | None: ...
+    def commit(self) -> None: ...
+    def close(self) -> None: ...
+
+@final
+class Entries:
+    """The ids and fingerprints of one commit."""
+
+    def take(self, most: int) -> list[tuple[int | str, int | bytes]]: ...
+    def close(self) -> None: ...
+
+@final
+class Pairs:
+    """A search for pairs, which runs until it is closed."""
+
+    def take(self, most: int) -> list[NDArray[Any]]:
+        """The ids on either side, and the distances. They are fewer than `most` only at the end."""
+
+    def close(self) -> None: ...
+
+def backup(path: str, copy: str, progress: _Reporter) -> None: ...
+def check(path: str, progress: _Reporter) -> None: ...
+def command(arguments: list[str]) -> int:
+    """Runs the command, and returns its exit status."""
+
+def dedup(
+    texts: _Feed, against: _Feed, settings: _Method, resources: _Resources, progress: _Reporter
+) -> _Outcome: ...
+def dedup_files(
+    files: Mapping[str, object], settings: _Method, resources: _Resources, progress: _Reporter
+) -> tuple[_Outcome, list[str], int]:
+    """Also returns the first notices, and the count of all."""
+
+def fingerprint(
+    texts: _Feed, recipe: str, bits: int | None, threads: int, progress: _Reporter
+) -> tuple[NDArray[np.uint8], NDArray[np.bool_], int]:
+    """The bytes of the fingerprints, whether each text has one, and their width."""
+
+def parse_hex(text: str, bits: int) -> bytes: ...

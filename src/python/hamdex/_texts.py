@@ -1,0 +1,180 @@
+"""Texts to fingerprints, and to decisions on which to keep."""
+
+import os
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _columns, _native
+from ._arguments import MEMORY, Path, Progress, count, reporter, resources
+from ._columns import Texts
+
+
+@overload
+def fingerprint(
+    texts: Texts | str,
+    bits: int | None = ...,
+    recipe: str = ...,
+    *,
+    mask: Literal[False] = ...,
+    threads: int | None = ...,
+    progress: Progress = ...,
+) -> NDArray[Any]: ...
+@overload
+def fingerprint(
+    texts: Texts | str,
+    bits: int | None = ...,
+    recipe: str = ...,
+    *,
+    mask: Literal[True],
+    threads: int | None = ...,
+    progress: Progress = ...,
+) -> tuple[NDArray[Any], NDArray[np.bool_]]: ...
+def fingerprint(
+    texts: Texts | str,
+    bits: int | None = None,
+    recipe: str = "word-pairs",
+    *,
+    mask: bool = False,
+    threads: int | None = None,
+    progress: Progress = False,
+) -> NDArray[Any] | tuple[NDArray[Any], NDArray[np.bool_]]:
+    """The fingerprint of each text: `uint64` (N,) at 64 bits, and else `uint8` (N, bits / 8).
+
+    `recipe` is `word-pairs`, `words:LANGUAGE`, `pypi-simhash` or `shingles:N`. `bits` defaults to
+    64, or 768 for shingles. A text that is `None` or has no words has no fingerprint, which is a
+    `ValueError`. With `mask=True` it gets zeros, and a second array says which texts have one.
+    """
+    feed = _columns.texts([texts] if isinstance(texts, str) else texts)
+    bits = None if bits is None else count(bits, "bits", 4096)
+    threads = resources(0, threads)[1]
+    packed, present, bits = _native.fingerprint(feed, recipe, bits, threads, reporter(progress))
+    values = packed.view(">u8").astype(np.uint64) if bits == 64 else packed.reshape(-1, bits // 8)
+    if mask:
+        return values, present
+    if not present.all():
+        raise ValueError(
+            f"text {present.argmin()} has no words, and so no fingerprint; "
+            "pass mask=True to be told which have one"
+        )
+    return values
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DedupResult:
+    """What was decided about each text, by its position in the input."""
+
+    keep: NDArray[np.bool_]
+    """Whether it is kept."""
+    leader: NDArray[np.int64]
+    """The position of the kept text: its own if it is kept, or N + its position in `against`."""
+    similarity: NDArray[np.float64]
+    """The Jaccard index with that text."""
+    skipped: int
+    """The texts that were kept without being compared, because they have no words."""
+    capped: int
+    """The texts that had more candidates than are compared. A duplicate among them may be kept."""
+
+    def __repr__(self) -> str:
+        total, kept = len(self.keep), int(self.keep.sum())
+        return f"<hamdex.DedupResult: {total:,} texts, {kept:,} kept, {total - kept:,} removed>"
+
+
+def _result(outcome: "_native._Outcome") -> DedupResult:
+    return DedupResult(outcome[0] == np.arange(len(outcome[0])), *outcome)
+
+
+def _method(
+    jaccard: float, ngram: int, prefer: str, against_only: bool, against: object
+) -> "_native._Method":
+    if against_only and against is None:
+        raise ValueError("against_only needs against")
+    return jaccard, count(ngram, "ngram", 32), prefer, against_only
+
+
+def dedup(
+    texts: Texts,
+    jaccard: float = 0.7,
+    *,
+    ngram: int = 3,
+    prefer: Literal["first", "longest"] = "first",
+    against: Texts | None = None,
+    against_only: bool = False,
+    memory: int = MEMORY,
+    threads: int | None = None,
+    progress: Progress = False,
+) -> DedupResult:
+    """Decides which texts to keep. It reads `texts` once, so any iterable will do.
+
+    Texts are taken in order of preference. One is removed only if it is verified to share at least
+    `jaccard` of its word n-grams with one that is kept. Those of `against` all count as kept, and
+    with `against_only` the input is compared with them alone. `None` is kept, and matches nothing.
+    """
+    feeds = _columns.texts(texts), _columns.texts(() if against is None else against)
+    method = _method(jaccard, ngram, prefer, against_only, against)
+    return _result(_native.dedup(*feeds, method, resources(memory, threads), reporter(progress)))
+
+
+def _several(values: Path | Iterable[Path] | None) -> list[str]:
+    if isinstance(values, str | os.PathLike):
+        return [os.fspath(values)]
+    return [os.fspath(value) for value in values or ()]
+
+
+def dedup_files(
+    paths: Path | Iterable[Path],
+    output: Path | None = None,
+    jaccard: float = 0.7,
+    *,
+    ngram: int = 3,
+    prefer: str = "first",
+    against: Path | Iterable[Path] | None = None,
+    against_only: bool = False,
+    audit: Path | None = None,
+    text_fields: str | Iterable[str] = (),
+    id_field: str | None = None,
+    include: str | Iterable[str] = (),
+    lines: bool = False,
+    jsonl: bool = False,
+    csv: bool = False,
+    hidden: bool = False,
+    encoding: str | None = None,
+    skip_invalid: bool = False,
+    memory: int = MEMORY,
+    threads: int | None = None,
+    progress: Progress = False,
+) -> DedupResult:
+    """`dedup` from files and folders to files, as the command does it; the keywords are its flags.
+
+    `output` is a file, or a folder that gets a file for each input: one that exists, or a `str` that
+    ends in a slash. `prefer` also takes `max:FIELD` and `min:FIELD`. Skipped documents are warnings.
+    """
+    files = {
+        "paths": _several(paths),
+        "against": _several(against),
+        "output": output,
+        "audit": audit,
+        "text_fields": _several(text_fields),
+        "id_field": id_field,
+        "include": _several(include),
+        "lines": lines,
+        "jsonl": jsonl,
+        "csv": csv,
+        "hidden": hidden,
+        "encoding": encoding,
+        "skip_invalid": skip_invalid,
+    }
+    if not files["paths"]:
+        raise ValueError("there are no paths to read")
+    method = _method(jaccard, ngram, prefer, against_only, against)
+    limits = resources(memory, threads)
+    outcome, notices, total = _native.dedup_files(files, method, limits, reporter(progress))
+    if total > len(notices):
+        notices.append(f"and {total - len(notices):,} more")
+    if notices:
+        warnings.warn("\n".join(notices), stacklevel=2)
+    return _result(outcome)

@@ -1,0 +1,37 @@
+//! `hamdex._native`, which the package in `hamdex/` wraps. That package brings every input into one
+//! of a few forms, and this module converts those and hands them to the engine.
+
+mod arrays;
+mod error;
+mod index;
+mod job;
+mod owned;
+mod streams;
+mod texts;
+mod writes;
+
+use std::ffi::OsString;
+
+use pyo3::prelude::*;
+
+/// Runs the command, and returns its exit status.
+#[pyfunction]
+fn command(py: Python, arguments: Vec<OsString>) -> u8 {
+    py.detach(|| crate::cli::main(arguments))
+}
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use super::{
+        arrays::parse_hex,
+        command,
+        index::Source,
+        streams::{Entries, Pairs},
+        texts::{dedup, dedup_files, fingerprint},
+        writes::{Load, Writer, backup, check},
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

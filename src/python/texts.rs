@@ -1,0 +1,242 @@
+//! Texts to fingerprints and to decisions.
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use numpy::{IntoPyArray, PyReadonlyArray1};
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::{PyIterator, PyString};
+
+use super::arrays::position_array;
+use super::error::{raise, with_keywords};
+use super::index::options;
+use super::job::{Job, Reporter};
+use crate::dedup::{Decisions, Dedup};
+use crate::documents::{Cleaner, DocumentOptions};
+use crate::parallel::lock;
+use crate::pipeline::Pipeline;
+use crate::progress::{Meter, Stage};
+use crate::text::Recipe;
+use crate::{Result, Width};
+
+/// Taken each time that the GIL is.
+const MOST_TEXTS: usize = 1 << 14;
+const MOST_BYTES: usize = 4 << 20;
+/// Of the rest there is only a count.
+const MOST_NOTICES: usize = 10;
+
+/// An iterator, and whether it gives stretches of an Arrow column rather than texts.
+type Feed = (Py<PyIterator>, bool);
+/// Offsets, the bytes that they point into, and which texts are not null.
+type Stretch<'py> =
+    (PyReadonlyArray1<'py, i64>, PyReadonlyArray1<'py, u8>, PyReadonlyArray1<'py, bool>);
+
+/// Ends at an exception, which cancels its job.
+pub struct Texts<'a> {
+    feed: Option<Feed>,
+    ready: VecDeque<Option<String>>,
+    position: usize,
+    job: &'a Job,
+}
+
+impl<'a> Texts<'a> {
+    pub fn new(feed: Feed, job: &'a Job) -> Self {
+        Self { feed: Some(feed), ready: VecDeque::new(), position: 0, job }
+    }
+
+    /// `None` is a text without words.
+    pub fn or_empty(self) -> impl Iterator<Item = String> {
+        self.map(Option::unwrap_or_default)
+    }
+
+    fn refill(&mut self, py: Python, (iterator, is_arrow): Feed) -> PyResult<()> {
+        let mut bytes = 0;
+        for item in iterator.bind(py).clone() {
+            let (item, earlier) = (item?, self.ready.len());
+            if is_arrow {
+                self.take_stretch(item.extract()?)?;
+            } else if let Ok(text) = item.cast::<PyString>() {
+                self.ready.push_back(Some(text.to_string_lossy().into()));
+            } else if item.is_none() {
+                self.ready.push_back(None);
+            } else {
+                let (position, kind) = (self.position + earlier, item.get_type().name()?);
+                return Err(PyTypeError::new_err(format!(
+                    "text {position} is {kind}, not str or None"
+                )));
+            }
+            bytes += self.ready.range(earlier..).flatten().map(String::len).sum::<usize>();
+            if bytes >= MOST_BYTES || self.ready.len() >= MOST_TEXTS {
+                self.feed = Some((iterator, is_arrow));
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn take_stretch(&mut self, (offsets, bytes, valid): Stretch) -> PyResult<()> {
+        for (ends, &is_valid) in offsets.as_slice()?.windows(2).zip(valid.as_slice()?) {
+            let text = bytes.as_slice()?.get(ends[0] as usize..ends[1] as usize);
+            let text =
+                text.ok_or_else(|| PyValueError::new_err("the Arrow column is malformed"))?;
+            self.ready.push_back(is_valid.then(|| String::from_utf8_lossy(text).into()));
+        }
+        Ok(())
+    }
+}
+
+impl Iterator for Texts<'_> {
+    type Item = Option<String>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.ready.is_empty() {
+            let feed = self.feed.take()?;
+            Python::attach(|py| self.refill(py, feed))
+                .unwrap_or_else(|error| self.job.cancel(error));
+        }
+        self.position += 1;
+        self.ready.pop_front()
+    }
+}
+
+/// The bytes of the fingerprints, whether each text has one, and their width.
+#[pyfunction]
+pub fn fingerprint<'py>(
+    py: Python<'py>,
+    texts: Feed,
+    recipe: &str,
+    bits: Option<u32>,
+    threads: usize,
+    progress: Reporter,
+) -> PyResult<(Bound<'py, PyAny>, Bound<'py, PyAny>, u32)> {
+    let (recipe, job) = (recipe.parse::<Recipe>().map_err(raise)?, Job::new(progress));
+    let width = bits.map_or(Ok(recipe.default_width()), Width::new).map_err(raise)?;
+    let (mut bytes, mut are_present) = (Vec::new(), Vec::new());
+    job.run_here(py, || {
+        recipe.fingerprint_bytes("", width)?;
+        let work = move |text: Option<String>| {
+            text.map_or(Ok(None), |text| recipe.fingerprint_bytes(&text, width))
+        };
+        let mut pipeline = Pipeline::new(options((0, threads)).thread_count(), work);
+        let (mut texts, observer) = (Texts::new(texts, &job), |progress| job.observe(progress));
+        let meter = Meter::new(Some(&observer), Stage::Reading, None);
+        let sized = |text: Option<String>| {
+            let size = text.as_ref().map_or(0, String::len);
+            (text, size)
+        };
+        while let Some(fingerprint) = pipeline.next(|| Ok(texts.next().map(sized)))?.transpose()? {
+            are_present.push(fingerprint.is_some());
+            bytes.extend(fingerprint.unwrap_or_else(|| vec![0; width.bytes()]));
+            meter.advance(1)?;
+        }
+        Ok(())
+    })?;
+    Ok((bytes.into_pyarray(py).into_any(), are_present.into_pyarray(py).into_any(), width.bits()))
+}
+
+/// The threshold, the n-gram's length, the preference, and whether only the reference counts.
+type Method = (f64, u32, String, bool);
+/// The leaders, the similarities, and how many texts were skipped and capped.
+type Outcome<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>, usize, usize);
+
+fn method(
+    (jaccard, ngram, prefer, against_only): Method,
+    resources: (usize, usize),
+    job: &Arc<Job>,
+) -> Result<Dedup> {
+    let dedup = Dedup::new().jaccard(jaccard).ngram(ngram).prefer(prefer.parse()?);
+    Ok(dedup.against_only(against_only).options(&job.observing(options(resources))))
+}
+
+fn outcome(decisions: Decisions, py: Python) -> Outcome {
+    let Decisions { leaders, similarities, skipped, capped } = decisions;
+    (position_array(leaders, py), similarities.into_pyarray(py).into_any(), skipped, capped)
+}
+
+#[pyfunction]
+pub fn dedup(
+    py: Python,
+    texts: Feed,
+    against: Feed,
+    settings: Method,
+    resources: (usize, usize),
+    progress: Reporter,
+) -> PyResult<Outcome> {
+    let job = &Job::new(progress);
+    let (texts, against) = (Texts::new(texts, job).or_empty(), Texts::new(against, job).or_empty());
+    let decisions =
+        job.run_here(py, || method(settings, resources, job)?.run_against(texts, against))?;
+    Ok(outcome(decisions, py))
+}
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Files {
+    paths: Vec<PathBuf>,
+    against: Vec<PathBuf>,
+    output: Option<PathBuf>,
+    audit: Option<PathBuf>,
+    lines: bool,
+    jsonl: bool,
+    csv: bool,
+    text_fields: Vec<String>,
+    id_field: Option<String>,
+    include: Vec<String>,
+    hidden: bool,
+    encoding: Option<String>,
+    skip_invalid: bool,
+}
+
+/// Also returns the first notices, and the count of all.
+#[pyfunction]
+pub fn dedup_files(
+    py: Python,
+    files: Files,
+    settings: Method,
+    resources: (usize, usize),
+    progress: Reporter,
+) -> PyResult<(Outcome, Vec<String>, usize)> {
+    let notices = Arc::new(Mutex::new((Vec::new(), 0)));
+    let heard = notices.clone();
+    let on_notice = move |notice| {
+        let (first, count) = &mut *lock(&heard);
+        first.extend((*count < MOST_NOTICES).then(|| with_keywords(notice)));
+        *count += 1;
+    };
+    let Files {
+        lines,
+        jsonl,
+        csv,
+        text_fields,
+        id_field,
+        include,
+        hidden,
+        encoding,
+        skip_invalid,
+        ..
+    } = files;
+    let on_notice = Some(Arc::new(on_notice) as _);
+    let layout = DocumentOptions {
+        lines,
+        jsonl,
+        csv,
+        text_fields,
+        id_field,
+        include,
+        hidden,
+        encoding,
+        skip_invalid,
+        on_notice,
+    };
+    let cleaner = files.against.iter().fold(Cleaner::new(files.paths, &layout), Cleaner::against);
+    let cleaner = files.output.iter().fold(cleaner, Cleaner::output);
+    let is_json =
+        |path| crate::formats::Format::of_path(path) == Some(crate::formats::Format::JsonLines);
+    let cleaner = files.audit.iter().fold(cleaner, |all, path| all.audit(path, is_json(path)));
+    let job = Job::new(progress);
+    let report = job.run_beside(py, || cleaner.dedup(&method(settings, resources, &job)?))?;
+    let (first, count) = std::mem::take(&mut *lock(&notices));
+    Ok((outcome(report.decisions, py), first, count))
+}

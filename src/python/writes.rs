@@ -1,0 +1,142 @@
+//! Loads, transactions, and the work on a whole file.
+
+use std::path::PathBuf;
+
+use pyo3::prelude::*;
+
+use super::arrays::{Fingerprints, Ids, fingerprint_object};
+use super::job::{CurrentJob, Job, Reporter};
+use super::owned::Owned;
+use crate::progress::{Meter, Stage};
+use crate::{AnyIndex, AnyWriter, Loader, Options, Width};
+
+#[pyclass(frozen, module = "hamdex._native")]
+pub struct Load {
+    loader: Owned<Loader>,
+    current: CurrentJob,
+}
+
+impl Load {
+    pub fn new(loader: Loader, current: CurrentJob) -> Self {
+        Self { loader: Owned::new("load", loader), current }
+    }
+}
+
+#[pymethods]
+impl Load {
+    fn highest_id(&self) -> PyResult<Option<u64>> {
+        self.loader.with(|loader| Ok(loader.highest_id()))
+    }
+
+    fn add(
+        &self,
+        py: Python,
+        fingerprints: Fingerprints,
+        ids: Ids,
+        progress: Reporter,
+    ) -> PyResult<()> {
+        let (fingerprints, ids) = (fingerprints.packed()?, ids.as_slice()?);
+        self.loader.with_or_close(py, |loader| {
+            let width = loader.shape().0;
+            let push =
+                || fingerprints.for_each(width, ids, |id, words| loader.push_words(id, words));
+            self.current.with(progress, |job| job.run_here(py, push))
+        })
+    }
+
+    fn commit(&self, py: Python, progress: Reporter) -> PyResult<()> {
+        let loader = self.loader.take()?;
+        self.current.with(progress, |job| job.run_beside(py, || loader.commit().map(drop)))
+    }
+
+    fn close(&self, py: Python) -> PyResult<()> {
+        self.loader.close(py)
+    }
+}
+
+#[pyclass(frozen, weakref, module = "hamdex._native")]
+pub struct Writer {
+    writer: Owned<AnyWriter>,
+    width: Width,
+    current: CurrentJob,
+}
+
+impl Writer {
+    pub fn new(writer: AnyWriter, width: Width, current: CurrentJob) -> Self {
+        Self { writer: Owned::new("transaction", writer), width, current }
+    }
+
+    /// `change` calls its second argument for each entry.
+    fn change<T: Send>(
+        &self,
+        py: Python,
+        change: impl FnOnce(&mut AnyWriter, &mut dyn FnMut() -> crate::Result<()>) -> crate::Result<T>
+        + Send,
+    ) -> PyResult<T> {
+        self.writer.with_or_close(py, |writer| {
+            self.current.with(None, |job| {
+                job.run_here(py, || {
+                    let (observer, mut count) = (|progress| job.observe(progress), 0);
+                    let meter = Meter::new(Some(&observer), Stage::Reading, None);
+                    change(writer, &mut || {
+                        count += 1;
+                        meter.pulse_at(count)
+                    })
+                })
+            })
+        })
+    }
+}
+
+#[pymethods]
+impl Writer {
+    fn highest_id(&self) -> PyResult<Option<u64>> {
+        self.writer.with(|writer| Ok(writer.highest_id()))
+    }
+
+    fn add(&self, py: Python, fingerprints: Fingerprints, ids: Ids) -> PyResult<()> {
+        let (fingerprints, ids) = (fingerprints.packed()?, ids.as_slice()?);
+        self.change(py, |writer, pulse| {
+            fingerprints.for_each(self.width, ids, |id, words| {
+                pulse().and_then(|()| writer.change(id, Some(words)))
+            })
+        })
+    }
+
+    fn remove(&self, py: Python, ids: Ids) -> PyResult<u64> {
+        let ids = ids.as_slice()?;
+        self.change(py, |writer, pulse| {
+            ids.iter().map(|id| pulse().and_then(|()| writer.remove(id)).map(u64::from)).sum()
+        })
+    }
+
+    fn get<'py>(&self, py: Python<'py>, ids: Ids) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let id = ids.as_slice()?.iter().next();
+        let found = self.change(py, |writer, _| id.map_or(Ok(None), |id| writer.get(id)))?;
+        found.map(|bytes| fingerprint_object(bytes, py)).transpose()
+    }
+
+    fn commit(&self, py: Python) -> PyResult<()> {
+        let writer = self.writer.take()?;
+        self.current.with(None, |job| job.run_beside(py, || writer.commit()))
+    }
+
+    fn close(&self, py: Python) -> PyResult<()> {
+        self.writer.close(py)
+    }
+}
+
+/// Through a handle of its own, so that writes go on meanwhile.
+#[pyfunction]
+pub fn backup(py: Python, path: PathBuf, copy: PathBuf, progress: Reporter) -> PyResult<()> {
+    let job = Job::new(progress);
+    job.run_beside(py, || {
+        AnyIndex::open_read_only(path, &job.observing(Options::new()))?.backup(copy)
+    })
+}
+
+#[pyfunction]
+pub fn check(py: Python, path: PathBuf, progress: Reporter) -> PyResult<()> {
+    let job = Job::new(progress);
+    job.run_beside(py, || crate::check(path, &job.observing(Options::new())).map(drop))
+}

@@ -1,0 +1,78 @@
+"""Data, brute force and the command, for all the tests."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).parents[2]
+
+
+def command(*arguments, feed=b""):
+    program = Path(sys.executable).with_name("hamdex")
+    done = subprocess.run([program, *map(str, arguments)], input=feed, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    return done.stdout
+
+
+def examples(page):
+    """The Python code of a page of the manual, by the heading above it."""
+    sections = re.split(r"^#+ (.*)$", (ROOT / page).read_text(), flags=re.M)[1:]
+    blocks = (re.findall(r"```python\n(.*?)```", body, flags=re.S) for body in sections[1::2])
+    return {head: "".join(code) for head, code in zip(sections[::2], blocks, strict=True) if code}
+
+
+def clustered(count, bits, seed=0):
+    """Packed fingerprints, some equal and many near each other."""
+    rng = np.random.default_rng(seed)
+    centres = rng.random((count // 5 + 1, bits)) < 0.5
+    flips = rng.random((count, bits)) < rng.integers(0, 4, (count, 1)) / bits
+    return np.packbits(centres[rng.integers(0, len(centres), count)] ^ flips, axis=1)
+
+
+def distances(a, b):
+    a, b = (np.unpackbits(codes, axis=1).astype(np.float32) for codes in (a, b))
+    return (a @ (1 - b).T + (1 - a) @ b.T).astype(int)
+
+
+def prose(seed, words=120):
+    """Words as skewed as a language's."""
+    ranks = 50_000 ** np.random.default_rng(seed).random(words)
+    return " ".join(f"w{rank}" for rank in ranks.astype(int).tolist())
+
+
+def edited(text, seed, share):
+    """A copy with scattered words changed, a passage replaced or its ending cut."""
+    rng, words = np.random.default_rng([seed, 1]), text.split(" ")
+    count = int(len(words) * share)
+    if seed % 3 == 0:
+        for place in rng.integers(0, len(words), count // 3).tolist():
+            words[place] = f"e{rng.integers(1 << 30)}"
+    elif seed % 3 == 1:
+        start = rng.integers(len(words) - count + 1)
+        words[start : start + count] = prose(seed + (1 << 40), count).split()
+    else:
+        del words[len(words) - count :]
+    return " ".join(words)
+
+
+def corpus(count):
+    """Two thirds are copies, of which some are too far to be duplicates."""
+    texts = [prose(seed) for seed in range(count // 3)]
+    rng = np.random.default_rng(count)
+    while len(texts) < count:
+        texts.append(edited(texts[rng.integers(len(texts))], len(texts), rng.random() * 0.3))
+    return [texts[at] for at in rng.permutation(count)]
+
+
+def jaccard(a, b):
+    """For ASCII text."""
+
+    def grams(text):
+        words = re.findall("[a-z0-9]+", text.lower())
+        return set(zip(words, words[1:], words[2:], strict=False)) or {tuple(words)}
+
+    a, b = grams(a), grams(b)
+    return len(a & b) / len(a | b)
