@@ -111,6 +111,22 @@ def wide_within(stored: str, queries: str) -> Job:
     return fastest(map(job, [16, 11]))
 
 
+def single_within(stored: str, queries: str) -> Job:
+    """The sum of the ids within 3, one query a call."""
+    held, asked = codes(stored, 64), list(codes(queries, 64)[:, None])
+
+    def job(tables: int) -> Job:
+        index = multi_hash(load_faiss(), held, tables, 64 // tables, 3)
+
+        def run() -> list[list[int]]:
+            found = [index.range_search(query, 4)[2] for query in asked]
+            return [[int(np.concatenate(found).sum())]]
+
+        return f"FAISS multi-hash, {tables} tables", run
+
+    return fastest(map(job, [4, 3, 2]))
+
+
 def load_durably(stored: str, path: str) -> Job:
     """Builds an index for radius 3, writes it and syncs it."""
     faiss, fingerprints = load_faiss(os.cpu_count() or 1), codes(stored, 64)
@@ -197,12 +213,20 @@ def datasketch_script(path: str) -> Job:
     return "`datasketch`", lambda: minhash_script(path, datasketch.MinHashLSH(0.7, 128), sketch)
 
 
+def serve(jobs: Iterable[Callable[..., Job]]) -> None:
+    name, run = {job.__name__: job for job in jobs}[sys.argv[1]](*sys.argv[2:])
+    print(name, flush=True)
+    for _ in sys.stdin:
+        print(json.dumps(timed(run)), flush=True)
+
+
 def main() -> None:
     jobs: list[Callable[..., Job]] = [
         flat_nearest,
         exact_nearest,
         selected_nearest,
         wide_within,
+        single_within,
         load_durably,
         open_and_ask,
         all_pairs,
@@ -210,10 +234,7 @@ def main() -> None:
         rensa_script,
         datasketch_script,
     ]
-    name, run = {job.__name__: job for job in jobs}[sys.argv[1]](*sys.argv[2:])
-    print(name, flush=True)
-    for _ in sys.stdin:
-        print(json.dumps(timed(run)), flush=True)
+    serve(jobs)
 
 
 if __name__ == "__main__":

@@ -72,6 +72,7 @@
 //! | `dedup` | `text`, and the module `dedup`: texts in, verified decisions out |
 //! | `documents` | `dedup`, `zstd`, and the module `documents`: corpora in files and folders, in and out |
 //! | `cli` (default) | All of them, and the `hamdex` command |
+//! | `python` | Nothing for Rust; maturin builds the Python package with it |
 
 // The command names this crate as any other program does.
 #[cfg(feature = "python")]

@@ -18,7 +18,7 @@ use crate::report::{ROUNDS, Target, figure, race, row, timed};
 
 pub const CHILD: &str = "dedup-child";
 
-fn corpus(bench: &Bench, count: usize, mut text: impl FnMut(usize) -> String) -> PathBuf {
+pub fn corpus(bench: &Bench, count: usize, mut text: impl FnMut(usize) -> String) -> PathBuf {
     let path = bench.fresh(&format!("{count}.jsonl"));
     let mut out = BufWriter::new(File::create(&path).unwrap());
     (0..count).for_each(|id| writeln!(out, r#"{{"id": {id}, "text": "{}"}}"#, text(id)).unwrap());
@@ -33,13 +33,13 @@ fn original(id: usize) -> String {
 }
 
 /// Every third is a copy of an earlier one, with up to a tenth of it edited.
-fn mixed(id: usize) -> String {
+pub fn mixed(id: usize) -> String {
     let mut rng = Rng::with_seed(!(id as u64));
     let (source, share) = (original(rng.usize(..=id / 3) * 3), rng.f64() / 10.0);
     if id % 3 == 2 { edited(&mut rng, &source, id / 3, share) } else { original(id) }
 }
 
-fn removed(path: &Path, options: &Options) -> Vec<usize> {
+pub fn removed(path: &Path, options: &Options) -> Vec<usize> {
     let report =
         Cleaner::new([path], &DocumentOptions::default()).dedup(&Dedup::new().options(options));
     report.unwrap().decisions.removed().collect()

@@ -12,6 +12,7 @@ mod loading;
 mod machine;
 mod memory;
 mod names;
+mod package;
 mod pairing;
 mod peer;
 mod process;
@@ -32,7 +33,7 @@ use hamdex::Kernel;
 
 type Group = (&'static str, fn(&Bench));
 
-const GROUPS: [Group; 28] = [
+const GROUPS: [Group; 31] = [
     ("machine", machine::limits),
     ("release-cold", release::cold_beside_the_release),
     ("release-warm", release::warm_beside_the_release),
@@ -60,6 +61,9 @@ const GROUPS: [Group; 28] = [
     ("dedup", dedup::beside_the_scripts),
     ("dedup-scale", dedup::beside_itself),
     ("dedup-accuracy", dedup::wrong_removals_and_recall),
+    ("python", package::beside_rust_and_faiss),
+    ("spark", package::spark_beside_itself),
+    ("spark-ml", package::spark_beside_minhash_lsh),
     ("scale", scale::a_hundred_million),
 ];
 

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Lines, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 pub fn peers_folder() -> PathBuf {
@@ -23,13 +23,18 @@ pub struct Peer {
 impl Peer {
     /// Starts a job of `benches/peers.py` in one of the Python environments.
     pub fn start(environment: &str, job: &str, files: &[&dyn AsRef<OsStr>]) -> Self {
+        Self::script(environment, "peers.py", job, files)
+    }
+
+    /// Starts a job of `benches/package.py`, where this build's Python package is installed.
+    pub fn package(job: &str, files: &[&dyn AsRef<OsStr>]) -> Self {
+        Self::script("package", "package.py", job, files)
+    }
+
+    fn script(environment: &str, script: &str, job: &str, files: &[&dyn AsRef<OsStr>]) -> Self {
         let mut command = Command::new(peers_folder().join(environment).join("bin/python"));
-        Self::spawn(
-            command
-                .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/peers.py"))
-                .arg(job)
-                .args(files),
-        )
+        let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("benches").join(script);
+        Self::spawn(command.arg(script).arg(job).args(files))
     }
 
     /// Returns when the peer has built its index, so that it is idle while another is timed.

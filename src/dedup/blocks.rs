@@ -32,10 +32,10 @@ pub(crate) struct Sketcher {
 
 /// All that is needed of one text.
 pub(crate) struct Sketch {
-    pub(super) shingles: Shingles,
+    pub(crate) shingles: Shingles,
     pub(super) fingerprint: Vec<u64>,
     /// One for each block, and one for the whole set.
-    pub(super) keys: Vec<u64>,
+    pub(crate) keys: Vec<u64>,
 }
 
 impl Sketcher {

@@ -26,11 +26,15 @@ mod candidates;
 #[cfg(feature = "documents")]
 mod connected;
 mod decisions;
+#[cfg(feature = "python")]
+pub(crate) mod partition;
 mod preference;
 mod run;
 mod settle;
 mod sketches;
 
+#[cfg(feature = "python")]
+pub(crate) use blocks::Sketcher;
 pub use builder::Dedup;
 pub use decisions::Decisions;
 pub use preference::Prefer;

@@ -25,6 +25,19 @@ pub(crate) struct Settings {
     pub options: Options,
 }
 
+impl Settings {
+    pub fn sketcher(&self) -> Result<Sketcher> {
+        let Self { jaccard, ngram, width, .. } = *self;
+        check_ngram(ngram)?;
+        if !(LEAST_JACCARD..=1.0).contains(&jaccard) {
+            return Err(Error::InvalidArgument(format!(
+                "the threshold is a Jaccard index from {LEAST_JACCARD} to 1, not {jaccard}"
+            )));
+        }
+        Ok(Sketcher::new(jaccard, ngram, width))
+    }
+}
+
 pub(crate) struct Run<'a> {
     settings: &'a Settings,
     pub sketcher: Sketcher,
@@ -39,17 +52,11 @@ pub(crate) struct Run<'a> {
 
 impl<'a> Run<'a> {
     pub fn new(settings: &'a Settings) -> Result<Self> {
-        let Settings { jaccard, ngram, width, ref options, .. } = *settings;
-        check_ngram(ngram)?;
-        if !(LEAST_JACCARD..=1.0).contains(&jaccard) {
-            return Err(Error::InvalidArgument(format!(
-                "the threshold is a Jaccard index from {LEAST_JACCARD} to 1, not {jaccard}"
-            )));
-        }
+        let (sketcher, width, options) = (settings.sketcher()?, settings.width, &settings.options);
         let folder = std::env::temp_dir();
         Ok(Self {
             settings,
-            sketcher: Sketcher::new(jaccard, ngram, width),
+            sketcher,
             sketches: Sketches::new(&folder, width, options.memory / 2)?,
             // Larger buffers sort no faster, and fresh memory is dearer than a spill.
             keys: Keys::new(

@@ -10,13 +10,15 @@ use crate::{Error, Result};
 
 /// How long a step waits for a snapshot that was taken while it ran.
 const PATIENCE: Duration = Duration::from_secs(3);
+/// A snapshot that ends so soon never makes a compaction fail.
+pub const BRIEF_SNAPSHOT: Duration = Duration::from_millis(100);
 const STEPS: u64 = 8;
 const LEAST_STEP_BYTES: u64 = 128 << 10;
 
 pub fn compact(shared: &Shared) -> Result<()> {
     let _turn = shared.gate.take_turn(Holder::Stays)?;
     // Shrinking first finds an open snapshot before any copy has made the file larger.
-    shared.store.shrink()?;
+    shrink(shared, 5 * BRIEF_SNAPSHOT)?;
     let outcome = repack(shared);
     if outcome.is_err() {
         let _ = shared.store.shrink();
@@ -50,11 +52,11 @@ fn repack(shared: &Shared) -> Result<()> {
             chains.extend(rest.map(|fence| (chain, fence)));
         }
         header = shared.commit(transaction, header, &None)?;
-        retry(
-            PATIENCE,
-            |error| matches!(error, Error::SnapshotOpen { .. }),
-            || shared.store.shrink(),
-        )?;
+        shrink(shared, PATIENCE)?;
     }
     Ok(())
+}
+
+fn shrink(shared: &Shared, patience: Duration) -> Result<()> {
+    retry(patience, |error| matches!(error, Error::SnapshotOpen { .. }), || shared.store.shrink())
 }

@@ -140,6 +140,11 @@ impl AnyIndex {
         Ok(self)
     }
 
+    #[cfg(feature = "python")]
+    pub(super) fn store(&self) -> &Arc<Store> {
+        &self.shared.store
+    }
+
     /// The width of its fingerprints.
     pub fn width(&self) -> Width {
         self.width

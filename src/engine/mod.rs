@@ -13,6 +13,8 @@ mod options;
 mod pending;
 mod query;
 mod queue;
+#[cfg(feature = "python")]
+mod recent;
 mod shared;
 mod snapshot;
 mod writer;
@@ -26,5 +28,7 @@ pub use info::Info;
 pub use loader::{LoadSummary, Loader};
 pub use options::Options;
 pub use query::{AnyQuery, Graph, Hits, Pair, Pairs};
+#[cfg(feature = "python")]
+pub(crate) use recent::Recent;
 pub use snapshot::AnySnapshot;
 pub use writer::AnyWriter;

@@ -13,6 +13,7 @@ use super::job::{CurrentJob, Job, Reporter};
 use super::owned::Owned;
 use super::streams::{Entries, Pairs};
 use super::writes::{Load, Writer};
+use crate::engine::Recent;
 use crate::text::Recipe;
 use crate::{AnyIndex, AnyQuery, AnySnapshot, IdKind, Options, Result, Width};
 
@@ -21,14 +22,14 @@ const FEW_QUERIES: usize = 64;
 
 #[derive(Clone)]
 enum Origin {
-    Latest(AnyIndex),
+    Latest(Arc<Recent>),
     Fixed(AnySnapshot),
 }
 
 impl Origin {
     fn view(self) -> Result<AnySnapshot> {
         match self {
-            Self::Latest(index) => index.snapshot(),
+            Self::Latest(recent) => recent.snapshot(),
             Self::Fixed(view) => Ok(view),
         }
     }
@@ -56,7 +57,12 @@ impl Source {
         let options = current.observing(options);
         let index = current.with(None, |job| job.run_beside(py, || open(&options)))?;
         let (width, ids) = (index.width(), index.ids());
-        Ok(Self { origin: Owned::new("index", Origin::Latest(index)), current, width, ids })
+        Ok(Self {
+            origin: Owned::new("index", Origin::Latest(Recent::new(index))),
+            current,
+            width,
+            ids,
+        })
     }
 
     fn origin(&self) -> PyResult<Origin> {
@@ -65,7 +71,7 @@ impl Source {
 
     fn index(&self) -> PyResult<AnyIndex> {
         match self.origin()? {
-            Origin::Latest(index) => Ok(index),
+            Origin::Latest(recent) => Ok(recent.index.clone()),
             Origin::Fixed(_) => Err(exceptions::Error::new_err("a snapshot cannot be written to")),
         }
     }

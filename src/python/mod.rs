@@ -6,6 +6,7 @@ mod error;
 mod index;
 mod job;
 mod owned;
+mod partitions;
 mod streams;
 mod texts;
 mod writes;
@@ -27,6 +28,9 @@ mod _native {
         arrays::parse_hex,
         command,
         index::Source,
+        partitions::{
+            Sketching, best_couples, couple_buckets, couple_crowd, hold_back_crowds, settle,
+        },
         streams::{Entries, Pairs},
         texts::{dedup, dedup_files, fingerprint},
         writes::{Load, Writer, backup, check},

@@ -28,7 +28,7 @@ const MOST_BYTES: usize = 4 << 20;
 const MOST_NOTICES: usize = 10;
 
 /// An iterator, and whether it gives stretches of an Arrow column rather than texts.
-type Feed = (Py<PyIterator>, bool);
+pub type Feed = (Py<PyIterator>, bool);
 /// Offsets, the bytes that they point into, and which texts are not null.
 type Stretch<'py> =
     (PyReadonlyArray1<'py, i64>, PyReadonlyArray1<'py, u8>, PyReadonlyArray1<'py, bool>);

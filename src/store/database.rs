@@ -1,7 +1,7 @@
 //! An open redb database.
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
 use redb::{
@@ -18,6 +18,8 @@ pub(crate) struct Store {
     /// What a view may spend on copies of its fences.
     pub(super) directory_bytes: usize,
     has_met_damage: AtomicBool,
+    /// Those made through this handle.
+    pub(super) commits: AtomicU64,
     /// Declared first, so that it is withdrawn before the next writer can open the file.
     pub(super) claim: OnceLock<Claim>,
     handle: RwLock<Guarded<Handle>>,
@@ -40,6 +42,7 @@ impl Store {
             path: path.to_owned(),
             directory_bytes: cache_bytes,
             has_met_damage: AtomicBool::new(false),
+            commits: AtomicU64::new(0),
             claim: OnceLock::new(),
             handle: RwLock::new(Guarded::new(handle)),
         })

@@ -20,6 +20,8 @@ mod run;
 mod transaction;
 mod verify;
 mod view;
+#[cfg(feature = "python")]
+mod watch;
 
 pub use boundary::keep_panic_hook;
 pub(crate) use chain::Chain;
@@ -33,3 +35,5 @@ pub(crate) use open::{has_redb_signature, retry};
 pub(crate) use transaction::Transaction;
 pub(crate) use verify::verify_pages;
 pub(crate) use view::View;
+#[cfg(feature = "python")]
+pub(crate) use watch::{Stamp, Watch};

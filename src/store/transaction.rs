@@ -3,6 +3,7 @@
 use std::ops::Bound;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use redb::WriteTransaction;
 
@@ -61,7 +62,9 @@ impl Transaction {
         let value = run::value(None, |out| encode_header(header, out));
         self.open(Chain::Header)?.replace(&[], &[(Vec::new(), value)])?;
         let Self { inner, store } = self;
-        guard(store.path(), || Ok(inner.into_inner().commit()?))
+        let outcome = guard(store.path(), || Ok(inner.into_inner().commit()?));
+        store.commits.fetch_add(1, Ordering::Release);
+        outcome
     }
 }
 

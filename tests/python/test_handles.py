@@ -53,6 +53,16 @@ def test_a_transaction_is_all_or_nothing_and_a_snapshot_stays(index):
         assert list(copy.items()) == list(index.items())
 
 
+def test_queries_in_a_burst_see_each_commit_and_hold_up_no_compaction(index):
+    with hamdex.Index.open("a.hdx", read_only=True) as reader:
+        for value in range(1, 30):
+            for handle in [index, reader] * 10:
+                assert len(handle.within(value << 32, 0)[2]) == 0
+            added = index.add(value << 32)
+            assert index.within(value << 32, 0)[2] == reader.within(value << 32, 0)[2] == added
+        index.compact()
+
+
 def test_a_call_that_fails_halfway_is_never_committed(folder):
     with hamdex.Index.create("a.hdx", ids="text") as index:
         with pytest.raises(hamdex.ClosedError), index.transaction() as transaction:

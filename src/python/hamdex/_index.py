@@ -220,5 +220,5 @@ class Transaction:
 
 
 def check(path: Path, *, progress: Progress = False) -> None:
-    """Verifies a whole index file, beside a writer too. Raises `DamagedError` if it is not sound."""
+    """Verifies a whole index file, beside a writer too, or raises `DamagedError`."""
     _native.check(os.fspath(path), reporter(progress))

@@ -14,21 +14,29 @@ _Resources: TypeAlias = tuple[int, int]
 _Filter: TypeAlias = tuple[_Ids | None, tuple[int, int] | None, _Ids | None] | None
 _Method: TypeAlias = tuple[float, int, str, bool]
 _Outcome: TypeAlias = tuple[NDArray[np.int64], NDArray[np.float64], int, int]
+_Words: TypeAlias = NDArray[np.uint64]
+_Crowds: TypeAlias = list[tuple[int, int, _Words]]
 
 __all__ = [
     "VERSION",
     "Entries",
     "Load",
     "Pairs",
+    "Sketching",
     "Source",
     "Writer",
     "backup",
+    "best_couples",
     "check",
     "command",
+    "couple_buckets",
+    "couple_crowd",
     "dedup",
     "dedup_files",
     "fingerprint",
+    "hold_back_crowds",
     "parse_hex",
+    "settle",
 ]
 
 VERSION: str
@@ -129,3 +137,28 @@ def fingerprint(
     """The bytes of the fingerprints, whether each text has one, and their width."""
 
 def parse_hex(text: str, bits: int) -> bytes: ...
+
+@final
+class Sketching:
+    """The steps of a deduplication on Spark that read texts. Records are flat arrays."""
+
+    def __new__(cls, jaccard: float, ngram: int) -> Sketching: ...
+    def keys(self, texts: _Feed) -> tuple[_Words, _Words]:
+        """The words in each text, and the keys of those that have any."""
+
+    def remember(self, ranks: _Words, texts: _Feed) -> None: ...
+    def similarities(self, couples: _Words) -> NDArray[np.float64]:
+        """Of remembered texts."""
+
+def hold_back_crowds(members: _Words) -> tuple[_Words, _Crowds]:
+    """The (key, rank) records to send on, and the crowds that proxies stand for among them."""
+
+def couple_buckets(
+    members: _Words, first_input: int, against_only: bool
+) -> tuple[_Words, _Crowds, bool]:
+    """The (later, earlier) records, the heads for each proxy, and whether a bucket was capped."""
+
+def couple_crowd(ranks: _Words, heads: _Words, first_input: int) -> _Words: ...
+def best_couples(couples: _Words) -> tuple[_Words, bool]: ...
+def settle(matches: _Words) -> tuple[_Words, _Words]:
+    """The removed and the undecided, from (later, earlier, whether that waits) records."""

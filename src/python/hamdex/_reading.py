@@ -89,7 +89,7 @@ class Reader:
         return self._current().info()[0]
 
     def get(self, id: Id) -> int | bytes | None:
-        """The fingerprint of an id: an `int` at 64 bits and else `bytes`. `None` if it is absent."""
+        """The fingerprint of an id, or `None`. It is an `int` at 64 bits, and else `bytes`."""
         return self._current().get(_columns.ids([id], self._has_text_ids))
 
     def __getitem__(self, id: Id) -> int | bytes:
@@ -117,7 +117,7 @@ class Reader:
         return all_of()
 
     def preload(self) -> None:
-        """Fills the cache as far as the memory budget allows, so that no query waits for the file."""
+        """Fills the cache as far as the budget allows, so that no query waits for the file."""
         self._current().preload()
 
     def _filter(self, only: Ids | None, exclude: Ids | None) -> "_native._Filter":
@@ -205,7 +205,7 @@ class Reader:
         exclude: Ids | None = None,
         progress: Progress = False,
     ) -> list[IdArray]:
-        """The groups of ids that pairs within `radius` connect. Entries without one are left out."""
+        """The groups of ids that pairs within `radius` connect; lone entries are left out."""
         radius, conditions = count(radius, "radius", self._bits), self._filter(only, exclude)
         return self._current().clusters(radius, conditions, reporter(progress))
 

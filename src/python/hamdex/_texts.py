@@ -150,8 +150,9 @@ def dedup_files(
 ) -> DedupResult:
     """`dedup` from files and folders to files, as the command does it; the keywords are its flags.
 
-    `output` is a file, or a folder that gets a file for each input: one that exists, or a `str` that
-    ends in a slash. `prefer` also takes `max:FIELD` and `min:FIELD`. Skipped documents are warnings.
+    `output` is a file, or a folder that gets a file for each input: one that exists, or a `str`
+    that ends in a slash. `prefer` also takes `max:FIELD` and `min:FIELD`. Skipped documents are
+    reported in a warning.
     """
     files = {
         "paths": _several(paths),

@@ -1,0 +1,179 @@
+//! The steps of a deduplication that a cluster shares out; `docs/spark.md` shows how they fit.
+//!
+//! Texts are known by their ranks, and a *couple* is `[later, earlier]`.
+
+use std::collections::{HashMap, HashSet};
+
+use super::blocks::{SET_TABLE, Sketch, TABLE_BITS};
+use super::sketches::Sketches;
+use crate::text::shingles::jaccard;
+use crate::{Error, Result, Width};
+
+/// Each member of a bucket is coupled with its first few, which are likely to be kept...
+const HEADS: usize = 4;
+/// ...and with so many just before it...
+const WINDOW: usize = 28;
+/// ...unless the bucket has more members than this, as only a template or a flood of copies gives.
+const CROWD: usize = 1024;
+/// The most couples that one text is the later of.
+const VERIFIED_CAP: usize = 32;
+/// In a key: its rank stands for the members that [`hold_back_crowds`] has kept.
+const PROXY: u64 = 1;
+
+pub type Couple = [u64; 2];
+/// `[key, rank]`.
+pub type Member = [u64; 2];
+
+/// Members of one bucket that stay where they are, and the proxy that is sent in their place.
+pub struct Crowd {
+    pub proxy: Member,
+    pub ranks: Vec<u64>,
+}
+
+/// Of a crowded bucket only the heads and a proxy stay in `members`, so that no task gets it whole.
+pub fn hold_back_crowds(members: &mut Vec<Member>) -> Vec<Crowd> {
+    members.iter_mut().for_each(|member| member[0] &= !PROXY);
+    members.sort_unstable();
+    let (mut sent, mut crowds) = (Vec::with_capacity(members.len()), Vec::new());
+    for bucket in members.chunk_by(|a, b| a[0] == b[0]) {
+        if bucket.len() <= CROWD {
+            sent.extend(bucket);
+            continue;
+        }
+        let proxy = [bucket[0][0] | PROXY, bucket[HEADS][1]];
+        sent.extend(bucket[..HEADS].iter().chain([&proxy]));
+        crowds
+            .push(Crowd { proxy, ranks: bucket[HEADS..].iter().map(|member| member[1]).collect() });
+    }
+    *members = sent;
+    crowds
+}
+
+/// Who may be compared with whom.
+#[derive(Clone, Copy)]
+pub struct Sides {
+    /// The ranks below this are the reference.
+    pub first_input: u64,
+    pub against_only: bool,
+}
+
+impl Sides {
+    /// How many of these ascending ranks may be the earlier of a couple.
+    fn leading(self, ranks: &[u64]) -> usize {
+        ranks.partition_point(|&rank| !self.against_only || rank < self.first_input)
+    }
+
+    /// Adds the couples of `later` with those of `earlier` that come before it.
+    pub fn couple(self, later: u64, earlier: &[u64], couples: &mut Vec<Couple>) {
+        if later >= self.first_input {
+            couples.extend(earlier.iter().filter(|&&rank| rank < later).map(|&rank| [later, rank]));
+        }
+    }
+}
+
+/// What whole buckets come to.
+#[derive(Default)]
+pub struct Coupled {
+    /// One for each bucket in which two texts have met.
+    pub couples: Vec<Couple>,
+    /// For each proxy, the heads of its bucket.
+    pub heads: Vec<Crowd>,
+    /// Whether some members of a bucket have not met.
+    pub is_capped: bool,
+}
+
+pub fn couple_buckets(mut members: Vec<Member>, sides: Sides) -> Coupled {
+    members.sort_unstable();
+    let (mut out, mut ranks) = (Coupled::default(), Vec::new());
+    for bucket in members.chunk_by(|a, b| a[0] | PROXY == b[0] | PROXY).filter(|all| all.len() > 1)
+    {
+        let (own, proxies) = bucket.split_at(bucket.partition_point(|one| one[0] & PROXY == 0));
+        ranks.clear();
+        ranks.extend(own.iter().map(|member| member[1]));
+        // Equal sets need only their first.
+        let is_set = bucket[0][0] >> (64 - TABLE_BITS) == u64::from(SET_TABLE);
+        let leading = &ranks[..sides.leading(&ranks)];
+        let (heads, rest) = leading.split_at(leading.len().min(if is_set { 1 } else { HEADS }));
+        let is_crowd = is_set || ranks.len() > CROWD || !proxies.is_empty();
+        let window = if is_crowd { 0 } else { WINDOW };
+        out.is_capped |= !is_set && (rest.len() > window + 1 || !proxies.is_empty());
+        for (place, &rank) in ranks.iter().enumerate() {
+            let before = &rest[..place.saturating_sub(heads.len()).min(rest.len())];
+            sides.couple(rank, heads, &mut out.couples);
+            sides.couple(rank, &before[before.len().saturating_sub(window)..], &mut out.couples);
+        }
+        out.heads.extend(proxies.iter().map(|&proxy| Crowd { proxy, ranks: heads.to_vec() }));
+    }
+    out
+}
+
+/// Each couple once, and for each later text those that have met most often. Also returns whether
+/// any were dropped.
+pub fn best_couples(mut couples: Vec<Couple>) -> (Vec<Couple>, bool) {
+    couples.sort_unstable();
+    let (mut best, mut counted, mut is_capped) = (Vec::new(), Vec::new(), false);
+    for own in couples.chunk_by(|a, b| a[0] == b[0]) {
+        counted.clear();
+        counted.extend(own.chunk_by(|a, b| a == b).map(|same| (!same.len(), same[0])));
+        counted.sort_unstable();
+        is_capped |= counted.len() > VERIFIED_CAP;
+        best.extend(counted.iter().take(VERIFIED_CAP).map(|&(_, couple)| couple));
+    }
+    (best, is_capped)
+}
+
+/// The features of the texts that some couples need, in a temporary file.
+pub struct Verifier {
+    sketches: Sketches,
+    positions: HashMap<u64, usize>,
+}
+
+impl Verifier {
+    pub fn new(width: Width) -> Result<Self> {
+        let sketches = Sketches::new(&std::env::temp_dir(), width, 0)?;
+        Ok(Self { sketches, positions: HashMap::new() })
+    }
+
+    pub fn push(&mut self, rank: u64, sketch: &Sketch) -> Result<()> {
+        self.positions.insert(rank, self.sketches.len());
+        self.sketches.push(Some(sketch))
+    }
+
+    pub fn similarities(&mut self, couples: &[Couple]) -> Result<Vec<f64>> {
+        self.sketches.flush()?;
+        let read = |rank: u64, features: &mut Vec<u64>| {
+            let changed =
+                || Error::InvalidArgument("the documents changed while they were read".into());
+            self.sketches.read_features(*self.positions.get(&rank).ok_or_else(changed)?, features)
+        };
+        let (mut own, mut other, mut similarities) = (Vec::new(), Vec::new(), Vec::new());
+        for couples in couples.chunk_by(|a, b| a[0] == b[0]) {
+            read(couples[0][0], &mut own)?;
+            for couple in couples {
+                read(couple[1], &mut other)?;
+                similarities.push(jaccard(&own, &other));
+            }
+        }
+        Ok(similarities)
+    }
+}
+
+/// Takes all matches of some later texts, as `[later, earlier, waits]`. `waits` is 0 if the earlier
+/// is known to be kept, unless these matches say otherwise. Returns the removed and the undecided.
+pub fn settle(mut matches: Vec<[u64; 3]>) -> (Vec<u64>, Vec<u64>) {
+    matches.sort_unstable();
+    let (mut removed, mut undecided, mut kept) = (HashSet::new(), HashSet::new(), HashSet::new());
+    for own in matches.chunk_by(|a, b| a[0] == b[0]) {
+        let mut standing = own.iter().filter(|[_, earlier, _]| !removed.contains(earlier));
+        let is_kept = |[_, earlier, waits]: &[u64; 3]| {
+            kept.contains(earlier) || *waits == 0 && !undecided.contains(earlier)
+        };
+        match (standing.clone().any(is_kept), standing.next()) {
+            (true, _) => &mut removed,
+            (false, Some(_)) => &mut undecided,
+            (false, None) => &mut kept,
+        }
+        .insert(own[0][0]);
+    }
+    (removed.into_iter().collect(), undecided.into_iter().collect())
+}

@@ -1,0 +1,62 @@
+//! The latest commit for callers that take a snapshot for every query, as Python's do.
+//!
+//! A new snapshot costs several times a warm query. So in a burst of calls one is used again while
+//! the file shows no commit. It is let go soon, since it keeps a writer from reusing pages.
+
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::Instant;
+
+use super::compact::BRIEF_SNAPSHOT;
+use super::handle::AnyIndex;
+use super::snapshot::AnySnapshot;
+use crate::Result;
+use crate::parallel::lock;
+use crate::store::{Stamp, Watch};
+
+/// So many calls within [`BRIEF_SNAPSHOT`] are worth a thread to end it.
+const BURST: u32 = 8;
+
+pub(crate) struct Recent {
+    pub index: AnyIndex,
+    watch: Watch,
+    held: Mutex<Held>,
+}
+
+struct Held {
+    snapshot: Option<(Stamp, AnySnapshot)>,
+    since: Instant,
+    misses: u32,
+}
+
+impl Recent {
+    pub fn new(index: AnyIndex) -> Arc<Self> {
+        let held = Mutex::new(Held { snapshot: None, since: Instant::now(), misses: 0 });
+        Arc::new(Self { watch: Watch::new(index.store()), index, held })
+    }
+
+    pub fn snapshot(self: &Arc<Self>) -> Result<AnySnapshot> {
+        // Taken first, so that it is never newer than the snapshot that it is kept with.
+        let Some(stamp) = self.watch.stamp() else { return self.index.snapshot() };
+        let held = &mut *lock(&self.held);
+        if let Some((own, snapshot)) = &mut held.snapshot {
+            if *own != stamp {
+                (*own, *snapshot) = (stamp, self.index.snapshot()?);
+            }
+            return Ok(snapshot.clone());
+        }
+        if held.since.elapsed() > BRIEF_SNAPSHOT {
+            (held.since, held.misses) = (Instant::now(), 0);
+        }
+        held.misses += 1;
+        let (snapshot, recent) = (self.index.snapshot()?, Arc::downgrade(self));
+        let let_go = move || {
+            thread::sleep(BRIEF_SNAPSHOT);
+            recent.upgrade().inspect(|recent| lock(&recent.held).snapshot = None);
+        };
+        if held.misses >= BURST && thread::Builder::new().spawn(let_go).is_ok() {
+            held.snapshot = Some((stamp, snapshot.clone()));
+        }
+        Ok(snapshot)
+    }
+}

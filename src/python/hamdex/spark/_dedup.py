@@ -1,0 +1,194 @@
+"""Verified removal of near-duplicate documents."""
+
+import math
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from .. import _columns, _native
+from .._arguments import count
+from ._frames import ID_TYPES, Batches, batch, check_ids, column, frozen, id_type, task_count
+from ._matches import Matcher
+
+DOCUMENTS_A_TASK = 50_000
+MATCHES_A_TASK = 4_000_000
+# Each pass looks again among the documents that are still kept.
+MOST_PASSES = 4
+# A pass is the last if it changes neither the removed nor the kept by more than this share.
+LEAST_GAIN = 0.002
+MOST_ROUNDS = 12
+
+
+def dedup(
+    documents: DataFrame,
+    jaccard: float = 0.7,
+    *,
+    ngram: int = 3,
+    prefer: str = "first",
+    against: DataFrame | None = None,
+    against_only: bool = False,
+    id: str = "id",
+    text: str = "text",
+    partitions: int | None = None,
+) -> DataFrame:
+    """`id`, `kept` and `similarity` of each removed document, verified against one that is kept.
+
+    `prefer` is `first` for the lower id, `longest`, `max:COLUMN` or `min:COLUMN`. The documents of
+    `against` all count as kept; with it, a column `against` says whether `kept` is one of theirs.
+    `partitions` is the number of tasks in a step, by default one for each 50,000 documents.
+
+    The documents are read several times, and must be the same each time.
+    """
+    ngram = count(ngram, "ngram", 32)
+    _native.Sketching(jaccard, ngram)
+    if against_only and against is None:
+        raise ValueError("against_only needs against")
+    preferred, order = _preference(documents, prefer)
+    rows = _side(documents, id, text, True, preferred)
+    total = check_ids(rows)
+    if against is not None:
+        reference = _side(against, id, text, False)
+        if id_type(reference) != id_type(rows):
+            raise TypeError(
+                f"the ids are {id_type(rows)}, and those of against {id_type(reference)}"
+            )
+        total += check_ids(reference, "id of against")
+        rows = rows.unionByName(reference, allowMissingColumns=True)
+
+    tasks = task_count(rows, total, DOCUMENTS_A_TASK, partitions)
+    keyed = _ranked(rows, order, jaccard, ngram, tasks)
+    ranks, first_input = keyed.select("rank", "is_input", "id"), 0
+    if against is not None:
+        [(last,)] = ranks.where(~F.col("is_input")).agg(F.max("rank")).collect()
+        first_input = 0 if last is None else last + 1
+
+    rows, kept, matches, earlier_count = rows.select("is_input", "id", "text"), keyed, None, 0
+    for _ in range(MOST_PASSES):
+        capped = rows.sparkSession.sparkContext.accumulator(0)
+        found = Matcher(jaccard, ngram, first_input, against_only, tasks, capped).matches(
+            kept, ranks, rows
+        )
+        matches = found if matches is None else matches.union(found)
+        removed, undecided = _settle(matches)
+        if not capped.value:
+            break
+        now = removed.count()
+        if now - earlier_count <= LEAST_GAIN * min(now, total - now):
+            break
+        kept, earlier_count = keyed.join(removed, "rank", "anti"), now
+    if undecided:
+        cause = "lie on chains of similar documents that are too long to settle"
+        warnings.warn(f"{undecided:,} documents {cause}, and are kept", stacklevel=2)
+    assert matches is not None
+    result = _with_leaders(matches, removed, ranks)
+    return result.drop("against") if against is None else result
+
+
+def _side(frame: DataFrame, id: str, text: str, is_input: bool, *more: Column) -> DataFrame:
+    ids, texts = column(frame, id, "id", ID_TYPES), column(frame, text, "text", ("string",))
+    return frame.select(
+        F.lit(is_input).alias("is_input"), ids.alias("id"), texts.alias("text"), *more
+    )
+
+
+def _preference(documents: DataFrame, prefer: str) -> tuple[Column, Column]:
+    """The value to carry along, and the order that it or the count of words gives."""
+    kind, _, name = prefer.partition(":")
+    kind, value = kind.lower(), F.col("value")
+    if kind in ("first", "longest") and not name:
+        return F.lit(0).alias("value"), F.desc("words") if kind == "longest" else value
+    if kind not in ("max", "min") or not name:
+        raise ValueError(f"prefer is first, longest, max:COLUMN or min:COLUMN, not {prefer!r}")
+    given = column(documents, name, "prefer")
+    if documents.select(given).dtypes[0][1] in ("float", "double"):
+        given = F.when(~F.isnan(given), given)
+    return given.alias(
+        "value"
+    ), value.desc_nulls_last() if kind == "max" else value.asc_nulls_last()
+
+
+def _ranked(rows: DataFrame, order: Column, jaccard: float, ngram: int, tasks: int) -> DataFrame:
+    """The `keys` of each document that has words, and its `rank` in the order of preference."""
+
+    def sketch(batches: Batches) -> Iterator[pa.RecordBatch]:
+        sketching = _native.Sketching(jaccard, ngram)
+        for some in batches:
+            words, keys = sketching.keys(_columns.texts(some["text"]))
+            if len(some := some.drop_columns("text").filter(words > 0)):
+                ends = np.arange(len(some) + 1, dtype=np.int32) * (keys.nbytes // len(some))
+                buffers = [None, pa.py_buffer(ends), pa.py_buffer(keys)]
+                keys = pa.Array.from_buffers(pa.binary(), len(some), buffers)
+                yield some.append_column(
+                    "words", pa.array(words[words > 0].view(np.int64))
+                ).append_column("keys", keys)
+
+    schema = (
+        rows.drop("text").withColumns({"words": F.lit(0).cast("bigint"), "keys": F.lit(b"")}).schema
+    )
+    # Sorting samples its input first, which would sketch every text twice without a shuffle between.
+    sketched = frozen(rows.mapInArrow(sketch, schema.toNullable()).repartition(tasks, "id"))
+    by = (F.col("is_input"), order, F.col("id"))
+    ordered = sketched.repartitionByRange(tasks, *by).sortWithinPartitions(*by)
+    return frozen(
+        ordered.select(F.monotonically_increasing_id().alias("rank"), "is_input", "id", "keys")
+    )
+
+
+def _settle(matches: DataFrame) -> tuple[DataFrame, int]:
+    """The `rank` of each removed document, and how many are undecided.
+
+    A task takes the matches of a range of ranks in order, so a round settles all that do not wait
+    for another task's.
+    """
+
+    def settle(batches: Batches) -> Iterator[pa.RecordBatch]:
+        records = [np.column_stack([own.to_numpy() for own in rows.columns]) for rows in batches]
+        if records:
+            removed, undecided = _native.settle(np.concatenate(records).ravel().view(np.uint64))
+            for ranks, is_removed in [(removed, True), (undecided, False)]:
+                yield batch(rank=ranks.view(np.int64), is_removed=np.full(len(ranks), is_removed))
+
+    unsettled, removed, undecided = matches.select("later", "earlier"), None, 0
+    for _ in range(MOST_ROUNDS):
+        tasks = max(math.ceil(unsettled.count() / MATCHES_A_TASK), 1)
+        if tasks == 1:
+            marked = unsettled.withColumn("waits", F.lit(0)).repartition(1)
+        else:
+            waiting = unsettled.select(F.col("later").alias("earlier"), F.lit(1).alias("waits"))
+            marked = unsettled.join(waiting.distinct(), "earlier", "left").fillna(0, "waits")
+            marked = marked.repartitionByRange(tasks, "later")
+        outcome = marked.select("later", "earlier", "waits").mapInArrow(
+            settle, "rank bigint, is_removed boolean"
+        )
+        outcome = frozen(outcome.repartition(tasks, "rank"))
+        gone, left = (
+            outcome.where(F.col("is_removed") == own).select("rank") for own in (True, False)
+        )
+        removed = gone if removed is None else removed.union(gone)
+        if not (undecided := left.count() if tasks > 1 else 0):
+            break
+        unsettled = unsettled.join(left.toDF("later"), "later", "semi")
+        unsettled = unsettled.join(gone.toDF("earlier"), "earlier", "anti")
+        unsettled = frozen(unsettled.repartition(tasks, "later"))
+    assert removed is not None
+    return removed, undecided
+
+
+def _with_leaders(matches: DataFrame, removed: DataFrame, ranks: DataFrame) -> DataFrame:
+    """Of a removed document's kept matches the most similar counts, and then the preferred."""
+    matches = matches.join(removed.toDF("earlier"), "earlier", "anti")
+    matches = matches.join(removed.toDF("later"), "later", "semi")
+    best = F.min(F.struct((-F.col("similarity")).alias("negated"), "earlier")).alias("best")
+    chosen = matches.groupBy("later").agg(best).select("later", "best.*")
+    own = ranks.select(F.col("rank").alias("later"), "id")
+    leaders = ranks.select(
+        F.col("rank").alias("earlier"),
+        F.col("id").alias("kept"),
+        (~F.col("is_input")).alias("against"),
+    )
+    named = chosen.join(own, "later").join(leaders, "earlier")
+    return named.select("id", "kept", (-F.col("negated")).alias("similarity"), "against")

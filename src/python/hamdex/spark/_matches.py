@@ -1,0 +1,166 @@
+"""From the keys of documents to their verified matches.
+
+A document is known by its rank, and a couple is (later, earlier). Records travel packed, many to a
+row, so that Spark handles few rows. A row's `part` says where it goes.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pyspark import Accumulator
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from .. import _columns, _native
+from ._frames import Batches, batch, frozen
+
+Words: TypeAlias = NDArray[np.uint64]
+
+# Rows of packed records, and rows of the ranks that go with a proxy.
+PACKED = "part bigint, key bigint, proxy bigint, words binary"
+# With more parts than tasks, Spark's hash of the part spreads them evenly.
+PARTS_A_TASK = 8
+# Records are gathered up to so many words before they are packed, and a row has no more.
+WORDS_AT_ONCE = 1 << 21
+
+
+def _words(blobs: pa.Array) -> Words:
+    return np.frombuffer(b"".join(blobs.to_pylist()), np.uint64).copy()
+
+
+def _all_words(batches: Batches) -> Words:
+    return np.concatenate([np.empty(0, np.uint64), *(_words(rows["words"]) for rows in batches)])
+
+
+def _gathered(arrays: Iterator[Words]) -> Iterator[Words]:
+    waiting, size = [], 0
+    for array in arrays:
+        waiting.append(array)
+        if (size := size + len(array)) >= WORDS_AT_ONCE:
+            yield np.concatenate(waiting)
+            waiting, size = [], 0
+    if waiting:
+        yield np.concatenate(waiting)
+
+
+def _rows(rows: list[tuple[int | None, int | None, int | None, Words]]) -> pa.RecordBatch:
+    def numbers(column: int) -> pa.Array:
+        return pa.array([row[column] for row in rows], pa.uint64()).view(pa.int64())
+
+    words = pa.array([row[3].tobytes() for row in rows], pa.binary())
+    return batch(part=numbers(0), key=numbers(1), proxy=numbers(2), words=words)
+
+
+def _crowd_rows(crowds: list[tuple[int, int, Words]]) -> pa.RecordBatch:
+    return _rows([(None, *crowd) for crowd in crowds])
+
+
+@dataclass
+class Matcher:
+    """One search for matches. Its methods of batches run in the executors."""
+
+    jaccard: float
+    ngram: int
+    first_input: int
+    against_only: bool
+    tasks: int
+    capped: Accumulator[int] = field(repr=False)
+    """Above 0 once some documents that share a block have not been compared."""
+
+    def matches(self, keyed: DataFrame, ranks: DataFrame, documents: DataFrame) -> DataFrame:
+        """`later`, `earlier` and `similarity`, among the `rank` and `keys` of `keyed`."""
+        members = self._shuffled(keyed.select("rank", "keys").mapInArrow(self._members, PACKED))
+        is_packed = F.col("part").isNotNull()
+        coupled = members.where(is_packed).mapInArrow(self._couple_buckets, PACKED)
+        coupled = self._shuffled(coupled)
+        heads = coupled.where(~is_packed).select("key", "proxy", F.col("words").alias("heads"))
+        crowds = members.where(~is_packed).join(heads.hint("merge"), ["key", "proxy"])
+        crowds = crowds.mapInArrow(self._couple_crowds, PACKED)
+        couples = coupled.where(is_packed).union(crowds).repartition(self.tasks, "part")
+        best = self._shuffled(couples.mapInArrow(self._best, PACKED))
+
+        # A row with a proxy asks for the text of that rank.
+        asked = best.where(F.col("proxy").isNotNull()).select("part", F.col("proxy").alias("rank"))
+        texts = asked.join(ranks, "rank").join(documents.hint("merge"), ["is_input", "id"])
+        work = texts.select("part", "rank", "text").unionByName(
+            best.where(F.col("proxy").isNull()).select("part", "words"), allowMissingColumns=True
+        )
+        schema = "later bigint, earlier bigint, similarity double"
+        found = work.repartition(self.tasks, "part").mapInArrow(self._verify, schema)
+        return frozen(found.repartition(self.tasks, "later"))
+
+    def _shuffled(self, rows: DataFrame) -> DataFrame:
+        return frozen(rows.repartition(self.tasks, F.coalesce("part", "proxy")))
+
+    def _packed(self, records: Words) -> Iterator[pa.RecordBatch]:
+        """Rows for the parts that the records' first words choose."""
+        for start in range(0, len(records), WORDS_AT_ONCE):
+            some = records[start : start + WORDS_AT_ONCE].reshape(-1, 2)
+            # A proxy's key differs from its bucket's in the last bit.
+            mixed = (some[:, 0] >> np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)
+            count = PARTS_A_TASK * self.tasks
+            parts = (mixed % np.uint64(count)).astype(np.min_scalar_type(count))
+            order = np.argsort(parts, kind="stable")
+            used, starts = np.unique(parts[order], return_index=True)
+            pieces = zip(used.tolist(), np.split(some[order], starts[1:]), strict=True)
+            yield _rows([(part, None, None, piece) for part, piece in pieces])
+
+    def _members(self, batches: Batches) -> Iterator[pa.RecordBatch]:
+        def records(rows: pa.RecordBatch) -> Words:
+            keys, ranks = _words(rows["keys"]), rows["rank"].to_numpy().view(np.uint64)
+            return np.column_stack([keys, np.repeat(ranks, len(keys) // len(ranks))]).ravel()
+
+        for members in _gathered(records(rows) for rows in batches if len(rows)):
+            members, crowds = _native.hold_back_crowds(members)
+            yield from self._packed(members)
+            yield _crowd_rows(crowds)
+
+    def _couple_buckets(self, batches: Batches) -> Iterator[pa.RecordBatch]:
+        members = _all_words(batches)
+        couples, heads, is_capped = _native.couple_buckets(
+            members, self.first_input, self.against_only
+        )
+        self.capped.add(is_capped)
+        yield from self._packed(couples)
+        yield _crowd_rows(heads)
+
+    def _couple_crowds(self, batches: Batches) -> Iterator[pa.RecordBatch]:
+        def couples(rows: pa.RecordBatch, row: int) -> Words:
+            ranks, heads = (_words(rows[name].slice(row, 1)) for name in ("words", "heads"))
+            return _native.couple_crowd(ranks, heads, self.first_input)
+
+        for some in _gathered(couples(rows, row) for rows in batches for row in range(len(rows))):
+            yield from self._packed(some)
+
+    def _best(self, batches: Batches) -> Iterator[pa.RecordBatch]:
+        """The couples to verify, and a row for each text that they need. All stay together."""
+        if not (batches := [rows for rows in batches if len(rows)]):
+            return
+        part = batches[0]["part"][0].as_py()
+        couples, is_capped = _native.best_couples(_all_words(batches))
+        self.capped.add(is_capped)
+        for start in range(0, len(couples), WORDS_AT_ONCE):
+            yield _rows([(part, None, None, couples[start : start + WORDS_AT_ONCE])])
+        if len(ranks := np.unique(couples).view(np.int64)):
+            parts, nothing = np.full(len(ranks), part), pa.nulls(len(ranks), pa.int64())
+            yield batch(
+                part=parts, key=nothing, proxy=ranks, words=pa.nulls(len(ranks), pa.binary())
+            )
+
+    def _verify(self, batches: Batches) -> Iterator[pa.RecordBatch]:
+        sketching, waiting = _native.Sketching(self.jaccard, self.ngram), []
+        for rows in batches:
+            waiting.append(_words(rows["words"].drop_null()))
+            rows = rows.filter(rows["rank"].is_valid())
+            sketching.remember(
+                rows["rank"].to_numpy().view(np.uint64), _columns.texts(rows["text"])
+            )
+        for couples in waiting:
+            similarities = sketching.similarities(couples)
+            is_match = similarities >= self.jaccard
+            later, earlier = couples.view(np.int64).reshape(-1, 2)[is_match].T.copy()
+            yield batch(later=later, earlier=earlier, similarity=similarities[is_match])
