@@ -1,6 +1,6 @@
 //! A program of its own, because counting allocations replaces the allocator.
 
-use hamdex::{Index, Options};
+use hamdex::{Index, Options, Plan};
 
 #[test]
 fn a_flat_batch_allocates_nothing_for_each_query() {
@@ -18,6 +18,22 @@ fn a_flat_batch_allocates_nothing_for_each_query() {
         assert!(hits >= queries.len());
         assert!(allocations.count_total < queries.len() as u64 / 2, "{query:?}: {allocations:?}");
     }
+}
+
+#[test]
+fn a_search_for_two_holds_few_of_many_ties() {
+    let options = Options::new().threads(1);
+    let index = Index::<u64, String>::temporary(std::env::temp_dir(), &options).unwrap();
+    // Commits this small leave no sorted stretch, so every tie has to be named.
+    for commit in 0..200 {
+        index.bulk_load((0..60).map(|id| (format!("{id} {commit}"), 0))).unwrap();
+    }
+    let view = index.snapshot().unwrap().with_plan(Plan::Tables);
+    view.preload().unwrap();
+    let nearest = || assert_eq!(view.nearest(0, 2).unwrap()[1].id, "0 1");
+    nearest();
+    let allocations = allocation_counter::measure(nearest);
+    assert!(allocations.bytes_max < 12_000, "{allocations:?}");
 }
 
 #[test]

@@ -3,11 +3,14 @@
 //! Texts are known by their ranks, and a *couple* is `[later, earlier]`.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
-use super::blocks::{SET_TABLE, Sketch, TABLE_BITS};
-use super::sketches::Sketches;
-use crate::text::shingles::jaccard;
-use crate::{Error, Result, Width};
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use super::blocks::{SET_TABLE, TABLE_BITS};
+use crate::load::Spill;
+use crate::text::shingles::{Shingles, jaccard};
+use crate::{Error, Result};
 
 /// Each member of a bucket is coupled with its first few, which are likely to be kept...
 const HEADS: usize = 4;
@@ -19,6 +22,7 @@ const CROWD: usize = 1024;
 const VERIFIED_CAP: usize = 32;
 /// In a key: its rank stands for the members that [`hold_back_crowds`] has kept.
 const PROXY: u64 = 1;
+const WRITE_WORDS: usize = 1 << 15;
 
 pub type Couple = [u64; 2];
 /// `[key, rank]`.
@@ -30,10 +34,15 @@ pub struct Crowd {
     pub ranks: Vec<u64>,
 }
 
+/// As one number they compare without a branch.
+fn sort(records: &mut [[u64; 2]]) {
+    records.sort_unstable_by_key(|&[high, low]| u128::from(high) << 64 | u128::from(low));
+}
+
 /// Of a crowded bucket only the heads and a proxy stay in `members`, so that no task gets it whole.
 pub fn hold_back_crowds(members: &mut Vec<Member>) -> Vec<Crowd> {
     members.iter_mut().for_each(|member| member[0] &= !PROXY);
-    members.sort_unstable();
+    sort(members);
     let (mut sent, mut crowds) = (Vec::with_capacity(members.len()), Vec::new());
     for bucket in members.chunk_by(|a, b| a[0] == b[0]) {
         if bucket.len() <= CROWD {
@@ -83,7 +92,7 @@ pub struct Coupled {
 }
 
 pub fn couple_buckets(mut members: Vec<Member>, sides: Sides) -> Coupled {
-    members.sort_unstable();
+    sort(&mut members);
     let (mut out, mut ranks) = (Coupled::default(), Vec::new());
     for bucket in members.chunk_by(|a, b| a[0] | PROXY == b[0] | PROXY).filter(|all| all.len() > 1)
     {
@@ -110,7 +119,7 @@ pub fn couple_buckets(mut members: Vec<Member>, sides: Sides) -> Coupled {
 /// Each couple once, and for each later text those that have met most often. Also returns whether
 /// any were dropped.
 pub fn best_couples(mut couples: Vec<Couple>) -> (Vec<Couple>, bool) {
-    couples.sort_unstable();
+    sort(&mut couples);
     let (mut best, mut counted, mut is_capped) = (Vec::new(), Vec::new(), false);
     for own in couples.chunk_by(|a, b| a[0] == b[0]) {
         counted.clear();
@@ -124,27 +133,39 @@ pub fn best_couples(mut couples: Vec<Couple>) -> (Vec<Couple>, bool) {
 
 /// The features of the texts that some couples need, in a temporary file.
 pub struct Verifier {
-    sketches: Sketches,
-    positions: HashMap<u64, usize>,
+    file: Spill,
+    unwritten: Vec<u64>,
+    /// By rank, the place of its features in the file, in words.
+    places: HashMap<u64, Range<usize>>,
+    words: usize,
 }
 
 impl Verifier {
-    pub fn new(width: Width) -> Result<Self> {
-        let sketches = Sketches::new(&std::env::temp_dir(), width, 0)?;
-        Ok(Self { sketches, positions: HashMap::new() })
+    pub fn new() -> Result<Self> {
+        let (unwritten, places, words) = Default::default();
+        Ok(Self { file: Spill::new(&std::env::temp_dir())?, unwritten, places, words })
     }
 
-    pub fn push(&mut self, rank: u64, sketch: &Sketch) -> Result<()> {
-        self.positions.insert(rank, self.sketches.len());
-        self.sketches.push(Some(sketch))
+    pub fn push(&mut self, rank: u64, shingles: &Shingles) -> Result<()> {
+        let start = self.words;
+        self.words += shingles.features.len();
+        self.places.insert(rank, start..self.words);
+        self.unwritten.extend(&shingles.features);
+        if self.unwritten.len() < WRITE_WORDS { Ok(()) } else { self.flush() }
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.file.append_bytes(cast_slice(&self.unwritten)).map(|()| self.unwritten.clear())
     }
 
     pub fn similarities(&mut self, couples: &[Couple]) -> Result<Vec<f64>> {
-        self.sketches.flush()?;
+        self.flush()?;
         let read = |rank: u64, features: &mut Vec<u64>| {
             let changed =
                 || Error::InvalidArgument("the documents changed while they were read".into());
-            self.sketches.read_features(*self.positions.get(&rank).ok_or_else(changed)?, features)
+            let place = self.places.get(&rank).ok_or_else(changed)?;
+            features.resize(place.len(), 0);
+            self.file.read_bytes(8 * place.start as u64, cast_slice_mut(features))
         };
         let (mut own, mut other, mut similarities) = (Vec::new(), Vec::new(), Vec::new());
         for couples in couples.chunk_by(|a, b| a[0] == b[0]) {

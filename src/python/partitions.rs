@@ -9,6 +9,7 @@ use super::owned::Owned;
 use super::texts::{Feed, Texts};
 use crate::dedup::partition::{self, Crowd, Sides, Verifier};
 use crate::dedup::{Dedup, Sketcher};
+use crate::text::Shingles;
 
 type Given<'py> = PyReadonlyArray1<'py, u64>;
 type Array<'py, T = u64> = Bound<'py, PyArray1<T>>;
@@ -32,6 +33,7 @@ fn crowds(crowds: Vec<Crowd>, py: Python) -> Crowds {
 #[pyclass(frozen, module = "hamdex._native")]
 pub struct Sketching {
     sketcher: Sketcher,
+    ngram: u32,
     verifier: Owned<Verifier>,
 }
 
@@ -41,8 +43,8 @@ impl Sketching {
     fn new(jaccard: f64, ngram: u32) -> PyResult<Self> {
         let settings = Dedup::new().jaccard(jaccard).ngram(ngram).settings;
         let sketcher = settings.sketcher().map_err(raise)?;
-        let verifier = Owned::new("verifier", Verifier::new(settings.width).map_err(raise)?);
-        Ok(Self { sketcher, verifier })
+        let verifier = Owned::new("verifier", Verifier::new().map_err(raise)?);
+        Ok(Self { sketcher, ngram, verifier })
     }
 
     /// The words in each text, and the keys of those that have any.
@@ -64,9 +66,7 @@ impl Sketching {
         self.verifier.with(|verifier| {
             job.run_here(py, || {
                 Texts::new(texts, &job).or_empty().zip(ranks).try_for_each(|(text, &rank)| {
-                    self.sketcher
-                        .sketch(&text)?
-                        .map_or(Ok(()), |sketch| verifier.push(rank, &sketch))
+                    verifier.push(rank, &Shingles::new(&text, self.ngram)?)
                 })
             })
         })

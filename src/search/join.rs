@@ -1,11 +1,13 @@
 //! All pairs within a radius, by one ordered pass over each table.
 
 use std::ops::RangeInclusive;
+use std::sync::Mutex;
 
 use super::all_pairs::compare_all;
 use super::dense::spanning_links;
 use super::links::{Join, Outbox};
 use crate::kernel::{Pattern, Survivor};
+use crate::parallel::lock;
 use crate::progress::{Meter, Pulse, Stage};
 use crate::ring::masks;
 use crate::tables::{Bucket, Share};
@@ -35,6 +37,7 @@ impl Join<'_> {
         }
         let ranges = self.left().ranges(|table| self.right.prefix_bits(table));
         let meter = Meter::new(self.observer, Stage::Pairing, Some(ranges.len() as u64));
+        let large_turn = Mutex::new(());
         let pass = |unit: usize| {
             let (table, prefixes) = ranges[unit].clone();
             let pass = Pass {
@@ -42,11 +45,12 @@ impl Join<'_> {
                 table,
                 outbox: Outbox::new(self),
                 pulse: Pulse::new(&meter),
+                partners: Vec::new(),
                 patterns: Vec::new(),
                 survivors: Vec::new(),
                 fingerprints: vec![0; 2 * self.right.ring().width().words()],
             };
-            pass.run(prefixes)?;
+            pass.run(prefixes, &large_turn)?;
             meter.advance(1)
         };
         parallel::map(self.threads, ranges.len(), pass).map(drop)
@@ -59,6 +63,7 @@ struct Pass<'a> {
     table: usize,
     outbox: Outbox<'a>,
     pulse: Pulse<'a>,
+    partners: Vec<u32>,
     patterns: Vec<Pattern>,
     survivors: Vec<Survivor>,
     /// Room for two.
@@ -67,52 +72,76 @@ struct Pass<'a> {
 
 impl Pass<'_> {
     /// Joins each left bucket in `prefixes` with the right ones that the table's budget reaches.
-    fn run(mut self, prefixes: RangeInclusive<u32>) -> Result<()> {
+    fn run(mut self, prefixes: RangeInclusive<u32>, large_turn: &Mutex<()>) -> Result<()> {
         let Self { join, table, .. } = self;
-        let (bits, is_one_index) = (join.right.prefix_bits(table), join.left.is_none());
+        let bits = join.right.prefix_bits(table);
         let budget = join.planner.budgets(join.radius, table).prefix;
         if budget == 0 {
             return Ok(());
         }
         let flips: Vec<u32> = (0..budget).flat_map(|errors| masks(bits, errors)).collect();
-        let mut partners = Vec::new();
-        let bytes = (join.memory / 8 / join.threads).max(LEAST_BYTES);
-        let most = join.right.postings_in(bytes / CROWD_FACTOR);
-        join.left().for_each_bucket((table, bits), prefixes, most, |own, bucket| {
-            let (prefix, left) = (own.prefix, (bucket, own.prefix));
-            if bucket.tags().is_empty() {
-                return Ok(());
-            }
-            // Equal fingerprints belong to table 0.
-            if is_one_index && table == 0 {
-                (0..bucket.tags().len())
-                    .try_for_each(|item| self.outbox.among(&bucket.serials(item)))?;
-            }
-            partners.clear();
-            partners.extend(flips.iter().map(|flip| prefix ^ flip));
-            if is_one_index {
-                partners.retain(|&partner| partner >= prefix);
-            }
-            let pinned = join.right.pin_for_pass();
-            for (position, &partner) in partners.iter().enumerate() {
-                if let Some(&ahead) = partners.get(position + WINDOW) {
-                    pinned.prefetch_head(table, ahead);
+        let [usual, large] = [join.memory / 8 / join.threads, join.memory / 3]
+            .map(|bytes| join.right.postings_in(bytes.max(LEAST_BYTES) / CROWD_FACTOR));
+        join.left().for_each_bucket((table, bits), prefixes, usual, |own, bucket| {
+            match own.piece {
+                None => self.join_partners(own, bucket, &flips, usual),
+                // Each two pieces are joined, so one worker at a time gets the memory for fewer.
+                Some(0) => {
+                    let (_turn, prefix) = (lock(large_turn), own.prefix..=own.prefix);
+                    join.left().for_each_bucket((table, bits), prefix, large, |own, bucket| {
+                        self.join_partners(own, bucket, &flips, large)
+                    })
                 }
-                let is_own = is_one_index && partner == prefix;
-                if is_own && own.piece.is_none() {
-                    self.join_buckets(left, left, true)?;
-                } else if !is_own
-                    && let Some(other) = pinned.bucket(table, partner)?
-                    && other.get().tags().len() <= most
-                {
-                    self.join_buckets(left, (other.get(), partner), false)?;
-                } else {
-                    self.join_pieces(left, partner, most, own.piece.filter(|_| is_own))?;
-                }
+                Some(_) => Ok(()),
             }
-            Ok(())
         })?;
         self.outbox.flush()
+    }
+
+    /// A partner with more than `most` postings is taken in pieces.
+    #[inline]
+    fn join_partners(
+        &mut self,
+        own: Share,
+        bucket: Bucket,
+        flips: &[u32],
+        most: usize,
+    ) -> Result<()> {
+        let Self { join, table, .. } = *self;
+        let (prefix, left, is_one_index) = (own.prefix, (bucket, own.prefix), join.left.is_none());
+        if bucket.tags().is_empty() {
+            return Ok(());
+        }
+        // Equal fingerprints belong to table 0.
+        if is_one_index && table == 0 {
+            (0..bucket.tags().len())
+                .try_for_each(|item| self.outbox.among(&bucket.serials(item)))?;
+        }
+        let mut partners = std::mem::take(&mut self.partners);
+        partners.clear();
+        partners.extend(flips.iter().map(|flip| prefix ^ flip));
+        if is_one_index {
+            partners.retain(|&partner| partner >= prefix);
+        }
+        let pinned = join.right.pin_for_pass();
+        for (position, &partner) in partners.iter().enumerate() {
+            if let Some(&ahead) = partners.get(position + WINDOW) {
+                pinned.prefetch_head(table, ahead);
+            }
+            let is_own = is_one_index && partner == prefix;
+            if is_own && own.piece.is_none() {
+                self.join_buckets(left, left, true)?;
+            } else if !is_own
+                && let Some(other) = pinned.bucket(table, partner)?
+                && other.get().tags().len() <= most
+            {
+                self.join_buckets(left, (other.get(), partner), false)?;
+            } else {
+                self.join_pieces(left, partner, most, own.piece.filter(|_| is_own))?;
+            }
+        }
+        self.partners = partners;
+        Ok(())
     }
 
     /// Joins `left` with the pieces of a large bucket. If it is one of them, with those from it on.

@@ -12,7 +12,7 @@ from pyspark.sql import functions as F
 from .. import _columns, _native
 from .._arguments import count
 from ._frames import ID_TYPES, Batches, batch, check_ids, column, frozen, id_type, task_count
-from ._matches import Matcher
+from ._matches import SIGN, Matcher, signed, unsigned
 
 DOCUMENTS_A_TASK = 50_000
 MATCHES_A_TASK = 4_000_000
@@ -60,18 +60,32 @@ def dedup(
         rows = rows.unionByName(reference, allowMissingColumns=True)
 
     tasks = task_count(rows, total, DOCUMENTS_A_TASK, partitions)
-    keyed = _ranked(rows, order, jaccard, ngram, tasks)
-    ranks, first_input = keyed.select("rank", "is_input", "id"), 0
-    if against is not None:
-        [(last,)] = ranks.where(~F.col("is_input")).agg(F.max("rank")).collect()
-        first_input = 0 if last is None else last + 1
+    sketched, rows = _sketched(rows, jaccard, ngram).repartition(tasks, "id"), rows.drop("value")
+    if against is None and prefer.lower() == "first" and id_type(rows) == "bigint":
+        # The ids can be the ranks.
+        keyed = frozen(
+            sketched.sortWithinPartitions("id").select(F.col("id").alias("rank"), "keys")
+        )
+        ranks, first_input = None, 0
+    else:
+        # A sort samples its input first, which would sketch every text twice if it were not frozen.
+        keyed = _ranked(frozen(sketched), order, tasks)
+        ranks, first_input = keyed.select("rank", "is_input", "id"), 0
+        if against is not None:
+            [(last,)] = ranks.where(~F.col("is_input")).agg(F.max("rank")).collect()
+            first_input = 0 if last is None else SIGN + last + 1
 
-    rows, kept, matches, earlier_count = rows.select("is_input", "id", "text"), keyed, None, 0
+    def with_texts(asked: DataFrame) -> DataFrame:
+        # The hint keeps texts from being sorted, or broadcast through the driver.
+        if ranks is None:
+            return asked.hint("shuffle_hash").join(rows.withColumnRenamed("id", "rank"), "rank")
+        return asked.join(ranks, "rank").hint("shuffle_hash").join(rows, ["is_input", "id"])
+
+    kept, matches, earlier_count = keyed, None, 0
     for _ in range(MOST_PASSES):
         capped = rows.sparkSession.sparkContext.accumulator(0)
-        found = Matcher(jaccard, ngram, first_input, against_only, tasks, capped).matches(
-            kept, ranks, rows
-        )
+        matcher = Matcher(jaccard, ngram, first_input, against_only, tasks, capped)
+        found = matcher.matches(kept, with_texts)
         matches = found if matches is None else matches.union(found)
         removed, undecided = _settle(matches)
         if not capped.value:
@@ -79,12 +93,15 @@ def dedup(
         now = removed.count()
         if now - earlier_count <= LEAST_GAIN * min(now, total - now):
             break
-        kept, earlier_count = keyed.join(removed, "rank", "anti"), now
+        kept, earlier_count = keyed.join(removed, "rank", "anti").sortWithinPartitions("rank"), now
     if undecided:
         cause = "lie on chains of similar documents that are too long to settle"
         warnings.warn(f"{undecided:,} documents {cause}, and are kept", stacklevel=2)
     assert matches is not None
-    result = _with_leaders(matches, removed, ranks)
+    result = _with_leaders(matches, removed)
+    if ranks is None:
+        return result.toDF("id", "kept", "similarity")
+    result = _named(result, ranks)
     return result.drop("against") if against is None else result
 
 
@@ -111,8 +128,8 @@ def _preference(documents: DataFrame, prefer: str) -> tuple[Column, Column]:
     ), value.desc_nulls_last() if kind == "max" else value.asc_nulls_last()
 
 
-def _ranked(rows: DataFrame, order: Column, jaccard: float, ngram: int, tasks: int) -> DataFrame:
-    """The `keys` of each document that has words, and its `rank` in the order of preference."""
+def _sketched(rows: DataFrame, jaccard: float, ngram: int) -> DataFrame:
+    """The documents that have words, with their count of `words` and `keys` in place of the text."""
 
     def sketch(batches: Batches) -> Iterator[pa.RecordBatch]:
         sketching = _native.Sketching(jaccard, ngram)
@@ -129,8 +146,11 @@ def _ranked(rows: DataFrame, order: Column, jaccard: float, ngram: int, tasks: i
     schema = (
         rows.drop("text").withColumns({"words": F.lit(0).cast("bigint"), "keys": F.lit(b"")}).schema
     )
-    # Sorting samples its input first, which would sketch every text twice without a shuffle between.
-    sketched = frozen(rows.mapInArrow(sketch, schema.toNullable()).repartition(tasks, "id"))
+    return rows.mapInArrow(sketch, schema.toNullable())
+
+
+def _ranked(sketched: DataFrame, order: Column, tasks: int) -> DataFrame:
+    """With a `rank` that ascends in the order of preference, from the reference on."""
     by = (F.col("is_input"), order, F.col("id"))
     ordered = sketched.repartitionByRange(tasks, *by).sortWithinPartitions(*by)
     return frozen(
@@ -146,11 +166,16 @@ def _settle(matches: DataFrame) -> tuple[DataFrame, int]:
     """
 
     def settle(batches: Batches) -> Iterator[pa.RecordBatch]:
-        records = [np.column_stack([own.to_numpy() for own in rows.columns]) for rows in batches]
+        records = [
+            np.column_stack(
+                [unsigned(rows[0]), unsigned(rows[1]), rows[2].to_numpy().astype(np.uint64)]
+            )
+            for rows in batches
+        ]
         if records:
-            removed, undecided = _native.settle(np.concatenate(records).ravel().view(np.uint64))
+            removed, undecided = _native.settle(np.concatenate(records).ravel())
             for ranks, is_removed in [(removed, True), (undecided, False)]:
-                yield batch(rank=ranks.view(np.int64), is_removed=np.full(len(ranks), is_removed))
+                yield batch(rank=signed(ranks), is_removed=np.full(len(ranks), is_removed))
 
     unsettled, removed, undecided = matches.select("later", "earlier"), None, 0
     for _ in range(MOST_ROUNDS):
@@ -178,17 +203,17 @@ def _settle(matches: DataFrame) -> tuple[DataFrame, int]:
     return removed, undecided
 
 
-def _with_leaders(matches: DataFrame, removed: DataFrame, ranks: DataFrame) -> DataFrame:
+def _with_leaders(matches: DataFrame, removed: DataFrame) -> DataFrame:
     """Of a removed document's kept matches the most similar counts, and then the preferred."""
     matches = matches.join(removed.toDF("earlier"), "earlier", "anti")
     matches = matches.join(removed.toDF("later"), "later", "semi")
     best = F.min(F.struct((-F.col("similarity")).alias("negated"), "earlier")).alias("best")
-    chosen = matches.groupBy("later").agg(best).select("later", "best.*")
-    own = ranks.select(F.col("rank").alias("later"), "id")
-    leaders = ranks.select(
-        F.col("rank").alias("earlier"),
-        F.col("id").alias("kept"),
-        (~F.col("is_input")).alias("against"),
-    )
+    chosen = matches.groupBy("later").agg(best)
+    return chosen.select("later", "best.earlier", (-F.col("best.negated")).alias("similarity"))
+
+
+def _named(chosen: DataFrame, ranks: DataFrame) -> DataFrame:
+    own = ranks.select("rank", "id").toDF("later", "id")
+    leaders = ranks.select("rank", "id", ~F.col("is_input")).toDF("earlier", "kept", "against")
     named = chosen.join(own, "later").join(leaders, "earlier")
-    return named.select("id", "kept", (-F.col("negated")).alias("similarity"), "against")
+    return named.select("id", "kept", "similarity", "against")

@@ -4,7 +4,7 @@ A document is known by its rank, and a couple is (later, earlier). Records trave
 row, so that Spark handles few rows. A row's `part` says where it goes.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -26,10 +26,27 @@ PACKED = "part bigint, key bigint, proxy bigint, words binary"
 PARTS_A_TASK = 8
 # Records are gathered up to so many words before they are packed, and a row has no more.
 WORDS_AT_ONCE = 1 << 21
+SIGN = 1 << 63
+
+
+def unsigned(ranks: pa.Array) -> Words:
+    """Spark's ranks are signed and Rust's are not; both ascend alike."""
+    words: Words = ranks.to_numpy().view(np.uint64) ^ np.uint64(SIGN)
+    return words
+
+
+def signed(ranks: Words) -> NDArray[np.int64]:
+    return (ranks ^ np.uint64(SIGN)).view(np.int64)
 
 
 def _words(blobs: pa.Array) -> Words:
-    return np.frombuffer(b"".join(blobs.to_pylist()), np.uint64).copy()
+    """Of an array without nulls."""
+    if not len(blobs):
+        return np.empty(0, np.uint64)
+    blobs = blobs.cast(pa.large_binary())
+    _, ends, data = blobs.buffers()
+    first, last = np.frombuffer(ends, np.int64)[[blobs.offset, blobs.offset + len(blobs)]]
+    return np.frombuffer(data, np.uint8)[first:last].copy().view(np.uint64)
 
 
 def _all_words(batches: Batches) -> Words:
@@ -66,12 +83,13 @@ class Matcher:
     jaccard: float
     ngram: int
     first_input: int
+    """The least rank that is not of the reference, unsigned."""
     against_only: bool
     tasks: int
     capped: Accumulator[int] = field(repr=False)
     """Above 0 once some documents that share a block have not been compared."""
 
-    def matches(self, keyed: DataFrame, ranks: DataFrame, documents: DataFrame) -> DataFrame:
+    def matches(self, keyed: DataFrame, with_texts: Callable[[DataFrame], DataFrame]) -> DataFrame:
         """`later`, `earlier` and `similarity`, among the `rank` and `keys` of `keyed`."""
         members = self._shuffled(keyed.select("rank", "keys").mapInArrow(self._members, PACKED))
         is_packed = F.col("part").isNotNull()
@@ -85,9 +103,13 @@ class Matcher:
 
         # A row with a proxy asks for the text of that rank.
         asked = best.where(F.col("proxy").isNotNull()).select("part", F.col("proxy").alias("rank"))
-        texts = asked.join(ranks, "rank").join(documents.hint("merge"), ["is_input", "id"])
-        work = texts.select("part", "rank", "text").unionByName(
-            best.where(F.col("proxy").isNull()).select("part", "words"), allowMissingColumns=True
+        work = (
+            with_texts(asked)
+            .select("part", "rank", "text")
+            .unionByName(
+                best.where(F.col("proxy").isNull()).select("part", "words"),
+                allowMissingColumns=True,
+            )
         )
         schema = "later bigint, earlier bigint, similarity double"
         found = work.repartition(self.tasks, "part").mapInArrow(self._verify, schema)
@@ -105,13 +127,14 @@ class Matcher:
             count = PARTS_A_TASK * self.tasks
             parts = (mixed % np.uint64(count)).astype(np.min_scalar_type(count))
             order = np.argsort(parts, kind="stable")
-            used, starts = np.unique(parts[order], return_index=True)
-            pieces = zip(used.tolist(), np.split(some[order], starts[1:]), strict=True)
+            used = np.flatnonzero(sizes := np.bincount(parts))
+            ends = np.cumsum(sizes[used])
+            pieces = zip(used.tolist(), np.split(some.take(order, axis=0), ends[:-1]), strict=True)
             yield _rows([(part, None, None, piece) for part, piece in pieces])
 
     def _members(self, batches: Batches) -> Iterator[pa.RecordBatch]:
         def records(rows: pa.RecordBatch) -> Words:
-            keys, ranks = _words(rows["keys"]), rows["rank"].to_numpy().view(np.uint64)
+            keys, ranks = _words(rows["keys"]), unsigned(rows["rank"])
             return np.column_stack([keys, np.repeat(ranks, len(keys) // len(ranks))]).ravel()
 
         for members in _gathered(records(rows) for rows in batches if len(rows)):
@@ -145,7 +168,7 @@ class Matcher:
         self.capped.add(is_capped)
         for start in range(0, len(couples), WORDS_AT_ONCE):
             yield _rows([(part, None, None, couples[start : start + WORDS_AT_ONCE])])
-        if len(ranks := np.unique(couples).view(np.int64)):
+        if len(ranks := signed(np.unique(couples))):
             parts, nothing = np.full(len(ranks), part), pa.nulls(len(ranks), pa.int64())
             yield batch(
                 part=parts, key=nothing, proxy=ranks, words=pa.nulls(len(ranks), pa.binary())
@@ -156,11 +179,9 @@ class Matcher:
         for rows in batches:
             waiting.append(_words(rows["words"].drop_null()))
             rows = rows.filter(rows["rank"].is_valid())
-            sketching.remember(
-                rows["rank"].to_numpy().view(np.uint64), _columns.texts(rows["text"])
-            )
+            sketching.remember(unsigned(rows["rank"]), _columns.texts(rows["text"]))
         for couples in waiting:
             similarities = sketching.similarities(couples)
             is_match = similarities >= self.jaccard
-            later, earlier = couples.view(np.int64).reshape(-1, 2)[is_match].T.copy()
+            later, earlier = signed(couples).reshape(-1, 2)[is_match].T.copy()
             yield batch(later=later, earlier=earlier, similarity=similarities[is_match])
