@@ -53,7 +53,7 @@ def dedup(path: str) -> Job:
 
 
 def spark_job(path: str, removed: Callable[[Any], Any]) -> Callable[[], list[list[int]]]:
-    """The removed ids, and the bytes shuffled. A first run on a few documents warms Spark up."""
+    """The removed ids, and the bytes shuffled. Three runs on 20,000 documents warm Spark up."""
     from pyspark.sql import SparkSession
 
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
@@ -77,8 +77,8 @@ def spark_job(path: str, removed: Callable[[Any], Any]) -> Callable[[], list[lis
         before, ids = shuffled(), removed(documents).toArrow()[0].to_pylist()
         return [sorted(ids), [shuffled() - before]]
 
-    for _ in range(2):
-        removed(documents.where("id < 3000")).count()
+    for _ in range(3):
+        removed(documents.where("id < 20000")).toArrow()
     return run
 
 

@@ -81,6 +81,7 @@ extern crate self as hamdex;
 mod bisect;
 mod cache;
 #[cfg(feature = "python")]
+#[allow(clippy::field_reassign_with_default, reason = "in the program those types are foreign")]
 mod cli;
 mod engine;
 mod error;

@@ -23,6 +23,7 @@ pub fn with_flags(message: String) -> String {
     FLAGS.iter().fold(message, |message, (option, flag)| {
         message
             .replace(&format!("set {option} to one of"), &format!("pass {flag} with one of"))
+            .replace(&format!("set {option} to read"), &format!("pass {flag} to read"))
             .replace(&format!("set {option} to "), &format!("pass {flag} "))
             .replace(&format!("set {option}"), &format!("pass {flag}"))
             .replace(option, flag)

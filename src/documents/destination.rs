@@ -59,7 +59,7 @@ impl Destination {
         if let Some(whole) = sources.iter().find(|source| source.splitting == Splitting::Whole) {
             return refuse(format!(
                 "one output file takes lines or records, and {} is one document; set `DocumentOptions::lines`, \
-                 `DocumentOptions::jsonl` or `DocumentOptions::include`, or write to a folder",
+                 `DocumentOptions::jsonl`, `DocumentOptions::csv` or `DocumentOptions::include`, or write to a folder",
                 whole.place
             ));
         }

@@ -71,6 +71,9 @@ pub enum Notice {
         "{0} looks like JSON Lines, but is read as plain text; set `DocumentOptions::jsonl` to read its records"
     )]
     LooksLikeRecords(Place),
+    /// The first input of a reading that is named as a table, but is read as one document.
+    #[error("{0} is read as one document; set `DocumentOptions::csv` to read its rows")]
+    LooksLikeTable(Place),
     /// A whole file is a duplicate, and the output folder has a file in its place already.
     #[error("{0} stands in the place of a duplicate; files are never deleted, so it is left")]
     LeftInPlace(Place),

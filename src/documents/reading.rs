@@ -9,6 +9,7 @@ use super::options::DocumentOptions;
 use super::pieces::{Piece, Pieces};
 use super::source::{Counter, Source, Splitting};
 use crate::dedup::Value;
+use crate::input::split_name;
 use crate::pipeline::Pipeline;
 use crate::progress::{Meter, Stage};
 use crate::{AnyId, Options, Result};
@@ -74,6 +75,11 @@ impl<T: Send + 'static> Reading<T> {
         options: &Options,
         work: impl Fn(&str) -> Result<Option<T>> + Send + Sync + 'static,
     ) -> Self {
+        let whole = sources.iter().filter(|source| source.splitting == Splitting::Whole);
+        for table in whole.filter(|own| matches!(&*split_name(&own.path).1, "csv" | "tsv")).take(1)
+        {
+            layout.notify(Notice::LooksLikeTable(table.place.clone()));
+        }
         let counter = Counter::default();
         let shared = (sources.clone(), fields.clone(), counter.clone());
         let work = move |piece: Piece| {

@@ -20,7 +20,7 @@ const BURST: u32 = 8;
 pub(crate) struct Recent {
     pub index: AnyIndex,
     watch: Watch,
-    held: Mutex<Held>,
+    held: Arc<Mutex<Held>>,
 }
 
 struct Held {
@@ -31,11 +31,11 @@ struct Held {
 
 impl Recent {
     pub fn new(index: AnyIndex) -> Arc<Self> {
-        let held = Mutex::new(Held { snapshot: None, since: Instant::now(), misses: 0 });
+        let held = Arc::new(Mutex::new(Held { snapshot: None, since: Instant::now(), misses: 0 }));
         Arc::new(Self { watch: Watch::new(index.store()), index, held })
     }
 
-    pub fn snapshot(self: &Arc<Self>) -> Result<AnySnapshot> {
+    pub fn snapshot(&self) -> Result<AnySnapshot> {
         // Taken first, so that it is never newer than the snapshot that it is kept with.
         let Some(stamp) = self.watch.stamp() else { return self.index.snapshot() };
         let held = &mut *lock(&self.held);
@@ -49,14 +49,21 @@ impl Recent {
             (held.since, held.misses) = (Instant::now(), 0);
         }
         held.misses += 1;
-        let (snapshot, recent) = (self.index.snapshot()?, Arc::downgrade(self));
+        let (snapshot, shared) = (self.index.snapshot()?, self.held.clone());
         let let_go = move || {
             thread::sleep(BRIEF_SNAPSHOT);
-            recent.upgrade().inspect(|recent| lock(&recent.held).snapshot = None);
+            lock(&shared).snapshot = None;
         };
         if held.misses >= BURST && thread::Builder::new().spawn(let_go).is_ok() {
             held.snapshot = Some((stamp, snapshot.clone()));
         }
         Ok(snapshot)
+    }
+}
+
+/// The file is closed by now, and not when the timer is due.
+impl Drop for Recent {
+    fn drop(&mut self) {
+        lock(&self.held).snapshot = None;
     }
 }

@@ -34,7 +34,7 @@ impl<'py> FromPyObject<'_, 'py> for Fingerprints<'py> {
         if object.is_instance_of::<PyInt>() {
             return object.extract().map(Self::One);
         }
-        Ok(object.extract().map(Self::Words).or_else(|_| object.extract().map(Self::Bytes))?)
+        object.extract().map(Self::Words).or_else(|_| object.extract().map(Self::Bytes))
     }
 }
 

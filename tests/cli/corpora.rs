@@ -272,3 +272,12 @@ fn a_similarity_gives_a_new_filter_the_widest_fingerprints_allowed() {
     let unrelated = String::from_iter((0..30_000).map(|seed| prose(seed, 12) + "\n"));
     sandbox.feed("filter new.hdx --similarity 0.95", unrelated).ok().says("kept 30000 of 30000");
 }
+
+#[test]
+fn a_table_that_is_read_as_one_document_gets_a_warning() {
+    let sandbox = Sandbox::new();
+    sandbox.write("train.jsonl", "{\"text\": \"a question of the test\"}\n");
+    sandbox.write("test.csv", "id,text\n1,a question of the test\n2,and another one\n");
+    let clean = "dedup train.jsonl --against test.csv";
+    sandbox.run(clean).ok().says("test.csv is read as one document; pass --csv to read its rows");
+}

@@ -24,6 +24,7 @@ def index(folder):
 def test_it_reads_as_a_mapping(index):
     assert (len(index), index.get(1), index.get(7), index[2]) == (3, 11, None, 12)
     assert [id in index for id in [1, np.uint64(1), 7, -1, "1"]] == [True, True] + [False] * 3
+    assert dict(index) == {0: 10, 1: 11, 2: 12} and index.get(7, 5) == 5
     with pytest.raises(KeyError):
         index[7]
     index.add(np.zeros(10_000, np.uint64))
@@ -108,6 +109,25 @@ def test_threads_share_an_index(index):
         found = pool.map(lambda n: (index.add(n << 32)[0], index.within(n << 32, 0)[2]), range(40))
         assert all([added] == ids.tolist() for added, ids in found)
     assert len(index) == 43
+
+
+def test_calls_that_overlap_lose_nothing(index):
+    def meddling():
+        with pytest.raises(hamdex.Error, match="in use"):
+            transaction.add(1)
+        yield 2
+
+    def slow():
+        started.set()
+        yield from range(200_000)
+
+    with index.transaction() as transaction:
+        transaction.add(meddling())
+    started = threading.Event()
+    threading.Thread(target=index.add, args=[slow()]).start()
+    started.wait()
+    index.close()
+    assert len(hamdex.Index.open("a.hdx", read_only=True)) == 200_004
 
 
 def nearest_id(index):

@@ -75,6 +75,7 @@ def test_other_widths(folder):
         for values in [np.array([-2, 7], np.int32), np.array([2**32 - 2, 7]), [-2, 7]]:
             assert [narrow[id].hex() for id in narrow.add(values)] == ["fffffffe", "00000007"]
         assert wide[wide.add(-2)[0]] == b"\xff" * 15 + b"\xfe"
+        assert wide[wide.add(pl.Series([2**127 - 1], dtype=pl.Int128))[0]].hex() == "7f" + "f" * 30
         for index, values in [(narrow, WORDS), (wide, WORDS), (wide, HEX)]:
             with pytest.raises(ValueError, match="32|128"):
                 index.add(values)
@@ -85,8 +86,8 @@ def test_other_widths(folder):
     [
         (WORDS.astype(float), TypeError, "rounded"),
         ([1, 2.0], TypeError, "fingerprint 1: floats"),
-        (pd.Series([1, None]), TypeError, "rounded"),
-        (pl.Series([1, None]), TypeError, "missing"),
+        (pd.Series([1, None]), ValueError, "missing"),
+        (pl.Series([1, None]), ValueError, "missing"),
         (pa.array([1, None]), ValueError, "missing"),
         (np.ma.array(WORDS, mask=[0, 1]), ValueError, "missing"),
         ([1, None], TypeError, "fingerprint 1: NoneType"),
@@ -96,7 +97,8 @@ def test_other_widths(folder):
         (b"short", ValueError, "5 bytes"),
         (BITS.astype(np.uint8), ValueError, "packbits"),
         (np.array([-1], np.int32), ValueError, "int32"),
-        ({1: 2}, TypeError, "mapping"),
+        ({1: 2}, TypeError, "dict"),
+        ({1, 2}, TypeError, "set"),
     ],
 )
 def test_what_is_no_fingerprint(index, values, error, cause):
@@ -116,6 +118,7 @@ def test_ids(index):
         ([-1, 2], ValueError),
         (np.array([-1, 2]), ValueError),
         ([1], ValueError),
+        ({1, 2}, TypeError),
         (np.array([1.0, 2.0]), TypeError),
         (["a", "b"], TypeError),
     ]:

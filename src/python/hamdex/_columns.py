@@ -40,7 +40,8 @@ def _arrow_chunks(column: object) -> list[Any] | None:
 
 
 def _array(values: Any, noun: str) -> NDArray[Any]:
-    if np.ma.is_masked(values) or _arrow_chunks(values) and values.null_count:
+    nulls = getattr(values, "null_count", None) or getattr(values, "hasnans", False)
+    if np.ma.is_masked(values) or (nulls() if callable(nulls) else nulls):
         raise ValueError(f"some {noun} are missing")
     return np.asarray(values)
 
@@ -54,9 +55,10 @@ def fingerprints(values: Any, bits: int) -> Packed:
             return values
     if isinstance(values, int | float | str | bytes | bytearray | memoryview):
         return _from_objects([values], bits)
-    if isinstance(values, Mapping):
-        raise TypeError("fingerprints cannot be a mapping; pass its values, and its keys as ids")
-    if hasattr(values, "__array__"):
+    if isinstance(values, Mapping | set | frozenset):
+        raise TypeError(f"fingerprints must be a list or an array, not a {type(values).__name__}")
+    # NumPy has no such type, and Polars panics when it is asked for one.
+    if hasattr(values, "__array__") and "Int128" not in str(getattr(values, "dtype", "")):
         return _from_array(_array(values, "fingerprints"), bits)
     if not isinstance(values, Iterable):
         raise TypeError(f"{type(values).__name__} is no fingerprint")
@@ -88,7 +90,8 @@ def _from_array(array: NDArray[Any], bits: int) -> Packed:
         return _from_integers(array.reshape(-1), bits)
     raise ValueError(
         f"an array of {array.dtype} with shape {array.shape} holds no {bits}-bit fingerprints; "
-        f"pass uint8 of shape (N, {size}), as numpy.packbits gives, or bool of shape (N, {bits})"
+        f"pass {'integers of shape (N,), ' * (bits <= 64)}bool of shape (N, {bits}), "
+        f"or uint8 of shape (N, {size}) as numpy.packbits gives"
     )
 
 
@@ -96,7 +99,8 @@ def _from_integers(array: NDArray[Any], bits: int) -> Packed:
     if 8 * array.itemsize != bits:
         least = -(1 << bits - 1) if 8 * array.itemsize > bits else 0
         if not least <= int(array.min()) <= int(array.max()) < 1 << bits:
-            raise ValueError(f"these values of {array.dtype} are no {bits}-bit fingerprints")
+            span = f"from {least} to 2**{bits} - 1"
+            raise ValueError(f"as {array.dtype}, {bits}-bit fingerprints must be {span}")
     words = _plain(array, np.int64 if array.dtype.kind == "i" else np.uint64).view(np.uint64)
     if bits == 64:
         return words
@@ -175,7 +179,7 @@ def _number(id: object) -> int:
 def texts(values: Any) -> tuple[Iterator[Any], bool]:
     """An iterator of texts or of stretches of an Arrow column, and whether it is the latter."""
     if isinstance(values, str | bytes | Mapping | Set) or hasattr(values, "columns"):
-        raise TypeError(f"texts must be a list or one column, not {type(values).__name__}")
+        raise TypeError(f"expected a list of texts or one column, not {type(values).__name__}")
     if (chunks := _arrow_chunks(values)) is not None:
         return (stretch for chunk in chunks for stretch in _stretches(chunk)), True
     if hasattr(values, "isna"):

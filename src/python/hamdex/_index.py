@@ -1,10 +1,12 @@
 """An index file, and writing to it."""
 
+from __future__ import annotations
+
 import functools
 import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from typing import Literal
 
 import numpy as np
@@ -20,6 +22,8 @@ from ._reading import IdArray, Reader, Snapshot, one_id
 def _entries(
     index: Reader, fingerprints: Fingerprints, ids: Ids | None, highest: Callable[[], int | None]
 ) -> tuple[Packed, NDArray[np.uint64] | list[str]]:
+    if isinstance(ids, set | frozenset):
+        raise TypeError("a set of ids has no order in which to go with the fingerprints")
     packed = _columns.fingerprints(fingerprints, index.bits)
     total, are_text = _columns.fingerprint_count(packed, index.bits), index.ids == "text"
     if ids is None:
@@ -44,7 +48,11 @@ class Index(Reader):
     """
 
     def __init__(
-        self, source: _native.Source, path: str, read_only: bool, limits: tuple[int, int]
+        self,
+        source: _native.Source,
+        path: str = "",
+        read_only: bool = False,
+        limits: tuple[int, int] = (0, 0),
     ) -> None:
         """Not for calling; use `Index.create` or `Index.open`."""
         if not isinstance(source, _native.Source):
@@ -67,7 +75,7 @@ class Index(Reader):
         recipe: str | None = None,
         memory: int = MEMORY,
         threads: int | None = None,
-    ) -> "Index":
+    ) -> Index:
         """Creates an empty index. It is an error if the file exists.
 
         `bits` is a multiple of 8 from 32 to 4,096. `tables=0` keeps the entries alone, for binary
@@ -90,7 +98,7 @@ class Index(Reader):
         verify: bool = False,
         memory: int = MEMORY,
         threads: int | None = None,
-    ) -> "Index":
+    ) -> Index:
         """Opens an index. One handle writes at a time, and any number read meanwhile.
 
         `verify` runs `check` first, as a file from elsewhere deserves.
@@ -114,14 +122,16 @@ class Index(Reader):
         return self._source
 
     def close(self) -> None:
-        self._is_closed = True
-        super().close()
+        """Waits for other threads' writes, and lets go of the file and all made from it."""
+        with nullcontext() if self._source.is_inherited() else self._turn:
+            self._is_closed = True
+            super().close()
 
     def __repr__(self) -> str:
         mode = ", read-only" if self._read_only else ""
         return f"<hamdex.Index {self._path!r}: {self._summary()}{mode}>"
 
-    def __reduce__(self) -> tuple[Callable[..., "Index"], tuple[str]]:
+    def __reduce__(self) -> tuple[Callable[..., Index], tuple[str]]:
         self._current().info()
         if not self._read_only:
             raise TypeError("only an index opened with read_only=True can be pickled")
@@ -170,7 +180,7 @@ class Index(Reader):
             return transaction.remove(ids)
 
     @contextmanager
-    def transaction(self) -> Iterator["Transaction"]:
+    def transaction(self) -> Iterator[Transaction]:
         """For a `with` whose changes are one commit at its end, or none after an exception."""
         with self._writing() as source, closing(source.write()) as writer:
             self._dependants.add(writer)
@@ -191,19 +201,27 @@ class Index(Reader):
 class Transaction:
     """Changes that become one commit; see `Index.transaction`. Only it sees them until then.
 
-    A call that is interrupted halfway closes it, so that no half of a call is ever committed.
+    It is for one thread at a time. A call that is interrupted halfway closes it, so that no half
+    of a call is ever committed.
     """
 
     def __init__(self, index: Index, writer: _native.Writer) -> None:
         self._index, self._writer, self._has_text_ids = index, writer, index.ids == "text"
+        self._adding = threading.Lock()
 
     def __repr__(self) -> str:
         return f"<hamdex.Transaction on {self._index.path!r}>"
 
     def add(self, fingerprints: Fingerprints, ids: Ids | None = None) -> IdArray:
         """As `Index.add`, which is faster for millions."""
-        packed, named = _entries(self._index, fingerprints, ids, self._writer.highest_id)
-        self._writer.add(packed, named)
+        # Two calls at once would number their entries alike.
+        if not self._adding.acquire(blocking=False):
+            raise Error("the transaction is in use by another call")
+        try:
+            packed, named = _entries(self._index, fingerprints, ids, self._writer.highest_id)
+            self._writer.add(packed, named)
+        finally:
+            self._adding.release()
         return _id_array(named)
 
     def remove(self, ids: Ids) -> int:

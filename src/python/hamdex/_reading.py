@@ -1,9 +1,11 @@
 """What an index and a snapshot both answer."""
 
+from __future__ import annotations
+
 import sys
 import weakref
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
@@ -70,7 +72,9 @@ class Reader:
     def close(self) -> None:
         """Lets go of the file, and closes the snapshots, iterators and transaction made from it."""
         for dependant in list(self._dependants):
-            dependant.close()
+            # One that another thread is using keeps the file open until it is dropped.
+            with suppress(Error):
+                dependant.close()
         self._source.close()
 
     def __enter__(self: Self) -> Self:
@@ -88,9 +92,10 @@ class Reader:
     def __len__(self) -> int:
         return self._current().info()[0]
 
-    def get(self, id: Id) -> int | bytes | None:
-        """The fingerprint of an id, or `None`. It is an `int` at 64 bits, and else `bytes`."""
-        return self._current().get(_columns.ids([id], self._has_text_ids))
+    def get(self, id: Id, default: int | bytes | None = None) -> int | bytes | None:
+        """The fingerprint of an id, or `default`. It is an `int` at 64 bits, and else `bytes`."""
+        found = self._current().get(_columns.ids([id], self._has_text_ids))
+        return default if found is None else found
 
     def __getitem__(self, id: Id) -> int | bytes:
         if (fingerprint := self.get(id)) is None:
@@ -103,6 +108,10 @@ class Reader:
 
     def __iter__(self) -> Iterator[Id]:
         return (id for id, _ in self.items())
+
+    def keys(self) -> Iterator[Id]:
+        """Every id, in order."""
+        return iter(self)
 
     def items(self) -> Iterator[tuple[Id, int | bytes]]:
         """Every id with its fingerprint, in the order of the ids, as they are at this call."""
@@ -120,7 +129,7 @@ class Reader:
         """Fills the cache as far as the budget allows, so that no query waits for the file."""
         self._current().preload()
 
-    def _filter(self, only: Ids | None, exclude: Ids | None) -> "_native._Filter":
+    def _filter(self, only: Ids | None, exclude: Ids | None) -> _native._Filter:
         if only is None and exclude is None:
             return None
         others = None if exclude is None else _columns.ids(exclude, self._has_text_ids)
@@ -177,7 +186,7 @@ class Reader:
         self,
         radius: int,
         *,
-        against: "Reader | None" = None,
+        against: Reader | None = None,
         only: Ids | None = None,
         exclude: Ids | None = None,
         progress: Progress = False,

@@ -1,5 +1,7 @@
 """Texts to fingerprints, and to decisions on which to keep."""
 
+from __future__ import annotations
+
 import os
 import warnings
 from collections.abc import Iterable
@@ -84,15 +86,17 @@ class DedupResult:
         return f"<hamdex.DedupResult: {total:,} texts, {kept:,} kept, {total - kept:,} removed>"
 
 
-def _result(outcome: "_native._Outcome") -> DedupResult:
+def _result(outcome: _native._Outcome) -> DedupResult:
     return DedupResult(outcome[0] == np.arange(len(outcome[0])), *outcome)
 
 
 def _method(
     jaccard: float, ngram: int, prefer: str, against_only: bool, against: object
-) -> "_native._Method":
+) -> _native._Method:
     if against_only and against is None:
         raise ValueError("against_only needs against")
+    if not isinstance(prefer, str):
+        raise TypeError("prefer must be a str; for an order of your own, sort the texts")
     return jaccard, count(ngram, "ngram", 32), prefer, against_only
 
 
@@ -148,7 +152,7 @@ def dedup_files(
     threads: int | None = None,
     progress: Progress = False,
 ) -> DedupResult:
-    """`dedup` from files and folders to files, as the command does it; the keywords are its flags.
+    """`dedup` from files and folders to files, as the command does it, with its flags for input.
 
     `output` is a file, or a folder that gets a file for each input: one that exists, or a `str`
     that ends in a slash. `prefer` also takes `max:FIELD` and `min:FIELD`. Skipped documents are

@@ -56,7 +56,7 @@ def test_nearest_and_within(case, spark, folder):
     for shards in [1, 3]:
         hx.build(entries, folder / "shards", shards=shards)
         assert rows(hx.nearest(queries, folder / "shards", k=3)) == nearest
-    assert rows(hx.within(queries, f"file://{folder}/shards", radius=3)) == within
+    assert rows(hx.within(queries, f"file:{folder}/shards", radius=3)) == within
     files = list(folder.glob("shards/*.hdx"))
     counts = [json.loads(command("info", file, "--json"))["entries"] for file in files]
     assert (len(counts), sum(counts)) == (3, COUNT)

@@ -129,7 +129,7 @@ def _preference(documents: DataFrame, prefer: str) -> tuple[Column, Column]:
 
 
 def _sketched(rows: DataFrame, jaccard: float, ngram: int) -> DataFrame:
-    """The documents that have words, with their count of `words` and `keys` in place of the text."""
+    """The documents that have words, with a count of `words` and `keys` in place of the text."""
 
     def sketch(batches: Batches) -> Iterator[pa.RecordBatch]:
         sketching = _native.Sketching(jaccard, ngram)

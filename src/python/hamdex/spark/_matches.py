@@ -163,6 +163,7 @@ class Matcher:
         """The couples to verify, and a row for each text that they need. All stay together."""
         if not (batches := [rows for rows in batches if len(rows)]):
             return
+        # Any will do, in a retry too, since Spark sends all parts of one task to one task again.
         part = batches[0]["part"][0].as_py()
         couples, is_capped = _native.best_couples(_all_words(batches))
         self.capped.add(is_capped)

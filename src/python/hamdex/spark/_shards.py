@@ -71,14 +71,15 @@ def build(
     with suppress(FileNotFoundError):
         former = folder.manifest().shards
     written: list[Shard] = []
+    draft = f"{prefix}.draft"
     try:
         rows = checked.frame.repartition(shards, "id").mapInArrow(write, "shard string").collect()
         written = [Shard(**json.loads(row.shard)) for row in rows]
         for shard in written:
             folder.inspect(shard)
-        folder.publish(Manifest(bits, id_type(checked.frame), written), f"{prefix}.draft")
+        folder.publish(Manifest(bits, id_type(checked.frame), written), draft)
         folder.remove([shard.name for shard in former])
     finally:
-        # Once publishing has begun it may have happened, so the shards that it names stay.
-        used = {shard.name for shard in written}
+        # Once publishing has begun it may have happened, so what it needs stays.
+        used = {draft, *(shard.name for shard in written)}
         folder.remove([own for own in folder.names() if own.startswith(prefix) and own not in used])

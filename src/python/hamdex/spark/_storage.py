@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import tempfile
 import uuid
 from contextlib import suppress
@@ -47,7 +48,8 @@ class Folder:
     """Holds only its location, so that each executor connects with its own credentials."""
 
     def __init__(self, path: Path) -> None:
-        path = os.fspath(path)
+        # Hadoop writes `file:/a` for `file:///a`.
+        path = re.sub(r"^([A-Za-z][\w+.-]+):/(?!/)", r"\1:///", os.fspath(path))
         self.location = (path if "://" in path else os.path.abspath(path)).rstrip("/")
 
     def _resolve(self, name: str = "") -> tuple[fs.FileSystem, str]:
