@@ -13,7 +13,8 @@
 //! std::fs::write(&corpus, records.join("\n"))?;
 //!
 //! let report = Cleaner::new([&corpus], &DocumentOptions::default()).output(&clean).dedup(&Dedup::new())?;
-//! assert_eq!(Vec::from_iter(report.decisions.removed().map(|removed| report.id(removed))), [Some(hamdex::AnyId::Number(8))]);
+//! assert_eq!(report.decisions.leaders, [0, 0]);
+//! assert_eq!(report.id(1)?, hamdex::AnyId::Number(8));
 //! assert_eq!(std::fs::read_to_string(clean)?.trim(), records[0]);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```

@@ -215,3 +215,15 @@ fn bucket_size(reader: &Reader, table: usize) -> f64 {
 /// By the bits of a tag that are in use: the share of random tags with at most so many errors.
 static PASS_RATES: LazyLock<[Vec<f64>; 33]> =
     LazyLock::new(|| std::array::from_fn(|bits| binomial_at_most(bits as u32, 0.5).collect()));
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A looser pattern would lose no answer, only time.
+    #[test]
+    fn a_pattern_allows_one_error_less_than_the_prefix_has_left() {
+        let pattern = Budgets { prefix: 3, cell: 5, tag: 9 }.pattern(0, 2, 0);
+        assert_eq!((pattern.slack, pattern.limit), (2, 6));
+    }
+}

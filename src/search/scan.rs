@@ -113,3 +113,21 @@ pub(super) fn scan(searcher: Searcher, Batch { searches, pool }: &mut Batch) -> 
     searches.iter_mut().for_each(|(search, _)| search.stats.candidates += scanned);
     meter.advance(count - reported)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ties_are_passed_over_only_in_the_stretch_and_at_the_radius_that_had_enough() {
+        let (mut met, stretch) = (Met::default(), Some(100));
+        met.add(stretch, 3);
+        assert_eq!(met.radius_for(stretch, 3, 2), Some(3));
+        met.add(stretch, 3);
+        assert_eq!(met.radius_for(stretch, 3, 2), Some(2));
+        assert_eq!(
+            [met.radius_for(Some(200), 3, 2), met.radius_for(stretch, 1, 2)],
+            [Some(3), Some(1)]
+        );
+    }
+}

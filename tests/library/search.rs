@@ -141,9 +141,9 @@ fn the_planner_probes_for_a_small_radius_and_scans_for_a_large_one() {
 /// Each load is a stretch of sorted ids, and the stretches interleave. They span several tiles.
 fn the_first_of_many_ties<I: TestId>() {
     let mut rng = Rng::with_seed(9);
-    let (mut model, ids) = (Model::<I, u64>::new(), 12_000);
+    let (mut model, ids) = (Model::<I, u64>::new(), 60_000);
     let (index, _folder) = index_of(&model, &Options::new());
-    for count in [5000, 30, 4500, 100] {
+    for count in [7000, 30, 9000, 100] {
         let value = |rng: &mut Rng| [0, 0, 1, 6, 1 << 40, rng.u64(..)][rng.usize(..6)];
         let entry = |_| (I::numbered(rng.u64(..ids)), value(&mut rng));
         let entries = Model::from_iter((0..count).map(entry));
@@ -155,7 +155,7 @@ fn the_first_of_many_ties<I: TestId>() {
     for plan in [Plan::Tables, Plan::Scan] {
         let view = index.snapshot().unwrap().with_plan(plan);
         let filtered = |k| view.query().k(k).filter(|id| allowed.contains_key(id));
-        for (query, k) in [0, 7, 1 << 20].into_iter().flat_map(|q| [1, 2, 40, 3000].map(|k| (q, k)))
+        for (query, k) in [0, 7, 1 << 20].into_iter().flat_map(|q| [1, 2, 40, 2000].map(|k| (q, k)))
         {
             let case = format!("{plan:?}, {query}, {k}");
             assert!(
