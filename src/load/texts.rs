@@ -12,6 +12,9 @@ use crate::Result;
 use crate::progress::{Meter, Stage};
 use crate::store::{Chain, Change, Codec, Header, Key, Name, NameCursor, Names, Transaction, View};
 
+/// Sorting texts cannot be cancelled, so it is done in lanes that take a fraction of a second.
+const MOST_SORTER_BYTES: usize = 64 << 20;
+
 /// The id's text, then the words of its fingerprint; without any, the entry is removed. One
 /// allocation holds both.
 #[derive(Clone)]
@@ -33,7 +36,8 @@ pub struct TextChanges {
 
 impl TextChanges {
     pub fn new(resources: &Resources) -> Self {
-        Self { resources: resources.clone(), changes: resources.sorter(2, 1) }
+        let parts = (resources.memory / MOST_SORTER_BYTES).max(2);
+        Self { resources: resources.clone(), changes: resources.sorter(parts, 1) }
     }
 
     /// Sets an id's fingerprint, or with an empty one removes it. The last change to an id wins.
