@@ -61,8 +61,8 @@ impl Layout {
         options.include.clone_from(&self.include);
         options.encoding.clone_from(&self.encoding);
         options.on_notice = Some(Arc::new(|notice| match notice {
-            Notice::LooksLikeRecords(_) | Notice::LooksLikeTable(_) => console::warn(notice),
-            _ => report(notice),
+            Notice::Skipped(..) | Notice::LeftInPlace(_) => report(notice),
+            _ => console::warn(notice),
         }));
         options
     }

@@ -15,6 +15,7 @@ use super::source::{Source, Splitting, is_standard};
 use super::walk::{Identity, Walk};
 use super::writing::{Writing, failure, write_to};
 use crate::dedup::{Connected, Decisions, Dedup, Run, Value};
+use crate::formats::Format;
 use crate::input::split_name;
 use crate::progress::{Meter, Stage};
 use crate::text::Recipe;
@@ -100,9 +101,11 @@ impl Cleaner {
         Self { output: Some(path.as_ref().into()), ..self }
     }
 
-    /// Writes `id kept similarity` for each removed document, as tab-separated lines or JSON Lines.
-    /// Where ids are missing or repeated, the two documents' places follow, as `file:line`.
+    /// Writes `id kept similarity` for each removed document: as JSON Lines with `as_json` or a name
+    /// in `.jsonl`, and else as tab-separated lines. Where ids are missing or repeated, the two
+    /// documents' places follow, as `file:line`.
     pub fn audit(self, path: impl AsRef<Path>, as_json: bool) -> Self {
+        let as_json = as_json || Format::of_path(&path) == Some(Format::JsonLines);
         Self { audit: Some((path.as_ref().into(), as_json)), ..self }
     }
 
@@ -197,8 +200,11 @@ impl Cleaner {
         if self.output.is_some() {
             sources.iter_mut().try_for_each(Source::copy_if_pipe)?;
         }
-        let destination =
-            self.output.as_deref().map(|path| Destination::new(path, &sources)).transpose()?;
+        let destination = self
+            .output
+            .as_deref()
+            .map(|path| Destination::new(path, &sources, &self.layout))
+            .transpose()?;
         let audit_target = self.audit.as_ref().map(|(path, _)| resolve(path).ok());
         for file in destination.iter().flat_map(Destination::files) {
             if !is_standard(file) && is_among(file, &held) {

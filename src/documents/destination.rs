@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::drafts::{existing_folder, resolve};
+use super::notice::{Notice, Place};
+use super::options::DocumentOptions;
 use super::source::{Source, Splitting, is_standard};
 use crate::formats::Format;
 use crate::input::{Compression, split_name};
@@ -50,11 +52,15 @@ pub fn check_writable(path: &Path) -> Result<()> {
 }
 
 impl Destination {
-    pub fn new(path: &Path, sources: &[Source]) -> Result<Self> {
-        if is_folder(path) { Self::folder(path, sources) } else { Self::file(path, sources) }
+    pub fn new(path: &Path, sources: &[Source], layout: &DocumentOptions) -> Result<Self> {
+        if is_folder(path) {
+            Self::folder(path, sources)
+        } else {
+            Self::file(path, sources, layout)
+        }
     }
 
-    fn file(path: &Path, sources: &[Source]) -> Result<Self> {
+    fn file(path: &Path, sources: &[Source], layout: &DocumentOptions) -> Result<Self> {
         let sources = Vec::from_iter(sources.iter().filter(|source| has_content(source)));
         if let Some(whole) = sources.iter().find(|source| source.splitting == Splitting::Whole) {
             return refuse(format!(
@@ -72,8 +78,10 @@ impl Destination {
                 sources[0].place, other.place
             ));
         }
-        let is_parquet = sources.first().is_some_and(|first| first.splitting == Splitting::Parquet);
-        let is_named_parquet = Format::of_path(path) == Some(Format::Parquet);
+        let (splitting, named) =
+            (sources.first().map(|first| first.splitting), Format::of_path(path));
+        let is_parquet = splitting == Some(Splitting::Parquet);
+        let is_named_parquet = named == Some(Format::Parquet);
         let is_own_input = matches!(sources[..], [only] if only.path == path);
         let is_stream = is_standard(path) || path.exists() && !path.is_file();
         if is_parquet
@@ -92,6 +100,11 @@ impl Destination {
                  they are, plain or with a name in .gz or .zst",
                 path.display()
             ));
+        }
+        if let (Some(Splitting::JsonLines), Some(Format::Delimited))
+        | (Some(Splitting::Csv), Some(Format::JsonLines)) = (splitting, named)
+        {
+            layout.notify(Notice::MisnamedOutput(Place::of_file(path)));
         }
         #[cfg(feature = "parquet")]
         if is_parquet {

@@ -74,6 +74,9 @@ pub enum Notice {
     /// The first input of a reading that is named as a table, but is read as one document.
     #[error("{0} is read as one document; set `DocumentOptions::csv` to read its rows")]
     LooksLikeTable(Place),
+    /// The output is named as a table but gets JSON Lines, or the reverse.
+    #[error("records keep their format, so {0} will not hold what its name says")]
+    MisnamedOutput(Place),
     /// A whole file is a duplicate, and the output folder has a file in its place already.
     #[error("{0} stands in the place of a duplicate; files are never deleted, so it is left")]
     LeftInPlace(Place),

@@ -232,9 +232,7 @@ pub fn dedup_files(
     };
     let cleaner = files.against.iter().fold(Cleaner::new(files.paths, &layout), Cleaner::against);
     let cleaner = files.output.iter().fold(cleaner, Cleaner::output);
-    let is_json =
-        |path| crate::formats::Format::of_path(path) == Some(crate::formats::Format::JsonLines);
-    let cleaner = files.audit.iter().fold(cleaner, |all, path| all.audit(path, is_json(path)));
+    let cleaner = files.audit.iter().fold(cleaner, |all, path| all.audit(path, false));
     let job = Job::new(progress);
     let report = job.run_beside(py, || cleaner.dedup(&method(settings, resources, &job)?))?;
     let (first, count) = std::mem::take(&mut *lock(&notices));

@@ -281,3 +281,13 @@ fn a_table_that_is_read_as_one_document_gets_a_warning() {
     let clean = "dedup train.jsonl --against test.csv";
     sandbox.run(clean).ok().says("test.csv is read as one document; pass --csv to read its rows");
 }
+
+#[test]
+fn an_output_that_is_named_for_another_format_gets_a_warning() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.jsonl", lines([1, 2]).concat());
+    sandbox.write("a.csv", "id,text\n1,some words\n");
+    sandbox.run("dedup a.jsonl -o b.csv").ok().says("b.csv will not hold what its name says");
+    sandbox.run("dedup a.csv --csv -o b.jsonl.gz").ok().says("b.jsonl.gz will not hold");
+    assert!(!sandbox.run("dedup a.jsonl -o b.jsonl").ok().err.contains("warning"));
+}

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 use anyhow::Result;
 use hamdex::dedup::{self, Decisions, Prefer};
 use hamdex::documents::{Cleaner, Report};
-use hamdex::formats::Format;
 use hamdex::text::Recipe;
 use hamdex::{Error, Options, Width};
 
@@ -102,8 +101,7 @@ impl Dedup {
         let method = self.bits.into_iter().fold(method, dedup::Dedup::width);
         let method = self.prefer.iter().cloned().fold(method, dedup::Dedup::prefer);
         let cleaner = self.against.iter().fold(cleaner, Cleaner::against);
-        let is_json = |path| self.style.json || Format::of_path(path) == Some(Format::JsonLines);
-        let cleaner = self.audit.iter().fold(cleaner, |all, path| all.audit(path, is_json(path)));
+        let cleaner = self.audit.iter().fold(cleaner, |all, path| all.audit(path, self.style.json));
         cleaner.dedup(&method.options(options)).map_err(failed)
     }
 
