@@ -84,6 +84,18 @@ def test_closing_lets_go_of_the_file(index):
     hamdex.Index.open("a.hdx").close()
 
 
+def test_no_write_to_a_file_that_is_gone_passes_for_durable(index, folder):
+    index.backup("b.hdx")
+    with pytest.raises(hamdex.Error, match="deleted"), index.transaction() as transaction:
+        transaction.add(1)
+        (folder / "a.hdx").unlink()
+    (folder / "b.hdx").rename("a.hdx")
+    for use in [lambda: index.add(1), lambda: index.remove(0), lambda: index.backup("c.hdx")]:
+        with pytest.raises(hamdex.Error, match="replaced"):
+            use()
+    assert list(index) == [0, 1, 2, 3]
+
+
 def test_errors_are_those_that_python_users_expect(index, folder):
     with pytest.raises(FileNotFoundError, match="b.hdx"):
         hamdex.Index.open("b.hdx")

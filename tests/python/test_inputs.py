@@ -96,6 +96,8 @@ def test_other_widths(folder):
         (["zz"], ValueError, "hex"),
         (b"short", ValueError, "5 bytes"),
         (BITS.astype(np.uint8), ValueError, "packbits"),
+        (BITS[0].astype(int), ValueError, "bits of one fingerprint"),
+        (BITS[0].astype(int).tolist(), ValueError, "bits of one fingerprint"),
         (np.array([-1], np.int32), ValueError, "int32"),
         ({1: 2}, TypeError, "dict"),
         ({1, 2}, TypeError, "set"),

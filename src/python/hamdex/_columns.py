@@ -3,7 +3,7 @@
 import operator
 import sys
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
@@ -87,6 +87,8 @@ def _from_array(array: NDArray[Any], bits: int) -> Packed:
             warnings.warn(advice, stacklevel=4)
         return _plain(array.view(np.uint8), np.uint8)
     if kind in "ui" and array.itemsize > 1 and array.ndim <= 1 and bits <= 64:
+        if kind == "i":
+            _refuse_unpacked(array.reshape(-1), bits)
         return _from_integers(array.reshape(-1), bits)
     raise ValueError(
         f"an array of {array.dtype} with shape {array.shape} holds no {bits}-bit fingerprints; "
@@ -107,7 +109,19 @@ def _from_integers(array: NDArray[Any], bits: int) -> Packed:
     return _plain(words.astype(">u8").view(np.uint8).reshape(-1, 8)[:, 8 - bits // 8 :], np.uint8)
 
 
+def _refuse_unpacked(values: Collection[Any], bits: int) -> None:
+    """`(embedding > 0).astype(int)` would pass for as many fingerprints as it has bits."""
+    are_numbers = len(values) == bits and all(isinstance(own, int | np.integer) for own in values)
+    if are_numbers and set(values) == {0, 1}:
+        raise ValueError(
+            f"{bits} integers that are all 0 or 1 look like the bits of one fingerprint; "
+            f"pass those as an array of bool, or {bits} fingerprints as hex"
+        )
+
+
 def _from_objects(values: Iterable[Any], bits: int) -> Packed:
+    if isinstance(values, Collection):
+        _refuse_unpacked(values, bits)
     packed = bytearray()
     for position, value in enumerate(values):
         try:

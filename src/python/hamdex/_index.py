@@ -59,7 +59,7 @@ class Index(Reader):
             raise TypeError("use Index.create(path, bits) or Index.open(path)")
         super().__init__(source)
         self._path, self._read_only, self._limits = path, read_only, limits
-        self._is_closed = False
+        self._file, self._is_closed = os.stat(path), False
         # Writers wait here and not in Rust, where Ctrl-C could not reach them.
         self._turn = threading.RLock()
         self._is_writing = False
@@ -119,6 +119,7 @@ class Index(Reader):
     def _current(self) -> _native.Source:
         if self._read_only and self._source.is_inherited() and not self._is_closed:
             Reader.__init__(self, _native.Source.open(self._path, True, False, self._limits))
+            self._file = os.stat(self._path)
         return self._source
 
     def close(self) -> None:
@@ -156,9 +157,16 @@ class Index(Reader):
                 raise Error("this thread is already writing to the index; use its transaction")
             try:
                 self._is_writing = True
+                self._check_in_place()
                 yield self._source
+                self._check_in_place()
             finally:
                 self._is_writing = False
+
+    def _check_in_place(self) -> None:
+        """A commit to a file that has lost its name would succeed, and be gone with the handle."""
+        if not (os.path.exists(self._path) and os.path.samestat(os.stat(self._path), self._file)):
+            raise Error(f"{self._path} was deleted, moved or replaced while it was open")
 
     def add(
         self, fingerprints: Fingerprints, ids: Ids | None = None, *, progress: Progress = False
@@ -190,6 +198,7 @@ class Index(Reader):
     def backup(self, path: Path, *, progress: Progress = False) -> None:
         """Writes the latest commit to a new file. Writes may go on meanwhile."""
         self._current().info()
+        self._check_in_place()
         _native.backup(self._path, os.fspath(path), reporter(progress))
 
     def compact(self, *, progress: Progress = False) -> None:
