@@ -88,6 +88,17 @@ def spark_dedup(path: str) -> Job:
     return "`hx.dedup`", spark_job(path, lambda documents: hx.dedup(documents).select("id"))
 
 
+def spark_dedup_as_if_large(path: str) -> Job:
+    """Without the broadcasts that a large corpus outgrows."""
+    from hamdex import spark as hx
+
+    def removed(documents: Any) -> Any:
+        documents.sparkSession.conf.set("spark.sql.autoBroadcastJoinThreshold", -1)
+        return hx.dedup(documents).select("id")
+
+    return "`hx.dedup`", spark_job(path, removed)
+
+
 def spark_ml(path: str) -> Job:
     """Removes the later of each pair. Three tables miss 3% of the pairs at the threshold."""
     from pyspark.ml.feature import HashingTF, MinHashLSH, NGram, Tokenizer
@@ -105,4 +116,4 @@ def spark_ml(path: str) -> Job:
 
 
 if __name__ == "__main__":
-    serve([batch, single_within, add, dedup, spark_dedup, spark_ml])
+    serve([batch, single_within, add, dedup, spark_dedup, spark_dedup_as_if_large, spark_ml])

@@ -72,11 +72,16 @@ fn run_dedup(spark: &mut Peer, count: usize) -> (f64, f64) {
 
 pub fn spark_beside_itself(bench: &Bench) {
     let [small, large] = [20_000, 200_000].map(|count| {
-        let mut spark = Peer::package("spark_dedup", &[&corpus(bench, count, mixed)]);
+        let mut spark = Peer::package("spark_dedup_as_if_large", &[&corpus(bench, count, mixed)]);
         [(); 2].map(|()| run_dedup(&mut spark, count))
     });
     let rounds = [0, 1].map(|round| (large[round].0, small[round].0));
-    row("Spark: `dedup`, 200,000 documents", "20,000", Target::AtMost(13.0), &rounds);
+    row(
+        "Spark: `dedup`, 200,000 documents, without broadcasts",
+        "20,000",
+        Target::AtMost(13.0),
+        &rounds,
+    );
     figure(
         "Its shuffled bytes, beside those of 20,000",
         large[0].1 / small[0].1,
@@ -88,10 +93,22 @@ pub fn spark_beside_itself(bench: &Bench) {
 
 pub fn spark_beside_minhash_lsh(bench: &Bench) {
     let path = corpus(bench, 200_000, mixed);
-    let ours = run_dedup(&mut Peer::package("spark_dedup", &[&path]), 200_000).0;
+    let mut spark = Peer::package("spark_dedup", &[&path]);
+    let [first, second] = [(); 2].map(|()| run_dedup(&mut spark, 200_000).0);
+    drop(spark);
     let mut peer = Peer::package("spark_ml", &[&path]);
-    let rounds = [(ours, peer.run())];
-    row("Spark: `dedup`, 200,000 documents", &peer.name, Target::Faster(10.0), &rounds);
+    // In the first run of this size the JVM still compiles, and grows its heap.
+    for (run, ours, target) in
+        [("first", first, Target::Open), ("second", second, Target::Faster(10.0))]
+    {
+        let rounds = [(ours, peer.run())];
+        row(
+            &format!("Spark: `dedup`, 200,000 documents, the {run} run"),
+            &peer.name,
+            target,
+            &rounds,
+        );
+    }
     // It misses some of the copies.
     assert!(peer.answers[0].len() > 60_000 && peer.answers[0].iter().all(|id| id % 3 == 2));
 }

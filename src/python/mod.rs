@@ -29,7 +29,8 @@ mod _native {
         command,
         index::Source,
         partitions::{
-            Sketching, best_couples, couple_buckets, couple_crowd, hold_back_crowds, settle,
+            Sketching, Verifying, best_couples, couple_buckets, couple_crowd, hold_back_crowds,
+            settle,
         },
         streams::{Entries, Pairs},
         texts::{dedup, dedup_files, fingerprint},

@@ -29,22 +29,14 @@ fn crowds(crowds: Vec<Crowd>, py: Python) -> Crowds {
     crowds.into_iter().map(tuple).collect()
 }
 
-/// The steps that read texts.
 #[pyclass(frozen, module = "hamdex._native")]
-pub struct Sketching {
-    sketcher: Sketcher,
-    ngram: u32,
-    verifier: Owned<Verifier>,
-}
+pub struct Sketching(Sketcher);
 
 #[pymethods]
 impl Sketching {
     #[new]
     fn new(jaccard: f64, ngram: u32) -> PyResult<Self> {
-        let settings = Dedup::new().jaccard(jaccard).ngram(ngram).settings;
-        let sketcher = settings.sketcher().map_err(raise)?;
-        let verifier = Owned::new("verifier", Verifier::new().map_err(raise)?);
-        Ok(Self { sketcher, ngram, verifier })
+        Dedup::new().jaccard(jaccard).ngram(ngram).settings.sketcher().map(Self).map_err(raise)
     }
 
     /// The words in each text, and the keys of those that have any.
@@ -52,13 +44,27 @@ impl Sketching {
         let (job, mut words, mut keys) = (Job::new(None), Vec::new(), Vec::new());
         job.run_here(py, || {
             Texts::new(texts, &job).or_empty().try_for_each(|text| {
-                let sketch = self.sketcher.sketch(&text)?;
+                let sketch = self.0.sketch(&text)?;
                 words.push(sketch.as_ref().map_or(0, |sketch| sketch.shingles.words as u64));
                 keys.extend(sketch.into_iter().flat_map(|sketch| sketch.keys));
                 Ok(())
             })
         })?;
         Ok((words.into_pyarray(py), keys.into_pyarray(py)))
+    }
+}
+
+#[pyclass(frozen, module = "hamdex._native")]
+pub struct Verifying {
+    ngram: u32,
+    verifier: Owned<Verifier>,
+}
+
+#[pymethods]
+impl Verifying {
+    #[new]
+    fn new(ngram: u32) -> PyResult<Self> {
+        Ok(Self { ngram, verifier: Owned::new("verifier", Verifier::new().map_err(raise)?) })
     }
 
     fn remember(&self, py: Python, ranks: Given, texts: Feed) -> PyResult<()> {

@@ -140,12 +140,15 @@ def parse_hex(text: str, bits: int) -> bytes: ...
 
 @final
 class Sketching:
-    """The steps of a deduplication on Spark that read texts. Records are flat arrays."""
+    """The first step of a deduplication on Spark. In this and the rest, records are flat arrays."""
 
     def __new__(cls, jaccard: float, ngram: int) -> Sketching: ...
     def keys(self, texts: _Feed) -> tuple[_Words, _Words]:
         """The words in each text, and the keys of those that have any."""
 
+@final
+class Verifying:
+    def __new__(cls, ngram: int) -> Verifying: ...
     def remember(self, ranks: _Words, texts: _Feed) -> None: ...
     def similarities(self, couples: _Words) -> NDArray[np.float64]:
         """Of remembered texts."""

@@ -45,6 +45,24 @@ def test_a_flood_of_copies_a_template_and_a_chain(spark):
     assert found - set(range(4292)) == {len(texts) - 1}
 
 
+@pytest.fixture
+def no_broadcasts(spark):
+    """As for a large corpus."""
+    spark.conf.set("spark.sql.autoBroadcastJoinThreshold", -1)
+    yield
+    spark.conf.unset("spark.sql.autoBroadcastJoinThreshold")
+
+
+@pytest.mark.usefixtures("no_broadcasts")
+def test_a_later_pass_finds_the_duplicate_that_copies_of_others_hid(spark, monkeypatch):
+    others = [f"{prose(1, 300)} {prose(seed, 90)}" for seed in range(10, 34)]
+    first, second = (f"{prose(1, 300)} {prose(seed, 55)}" for seed in [2, 3])
+    texts = [*others, first, *others * 10, second]
+    assert removed_rightly(spark, texts) == set(range(25, 266))
+    monkeypatch.setattr(_dedup, "MOST_PASSES", 1)
+    assert removed_rightly(spark, texts) == set(range(25, 265))
+
+
 def test_matches_too_many_for_one_task(spark, monkeypatch):
     words = prose(3, 1000).split()
     chain = [" ".join(words[start : start + 100]) for start in range(0, 900, 10)]
@@ -55,6 +73,7 @@ def test_matches_too_many_for_one_task(spark, monkeypatch):
         assert {1, 3} < removed_rightly(spark, chain) < set(range(1, 90, 2))
 
 
+@pytest.mark.usefixtures("no_broadcasts")
 @pytest.mark.parametrize(("prefer", "against_only"), [("longest", False), ("min:score", True)])
 def test_against_and_prefer(spark, prefer, against_only):
     texts, ids = corpus(600), [f"{number:03}" for number in range(600)]

@@ -21,6 +21,8 @@ MOST_PASSES = 4
 # A pass is the last if it changes neither the removed nor the kept by more than this share.
 LEAST_GAIN = 0.002
 MOST_ROUNDS = 12
+# In a broadcast, besides its id.
+BYTES_AN_ASK = 32
 
 
 def dedup(
@@ -76,10 +78,9 @@ def dedup(
             first_input = 0 if last is None else SIGN + last + 1
 
     def with_texts(asked: DataFrame) -> DataFrame:
-        # The hint keeps texts from being sorted, or broadcast through the driver.
         if ranks is None:
-            return asked.hint("shuffle_hash").join(rows.withColumnRenamed("id", "rank"), "rank")
-        return asked.join(ranks, "rank").hint("shuffle_hash").join(rows, ["is_input", "id"])
+            return _join_texts(asked, rows.withColumnRenamed("id", "rank"), ["rank"])
+        return _join_texts(frozen(asked.join(ranks, "rank")), rows, ["is_input", "id"])
 
     kept, matches, earlier_count = keyed, None, 0
     for _ in range(MOST_PASSES):
@@ -123,9 +124,8 @@ def _preference(documents: DataFrame, prefer: str) -> tuple[Column, Column]:
     given = column(documents, name, "prefer")
     if documents.select(given).dtypes[0][1] in ("float", "double"):
         given = F.when(~F.isnan(given), given)
-    return given.alias(
-        "value"
-    ), value.desc_nulls_last() if kind == "max" else value.asc_nulls_last()
+    order = value.desc_nulls_last() if kind == "max" else value.asc_nulls_last()
+    return given.alias("value"), order
 
 
 def _sketched(rows: DataFrame, jaccard: float, ngram: int) -> DataFrame:
@@ -156,6 +156,17 @@ def _ranked(sketched: DataFrame, order: Column, tasks: int) -> DataFrame:
     return frozen(
         ordered.select(F.monotonically_increasing_id().alias("rank"), "is_input", "id", "keys")
     )
+
+
+def _join_texts(asked: DataFrame, rows: DataFrame, on: list[str]) -> DataFrame:
+    """Texts are never sorted or broadcast, and stay where they are if few are asked for.
+
+    Spark cannot see how few before it has shuffled them, so its threshold is applied here.
+    """
+    threshold = asked.sparkSession._jsparkSession.sessionState().conf().autoBroadcastJoinThreshold()
+    size = F.lit(BYTES_AN_ASK) + F.octet_length(F.col(on[-1]).cast("string"))
+    [(total,)] = asked.agg(F.sum(size)).collect()
+    return asked.hint("broadcast" if (total or 0) <= threshold else "shuffle_hash").join(rows, on)
 
 
 def _settle(matches: DataFrame) -> tuple[DataFrame, int]:

@@ -96,9 +96,11 @@ class Matcher:
         coupled = members.where(is_packed).mapInArrow(self._couple_buckets, PACKED)
         coupled = self._shuffled(coupled)
         heads = coupled.where(~is_packed).select("key", "proxy", F.col("words").alias("heads"))
-        crowds = members.where(~is_packed).join(heads.hint("merge"), ["key", "proxy"])
-        crowds = crowds.mapInArrow(self._couple_crowds, PACKED)
-        couples = coupled.where(is_packed).union(crowds).repartition(self.tasks, "part")
+        couples = coupled.where(is_packed)
+        if not heads.isEmpty():
+            crowds = members.where(~is_packed).join(heads.hint("merge"), ["key", "proxy"])
+            crowds = crowds.mapInArrow(self._couple_crowds, PACKED)
+            couples = couples.union(crowds).repartition(self.tasks, "part")
         best = self._shuffled(couples.mapInArrow(self._best, PACKED))
 
         # A row with a proxy asks for the text of that rank.
@@ -176,13 +178,13 @@ class Matcher:
             )
 
     def _verify(self, batches: Batches) -> Iterator[pa.RecordBatch]:
-        sketching, waiting = _native.Sketching(self.jaccard, self.ngram), []
+        verifying, waiting = _native.Verifying(self.ngram), []
         for rows in batches:
             waiting.append(_words(rows["words"].drop_null()))
             rows = rows.filter(rows["rank"].is_valid())
-            sketching.remember(unsigned(rows["rank"]), _columns.texts(rows["text"]))
+            verifying.remember(unsigned(rows["rank"]), _columns.texts(rows["text"]))
         for couples in waiting:
-            similarities = sketching.similarities(couples)
+            similarities = verifying.similarities(couples)
             is_match = similarities >= self.jaccard
             later, earlier = signed(couples).reshape(-1, 2)[is_match].T.copy()
             yield batch(later=later, earlier=earlier, similarity=similarities[is_match])
