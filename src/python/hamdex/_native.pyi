@@ -24,6 +24,7 @@ __all__ = [
     "Pairs",
     "Sketching",
     "Source",
+    "Verifying",
     "Writer",
     "backup",
     "best_couples",
