@@ -62,9 +62,9 @@ def test_from_datasets(folder):
         data.shard(3, n, contiguous=True).to_parquet(shards / f"train-{n}.parquet")
     command("dedup", shards, "--output", f"{clean}/")
     files = [str(clean / f"train-{n}.parquet") for n in range(3)]
-    back = datasets.Dataset.from_parquet(files, cache_dir=str(folder / "cache"))
-    assert back.features == data.features
-    assert back.to_list() == data.select(KEPT).to_list()
+    back = [datasets.Dataset.from_parquet(file, cache_dir=str(folder / "cache")) for file in files]
+    assert [shard.features for shard in back] == [data.features] * 3
+    assert [row for shard in back for row in shard] == data.select(KEPT).to_list()
 
 
 def test_fingerprints(folder):
