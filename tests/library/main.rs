@@ -16,6 +16,8 @@ mod formats;
 mod handles;
 mod model;
 mod pairs;
+#[cfg(feature = "formats")]
+mod random_files;
 mod reference;
 mod search;
 mod small_writes;
