@@ -1,6 +1,13 @@
-//! A program written against the first release. It uses every public item as a caller would, and
-//! must compile and pass, unedited, in every later release.
+//! Programs written against the releases: this one against the first, and each module against
+//! what a later one added. They use every public item as a caller would, and must compile and pass,
+//! unedited, in every later release.
 #![cfg(all(feature = "text", feature = "formats"))]
+
+#[cfg(feature = "documents")]
+#[path = "released/second_documents.rs"]
+mod second_documents;
+#[path = "released/second_index.rs"]
+mod second_index;
 
 use std::collections::{BTreeSet, HashSet};
 use std::fmt::{Debug, Display};

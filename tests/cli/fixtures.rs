@@ -14,7 +14,7 @@ fn distance(a: &str, b: &str) -> u32 {
     a.chars().zip(b.chars()).map(|(a, b)| (digit(a) ^ digit(b)).count_ones()).sum()
 }
 
-fn opens_answers_and_takes_writes(version: u32, bits: usize, kind: &str) {
+fn opens_answers_and_takes_writes(version: u32, history: &str, bits: usize, kind: &str) {
     // The key sorts as the id does.
     let id = |number: u64| match kind {
         "number" => (number, (number * 3).to_string()),
@@ -25,7 +25,7 @@ fn opens_answers_and_takes_writes(version: u32, bits: usize, kind: &str) {
     let mut model: BTreeMap<_, _> = (0..100).chain(300..704).map(entry).collect();
 
     let (sandbox, root) = (Sandbox::new(), env!("CARGO_MANIFEST_DIR"));
-    let fixture = format!("{root}/tests/fixtures/v{version}/aged-{bits}-{kind}.hdx");
+    let fixture = format!("{root}/tests/fixtures/v{version}/{history}-{bits}-{kind}.hdx");
     std::fs::copy(fixture, sandbox.path("a.hdx")).unwrap();
     let query = fingerprint(1500, bits);
     for round in 0..3 {
@@ -56,15 +56,25 @@ fn opens_answers_and_takes_writes(version: u32, bits: usize, kind: &str) {
 #[test]
 fn version_1_as_the_first_release_wrote_it() {
     for bits in [64, 128, 256] {
-        opens_answers_and_takes_writes(1, bits, "number");
-        opens_answers_and_takes_writes(1, bits, "text");
+        opens_answers_and_takes_writes(1, "aged", bits, "number");
+        opens_answers_and_takes_writes(1, "aged", bits, "text");
     }
 }
 
 #[test]
 fn version_2() {
     for bits in [40, 64, 384, 4096] {
-        opens_answers_and_takes_writes(2, bits, "number");
-        opens_answers_and_takes_writes(2, bits, "text");
+        opens_answers_and_takes_writes(2, "aged", bits, "number");
+        opens_answers_and_takes_writes(2, "aged", bits, "text");
+    }
+}
+
+#[test]
+fn version_2_as_the_second_release_wrote_it() {
+    for (history, bits) in
+        [("aged", 128), ("compacted", 64), ("compacted", 256), ("compacted", 384)]
+    {
+        opens_answers_and_takes_writes(2, history, bits, "number");
+        opens_answers_and_takes_writes(2, history, bits, "text");
     }
 }

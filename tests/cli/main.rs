@@ -14,5 +14,6 @@ mod processes;
 mod proof;
 mod real_data;
 mod real_pages;
+mod released;
 mod sandbox;
 mod widths;
