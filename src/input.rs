@@ -1,18 +1,22 @@
 //! Opening an input of documents or fingerprints, however it is compressed.
 
-use std::io::{self, Cursor, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 
-use flate2::read::MultiGzDecoder;
+use flate2::bufread::GzDecoder;
 
 pub(crate) type Input<'a> = Box<dyn Read + Send + 'a>;
 
 const GZIP: &[u8] = b"\x1f\x8b\x08";
 const ZSTD: &[u8] = b"\x28\xb5\x2f\xfd";
-/// The skippable frame with which `pzstd` starts.
-const PARALLEL_ZSTD: &[u8] = b"\x50\x2a\x4d\x18";
 /// The signature, and the first byte of the Thrift structure that follows it.
 const PARQUET: &[u8] = b"PAR1\x15";
+/// What follows the first byte in each of zstd's 16 skippable frames.
+const SKIPPABLE: &[u8] = b"\x2a\x4d\x18";
+#[cfg(feature = "documents")]
+pub(crate) const ARROW_FILE: &[u8] = b"ARROW1\0\0";
+#[cfg(feature = "documents")]
+const ARROW_STREAM: &[u8] = b"\xff\xff\xff\xff";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Compression {
@@ -56,11 +60,11 @@ impl<'a> Peeked<'a> {
     /// Reads no more than it takes to know a signature, so a slow pipe's first line is not held up.
     #[cfg(feature = "documents")]
     pub fn to_signature(input: Input<'a>) -> io::Result<Self> {
-        let could_become = |start: &[u8], signature: &[u8]| signature.starts_with(start);
         Self::new(input, |start| {
-            ![GZIP, ZSTD, PARALLEL_ZSTD, PARQUET]
-                .iter()
-                .any(|signature| could_become(start, signature))
+            let may_be_skippable =
+                matches!(start, [0x50..=0x5f, rest @ ..] if SKIPPABLE.starts_with(rest));
+            let signatures = [GZIP, ZSTD, PARQUET, ARROW_FILE, ARROW_STREAM];
+            !may_be_skippable && !signatures.iter().any(|signature| signature.starts_with(start))
         })
     }
 
@@ -68,12 +72,16 @@ impl<'a> Peeked<'a> {
         self.start.starts_with(PARQUET)
     }
 
+    #[cfg(feature = "documents")]
+    pub fn is_arrow(&self) -> bool {
+        self.start.starts_with(ARROW_FILE) || self.start.starts_with(ARROW_STREAM)
+    }
+
     pub fn compression(&self) -> Compression {
         match &self.start[..] {
             start @ [_, _, _, 0..0x20, ..] if start.starts_with(GZIP) => Compression::Gzip,
-            start if start.starts_with(ZSTD) || start.starts_with(PARALLEL_ZSTD) => {
-                Compression::Zstd
-            }
+            [0x50..=0x5f, rest @ ..] if rest.starts_with(SKIPPABLE) => Compression::Zstd,
+            start if start.starts_with(ZSTD) => Compression::Zstd,
             _ => Compression::None,
         }
     }
@@ -81,7 +89,10 @@ impl<'a> Peeked<'a> {
     pub fn decompressed(self) -> io::Result<Input<'a>> {
         match self.compression() {
             Compression::None => Ok(self.input),
-            Compression::Gzip => Ok(Box::new(MultiGzDecoder::new(self.input))),
+            Compression::Gzip => {
+                let input = BufReader::with_capacity(32 << 10, self.input);
+                Ok(Box::new(GzipMembers(Some(GzDecoder::new(input)))))
+            }
             #[cfg(feature = "zstd")]
             Compression::Zstd => {
                 let mut decoder = zstd::Decoder::new(self.input)?;
@@ -92,6 +103,27 @@ impl<'a> Peeked<'a> {
             #[cfg(not(feature = "zstd"))]
             Compression::Zstd => Err(needs_feature("zstd")),
         }
+    }
+}
+
+/// Reads one member after another, and passes over the zeros with which tapes and `dd` pad a file.
+struct GzipMembers<R>(Option<GzDecoder<R>>);
+
+impl<R: BufRead> Read for GzipMembers<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while let Some(member) = &mut self.0 {
+            let count = member.read(buffer)?;
+            if count > 0 || buffer.is_empty() {
+                return Ok(count);
+            }
+            let rest = member.get_mut().fill_buf()?;
+            match rest.iter().take_while(|&&byte| byte == 0).count() {
+                _ if rest.is_empty() => self.0 = None,
+                0 => self.0 = self.0.take().map(|ended| GzDecoder::new(ended.into_inner())),
+                zeros => member.get_mut().consume(zeros),
+            }
+        }
+        Ok(0)
     }
 }
 

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::fs::File;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, LargeStringArray, RecordBatch};
@@ -13,6 +14,9 @@ use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
     ParquetRecordBatchReaderBuilder,
 };
+use parquet::basic::LogicalType;
+use parquet::file::metadata::{FileMetaData, ParquetMetaData, ParquetMetaDataReader};
+use parquet::schema::types::Type;
 
 use crate::{Error, Result};
 
@@ -21,12 +25,41 @@ const BATCH_BYTES: i64 = 1 << 20;
 
 /// Calls into the Parquet and Arrow crates, which panic on some damaged files.
 pub(crate) fn guard<T, E: Display>(path: &Path, call: impl FnOnce() -> Result<T, E>) -> Result<T> {
+    guard_as("Parquet", path, call)
+}
+
+pub(crate) fn guard_as<T, E: Display>(
+    format: &str,
+    path: &Path,
+    call: impl FnOnce() -> Result<T, E>,
+) -> Result<T> {
     let cause = match panic::catch_unwind(AssertUnwindSafe(call)) {
         Ok(Ok(value)) => return Ok(value),
-        Ok(Err(error)) => format!("it cannot be read as Parquet ({error})"),
-        Err(_) => "it cannot be read as Parquet, and is probably damaged".into(),
+        Ok(Err(error)) => format!("it cannot be read as {format} ({error})"),
+        Err(_) => format!("it cannot be read as {format}, and is probably damaged"),
     };
     Err(Error::InvalidInput { path: path.into(), line: None, cause })
+}
+
+/// The name of a column within `group` whose logical type is newer than the Parquet crate.
+pub(crate) fn unknown_column(group: &Type) -> Option<String> {
+    group.get_fields().iter().find_map(|own| match own.get_basic_info().logical_type_ref() {
+        Some(LogicalType::_Unknown { .. }) => Some(own.name().into()),
+        _ if own.is_group() => unknown_column(own).map(|inner| format!("{}.{inner}", own.name())),
+        _ => None,
+    })
+}
+
+/// The row groups say how many rows there are. Some writers leave the footer's total at 0.
+fn with_counted_rows(metadata: ParquetMetaData) -> ParquetMetaData {
+    let (facts, groups) = (metadata.file_metadata(), metadata.row_groups());
+    let rows = groups.iter().fold(0i64, |sum, group| sum.saturating_add(group.num_rows()));
+    if rows == facts.num_rows() {
+        return metadata;
+    }
+    let facts =
+        FileMetaData::new(facts.version(), rows, None, None, facts.schema_descr_ptr(), None);
+    ParquetMetaData::new(facts, groups.to_vec())
 }
 
 pub(crate) struct ParquetFile {
@@ -39,8 +72,54 @@ impl ParquetFile {
     pub fn open(path: &Path, file: File) -> Result<Self> {
         // Without the writer's Arrow schema, dictionaries and views come as plain arrays.
         let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-        let metadata = guard(path, || ArrowReaderMetadata::load(&file, options))?;
+        let footer = guard(path, || ParquetMetaDataReader::new().parse_and_finish(&file))?;
+        let footer = Arc::new(with_counted_rows(footer));
+        let metadata = guard(path, || {
+            ArrowReaderMetadata::try_new(footer.clone(), options).map_err(|error| {
+                let unknown = unknown_column(footer.file_metadata().schema());
+                unknown.map_or(error.to_string(), |name| {
+                    format!("the column {name:?} has an unknown type")
+                })
+            })
+        })?;
         Ok(Self { path: path.into(), file, metadata })
+    }
+
+    /// Gives strings and bytes as views, so that a long value in a dictionary is not copied for each
+    /// row, and INT96 times in microseconds, since nanoseconds end in the year 2262.
+    #[cfg(feature = "documents")]
+    pub fn for_documents(self) -> Self {
+        use arrow_schema::{FieldRef, Schema, TimeUnit};
+        use parquet::basic::Type::INT96;
+
+        /// `are_int96` has an answer for each leaf in turn.
+        fn adapt(field: &FieldRef, are_int96: &mut dyn Iterator<Item = bool>) -> FieldRef {
+            let kind = match field.data_type() {
+                DataType::List(item) => DataType::List(adapt(item, are_int96)),
+                DataType::Map(entry, is_sorted) => {
+                    DataType::Map(adapt(entry, are_int96), *is_sorted)
+                }
+                DataType::Struct(members) => {
+                    DataType::Struct(members.iter().map(|own| adapt(own, are_int96)).collect())
+                }
+                leaf => match (leaf, are_int96.next()) {
+                    (DataType::Timestamp(..), Some(true)) => {
+                        DataType::Timestamp(TimeUnit::Microsecond, None)
+                    }
+                    (DataType::Utf8, _) => DataType::Utf8View,
+                    (DataType::Binary, _) => DataType::BinaryView,
+                    _ => leaf.clone(),
+                },
+            };
+            field.as_ref().clone().with_data_type(kind).into()
+        }
+        let leaves = self.metadata.parquet_schema().columns().iter();
+        let mut are_int96 = leaves.map(|leaf| leaf.physical_type() == INT96);
+        let fields =
+            Vec::from_iter(self.schema().fields().iter().map(|own| adapt(own, &mut are_int96)));
+        let options = ArrowReaderOptions::new().with_schema(Schema::new(fields).into());
+        let adapted = ArrowReaderMetadata::try_new(self.metadata.metadata().clone(), options);
+        Self { metadata: adapted.unwrap_or(self.metadata), ..self }
     }
 
     pub fn schema(&self) -> &SchemaRef {
@@ -52,11 +131,16 @@ impl ParquetFile {
         self.metadata.metadata().file_metadata().num_rows().max(0) as u64
     }
 
-    /// The rows of the outermost columns at these positions.
-    pub fn batches(&self, columns: impl IntoIterator<Item = usize>) -> Result<Batches> {
+    /// The rows of the outermost columns at these positions, at most so many at once.
+    pub fn batches(
+        &self,
+        columns: impl IntoIterator<Item = usize>,
+        most_rows: usize,
+    ) -> Result<Batches> {
         let groups = self.metadata.metadata().row_groups().iter();
         let row_bytes = groups.map(|group| group.total_byte_size() / group.num_rows().max(1)).max();
-        let rows = (BATCH_BYTES / row_bytes.unwrap_or(1).max(1)).clamp(1, 1024) as usize;
+        let rows =
+            (BATCH_BYTES / row_bytes.unwrap_or(1).max(1)).clamp(1, most_rows as i64) as usize;
         let file = self.file.try_clone().map_err(|cause| Error::io(&self.path, cause))?;
         let builder =
             ParquetRecordBatchReaderBuilder::new_with_metadata(file, self.metadata.clone());

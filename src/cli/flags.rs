@@ -1,6 +1,6 @@
 //! The library's messages name its options. The command's name the flags that set them.
 
-const FLAGS: [(&str, &str); 16] = [
+const FLAGS: [(&str, &str); 18] = [
     ("`ReadOptions::format`", "--format"),
     ("`ReadOptions::notation`", "--notation"),
     ("`ReadOptions::bits`", "--bits"),
@@ -11,6 +11,8 @@ const FLAGS: [(&str, &str); 16] = [
     ("`DocumentOptions::jsonl`", "--jsonl"),
     ("`DocumentOptions::csv`", "--csv"),
     ("`DocumentOptions::text_fields`", "--text-field"),
+    ("`DocumentOptions::against_fields`", "--against-field"),
+    ("`DocumentOptions::no_quotes`", "--no-quotes"),
     ("`DocumentOptions::id_field`", "--id-field"),
     ("`DocumentOptions::include`", "--include"),
     ("`DocumentOptions::encoding`", "--encoding"),
@@ -24,6 +26,7 @@ pub fn with_flags(message: String) -> String {
         message
             .replace(&format!("set {option} to one of"), &format!("pass {flag} with one of"))
             .replace(&format!("set {option} to read"), &format!("pass {flag} to read"))
+            .replace(&format!("set {option} to go"), &format!("pass {flag} to go"))
             .replace(&format!("set {option} to "), &format!("pass {flag} "))
             .replace(&format!("set {option}"), &format!("pass {flag}"))
             .replace(option, flag)

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::Result;
 use clap::Args;
-use hamdex::documents::{Corpus, DocumentOptions, Fingerprints, Notice};
+use hamdex::documents::{Census, Corpus, DocumentOptions, Fingerprints, Notice};
 use hamdex::text::Recipe;
 use hamdex::{Options, Width};
 
@@ -17,13 +17,15 @@ use crate::cli::{console, input};
 /// Documents that are reported one by one.
 const NOTICES_SHOWN: u64 = 20;
 
+/// Of skipped documents, and of all else.
 static NOTICES: AtomicU64 = AtomicU64::new(0);
+static DOUBTS: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Reading documents")]
 pub struct Layout {
-    /// Take each line as a document
-    #[arg(long, conflicts_with_all = ["jsonl", "csv", "text_field", "id_field"])]
+    /// Take each line as a document; beside a flag for records, in the files that hold none
+    #[arg(long)]
     lines: bool,
     /// Take each line as a JSON record; implied by a name in .jsonl or .ndjson, and by the field flags
     #[arg(long, conflicts_with = "csv")]
@@ -31,12 +33,18 @@ pub struct Layout {
     /// Take each row of a table with a header as a record; implied by --text-field for .csv and .tsv
     #[arg(long)]
     csv: bool,
-    /// A field or column whose text counts; repeat it for several; a.b reaches inside a [default: text]
+    /// A field or column whose text counts; repeat it for several; a path such as messages[role=user].content reaches inside [default: text]
     #[arg(long, value_name = "FIELD")]
     text_field: Vec<String>,
     /// The field or column that holds a record's id [default: id]
     #[arg(long, value_name = "FIELD")]
     pub id_field: Option<String>,
+    /// Take each file, line or field as HTML; implied where one starts with a doctype or <html
+    #[arg(long)]
+    html: bool,
+    /// In CSV and TSV, take a quote as an ordinary character
+    #[arg(long)]
+    no_quotes: bool,
     /// In folders, read only the files that match; may be repeated
     #[arg(long, value_name = "GLOB")]
     include: Vec<String>,
@@ -46,7 +54,7 @@ pub struct Layout {
     /// The encoding of text that is neither UTF-8 nor marked, such as latin1 or shift_jis
     #[arg(long, value_name = "LABEL")]
     encoding: Option<String>,
-    /// Skip and report malformed records or rows, rather than fail
+    /// Skip and report malformed records or rows, and damaged shards, rather than fail
     #[arg(long)]
     pub skip_invalid: bool,
 }
@@ -56,13 +64,15 @@ impl Layout {
         let mut options = DocumentOptions::default();
         (options.lines, options.jsonl, options.csv) = (self.lines, self.jsonl, self.csv);
         (options.hidden, options.skip_invalid) = (self.hidden, self.skip_invalid);
+        (options.html, options.no_quotes) = (self.html, self.no_quotes);
         options.text_fields.clone_from(&self.text_field);
         options.id_field.clone_from(&self.id_field);
         options.include.clone_from(&self.include);
         options.encoding.clone_from(&self.encoding);
         options.on_notice = Some(Arc::new(|notice| match notice {
-            Notice::Skipped(..) | Notice::LeftInPlace(_) => report(notice),
-            _ => console::warn(notice),
+            Notice::Skipped(..) => report(notice),
+            _ if DOUBTS.fetch_add(1, Ordering::Relaxed) < NOTICES_SHOWN => console::warn(notice),
+            _ => {}
         }));
         options
     }
@@ -82,6 +92,11 @@ pub fn fingerprints(
     corpus.fingerprints(recipe, width, options).map_err(if_invalid)
 }
 
+/// Says what the files were understood to be.
+pub fn describe(side: &str, census: Option<&Census>) {
+    census.iter().for_each(|census| console::note(format_args!("{side}: {census}")));
+}
+
 /// Shows the first few of what may be said of every document, and counts them all.
 pub fn report(notice: impl Display) {
     if NOTICES.fetch_add(1, Ordering::Relaxed) < NOTICES_SHOWN {
@@ -93,5 +108,8 @@ pub fn summarise(verb: &str) {
     let count = NOTICES.swap(0, Ordering::Relaxed);
     if count > NOTICES_SHOWN {
         console::warn(format_args!("{verb} {} in all", console::count(count, "document")));
+    }
+    if let more @ 1.. = DOUBTS.swap(0, Ordering::Relaxed).saturating_sub(NOTICES_SHOWN) {
+        console::warn(format_args!("{} not shown", console::count(more, "more warning")));
     }
 }

@@ -35,6 +35,7 @@ impl Dedup {
     }
 
     /// The least similarity at which a text is removed: from 0.3 to 1, which means equal sets.
+    /// Case, punctuation and symbols never count, so `2+2` and `2*2` are equal.
     pub fn jaccard(mut self, threshold: f64) -> Self {
         self.settings.jaccard = threshold;
         self

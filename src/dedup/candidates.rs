@@ -3,6 +3,7 @@
 //! The first sort brings equal keys together, as a table's does. The second puts the members of
 //! those buckets back in the order in which texts are taken, their *rank*.
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
@@ -16,17 +17,12 @@ use crate::{Result, parallel};
 /// The tables are sorted in this many parts at most, a thread for each.
 const MAX_PARTS: usize = 8;
 
-/// A bucket is known by its table and its first member.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct BucketId {
-    pub first: u32,
-    pub table: u8,
-}
-
 /// A text's place in a bucket of which it is not the first.
 pub struct Membership {
-    pub bucket: BucketId,
-    pub is_last: bool,
+    pub table: u8,
+    /// The ranks of the bucket's first member, and of the one after this text.
+    pub first: u32,
+    pub next: Option<u32>,
 }
 
 pub struct Keys {
@@ -57,14 +53,19 @@ impl Keys {
             .try_for_each(|(part, keys)| part.extend(keys.iter().map(posting)))
     }
 
-    /// `ranks` has the rank of each position.
-    pub fn into_memberships(self, ranks: &[u32], meter: &Meter) -> Result<Vec<Sorter<Posting>>> {
+    /// `ranks` has the rank of each position. Those that are `withdrawn` join no bucket.
+    pub fn into_memberships(
+        self,
+        ranks: &[u32],
+        withdrawn: &[Range<u32>],
+        meter: &Meter,
+    ) -> Result<Vec<Sorter<Posting>>> {
         let Self { parts, folder, memory } = self;
         let parts = Vec::from_iter(parts.into_iter().map(|part| Mutex::new(Some(part))));
         parallel::map(parts.len(), parts.len(), |part| {
             let mut memberships = Sorter::new(folder.clone(), memory, 1);
             if let Some(keys) = lock(&parts[part]).take() {
-                find_buckets(keys, ranks, &mut memberships, meter)?;
+                find_buckets(keys, ranks, withdrawn, &mut memberships, meter)?;
             }
             memberships.finish().map(|()| memberships)
         })
@@ -74,21 +75,24 @@ impl Keys {
 fn find_buckets(
     mut keys: Sorter<Posting>,
     ranks: &[u32],
+    withdrawn: &[Range<u32>],
     memberships: &mut Sorter<Posting>,
     meter: &Meter,
 ) -> Result<()> {
     let mut close = |key: u64, members: &mut Vec<u32>| {
+        members.retain(|member| {
+            let stretch = withdrawn.get(withdrawn.partition_point(|own| own.end <= *member));
+            !stretch.is_some_and(|stretch| stretch.contains(member))
+        });
         members.iter_mut().for_each(|member| *member = ranks[*member as usize]);
-        let first = members.iter().copied().min().unwrap_or(0);
-        let last = members.iter().copied().max().unwrap_or(0);
-        let membership = |rank: u32| Posting {
-            key: u64::from(rank) << TABLE_BITS | key >> (64 - TABLE_BITS),
-            serial: u64::from(first) << 1 | u64::from(rank == last),
+        members.sort_unstable();
+        // No rank comes before 0, so that can stand for no next member.
+        let membership = |at: usize| Posting {
+            key: u64::from(members[at]) << TABLE_BITS | key >> (64 - TABLE_BITS),
+            serial: u64::from(members[0]) << 32
+                | members.get(at + 1).map_or(0, |&next| next.into()),
         };
-        members
-            .iter()
-            .filter(|&&rank| rank != first)
-            .try_for_each(|&rank| memberships.push(membership(rank)))
+        (1..members.len()).try_for_each(|at| memberships.push(membership(at)))
     };
     keys.finish()?;
     let (mut key, mut members) = (0, Vec::new());
@@ -123,11 +127,11 @@ impl<'a> Memberships<'a> {
             while let Some(&Posting { key, serial }) = part.head()?.first()
                 && key >> TABLE_BITS == u64::from(rank)
             {
-                let bucket = BucketId {
-                    first: (serial >> 1) as u32,
+                found.push(Membership {
                     table: (key % (1 << TABLE_BITS)) as u8,
-                };
-                found.push(Membership { bucket, is_last: serial & 1 == 1 });
+                    first: (serial >> 32) as u32,
+                    next: Some(serial as u32).filter(|&next| next > 0),
+                });
                 part.advance(1);
             }
         }

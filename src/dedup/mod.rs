@@ -32,6 +32,7 @@ mod preference;
 mod run;
 mod settle;
 mod sketches;
+mod waiting;
 
 #[cfg(feature = "python")]
 pub(crate) use blocks::Sketcher;
@@ -39,4 +40,4 @@ pub use builder::Dedup;
 pub use decisions::Decisions;
 pub use preference::Prefer;
 #[cfg(feature = "documents")]
-pub(crate) use {connected::Connected, preference::Value, run::Run};
+pub(crate) use {blocks::Sketch, connected::Connected, preference::Value, run::Run};

@@ -1,6 +1,5 @@
 //! The order in which texts are taken.
 
-use std::cmp::Ordering;
 use std::str::FromStr;
 
 use crate::{Error, Result};
@@ -31,16 +30,24 @@ impl Prefer {
         }
     }
 
-    /// `Less` if `a` is preferred.
-    pub(super) fn compare(&self, a: &Value, b: &Value) -> Ordering {
-        let ascending = match (a, b) {
-            (Value::Number(a, a_rest), Value::Number(b, b_rest)) => {
-                a.total_cmp(b).then(a_rest.cmp(b_rest))
+    /// Bytes that sort as the texts are taken, and end in the text's position.
+    pub(super) fn sort_key(&self, value: &Value, position: u32) -> Box<[u8]> {
+        let mut key = vec![value.kind()];
+        match value {
+            Value::Number(float, rest) => {
+                let bits = float.to_bits();
+                key.extend(if bits >> 63 == 1 { !bits } else { bits | 1 << 63 }.to_be_bytes());
+                key.extend((rest.cast_unsigned() ^ 1 << 31).to_be_bytes());
             }
-            (Value::Text(a), Value::Text(b)) => a.cmp(b),
-            _ => return a.kind().cmp(&b.kind()),
-        };
-        if matches!(self, Self::Min(_)) { ascending } else { ascending.reverse() }
+            // UTF-8 has no byte 0xff, which frees 0 to mark the end.
+            Value::Text(text) => key.extend(text.bytes().map(|byte| byte + 1).chain([0])),
+            Value::Missing => {}
+        }
+        if !matches!(self, Self::Min(_)) {
+            key[1..].iter_mut().for_each(|byte| *byte = !*byte);
+        }
+        key.extend(position.to_be_bytes());
+        key.into()
     }
 }
 

@@ -1,11 +1,15 @@
 //! One deduplication: texts are pushed as sketches, and then all are decided.
 
+use std::ops::Range;
+
 use super::blocks::{Sketch, Sketcher};
 use super::candidates::{Keys, Memberships};
 use super::decisions::Decisions;
 use super::preference::{Prefer, Value};
 use super::settle::Settler;
 use super::sketches::Sketches;
+use super::waiting::Waiting;
+use crate::load::Sorter;
 use crate::progress::{Meter, Stage};
 use crate::text::shingles::check_ngram;
 use crate::{Error, Options, Result, Width};
@@ -43,8 +47,10 @@ pub(crate) struct Run<'a> {
     pub sketcher: Sketcher,
     sketches: Sketches,
     keys: Keys,
-    /// For each text of the input, unless the first is preferred.
-    values: Vec<Value>,
+    /// A sort key for each text of the input, unless the first is preferred.
+    preferences: Sorter<Box<[u8]>>,
+    /// Positions that take no part after all, ascending.
+    withdrawn: Vec<Range<u32>>,
     /// The texts of the input, once the reference has begun.
     inputs: Option<usize>,
     skipped: usize,
@@ -64,7 +70,8 @@ impl<'a> Run<'a> {
                 (options.memory / 2).min(options.thread_count() * (32 << 20)),
                 options.thread_count(),
             ),
-            values: Vec::new(),
+            preferences: Sorter::new(folder.into(), options.memory_for_results(), 1),
+            withdrawn: Vec::new(),
             inputs: None,
             skipped: 0,
         })
@@ -80,17 +87,23 @@ impl<'a> Run<'a> {
         }
         if self.inputs.is_none() {
             self.skipped += usize::from(sketch.is_none());
-            match self.settings.prefer {
-                Prefer::First => {}
-                Prefer::Longest => self.values.push(Value::Number(
-                    sketch.map_or(0, |sketch| sketch.shingles.words) as f64,
-                    0,
-                )),
-                _ => self.values.push(field),
+            let prefer = &self.settings.prefer;
+            let words = sketch.map_or(0, |sketch| sketch.shingles.words) as f64;
+            let value = if *prefer == Prefer::Longest { Value::Number(words, 0) } else { field };
+            if *prefer != Prefer::First {
+                self.preferences.push(prefer.sort_key(&value, position as u32))?;
             }
         }
         self.sketches.push(sketch)?;
         sketch.map_or(Ok(()), |sketch| self.keys.push(position, &sketch.keys))
+    }
+
+    /// Keeps the latest texts out of every comparison. So many of them had words.
+    #[cfg(feature = "documents")]
+    pub fn withdraw(&mut self, count: usize, with_words: usize) {
+        let end = self.sketches.len() as u32;
+        self.withdrawn.push(end - count as u32..end);
+        self.skipped += if self.inputs.is_none() { with_words } else { 0 };
     }
 
     /// The texts from now on are the reference.
@@ -99,16 +112,20 @@ impl<'a> Run<'a> {
     }
 
     /// The positions in the order in which they are taken.
-    fn order(&mut self, inputs: u32) -> Vec<u32> {
-        let (values, total) = (std::mem::take(&mut self.values), self.sketches.len() as u32);
-        let mut order = Vec::from_iter((inputs..total).chain(0..inputs));
-        if !values.is_empty() {
-            let compare = |a: &u32, b: &u32| {
-                self.settings.prefer.compare(&values[*a as usize], &values[*b as usize])
-            };
-            order[(total - inputs) as usize..].sort_by(compare);
+    fn order(mut preferences: Sorter<Box<[u8]>>, inputs: u32, total: u32) -> Result<Vec<u32>> {
+        let mut order = Vec::with_capacity(total as usize);
+        order.extend(inputs..total);
+        if preferences.pushed() == 0 {
+            order.extend(0..inputs);
         }
-        order
+        preferences.finish()?;
+        preferences.read().for_each(|keys| {
+            order.extend(
+                keys.iter().flat_map(|key| key.last_chunk()).copied().map(u32::from_be_bytes),
+            );
+            Ok(())
+        })?;
+        Ok(order)
     }
 
     pub fn decide(mut self) -> Result<Decisions> {
@@ -116,13 +133,14 @@ impl<'a> Run<'a> {
         let (total, inputs) = (self.sketches.len(), self.inputs.unwrap_or(self.sketches.len()));
         let meter = Meter::new(options.observer.as_deref(), Stage::Pairing, Some(total as u64));
         self.sketches.flush()?;
-        let order = self.order(inputs as u32);
+        let order = Self::order(self.preferences, inputs as u32, total as u32)?;
         let mut ranks = vec![0; total];
         (0..).zip(&order).for_each(|(rank, &position)| ranks[position as usize] = rank);
-        let sorted = self.keys.into_memberships(&ranks, &meter)?;
+        let sorted = self.keys.into_memberships(&ranks, &self.withdrawn, &meter)?;
 
         let mut settler = Settler::new(
             self.sketches,
+            Waiting::new(options.memory / 4),
             &order,
             (jaccard, width),
             (total - inputs) as u32,

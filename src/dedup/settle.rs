@@ -1,10 +1,9 @@
 //! Takes the texts in order, and verifies each against the kept ones that share a block with it.
 
-use std::collections::{HashMap, VecDeque};
-
 use super::blocks::SET_TABLE;
-use super::candidates::{BucketId, Membership};
+use super::candidates::Membership;
 use super::sketches::Sketches;
+use super::waiting::{Kept, Waiting};
 use crate::text::shingles::{jaccard, radius_holding};
 use crate::{Kernel, Result, Width};
 
@@ -15,13 +14,6 @@ const BUCKET_CAP: usize = 256;
 const VERIFIED_CAP: usize = 32;
 /// The share of the pairs at the threshold whose fingerprints are near enough to be verified.
 const ESTIMATE_COVERS: f64 = 0.9999;
-
-/// The kept members of a bucket after its first.
-#[derive(Default)]
-struct Kept {
-    ranks: VecDeque<u32>,
-    has_overflowed: bool,
-}
 
 /// Texts are known by their ranks here.
 pub struct Settler<'a> {
@@ -34,7 +26,9 @@ pub struct Settler<'a> {
     /// The ranks below this are kept whatever they match.
     references: u32,
     against_only: bool,
-    buckets: HashMap<BucketId, Kept>,
+    waiting: Waiting,
+    /// For each bucket of the text that is being settled.
+    earlier: Vec<Kept>,
     /// For each rank so far.
     pub leaders: Vec<u32>,
     pub capped: usize,
@@ -49,12 +43,13 @@ pub struct Settler<'a> {
 impl<'a> Settler<'a> {
     pub fn new(
         sketches: Sketches,
+        waiting: Waiting,
         order: &'a [u32],
         (threshold, width): (f64, Width),
         references: u32,
         against_only: bool,
     ) -> Self {
-        let (buckets, capped, candidates, own_features, other_features) = Default::default();
+        let (earlier, capped, candidates, own_features, other_features) = Default::default();
         Self {
             sketches,
             order,
@@ -63,7 +58,8 @@ impl<'a> Settler<'a> {
             kernel: Kernel::default(),
             references,
             against_only,
-            buckets,
+            waiting,
+            earlier,
             leaders: Vec::with_capacity(order.len()),
             capped,
             seen_by: vec![0; order.len()],
@@ -77,23 +73,23 @@ impl<'a> Settler<'a> {
     pub fn settle(&mut self, memberships: &[Membership]) -> Result<f64> {
         let rank = self.leaders.len() as u32;
         let is_reference = rank < self.references;
+        self.waiting.reach(rank)?;
+        self.earlier.extend(memberships.iter().map(|own| self.waiting.take(rank, own.table)));
         let best = if is_reference || memberships.is_empty() {
             None
         } else {
             self.best_match(rank, memberships)?
         };
-        for Membership { bucket, is_last } in memberships {
-            if *is_last {
-                if !self.buckets.is_empty() {
-                    self.buckets.remove(bucket);
-                }
-            } else if best.is_none() && (is_reference || !self.against_only) {
-                let kept = self.buckets.entry(*bucket).or_default();
+        let is_candidate = best.is_none() && (is_reference || !self.against_only);
+        for (membership, mut kept) in memberships.iter().zip(self.earlier.drain(..)) {
+            let Some(next) = membership.next else { continue };
+            if is_candidate {
                 if kept.ranks.len() == BUCKET_CAP {
                     kept.has_overflowed = kept.ranks.pop_front().is_some();
                 }
                 kept.ranks.push_back(rank);
             }
+            self.waiting.pass_on(next, membership.table, kept)?;
         }
         let (similarity, leader) = best.unwrap_or((1.0, rank));
         self.leaders.push(leader);
@@ -105,8 +101,8 @@ impl<'a> Settler<'a> {
         let position = self.order[rank as usize] as usize;
         self.own_features.clear();
         // The first text with the same set, or else its leader, is verified whatever the caps.
-        let equal = memberships.last().filter(|last| last.bucket.table == SET_TABLE);
-        let equal = equal.and_then(|equal| self.stand_in(equal.bucket.first));
+        let equal = memberships.last().filter(|last| last.table == SET_TABLE);
+        let equal = equal.and_then(|equal| self.stand_in(equal.first));
         let mut best = None;
         if let Some(other) = equal {
             self.seen_by[other as usize] = rank;
@@ -156,11 +152,9 @@ impl<'a> Settler<'a> {
             (self.sketches.fingerprint(position)?.to_vec(), self.sketches.feature_count(position));
         let mut has_overflowed = false;
         self.candidates.clear();
-        for Membership { bucket, .. } in memberships {
-            let first = self.stand_in(bucket.first);
-            let later = self.buckets.get(bucket);
-            has_overflowed |= later.is_some_and(|kept| kept.has_overflowed);
-            for &other in first.iter().chain(later.iter().flat_map(|kept| &kept.ranks)) {
+        for (membership, kept) in memberships.iter().zip(&self.earlier) {
+            has_overflowed |= kept.has_overflowed;
+            for &other in self.stand_in(membership.first).iter().chain(&kept.ranks) {
                 if std::mem::replace(&mut self.seen_by[other as usize], rank) == rank {
                     continue;
                 }

@@ -1,24 +1,24 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use super::fields::Fields;
-use super::notice::Place;
+use super::census::Census;
 use super::options::DocumentOptions;
-use super::reading::{Document, Reading};
-use super::source::{Counter, Source, Splitting};
-use super::stream::Stream;
-use super::walk::{Identity, Walk};
-use super::whole;
+use super::read::fields::Fields;
+use super::read::reading::{Document, Reading, Step};
+use super::read::source::{Bytes, Counter, Source, Splitting};
+use super::read::sources::Sources;
+use super::read::splitting::Divider;
+use super::read::stream::Stream;
+use super::read::walk::{Identity, Walk};
+use super::read::whole;
 use crate::text::Recipe;
 use crate::{Error, Options, Result, Width};
 
 /// The documents of some files and folders, to be read once.
 pub struct Corpus {
-    sources: Vec<Source>,
+    sources: Sources,
     options: DocumentOptions,
     fields: Fields,
-    /// How many things in its folders could not be read.
-    unreadable: u64,
 }
 
 impl Corpus {
@@ -39,23 +39,25 @@ impl Corpus {
     ) -> Result<Self> {
         let (fields, mut walk) = (Fields::new(options, None)?, Walk::new(options)?);
         walk.seen.extend(left_out.into_iter().filter_map(|path| Identity::of(path.as_ref())));
-        let sources = walk
+        let mut sources = walk
             .sources(&Vec::from_iter(paths.into_iter().map(|path| PathBuf::from(path.as_ref()))))?;
-        Ok(Self { sources, options: options.clone(), fields, unreadable: walk.unreadable })
+        Divider::new(options, &fields).divide(&mut sources)?;
+        Ok(Self { sources, options: options.clone(), fields })
     }
 
     /// The text of one whole file; of an HTML page, the visible text. Of the options it uses the
-    /// encoding.
+    /// encoding and `html`.
     pub fn read_file(path: impl AsRef<Path>, options: &DocumentOptions) -> Result<String> {
-        let (path, decoder) = (path.as_ref(), Fields::new(options, None)?.decoder);
-        let source = Source::new(path.into(), None, path.metadata().ok().as_ref());
-        whole::read(&source, decoder, &Counter::default())
+        let (path, fields) = (path.as_ref(), Fields::new(options, None)?);
+        let source = Source::new(path.into(), Bytes::of(path.metadata().ok().as_ref()));
+        let text = whole::read(&source, &fields, &Counter::default());
+        text.map(|text| text.words.into())
             .map_err(|problem| source.place.invalid(problem.to_string()))
     }
 
     /// Whether any document is a whole file, whose id is its path.
     pub fn has_whole_files(&self) -> bool {
-        self.sources.iter().any(|source| source.splitting == Splitting::Whole)
+        self.sources.splittings.contains(&Splitting::Whole)
     }
 
     /// Every document with its fingerprint, in order. Of `options` it uses the threads and the
@@ -68,25 +70,22 @@ impl Corpus {
     ) -> Result<Fingerprints> {
         recipe.fingerprint_bytes("", width)?;
         let work = move |text: &str| recipe.fingerprint_bytes(text, width);
-        let mut reading =
-            Reading::new(self.sources.into(), &self.options, self.fields, options, work);
-        reading.unreadable = self.unreadable;
-        Ok(Fingerprints(Some(reading)))
+        let reading =
+            Reading::new(self.sources.into(), &self.options, self.fields.into(), options, work)?;
+        Ok(Fingerprints { reading: Some(reading), census: None })
     }
 
     /// Its lines and records one at a time, as they arrive. A file that would be one document is
-    /// taken by its lines. Parquet, which has no lines, is refused.
+    /// taken by its lines. Parquet and Arrow, which have no lines, are refused.
     pub fn stream(self) -> Result<Stream> {
-        if let Some(source) =
-            self.sources.iter().find(|source| source.splitting == Splitting::Parquet)
+        let is_columnar = |splitting| matches!(splitting, Splitting::Parquet | Splitting::Arrow);
+        if let Some(Source { place, splitting, .. }) =
+            self.sources.with(is_columnar).next().transpose()?
         {
-            let Place { path, .. } = &source.place;
-            return Err(Error::InvalidArgument(format!(
-                "{} is Parquet, which has no lines to pass on",
-                path.display()
-            )));
+            let cause = format!("{place} is {splitting:?}, which has no lines to pass on");
+            return Err(Error::InvalidArgument(cause));
         }
-        Ok(Stream::new(self.sources, self.options, self.fields))
+        Ok(Stream::new(self.sources, self.options, self.fields.into()))
     }
 }
 
@@ -99,15 +98,30 @@ impl fmt::Debug for Corpus {
 /// The documents from [`Corpus::fingerprints`]. Ends after an error, and it is one if none of the
 /// input could be read.
 #[must_use]
-pub struct Fingerprints(Option<Reading<Vec<u8>>>);
+pub struct Fingerprints {
+    reading: Option<Reading<Vec<u8>>>,
+    census: Option<Census>,
+}
+
+impl Fingerprints {
+    /// What the files were understood to be, once all have been read.
+    pub fn census(&self) -> Option<&Census> {
+        self.census.as_ref()
+    }
+}
 
 impl Iterator for Fingerprints {
     type Item = Result<Document>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let next = self.0.as_mut()?.next().transpose();
-        self.0.take_if(|_| !matches!(next, Some(Ok(_))));
-        next
+        loop {
+            match self.reading.as_mut()?.next() {
+                Ok(Some(Step::Document(document))) => return Some(Ok(document)),
+                Ok(Some(Step::LeftOut(_))) => {}
+                Ok(None) => self.census = self.reading.take().map(|reading| reading.census),
+                Err(error) => return self.reading.take().map(|_| Err(error)),
+            }
+        }
     }
 }
 

@@ -5,110 +5,93 @@ use std::sync::{Arc, Mutex};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::notice::Place;
-use super::reading::Document;
-use super::source::Source;
-use crate::load::{Paged, RankedIds};
+use super::read::reading::Document;
+use super::read::sources::Sources;
+use crate::load::{Blobs, RankedIds};
 use crate::parallel::lock;
 use crate::{AnyId, Error, Result};
 
-const NUMBER: char = 'n';
-const TEXT: char = 't';
-
 pub struct Labels {
-    stored: Mutex<Stored>,
-    count: usize,
-    /// Each source's place, and the position of its first document.
-    sources: Vec<(Place, usize)>,
+    /// Each id, with whether it is text, its source, and its line or 0 for a whole file.
+    ids: Mutex<Blobs<3>>,
+    /// The input and the reference, each with the position of its first document.
+    sides: Vec<(Arc<Sources>, usize)>,
     /// Whether each number that was given for want of an id is its line's, from 0.
     are_line_numbers: Option<bool>,
+    /// The side and source of the latest document, and whether any has had another.
+    latest_source: Option<(usize, usize)>,
+    has_several_sources: bool,
     memory: usize,
-}
-
-struct Stored {
-    /// For each document, the kind of its id and then the id as text, padded to whole words.
-    ids: Paged<[u8; 8]>,
-    words: u64,
-    /// For each document: its first word, its bytes, and its line or 0 for a whole file.
-    heads: Paged<[u64; 3]>,
 }
 
 impl Labels {
     pub fn new(memory: usize) -> Self {
-        let stored =
-            Mutex::new(Stored { ids: Paged::new(memory), words: 0, heads: Paged::new(memory) });
-        Self { stored, count: 0, sources: Vec::new(), are_line_numbers: None, memory }
+        let (sides, are_line_numbers, latest_source, has_several_sources) = Default::default();
+        let ids = Mutex::new(Blobs::new(2 * memory));
+        Self { ids, sides, are_line_numbers, latest_source, has_several_sources, memory }
     }
 
     pub fn len(&self) -> usize {
-        self.count
+        lock(&self.ids).len()
     }
 
-    /// Takes every document of `sources` from `next`, and returns how many each source had.
-    pub fn read<T>(
-        &mut self,
-        sources: &Arc<[Source]>,
-        mut next: impl FnMut() -> Result<Option<Document<T>>>,
-    ) -> Result<Vec<usize>> {
-        let (mut counts, stored) = (vec![0; sources.len()], &mut *lock(&self.stored));
-        while let Some(Document { id, is_numbered, place, source, .. }) = next()? {
-            if counts[source] == 0 {
-                self.sources.push((sources[source].place.clone(), self.count));
-            }
-            counts[source] += 1;
-            let line = place.line.unwrap_or(0);
-            if is_numbered {
-                *self.are_line_numbers.get_or_insert(true) &=
-                    id == AnyId::Number(line.wrapping_sub(1));
-            }
-            let text = format!("{}{id}", if matches!(id, AnyId::Text(_)) { TEXT } else { NUMBER });
-            *stored.heads.at(self.count as u64)? = [stored.words, text.len() as u64, line];
-            for bytes in text.as_bytes().chunks(8) {
-                stored.ids.at(stored.words)?[..bytes.len()].copy_from_slice(bytes);
-                stored.words += 1;
-            }
-            self.count += 1;
+    /// The documents from now on come from `sources`.
+    pub fn begin(&mut self, sources: &Arc<Sources>) {
+        self.sides.push((sources.clone(), self.len()));
+    }
+
+    pub fn push<T>(&mut self, document: &Document<T>) -> Result<()> {
+        let Document { id, is_numbered, place, source, .. } = document;
+        let (line, own) = (place.line.unwrap_or(0), (self.sides.len(), *source));
+        if *is_numbered {
+            *self.are_line_numbers.get_or_insert(true) &=
+                *id == AnyId::Number(line.wrapping_sub(1));
         }
-        Ok(counts)
+        self.has_several_sources |=
+            self.latest_source.replace(own).is_some_and(|other| other != own);
+        let (bytes, is_text) = match id {
+            AnyId::Number(number) => (bytemuck::bytes_of(number), false),
+            AnyId::Text(text) => (text.as_bytes(), true),
+        };
+        lock(&self.ids).push(bytes, [is_text.into(), *source as u64, line])
     }
 
-    fn head(&self, position: usize) -> Result<[u64; 3]> {
-        if position >= self.count {
-            let cause = format!("there is no document {position} among {}", self.count);
+    fn get(&self, position: usize) -> Result<(Vec<u8>, [u64; 3])> {
+        if position >= self.len() {
+            let cause = format!("there is no document {position} among {}", self.len());
             return Err(Error::InvalidArgument(cause));
         }
-        lock(&self.stored).heads.at(position as u64).copied()
+        lock(&self.ids).get(position)
     }
 
     pub fn id(&self, position: usize) -> Result<AnyId> {
-        let ([first, length, _], mut bytes) = (self.head(position)?, Vec::new());
-        for word in first..first + length.div_ceil(8) {
-            bytes.extend(*lock(&self.stored).ids.at(word)?);
-        }
-        let text = String::from_utf8_lossy(&bytes[..length as usize]);
-        let number = text.strip_prefix(NUMBER).and_then(|digits| digits.parse().ok());
-        Ok(number.map_or_else(|| AnyId::Text(text[1..].into()), AnyId::Number))
+        Ok(match self.get(position)? {
+            (number, [0, ..]) => AnyId::Number(bytemuck::pod_read_unaligned(&number)),
+            (text, _) => AnyId::Text(String::from_utf8_lossy(&text).into()),
+        })
     }
 
     pub fn place(&self, position: usize) -> Result<Place> {
-        let line = Some(self.head(position)?[2]).filter(|&line| line > 0);
-        let source = self.sources.partition_point(|&(_, first)| first <= position) - 1;
-        Ok(Place { line, ..self.sources[source].0.clone() })
+        let (_, [_, source, line]) = self.get(position)?;
+        let side = self.sides.partition_point(|&(_, first)| first <= position) - 1;
+        let file = self.sides[side].0.get(source as usize)?.place;
+        Ok(Place { line: Some(line).filter(|&line| line > 0), ..file })
     }
 
     /// Whether an id alone leads to its document: all differ, and a number that was given for want
     /// of one is its line's in the only file.
     pub fn ids_suffice(&self) -> Result<bool> {
-        if self.are_line_numbers.is_some_and(|are| !are || self.sources.len() > 1) {
+        if self.are_line_numbers.is_some_and(|are| !are || self.has_several_sources) {
             return Ok(false);
         }
         let (mut hashes, mut distinct) = (RankedIds::new(self.memory), 0);
-        for position in 0..self.count {
+        for position in 0..self.len() {
             hashes.push(xxh3_64(self.id(position)?.to_string().as_bytes()), AnyId::Number(0))?;
         }
         hashes.drain(usize::MAX, |_, _| -> Result<()> {
             distinct += 1;
             Ok(())
         })?;
-        Ok(distinct == self.count)
+        Ok(distinct == self.len())
     }
 }

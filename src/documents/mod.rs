@@ -1,7 +1,7 @@
 //! Corpora as they are stored: files, folders of shards and pipes, in and out.
 //!
-//! A [`Corpus`] reads whole files, lines, JSON Lines, CSV and Parquet, plain or compressed with gzip
-//! or zstd. A [`Cleaner`] writes one back without its duplicates.
+//! A [`Corpus`] reads whole files, lines, JSON Lines, CSV, Parquet and Arrow, plain or compressed
+//! with gzip or zstd. A [`Cleaner`] writes one back without its duplicates.
 //!
 //! ```
 //! use hamdex::dedup::Dedup;
@@ -19,36 +19,21 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod audit;
+mod census;
 mod cleaner;
 mod corpus;
-mod csv;
-mod decode;
-mod destination;
-mod drafts;
-mod fields;
-mod json;
+mod job;
 mod labels;
-mod lines;
 mod notice;
 mod options;
-#[cfg(feature = "parquet")]
-mod parquet_copy;
-#[cfg(feature = "parquet")]
-mod parquet_records;
-mod pieces;
-mod pipe;
-mod reading;
-mod source;
-mod stream;
-mod walk;
-mod whole;
-mod writing;
+mod read;
+mod write;
 
+pub use census::Census;
 pub use cleaner::{Cleaner, Report};
 pub use corpus::{Corpus, Fingerprints};
 pub use notice::{MAX_DOCUMENT_BYTES, Notice, Place, Problem};
 pub use options::DocumentOptions;
-pub use pipe::Pipe;
-pub use reading::Document;
-pub use stream::{Line, Stream};
+pub use read::pipe::Pipe;
+pub use read::reading::Document;
+pub use read::stream::{Line, Stream};

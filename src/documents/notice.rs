@@ -9,13 +9,17 @@ use crate::Error;
 /// The most that one document may hold: a file, decompressed, or a record.
 pub const MAX_DOCUMENT_BYTES: usize = 128 << 20;
 
+pub(super) const PLAIN_QUOTES: &str =
+    "if its quotes are ordinary characters, set `DocumentOptions::no_quotes`";
+pub(super) const SPLIT_ARRAY: &str = "give each item a line, as jq -c '.[]' does";
+
 /// Where a document is. Displays as its file, with its line or row if it has one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Place {
     /// The file, or `standard input`.
     pub path: Arc<Path>,
-    /// The line on which it starts, or its row in a Parquet file, from 1. `None` for a whole file.
+    /// The line on which it starts, or its row in a Parquet or Arrow file, from 1. `None` for a whole file.
     pub line: Option<u64>,
 }
 
@@ -57,6 +61,8 @@ pub enum Problem {
     NoField(String),
     #[error("{0}")]
     Malformed(String),
+    #[error("it is {0}")]
+    OtherFormat(&'static str),
 }
 
 /// Something that the user should hear of; see [`DocumentOptions::on_notice`](super::DocumentOptions::on_notice).
@@ -68,12 +74,28 @@ pub enum Notice {
     Skipped(Place, Problem),
     /// An input that is read as plain text seems to hold records.
     #[error(
-        "{0} looks like JSON Lines, but is read as plain text; set `DocumentOptions::jsonl` to read its records"
+        "{0} looks like JSON Lines, but is read as plain text; set `DocumentOptions::jsonl` to read its records, and `DocumentOptions::text_fields` if their text has another name"
     )]
     LooksLikeRecords(Place),
-    /// The first input of a reading that is named as a table, but is read as one document.
+    /// An input is named as a table, but is read as one document.
     #[error("{0} is read as one document; set `DocumentOptions::csv` to read its rows")]
     LooksLikeTable(Place),
+    /// An input that is one document seems to be a JSON array of many.
+    #[error(
+        "{0} is a JSON array, and is read as one document; {SPLIT_ARRAY}, and set `DocumentOptions::jsonl` or `DocumentOptions::lines`"
+    )]
+    LooksLikeArray(Place),
+    /// A file of the reference is one document, although the input has lines or records.
+    #[error(
+        "the reference {0} is read as one document; set `DocumentOptions::lines` to read its lines"
+    )]
+    WholeReference(Place),
+    /// The first quoted cell of a TSV file that holds what could be several rows.
+    #[error("{0}: a quoted cell goes on over what may be further rows; {PLAIN_QUOTES}")]
+    QuoteSpansRows(Place),
+    /// A file that describes the shards beside it would be wrong for the cleaned ones.
+    #[error("{0} describes the shards as they were, so it is not copied")]
+    NotCopied(Place),
     /// The output is named as a table but gets JSON Lines, or the reverse.
     #[error("records keep their format, so {0} will not hold what its name says")]
     MisnamedOutput(Place),

@@ -3,12 +3,12 @@ use std::sync::Arc;
 
 use super::notice::Notice;
 
-/// How inputs divide into documents. By default, a file named as JSON Lines or Parquet holds
-/// records, and any other is one document.
+/// How inputs divide into documents. By default, a file named as JSON Lines, Parquet or Arrow holds
+/// records, and so does a `.json` file of records with the text field. Any other is one document.
 #[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct DocumentOptions {
-    /// Each line is a document.
+    /// Each line is a document. Beside an option for records, it is for the files that hold none.
     pub lines: bool,
     /// Each line is a JSON record: in a named file, and in the files of a folder that start with one.
     /// Naming a field implies it, but for CSV and Parquet files.
@@ -17,8 +17,15 @@ pub struct DocumentOptions {
     /// field implies it for files with those extensions.
     pub csv: bool,
     /// The fields or columns whose text counts, one after another; `text` if there are none. Letter
-    /// case need not match, and `a.b` reaches inside `a`.
+    /// case need not match. `a.b` reaches inside `a`, or inside each of its items; `a[0]` takes one
+    /// item, and `a[role=user]` those with that value.
     pub text_fields: Vec<String>,
+    /// The text fields of a [reference](super::Cleaner::against), where they differ from the input's.
+    pub against_fields: Vec<String>,
+    /// Each file, line or field is HTML. One that starts with a doctype or `<html` is taken so anyway.
+    pub html: bool,
+    /// In CSV and TSV, a quote is an ordinary character.
+    pub no_quotes: bool,
     /// The field that holds a record's id, which every record must then have. Without it, `id` is
     /// taken where it is present.
     pub id_field: Option<String>,
@@ -29,7 +36,7 @@ pub struct DocumentOptions {
     pub hidden: bool,
     /// The WHATWG label of the encoding of text that is neither UTF-8 nor marked.
     pub encoding: Option<String>,
-    /// A malformed record is skipped, rather than an error.
+    /// A malformed record or a damaged file is skipped, rather than an error.
     pub skip_invalid: bool,
     /// Hears of skipped documents and the like, in the order of the input.
     #[allow(clippy::type_complexity, reason = "an alias would hide it from the docs")]
@@ -39,6 +46,12 @@ pub struct DocumentOptions {
 impl DocumentOptions {
     pub(super) fn notify(&self, notice: Notice) {
         self.on_notice.iter().for_each(|listener| listener(notice.clone()));
+    }
+
+    pub(super) fn for_reference(&self) -> Self {
+        let own =
+            if self.against_fields.is_empty() { &self.text_fields } else { &self.against_fields };
+        Self { text_fields: own.clone(), ..self.clone() }
     }
 
     pub(super) fn names_records(&self) -> bool {

@@ -2,6 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
+use super::notation::USUAL_WIDTHS;
 use super::options::Format;
 use super::source::Origin;
 use crate::input::Input;
@@ -13,22 +14,53 @@ pub struct Shape {
     pub is_little_endian: bool,
     /// How many fingerprints there must be, if that is known, and what says so.
     pub count: Option<(u64, &'static str)>,
-    /// Whether bytes that are all 0 or 1 would rather be bits that nobody has packed.
-    pub may_be_unpacked: bool,
+    /// Until a fingerprint shows that its bytes are more than bits.
+    pub unpacked: Option<Unpacked>,
     pub has_a_byte_a_bit: bool,
     pub warning: Option<&'static str>,
 }
 
 impl Shape {
     pub fn plain(width: Width) -> Self {
-        let (is_little_endian, count, may_be_unpacked, has_a_byte_a_bit, warning) =
-            Default::default();
-        Self { width, is_little_endian, count, may_be_unpacked, has_a_byte_a_bit, warning }
+        let (is_little_endian, count, unpacked, has_a_byte_a_bit, warning) = Default::default();
+        Self { width, is_little_endian, count, unpacked, has_a_byte_a_bit, warning }
     }
 
     pub fn raw(format: Format, width: Width) -> Self {
         let is_little_endian = format == Format::Raw && matches!(width.bits(), 64 | 128);
         Self { is_little_endian, ..Self::plain(width) }
+    }
+}
+
+/// The suspicion that each byte is one bit, which nobody has packed.
+#[derive(Clone, Copy)]
+pub struct Unpacked {
+    width: Width,
+    is_signed: bool,
+}
+
+impl Unpacked {
+    /// `None` if the caller has named the width, or it is a usual one.
+    pub fn suspect(width: Width, named_bits: Option<u32>, is_signed: bool) -> Option<Self> {
+        let is_doubtful = named_bits.is_none() && !USUAL_WIDTHS.contains(&(8 * width.bytes()));
+        is_doubtful.then_some(Self { width, is_signed })
+    }
+
+    #[inline]
+    pub fn fits(self, bytes: &[u8]) -> bool {
+        bytes.iter().all(|&byte| byte <= 1 || self.is_signed && byte as i8 == -1)
+    }
+
+    pub fn refusal(self, origin: &Origin) -> Error {
+        let Self { width, is_signed } = self;
+        let signs = if is_signed { ", or signs" } else { "" };
+        let cause = format!(
+            "the array holds only 0 and 1{signs}, so it looks like one bit to a byte; \
+             save numpy.packbits(a{}, axis=1), or if these really are {width}-bit \
+             fingerprints, set `ReadOptions::bits` to {width}",
+            if is_signed { " > 0" } else { "" }
+        );
+        origin.invalid(None, cause)
     }
 }
 
@@ -67,8 +99,7 @@ impl<'a> Binary<'a> {
         if self.shape.is_little_endian {
             bytes.reverse();
         }
-        self.shape.may_be_unpacked =
-            self.shape.may_be_unpacked && bytes.iter().all(|&byte| byte <= 1);
+        self.shape.unpacked.take_if(|unpacked| !unpacked.fits(bytes));
         Ok(true)
     }
 
@@ -79,16 +110,10 @@ impl<'a> Binary<'a> {
                 None,
                 format!("{source} promises {count} fingerprints, but it holds {}", self.read),
             )),
-            _ if self.shape.may_be_unpacked && self.read > 0 => {
-                let width = self.shape.width;
-                let cause = format!(
-                    "the array holds only 0 and 1, so it looks like one bit to a byte; \
-                     save numpy.packbits(a, axis=1), or if these really are {width}-bit \
-                     fingerprints, set `ReadOptions::bits` to {width}"
-                );
-                Err(origin.invalid(None, cause))
-            }
-            _ => Ok(false),
+            _ => match self.shape.unpacked.filter(|_| self.read > 0) {
+                Some(unpacked) => Err(unpacked.refusal(origin)),
+                None => Ok(false),
+            },
         }
     }
 }

@@ -46,6 +46,15 @@ impl fmt::Display for Shielded<'_> {
     }
 }
 
+/// [`Escaped`], behind `\&` if a spreadsheet would take the text for a formula or an open quote.
+#[cfg(feature = "documents")]
+pub(crate) fn for_spreadsheets(text: &str) -> String {
+    let is_negative =
+        text.strip_prefix('-').is_some_and(|rest| rest.bytes().all(|own| own.is_ascii_digit()));
+    let is_misread = text.trim_start().starts_with(['"', '=', '+', '-', '@']) && !is_negative;
+    format!("{}{}", if is_misread { "\\&" } else { "" }, Escaped(text))
+}
+
 /// The inverse of [`Escaped`]; `\&` stands for nothing. Returns `None` if a backslash starts no
 /// escape, as in most Windows paths.
 pub fn unescape(cell: &str) -> Option<Cow<'_, str>> {

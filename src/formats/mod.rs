@@ -38,6 +38,8 @@ mod source;
 mod values;
 mod writer;
 
+#[cfg(feature = "documents")]
+pub(crate) use escape::for_spreadsheets;
 pub use escape::{Escaped, unescape};
 pub use notation::{Notation, parse_fingerprint, parse_fingerprint_bytes};
 pub use options::{Column, Format, ReadOptions};

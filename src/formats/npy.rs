@@ -4,8 +4,7 @@ use std::io::{self, Read};
 
 use npyz::{DType, NpyHeader, Order};
 
-use super::binary::Shape;
-use super::notation::USUAL_WIDTHS;
+use super::binary::{Shape, Unpacked};
 use super::source::Origin;
 use crate::{Result, Width};
 
@@ -58,9 +57,8 @@ pub fn read_header(origin: &Origin, input: &mut dyn Read, bits: Option<u32>) -> 
                      save numpy.packbits(a, axis=1)"
                 ));
             };
-            let may_be_unpacked = bits.is_none() && !USUAL_WIDTHS.contains(&(8 * width.bytes()));
             Shape {
-                may_be_unpacked,
+                unpacked: Unpacked::suspect(width, bits, kind == "|i1"),
                 warning: (kind == "|i1").then_some(SIGNED_BYTES),
                 ..shape(count, width)
             }

@@ -8,6 +8,7 @@ use arrow_array::types::{Int8Type, UInt8Type};
 use arrow_array::{Array, ArrayRef, LargeStringArray, RecordBatch};
 use arrow_schema::DataType;
 
+use super::binary::Unpacked;
 use super::columns::{Row, Sample};
 use super::notation::Notation;
 use super::options::ReadOptions;
@@ -16,6 +17,8 @@ use super::source::{Origin, SAMPLE_ROWS};
 use super::values::commonest;
 use crate::parquet_file::{Batches, ParquetFile, as_texts};
 use crate::{IdKind, Result, Width};
+
+const BATCH_ROWS: usize = 1024;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -77,6 +80,7 @@ pub struct ParquetRows {
     /// The names of the fingerprints' column and the ids'.
     names: (String, Option<String>),
     holds_bytes: bool,
+    unpacked: Option<Unpacked>,
     /// Their cells in the current batch.
     current: Option<(LargeStringArray, Option<LargeStringArray>)>,
     taken: usize,
@@ -116,10 +120,16 @@ impl ParquetRows {
         let name = |column: usize| {
             fields.get(column).map(|field| field.name().clone()).unwrap_or_default()
         };
+        let unpacked = schema.bits.and_then(|bits| {
+            let DataType::List(item) = fields[fingerprint].data_type() else { return None };
+            let is_signed = *item.data_type() == DataType::Int8;
+            Unpacked::suspect(Width::new(bits).ok()?, options.bits, is_signed)
+        });
         Ok(Self {
+            unpacked,
             schema,
             origin: origin.clone(),
-            batches: file.batches([fingerprint].into_iter().chain(id))?,
+            batches: file.batches([fingerprint].into_iter().chain(id), BATCH_ROWS)?,
             names: (name(fingerprint), id.map(name)),
             holds_bytes: kinds.get(fingerprint) == Some(&Some(Kind::Bytes)),
             current: None,
@@ -131,7 +141,9 @@ impl ParquetRows {
     pub fn next(&mut self, ids: IdKind, fingerprint: &mut [u8]) -> Result<Option<Parsed>> {
         while self.current.as_ref().is_none_or(|(fingerprints, _)| self.taken == fingerprints.len())
         {
-            let Some(batch) = self.batches.next()? else { return Ok(None) };
+            let Some(batch) = self.batches.next()? else {
+                return self.unpacked.map_or(Ok(None), |bits| Err(bits.refusal(&self.origin)));
+            };
             let of = |name: &String| {
                 batch.column_by_name(name).map(|column| cells(&self.origin, column)).transpose()
             };
@@ -139,9 +151,9 @@ impl ParquetRows {
             (self.current, self.taken) = (of(&self.names.0)?.map(|cells| (cells, id_cells)), 0);
         }
         (self.taken, self.row) = (self.taken + 1, self.row + 1);
-        Ok(Some(
-            self.parse(ids, fingerprint).map_err(|cause| format!("in row {}, {cause}", self.row)),
-        ))
+        let parsed = self.parse(ids, fingerprint);
+        self.unpacked.take_if(|unpacked| parsed.is_ok() && !unpacked.fits(fingerprint));
+        Ok(Some(parsed.map_err(|cause| format!("in row {}, {cause}", self.row))))
     }
 
     fn parse(&self, kind: IdKind, fingerprint: &mut [u8]) -> Parsed {
@@ -173,7 +185,7 @@ fn sample_cells(
     kinds: &[Option<Kind>],
 ) -> Result<Vec<Vec<Vec<u8>>>> {
     let usable = Vec::from_iter((0..kinds.len()).filter(|&column| kinds[column].is_some()));
-    let (mut batches, mut rows) = (file.batches(usable.iter().copied())?, Vec::new());
+    let (mut batches, mut rows) = (file.batches(usable.iter().copied(), BATCH_ROWS)?, Vec::new());
     while rows.len() < SAMPLE_ROWS
         && let Some(batch) = batches.next()?
     {

@@ -88,6 +88,32 @@ impl Item for u64 {
     }
 }
 
+/// Keys that order as their bytes do.
+impl Item for Box<[u8]> {
+    #[inline]
+    fn compare(&self, other: &Self) -> Ordering {
+        self.cmp(other)
+    }
+
+    fn bytes(&self) -> usize {
+        size_of::<Self>() + HEAP_OVERHEAD + self.len()
+    }
+
+    // length: u64 | bytes
+    fn write(items: &[Self], out: &mut Vec<u8>) {
+        for key in items {
+            out.extend((key.len() as u64).to_ne_bytes());
+            out.extend_from_slice(key);
+        }
+    }
+
+    fn read(mut bytes: &[u8], out: &mut Vec<Self>) {
+        while let Some(length) = bytes.split_off(..8).map(bytemuck::pod_read_unaligned::<u64>) {
+            out.extend(bytes.split_off(..length as usize).map(Box::from));
+        }
+    }
+}
+
 /// Takes no more memory than `length` needs.
 fn sized<T: Pod>(buffer: &mut Vec<T>, length: usize) -> &mut [T] {
     buffer.reserve_exact(length.saturating_sub(buffer.len()));

@@ -1,6 +1,8 @@
 //! Work that may outgrow the memory budget: sorting, and turning unsorted changes into merges of
 //! every chain.
 
+#[cfg(feature = "documents")]
+mod blobs;
 mod changes;
 mod entries;
 mod item;
@@ -12,6 +14,8 @@ mod sorter;
 mod spill;
 mod texts;
 
+#[cfg(feature = "documents")]
+pub(crate) use blobs::Blobs;
 pub(crate) use changes::Changes;
 pub(crate) use entries::Touched;
 pub(crate) use paged::Paged;

@@ -103,9 +103,16 @@ impl<'py> FromPyObject<'_, 'py> for Ids<'py> {
 
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
         let Ok(list) = object.cast::<PyList>() else { return Ok(Self::Numbers(object.extract()?)) };
-        let text = |id: Bound<PyAny>| object.py().check_signals().and_then(|()| id.extract());
+        let text =
+            |id: Bound<PyAny>| object.py().check_signals().and_then(|()| copy_of(id.cast()?));
         list.iter().map(text).collect::<PyResult<_>>().map(Self::Texts)
     }
+}
+
+/// Borrowing the UTF-8 of a `str` would leave a copy inside it for as long as it lives.
+pub fn copy_of(text: &Bound<PyString>) -> PyResult<String> {
+    let bytes = text.encode_utf8()?.as_bytes().to_vec();
+    String::from_utf8(bytes).map_err(|error| PyValueError::new_err(error.to_string()))
 }
 
 impl Ids<'_> {

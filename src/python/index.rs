@@ -12,6 +12,7 @@ use super::error::exceptions;
 use super::job::{CurrentJob, Job, Reporter};
 use super::owned::Owned;
 use super::streams::{Entries, Pairs};
+use super::turn::{Turn, Turns};
 use super::writes::{Load, Writer};
 use crate::engine::Recent;
 use crate::text::Recipe;
@@ -43,6 +44,7 @@ type Arrays<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>, Bound<'py, PyAny>);
 pub struct Source {
     origin: Owned<Origin>,
     current: CurrentJob,
+    turns: Arc<Turns>,
     width: Width,
     ids: IdKind,
 }
@@ -60,6 +62,7 @@ impl Source {
         Ok(Self {
             origin: Owned::new("index", Origin::Latest(Recent::new(index))),
             current,
+            turns: Arc::default(),
             width,
             ids,
         })
@@ -69,11 +72,21 @@ impl Source {
         self.origin.with(|origin| Ok(origin.clone()))
     }
 
-    fn index(&self) -> PyResult<AnyIndex> {
+    /// The index, once it is this thread's turn. Only then may a job become the current one.
+    fn for_writing(&self, py: Python) -> PyResult<(AnyIndex, Turn)> {
+        // After a fork this raises, before a turn that nobody would give back.
+        self.origin()?;
+        let turn = self.turns.take(py)?;
         match self.origin()? {
-            Origin::Latest(recent) => Ok(recent.index.clone()),
+            Origin::Latest(recent) => Ok((recent.index.clone(), turn)),
             Origin::Fixed(_) => Err(exceptions::Error::new_err("a snapshot cannot be written to")),
         }
+    }
+
+    pub fn write(&self, py: Python) -> PyResult<Writer> {
+        let (index, turn) = self.for_writing(py)?;
+        let writer = Job::new(None).run_here(py, || index.write())?;
+        Ok(Writer::new(writer, turn, self.width, self.current.clone()))
     }
 
     fn read<T: Send>(
@@ -188,7 +201,8 @@ impl Source {
 
     fn snapshot(&self, py: Python) -> PyResult<Self> {
         let origin = Owned::new("snapshot", Origin::Fixed(self.read(py, Ok)?));
-        Ok(Self { origin, current: CurrentJob::default(), width: self.width, ids: self.ids })
+        let (current, turns) = Default::default();
+        Ok(Self { origin, current, turns, width: self.width, ids: self.ids })
     }
 
     /// The entries, bits, whether ids are text, tables and recipe.
@@ -261,19 +275,20 @@ impl Source {
     }
 
     fn load(&self, py: Python) -> PyResult<Load> {
-        let index = self.index()?;
+        let (index, turn) = self.for_writing(py)?;
         let loader = Job::new(None).run_here(py, || index.load())?;
-        Ok(Load::new(loader, self.current.clone()))
-    }
-
-    fn write(&self, py: Python) -> PyResult<Writer> {
-        let index = self.index()?;
-        let writer = Job::new(None).run_here(py, || index.write())?;
-        Ok(Writer::new(writer, self.width, self.current.clone()))
+        Ok(Load::new(loader, turn, self.current.clone()))
     }
 
     fn compact(&self, py: Python, progress: Reporter) -> PyResult<()> {
-        let index = self.index()?;
+        let (index, _turn) = self.for_writing(py)?;
         self.current.with(progress, |job| job.run_beside(py, || index.compact()))
+    }
+
+    /// Calls `close` while no other thread is writing.
+    fn between_writes(&self, py: Python, close: Bound<PyAny>) -> PyResult<()> {
+        let must_wait = !self.is_inherited() && !self.turns.is_held_here();
+        let _turn = must_wait.then(|| self.turns.take(py)).transpose()?;
+        close.call0().map(drop)
     }
 }

@@ -128,7 +128,7 @@ impl Job {
     }
 }
 
-/// The job that an open index's progress callback serves. Its writes come one at a time.
+/// The job that an open index's progress callback serves. Only the holder of its turn sets it.
 #[derive(Clone, Default)]
 pub struct CurrentJob(Arc<Mutex<Option<Arc<Job>>>>);
 

@@ -7,8 +7,10 @@ mod index;
 mod job;
 mod owned;
 mod partitions;
+mod scope;
 mod streams;
 mod texts;
+mod turn;
 mod writes;
 
 use std::ffi::OsString;
@@ -21,7 +23,8 @@ fn command(py: Python, arguments: Vec<OsString>) -> u8 {
     py.detach(|| crate::cli::main(arguments))
 }
 
-#[pymodule]
+// `Owned` takes a lock that is busy for a call in progress, which holds only while the GIL orders calls.
+#[pymodule(gil_used = true)]
 mod _native {
     #[pymodule_export]
     use super::{
@@ -32,6 +35,7 @@ mod _native {
             Sketching, Verifying, best_couples, couple_buckets, couple_crowd, hold_back_crowds,
             settle,
         },
+        scope::Scope,
         streams::{Entries, Pairs},
         texts::{dedup, dedup_files, fingerprint},
         writes::{Load, Writer, backup, check},

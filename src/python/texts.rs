@@ -9,7 +9,7 @@ use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyIterator, PyString};
 
-use super::arrays::position_array;
+use super::arrays::{copy_of, position_array};
 use super::error::{raise, with_keywords};
 use super::index::options;
 use super::job::{Job, Reporter};
@@ -58,7 +58,10 @@ impl<'a> Texts<'a> {
             if is_arrow {
                 self.take_stretch(item.extract()?)?;
             } else if let Ok(text) = item.cast::<PyString>() {
-                self.ready.push_back(Some(text.to_string_lossy().into()));
+                // Half a surrogate pair has no UTF-8.
+                self.ready.push_back(Some(
+                    copy_of(text).unwrap_or_else(|_| text.to_string_lossy().into()),
+                ));
             } else if item.is_none() {
                 self.ready.push_back(None);
             } else {
@@ -182,6 +185,9 @@ pub struct Files {
     jsonl: bool,
     csv: bool,
     text_fields: Vec<String>,
+    against_fields: Vec<String>,
+    html: bool,
+    no_quotes: bool,
     id_field: Option<String>,
     include: Vec<String>,
     hidden: bool,
@@ -189,7 +195,7 @@ pub struct Files {
     skip_invalid: bool,
 }
 
-/// Also returns the first notices, and the count of all.
+/// Also returns what the files were understood to be, the first notices, and the count of all.
 #[pyfunction]
 pub fn dedup_files(
     py: Python,
@@ -197,7 +203,7 @@ pub fn dedup_files(
     settings: Method,
     resources: (usize, usize),
     progress: Reporter,
-) -> PyResult<(Outcome, Vec<String>, usize)> {
+) -> PyResult<(Outcome, String, Vec<String>, usize)> {
     let notices = Arc::new(Mutex::new((Vec::new(), 0)));
     let heard = notices.clone();
     let on_notice = move |notice| {
@@ -210,6 +216,9 @@ pub fn dedup_files(
         jsonl,
         csv,
         text_fields,
+        against_fields,
+        html,
+        no_quotes,
         id_field,
         include,
         hidden,
@@ -223,6 +232,9 @@ pub fn dedup_files(
         jsonl,
         csv,
         text_fields,
+        against_fields,
+        html,
+        no_quotes,
         id_field,
         include,
         hidden,
@@ -236,5 +248,7 @@ pub fn dedup_files(
     let job = Job::new(progress);
     let report = job.run_beside(py, || cleaner.dedup(&method(settings, resources, &job)?))?;
     let (first, count) = std::mem::take(&mut *lock(&notices));
-    Ok((outcome(report.decisions, py), first, count))
+    let reference = report.reference.map(|census| format!("\nreference: {census}"));
+    let summary = format!("input: {}{}", report.input, reference.unwrap_or_default());
+    Ok((outcome(report.decisions, py), summary, first, count))
 }

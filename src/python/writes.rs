@@ -3,29 +3,31 @@
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 
 use super::arrays::{Fingerprints, Ids, fingerprint_object};
 use super::job::{CurrentJob, Job, Reporter};
 use super::owned::Owned;
+use super::turn::Turn;
 use crate::progress::{Meter, Stage};
 use crate::{AnyIndex, AnyWriter, Loader, Options, Width};
 
 #[pyclass(frozen, module = "hamdex._native")]
 pub struct Load {
-    loader: Owned<Loader>,
+    loader: Owned<(Loader, Turn)>,
     current: CurrentJob,
 }
 
 impl Load {
-    pub fn new(loader: Loader, current: CurrentJob) -> Self {
-        Self { loader: Owned::new("load", loader), current }
+    pub fn new(loader: Loader, turn: Turn, current: CurrentJob) -> Self {
+        Self { loader: Owned::new("load", (loader, turn)), current }
     }
 }
 
 #[pymethods]
 impl Load {
     fn highest_id(&self) -> PyResult<Option<u64>> {
-        self.loader.with(|loader| Ok(loader.highest_id()))
+        self.loader.with(|(loader, _)| Ok(loader.highest_id()))
     }
 
     fn add(
@@ -36,7 +38,7 @@ impl Load {
         progress: Reporter,
     ) -> PyResult<()> {
         let (fingerprints, ids) = (fingerprints.packed()?, ids.as_slice()?);
-        self.loader.with_or_close(py, |loader| {
+        self.loader.with_or_close(py, |(loader, _)| {
             let width = loader.shape().0;
             let push =
                 || fingerprints.for_each(width, ids, |id, words| loader.push_words(id, words));
@@ -45,25 +47,35 @@ impl Load {
     }
 
     fn commit(&self, py: Python, progress: Reporter) -> PyResult<()> {
-        let loader = self.loader.take()?;
+        let (loader, _turn) = self.loader.take()?;
         self.current.with(progress, |job| job.run_beside(py, || loader.commit().map(drop)))
     }
 
-    fn close(&self, py: Python) -> PyResult<()> {
+    fn __enter__(this: Py<Self>) -> Py<Self> {
+        this
+    }
+
+    #[pyo3(signature = (*_exception))]
+    fn __exit__(&self, py: Python, _exception: &Bound<PyTuple>) -> PyResult<()> {
         self.loader.close(py)
     }
 }
 
 #[pyclass(frozen, weakref, module = "hamdex._native")]
 pub struct Writer {
-    writer: Owned<AnyWriter>,
+    writer: Owned<(AnyWriter, Turn)>,
     width: Width,
     current: CurrentJob,
 }
 
 impl Writer {
-    pub fn new(writer: AnyWriter, width: Width, current: CurrentJob) -> Self {
-        Self { writer: Owned::new("transaction", writer), width, current }
+    pub fn new(writer: AnyWriter, turn: Turn, width: Width, current: CurrentJob) -> Self {
+        Self { writer: Owned::new("transaction", (writer, turn)), width, current }
+    }
+
+    pub fn commit(&self, py: Python) -> PyResult<()> {
+        let (writer, _turn) = self.writer.take()?;
+        self.current.with(None, |job| job.run_beside(py, || writer.commit()))
     }
 
     /// `change` calls its second argument for each entry.
@@ -73,7 +85,7 @@ impl Writer {
         change: impl FnOnce(&mut AnyWriter, &mut dyn FnMut() -> crate::Result<()>) -> crate::Result<T>
         + Send,
     ) -> PyResult<T> {
-        self.writer.with_or_close(py, |writer| {
+        self.writer.with_or_close(py, |(writer, _)| {
             self.current.with(None, |job| {
                 job.run_here(py, || {
                     let (observer, mut count) = (|progress| job.observe(progress), 0);
@@ -91,7 +103,7 @@ impl Writer {
 #[pymethods]
 impl Writer {
     fn highest_id(&self) -> PyResult<Option<u64>> {
-        self.writer.with(|writer| Ok(writer.highest_id()))
+        self.writer.with(|(writer, _)| Ok(writer.highest_id()))
     }
 
     fn add(&self, py: Python, fingerprints: Fingerprints, ids: Ids) -> PyResult<()> {
@@ -116,12 +128,7 @@ impl Writer {
         found.map(|bytes| fingerprint_object(bytes, py)).transpose()
     }
 
-    fn commit(&self, py: Python) -> PyResult<()> {
-        let writer = self.writer.take()?;
-        self.current.with(None, |job| job.run_beside(py, || writer.commit()))
-    }
-
-    fn close(&self, py: Python) -> PyResult<()> {
+    pub fn close(&self, py: Python) -> PyResult<()> {
         self.writer.close(py)
     }
 }

@@ -6,7 +6,7 @@ use redb::backends::FileBackend;
 
 use super::chain::Chain;
 use super::database::Store;
-use super::draft::Draft;
+use super::draft::{folder_of, publish_nameless, refuse_if_taken};
 use super::header::Header;
 use super::packer::WRITE_BATCH;
 use super::transaction::Transaction;
@@ -21,7 +21,9 @@ impl View {
         cache_bytes: usize,
         advance: impl Fn(usize) -> Result<()>,
     ) -> Result<()> {
-        let (draft, file) = Draft::new(path, true)?;
+        refuse_if_taken(path)?;
+        let folder = folder_of(path);
+        let file = tempfile::tempfile_in(folder).map_err(|cause| Error::io(folder, cause))?;
         // A private index must not get a public copy. Some file systems have no permissions to set.
         let _ = self.path().metadata().map(|original| file.set_permissions(original.permissions()));
         let synced = file.try_clone().map_err(|cause| Error::io(path, cause))?;
@@ -43,6 +45,6 @@ impl View {
         // Closing spares the copy's first reader a recovery.
         drop(store);
         synced.sync_all().map_err(|cause| Error::io(path, cause))?;
-        draft.publish()
+        publish_nameless(&synced, path)
     }
 }

@@ -1,6 +1,7 @@
 //! A new file, which gets its name only when it is whole.
 
 use std::fs::{self, File};
+use std::io::{self, Seek};
 use std::path::Path;
 
 use tempfile::TempPath;
@@ -18,7 +19,7 @@ pub struct Draft<'a> {
     draft: TempPath,
 }
 
-fn refuse_if_taken(path: &Path) -> Result<()> {
+pub fn refuse_if_taken(path: &Path) -> Result<()> {
     match path.symlink_metadata() {
         Ok(_) => Err(Error::AlreadyExists { path: path.to_owned() }),
         Err(_) => Ok(()),
@@ -26,20 +27,17 @@ fn refuse_if_taken(path: &Path) -> Result<()> {
 }
 
 impl<'a> Draft<'a> {
-    /// A private one starts as its owner's alone, and not as the umask has it.
-    pub fn new(path: &'a Path, is_private: bool) -> Result<(Self, File)> {
+    pub fn new(path: &'a Path) -> Result<(Self, File)> {
+        Self::make(path, |draft| File::create_new(draft))
+    }
+
+    fn make<T>(path: &'a Path, make: impl FnMut(&Path) -> io::Result<T>) -> Result<(Self, T)> {
         refuse_if_taken(path)?;
         let name = path.file_name().unwrap_or_default().as_encoded_bytes();
         let prefix = format!(".hamdex-{:016x}-", xxhash_rust::xxh3::xxh3_64(name));
-        let create_new = |draft: &Path| File::create_new(draft);
-        let mut builder = tempfile::Builder::new();
-        builder.prefix(&prefix);
-        let draft = match is_private {
-            true => builder.tempfile_in(folder_of(path)),
-            false => builder.make_in(folder_of(path), create_new),
-        };
-        let (file, draft) = draft.map_err(|cause| Error::io(folder_of(path), cause))?.into_parts();
-        Ok((Self { path, prefix, draft }, file))
+        let draft = tempfile::Builder::new().prefix(&prefix).make_in(folder_of(path), make);
+        let (made, draft) = draft.map_err(|cause| Error::io(folder_of(path), cause))?.into_parts();
+        Ok((Self { path, prefix, draft }, made))
     }
 
     /// For a file that has been synced.
@@ -57,8 +55,33 @@ impl<'a> Draft<'a> {
                 let _ = fs::remove_file(entry.path());
             }
         }
-        #[cfg(unix)]
-        File::open(folder).and_then(|f| f.sync_all()).map_err(|cause| Error::io(folder, cause))?;
-        Ok(())
+        sync_folder(folder).map_err(|cause| Error::io(folder, cause))
     }
+}
+
+/// For a synced file that was written without a name, so that a kill leaves nothing of it.
+pub fn publish_nameless(file: &File, path: &Path) -> Result<()> {
+    Draft::make(path, |draft| give_name(file, draft))?.0.publish()
+}
+
+pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {
+    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+}
+
+/// Gives a nameless file a name, or where the system cannot, makes a copy that has it.
+pub(crate) fn give_name(mut file: &File, name: &Path) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::fs::{AtFlags, CWD, linkat};
+        let own = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(file));
+        if linkat(CWD, own, CWD, name, AtFlags::SYMLINK_FOLLOW).is_ok() {
+            return Ok(());
+        }
+    }
+    let mut copy = File::create_new(name)?;
+    // Some file systems have no permissions to set.
+    let _ = file.metadata().map(|own| copy.set_permissions(own.permissions()));
+    let copied =
+        file.rewind().and_then(|()| io::copy(&mut file, &mut copy)).and_then(|_| copy.sync_all());
+    copied.inspect_err(|_| _ = fs::remove_file(name))
 }

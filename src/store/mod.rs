@@ -28,6 +28,8 @@ pub(crate) use chain::Chain;
 pub(crate) use codec::{Codec, Entries, Key, Name, Names, Posting, Postings};
 pub(crate) use database::Store;
 pub(crate) use draft::folder_of;
+#[cfg(feature = "documents")]
+pub(crate) use draft::{give_name, sync_folder};
 pub(crate) use header::Header;
 pub(crate) use merge::{Change, Sorted};
 pub(crate) use names::NameCursor;

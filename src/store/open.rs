@@ -35,7 +35,7 @@ pub(crate) fn has_redb_signature(path: &Path) -> bool {
 impl Store {
     /// Builds an empty index under another name and renames it, so that `path` is never partial.
     pub fn create(path: &Path, header: Header, cache_bytes: usize) -> Result<Arc<Self>> {
-        let (draft, file) = Draft::new(path, false)?;
+        let (draft, file) = Draft::new(path)?;
         let claimed = file.try_clone().ok();
         let store = Self::on_backend(path, FileBackend::new(file), Some(header), cache_bytes)?;
         store.claim.get_or_init(|| Claim::new(claimed));

@@ -1,9 +1,9 @@
 use html5gum::emitters::callback::{CallbackEmitter, CallbackEvent};
-use html5gum::{Span, State, Tokenizer};
+use html5gum::{Emitter, ForwardingEmitter, Span, State, Tokenizer};
 
 /// Elements whose content a browser does not show as text.
-const UNSHOWN: [&[u8]; 7] =
-    [b"script", b"style", b"template", b"noscript", b"iframe", b"noembed", b"title"];
+const UNSHOWN: [&[u8]; 8] =
+    [b"script", b"style", b"template", b"noscript", b"iframe", b"noembed", b"noframes", b"title"];
 
 /// Elements that may begin or end in the middle of a word.
 const INLINE: [&[u8]; 29] = [
@@ -48,7 +48,7 @@ fn is_ended_by(open: &[u8], next: &[u8]) -> bool {
 }
 
 /// The text that an HTML page shows: without tags, comments, scripts, styles, the title, and
-/// elements marked `hidden`. Style sheets are not applied.
+/// elements marked `hidden`. Style sheets are not applied. CDATA is text, as it is in XHTML.
 ///
 /// If the page marks its content with `<main>`, only that counts: the menus around it are the same
 /// on every page of a site, and would make its short pages alike. But if `<main>` holds under a
@@ -66,13 +66,28 @@ pub fn visible_text(html: &str) -> String {
         is_empty_element.then_some(())
     });
     emitter.naively_switch_states(true);
-    let mut tokenizer = Tokenizer::new_with_emitter(html, emitter);
+    let mut tokenizer = Tokenizer::new_with_emitter(html, WithCdata(emitter));
     // After `<title/>` or `<script/>`, the tokenizer would take the rest of the page for its content.
     while tokenizer.next().is_some() {
         tokenizer.set_state(State::Data);
     }
     drop(tokenizer);
     String::from_utf8_lossy(&page.into_text()).into_owned()
+}
+
+/// Makes the tokenizer read CDATA as text. In HTML it is a comment that ends at the first `>`.
+struct WithCdata<E>(E);
+
+impl<E: Emitter> ForwardingEmitter for WithCdata<E> {
+    type Token = E::Token;
+
+    fn inner(&mut self) -> &mut impl Emitter<Token = Self::Token> {
+        &mut self.0
+    }
+
+    fn adjusted_current_node_present_but_not_in_html_namespace(&mut self) -> bool {
+        true
+    }
 }
 
 /// Where some text stands. An element passes this on to its content.

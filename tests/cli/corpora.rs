@@ -10,18 +10,18 @@ use serde_json::json;
 use crate::proof::records;
 use crate::sandbox::{Sandbox, prose};
 
-fn gzip(text: &str) -> Vec<u8> {
+pub fn gzip(text: &str) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
     encoder.write_all(text.as_bytes()).unwrap();
     encoder.finish().unwrap()
 }
 
-fn zstd(text: &str) -> Vec<u8> {
+pub fn zstd(text: &str) -> Vec<u8> {
     zstd::encode_all(text.as_bytes(), 1).unwrap()
 }
 
 /// The text of a file, which must be compressed as its name says.
-fn read(sandbox: &Sandbox, name: &str) -> String {
+pub fn read(sandbox: &Sandbox, name: &str) -> String {
     let (file, mut text) = (std::fs::File::open(sandbox.path(name)).unwrap(), String::new());
     let mut input: Box<dyn Read> = match name.rsplit('.').next() {
         Some("gz") => Box::new(MultiGzDecoder::new(file)),
@@ -33,7 +33,7 @@ fn read(sandbox: &Sandbox, name: &str) -> String {
 }
 
 /// Records whose texts come from these seeds.
-fn lines<const N: usize>(seeds: [u64; N]) -> [String; N] {
+pub fn lines<const N: usize>(seeds: [u64; N]) -> [String; N] {
     let all = records(&seeds.map(|seed| prose(seed, 50)));
     Vec::from_iter(all.split_inclusive('\n').map(String::from)).try_into().unwrap()
 }

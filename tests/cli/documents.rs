@@ -127,7 +127,9 @@ fn documents_are_not_lost_or_merged_in_silence() {
     sandbox.feed("add a.hdx --jsonl", records).fails(1, "line 3: the id 6");
     sandbox.feed("hash", records).ok().says("--jsonl");
     sandbox.feed("filter a.hdx -r 3", records).ok().says("--jsonl");
-    sandbox.feed("hash --lines", "one\rtwo\r").fails(1, "carriage returns");
+    let lines =
+        ["one\rtwo\r", "one\ntwo\n"].map(|text| sandbox.feed("hash --lines", text).ok().out);
+    assert_eq!(lines[0], lines[1]);
     let words: Vec<String> = (0..600).map(|seed| prose(seed, 1)).collect();
     let sliding: Vec<String> = words.windows(300).map(|window| window.join(" ")).collect();
     sandbox

@@ -6,6 +6,8 @@ mod documents;
 mod filter;
 mod fingerprints;
 mod fixtures;
+#[cfg(unix)]
+mod harmless;
 mod ids;
 mod manners;
 #[cfg(unix)]
@@ -16,4 +18,5 @@ mod real_data;
 mod real_pages;
 mod released;
 mod sandbox;
+mod understood;
 mod widths;

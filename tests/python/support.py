@@ -6,15 +6,38 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 ROOT = Path(__file__).parents[2]
 
 
-def command(*arguments, feed=b""):
+def run(arguments, feed=b""):
     program = Path(sys.executable).with_name("hamdex")
-    done = subprocess.run([program, *map(str, arguments)], input=feed, capture_output=True)
+    return subprocess.run([program, *map(str, arguments)], input=feed, capture_output=True)
+
+
+def command(*arguments, feed=b""):
+    done = run(arguments, feed)
     assert done.returncode == 0, done.stderr.decode()
     return done.stdout
+
+
+def refusal(*arguments):
+    done = run(arguments)
+    assert done.returncode in (1, 2), done.stderr.decode()
+    return done.stderr.decode()
+
+
+def write_arrow(table, path, layout=pa.ipc.new_stream, compression=None):
+    options = pa.ipc.IpcWriteOptions(compression=compression)
+    with layout(str(path), table.schema, options=options) as writer:
+        writer.write_table(table, max_chunksize=3)
+
+
+def read_arrow(path):
+    stored = Path(path).read_bytes()
+    opened = pa.ipc.open_file if stored.startswith(b"ARROW1") else pa.ipc.open_stream
+    return opened(stored).read_all()
 
 
 def examples(page):

@@ -1,9 +1,11 @@
 """Transactions, snapshots, errors, threads, signals and other processes."""
 
+import itertools
 import multiprocessing
 import os
 import pickle
 import signal
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -215,3 +217,57 @@ def test_an_interrupted_load_leaves_the_index_as_it_was(index, capsys):
     assert index.add(1).tolist() == [3] and len(index) == 4
     index.nearest(range(100), progress=True)
     assert "searching 100%" in capsys.readouterr().err
+
+
+def test_an_interrupted_compaction_that_waits_cancels_no_other_write(index):
+    def hold_up(stage, done, total):
+        has_begun.set()
+        is_interrupted.wait(5)
+
+    has_begun, is_interrupted = threading.Event(), threading.Event()
+    many = np.arange(3_000_000, dtype=np.uint64) * 0x9E3779B97F4A7C15
+    with ThreadPoolExecutor(1) as pool:
+        load = pool.submit(index.add, many, progress=hold_up)
+        has_begun.wait()
+        # The index beneath must be safe by itself, since Ctrl-C can cut short the Python around it.
+        for compact in [index.compact, lambda: index._source.compact(None)]:
+            threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
+            with pytest.raises(KeyboardInterrupt):
+                compact()
+        is_interrupted.set()
+        assert len(load.result()) == len(index) - 3 == len(many)
+
+
+def in_a_transaction(index):
+    with index.transaction():
+        pass
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize(
+    "write", [lambda index: index.add(1), in_a_transaction, hamdex.Index.compact]
+)
+def test_ctrl_c_at_any_call_frees_the_turn(index, write):
+    def interrupt(frame, event, argument):
+        # These are the moments at which Python runs a signal's handler.
+        if event in ("call", "c_return") and next(moments) == chosen:
+            raise KeyboardInterrupt
+
+    # An interactive session keeps the last exception, and with it every frame.
+    exceptions = []
+    for chosen in itertools.count():  # noqa: B007
+        moments = itertools.count()
+        try:
+            sys.setprofile(interrupt)
+            write(index)
+            sys.setprofile(None)
+            # Python drops an exception that is raised in a weak reference's callback.
+            if next(moments) <= chosen:
+                break
+        except KeyboardInterrupt as exception:
+            exceptions.append(exception)
+        other = threading.Thread(target=index.remove, args=[99], daemon=True)
+        other.start()
+        other.join(5)
+        assert not other.is_alive()
+    assert len(exceptions) > 5

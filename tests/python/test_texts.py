@@ -1,6 +1,7 @@
 """`dedup` and `fingerprint` equal the command's."""
 
 import json
+import sys
 
 import numpy as np
 import pandas as pd
@@ -63,12 +64,24 @@ COLUMNS = {
     "Arrow chunks": lambda texts: pa.chunked_array([texts[:5], [], texts[5:]], pa.large_string()),
     "Arrow view": lambda texts: pa.array(texts, pa.string_view()),
     "Arrow dictionary": lambda texts: pa.array(texts).dictionary_encode(),
+    "Arrow dictionary of views": lambda texts: pa.DictionaryArray.from_arrays(
+        range(len(texts)), pa.array(texts, pa.string_view())
+    ),
 }
 
 
 @pytest.mark.parametrize("column", COLUMNS)
 def test_any_column_of_texts(column):
     assert audit_of(hamdex.dedup(COLUMNS[column](TEXTS))) == audit_of(hamdex.dedup(TEXTS))
+
+
+def test_strings_do_not_grow(folder):
+    texts = [f"naïve café {n}" for n in range(3)]
+    sizes = list(map(sys.getsizeof, texts))
+    hamdex.dedup(texts)
+    with hamdex.Index.create("a.hdx", ids="text") as index:
+        index.add(hamdex.fingerprint(texts), texts)
+    assert list(map(sys.getsizeof, texts)) == sizes
 
 
 def test_an_arrow_column_is_read_in_place():

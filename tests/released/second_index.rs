@@ -164,7 +164,10 @@ fn queries_at_run_time(view: &AnySnapshot) -> Result<()> {
     assert_eq!(query.near_each(&[ZERO, FAR].concat())?.ids, texts(["a", "c", "c", "a"]));
 
     let (near, mut seen) = (|| view.query().radius(1), Vec::new());
-    let mut see = |id: AnyId| Ok::<_, Error>(seen.push(id));
+    let mut see = |id: AnyId| {
+        seen.push(id);
+        Ok::<_, Error>(())
+    };
     let _: Stats = near().stream(&FAR, |_: usize, hit| see(hit.id))?;
     let _: Option<Stats> = near().stream_id("a", |hit| see(hit.id))?;
     near().stream_graph(|_: &AnyId, hit| see(hit.id))?;

@@ -6,7 +6,7 @@ use hamdex::documents::Document;
 use hamdex::{AnyId, IdKind, IdRef, Loader, Options};
 
 use crate::cli::args::{IdsName, RecipeArgs};
-use crate::cli::layout::{Layout, fingerprints};
+use crate::cli::layout::{Layout, describe, fingerprints};
 use crate::cli::target::{Target, id_after, with_recipe};
 
 /// The documents that decide a new index's kind of id.
@@ -22,7 +22,7 @@ const SAMPLE: usize = 1000;
 pub struct Add {
     #[command(flatten)]
     target: Target,
-    /// Files and folders: of text, HTML, JSON Lines, CSV or Parquet; - or none is standard input
+    /// Files and folders: of text, HTML, JSON Lines, CSV, Parquet or Arrow; - or none is standard input
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Whether a new index's ids are numbers or text [default: as the first documents have them]
@@ -47,9 +47,12 @@ impl Add {
             has_paths || sample.iter().any(|document| matches!(document.id, AnyId::Text(_)));
         let shown = if has_text { IdKind::Text } else { IdKind::Number };
         let ids = info.map(|info| info.ids).or(self.ids.map(IdKind::from)).unwrap_or(shown);
-        let documents = sample.into_iter().map(Ok).chain(documents);
         let options = with_recipe(options, recipe, width, None);
-        self.target.load(width, ids, options, |loader| push_all(loader, ids, documents))
+        self.target.load(width, ids, options, |loader| {
+            push_all(loader, ids, sample.into_iter().map(Ok).chain(&mut documents))?;
+            describe("input", documents.census());
+            Ok(())
+        })
     }
 }
 

@@ -27,6 +27,9 @@ pub struct Compare {
     /// The encoding of text that is neither UTF-8 nor marked, such as latin1 or shift_jis
     #[arg(long, value_name = "LABEL")]
     encoding: Option<String>,
+    /// Take both as HTML, whatever their names and first bytes
+    #[arg(long)]
+    html: bool,
     #[command(flatten)]
     recipe: RecipeArgs,
     #[command(flatten)]
@@ -39,7 +42,7 @@ impl Compare {
         let width = self.bits.unwrap_or(recipe.default_width());
         let ngram = if let Recipe::Shingles(ngram) = recipe { Some(ngram) } else { None };
         let mut options = DocumentOptions::default();
-        options.encoding = self.encoding;
+        (options.encoding, options.html) = (self.encoding, self.html);
         let read = |path: &Path| -> Result<_> {
             let text = Corpus::read_file(path, &options).map_err(if_invalid)?;
             let fingerprint = recipe.features_fingerprint(&text, width).map_err(if_invalid)?;

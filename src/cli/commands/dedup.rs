@@ -30,9 +30,9 @@ const SIMHASH_SIMILARITY: f64 = 0.94;
 #[command(after_help = "Examples:\n  hamdex dedup pages/\n  \
                         hamdex dedup corpus.jsonl --output unique.jsonl --audit removed.tsv\n  \
                         hamdex dedup shards/ --output clean/ --jaccard 0.9 --prefer longest\n  \
-                        hamdex dedup train.parquet --against test.parquet --output clean.parquet")]
+                        hamdex dedup new.parquet --against old.parquet --output clean.parquet")]
 pub struct Dedup {
-    /// Files and folders: of text, HTML, JSON Lines, CSV or Parquet; - or none is standard input
+    /// Files and folders: of text, HTML, JSON Lines, CSV, Parquet or Arrow; - or none is standard input
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     #[command(flatten)]
@@ -47,9 +47,13 @@ pub struct Dedup {
     /// Which of two duplicates is kept: first, longest, max:FIELD or min:FIELD [default: first]
     #[arg(long, value_name = "ORDER")]
     prefer: Option<Prefer>,
-    /// Reference documents, which count as kept and are never written; may be repeated
+    /// Reference documents, which count as kept and are never written; may be repeated. Documents are
+    /// compared whole, so a short one is not found inside a longer one
     #[arg(long, value_name = "PATH")]
     against: Vec<PathBuf>,
+    /// A text field of the reference, where it differs from the input's; may be repeated
+    #[arg(long, value_name = "FIELD", requires = "against")]
+    against_field: Vec<String>,
     /// Compare the input with the reference alone, not with itself
     #[arg(long, requires = "against")]
     against_only: bool,
@@ -67,7 +71,9 @@ pub struct Dedup {
 impl Dedup {
     pub fn run(self, options: Options) -> Result<()> {
         let options = options.on_progress(console::observe_to_commit);
-        let cleaner = Cleaner::new(input::or_stdin(&self.paths), &self.layout.options());
+        let mut layout = self.layout.options();
+        layout.against_fields.clone_from(&self.against_field);
+        let cleaner = Cleaner::new(input::or_stdin(&self.paths), &layout);
         let cleaner = self.output.iter().fold(cleaner, Cleaner::output);
         let Threshold { radius, similarity, .. } = self.threshold;
         let wants_simhash = radius.is_some() || similarity.is_some() || self.bits.is_some();
@@ -134,12 +140,15 @@ impl Dedup {
         Ok(report)
     }
 
-    fn summarise(&self, Report { decisions, is_verified, .. }: &Report, groups: usize) {
+    fn summarise(&self, report: &Report, groups: usize) {
+        let Report { decisions, is_verified, input, reference, .. } = report;
         let Decisions { leaders, similarities, skipped, capped, .. } = decisions;
         let (read, removed) = (leaders.len(), decisions.removed().count());
         let count = |number: usize, noun| console::count(number as u64, noun);
         console::clear_progress();
         layout::summarise("skipped");
+        layout::describe("input", Some(input));
+        layout::describe("reference", reference.as_ref());
         console::note(format_args!(
             "{}: {} in {}",
             count(read - skipped, "document"),

@@ -7,7 +7,7 @@ use hamdex::formats::{AnyWriter, Format, Notation};
 use hamdex::{Options, Width};
 
 use crate::cli::args::{RecipeArgs, bits_parser};
-use crate::cli::layout::{Layout, fingerprints};
+use crate::cli::layout::{Layout, describe, fingerprints};
 use crate::cli::output::{self, Style};
 
 /// Print the fingerprints of documents
@@ -18,7 +18,7 @@ use crate::cli::output::{self, Style};
     after_help = "Examples:\n  hamdex hash pages/\n  hamdex hash corpus.jsonl --text-field body --bits 128"
 )]
 pub struct Hash {
-    /// Files and folders: of text, HTML, JSON Lines, CSV or Parquet; - or none is standard input
+    /// Files and folders: of text, HTML, JSON Lines, CSV, Parquet or Arrow; - or none is standard input
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// The width of the fingerprints: a multiple of 8 from 32 to 4096 [default: 64, or 768 for shingles]
@@ -40,11 +40,14 @@ impl Hash {
         let mut out = output::stdout();
         let mut writer =
             AnyWriter::new(&mut out, width, format, Notation::Hex, 0).map_err(output::failed)?;
-        for document in fingerprints(self.layout.open(&self.paths, None)?, recipe, width, options)?
-        {
+        let mut documents =
+            fingerprints(self.layout.open(&self.paths, None)?, recipe, width, options)?;
+        for document in &mut documents {
             let Document { id, fingerprint: Some(fingerprint), .. } = document? else { continue };
             writer.write(&id, &fingerprint).map_err(output::failed)?;
         }
-        out.flush().map_err(output::failed)
+        out.flush().map_err(output::failed)?;
+        describe("input", documents.census());
+        Ok(())
     }
 }

@@ -8,7 +8,7 @@ use hamdex::{AnyId, AnyQuery, AnySnapshot, IdKind, IdRef, Info, Options};
 use crate::cli::answers::{Answers, print_graph};
 use crate::cli::args::{Columns, RecipeArgs, recipe_of};
 use crate::cli::id_list::IdList;
-use crate::cli::layout::{Layout, fingerprints};
+use crate::cli::layout::{Layout, describe, fingerprints};
 use crate::cli::output::Style;
 use crate::cli::threshold::{Threshold, pairs_among, warn_of_chance};
 use crate::cli::usage::usage;
@@ -156,7 +156,8 @@ impl Query {
         }
         if !self.document.is_empty() {
             let corpus = self.layout.open(&self.document, Some(&self.index))?;
-            for document in fingerprints(corpus, recipe, width, options)? {
+            let mut documents = fingerprints(corpus, recipe, width, options)?;
+            for document in &mut documents {
                 let document = document?;
                 let label = (!document.is_numbered).then_some(document.id);
                 match document.fingerprint {
@@ -164,6 +165,7 @@ impl Query {
                     None => answers.skip(),
                 }
             }
+            describe("queries", documents.census());
         }
         for text in &self.id {
             let is_present = answers.ask_by_id(id_list::parse(view.info().ids, text)?)?;

@@ -207,10 +207,14 @@ def _stretches(chunk: Any) -> Iterator[tuple[NDArray[Any], ...]]:
     kind = chunk.type.value_type if arrow.types.is_dictionary(chunk.type) else chunk.type
     if str(kind) not in ("string", "large_string", "string_view", "null"):
         raise TypeError(f"the column holds {chunk.type}, not text")
+    if arrow.types.is_dictionary(chunk.type):
+        # pyarrow cannot look up views.
+        values = chunk.dictionary.cast(arrow.large_string())
+        chunk = arrow.DictionaryArray.from_arrays(chunk.indices, values, safe=False)
     for start in range(0, len(chunk), STRETCH):
         part = chunk.slice(start, STRETCH)
         if str(part.type) not in ("string", "large_string"):
-            part = part.cast(kind).cast(arrow.large_string())
+            part = part.cast(arrow.large_string())
         _, offsets, data = part.buffers()
         offsets = np.frombuffer(offsets, np.int32 if part.type == arrow.string() else np.int64)
         yield (

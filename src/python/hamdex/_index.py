@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 import os
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Literal
 
 import numpy as np
@@ -60,9 +60,6 @@ class Index(Reader):
         super().__init__(source)
         self._path, self._read_only, self._limits = path, read_only, limits
         self._file, self._is_closed = os.stat(path), False
-        # Writers wait here and not in Rust, where Ctrl-C could not reach them.
-        self._turn = threading.RLock()
-        self._is_writing = False
 
     @classmethod
     def create(
@@ -124,9 +121,11 @@ class Index(Reader):
 
     def close(self) -> None:
         """Waits for other threads' writes, and lets go of the file and all made from it."""
-        with nullcontext() if self._source.is_inherited() else self._turn:
-            self._is_closed = True
-            super().close()
+        self._source.between_writes(self._close)
+
+    def _close(self) -> None:
+        self._is_closed = True
+        super().close()
 
     def __repr__(self) -> str:
         mode = ", read-only" if self._read_only else ""
@@ -146,22 +145,12 @@ class Index(Reader):
         self._dependants.add(snapshot)
         return snapshot
 
-    @contextmanager
-    def _writing(self) -> Iterator[_native.Source]:
-        # After a fork this raises, before a lock that nobody would release.
+    def _writable(self) -> _native.Source:
         self._current().info()
         if self._read_only:
             raise Error(f"{self._path} was opened read-only; open it for writing")
-        with self._turn:
-            if self._is_writing:
-                raise Error("this thread is already writing to the index; use its transaction")
-            try:
-                self._is_writing = True
-                self._check_in_place()
-                yield self._source
-                self._check_in_place()
-            finally:
-                self._is_writing = False
+        self._check_in_place()
+        return self._source
 
     def _check_in_place(self) -> None:
         """A commit to a file that has lost its name would succeed, and be gone with the handle."""
@@ -176,10 +165,11 @@ class Index(Reader):
         Without `ids` they are numbered on from the highest that the index has ever held. An id that
         is present, or repeated, gets its last fingerprint.
         """
-        with self._writing() as source, closing(source.load()) as load:
+        with self._writable().load() as load:
             packed, named = _entries(self, fingerprints, ids, load.highest_id)
             load.add(packed, named, reporter(progress))
             load.commit(reporter(progress))
+        self._check_in_place()
         return _id_array(named)
 
     def remove(self, ids: Ids) -> int:
@@ -187,13 +177,13 @@ class Index(Reader):
         with self.transaction() as transaction:
             return transaction.remove(ids)
 
-    @contextmanager
-    def transaction(self) -> Iterator[Transaction]:
+    def transaction(self) -> AbstractContextManager[Transaction]:
         """For a `with` whose changes are one commit at its end, or none after an exception."""
-        with self._writing() as source, closing(source.write()) as writer:
-            self._dependants.add(writer)
-            yield Transaction(self, writer)
-            writer.commit()
+        return _native.Scope(self._writable, self._begin)
+
+    def _begin(self, writer: _native.Writer) -> Transaction:
+        self._dependants.add(writer)
+        return Transaction(self, writer)
 
     def backup(self, path: Path, *, progress: Progress = False) -> None:
         """Writes the latest commit to a new file. Writes may go on meanwhile."""
@@ -203,8 +193,8 @@ class Index(Reader):
 
     def compact(self, *, progress: Progress = False) -> None:
         """Gives unused space back. No snapshot may be open, in any process."""
-        with self._writing() as source:
-            source.compact(reporter(progress))
+        self._writable().compact(reporter(progress))
+        self._check_in_place()
 
 
 class Transaction:

@@ -80,14 +80,16 @@ class DedupResult:
     """The texts that were kept without being compared, because they have no words."""
     capped: int
     """The texts that had more candidates than are compared. A duplicate among them may be kept."""
+    summary: str = ""
+    """From `dedup_files`: how many documents came from how many files, and as what."""
 
     def __repr__(self) -> str:
         total, kept = len(self.keep), int(self.keep.sum())
         return f"<hamdex.DedupResult: {total:,} texts, {kept:,} kept, {total - kept:,} removed>"
 
 
-def _result(outcome: _native._Outcome) -> DedupResult:
-    return DedupResult(outcome[0] == np.arange(len(outcome[0])), *outcome)
+def _result(outcome: _native._Outcome, summary: str = "") -> DedupResult:
+    return DedupResult(outcome[0] == np.arange(len(outcome[0])), *outcome, summary)
 
 
 def _method(
@@ -116,7 +118,8 @@ def dedup(
 
     Texts are taken in order of preference. One is removed only if it is verified to share at least
     `jaccard` of its word n-grams with one that is kept. Those of `against` all count as kept, and
-    with `against_only` the input is compared with them alone. `None` is kept, and matches nothing.
+    with `against_only` the input is compared with them alone. Texts are compared whole, and only
+    by their words. `None` is kept, and matches nothing.
     """
     feeds = _columns.texts(texts), _columns.texts(() if against is None else against)
     method = _method(jaccard, ngram, prefer, against_only, against)
@@ -140,11 +143,14 @@ def dedup_files(
     against_only: bool = False,
     audit: Path | None = None,
     text_fields: str | Iterable[str] = (),
+    against_fields: str | Iterable[str] = (),
     id_field: str | None = None,
     include: str | Iterable[str] = (),
     lines: bool = False,
     jsonl: bool = False,
     csv: bool = False,
+    html: bool = False,
+    no_quotes: bool = False,
     hidden: bool = False,
     encoding: str | None = None,
     skip_invalid: bool = False,
@@ -156,7 +162,7 @@ def dedup_files(
 
     `output` is a file, or a folder that gets a file for each input: one that exists, or a `str`
     that ends in a slash. `prefer` also takes `max:FIELD` and `min:FIELD`. Skipped documents are
-    reported in a warning.
+    reported in a warning, and the result's `summary` says what the files were read as.
     """
     files = {
         "paths": _several(paths),
@@ -164,22 +170,29 @@ def dedup_files(
         "output": output,
         "audit": audit,
         "text_fields": _several(text_fields),
+        "against_fields": _several(against_fields),
         "id_field": id_field,
         "include": _several(include),
         "lines": lines,
         "jsonl": jsonl,
         "csv": csv,
+        "html": html,
+        "no_quotes": no_quotes,
         "hidden": hidden,
         "encoding": encoding,
         "skip_invalid": skip_invalid,
     }
     if not files["paths"]:
         raise ValueError("there are no paths to read")
+    if files["against_fields"] and not files["against"]:
+        raise ValueError("against_fields needs against")
     method = _method(jaccard, ngram, prefer, against_only, against)
     limits = resources(memory, threads)
-    outcome, notices, total = _native.dedup_files(files, method, limits, reporter(progress))
+    outcome, summary, notices, total = _native.dedup_files(
+        files, method, limits, reporter(progress)
+    )
     if total > len(notices):
         notices.append(f"and {total - len(notices):,} more")
     if notices:
         warnings.warn("\n".join(notices), stacklevel=2)
-    return _result(outcome)
+    return _result(outcome, summary)

@@ -117,7 +117,7 @@ def _pairs_of(
     packed = np.concatenate([codes(rows["fingerprint"], routes.bits) for rows in batches])[order]
     shape, limits = (routes.bits, False, None, None), (2 * BYTES_A_TASK, 1)
     with closing(_native.Source.create(tempfile.gettempdir(), shape, limits, True)) as index:
-        with closing(index.load()) as load:
+        with index.load() as load:
             load.add(packed.ravel(), np.arange(len(ids), dtype=np.uint64), None)
             load.commit(None)
         with closing(index.pairs(radius, None, None, None)) as stream:

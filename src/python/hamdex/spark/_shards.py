@@ -54,7 +54,7 @@ def build(
         with tempfile.TemporaryDirectory() as scratch:
             local = os.path.join(scratch, name)
             with closing(_native.Source.create(local, shape, limits, False)) as index:
-                with closing(index.load()) as load:
+                with index.load() as load:
                     for rows in batches:
                         packed = codes(rows["fingerprint"], bits).ravel()
                         load.add(packed, stored_ids(rows["id"]), None)

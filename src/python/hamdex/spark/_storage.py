@@ -95,7 +95,12 @@ class Folder:
             target.write(json.dumps({"hamdex": VERSION, **asdict(manifest)}, indent=1).encode())
         self._sync(draft)
         self._sync()
-        system.move(path, self._resolve(MANIFEST)[1])
+        try:
+            system.move(path, self._resolve(MANIFEST)[1])
+        except NotImplementedError:
+            # Azure's flat containers cannot rename, but they copy a blob in one step.
+            system.copy_file(path, self._resolve(MANIFEST)[1])
+            self.remove([draft])
         self._sync()
 
     def manifest(self) -> Manifest:

@@ -2,51 +2,66 @@
 //! levels, so the schema and the writer's metadata carry over untouched, whatever the types.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::sync::Arc;
 
+use parquet::basic::Type::BYTE_ARRAY;
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::DataType;
 use parquet::errors::ParquetError;
+use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 use parquet::file::properties::WriterProperties;
 use parquet::file::reader::{FileReader, RowGroupReader, SerializedFileReader};
 use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
 
-use super::source::Source;
-use crate::parquet_file::guard;
+use super::kept::Part;
+use super::sink::Out;
+use crate::documents::read::source::Source;
+use crate::parquet_file::{guard, unknown_column};
 use crate::progress::Meter;
 use crate::{Error, Result};
 
-/// Rows of one column that are copied at once.
-const STEP: usize = 256;
+/// About so much of one column is copied at once, going by its average row.
+const STEP_BYTES: i64 = 1 << 20;
+/// The most rows in a step: of numbers, and of strings, whose average says little.
+const STEP_ROWS: [i64; 2] = [1024, 16];
+/// A dictionary may grow to the size of the source's column, between these.
+const DICTIONARY_BYTES: [i64; 2] = [1 << 20, 16 << 20];
 
-fn open(source: &Source) -> Result<SerializedFileReader<File>> {
+pub fn open(source: &Source) -> Result<SerializedFileReader<File>> {
     let file = source.open_seekable()?;
     guard(&source.place.path, || SerializedFileReader::new(file))
 }
 
-/// Refuses files that cannot be written as one.
-pub fn check_alike(sources: &[&Source]) -> Result<()> {
-    let columns = |source| {
-        open(source).map(|file| file.metadata().file_metadata().schema().get_fields().to_vec())
-    };
-    let first = sources.first().map(|first| columns(first)).transpose()?;
-    for source in sources.iter().skip(1) {
-        if Some(columns(source)?) != first {
-            return Err(source.place.invalid(format!(
-                "its schema differs from that of {}; write to a folder",
-                sources[0].place
-            )));
+/// The compression and dictionaries of the first row group, and the order that all of them state.
+fn properties(parts: &[Part], first: &SerializedFileReader<File>) -> Result<WriterProperties> {
+    let mut model: Option<RowGroupMetaData> = None;
+    let mut is_sorted = true;
+    for part in parts {
+        for group in open(&part.source)?.metadata().row_groups() {
+            let model = model.get_or_insert_with(|| group.clone());
+            is_sorted &= model.sorting_columns() == group.sorting_columns();
         }
     }
-    Ok(())
+    let order = model.as_ref().filter(|_| is_sorted).and_then(|model| model.sorting_columns());
+    let mut properties = WriterProperties::builder()
+        .set_key_value_metadata(first.metadata().file_metadata().key_value_metadata().cloned())
+        .set_sorting_columns(order.cloned());
+    for column in model.iter().flat_map(|model| model.columns()) {
+        let (path, [least, most]) = (|| column.column_path().clone(), DICTIONARY_BYTES);
+        let size = Some(column.uncompressed_size()).filter(|&size| size <= most).unwrap_or(0);
+        properties = properties
+            .set_column_compression(path(), column.compression())
+            .set_column_dictionary_enabled(path(), column.dictionary_page_offset().is_some())
+            .set_column_dictionary_page_size_limit(path(), size.max(least) as usize);
+    }
+    Ok(properties.build())
 }
 
-/// Writes the rows of each source that its list keeps, a row group for each of the source's.
-/// `failed` names an error of `out`.
+/// Writes the kept rows of each part, a row group for each of its own. `failed` names an error of `out`.
 pub fn copy(
-    parts: &[(&Source, &[bool])],
-    out: &mut (dyn Write + Send),
+    parts: &[Part],
+    out: Out,
     failed: &dyn Fn(io::Error) -> Error,
     meter: &Meter,
 ) -> Result<()> {
@@ -56,33 +71,38 @@ pub fn copy(
         }
         other => failed(io::Error::other(other)),
     };
-    let model = open(parts[0].0)?;
-    let facts = model.metadata().file_metadata();
-    let mut properties =
-        WriterProperties::builder().set_key_value_metadata(facts.key_value_metadata().cloned());
-    for column in model.metadata().row_groups().iter().take(1).flat_map(|group| group.columns()) {
-        properties =
-            properties.set_column_compression(column.column_path().clone(), column.compression());
+    let first = open(&parts[0].source)?;
+    let schema = first.metadata().file_metadata().schema_descr().root_schema_ptr();
+    if let Some(name) = unknown_column(&schema) {
+        let cause = format!(
+            "its column {name:?} has an unknown logical type, which cannot be written back"
+        );
+        return Err(parts[0].source.place.invalid(cause));
     }
-    let schema = facts.schema_descr().root_schema_ptr();
-    let mut writer =
-        SerializedFileWriter::new(out, schema, Arc::new(properties.build())).map_err(written)?;
+    let mut writer = SerializedFileWriter::new(out, schema, Arc::new(properties(parts, &first)?))
+        .map_err(written)?;
 
-    for &(source, mut keep) in parts {
-        let file = open(source)?;
+    for Part { source, keep } in parts {
+        let (file, mut keep) = (open(source)?, *keep);
         for (position, group) in file.metadata().row_groups().iter().enumerate() {
             let keep =
                 keep.split_off(..group.num_rows() as usize).ok_or_else(|| source.changed())?;
             if keep.contains(&true) {
                 let reader = guard(&source.place.path, || file.get_row_group(position))?;
                 let mut row_group = writer.next_row_group().map_err(written)?;
-                for column in 0..group.num_columns() {
+                for (column, chunk) in group.columns().iter().enumerate() {
                     let mut out = row_group
                         .next_column()
                         .map_err(written)?
                         .ok_or_else(|| source.changed())?;
-                    Column { source, keep, written: &written, meter }
-                        .copy(&*reader, column, &mut out)?;
+                    Column {
+                        source,
+                        keep,
+                        step: step(chunk, keep.len()),
+                        written: &written,
+                        meter,
+                    }
+                    .copy(&*reader, column, &mut out)?;
                     out.close().map_err(written)?;
                 }
                 row_group.close().map_err(written)?;
@@ -96,9 +116,19 @@ pub fn copy(
     writer.close().map(drop).map_err(written)
 }
 
+fn step(chunk: &ColumnChunkMetaData, rows: usize) -> usize {
+    // Encoding may hide how many values a row has.
+    let row_bytes =
+        chunk.uncompressed_size().max(chunk.num_values().saturating_mul(8)) / rows as i64;
+    let most = STEP_ROWS[usize::from(chunk.column_type() == BYTE_ARRAY)];
+    (STEP_BYTES / row_bytes.max(1)).clamp(1, most) as usize
+}
+
 struct Column<'a> {
     source: &'a Source,
     keep: &'a [bool],
+    /// The rows that are copied at once.
+    step: usize,
     written: &'a dyn Fn(ParquetError) -> Error,
     meter: &'a Meter<'a>,
 }
@@ -130,7 +160,7 @@ impl Column<'_> {
         let writer = out.typed::<T>();
         let (defined, repeats) =
             (writer.get_descriptor().max_def_level(), writer.get_descriptor().max_rep_level() > 0);
-        for keep in self.keep.chunks(STEP) {
+        for keep in self.keep.chunks(self.step) {
             let (mut definitions, mut repetitions, mut values) =
                 (Vec::new(), Vec::new(), Vec::new());
             let read = || {

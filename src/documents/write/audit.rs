@@ -1,16 +1,31 @@
 //! The record of each removal.
 
 use std::io::{self, Write};
+use std::path::Path;
 
 use serde_json::Value;
 
-use super::labels::Labels;
-use crate::AnyId;
+use super::drafts::Drafts;
+use super::sink::{Target, failure};
 use crate::dedup::Decisions;
-use crate::formats::Escaped;
+use crate::documents::labels::Labels;
+use crate::formats::for_spreadsheets;
+use crate::{AnyId, Result};
 
 /// Writes `id kept similarity`, followed by both places if the ids do not lead to the documents.
 pub fn write(
+    path: &Path,
+    as_json: bool,
+    decisions: &Decisions,
+    labels: &Labels,
+    drafts: &Drafts,
+) -> Result<()> {
+    drafts.write(&Target::named(path), |out| {
+        write_rows(decisions, labels, as_json, out).map_err(|cause| failure(path, cause))
+    })
+}
+
+fn write_rows(
     decisions: &Decisions,
     labels: &Labels,
     as_json: bool,
@@ -52,5 +67,5 @@ pub fn write(
 }
 
 fn cell(text: &str, as_json: bool) -> String {
-    if as_json { Value::from(text).to_string() } else { Escaped(text).to_string() }
+    if as_json { Value::from(text).to_string() } else { for_spreadsheets(text) }
 }

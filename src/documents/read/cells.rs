@@ -1,0 +1,109 @@
+//! The cells of one row of a CSV or TSV file.
+//!
+//! The usual parsers accept any quote in silence. In a file that was written without quoting, one
+//! that starts a text then swallows the rows after it, so this one notes how each quote ends.
+
+pub const MAX_CELLS: usize = 250_000;
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Dialect {
+    pub delimiter: u8,
+    pub has_quotes: bool,
+}
+
+#[derive(Default)]
+pub struct Cells {
+    bytes: Vec<u8>,
+    ends: Vec<usize>,
+    /// Whether the last line ended within quotes.
+    is_open: bool,
+    pub has_quote: bool,
+    /// Whether a quote spanned lines, and then closed in the middle of a cell.
+    pub has_stray_quote: bool,
+    /// Whether a quote spanned lines, and whether such a one held a delimiter.
+    pub spans_lines: bool,
+    pub spans_cells: bool,
+    pub is_over_limit: bool,
+}
+
+impl Cells {
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &[u8]> + Clone {
+        (0..self.len()).map(|column| self.get(column))
+    }
+
+    pub fn get(&self, column: usize) -> &[u8] {
+        let start = column.checked_sub(1).map_or(Some(&0), |before| self.ends.get(before));
+        start.zip(self.ends.get(column)).map_or(&[], |(&start, &end)| &self.bytes[start..end])
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.bytes.trim_ascii().is_empty()
+    }
+
+    /// Takes a row's next line, and returns whether that ended it.
+    pub fn extend(&mut self, dialect: Dialect, mut line: &[u8]) -> bool {
+        self.bytes.reserve(line.len());
+        loop {
+            let was_open = self.is_open;
+            if !was_open && dialect.has_quotes && line.starts_with(b"\"") {
+                (self.is_open, self.has_quote, line) = (true, true, &line[1..]);
+            }
+            while self.is_open {
+                let Some(quote) = memchr::memchr(b'"', line) else {
+                    self.bytes.extend_from_slice(line);
+                    return false;
+                };
+                // A doubled quote stands for one.
+                self.is_open = line.get(quote + 1) == Some(&b'"');
+                let doubled = usize::from(self.is_open);
+                self.bytes.extend_from_slice(&line[..quote + doubled]);
+                line = &line[quote + 1 + doubled..];
+            }
+            let delimiter = memchr::memchr(dialect.delimiter, line);
+            let unquoted = delimiter.map_or_else(|| without_break(line), |end| &line[..end]);
+            if was_open {
+                let cell = &self.bytes[self.ends.last().copied().unwrap_or(0)..];
+                self.spans_cells |= !self.is_over_limit && cell.contains(&dialect.delimiter);
+                self.has_stray_quote |= !unquoted.trim_ascii().is_empty();
+                self.spans_lines = true;
+            }
+            self.bytes.extend_from_slice(unquoted);
+            self.is_over_limit = self.ends.len() == MAX_CELLS;
+            self.ends.extend((!self.is_over_limit).then_some(self.bytes.len()));
+            let Some(end) = delimiter else { return true };
+            line = &line[end + 1..];
+        }
+    }
+}
+
+pub fn without_break(line: &[u8]) -> &[u8] {
+    let line = line.strip_suffix(b"\n").unwrap_or(line);
+    line.strip_suffix(b"\r").unwrap_or(line)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn equals_the_csv_crate_on_any_quoting() {
+        let mut rng = fastrand::Rng::with_seed(9);
+        for _ in 0..20_000 {
+            let mut text = b"a".to_vec();
+            text.extend(
+                (0..rng.usize(..14)).flat_map(|_| rng.choice(b"a ,,\"\"\"\n")).chain(b"\n"),
+            );
+            let (mut cells, dialect) =
+                (Cells::default(), Dialect { delimiter: b',', has_quotes: true });
+            text.split_inclusive(|&byte| byte == b'\n').any(|line| cells.extend(dialect, line));
+            let mut reader = csv::ReaderBuilder::new().has_headers(false).from_reader(&*text);
+            let theirs = reader.byte_records().next().unwrap().unwrap();
+            let closed = theirs.iter().take(theirs.len() - usize::from(cells.is_open));
+            assert!(cells.iter().eq(closed), "{}", text.escape_ascii());
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! From paths to documents: finding the files, dividing each, and taking the text of each part.
+
+#[cfg(feature = "parquet")]
+pub mod arrow_file;
+#[cfg(feature = "parquet")]
+mod arrow_value;
+mod cells;
+pub mod csv;
+mod cutter;
+pub mod decode;
+pub mod fields;
+mod json;
+pub mod lines;
+mod node;
+mod page;
+mod path;
+mod pieces;
+pub mod pipe;
+pub mod reading;
+#[cfg(feature = "parquet")]
+mod rows;
+mod sniff;
+pub mod source;
+pub mod sources;
+pub mod splitting;
+pub mod stream;
+pub mod text_input;
+pub mod walk;
+pub mod whole;

@@ -1,0 +1,146 @@
+//! Where the kept documents go, and whether they can. That is settled before any work is done.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::merging::{self, check_partitions, with_content};
+use super::sidecars::StaleSidecars;
+use super::sink::{Sink, existing_folder, resolve};
+use super::stage::Stage;
+use crate::documents::options::DocumentOptions;
+use crate::documents::read::fields::Fields;
+use crate::documents::read::source::{Source, Splitting, is_standard};
+use crate::documents::read::sources::Sources;
+use crate::documents::read::walk::Identity;
+use crate::store::folder_of;
+use crate::{Error, Result};
+
+/// One file or stream, or a folder with a file for each source.
+pub struct Destination {
+    pub path: PathBuf,
+    pub is_folder: bool,
+}
+
+pub fn is_folder(path: &Path) -> bool {
+    let ends_in_separator = path
+        .as_os_str()
+        .as_encoded_bytes()
+        .last()
+        .is_some_and(|&last| std::path::is_separator(last.into()));
+    !is_standard(path) && (ends_in_separator || path.is_dir())
+}
+
+pub fn refuse<T>(path: &Path, cause: &str) -> Result<T> {
+    Err(Error::InvalidArgument(format!("{} {cause}", path.display())))
+}
+
+/// Whether writing to `target` would replace `source` itself.
+pub fn is_in_place(source: &Source, target: &Path) -> bool {
+    source.is_file()
+        && Sink::of(target) == Sink::File
+        && Identity::of(target) == Identity::of(&source.path)
+}
+
+/// Fails now if a file could not be written at `path` later, and removes what killed runs left there.
+pub fn check_writable(path: &Path) -> Result<()> {
+    if Sink::of(path) != Sink::File {
+        return Ok(());
+    }
+    if is_folder(path) {
+        return refuse(path, "is a folder, where a file is to be written");
+    }
+    let target = resolve(path).map_err(|cause| Error::io(path, cause))?;
+    Stage::sweep(folder_of(&target));
+    tempfile::tempfile_in(folder_of(&target))
+        .map(drop)
+        .map_err(|cause| Error::io(folder_of(path), cause))
+}
+
+impl Destination {
+    /// `check` sees every file that will be written, and its resolved path.
+    pub fn new(
+        path: &Path,
+        sources: &Sources,
+        layout: &DocumentOptions,
+        fields: &Fields,
+        check: impl Fn(&Path, &Path) -> Result<()>,
+    ) -> Result<Self> {
+        let destination = Self { path: path.into(), is_folder: is_folder(path) };
+        let mut stale = StaleSidecars::default();
+        if destination.is_folder {
+            destination.check_targets(sources, &mut stale, check)?;
+            let root = destination.root()?;
+            root.ancestors().take(2).for_each(Stage::sweep);
+            tempfile::tempfile_in(root).map_err(|cause| Error::io(path, cause))?;
+        } else {
+            let firsts = with_content(sources).take(2).collect::<Result<Vec<_>>>()?;
+            let is_own_input = matches!(&firsts[..], [only] if is_in_place(only, path));
+            merging::check(
+                path,
+                is_own_input || Sink::of(path) != Sink::File,
+                sources,
+                layout,
+                fields,
+            )?;
+            check_writable(path)?;
+            resolve(path).map_or(Ok(()), |resolved| check(path, &resolved))?;
+            firsts.iter().take(1).for_each(|first| stale.look_beside(path, 0, first.splitting));
+        }
+        check_partitions(sources, destination.is_folder)?;
+        stale.refuse_if_any().map(|()| destination)
+    }
+
+    /// The output folder, or while it does not exist the nearest above it.
+    pub fn root(&self) -> Result<PathBuf> {
+        let within =
+            resolve(&self.path.join("any")).map_err(|cause| Error::io(&self.path, cause))?;
+        Ok(existing_folder(&within).into())
+    }
+
+    /// Where a source goes in the folder.
+    pub fn target(&self, source: &Source) -> Result<PathBuf> {
+        let name = source.path.file_name().filter(|_| !is_standard(&source.path)).map(Path::new);
+        match source.relative.as_deref().or(name) {
+            Some(relative) => Ok(self.path.join(relative)),
+            None => refuse(&source.place.path, "has no name to take in a folder; write to a file"),
+        }
+    }
+
+    fn check_targets(
+        &self,
+        sources: &Sources,
+        stale: &mut StaleSidecars,
+        check: impl Fn(&Path, &Path) -> Result<()>,
+    ) -> Result<()> {
+        let resolved = |target: &Path| resolve(target).map_err(|cause| Error::io(target, cause));
+        let written =
+            sources.with(|splitting| splitting.is_read() || splitting == Splitting::Sidecar);
+        let mut hashes = HashSet::new();
+        for source in written.clone() {
+            let source = source?;
+            let target = self.target(&source)?;
+            let own = resolved(&target)?;
+            if !hashes.insert(xxh3_64(own.as_os_str().as_encoded_bytes())) {
+                for other in written.clone() {
+                    let other = other?;
+                    if other.number < source.number && resolved(&self.target(&other)?)? == own {
+                        let (place, target) = (&source.place, target.display());
+                        let cause = format!(
+                            "and {place} would both be written to {target}; name the folder above them"
+                        );
+                        return refuse(&other.place.path, &cause);
+                    }
+                }
+            }
+            if target.is_dir() {
+                return refuse(&target, "is a folder, where a file is to be written");
+            }
+            check(&target, &own)?;
+            let depth = source.relative.as_ref().map_or(0, |relative| relative.iter().count() - 1);
+            stale.look_beside(&target, depth, source.splitting);
+        }
+        Ok(())
+    }
+}
