@@ -33,10 +33,11 @@ use hamdex::Kernel;
 
 type Group = (&'static str, fn(&Bench));
 
-const GROUPS: [Group; 31] = [
+const GROUPS: [Group; 32] = [
     ("machine", machine::limits),
     ("release-cold", release::cold_beside_the_release),
     ("release-warm", release::warm_beside_the_release),
+    ("release-dedup", release::dedup_beside_the_release),
     ("radius", queries::radius_beside_mih),
     ("nearest", queries::nearest_beside_mih),
     ("faiss", queries::nearest_beside_faiss),
