@@ -291,3 +291,9 @@ fn nesting_and_cells_have_limits() {
         .fails(1, "line 2: it has more than the limit of 250000");
     sandbox.feed("hash --csv", row(800_000)).fails(1, "its header has more than the limit");
 }
+
+#[test]
+fn a_named_table_needs_only_its_id_field() {
+    let table = "key,text\na,one two three\nb,four five six\n";
+    assert_holds("a.csv", table, "--id-field key", &["one two three", "four five six"]);
+}

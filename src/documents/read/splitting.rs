@@ -91,8 +91,12 @@ impl<'a> Divider<'a> {
             return Some(if is_mismatched { Splitting::JsonLines } else { Splitting::Lines });
         }
         let may_be_table = || !jsonl || self.is_reference && !holds_records();
-        let is_table = format == Some(Format::Delimited)
-            && (csv || !self.options.text_fields.is_empty() && may_be_table());
+        let names_a_column = || {
+            !self.options.text_fields.is_empty()
+                || names_records && !lines && source.is_named() && !holds_records()
+        };
+        let is_table =
+            format == Some(Format::Delimited) && (csv || names_a_column() && may_be_table());
         // With `lines` beside them, the flags for records are only for what shows itself to be such.
         let is_told = source.is_named() && (!lines || !source.is_file());
         let is_excused = self.is_reference && source.is_file() && !skip_invalid;
