@@ -1,26 +1,13 @@
-//! Microbenchmarks of the kernels and the run codec. Those are private, so their sources are
-//! compiled in here.
+//! Microbenchmarks of the kernels. Those are private, so their sources are compiled in here.
 #![allow(dead_code, unused_imports, reason = "only a part of each module is measured")]
 
-#[path = "../src/bisect.rs"]
-mod bisect;
-#[path = "../src/store/codec/bytes.rs"]
-mod bytes;
-#[path = "../src/store/codec/columns.rs"]
-mod columns;
 #[path = "../src/kernel/mod.rs"]
 mod kernel;
-#[path = "../src/store/codec/postings.rs"]
-mod postings;
-#[path = "../src/store/codec/record.rs"]
-mod record;
 
 use std::hint::black_box;
 use std::time::Instant;
 
 use kernel::{Kernel, PanelBuf, Pattern};
-use postings::{Posting, Postings};
-use record::Codec;
 
 /// Prints the best time for each of the `items` that `work` handles.
 fn measure(name: &str, items: usize, mut work: impl FnMut()) {
@@ -61,18 +48,4 @@ fn main() {
             });
         }
     }
-
-    let mut postings: Vec<Posting> = (0..400)
-        .map(|_| Posting { key: rng.u64(..1 << 50), serial: rng.u64(..10_000_000) })
-        .collect();
-    postings.sort();
-    let mut payload = Vec::new();
-    measure("codec: fit and encode a posting", postings.len(), || {
-        payload.clear();
-        Postings.encode(&postings[..Postings.fitting(black_box(&postings), 4096)], &mut payload);
-    });
-    assert_eq!(Postings.decode(&payload).as_ref(), Some(&postings));
-    measure("codec: decode a posting", postings.len(), || {
-        drop(black_box(Postings.decode(black_box(&payload))))
-    });
 }

@@ -78,7 +78,6 @@
 #[cfg(feature = "python")]
 extern crate self as hamdex;
 
-mod bisect;
 mod cache;
 #[cfg(feature = "python")]
 #[allow(clippy::field_reassign_with_default, reason = "in the program those types are foreign")]
@@ -88,26 +87,16 @@ mod error;
 mod fingerprint;
 mod id;
 mod index;
-#[cfg(feature = "formats")]
-mod input;
+mod io;
 mod kernel;
-mod load;
 mod mapping;
-mod parallel;
-#[cfg(feature = "parquet")]
-mod parquet_file;
-#[cfg(feature = "dedup")]
-mod pipeline;
-mod progress;
 #[cfg(feature = "python")]
 mod python;
-mod ring;
 mod search;
-mod simhash;
-mod similarity;
+mod spill;
 mod store;
 mod tables;
-mod width;
+mod work;
 
 #[cfg(feature = "dedup")]
 pub mod dedup;
@@ -124,13 +113,13 @@ pub use engine::{
     Options, Pair, Pairs, check,
 };
 pub use error::{Error, Result};
-pub use fingerprint::Fingerprint;
+pub use fingerprint::simhash::SimHash;
+pub use fingerprint::similarity::{chance_within, estimated_similarity, radius_for_similarity};
+pub use fingerprint::typed::Fingerprint;
+pub use fingerprint::width::Width;
 pub use id::{AnyId, Id, IdKind, IdRef, MAX_ID_BYTES};
 pub use index::{Entries, Index, Query, Snapshot, Writer};
 pub use kernel::Kernel;
-pub use progress::{Progress, Stage};
 pub use search::{Hit, Plan, Stats};
-pub use simhash::SimHash;
-pub use similarity::{chance_within, estimated_similarity, radius_for_similarity};
 pub use store::keep_panic_hook;
-pub use width::Width;
+pub use work::progress::{Progress, Stage};

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex, Weak};
 
 use crate::mapping::Arena;
-use crate::parallel::lock;
+use crate::work::parallel::lock;
 
 /// One memory budget for the queries of several open indexes; see
 /// [`Options::shared_cache`](crate::Options::shared_cache). What was read longest ago makes way,

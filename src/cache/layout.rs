@@ -4,7 +4,7 @@ use std::ops::{Range, RangeInclusive};
 use std::sync::{Mutex, OnceLock};
 
 use crate::IdKind;
-use crate::ring::Ring;
+use crate::fingerprint::ring::Ring;
 use crate::store::Header;
 
 /// The consecutive serials whose text ids are cached as one item.

@@ -1,9 +1,9 @@
 use super::decisions::Decisions;
 use super::preference::{Prefer, Value};
 use super::run::{Run, Settings};
-use crate::pipeline::Pipeline;
-use crate::progress::{Meter, Stage};
 use crate::text::Recipe;
+use crate::work::pipeline::Pipeline;
+use crate::work::progress::{Meter, Stage};
 use crate::{Error, Options, Result, Width};
 
 /// Finds the near-duplicates among texts; see [the module](super).

@@ -8,11 +8,12 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use super::blocks::TABLE_BITS;
-use crate::load::{Merge, Sorter};
-use crate::parallel::lock;
-use crate::progress::Meter;
+use crate::Result;
+use crate::spill::{Merge, Sorter};
 use crate::store::{Posting, Sorted};
-use crate::{Result, parallel};
+use crate::work::parallel;
+use crate::work::parallel::lock;
+use crate::work::progress::Meter;
 
 /// The tables are sorted in this many parts at most, a thread for each.
 const MAX_PARTS: usize = 8;

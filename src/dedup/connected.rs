@@ -48,7 +48,8 @@ impl Connected {
         for group in view.query().radius(radius).clusters_of::<u64>()? {
             let first = words_of(&view, group[0])?;
             for &member in &group[1..] {
-                let distance = crate::width::differ(&mut words_of(&view, member)?, &first);
+                let distance =
+                    crate::fingerprint::width::differ(&mut words_of(&view, member)?, &first);
                 decisions.leaders[member as usize] = group[0] as usize;
                 decisions.similarities[member as usize] =
                     recipe.estimated_similarity(view.width(), distance);

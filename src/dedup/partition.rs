@@ -8,7 +8,7 @@ use std::ops::Range;
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::blocks::{SET_TABLE, TABLE_BITS};
-use crate::load::Spill;
+use crate::spill::Spill;
 use crate::text::shingles::{Shingles, jaccard};
 use crate::{Error, Result};
 

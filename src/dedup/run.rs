@@ -9,9 +9,9 @@ use super::preference::{Prefer, Value};
 use super::settle::Settler;
 use super::sketches::Sketches;
 use super::waiting::Waiting;
-use crate::load::Sorter;
-use crate::progress::{Meter, Stage};
+use crate::spill::Sorter;
 use crate::text::shingles::check_ngram;
+use crate::work::progress::{Meter, Stage};
 use crate::{Error, Options, Result, Width};
 
 /// Below this, blocks are so short that unrelated texts crowd them.

@@ -5,7 +5,7 @@ use std::path::Path;
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::blocks::Sketch;
-use crate::load::Spill;
+use crate::spill::Spill;
 use crate::{Result, Width};
 
 const WRITE_BYTES: usize = 256 << 10;

@@ -19,7 +19,7 @@ use super::write::kept::Kept;
 use super::write::sink::{Sink, resolve};
 use super::write::writing::Writing;
 use crate::dedup::Decisions;
-use crate::progress::{Meter, Stage};
+use crate::work::progress::{Meter, Stage};
 use crate::{Options, Result};
 
 /// What a run reads and writes.

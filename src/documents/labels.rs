@@ -7,8 +7,8 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::notice::Place;
 use super::read::reading::Document;
 use super::read::sources::Sources;
-use crate::load::{Blobs, RankedIds};
-use crate::parallel::lock;
+use crate::spill::{Blobs, RankedIds};
+use crate::work::parallel::lock;
 use crate::{AnyId, Error, Result};
 
 pub struct Labels {

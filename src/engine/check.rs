@@ -5,9 +5,10 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use super::info::Info;
 use super::options::Options;
 use crate::id::plain_number;
-use crate::progress::{Meter, Stage};
 use crate::store::{Chain, Codec, Entries, Names, Postings, Store, View, verify_pages};
-use crate::{IdKind, Result, parallel};
+use crate::work::parallel;
+use crate::work::progress::{Meter, Stage};
+use crate::{IdKind, Result};
 
 /// Verifies a whole index file: redb's checksums, hamdex's own, the order of every table, and
 /// that all tables hold the same entries. Returns what it holds, or [`Error::Damaged`].

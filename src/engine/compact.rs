@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::gate::Holder;
 use super::shared::Shared;
-use crate::progress::{Meter, Stage};
 use crate::store::{Chain, Entries, Names, Postings, Transaction, View, retry};
+use crate::work::progress::{Meter, Stage};
 use crate::{Error, Result};
 
 /// How long a step waits for a snapshot that was taken while it ran.

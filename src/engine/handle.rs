@@ -11,8 +11,8 @@ use super::queue::Queue;
 use super::shared::Shared;
 use super::snapshot::AnySnapshot;
 use super::writer::AnyWriter;
-use crate::progress::{Meter, Stage};
 use crate::store::{Store, View};
+use crate::work::progress::{Meter, Stage};
 use crate::{AnyId, Error, Hit, IdKind, IdRef, Result, Width};
 
 /// An index whose width and kind of id are known only at run time. It opens any index file, and

@@ -5,9 +5,9 @@ use super::gate::{Holder, Turn};
 use super::ids;
 use super::shared::Shared;
 use super::snapshot::AnySnapshot;
-use crate::load::Changes;
-use crate::progress::{Meter, Stage};
+use crate::spill::Changes;
 use crate::store::{Header, Transaction, View};
+use crate::work::progress::{Meter, Stage};
 use crate::{Error, IdRef, Result};
 
 /// Entries read between reports of progress.

@@ -2,9 +2,9 @@ use std::fmt;
 use std::ops::ControlFlow;
 use std::sync::{Arc, LazyLock};
 
-use crate::progress::{Observer, Progress};
-use crate::ring::Ring;
+use crate::fingerprint::ring::Ring;
 use crate::store::Header;
+use crate::work::progress::{Observer, Progress};
 use crate::{Error, IdKind, Result, SharedCache, Width};
 
 const MAX_RECIPE_BYTES: usize = 255;

@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use crate::id::FromAnyId;
 use crate::kernel::PanelBuf;
-use crate::load::Changes;
 use crate::search::Filter;
+use crate::spill::Changes;
 use crate::{AnyId, Hit, Kernel, Result, Width};
 
 /// What a change takes in the maps, besides its fingerprint and the text of its id.

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use super::gate::Holder;
 use super::shared::Shared;
 use super::writer::AnyWriter;
-use crate::parallel::lock;
+use crate::work::parallel::lock;
 use crate::{Error, Result};
 
 /// However long the last commit took, the next waits no longer for company.

@@ -11,8 +11,8 @@ use super::compact::BRIEF_SNAPSHOT;
 use super::handle::AnyIndex;
 use super::snapshot::AnySnapshot;
 use crate::Result;
-use crate::parallel::lock;
 use crate::store::{Stamp, Watch};
+use crate::work::parallel::lock;
 
 /// So many calls within [`BRIEF_SNAPSHOT`] are worth a thread to end it.
 const BURST: u32 = 8;

@@ -6,10 +6,11 @@ use super::gate::Gate;
 use super::options::Options;
 use crate::Result;
 use crate::cache::{Budget, Cache};
-use crate::load::{Resources, Touched};
-use crate::parallel::lock;
-use crate::store::{Header, Store, Transaction, View, folder_of};
+use crate::io::draft::folder_of;
+use crate::spill::{Resources, Touched};
+use crate::store::{Header, Store, Transaction, View};
 use crate::tables::State;
+use crate::work::parallel::lock;
 
 pub struct Shared {
     pub store: Arc<Store>,

@@ -7,9 +7,9 @@ use super::info::Info;
 use super::options::resolve_threads;
 use super::shared::Shared;
 use crate::id::FromAnyId;
-use crate::progress::{Meter, Observer, Stage};
 use crate::search::{Planner, Planners, Searcher, Workload};
 use crate::tables::{Reader, State};
+use crate::work::progress::{Meter, Observer, Stage};
 use crate::{Error, Hit, IdRef, Kernel, Plan, Result, Stats, Width};
 
 /// One commit of an [`AnyIndex`](crate::AnyIndex); see [`Snapshot`](crate::Snapshot).

@@ -9,13 +9,13 @@ use super::ids;
 use super::pending::Pending;
 use super::shared::Shared;
 use crate::cache::Cache;
+use crate::fingerprint::width::MAX_WORDS;
 use crate::id::FromAnyId;
-use crate::load::{Changes, Touched};
-use crate::progress::{Meter, Stage};
 use crate::search::{Goal, Planners, Searcher, match_by_block};
+use crate::spill::{Changes, Touched};
 use crate::store::{Header, Transaction, View};
 use crate::tables::{Reader, State};
-use crate::width::MAX_WORDS;
+use crate::work::progress::{Meter, Stage};
 use crate::{AnyId, Error, Hit, IdRef, Kernel, Plan, Result, Width};
 
 /// Writing one change to the tables takes about as long as comparing this many fingerprints...

@@ -11,7 +11,7 @@ use super::options::ReadOptions;
 use super::records::Records;
 use super::schema::{Parsed, Schema, parse_id};
 use super::source::{Origin, SAMPLE_ROWS, Text};
-use crate::input::split_name;
+use crate::io::input::split_name;
 use crate::{IdKind, Result};
 
 const SPACED_IDS: &str =

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 
 use super::escape::quoted;
-use crate::fingerprint::width_of;
+use crate::fingerprint::typed::width_of;
 use crate::{Error, Fingerprint, Result, Width};
 
 /// A column that can be read at one of these has that width, with leading zeros lost if need be.

@@ -1,6 +1,6 @@
 use super::notation::Notation;
 use crate::IdKind;
-use crate::input::split_name;
+use crate::io::input::split_name;
 
 /// How a file is laid out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -15,7 +15,7 @@ use super::options::ReadOptions;
 use super::schema::{Parsed, Schema, parse_id};
 use super::source::{Origin, SAMPLE_ROWS};
 use super::values::commonest;
-use crate::parquet_file::{Batches, ParquetFile, as_texts};
+use crate::io::parquet_file::{Batches, ParquetFile, as_texts};
 use crate::{IdKind, Result, Width};
 
 const BATCH_ROWS: usize = 1024;

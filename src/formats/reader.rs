@@ -14,8 +14,8 @@ use super::options::{Format, ReadOptions};
 use super::parquet_rows::ParquetRows;
 use super::schema::Schema;
 use super::source::{self, MAX_ROW_BYTES, Origin, Text};
-use crate::fingerprint::width_of;
-use crate::input::{Compression, Input, Peeked, split_name};
+use crate::fingerprint::typed::width_of;
+use crate::io::input::{Compression, Input, Peeked, split_name};
 use crate::{AnyId, Error, Fingerprint, Id, IdKind, Loader, Result, Width};
 
 /// How many skipped rows are kept to be shown.
@@ -99,11 +99,13 @@ impl<'a> Reader<'a> {
             #[cfg(feature = "parquet")]
             Some(Format::Parquet) => {
                 let file =
-                    regular.map_or_else(|| crate::input::spool(input), Ok).map_err(failed)?;
+                    regular.map_or_else(|| crate::io::input::spool(input), Ok).map_err(failed)?;
                 Rows::Parquet(Box::new(ParquetRows::new(&origin, file, options)?))
             }
             #[cfg(not(feature = "parquet"))]
-            Some(Format::Parquet) => return Err(failed(crate::input::needs_feature("parquet"))),
+            Some(Format::Parquet) => {
+                return Err(failed(crate::io::input::needs_feature("parquet")));
+            }
             Some(Format::Npy) => {
                 let shape = npy::read_header(&origin, &mut input, options.bits)?;
                 Rows::Binary(Binary::streamed(input, shape))

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::Error;
-use crate::input::Input;
+use crate::io::input::Input;
 
 /// The longest row that a [`Reader`](super::Reader) takes, in bytes.
 pub const MAX_ROW_BYTES: usize = 16 << 20;

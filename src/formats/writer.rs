@@ -8,8 +8,8 @@ use super::npy;
 use super::options::Format;
 #[cfg(feature = "parquet")]
 use super::parquet_writer::ParquetWriter;
-use crate::fingerprint::{width_of, with_words};
-use crate::width::words_to_bytes;
+use crate::fingerprint::typed::{width_of, with_words};
+use crate::fingerprint::width::words_to_bytes;
 use crate::{Fingerprint, Id, IdRef, Width};
 
 /// Writes entries in a form that a [`Reader`](super::Reader) takes back. Give it a buffered output.
@@ -72,7 +72,7 @@ impl<W: Write> AnyWriter<W> {
         }
         #[cfg(not(feature = "parquet"))]
         if format == Format::Parquet {
-            return Err(crate::input::needs_feature("parquet"));
+            return Err(crate::io::input::needs_feature("parquet"));
         }
         Ok(Self {
             #[cfg(feature = "parquet")]
@@ -97,7 +97,11 @@ impl<W: Write> AnyWriter<W> {
             .map_err(|error| io::Error::new(io::ErrorKind::InvalidInput, error))?;
         #[cfg(feature = "parquet")]
         if let Some(parquet) = &self.parquet {
-            return crate::parallel::lock(parquet).write(id.into(), fingerprint, &mut self.out);
+            return crate::work::parallel::lock(parquet).write(
+                id.into(),
+                fingerprint,
+                &mut self.out,
+            );
         }
         let row = &mut self.row;
         row.clear();

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::snapshot::Snapshot;
 use super::writer::Writer;
 use crate::engine::Holder;
-use crate::fingerprint::{width_of, with_words};
+use crate::fingerprint::typed::{width_of, with_words};
 use crate::{AnyId, AnyIndex, Error, Fingerprint, Hit, Id, IdRef, LoadSummary, Options, Result};
 
 /// An index file, with fingerprints of type `F` and ids of type `I`.

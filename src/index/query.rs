@@ -2,7 +2,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{ControlFlow, RangeBounds};
 
-use crate::fingerprint::{width_of, with_words};
+use crate::fingerprint::typed::{width_of, with_words};
 use crate::{AnyQuery, Fingerprint, Graph, Hit, Hits, Id, Pairs, Progress, Result, Stats};
 
 /// A query on one snapshot, from [`Snapshot::query`](crate::Snapshot::query). Say what counts as

@@ -3,8 +3,8 @@ use std::marker::PhantomData;
 
 use super::query::Query;
 use crate::engine::EntryCursor;
-use crate::fingerprint::{width_of, with_words};
-use crate::width::MAX_WORDS;
+use crate::fingerprint::typed::{width_of, with_words};
+use crate::fingerprint::width::MAX_WORDS;
 use crate::{AnySnapshot, Fingerprint, Hit, Id, Info, Kernel, Pairs, Plan, Result, Stats};
 
 /// One commit of an index, which never changes. Threads may share it, and clones are cheap.

@@ -2,8 +2,8 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::RangeBounds;
 
-use crate::fingerprint::{width_of, with_words};
-use crate::width::MAX_WORDS;
+use crate::fingerprint::typed::{width_of, with_words};
+use crate::fingerprint::width::MAX_WORDS;
 use crate::{AnyWriter, Fingerprint, Hit, Id, Result};
 
 /// A write transaction. Its queries see its own changes; nobody else does until

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use pyo3::prelude::*;
 
 use super::error::shielded;
-use crate::parallel::lock;
+use crate::work::parallel::lock;
 use crate::{Options, Progress, Result, Stage};
 
 const PERIOD: Duration = Duration::from_millis(50);

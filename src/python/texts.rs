@@ -15,10 +15,10 @@ use super::index::options;
 use super::job::{Job, Reporter};
 use crate::dedup::{Decisions, Dedup};
 use crate::documents::{Cleaner, DocumentOptions};
-use crate::parallel::lock;
-use crate::pipeline::Pipeline;
-use crate::progress::{Meter, Stage};
 use crate::text::Recipe;
+use crate::work::parallel::lock;
+use crate::work::pipeline::Pipeline;
+use crate::work::progress::{Meter, Stage};
 use crate::{Result, Width};
 
 /// Taken each time that the GIL is.

@@ -9,7 +9,7 @@ use super::arrays::{Fingerprints, Ids, fingerprint_object};
 use super::job::{CurrentJob, Job, Reporter};
 use super::owned::Owned;
 use super::turn::Turn;
-use crate::progress::{Meter, Stage};
+use crate::work::progress::{Meter, Stage};
 use crate::{AnyIndex, AnyWriter, Loader, Options, Width};
 
 #[pyclass(frozen, module = "hamdex._native")]

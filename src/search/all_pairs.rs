@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use super::links::{Join, Outbox};
+use crate::Result;
 use crate::kernel::PanelBuf;
-use crate::progress::{Meter, Pulse, Stage};
 use crate::tables::Reader;
-use crate::{Result, parallel};
+use crate::work::parallel;
+use crate::work::progress::{Meter, Pulse, Stage};
 
 /// Left fingerprints in one unit of work.
 const UNIT: usize = 256;

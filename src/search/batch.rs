@@ -4,8 +4,8 @@ use super::goal::Goal;
 use super::hits::{HitPool, Span};
 use super::planner::{Plan, Planner};
 use super::ties::{select_by_name, sorted_head};
-use crate::progress::Meter;
 use crate::tables::Reader;
+use crate::work::progress::Meter;
 use crate::{Error, Result};
 
 /// The most searches in one batch. A pattern's label must be able to name each.

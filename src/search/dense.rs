@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use crate::Result;
-use crate::progress::Pulse;
+use crate::work::progress::Pulse;
 
 const LEAF: usize = 8;
 /// Deeper parts are halved, which bounds the recursion whatever the bits are.

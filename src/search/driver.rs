@@ -9,8 +9,8 @@ use super::planner::{Plan, SPECULATION};
 use super::probe::{Probe, Prober};
 use super::scan::scan;
 use crate::Result;
+use crate::fingerprint::ring::{choose, masks};
 use crate::kernel::Pattern;
-use crate::ring::{choose, masks};
 use crate::tables::Bucket;
 
 /// Probes that are queued at a time.

@@ -4,8 +4,8 @@
 use super::goal::Filter;
 use super::hits::Hit;
 use crate::Result;
+use crate::fingerprint::width::{MAX_WORDS, differ};
 use crate::tables::{Bucket, Reader};
-use crate::width::{MAX_WORDS, differ};
 
 /// Texts from one template crowd a block. This many on either side of the query's own place in it
 /// are compared, which are those that also have the most of the next block in common with it.

@@ -2,7 +2,7 @@
 
 use super::links::Link;
 use crate::Result;
-use crate::load::Paged;
+use crate::spill::Paged;
 
 /// Serials that differ only in so many low bits lie side by side in the table.
 const NEAR_BITS: u32 = 8;

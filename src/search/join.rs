@@ -6,13 +6,14 @@ use std::sync::Mutex;
 use super::all_pairs::compare_all;
 use super::dense::spanning_links;
 use super::links::{Join, Outbox};
+use crate::Result;
+use crate::fingerprint::ring::masks;
+use crate::fingerprint::width::differ;
 use crate::kernel::{Pattern, Survivor};
-use crate::parallel::lock;
-use crate::progress::{Meter, Pulse, Stage};
-use crate::ring::masks;
 use crate::tables::{Bucket, Share};
-use crate::width::differ;
-use crate::{Result, parallel};
+use crate::work::parallel;
+use crate::work::parallel::lock;
+use crate::work::progress::{Meter, Pulse, Stage};
 
 /// Items sifted against a bucket at once, and the comparisons that bound the list of survivors.
 const PATTERNS: usize = 256;

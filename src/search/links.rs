@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use super::goal::Filter;
 use super::planner::Planner;
 use crate::Result;
-use crate::progress::Observer;
 use crate::tables::Reader;
+use crate::work::progress::Observer;
 
 /// Links passed on at once.
 const BATCH: usize = 4096;

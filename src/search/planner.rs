@@ -3,9 +3,9 @@
 
 use std::sync::{LazyLock, OnceLock};
 
+use crate::fingerprint::ring::choose;
+use crate::fingerprint::similarity::binomial_at_most;
 use crate::kernel::{Kernel, Pattern};
-use crate::ring::choose;
-use crate::similarity::binomial_at_most;
 use crate::tables::{Bucket, Coldness, Reader};
 
 /// The share of a scan's cost that a query may spend on tables before it has a bound.

@@ -3,10 +3,10 @@
 use super::batch::{Batch, Phase, Search, Searcher};
 use super::planner::Plan;
 use crate::Result;
+use crate::fingerprint::width::{MAX_WORDS, differ};
 use crate::kernel::{Pattern, Survivor};
-use crate::progress::Pulse;
 use crate::tables::{Bucket, PartialKey, PinnedBucket};
-use crate::width::{MAX_WORDS, differ};
+use crate::work::progress::Pulse;
 
 /// Buckets whose loads from memory overlap.
 const WINDOW: usize = 8;

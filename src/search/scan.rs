@@ -5,8 +5,8 @@ use super::goal::{Goal, Scope};
 use super::hits::Hit;
 use super::planner::Plan;
 use crate::Result;
-use crate::progress::Pulse;
 use crate::tables::Chunk;
+use crate::work::progress::Pulse;
 
 impl Searcher<'_> {
     /// Shows `visit` every hit of one query within the radius, in no order, and holds none.

@@ -6,11 +6,11 @@ use redb::backends::FileBackend;
 
 use super::chain::Chain;
 use super::database::Store;
-use super::draft::{folder_of, publish_nameless, refuse_if_taken};
 use super::header::Header;
 use super::packer::WRITE_BATCH;
 use super::transaction::Transaction;
 use super::view::View;
+use crate::io::draft::{folder_of, publish_nameless, refuse_if_taken};
 use crate::{Error, Result};
 
 impl View {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::ring::Ring;
+use crate::fingerprint::ring::Ring;
 use crate::{IdKind, Width};
 
 /// More entries than this can only be damage, and would overflow the arithmetic on sizes.

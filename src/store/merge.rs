@@ -6,7 +6,7 @@ use super::codec::{Codec, Key, MAX_RUN_RECORDS};
 use super::packer::Packer;
 use super::transaction::Transaction;
 use crate::Result;
-use crate::bisect::partition_point;
+use crate::work::bisect::partition_point;
 
 /// The cells of records in strictly ascending order, whole records at a time.
 pub(crate) trait Sorted<R> {

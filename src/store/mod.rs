@@ -9,7 +9,6 @@ mod claim;
 mod codec;
 mod database;
 mod directory;
-mod draft;
 mod header;
 mod log;
 mod merge;
@@ -27,9 +26,6 @@ pub use boundary::keep_panic_hook;
 pub(crate) use chain::Chain;
 pub(crate) use codec::{Codec, Entries, Key, Name, Names, Posting, Postings};
 pub(crate) use database::Store;
-pub(crate) use draft::folder_of;
-#[cfg(feature = "documents")]
-pub(crate) use draft::{give_name, sync_folder};
 pub(crate) use header::Header;
 pub(crate) use merge::{Change, Sorted};
 pub(crate) use names::NameCursor;

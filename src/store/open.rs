@@ -13,10 +13,10 @@ use super::backend::Lockless;
 use super::boundary::guard;
 use super::claim::Claim;
 use super::database::{Handle, Store, builder};
-use super::draft::Draft;
 use super::header::Header;
 use super::transaction::Transaction;
 use super::view::View;
+use crate::io::draft::Draft;
 use crate::{Error, Result};
 
 /// How long a writer waits for the lock, which a reader holds briefly while it recovers the file.

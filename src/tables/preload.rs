@@ -6,8 +6,9 @@ use super::reader::{Reader, USUAL_BUCKET_BYTES};
 use super::state::State;
 use crate::cache::{Kind, NAME_GROUP};
 use crate::mapping::Admission;
-use crate::progress::Meter;
-use crate::{IdKind, Result, parallel};
+use crate::work::parallel;
+use crate::work::progress::Meter;
+use crate::{IdKind, Result};
 
 /// Where keys are whole and the entries take more than this, the tables answer all but queries for
 /// thousands of hits, and a copy of the entries would be a fifth of the cache lying idle.

@@ -9,10 +9,10 @@ use super::names::NameReader;
 use super::postings::Share;
 use super::state::{Coldness, State};
 use crate::cache::{Kind, chunk_of};
+use crate::fingerprint::ring::Ring;
 use crate::kernel::Pattern;
 use crate::mapping::{Admission, PinnedSlots};
-use crate::parallel::lock;
-use crate::ring::Ring;
+use crate::work::parallel::lock;
 use crate::{Error, Result};
 
 /// While there is room for all, a miss fills the buckets of about this many postings: at first half a run,

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering};
 
 use super::chunk::{Chunk, ChunkBuilder};
 use crate::cache::{Cache, Kind, chunk_of, serials_of};
+use crate::fingerprint::ring::Ring;
 use crate::mapping::{Admission, PinnedSlots};
-use crate::ring::Ring;
 use crate::store::View;
 use crate::{Result, Width};
 

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use md5::{Digest, Md5};
 
 use super::words::{assigned_or_space, is_letter_or_number};
-use crate::simhash::Tally;
+use crate::fingerprint::simhash::Tally;
 use crate::{Error, Result, Width};
 
 const WINDOW: usize = 4;

@@ -7,9 +7,9 @@ use super::language::Language;
 use super::pypi;
 use super::shingles::{self, Shingles};
 use super::words::for_each_word;
-use crate::fingerprint::width_of;
-use crate::ring::Ring;
-use crate::simhash::{Tally, stretch};
+use crate::fingerprint::ring::Ring;
+use crate::fingerprint::simhash::{Tally, stretch};
+use crate::fingerprint::typed::width_of;
 use crate::{Error, Fingerprint, Result, Width};
 
 /// A way to turn text into a fingerprint. Only fingerprints of one recipe can be compared.

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::words::{Splitter, for_each_piece};
+use crate::fingerprint::simhash::stretch;
 use crate::kernel::MINHASH_LANES;
-use crate::simhash::stretch;
 use crate::{Error, Kernel, Result, Width};
 
 /// The bits that a fingerprint keeps of each MinHash.

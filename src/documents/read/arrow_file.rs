@@ -11,8 +11,8 @@ use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_schema::{ArrowError, SchemaRef};
 
 use crate::Result;
-use crate::input::ARROW_FILE;
-use crate::parquet_file::guard_as;
+use crate::io::input::ARROW_FILE;
+use crate::io::parquet_file::guard_as;
 
 pub struct ArrowFile {
     path: PathBuf,

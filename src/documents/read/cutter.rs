@@ -4,7 +4,7 @@ use std::io::{self, Read};
 use std::ops::Range;
 
 use super::decode::Units;
-use crate::input::Input;
+use crate::io::input::Input;
 
 const CHUNK: usize = 64 << 10;
 /// A line feed must come within so many bytes for a carriage return to be an ordinary character.

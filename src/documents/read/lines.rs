@@ -17,7 +17,7 @@ use super::source::{Counter, Fault, Source, Splitting};
 use super::text_input::TextInput;
 use crate::Result;
 use crate::documents::notice::{MAX_DOCUMENT_BYTES, PLAIN_QUOTES, Place, Problem};
-use crate::input::split_name;
+use crate::io::input::split_name;
 
 /// An oversized line is passed on in parts of this size.
 const PART_BYTES: usize = 1 << 20;

@@ -146,7 +146,7 @@ fn cut(
             }
             #[cfg(not(feature = "parquet"))]
             (None, Splitting::Parquet | Splitting::Arrow) => {
-                return Err(source.failed(crate::input::needs_feature("parquet")).into());
+                return Err(source.failed(crate::io::input::needs_feature("parquet")).into());
             }
             (None, _) => *open = Some(Open::Lines(Box::new(Lines::open(source, fields, counter)?))),
             (Some(Open::Lines(lines)), _) => match lines.next(on_pause)? {

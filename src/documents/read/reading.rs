@@ -11,8 +11,8 @@ use crate::dedup::Value;
 use crate::documents::census::Census;
 use crate::documents::notice::{Notice, Place, Problem};
 use crate::documents::options::DocumentOptions;
-use crate::pipeline::Pipeline;
-use crate::progress::{Meter, Stage};
+use crate::work::pipeline::Pipeline;
+use crate::work::progress::{Meter, Stage};
 use crate::{AnyId, Options, Result};
 
 /// Documents handed out between reports of progress.

@@ -9,7 +9,7 @@ use super::arrow_value::ArrowValue;
 use super::fields::{Fields, Found};
 use super::source::{Fault, Source, Splitting};
 use crate::Error;
-use crate::parquet_file::{Batches, ParquetFile};
+use crate::io::parquet_file::{Batches, ParquetFile};
 
 /// Few, since a stretch of rows may be far larger than the file's average.
 const BATCH_ROWS: usize = 16;

@@ -6,7 +6,7 @@ use super::json;
 use super::source::{Counter, Source, is_standard};
 use super::text_input::TextInput;
 use crate::documents::notice::{MAX_DOCUMENT_BYTES, Notice, Place};
-use crate::input::split_name;
+use crate::io::input::split_name;
 
 /// So many records are searched for the text field.
 const RECORDS_SEARCHED: usize = 16;

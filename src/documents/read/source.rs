@@ -9,8 +9,8 @@ use std::time::UNIX_EPOCH;
 
 use crate::documents::notice::{Place, Problem};
 use crate::formats::Format;
-use crate::input::{Compression, Input, Peeked, split_name, spool};
-use crate::parallel::lock;
+use crate::io::input::{Compression, Input, Peeked, split_name, spool};
+use crate::work::parallel::lock;
 use crate::{Error, Result};
 
 /// How an input divides into documents.

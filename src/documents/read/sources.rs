@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use super::source::{Bytes, Piped, Source, Splitting};
 use crate::Result;
-use crate::load::Blobs;
-use crate::parallel::lock;
+use crate::spill::Blobs;
+use crate::work::parallel::lock;
 
 const MEMORY: usize = 4 << 20;
 

@@ -9,7 +9,7 @@ use super::sources::Sources;
 use crate::Result;
 use crate::documents::options::DocumentOptions;
 use crate::formats::Format;
-use crate::input::{ARROW_FILE, Compression, split_name};
+use crate::io::input::{ARROW_FILE, Compression, split_name};
 
 /// The rules for an input, or for a reference.
 pub struct Divider<'a> {

@@ -5,7 +5,7 @@ use std::io::Read;
 use super::decode::{Decoder, Units};
 use super::source::{Counter, Fault, Source};
 use crate::documents::notice::Problem;
-use crate::input::{Input, Peeked, split_name};
+use crate::io::input::{Input, Peeked, split_name};
 
 /// Enough for a byte-order mark and each signature below.
 const START_BYTES: usize = 10;

@@ -7,7 +7,7 @@ use super::page::Text;
 use super::source::{Counter, Fault, Source};
 use super::text_input::TextInput;
 use crate::documents::notice::{MAX_DOCUMENT_BYTES, Problem};
-use crate::input::split_name;
+use crate::io::input::split_name;
 
 /// The file's text; of an HTML page, the visible text.
 pub fn read(source: &Source, fields: &Fields, counter: &Counter) -> Result<Text<'static>, Problem> {

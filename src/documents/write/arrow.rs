@@ -13,8 +13,8 @@ use super::kept::Part;
 use super::sink::Out;
 use crate::documents::read::arrow_file::ArrowFile;
 use crate::documents::read::source::Source;
-use crate::parquet_file::guard_as;
-use crate::progress::Meter;
+use crate::io::parquet_file::guard_as;
+use crate::work::progress::Meter;
 use crate::{Error, Result};
 
 fn open(source: &Source) -> Result<ArrowFile> {

@@ -14,7 +14,7 @@ use crate::documents::read::fields::Fields;
 use crate::documents::read::source::{Source, Splitting, is_standard};
 use crate::documents::read::sources::Sources;
 use crate::documents::read::walk::Identity;
-use crate::store::folder_of;
+use crate::io::draft::folder_of;
 use crate::{Error, Result};
 
 /// One file or stream, or a folder with a file for each source.

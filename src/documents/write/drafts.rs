@@ -13,9 +13,9 @@ use super::access::Access;
 use super::sink::{Out, Sink, Target, existing_folder, resolve};
 use super::stage::Stage;
 use crate::documents::read::sources::path_of;
-use crate::load::Blobs;
-use crate::parallel::lock;
-use crate::store::{folder_of, give_name, sync_folder};
+use crate::io::draft::{folder_of, give_name, sync_folder};
+use crate::spill::Blobs;
+use crate::work::parallel::lock;
 use crate::{Error, Result};
 
 const MAX_NAMELESS: usize = 200;

@@ -12,7 +12,7 @@ use crate::documents::read::source::{Counter, Fault, Source, Splitting};
 use crate::documents::read::sources::Sources;
 use crate::documents::read::text_input::TextInput;
 use crate::formats::Format;
-use crate::input::{Compression, split_name};
+use crate::io::input::{Compression, split_name};
 use crate::{Error, Result};
 
 fn refuse<T>(message: String) -> Result<T> {

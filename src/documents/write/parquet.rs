@@ -17,8 +17,8 @@ use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
 use super::kept::Part;
 use super::sink::Out;
 use crate::documents::read::source::Source;
-use crate::parquet_file::{guard, unknown_column};
-use crate::progress::Meter;
+use crate::io::parquet_file::{guard, unknown_column};
+use crate::work::progress::Meter;
 use crate::{Error, Result};
 
 /// About so much of one column is copied at once, going by its average row.

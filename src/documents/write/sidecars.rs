@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::merging::is_partition;
 use crate::documents::read::source::Splitting;
 use crate::documents::read::splitting::is_cache_name;
-use crate::store::folder_of;
+use crate::io::draft::folder_of;
 use crate::{Error, Result};
 
 /// So many are named in the refusal.

@@ -8,8 +8,8 @@ use flate2::write::GzEncoder;
 use super::access::Access;
 use crate::documents::read::source::is_standard;
 use crate::documents::read::walk::Identity;
-use crate::input::{Compression, split_name};
-use crate::store::folder_of;
+use crate::io::draft::folder_of;
+use crate::io::input::{Compression, split_name};
 use crate::{Error, Result};
 
 pub type Out<'a> = &'a mut (dyn Write + Send);

@@ -10,6 +10,7 @@ use super::drafts::Drafts;
 use super::kept::{Kept, Part};
 use super::merging::with_content;
 use super::sink::{Out, Sink, Target, failure};
+use crate::Result;
 use crate::documents::notice::{Notice, Place};
 use crate::documents::options::DocumentOptions;
 use crate::documents::read::decode::Units;
@@ -17,9 +18,9 @@ use crate::documents::read::fields::Fields;
 use crate::documents::read::lines::{Lines, Role};
 use crate::documents::read::source::{Counter, Fault, Source, Splitting};
 use crate::documents::read::sources::Sources;
-use crate::input::Compression;
-use crate::progress::Meter;
-use crate::{Result, parallel};
+use crate::io::input::Compression;
+use crate::work::parallel;
+use crate::work::progress::Meter;
 
 /// So many shards are shared out among the threads at once.
 const SHARDS_AT_ONCE: usize = 4096;

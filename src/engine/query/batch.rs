@@ -5,10 +5,11 @@ use std::ops::Range;
 use super::builder::AnyQuery;
 use crate::engine::ids;
 use crate::id::FromAnyId;
-use crate::progress::Meter;
 use crate::search::{Goal, MAX_SEARCHES, Searcher};
 use crate::tables::Reader;
-use crate::{AnyId, Hit, IdKind, Result, Stats, parallel};
+use crate::work::parallel;
+use crate::work::progress::Meter;
+use crate::{AnyId, Hit, IdKind, Result, Stats};
 
 /// The hits of a batch of queries, as flat arrays. Those of each query are in order.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -7,9 +7,9 @@ use crate::engine::id_range::IdRange;
 use crate::engine::ids;
 use crate::engine::snapshot::AnySnapshot;
 use crate::id::FromAnyId;
-use crate::progress::{Meter, Observer, Progress, Stage};
 use crate::search::{Filter, Goal, Planner, Planners, Searcher, Workload};
 use crate::tables::Reader;
+use crate::work::progress::{Meter, Observer, Progress, Stage};
 use crate::{AnyId, Hit, IdRef, Result, Stats};
 
 /// The query builder of an [`AnySnapshot`]. Each method does what that of

@@ -4,12 +4,12 @@ use std::sync::Mutex;
 
 use super::builder::AnyQuery;
 use crate::id::FromAnyId;
-use crate::load::{Paged, RankedIds};
-use crate::parallel::lock;
-use crate::progress::{Meter, Stage};
 use crate::search::Groups;
+use crate::spill::{Paged, RankedIds};
 use crate::store::{Chain, Name, Names};
 use crate::tables::State;
+use crate::work::parallel::lock;
+use crate::work::progress::{Meter, Stage};
 use crate::{AnyId, Error, IdKind, Result};
 
 /// Marks the root of a group that has not been met yet. Other serials have 0.

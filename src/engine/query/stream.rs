@@ -7,10 +7,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::builder::AnyQuery;
 use crate::engine::ids::{self, Namer};
-use crate::load::RankedIds;
-use crate::progress::Meter;
 use crate::search::Searcher;
+use crate::spill::RankedIds;
 use crate::tables::Reader;
+use crate::work::progress::Meter;
 use crate::{AnyId, Error, Hit, IdKind, IdRef, Plan, Result, Stats};
 
 /// Enough queries to share their probes.

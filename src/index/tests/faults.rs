@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::disk::Disk;
-use crate::parallel::lock;
 use crate::store::{Header, Store};
+use crate::work::parallel::lock;
 use crate::{AnyIndex, Error, IdKind, Index, Options, Result, Width};
 
 type Model = BTreeMap<String, u64>;

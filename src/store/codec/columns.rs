@@ -10,7 +10,7 @@
 
 use super::bytes::take;
 use super::record::MAX_RUN_RECORDS;
-use crate::bisect::partition_point;
+use crate::work::bisect::partition_point;
 
 const COLUMN_FOOTER: usize = 9;
 

@@ -12,8 +12,8 @@ use super::columns::{self, Columns};
 use super::metadata;
 use super::record::{MAX_RUN_RECORDS, PAGE_BYTES};
 use crate::Width;
+use crate::fingerprint::width::{bytes_to_words, words_to_bytes};
 use crate::store::header::{Header, Version};
-use crate::width::{bytes_to_words, words_to_bytes};
 
 /// With this many entries in a run, at most a thirtieth of it is left empty.
 const LEAST_RUN_ENTRIES: usize = 30;

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use super::item::Item;
 use super::sorter::Sorter;
-use crate::progress::{Meter, Observer, Stage};
+use crate::work::progress::{Meter, Observer, Stage};
 
 /// What a load may use.
 #[derive(Clone)]

@@ -9,8 +9,8 @@ use super::item::{HEAP_OVERHEAD, Item};
 use super::resources::Resources;
 use super::sorter::Sorter;
 use crate::Result;
-use crate::progress::{Meter, Stage};
 use crate::store::{Chain, Change, Codec, Header, Key, Name, NameCursor, Names, Transaction, View};
+use crate::work::progress::{Meter, Stage};
 
 /// Sorting texts cannot be cancelled, so it is done in lanes that take a fraction of a second.
 const MOST_SORTER_BYTES: usize = 64 << 20;

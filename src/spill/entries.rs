@@ -2,10 +2,11 @@
 
 use super::resources::Resources;
 use super::sorter::Sorter;
-use crate::progress::{Meter, Stage};
+use crate::Result;
+use crate::fingerprint::width::MAX_WORDS;
 use crate::store::{Chain, Change, Codec, Entries, Header, Posting, Postings, Transaction};
-use crate::width::MAX_WORDS;
-use crate::{Result, parallel};
+use crate::work::parallel;
+use crate::work::progress::{Meter, Stage};
 
 /// Beyond this many changes, starting a new cache is cheaper than weeding the old one.
 const MAX_TOUCHED: u64 = 1 << 17;

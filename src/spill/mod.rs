@@ -5,13 +5,13 @@
 mod blobs;
 mod changes;
 mod entries;
+mod file;
 mod item;
 mod paged;
 mod radix;
 mod ranked;
 mod resources;
 mod sorter;
-mod spill;
 mod texts;
 
 #[cfg(feature = "documents")]
@@ -23,6 +23,6 @@ pub(crate) use ranked::RankedIds;
 pub(crate) use resources::Resources;
 #[cfg(feature = "dedup")]
 pub(crate) use {
+    file::Spill,
     sorter::{Merge, Sorter},
-    spill::Spill,
 };

@@ -1,7 +1,7 @@
 use std::fmt::Debug;
 use std::hash::Hash;
 
-use crate::width::{MAX_WORDS, Width, bytes_to_words, words_to_bytes};
+use crate::fingerprint::width::{MAX_WORDS, Width, bytes_to_words, words_to_bytes};
 
 /// A fingerprint: `u64`, `u128`, or `[u8; N]` with its first byte most significant. `[u8; 8]` opens
 /// the same files as `u64`, and `[u8; 16]` the same as `u128`.

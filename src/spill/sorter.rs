@@ -6,11 +6,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use super::file::{Frame, Spill};
 use super::item::Item;
-use super::spill::{Frame, Spill};
 use crate::Result;
-use crate::bisect::partition_point;
 use crate::store::Sorted;
+use crate::work::bisect::partition_point;
 
 /// The most lanes merged at once; with frames sized to match, their windows fit the budget.
 const MAX_LANES: usize = 128;

@@ -10,7 +10,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::width::Width;
+use crate::fingerprint::width::Width;
 
 const MIN_BLOCK_BITS: u32 = 8;
 const MAX_BLOCK_BITS: u32 = 32;

@@ -4,7 +4,7 @@ use std::io::SeekFrom;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
-use super::spill::Spill;
+use super::file::Spill;
 use crate::Result;
 
 /// The items in a page.

@@ -5,7 +5,7 @@
 
 use std::f64::consts::PI;
 
-use crate::fingerprint::{Fingerprint, width_of};
+use crate::fingerprint::typed::{Fingerprint, width_of};
 use crate::{Error, Result, Width};
 
 /// The radius within which 99% of the pairs of documents with this similarity lie. Similarity is

@@ -3,7 +3,7 @@ use std::marker::PhantomData;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::fingerprint::{Fingerprint, width_of, with_words};
+use crate::fingerprint::typed::{Fingerprint, width_of, with_words};
 use crate::{Error, Result, Width};
 
 const LOW_BIT_OF_EACH_BYTE: u64 = 0x0101_0101_0101_0101;
