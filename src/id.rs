@@ -73,6 +73,11 @@ impl<'a> IdRef<'a> {
         }
     }
 
+    #[inline]
+    pub(crate) fn text_bytes(self) -> usize {
+        if let Self::Text(text) = self { text.len() } else { 0 }
+    }
+
     /// Its value, if it is a number or text that is a plain number.
     #[inline]
     pub fn number(self) -> Option<u64> {

@@ -45,18 +45,20 @@
 //!
 //! # What things cost
 //!
-//! - Opening reads a few pages. Queries fill a cache as they go, within the
-//!   [memory budget](Options::memory), past which the oldest items make way. Several indexes
-//!   can have one [`SharedCache`].
+//! - Opening reads a few pages, and queries search the file in place, through a memory map that
+//!   processes share. [`Snapshot::preload`] makes them faster still, within the
+//!   [memory budget](Options::memory) or a [`SharedCache`].
 //! - A radius below the [number of tables](Options::tables) takes one lookup in each. Cost rises
 //!   steeply above that, until the planner switches to a linear scan.
-//! - An entry takes about 50 bytes on disk and 40 in the cache at 64 bits. That doubles with the
+//! - An entry takes about 37 bytes at 64 bits. That doubles with the
 //!   width up to 256 bits; beyond them, only the fingerprint itself grows.
-//! - A commit waits for the disk twice. Threads that call [`Index::insert`] at once share one.
+//! - A commit waits for the disk twice. Threads that call [`Index::insert`] at once share one. Now and
+//!   then a commit is followed by a merge of segments, which its caller waits for.
 //!
 //! # Damage and panics
 //!
-//! Everything read from the file is checksummed, and damage is [`Error::Damaged`]. redb panics on
+//! Everything read from the file is checksummed, and damage is [`Error::Damaged`]. A file that is
+//! cut or overwritten while it is open is safe only [without the map](Options::map). redb panics on
 //! some damaged pages. hamdex catches that, and on first use wraps the process's panic hook so as
 //! to keep those panics, and only those, quiet; [`keep_panic_hook`] prevents that. Catching needs
 //! `panic = "unwind"`, Rust's default.
@@ -74,11 +76,13 @@
 //! | `cli` (default) | All of them, and the `hamdex` command |
 //! | `python` | Nothing for Rust; maturin builds the Python package with it |
 
-// The command names this crate as any other program does.
-#[cfg(feature = "python")]
+// The command and the tests name this crate as any other program does.
+#[cfg(any(test, feature = "python"))]
 extern crate self as hamdex;
 
-mod cache;
+#[cfg(target_endian = "big")]
+compile_error!("the file is searched in place, and its words are little-endian");
+
 #[cfg(feature = "python")]
 #[allow(clippy::field_reassign_with_default, reason = "in the program those types are foreign")]
 mod cli;
@@ -89,13 +93,12 @@ mod id;
 mod index;
 mod io;
 mod kernel;
-mod mapping;
 #[cfg(feature = "python")]
 mod python;
 mod search;
+mod segment;
 mod spill;
 mod store;
-mod tables;
 mod work;
 
 #[cfg(feature = "dedup")]
@@ -107,7 +110,6 @@ pub mod formats;
 #[cfg(feature = "text")]
 pub mod text;
 
-pub use cache::SharedCache;
 pub use engine::{
     AnyEntries, AnyIndex, AnyQuery, AnySnapshot, AnyWriter, Graph, Hits, Info, LoadSummary, Loader,
     Options, Pair, Pairs, check,
@@ -121,5 +123,5 @@ pub use id::{AnyId, Id, IdKind, IdRef, MAX_ID_BYTES};
 pub use index::{Entries, Index, Query, Snapshot, Writer};
 pub use kernel::Kernel;
 pub use search::{Hit, Plan, Stats};
-pub use store::keep_panic_hook;
+pub use store::{SharedCache, keep_panic_hook};
 pub use work::progress::{Progress, Stage};

@@ -3,6 +3,7 @@
 //!
 //! A job speaks as those of `peers.py` do.
 
+use std::fs::File;
 use std::io::BufRead;
 use std::path::Path;
 use std::time::Instant;
@@ -15,19 +16,46 @@ fn values<F: bytemuck::Pod>(path: &str) -> Vec<F> {
     bytemuck::pod_collect_to_vec(&std::fs::read(path).unwrap())
 }
 
+/// Stands in where the release has no such option.
+#[allow(dead_code, reason = "this build's own method comes first")]
+trait NeverMapped: Sized {
+    fn map(self, _: bool) -> Self {
+        self
+    }
+}
+
+impl NeverMapped for Options {}
+
+/// The system may have dropped the pages of an idle file.
+pub fn read_through(path: impl AsRef<Path>) {
+    let mut file = std::io::BufReader::with_capacity(1 << 20, File::open(path).unwrap());
+    while let length @ 1.. = file.fill_buf().unwrap().len() {
+        file.consume(length);
+    }
+}
+
+fn drop_from_memory(path: &str) {
+    #[cfg(target_os = "linux")]
+    rustix::fs::fadvise(File::open(path).unwrap(), 0, None, rustix::fs::Advice::DontNeed).unwrap();
+}
+
 fn digest(hits: Vec<Hit>) -> u64 {
     hits.iter().fold(0, |sum, hit| 3 * sum % (1 << 40) + hit.id)
 }
 
 /// The arguments are the last four: a job, the stored values, the queries, and a path for the index.
-/// A job is its name, the width, a radius and the budget in MiB.
+/// A job is its name, the width, a radius and the budget in MiB. Queries run on a preloaded index,
+/// unless the name starts with `cold-` (just opened), `dropped-` (not even in the system's memory),
+/// `touched-` (asked before) or `unmapped-`.
 pub fn main() {
     let arguments = Vec::from_iter(std::env::args());
     let [.., job, stored, queries, path] = &arguments[..] else { panic!("too few arguments") };
     let words = Vec::from_iter(job.split(' '));
     let [name, bits, radius, mib] = words[..] else { panic!("no such job") };
     let options = Options::new().memory(mib.parse::<usize>().unwrap() << 20);
-    let job = Job { stored, path, radius: radius.parse().unwrap(), options };
+    let options = options.map(!name.starts_with("unmapped"));
+    let is_short_of_memory = mib.parse::<usize>().unwrap() < 1024;
+    let job = Job { stored, path, radius: radius.parse().unwrap(), options, is_short_of_memory };
     match bits {
         _ if name == "dedup" => job.dedup(),
         "64" => job.serve::<u64>(name, &values(queries)),
@@ -41,6 +69,7 @@ struct Job<'a> {
     path: &'a str,
     radius: u32,
     options: Options,
+    is_short_of_memory: bool,
 }
 
 fn load<F: Fingerprint>(index: &Index<F>, stored: &[F]) -> u64 {
@@ -77,18 +106,29 @@ impl Job<'_> {
         if !is_loading && !stored.is_empty() {
             load(&self.create::<F>(), &stored);
         }
-        let warm = (!is_loading && !name.starts_with("cold") && name != "commit").then(|| {
-            let view = self.open::<F>();
-            view.with_threads(0).preload().unwrap();
-            view
-        });
-        let writable = (name == "commit").then(|| Index::<F>::open(self.path).unwrap());
-        writable.iter().for_each(|index| index.snapshot().unwrap().preload().unwrap());
+        let (state, name) = name.split_once('-').filter(|_| !is_loading).unwrap_or(("warm", name));
+        let is_writing = ["commit", "insert", "thousands"].contains(&name);
+        let warm =
+            (!is_loading && !is_writing && !["cold", "dropped"].contains(&state)).then(|| {
+                let view = self.open::<F>();
+                if state != "touched" {
+                    view.with_threads(0).preload().unwrap();
+                }
+                view
+            });
+        let writable = is_writing.then(|| Index::<F>::open(self.path).unwrap());
+        if name == "commit" {
+            writable.iter().for_each(|index| index.snapshot().unwrap().preload().unwrap());
+        }
 
         println!("The release");
         for (round, _) in (1..).zip(std::io::stdin().lock().lines()) {
             if is_loading {
                 let _ = std::fs::remove_file(self.path);
+            } else if state == "dropped" {
+                drop_from_memory(self.path);
+            } else if state != "warm" || self.is_short_of_memory {
+                read_through(self.path);
             }
             let start = Instant::now();
             let view = || warm.clone().unwrap_or_else(|| self.open());
@@ -97,8 +137,8 @@ impl Job<'_> {
                 Vec::from_iter(queries.iter().map(ask))
             };
             let answers: Vec<u64> = match name {
-                "within" | "cold-within" => within(&view(), queries),
-                "nearest" | "cold-nearest" => {
+                "within" => within(&view(), queries),
+                "nearest" => {
                     let view = view();
                     queries.iter().map(|&query| digest(view.nearest(query, 10).unwrap())).collect()
                 }
@@ -115,6 +155,19 @@ impl Job<'_> {
                         within(&index.snapshot().unwrap(), queries)
                     };
                     (0..).zip(queries.chunks(1000)).flat_map(commit_and_ask).collect()
+                }
+                "insert" | "thousands" => {
+                    let index = writable.as_ref().unwrap();
+                    let (size, first) =
+                        (if name == "insert" { 1 } else { 1000 }, index.snapshot().unwrap().len());
+                    for (first, fingerprints) in (first..).step_by(size).zip(queries.chunks(size)) {
+                        let mut tx = index.write().unwrap();
+                        (first..)
+                            .zip(fingerprints)
+                            .for_each(|(id, &own)| tx.insert(id, own).unwrap());
+                        tx.commit().unwrap();
+                    }
+                    vec![index.snapshot().unwrap().len() - first - queries.len() as u64]
                 }
                 "load" => vec![load(&self.create(), &stored)],
                 "load-pairs" => {

@@ -7,7 +7,7 @@ use bytemuck::cast_slice;
 use hamdex::Index;
 use hamdex::formats::{ReadOptions, Reader};
 
-use crate::data::{Bench, MILLION, load, near};
+use crate::data::{Bench, MILLION, load, near, uniform};
 use crate::peer::Peer;
 use crate::queries::sorted_ids;
 use crate::report::{Target, each, figure, median, race, timed};
@@ -68,11 +68,25 @@ pub fn size_commits_and_parsing(bench: &Bench) {
         "Disk, 10M, allocated after a fresh load",
         allocated_bytes(&path) / count,
         "bytes an entry",
-        Some(52.0),
+        Some(38.0),
     );
     large.compact().unwrap();
+    drop(large);
     let length = path.metadata().unwrap().len() as f64;
-    figure("Disk, 10M, length after `compact`", length / count, "bytes an entry", Some(52.0));
+    figure(
+        "Disk, 10M, length after `compact`, closed",
+        length / count,
+        "bytes an entry",
+        Some(38.0),
+    );
+
+    let large = Index::<u64>::open(&path).unwrap();
+    let scattered = bench.fresh("scattered.hdx");
+    let entries =
+        uniform::<u64>(fingerprints.len(), 13).into_iter().zip(fingerprints.iter().copied());
+    Index::<u64>::create(&scattered).unwrap().bulk_load(entries).unwrap();
+    let bytes = allocated_bytes(&scattered) / count;
+    figure("Disk, 10M with random 64-bit ids, allocated", bytes, "bytes an entry", Some(47.0));
 
     let small = load(&bench.fresh("small.hdx"), &fingerprints[..MILLION]);
     let work = "One insert, its commit and 1,000 queries, 10M";

@@ -26,6 +26,7 @@ mod release;
 mod report;
 mod scale;
 mod scanning;
+mod segments;
 mod text;
 
 use data::Bench;
@@ -33,10 +34,11 @@ use hamdex::Kernel;
 
 type Group = (&'static str, fn(&Bench));
 
-const GROUPS: [Group; 32] = [
+const GROUPS: [Group; 35] = [
     ("machine", machine::limits),
     ("release-cold", release::cold_beside_the_release),
     ("release-warm", release::warm_beside_the_release),
+    ("release-writes", release::writes_beside_the_release),
     ("release-dedup", release::dedup_beside_the_release),
     ("radius", queries::radius_beside_mih),
     ("nearest", queries::nearest_beside_mih),
@@ -46,10 +48,12 @@ const GROUPS: [Group; 32] = [
     ("filters", embeddings::filtered_nearest),
     ("real", queries::real_data_beside_mih),
     ("threads", queries::two_threads),
-    ("memory", memory::warm_and_evicting),
+    ("memory", memory::touched_and_preloaded),
     ("names", names::beside_numbers),
     ("follow", changing::beside_another_process),
     ("writes", changing::small_writes),
+    ("aged", segments::aged_beside_fresh),
+    ("chosen", segments::few_ids_of_many),
     ("dense", pairing::dense_beside_uniform),
     ("scan", scanning::never_far_behind_a_scan),
     ("pairs", pairing::pairs_beside_moz),

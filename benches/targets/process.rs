@@ -5,10 +5,19 @@ use std::process::Command;
 
 use serde::de::DeserializeOwned;
 
-pub fn peak_mib() -> f64 {
+fn mib(field: &str) -> f64 {
     let status = std::fs::read_to_string("/proc/self/status").expect("this needs Linux");
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-    peak.unwrap().trim().parse::<f64>().unwrap() / 1024.0
+    let kib = status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB"));
+    kib.unwrap().trim().parse::<f64>().unwrap() / 1024.0
+}
+
+/// It counts the pages of a mapped file too.
+pub fn peak_mib() -> f64 {
+    mib("VmHWM:")
+}
+
+pub fn own_mib() -> f64 {
+    mib("RssAnon:")
 }
 
 /// User and system time, of all threads.

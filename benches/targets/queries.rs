@@ -4,6 +4,7 @@ use bytemuck::cast_slice;
 use hamdex::{Hit, Snapshot};
 
 use crate::data::{Bench, MILLION, near, real_fingerprints, uniform};
+use crate::job::read_through;
 use crate::peer::Peer;
 use crate::report::{Target, each, race, timed};
 
@@ -111,7 +112,11 @@ pub fn radius_beside_mih(bench: &Bench) {
         3,
     );
     let work = "Radius 3, 10M, the first 10,000 after a plain open";
-    race_within(work, Target::Open, || bench.open(&path, 1 << 30), &mih, &queries[..10_000], 3);
+    let just_opened = || {
+        read_through(&path);
+        bench.open(&path, 1 << 30)
+    };
+    race_within(work, Target::AtMost(1.5), just_opened, &mih, &queries[..10_000], 3);
 }
 
 pub fn nearest_beside_mih(bench: &Bench) {

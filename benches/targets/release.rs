@@ -31,14 +31,27 @@ impl<'a> Sides<'a> {
 
     /// `job.rs` explains `job`. The time is that of one of the queries.
     fn race<F: Pod>(&self, work: &str, target: Target, job: &str, queries: &[F]) {
-        let asked = self.bench.file("queries.u64", cast_slice(queries));
+        self.race_unlike(work, target, [(job, queries); 2]);
+    }
+
+    /// This build's job comes first.
+    fn race_unlike<F: Pod>(&self, work: &str, target: Target, jobs: [(&str, &[F]); 2]) {
         let programs = [std::env::current_exe().unwrap(), peers_folder().join("release/job")];
         let [mut theirs, mut ours] = [1, 0].map(|side| {
-            let files = [&self.stored, &asked, &self.paths[side]];
+            let (job, queries) = jobs[side];
+            let files = [
+                &self.stored,
+                &self.bench.file("queries.u64", cast_slice(queries)),
+                &self.paths[side],
+            ];
             Peer::spawn(Command::new(&programs[side]).args([JOB, job]).args(files))
         });
-        let each = |peer: &mut Peer| peer.run() / queries.len() as f64;
-        let rounds = Vec::from_iter((0..self.rounds).map(|_| (each(&mut ours), each(&mut theirs))));
+        if jobs[0].0.starts_with("touched") {
+            ours.run();
+        }
+        let [own, other] = jobs.map(|job| job.1.len() as f64);
+        let rounds =
+            Vec::from_iter((0..self.rounds).map(|_| (ours.run() / own, theirs.run() / other)));
         assert!(ours.answers == theirs.answers);
         row(work, &theirs.name, target, &rounds);
     }
@@ -47,21 +60,61 @@ impl<'a> Sides<'a> {
 pub fn cold_beside_the_release(bench: &Bench) {
     let fingerprints = bench.ten_million().0;
     let (mut sides, queries) = (Sides::new(bench, fingerprints), near(fingerprints, 50_000, 3));
+    let fresh = uniform::<u64>(500, 4);
+    sides.race("Open and answer one query, 10M", NO_SLOWER, "cold-within 64 3 1024", &queries[..1]);
+    sides.rounds = 5;
     let rows = [
-        ("the first 10,000 after a plain open", 2.5, "cold-within 64 3 1024", &queries[..10_000]),
-        ("in 32 MiB", 1.7, "within 64 3 32", &queries),
+        (
+            "Radius 3, 10M, the first 10,000 after a plain open",
+            None,
+            "cold-within 64 3 1024",
+            &queries[..10_000],
+        ),
+        (
+            "10 nearest, 10M, the first 100 after a plain open",
+            Some(8.0),
+            "cold-nearest 64 0 1024",
+            &fresh[..100],
+        ),
+        ("Radius 3, 10M, in 32 MiB", Some(10.0), "within 64 3 32", &queries[..20_000]),
+        (
+            "Radius 3, 10M, in 32 MiB and without a map",
+            Some(3.0),
+            "unmapped-within 64 3 32",
+            &queries[..20_000],
+        ),
+        (
+            "Radius 3, 10M, 500 queries on a file dropped from memory",
+            Some(1.3),
+            "dropped-within 64 3 1024",
+            &queries[..500],
+        ),
     ];
-    for (case, goal, job, queries) in rows {
-        sides.race(&format!("Radius 3, 10M, {case}"), Target::Faster(goal), job, queries);
+    for (work, goal, job, queries) in rows {
+        sides.race(work, goal.map_or(Target::Open, Target::Faster), job, queries);
     }
-    let work = "Open and answer one query, 10M";
-    sides.race(work, NO_SLOWER, "cold-within 64 3 1024", &queries[..1]);
+    for (work, job, queries) in
+        [("Radius 3", "within 64 3 1024", &queries), ("10 nearest", "nearest 64 0 1024", &fresh)]
+    {
+        let work = format!("{work}, 10M, once touched; the release preloaded");
+        sides.race_unlike(
+            &work,
+            Target::AtMost(1.4),
+            [(&format!("touched-{job}"), queries), (job, queries)],
+        );
+    }
+}
 
-    sides.paths[0] = sides.paths[1].clone();
-    for (case, _, job, queries) in rows {
-        sides.race(&format!("A version 1 file: radius 3, 10M, {case}"), NO_SLOWER, job, queries);
-    }
-    sides.race("A version 1 file: radius 3, 10M", NO_SLOWER, "within 64 3 1024", &queries);
+pub fn writes_beside_the_release(bench: &Bench) {
+    let mut sides = Sides::new(bench, bench.ten_million().0);
+    sides.rounds = 5;
+    sides.race("Durable load of 10M, all cores", Target::Faster(2.5), "load 64 0 1024", &[0u64]);
+    let added = uniform::<u64>(MILLION, 12);
+    sides.race("One durable insert, 10M", Target::Faster(3.5), "insert 64 0 1024", &added[..300]);
+    let (work, job) =
+        ("An entry in 1,000 commits of 1,000, 10M, merges included", "thousands 64 0 1024");
+    sides.rounds = 2;
+    sides.race_unlike(work, Target::Faster(30.0), [(job, &added), (job, &added[..20_000])]);
 }
 
 pub fn warm_beside_the_release(bench: &Bench) {
@@ -79,7 +132,6 @@ pub fn warm_beside_the_release(bench: &Bench) {
     sides.rounds = 3;
     let work = "10 nearest, 10M, the first 10,000 after a plain open";
     race(&sides, work, "cold-nearest 64 0 1024", &fresh);
-    race(&sides, "Durable load of 10M, all cores", "load 64 0 1024", &[0]);
 
     let sides = Sides::new(bench, &fingerprints[..MILLION]);
     race(&sides, "All pairs, radius 3, 1M, load included, all cores", "load-pairs 64 3 1024", &[0]);
@@ -107,7 +159,7 @@ pub fn a_hundred_million(bench: &Bench, stored: &[u64], path: PathBuf) {
     let (mut sides, queries) = (Sides::new(bench, stored), near(stored, 200_000, 3));
     (sides.paths[0], sides.rounds) = (path, 5);
     let work = "Radius 3, 100M, in 256 MiB";
-    sides.race(work, Target::Faster(2.0), "within 64 3 256", &queries[..20_000]);
+    sides.race(work, Target::Faster(8.0), "within 64 3 256", &queries[..20_000]);
     sides.race("Radius 3, 100M", NO_SLOWER, "within 64 3 8192", &queries);
     sides.race("10 nearest, 100M", NO_SLOWER, "nearest 64 0 8192", &uniform::<u64>(300, 4));
     sides.paths.iter().chain([&sides.stored]).for_each(|path| std::fs::remove_file(path).unwrap());

@@ -7,7 +7,7 @@ use hamdex::{Index, Options, Snapshot};
 
 use crate::data::{Bench, MILLION, near, uniform};
 use crate::loading::allocated_bytes;
-use crate::process::{self, peak_mib};
+use crate::process::{self, own_mib, peak_mib};
 use crate::report::{Target, each, figure, race, row, timed};
 
 pub const CHILD: &str = "child";
@@ -18,7 +18,7 @@ fn fingerprints(count: usize) -> impl Iterator<Item = u64> {
     (0..count).map(move |_| rng.u64(..))
 }
 
-/// Prints the seconds that the job took and the peak resident memory in MiB.
+/// Prints the seconds that the job took and MiB: the peak of a load, or what queries leave.
 pub fn child(words: &[String]) {
     let [job, path, count] = words else { panic!("expected a job, a path and a count") };
     let (options, count) = (Options::new().memory(BUDGET_MIB << 20), count.parse().unwrap());
@@ -34,9 +34,10 @@ pub fn child(words: &[String]) {
         let view = Index::<u64>::open_read_only_with(path, &options).unwrap().snapshot().unwrap();
         view.preload().unwrap();
         view.nearest_batch(&uniform(2000, 4), 10).unwrap();
-        each(&Vec::from_iter(fingerprints(count)), |query| {
+        let seconds = each(&Vec::from_iter(fingerprints(count)), |query| {
             assert!(!view.within(query ^ 0b111, 3).unwrap().is_empty())
-        })
+        });
+        return println!("[{seconds}, {}]", own_mib());
     };
     println!("[{seconds}, {}]", peak_mib());
 }
@@ -62,9 +63,9 @@ pub fn a_hundred_million(bench: &Bench) {
     );
     let most = Some((BUDGET_MIB * 3 / 2 + 64) as f64);
     figure("Peak memory of those loads", peak, "MiB", most);
-    figure("Disk, 100M, allocated", allocated_bytes(&path) / 1e8, "bytes an entry", None);
+    figure("Disk, 100M, allocated", allocated_bytes(&path) / 1e8, "bytes an entry", Some(42.0));
     let (_, peak) = in_child("query", &path, 50_000);
-    figure("Peak memory of queries on 100M in 256 MiB", peak, "MiB", most);
+    figure("Own memory after queries on 100M in 256 MiB", peak, "MiB", most);
 
     let stored = Vec::from_iter(fingerprints(100 * MILLION));
     let (queries, fresh) = (near(&stored, 200_000, 3), uniform(300, 4));

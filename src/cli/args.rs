@@ -15,9 +15,12 @@ pub struct Global {
     /// Threads to use [default: one for each core]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
-    /// Memory for loading, deduplication and the query cache, such as 256M or 4G
+    /// Memory for loading, merging, deduplication and results, such as 256M or 4G
     #[arg(long, global = true, value_name = "SIZE", default_value = "1G", value_parser = parse_size)]
     pub memory: usize,
+    /// Read the index without a memory map: slower, but safe if the file is cut or overwritten
+    #[arg(long, global = true)]
+    pub no_map: bool,
     /// Print no progress and no summaries; warnings and errors remain
     #[arg(long, short, global = true)]
     pub quiet: bool,
@@ -26,7 +29,7 @@ pub struct Global {
 impl Global {
     pub fn options(&self) -> Options {
         let threads = self.threads.map_or(0, usize::from);
-        Options::new().memory(self.memory).threads(threads)
+        Options::new().memory(self.memory).threads(threads).map(!self.no_map)
     }
 }
 

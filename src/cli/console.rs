@@ -129,7 +129,7 @@ pub fn warn_of_shortfall(view: &AnySnapshot) {
     if view.cache_shortfall() > 0 {
         let bytes = HumanBytes(view.cache_shortfall() as u64);
         warn(format_args!(
-            "the system refused {bytes} of the cache, so searches may be slow; raise `ulimit -v`"
+            "the system refused {bytes} of address space for the index, so searches may be slow; raise `ulimit -v`"
         ));
     }
 }

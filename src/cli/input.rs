@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use hamdex::documents::Pipe;
 use hamdex::formats::{Format, ReadOptions, Reader};
-use hamdex::{AnyIndex, AnySnapshot, Options};
+use hamdex::{AnyIndex, AnySnapshot, Info, Options};
 
 use crate::cli::{console, interrupt};
 
@@ -63,6 +63,13 @@ pub fn fingerprints(path: &Path, options: &ReadOptions) -> Result<Reader<'static
 pub fn snapshot(path: &Path, options: &Options) -> Result<AnySnapshot> {
     let view = AnyIndex::open_read_only(path, options)?.snapshot()?;
     console::warn_of_shortfall(&view);
+    let Info { format, .. } = view.info();
+    if format < 3 {
+        console::note(format_args!(
+            "{} has format {format}, which is converted for each search; `hamdex compact` upgrades it",
+            path.display()
+        ));
+    }
     Ok(view)
 }
 

@@ -9,8 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use super::blocks::TABLE_BITS;
 use crate::Result;
-use crate::spill::{Merge, Sorter};
-use crate::store::{Posting, Sorted};
+use crate::spill::{Merge, Posting, Sorter};
 use crate::work::parallel;
 use crate::work::parallel::lock;
 use crate::work::progress::Meter;

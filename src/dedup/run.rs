@@ -115,7 +115,7 @@ impl<'a> Run<'a> {
     fn order(mut preferences: Sorter<Box<[u8]>>, inputs: u32, total: u32) -> Result<Vec<u32>> {
         let mut order = Vec::with_capacity(total as usize);
         order.extend(inputs..total);
-        if preferences.pushed() == 0 {
+        if preferences.is_empty() {
             order.extend(0..inputs);
         }
         preferences.finish()?;

@@ -1,62 +1,80 @@
-//! Packing every chain anew, in steps, so that a failure leaves the file little larger than it was.
+//! Merging everything into one segment, and giving the free space back.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::gate::Holder;
+use super::contents::Contents;
+use super::edit::Edit;
+use super::gate::Turn;
+use super::merge::{check_room, publish_finished};
+use super::merge_slot::{Claim, Merge};
 use super::shared::Shared;
-use crate::store::{Chain, Entries, Names, Postings, Transaction, View, retry};
-use crate::work::progress::{Meter, Stage};
-use crate::{Error, Result};
+use crate::Result;
+use crate::work::progress::{Meter, Observer, Stage};
 
-/// How long a step waits for a snapshot that was taken while it ran.
+/// How long the last step waits for a snapshot that was taken while it ran.
 const PATIENCE: Duration = Duration::from_secs(3);
 /// A snapshot that ends so soon never makes a compaction fail.
 pub const BRIEF_SNAPSHOT: Duration = Duration::from_millis(100);
-const STEPS: u64 = 8;
-const LEAST_STEP_BYTES: u64 = 128 << 10;
 
-pub fn compact(shared: &Shared) -> Result<()> {
-    let _turn = shared.gate.take_turn(Holder::Stays)?;
-    // Shrinking first finds an open snapshot before any copy has made the file larger.
-    shrink(shared, 5 * BRIEF_SNAPSHOT)?;
-    let outcome = repack(shared);
-    if outcome.is_err() {
-        let _ = shared.store.shrink();
-    }
-    outcome
-}
-
-fn repack(shared: &Shared) -> Result<()> {
-    let mut header = View::latest(&shared.store)?.header;
-    let mut chains =
-        Vec::from_iter(Chain::all(&header).map(|chain| (chain, chain.first_fence().to_vec())));
-    let total = header.entries * chains.len() as u64;
-    let meter = Meter::new(shared.options.observer.as_deref(), Stage::Writing, Some(total));
-    let file_bytes = shared.store.path().metadata().map_or(u64::MAX, |file| file.len());
-    while !chains.is_empty() {
-        let transaction = Transaction::begin(&shared.store)?;
-        let mut room = (file_bytes / STEPS).max(LEAST_STEP_BYTES);
-        while room > 0
-            && let Some((chain, fence)) = chains.pop()
-        {
-            let goes_on = |records: usize, bytes: usize| {
-                room = room.saturating_sub(bytes as u64);
-                meter.advance(records).map(|()| room > 0)
-            };
-            let rest = match chain {
-                Chain::Entries => transaction.repack(chain, Entries::of(&header), fence, goes_on),
-                Chain::SerialsByName => transaction.repack(chain, Names::<true>, fence, goes_on),
-                Chain::NamesBySerial => transaction.repack(chain, Names::<false>, fence, goes_on),
-                _ => transaction.repack(chain, Postings, fence, goes_on),
-            }?;
-            chains.extend(rest.map(|fence| (chain, fence)));
+pub fn compact(shared: &Arc<Shared>, observer: Option<&Observer>) -> Result<()> {
+    shared.store.check_writable()?;
+    let waiting = Meter::new(observer, Stage::Writing, None);
+    let take_turn = || shared.gate.take_turn_unless(|| waiting.advance(0));
+    let (turn, claim) = loop {
+        let turn = take_turn()?;
+        publish_finished(shared, &turn)?;
+        if let Some(claim) = shared.merges.claim() {
+            break (turn, claim);
         }
-        header = shared.commit(transaction, header, &None)?;
-        shrink(shared, PATIENCE)?;
+        drop(turn);
+        waiting.advance(0)?;
+        std::thread::sleep(BRIEF_SNAPSHOT / 10);
+    };
+    needs_merge(shared, &shared.current()?.contents)?;
+    // Shrinking first finds an open snapshot before any copy has made the file larger.
+    shared.store.shrink(5 * BRIEF_SNAPSHOT)?;
+    match merge_all(shared, (turn, claim), take_turn, observer) {
+        Ok((_turn, _claim)) => shared.store.shrink_fully(PATIENCE),
+        Err(error) => {
+            if let Some((_turn, _claim)) = shared.gate.try_turn().zip(shared.merges.claim()) {
+                let _ = shared.store.shrink_fully(Duration::ZERO);
+            }
+            Err(error)
+        }
     }
-    Ok(())
 }
 
-fn shrink(shared: &Shared, patience: Duration) -> Result<()> {
-    retry(patience, |error| matches!(error, Error::SnapshotOpen { .. }), || shared.store.shrink())
+/// Fails if it does, and the disk has no room for that.
+fn needs_merge(shared: &Shared, contents: &Contents) -> Result<bool> {
+    if contents.members.len() <= 1 && contents.members.iter().all(|own| own.removed.count == 0) {
+        return Ok(false);
+    }
+    check_room(shared, contents, &contents.members).map(|()| true)
+}
+
+/// Lets other threads write meanwhile.
+fn merge_all(
+    shared: &Arc<Shared>,
+    (turn, claim): (Turn, Claim),
+    take_turn: impl Fn() -> Result<Turn>,
+    observer: Option<&Observer>,
+) -> Result<(Turn, Claim)> {
+    let mut edit = Edit::begin(shared, observer)?;
+    // So few entries would be in the journal after a fresh load too.
+    if edit.contents.entries() <= shared.options.thresholds.journal_weight as u64 / 2 {
+        edit.dissolve_members()?;
+        return edit.commit().map(|()| (turn, claim));
+    }
+    edit.flush()?;
+    edit.commit()?;
+    let contents = &shared.current()?.contents;
+    if !needs_merge(shared, contents)? {
+        return Ok((turn, claim));
+    }
+    let mut merge = Merge::begin(shared, contents.members.clone(), claim, &turn);
+    drop(turn);
+    merge.build(shared, &contents.header, 1, (observer, Stage::Writing))?;
+    let turn = take_turn()?;
+    merge.publish(shared, &turn).map(|claim| (turn, claim))
 }

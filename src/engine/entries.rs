@@ -3,76 +3,53 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::store::{Chain, Entries, Name, Names};
-use crate::tables::State;
-use crate::{AnyId, IdKind, Result};
+use super::rows::{Entry, RowCursor};
+use super::state::State;
+use crate::store::LegacyCursor;
+use crate::{AnyId, Result};
 
-pub(crate) struct EntryCursor {
-    state: Arc<State>,
-    /// Where the next run is.
-    place: Option<Vec<u8>>,
-    /// With text ids, what is left of the current run.
-    names: std::vec::IntoIter<Name<true>>,
-    /// The current run's entries, or with text ids the current entry.
-    cells: Vec<u64>,
-    taken: usize,
+enum Source {
+    /// An older file as it is, whose entries have no positions.
+    Legacy(Box<LegacyCursor>),
+    Rows(RowCursor),
 }
 
-pub(crate) struct Entry<'a> {
-    pub id: AnyId,
-    pub serial: u64,
-    pub fingerprint: &'a [u64],
+pub(crate) struct EntryCursor {
+    /// `None` before the first entry.
+    source: Option<Source>,
+    has_failed: bool,
+    needs_positions: bool,
+    state: Arc<State>,
 }
 
 impl EntryCursor {
-    pub(super) fn new(state: Arc<State>) -> Self {
-        let chain = match state.view.header.ids {
-            IdKind::Number => Chain::Entries,
-            IdKind::Text => Chain::SerialsByName,
-        };
-        let place = Some(chain.first_fence().to_vec());
-        Self { state, place, names: Default::default(), cells: Vec::new(), taken: 0 }
+    pub(super) fn new(state: Arc<State>, needs_positions: bool) -> Self {
+        Self { source: None, has_failed: false, needs_positions, state }
     }
 
     /// Ends after an error.
     #[inline]
     pub fn next(&mut self) -> Result<Option<Entry<'_>>> {
-        match self.state.view.header.ids {
-            IdKind::Number => self.next_by_number(),
-            IdKind::Text => self.next_by_text(),
+        if std::mem::replace(&mut self.has_failed, true) {
+            return Ok(None);
         }
-    }
-
-    #[inline]
-    fn next_by_number(&mut self) -> Result<Option<Entry<'_>>> {
-        let view = &self.state.view;
-        while self.taken == self.cells.len() {
-            let run =
-                view.next_records(Chain::Entries, Entries::of(&view.header), &mut self.place)?;
-            let Some(cells) = run else { return Ok(None) };
-            (self.cells, self.taken) = (cells, 0);
-        }
-        let entry = &self.cells[self.taken..][..1 + view.header.width.words()];
-        self.taken += entry.len();
-        Ok(Some(Entry { id: AnyId::Number(entry[0]), serial: entry[0], fingerprint: &entry[1..] }))
-    }
-
-    fn next_by_text(&mut self) -> Result<Option<Entry<'_>>> {
-        let Name { text, serial } = loop {
-            if let Some(name) = self.names.next() {
-                break name;
+        let (state, source) = (&self.state, &mut self.source);
+        let entry = match source {
+            Some(source) => source,
+            None if state.header().is_legacy() && !self.needs_positions => {
+                source.insert(Source::Legacy(Box::new(LegacyCursor::new(&state.view)?)))
             }
-            match self.state.view.next_records(Chain::SerialsByName, Names, &mut self.place)? {
-                Some(names) => self.names = names.into_iter(),
-                None => return Ok(None),
-            }
+            None => source.insert(Source::Rows(RowCursor::new(state.members()?)?)),
         };
-        self.cells.resize(self.state.width().words(), 0);
-        if let Err(error) = self.state.read_present(serial, &mut self.cells) {
-            (self.place, self.names) = Default::default();
-            return Err(error);
-        }
-        Ok(Some(Entry { id: AnyId::Text(text), serial, fingerprint: &self.cells }))
+        let entry =
+            match entry {
+                Source::Rows(rows) => rows.next()?,
+                Source::Legacy(legacy) => legacy
+                    .next(&state.view)?
+                    .map(|(id, fingerprint)| Entry { id, position: 0, fingerprint }),
+            };
+        self.has_failed = false;
+        Ok(entry)
     }
 }
 
@@ -85,9 +62,9 @@ impl Iterator for AnyEntries {
     type Item = Result<(AnyId, Vec<u8>)>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let width = self.0.state.width();
+        let width = self.0.state.header().width;
         let entry = self.0.next().transpose()?;
-        Some(entry.map(|entry| (entry.id, width.to_bytes(entry.fingerprint))))
+        Some(entry.map(|entry| (entry.id.into(), width.to_bytes(entry.fingerprint))))
     }
 }
 

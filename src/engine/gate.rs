@@ -35,14 +35,36 @@ pub struct Turn {
 impl Gate {
     /// Waits for other threads' writes to end.
     pub fn take_turn(self: &Arc<Self>, holder: Holder) -> Result<Turn> {
+        self.wait(holder, HANDOVER, || Ok(()))
+    }
+
+    /// [`Self::take_turn`] with a wait that `cancel` can end.
+    pub fn take_turn_unless(self: &Arc<Self>, cancel: impl Fn() -> Result<()>) -> Result<Turn> {
+        self.wait(Holder::Stays, Duration::from_millis(20), cancel)
+    }
+
+    /// `None` if a write is open.
+    pub fn try_turn(self: &Arc<Self>) -> Option<Turn> {
+        self.wait(Holder::Stays, Duration::ZERO, || Err(Error::Cancelled)).ok()
+    }
+
+    fn wait(
+        self: &Arc<Self>,
+        holder: Holder,
+        period: Duration,
+        cancel: impl Fn() -> Result<()>,
+    ) -> Result<Turn> {
         let (current, start) = (thread::current().id(), Instant::now());
         let mut user = lock(&self.user);
         while let Some((thread, held)) = *user {
             if thread == current && (held == Holder::Stays || start.elapsed() >= HANDOVER) {
                 return Err(Error::NestedWrite);
             }
-            user =
-                self.changed.wait_timeout(user, HANDOVER).unwrap_or_else(PoisonError::into_inner).0;
+            drop(user);
+            cancel()?;
+            let waited =
+                self.changed.wait_timeout_while(lock(&self.user), period, |user| user.is_some());
+            user = waited.unwrap_or_else(PoisonError::into_inner).0;
         }
         *user = Some((current, holder));
         Ok(Turn { gate: self.clone(), user: Cell::new(current) })

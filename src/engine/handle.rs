@@ -2,6 +2,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::backup::backup;
 use super::check::check;
 use super::compact::compact;
 use super::gate::Holder;
@@ -10,9 +11,10 @@ use super::options::Options;
 use super::queue::Queue;
 use super::shared::Shared;
 use super::snapshot::AnySnapshot;
+use super::state::State;
 use super::writer::AnyWriter;
-use crate::store::{Store, View};
-use crate::work::progress::{Meter, Stage};
+use crate::store::{Settings, Store, View};
+use crate::work::progress::Observer;
 use crate::{AnyId, Error, Hit, IdKind, IdRef, Result, Width};
 
 /// An index whose width and kind of id are known only at run time. It opens any index file, and
@@ -53,7 +55,7 @@ impl AnyIndex {
         options: &Options,
     ) -> Result<Self> {
         let header = options.new_header(width, ids)?;
-        Self::on(Store::create(path.as_ref(), header, options.page_cache())?, options)
+        Self::on(Store::create(path.as_ref(), header, options.settings())?, options)
     }
 
     /// As [`Index::temporary`](crate::Index::temporary).
@@ -64,7 +66,7 @@ impl AnyIndex {
         options: &Options,
     ) -> Result<Self> {
         let header = options.new_header(width, ids)?;
-        Self::on(Store::temporary(folder.as_ref(), header, options.page_cache())?, options)
+        Self::on(Store::temporary(folder.as_ref(), header, options.settings())?, options)
     }
 
     /// As [`Index::open`](crate::Index::open).
@@ -97,7 +99,7 @@ impl AnyIndex {
     }
 
     fn open_by(
-        open: fn(&Path, usize) -> Result<Arc<Store>>,
+        open: fn(&Path, Settings) -> Result<Arc<Store>>,
         path: &Path,
         options: &Options,
     ) -> Result<Self> {
@@ -105,13 +107,11 @@ impl AnyIndex {
         if options.verify {
             check(path, options)?;
         }
-        Self::on(open(path, options.page_cache())?, options)
+        Self::on(open(path, options.settings())?, options)
     }
 
     pub(crate) fn on(store: Arc<Store>, options: &Options) -> Result<Self> {
-        let view = View::latest(&store)?;
-        view.check_count()?;
-        let header = view.header;
+        let header = View::latest(&store)?.header;
         if let (Some(found), Some(expected)) = (header.recipe, options.recipe.clone())
             && found != expected
         {
@@ -222,15 +222,16 @@ impl AnyIndex {
 
     /// As [`Index::backup`](crate::Index::backup).
     pub fn backup(&self, path: impl AsRef<Path>) -> Result<()> {
-        let Shared { store, options, .. } = &*self.shared;
-        let meter = Meter::new(options.observer.as_deref(), Stage::Writing, None);
-        View::latest(store)?
-            .copy_to(path.as_ref(), options.page_cache(), |runs| meter.advance(runs))
+        backup(Arc::new(State::latest(self.shared.clone())?), path.as_ref())
     }
 
     /// As [`Index::compact`](crate::Index::compact).
     pub fn compact(&self) -> Result<()> {
-        compact(&self.shared)
+        self.compact_observed(self.shared.options.observer.as_deref())
+    }
+
+    pub(crate) fn compact_observed(&self, observer: Option<&Observer>) -> Result<()> {
+        compact(&self.shared, observer)
     }
 }
 

@@ -1,23 +1,27 @@
-//! Between ids and serials: what snapshots and writers both do around a search.
+//! Between ids and positions: what snapshots and writers both do around a search.
 
+use std::path::Path;
+
+use super::member::Member;
 use crate::id::{FromAnyId, check_length};
-use crate::search::Goal;
-use crate::store::{NameCursor, View};
-use crate::tables::{NameReader, Reader, State};
-use crate::{AnyId, Error, Hit, IdKind, IdRef, Result};
+use crate::search::{self, Goal, position, split_position};
+use crate::segment::Buffers;
+use crate::store::Header;
+use crate::work::progress::{Meter, Stage};
+use crate::{AnyId, Error, Hit, IdKind, IdRef, Result, Stats};
 
 #[inline]
-pub fn check_kind(view: &View, expected: IdKind) -> Result<()> {
-    match view.header.ids {
+pub fn check_kind(header: &Header, path: &Path, expected: IdKind) -> Result<()> {
+    match header.ids {
         found if found == expected => Ok(()),
-        found => Err(Error::WrongIdKind { path: view.path().into(), found, expected }),
+        found => Err(Error::WrongIdKind { path: path.into(), found, expected }),
     }
 }
 
 /// Whether the index can store `id`.
 #[inline]
-pub fn check_storable(view: &View, id: IdRef) -> Result<()> {
-    check_kind(view, id.kind())?;
+pub fn check_storable(header: &Header, path: &Path, id: IdRef) -> Result<()> {
+    check_kind(header, path, id.kind())?;
     match id {
         IdRef::Number(_) => Ok(()),
         IdRef::Text(text) => check_length(text).map_err(Error::InvalidArgument),
@@ -25,78 +29,91 @@ pub fn check_storable(view: &View, id: IdRef) -> Result<()> {
 }
 
 #[inline]
-pub fn goal(state: &State, limit: usize, radius: u32) -> Goal<'_> {
-    let names = (state.view.header.ids == IdKind::Text).then(|| Reader::new(state));
-    Goal {
-        radius: radius.min(state.width().bits()),
-        limit,
-        most_held: usize::MAX,
-        names,
-        filter: None,
-    }
+pub fn goal(header: &Header, members: &[Member], limit: usize, radius: u32) -> Goal {
+    let is_limited = (limit as u64) < members.iter().map(Member::live).sum();
+    let limit = if is_limited { limit } else { usize::MAX };
+    Goal { radius: radius.min(header.width.bits()), limit, most_held: usize::MAX }
 }
 
-/// A number is its own serial, whether it is present or not.
+/// The first `k` entries within `radius` of `query`.
 #[inline]
-pub fn serial_of(view: &View, id: IdRef) -> Result<Option<u64>> {
-    check_kind(view, id.kind())?;
-    match id {
-        IdRef::Number(serial) => Ok(Some(serial)),
-        IdRef::Text(text) => NameCursor::new(view).serial_of(text),
+pub fn search<I: FromAnyId>(
+    header: &Header,
+    members: &[Member],
+    query: &[u64],
+    (k, radius): (usize, u32),
+) -> Result<(Vec<Hit<I>>, Stats)> {
+    let targets =
+        members.iter().enumerate().map(|(number, own)| (own.target(number), own.planner()));
+    let meter = &Meter::new(None, Stage::Searching, None);
+    let (hits, stats) = search::answer(targets, query, &goal(header, members, k, radius), meter)?;
+    Ok((Namer::new(members).name_hits(hits, k)?, stats))
+}
+
+/// Copies the id's fingerprint and returns its position, if it is present.
+pub fn find(members: &[Member], id: IdRef, fingerprint: &mut [u64]) -> Result<Option<u64>> {
+    let buffers = &mut Buffers::default();
+    for (number, member) in members.iter().enumerate() {
+        if let Some(row) = member.find(id, &mut None, buffers)? {
+            member.segment.read(row, fingerprint, buffers)?;
+            return Ok(Some(position(number, row)));
+        }
     }
+    Ok(None)
 }
 
-/// Copies the id's fingerprint and returns its serial, if it is present.
-pub fn find(state: &State, id: IdRef, fingerprint: &mut [u64]) -> Result<Option<u64>> {
-    let Some(serial) = serial_of(&state.view, id)? else { return Ok(None) };
-    Ok(state.read(serial, fingerprint)?.then_some(serial))
+/// Gives the ids of positions.
+pub struct Namer<'a> {
+    members: &'a [Member],
+    buffers: Buffers,
 }
-
-/// Gives the ids of serials. Keep it briefly, since it holds up eviction.
-pub struct Namer<'a>(Option<NameReader<'a>>);
 
 impl<'a> Namer<'a> {
     #[inline]
-    pub fn new(state: &'a State) -> Self {
-        Self((state.view.header.ids == IdKind::Text).then(|| NameReader::new(state)))
+    pub fn new(members: &'a [Member]) -> Self {
+        Self { members, buffers: Buffers::default() }
     }
 
+    #[inline(always)]
+    pub fn id_at(&mut self, position: u64) -> Result<IdRef<'_>> {
+        let (member, row) = split_position(position);
+        self.members[member].segment.id(row, &mut self.buffers)
+    }
+
+    #[inline(always)]
+    pub fn name<I: FromAnyId>(&mut self, hit: Hit) -> Result<Hit<I>> {
+        Ok(Hit { distance: hit.distance, id: I::from_any_id(self.id_at(hit.id)?.into()) })
+    }
+
+    /// Turns a search's hits into the first `limit` hits on ids.
     #[inline]
-    pub fn id_of<I: FromAnyId>(&mut self, serial: u64) -> Result<I> {
-        match &mut self.0 {
-            None => Ok(I::from_any_id(AnyId::Number(serial))),
-            Some(names) => Ok(I::from_any_id(AnyId::Text(names.text_of(serial)?.into()))),
+    pub fn name_hits<I: FromAnyId>(
+        &mut self,
+        mut hits: Vec<Hit>,
+        limit: usize,
+    ) -> Result<Vec<Hit<I>>> {
+        if let [only] = self.members
+            && let Some(first) = only.segment.first_of_consecutive()
+        {
+            hits.truncate(limit);
+            let id = |row| I::from_any_id(AnyId::Number(first.wrapping_add(row)));
+            return Ok(hits
+                .into_iter()
+                .map(|hit| Hit { distance: hit.distance, id: id(hit.id) })
+                .collect());
         }
+        let mut named = hits.into_iter().map(|hit| self.name(hit)).collect::<Result<_>>()?;
+        self.keep_first(&mut named, limit);
+        Ok(named)
     }
-}
 
-/// Turns hits on serials, which are in order, into the first `limit` hits on ids.
-#[inline]
-pub fn name_hits<I: FromAnyId>(
-    state: &State,
-    mut hits: Vec<Hit>,
-    limit: usize,
-) -> Result<Vec<Hit<I>>> {
-    if state.view.header.ids == IdKind::Number {
+    /// For a search's hits that have been named in their order.
+    #[inline]
+    pub fn keep_first<I: Ord>(&self, hits: &mut Vec<Hit<I>>, limit: usize) {
+        // Within one segment, positions sort as ids do.
+        if self.members.len() > 1 {
+            hits.sort();
+        }
         hits.truncate(limit);
-        let name = |Hit { distance, id }| Hit { distance, id: I::from_any_id(AnyId::Number(id)) };
-        return Ok(hits.into_iter().map(name).collect());
     }
-    let mut namer = Namer::new(state);
-    let name = |hit: Hit| Ok(Hit { distance: hit.distance, id: namer.id_of(hit.id)? });
-    let mut hits = hits.into_iter().map(name).collect::<Result<Vec<_>>>()?;
-    hits.sort();
-    hits.truncate(limit);
-    Ok(hits)
-}
-
-/// [`name_hits`] for a search by the entry `own`, which has looked for one hit more than `limit`.
-pub fn name_neighbours<I: FromAnyId>(
-    state: &State,
-    mut hits: Vec<Hit>,
-    own: u64,
-    limit: usize,
-) -> Result<Vec<Hit<I>>> {
-    hits.retain(|hit| hit.id != own);
-    name_hits(state, hits, limit)
 }

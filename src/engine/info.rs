@@ -18,6 +18,10 @@ pub struct Info {
     pub tables: u32,
     /// The number of entries.
     pub entries: u64,
+    /// The number of fingerprints, of which each entry has one.
+    pub fingerprints: u64,
+    /// The number of segments, without the journal of recent writes. An older format has none.
+    pub segments: u64,
     /// The highest id that the index has ever held, even if it has since been removed. Of text
     /// ids, those count that are plain decimal numbers.
     pub highest_id: Option<u64>,
@@ -28,7 +32,7 @@ pub struct Info {
 impl Info {
     /// Reads a file's metadata, which tells what type of [`Index`](crate::Index) will open it.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        let store = Store::open_read_only(path.as_ref(), Options::new().page_cache())?;
+        let store = Store::open_read_only(path.as_ref(), Options::new().settings())?;
         Ok(Self::of(&View::latest(&store)?.header))
     }
 
@@ -39,14 +43,16 @@ impl Info {
     }
 
     pub(super) fn of(header: &Header) -> Self {
-        let Header { version, width, tables, ids, entries, highest_id, recipe, .. } =
+        let Header { version, width, tables, ids, entries, highest_id, recipe, segments, .. } =
             header.clone();
         Self {
-            format: version as u32,
+            format: version,
             bits: width.bits(),
             ids,
             tables,
             entries,
+            fingerprints: entries,
+            segments,
             highest_id,
             recipe,
         }

@@ -1,14 +1,16 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::edit::Edit;
 use super::gate::{Holder, Turn};
 use super::ids;
+use super::merge::Upkeep;
 use super::shared::Shared;
 use super::snapshot::AnySnapshot;
-use crate::spill::Changes;
-use crate::store::{Header, Transaction, View};
+use crate::spill::EntrySorter;
+use crate::store::{Header, View};
 use crate::work::progress::{Meter, Stage};
-use crate::{Error, IdRef, Result};
+use crate::{Error, IdKind, IdRef, Result};
 
 /// Entries read between reports of progress.
 const REPORT_EVERY: u64 = 1 << 12;
@@ -32,34 +34,29 @@ pub struct LoadSummary {
 #[must_use = "the entries are discarded unless the loader is committed"]
 pub struct Loader {
     /// `None` once an error has lost some of them.
-    changes: Option<Changes>,
+    entries: Option<EntrySorter>,
     header: Header,
     /// That of the indexes pushed so far.
     pushed_recipe: Option<String>,
     read: u64,
     expected: Option<u64>,
-    view: View,
-    transaction: Transaction,
     shared: Arc<Shared>,
-    /// Declared last, so that the transaction has ended when the next writer starts.
     turn: Turn,
 }
 
 impl Loader {
     pub(super) fn new(shared: Arc<Shared>, holder: Holder, expected: Option<u64>) -> Result<Self> {
         let turn = shared.gate.take_turn(holder)?;
-        let transaction = Transaction::begin(&shared.store)?;
-        let view = View::latest(&shared.store)?;
-        let header = view.header.clone();
-        let changes = Some(Changes::new(&header, &shared.resources()));
+        shared.store.check_writable()?;
+        let header = View::latest(&shared.store)?.header;
+        let mut entries = EntrySorter::new(header.width, &shared.resources(1));
+        entries.reserve(expected.filter(|_| header.ids == IdKind::Number).unwrap_or(0));
         Ok(Self {
-            changes,
+            entries: Some(entries),
             header,
             pushed_recipe: None,
             read: 0,
             expected,
-            view,
-            transaction,
             shared,
             turn,
         })
@@ -73,19 +70,12 @@ impl Loader {
 
     #[inline]
     pub(crate) fn push_words(&mut self, id: IdRef, fingerprint: &[u64]) -> Result<()> {
-        ids::check_storable(&self.view, id)?;
-        let Some(changes) = &mut self.changes else { return Err(Error::WriteAborted) };
-        changes.put(id, fingerprint).inspect_err(|_| self.changes = None)?;
+        ids::check_storable(&self.header, self.shared.store.path(), id)?;
+        let Some(entries) = &mut self.entries else { return Err(Error::WriteAborted) };
+        entries.push(id, fingerprint).inspect_err(|_| self.entries = None)?;
         self.header.highest_id = self.header.highest_id.max(id.number());
         self.read += 1;
-        if !self.read.is_multiple_of(REPORT_EVERY) {
-            return Ok(());
-        }
-        if self.read == REPORT_EVERY {
-            // A load that has come this far may need the cache's share of the budget.
-            self.shared.drop_cache();
-        }
-        self.report_reading()
+        if self.read.is_multiple_of(REPORT_EVERY) { self.report_reading() } else { Ok(()) }
     }
 
     /// As [`Index::load_index`](crate::Index::load_index).
@@ -95,10 +85,10 @@ impl Loader {
             self.header.width,
             own.or(self.pushed_recipe.as_ref()).map(String::as_str),
         )?;
-        ids::check_kind(&other.state.view, self.header.ids)?;
+        ids::check_kind(other.state.header(), other.state.view.path(), self.header.ids)?;
         let mut entries = other.cursor();
-        while let Some(entry) = entries.next().inspect_err(|_| self.changes = None)? {
-            self.push_words((&entry.id).into(), entry.fingerprint)?;
+        while let Some(entry) = entries.next().inspect_err(|_| self.entries = None)? {
+            self.push_words(entry.id, entry.fingerprint)?;
         }
         let theirs = other.info();
         self.header.highest_id = self.header.highest_id.max(theirs.highest_id);
@@ -126,29 +116,35 @@ impl Loader {
         self.turn.note_use();
         let meter =
             Meter::new(self.shared.options.observer.as_deref(), Stage::Reading, self.expected);
-        meter.advance(self.read as usize).inspect_err(|_| self.changes = None)
+        meter.advance(self.read as usize).inspect_err(|_| self.entries = None)
     }
 
-    /// Writes the entries as one commit.
-    pub fn commit(mut self) -> Result<LoadSummary> {
+    /// Writes the entries as one commit. It then merges segments if that is due, while other threads
+    /// may write.
+    pub fn commit(self) -> Result<LoadSummary> {
+        let observer = self.shared.options.observer.clone();
+        let (summary, upkeep) = self.commit_before_upkeep()?;
+        upkeep.run(observer.as_deref());
+        Ok(summary)
+    }
+
+    pub(crate) fn commit_before_upkeep(mut self) -> Result<(LoadSummary, Upkeep)> {
         self.report_reading()?;
-        let changes = self.changes.take().ok_or(Error::WriteAborted)?;
-        let (touched, distinct) = changes.apply(&self.view, &self.transaction, &mut self.header)?;
+        let entries = self.entries.take().ok_or(Error::WriteAborted)?;
+        let (observer, read, before) =
+            (self.shared.options.observer.as_deref(), self.read, self.header.entries);
+        let mut edit = Edit::begin(&self.shared, observer)?;
+        let distinct = edit.load(entries, read, observer)?;
+        let (added, header) = (edit.contents.entries() - before, &mut edit.contents.header);
+        header.highest_id = self.header.highest_id;
         // Nobody can vouch for the recipe of entries that were there already.
-        if self.view.header.entries == 0 {
-            self.header.recipe = self.header.recipe.or(self.pushed_recipe);
-        }
-        let (read, added) =
-            (self.read, self.header.entries.saturating_sub(self.view.header.entries));
-        drop(self.view);
-        Meter::new(self.shared.options.observer.as_deref(), Stage::Committing, None).advance(0)?;
-        self.shared.commit(self.transaction, self.header, &touched)?;
-        Ok(LoadSummary {
-            read,
-            added,
-            replaced: read.saturating_sub(added),
-            repeated: read - distinct,
-        })
+        header.recipe = header.recipe.take().or(self.pushed_recipe.filter(|_| before == 0));
+        edit.prepare()?;
+        Meter::new(observer, Stage::Committing, None).advance(0)?;
+        edit.commit()?;
+        let summary =
+            LoadSummary { read, added, replaced: read - added, repeated: read - distinct };
+        Ok((summary, Upkeep::plan(&self.shared, &self.turn)))
     }
 }
 

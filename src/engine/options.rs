@@ -1,14 +1,27 @@
 use std::fmt;
 use std::ops::ControlFlow;
+use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use crate::fingerprint::ring::Ring;
-use crate::store::Header;
+use crate::segment::MAX_ROWS;
+use crate::spill::Resources;
+use crate::store::{Header, Settings};
 use crate::work::progress::{Observer, Progress};
 use crate::{Error, IdKind, Result, SharedCache, Width};
 
 const MAX_RECIPE_BYTES: usize = 255;
 const MAX_THREADS: usize = 1024;
+
+/// When the journal and the segments are rewritten. Only tests change these.
+#[derive(Clone, Copy)]
+pub(crate) struct Thresholds {
+    /// About so many changes fill the journal, all of which every query scans.
+    pub journal_weight: usize,
+    /// A segment is merged with the smaller ones unless it is so many times their size.
+    pub merge_ratio: u64,
+    pub segment_rows: u32,
+}
 
 /// How to create or open an [`Index`](crate::Index).
 ///
@@ -27,6 +40,8 @@ pub struct Options {
     pub(crate) memory: usize,
     pub(super) shared_cache: Option<SharedCache>,
     threads: usize,
+    map: bool,
+    pub(crate) thresholds: Thresholds,
     tables: Option<u32>,
     pub(super) recipe: Option<String>,
     pub(super) verify: bool,
@@ -40,6 +55,8 @@ impl Options {
             memory: 1 << 30,
             shared_cache: None,
             threads: 0,
+            map: true,
+            thresholds: Thresholds { journal_weight: 2048, merge_ratio: 6, segment_rows: MAX_ROWS },
             tables: None,
             recipe: None,
             verify: false,
@@ -47,16 +64,26 @@ impl Options {
         }
     }
 
-    /// The budget in bytes for loading and for the query cache. Past it, loads spill to temporary
-    /// files beside the index and queries read the file. Any budget gives the same answers.
+    /// The budget in bytes for the process's own memory: for loads, merges, results and
+    /// [`preload`](crate::Snapshot::preload). Past it, work spills to temporary files. Any budget
+    /// gives the same answers. The pages of the mapped file belong to the system, and do not count.
     pub fn memory(mut self, bytes: usize) -> Self {
         self.memory = bytes;
         self
     }
 
-    /// Has queries use `cache`, together with other indexes, and not a cache of their own.
-    /// [`memory`](Self::memory) still bounds loads, and sizes the handle's own cache of the file's
-    /// pages. Each index also keeps a directory of its items, of up to 3 bytes an entry.
+    /// Whether to search the file through a memory map, which is the default.
+    ///
+    /// Without the map, each block is read and verified every time, which makes a query several
+    /// times slower. In return, a file that another program cuts or overwrites while it is open, or a
+    /// disk that fails, gives an error and never a signal or a wrong answer.
+    pub fn map(mut self, map: bool) -> Self {
+        self.map = map;
+        self
+    }
+
+    /// Has [`preload`](crate::Snapshot::preload) take its memory from `cache`, together with other
+    /// indexes. [`memory`](Self::memory) still bounds all else.
     pub fn shared_cache(mut self, cache: &SharedCache) -> Self {
         self.shared_cache = Some(cache.clone());
         self
@@ -68,7 +95,7 @@ impl Options {
         self
     }
 
-    /// The number of tables in a new index; ignored when opening. Each costs about 10 bytes an
+    /// The number of tables in a new index; ignored when opening. Each costs about 7 bytes an
     /// entry, and radii below their number are the fastest.
     ///
     /// Their blocks have 8 to 32 bits: 2 to 8 tables for 64 bits, 4 to 16 for 128, and 8 to 32 for
@@ -112,17 +139,26 @@ impl Options {
         resolve_threads(self.threads)
     }
 
-    /// redb's share of the budget: enough for its branch pages and our checksums.
-    pub(super) fn page_cache(&self) -> usize {
+    pub(crate) fn settings(&self) -> Settings {
+        Settings { cache_bytes: self.page_cache(), may_map: self.map }
+    }
+
+    /// For building segments in so much `memory`, with temporary files in `folder`.
+    pub(super) fn resources(&self, folder: &Path, memory: usize) -> Resources {
+        Resources { memory, threads: self.thread_count(), folder: folder.into() }
+    }
+
+    /// redb's share of the budget, for the slabs that are being written.
+    fn page_cache(&self) -> usize {
         (self.memory / 4 * 3).min((24 << 20) + self.memory / 32)
     }
 
-    /// The rest of the budget, for the cache or for sorting.
+    /// The rest of the budget, for sorting and for `preload`.
     pub(super) fn working_memory(&self) -> usize {
         self.memory - self.page_cache()
     }
 
-    /// For each of the few lists that a search keeps beside the cache.
+    /// For each of the few lists that a search keeps at once.
     pub(crate) fn memory_for_results(&self) -> usize {
         (self.memory / 8).max(4 << 20)
     }
@@ -169,6 +205,7 @@ impl fmt::Debug for Options {
             .field("memory", &self.memory)
             .field("shared_cache", &self.shared_cache)
             .field("threads", &self.threads)
+            .field("map", &self.map)
             .field("tables", &self.tables)
             .field("recipe", &self.recipe)
             .field("verify", &self.verify)

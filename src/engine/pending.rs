@@ -1,114 +1,117 @@
-//! A writer's changes that have not reached the file yet.
+//! Entries that are in no segment yet: those of the journal, and those of an open write.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
+use std::sync::Arc;
 
-use crate::id::FromAnyId;
-use crate::kernel::PanelBuf;
-use crate::search::Filter;
-use crate::spill::Changes;
-use crate::{AnyId, Hit, Kernel, Result, Width};
+use super::member::Member;
+use crate::kernel::{Near, PanelBuf};
+use crate::segment::Builder;
+use crate::{IdRef, Kernel, Result, Width};
 
-/// What a change takes in the maps, besides its fingerprint and the text of its id.
-const CHANGE_BYTES: usize = 192;
+/// What an entry takes in the map and the list, besides its fingerprint and the text of its id.
+const ENTRY_BYTES: usize = 128;
 
+/// An id that is cheap to clone, as all are for each write.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Key {
+    Number(u64),
+    Text(Arc<str>),
+}
+
+impl Key {
+    fn new(id: IdRef) -> Self {
+        match id {
+            IdRef::Number(number) => Self::Number(number),
+            IdRef::Text(text) => Self::Text(text.into()),
+        }
+    }
+
+    fn id(&self) -> IdRef<'_> {
+        match self {
+            Self::Number(number) => IdRef::Number(*number),
+            Self::Text(text) => IdRef::Text(text),
+        }
+    }
+}
+
+#[derive(Clone)]
 pub struct Pending {
-    /// For each changed id, its place among the inserted; `None` if it is removed.
-    places: HashMap<AnyId, Option<usize>>,
-    inserted: Vec<AnyId>,
-    /// Those of the inserted.
+    places: HashMap<Key, usize>,
+    keys: Vec<Key>,
     fingerprints: PanelBuf,
-    /// The serials in the file that these changes override.
-    hidden: HashSet<u64>,
     width: Width,
     pub bytes: usize,
 }
 
 impl Pending {
     pub fn new(width: Width) -> Self {
-        let (places, inserted, hidden) = Default::default();
-        Self {
-            places,
-            inserted,
-            fingerprints: PanelBuf::new(width.words()),
-            hidden,
-            width,
-            bytes: 0,
-        }
+        let (places, keys) = Default::default();
+        Self { places, keys, fingerprints: PanelBuf::new(width.words()), width, bytes: 0 }
     }
 
     pub fn len(&self) -> usize {
-        self.places.len()
+        self.keys.len()
     }
 
-    pub fn inserted(&self) -> usize {
-        self.inserted.len()
+    pub fn id(&self, place: usize) -> IdRef<'_> {
+        self.keys[place].id()
     }
 
-    /// If the id has changed, copies its new fingerprint and returns whether it has one.
-    pub fn read(&self, id: &AnyId, fingerprint: &mut [u64]) -> Option<bool> {
-        let place = self.places.get(id)?;
-        Some(place.map(|place| self.fingerprints.panel().read(place, fingerprint)).is_some())
+    pub fn read(&self, place: usize, fingerprint: &mut [u64]) {
+        self.fingerprints.panel().read(place, fingerprint);
     }
 
-    /// Sets or removes an id, whose entry in the file, if it may have one, has `serial`.
-    pub fn set(&mut self, id: AnyId, serial: Option<u64>, fingerprint: Option<&[u64]>) {
-        self.hidden.extend(serial);
-        if let Some(fingerprint) = fingerprint {
-            self.inserted.push(id.clone());
+    #[inline]
+    pub fn find(&self, id: IdRef) -> Option<usize> {
+        if self.keys.is_empty() { None } else { self.places.get(&Key::new(id)).copied() }
+    }
+
+    fn bytes_of(&self, id: IdRef) -> usize {
+        ENTRY_BYTES + 2 * self.width.bytes() + id.text_bytes()
+    }
+
+    pub fn put(&mut self, id: IdRef, fingerprint: &[u64]) {
+        let key = Key::new(id);
+        if let Some(outdated) = self.places.insert(key.clone(), self.keys.len()) {
+            self.keys.push(key);
             self.fingerprints.push(fingerprint);
+            return self.fill_with_last(outdated);
         }
-        let text_bytes = if let AnyId::Text(text) = &id { text.len() } else { 0 };
-        match self.places.insert(id, fingerprint.map(|_| self.inserted.len() - 1)) {
-            None => self.bytes += CHANGE_BYTES + 2 * (text_bytes + self.width.bytes()),
-            Some(None) => {}
-            Some(Some(outdated)) => {
-                self.inserted.swap_remove(outdated);
-                self.fingerprints.swap_remove(outdated);
-                if let Some(moved) = self.inserted.get(outdated) {
-                    self.places.insert(moved.clone(), Some(outdated));
-                }
-            }
+        self.keys.push(key);
+        self.fingerprints.push(fingerprint);
+        self.bytes += self.bytes_of(id);
+    }
+
+    pub fn forget(&mut self, id: IdRef) {
+        if let Some(place) = self.places.remove(&Key::new(id)) {
+            self.fill_with_last(place);
+            self.bytes -= self.bytes_of(id);
         }
     }
 
-    pub fn pass_on(self, changes: &mut Changes) -> Result<()> {
-        let mut fingerprint = vec![0; self.width.words()];
-        for (id, place) in &self.places {
-            match *place {
-                Some(place) => {
-                    self.fingerprints.panel().read(place, &mut fingerprint);
-                    changes.put(id.into(), &fingerprint)?;
-                }
-                None => changes.delete(id.into())?,
-            }
+    fn fill_with_last(&mut self, place: usize) {
+        self.keys.swap_remove(place);
+        self.fingerprints.swap_remove(place);
+        if let Some(moved) = self.keys.get(place) {
+            self.places.insert(moved.clone(), place);
         }
-        Ok(())
     }
 
-    /// The first `limit` inserted entries within `radius`, in no order.
-    pub fn nearest_within<I: FromAnyId>(
-        &self,
-        kernel: Kernel,
-        query: &[u64],
-        limit: usize,
-        radius: u32,
-    ) -> Vec<Hit<I>> {
+    /// The places of the entries within `radius`.
+    pub fn near(&self, query: &[u64], radius: u32) -> Vec<Near> {
         let mut near = Vec::new();
-        kernel.scan(self.fingerprints.panel(), query, radius, &mut near);
-        if near.len() > limit {
-            near.select_nth_unstable_by_key(limit, |near| {
-                (near.distance, &self.inserted[near.index as usize])
-            });
-            near.truncate(limit);
-        }
-        let id = |index: u32| I::from_any_id(self.inserted[index as usize].clone());
-        near.iter().map(|near| Hit { distance: near.distance, id: id(near.index) }).collect()
+        Kernel::default().scan(self.fingerprints.panel(), query, radius, &mut near);
+        near
     }
-}
 
-/// For searches of the file.
-impl Filter for Pending {
-    fn allows(&self, serial: u64) -> Result<bool> {
-        Ok(!self.hidden.contains(&serial))
+    pub fn build(&self, mut builder: Builder) -> Result<Vec<Member>> {
+        let mut order = Vec::from_iter((0..self.len()).map(|place| (self.id(place), place)));
+        order.sort_unstable();
+        let fingerprint = &mut vec![0; self.width.words()];
+        for (id, place) in order {
+            self.read(place, fingerprint);
+            builder.push(id, fingerprint)?;
+        }
+        Member::built_by(builder)
     }
 }

@@ -8,6 +8,7 @@ use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 
 use super::gate::Holder;
+use super::merge::Upkeep;
 use super::shared::Shared;
 use super::writer::AnyWriter;
 use crate::work::parallel::lock;
@@ -96,13 +97,14 @@ impl Queue {
         drop(line);
         loop {
             match messages.recv().map_err(|_| Error::WriteAborted)? {
-                Message::Lead => self.lead(shared)?,
+                Message::Lead => self.lead(shared)?.into_iter().for_each(|upkeep| upkeep.run(None)),
                 Message::Done(outcome) => return outcome,
             }
         }
     }
 
-    fn lead(&self, shared: &Arc<Shared>) -> Result<()> {
+    /// Has passed the lead on when it returns, so that a merge holds up no other caller.
+    fn lead(&self, shared: &Arc<Shared>) -> Result<Option<Upkeep>> {
         let mut lead = Lead { queue: self, is_queued: true };
         let mut writer = AnyWriter::new(shared.clone(), Holder::Stays)?;
         let line = lock(&self.line);
@@ -117,14 +119,14 @@ impl Queue {
         let start = Instant::now();
         let answers =
             Vec::from_iter(requests.into_iter().map(|request| (request.job)(&mut writer)));
-        let commit = writer.commit();
+        let commit = writer.commit_before_upkeep();
         let mut line = lock(&self.line);
         (line.expected, line.linger) =
             (answers.len() + line.requests.len(), MAX_LINGER.min(start.elapsed() / 2));
         drop(line);
         for answer in answers {
-            answer(commit.as_ref().map_err(Error::for_another_caller).copied());
+            answer(commit.as_ref().map(drop).map_err(Error::for_another_caller));
         }
-        Ok(())
+        Ok(commit.ok())
     }
 }

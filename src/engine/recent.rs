@@ -39,11 +39,11 @@ impl Recent {
         // Taken first, so that it is never newer than the snapshot that it is kept with.
         let Some(stamp) = self.watch.stamp() else { return self.index.snapshot() };
         let held = &mut *lock(&self.held);
-        if let Some((own, snapshot)) = &mut held.snapshot {
-            if *own != stamp {
-                (*own, *snapshot) = (stamp, self.index.snapshot()?);
-            }
-            return Ok(snapshot.clone());
+        if let Some((own, snapshot)) = held.snapshot.take() {
+            // An outdated one goes first: a compaction may be waiting for it, and the new one for that.
+            let kept = (own == stamp).then_some(snapshot);
+            let snapshot = kept.map_or_else(|| self.index.snapshot(), Ok)?;
+            return Ok(held.snapshot.insert((stamp, snapshot)).1.clone());
         }
         if held.since.elapsed() > BRIEF_SNAPSHOT {
             (held.since, held.misses) = (Instant::now(), 0);

@@ -1,96 +1,137 @@
 //! What an index's snapshots and writers have in common.
 
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
 
+use super::contents::Contents;
 use super::gate::Gate;
+use super::member::Member;
+use super::merge_slot::MergeSlot;
 use super::options::Options;
 use crate::Result;
-use crate::cache::{Budget, Cache};
 use crate::io::draft::folder_of;
-use crate::spill::{Resources, Touched};
-use crate::store::{Header, Store, Transaction, View};
-use crate::tables::State;
+use crate::segment::Builder;
+use crate::spill::Resources;
+use crate::store::{Budget, Header, Listing, Store, View};
 use crate::work::parallel::lock;
+use crate::work::progress::Meter;
+
+/// How long a reader lets a compaction keep the places, before it finds them by itself.
+const PLACES_PATIENCE: Duration = Duration::from_secs(5);
+
+/// One commit, as all its snapshots share it.
+pub struct Commit {
+    pub contents: Contents,
+    /// Whether its manifest has the places. If not, those that were found hold only for one view.
+    pub is_placed: bool,
+    /// All its entries as segments, once a search has needed them.
+    pub searchable: OnceLock<Vec<Member>>,
+    /// Locked while those are made, so that it happens once.
+    pub making: Mutex<()>,
+}
+
+impl Commit {
+    fn new(contents: Contents, is_placed: bool) -> Arc<Self> {
+        Arc::new(Self { contents, is_placed, searchable: OnceLock::new(), making: Mutex::new(()) })
+    }
+}
 
 pub struct Shared {
     pub store: Arc<Store>,
     pub options: Options,
-    pub budget: Budget,
+    /// For `preload`.
+    pub budget: Arc<Budget>,
     pub gate: Arc<Gate>,
-    /// The newest cache and its commit. It holds no view, which would pin old pages.
-    latest: Mutex<Option<(Header, Arc<Cache>)>>,
+    pub merges: MergeSlot,
+    /// It holds no view, which would pin old pages.
+    latest: Mutex<Option<Arc<Commit>>>,
+    /// The store's count of commits when a writer last set that.
+    handed_over_at: AtomicU64,
 }
 
 impl Shared {
     pub fn new(store: Arc<Store>, options: &Options) -> Arc<Self> {
-        let (latest, gate) = Default::default();
-        let budget = options
-            .shared_cache
-            .clone()
-            .map_or_else(|| Budget::own(options.working_memory()), Budget::Shared);
-        Arc::new(Self { store, options: options.clone(), budget, latest, gate })
+        let (latest, gate, merges) = Default::default();
+        let shared_budget = options.shared_cache.as_ref().map(|cache| cache.0.clone());
+        let budget = shared_budget.unwrap_or_else(|| Budget::new(options.working_memory()));
+        Arc::new(Self {
+            store,
+            options: options.clone(),
+            budget,
+            latest,
+            gate,
+            merges,
+            handed_over_at: u64::MAX.into(),
+        })
     }
 
-    /// The latest commit, with the cache that its other readers use.
-    pub fn state(&self) -> Result<State> {
-        // Held from the start, so that no older view can displace a newer one's cache.
-        let mut latest = lock(&self.latest);
-        let view = View::latest(&self.store)?;
-        if let Some((_, cache)) = latest.as_ref().filter(|(header, _)| *header == view.header) {
-            return Ok(State::new(view, cache.clone()));
+    /// The latest commit, and the view that keeps its segments in place.
+    pub fn latest(&self) -> Result<(View, Arc<Commit>)> {
+        let mut waiting_since = None;
+        loop {
+            // Held from the start, so that no older commit can displace a newer one.
+            let mut latest = lock(&self.latest);
+            let view = View::latest(&self.store)?;
+            if let Some(known) = latest.as_ref().filter(|own| own.contents.header == view.header) {
+                return Ok((view, known.clone()));
+            }
+            let known = latest.as_ref().map(|own| &own.contents);
+            if let Some(contents) = known.map_or(Ok(None), |known| known.caught_up(&view))? {
+                return Ok((view, latest.insert(Commit::new(contents, true)).clone()));
+            }
+            let manifest = view.manifest()?;
+            if manifest.iter().all(Listing::is_placed) {
+                let contents =
+                    Contents::read(&view, manifest, known.map_or(&[], |own| &own.members))?;
+                return Ok((view, latest.insert(Commit::new(contents, true)).clone()));
+            }
+            drop(latest);
+            if waiting_since.get_or_insert_with(Instant::now).elapsed() > PLACES_PATIENCE {
+                return Contents::read(&view, manifest, &[])
+                    .map(|own| (view, Commit::new(own, false)));
+            }
+            drop(view);
+            std::thread::sleep(Duration::from_millis(7));
         }
-        // The log is only a shortcut, so one that cannot be read is none.
-        let carried = match latest.take() {
-            Some((header, cache)) => view
-                .touched_since(&header)
-                .unwrap_or(None)
-                .and_then(|touched| cache.after(&touched)),
-            None => None,
-        };
-        let cache = carried.map_or_else(|| Cache::new(&view, &self.budget), Ok)?;
-        *latest = Some((view.header.clone(), cache.clone()));
-        Ok(State::new(view, cache))
     }
 
-    /// Frees the cache's memory, as far as no snapshot holds it.
-    pub fn drop_cache(&self) {
-        *lock(&self.latest) = None;
+    /// Passes what a writer has just committed to the readers.
+    pub fn hand_over(&self, contents: Contents) {
+        let outdated = lock(&self.latest).replace(Commit::new(contents, true));
+        self.handed_over_at.store(self.store.commits(), Ordering::Relaxed);
+        drop(outdated);
     }
 
-    pub fn resources(&self) -> Resources {
-        Resources {
-            memory: self.options.working_memory(),
-            threads: self.options.thread_count(),
-            folder: folder_of(self.store.path()).into(),
-            observer: self.options.observer.clone(),
-        }
+    /// The latest commit, for the holder of the turn. It mostly need not look at the file.
+    pub fn current(&self) -> Result<Arc<Commit>> {
+        let is_known = self.handed_over_at.load(Ordering::Relaxed) == self.store.commits();
+        let known = lock(&self.latest).clone().filter(|_| is_known);
+        known.map_or_else(|| self.latest().map(|latest| latest.1), Ok)
     }
 
-    /// Commits the changes to the `touched` entries, and returns the header as it was written.
-    /// If nothing has changed, nothing is.
-    pub fn commit(
-        &self,
-        transaction: Transaction,
-        mut header: Header,
-        touched: &Touched,
-    ) -> Result<Header> {
-        header.recipe = header.recipe.or_else(|| self.options.recipe.clone());
-        if touched.as_ref().is_some_and(Vec::is_empty)
-            && header == View::latest(&self.store)?.header
-        {
-            return Ok(header);
-        }
-        header.commit += 1;
-        transaction.log(&mut header, touched.as_deref())?;
-        transaction.commit(&header)?;
-        Ok(header)
+    /// The memory that `preload` has left.
+    pub fn free_memory(&self) -> usize {
+        let memory = self.options.working_memory();
+        let preloaded = if self.options.shared_cache.is_some() { 0 } else { self.budget.used() };
+        memory.saturating_sub(preloaded).max(memory / 8)
     }
 
-    /// Passes a writer's cache, in which the `touched` entries are outdated, to its commit's readers.
-    pub fn hand_over(&self, header: Header, cache: Arc<Cache>, touched: &Touched) {
-        let mut latest = lock(&self.latest);
-        // Letting go first spares a copy when no snapshot shares the cache.
-        *latest = None;
-        *latest = touched.as_ref().and_then(|touched| Some((header, cache.after(touched)?)));
+    /// For writing to the file, with one part in so many `parts` of the memory.
+    pub fn resources(&self, parts: usize) -> Resources {
+        self.options.resources(folder_of(self.store.path()), self.free_memory() / parts)
+    }
+
+    /// Builds at most so many `entries` into the file.
+    pub fn builder<'a>(
+        &'a self,
+        header: &'a Header,
+        entries: u64,
+        resources: &'a Resources,
+        meter: &'a Meter<'a>,
+    ) -> Builder<'a> {
+        let mut builder = Builder::new(header, Some(&self.store), entries, resources, meter);
+        builder.most_rows = self.options.thresholds.segment_rows;
+        builder
     }
 }

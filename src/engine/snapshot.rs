@@ -1,41 +1,37 @@
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::entries::{AnyEntries, EntryCursor};
 use super::ids;
 use super::info::Info;
-use super::options::resolve_threads;
+use super::member::Member;
+use super::options::{Options, resolve_threads};
 use super::shared::Shared;
+use super::state::State;
 use crate::id::FromAnyId;
-use crate::search::{Planner, Planners, Searcher, Workload};
-use crate::tables::{Reader, State};
 use crate::work::progress::{Meter, Observer, Stage};
 use crate::{Error, Hit, IdRef, Kernel, Plan, Result, Stats, Width};
 
 /// One commit of an [`AnyIndex`](crate::AnyIndex); see [`Snapshot`](crate::Snapshot).
 #[derive(Clone)]
 pub struct AnySnapshot {
-    pub(super) shared: Arc<Shared>,
+    /// Its members, if it has another kernel or plan than the commit's other snapshots.
+    replanned: Option<Arc<OnceLock<Vec<Member>>>>,
     pub(super) state: Arc<State>,
     pub(super) threads: usize,
-    /// For single queries without a filter.
-    pub(super) planners: Arc<Planners>,
-}
-
-fn single_planners(state: &State, kernel: Kernel, plan: Plan) -> Arc<Planners> {
-    Arc::new(Planners::unfiltered(&Reader::new(state), kernel, plan))
+    pub(super) kernel: Kernel,
+    pub(super) plan: Plan,
 }
 
 impl AnySnapshot {
     pub(super) fn new(shared: Arc<Shared>) -> Result<Self> {
-        let (state, threads) = (Arc::new(shared.state()?), shared.options.thread_count());
-        let planners = single_planners(&state, Kernel::default(), Plan::Auto);
-        Ok(Self { shared, state, threads, planners })
+        let (threads, state) = (shared.options.thread_count(), Arc::new(State::latest(shared)?));
+        Ok(Self { replanned: None, state, threads, kernel: Kernel::default(), plan: Plan::Auto })
     }
 
     /// The number of entries.
     pub fn len(&self) -> u64 {
-        self.state.entries()
+        self.state.header().entries
     }
 
     /// Whether there are no entries.
@@ -45,12 +41,12 @@ impl AnySnapshot {
 
     /// The width of the fingerprints.
     pub fn width(&self) -> Width {
-        self.state.width()
+        self.state.header().width
     }
 
     /// What the index holds at this commit.
     pub fn info(&self) -> Info {
-        Info::of(&self.state.view.header)
+        Info::of(self.state.header())
     }
 
     /// As [`Snapshot::preload`](crate::Snapshot::preload).
@@ -64,7 +60,7 @@ impl AnySnapshot {
 
     /// As [`Snapshot::cache_shortfall`](crate::Snapshot::cache_shortfall).
     pub fn cache_shortfall(&self) -> usize {
-        self.state.cache.slots.arena().refused_bytes
+        self.state.shared.store.refused_bytes()
     }
 
     /// The fingerprint of an id.
@@ -78,19 +74,19 @@ impl AnySnapshot {
         AnyEntries(self.cursor())
     }
 
-    /// The same commit and cache, searched by `plan`. For tests and measurements.
+    /// The same commit, searched by `plan`. For tests and measurements.
     #[must_use]
     pub fn with_plan(&self, plan: Plan) -> Self {
-        Self { planners: single_planners(&self.state, self.planners.kernel, plan), ..self.clone() }
+        Self { replanned: Some(Arc::default()), plan, ..self.clone() }
     }
 
-    /// The same commit and cache, searched with `kernel`. For tests and measurements.
+    /// The same commit, searched with `kernel`. For tests and measurements.
     #[must_use]
     pub fn with_kernel(&self, kernel: Kernel) -> Self {
-        Self { planners: single_planners(&self.state, kernel, self.planners.plan), ..self.clone() }
+        Self { replanned: Some(Arc::default()), kernel, ..self.clone() }
     }
 
-    /// The same commit and cache, with another number of [threads](crate::Options::threads).
+    /// The same commit, with another number of [threads](crate::Options::threads).
     #[must_use]
     pub fn with_threads(&self, threads: usize) -> Self {
         Self { threads: resolve_threads(threads), ..self.clone() }
@@ -98,11 +94,33 @@ impl AnySnapshot {
 
     /// Copies the id's fingerprint, and returns whether it is present.
     pub(crate) fn read(&self, id: IdRef, fingerprint: &mut [u64]) -> Result<bool> {
-        Ok(ids::find(&self.state, id, fingerprint)?.is_some())
+        Ok(self.find(id, fingerprint)?.is_some())
+    }
+
+    /// Copies the id's fingerprint and returns its position, if it is present.
+    pub(super) fn find(&self, id: IdRef, fingerprint: &mut [u64]) -> Result<Option<u64>> {
+        ids::check_kind(self.state.header(), self.state.view.path(), id.kind())?;
+        ids::find(self.members()?, id, fingerprint)
+    }
+
+    pub(super) fn options(&self) -> &Options {
+        &self.state.shared.options
+    }
+
+    #[inline]
+    pub(super) fn members(&self) -> Result<&[Member]> {
+        let Some(replanned) = &self.replanned else { return self.state.members() };
+        match replanned.get() {
+            Some(members) => Ok(members),
+            None => self
+                .state
+                .replanned(self.kernel, self.plan)
+                .map(|own| &**replanned.get_or_init(|| own)),
+        }
     }
 
     pub(crate) fn cursor(&self) -> EntryCursor {
-        EntryCursor::new(self.state.clone())
+        EntryCursor::new(self.state.clone(), false)
     }
 
     /// What a [query](Self::query) with only `k` and `radius` does. Building one clones the
@@ -114,19 +132,7 @@ impl AnySnapshot {
         k: usize,
         radius: u32,
     ) -> Result<(Vec<Hit<I>>, Stats)> {
-        let reader = &Reader::new(&self.state);
-        let searcher = Searcher {
-            reader,
-            planner: self.planners.current(reader),
-            goal: &ids::goal(&self.state, k, radius),
-            meter: &Meter::new(None, Stage::Searching, None),
-        };
-        let (hits, stats) = searcher.answer(query)?;
-        Ok((ids::name_hits(&self.state, hits, k)?, stats))
-    }
-
-    pub(super) fn planner_for(&self, reader: &Reader, workload: Workload) -> Planner {
-        Planner::new(reader, self.planners.kernel, self.planners.plan, workload)
+        ids::search(self.state.header(), self.members()?, query, (k, radius))
     }
 
     /// Whether its fingerprints can be compared with others of this width and recipe. A recipe

@@ -3,82 +3,49 @@ use std::fmt;
 use std::ops::RangeBounds;
 use std::sync::Arc;
 
+use super::contents::Contents;
+use super::edit::Edit;
 use super::gate::{Holder, Turn};
 use super::id_range::IdRange;
-use super::ids;
-use super::pending::Pending;
+use super::ids::{self, Namer};
+use super::merge::Upkeep;
 use super::shared::Shared;
-use crate::cache::Cache;
-use crate::fingerprint::width::MAX_WORDS;
+use crate::fingerprint::ring::Ring;
+use crate::fingerprint::width::{MAX_WORDS, differ};
 use crate::id::FromAnyId;
-use crate::search::{Goal, Planners, Searcher, match_by_block};
-use crate::spill::{Changes, Touched};
-use crate::store::{Header, Transaction, View};
-use crate::tables::{Reader, State};
+use crate::kernel::Near;
+use crate::search::match_by_block;
 use crate::work::progress::{Meter, Stage};
-use crate::{AnyId, Error, Hit, IdRef, Kernel, Plan, Result, Width};
+use crate::{AnyId, Error, Hit, IdRef, Result, Width};
 
-/// Writing one change to the tables takes about as long as comparing this many fingerprints...
-const COMPARISONS_PER_CHANGE: u64 = 100_000;
-/// ...and rewriting all tables, which is the most that it can come to, this many for each entry.
-const COMPARISONS_PER_ENTRY: u64 = 1000;
-/// More than the log of any index takes from one commit.
-const MAX_TOUCHED_CELLS: usize = 1 << 19;
+/// Making a segment, merges included, takes about as long as comparing this many fingerprints for
+/// each of its entries...
+const COMPARISONS_PER_ENTRY: u64 = 3000;
+/// ...and this many however small it is.
+const COMPARISONS_PER_SEGMENT: u64 = 5_000_000;
+/// However small the budget, a full journal fits.
+const LEAST_PENDING_BYTES: usize = 1 << 20;
 
 /// A write transaction on an [`AnyIndex`](crate::AnyIndex); see [`Writer`](crate::Writer).
 #[must_use = "changes are discarded unless the writer is committed"]
 pub struct AnyWriter {
-    /// `None` once an error has left the transaction half written.
-    written: Option<Written>,
-    pending: Pending,
+    /// `None` once an error has left it half made.
+    edit: Option<Edit>,
     width: Width,
-    highest_id: Option<u64>,
-    /// Pending fingerprints that queries have compared since those were last written.
+    ring: Ring,
+    /// Pending fingerprints that queries have compared since those last became a segment.
     compared: Cell<u64>,
-    /// By all that has been written so far.
-    touched: Touched,
     shared: Arc<Shared>,
-    /// Declared last, so that the transaction has ended when the next writer starts.
+    /// Declared last, so that the edit has ended when the next writer starts.
     turn: Turn,
-}
-
-/// The transaction, and the index as it has left it so far.
-struct Written {
-    state: State,
-    planners: Planners,
-    transaction: Arc<Transaction>,
-}
-
-impl Written {
-    fn new(state: State, transaction: Arc<Transaction>) -> Self {
-        let planners = Planners::unfiltered(&Reader::new(&state), Kernel::default(), Plan::Auto);
-        Self { state, planners, transaction }
-    }
-}
-
-/// A transaction that has just taken changes, with the old cache and what is outdated in it.
-struct Applied {
-    transaction: Arc<Transaction>,
-    header: Header,
-    cache: Arc<Cache>,
-    touched: Touched,
 }
 
 impl AnyWriter {
     pub(super) fn new(shared: Arc<Shared>, holder: Holder) -> Result<Self> {
         let turn = shared.gate.take_turn(holder)?;
-        let transaction = Arc::new(Transaction::begin(&shared.store)?);
-        let state = shared.state()?;
-        Ok(Self {
-            pending: Pending::new(state.width()),
-            width: state.width(),
-            highest_id: state.view.header.highest_id,
-            written: Some(Written::new(state, transaction)),
-            compared: Cell::new(0),
-            touched: Some(Vec::new()),
-            shared,
-            turn,
-        })
+        let edit = Edit::begin(&shared, None)?;
+        let (width, ring) = (edit.contents.header.width, edit.contents.header.ring());
+        Ok(Self { edit: Some(edit), width, ring, compared: Cell::new(0), shared, turn })
     }
 
     /// Adds an entry, or replaces the fingerprint of an id that is present.
@@ -125,20 +92,10 @@ impl AnyWriter {
         ids: impl RangeBounds<T>,
     ) -> Result<u64> {
         let range = IdRange::new(ids);
-        range.kinds().try_for_each(|kind| ids::check_kind(&self.written()?.state.view, kind))?;
-        self.flush()?;
-        let (view, resources) = (&self.written()?.state.view, self.shared.resources());
-        let (mut changes, before) = (Changes::new(&view.header, &resources), view.header.entries);
-        let (meter, mut count) = (resources.meter(Stage::Reading, None), 0);
-        range.for_each_present(view, |id| {
-            count += 1;
-            meter.pulse_at(count)?;
-            changes.delete(id)
-        })?;
-        let applied = self.apply(changes)?;
-        let removed = before - applied.header.entries;
-        self.resume(applied)?;
-        Ok(removed)
+        let (header, path) = (&self.contents()?.header, self.shared.store.path());
+        range.kinds().try_for_each(|kind| ids::check_kind(header, path, kind))?;
+        let meter = Meter::new(self.shared.options.observer.as_deref(), Stage::Reading, None);
+        self.edit.as_mut().ok_or(Error::WriteAborted)?.remove_range(&range, &meter)
     }
 
     /// The fingerprint of an id.
@@ -158,56 +115,80 @@ impl AnyWriter {
     /// at radii where an exact search is a scan. It suits MinHashes, whose errors come in runs.
     /// Without tables it is exact.
     pub fn match_by_block(&self, query: &[u8], radius: u32) -> Result<Option<Hit<AnyId>>> {
-        let Written { state, planners, .. } = self.written()?;
+        let Contents { members, pending, .. } = self.contents()?;
         self.width.with_words(query, |query| {
-            if state.ring().tables() == 0 {
+            if self.ring.tables() == 0 {
                 return Ok(self.search(query, 1, radius)?.pop());
             }
-            self.compared.set(self.compared.get() + self.pending.inserted() as u64);
-            if let Some(hit) = self.pending.nearest_within(planners.kernel, query, 1, radius).pop()
+            // The rule is the same for pending entries, so no answer depends on when they are written.
+            let difference = &mut [0; MAX_WORDS][..query.len()];
+            let has_equal_block = |near: &Near| {
+                pending.read(near.index as usize, difference);
+                differ(difference, query);
+                (0..self.ring.tables()).any(|block| self.ring.errors_in(difference, block) == 0)
+            };
+            if let Some(near) = self.near_pending(query, radius)?.into_iter().find(has_equal_block)
             {
-                return Ok(Some(hit));
+                return Ok(Some(Hit {
+                    distance: near.distance,
+                    id: pending.id(near.index as usize).into(),
+                }));
             }
-            let hit = match_by_block(&Reader::new(state), query, radius, &self.pending)?;
-            Ok(ids::name_hits(state, Vec::from_iter(hit), 1)?.pop())
+            for (number, member) in members.iter().enumerate() {
+                if let Some(hit) = match_by_block(member.target(number), query, radius)? {
+                    return Namer::new(members).name(hit).map(Some);
+                }
+            }
+            Ok(None)
         })
     }
 
     /// Does now the writing that a commit would begin with. The changes stay uncommitted.
     pub fn flush(&mut self) -> Result<()> {
-        if self.pending.len() > 0 {
-            let applied = self.apply_pending()?;
-            self.resume(applied)?;
-        }
-        Ok(())
+        self.edit_by(Edit::prepare)
     }
 
-    /// Makes all changes durable and visible, or none.
-    pub fn commit(mut self) -> Result<()> {
-        let Applied { transaction, header, cache, touched } = self.apply_pending()?;
-        let transaction = Arc::into_inner(transaction).ok_or(Error::WriteAborted)?;
-        let header = self.shared.commit(transaction, header, &self.touched)?;
-        self.shared.hand_over(header, cache, &touched);
-        Ok(())
+    /// Makes all changes durable and visible, or none. It then merges segments if that is due, while
+    /// other threads may write.
+    pub fn commit(self) -> Result<()> {
+        self.commit_before_upkeep().map(|upkeep| upkeep.run(None))
+    }
+
+    pub(crate) fn commit_before_upkeep(mut self) -> Result<Upkeep> {
+        self.edit.take().ok_or(Error::WriteAborted)?.commit()?;
+        Ok(Upkeep::plan(&self.shared, &self.turn))
     }
 
     #[cfg(feature = "python")]
     pub(crate) fn highest_id(&self) -> Option<u64> {
-        self.highest_id
+        self.edit.as_ref()?.contents.header.highest_id
     }
 
-    fn written(&self) -> Result<&Written> {
+    fn edit(&self) -> Result<&Edit> {
         self.turn.note_use();
-        self.written.as_ref().ok_or(Error::WriteAborted)
+        self.edit.as_ref().ok_or(Error::WriteAborted)
+    }
+
+    fn contents(&self) -> Result<&Contents> {
+        self.edit().map(|edit| &edit.contents)
+    }
+
+    /// An error aborts the writer.
+    fn edit_by(&mut self, change: impl FnOnce(&mut Edit) -> Result<()>) -> Result<()> {
+        self.turn.note_use();
+        change(self.edit.as_mut().ok_or(Error::WriteAborted)?).inspect_err(|_| self.edit = None)
     }
 
     /// Copies the id's fingerprint, and returns whether it is present.
     pub(crate) fn read(&self, id: IdRef, fingerprint: &mut [u64]) -> Result<bool> {
-        let state = &self.written()?.state;
-        match self.pending.read(&id.into(), fingerprint) {
-            Some(is_present) => Ok(is_present),
-            None => Ok(ids::find(state, id, fingerprint)?.is_some()),
-        }
+        ids::check_kind(&self.contents()?.header, self.shared.store.path(), id.kind())?;
+        self.edit()?.read(id, fingerprint)
+    }
+
+    fn near_pending(&self, query: &[u64], radius: u32) -> Result<Vec<Near>> {
+        let pending = &self.contents()?.pending;
+        self.compared.set(self.compared.get() + pending.len() as u64);
+        Ok(pending.near(query, radius.min(self.width.bits())))
     }
 
     pub(crate) fn search<I: FromAnyId>(
@@ -216,15 +197,17 @@ impl AnyWriter {
         k: usize,
         radius: u32,
     ) -> Result<Vec<Hit<I>>> {
-        let Written { state, planners, .. } = self.written()?;
-        let goal = &Goal { filter: Some(&self.pending), ..ids::goal(state, k, radius) };
-        let (reader, meter) = (&Reader::new(state), &Meter::new(None, Stage::Searching, None));
-        let planner = planners.current(reader);
-        let (hits, _) = Searcher { reader, planner, goal, meter }.answer(query)?;
-
-        let mut hits = ids::name_hits(state, hits, k)?;
-        hits.extend(self.pending.nearest_within(planners.kernel, query, k, goal.radius));
-        self.compared.set(self.compared.get() + self.pending.inserted() as u64);
+        let Contents { header, members, pending, .. } = self.contents()?;
+        let mut hits = ids::search(header, members, query, (k, radius))?.0;
+        let last = hits.last().filter(|_| hits.len() == k);
+        let mut near = self.near_pending(query, last.map_or(radius, |last| last.distance))?;
+        let id_of = |near: &Near| pending.id(near.index as usize);
+        if near.len() > k {
+            near.select_nth_unstable_by_key(k, |near| (near.distance, id_of(near)));
+        }
+        let name =
+            |near: &Near| Hit { distance: near.distance, id: I::from_any_id(id_of(near).into()) };
+        hits.extend(near.iter().take(k).map(name));
         hits.sort();
         hits.truncate(k);
         Ok(hits)
@@ -257,61 +240,20 @@ impl AnyWriter {
     }
 
     pub(crate) fn change(&mut self, id: IdRef, fingerprint: Option<&[u64]>) -> Result<()> {
-        let view = &self.written()?.state.view;
-        ids::check_storable(view, id)?;
-        let (serial, entries) = (ids::serial_of(view, id)?, view.header.entries);
-        self.pending.set(id.into(), serial, fingerprint);
-        self.highest_id = self.highest_id.max(id.number());
-
-        // Queries scan what is pending, so it is written once that has cost as much as writing.
-        let changes = self.pending.len() as u64;
-        let writing =
-            (changes * COMPARISONS_PER_CHANGE).min((changes + entries) * COMPARISONS_PER_ENTRY);
-        if self.compared.get() > writing || self.pending.bytes > self.shared.options.memory / 4 {
-            self.flush()?;
+        let Contents { header, pending, .. } = self.contents()?;
+        ids::check_storable(header, self.shared.store.path(), id)?;
+        // Queries scan what is pending, so it becomes a segment once that has cost as much.
+        let writing = COMPARISONS_PER_SEGMENT + pending.len() as u64 * COMPARISONS_PER_ENTRY;
+        let is_slow = header.tables > 0 && self.compared.get() > writing;
+        let is_large = pending.bytes > (self.shared.options.memory / 4).max(LEAST_PENDING_BYTES);
+        if is_slow || is_large {
+            self.compared.set(0);
+            self.edit_by(Edit::flush)?;
         }
-        Ok(())
-    }
-
-    fn apply_pending(&mut self) -> Result<Applied> {
-        let mut resources = self.shared.resources();
-        // The cache keeps its memory meanwhile.
-        (resources.memory, resources.observer) = (resources.memory / 4, None);
-        let mut changes = Changes::new(&self.written()?.state.view.header, &resources);
-        let pending = std::mem::replace(&mut self.pending, Pending::new(self.width));
-        self.compared.set(0);
-        pending.pass_on(&mut changes).inspect_err(|_| self.written = None)?;
-        self.apply(changes)
-    }
-
-    /// Leaves the writer aborted until it [resumes](Self::resume).
-    fn apply(&mut self, changes: Changes) -> Result<Applied> {
-        let Written { state, transaction, .. } = self.written.take().ok_or(Error::WriteAborted)?;
-        let mut header = Header { highest_id: self.highest_id, ..state.view.header.clone() };
-        let (touched, _) = changes.apply(&state.view, &transaction, &mut header)?;
-        let so_far = self
-            .touched
-            .take()
-            .zip(touched.as_ref())
-            .filter(|(so_far, _)| so_far.len() < MAX_TOUCHED_CELLS);
-        self.touched = so_far.map(|(mut so_far, touched)| {
-            so_far.extend(touched);
-            so_far
-        });
-        Ok(Applied { transaction, header, cache: state.cache, touched })
-    }
-
-    fn resume(&mut self, Applied { transaction, header, cache, touched }: Applied) -> Result<()> {
-        let view = View::uncommitted(transaction.clone(), header);
-        let cache = match touched.and_then(|touched| cache.after(&touched)) {
-            Some(cache) => cache,
-            None => {
-                self.shared.drop_cache();
-                Cache::new(&view, &self.shared.budget)?
-            }
-        };
-        self.written = Some(Written::new(State::new(view, cache), transaction));
-        Ok(())
+        self.edit_by(|edit| {
+            edit.contents.header.highest_id = edit.contents.header.highest_id.max(id.number());
+            edit.set(id, fingerprint)
+        })
     }
 }
 

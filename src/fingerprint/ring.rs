@@ -107,13 +107,6 @@ impl Ring {
         (ahead & unwrapped | fingerprint[0].unbounded_shr(self.bits - start)) & self.key_mask
     }
 
-    /// The inverse of [`Self::key`], if [keys are whole](Self::keys_are_whole).
-    #[inline]
-    pub fn unrotate(&self, key: u64, table: usize) -> u64 {
-        let start = self.blocks[table].start;
-        (key >> start | key.unbounded_shl(self.bits - start)) & self.key_mask
-    }
-
     /// The blocks from `table` on, once round the ring, each with its budget for `radius`.
     #[inline]
     fn budgets(&self, radius: u32, table: usize) -> impl Iterator<Item = (usize, u32)> {
@@ -154,6 +147,11 @@ impl Ring {
         true
     }
 
+    #[inline]
+    pub fn errors_in(&self, difference: &[u64], block: usize) -> u32 {
+        (self.key(difference, block) >> (64 - self.blocks[block].bits)).count_ones()
+    }
+
     /// Whether `table` is the one that owns `difference`, which has `distance` bits set.
     #[inline]
     pub fn owns(&self, table: usize, difference: &[u64], distance: u32) -> bool {
@@ -161,9 +159,7 @@ impl Ring {
         if table > distance as usize {
             return false;
         }
-        let errors_in = |block: usize| {
-            (self.key(difference, block) >> (64 - self.blocks[block].bits)).count_ones()
-        };
+        let errors_in = |block| self.errors_in(difference, block);
         let on_ring = match self.bits == self.width.bits() {
             true => distance,
             false => (0..self.tables()).map(errors_in).sum(),
@@ -219,10 +215,9 @@ mod tests {
                 let table = rng.usize(..ring.tables());
                 let rotated = |place| bit((ring.blocks[table].start + place) % ring.bits);
                 let expected =
-                    (0..ring.key_bits()).map(|place| rotated(place) << (63 - place)).sum();
+                    (0..ring.key_bits()).map(|place| rotated(place) << (63 - place)).sum::<u64>();
                 let check = |words: &[u64]| {
                     assert_eq!(ring.key(words, table), expected, "{ring:?}, table {table}");
-                    assert!(bits > 64 || ring.unrotate(expected, table) == words[0]);
                     Ok(())
                 };
                 width.with_words(&bytes, check).unwrap();

@@ -66,7 +66,7 @@ impl<F: Fingerprint, I: Id> Index<F, I> {
         AnyIndex::open_or_create(path, width_of::<F>(), I::KIND, options)?.try_into()
     }
 
-    /// The latest commit, to query. Snapshots of one commit share their cache.
+    /// The latest commit, to query.
     ///
     /// Space that later commits free cannot be reused while the snapshot lives, so take a new one
     /// from time to time beside a busy writer.
@@ -149,9 +149,8 @@ impl<F: Fingerprint, I: Id> Index<F, I> {
     /// Adds `(id, fingerprint)` entries, in any order, as one commit. An id that is present or
     /// repeated gets its last fingerprint.
     ///
-    /// It sorts within the [memory budget](crate::Options::memory) and rewrites only the parts of
-    /// the tables that change. A large load into a large index changes all of them, and needs
-    /// room on disk for the old tables and the new.
+    /// It sorts within the [memory budget](crate::Options::memory) and writes a new segment. Unless
+    /// that is small beside the index, the two are then merged, which needs room on disk for both again.
     pub fn bulk_load(&self, entries: impl IntoIterator<Item = (I, F)>) -> Result<LoadSummary> {
         self.try_bulk_load(entries.into_iter().map(Ok::<_, Infallible>))
     }
@@ -184,17 +183,17 @@ impl<F: Fingerprint, I: Id> Index<F, I> {
     }
 
     /// Writes the latest commit to a new file, while writers in any process go on. The copy has
-    /// this file's format version and permissions, and appears synced and whole, or not at all. It
+    /// the newest format and this file's permissions, and appears synced and whole, or not at all. It
     /// is an error if `path` exists.
     ///
-    /// Every run is verified as it is copied. Meanwhile it holds a [snapshot](Self::snapshot).
+    /// It is built anew from verified entries, as by a load. Meanwhile it holds a [snapshot](Self::snapshot).
     pub fn backup(&self, path: impl AsRef<Path>) -> Result<()> {
         self.inner.backup(path)
     }
 
-    /// Packs the tables and gives free space back, so that the file is near the size of a fresh
-    /// load. It works in steps that each need room for an eighth of the file, and new readers wait
-    /// at times.
+    /// Merges all segments into one and gives free space back, so that the file is near the size of a
+    /// fresh load. It needs room for a second copy meanwhile, and upgrades an older format. Other threads
+    /// may write while it merges; they and new readers wait while it moves pages.
     ///
     /// Fails with [`Error::SnapshotOpen`] while any process has a snapshot of the file.
     pub fn compact(&self) -> Result<()> {

@@ -3,8 +3,6 @@
 mod handle;
 mod query;
 mod snapshot;
-#[cfg(test)]
-mod tests;
 mod writer;
 
 pub use handle::Index;

@@ -32,7 +32,7 @@ use crate::{AnyQuery, Fingerprint, Graph, Hit, Hits, Id, Pairs, Progress, Result
 /// ```
 #[must_use]
 pub struct Query<'a, F: Fingerprint, I: Id = u64> {
-    pub(super) inner: AnyQuery<'a>,
+    pub(crate) inner: AnyQuery<'a>,
     types: PhantomData<fn() -> (F, I)>,
 }
 
@@ -71,7 +71,7 @@ impl<'a, F: Fingerprint, I: Id> Query<'a, F, I> {
         Self::new(self.inner.except(ids))
     }
 
-    /// Considers only the ids in a range. With number ids, a scan reads only that range.
+    /// Considers only the ids in a range. A scan reads only that range.
     pub fn range<'i>(self, ids: impl RangeBounds<I::Ref<'i>>) -> Self {
         Self::new(self.inner.range(ids))
     }

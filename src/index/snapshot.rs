@@ -13,7 +13,7 @@ use crate::{AnySnapshot, Fingerprint, Hit, Id, Info, Kernel, Pairs, Plan, Result
 /// Hits come by distance, then by id.
 #[derive(Clone)]
 pub struct Snapshot<F: Fingerprint, I: Id = u64> {
-    pub(super) inner: AnySnapshot,
+    pub(crate) inner: AnySnapshot,
     types: PhantomData<fn() -> (F, I)>,
 }
 
@@ -37,14 +37,15 @@ impl<F: Fingerprint, I: Id> Snapshot<F, I> {
         self.inner.info()
     }
 
-    /// Fills the cache now, as far as the budget allows, rather than as queries come. A large
-    /// index of up to 64 bits leaves out the copy of its entries, which only a scan reads.
+    /// Copies the index to the process's own memory, as far as the budget allows. Queries then never
+    /// wait for the disk, and huge pages make them up to twice as fast. The copy serves later snapshots
+    /// too, until its segment is merged.
     pub fn preload(&self) -> Result<()> {
         self.inner.preload()
     }
 
-    /// How many bytes smaller the cache is than it should be, because the system refused the address
-    /// space, as under `ulimit -v`. Answers are the same, but slower. Usually 0.
+    /// How many bytes of address space the system has refused, as under `ulimit -v`, for the map or for
+    /// [`preload`](Self::preload). Answers are the same, but slower. Usually 0.
     pub fn cache_shortfall(&self) -> usize {
         self.inner.cache_shortfall()
     }
@@ -124,19 +125,19 @@ impl<F: Fingerprint, I: Id> Snapshot<F, I> {
         self.query().radius(radius).clusters()
     }
 
-    /// The same commit and cache, searched by `plan`. For tests and measurements.
+    /// The same commit, searched by `plan`. For tests and measurements.
     #[must_use]
     pub fn with_plan(&self, plan: Plan) -> Self {
         Self::new(self.inner.with_plan(plan))
     }
 
-    /// The same commit and cache, searched with `kernel`. For tests and measurements.
+    /// The same commit, searched with `kernel`. For tests and measurements.
     #[must_use]
     pub fn with_kernel(&self, kernel: Kernel) -> Self {
         Self::new(self.inner.with_kernel(kernel))
     }
 
-    /// The same commit and cache, with another number of [threads](crate::Options::threads).
+    /// The same commit, with another number of [threads](crate::Options::threads).
     #[must_use]
     pub fn with_threads(&self, threads: usize) -> Self {
         Self::new(self.inner.with_threads(threads))
@@ -147,8 +148,8 @@ impl<F: Fingerprint, I: Id> Query<'static, F, I> {
     /// Every pair within the radius of an entry of this snapshot and one of `other`. Conditions on
     /// ids apply to this snapshot alone.
     ///
-    /// If both record a recipe it must be the same. If `other` has tables, and another number of
-    /// them, this snapshot is first copied to an index in the system's temporary folder.
+    /// If both record a recipe it must be the same. The smaller side may first be copied, in memory or
+    /// past the budget in the system's temporary folder.
     pub fn pairs_against<J: Id>(self, other: &Snapshot<F, J>) -> Result<Pairs<I, J>> {
         self.inner.pairs_between(&other.inner)
     }
@@ -181,7 +182,7 @@ impl<F: Fingerprint, I: Id> Iterator for Entries<'_, F, I> {
 
     fn next(&mut self) -> Option<Self::Item> {
         let entry = self.cursor.next().transpose()?;
-        Some(entry.map(|entry| (I::from_any_id(entry.id), F::from_words(entry.fingerprint))))
+        Some(entry.map(|entry| (I::from_any_id(entry.id.into()), F::from_words(entry.fingerprint))))
     }
 }
 

@@ -70,8 +70,8 @@ impl<F: Fingerprint, I: Id> Writer<'_, F, I> {
         self.inner.remove(id)
     }
 
-    /// Removes the entries whose ids lie in a range, and returns how many there were. It takes one
-    /// pass within the memory budget, so where ids grow with time it expires any number of them.
+    /// Removes the entries whose ids lie in a range, and returns how many there were. It only marks
+    /// their rows, so where ids grow with time it expires any number of them cheaply.
     ///
     /// ```
     /// # let index = hamdex::Index::<u64>::temporary(std::env::temp_dir(), &hamdex::Options::new())?;
@@ -106,7 +106,8 @@ impl<F: Fingerprint, I: Id> Writer<'_, F, I> {
         with_words(query, |words| self.inner.search(words, k, radius))
     }
 
-    /// Makes all changes durable and visible, or none.
+    /// Makes all changes durable and visible, or none. It then merges segments if that is due, while
+    /// other threads may write.
     pub fn commit(self) -> Result<()> {
         self.inner.commit()
     }

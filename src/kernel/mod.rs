@@ -18,8 +18,8 @@ mod tests;
 mod text;
 
 pub use dispatch::Kernel;
-pub(crate) use matches::{Pattern, Survivor};
-pub(crate) use panel::{Panel, PanelBuf};
-pub(crate) use prefetch::{prefetch, prefetch_one};
+pub(crate) use matches::{Near, Pattern, Survivor, set_bits};
+pub(crate) use panel::{LANES, Panel, PanelBuf};
+pub(crate) use prefetch::{prefer_huge_pages, prefetch_one};
 #[cfg(feature = "text")]
 pub(crate) use text::MINHASH_LANES;

@@ -19,16 +19,23 @@ pub(crate) struct Panel<'a> {
     count: usize,
 }
 
-#[inline]
-fn place(index: usize, word: usize, words: usize) -> usize {
-    (index / LANES * words + word) * LANES + index % LANES
-}
-
 impl<'a> Panel<'a> {
     /// `data` is that of a [`PanelBuf`] of `count` fingerprints, each of so many `words`.
     #[inline]
     pub fn new(data: &'a [u64], words: usize, count: usize) -> Self {
         Self { data, words, count }
+    }
+
+    /// Where a word of the fingerprint at `index` is in such `data`.
+    #[inline]
+    pub fn place(index: usize, word: usize, words: usize) -> usize {
+        (index / LANES * words + word) * LANES + index % LANES
+    }
+
+    /// The fingerprints in a tile.
+    #[inline]
+    pub fn tile_size(words: usize) -> usize {
+        (TILE_WORDS / LANES / words).max(1) * LANES
     }
 
     /// The length of such `data`.
@@ -45,13 +52,19 @@ impl<'a> Panel<'a> {
     #[inline]
     pub fn read(self, index: usize, fingerprint: &mut [u64]) {
         for (word, value) in fingerprint.iter_mut().enumerate() {
-            *value = self.data[place(index, word, self.words)];
+            *value = self.data[Panel::place(index, word, self.words)];
         }
+    }
+
+    /// The fingerprints, if each is one word.
+    #[inline]
+    pub fn as_words(self) -> Option<&'a [u64]> {
+        (self.words == 1).then(|| &self.data[..self.count])
     }
 
     /// Each tile, with the position of its first fingerprint.
     pub fn tiles(self) -> impl Iterator<Item = (usize, Self)> {
-        let size = (TILE_WORDS / LANES / self.words).max(1) * LANES;
+        let size = Self::tile_size(self.words);
         (0..).step_by(size).zip(self.data.chunks(size * self.words)).map(move |(first, data)| {
             (first, Self { data, count: size.min(self.count - first), ..self })
         })
@@ -67,6 +80,7 @@ impl<'a> Panel<'a> {
 }
 
 /// A panel that can change.
+#[derive(Clone)]
 pub(crate) struct PanelBuf {
     data: Vec<u64>,
     words: usize,
@@ -93,17 +107,22 @@ impl PanelBuf {
             self.data.resize(self.data.len() + LANES * self.words, 0);
         }
         for (word, &value) in fingerprint.iter().enumerate() {
-            self.data[place(self.count, word, self.words)] = value;
+            self.data[Panel::place(self.count, word, self.words)] = value;
         }
         self.count += 1;
+    }
+
+    pub fn clear(&mut self) {
+        self.data.clear();
+        self.count = 0;
     }
 
     /// Puts the last fingerprint in the place of that at `index`.
     pub fn swap_remove(&mut self, index: usize) {
         self.count -= 1;
         for word in 0..self.words {
-            self.data[place(index, word, self.words)] =
-                self.data[place(self.count, word, self.words)];
+            self.data[Panel::place(index, word, self.words)] =
+                self.data[Panel::place(self.count, word, self.words)];
         }
         self.data.truncate(Panel::words_for(self.words, self.count));
     }

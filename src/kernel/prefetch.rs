@@ -1,10 +1,3 @@
-/// Asks the CPU to start loading `items`.
-#[inline]
-pub(crate) fn prefetch<T>(items: &[T]) {
-    items.iter().step_by(64 / size_of::<T>()).for_each(|item| prefetch_one(item));
-    items.last().into_iter().for_each(|item| prefetch_one(item));
-}
-
 /// Asks the CPU to start loading the cache line of `item`.
 #[inline]
 pub(crate) fn prefetch_one<T>(item: *const T) {
@@ -21,4 +14,20 @@ pub(crate) fn prefetch_one<T>(item: *const T) {
     }
     #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     let _ = item;
+}
+
+/// Asks the system for huge pages, which are much quicker to fill and to write to in disorder.
+pub(crate) fn prefer_huge_pages<T>(buffer: &Vec<T>) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let start = buffer.as_ptr().cast::<u8>();
+    let skipped = start.align_offset(HUGE_PAGE);
+    let bytes =
+        (buffer.capacity() * size_of::<T>()).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    #[cfg(target_os = "linux")]
+    if bytes > 0 {
+        let start = start.wrapping_add(skipped).cast_mut().cast();
+        // SAFETY: the range lies inside the buffer, and this advice changes no content.
+        let _ = unsafe { rustix::mm::madvise(start, bytes, rustix::mm::Advice::LinuxHugepage) };
+    }
+    let _ = bytes;
 }

@@ -163,12 +163,13 @@ impl Source {
         path: PathBuf,
         shape: (u32, bool, Option<u32>, Option<String>),
         resources: (usize, usize),
+        map: bool,
         is_temporary: bool,
     ) -> PyResult<Self> {
         let (bits, has_text_ids, tables, recipe) = shape;
         let ids = if has_text_ids { IdKind::Text } else { IdKind::Number };
         let create = if is_temporary { AnyIndex::temporary } else { AnyIndex::create };
-        Self::start(py, options(resources), |options| {
+        Self::start(py, options(resources).map(map), |options| {
             let (width, options) = (Width::new(bits)?, options.clone());
             // A name that is none of our recipes is the caller's own.
             let options = match recipe.as_deref().map(str::parse::<Recipe>) {
@@ -186,9 +187,10 @@ impl Source {
         read_only: bool,
         verify: bool,
         resources: (usize, usize),
+        map: bool,
     ) -> PyResult<Self> {
         let open = if read_only { AnyIndex::open_read_only } else { AnyIndex::open };
-        Self::start(py, options(resources).verify(verify), |options| open(path, options))
+        Self::start(py, options(resources).verify(verify).map(map), |options| open(path, options))
     }
 
     fn is_inherited(&self) -> bool {
@@ -281,8 +283,9 @@ impl Source {
     }
 
     fn compact(&self, py: Python, progress: Reporter) -> PyResult<()> {
-        let (index, _turn) = self.for_writing(py)?;
-        self.current.with(progress, |job| job.run_beside(py, || index.compact()))
+        // It takes the engine's turn only at times, so that other threads can write while it merges.
+        let (index, job) = (self.for_writing(py)?.0, Job::new(progress));
+        job.run_beside(py, || index.compact_observed(Some(&|progress| job.observe(progress))))
     }
 
     /// Calls `close` while no other thread is writing.

@@ -9,8 +9,19 @@ use super::arrays::{Fingerprints, Ids, fingerprint_object};
 use super::job::{CurrentJob, Job, Reporter};
 use super::owned::Owned;
 use super::turn::Turn;
+use crate::engine::Upkeep;
 use crate::work::progress::{Meter, Stage};
 use crate::{AnyIndex, AnyWriter, Loader, Options, Width};
+
+/// Other threads may write meanwhile.
+fn merge(py: Python, upkeep: Upkeep, turn: Turn) -> PyResult<()> {
+    drop(turn);
+    let job = Job::new(None);
+    job.run_here(py, || {
+        upkeep.run(Some(&|progress| job.observe(progress)));
+        Ok(())
+    })
+}
 
 #[pyclass(frozen, module = "hamdex._native")]
 pub struct Load {
@@ -47,8 +58,9 @@ impl Load {
     }
 
     fn commit(&self, py: Python, progress: Reporter) -> PyResult<()> {
-        let (loader, _turn) = self.loader.take()?;
-        self.current.with(progress, |job| job.run_beside(py, || loader.commit().map(drop)))
+        let (loader, turn) = self.loader.take()?;
+        let commit = || loader.commit_before_upkeep().map(|(_, upkeep)| upkeep);
+        merge(py, self.current.with(progress, |job| job.run_beside(py, commit))?, turn)
     }
 
     fn __enter__(this: Py<Self>) -> Py<Self> {
@@ -74,8 +86,9 @@ impl Writer {
     }
 
     pub fn commit(&self, py: Python) -> PyResult<()> {
-        let (writer, _turn) = self.writer.take()?;
-        self.current.with(None, |job| job.run_beside(py, || writer.commit()))
+        let (writer, turn) = self.writer.take()?;
+        let commit = || writer.commit_before_upkeep();
+        merge(py, self.current.with(None, |job| job.run_beside(py, commit))?, turn)
     }
 
     /// `change` calls its second argument for each entry.

@@ -2,46 +2,48 @@
 
 use std::ops::Range;
 
-use super::links::{Join, Outbox};
+use super::links::{Join, Outbox, Side};
 use crate::Result;
-use crate::kernel::PanelBuf;
-use crate::tables::Reader;
+use crate::kernel::{LANES, PanelBuf};
+use crate::segment::Buffers;
+use crate::store::{Access, Buffer};
 use crate::work::parallel;
-use crate::work::progress::{Meter, Pulse, Stage};
+use crate::work::progress::{Meter, Pulse};
 
 /// Left fingerprints in one unit of work.
 const UNIT: usize = 256;
-/// Memory for each chunk of entries while it is being folded.
-const CHUNK_BYTES: usize = 256 << 10;
+const LEAST_PART_ROWS: usize = 2048;
 
-/// The distinct fingerprints of some chunks, each with its serials.
+/// The distinct fingerprints of some rows, each with its positions.
 struct Distinct {
     fingerprints: PanelBuf,
     starts: Vec<usize>,
-    serials: Vec<u64>,
+    positions: Vec<u64>,
 }
 
 impl Distinct {
-    fn read(reader: &Reader, chunks: Range<usize>, meter: &Meter) -> Result<Self> {
-        let words = reader.ring().width().words();
-        let (mut stored, mut serials) = (Vec::new(), Vec::new());
-        for chunk in chunks {
-            let pinned = reader.pin();
-            let (chunk, start) = (pinned.chunk(chunk)?, stored.len());
-            serials.extend((0..chunk.len()).map(|index| chunk.serial(index)));
-            stored.resize(serials.len() * words, 0);
-            for (index, fingerprint) in stored[start..].chunks_exact_mut(words).enumerate() {
-                chunk.panel().read(index, fingerprint);
+    /// `rows` start with a group of the panel.
+    fn read(side: &Side, rows: Range<u32>, meter: &Meter) -> Result<Self> {
+        let (segment, buffers) = (side.target.segment, &mut Buffers::new(Access::Pass));
+        let (words, mut stored, mut positions) =
+            (segment.ring.width().words(), Vec::new(), Vec::new());
+        segment.for_each_tile(rows, &mut Buffer::new(Access::Pass), |first, tile| {
+            for index in 0..tile.len() {
+                if let Some(position) = side.position(first + index as u32, buffers)? {
+                    stored.resize(stored.len() + words, 0);
+                    tile.read(index, &mut stored[positions.len() * words..]);
+                    positions.push(position);
+                }
             }
-            meter.advance(0)?;
-        }
+            meter.advance(0)
+        })?;
         // The first word settles most comparisons without a visit to the others.
-        let entries = stored.chunks_exact(words).zip(serials);
-        let mut entries: Vec<_> =
-            entries.map(|(words, serial)| (words[0], words, serial)).collect();
+        let entries = stored.chunks_exact(words).zip(positions);
+        let mut entries =
+            Vec::from_iter(entries.map(|(words, position)| (words[0], words, position)));
         entries.sort_unstable();
-        let serials = entries.iter().map(|entry| entry.2).collect();
-        let mut distinct = Self { fingerprints: PanelBuf::new(words), starts: vec![0], serials };
+        let positions = entries.iter().map(|entry| entry.2).collect();
+        let mut distinct = Self { fingerprints: PanelBuf::new(words), starts: vec![0], positions };
         for equal in entries.chunk_by(|a, b| a.1 == b.1) {
             distinct.starts.push(distinct.starts[distinct.len()] + equal.len());
             distinct.fingerprints.push(equal[0].1);
@@ -53,31 +55,33 @@ impl Distinct {
         self.starts.len() - 1
     }
 
-    fn serials(&self, index: usize) -> &[u64] {
-        &self.serials[self.starts[index]..self.starts[index + 1]]
+    fn positions(&self, index: usize) -> &[u64] {
+        &self.positions[self.starts[index]..self.starts[index + 1]]
     }
 }
 
 pub(super) fn compare_all(join: &Join) -> Result<()> {
-    let size = (join.memory / 4 / CHUNK_BYTES).max(1);
-    let parts = |reader: &Reader| -> Result<Vec<Range<usize>>> {
-        let end = reader.all_chunks()?.end;
-        Ok((0..end).step_by(size).map(|start| start..end.min(start + size)).collect())
+    let row_bytes = 64 + 32 * join.right.target.segment.ring.width().words();
+    let size = (join.memory / 4 / row_bytes).clamp(LEAST_PART_ROWS, 1 << 30) / LANES * LANES;
+    let parts = |side: &Side| {
+        let end = side.target.segment.rows();
+        Vec::from_iter((0..end).step_by(size).map(|start| start..end.min(start + size as u32)))
     };
-    let (left_parts, right_parts) = (parts(join.left())?, parts(join.right)?);
-    let total = join.left().entries() * right_parts.len() as u64;
-    let meter = Meter::new(join.observer, Stage::Pairing, Some(total));
-    for (position, chunks) in left_parts.into_iter().enumerate() {
-        let left = Distinct::read(join.left(), chunks, &meter)?;
+    let (left_parts, right_parts) = (parts(join.left()), parts(&join.right));
+    let count =
+        join.counter(u64::from(join.left().target.segment.rows()) * right_parts.len() as u64);
+    for (position, rows) in left_parts.into_iter().enumerate() {
+        let left = Distinct::read(join.left(), rows.clone(), join.meter)?;
         let mut others = right_parts.as_slice();
+        count(((rows.len() - left.positions.len()) * others.len()) as u64)?;
         if join.left.is_none() {
-            compare_parts(join, &left, None, &meter)?;
-            meter.advance(position * left.serials.len())?;
+            compare_parts(join, &left, None, &count)?;
+            count((position * left.positions.len()) as u64)?;
             others = &others[position + 1..];
         }
-        for chunks in others {
-            let right = Distinct::read(join.right, chunks.clone(), &meter)?;
-            compare_parts(join, &left, Some(&right), &meter)?;
+        for rows in others {
+            let right = Distinct::read(&join.right, rows.clone(), join.meter)?;
+            compare_parts(join, &left, Some(&right), &count)?;
         }
     }
     Ok(())
@@ -88,18 +92,20 @@ fn compare_parts(
     join: &Join,
     left: &Distinct,
     other: Option<&Distinct>,
-    meter: &Meter,
+    count: &(impl Fn(u64) -> Result<()> + Sync),
 ) -> Result<()> {
-    let (right, words) = (other.unwrap_or(left), join.right.ring().width().words());
+    let (right, words) = (other.unwrap_or(left), join.right.target.segment.ring.width().words());
     let compare = |unit: usize| {
         let own = unit * UNIT..left.len().min((unit + 1) * UNIT);
-        let (mut outbox, mut pulse, mut near) = (Outbox::new(join), Pulse::new(meter), Vec::new());
-        if other.is_none() {
-            own.clone().try_for_each(|a| outbox.among(left.serials(a)))?;
-        }
-        let mut queries = vec![0; own.len() * words];
+        let (mut outbox, mut pulse, mut near) =
+            (Outbox::new(join), Pulse::new(join.meter), Vec::new());
+        let (most, mut queries) = (outbox.most(), vec![0; own.len() * words]);
         for (a, query) in own.clone().zip(queries.chunks_exact_mut(words)) {
             left.fingerprints.panel().read(a, query);
+            let equal = if other.is_none() { left.positions(a) } else { &[] };
+            for (earlier, &a) in equal.iter().enumerate().take(most) {
+                equal[earlier + 1..].iter().try_for_each(|&b| outbox.link(a, b, 0))?;
+            }
         }
         for (first, tile) in right.fingerprints.panel().tiles() {
             if other.is_none() && first + tile.len() <= own.start {
@@ -108,17 +114,20 @@ fn compare_parts(
             for (a, query) in own.clone().zip(queries.chunks_exact(words)) {
                 near.clear();
                 join.planner.kernel.scan(tile, query, join.radius, &mut near);
-                for near in &near {
-                    let b = first + near.index as usize;
-                    if other.is_some() || a < b {
-                        outbox.between(left.serials(a), right.serials(b), near.distance)?;
+                for near in
+                    near.iter().filter(|near| other.is_some() || a < first + near.index as usize)
+                {
+                    for &a in left.positions(a).iter().take(most) {
+                        let mut others =
+                            right.positions(first + near.index as usize).iter().take(most);
+                        others.try_for_each(|&b| outbox.link(a, b, near.distance))?;
                     }
                 }
                 pulse.add(tile.len() * words + 64 * near.len())?;
             }
         }
         outbox.flush()?;
-        meter.advance(left.starts[own.end] - left.starts[own.start])
+        count((left.starts[own.end] - left.starts[own.start]) as u64)
     };
     parallel::map(join.threads, left.len().div_ceil(UNIT), compare).map(drop)
 }

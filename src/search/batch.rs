@@ -1,23 +1,21 @@
 //! Queries in flight, and the best hits that each has so far.
 
-use super::goal::Goal;
-use super::hits::{HitPool, Span};
+use super::hits::{Hit, HitPool, Span};
 use super::planner::{Plan, Planner};
-use super::ties::{select_by_name, sorted_head};
-use crate::tables::Reader;
+use super::target::Target;
 use crate::work::progress::Meter;
 use crate::{Error, Result};
 
 /// The most searches in one batch. A pattern's label must be able to name each.
 pub(crate) const MAX_SEARCHES: usize = 1 << 14;
-/// Ties that a search holds before it looks up their text ids.
-const MOST_TIES: usize = 16;
+/// What the planner allows for each hit, which a scan would have to collect too.
+const HIT_COST: f64 = 60.0;
 
 /// What a query did; see [`Snapshot::explain`](crate::Snapshot::explain).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stats {
-    /// The plan that gave the answer: [`Plan::Tables`] or [`Plan::Scan`].
+    /// The plan that gave the answer in the largest segment: [`Plan::Tables`] or [`Plan::Scan`].
     pub plan: Plan,
     /// Prefixes looked up in the tables, before a switch to the scan too.
     pub probes: u64,
@@ -25,14 +23,57 @@ pub struct Stats {
     pub candidates: u64,
 }
 
-/// What every search needs.
+/// The `limit` nearest entries within `radius`.
 #[derive(Clone, Copy)]
-pub(crate) struct Searcher<'a> {
-    pub reader: &'a Reader<'a>,
+pub(crate) struct Goal {
+    pub radius: u32,
+    pub limit: usize,
+    /// A batch that would hold more hits at once fails as [overfull](crate::Error::overfull).
+    pub most_held: usize,
+}
+
+impl Goal {
+    #[inline]
+    pub(super) fn is_limited(&self) -> bool {
+        self.limit != usize::MAX
+    }
+}
+
+/// What the searches need in one segment.
+#[derive(Clone, Copy)]
+pub(super) struct Searcher<'a> {
+    pub target: Target<'a>,
     pub planner: &'a Planner,
-    pub goal: &'a Goal<'a>,
-    /// Counts the queries that have been answered.
+    pub goal: &'a Goal,
     pub meter: &'a Meter<'a>,
+    /// The largest segment stands for all in the progress and in the plan that is reported.
+    pub is_largest: bool,
+}
+
+impl Searcher<'_> {
+    #[inline]
+    pub fn charge(&self, search: &mut Search, compared: usize) {
+        search.stats.candidates += compared as u64;
+        self.spend(search, self.planner.probe_cost + compared as f64 * self.planner.tag_cost);
+    }
+
+    /// Gives up on the tables if skewed data has made them too dear.
+    #[inline]
+    pub fn spend(&self, search: &mut Search, cost: f64) {
+        let planner = self.planner;
+        search.spent += cost;
+        if search.spent > planner.scan_cost
+            && planner.plan == Plan::Auto
+            && search.spent > 1.5 * planner.scan_cost + search.hits.len as f64 * HIT_COST
+        {
+            search.phase = Phase::NeedsScan;
+        }
+    }
+
+    #[inline]
+    pub fn count_answered(&self, searches: usize) -> Result<()> {
+        self.meter.advance(if self.is_largest { searches } else { 0 })
+    }
 }
 
 /// A search's position among these is its *label*.
@@ -51,16 +92,20 @@ pub(super) enum Phase {
 /// One query in flight.
 pub(super) struct Search<'q> {
     pub query: &'q [u64],
-    /// Nothing farther is of interest.
+    /// Nothing farther is of interest, given the earlier segments.
+    pub bound: u32,
+    /// Nothing farther is looked for in this segment.
     pub radius: u32,
-    /// Whether `radius` is short of the goal's for the sake of speed, so that it may find too few.
+    /// Whether `radius` is short of the bound for the sake of speed, so that it may find too few.
     pub is_capped: bool,
     pub phase: Phase,
     /// The planner's cost of the probes so far.
     pub spent: f64,
-    /// How many hits there were when they were last trimmed.
-    trimmed: usize,
+    /// Whether `hits` holds exactly those that count.
+    is_trimmed: bool,
     pub hits: Span,
+    /// Those of the earlier segments. Each has the first by id of its own ties, so all are kept.
+    pub found: Span,
     pub stats: Stats,
 }
 
@@ -69,81 +114,45 @@ impl<'q> Search<'q> {
     pub fn new(query: &'q [u64], goal: &Goal) -> Self {
         Self {
             query,
+            bound: goal.radius,
             radius: goal.radius,
             is_capped: false,
-            phase: if goal.limit == 0 { Phase::Done } else { Phase::Probing },
+            phase: Phase::Done,
             spent: 0.0,
-            trimmed: 0,
+            is_trimmed: false,
             hits: Span::default(),
+            found: Span::default(),
             stats: Stats { plan: Plan::Tables, ..Stats::default() },
         }
     }
 
-    /// Takes ascending serials that are all at `distance`, which is within the radius.
+    /// Starts on a segment, or starts on it again.
     #[inline]
-    pub fn offer(
-        &mut self,
-        distance: u32,
-        serials: &[u64],
-        goal: &Goal,
-        pool: &mut HitPool,
-    ) -> Result<()> {
-        match goal.names {
-            Some(names) if serials.len() > goal.limit => {
-                let mut rest = serials;
-                while !rest.is_empty() {
-                    let sorted = rest.split_off(..sorted_head(&names, rest)).unwrap_or_default();
-                    self.take_first(distance, sorted, goal, pool)?;
-                }
-                Ok(())
-            }
-            _ => self.take_first(distance, serials, goal, pool),
-        }
+    pub fn start(&mut self) {
+        (self.radius, self.is_capped, self.phase) = (self.bound, false, Phase::Probing);
+        (self.spent, self.is_trimmed, self.hits.len) = (0.0, false, 0);
     }
 
-    /// Takes as many of the first serials as can count.
+    /// Takes a hit that is within the radius.
     #[inline]
-    fn take_first(
+    pub fn offer(&mut self, hit: Hit, goal: &Goal, pool: &mut HitPool) -> Result<()> {
+        self.offer_all([hit].into_iter(), goal, pool)
+    }
+
+    #[inline(always)]
+    pub fn offer_all(
         &mut self,
-        distance: u32,
-        serials: &[u64],
+        hits: impl ExactSizeIterator<Item = Hit>,
         goal: &Goal,
         pool: &mut HitPool,
     ) -> Result<()> {
-        let most = goal.limit;
-        if pool.len() + serials.len().min(most) > goal.most_held {
+        if pool.len() + hits.len() > goal.most_held {
             return Err(Error::overfull());
         }
-        if let Some(filter) = goal.filter {
-            let earlier = self.hits.len;
-            for &serial in serials {
-                if self.hits.len - earlier == most {
-                    break;
-                }
-                if filter.allows(serial)? {
-                    pool.extend(&mut self.hits, distance, &[serial]);
-                }
-            }
-        } else {
-            pool.extend(&mut self.hits, distance, &serials[..serials.len().min(most)]);
-        }
-        if self.hits.len / 2 >= goal.limit.max(self.trimmed) {
+        pool.extend(&mut self.hits, hits);
+        self.is_trimmed = false;
+        if self.hits.len / 2 >= goal.limit {
             self.trim(goal, pool);
-            self.break_ties(MOST_TIES, goal, pool)?;
-        }
-        Ok(())
-    }
-
-    /// Leaves only the hits that count, if trimming has left more than `spare` others.
-    #[inline]
-    fn break_ties(&mut self, spare: usize, goal: &Goal, pool: &mut HitPool) -> Result<()> {
-        if let Some(names) = goal.names.filter(|_| self.hits.len.saturating_sub(goal.limit) > spare)
-        {
-            let hits = pool.get(self.hits);
-            hits.sort();
-            let nearer = hits.partition_point(|hit| hit.distance < self.radius);
-            select_by_name(&names, &mut hits[nearer..], goal.limit - nearer)?;
-            (self.trimmed, self.hits.len) = (goal.limit, goal.limit);
         }
         Ok(())
     }
@@ -151,24 +160,10 @@ impl<'q> Search<'q> {
     /// Once there are enough hits, shrinks the radius to the last that counts.
     #[inline]
     pub fn trim(&mut self, goal: &Goal, pool: &mut HitPool) {
-        if self.hits.len >= goal.limit && self.hits.len != self.trimmed {
-            self.keep_nearest(goal, pool);
+        if self.hits.len >= goal.limit && !self.is_trimmed {
+            self.radius = pool.get(self.hits).select_nth_unstable(goal.limit - 1).1.distance;
+            (self.is_capped, self.is_trimmed, self.hits.len) = (false, true, goal.limit);
         }
-    }
-
-    fn keep_nearest(&mut self, goal: &Goal, pool: &mut HitPool) {
-        let hits = pool.get(self.hits);
-        let radius = hits.select_nth_unstable(goal.limit - 1).1.distance;
-        let mut kept = goal.limit;
-        if goal.names.is_some() {
-            for later in goal.limit..hits.len() {
-                if hits[later].distance == radius {
-                    hits.swap(kept, later);
-                    kept += 1;
-                }
-            }
-        }
-        (self.radius, self.is_capped, self.trimmed, self.hits.len) = (radius, false, kept, kept);
     }
 
     /// Looks no farther than `radius` for now.
@@ -176,27 +171,29 @@ impl<'q> Search<'q> {
         (self.radius, self.is_capped) = (radius, true);
     }
 
-    /// Starts again if there were too few hits within the cap.
-    pub fn retry_if_capped(&mut self, goal: &Goal) {
-        if self.is_capped {
-            self.hits.len = 0;
-            *self = Self { stats: self.stats, hits: self.hits, ..Self::new(self.query, goal) };
-        }
-    }
-
     /// Forgets the hits, since a scan finds them again, but keeps the bound that they gave.
     pub fn restart_for_scan(&mut self, goal: &Goal, pool: &mut HitPool) {
         self.trim(goal, pool);
         if self.is_capped {
-            self.radius = goal.radius;
+            self.radius = self.bound;
         }
-        (self.hits.len, self.trimmed, self.stats.plan) = (0, 0, Plan::Scan);
+        self.hits.len = 0;
     }
 
+    /// Adds the segment's hits to those found, and tightens the bound for the next.
     #[inline]
-    pub fn finish(&mut self, goal: &Goal, pool: &mut HitPool) {
+    pub fn end_segment(&mut self, goal: &Goal, pool: &mut HitPool) {
         self.trim(goal, pool);
+        if self.hits.len == 0 {
+            return;
+        }
+        pool.append(&mut self.found, &mut self.hits);
+        let found = pool.get(self.found);
         // Equal fingerprints arrive as sorted stretches, which the stable sort exploits.
-        pool.get(self.hits).sort();
+        found.sort();
+        if let Some(last) = found.get(goal.limit - 1) {
+            self.bound = last.distance;
+            self.found.len = found.partition_point(|hit| hit.distance <= self.bound);
+        }
     }
 }

@@ -33,10 +33,9 @@ impl HitPool {
         &mut self.0[span.start..][..span.len]
     }
 
-    #[inline]
-    pub fn extend(&mut self, span: &mut Span, distance: u32, serials: &[u64]) {
-        let hits = serials.iter().map(|&id| Hit { distance, id });
-        let (end, needed) = (span.start + span.len, span.len + serials.len());
+    #[inline(always)]
+    pub fn extend(&mut self, span: &mut Span, hits: impl ExactSizeIterator<Item = Hit>) {
+        let (end, needed) = (span.start + span.len, span.len + hits.len());
         if needed <= span.capacity {
             self.0[end..].iter_mut().zip(hits).for_each(|(place, hit)| *place = hit);
         } else if span.start + span.capacity == self.0.len() {
@@ -53,10 +52,22 @@ impl HitPool {
         span.len = needed;
     }
 
+    /// Moves the hits of `later` to the end of `span`.
+    #[inline]
+    pub fn append(&mut self, span: &mut Span, later: &mut Span) {
+        if span.len == 0 {
+            return std::mem::swap(span, later);
+        }
+        for place in later.start..later.start + std::mem::take(&mut later.len) {
+            self.extend(span, [self.0[place]].into_iter());
+        }
+    }
+
     /// The hits of the only search that has used this pool.
     #[inline]
     pub fn into_hits(mut self, span: Span) -> Vec<Hit> {
-        self.0.truncate(span.len);
+        self.0.truncate(span.start + span.len);
+        self.0.drain(..span.start);
         self.0
     }
 }

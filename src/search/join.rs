@@ -1,19 +1,19 @@
 //! All pairs within a radius, by one ordered pass over each table.
 
-use std::ops::RangeInclusive;
-use std::sync::Mutex;
+use std::ops::Range;
 
 use super::all_pairs::compare_all;
 use super::dense::spanning_links;
-use super::links::{Join, Outbox};
+use super::links::{Join, Outbox, Side};
+use super::sift::sift;
 use crate::Result;
 use crate::fingerprint::ring::masks;
 use crate::fingerprint::width::differ;
 use crate::kernel::{Pattern, Survivor};
-use crate::tables::{Bucket, Share};
+use crate::segment::{Buffers, ItemRows, Table};
+use crate::store::{Access, Buffer};
 use crate::work::parallel;
-use crate::work::parallel::lock;
-use crate::work::progress::{Meter, Pulse, Stage};
+use crate::work::progress::Pulse;
 
 /// Items sifted against a bucket at once, and the comparisons that bound the list of survivors.
 const PATTERNS: usize = 256;
@@ -22,174 +22,193 @@ const COMPARISONS: usize = 1 << 20;
 const CROWDED: usize = 8;
 /// Neighbouring buckets whose loads from memory overlap.
 const WINDOW: usize = 6;
-
+/// The left rows in one unit of work, if they are spread evenly.
+const UNIT_ROWS: u32 = 1 << 13;
 /// What a worker may spend however many there are.
 const LEAST_BYTES: usize = 8 << 20;
-/// Connecting two crowded buckets takes this many times the memory of building one.
-const CROWD_FACTOR: usize = 4;
 
-/// A bucket and its prefix.
-type Placed<'a> = (Bucket<'a>, u32);
+/// A bucket, or a piece of one that is too large to take at once.
+#[derive(Clone, Copy)]
+struct Piece<'a> {
+    prefix: u32,
+    first: u32,
+    tags: &'a [u32],
+}
 
 impl Join<'_> {
     pub fn run(&self) -> Result<()> {
-        if self.planner.reach().is_none_or(|reach| reach < self.radius) {
+        if !self.planner.reaches(self.radius) {
             return compare_all(self);
         }
-        let ranges = self.left().ranges(|table| self.right.prefix_bits(table));
-        let meter = Meter::new(self.observer, Stage::Pairing, Some(ranges.len() as u64));
-        let large_turn = Mutex::new(());
+        let (left, mut units) = (self.left().target.segment, Vec::new());
+        for (number, table) in left.tables.iter().enumerate() {
+            let prefixes = 1 << table.layout.prefix_bits;
+            let step = prefixes / (left.rows() / UNIT_ROWS).next_power_of_two().min(prefixes);
+            if self.planner.budgets(self.radius, number).prefix > 0 {
+                units.extend(
+                    (0..prefixes).step_by(step as usize).map(|own| (number, own..own + step)),
+                );
+            }
+        }
+        let count = self.counter(units.len() as u64);
         let pass = |unit: usize| {
-            let (table, prefixes) = ranges[unit].clone();
+            let (number, prefixes) = units[unit].clone();
+            let reader = |side| Reader::new(side, number);
             let pass = Pass {
                 join: self,
-                table,
+                number,
+                sides: [reader(self.left()), reader(&self.right)],
                 outbox: Outbox::new(self),
-                pulse: Pulse::new(&meter),
-                partners: Vec::new(),
+                pulse: Pulse::new(self.meter),
                 patterns: Vec::new(),
                 survivors: Vec::new(),
-                fingerprints: vec![0; 2 * self.right.ring().width().words()],
             };
-            pass.run(prefixes, &large_turn)?;
-            meter.advance(1)
+            pass.run(prefixes).and_then(|()| count(1))
         };
-        parallel::map(self.threads, ranges.len(), pass).map(drop)
+        parallel::map(self.threads, units.len(), pass).map(drop)
+    }
+}
+
+/// Reads the items of one side's table.
+struct Reader<'a> {
+    side: &'a Side<'a>,
+    table: &'a Table,
+    buffers: Buffers,
+    /// The item that was loaded last, and its fingerprint.
+    loaded: Option<(u32, ItemRows)>,
+    fingerprint: Vec<u64>,
+}
+
+impl<'a> Reader<'a> {
+    fn new(side: &'a Side<'a>, table: usize) -> Self {
+        let segment = side.target.segment;
+        let (table, fingerprint) = (&segment.tables[table], vec![0; segment.ring.width().words()]);
+        Self { side, table, buffers: Buffers::default(), loaded: None, fingerprint }
+    }
+
+    #[inline(always)]
+    fn load(&mut self, item: u32) -> Result<ItemRows> {
+        if let Some((_, rows)) = self.loaded.filter(|loaded| loaded.0 == item) {
+            return Ok(rows);
+        }
+        let rows = self.table.rows(item, &mut self.buffers)?;
+        self.side.target.segment.read(rows.first(), &mut self.fingerprint, &mut self.buffers)?;
+        self.loaded = Some((item, rows));
+        Ok(rows)
+    }
+
+    /// The position of the next of `rows` that counts.
+    #[inline]
+    fn next(&mut self, rows: &mut ItemRows) -> Result<Option<u64>> {
+        while let Some(row) = rows.take(self.table, &mut self.buffers)? {
+            if let found @ Some(_) = self.side.position(row, &mut self.buffers)? {
+                return Ok(found);
+            }
+        }
+        Ok(None)
     }
 }
 
 /// One worker's way through a part of one table.
 struct Pass<'a> {
     join: &'a Join<'a>,
-    table: usize,
+    number: usize,
+    sides: [Reader<'a>; 2],
     outbox: Outbox<'a>,
     pulse: Pulse<'a>,
-    partners: Vec<u32>,
     patterns: Vec<Pattern>,
     survivors: Vec<Survivor>,
-    /// Room for two.
-    fingerprints: Vec<u64>,
 }
 
 impl Pass<'_> {
     /// Joins each left bucket in `prefixes` with the right ones that the table's budget reaches.
-    fn run(mut self, prefixes: RangeInclusive<u32>, large_turn: &Mutex<()>) -> Result<()> {
-        let Self { join, table, .. } = self;
-        let bits = join.right.prefix_bits(table);
-        let budget = join.planner.budgets(join.radius, table).prefix;
-        if budget == 0 {
-            return Ok(());
-        }
-        let flips: Vec<u32> = (0..budget).flat_map(|errors| masks(bits, errors)).collect();
-        let [usual, large] = [join.memory / 8 / join.threads, join.memory / 3]
-            .map(|bytes| join.right.postings_in(bytes.max(LEAST_BYTES) / CROWD_FACTOR));
-        join.left().for_each_bucket((table, bits), prefixes, usual, |own, bucket| {
-            match own.piece {
-                None => self.join_partners(own, bucket, &flips, usual),
-                // Each two pieces are joined, so one worker at a time gets the memory for fewer.
-                Some(0) => {
-                    let (_turn, prefix) = (lock(large_turn), own.prefix..=own.prefix);
-                    join.left().for_each_bucket((table, bits), prefix, large, |own, bucket| {
-                        self.join_partners(own, bucket, &flips, large)
-                    })
+    fn run(mut self, prefixes: Range<u32>) -> Result<()> {
+        let (join, left, right) = (self.join, self.sides[0].table, self.sides[1].table);
+        let (budget, is_one) =
+            (join.planner.budgets(join.radius, self.number).prefix, join.left.is_none());
+        let flips =
+            Vec::from_iter((0..budget).flat_map(|errors| masks(left.layout.prefix_bits, errors)));
+        // Connecting two crowded pieces takes the most memory.
+        let item_bytes = 2 * (64 + 24 * self.sides[0].fingerprint.len());
+        let most =
+            ((join.memory / 2 / join.threads).max(LEAST_BYTES) / item_bytes).min(1 << 24) as u32;
+        let pieces = |items: Range<u32>| {
+            items
+                .clone()
+                .step_by(most as usize)
+                .map(move |first| first..items.end.min(first + most))
+        };
+        let [left_directory, left_tags, directory, tags] = &mut [Access::Pass; 4].map(Buffer::new);
+        let mut partners = Vec::new();
+        for prefix in prefixes {
+            for items in pieces(left.items(left.layout.bucket(prefix), left_directory)?) {
+                let own = Piece {
+                    prefix,
+                    first: items.start,
+                    tags: left.tags(items.clone(), left_tags)?,
+                };
+                // Equal fingerprints belong to table 0.
+                if is_one && self.number == 0 && left.has_lists() {
+                    items.clone().try_for_each(|item| self.link_among(item))?;
                 }
-                Some(_) => Ok(()),
+                partners.clear();
+                for partner in
+                    flips.iter().map(|flip| prefix ^ flip).filter(|&own| !is_one || own >= prefix)
+                {
+                    let mut others = right.items(right.layout.bucket(partner), directory)?;
+                    if is_one && partner == prefix {
+                        self.join_pieces(own, own, true)?;
+                        others.start = items.end;
+                    }
+                    partners.extend(pieces(others).map(|piece| (partner, piece)));
+                }
+                for (position, (prefix, items)) in partners.iter().cloned().enumerate() {
+                    if let Some((_, ahead)) = partners.get(position + WINDOW) {
+                        right.prefetch_tags(ahead.clone());
+                    }
+                    let other =
+                        Piece { prefix, first: items.start, tags: right.tags(items, tags)? };
+                    self.join_pieces(own, other, false)?;
+                }
+                self.pulse.add(flips.len())?;
             }
-        })?;
+        }
         self.outbox.flush()
     }
 
-    /// A partner with more than `most` postings is taken in pieces.
     #[inline]
-    fn join_partners(
-        &mut self,
-        own: Share,
-        bucket: Bucket,
-        flips: &[u32],
-        most: usize,
-    ) -> Result<()> {
-        let Self { join, table, .. } = *self;
-        let (prefix, left, is_one_index) = (own.prefix, (bucket, own.prefix), join.left.is_none());
-        if bucket.tags().is_empty() {
-            return Ok(());
-        }
-        // Equal fingerprints belong to table 0.
-        if is_one_index && table == 0 {
-            (0..bucket.tags().len())
-                .try_for_each(|item| self.outbox.among(&bucket.serials(item)))?;
-        }
-        let mut partners = std::mem::take(&mut self.partners);
-        partners.clear();
-        partners.extend(flips.iter().map(|flip| prefix ^ flip));
-        if is_one_index {
-            partners.retain(|&partner| partner >= prefix);
-        }
-        let pinned = join.right.pin_for_pass();
-        for (position, &partner) in partners.iter().enumerate() {
-            if let Some(&ahead) = partners.get(position + WINDOW) {
-                pinned.prefetch_head(table, ahead);
-            }
-            let is_own = is_one_index && partner == prefix;
-            if is_own && own.piece.is_none() {
-                self.join_buckets(left, left, true)?;
-            } else if !is_own
-                && let Some(other) = pinned.bucket(table, partner)?
-                && other.get().tags().len() <= most
-            {
-                self.join_buckets(left, (other.get(), partner), false)?;
-            } else {
-                self.join_pieces(left, partner, most, own.piece.filter(|_| is_own))?;
-            }
-        }
-        self.partners = partners;
-        Ok(())
-    }
-
-    /// Joins `left` with the pieces of a large bucket. If it is one of them, with those from it on.
-    #[cold]
-    fn join_pieces(
-        &mut self,
-        left: Placed,
-        prefix: u32,
-        most: usize,
-        own: Option<usize>,
-    ) -> Result<()> {
-        let right = self.join.right;
-        let table = (self.table, right.prefix_bits(self.table));
-        right.for_each_bucket(table, prefix..=prefix, most, |Share { piece, .. }, bucket| {
-            match piece < own {
-                true => self.pulse.add(most),
-                false => self.join_buckets(left, (bucket, prefix), own.is_some() && piece == own),
-            }
-        })
-    }
-
-    #[inline]
-    fn join_buckets(&mut self, left: Placed, right: Placed, is_same_bucket: bool) -> Result<()> {
+    fn join_pieces(&mut self, left: Piece, right: Piece, is_same: bool) -> Result<()> {
         let Join { planner, radius, .. } = *self.join;
-        let (budgets, errors) =
-            (planner.budgets(radius, self.table), (left.1 ^ right.1).count_ones());
-        let (items, mut survived) = (left.0.tags().len() + right.0.tags().len(), 0);
+        let (ring, layout) = (&self.join.right.target.segment.ring, self.sides[1].table.layout);
+        let (budgets, flip) = (planner.budgets(radius, self.number), left.prefix ^ right.prefix);
+        let (items, mut survived) = (left.tags.len() + right.tags.len(), 0);
         let at_once =
             if items <= COMPARISONS / PATTERNS { PATTERNS } else { (COMPARISONS / items).max(1) };
-        for (part, tags) in left.0.tags().chunks(at_once).enumerate() {
+        for (part, tags) in left.tags.chunks(at_once).enumerate() {
             self.survivors.clear();
             self.patterns.clear();
-            let pattern = |(label, &tag)| budgets.pattern(tag, errors, label);
+            let pattern = |(label, &tag)| budgets.pattern(tag, flip.count_ones(), label);
             self.patterns.extend(tags.iter().enumerate().map(pattern));
-            let compared = right.0.sift(planner.kernel, &self.patterns, &mut self.survivors);
+            let compared = sift(planner.kernel, right.tags, &self.patterns, &mut self.survivors);
             self.pulse.add(compared + Pulse::LOOKUP)?;
             survived += self.survivors.len();
             if survived > (items / 8).max(CROWDED * (part * at_once + tags.len()))
                 && self.may_be_crowd(items)
             {
-                return self.connect_crowd(&[left, right][usize::from(is_same_bucket)..]);
+                return self.connect_crowd(&[left, right][..2 - usize::from(is_same)]);
             }
             for position in 0..self.survivors.len() {
                 let Survivor { label, index } = self.survivors[position];
                 let (a, b) = (part * at_once + usize::from(label), index as usize);
-                if !is_same_bucket || a < b {
-                    self.settle((left, a), (right, b))?;
+                if (!is_same || a < b)
+                    && planner.may_own(
+                        ring,
+                        radius,
+                        self.number,
+                        layout.known_key(flip, left.tags[a] ^ right.tags[b]),
+                    )
+                {
+                    self.settle(left.first + a as u32, right.first + index)?;
                 }
             }
         }
@@ -197,67 +216,65 @@ impl Pass<'_> {
     }
 
     fn may_be_crowd(&self, items: usize) -> bool {
-        let Join { right, connect_only, .. } = self.join;
-        *connect_only && items as u64 > 8 * (right.entries() >> right.prefix_bits(self.table)) + 128
+        let usual = self.join.right.target.segment.rows() >> self.sides[1].table.layout.prefix_bits;
+        self.join.connect_only && items > 8 * usual as usize + 128
     }
 
-    /// Connects all items of some buckets, whichever table owns their pairs.
+    /// Connects all items of a left piece and maybe a right one, whichever table owns their pairs.
     #[cold]
-    fn connect_crowd(&mut self, buckets: &[Placed]) -> Result<()> {
-        let Join { right: reader, radius, .. } = *self.join;
-        let words = reader.ring().width().words();
-        let (mut serials, mut fingerprints) = (Vec::new(), Vec::new());
-        for &(bucket, prefix) in buckets {
-            for item in 0..bucket.tags().len() {
-                let Some(serial) = self.outbox.first_allowed(&bucket.serials(item))? else {
-                    continue;
-                };
-                let start = fingerprints.len();
-                // A whole key is its fingerprint turned, which keeps the distances.
-                fingerprints.resize(start + words, bucket.key(item, prefix));
-                if !reader.ring().keys_are_whole() {
-                    reader.read(serial, &mut fingerprints[start..])?;
-                    self.pulse.add(Pulse::LOOKUP)?;
+    fn connect_crowd(&mut self, pieces: &[Piece]) -> Result<()> {
+        let (mut positions, mut fingerprints) = (Vec::new(), Vec::new());
+        let (words, radius) = (self.sides[0].fingerprint.len(), self.join.radius);
+        for (piece, reader) in pieces.iter().zip(&mut self.sides) {
+            for item in piece.first..piece.first + piece.tags.len() as u32 {
+                let mut rows = reader.load(item)?;
+                if let Some(position) = reader.next(&mut rows)? {
+                    positions.push(position);
+                    fingerprints.extend(&reader.fingerprint);
                 }
-                serials.push(serial);
+                self.pulse.add(Pulse::LOOKUP)?;
             }
         }
-        if !fingerprints.chunks(words).is_sorted() {
-            let mut entries = Vec::from_iter(fingerprints.chunks(words).zip(serials));
-            entries.sort_unstable();
-            serials = entries.iter().map(|entry| entry.1).collect();
-            fingerprints = entries.iter().flat_map(|entry| entry.0).copied().collect();
-        }
+        let mut entries = Vec::from_iter(fingerprints.chunks(words).zip(positions));
+        entries.sort_unstable();
+        let positions = Vec::from_iter(entries.iter().map(|entry| entry.1));
+        let fingerprints = Vec::from_iter(entries.into_iter().flat_map(|entry| entry.0).copied());
         let links = spanning_links(&fingerprints, words, radius, &mut self.pulse)?;
         links
             .into_iter()
-            .try_for_each(|(a, b)| self.outbox.link(&[serials[a]], &[serials[b]], radius))
+            .try_for_each(|(a, b)| self.outbox.link(positions[a], positions[b], radius))
     }
 
     /// Reports two items if they are within the radius and this table is the one that owns them.
-    fn settle(
-        &mut self,
-        ((left, left_prefix), a): (Placed, usize),
-        ((right, right_prefix), b): (Placed, usize),
-    ) -> Result<()> {
-        let Self { join, table, .. } = *self;
-        let ring = join.right.ring();
-        let key_difference = left.key(a, left_prefix) ^ right.key(b, right_prefix);
+    fn settle(&mut self, a: u32, b: u32) -> Result<()> {
+        let (join, [left, right]) = (self.join, &mut self.sides);
         self.pulse.add(Pulse::LOOKUP)?;
-        if !ring.may_own(join.radius, table, key_difference) {
+        let (mut own_rows, other_rows) = (left.load(a)?, right.load(b)?);
+        let distance = differ(&mut right.fingerprint, &left.fingerprint);
+        right.loaded = None;
+        let ring = &join.right.target.segment.ring;
+        if distance > join.radius || !ring.owns(self.number, &right.fingerprint, distance) {
             return Ok(());
         }
-        let (difference, other) = self.fingerprints.split_at_mut(ring.width().words());
-        let distance = if ring.keys_are_whole() {
-            difference[0] = ring.unrotate(key_difference, table);
-            key_difference.count_ones()
-        } else {
-            join.left().read(left.serials(a)[0], difference)?;
-            join.right.read(right.serials(b)[0], other)?;
-            differ(difference, other)
-        };
-        if distance <= join.radius && ring.owns(table, difference, distance) {
-            self.outbox.between(&left.serials(a), &right.serials(b), distance)?;
+        for _ in 0..self.outbox.most() {
+            let (Some(a), mut rows) = (left.next(&mut own_rows)?, other_rows) else { break };
+            for _ in 0..self.outbox.most() {
+                let Some(b) = right.next(&mut rows)? else { break };
+                self.outbox.link(a, b, distance)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Links the rows of one item with each other.
+    fn link_among(&mut self, item: u32) -> Result<()> {
+        let [left, right] = &mut self.sides;
+        let mut rows = left.table.rows(item, &mut left.buffers)?;
+        for _ in 0..if rows.is_list() { self.outbox.most() } else { 0 } {
+            let (Some(a), mut later) = (left.next(&mut rows)?, rows) else { break };
+            while let Some(b) = right.next(&mut later)? {
+                self.outbox.link(a, b, 0)?;
+            }
         }
         Ok(())
     }

@@ -1,17 +1,17 @@
-//! A search for pairs, and its results on their way out.
+//! A search for pairs in one segment or between two, and its results on their way out.
 
-use std::borrow::Cow;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::goal::Filter;
 use super::planner::Planner;
+use super::target::{Target, position};
 use crate::Result;
-use crate::tables::Reader;
-use crate::work::progress::Observer;
+use crate::segment::{Buffers, Segment};
+use crate::work::progress::Meter;
 
 /// Links passed on at once.
 const BATCH: usize = 4096;
 
-/// Two serials within the radius; `a` is from the left side.
+/// Two positions within the radius; `a` is from the left side.
 #[derive(Clone, Copy)]
 pub(crate) struct Link {
     pub a: u64,
@@ -19,27 +19,71 @@ pub(crate) struct Link {
     pub distance: u32,
 }
 
+#[derive(Clone, Copy)]
+pub(crate) struct Side<'a> {
+    pub target: Target<'a>,
+    /// Whether its segment is a copy, whose ids are the positions that its rows came from.
+    is_copy: bool,
+}
+
+impl<'a> Side<'a> {
+    pub fn original(target: Target<'a>) -> Self {
+        Self { target, is_copy: false }
+    }
+
+    pub fn copy(segment: &'a Segment) -> Self {
+        Self { target: Target { number: 0, segment, filter: None }, is_copy: true }
+    }
+
+    /// A row's position.
+    #[inline]
+    pub fn name(&self, row: u32, buffers: &mut Buffers) -> Result<u64> {
+        match self.is_copy {
+            true => self.target.segment.number(row, buffers),
+            false => Ok(position(self.target.number, row)),
+        }
+    }
+
+    /// `None` if the row does not count.
+    #[inline]
+    pub fn position(&self, row: u32, buffers: &mut Buffers) -> Result<Option<u64>> {
+        self.target.allows(row, buffers)?.then(|| self.name(row, buffers)).transpose()
+    }
+}
+
 pub(crate) struct Join<'a> {
-    /// Another index, with as many tables if `right` has any; or `None` to pair `right` with itself.
-    pub left: Option<&'a Reader<'a>>,
-    pub right: &'a Reader<'a>,
+    /// `None` pairs `right` with itself. If the planner reaches the radius, it needs `right`'s prefixes.
+    pub left: Option<Side<'a>>,
+    pub right: Side<'a>,
     /// For `right`.
     pub planner: &'a Planner,
-    /// For the left side, which is both if there is one index.
-    pub filter: Option<&'a dyn Filter>,
     pub radius: u32,
-    /// Report only enough links to connect what is connected, with distances that may be too large,
-    /// so that equal fingerprints and crowds stay linear. For one index only.
+    /// Report only enough links to connect what is connected, given the pairs within each side, and
+    /// with distances that may be too large. Equal fingerprints and crowds then stay linear.
     pub connect_only: bool,
     pub threads: usize,
     pub memory: usize,
-    pub observer: Option<&'a Observer<'a>>,
+    /// Advances by `weight` in all.
+    pub meter: &'a Meter<'a>,
+    pub weight: u64,
     pub deliver: &'a (dyn Fn(Vec<Link>) -> Result<()> + Sync),
 }
 
-impl Join<'_> {
-    pub(super) fn left(&self) -> &Reader<'_> {
-        self.left.unwrap_or(self.right)
+impl<'a> Join<'a> {
+    #[inline]
+    pub(super) fn left(&self) -> &Side<'a> {
+        self.left.as_ref().unwrap_or(&self.right)
+    }
+
+    /// A function that counts some of so many `steps` as done.
+    pub(super) fn counter(&self, steps: u64) -> impl Fn(u64) -> Result<()> + Sync {
+        let done = AtomicU64::new(0);
+        let share =
+            move |done: u64| u128::from(self.weight) * u128::from(done) / u128::from(steps.max(1));
+        move |more| {
+            let before = done.fetch_add(more, Ordering::Relaxed);
+            self.meter.advance((share(before + more) - share(before)) as usize)
+        }
     }
 }
 
@@ -49,62 +93,21 @@ pub(super) struct Outbox<'a> {
     links: Vec<Link>,
 }
 
-/// The first `most` of the serials that pass.
-fn allowed<'s>(
-    serials: &'s [u64],
-    filter: Option<&dyn Filter>,
-    most: usize,
-) -> Result<Cow<'s, [u64]>> {
-    let Some(filter) = filter else { return Ok(serials[..serials.len().min(most)].into()) };
-    let test = |&serial| filter.allows(serial).map(|allows| allows.then_some(serial)).transpose();
-    serials.iter().filter_map(test).take(most).collect()
-}
-
 impl<'a> Outbox<'a> {
     pub fn new(join: &'a Join<'a>) -> Self {
         Self { join, links: Vec::new() }
     }
 
-    fn most(&self) -> usize {
+    /// How many of a fingerprint's positions need links to another's.
+    #[inline]
+    pub fn most(&self) -> usize {
         if self.join.connect_only { 1 } else { usize::MAX }
     }
 
-    /// Links the serials of one fingerprint with those of another.
-    pub fn between(&mut self, left: &[u64], right: &[u64], distance: u32) -> Result<()> {
-        let Join { left: other, filter, .. } = *self.join;
-        let left = allowed(left, filter, self.most())?;
-        self.link(
-            &left,
-            &allowed(right, filter.filter(|_| other.is_none()), self.most())?,
-            distance,
-        )
-    }
-
-    /// Links the serials of one fingerprint with each other.
-    pub fn among(&mut self, serials: &[u64]) -> Result<()> {
-        if serials.len() < 2 {
-            return Ok(());
-        }
-        let (serials, most) = (allowed(serials, self.join.filter, usize::MAX)?, self.most());
-        let link = |later: usize| self.link(&serials[..later.min(most)], &[serials[later]], 0);
-        (1..serials.len()).try_for_each(link)
-    }
-
-    /// The serial that stands for a fingerprint where links only connect.
-    pub fn first_allowed(&self, serials: &[u64]) -> Result<Option<u64>> {
-        Ok(allowed(serials, self.join.filter, 1)?.first().copied())
-    }
-
-    pub fn link(&mut self, left: &[u64], right: &[u64], distance: u32) -> Result<()> {
-        for &a in left {
-            for &b in right {
-                self.links.push(Link { a, b, distance });
-                if self.links.len() == BATCH {
-                    self.flush()?;
-                }
-            }
-        }
-        Ok(())
+    #[inline]
+    pub fn link(&mut self, a: u64, b: u64, distance: u32) -> Result<()> {
+        self.links.push(Link { a, b, distance });
+        if self.links.len() == BATCH { self.flush() } else { Ok(()) }
     }
 
     pub fn flush(&mut self) -> Result<()> {

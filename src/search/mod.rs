@@ -1,12 +1,11 @@
-//! Searches, all exact but the one by equal blocks. They know serials, not ids, and see the index
-//! only through a reader.
+//! Searches, all exact but the one by equal blocks. They know segments and rows, not ids.
 
 mod all_pairs;
+mod answers;
 mod batch;
 mod dense;
 mod driver;
 mod equal_block;
-mod goal;
 mod groups;
 mod hits;
 mod join;
@@ -14,14 +13,18 @@ mod links;
 mod planner;
 mod probe;
 mod scan;
-mod ties;
+mod settle;
+mod sift;
+mod target;
 
+pub(crate) use answers::{answer, answer_each};
 pub use batch::Stats;
-pub(crate) use batch::{MAX_SEARCHES, Searcher};
+pub(crate) use batch::{Goal, MAX_SEARCHES};
 pub(crate) use equal_block::match_by_block;
-pub(crate) use goal::{Filter, Goal, Scope};
 pub(crate) use groups::Groups;
 pub use hits::Hit;
-pub(crate) use links::{Join, Link};
+pub(crate) use links::{Join, Link, Side};
 pub use planner::Plan;
 pub(crate) use planner::{Planner, Planners, Workload};
+pub(crate) use scan::scan_one;
+pub(crate) use target::{Filter, Scope, Shortlist, Target, position, split_position};

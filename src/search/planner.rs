@@ -3,25 +3,27 @@
 
 use std::sync::{LazyLock, OnceLock};
 
-use crate::fingerprint::ring::choose;
+use crate::fingerprint::ring::{Ring, choose};
 use crate::fingerprint::similarity::binomial_at_most;
 use crate::kernel::{Kernel, Pattern};
-use crate::tables::{Bucket, Coldness, Reader};
+use crate::segment::{Layout, Segment};
 
 /// The share of a scan's cost that a query may spend on tables before it has a bound.
 pub(super) const SPECULATION: f64 = 0.1;
 
 const PROBE: f64 = 60.0;
-const SURVIVOR: f64 = 40.0;
-const VERIFICATION: f64 = 200.0;
+/// Looking at a tag that has matched.
+const MATCH: f64 = 15.0;
+/// Fetching its row, and then each of up to eight words of its fingerprint.
+const ROW: f64 = 30.0;
+const FETCHED_WORD: f64 = 25.0;
 /// Streaming one word from memory.
 const STREAMED_WORD: f64 = 0.4;
 /// So many words stay in the CPU's caches from one scan to the next.
 const NEAR_WORDS: f64 = 500_000.0;
-/// Finding, reading and verifying one run in the file.
-const RUN: f64 = 4000.0;
-/// Decoding one word from a run.
-const DECODED_WORD: f64 = 3.0;
+/// Without the map: reading and verifying one block, and one word among many.
+const READ: f64 = 700.0;
+const READ_WORD: f64 = 1.2;
 
 /// How a search finds its candidates. Every plan gives the same answer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -42,6 +44,8 @@ pub(super) struct Budgets {
     pub prefix: u32,
     cell: u32,
     tag: u32,
+    /// The bits of a key that `cell` is for, if no other length needs a look once a tag has matched.
+    cell_reach: Option<u8>,
 }
 
 impl Budgets {
@@ -61,7 +65,6 @@ pub(crate) struct Planner {
     pub(super) probe_cost: f64,
     pub(super) tag_cost: f64,
     pub(super) survivor_cost: f64,
-    pub(super) verification_cost: f64,
     table_count: usize,
     reach: Option<u32>,
     /// By radius and then table, for the radii at which the tables are to be used.
@@ -73,7 +76,7 @@ pub(crate) struct Planner {
 /// The queries that a planner is for.
 #[derive(Clone, Copy)]
 pub(crate) struct Workload {
-    /// How many run together, and so share what is read from memory and the file.
+    /// How many run together, and so share what is read from memory.
     pub batch: usize,
     /// Roughly how many entries a scan reads, and how many of those pass the filter.
     pub scanned: u64,
@@ -81,77 +84,77 @@ pub(crate) struct Workload {
 }
 
 impl Workload {
-    pub fn unfiltered(reader: &Reader, batch: usize) -> Self {
-        Self { batch, scanned: reader.entries(), allowed: reader.entries() }
+    pub fn unfiltered(segment: &Segment, batch: usize) -> Self {
+        Self { batch, scanned: segment.rows().into(), allowed: segment.rows().into() }
     }
 }
 
-/// The planners for single queries on one state, each made when the cache first calls for it.
+/// The planners for single queries on one segment, each made when it is first needed.
 pub(crate) struct Planners {
-    pub kernel: Kernel,
-    pub plan: Plan,
+    kernel: Kernel,
+    plan: Plan,
     workload: Workload,
-    by_coldness: [OnceLock<Box<Planner>>; Coldness::COUNT],
+    /// One more, since preloading a segment that is not mapped changes its costs.
+    made: [OnceLock<Box<Planner>>; 2],
 }
 
 impl Planners {
     pub fn new(kernel: Kernel, plan: Plan, workload: Workload) -> Self {
-        Self { kernel, plan, workload, by_coldness: Default::default() }
-    }
-
-    pub fn unfiltered(reader: &Reader, kernel: Kernel, plan: Plan) -> Self {
-        Self::new(kernel, plan, Workload::unfiltered(reader, 1))
+        Self { kernel, plan, workload, made: Default::default() }
     }
 
     #[inline]
-    pub fn current(&self, reader: &Reader) -> &Planner {
-        let make = || Box::new(Planner::new(reader, self.kernel, self.plan, self.workload));
-        self.by_coldness[reader.coldness().number()].get_or_init(make)
+    pub fn current(&self, segment: &Segment) -> &Planner {
+        let make = || Box::new(Planner::new(segment, self.kernel, self.plan, self.workload));
+        self.made[usize::from(segment.is_read_each_time())].get_or_init(make)
     }
 }
 
 impl Planner {
-    pub fn new(reader: &Reader, kernel: Kernel, plan: Plan, workload: Workload) -> Self {
-        let (ring, cold, batch) = (reader.ring(), reader.coldness(), workload.batch.max(1) as f64);
-        let words = ring.width().words() as f64;
+    pub fn new(segment: &Segment, kernel: Kernel, plan: Plan, workload: Workload) -> Self {
+        let (words, batch) = (segment.ring.width().words() as f64, workload.batch.max(1) as f64);
         let is_near = workload.scanned as f64 * words <= NEAR_WORDS;
         let streamed =
             if is_near { STREAMED_WORD.min(2.0 * kernel.word_cost()) } else { STREAMED_WORD };
         let word_cost = kernel.word_cost().max(streamed / batch);
-        let buckets =
-            if ring.tables() == 0 { 0.0 } else { f64::from(reader.prefix_bits(0)).exp2() };
-        // A large batch on a cold index reads each bucket once for many of its probes.
-        let cold_probes = cold.of_buckets() * (buckets / (100.0 * batch)).min(1.0);
-        let scanned_word = word_cost + cold.of_chunks() * DECODED_WORD / batch;
+        let reads = f64::from(u8::from(segment.is_read_each_time()));
+        // A large batch reads each bucket once for many of its probes.
+        let buckets = segment.tables.first().map_or(0.0, |table| table.layout.slots() as f64);
+        let probe_reads = reads * (buckets / (100.0 * batch)).min(1.0);
         let mut planner = Self {
             kernel,
             plan,
             scanned: workload.scanned,
-            scan_cost: 200.0 + workload.scanned as f64 * words * scanned_word,
-            probe_cost: PROBE + cold_probes * RUN,
-            tag_cost: word_cost * 0.7 + cold_probes * 3.0 * DECODED_WORD,
-            survivor_cost: SURVIVOR,
-            verification_cost: VERIFICATION * (words / 8.0).max(1.0) + cold.of_chunks() * RUN,
-            table_count: ring.tables(),
+            scan_cost: 100.0
+                + workload.scanned as f64 * words * (word_cost + reads * READ_WORD / batch),
+            probe_cost: PROBE + probe_reads * 2.0 * READ,
+            tag_cost: word_cost * 0.7 + probe_reads * READ_WORD / 2.0,
+            survivor_cost: ROW + FETCHED_WORD * words + reads * READ * (1.0 + (words / 4.0).ceil()),
+            table_count: segment.tables.len(),
             reach: None,
             budgets: Vec::new(),
             expected_hits: Vec::new(),
         };
-        if ring.tables() > 0 && plan != Plan::Scan {
-            planner.extend_reach(reader, workload.allowed);
+        if planner.table_count > 0 && plan != Plan::Scan {
+            planner.extend_reach(segment, workload.allowed);
         }
         planner
     }
 
-    fn extend_reach(&mut self, reader: &Reader, allowed: u64) {
-        let ring = reader.ring();
+    fn extend_reach(&mut self, segment: &Segment, allowed: u64) {
+        let ring = &segment.ring;
         for (radius, chance) in (0..).zip(binomial_at_most(ring.width().bits(), 0.5)) {
-            let budgets = (0..ring.tables()).map(|table| {
-                let budget = |more| ring.budget(radius, table, reader.prefix_bits(table) + more);
-                Budgets { prefix: budget(0), cell: budget(Bucket::MAX_CELL_BITS), tag: budget(32) }
+            let budgets = segment.tables.iter().enumerate().map(|(number, table)| {
+                let budget = |more| ring.budget(radius, number, table.layout.prefix_bits + more);
+                Budgets {
+                    prefix: budget(0),
+                    cell: budget(Layout::MAX_CELL_BITS),
+                    tag: budget(32),
+                    cell_reach: cell_reach(ring, number, table.layout),
+                }
             });
             let budgets: Vec<_> = budgets.collect();
-            let cost = if self.plan == Plan::Tables { 0.0 } else { self.cost(reader, &budgets) };
+            let cost = if self.plan == Plan::Tables { 0.0 } else { self.cost(segment, &budgets) };
             if cost >= self.scan_cost {
                 break;
             }
@@ -161,6 +164,10 @@ impl Planner {
                 self.expected_hits.push(chance * allowed as f64);
             }
         }
+    }
+
+    pub fn reaches(&self, radius: u32) -> bool {
+        self.reach.is_some_and(|reach| radius <= reach)
     }
 
     /// The largest radius at which the tables beat a scan, if any.
@@ -181,35 +188,50 @@ impl Planner {
         self.budgets[radius as usize * self.table_count + table]
     }
 
-    /// Probing every prefix with exactly `errors` errors, before anything survives.
-    pub(super) fn step_cost(&self, reader: &Reader, table: usize, errors: u32) -> f64 {
-        let bucket = bucket_size(reader, table);
-        choose(reader.prefix_bits(table), errors) * (self.probe_cost + bucket * self.tag_cost)
+    /// [`Ring::may_own`] for a key whose tag has matched, which mostly needs no loop.
+    #[inline(always)]
+    pub(super) fn may_own(&self, ring: &Ring, radius: u32, table: usize, difference: u64) -> bool {
+        match self.budgets(radius, table) {
+            Budgets { cell, cell_reach: Some(bits), .. } => {
+                (difference >> (64 - bits)).count_ones() < cell
+            }
+            _ => ring.may_own(radius, table, difference),
+        }
     }
 
-    fn cost(&self, reader: &Reader, budgets: &[Budgets]) -> f64 {
-        // Of the wide fingerprints whose tags pass, about half pass on their whole keys too.
-        let verifying =
-            if reader.ring().keys_are_whole() { 0.0 } else { self.verification_cost / 2.0 };
-        let mut cost = 0.0;
+    /// Probing every prefix with exactly `errors` errors, before anything survives.
+    pub(super) fn step_cost(&self, segment: &Segment, table: usize, errors: u32) -> f64 {
+        let (bits, bucket) = shape(segment, table);
+        choose(bits, errors) * (self.probe_cost + bucket * self.tag_cost)
+    }
+
+    fn cost(&self, segment: &Segment, budgets: &[Budgets]) -> f64 {
+        // Of the tags that match, about half go on to the column.
+        let (mut cost, match_cost) = (0.0, MATCH + self.survivor_cost / 2.0);
         for (table, budgets) in budgets.iter().enumerate().filter(|(_, own)| own.prefix > 0) {
             // A near-duplicate of the query turns up in most tables.
-            cost += SURVIVOR + verifying;
-            let pass_rates = &PASS_RATES
-                [(reader.ring().key_bits() - reader.prefix_bits(table)).min(32) as usize];
+            cost += match_cost;
+            let (bits, bucket) = shape(segment, table);
+            let pass_rates = &PASS_RATES[(segment.ring.key_bits() - bits).min(32) as usize];
             for errors in 0..budgets.prefix.min(33) {
-                let tags = choose(reader.prefix_bits(table), errors) * bucket_size(reader, table);
                 let limit = usize::from(budgets.pattern(0, errors, 0).limit);
-                let survivors = tags * pass_rates.get(limit).unwrap_or(&1.0);
-                cost += self.step_cost(reader, table, errors) + survivors * (SURVIVOR + verifying);
+                let matches = choose(bits, errors) * bucket * pass_rates.get(limit).unwrap_or(&1.0);
+                cost += self.step_cost(segment, table, errors) + matches * match_cost;
             }
         }
         cost
     }
 }
 
-fn bucket_size(reader: &Reader, table: usize) -> f64 {
-    reader.entries() as f64 / (1u64 << reader.prefix_bits(table)) as f64
+fn cell_reach(ring: &Ring, table: usize, layout: Layout) -> Option<u8> {
+    let (own, next) = (ring.block_bits(table), ring.block_bits((table + 1) % ring.tables()));
+    (ring.tables() > 1 && layout.prefix_bits == own && next >= 16).then_some((own + next) as u8)
+}
+
+/// The bits of a table's prefixes, and the mean size of its buckets.
+fn shape(segment: &Segment, table: usize) -> (u32, f64) {
+    let bits = segment.tables[table].layout.prefix_bits;
+    (bits, f64::from(segment.rows()) / f64::from(1 << bits))
 }
 
 /// By the bits of a tag that are in use: the share of random tags with at most so many errors.
@@ -223,7 +245,7 @@ mod tests {
     /// A looser pattern would lose no answer, only time.
     #[test]
     fn a_pattern_allows_one_error_less_than_the_prefix_has_left() {
-        let pattern = Budgets { prefix: 3, cell: 5, tag: 9 }.pattern(0, 2, 0);
+        let pattern = Budgets { prefix: 3, cell: 5, tag: 9, cell_reach: None }.pattern(0, 2, 0);
         assert_eq!((pattern.slack, pattern.limit), (2, 6));
     }
 }

@@ -1,249 +1,236 @@
-//! Runs probes: fetch a bucket, sift its tags, then settle the few that survive.
+//! Runs probes: find a bucket, sift its tags, and pass on the few that survive.
+//! Each stage starts the loads from memory that the next one needs.
 
-use super::batch::{Batch, Phase, Search, Searcher};
-use super::planner::Plan;
+use std::ops::Range;
+
+use super::batch::{Batch, Phase, Searcher};
+use super::settle::{Bound, Candidate, Settler};
+use super::sift::{cells_near, sift};
 use crate::Result;
-use crate::fingerprint::width::{MAX_WORDS, differ};
 use crate::kernel::{Pattern, Survivor};
-use crate::tables::{Bucket, PartialKey, PinnedBucket};
+use crate::store::{Access, Buffer};
 use crate::work::progress::Pulse;
 
 /// Buckets whose loads from memory overlap.
 const WINDOW: usize = 8;
 /// Buckets whose TLB misses overlap, which they only do if their prefetches stand side by side.
 const STRIDE: usize = 12;
-/// Patterns that are sifted at once, which bounds the list of survivors.
+/// Patterns and tags that are sifted at once, which bounds the list of survivors.
 const PATTERNS: usize = 256;
-/// Survivors whose loads from memory overlap.
-const MOST_WAITING: usize = 64;
-/// What the planner allows for each hit, which a scan would have to collect too.
-const HIT_COST: f64 = 30.0;
+const COMPARISONS: usize = 1 << 18;
+/// So few probes wait for one load after another, so each guesses where its survivor's row is.
+const FEW_PROBES: usize = 16;
 
-/// A bucket, and what to look for in it. The pattern's label is its search's position.
-#[derive(Clone, Copy)]
-pub(super) struct Probe {
-    pub table: u32,
-    pub prefix: u32,
-    pub pattern: Pattern,
-}
-
-/// A search's key in one table, and its radius. A large batch's searches do not fit the CPU's cache,
-/// but these do, and they reject most survivors.
-type Bound = (u64, u32);
-
-/// A survivor whose item is on its way from memory.
-struct Waiting<'a> {
-    bucket: PinnedBucket<'a>,
-    key: PartialKey,
+/// A bucket or a cell, and what to look for in it. The pattern's label is its search's position.
+struct Probe {
     table: u32,
-    survivor: Survivor,
+    prefix: u32,
+    pattern: Pattern,
+    /// Its slots in the directory, until that has been read. Then its items.
+    span: Range<u32>,
 }
 
 pub(super) struct Prober<'a> {
     searcher: Searcher<'a>,
+    queue: Vec<Probe>,
     survivors: Vec<Survivor>,
+    settler: Settler<'a>,
+    directory: Buffer,
+    tags: Buffer,
     pulse: Pulse<'a>,
 }
 
 impl<'a> Prober<'a> {
     #[inline]
     pub fn new(searcher: Searcher<'a>) -> Self {
-        let pulse = Pulse::new(searcher.meter);
-        Self { searcher, survivors: Vec::new(), pulse }
+        let (survivors, directory, tags) = Default::default();
+        let (queue, pulse) = (Vec::with_capacity(32), Pulse::new(searcher.meter));
+        Self { searcher, queue, survivors, settler: Settler::new(searcher), directory, tags, pulse }
     }
 
-    /// Empties a queue of probes that lie all over the tables. Each is prefetched in stages:
-    /// its bucket's address, pages, head and cells.
-    pub fn run(&mut self, queue: &mut Vec<Probe>, batch: &mut Batch) -> Result<()> {
-        let (reader, pinned) = (self.searcher.reader, &self.searcher.reader.pin());
-        let waiting = &mut Vec::new();
-        let fetch_address =
-            |probe: &Probe| pinned.prefetch_address(probe.table as usize, probe.prefix);
-        let fetch_pages = |probe: &Probe| pinned.prefetch_pages(probe.table as usize, probe.prefix);
-        let fetch_head = |probe: &Probe| pinned.prefetch_head(probe.table as usize, probe.prefix);
-        let fetch_cells = |probe: &Probe| {
-            pinned.prefetch_cells(probe.table as usize, probe.prefix, &probe.pattern)
-        };
-        // Small buckets go by faster, so more must be under way; and their pages are all they have.
-        let usual_size = reader.entries() >> reader.prefix_bits(0);
-        let (has_long_heads, has_cells) = (usual_size > 24, usual_size > 400);
-        let stride = if has_long_heads { STRIDE } else { 2 * STRIDE };
-        let ahead = |position: usize, count: usize| {
-            queue[queue.len().min(position)..queue.len().min(position + count)].iter()
-        };
-        ahead(0, 2 * stride).for_each(fetch_address);
-        ahead(0, stride).for_each(fetch_pages);
-        ahead(0, WINDOW).for_each(fetch_head);
-        ahead(0, if has_cells { WINDOW } else { 0 }).for_each(fetch_cells);
+    #[inline]
+    pub fn queued(&self) -> usize {
+        self.queue.len()
+    }
 
+    #[inline(always)]
+    pub fn enqueue(&mut self, table: usize, prefix: u32, pattern: Pattern) {
+        let layout = self.searcher.target.segment.tables[table].layout;
+        let (table, bucket) = (table as u32, layout.bucket(prefix));
+        if layout.cell_bits == 0 || pattern.slack > 1 {
+            return self.queue.push(Probe { table, prefix, pattern, span: bucket });
+        }
+        for slot in cells_near(&pattern, layout.cell_bits).map(|cell| bucket.start + cell) {
+            self.queue.push(Probe { table, prefix, pattern, span: slot..slot + 1 });
+        }
+    }
+
+    /// Empties the queue, whose probes lie all over the tables.
+    pub fn run(&mut self, batch: &mut Batch) -> Result<()> {
+        let segment = self.searcher.target.segment;
+        let table_of = |probe: &Probe| &segment.tables[probe.table as usize];
+        // Small buckets go by faster, so more must be under way; and their ends are all they have.
+        let is_long = segment.rows() as usize > 24 * segment.tables[0].layout.slots();
+        let (count, stride) = (self.queue.len(), if is_long { STRIDE } else { 2 * STRIDE });
+        let ahead =
+            |position: usize, length: usize| count.min(position)..count.min(position + length);
+        let fetch_slot = |probe: &Probe| table_of(probe).prefetch_slot(probe.span.start);
+        let fetch_tags = |probe: &Probe| table_of(probe).prefetch_tags(probe.span.clone());
+
+        self.queue[ahead(0, 2 * stride)].iter().for_each(fetch_slot);
+        self.find_items(ahead(0, stride))?;
+        self.queue[ahead(0, WINDOW)].iter().for_each(fetch_tags);
+        for probe @ Probe { pattern, span, .. } in self.queue.iter().filter(|_| count <= FEW_PROBES)
+        {
+            let share = (u64::from(pattern.tag) * span.len() as u64) >> 32;
+            let cell_bits = table_of(probe).layout.cell_bits;
+            table_of(probe)
+                .prefetch_rows(span.start + if cell_bits == 0 { share as u32 } else { 0 });
+        }
         let mut next_stride = 0;
-        for (position, probe) in queue.iter().enumerate() {
+        for position in 0..count {
             if position == next_stride {
                 next_stride += stride;
-                ahead(next_stride + stride, stride).for_each(fetch_address);
-                ahead(next_stride, stride).for_each(fetch_pages);
+                self.queue[ahead(next_stride + stride, stride)].iter().for_each(fetch_slot);
+                self.find_items(ahead(next_stride, stride))?;
             }
-            if has_long_heads {
-                queue.get(position + WINDOW).map(fetch_head);
+            if is_long {
+                self.queue.get(position + WINDOW).map(fetch_tags);
             }
-            if has_cells {
-                queue.get(position + WINDOW / 2).map(fetch_cells);
-            }
-            let (Probe { table, prefix, pattern }, label) =
-                (*probe, usize::from(probe.pattern.label));
-            if batch.searches[label].phase == Phase::Probing {
-                let Some(bucket) = pinned.bucket(table as usize, prefix)? else {
-                    batch.searches[label].phase = Phase::NeedsScan;
-                    continue;
-                };
-                let compared = self.sift(&bucket, table, prefix, &[pattern], waiting)?;
-                self.charge(&mut batch.searches[label], compared);
-                if waiting.len() >= MOST_WAITING || bucket.is_large_copy() {
-                    self.settle_waiting(waiting, &[], batch)?;
+            let Probe { table, prefix, pattern, ref span } = self.queue[position];
+            let (label, whole, mut rest) = (usize::from(pattern.label), span.clone(), span.clone());
+            batch.searches[label].stats.probes += 1;
+            while batch.searches[label].phase == Phase::Probing {
+                let (search, piece) = (&mut batch.searches[label], take_piece(&mut rest, 1));
+                let bound = |_| (segment.ring.key(search.query, table as usize), search.radius);
+                let compared = self.sift(
+                    (table as usize, prefix),
+                    (piece.clone(), piece == whole),
+                    &[pattern],
+                    bound,
+                )?;
+                self.searcher.charge(search, compared);
+                if self.settler.is_full() {
+                    self.settler.settle(batch)?;
+                }
+                if rest.is_empty() {
+                    break;
                 }
             }
         }
-        queue.clear();
-        self.settle_waiting(waiting, &[], batch)
+        self.queue.clear();
+        self.settler.settle(batch)
     }
 
-    /// Sifts one bucket, and returns how many comparisons that took.
     #[inline(always)]
-    fn sift<'p>(
-        &mut self,
-        pinned: &PinnedBucket<'p>,
-        table: u32,
-        prefix: u32,
-        patterns: &[Pattern],
-        waiting: &mut Vec<Waiting<'p>>,
-    ) -> Result<usize> {
-        let bucket = pinned.get();
-        self.survivors.clear();
-        let compared = bucket.sift(self.searcher.planner.kernel, patterns, &mut self.survivors);
-        self.pulse.add(compared + Pulse::LOOKUP * (1 + self.survivors.len()))?;
-        if self.survivors.is_empty() {
-            return Ok(compared);
+    fn find_items(&mut self, probes: Range<usize>) -> Result<()> {
+        let tables = &self.searcher.target.segment.tables;
+        for probe in &mut self.queue[probes.clone()] {
+            probe.span =
+                tables[probe.table as usize].items(probe.span.clone(), &mut self.directory)?;
         }
-        waiting.extend(self.survivors.iter().map(|&survivor| {
-            let key = bucket.prefetch_key(survivor.index as usize, prefix);
-            Waiting { bucket: pinned.clone(), key, table, survivor }
-        }));
+        // So few are fetched whole at once.
+        for Probe { table, span, .. } in
+            self.queue[probes].iter().filter(|_| self.queue.len() > WINDOW)
+        {
+            tables[*table as usize].prefetch_tag(span.start);
+            tables[*table as usize].prefetch_tag(span.end.max(span.start + 16) - 1);
+        }
+        Ok(())
+    }
+
+    /// Sifts some items of a bucket, which may be the whole of what a probe reads, and returns how many comparisons that took.
+    #[inline(always)]
+    fn sift(
+        &mut self,
+        (number, prefix): (usize, u32),
+        (items, is_whole): (Range<u32>, bool),
+        patterns: &[Pattern],
+        bound: impl Fn(usize) -> Bound,
+    ) -> Result<usize> {
+        let Searcher { target, planner, .. } = self.searcher;
+        let table = &target.segment.tables[number];
+        let (layout, tags) = (table.layout, table.tags(items.clone(), &mut self.tags)?);
+        self.survivors.clear();
+        let compared = sift(planner.kernel, tags, patterns, &mut self.survivors);
+        self.pulse.add(compared + Pulse::LOOKUP * (1 + self.survivors.len()))?;
+        let ring = &target.segment.ring;
+        for &Survivor { label, index } in &self.survivors {
+            let ((own, radius), tag) = (bound(label.into()), tags[index as usize]);
+            let difference = layout.known_key(prefix ^ layout.prefix(own), tag ^ layout.tag(own));
+            if planner.may_own(ring, radius, number, difference) {
+                let is_equal =
+                    |other: u32| tags.get(other as usize).map_or(!is_whole, |&own| own == tag);
+                let is_alone = !is_equal(index.wrapping_sub(1)) && !is_equal(index + 1);
+                table.prefetch_rows(items.start + index);
+                let key = is_alone.then(|| layout.known_key(prefix, tag));
+                self.settler.push(Candidate {
+                    table: number as u16,
+                    label,
+                    item: items.start + index,
+                    key,
+                });
+            }
+        }
         Ok(compared)
     }
 
     /// Empties the lists of patterns for the consecutive buckets from `first`.
     pub fn serve(
         &mut self,
-        (table, first): (usize, u32),
+        (number, first): (usize, u32),
         wanting: &mut [Vec<Pattern>],
         bounds: &[Bound],
         batch: &mut Batch,
     ) -> Result<()> {
-        let (reader, pinned) = (self.searcher.reader, &self.searcher.reader.pin_for_pass());
-        let waiting = &mut Vec::new();
-        let (bits, last) = (reader.prefix_bits(table), first + (wanting.len() - 1) as u32);
-        for (prefix, patterns) in
-            (first..=last).zip(wanting).filter(|(_, patterns)| !patterns.is_empty())
-        {
-            pinned.prefetch_head(table, last.min(prefix + 3));
-            let Some(bucket) = pinned.bucket(table, prefix)? else {
-                for pattern in patterns.drain(..) {
-                    batch.searches[usize::from(pattern.label)].phase = Phase::NeedsScan;
-                }
-                continue;
-            };
+        let segment = self.searcher.target.segment;
+        let table = &segment.tables[number];
+        (self.tags.access, self.directory.access) = (Access::Pass, Access::Pass);
+        for (prefix, patterns) in (first..).zip(wanting).filter(|(_, own)| !own.is_empty()) {
+            let items = table.items(table.layout.bucket(prefix), &mut self.directory)?;
+            table.prefetch_tags(
+                items.end + 2 * items.len() as u32..items.end + 3 * items.len() as u32,
+            );
+            // The driver has charged for buckets of the usual size.
+            let is_crowded =
+                items.len() as u32 > 4 * (segment.rows() >> table.layout.prefix_bits) + 64;
+            if is_crowded {
+                patterns
+                    .retain(|own| batch.searches[usize::from(own.label)].phase == Phase::Probing);
+            }
             for patterns in patterns.chunks(PATTERNS) {
-                let compared = self.sift(&bucket, table as u32, prefix, patterns, waiting)?;
-                if waiting.len() >= MOST_WAITING || bucket.is_large_copy() {
-                    self.settle_waiting(waiting, bounds, batch)?;
-                }
-                let each = compared / patterns.len();
-                // The driver has charged for buckets of the usual size.
-                if each as u64 > 4 * (reader.entries() >> bits) + 64 {
-                    for pattern in patterns {
-                        self.charge(&mut batch.searches[usize::from(pattern.label)], each);
+                let mut rest = items.clone();
+                while !rest.is_empty() {
+                    let piece = take_piece(&mut rest, patterns.len());
+                    let compared =
+                        self.sift((number, prefix), (piece, false), patterns, |label| {
+                            bounds[label]
+                        })?;
+                    self.settler.defer(bounds, batch)?;
+                    for pattern in patterns.iter().filter(|_| is_crowded) {
+                        let search = &mut batch.searches[usize::from(pattern.label)];
+                        self.searcher.charge(search, compared / patterns.len());
                     }
                 }
             }
             patterns.clear();
         }
-        self.settle_waiting(waiting, bounds, batch)
-    }
-
-    #[inline]
-    fn charge(&self, search: &mut Search, compared: usize) {
-        let planner = self.searcher.planner;
-        search.stats.probes += 1;
-        search.stats.candidates += compared as u64;
-        self.spend(search, planner.probe_cost + compared as f64 * planner.tag_cost);
-    }
-
-    /// Gives up on the tables if skewed data has made them too dear.
-    #[inline]
-    fn spend(&self, search: &mut Search, cost: f64) {
-        let planner = self.searcher.planner;
-        search.spent += cost;
-        if search.spent > planner.scan_cost
-            && planner.plan == Plan::Auto
-            && search.spent > 1.5 * planner.scan_cost + search.hits.len as f64 * HIT_COST
-        {
-            search.phase = Phase::NeedsScan;
-        }
-    }
-
-    fn settle_waiting(
-        &self,
-        waiting: &mut Vec<Waiting>,
-        bounds: &[Bound],
-        batch: &mut Batch,
-    ) -> Result<()> {
-        for Waiting { bucket, key, table, survivor } in &*waiting {
-            let key = bucket.complete(*key);
-            let is_within = |&(own, radius): &Bound| (key ^ own).count_ones() <= radius;
-            if bounds.get(usize::from(survivor.label)).is_none_or(is_within) {
-                self.settle(*table as usize, key, &bucket.get(), *survivor, batch)?;
-            }
-        }
-        waiting.clear();
+        (self.tags.access, self.directory.access) = (Access::Random, Access::Random);
         Ok(())
     }
 
-    /// Reports a survivor if it is within the radius and this table is the one that owns it.
-    #[inline(never)]
-    fn settle(
-        &self,
-        table: usize,
-        key: u64,
-        bucket: &Bucket,
-        Survivor { label, index }: Survivor,
-        Batch { searches, pool }: &mut Batch,
-    ) -> Result<()> {
-        let Searcher { reader, planner, goal, .. } = self.searcher;
-        let (ring, search) = (reader.ring(), &mut searches[usize::from(label)]);
-        search.spent += planner.survivor_cost;
-
-        let key_difference = key ^ ring.key(search.query, table);
-        let mut distance = key_difference.count_ones();
-        if distance > search.radius {
-            return Ok(());
-        }
-        let is_hit = if ring.keys_are_whole() {
-            ring.owns(table, &[ring.unrotate(key_difference, table)], distance)
-        } else if search.phase == Phase::Probing
-            && ring.may_own(search.radius, table, key_difference)
-        {
-            self.spend(search, planner.verification_cost);
-            let difference = &mut [0; MAX_WORDS][..search.query.len()];
-            reader.read(bucket.serials(index as usize)[0], difference)?;
-            distance = differ(difference, search.query);
-            distance <= search.radius && ring.owns(table, difference, distance)
-        } else {
-            false
-        };
-        if is_hit {
-            search.offer(distance, &bucket.serials(index as usize), goal, pool)
-        } else {
-            Ok(())
-        }
+    /// Call it after the last [`Self::serve`] of a step.
+    pub fn finish_step(&mut self, bounds: &[Bound], batch: &mut Batch) -> Result<()> {
+        self.settler.settle_deferred(bounds, batch)
     }
+}
+
+/// As many of the first items as so many patterns may be sifted against at once.
+#[inline(always)]
+fn take_piece(items: &mut Range<u32>, patterns: usize) -> Range<u32> {
+    let end = match items.len() * patterns <= COMPARISONS {
+        true => items.end,
+        false => items.start + (COMPARISONS / patterns) as u32,
+    };
+    std::mem::replace(&mut items.start, end)..end
 }

@@ -2,10 +2,10 @@
 
 use std::cmp::Ordering;
 
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 
 use super::radix;
-use crate::store::Posting;
+use crate::kernel::prefer_huge_pages;
 
 /// What the allocator adds to each string, roughly.
 pub const HEAP_OVERHEAD: usize = 24;
@@ -33,6 +33,14 @@ pub trait Item: Clone + Send + Sync {
 
 fn read_plain<T: Pod>(bytes: &[u8], out: &mut Vec<T>) {
     out.extend(bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned::<T>));
+}
+
+/// A key, with the number of what has it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Posting {
+    pub key: u64,
+    pub serial: u64,
 }
 
 /// Sorts by the key alone, so postings must be pushed in the order of their serials.
@@ -117,6 +125,7 @@ impl Item for Box<[u8]> {
 /// Takes no more memory than `length` needs.
 fn sized<T: Pod>(buffer: &mut Vec<T>, length: usize) -> &mut [T] {
     buffer.reserve_exact(length.saturating_sub(buffer.len()));
+    prefer_huge_pages(buffer);
     buffer.resize(length, T::zeroed());
     buffer
 }

@@ -1,9 +1,7 @@
-//! Work that may outgrow the memory budget: sorting, and turning unsorted changes into merges of
-//! every chain.
+//! Sorting and paging within a memory budget, with temporary files for the rest.
 
 #[cfg(feature = "documents")]
 mod blobs;
-mod changes;
 mod entries;
 mod file;
 mod item;
@@ -12,17 +10,14 @@ mod radix;
 mod ranked;
 mod resources;
 mod sorter;
-mod texts;
 
 #[cfg(feature = "documents")]
 pub(crate) use blobs::Blobs;
-pub(crate) use changes::Changes;
-pub(crate) use entries::Touched;
+pub(crate) use entries::EntrySorter;
+pub(crate) use item::Posting;
 pub(crate) use paged::Paged;
 pub(crate) use ranked::RankedIds;
 pub(crate) use resources::Resources;
+pub(crate) use sorter::Sorter;
 #[cfg(feature = "dedup")]
-pub(crate) use {
-    file::Spill,
-    sorter::{Merge, Sorter},
-};
+pub(crate) use {file::Spill, sorter::Merge};

@@ -45,8 +45,8 @@ fn scatter(source: &[Pair], target: &mut [Pair]) -> Vec<u32> {
         return vec![source.len() as u32];
     }
     let digit_bits = match source.len() {
-        count @ ..=FITS_IN_CACHE => count.ilog2() + 2,
-        count => (count / 2048).ilog2().min(10),
+        count @ ..=FITS_IN_CACHE => count.ilog2() + 1,
+        count => (count / 2048).ilog2().min(9),
     };
     let shift = ((greatest - least).ilog2() + 1).saturating_sub(digit_bits);
     let digit = |pair: &Pair| ((pair[0] - least) >> shift) as usize;

@@ -4,7 +4,6 @@ use std::cmp::Ordering;
 
 use super::item::{HEAP_OVERHEAD, Item};
 use super::sorter::Sorter;
-use crate::store::Sorted;
 use crate::{AnyId, Error, Result};
 
 /// In the place of a text's length.

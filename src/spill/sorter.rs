@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::file::{Frame, Spill};
 use super::item::Item;
 use crate::Result;
-use crate::store::Sorted;
+use crate::kernel::prefer_huge_pages;
 use crate::work::bisect::partition_point;
 
 /// The most lanes merged at once; with frames sized to match, their windows fit the budget.
@@ -29,7 +29,6 @@ pub struct Sorter<T> {
     /// The sort's second buffer.
     spare: Vec<T>,
     item_bytes: usize,
-    pushed: u64,
     spill: Option<Spill>,
     lanes: Vec<Vec<Frame>>,
 }
@@ -38,13 +37,12 @@ impl<T: Item> Sorter<T> {
     pub fn new(folder: Arc<Path>, memory: usize, stride: usize) -> Self {
         let (items, spare, lanes) = Default::default();
         let memory = memory.clamp(MIN_MEMORY, MAX_MEMORY);
-        Self { folder, memory, stride, items, spare, item_bytes: 0, pushed: 0, spill: None, lanes }
+        Self { folder, memory, stride, items, spare, item_bytes: 0, spill: None, lanes }
     }
 
     #[inline]
     pub fn push(&mut self, item: T) -> Result<()> {
         self.item_bytes += item.bytes();
-        self.pushed += 1;
         self.items.push(item);
         self.spill_if_full()
     }
@@ -52,7 +50,6 @@ impl<T: Item> Sorter<T> {
     /// [`Self::push`] for items of one size. It may go past the budget by these items.
     #[inline]
     pub fn extend(&mut self, items: impl ExactSizeIterator<Item = T>) -> Result<()> {
-        self.pushed += items.len() as u64;
         self.item_bytes += items.len() * size_of::<T>();
         self.items.extend(items);
         self.spill_if_full()
@@ -67,11 +64,12 @@ impl<T: Item> Sorter<T> {
     pub fn reserve(&mut self, count: u64) {
         self.items
             .reserve_exact(count.min((self.memory / 2 / size_of::<T>() + SLICE) as u64) as usize);
+        prefer_huge_pages(&self.items);
     }
 
-    /// How many records were pushed, counting each version.
-    pub fn pushed(&self) -> u64 {
-        self.pushed / self.stride as u64
+    #[cfg(feature = "dedup")]
+    pub fn is_empty(&self) -> bool {
+        self.items.is_empty() && self.lanes.is_empty()
     }
 
     fn frame_bytes(&self) -> usize {
@@ -93,12 +91,22 @@ impl<T: Item> Sorter<T> {
 
     /// Ends the input. Call it before [`Self::read`].
     pub fn finish(&mut self) -> Result<()> {
+        self.sort().map(|()| self.spare = Vec::new())
+    }
+
+    /// Starts afresh in the same memory.
+    pub fn clear(&mut self) {
+        self.items.clear();
+        (self.item_bytes, self.spill, self.lanes) = Default::default();
+    }
+
+    /// [`Self::finish`] for a sorter that will be [used again](Self::clear).
+    pub fn sort(&mut self) -> Result<()> {
         if self.spill.is_some() {
             self.spill_items()?;
-            self.items = Vec::new();
+            (self.items, self.spare) = Default::default();
         }
         sort_keeping_last(&mut self.items, self.stride, &mut self.spare);
-        self.spare = Vec::new();
         while self.lanes.len() > MAX_LANES {
             let (merged, mut lanes) = (Spill::new(&self.folder)?, Vec::new());
             for group in self.lanes.chunks(MAX_LANES) {
@@ -129,7 +137,6 @@ impl<T: Item> Sorter<T> {
             lanes,
             window,
             taken: 0,
-            passed: 0,
             spare,
             buffer,
         }
@@ -144,7 +151,7 @@ impl Sorter<u64> {
             [word] => self.extend([serial, word].into_iter()),
             _ => {
                 self.items.push(serial);
-                (self.pushed, self.item_bytes) = (self.pushed + 1, self.item_bytes + 8);
+                self.item_bytes += 8;
                 self.extend(fingerprint.iter().copied())
             }
         }
@@ -184,8 +191,6 @@ pub struct Merge<'a, T> {
     lanes: Vec<Lane<'a, T>>,
     window: Vec<T>,
     taken: usize,
-    /// The items that have been read so far.
-    pub passed: u64,
     spare: Vec<T>,
     buffer: Vec<u8>,
 }
@@ -230,11 +235,10 @@ impl<T: Item> Merge<'_, T> {
         sort_keeping_last(&mut self.window, self.stride, &mut self.spare);
         Ok(())
     }
-}
 
-impl<T: Item> Sorted<T> for Merge<'_, T> {
+    /// The next whole records; empty only at the end.
     #[inline]
-    fn head(&mut self) -> Result<&[T]> {
+    pub fn head(&mut self) -> Result<&[T]> {
         let Some(spill) = self.spill else {
             return Ok(&self.unspilled[self.taken..]);
         };
@@ -245,9 +249,8 @@ impl<T: Item> Sorted<T> for Merge<'_, T> {
     }
 
     #[inline]
-    fn advance(&mut self, count: usize) {
+    pub fn advance(&mut self, count: usize) {
         self.taken += count;
-        self.passed += count as u64;
     }
 }
 

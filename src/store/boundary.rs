@@ -8,6 +8,8 @@ use std::path::Path;
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use std::time::{Duration, Instant};
+
 use crate::error::EarlierFailure;
 use crate::{Error, Result};
 
@@ -78,7 +80,32 @@ fn translate(path: &Path, error: redb::Error) -> Error {
         }
         Redb::Backend(cause) => Error::io(path, io::Error::other(cause)),
         Redb::Corrupted(detail) => Error::damaged(path, detail.escape_debug().to_string()),
-        other => Error::damaged(path, other.to_string().escape_debug().to_string()),
+        // hamdex names its trees and their types alike in every release.
+        Redb::TableDoesNotExist(_)
+        | Redb::TableExists(_)
+        | Redb::TableIsMultimap(_)
+        | Redb::TableTypeMismatch(_)
+        | Redb::TypeDefinitionChanged(_) => {
+            Error::damaged(path, error.to_string().escape_debug().to_string())
+        }
+        other => Error::io(path, io::Error::other(other.to_string())),
+    }
+}
+
+/// Tries again while the error is one that passes.
+pub fn retry<T>(
+    patience: Duration,
+    passes: fn(&Error) -> bool,
+    attempt: impl Fn() -> Result<T>,
+) -> Result<T> {
+    let start = Instant::now();
+    loop {
+        match attempt() {
+            Err(error) if passes(&error) && start.elapsed() < patience => {
+                std::thread::sleep(Duration::from_millis(10));
+            }
+            outcome => return outcome,
+        }
     }
 }
 
@@ -112,5 +139,17 @@ impl<T> DerefMut for Guarded<T> {
 impl<T> Drop for Guarded<T> {
     fn drop(&mut self) {
         let _ = silently(|| drop(self.0.take()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_that_is_no_sign_of_damage_is_reported_as_itself() {
+        let error = translate(Path::new("a.hdx"), redb::Error::DatabaseClosed);
+        let expected = format!("a.hdx: {}", redb::Error::DatabaseClosed);
+        assert!(matches!(error, Error::Io { .. }) && error.to_string() == expected, "{error}");
     }
 }

@@ -1,68 +1,118 @@
-//! The chains of a file: what each holds, and where redb keeps it.
+//! Chains of checksummed runs. Chain 0 holds the header in every version of the format, and the
+//! older versions kept everything else in chains too.
+//!
+//! ```text
+//! run: next length: u16 | next fence | payload
+//! ```
+//!
+//! A run is stored under its *fence*, the least key that it may hold, and names the next run's
+//! fence, so a hidden run shows as a gap. The checksum lives in a second tree: a damaged pointer may
+//! lead to an outdated copy of a run, which a checksum inside the run would vouch for.
 
+use std::ops::Bound;
 use std::path::Path;
 
-use redb::TableDefinition;
+use redb::{
+    ReadOnlyTable, ReadTransaction, ReadableTable, TableDefinition, TableError, WriteTransaction,
+};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::boundary::{Guarded, guard};
+use super::bytes::take_counted;
 use super::header::Header;
-use crate::{Error, IdKind};
+use crate::{Error, Result};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Chain {
-    Header,
-    Entries,
-    SerialsByName,
-    NamesBySerial,
-    /// Those of one table.
-    Postings(usize),
+type Runs<'a> = TableDefinition<'a, &'static [u8], &'static [u8]>;
+type Sums<'a> = TableDefinition<'a, &'static [u8], u64>;
+
+pub const HEADER_TREES: [&str; 2] = ["hamdex/0", "hamdex/0/sums"];
+
+fn checksum(chain: u64, fence: &[u8], run: &[u8]) -> u64 {
+    xxh3_64_with_seed(run, xxh3_64_with_seed(fence, chain))
 }
 
-pub type Runs<'a> = TableDefinition<'a, &'static [u8], &'static [u8]>;
-pub type Sums<'a> = TableDefinition<'a, &'static [u8], u64>;
+pub struct Chain {
+    number: u64,
+    runs: ReadOnlyTable<&'static [u8], &'static [u8]>,
+    sums: ReadOnlyTable<&'static [u8], u64>,
+}
+
+/// A run that has passed its checksum.
+pub struct Run {
+    pub fence: Vec<u8>,
+    /// `None` in the last run.
+    pub next: Option<Vec<u8>>,
+    pub payload: Vec<u8>,
+}
+
+impl Run {
+    pub fn covers(&self, key: &[u8]) -> bool {
+        *self.fence <= *key && self.next.as_deref().is_none_or(|next| key < next)
+    }
+}
 
 impl Chain {
-    /// The chains of records in an index with this header.
-    pub fn all(header: &Header) -> impl Iterator<Item = Self> + use<> {
-        let names =
-            (header.ids == IdKind::Text).then_some([Self::SerialsByName, Self::NamesBySerial]);
-        let tables = (0..header.tables as usize).map(Self::Postings);
-        [Self::Entries].into_iter().chain(names.into_iter().flatten()).chain(tables)
+    /// `None` if the file has no such chain.
+    pub fn open(path: &Path, transaction: &ReadTransaction, number: u64) -> Result<Option<Self>> {
+        let (runs, sums) = (format!("hamdex/{number}"), format!("hamdex/{number}/sums"));
+        guard(path, || match transaction.open_table(Runs::new(&runs)) {
+            Err(TableError::TableDoesNotExist(_)) => Ok(None),
+            runs => Ok(Some(Self {
+                number,
+                runs: runs?,
+                sums: transaction.open_table(Sums::new(&sums))?,
+            })),
+        })
     }
 
-    pub(super) fn number(self) -> usize {
-        match self {
-            Self::Header => 0,
-            Self::Entries => 1,
-            Self::SerialsByName => 2,
-            Self::NamesBySerial => 3,
-            Self::Postings(table) => 4 + table,
+    pub fn damaged(&self, path: &Path, problem: &str) -> Error {
+        Error::damaged(path, format!("a run of chain {} {problem}", self.number))
+    }
+
+    /// The run whose range holds `key`.
+    pub fn covering(&self, path: &Path, key: &[u8]) -> Result<Run> {
+        let found = guard(path, || {
+            let Some((fence, sum)) = self.sums.upper_bound(Bound::Included(key))?.peek_prev()?
+            else {
+                return Ok(None);
+            };
+            let run = self.runs.get(fence.value())?;
+            Ok(run.map(|run| (fence.value().to_vec(), run.value().to_vec(), sum.value())))
+        })?;
+        let (fence, mut payload, sum) = found.ok_or_else(|| self.damaged(path, "is missing"))?;
+        if sum != checksum(self.number, &fence, &payload) {
+            return Err(self.damaged(path, "fails its checksum"));
         }
+        let next =
+            take_counted(&mut &*payload).ok_or_else(|| self.damaged(path, "is malformed"))?;
+        let next = next.to_vec();
+        payload.drain(..2 + next.len());
+        let run = Run { fence, next: (!next.is_empty()).then_some(next), payload };
+        if run.covers(key) { Ok(run) } else { Err(self.damaged(path, "is missing")) }
     }
 
-    /// The trees that hold its runs and their checksums.
-    pub(super) fn tree_names(self) -> (String, String) {
-        (format!("hamdex/{}", self.number()), format!("hamdex/{}/sums", self.number()))
-    }
-
-    /// The first run's fence: the least key there is.
-    pub fn first_fence(self) -> &'static [u8] {
-        match self {
-            Self::Header | Self::SerialsByName => &[],
-            Self::Entries | Self::NamesBySerial => &[0; 8],
-            Self::Postings(_) => &[0; 16],
+    /// The run that starts at `fence`, which then moves to the next; `None` after the last.
+    pub fn step(&self, path: &Path, fence: &mut Option<Vec<u8>>) -> Result<Option<Run>> {
+        let Some(start) = fence.take() else { return Ok(None) };
+        let run = self.covering(path, &start)?;
+        if run.fence != start {
+            return Err(self.damaged(path, "is missing"));
         }
+        fence.clone_from(&run.next);
+        Ok(Some(run))
     }
+}
 
-    pub(super) fn checksum(self, fence: &[u8], value: &[u8]) -> u64 {
-        xxh3_64_with_seed(value, xxh3_64_with_seed(fence, self.number() as u64))
-    }
+pub fn read_header(path: &Path, transaction: &ReadTransaction) -> Result<Header> {
+    let chain = Chain::open(path, transaction, 0)?;
+    let chain = chain.ok_or_else(|| Error::NotAnIndex { path: path.to_owned() })?;
+    Header::decode(path, &chain.covering(path, &[])?.payload)
+}
 
-    pub fn malformed(self, path: &Path) -> Error {
-        self.damaged(path, "is malformed")
-    }
-
-    pub fn damaged(self, path: &Path, problem: &str) -> Error {
-        Error::damaged(path, format!("a run of chain {} {problem}", self.number()))
-    }
+pub fn write_header(transaction: &WriteTransaction, header: &Header) -> Result<(), redb::Error> {
+    let (fence, run): (&[u8], _) = (&[], [vec![0; 2], header.encode()].concat());
+    Guarded::new(transaction.open_table(Runs::new(HEADER_TREES[0]))?).insert(fence, &*run)?;
+    let mut sums = Guarded::new(transaction.open_table(Sums::new(HEADER_TREES[1]))?);
+    sums.insert(fence, checksum(0, fence, &run))?;
+    Ok(())
 }

@@ -1,8 +1,9 @@
 //! An open redb database.
 
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 
 use redb::{
     Builder, CompactionMode, ConcurrencyMode, Database, ReadOnlyDatabase, ReadTransaction,
@@ -11,15 +12,26 @@ use redb::{
 
 use super::boundary::{Guarded, guard};
 use super::claim::Claim;
+use super::medium::Medium;
+use super::slab::Extent;
 use crate::{Error, Result};
 
+#[derive(Clone, Copy)]
+pub(crate) struct Settings {
+    /// For redb, which needs it mostly for the slabs of one step of writing.
+    pub cache_bytes: usize,
+    pub may_map: bool,
+}
+
 pub(crate) struct Store {
-    path: PathBuf,
-    /// What a view may spend on copies of its fences.
-    pub(super) directory_bytes: usize,
+    pub(super) medium: Arc<Medium>,
+    pub(super) cache_bytes: usize,
     has_met_damage: AtomicBool,
-    /// Those made through this handle.
-    pub(super) commits: AtomicU64,
+    /// Whether the unfinished parts of earlier writers have been deleted.
+    pub(super) is_swept: AtomicBool,
+    commits: AtomicU64,
+    /// The seeds of the parts that must stay, once for each hold on them.
+    pub(super) held: Mutex<Vec<u64>>,
     /// Declared first, so that it is withdrawn before the next writer can open the file.
     pub(super) claim: OnceLock<Claim>,
     handle: RwLock<Guarded<Handle>>,
@@ -37,58 +49,104 @@ pub(super) fn builder(cache_bytes: usize) -> Builder {
 }
 
 impl Store {
-    pub(super) fn new(path: &Path, handle: Handle, cache_bytes: usize) -> Arc<Self> {
+    pub(super) fn new(medium: Arc<Medium>, handle: Handle, cache_bytes: usize) -> Arc<Self> {
+        let (has_met_damage, is_swept, commits, held, claim) = Default::default();
+        let handle = RwLock::new(Guarded::new(handle));
         Arc::new(Self {
-            path: path.to_owned(),
-            directory_bytes: cache_bytes,
-            has_met_damage: AtomicBool::new(false),
-            commits: AtomicU64::new(0),
-            claim: OnceLock::new(),
-            handle: RwLock::new(Guarded::new(handle)),
+            medium,
+            cache_bytes,
+            has_met_damage,
+            is_swept,
+            commits,
+            held,
+            claim,
+            handle,
         })
     }
 
     pub fn path(&self) -> &Path {
-        &self.path
+        &self.medium.path
     }
 
-    /// A damaged pointer that leads past the file's end fails every later read, which redb then
-    /// reports as an earlier failure of the disk.
+    /// Counts the commits that were tried through this handle.
+    pub fn commits(&self) -> u64 {
+        self.commits.load(Ordering::Acquire)
+    }
+
+    /// Address space that the system would not give, for the map or for copies.
+    pub fn refused_bytes(&self) -> usize {
+        self.medium.refused_bytes.load(Ordering::Relaxed)
+    }
+
+    /// Calls into redb.
+    pub(super) fn call<T>(&self, call: impl FnOnce() -> Result<T, redb::Error>) -> Result<T> {
+        guard(self.path(), call).map_err(|error| self.with_cause(error))
+    }
+
+    /// After one failure redb refuses everything, without saying why. The cause may have been in a
+    /// merge that nobody waited for, or a damaged pointer that led past the file's end.
     #[cold]
     pub(super) fn with_cause(&self, error: Error) -> Error {
         let is_damage = matches!(error, Error::Damaged { .. });
-        match self.has_met_damage.fetch_or(is_damage, Ordering::Relaxed) && error.echoes_another() {
-            true => Error::damaged(&self.path, "an earlier read found that"),
-            false => error,
+        let has_met_damage = self.has_met_damage.fetch_or(is_damage, Ordering::Relaxed);
+        match self.medium.failed_write.get() {
+            _ if !error.echoes_another() => error,
+            Some((kind, cause)) => {
+                Error::io(self.path(), io::Error::new(*kind, format!("{cause}; reopen the index")))
+            }
+            None if has_met_damage => Error::damaged(self.path(), "an earlier read found that"),
+            None => error,
+        }
+    }
+
+    pub fn check_writable(&self) -> Result<()> {
+        match **self.handle.read().unwrap_or_else(PoisonError::into_inner) {
+            Handle::Writable(_) => Ok(()),
+            Handle::ReadOnly(_) => Err(Error::ReadOnly { path: self.path().into() }),
         }
     }
 
     pub(super) fn begin_read(&self) -> Result<Guarded<ReadTransaction>> {
         let handle = self.handle.read().unwrap_or_else(PoisonError::into_inner);
-        let transaction = guard(&self.path, || match &**handle {
+        let transaction = self.call(|| match &**handle {
             Handle::Writable(database) => Ok(database.begin_read()?),
             Handle::ReadOnly(database) => Ok(database.begin_read()?),
         })?;
         Ok(Guarded::new(transaction))
     }
 
+    /// Waits for another thread's transaction, all of which are brief.
     pub(super) fn begin_write(&self) -> Result<Guarded<WriteTransaction>> {
         let handle = self.handle.read().unwrap_or_else(PoisonError::into_inner);
         let Handle::Writable(database) = &**handle else {
-            return Err(Error::ReadOnly { path: self.path.clone() });
+            return Err(Error::ReadOnly { path: self.path().into() });
         };
-        let mut transaction = guard(&self.path, || Ok(database.begin_write()?))?;
+        let mut transaction = self.call(|| Ok(database.begin_write()?))?;
         // Without this, the open after a crash reads the whole file.
         transaction.set_quick_repair(true);
         Ok(Guarded::new(transaction))
     }
 
+    pub(super) fn commit(&self, transaction: Guarded<WriteTransaction>) -> Result<()> {
+        let outcome = self.call(|| Ok(transaction.into_inner().commit()?));
+        self.commits.fetch_add(1, Ordering::Release);
+        outcome
+    }
+
+    /// Fills in the places of slabs that redb has just written or read.
+    pub(super) fn place(&self, extent: &mut Extent) -> Result<()> {
+        let places = (0..extent.slabs() as u64).map(|slab| self.medium.sighting(extent.seed, slab));
+        let places = places.collect::<Option<_>>();
+        extent.places = places.ok_or_else(|| Error::damaged(self.path(), "a slab is missing"))?;
+        Ok(())
+    }
+
     /// Moves pages to the front and cuts off the free space. Fails while any view is open.
-    pub fn shrink(&self) -> Result<()> {
+    pub(super) fn move_pages(&self) -> Result<()> {
         let mut handle = self.handle.write().unwrap_or_else(PoisonError::into_inner);
         let Handle::Writable(database) = &mut **handle else {
-            return Err(Error::ReadOnly { path: self.path.clone() });
+            return Err(Error::ReadOnly { path: self.path().into() });
         };
-        guard(&self.path, || Ok(database.compact(CompactionMode::Balanced).map(drop)?))
+        self.call(|| Ok(database.compact(CompactionMode::Balanced).map(drop)?))
     }
 }

@@ -1,110 +1,139 @@
-//! The metadata of one commit.
+//! The metadata of one commit, in every version of the format.
+//!
+//! ```text
+//! version: u32 | bits: u16 | tables: u8 | text ids: u8 | has highest id: u8 | highest id: u64 |
+//! commit: u64 | entries: u64 | segments: u64 | recipe length: u16 | recipe |
+//! manifest digest: u64 | journal: epoch: u64, records: u64, digest: u64
+//! ```
 
-use std::ops::Range;
+use std::path::Path;
 
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::bytes::{put_counted, take, take_counted};
 use crate::fingerprint::ring::Ring;
-use crate::{IdKind, Width};
+use crate::{Error, IdKind, Result, Width};
 
+/// The version that this release writes.
+pub const VERSION: u32 = 3;
 /// More entries than this can only be damage, and would overflow the arithmetic on sizes.
 const MAX_ENTRIES: u64 = 1 << 48;
 
-/// The header keeps this many stretches of sorted serials, the longest.
-const MAX_STRETCHES: usize = 64;
-/// A shorter stretch spares a search too little.
-const LEAST_STRETCH: u64 = 64;
-
-/// A file keeps the version that it was created with, so that older readers can go on using it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Version {
-    One = 1,
-    Two = 2,
-}
-
-impl Version {
-    pub const NEWEST: Self = Self::Two;
-}
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Header {
-    pub version: Version,
+    pub version: u32,
     pub width: Width,
     pub tables: u32,
     pub ids: IdKind,
-    /// Counts commits, which tells a handle whether its cache is current.
     pub commit: u64,
     pub entries: u64,
     /// The highest id ever held; of text ids, the highest that is a plain number.
     pub highest_id: Option<u64>,
-    /// The serial that the next new text id gets.
-    pub next_serial: u64,
     pub recipe: Option<String>,
-    /// Ascending stretches of serials, within each of which the text ids ascend too. A search for
-    /// the first few of many ties skips the rest of a stretch. Version 1 has none.
-    pub sorted_serials: Vec<Range<u64>>,
-    /// Version 1 has no log.
-    pub log: LogSummary,
+    pub segments: u64,
+    pub manifest_digest: u64,
+    pub journal: JournalMark,
 }
 
-/// What the header says of the log of recent commits.
+/// How far a journal has come.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct LogSummary {
-    /// A hash of every record so far, each seeded with the digest before it.
-    pub digest: u64,
-    /// The size of the records that are kept.
-    pub bytes: u64,
+pub(crate) struct JournalMark {
+    /// The commit at which it was last started afresh.
+    pub epoch: u64,
+    pub records: u64,
+    /// A hash of every record, each seeded with the digest before it.
+    digest: u64,
+}
+
+impl JournalMark {
+    pub fn start(epoch: u64) -> Self {
+        Self { epoch, records: 0, digest: epoch }
+    }
+
+    pub(super) fn after(self, record: &[u8]) -> Self {
+        Self { records: self.records + 1, digest: xxh3_64_with_seed(record, self.digest), ..self }
+    }
 }
 
 impl Header {
     pub fn new(width: Width, tables: u32, ids: IdKind, recipe: Option<String>) -> Self {
-        let (commit, entries, highest_id, next_serial, sorted_serials, log) = Default::default();
-        let version = Version::NEWEST;
+        let (commit, entries, highest_id, segments, manifest_digest, journal) = Default::default();
         Self {
-            version,
+            version: VERSION,
             width,
             tables,
             ids,
             commit,
             entries,
             highest_id,
-            next_serial,
             recipe,
-            sorted_serials,
-            log,
+            segments,
+            manifest_digest,
+            journal,
         }
+    }
+
+    pub fn is_legacy(&self) -> bool {
+        self.version < VERSION
     }
 
     pub fn ring(&self) -> Ring {
         Ring::new(self.width, self.tables)
     }
 
-    /// Notes that the serials from `first` on were given out in the order of their ids.
-    pub fn note_sorted(&mut self, first: u64) {
-        if self.version == Version::One || self.next_serial - first < LEAST_STRETCH {
-            return;
+    pub(super) fn encode(&self) -> Vec<u8> {
+        let mut out = VERSION.to_le_bytes().to_vec();
+        out.extend((self.width.bits() as u16).to_le_bytes());
+        out.extend([
+            self.tables as u8,
+            (self.ids == IdKind::Text).into(),
+            self.highest_id.is_some().into(),
+        ]);
+        let counts = [self.highest_id.unwrap_or(0), self.commit, self.entries, self.segments];
+        out.extend(counts.into_iter().flat_map(u64::to_le_bytes));
+        put_counted(self.recipe.as_deref().unwrap_or_default().as_bytes(), &mut out);
+        let JournalMark { epoch, records, digest } = self.journal;
+        out.extend(
+            [self.manifest_digest, epoch, records, digest].into_iter().flat_map(u64::to_le_bytes),
+        );
+        out
+    }
+
+    pub(super) fn decode(path: &Path, mut payload: &[u8]) -> Result<Self> {
+        let header = match take(&mut payload).map(u32::from_le_bytes) {
+            None | Some(0) => None,
+            Some(version @ ..=VERSION) => Self::decode_fields(version, payload),
+            Some(found) => {
+                return Err(Error::NewerFormat { path: path.into(), found, supported: VERSION });
+            }
+        };
+        let header = header.filter(Self::is_within_limits);
+        header.ok_or_else(|| Error::damaged(path, "its metadata is malformed"))
+    }
+
+    fn decode_fields(version: u32, mut bytes: &[u8]) -> Option<Self> {
+        let number = |bytes: &mut &[u8]| take(bytes).map(u64::from_le_bytes);
+        let bytes = &mut bytes;
+        let width = Width::checked(u16::from_le_bytes(take(bytes)?).into())?;
+        let [tables, text_ids @ 0..=1, has_highest @ 0..=1] = take(bytes)? else { return None };
+        let ids = if text_ids == 1 { IdKind::Text } else { IdKind::Number };
+        let mut header = Self { version, ..Self::new(width, tables.into(), ids, None) };
+        header.highest_id = Some(number(bytes)?).filter(|_| has_highest == 1);
+        (header.commit, header.entries) = (number(bytes)?, number(bytes)?);
+        let segments = number(bytes)?;
+        let recipe = str::from_utf8(take_counted(bytes)?).ok()?;
+        header.recipe = (!recipe.is_empty()).then(|| recipe.to_owned());
+        // The other fields of older versions served only their writers.
+        if header.is_legacy() {
+            return (version > 1 || matches!(width.bits(), 64 | 128 | 256)).then_some(header);
         }
-        let sorted = &mut self.sorted_serials;
-        sorted.push(first..self.next_serial);
-        let shortest =
-            (0..sorted.len()).min_by_key(|&stretch| sorted[stretch].end - sorted[stretch].start);
-        shortest.filter(|_| sorted.len() > MAX_STRETCHES).map(|stretch| sorted.remove(stretch));
+        (header.segments, header.manifest_digest) = (segments, number(bytes)?);
+        header.journal =
+            JournalMark { epoch: number(bytes)?, records: number(bytes)?, digest: number(bytes)? };
+        bytes.is_empty().then_some(header)
     }
 
-    /// Which of [`Self::sorted_serials`] holds `serial`.
-    pub fn sorted_stretch(&self, serial: u64) -> Option<usize> {
-        let stretch = self.sorted_serials.partition_point(|stretch| stretch.end <= serial);
-        self.sorted_serials.get(stretch)?.contains(&serial).then_some(stretch)
-    }
-
-    pub fn is_within_limits(&self) -> bool {
-        (self.tables == 0 || Ring::allowed_tables(self.width).contains(&self.tables))
-            && self.entries <= MAX_ENTRIES
-            && self.commit.max(self.next_serial) < 1 << 63
-            && self.sorted_serials.len() <= MAX_STRETCHES
-            && self
-                .sorted_serials
-                .iter()
-                .flat_map(|stretch| [stretch.start, stretch.end])
-                .chain([self.next_serial])
-                .is_sorted()
+    fn is_within_limits(&self) -> bool {
+        self.width.takes_tables(self.tables) && self.entries <= MAX_ENTRIES && self.commit < 1 << 63
     }
 }

@@ -1,36 +1,46 @@
-//! The only code that names redb. It stores sorted records as chains of checksummed runs;
-//! `docs/format.md` gives every byte.
+//! The only code that names redb. It stores immutable arrays of words, called parts, with a
+//! manifest that lists them and a journal of small changes; `docs/format.md` gives every byte.
 
-mod backend;
-mod backup;
 mod boundary;
+mod budget;
+mod bytes;
 mod chain;
 mod claim;
-mod codec;
+mod commit;
 mod database;
-mod directory;
 mod header;
-mod log;
-mod merge;
-mod names;
+mod hold;
+mod legacy;
+mod manifest;
+mod mapping;
+mod medium;
 mod open;
-mod packer;
-mod run;
-mod transaction;
+mod part;
+mod publish;
+mod room;
+mod shrink;
+mod sink;
+mod slab;
+#[cfg(test)]
+mod tests;
 mod verify;
 mod view;
 #[cfg(feature = "python")]
 mod watch;
 
 pub use boundary::keep_panic_hook;
-pub(crate) use chain::Chain;
-pub(crate) use codec::{Codec, Entries, Key, Name, Names, Posting, Postings};
-pub(crate) use database::Store;
-pub(crate) use header::Header;
-pub(crate) use merge::{Change, Sorted};
-pub(crate) use names::NameCursor;
-pub(crate) use open::{has_redb_signature, retry};
-pub(crate) use transaction::Transaction;
+pub(crate) use budget::Budget;
+pub use budget::SharedCache;
+pub(crate) use bytes::{put_counted, take, take_counted};
+pub(crate) use database::{Settings, Store};
+pub(crate) use header::{Header, JournalMark};
+pub(crate) use hold::Hold;
+pub(crate) use legacy::{LegacyCursor, check_legacy};
+pub(crate) use manifest::Listing;
+pub(crate) use open::has_redb_signature;
+pub(crate) use part::{Access, Buffer, Part};
+pub(crate) use sink::{PartWriter, Sink, Written};
+pub(crate) use slab::Extent;
 pub(crate) use verify::verify_pages;
 pub(crate) use view::View;
 #[cfg(feature = "python")]

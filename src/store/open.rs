@@ -4,23 +4,24 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use redb::backends::FileBackend;
 use redb::{Builder, ConcurrencyMode};
 
-use super::backend::Lockless;
-use super::boundary::guard;
+use super::boundary::{guard, retry};
 use super::claim::Claim;
-use super::database::{Handle, Store, builder};
+use super::database::{Handle, Settings, Store, builder};
 use super::header::Header;
-use super::transaction::Transaction;
+use super::medium::{Lockless, Medium, Watched};
 use super::view::View;
 use crate::io::draft::Draft;
 use crate::{Error, Result};
 
 /// How long a writer waits for the lock, which a reader holds briefly while it recovers the file.
 const WRITER_PATIENCE: Duration = Duration::from_secs(1);
+/// A reader takes only the header, the manifest and the journal from redb.
+const READER_CACHE_BYTES: usize = 4 << 20;
 /// How long a reader waits for another process to finish recovering the file.
 const READER_PATIENCE: Duration = Duration::from_secs(60);
 
@@ -34,118 +35,110 @@ pub(crate) fn has_redb_signature(path: &Path) -> bool {
 
 impl Store {
     /// Builds an empty index under another name and renames it, so that `path` is never partial.
-    pub fn create(path: &Path, header: Header, cache_bytes: usize) -> Result<Arc<Self>> {
+    pub fn create(path: &Path, header: Header, settings: Settings) -> Result<Arc<Self>> {
         let (draft, file) = Draft::new(path)?;
         let claimed = file.try_clone().ok();
-        let store = Self::on_backend(path, FileBackend::new(file), Some(header), cache_bytes)?;
+        let store = Self::create_in(path, file, header, settings)?;
         store.claim.get_or_init(|| Claim::new(claimed));
         draft.publish().map(|()| store)
     }
 
+    /// An empty index in an empty `file`, which is to get the name `path`.
+    pub fn create_in(
+        path: &Path,
+        file: File,
+        header: Header,
+        settings: Settings,
+    ) -> Result<Arc<Self>> {
+        let medium = Medium::of_file(path, file, FileBackend::new, settings.may_map)?;
+        Self::start(medium, &builder(settings.cache_bytes), Some(header), settings)
+    }
+
     /// An index in a file without a name, which vanishes with its last handle.
-    pub fn temporary(folder: &Path, header: Header, cache_bytes: usize) -> Result<Arc<Self>> {
+    pub fn temporary(folder: &Path, header: Header, settings: Settings) -> Result<Arc<Self>> {
         let file = tempfile::tempfile_in(folder).map_err(|cause| Error::io(folder, cause))?;
         let path = folder.join("(temporary index)");
-        let mut builder = builder(cache_bytes);
+        let medium = Medium::of_file(&path, file, Lockless::new, settings.may_map)?;
+        let mut builder = builder(settings.cache_bytes);
         builder.set_concurrency_mode(ConcurrencyMode::ExclusiveWriter);
-        Self::start(&path, &builder, Lockless::new(file), Some(header), cache_bytes)
+        Self::start(medium, &builder, Some(header), settings)
     }
 
-    /// Opens `backend` for writing. Given a header, starts an empty index in it.
-    pub fn on_backend(
-        path: &Path,
-        backend: impl redb::StorageBackend,
-        header: Option<Header>,
-        cache_bytes: usize,
-    ) -> Result<Arc<Self>> {
-        Self::start(path, &builder(cache_bytes), backend, header, cache_bytes)
-    }
-
-    fn start(
-        path: &Path,
+    /// Opens `medium` for writing. Given a header, starts an empty index in it.
+    pub(super) fn start(
+        medium: Medium,
         builder: &Builder,
-        backend: impl redb::StorageBackend,
         header: Option<Header>,
-        cache_bytes: usize,
+        settings: Settings,
     ) -> Result<Arc<Self>> {
-        let database = guard(path, || Ok(builder.create_with_backend(backend)?))?;
-        let store = Self::new(path, Handle::Writable(database), cache_bytes);
-        if let Some(header) = header {
-            let transaction = Transaction::begin(&store)?;
-            transaction.create_chains(&header)?;
-            transaction.commit(&header)?;
+        let medium = Arc::new(medium);
+        let database =
+            guard(&medium.path, || Ok(builder.create_with_backend(Watched(medium.clone()))?))?;
+        let store = Self::new(medium, Handle::Writable(database), settings.cache_bytes);
+        match header {
+            Some(mut header) => store.publish(&mut header, &[], &[])?,
+            // A crash may have left a compaction half done.
+            None => _ = store.record_places()?,
         }
         Ok(store)
     }
 
-    pub fn open(path: &Path, cache_bytes: usize) -> Result<Arc<Self>> {
+    pub fn open(path: &Path, settings: Settings) -> Result<Arc<Self>> {
         // Opening for writing marks the file, so first make sure that it is ours to mark.
-        match Self::try_read_only(path, cache_bytes) {
+        match Self::try_read_only(path, settings) {
             Ok(store) => drop(View::latest(&store)?),
             Err(Error::NeedsRecovery { .. } | Error::Locked { .. }) => {}
             Err(error) => return Err(error),
         }
-        while_locked(WRITER_PATIENCE, || Self::try_writable(path, cache_bytes))
+        while_locked(WRITER_PATIENCE, || Self::try_writable(path, settings))
     }
 
     /// Recovers the file first if its last writer crashed.
-    pub fn open_read_only(path: &Path, cache_bytes: usize) -> Result<Arc<Self>> {
-        while_locked(READER_PATIENCE, || match Self::try_read_only(path, cache_bytes) {
+    pub fn open_read_only(path: &Path, settings: Settings) -> Result<Arc<Self>> {
+        while_locked(READER_PATIENCE, || match Self::try_read_only(path, settings) {
             Err(unclean @ Error::NeedsRecovery { .. }) => {
                 if File::options().write(true).open(path).is_err() {
                     return Err(unclean);
                 }
-                let _recovered = Self::try_writable(path, cache_bytes)?;
-                Self::try_read_only(path, cache_bytes)
+                let _recovered = Self::try_writable(path, settings)?;
+                Self::try_read_only(path, settings)
             }
             other => other,
         })
     }
 
-    fn try_writable(path: &Path, cache_bytes: usize) -> Result<Arc<Self>> {
-        let may_be_torn = Self::try_read_only(path, 0).is_err() && !Claim::stands_on(path);
-        let mut builder = builder(cache_bytes);
-        let database =
-            guard(path, || Ok(builder.set_check_integrity_on_open(may_be_torn).open(path)?))?;
-        let store = Self::new(path, Handle::Writable(database), cache_bytes);
+    fn try_writable(path: &Path, settings: Settings) -> Result<Arc<Self>> {
+        let may_be_torn = Self::try_read_only(path, settings).is_err() && !Claim::stands_on(path);
+        let file = File::options().read(true).write(true).open(path);
+        let file = file.map_err(|cause| Error::io(path, cause))?;
+        let medium = Medium::of_file(path, file, FileBackend::new, settings.may_map)?;
+        // redb would make a database of an empty file.
+        if medium.length()? == 0 {
+            return Err(Error::NotAnIndex { path: path.to_owned() });
+        }
+        let mut builder = builder(settings.cache_bytes);
+        let store =
+            Self::start(medium, builder.set_check_integrity_on_open(may_be_torn), None, settings)?;
         store.claim.get_or_init(|| Claim::new(File::open(path).ok()));
         Ok(store)
     }
 
-    fn try_read_only(path: &Path, cache_bytes: usize) -> Result<Arc<Self>> {
+    fn try_read_only(path: &Path, settings: Settings) -> Result<Arc<Self>> {
         // Opening a named pipe would block.
         let metadata = fs::metadata(path).map_err(|cause| Error::io(path, cause))?;
         if !metadata.is_file() {
             return Err(Error::NotAnIndex { path: path.to_owned() });
         }
-        // A reader wants only branch pages again, and more room would fill with runs that it has decoded.
-        let useful = usize::try_from(metadata.len() / 64).unwrap_or(usize::MAX);
+        let file = File::open(path).map_err(|cause| Error::io(path, cause))?;
+        let medium = Arc::new(Medium::of_file(path, file, FileBackend::new, settings.may_map)?);
+        let cache_bytes = settings.cache_bytes.min(READER_CACHE_BYTES);
+        let backend = Watched(medium.clone());
         let database =
-            guard(
-                path,
-                || Ok(builder(cache_bytes.min(useful.max(4 << 20))).open_read_only(path)?),
-            )?;
-        Ok(Self::new(path, Handle::ReadOnly(database), cache_bytes))
+            guard(path, || Ok(builder(cache_bytes).open_read_only_with_backend(backend)?))?;
+        Ok(Self::new(medium, Handle::ReadOnly(database), cache_bytes))
     }
 }
 
 fn while_locked<T>(patience: Duration, attempt: impl Fn() -> Result<T>) -> Result<T> {
     retry(patience, |error| matches!(error, Error::Locked { .. }), attempt)
-}
-
-/// Tries again while the error is one that passes.
-pub(crate) fn retry<T>(
-    patience: Duration,
-    passes: fn(&Error) -> bool,
-    attempt: impl Fn() -> Result<T>,
-) -> Result<T> {
-    let start = Instant::now();
-    loop {
-        match attempt() {
-            Err(error) if passes(&error) && start.elapsed() < patience => {
-                std::thread::sleep(Duration::from_millis(10));
-            }
-            outcome => return outcome,
-        }
-    }
 }

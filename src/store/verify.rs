@@ -5,9 +5,9 @@ use std::path::Path;
 
 use redb::{Builder, ConcurrencyMode};
 
-use super::backend::Lockless;
 use super::boundary::guard;
 use super::database::builder;
+use super::medium::Lockless;
 use crate::{Error, Result};
 
 /// Verifies every page of a file that is closed cleanly or has a live writer.

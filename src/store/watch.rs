@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use super::database::Store;
 
@@ -23,7 +22,7 @@ impl Watch {
     /// `None` if it cannot tell.
     #[cfg(unix)]
     pub fn stamp(&self) -> Option<Stamp> {
-        let mut stamp = (self.0.commits.load(Ordering::Acquire), [0; HEADER_BYTES]);
+        let mut stamp = (self.0.commits(), [0; HEADER_BYTES]);
         std::os::unix::fs::FileExt::read_exact_at(self.1.as_ref()?, &mut stamp.1, 0).ok()?;
         Some(stamp)
     }

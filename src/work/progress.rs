@@ -11,7 +11,8 @@ pub enum Stage {
     Reading,
     /// Sorting entries and writing the tables.
     Writing,
-    /// About to commit: the last chance to cancel.
+    /// About to commit, which is the last chance to cancel. After the commit, this counts the
+    /// merging that a load has made due; cancelling then only leaves that to a later write.
     Committing,
     /// Looking for pairs or clusters.
     Pairing,
@@ -43,12 +44,13 @@ pub(crate) struct Meter<'a> {
     stage: Stage,
     done: AtomicU64,
     total: Option<u64>,
+    is_frozen: bool,
 }
 
 impl<'a> Meter<'a> {
     #[inline]
     pub fn new(observer: Option<&'a Observer<'a>>, stage: Stage, total: Option<u64>) -> Self {
-        Self { observer, stage, done: AtomicU64::new(0), total }
+        Self { observer, stage, done: AtomicU64::new(0), total, is_frozen: false }
     }
 
     /// For a stage that an earlier meter began.
@@ -56,12 +58,18 @@ impl<'a> Meter<'a> {
         Self { done: AtomicU64::new(done), ..self }
     }
 
+    /// For a side job, which can be cancelled but whose work does not count.
+    pub fn frozen(&self) -> Self {
+        Self { done: self.done.load(Ordering::Relaxed).into(), is_frozen: true, ..*self }
+    }
+
     #[inline]
     pub fn advance(&self, work: usize) -> Result<()> {
         let Some(observer) = self.observer else {
             return Ok(());
         };
-        let done = self.done.fetch_add(work as u64, Ordering::Relaxed) + work as u64;
+        let work = if self.is_frozen { 0 } else { work as u64 };
+        let done = self.done.fetch_add(work, Ordering::Relaxed) + work;
         let done = done.min(self.total.unwrap_or(u64::MAX));
         match observer(Progress { stage: self.stage, done, total: self.total }) {
             ControlFlow::Continue(()) => Ok(()),

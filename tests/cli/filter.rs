@@ -117,3 +117,21 @@ fn it_stops_when_its_index_is_deleted_or_replaced() {
         assert_eq!(sandbox.files(), [if is_replaced { "seen.hdx" } else { "copy.hdx" }]);
     }
 }
+
+#[test]
+fn with_jaccard_the_same_lines_pass_at_any_budget() {
+    let sandbox = Sandbox::new();
+    // Fillings of one template crowd a few buckets, and each line comes again with a word more.
+    let line = |seed| format!("{} {}", prose(0, 12), prose(seed, 20));
+    let lines = |end: &str| String::from_iter((1..9000).map(|seed| line(seed) + end));
+    sandbox.write("a.txt", lines("\n") + &lines(" again\n"));
+    let passed = |memory| {
+        let input = std::fs::read(sandbox.path("a.txt")).unwrap();
+        sandbox
+            .feed(&format!("filter {memory}.hdx --jaccard 0.8 --memory {memory}"), input)
+            .ok()
+            .out
+    };
+    let small = passed("64K");
+    assert!(small == passed("1G") && small.lines().count() < 9100);
+}

@@ -1,4 +1,4 @@
-//! Files with a history, from `tests/fixtures/make.py`, open whole and keep their version.
+//! Files with a history, from `tests/fixtures/make.py`, open whole, and their first write upgrades them.
 
 use std::collections::BTreeMap;
 
@@ -30,7 +30,9 @@ fn opens_answers_and_takes_writes(version: u32, history: &str, bits: usize, kind
     let query = fingerprint(1500, bits);
     for round in 0..3 {
         sandbox.run("check a.hdx").ok();
-        let info = sandbox.info("a.hdx");
+        let (info, version) = (sandbox.info("a.hdx"), if round == 0 { version } else { 3 });
+        let note = sandbox.run(&format!("query a.hdx {query}")).ok().err;
+        assert_eq!(note.contains("`hamdex compact` upgrades it"), version < 3);
         assert_eq!((&info["format"], &info["recipe"]), (&version.into(), &"word-pairs@1".into()));
         let entries = model.iter().map(|(id, stored)| format!("{}\t{stored}\n", id.1));
         assert!(sandbox.out("export a.hdx") == entries.collect::<String>());

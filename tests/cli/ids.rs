@@ -106,7 +106,7 @@ fn a_new_index_takes_after_the_one_that_is_loaded_and_others_must_agree() {
     std::fs::copy(old, sandbox.path("old.hdx")).unwrap();
     sandbox.run("load moved.hdx old.hdx").ok();
     assert!(
-        sandbox.info("moved.hdx")["format"] == 2
+        sandbox.info("moved.hdx")["format"] == 3
             && sandbox.out("export moved.hdx") == sandbox.out("export old.hdx")
     );
 }

@@ -9,27 +9,33 @@ use crate::sandbox::{Outcome, Sandbox};
 const BUDGET_MIB: u64 = 16;
 const TIES: usize = 2_500_000;
 
+/// It counts the pages of the mapped file too, which the bound does not.
+fn peak_kib(child: &std::process::Child) -> Option<u64> {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).ok()?;
+    status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"))?
+        .trim()
+        .parse()
+        .ok()
+}
+
 /// Reads up to so many lines, and looks at the peak while the command waits to write more.
 #[track_caller]
 fn assert_bounded(sandbox: &Sandbox, arguments: &str, lines: usize) {
     let mut child = sandbox.spawn(&format!("{arguments} --memory {BUDGET_MIB}M --threads 2"));
     let (mut out, mut buffer) = (child.stdout.take().unwrap(), vec![0; 1 << 16]);
-    let (mut read, mut peak_kib) = (0, 0);
+    let (mut read, mut peak) = (0, 0);
     while read < lines
         && let count @ 1.. = out.read(&mut buffer).unwrap()
     {
         read += buffer[..count].iter().filter(|&&byte| byte == b'\n').count();
-        let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
-        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-        peak_kib = peak.map_or(peak_kib, |kib| kib.trim().parse().unwrap());
+        peak = peak_kib(&child).unwrap_or(peak);
     }
     drop(out);
     let err = Outcome::of(child).err;
     assert!(read >= lines, "{arguments}: {read} lines; {err}");
-    assert!(
-        (1..=BUDGET_MIB * 3 / 2 + 64).contains(&(peak_kib >> 10)),
-        "{arguments}: {peak_kib} KiB"
-    );
+    assert!((1..=BUDGET_MIB * 3 / 2 + 64).contains(&(peak >> 10)), "{arguments}: {peak} KiB");
 }
 
 #[test]
@@ -57,4 +63,20 @@ fn the_ids_that_dedup_has_read() {
     let audit = std::fs::read_to_string(sandbox.path("removed.tsv")).unwrap();
     let line = |kept: usize| format!("{:x>10000}\t{kept:x>10000}\t1.0000", kept + 1);
     assert!(audit.lines().eq((0..12_000).step_by(2).map(line)));
+}
+
+#[test]
+fn the_longest_ids() {
+    let sandbox = Sandbox::new();
+    let row = |id: usize| format!("{id:x>16384}\t0x{:016x}\n", id.saturating_sub(299));
+    sandbox.write("a.tsv", String::from_iter((0..12_000).map(row)));
+    let mut child = sandbox.spawn(&format!("load a.hdx a.tsv --memory {BUDGET_MIB}M --threads 2"));
+    let mut peak = 0;
+    while child.try_wait().unwrap().is_none() {
+        peak = peak_kib(&child).unwrap_or(peak);
+        std::thread::sleep(std::time::Duration::from_millis(2));
+    }
+    assert!((1..=BUDGET_MIB * 3 / 2 + 64).contains(&(peak >> 10)), "{peak} KiB");
+    assert_eq!(sandbox.info("a.hdx")["entries"], 12_000);
+    assert_bounded(&sandbox, "pairs a.hdx -r 0", 5000);
 }

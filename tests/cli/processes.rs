@@ -198,6 +198,29 @@ fn running_out_of_room_is_named_and_loses_nothing() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn without_room_for_a_merge_small_writes_go_on() {
+    let sandbox = Sandbox::new();
+    sandbox.write("big.u64", random_raw(4, 400_000));
+    sandbox.run("load a.hdx big.u64").ok();
+    sandbox.run("compact a.hdx").ok();
+    // The second segment makes a merge due, which would need as much room again as both.
+    sandbox.write("more.u64", random_raw(5, 70_000));
+    let limit = format!("ulimit -f {}", 37_000_000 / 512);
+    let limited = |arguments| in_shell(&sandbox, &limit, arguments);
+    limited("load a.hdx more.u64").ok();
+    limited("compact a.hdx").fails(1, "merging needs room");
+    limited("remove a.hdx 7").ok();
+    assert_eq!(
+        ["entries", "segments"].map(|fact| sandbox.info("a.hdx")[fact].clone()),
+        [469_999, 2]
+    );
+    sandbox.run("remove a.hdx 8 --no-map").ok();
+    assert_eq!(sandbox.info("a.hdx")["segments"], 1);
+    sandbox.run("check a.hdx").ok();
+}
+
+#[test]
 fn new_files_respect_the_umask() {
     let sandbox = Sandbox::new();
     for (mask, mode) in [("022", 0o644), ("007", 0o660)] {
@@ -269,7 +292,7 @@ fn recovery_trusts_the_file_of_a_killed_writer_but_verifies_a_copy() {
         return eprintln!("skipped: this file system has no extended attributes");
     }
     kill(waiting_load(&sandbox, "a.hdx"));
-    let wanted = fingerprint(7, 0).to_be_bytes();
+    let wanted = fingerprint(7, 0).to_le_bytes();
     let stored = fs::read(&path).unwrap().windows(8).position(|word| word == wanted).unwrap();
     fs::File::options()
         .write(true)
@@ -284,13 +307,13 @@ fn recovery_trusts_the_file_of_a_killed_writer_but_verifies_a_copy() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn a_limit_on_address_space_gives_a_smaller_cache_and_a_warning() {
+fn a_limit_on_address_space_gives_reads_without_the_map_and_a_warning() {
     let sandbox = Sandbox::new();
-    sandbox.write("big.u64", random_raw(5, 2_000_000));
+    sandbox.write("big.u64", random_raw(5, 3_000_000));
     sandbox.run("load a.hdx big.u64").ok();
     let query = "query a.hdx 0 -k 5 --threads 1";
     let (free, limited) =
-        (sandbox.run(query).ok(), in_shell(&sandbox, "ulimit -v 240000", query).ok());
+        (sandbox.run(query).ok(), in_shell(&sandbox, "ulimit -v 130000", query).ok());
     assert!(!free.err.contains("refused"));
     assert_eq!(limited.says("the system refused").out, free.out);
 }

@@ -1,4 +1,4 @@
-//! Whatever the cache holds, evicts, shares or carries over a commit, answers equal brute force.
+//! Whatever is preloaded, shared or carried over a commit, answers equal brute force.
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -15,7 +15,7 @@ const COMMITS: u64 = 120;
 const CLOCK: u64 = 2;
 const CHILD_PATH: &str = "HAMDEX_TEST_INDEX";
 
-/// What a commit stores and removes. Some are too large for the file's log of commits.
+/// What a commit stores and removes. Some are too large for the journal.
 fn changes<F: Bits>(commit: u64) -> Vec<(u64, Option<F>)> {
     let mut rng = Rng::with_seed(commit);
     let count = if commit == 0 {
@@ -40,11 +40,6 @@ fn commit<F: Bits, I: TestId>(index: &Index<F, I>, commit: u64) {
         match fingerprint {
             Some(fingerprint) => tx.insert(id.to_ref(), fingerprint).unwrap(),
             None => _ = tx.remove(id.to_ref()).unwrap(),
-        }
-        // This makes the transaction write in several steps.
-        if number % 11 == 0 && commit > 0 && commit.is_multiple_of(5) {
-            tx.remove_range(I::numbered(ENTRIES * 2).to_ref()..I::numbered(ENTRIES * 2).to_ref())
-                .unwrap();
         }
     }
     tx.commit().unwrap();
@@ -100,6 +95,9 @@ fn query_during<F: Bits, I: TestId>(index: &Index<F, I>, last_commit: u64, write
         while !is_last {
             is_last = is_done.load(Ordering::Acquire);
             let view = index.snapshot().unwrap();
+            if seed == 0 {
+                view.preload().unwrap();
+            }
             (0..=seed).for_each(|_| follower.compare(&view));
         }
         assert_eq!(follower.next_commit, last_commit + 1);
@@ -167,6 +165,7 @@ fn indexes_that_share_a_cache_keep_their_own_answers() {
         let which = rng.usize(..3);
         let query = models[which][&u64::numbered(rng.u64(..3000))].flipped(2, &mut rng);
         let view = indexes[which].0.snapshot().unwrap().with_plan(Plan::Tables);
+        view.preload().unwrap();
         assert_eq!(
             plain(view.within(query, 7).unwrap()),
             search(&models[which], query, usize::MAX, 7)
@@ -178,7 +177,7 @@ fn indexes_that_share_a_cache_keep_their_own_answers() {
 fn ties_among_text_ids_go_by_name_however_they_were_added() {
     let (mut rng, mut model) = (Rng::with_seed(5), Model::<String, u64>::new());
     let index = Index::temporary(std::env::temp_dir(), &Options::new()).unwrap();
-    // Loads give stretches of ids in order, and small commits do not.
+    // The ties end up in several segments and the journal.
     for count in [3000, 100, 2000].into_iter().chain([40; 70]) {
         let entry = |_| (format!("{:x}", rng.u32(..)), [0, 0, 0, 1, 2, 3][rng.usize(..6)]);
         let entries = Vec::from_iter((0..count).map(entry));

@@ -1,6 +1,6 @@
-//! Files of format version 1 must open and answer the same in every release.
+//! Files of older formats must open and answer the same in every release.
 
-use hamdex::{Index, Options, Plan};
+use hamdex::{AnyIndex, Index, Options, Plan};
 
 use crate::reference::*;
 
@@ -45,4 +45,54 @@ fn version_1_of_each_width_and_kind_of_id() {
     opens_whole::<u128, String>(5);
     opens_whole::<[u8; 32], u64>(16);
     opens_whole::<[u8; 32], String>(9);
+}
+
+/// The answers to every kind of query, as text.
+fn answers(index: &AnyIndex) -> String {
+    let view = index.snapshot().unwrap();
+    let (info, entries) = (view.info(), Vec::from_iter(view.iter().map(Result::unwrap)));
+    let queries = Vec::from_iter(entries.iter().step_by(20).flat_map(|entry| entry.1.clone()));
+    let by_plan = [Plan::Tables, Plan::Scan].map(|plan| {
+        let query = || view.with_plan(plan).query();
+        let mut pairs = Vec::from_iter(query().radius(3).pairs().unwrap().map(Result::unwrap));
+        pairs.sort();
+        let graph = Vec::from_iter(query().radius(2).graph().map(Result::unwrap));
+        let hits = (query().radius(5).near_each(&queries), view.query().k(9).near_each(&queries));
+        (pairs, graph, query().radius(3).clusters().unwrap(), hits.0.unwrap(), hits.1.unwrap())
+    });
+    assert!(by_plan[0] == by_plan[1] && !by_plan[0].0.is_empty());
+    let facts = (info.bits, info.ids, info.tables, info.entries, info.highest_id, info.recipe);
+    format!("{facts:?} {entries:?} {:?} {:?}", by_plan[0], view.get(&entries[7].0).unwrap())
+}
+
+#[test]
+fn every_fixture_answers_the_same_before_and_after_its_upgrade() {
+    let fixtures = walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures"))
+        .sort_by_file_name();
+    let fixtures = fixtures.into_iter().map(|entry| entry.unwrap().into_path());
+    let fixtures =
+        Vec::from_iter(fixtures.filter(|path| path.extension().is_some_and(|own| own == "hdx")));
+    assert!(fixtures.len() >= 28);
+    for (number, fixture) in fixtures.into_iter().enumerate() {
+        let folder = tempfile::tempdir().unwrap();
+        let [path, backup] = ["copy.hdx", "backup.hdx"].map(|name| folder.path().join(name));
+        std::fs::copy(&fixture, &path).unwrap();
+        // With no memory, the conversion goes to a temporary file.
+        let options = Options::new().memory([0, 1 << 30][number / 2 % 2]);
+        let reader = AnyIndex::open_read_only(&path, &options).unwrap();
+        let before = answers(&reader);
+        reader.backup(&backup).unwrap();
+        assert!(hamdex::check(&path, &options).unwrap().format < 3);
+        assert!(std::fs::read(&path).unwrap() == std::fs::read(&fixture).unwrap());
+
+        let writer = AnyIndex::open(&path, &options).unwrap();
+        if number % 3 == 0 { writer.compact() } else { writer.write().unwrap().commit() }.unwrap();
+        assert_eq!(
+            [&path, &backup].map(|own| hamdex::check(own, &options).unwrap().format),
+            [3; 2]
+        );
+        for index in [reader, writer, AnyIndex::open(&backup, &options).unwrap()] {
+            assert!(answers(&index) == before, "{fixture:?}");
+        }
+    }
 }

@@ -25,6 +25,7 @@ fn slide(index: &Index<u64>, end: u64) {
     tx.commit().unwrap();
 }
 
+/// One that starts in an older `version` is upgraded by its first commit.
 fn new_index(folder: &Path, version: u32) -> (Index<u64>, PathBuf) {
     let path = folder.join("live.hdx");
     if version == 1 {
@@ -40,8 +41,9 @@ fn new_index(folder: &Path, version: u32) -> (Index<u64>, PathBuf) {
 }
 
 /// Fails unless the entries, and every table, are those of one commit.
-fn read_whole(path: &Path) -> Result<(), Error> {
-    let view = Index::<u64>::open_read_only_with(path, &Options::new().threads(1))?.snapshot()?;
+fn read_whole(path: &Path, map: bool) -> Result<(), Error> {
+    let view =
+        Index::<u64>::open_read_only_with(path, &Options::new().threads(1).map(map))?.snapshot()?;
     let end = view.info().highest_id.unwrap() + 1;
     let model: Model<u64, u64> = (end - WINDOW..end).map(|id| (id, fingerprint(id))).collect();
     assert_eq!(end % STEP, 0);
@@ -54,7 +56,7 @@ fn read_whole(path: &Path) -> Result<(), Error> {
 
 #[test]
 fn backups_beside_a_busy_writer_are_committed_states() {
-    for version in [1, 2] {
+    for version in [1, 3] {
         let folder = tempfile::tempdir().unwrap();
         let (index, path) = new_index(folder.path(), version);
         let handles = [index.clone(), Index::open_read_only(&path).unwrap()];
@@ -66,12 +68,9 @@ fn backups_beside_a_busy_writer_are_committed_states() {
                 let bytes = std::fs::read(&copy).unwrap();
                 assert!(matches!(handle.backup(&copy), Err(Error::AlreadyExists { .. })));
                 let info = hamdex::check(&copy, &Options::new()).unwrap();
-                read_whole(&copy).unwrap();
+                read_whole(&copy, true).unwrap();
                 assert!(std::fs::read(&copy).unwrap() == bytes, "the copy needed a recovery");
-                assert_eq!(
-                    (info.format, info.recipe),
-                    (version, Info::read(&path).unwrap().recipe)
-                );
+                assert_eq!((info.format, info.recipe), (3, Info::read(&path).unwrap().recipe));
                 std::fs::remove_file(copy).unwrap();
                 if states.insert(info.highest_id) && states.len() == 12 {
                     break;
@@ -90,13 +89,13 @@ fn backups_beside_a_busy_writer_are_committed_states() {
 #[test]
 fn a_backup_that_is_cancelled_or_meets_damage_leaves_no_file() {
     let folder = tempfile::tempdir().unwrap();
-    let (path, copy) = (new_index(folder.path(), 2).1, folder.path().join("copy.hdx"));
+    let (path, copy) = (new_index(folder.path(), 3).1, folder.path().join("copy.hdx"));
     let cancelling = Options::new().on_progress(|_| std::ops::ControlFlow::Break(()));
     let outcome = Index::<u64>::open_read_only_with(&path, &cancelling).unwrap().backup(&copy);
     assert!(matches!(outcome, Err(Error::Cancelled)));
 
     let mut bytes = std::fs::read(&path).unwrap();
-    let stored = bytes.windows(8).position(|word| word == fingerprint(7).to_be_bytes()).unwrap();
+    let stored = bytes.windows(8).position(|word| word == fingerprint(7).to_le_bytes()).unwrap();
     bytes[stored] ^= 1;
     std::fs::write(&path, bytes).unwrap();
     let outcome = Index::<u64>::open_read_only(&path).unwrap().backup(&copy);
@@ -119,8 +118,10 @@ fn tear(version: u32, count: u64) {
         let (head, tail) = (&copies[earlier], &copies[rng.usize(earlier + 1..12)]);
         let seam = PAGE * rng.usize(1..=head.len().min(tail.len()) / PAGE);
         std::fs::write(&path, [&head[..seam], &tail[seam..]].concat()).unwrap();
-        let (read, check) =
-            (|| read_whole(&path), || hamdex::check(&path, &Options::new()).map(drop));
+        let (read, check) = (
+            || read_whole(&path, round % 4 < 2),
+            || hamdex::check(&path, &Options::new()).map(drop),
+        );
         let outcomes = if round % 2 == 0 { [read(), check()] } else { [check(), read()] };
         match outcomes {
             [Ok(()), Ok(())] => {}
@@ -135,12 +136,12 @@ fn tear(version: u32, count: u64) {
 #[test]
 fn a_torn_copy_is_one_commit_or_is_refused() {
     tear(1, 150);
-    tear(2, 150);
+    tear(3, 150);
 }
 
 #[test]
 #[ignore = "takes minutes"]
 fn ten_thousand_torn_copies() {
     tear(1, 10_000);
-    tear(2, 10_000);
+    tear(3, 10_000);
 }

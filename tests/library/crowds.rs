@@ -8,7 +8,7 @@ use crate::reference::*;
 const LITTLE: usize = 1 << 20;
 
 #[test]
-fn a_prefix_that_no_bucket_can_hold_is_searched_and_joined() {
+fn a_prefix_that_most_entries_share_is_searched_and_joined() {
     let mut rng = Rng::with_seed(40);
     let mut values = Vec::from_iter((0..90_000).map(|_| rng.u64(..1 << 48)));
     // Half of these leave the crowded prefix, and some are equal.
@@ -21,11 +21,12 @@ fn a_prefix_that_no_bucket_can_hold_is_searched_and_joined() {
     values[37_000..38_000].fill(equal);
     let model = model_of::<u64, u64>(values);
     for memory in [LITTLE, 256 << 20] {
-        let (index, _folder) = index_of(&model, &Options::new().memory(memory).threads(2));
+        let (index, _folder) =
+            index_of(&model, &Options::new().memory(memory).map(memory > LITTLE).threads(2));
         let view = index.snapshot().unwrap().with_plan(Plan::Tables);
         view.preload().unwrap();
         let (_, stats) = view.explain(equal, usize::MAX, 3).unwrap();
-        assert_eq!(stats.plan == Plan::Scan, memory == LITTLE);
+        assert_eq!(stats.plan, Plan::Tables);
         let hits = view.within_batch(&planted[..600], 3).unwrap();
         for (&query, hits) in planted.iter().zip(hits).step_by(10) {
             assert_eq!(plain(hits), search(&model, query, usize::MAX, 3));

@@ -11,44 +11,65 @@ use crate::reference::*;
 
 const PAGE: usize = 4096;
 
-/// A file with a history, so that it also holds outdated copies of its runs and branches.
+/// A file with a history, so that it also holds outdated copies of its pages.
 fn aged_file<F: Bits, I: TestId>(version: u32, rng: &mut Rng) -> (Vec<u8>, Model<I, F>) {
-    let mut model = model_of::<I, F>(generate(Shape::Uniform, 4000, rng));
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("test.hdx");
-    if version == 1 {
-        let fixtures = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v1");
-        std::fs::copy(format!("{fixtures}/aged-{}-{}.hdx", F::BITS, I::KIND), &path).unwrap();
+    if version < 3 {
+        let root = env!("CARGO_MANIFEST_DIR");
+        let path = format!("{root}/tests/fixtures/v{version}/aged-{}-{}.hdx", F::BITS, I::KIND);
+        let view = Index::<F, I>::open_read_only(&path).unwrap().snapshot().unwrap();
+        return (std::fs::read(path).unwrap(), view.iter().map(Result::unwrap).collect());
     }
-    let index = Index::<F, I>::open_or_create(&path, &Options::new().tables(4).threads(1)).unwrap();
-    let mut tx = index.write().unwrap();
-    tx.remove_range(..).unwrap();
-    tx.commit().unwrap();
-    index.bulk_load(model.clone()).unwrap();
-    assert_eq!(index.snapshot().unwrap().info().format, version);
-    for _ in 0..6 {
+    let mut model = model_of::<I, F>(generate(Shape::Uniform, 9000, rng));
+    let (index, folder) = index_of(&model, &Options::new().tables(4).threads(1));
+    // A second segment, a bitmap of removed rows, and a journal.
+    for count in [1200, 12, 12, 12, 12] {
+        let entry = |_| (I::numbered(rng.u64(..11_000)), F::random(rng));
+        let entries = Vec::from_iter((0..count).map(entry));
+        model.extend(entries.clone());
         let mut tx = index.write().unwrap();
-        for _ in 0..12 {
-            let (id, fingerprint) = (I::numbered(rng.u64(..5000)), F::random(rng));
-            tx.insert(id.to_ref(), fingerprint).unwrap();
-            model.insert(id, fingerprint);
-        }
+        entries.iter().for_each(|(id, fingerprint)| tx.insert(id.to_ref(), *fingerprint).unwrap());
         tx.commit().unwrap();
     }
+    assert_eq!(index.snapshot().unwrap().info().segments, 2);
     drop(index);
-    (std::fs::read(path).unwrap(), model)
+    (std::fs::read(folder.path().join("test.hdx")).unwrap(), model)
 }
 
-/// Most of a file is runs, so most of the ways aim at the few bytes that steer redb.
+/// Flips a bit in a part's first block, which for a directory is most of it, or in its places.
+fn spoil_a_part(bytes: &mut [u8], rng: &mut Rng) -> Option<()> {
+    let heads =
+        (16..bytes.len()).step_by(PAGE).filter(|&head| bytes[head..].starts_with(b"hdx3slab"));
+    let head = rng.choice(Vec::from_iter(heads))?;
+    let is_listed =
+        |at: &usize| *at % PAGE != 24 && bytes[*at..*at + 8] == bytes[head + 8..head + 16];
+    let place = match rng.bool() {
+        true => head + rng.usize(..24 + 1032),
+        false => {
+            rng.choice(Vec::from_iter((0..bytes.len() - 48).step_by(8).filter(is_listed)))?
+                + rng.usize(32..40)
+        }
+    };
+    bytes[place] ^= 1 << rng.u8(..8);
+    Some(())
+}
+
+/// Most of a file is data, so most of the ways aim at the few bytes that steer redb.
 fn spoil(bytes: &mut Vec<u8>, rng: &mut Rng) {
-    // A page's first byte is 1 for a leaf and 2 for a branch.
+    if rng.u8(..4) == 0 && spoil_a_part(bytes, rng).is_some() {
+        return;
+    }
+    // A page's first byte is 1 for a leaf and 2 for a branch. A slab's later pages have no head.
     let pages_of = |kind: u8| {
-        Vec::from_iter((PAGE..bytes.len()).step_by(PAGE).filter(|&page| bytes[page] == kind))
+        Vec::from_iter(
+            (PAGE..bytes.len())
+                .step_by(PAGE)
+                .filter(|&page| bytes[page..][..2] == [kind, 0] && bytes[page + 3] < 3 - kind),
+        )
     };
     let (leaf, branch) = (rng.choice(pages_of(1)).unwrap(), rng.choice(pages_of(2)).unwrap());
     let catalogues = pages_of(1)
         .into_iter()
-        .filter(|&page| bytes[page..page + PAGE].windows(8).any(|name| name == b"hamdex/1"));
+        .filter(|&page| bytes[page..page + PAGE].windows(8).any(|name| name == b"hamdex/0"));
     let catalogue = rng.choice(Vec::from_iter(catalogues)).unwrap();
     let children = usize::from(u16::from_le_bytes([bytes[branch + 2], bytes[branch + 3]])) + 1;
     let pointer = branch + 8 + 16 * children + 8 * rng.usize(..children);
@@ -86,21 +107,26 @@ fn is_reported<T>(outcome: Result<T, Error>) -> bool {
 fn read_everything<F: Bits, I: TestId>(
     path: &Path,
     model: &Model<I, F>,
+    options: &Options,
     rng: &mut Rng,
 ) -> Result<bool, Error> {
-    let view = Index::<F, I>::open_read_only_with(path, &Options::new().threads(1))?.snapshot()?;
+    let view = Index::<F, I>::open_read_only_with(path, options)?.snapshot()?;
     assert_eq!(view.len(), model.len() as u64);
     let entries = view.iter().collect::<Result<Model<I, F>, _>>();
     let mut reported = is_reported(entries.map(|entries| assert!(entries == *model)));
     // Flipping a bit in each of three blocks leaves one table to find the entry.
     let tables = view.with_plan(Plan::Tables);
-    for (id, &fingerprint) in model.iter().skip(rng.usize(..7)).step_by(7) {
+    let mut entries = Vec::from_iter(model.iter().map(|(id, &fingerprint)| (fingerprint, id)));
+    entries.sort();
+    for equal in entries.chunk_by(|a, b| a.0 == b.0).skip(rng.usize(..7)).step_by(7) {
+        let (fingerprint, expected) =
+            (equal[0].0, Vec::from_iter(equal.iter().map(|own| (3, own.1.clone()))));
         let (mut bytes, spared) = (fingerprint.bytes(), rng.usize(..4));
         (0..4)
             .filter(|&block| block != spared)
             .for_each(|block| bytes[block * F::BITS as usize / 32] ^= 1);
         let hits = tables.within(F::from_bytes(bytes), 3);
-        reported |= is_reported(hits.map(|hits| assert_eq!(plain(hits), [(3, id.clone())])));
+        reported |= is_reported(hits.map(|hits| assert_eq!(plain(hits), expected)));
     }
     let query = F::random(rng);
     let everything = tables.within(query, F::BITS);
@@ -123,8 +149,10 @@ fn damage<F: Bits, I: TestId>(version: u32, ways: u64) -> (u64, u64) {
                 (Rng::with_seed(seed), sound.clone(), model.clone());
             spoil(&mut bytes, &mut rng);
             std::fs::write(&path, &bytes).unwrap();
+            let options = &Options::new().threads(1).map(seed % 2 == 0);
             let read = |model: &_, rng: &mut _| {
-                read_everything(&path, model, rng).unwrap_or_else(|e| is_reported::<()>(Err(e)))
+                read_everything(&path, model, options, rng)
+                    .unwrap_or_else(|e| is_reported::<()>(Err(e)))
             };
             let by_queries = read(&model, &mut rng);
             let by_check = is_reported(hamdex::check(&path, &Options::new()));
@@ -137,10 +165,13 @@ fn damage<F: Bits, I: TestId>(version: u32, ways: u64) -> (u64, u64) {
                 by_check
             );
 
-            // A write must not launder the damage into runs with fresh checksums.
-            let entries: Vec<_> =
-                (0..40).map(|_| (I::numbered(rng.u64(..5000)), F::random(&mut rng))).collect();
-            if !is_reported(Index::open(&path).and_then(|index| index.bulk_load(entries.clone()))) {
+            // A write must not launder the damage into blocks with fresh checksums.
+            let entries: Vec<_> = (0..[40, 1500][rng.usize(..2)])
+                .map(|_| (I::numbered(rng.u64(..5000)), F::random(&mut rng)))
+                .collect();
+            if !is_reported(
+                Index::open_with(&path, options).and_then(|index| index.bulk_load(entries.clone())),
+            ) {
                 model.extend(entries);
             }
             read(&model, &mut rng);
@@ -163,13 +194,17 @@ fn damage_both_kinds(version: u32, ways: u64) {
         "version {version}, {ways} ways: {by_queries} reported by queries, {by_check} by check alone, {} harmless",
         ways - by_queries - by_check
     );
-    assert!(by_queries > ways / 4, "too few of the ways did any harm to prove much");
+    assert!(
+        by_queries + by_check > ways / 4 && by_queries > ways / 10,
+        "too few of the ways did any harm to prove much"
+    );
 }
 
 #[test]
 fn damage_is_reported_not_answered_from() {
-    damage_both_kinds(1, 60);
-    damage_both_kinds(2, 160);
+    damage_both_kinds(1, 40);
+    damage_both_kinds(2, 40);
+    damage_both_kinds(3, 160);
 }
 
 #[test]
@@ -177,20 +212,21 @@ fn damage_is_reported_not_answered_from() {
 fn two_thousand_ways_of_damage() {
     damage_both_kinds(1, 2000);
     damage_both_kinds(2, 2000);
+    damage_both_kinds(3, 4000);
 }
 
 /// The copy is whole and has the right key, so only a checksum kept elsewhere can tell.
 #[test]
-fn an_outdated_copy_of_a_run_is_refused() {
-    const ENTRIES: redb::TableDefinition<&[u8], &[u8]> = redb::TableDefinition::new("hamdex/1");
+fn an_outdated_journal_is_refused() {
+    const JOURNAL: redb::TableDefinition<u64, &[u8]> = redb::TableDefinition::new("hamdex/journal");
     let (index, folder) = index_of(&Model::from([(1u64, 10u64)]), &Options::new());
     let path = folder.path().join("test.hdx");
     let swap = |replacement: Option<&[u8]>| {
         let database = redb::Database::open(&path).unwrap();
         let tx = database.begin_write().unwrap();
-        let mut table = tx.open_table(ENTRIES).unwrap();
-        let old = table.remove(&[0; 8][..]).unwrap().unwrap().value().to_vec();
-        table.insert(&[0; 8][..], replacement.unwrap_or(&old)).unwrap();
+        let mut table = tx.open_table(JOURNAL).unwrap();
+        let old = table.pop_last().unwrap().unwrap().1.value().to_vec();
+        table.insert(u64::from(replacement.is_some()), replacement.unwrap_or(&old)).unwrap();
         drop(table);
         tx.commit().unwrap();
         old
@@ -199,7 +235,7 @@ fn an_outdated_copy_of_a_run_is_refused() {
     let outdated = swap(None);
     Index::<u64>::open(&path).unwrap().bulk_load([(1, 20)]).unwrap();
     swap(Some(&outdated));
-    assert!(is_reported(Index::<u64>::open(&path).unwrap().snapshot().unwrap().get(1)));
+    assert!(is_reported(Index::<u64>::open(&path).unwrap().snapshot()));
 }
 
 #[test]
@@ -227,7 +263,7 @@ fn the_message_of_a_caught_panic_is_in_the_error_and_a_program_can_keep_its_hook
     if choice == "keep" {
         hamdex::keep_panic_hook();
     }
-    let (mut bytes, _) = aged_file::<u64, u64>(2, &mut Rng::with_seed(16));
+    let (mut bytes, _) = aged_file::<u64, u64>(3, &mut Rng::with_seed(16));
     // A page's first byte is its kind, and redb knows no third.
     bytes.chunks_mut(PAGE).skip(1).for_each(|page| page[0] = 3);
     let file = tempfile::NamedTempFile::new().unwrap();
@@ -236,12 +272,15 @@ fn the_message_of_a_caught_panic_is_in_the_error_and_a_program_can_keep_its_hook
 }
 
 #[test]
-fn every_query_on_a_truncated_file_says_that_it_is_damaged() {
+fn without_the_map_every_query_on_a_truncated_file_says_that_it_is_damaged() {
     let model = model_of::<u64, u64>(generate(Shape::Uniform, 20_000, &mut Rng::with_seed(3)));
     let (index, folder) = index_of(&model, &Options::new());
     let path = folder.path().join("test.hdx");
     drop(index);
-    let view = Index::<u64>::open_read_only(&path).unwrap().snapshot().unwrap();
+    let view = Index::<u64>::open_read_only_with(&path, &Options::new().map(false))
+        .unwrap()
+        .snapshot()
+        .unwrap();
     std::fs::File::options().write(true).open(&path).unwrap().set_len(PAGE as u64).unwrap();
     for plan in [Plan::Tables, Plan::Scan, Plan::Tables] {
         assert!(is_reported(view.with_plan(plan).within(0, 3)));

@@ -14,7 +14,7 @@ mod errors;
 #[cfg(feature = "formats")]
 mod formats;
 mod handles;
-mod model;
+mod merging;
 mod pairs;
 #[cfg(feature = "formats")]
 mod random_files;
@@ -22,6 +22,8 @@ mod reference;
 mod search;
 mod small_writes;
 mod space;
+#[cfg(unix)]
+mod stress;
 #[cfg(feature = "formats")]
 mod tables;
 #[cfg(feature = "text")]

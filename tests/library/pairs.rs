@@ -1,47 +1,9 @@
 //! Pairs and clusters equal brute force.
 
-use std::collections::BTreeMap;
-
 use fastrand::Rng;
-use hamdex::{Id, Index, Kernel, Options, Pairs, Plan};
+use hamdex::{Index, Kernel, Options, Plan};
 
 use crate::reference::*;
-
-fn sorted<I: Id, J: Id>(pairs: Pairs<I, J>) -> Vec<(I, J, u32)> {
-    let mut pairs: Vec<_> =
-        pairs.map(Result::unwrap).map(|pair| (pair.a, pair.b, pair.distance)).collect();
-    pairs.sort();
-    pairs
-}
-
-fn all_pairs<I: Id, J: Id, F: Bits>(
-    left: &Model<I, F>,
-    right: &Model<J, F>,
-    radius: u32,
-) -> Vec<(I, J, u32)> {
-    let mut pairs = Vec::new();
-    for (a, &x) in left {
-        let near = right.iter().filter(|&(_, &y)| distance(x, y) <= radius);
-        pairs.extend(near.map(|(b, &y)| (a.clone(), b.clone(), distance(x, y))));
-    }
-    pairs
-}
-
-/// Spreads the least id along the pairs until nothing changes.
-pub fn connected<I: Clone + Ord>(pairs: &[(I, I, u32)]) -> Vec<Vec<I>> {
-    let mut least: BTreeMap<&I, &I> = pairs.iter().flat_map(|(a, b, _)| [(a, a), (b, b)]).collect();
-    let mut changed = true;
-    while std::mem::take(&mut changed) {
-        for (a, b, _) in pairs {
-            changed |= least[a] != least[b];
-            let label = least[a].min(least[b]);
-            least.extend([(a, label), (b, label)]);
-        }
-    }
-    let mut groups = BTreeMap::<&I, Vec<I>>::new();
-    least.into_iter().for_each(|(id, label)| groups.entry(label).or_default().push(id.clone()));
-    groups.into_values().collect()
-}
 
 fn pairs_equal_brute_force<F: Bits, I: TestId>(table_counts: &[u32]) {
     let mut rng = Rng::with_seed(9);

@@ -75,7 +75,7 @@ fn steady_churn_stays_bounded_and_compaction_returns_to_a_fresh_size() {
 
 #[test]
 #[cfg(unix)]
-fn a_compaction_that_fails_leaves_the_file_little_larger() {
+fn a_compaction_that_fails_leaves_at_most_one_more_copy() {
     use std::os::unix::fs::MetadataExt;
 
     let model = model_of::<u64, u64>(generate(Shape::Uniform, 100_000, &mut Rng::with_seed(19)));
@@ -84,7 +84,9 @@ fn a_compaction_that_fails_leaves_the_file_little_larger() {
     drop(index);
     let path = folder.path().join("test.hdx");
     let before = length(&path);
+    let mut ids = model.keys().copied();
     for (stop_at, is_cancelled) in [(450_000, true), (10, false), (450_000, false)] {
+        assert!(Index::<u64>::open(&path).unwrap().remove(ids.next().unwrap()).unwrap());
         let held = Arc::new(OnceLock::new());
         let (reader, holder) = (Index::<u64>::open_read_only(&path).unwrap(), held.clone());
         let interfere = move |progress: Progress| match progress.done >= stop_at {
@@ -102,8 +104,9 @@ fn a_compaction_that_fails_leaves_the_file_little_larger() {
         // Beside a snapshot, redb cannot cut off the hole that its growth in large steps leaves.
         let size =
             if is_cancelled { length(&path) } else { 512 * path.metadata().unwrap().blocks() };
-        assert!(size < before / 4 * 5, "{before} became {size} at {stop_at}");
-        assert_eq!(hamdex::check(&path, &Options::new()).unwrap().entries, 100_000);
+        let most = if is_cancelled { before / 4 * 5 } else { before / 4 * 9 };
+        assert!(size < most, "{before} became {size} at {stop_at}");
+        assert_eq!(hamdex::check(&path, &Options::new()).unwrap().entries, ids.len() as u64);
     }
 }
 
@@ -117,4 +120,43 @@ fn a_commit_that_changes_nothing_writes_nothing() {
     index.insert("a", 1).unwrap();
     assert!(!index.remove("b").unwrap() && index.insert_unless_near("b", 1, 0).unwrap().is_some());
     assert!(bytes() == before);
+}
+
+#[test]
+fn a_compacted_file_of_any_size_is_cut_to_its_entries() {
+    for count in (0..12).map(|step| 20_000 + step * 7001) {
+        let index = index_of(
+            &(0..count).map(|id| (id, Rng::with_seed(id).u64(..))).collect(),
+            &Options::new(),
+        );
+        index.0.remove(0).unwrap();
+        index.0.compact().unwrap();
+        drop(index.0);
+        let length = length(&index.1.path().join("test.hdx"));
+        assert!(length < 44 * count + (256 << 10), "{length} for {count}");
+    }
+}
+
+/// Each hour adds and replaces some entries, and expires those that are a day old.
+#[test]
+fn a_week_of_churn_keeps_the_file_and_its_segments_bounded() {
+    const HOURLY: u64 = 1200;
+    let (index, folder) = index_of(&Model::<u64, u64>::new(), &Options::new());
+    let (mut rng, mut lengths) = (Rng::with_seed(21), Vec::new());
+    for hour in 0..7 * 24 {
+        let oldest = hour.max(23) * HOURLY - 23 * HOURLY;
+        for first in (hour * HOURLY..(hour + 1) * HOURLY).step_by(200) {
+            let mut tx = index.write().unwrap();
+            (first..first + 200).for_each(|id| tx.insert(id, rng.u64(..)).unwrap());
+            (0..40).for_each(|_| tx.insert(rng.u64(oldest..=first), rng.u64(..)).unwrap());
+            tx.remove_range(..oldest).unwrap();
+            tx.commit().unwrap();
+        }
+        let info = index.snapshot().unwrap().info();
+        assert!(info.segments <= 3 && info.entries == (hour + 1) * HOURLY - oldest, "{info:?}");
+        lengths.push(length(&folder.path().join("test.hdx")));
+    }
+    let (early, late) = lengths.split_at(3 * 24);
+    assert!(late.iter().max() <= early.iter().max(), "{lengths:?}");
+    assert!(late.iter().all(|&length| length < 300 * 24 * HOURLY), "{lengths:?}");
 }

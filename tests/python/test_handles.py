@@ -144,6 +144,16 @@ def test_calls_that_overlap_lose_nothing(index):
     assert len(hamdex.Index.open("a.hdx", read_only=True)) == 200_004
 
 
+def test_without_the_map_a_cut_file_gives_an_error(index):
+    index.add(np.arange(50_000, dtype=np.uint64) * 0x9E3779B97F4A7C15)
+    index.close()
+    with hamdex.Index.open("a.hdx", read_only=True, map=False) as opened:
+        with pickle.loads(pickle.dumps(opened)) as reader, reader.snapshot() as view:
+            os.truncate("a.hdx", 4096)
+            with pytest.raises(hamdex.Error, match="damaged"):
+                view.nearest(0, 1)
+
+
 def nearest_id(index):
     return index.nearest(11, 1)[1].item()
 

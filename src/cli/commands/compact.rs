@@ -6,9 +6,9 @@ use indicatif::HumanBytes;
 
 use crate::cli::{console, input};
 
-/// Give an index's free space back
+/// Merge an index's segments, give its free space back, and upgrade an older format
 ///
-/// Needs room for an eighth of the file meanwhile, and fails while another program is querying the index.
+/// Needs room for a second copy of the index meanwhile, and fails while another program is querying the index.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  hamdex compact pages.hdx")]
 pub struct Compact {

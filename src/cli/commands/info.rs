@@ -28,6 +28,8 @@ impl Describe {
             ("highest_id", info.highest_id.map_or(Cell::Missing, Cell::Number)),
             ("recipe", info.recipe.as_deref().map_or(Cell::Missing, Cell::Text)),
             ("format", info.format.into()),
+            ("fingerprints", Cell::Number(info.fingerprints)),
+            ("segments", Cell::Number(info.segments)),
             ("file_bytes", input::size(&self.index).map_or(Cell::Missing, Cell::Number)),
             ("kernel", Cell::Text(&kernel)),
         ];

@@ -87,8 +87,9 @@ impl Load {
 }
 
 fn load_index(loader: &mut Loader, path: &Path, memory: usize) -> Result<()> {
-    // The load itself needs most of the budget.
-    let other = AnyIndex::open_read_only(path, &Options::new().memory(memory / 4))?.snapshot()?;
+    // The load itself needs most of the budget, and reading in order needs no map.
+    let other = AnyIndex::open_read_only(path, &Options::new().memory(memory / 4).map(false))?
+        .snapshot()?;
     console::set_unmetered(loader.pushed(), Some(other.len()));
     Ok(loader.push_index(&other)?)
 }

@@ -3,13 +3,12 @@
 use std::ops::Range;
 
 use super::builder::AnyQuery;
-use crate::engine::ids;
+use crate::engine::ids::Namer;
 use crate::id::FromAnyId;
-use crate::search::{Goal, MAX_SEARCHES, Searcher};
-use crate::tables::Reader;
+use crate::search::{Goal, MAX_SEARCHES, answer_each};
 use crate::work::parallel;
 use crate::work::progress::Meter;
-use crate::{AnyId, Hit, IdKind, Result, Stats};
+use crate::{AnyId, Hit, Result, Stats};
 
 /// The hits of a batch of queries, as flat arrays. Those of each query are in order.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,49 +57,47 @@ impl AnyQuery<'_> {
     }
 
     pub(crate) fn flat_hits<I: FromAnyId>(&self, queries: &[u64]) -> Result<Hits<I>> {
-        let state = &self.snapshot.state;
         // One query needs no planner of its own.
-        if queries.len() == state.width().words() {
+        if queries.len() == self.snapshot.width().words() {
             let mut hits = Hits::new();
             hits.push(self.explain_words(queries)?.0.into_iter().map(|hit| (hit.distance, hit.id)));
             return Ok(hits);
         }
-        let collect = |part: &mut Hits<I>, hits: &[Hit], _| {
-            if state.view.header.ids == IdKind::Number {
-                part.push(
-                    hits.iter().map(|hit| (hit.distance, I::from_any_id(AnyId::Number(hit.id)))),
-                );
-            } else {
-                let hits = ids::name_hits(state, hits.to_vec(), self.k)?;
-                part.push(hits.into_iter().map(|hit| (hit.distance, hit.id)));
-            }
-            Ok(())
-        };
+        let members = self.snapshot.members()?;
+        let collect =
+            |(part, namer, named): &mut (Hits<I>, Namer, Vec<Hit<I>>), hits: &[Hit], _| {
+                hits.iter().try_for_each(|&hit| namer.name(hit).map(|hit| named.push(hit)))?;
+                namer.keep_first(named, self.k);
+                part.push(named.drain(..).map(|hit| (hit.distance, hit.id)));
+                Ok(())
+            };
+        let new_part = || (Hits::new(), Namer::new(members), Vec::new());
         let parts = self.run_batch(
             queries,
             (self.k, usize::MAX),
             &self.meter_for(queries),
-            Hits::new,
+            new_part,
             collect,
         )?;
-        Ok(parts.into_iter().reduce(Hits::followed_by).unwrap_or_else(Hits::new))
+        Ok(parts.into_iter().map(|part| part.0).reduce(Hits::followed_by).unwrap_or_else(Hits::new))
     }
 
     /// A list for each query. They are made on the workers' threads, since that takes a while.
     pub(crate) fn nested_hits<I: FromAnyId>(&self, queries: &[u64]) -> Result<Vec<Vec<Hit<I>>>> {
-        let collect = |part: &mut Vec<_>, hits: &[Hit], _| {
-            part.push(ids::name_hits(&self.snapshot.state, hits.to_vec(), self.k)?);
-            Ok(())
+        let members = self.snapshot.members()?;
+        let collect = |(part, namer): &mut (Vec<_>, Namer), hits: &[Hit], _| {
+            namer.name_hits(hits.to_vec(), self.k).map(|hits| part.push(hits))
         };
+        let new_part = || (Vec::new(), Namer::new(members));
         let parts = self.run_batch(
             queries,
             (self.k, usize::MAX),
             &self.meter_for(queries),
-            Vec::new,
+            new_part,
             collect,
         )?;
-        let mut all = Vec::with_capacity(parts.iter().map(Vec::len).sum());
-        parts.into_iter().for_each(|mut part| all.append(&mut part));
+        let mut all = Vec::with_capacity(parts.iter().map(|part| part.0.len()).sum());
+        parts.into_iter().for_each(|mut part| all.append(&mut part.0));
         Ok(all)
     }
 
@@ -109,29 +106,31 @@ impl AnyQuery<'_> {
     }
 
     /// Splits `queries` into consecutive parts for the threads. `collect` gets a part's result so
-    /// far, and a query's hits on serials. The threads hold `most_held` hits between them.
+    /// far, and a query's hits on positions. The threads hold `most_held` hits between them.
     pub(super) fn run_batch<T: Send>(
         &self,
         queries: &[u64],
         (limit, most_held): (usize, usize),
         meter: &Meter,
-        new_part: fn() -> T,
+        new_part: impl Fn() -> T + Sync,
         collect: impl Fn(&mut T, &[Hit], Stats) -> Result<()> + Sync,
     ) -> Result<Vec<T>> {
         let (threads, words) = (self.snapshot.threads, self.snapshot.width().words());
         let count = queries.len() / words;
         let rounds = count.div_ceil(threads * MAX_SEARCHES).max(1);
         let share = count.div_ceil(threads * rounds).max(1);
-        let filter = self.id_filter()?;
+        let chosen = self.chosen()?;
         let most_held = most_held / threads.min(count).max(1);
-        let goal = &Goal { most_held, ..self.goal(limit, &filter) };
-        let planner = &self.batch_planner(&filter, share)?;
+        let goal = &Goal { most_held, ..self.goal(&chosen, limit) };
+        let planners =
+            Vec::from_iter(chosen.targets().map(|target| chosen.batch_planner(&target, share)));
+        let targets = Vec::from_iter(chosen.targets().zip(&planners));
         parallel::map(threads, count.div_ceil(share), |unit| {
             let (mut part, position) = (new_part(), unit * share);
             let own = &queries[position * words..count.min(position + share) * words];
-            let reader = &Reader::new(&self.snapshot.state);
-            Searcher { reader, planner, goal, meter }
-                .answer_each(own, |hits, stats| collect(&mut part, hits, stats))?;
+            answer_each(&targets, (own, words), goal, meter, |hits, stats| {
+                collect(&mut part, hits, stats)
+            })?;
             Ok(part)
         })
     }

@@ -2,13 +2,13 @@ use std::fmt;
 use std::ops::{ControlFlow, RangeBounds};
 use std::sync::OnceLock;
 
-use super::filter::{Conditions, IdFilter, IdList, Selection};
+use super::chosen::Chosen;
+use super::filter::{Conditions, IdList, RowFilter, Selection};
 use crate::engine::id_range::IdRange;
-use crate::engine::ids;
+use crate::engine::ids::{self, Namer};
 use crate::engine::snapshot::AnySnapshot;
 use crate::id::FromAnyId;
-use crate::search::{Filter, Goal, Planner, Planners, Searcher, Workload};
-use crate::tables::Reader;
+use crate::search::{self, Goal};
 use crate::work::progress::{Meter, Observer, Progress, Stage};
 use crate::{AnyId, Hit, IdRef, Result, Stats};
 
@@ -21,8 +21,8 @@ pub struct AnyQuery<'a> {
     pub(super) radius: u32,
     pub(super) observer: Option<Box<Observer<'a>>>,
     conditions: Conditions<'a>,
-    /// Worked out at the first run, with the planners for single queries.
-    selection: OnceLock<(Selection, Planners)>,
+    /// Worked out at the first run, for each segment.
+    selection: OnceLock<Vec<Selection>>,
 }
 
 impl AnySnapshot {
@@ -107,61 +107,59 @@ impl<'a> AnyQuery<'a> {
     }
 
     pub(crate) fn explain_words<I: FromAnyId>(&self, query: &[u64]) -> Result<Explained<I>> {
-        let (hits, stats) = self.answer(query, self.k)?;
-        Ok((ids::name_hits(&self.snapshot.state, hits, self.k)?, stats))
+        self.answer(query, None)
     }
 
     pub(crate) fn explain_entry<I: FromAnyId>(&self, id: IdRef) -> Result<Option<Explained<I>>> {
-        let state = &self.snapshot.state;
-        let mut fingerprint = vec![0; state.width().words()];
-        let Some(own) = ids::find(state, id, &mut fingerprint)? else { return Ok(None) };
-        let (hits, stats) = self.answer(&fingerprint, self.k.saturating_add(1))?;
-        Ok(Some((ids::name_neighbours(state, hits, own, self.k)?, stats)))
+        let mut fingerprint = vec![0; self.snapshot.width().words()];
+        let own = self.snapshot.find(id, &mut fingerprint)?;
+        own.map(|own| self.answer(&fingerprint, Some(own))).transpose()
     }
 
-    fn answer(&self, query: &[u64], limit: usize) -> Result<Explained<u64>> {
-        let (filter, reader) = (self.id_filter()?, &Reader::new(&self.snapshot.state));
-        let planner =
-            self.selection.get().map_or(&*self.snapshot.planners, |(_, own)| own).current(reader);
-        let goal = &self.goal(limit, &filter);
-        Searcher { reader, planner, goal, meter: &self.meter(1) }.answer(query)
+    /// A query by the entry at the position `own` looks for one hit more, and drops that entry.
+    fn answer<I: FromAnyId>(&self, query: &[u64], own: Option<u64>) -> Result<Explained<I>> {
+        let chosen = self.chosen()?;
+        let goal = &self.goal(&chosen, self.k.saturating_add(own.is_some().into()));
+        let targets = chosen.targets().map(|target| (target, chosen.planner(&target)));
+        let (mut hits, stats) = search::answer(targets, query, goal, &self.meter(1))?;
+        hits.retain(|hit| Some(hit.id) != own);
+        Ok((Namer::new(chosen.members).name_hits(hits, self.k)?, stats))
     }
 
     pub(super) fn meter(&self, queries: u64) -> Meter<'_> {
         Meter::new(self.observer.as_deref(), Stage::Searching, Some(queries))
     }
 
-    pub(super) fn goal<'f>(&'f self, limit: usize, filter: &'f Option<IdFilter>) -> Goal<'f> {
-        let filter = filter.as_ref().map(|filter| filter as &dyn Filter);
-        Goal { filter, ..ids::goal(&self.snapshot.state, limit, self.radius) }
+    pub(super) fn goal(&self, chosen: &Chosen, limit: usize) -> Goal {
+        ids::goal(self.snapshot.state.header(), chosen.members, limit, self.radius)
     }
 
-    /// `None` if every id counts.
-    pub(super) fn id_filter(&self) -> Result<Option<IdFilter<'_>>> {
-        if self.conditions.is_empty() {
-            return Ok(None);
-        }
-        let AnySnapshot { state, shared, planners, .. } = &self.snapshot;
-        let (selection, _) = match self.selection.get() {
+    pub(super) fn chosen(&self) -> Result<Chosen<'_>> {
+        let (&AnySnapshot { kernel, plan, .. }, members) =
+            (&self.snapshot, self.snapshot.members()?);
+        let selections = match self.selection.get() {
+            _ if self.conditions.is_empty() => &[][..],
             Some(known) => known,
-            None => {
-                let selection = Selection::new(&self.conditions, state, shared.options.memory)?;
-                let workload = selection.workload(&Reader::new(state), 1)?;
-                self.selection.get_or_init(|| {
-                    (selection, Planners::new(planners.kernel, planners.plan, workload))
-                })
-            }
+            None => self.select().map(|selections| self.selection.get_or_init(|| selections))?,
         };
-        Ok(Some(IdFilter { state, conditions: &self.conditions, selection }))
+        let predicates = &self.conditions.predicates;
+        let filter = |(member, selection)| RowFilter { member, selection, predicates };
+        Ok(Chosen {
+            members,
+            filters: members.iter().zip(selections).map(filter).collect(),
+            kernel,
+            plan,
+        })
     }
 
-    pub(super) fn batch_planner(&self, filter: &Option<IdFilter>, batch: usize) -> Result<Planner> {
-        let reader = &Reader::new(&self.snapshot.state);
-        let workload = match filter {
-            Some(filter) => filter.selection.workload(reader, batch)?,
-            None => Workload::unfiltered(reader, batch),
-        };
-        Ok(self.snapshot.planner_for(reader, workload))
+    fn select(&self) -> Result<Vec<Selection>> {
+        let AnySnapshot { state, kernel, plan, .. } = &self.snapshot;
+        self.conditions
+            .kinds()
+            .try_for_each(|kind| ids::check_kind(state.header(), state.view.path(), kind))?;
+        let memory = self.snapshot.options().memory / 8;
+        let select = |member| Selection::new(&self.conditions, member, memory, (*kernel, *plan));
+        self.snapshot.members()?.iter().map(select).collect()
     }
 }
 

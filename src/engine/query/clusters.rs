@@ -3,17 +3,15 @@
 use std::sync::Mutex;
 
 use super::builder::AnyQuery;
+use crate::engine::ids::Namer;
+use crate::engine::member::Member;
 use crate::id::FromAnyId;
-use crate::search::Groups;
+use crate::search::{Groups, split_position};
+use crate::segment::Buffers;
 use crate::spill::{Paged, RankedIds};
-use crate::store::{Chain, Name, Names};
-use crate::tables::State;
 use crate::work::parallel::lock;
 use crate::work::progress::{Meter, Stage};
-use crate::{AnyId, Error, IdKind, Result};
-
-/// Marks the root of a group that has not been met yet. Other serials have 0.
-const UNRANKED: u64 = 1;
+use crate::{AnyId, Error, Result};
 
 impl AnyQuery<'_> {
     /// The groups that pairs within the radius connect.
@@ -47,7 +45,7 @@ impl AnyQuery<'_> {
     /// Each with a rank that its group alone has, and that ascends with the groups' first ids.
     fn members(&self) -> Result<RankedIds> {
         self.refuse_k()?;
-        let (state, options) = (&self.snapshot.state, &self.snapshot.shared.options);
+        let (members, options) = (self.snapshot.members()?, self.snapshot.options());
         let memory = options.memory_for_results();
         let groups = Mutex::new(Groups::new(memory));
         self.join(None, true, &|links| {
@@ -56,50 +54,72 @@ impl AnyQuery<'_> {
         })?;
         let observer = self.observer.as_deref().or(options.observer.as_deref());
         let (meter, mut count) = (Meter::new(observer, Stage::Pairing, None), 0);
-        let (groups, mut members) = (&mut *lock(&groups), RankedIds::new(memory));
         let mut pulse = || {
             count += 1;
             meter.pulse_at(count)
         };
-        if state.view.header.ids == IdKind::Number {
-            let mut latest = None;
-            groups.for_each_child(|child, root| {
-                // The sort drops a root that comes again.
-                if latest.replace(root) != Some(root) {
-                    members.push(root, AnyId::Number(root))?;
-                }
-                pulse().and_then(|()| members.push(root, AnyId::Number(child)))
-            })?;
-            return Ok(members);
-        }
 
-        // Texts do not sort as their serials do, so groups are ranked as a walk by text meets them.
-        let (mut ranks, mut latest) = (Paged::<u64>::new(memory), UNRANKED);
-        groups.for_each_child(|_, root| {
-            *ranks.at(checked(state, root)?)? = UNRANKED;
-            pulse()
-        })?;
-        state.view.for_each_run(Chain::SerialsByName, Names::<true>, |names| {
-            for Name { text, serial } in names {
-                let rank = ranks.at(checked(state, groups.root_of(*serial)?)?)?;
-                if *rank == UNRANKED {
-                    latest += 1;
-                    *rank = latest;
+        // A root comes first in its own segment, but the group may have a lower id in another.
+        let (groups, mut ranks) = (&mut *lock(&groups), Ranks::new(members, memory));
+        if members.len() > 1 {
+            groups.for_each_child(|child, root| pulse().and_then(|()| ranks.note(child, root)))?;
+        }
+        let (mut ranked, mut namer, mut latest) =
+            (RankedIds::new(memory), Namer::new(members), None);
+        groups.for_each_child(|child, root| {
+            let rank = match latest {
+                Some((known, rank)) if known == root => rank,
+                _ => {
+                    let rank = latest.insert((root, ranks.of_group(root)?)).1;
+                    // The sort drops a root that comes again.
+                    ranked.push(rank, namer.id_at(root)?.into()).map(|()| rank)?
                 }
-                if *rank > UNRANKED {
-                    members.push(*rank, AnyId::Text(text.clone()))?;
-                }
-            }
-            meter.advance(0)
+            };
+            pulse().and_then(|()| ranked.push(rank, namer.id_at(child)?.into()))
         })?;
-        Ok(members)
+        Ok(ranked)
     }
 }
 
-/// A serial that no text can have must not become a place in a file.
-fn checked(state: &State, serial: u64) -> Result<u64> {
-    let is_given = serial < state.view.header.next_serial;
-    is_given
-        .then_some(serial)
-        .ok_or_else(|| state.view.damaged("an id is higher than its metadata allows"))
+/// An entry's rank is the number of rows, in all segments, whose ids are lower.
+struct Ranks<'a> {
+    members: &'a [Member],
+    /// For each root, the lowest rank in other segments. It is inverted, so that 0 means none.
+    lowest: Paged<u64>,
+    buffers: [Buffers; 2],
+}
+
+impl<'a> Ranks<'a> {
+    fn new(members: &'a [Member], memory: usize) -> Self {
+        Self { members, lowest: Paged::new(memory), buffers: Default::default() }
+    }
+
+    fn of_entry(&mut self, position: u64) -> Result<u64> {
+        let ((number, row), [own, other]) = (split_position(position), &mut self.buffers);
+        let id = self.members[number].segment.id(row, own)?;
+        let below = |(at, member): (usize, &Member)| match at == number {
+            true => Ok(u64::from(row)),
+            false => Ok(member.segment.rows_of(id, None, other)?.start.into()),
+        };
+        self.members.iter().enumerate().map(below).sum()
+    }
+
+    fn lowest_of(&mut self, root: u64) -> Result<&mut u64> {
+        let (number, row) = split_position(root);
+        let earlier = self.members[..number].iter().map(|member| u64::from(member.segment.rows()));
+        self.lowest.at(earlier.sum::<u64>() + u64::from(row))
+    }
+
+    fn note(&mut self, child: u64, root: u64) -> Result<()> {
+        if split_position(child).0 != split_position(root).0 {
+            let rank = self.of_entry(child)?;
+            self.lowest_of(root).map(|lowest| *lowest = (*lowest).max(!rank))?;
+        }
+        Ok(())
+    }
+
+    fn of_group(&mut self, root: u64) -> Result<u64> {
+        let elsewhere = if self.members.len() > 1 { !*self.lowest_of(root)? } else { u64::MAX };
+        Ok(self.of_entry(root)?.min(elsewhere))
+    }
 }

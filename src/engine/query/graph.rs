@@ -50,7 +50,11 @@ impl<'a> AnyQuery<'a> {
 impl Walk {
     fn new(query: &AnyQuery) -> Self {
         let stream = Stream::new(Vec::new(), Vec::new(), query.snapshot.len());
-        Self { entries: query.snapshot.cursor(), ids: Vec::new(), stream }
+        Self {
+            entries: EntryCursor::new(query.snapshot.state.clone(), true),
+            ids: Vec::new(),
+            stream,
+        }
     }
 
     /// Reads on once all are answered. Batches start small, so that the first answers come soon.
@@ -59,14 +63,14 @@ impl Walk {
         if stream.done == ids.len() {
             let (count, mut bytes) = ((8 * ids.len()).clamp(16, MAX_BATCH), 0);
             stream.progress.0 += std::mem::take(&mut stream.done) as u64;
-            (*ids, stream.queries, stream.serials) = Default::default();
+            (*ids, stream.queries, stream.positions) = Default::default();
             while ids.len() < count
                 && bytes < BATCH_ID_BYTES
                 && let Some(entry) = entries.next()?
             {
-                bytes += if let AnyId::Text(text) = &entry.id { text.len() } else { 0 };
-                ids.push(entry.id);
-                stream.serials.push(entry.serial);
+                bytes += entry.id.text_bytes();
+                ids.push(entry.id.into());
+                stream.positions.push(entry.position);
                 stream.queries.extend(entry.fingerprint);
             }
         }

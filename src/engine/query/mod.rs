@@ -2,11 +2,13 @@
 
 mod batch;
 mod builder;
+mod chosen;
 mod clusters;
 mod filter;
 mod graph;
+mod links;
 mod pairs;
-mod serials;
+mod row_set;
 mod stream;
 
 pub use batch::Hits;

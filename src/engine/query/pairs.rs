@@ -5,13 +5,14 @@ use std::sync::mpsc::{Receiver, sync_channel};
 use std::thread::{self, JoinHandle};
 
 use super::builder::AnyQuery;
-use crate::engine::handle::AnyIndex;
 use crate::engine::ids::Namer;
 use crate::engine::snapshot::AnySnapshot;
 use crate::id::FromAnyId;
-use crate::search::{Filter, Join, Link, Workload};
-use crate::tables::Reader;
+use crate::search::Link;
 use crate::{AnyId, Error, Result};
+
+/// The text ids of the pairs that are passed on at once take little more than this.
+const BATCH_ID_BYTES: usize = 256 << 10;
 
 /// Two entries within a radius of each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -25,14 +26,6 @@ pub struct Pair<I = u64, J = I> {
     pub distance: u32,
 }
 
-/// The two indexes of a search between two.
-pub(super) struct Sides {
-    left: AnySnapshot,
-    right: AnySnapshot,
-    /// Whether `left` is a copy that holds only what passes the filter.
-    is_filtered: bool,
-}
-
 impl AnyQuery<'_> {
     pub(super) fn refuse_k(&self) -> Result<()> {
         if self.k == usize::MAX {
@@ -42,49 +35,6 @@ impl AnyQuery<'_> {
             "pairs and clusters take no `Query::k`; for each entry's nearest, use `Query::graph`"
                 .into(),
         ))
-    }
-
-    pub(super) fn join(
-        &self,
-        sides: Option<&Sides>,
-        connect_only: bool,
-        deliver: &(dyn Fn(Vec<Link>) -> Result<()> + Sync),
-    ) -> Result<()> {
-        let AnySnapshot { state, shared, threads, .. } = &self.snapshot;
-        let left = sides.map(|sides| Reader::new(&sides.left.state));
-        let right = &Reader::new(sides.map_or(state, |sides| &sides.right.state));
-        let queries =
-            usize::try_from(left.as_ref().unwrap_or(right).entries()).unwrap_or(usize::MAX);
-        let filter = self.id_filter()?.filter(|_| sides.is_none_or(|sides| !sides.is_filtered));
-        let join = Join {
-            left: left.as_ref(),
-            right,
-            planner: &self.snapshot.planner_for(right, Workload::unfiltered(right, queries)),
-            filter: filter.as_ref().map(|filter| filter as &dyn Filter),
-            radius: self.radius.min(state.width().bits()),
-            connect_only,
-            threads: *threads,
-            memory: shared.options.working_memory(),
-            observer: self.observer.as_deref().or(shared.options.observer.as_deref()),
-            deliver,
-        };
-        join.run()
-    }
-
-    /// The entries that pass the filter, in a temporary index with so many tables.
-    fn copy_with(&self, tables: u32) -> Result<AnySnapshot> {
-        let (own, filter) = (&self.snapshot, self.id_filter()?);
-        let options = own.shared.options.clone().tables(tables);
-        let copy =
-            AnyIndex::temporary(std::env::temp_dir(), own.width(), own.info().ids, &options)?;
-        let (mut loader, mut entries) = (copy.load()?, own.cursor());
-        while let Some(entry) = entries.next()? {
-            if filter.as_ref().map_or(Ok(true), |filter| filter.allows(entry.serial))? {
-                loader.push_words((&entry.id).into(), entry.fingerprint)?;
-            }
-        }
-        loader.commit()?;
-        copy.snapshot()
     }
 }
 
@@ -114,32 +64,40 @@ impl AnyQuery<'static> {
         other: &AnySnapshot,
     ) -> Result<Pairs<I, J>> {
         self.refuse_k()?;
-        let (ours, tables) = (self.snapshot.info(), other.info().tables);
-        other.check_comparable(self.snapshot.width(), ours.recipe.as_deref())?;
-        let is_filtered = tables != 0 && tables != ours.tables;
-        let left = if is_filtered { self.copy_with(tables)? } else { self.snapshot.clone() };
-        self.start_pairs(Some(Sides { left, right: other.clone(), is_filtered }), |_| {})
+        other.check_comparable(
+            self.snapshot.width(),
+            self.snapshot.state.header().recipe.as_deref(),
+        )?;
+        self.start_pairs(Some(other.clone()), |_| {})
     }
 
     fn start_pairs<I: FromAnyId, J: FromAnyId>(
         self,
-        sides: Option<Sides>,
+        other: Option<AnySnapshot>,
         arrange: fn(&mut Pair<I, J>),
     ) -> Result<Pairs<I, J>> {
         let (sender, receiver) = sync_channel(2 * self.snapshot.threads);
         let path = self.snapshot.state.view.path().to_owned();
         let search = move || {
-            let own = (&self.snapshot, &self.snapshot);
-            let (left, right) = sides.as_ref().map_or(own, |sides| (&sides.left, &sides.right));
-            self.join(sides.as_ref(), false, &|links| {
-                let (mut left, mut right) = (Namer::new(&left.state), Namer::new(&right.state));
-                let name = |Link { a, b, distance }| {
-                    let mut pair = Pair { a: left.id_of(a)?, b: right.id_of(b)?, distance };
+            let (left, right) =
+                (self.snapshot.members()?, other.as_ref().unwrap_or(&self.snapshot).members()?);
+            let send = |pairs| sender.send(pairs).map_err(|_| Error::Cancelled);
+            self.join(other.as_ref(), false, &|links| {
+                let (mut left, mut right) = (Namer::new(left), Namer::new(right));
+                let (mut pairs, mut bytes) = (Vec::with_capacity(links.len()), 0);
+                for Link { a, b, distance } in links {
+                    let (a, b) = (left.id_at(a)?, right.id_at(b)?);
+                    let mut pair =
+                        Pair { a: I::from_any_id(a.into()), b: J::from_any_id(b.into()), distance };
                     arrange(&mut pair);
-                    Ok(pair)
-                };
-                let pairs = links.into_iter().map(name).collect::<Result<Vec<_>>>()?;
-                sender.send(pairs).map_err(|_| Error::Cancelled)
+                    pairs.push(pair);
+                    bytes += a.text_bytes() + b.text_bytes();
+                    if bytes > BATCH_ID_BYTES {
+                        bytes = 0;
+                        send(std::mem::take(&mut pairs))?;
+                    }
+                }
+                send(pairs)
             })
         };
         let worker =

@@ -6,10 +6,9 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::builder::AnyQuery;
-use crate::engine::ids::{self, Namer};
-use crate::search::Searcher;
+use crate::engine::ids::Namer;
+use crate::search::scan_one;
 use crate::spill::RankedIds;
-use crate::tables::Reader;
 use crate::work::progress::Meter;
 use crate::{AnyId, Error, Hit, IdKind, IdRef, Plan, Result, Stats};
 
@@ -20,9 +19,9 @@ const FEW_TEXTS: usize = 256;
 
 /// Some queries, on their way through batches.
 pub(super) struct Stream {
-    /// The words of all, and where they are stored entries their serials.
+    /// The words of all, and where they are stored entries their positions.
     pub queries: Vec<u64>,
-    pub serials: Vec<u64>,
+    pub positions: Vec<u64>,
     /// How many have been answered.
     pub done: usize,
     /// For the meter: the queries before these, and those in all.
@@ -31,7 +30,7 @@ pub(super) struct Stream {
     stats: Stats,
 }
 
-/// One thread's hits on serials, and how many of them each query has.
+/// One thread's hits on positions, and how many of them each query has.
 type Part = (Vec<Hit>, Vec<(usize, Stats)>);
 
 impl AnyQuery<'_> {
@@ -70,7 +69,7 @@ impl AnyQuery<'_> {
         mut visit: impl FnMut(Hit<AnyId>) -> Result<(), E>,
     ) -> Result<Option<Stats>, E> {
         let mut words = vec![0; self.snapshot.width().words()];
-        let Some(own) = ids::find(&self.snapshot.state, id.into(), &mut words)? else {
+        let Some(own) = self.snapshot.find(id.into(), &mut words)? else {
             return Ok(None);
         };
         let mut stream = Stream::new(words, vec![own], 1);
@@ -80,9 +79,9 @@ impl AnyQuery<'_> {
 }
 
 impl Stream {
-    pub fn new(queries: Vec<u64>, serials: Vec<u64>, total: u64) -> Self {
+    pub fn new(queries: Vec<u64>, positions: Vec<u64>, total: u64) -> Self {
         let stats = Stats { plan: Plan::Tables, ..Stats::default() };
-        Self { queries, serials, done: 0, progress: (0, total), batch_size: MAX_BATCH, stats }
+        Self { queries, positions, done: 0, progress: (0, total), batch_size: MAX_BATCH, stats }
     }
 
     /// Answers the next queries, at least one.
@@ -92,7 +91,7 @@ impl Stream {
         visit: &mut impl FnMut(usize, Hit<AnyId>) -> Result<(), E>,
     ) -> Result<(), E> {
         let words = query.snapshot.width().words();
-        let room = query.snapshot.shared.options.memory_for_results() / size_of::<Hit>();
+        let room = query.snapshot.options().memory_for_results() / size_of::<Hit>();
         let parts = loop {
             let count = self.batch_size.min(self.queries.len() / words - self.done);
             let queries = &self.queries[self.done * words..][..count * words];
@@ -130,24 +129,24 @@ impl Stream {
             part.1.push((hits.len(), stats));
             Ok(())
         };
-        let limit = query.k.saturating_add(usize::from(!self.serials.is_empty()));
+        let limit = query.k.saturating_add(usize::from(!self.positions.is_empty()));
         query.run_batch(queries, (limit, room), &self.meter(query), Part::default, collect)
     }
 
-    /// Names the next query's hits, which are in the order of their serials.
+    /// Names the next query's hits, which are in the order of their positions.
     fn pass_on<E: From<Error>>(
         &self,
         query: &AnyQuery,
         hits: &[Hit],
         visit: &mut impl FnMut(usize, Hit<AnyId>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let (state, own) = (&query.snapshot.state, self.serials.get(self.done));
-        let mut others = hits.iter().copied().filter(|hit| Some(&hit.id) != own);
-        if state.view.header.ids == IdKind::Number {
-            let name = |Hit { distance, id }| Hit { distance, id: AnyId::Number(id) };
-            others.take(query.k).try_for_each(|hit| visit(self.done, name(hit)))
-        } else if hits.len() <= FEW_TEXTS {
-            let named = ids::name_hits(state, others.collect(), query.k)?;
+        let (members, own) = (query.snapshot.members()?, self.positions.get(self.done));
+        let (mut others, mut namer) =
+            (hits.iter().copied().filter(|hit| Some(&hit.id) != own), Namer::new(members));
+        if members.len() == 1 {
+            others.take(query.k).try_for_each(|hit| visit(self.done, namer.name(hit)?))
+        } else if hits.len() <= FEW_TEXTS || query.snapshot.state.header().ids == IdKind::Number {
+            let named = namer.name_hits(others.collect(), query.k)?;
             named.into_iter().try_for_each(|hit| visit(self.done, hit))
         } else {
             self.sort(query, |push| others.try_for_each(push), visit)
@@ -159,16 +158,19 @@ impl Stream {
         query: &AnyQuery,
         visit: &mut impl FnMut(usize, Hit<AnyId>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let (filter, words) = (query.id_filter()?, query.snapshot.width().words());
-        let searcher = Searcher {
-            reader: &Reader::new(&query.snapshot.state),
-            planner: &query.batch_planner(&filter, 1)?,
-            goal: &query.goal(query.k, &filter),
-            meter: &self.meter(query),
+        let (chosen, words, meter) =
+            (query.chosen()?, query.snapshot.width().words(), self.meter(query));
+        let own =
+            (&self.queries[self.done * words..][..words], query.goal(&chosen, query.k).radius);
+        let scan = |push: &mut dyn FnMut(Hit) -> Result<()>| {
+            chosen
+                .targets()
+                .map(|target| scan_one(target, chosen.kernel, own, &meter, &mut *push))
+                .sum()
         };
-        let own = &self.queries[self.done * words..][..words];
-        let stats = self.sort(query, |push| searcher.scan_one(own, push), visit)?;
-        searcher.meter.advance(1)?;
+        let stats =
+            Stats { plan: Plan::Scan, probes: 0, candidates: self.sort(query, scan, visit)? };
+        meter.advance(1)?;
         self.finish_query(stats);
         Ok(())
     }
@@ -180,12 +182,11 @@ impl Stream {
         find: impl FnOnce(&mut dyn FnMut(Hit) -> Result<()>) -> Result<T>,
         visit: &mut impl FnMut(usize, Hit<AnyId>) -> Result<(), E>,
     ) -> Result<T, E> {
-        let mut sorted = RankedIds::new(query.snapshot.shared.options.memory_for_results());
-        let found = find(&mut |hit| match self.serials.get(self.done) == Some(&hit.id) {
+        let mut sorted = RankedIds::new(query.snapshot.options().memory_for_results());
+        let mut namer = Namer::new(query.snapshot.members()?);
+        let found = find(&mut |hit| match self.positions.get(self.done) == Some(&hit.id) {
             true => Ok(()),
-            false => {
-                sorted.push(hit.distance.into(), Namer::new(&query.snapshot.state).id_of(hit.id)?)
-            }
+            false => sorted.push(hit.distance.into(), namer.id_at(hit.id)?.into()),
         })?;
         sorted.drain(query.k, |distance, id| {
             visit(self.done, Hit { distance: distance as u32, id })

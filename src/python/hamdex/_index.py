@@ -53,12 +53,13 @@ class Index(Reader):
         path: str = "",
         read_only: bool = False,
         limits: tuple[int, int] = (0, 0),
+        map: bool = True,
     ) -> None:
         """Not for calling; use `Index.create` or `Index.open`."""
         if not isinstance(source, _native.Source):
             raise TypeError("use Index.create(path, bits) or Index.open(path)")
         super().__init__(source)
-        self._path, self._read_only, self._limits = path, read_only, limits
+        self._path, self._read_only, self._limits, self._map = path, read_only, limits, map
         self._file, self._is_closed = os.stat(path), False
 
     @classmethod
@@ -72,6 +73,7 @@ class Index(Reader):
         recipe: str | None = None,
         memory: int = MEMORY,
         threads: int | None = None,
+        map: bool = True,
     ) -> Index:
         """Creates an empty index. It is an error if the file exists.
 
@@ -84,7 +86,7 @@ class Index(Reader):
         path, limits = os.path.abspath(path), resources(memory, threads)
         tables = None if tables is None else count(tables, "tables", 128)
         shape = (count(bits, "bits", 4096), ids == "text", tables, recipe)
-        return cls(_native.Source.create(path, shape, limits, False), path, False, limits)
+        return cls(_native.Source.create(path, shape, limits, map, False), path, False, limits, map)
 
     @classmethod
     def open(
@@ -95,13 +97,16 @@ class Index(Reader):
         verify: bool = False,
         memory: int = MEMORY,
         threads: int | None = None,
+        map: bool = True,
     ) -> Index:
         """Opens an index. One handle writes at a time, and any number read meanwhile.
 
-        `verify` runs `check` first, as a file from elsewhere deserves.
+        `verify` runs `check` first, as a file from elsewhere deserves. `map=False` reads it
+        without a memory map, which is slower, but safe if the file is cut or overwritten meanwhile.
         """
         path, limits = os.path.abspath(path), resources(memory, threads)
-        return cls(_native.Source.open(path, read_only, verify, limits), path, read_only, limits)
+        source = _native.Source.open(path, read_only, verify, limits, map)
+        return cls(source, path, read_only, limits, map)
 
     @property
     def path(self) -> str:
@@ -115,7 +120,7 @@ class Index(Reader):
 
     def _current(self) -> _native.Source:
         if self._read_only and self._source.is_inherited() and not self._is_closed:
-            Reader.__init__(self, _native.Source.open(self._path, True, False, self._limits))
+            Reader.__init__(self, _native.Source.open(self._path, True, False, self._limits, self._map))
             self._file = os.stat(self._path)
         return self._source
 
@@ -136,7 +141,7 @@ class Index(Reader):
         if not self._read_only:
             raise TypeError("only an index opened with read_only=True can be pickled")
         memory, threads = self._limits
-        reopen = functools.partial(Index.open, read_only=True, memory=memory, threads=threads)
+        reopen = functools.partial(Index.open, read_only=True, memory=memory, threads=threads, map=self._map)
         return reopen, (self._path,)
 
     def snapshot(self) -> Snapshot:
@@ -192,7 +197,7 @@ class Index(Reader):
         _native.backup(self._path, os.fspath(path), reporter(progress))
 
     def compact(self, *, progress: Progress = False) -> None:
-        """Gives unused space back. No snapshot may be open, in any process."""
+        """Merges all segments and gives unused space back. No snapshot may be open, in any process."""
         self._writable().compact(reporter(progress))
         self._check_in_place()
 

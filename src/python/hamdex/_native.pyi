@@ -52,12 +52,13 @@ class Source:
         path: str,
         shape: tuple[int, bool, int | None, str | None],
         resources: _Resources,
+        map: bool,
         is_temporary: bool,
     ) -> Source:
         """`shape` is the bits, whether ids are text, the tables and the recipe."""
 
     @staticmethod
-    def open(path: str, read_only: bool, verify: bool, resources: _Resources) -> Source: ...
+    def open(path: str, read_only: bool, verify: bool, resources: _Resources, map: bool) -> Source: ...
     def is_inherited(self) -> bool:
         """Whether it was made before a fork."""
 

@@ -126,7 +126,7 @@ class Reader:
         return all_of()
 
     def preload(self) -> None:
-        """Fills the cache as far as the budget allows, so that no query waits for the file."""
+        """Copies the index to memory as far as the budget allows, which makes queries faster."""
         self._current().preload()
 
     def _filter(self, only: Ids | None, exclude: Ids | None) -> _native._Filter:

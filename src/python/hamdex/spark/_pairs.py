@@ -116,7 +116,7 @@ def _pairs_of(
     ids = ids.take(order).combine_chunks()
     packed = np.concatenate([codes(rows["fingerprint"], routes.bits) for rows in batches])[order]
     shape, limits = (routes.bits, False, None, None), (2 * BYTES_A_TASK, 1)
-    with closing(_native.Source.create(tempfile.gettempdir(), shape, limits, True)) as index:
+    with closing(_native.Source.create(tempfile.gettempdir(), shape, limits, True, True)) as index:
         with index.load() as load:
             load.add(packed.ravel(), np.arange(len(ids), dtype=np.uint64), None)
             load.commit(None)

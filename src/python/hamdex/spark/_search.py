@@ -69,7 +69,7 @@ def _search(
             shard = shards[number % len(shards)]
             spans = SIGNS if shard.has_negative_ids and k is not None else [None]
             with closing(
-                _native.Source.open(folder.local_copy(shard), True, False, limits)
+                _native.Source.open(folder.local_copy(shard), True, False, limits, True)
             ) as index:
                 for rows in own:
                     packed = codes(rows["fingerprint"], bits).ravel()

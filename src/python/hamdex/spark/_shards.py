@@ -44,7 +44,7 @@ def build(
     shape = (bits, has_text_ids, None if tables is None else count(tables, "tables", 128), None)
     limits, prefix = resources(memory, 1), uuid.uuid4().hex[:12]
     # Wrong arguments fail here, and not in every task.
-    _native.Source.create(tempfile.gettempdir(), shape, limits, True).close()
+    _native.Source.create(tempfile.gettempdir(), shape, limits, True, True).close()
 
     def write(batches: Batches) -> Iterator[pa.RecordBatch]:
         task, has_negative_ids = TaskContext.get(), False
@@ -53,7 +53,7 @@ def build(
         name = f"{prefix}-{task.partitionId():05}-{task.taskAttemptId()}.hdx"
         with tempfile.TemporaryDirectory() as scratch:
             local = os.path.join(scratch, name)
-            with closing(_native.Source.create(local, shape, limits, False)) as index:
+            with closing(_native.Source.create(local, shape, limits, True, False)) as index:
                 with index.load() as load:
                     for rows in batches:
                         packed = codes(rows["fingerprint"], bits).ravel()

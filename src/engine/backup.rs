@@ -1,0 +1,44 @@
+//! Building one commit anew in another file.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::contents::Contents;
+use super::entries::EntryCursor;
+use super::member::Member;
+use super::state::State;
+use crate::io::draft::{folder_of, publish_nameless, refuse_if_taken};
+use crate::segment::Builder;
+use crate::store::{Header, Store};
+use crate::work::progress::{Meter, Stage};
+use crate::{Error, Result};
+
+pub fn backup(state: Arc<State>, path: &Path) -> Result<()> {
+    refuse_if_taken(path)?;
+    let (folder, options, original) = (folder_of(path), &state.shared.options, state.header());
+    let file = tempfile::tempfile_in(folder).map_err(|cause| Error::io(folder, cause))?;
+    // A private index must not get a public copy. Some file systems have no permissions to set.
+    let _ =
+        state.view.path().metadata().map(|original| file.set_permissions(original.permissions()));
+    let synced = file.try_clone().map_err(|cause| Error::io(path, cause))?;
+
+    let mut header =
+        Header::new(original.width, original.tables, original.ids, original.recipe.clone());
+    (header.highest_id, header.commit) = (original.highest_id, original.commit);
+    let store = Store::create_in(path, file, header.clone(), options.settings())?;
+    let work = Builder::work(&header, original.entries);
+    let meter = Meter::new(options.observer.as_deref(), Stage::Writing, Some(work));
+    let resources = options.resources(folder, state.shared.free_memory());
+    let mut builder = Builder::new(&header, Some(&store), original.entries, &resources, &meter);
+    let mut entries = EntryCursor::new(state.clone(), false);
+    while let Some(entry) = entries.next()? {
+        builder.push(entry.id, entry.fingerprint)?;
+    }
+    let members = Member::built_by(builder)?;
+    meter.advance(0)?;
+    Contents { members, ..Contents::empty(header) }.publish(&store)?;
+    // Closing spares the copy's first reader a recovery.
+    drop(store);
+    synced.sync_all().map_err(|cause| Error::io(path, cause))?;
+    publish_nameless(&synced, path)
+}

@@ -1,0 +1,140 @@
+//! Merging segments. It begins and ends with the turn to write, and runs without it.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use super::contents::Contents;
+use super::edit::Edit;
+use super::gate::Turn;
+use super::member::{Member, live_in};
+use super::merge_policy::choose;
+use super::merge_slot::{Claim, Merge};
+use super::rows::rebuild;
+use super::shared::Shared;
+use crate::segment::{Buffers, Builder};
+use crate::store::{Access, Header, Hold};
+use crate::work::parallel::lock;
+use crate::work::progress::{Meter, Observer, Stage};
+use crate::{Error, Result};
+
+/// The commits after a failed merge during which none is tried.
+const REST: u64 = 64;
+/// What redb and the small writes beside a merge may need.
+const SPARE_BYTES: u64 = 1 << 20;
+
+/// Fails unless the disk can take a merge of `chosen`.
+pub fn check_room(shared: &Shared, contents: &Contents, chosen: &[Member]) -> Result<()> {
+    let live_bytes =
+        |own: &Member| (own.bytes() as f64 * own.live() as f64 / own.segment.rows() as f64) as u64;
+    let (used, more) = (
+        contents.members.iter().map(Member::bytes).sum(),
+        chosen.iter().map(live_bytes).sum::<u64>(),
+    );
+    shared.store.check_room(used, more + more / 8 + SPARE_BYTES)
+}
+
+impl Merge {
+    pub fn begin(shared: &Shared, inputs: Vec<Member>, claim: Claim, _: &Turn) -> Self {
+        let seeds =
+            inputs.iter().flat_map(|own| own.listing().parts).map(|part| part.extent().seed);
+        Self { hold: Hold::new(&shared.store, seeds), inputs, outputs: Vec::new(), claim }
+    }
+
+    /// With one part in so many `parts` of the memory.
+    pub fn build(
+        &mut self,
+        shared: &Shared,
+        header: &Header,
+        parts: usize,
+        (observer, stage): (Option<&Observer>, Stage),
+    ) -> Result<()> {
+        let (entries, resources) = (live_in(&self.inputs), shared.resources(parts));
+        let meter = Meter::new(observer, stage, Some(Builder::work(header, entries)));
+        self.outputs = rebuild(&self.inputs, shared.builder(header, entries, &resources, &meter))?;
+        Ok(())
+    }
+
+    /// Puts the outputs in the place of the inputs, without the entries that were removed meanwhile.
+    pub fn publish(self, shared: &Arc<Shared>, _: &Turn) -> Result<Claim> {
+        let mut edit = Edit::begin(shared, None)?;
+        let current = edit.contents.members.clone();
+        let first_output = current.len().saturating_sub(self.inputs.len());
+        edit.replace_members(
+            |member| self.inputs.iter().any(|input| input.is(member)),
+            self.outputs,
+        );
+        for input in &self.inputs {
+            let now = current.iter().find(|member| member.is(input)).ok_or(Error::WriteAborted)?;
+            let [own, theirs] = &mut [Access::Pass; 2].map(Buffers::new);
+            let mut near = vec![None; edit.contents.members.len()];
+            now.removed.for_each_since(&input.removed, input.segment.rows(), |row| {
+                let id = input.segment.id(row, own)?;
+                for (output, near) in near.iter_mut().enumerate().skip(first_output) {
+                    if let Some(row) = edit.contents.members[output].find(id, near, theirs)? {
+                        edit.remove_row(output, row)?;
+                    }
+                }
+                Ok(())
+            })?;
+        }
+        // With the turn, the inputs stay until this commit drops them.
+        drop(self.hold);
+        edit.commit().map(|()| self.claim)
+    }
+}
+
+/// The merges that a commit has made due. A failure of theirs is not the commit's.
+#[must_use]
+pub(crate) struct Upkeep {
+    due: Option<(Merge, Header)>,
+    shared: Arc<Shared>,
+}
+
+impl Upkeep {
+    /// Publishes a merge that has finished, and chooses the next.
+    pub(super) fn plan(shared: &Arc<Shared>, turn: &Turn) -> Self {
+        let due = publish_finished(shared, turn).and_then(|()| next_merge(shared, turn));
+        Self { due: due.inspect_err(|_| rest(shared)).unwrap_or(None), shared: shared.clone() }
+    }
+
+    /// Call it without the turn. If `observer` cancels, the merge is left to a later commit.
+    pub fn run(mut self, observer: Option<&Observer>) {
+        while let Some((mut merge, header)) = self.due.take() {
+            // A load on another thread may want the budget too.
+            match merge.build(&self.shared, &header, 2, (observer, Stage::Committing)) {
+                Ok(()) => *lock(&self.shared.merges.finished) = Some(merge),
+                Err(Error::Cancelled) => return,
+                Err(_) => return rest(&self.shared),
+            }
+            if let Some(turn) = self.shared.gate.try_turn() {
+                self = Self::plan(&self.shared, &turn);
+            }
+        }
+    }
+}
+
+pub fn publish_finished(shared: &Arc<Shared>, turn: &Turn) -> Result<()> {
+    let finished = lock(&shared.merges.finished).take();
+    finished.map_or(Ok(()), |merge| merge.publish(shared, turn).map(drop))
+}
+
+fn next_merge(shared: &Shared, turn: &Turn) -> Result<Option<(Merge, Header)>> {
+    let Some(claim) = shared.merges.claim() else { return Ok(None) };
+    let contents = &shared.current()?.contents;
+    if contents.header.commit < shared.merges.resting_until.load(Ordering::Relaxed) {
+        return Ok(None);
+    }
+    let mut members = contents.members.clone();
+    members.sort_by_key(|member| Reverse(member.live()));
+    let has_room = |chosen: &[Member]| check_room(shared, contents, chosen).is_ok();
+    let chosen = choose(&members, &shared.options.thresholds, has_room);
+    Ok(chosen.map(|chosen| {
+        (Merge::begin(shared, members[chosen].to_vec(), claim, turn), contents.header.clone())
+    }))
+}
+
+fn rest(shared: &Shared) {
+    let commit = shared.latest().map_or(0, |(view, _)| view.header.commit);
+    shared.merges.resting_until.store(commit + REST, Ordering::Relaxed);
+}

@@ -1,0 +1,31 @@
+//! Which segments to merge.
+//!
+//! Every query visits every segment, so they are kept few: each is several times as large as all
+//! smaller ones together. An entry is then rewritten a few times for each such step up.
+
+use std::ops::Range;
+
+use super::member::{Member, live_in};
+use super::options::Thresholds;
+
+/// The most that is due and that `has_room` accepts. `members` has the largest first.
+pub fn choose(
+    members: &[Member],
+    thresholds: &Thresholds,
+    has_room: impl Fn(&[Member]) -> bool,
+) -> Option<Range<usize>> {
+    let candidates = members.iter().enumerate().flat_map(|(first, member)| {
+        let smaller = &members[first + 1..];
+        let is_outgrown =
+            !smaller.is_empty() && member.live() <= thresholds.merge_ratio * live_in(smaller);
+        let is_wasteful = member.removed.count > member.segment.rows() / 4;
+        [
+            (is_outgrown || is_wasteful).then_some(first..members.len()),
+            is_wasteful.then_some(first..first + 1),
+        ]
+    });
+    candidates.flatten().find(|chosen| {
+        let chosen = &members[chosen.clone()];
+        live_in(chosen) <= thresholds.segment_rows.into() && has_room(chosen)
+    })
+}

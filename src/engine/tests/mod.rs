@@ -1,0 +1,5 @@
+mod every_query;
+mod model;
+#[allow(dead_code, reason = "the tests of the public API use the rest")]
+#[path = "../../../tests/library/reference.rs"]
+mod reference;

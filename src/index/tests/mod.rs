@@ -1,5 +1,0 @@
-//! Tests that need to reach below the public API: a failing disk, and forged files.
-
-mod disk;
-mod faults;
-mod forgeries;

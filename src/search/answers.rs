@@ -1,0 +1,67 @@
+//! Takes queries through the segments, largest first, with one bound on the distance for all.
+//!
+//! The hits that come out are in order and name [positions](super::position). They include every
+//! tie that may be among the first by its id.
+
+use super::batch::{Batch, Goal, MAX_SEARCHES, Search, Searcher, Stats};
+use super::hits::{Hit, HitPool};
+use super::planner::Planner;
+use super::target::Target;
+use crate::Result;
+use crate::work::progress::Meter;
+
+/// Searches that stay in the CPU's first cache, and are enough to overlap their probes.
+const FEW_SEARCHES: usize = 200;
+
+#[inline]
+pub(crate) fn answer<'a>(
+    targets: impl Iterator<Item = (Target<'a>, &'a Planner)>,
+    query: &[u64],
+    goal: &Goal,
+    meter: &Meter,
+) -> Result<(Vec<Hit>, Stats)> {
+    let mut searches = [Search::new(query, goal)];
+    let pool = run(targets, &mut searches, goal, meter)?;
+    Ok((pool.into_hits(searches[0].found), searches[0].stats))
+}
+
+/// Shows `visit` the hits of each query in turn. The queries have so many `words` each.
+pub(crate) fn answer_each(
+    targets: &[(Target, &Planner)],
+    (queries, words): (&[u64], usize),
+    goal: &Goal,
+    meter: &Meter,
+    mut visit: impl FnMut(&[Hit], Stats) -> Result<()>,
+) -> Result<()> {
+    let shares_nothing = targets.first().is_some_and(|&(target, planner)| {
+        Searcher { target, planner, goal, meter, is_largest: true }
+            .shares_nothing(queries.len() / words)
+    });
+    let (together, mut searches) =
+        (if shares_nothing { FEW_SEARCHES } else { MAX_SEARCHES }, Vec::new());
+    for queries in queries.chunks(together * words) {
+        searches.clear();
+        searches.extend(queries.chunks_exact(words).map(|query| Search::new(query, goal)));
+        let mut pool = run(targets.iter().copied(), &mut searches, goal, meter)?;
+        searches.iter().try_for_each(|search| visit(pool.get(search.found), search.stats))?;
+    }
+    Ok(())
+}
+
+#[inline]
+fn run<'a>(
+    targets: impl Iterator<Item = (Target<'a>, &'a Planner)>,
+    searches: &mut [Search],
+    goal: &Goal,
+    meter: &Meter,
+) -> Result<HitPool> {
+    let (mut batch, mut is_largest) = (Batch { searches, pool: HitPool::default() }, true);
+    for (target, planner) in targets.filter(|_| goal.limit > 0) {
+        Searcher { target, planner, goal, meter, is_largest }.run(&mut batch)?;
+        is_largest = false;
+    }
+    if is_largest {
+        meter.advance(batch.searches.len())?;
+    }
+    Ok(batch.pool)
+}

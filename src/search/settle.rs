@@ -1,0 +1,248 @@
+//! Settles the items whose tags have matched, against their whole fingerprints.
+//!
+//! Each takes two reads from anywhere in memory, its row and then the column. So they wait for each
+//! other, and their loads overlap.
+
+use super::batch::{Batch, Phase, Searcher};
+use super::hits::Hit;
+use super::target::position;
+use crate::Result;
+use crate::fingerprint::width::{MAX_WORDS, differ};
+use crate::segment::{Buffers, ItemRows};
+
+const MOST_WAITING: usize = 64;
+/// A single query settles so few one by one, since most are one neighbour in several tables.
+const FEW_WAITING: usize = 8;
+/// Enough for each page of a large column to serve several, in 4 MiB at most.
+const MOST_DEFERRED: usize = 1 << 17;
+/// The stretches of the column that deferred candidates are grouped by.
+const STRETCHES: usize = 128;
+const AHEAD: usize = 24;
+
+/// A search's key in one table, and its radius. A large batch's searches do not fit the CPU's cache,
+/// but these do, and they reject most candidates.
+pub(super) type Bound = (u64, u32);
+
+#[derive(Clone, Copy)]
+pub(super) struct Candidate {
+    pub table: u16,
+    pub label: u16,
+    pub item: u32,
+    /// What its table knows of its key, if no other item there has the same.
+    pub key: Option<u64>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Deferred {
+    rows: ItemRows,
+    table: u16,
+    label: u16,
+}
+
+pub(super) struct Settler<'a> {
+    searcher: Searcher<'a>,
+    waiting: Vec<Candidate>,
+    rows: Vec<ItemRows>,
+    deferred: Vec<Deferred>,
+    sorted: Vec<Deferred>,
+    buffers: Buffers,
+}
+
+/// Calls `work` with room for a fingerprint. Clearing the large buffer would show in a narrow query.
+#[inline(always)]
+fn with_room<T>(words: usize, work: impl FnOnce(&mut [u64]) -> T) -> T {
+    let (mut narrow, mut wide);
+    work(if words <= 4 {
+        narrow = [0; 4];
+        &mut narrow[..words]
+    } else {
+        wide = [0; MAX_WORDS];
+        &mut wide[..words]
+    })
+}
+
+impl<'a> Settler<'a> {
+    #[inline]
+    pub fn new(searcher: Searcher<'a>) -> Self {
+        let (waiting, rows, deferred, sorted, buffers) = Default::default();
+        Self { searcher, waiting, rows, deferred, sorted, buffers }
+    }
+
+    #[inline]
+    pub fn push(&mut self, candidate: Candidate) {
+        self.waiting.push(candidate);
+    }
+
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.waiting.len() >= MOST_WAITING
+    }
+
+    pub fn settle(&mut self, batch: &mut Batch) -> Result<()> {
+        let (segment, count) = (self.searcher.target.segment, self.waiting.len());
+        if count == 0 {
+            return Ok(());
+        } else if count <= FEW_WAITING
+            && batch.searches.len() == 1
+            && !self.searcher.goal.is_limited()
+        {
+            return self.settle_one_by_one(batch);
+        }
+        self.rows.clear();
+        for Candidate { table, item, .. } in &self.waiting {
+            let rows = segment.tables[usize::from(*table)].rows(*item, &mut self.buffers)?;
+            segment.prefetch(rows.first());
+            self.rows.push(rows);
+        }
+        with_room(segment.ring.width().words(), |difference| {
+            for position in 0..count {
+                let (Candidate { table, label, .. }, rows) =
+                    (self.waiting[position], self.rows[position]);
+                segment.read(rows.first(), difference, &mut self.buffers)?;
+                self.judge(table.into(), label.into(), rows, difference, batch)?;
+            }
+            self.waiting.clear();
+            Ok(())
+        })
+    }
+
+    /// Every table has an item for the fingerprint that was read last. If a candidate alone has that
+    /// key, it is that item, and nothing more need be read unless its table is the owner.
+    fn settle_one_by_one(&mut self, batch: &mut Batch) -> Result<()> {
+        let (segment, query) = (self.searcher.target.segment, batch.searches[0].query);
+        with_room(query.len(), |difference| {
+            for position in 0..self.waiting.len() {
+                let Candidate { table, item, key, .. } = self.waiting[position];
+                let (number, table, ring) =
+                    (usize::from(table), &segment.tables[usize::from(table)], &segment.ring);
+                if position > 0 && key.is_some() {
+                    let (last, layout) =
+                        (ring.key(difference, number) ^ ring.key(query, number), table.layout);
+                    let distance = difference.iter().map(|word| word.count_ones()).sum();
+                    let is_same =
+                        key == Some(layout.known_key(layout.prefix(last), layout.tag(last)));
+                    if is_same && !ring.owns(number, difference, distance) {
+                        continue;
+                    }
+                }
+                let rows = table.rows(item, &mut self.buffers)?;
+                segment.read(rows.first(), difference, &mut self.buffers)?;
+                self.judge(number, 0, rows, difference, batch)?;
+            }
+            self.waiting.clear();
+            Ok(())
+        })
+    }
+
+    /// For a pass over one table, which meets so many that the column is better read in order.
+    #[inline]
+    pub fn defer(&mut self, bounds: &[Bound], batch: &mut Batch) -> Result<()> {
+        if !self.is_full() {
+            return Ok(());
+        }
+        self.read_rows()?;
+        if self.deferred.len() >= MOST_DEFERRED {
+            self.settle_deferred(bounds, batch)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn read_rows(&mut self) -> Result<()> {
+        let tables = &self.searcher.target.segment.tables;
+        for Candidate { table, label, item, .. } in self.waiting.drain(..) {
+            let rows = tables[usize::from(table)].rows(item, &mut self.buffers)?;
+            self.deferred.push(Deferred { rows, table, label });
+        }
+        Ok(())
+    }
+
+    /// `bounds` are for the table of the pass.
+    pub fn settle_deferred(&mut self, bounds: &[Bound], batch: &mut Batch) -> Result<()> {
+        self.read_rows()?;
+        self.group_by_row();
+        let segment = self.searcher.target.segment;
+        with_room(segment.ring.width().words(), |fingerprint| {
+            for position in 0..self.sorted.len() {
+                self.sorted
+                    .get(position + AHEAD)
+                    .inspect(|later| segment.prefetch(later.rows.first()));
+                let Deferred { rows, table, label } = self.sorted[position];
+                let (table, (own, radius)) = (usize::from(table), bounds[usize::from(label)]);
+                segment.read(rows.first(), fingerprint, &mut self.buffers)?;
+                if (segment.ring.key(fingerprint, table) ^ own).count_ones() <= radius {
+                    self.judge(table, label.into(), rows, fingerprint, batch)?;
+                }
+            }
+            self.searcher.meter.advance(0)
+        })
+    }
+
+    fn group_by_row(&mut self) {
+        let shift = (self.searcher.target.segment.rows() / STRETCHES as u32).max(1).ilog2() + 1;
+        let (mut starts, mut start) = ([0; STRETCHES], 0);
+        self.deferred.iter().for_each(|own| starts[(own.rows.first() >> shift) as usize] += 1);
+        starts.iter_mut().for_each(|count| start += std::mem::replace(count, start));
+        self.sorted.resize(self.deferred.len(), Deferred::default());
+        for own in self.deferred.drain(..) {
+            let place = &mut starts[(own.rows.first() >> shift) as usize];
+            self.sorted[*place] = own;
+            *place += 1;
+        }
+    }
+
+    /// Reports an item if it is within the radius and this table is the one that owns it. Turns its
+    /// fingerprint into the difference from the query.
+    #[inline(always)]
+    fn judge(
+        &mut self,
+        table: usize,
+        label: usize,
+        rows: ItemRows,
+        fingerprint: &mut [u64],
+        batch: &mut Batch,
+    ) -> Result<()> {
+        let (Searcher { target, planner, .. }, search) =
+            (self.searcher, &mut batch.searches[label]);
+        let distance = differ(fingerprint, search.query);
+        self.searcher.spend(search, planner.survivor_cost);
+        match distance <= search.radius
+            && search.phase == Phase::Probing
+            && target.segment.ring.owns(table, fingerprint, distance)
+        {
+            true => self.report(table, label, rows, distance, batch),
+            false => Ok(()),
+        }
+    }
+
+    /// Offers as many of the item's first rows as can count.
+    #[inline(never)]
+    fn report(
+        &mut self,
+        table: usize,
+        label: usize,
+        mut rows: ItemRows,
+        distance: u32,
+        batch: &mut Batch,
+    ) -> Result<()> {
+        let Searcher { target, goal, .. } = self.searcher;
+        let (table, search, pool) =
+            (&target.segment.tables[table], &mut batch.searches[label], &mut batch.pool);
+        let (hit, mut wanted) =
+            (|row| Hit { distance, id: position(target.number, row) }, goal.limit);
+        while wanted > 0 && rows.is_list() && target.filter.is_none() {
+            let run = rows.take_many(table, wanted, &mut self.buffers)?;
+            search.offer_all(run.iter().map(|&row| hit(row)), goal, pool)?;
+            wanted -= run.len();
+        }
+        while wanted > 0
+            && let Some(row) = rows.take(table, &mut self.buffers)?
+        {
+            if target.allows(row, &mut self.buffers)? {
+                search.offer(hit(row), goal, pool)?;
+                wanted -= 1;
+            }
+        }
+        Ok(())
+    }
+}

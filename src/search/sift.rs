@@ -1,0 +1,57 @@
+//! Compares patterns with the tags of a bucket, or in a large one with only the cells that can match.
+
+use crate::kernel::{Kernel, Pattern, Survivor};
+use crate::segment::Layout;
+
+/// Below so many comparisons, finding the cells costs more than it spares.
+const LEAST_FOR_CELLS: usize = 4096;
+
+/// The cells that a pattern can match, if its slack is 0 or 1.
+#[inline]
+pub(super) fn cells_near(pattern: &Pattern, cell_bits: u32) -> impl Iterator<Item = u32> + use<> {
+    let own = pattern.tag >> (32 - cell_bits);
+    (0..cell_bits * u32::from(pattern.slack) + 1).map(move |flip| own ^ (1 << flip >> 1))
+}
+
+/// Appends the tags that match a pattern, and returns how many comparisons that took. The tags ascend.
+#[inline(always)]
+pub(super) fn sift(
+    kernel: Kernel,
+    tags: &[u32],
+    patterns: &[Pattern],
+    out: &mut Vec<Survivor>,
+) -> usize {
+    if tags.len() * patterns.len() >= LEAST_FOR_CELLS
+        && let cell_bits @ 1.. = Layout::cell_bits_for(tags.len())
+        && patterns.iter().all(|pattern| pattern.slack <= 1)
+    {
+        return sift_cells(kernel, tags, cell_bits, patterns, out);
+    }
+    kernel.sift(tags, patterns, out);
+    tags.len() * patterns.len()
+}
+
+#[inline(never)]
+fn sift_cells(
+    kernel: Kernel,
+    tags: &[u32],
+    cell_bits: u32,
+    patterns: &[Pattern],
+    out: &mut Vec<Survivor>,
+) -> usize {
+    let (mut starts, mut compared) = ([None; (1 << Layout::MAX_CELL_BITS) + 1], 0);
+    let mut start_of = |cell: u32| {
+        let find = || tags.partition_point(|tag| tag >> (32 - cell_bits) < cell) as u32;
+        *starts[cell as usize].get_or_insert_with(find)
+    };
+    for pattern in patterns {
+        for cell in cells_near(pattern, cell_bits) {
+            let (start, end, earlier) = (start_of(cell), start_of(cell + 1), out.len());
+            let own = tags.get(start as usize..end as usize).unwrap_or_default();
+            kernel.sift(own, &[*pattern], out);
+            out[earlier..].iter_mut().for_each(|survivor| survivor.index += start);
+            compared += own.len();
+        }
+    }
+    compared
+}

@@ -1,0 +1,195 @@
+//! Makes segments of entries that come in the order of their ids.
+
+use std::sync::{Arc, Mutex};
+
+use super::column::Column;
+use super::ids::IdWriter;
+use super::reader::{MAX_ROWS, Segment};
+use super::table::Layout;
+use super::table_builder::build_table;
+use crate::kernel::{Panel, PanelBuf};
+use crate::spill::Resources;
+use crate::store::{Header, Listing, PartWriter, Sink, Store};
+use crate::work::parallel::{self, lock};
+use crate::work::progress::Meter;
+use crate::{IdKind, IdRef, Result};
+
+/// Below this many rows, starting threads costs more than it saves.
+const LEAST_FOR_THREADS: u32 = 4096;
+/// Each table that is sorted at the same time needs this much to do it well.
+const THREAD_MEMORY: usize = 4 << 20;
+/// A guess, which only sizes slabs.
+const USUAL_TEXT_BYTES: usize = 32;
+
+pub(crate) struct Builder<'a> {
+    /// Gives the width, the tables and the kind of id.
+    header: &'a Header,
+    /// `None` builds in memory.
+    store: Option<&'a Arc<Store>>,
+    resources: &'a Resources,
+    meter: &'a Meter<'a>,
+    /// At most so many entries are still to come.
+    expected: u64,
+    /// More than this make another segment.
+    pub most_rows: u32,
+    /// A segment whose prefixes these must have, so that the two can be joined.
+    pub model: Option<&'a Segment>,
+    open: Option<Open>,
+    finished: Vec<Segment>,
+}
+
+/// A segment that has no tables yet.
+struct Open {
+    sink: Arc<Sink>,
+    /// The same, or memory if the column fits there until the tables are made of it.
+    column_sink: Arc<Sink>,
+    column: PartWriter,
+    tile: PanelBuf,
+    tile_size: usize,
+    ids: IdWriter,
+    rows: u32,
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(
+        header: &'a Header,
+        store: Option<&'a Arc<Store>>,
+        expected: u64,
+        resources: &'a Resources,
+        meter: &'a Meter<'a>,
+    ) -> Self {
+        let (model, open, finished) = Default::default();
+        Self {
+            header,
+            store,
+            resources,
+            meter,
+            expected,
+            most_rows: MAX_ROWS,
+            model,
+            open,
+            finished,
+        }
+    }
+
+    /// What the meter counts for so many entries: each is written, then sorted and written for
+    /// each table.
+    pub fn work(header: &Header, entries: u64) -> u64 {
+        entries * (1 + 2 * u64::from(header.tables))
+    }
+
+    /// About the size of so many entries, without their ids.
+    pub fn bytes(header: &Header, entries: u64) -> u64 {
+        entries * 8 * (header.width.words() as u64 + u64::from(header.tables))
+    }
+
+    /// `id` must be above the last.
+    #[inline]
+    pub fn push(&mut self, id: IdRef, fingerprint: &[u64]) -> Result<()> {
+        let open = match &mut self.open {
+            Some(open) => open,
+            None => self.start(),
+        };
+        open.ids.push(id)?;
+        open.tile.push(fingerprint);
+        open.rows += 1;
+        if open.tile.panel().len() == open.tile_size {
+            let written = open.write_tile()?;
+            self.meter.advance(written)?;
+        }
+        match self.open.take_if(|open| open.rows == self.most_rows) {
+            Some(full) => self.complete(full),
+            None => Ok(()),
+        }
+    }
+
+    #[cold]
+    fn start(&mut self) -> &mut Open {
+        let (rows, words) =
+            (self.expected.min(self.most_rows.into()) as usize, self.header.width.words());
+        let (sink, memory) = (Sink::new(self.store), self.resources.memory);
+        let column_sink =
+            if 8 * rows * words <= memory / 4 { Sink::new(None) } else { sink.clone() };
+        let text_bytes = if self.header.ids == IdKind::Text { USUAL_TEXT_BYTES * rows } else { 0 };
+        self.open.insert(Open {
+            column: column_sink.writer(Panel::words_for(words, rows)),
+            tile: PanelBuf::new(words),
+            tile_size: Panel::tile_size(words),
+            ids: IdWriter::new(&sink, text_bytes, memory / 8),
+            rows: 0,
+            sink,
+            column_sink,
+        })
+    }
+
+    /// Empty if nothing was pushed.
+    pub fn finish(mut self) -> Result<Vec<Segment>> {
+        self.open.take().map_or(Ok(()), |open| self.complete(open))?;
+        Ok(self.finished)
+    }
+
+    #[cold]
+    fn complete(&mut self, mut open: Open) -> Result<()> {
+        self.meter.advance(open.write_tile()?)?;
+        let Open { sink, column_sink, column, ids, rows, .. } = open;
+        let ([first_id, last_number], id_parts) = ids.finish(&sink)?;
+        let (ring, words) = (self.header.ring(), self.header.width.words());
+        let column = Column { part: column_sink.open(column.finish()?)?, words, rows };
+
+        let held = if column_sink.is_memory() { 8 * column.part.len() } else { 0 };
+        let memory = self.resources.memory.saturating_sub(held) / 8 * 7;
+        let threads = if rows < LEAST_FOR_THREADS { 1 } else { self.resources.threads };
+        let threads = threads.min(ring.tables()).min(memory / THREAD_MEMORY).max(1);
+        let layout = |table: usize| match self.model {
+            Some(model) => Layout { cell_bits: 0, ..model.tables[table].layout },
+            None => Layout::new(rows, ring.block_bits(table)),
+        };
+        // A sorter's memory is used again, since the system is slow to hand out new pages.
+        let sorters = Mutex::new(Vec::new());
+        let (is_in_place, copy) = (column_sink.is_memory() == sink.is_memory(), Mutex::new(None));
+        let tables = parallel::map(threads, ring.tables(), |table| {
+            // One thread waits for the disk while the others begin to sort.
+            if table == 0 && !is_in_place {
+                *lock(&copy) = Some(sink.copy(&column.part)?);
+            }
+            let idle = lock(&sorters).pop();
+            let mut sorter = idle.unwrap_or_else(|| self.resources.sorter(memory / threads, 1));
+            let built =
+                build_table(&column, (&ring, table, layout(table)), &mut sorter, &sink, self.meter);
+            sorter.clear();
+            lock(&sorters).push(sorter);
+            built
+        })?;
+        drop(sorters);
+
+        let copy = lock(&copy).take();
+        let column = match is_in_place {
+            true => column.part,
+            false => sink.open(copy.map_or_else(|| sink.copy(&column.part), Ok)?)?,
+        };
+        let mut listing =
+            Listing { numbers: vec![rows.into(), first_id, last_number], parts: vec![column] };
+        let mut written = Vec::from(id_parts);
+        for (table, (items, parts)) in tables.into_iter().enumerate() {
+            let Layout { prefix_bits, cell_bits } = layout(table);
+            listing.numbers.extend([prefix_bits, cell_bits, items].map(u64::from));
+            written.extend(parts);
+        }
+        for part in written {
+            listing.parts.push(sink.open(part)?);
+        }
+        self.expected = self.expected.saturating_sub(rows.into());
+        self.finished.push(Segment::new(self.header, listing).expect("its parts were made to fit"));
+        Ok(())
+    }
+}
+
+impl Open {
+    /// Returns how many rows that was.
+    fn write_tile(&mut self) -> Result<usize> {
+        let count = self.tile.panel().len();
+        self.column.extend(self.tile.data())?;
+        self.tile.clear();
+        Ok(count)
+    }
+}

@@ -1,0 +1,46 @@
+//! The fingerprints by row, interleaved as the kernel scans them.
+
+use std::ops::Range;
+
+use crate::Result;
+use crate::kernel::{LANES, Panel};
+use crate::store::{Buffer, Part};
+
+pub struct Column {
+    pub part: Part,
+    /// Of one fingerprint.
+    pub words: usize,
+    pub rows: u32,
+}
+
+impl Column {
+    #[inline(always)]
+    pub fn read(&self, row: u32, fingerprint: &mut [u64], buffer: &mut Buffer) -> Result<()> {
+        self.part.gather(Panel::place(row as usize, 0, self.words), LANES, fingerprint, buffer)
+    }
+
+    #[inline]
+    pub fn prefetch(&self, row: u32) {
+        for word in 0..self.words.min(4) {
+            self.part.prefetch(Panel::place(row as usize, word, self.words));
+        }
+    }
+
+    /// Shows `visit` the tiles that cover `rows`, each with its first row. That may lie before them.
+    #[inline]
+    pub fn for_each_tile(
+        &self,
+        rows: Range<u32>,
+        buffer: &mut Buffer,
+        mut visit: impl FnMut(u32, Panel) -> Result<()>,
+    ) -> Result<()> {
+        let (size, end) = (Panel::tile_size(self.words), rows.end.min(self.rows) as usize);
+        for first in (rows.start as usize / LANES * LANES..end).step_by(size) {
+            let (start, count) = (first * self.words, size.min(end - first));
+            let data =
+                self.part.words(start..start + Panel::words_for(self.words, count), buffer)?;
+            visit(first as u32, Panel::new(data, self.words, count))?;
+        }
+        Ok(())
+    }
+}

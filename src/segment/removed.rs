@@ -1,0 +1,167 @@
+//! The rows of a segment that no longer count: a bitmap in the file, and spans from the journal.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::buffers::Buffers;
+use crate::Result;
+use crate::kernel::set_bits;
+use crate::store::{Access, Buffer, Part, Sink};
+
+/// The words that are taken at a time.
+const STEP: usize = 4096;
+
+/// Clones are cheap.
+#[derive(Clone)]
+pub(crate) struct Removed {
+    /// A bit for each row, or empty.
+    pub bitmap: Arc<Part>,
+    /// From the first row of each to the row after its last. They do not touch.
+    spans: Arc<BTreeMap<u32, u32>>,
+    pub count: u32,
+}
+
+impl Default for Removed {
+    fn default() -> Self {
+        Self::new(Arc::new(Part::in_memory(Vec::new())), 0)
+    }
+}
+
+impl Removed {
+    pub fn new(bitmap: Arc<Part>, count: u32) -> Self {
+        Self { bitmap, spans: Arc::default(), count }
+    }
+
+    pub fn spans(&self) -> impl ExactSizeIterator<Item = Range<u32>> {
+        self.spans.iter().map(|(&start, &end)| start..end)
+    }
+
+    #[inline]
+    pub fn contains(&self, row: u32, buffers: &mut Buffers) -> Result<bool> {
+        if self.count == 0 {
+            return Ok(false);
+        }
+        let word = row as usize / 64;
+        Ok(self.spans.range(..=row).next_back().is_some_and(|(_, &end)| row < end)
+            || self.bitmap.len() > 0
+                && self.bitmap.words(word..word + 1, &mut buffers.removed)?[0] >> (row % 64) & 1
+                    == 1)
+    }
+
+    /// Adds `rows`, after which so many are removed in all.
+    pub fn add(&mut self, Range { mut start, mut end }: Range<u32>, count: u32) {
+        let spans = Arc::make_mut(&mut self.spans);
+        while let Some((&first, &last)) =
+            spans.range(..=end).next_back().filter(|own| *own.1 >= start)
+        {
+            spans.remove(&first);
+            (start, end) = (start.min(first), end.max(last));
+        }
+        spans.insert(start, end);
+        self.count = count;
+    }
+
+    /// Some words of the bitmap that would hold the spans too.
+    fn words(&self, range: Range<usize>, buffer: &mut Buffer) -> Result<Vec<u64>> {
+        let mut words = match self.bitmap.len() {
+            0 => vec![0; range.len()],
+            _ => self.bitmap.words(range.clone(), buffer)?.to_vec(),
+        };
+        let (first, last) = (64 * range.start as u32, 64 * range.end as u32);
+        for (&start, &end) in self.spans.range(..last).rev().take_while(|own| *own.1 > first) {
+            let rows = start.max(first) - first..end.min(last) - first;
+            for word in rows.start / 64..rows.end.div_ceil(64) {
+                words[word as usize] |= mask(&rows, word);
+            }
+        }
+        Ok(words)
+    }
+
+    /// How many of `rows` are removed.
+    pub fn count_in(&self, rows: Range<u32>) -> Result<u32> {
+        let (buffer, mut count) = (&mut Buffer::new(Access::Stream), 0);
+        for step in steps(rows.clone()) {
+            let words = (step.start as u32..).zip(self.words(step, buffer)?);
+            count += words.map(|(at, word)| (word & mask(&rows, at)).count_ones()).sum::<u32>();
+        }
+        Ok(count)
+    }
+
+    /// Shows `visit` the rows, of so many, that it has and `earlier` has not.
+    pub fn for_each_since(
+        &self,
+        earlier: &Self,
+        rows: u32,
+        mut visit: impl FnMut(u32) -> Result<()>,
+    ) -> Result<()> {
+        let [own, other] = &mut [Access::Stream; 2].map(Buffer::new);
+        for step in steps(0..rows).filter(|_| self.count > earlier.count) {
+            let both =
+                self.words(step.clone(), own)?.into_iter().zip(earlier.words(step.clone(), other)?);
+            for (at, (now, before)) in step.zip(both) {
+                set_bits(now & !before).try_for_each(|bit| visit((64 * at + bit) as u32))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves the spans into a new bitmap for so many rows.
+    pub fn settle(&mut self, rows: u32, sink: &Arc<Sink>) -> Result<()> {
+        let (mut writer, buffer) =
+            (sink.writer(rows as usize / 64), &mut Buffer::new(Access::Stream));
+        steps(0..rows).try_for_each(|step| writer.extend(&self.words(step, buffer)?))?;
+        *self = Self::new(Arc::new(sink.open(writer.finish()?)?), self.count);
+        Ok(())
+    }
+}
+
+/// The words that hold `rows`.
+fn steps(rows: Range<u32>) -> impl Iterator<Item = Range<usize>> {
+    let end = rows.end.div_ceil(64) as usize;
+    (rows.start as usize / 64..end).step_by(STEP).map(move |start| start..end.min(start + STEP))
+}
+
+/// The bits of a word that stand for some of `rows`.
+fn mask(rows: &Range<u32>, word: u32) -> u64 {
+    let below = |row: u32| !u64::MAX.unbounded_shl(row.saturating_sub(64 * word));
+    below(rows.end) & !below(rows.start)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn equals_a_list_of_flags() {
+        const ROWS: u32 = 300_000;
+        let (mut rng, mut flags) = (fastrand::Rng::with_seed(8), vec![false; ROWS as usize]);
+        let mut removed = Removed::default();
+        for round in 0..60 {
+            let (earlier, start) = (removed.clone(), rng.u32(..ROWS));
+            let rows = start..ROWS.min(start + 1 + (rng.u32(..40_000) >> rng.u32(..16)));
+            let new = Vec::from_iter(rows.clone().filter(|&row| !flags[row as usize]));
+            assert_eq!(removed.count_in(rows.clone()).unwrap() as usize, rows.len() - new.len());
+            new.iter().for_each(|&row| flags[row as usize] = true);
+            removed.add(rows.clone(), removed.count + new.len() as u32);
+            if round % 7 == 6 {
+                removed.settle(ROWS, &Sink::new(None)).unwrap();
+            }
+            let mut since = Vec::new();
+            let note = |row| {
+                since.push(row);
+                Ok(())
+            };
+            removed.for_each_since(&earlier, ROWS, note).unwrap();
+            assert!(since == new);
+            for row in
+                [start.saturating_sub(1), start, rows.end - 1, rows.end % ROWS, rng.u32(..ROWS)]
+            {
+                assert_eq!(
+                    removed.contains(row, &mut Buffers::default()).unwrap(),
+                    flags[row as usize]
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! A failure, a kill or a power cut at every write and sync of a workload in turn.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::disk::Disk;
+use crate::store::database::builder;
+use crate::store::medium::Medium;
+use crate::store::{Header, Settings, Store};
+use crate::work::parallel::lock;
+use crate::{AnyIndex, Error, IdKind, Index, Options, Result, Width};
+
+type Model = BTreeMap<String, u64>;
+
+fn open(disk: &Disk, header: Option<Header>) -> Result<Index<u64, String>> {
+    open_merging(disk, header, Options::new().thresholds.merge_ratio)
+}
+
+fn open_merging(disk: &Disk, header: Option<Header>, ratio: u64) -> Result<Index<u64, String>> {
+    // So small a page cache makes redb write in the middle of a transaction too, and a load take steps.
+    let settings = Settings { cache_bytes: 32 << 10, may_map: false };
+    let medium = Medium::new(Path::new("disk.hdx"), disk.clone(), None, false);
+    let store = Store::start(medium, &builder(settings.cache_bytes), header, settings)?;
+    let mut options = Options::new().threads(1);
+    (options.thresholds.journal_weight, options.thresholds.merge_ratio) = (64, ratio);
+    AnyIndex::on(store, &options)?.try_into()
+}
+
+fn entries(ids: std::ops::Range<u64>, salt: u64) -> Vec<(String, u64)> {
+    ids.map(|id| (format!("page/{id}"), (id + salt).wrapping_mul(0x9e37_79b9_7f4a_7c15))).collect()
+}
+
+fn image_of(entries: Vec<(String, u64)>) -> Vec<u8> {
+    let disk = Disk::default();
+    open(&disk, Some(Header::new(Width::new(64).unwrap(), 2, IdKind::Text, None)))
+        .unwrap()
+        .bulk_load(entries)
+        .unwrap();
+    lock(&disk.0).current.clone()
+}
+
+/// Stops at the first error. `states` ends as the last commit that was confirmed, and the one
+/// that was under way.
+type Workload = fn(&Index<u64, String>, &mut [Model; 2]) -> Result<()>;
+
+fn load(
+    index: &Index<u64, String>,
+    states: &mut [Model; 2],
+    loaded: Vec<(String, u64)>,
+) -> Result<()> {
+    states[1].extend(loaded.clone());
+    index.bulk_load(loaded)?;
+    states[0] = states[1].clone();
+    Ok(())
+}
+
+fn remove(
+    index: &Index<u64, String>,
+    states: &mut [Model; 2],
+    ids: std::ops::Range<u64>,
+) -> Result<()> {
+    let mut tx = index.write()?;
+    for (id, _) in entries(ids, 0) {
+        tx.remove(&id)?;
+        states[1].remove(&id);
+    }
+    tx.insert("new", 7)?;
+    states[1].insert("new".into(), 7);
+    tx.commit()?;
+    states[0] = states[1].clone();
+    Ok(())
+}
+
+#[test]
+fn every_fault_in_loads_and_a_merge() {
+    survives_every_fault(image_of(Vec::new()), |index, states| {
+        load(index, states, entries(0..700, 0))?;
+        load(index, states, entries(500..900, 1))?;
+        // A merge that fails does not fail its load, but the next write says why.
+        load(index, states, entries(0..2, 2))?;
+        assert_eq!(index.snapshot()?.info().segments, 1);
+        Ok(())
+    });
+}
+
+#[test]
+fn every_fault_in_the_journal_and_a_compaction() {
+    survives_every_fault(image_of(entries(0..900, 0)), |index, states| {
+        remove(index, states, 5..8)?;
+        remove(index, states, 100..250)?;
+        index.compact()
+    });
+}
+
+#[test]
+fn every_fault_in_an_upgrade() {
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v2/compacted-64-text.hdx");
+    survives_every_fault(std::fs::read(fixture).unwrap(), |index, states| {
+        remove(index, states, 5..8)
+    });
+}
+
+fn survives_every_fault(start: Vec<u8>, work: Workload) {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("recovered.hdx");
+    let view = open(&Disk::holding(start.clone()), None).unwrap().snapshot().unwrap();
+    let before: Model = view.iter().map(Result::unwrap).collect();
+    let workload = |disk: &Disk, states: &mut _| work(&open(disk, None)?, states);
+    let whole = Disk::holding(start.clone());
+    workload(&whole, &mut [before.clone(), before.clone()]).unwrap();
+    let operations = lock(&whole.0).operations;
+    assert!(operations > 40, "{operations}");
+
+    let mut rng = fastrand::Rng::with_seed(19);
+    for operation in 0..operations {
+        // A passing error, after which the process lives on; then the end of everything.
+        for end in [operation + 1, usize::MAX] {
+            let (disk, mut states) =
+                (Disk::holding(start.clone()), [before.clone(), before.clone()]);
+            lock(&disk.0).failing = operation..end;
+            match workload(&disk, &mut states) {
+                Err(Error::Io { cause, .. }) => assert_eq!(
+                    cause.kind(),
+                    std::io::ErrorKind::StorageFull,
+                    "at {operation}: {cause}"
+                ),
+                // Closing is the only step that cannot report its failure.
+                outcome => outcome.unwrap(),
+            }
+            let mut images = vec![lock(&disk.0).current.clone()];
+            if end == usize::MAX {
+                images.push(lock(&disk.0).synced.clone());
+                images.push(disk.after_power_cut(&mut rng));
+            }
+            for image in images {
+                std::fs::write(&path, image).unwrap();
+                let view =
+                    Index::<u64, String>::open_read_only(&path).and_then(|index| index.snapshot());
+                let found: Model = view
+                    .and_then(|view| view.iter().collect())
+                    .unwrap_or_else(|e| panic!("at {operation}: {e}"));
+                assert!(states.contains(&found), "at {operation}");
+                crate::check(&path, &Options::new().threads(1)).unwrap();
+            }
+        }
+    }
+}
+
+#[test]
+fn recovery_from_an_interrupted_load_or_commit_reads_little() {
+    let sound = image_of(entries(0..100_000, 0));
+    for count in [1, 20_000] {
+        let run = |failing| {
+            let disk = Disk::holding(sound.clone());
+            let index = open_merging(&disk, None, 0).unwrap();
+            index.bulk_load(entries(0..1, 1)).unwrap();
+            let mut state = lock(&disk.0);
+            (state.operations, state.failing) = (0, failing);
+            drop(state);
+            let outcome = index.bulk_load(entries(0..count, 2));
+            let state = lock(&disk.0);
+            (outcome.is_ok(), state.operations, state.current.clone())
+        };
+        let operations = run(0..0).1;
+        for operation in [1, operations / 2, operations - 2, operations - 1] {
+            let (succeeded, _, image) = run(operation..usize::MAX);
+            let disk = Disk::holding(image);
+            assert_eq!(
+                (succeeded, open(&disk, None).unwrap().snapshot().unwrap().len()),
+                (false, 100_000)
+            );
+            let bytes_read = lock(&disk.0).bytes_read;
+            assert!(
+                bytes_read < sound.len() / 10,
+                "read {bytes_read} of {} at {operation}",
+                sound.len()
+            );
+        }
+    }
+}
