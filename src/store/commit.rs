@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use redb::{TableHandle, WriteTransaction};
+use bytemuck::cast_slice;
+use redb::{ReadableTable, TableHandle, WriteTransaction};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::boundary::Guarded;
@@ -12,7 +13,7 @@ use super::chain::{HEADER_TREES, write_header};
 use super::database::Store;
 use super::header::{Header, JournalMark, VERSION};
 use super::manifest::{self, JOURNAL, Listing, MANIFEST};
-use super::slab::TREE_PREFIX;
+use super::slab::{MAGIC, Slabs, TREE_PREFIX};
 use super::view::View;
 use crate::Result;
 use crate::work::parallel::lock;
@@ -89,9 +90,31 @@ fn delete_trees(
     is_doomed: impl Fn(&str) -> bool,
 ) -> Result<usize, redb::Error> {
     let doomed = Vec::from_iter(transaction.list_tables()?.filter(|tree| is_doomed(tree.name())));
-    doomed
-        .into_iter()
-        .try_fold(0, |count, tree| Ok(count + usize::from(transaction.delete_table(tree)?)))
+    for tree in &doomed {
+        seed_of(tree.name())
+            .map_or(Ok(()), |seed| check_pointers(transaction, tree.name(), seed))?;
+        transaction.delete_table(tree.clone())?;
+    }
+    Ok(doomed.len())
+}
+
+/// No reader follows the pointers of a part's tree, and deleting it frees whatever they lead to.
+fn check_pointers(
+    transaction: &WriteTransaction,
+    name: &str,
+    seed: u64,
+) -> Result<(), redb::Error> {
+    let (tree, mut last) = (Guarded::new(transaction.open_table(Slabs::new(name))?), None);
+    for pair in tree.iter()? {
+        let (key, slab) = pair?;
+        let head = [MAGIC, seed, key.value()];
+        if last.replace(key.value()) >= Some(key.value())
+            || !slab.value().starts_with(cast_slice(&head))
+        {
+            return Err(redb::Error::Corrupted("a slab is missing".into()));
+        }
+    }
+    Ok(())
 }
 
 fn add_record(

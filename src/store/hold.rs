@@ -45,8 +45,9 @@ impl Drop for Hold {
     fn drop(&mut self) {
         let has_drafts = *self.has_drafts.get_mut();
         self.release();
-        if has_drafts {
-            // If this fails, a later writer does it.
+        // A store that only this keeps open is mostly a temporary one. Else, or if this fails, a later
+        // writer does it.
+        if has_drafts && Arc::strong_count(&self.store) > 1 {
             let _ = self.store.drop_orphans();
         }
     }

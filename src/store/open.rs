@@ -14,6 +14,7 @@ use super::claim::Claim;
 use super::database::{Handle, Settings, Store, builder};
 use super::header::Header;
 use super::medium::{Lockless, Medium, Watched};
+use super::verify::verify_pages;
 use super::view::View;
 use crate::io::draft::Draft;
 use crate::{Error, Result};
@@ -86,7 +87,13 @@ impl Store {
     pub fn open(path: &Path, settings: Settings) -> Result<Arc<Self>> {
         // Opening for writing marks the file, so first make sure that it is ours to mark.
         match Self::try_read_only(path, settings) {
-            Ok(store) => drop(View::latest(&store)?),
+            Ok(store) => {
+                // An upgrade deletes trees that it has not read, which frees whatever their pointers lead to.
+                if View::latest(&store)?.header.is_legacy() {
+                    drop(store);
+                    verify_pages(path, settings.cache_bytes)?;
+                }
+            }
             Err(Error::NeedsRecovery { .. } | Error::Locked { .. }) => {}
             Err(error) => return Err(error),
         }

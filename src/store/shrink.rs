@@ -14,8 +14,8 @@ use super::manifest::Listing;
 use super::view::View;
 use crate::{Error, Result};
 
-/// Named as a part that nothing lists, so that it goes after a crash too.
-const FILLER: TableDefinition<u64, &[u8]> = TableDefinition::new("hamdex/part/1");
+/// The next manifest deletes it, after a crash too.
+const FILLER: TableDefinition<u64, &[u8]> = TableDefinition::new("hamdex/filler");
 const PAGE: u64 = 4096;
 /// A value that takes one page.
 const FILLER_VALUE: [u8; 4000] = [0; 4000];
