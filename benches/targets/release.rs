@@ -113,7 +113,7 @@ pub fn writes_beside_the_release(bench: &Bench) {
     sides.race("One durable insert, 10M", Target::Faster(3.5), "insert 64 0 1024", &added[..300]);
     let (work, job) =
         ("An entry in 1,000 commits of 1,000, 10M, merges included", "thousands 64 0 1024");
-    sides.rounds = 2;
+    sides.rounds = 3;
     sides.race_unlike(work, Target::Faster(30.0), [(job, &added), (job, &added[..20_000])]);
 }
 

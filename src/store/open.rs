@@ -21,6 +21,9 @@ use crate::{Error, Result};
 
 /// How long a writer waits for the lock, which a reader holds briefly while it recovers the file.
 const WRITER_PATIENCE: Duration = Duration::from_secs(1);
+/// A writer verifies a file of up to this size first, which takes some milliseconds. redb trusts its
+/// records of free space, and damage to those can make it abort the process.
+const MOST_VERIFIED_BYTES: u64 = 32 << 20;
 /// A reader takes only the header, the manifest and the journal from redb.
 const READER_CACHE_BYTES: usize = 4 << 20;
 /// How long a reader waits for another process to finish recovering the file.
@@ -89,7 +92,8 @@ impl Store {
         match Self::try_read_only(path, settings) {
             Ok(store) => {
                 // An upgrade deletes trees that it has not read, which frees whatever their pointers lead to.
-                if View::latest(&store)?.header.is_legacy() {
+                let is_legacy = View::latest(&store)?.header.is_legacy();
+                if is_legacy || store.medium.length()? <= MOST_VERIFIED_BYTES {
                     drop(store);
                     verify_pages(path, settings.cache_bytes)?;
                 }
