@@ -198,7 +198,7 @@ def endless():
 # Each would take minutes at the least.
 JOBS = {
     "nearest": lambda index, many: index.nearest(np.tile(many, 10), 50),
-    "pairs": lambda index, many: index.pairs(17, only=[]),
+    "pairs": lambda index, many: index.pairs(17),
     "clusters": lambda index, many: index.clusters(17),
     "dedup": lambda index, many: hamdex.dedup(endless()),
     "fingerprint": lambda index, many: hamdex.fingerprint(endless()),
