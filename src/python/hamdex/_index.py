@@ -120,7 +120,9 @@ class Index(Reader):
 
     def _current(self) -> _native.Source:
         if self._read_only and self._source.is_inherited() and not self._is_closed:
-            Reader.__init__(self, _native.Source.open(self._path, True, False, self._limits, self._map))
+            Reader.__init__(
+                self, _native.Source.open(self._path, True, False, self._limits, self._map)
+            )
             self._file = os.stat(self._path)
         return self._source
 
@@ -141,7 +143,9 @@ class Index(Reader):
         if not self._read_only:
             raise TypeError("only an index opened with read_only=True can be pickled")
         memory, threads = self._limits
-        reopen = functools.partial(Index.open, read_only=True, memory=memory, threads=threads, map=self._map)
+        reopen = functools.partial(
+            Index.open, read_only=True, memory=memory, threads=threads, map=self._map
+        )
         return reopen, (self._path,)
 
     def snapshot(self) -> Snapshot:
@@ -197,7 +201,7 @@ class Index(Reader):
         _native.backup(self._path, os.fspath(path), reporter(progress))
 
     def compact(self, *, progress: Progress = False) -> None:
-        """Merges all segments and gives unused space back. No snapshot may be open, in any process."""
+        """Merges all segments and frees unused space. No snapshot may be open, in any process."""
         self._writable().compact(reporter(progress))
         self._check_in_place()
 

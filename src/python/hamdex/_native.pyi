@@ -58,7 +58,9 @@ class Source:
         """`shape` is the bits, whether ids are text, the tables and the recipe."""
 
     @staticmethod
-    def open(path: str, read_only: bool, verify: bool, resources: _Resources, map: bool) -> Source: ...
+    def open(
+        path: str, read_only: bool, verify: bool, resources: _Resources, map: bool
+    ) -> Source: ...
     def is_inherited(self) -> bool:
         """Whether it was made before a fork."""
 
