@@ -60,7 +60,8 @@ impl AnySnapshot {
 
     /// As [`Snapshot::cache_shortfall`](crate::Snapshot::cache_shortfall).
     pub fn cache_shortfall(&self) -> usize {
-        self.state.shared.store.refused_bytes()
+        let Shared { store, budget, .. } = &*self.state.shared;
+        store.refused_bytes() + budget.refused.load(std::sync::atomic::Ordering::Relaxed)
     }
 
     /// The fingerprint of an id.

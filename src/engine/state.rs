@@ -90,12 +90,14 @@ impl State {
 
     /// Copies to memory as much as the budget allows, first what queries read most.
     pub fn preload(&self, threads: usize, meter: &Meter) -> Result<()> {
-        let mut parts = Vec::new();
+        let (mut parts, mut tables, budget) = (Vec::new(), Vec::new(), &self.shared.budget);
         for Member { segment, removed, .. } in self.members()? {
             parts.extend(segment.ranked_parts().chain([(0, &*removed.bitmap)]));
+            tables.extend((0..segment.tables.len()).map(|table| (segment, table)));
         }
         parts.sort_by_key(|part| part.0);
-        let preload = |unit: usize| parts[unit].1.preload(&self.shared.budget, || meter.advance(0));
-        parallel::map(threads, parts.len(), preload).map(drop)
+        parallel::map(threads, parts.len(), |at| parts[at].1.preload(budget, || meter.advance(0)))?;
+        let add_tails = |at: usize| tables[at].0.preload_tails(tables[at].1, budget, meter);
+        parallel::map(threads, tables.len(), add_tails).map(drop)
     }
 }

@@ -20,9 +20,26 @@ pub(crate) fn answer<'a>(
     goal: &Goal,
     meter: &Meter,
 ) -> Result<(Vec<Hit>, Stats)> {
-    let mut searches = [Search::new(query, goal)];
-    let pool = run(targets, &mut searches, goal, meter)?;
-    Ok((pool.into_hits(searches[0].found), searches[0].stats))
+    let (mut targets, mut hits, mut stats) = (targets.peekable(), Vec::new(), Stats::of_tables());
+    let mut is_largest = true;
+    while let Some(&(target, planner)) = targets.peek().filter(|_| !goal.is_limited())
+        && (Searcher { target, planner, goal, meter, is_largest })
+            .look_up(query, &mut hits, &mut stats)?
+    {
+        (_, is_largest) = (targets.next(), false);
+    }
+    if targets.peek().is_some() {
+        let mut searches = [Search { stats, ..Search::new(query, goal) }];
+        let pool = run(targets, &mut searches, goal, (meter, is_largest))?;
+        if is_largest {
+            return Ok((pool.into_hits(searches[0].found), searches[0].stats));
+        }
+        hits.append(&mut pool.into_hits(searches[0].found));
+        stats = searches[0].stats;
+    }
+    // Equal fingerprints arrive as sorted stretches, which the stable sort exploits.
+    hits.sort();
+    meter.advance(1).map(|()| (hits, stats))
 }
 
 /// Shows `visit` the hits of each query in turn. The queries have so many `words` each.
@@ -42,7 +59,7 @@ pub(crate) fn answer_each(
     for queries in queries.chunks(together * words) {
         searches.clear();
         searches.extend(queries.chunks_exact(words).map(|query| Search::new(query, goal)));
-        let mut pool = run(targets.iter().copied(), &mut searches, goal, meter)?;
+        let mut pool = run(targets.iter().copied(), &mut searches, goal, (meter, true))?;
         searches.iter().try_for_each(|search| visit(pool.get(search.found), search.stats))?;
     }
     Ok(())
@@ -53,9 +70,9 @@ fn run<'a>(
     targets: impl Iterator<Item = (Target<'a>, &'a Planner)>,
     searches: &mut [Search],
     goal: &Goal,
-    meter: &Meter,
+    (meter, mut is_largest): (&Meter, bool),
 ) -> Result<HitPool> {
-    let (mut batch, mut is_largest) = (Batch { searches, pool: HitPool::default() }, true);
+    let mut batch = Batch { searches, pool: HitPool::default() };
     for (target, planner) in targets.filter(|_| goal.limit > 0) {
         Searcher { target, planner, goal, meter, is_largest }.run(&mut batch)?;
         is_largest = false;

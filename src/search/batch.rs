@@ -23,6 +23,12 @@ pub struct Stats {
     pub candidates: u64,
 }
 
+impl Stats {
+    pub(crate) fn of_tables() -> Self {
+        Self { plan: Plan::Tables, ..Self::default() }
+    }
+}
+
 /// The `limit` nearest entries within `radius`.
 #[derive(Clone, Copy)]
 pub(crate) struct Goal {
@@ -102,7 +108,7 @@ pub(super) struct Search<'q> {
     /// The planner's cost of the probes so far.
     pub spent: f64,
     /// Whether `hits` holds exactly those that count.
-    is_trimmed: bool,
+    pub is_trimmed: bool,
     pub hits: Span,
     /// Those of the earlier segments. Each has the first by id of its own ties, so all are kept.
     pub found: Span,
@@ -122,7 +128,7 @@ impl<'q> Search<'q> {
             is_trimmed: false,
             hits: Span::default(),
             found: Span::default(),
-            stats: Stats { plan: Plan::Tables, ..Stats::default() },
+            stats: Stats::of_tables(),
         }
     }
 

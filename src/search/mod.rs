@@ -4,6 +4,7 @@ mod all_pairs;
 mod answers;
 mod batch;
 mod dense;
+mod direct;
 mod driver;
 mod equal_block;
 mod groups;

@@ -7,7 +7,7 @@ use super::batch::{Batch, Phase, Searcher};
 use super::settle::{Bound, Candidate, Settler};
 use super::sift::{cells_near, sift};
 use crate::Result;
-use crate::kernel::{Pattern, Survivor};
+use crate::kernel::{Pattern, Survivor, prefetch_one};
 use crate::store::{Access, Buffer};
 use crate::work::progress::Pulse;
 
@@ -18,8 +18,6 @@ const STRIDE: usize = 12;
 /// Patterns and tags that are sifted at once, which bounds the list of survivors.
 const PATTERNS: usize = 256;
 const COMPARISONS: usize = 1 << 18;
-/// So few probes wait for one load after another, so each guesses where its survivor's row is.
-const FEW_PROBES: usize = 16;
 
 /// A bucket or a cell, and what to look for in it. The pattern's label is its search's position.
 struct Probe {
@@ -80,13 +78,6 @@ impl<'a> Prober<'a> {
         self.queue[ahead(0, 2 * stride)].iter().for_each(fetch_slot);
         self.find_items(ahead(0, stride))?;
         self.queue[ahead(0, WINDOW)].iter().for_each(fetch_tags);
-        for probe @ Probe { pattern, span, .. } in self.queue.iter().filter(|_| count <= FEW_PROBES)
-        {
-            let share = (u64::from(pattern.tag) * span.len() as u64) >> 32;
-            let cell_bits = table_of(probe).layout.cell_bits;
-            table_of(probe)
-                .prefetch_rows(span.start + if cell_bits == 0 { share as u32 } else { 0 });
-        }
         let mut next_stride = 0;
         for position in 0..count {
             if position == next_stride {
@@ -98,17 +89,12 @@ impl<'a> Prober<'a> {
                 self.queue.get(position + WINDOW).map(fetch_tags);
             }
             let Probe { table, prefix, pattern, ref span } = self.queue[position];
-            let (label, whole, mut rest) = (usize::from(pattern.label), span.clone(), span.clone());
+            let (label, mut rest) = (usize::from(pattern.label), span.clone());
             batch.searches[label].stats.probes += 1;
             while batch.searches[label].phase == Phase::Probing {
                 let (search, piece) = (&mut batch.searches[label], take_piece(&mut rest, 1));
                 let bound = |_| (segment.ring.key(search.query, table as usize), search.radius);
-                let compared = self.sift(
-                    (table as usize, prefix),
-                    (piece.clone(), piece == whole),
-                    &[pattern],
-                    bound,
-                )?;
+                let compared = self.sift((table as usize, prefix), piece, &[pattern], bound)?;
                 self.searcher.charge(search, compared);
                 if self.settler.is_full() {
                     self.settler.settle(batch)?;
@@ -125,51 +111,45 @@ impl<'a> Prober<'a> {
     #[inline(always)]
     fn find_items(&mut self, probes: Range<usize>) -> Result<()> {
         let tables = &self.searcher.target.segment.tables;
-        for probe in &mut self.queue[probes.clone()] {
-            probe.span =
-                tables[probe.table as usize].items(probe.span.clone(), &mut self.directory)?;
+        for Probe { table, span, .. } in &mut self.queue[probes.clone()] {
+            *span = tables[*table as usize].items(span.clone(), &mut self.directory)?;
         }
-        // So few are fetched whole at once.
-        for Probe { table, span, .. } in
-            self.queue[probes].iter().filter(|_| self.queue.len() > WINDOW)
-        {
+        for Probe { table, span, .. } in &self.queue[probes] {
             tables[*table as usize].prefetch_tag(span.start);
             tables[*table as usize].prefetch_tag(span.end.max(span.start + 16) - 1);
         }
         Ok(())
     }
 
-    /// Sifts some items of a bucket, which may be the whole of what a probe reads, and returns how many comparisons that took.
+    /// Sifts some items of a bucket, and returns how many comparisons that took.
     #[inline(always)]
     fn sift(
         &mut self,
         (number, prefix): (usize, u32),
-        (items, is_whole): (Range<u32>, bool),
+        items: Range<u32>,
         patterns: &[Pattern],
         bound: impl Fn(usize) -> Bound,
     ) -> Result<usize> {
         let Searcher { target, planner, .. } = self.searcher;
         let table = &target.segment.tables[number];
+        let is_pass = self.tags.access == Access::Pass;
         let (layout, tags) = (table.layout, table.tags(items.clone(), &mut self.tags)?);
         self.survivors.clear();
         let compared = sift(planner.kernel, tags, patterns, &mut self.survivors);
         self.pulse.add(compared + Pulse::LOOKUP * (1 + self.survivors.len()))?;
         let ring = &target.segment.ring;
+        let tails = table.tails().filter(|_| is_pass);
         for &Survivor { label, index } in &self.survivors {
             let ((own, radius), tag) = (bound(label.into()), tags[index as usize]);
             let difference = layout.known_key(prefix ^ layout.prefix(own), tag ^ layout.tag(own));
-            if planner.may_own(ring, radius, number, difference) {
-                let is_equal =
-                    |other: u32| tags.get(other as usize).map_or(!is_whole, |&own| own == tag);
-                let is_alone = !is_equal(index.wrapping_sub(1)) && !is_equal(index + 1);
-                table.prefetch_rows(items.start + index);
-                let key = is_alone.then(|| layout.known_key(prefix, tag));
-                self.settler.push(Candidate {
-                    table: number as u16,
-                    label,
-                    item: items.start + index,
-                    key,
-                });
+            let item = items.start + index;
+            let is_near = |tails: &[u16]| {
+                let rest = u64::from(tails[item as usize]) << 48 ^ own << (layout.prefix_bits + 32);
+                difference.count_ones() + rest.count_ones() <= radius
+            };
+            if tails.is_none_or(is_near) && planner.may_own(ring, radius, number, difference) {
+                table.prefetch_rows(item);
+                self.settler.push(Candidate { table: number as u16, label, item });
             }
         }
         Ok(compared)
@@ -188,9 +168,13 @@ impl<'a> Prober<'a> {
         (self.tags.access, self.directory.access) = (Access::Pass, Access::Pass);
         for (prefix, patterns) in (first..).zip(wanting).filter(|(_, own)| !own.is_empty()) {
             let items = table.items(table.layout.bucket(prefix), &mut self.directory)?;
-            table.prefetch_tags(
-                items.end + 2 * items.len() as u32..items.end + 3 * items.len() as u32,
-            );
+            let ahead = items.end + 2 * items.len() as u32..items.end + 3 * items.len() as u32;
+            let tails = table.tails().and_then(|own| own.get(ahead.start as usize..));
+            tails
+                .iter()
+                .flat_map(|own| own.iter().step_by(32).take(6))
+                .for_each(|own| prefetch_one(own));
+            table.prefetch_tags(ahead);
             // The driver has charged for buckets of the usual size.
             let is_crowded =
                 items.len() as u32 > 4 * (segment.rows() >> table.layout.prefix_bits) + 64;
@@ -203,9 +187,7 @@ impl<'a> Prober<'a> {
                 while !rest.is_empty() {
                     let piece = take_piece(&mut rest, patterns.len());
                     let compared =
-                        self.sift((number, prefix), (piece, false), patterns, |label| {
-                            bounds[label]
-                        })?;
+                        self.sift((number, prefix), piece, patterns, |label| bounds[label])?;
                     self.settler.defer(bounds, batch)?;
                     for pattern in patterns.iter().filter(|_| is_crowded) {
                         let search = &mut batch.searches[usize::from(pattern.label)];

@@ -11,8 +11,6 @@ use crate::fingerprint::width::{MAX_WORDS, differ};
 use crate::segment::{Buffers, ItemRows};
 
 const MOST_WAITING: usize = 64;
-/// A single query settles so few one by one, since most are one neighbour in several tables.
-const FEW_WAITING: usize = 8;
 /// Enough for each page of a large column to serve several, in 4 MiB at most.
 const MOST_DEFERRED: usize = 1 << 17;
 /// The stretches of the column that deferred candidates are grouped by.
@@ -28,8 +26,6 @@ pub(super) struct Candidate {
     pub table: u16,
     pub label: u16,
     pub item: u32,
-    /// What its table knows of its key, if no other item there has the same.
-    pub key: Option<u64>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -50,7 +46,7 @@ pub(super) struct Settler<'a> {
 
 /// Calls `work` with room for a fingerprint. Clearing the large buffer would show in a narrow query.
 #[inline(always)]
-fn with_room<T>(words: usize, work: impl FnOnce(&mut [u64]) -> T) -> T {
+pub(super) fn with_room<T>(words: usize, work: impl FnOnce(&mut [u64]) -> T) -> T {
     let (mut narrow, mut wide);
     work(if words <= 4 {
         narrow = [0; 4];
@@ -82,11 +78,6 @@ impl<'a> Settler<'a> {
         let (segment, count) = (self.searcher.target.segment, self.waiting.len());
         if count == 0 {
             return Ok(());
-        } else if count <= FEW_WAITING
-            && batch.searches.len() == 1
-            && !self.searcher.goal.is_limited()
-        {
-            return self.settle_one_by_one(batch);
         }
         self.rows.clear();
         for Candidate { table, item, .. } in &self.waiting {
@@ -99,35 +90,7 @@ impl<'a> Settler<'a> {
                 let (Candidate { table, label, .. }, rows) =
                     (self.waiting[position], self.rows[position]);
                 segment.read(rows.first(), difference, &mut self.buffers)?;
-                self.judge(table.into(), label.into(), rows, difference, batch)?;
-            }
-            self.waiting.clear();
-            Ok(())
-        })
-    }
-
-    /// Every table has an item for the fingerprint that was read last. If a candidate alone has that
-    /// key, it is that item, and nothing more need be read unless its table is the owner.
-    fn settle_one_by_one(&mut self, batch: &mut Batch) -> Result<()> {
-        let (segment, query) = (self.searcher.target.segment, batch.searches[0].query);
-        with_room(query.len(), |difference| {
-            for position in 0..self.waiting.len() {
-                let Candidate { table, item, key, .. } = self.waiting[position];
-                let (number, table, ring) =
-                    (usize::from(table), &segment.tables[usize::from(table)], &segment.ring);
-                if position > 0 && key.is_some() {
-                    let (last, layout) =
-                        (ring.key(difference, number) ^ ring.key(query, number), table.layout);
-                    let distance = difference.iter().map(|word| word.count_ones()).sum();
-                    let is_same =
-                        key == Some(layout.known_key(layout.prefix(last), layout.tag(last)));
-                    if is_same && !ring.owns(number, difference, distance) {
-                        continue;
-                    }
-                }
-                let rows = table.rows(item, &mut self.buffers)?;
-                segment.read(rows.first(), difference, &mut self.buffers)?;
-                self.judge(number, 0, rows, difference, batch)?;
+                self.judge((table.into(), label.into()), rows, difference, batch)?;
             }
             self.waiting.clear();
             Ok(())
@@ -171,7 +134,7 @@ impl<'a> Settler<'a> {
                 let (table, (own, radius)) = (usize::from(table), bounds[usize::from(label)]);
                 segment.read(rows.first(), fingerprint, &mut self.buffers)?;
                 if (segment.ring.key(fingerprint, table) ^ own).count_ones() <= radius {
-                    self.judge(table, label.into(), rows, fingerprint, batch)?;
+                    self.judge((table, label.into()), rows, fingerprint, batch)?;
                 }
             }
             self.searcher.meter.advance(0)
@@ -196,23 +159,19 @@ impl<'a> Settler<'a> {
     #[inline(always)]
     fn judge(
         &mut self,
-        table: usize,
-        label: usize,
+        (table, label): (usize, usize),
         rows: ItemRows,
         fingerprint: &mut [u64],
         batch: &mut Batch,
     ) -> Result<()> {
-        let (Searcher { target, planner, .. }, search) =
-            (self.searcher, &mut batch.searches[label]);
+        let (ring, search) = (&self.searcher.target.segment.ring, &mut batch.searches[label]);
         let distance = differ(fingerprint, search.query);
-        self.searcher.spend(search, planner.survivor_cost);
-        match distance <= search.radius
-            && search.phase == Phase::Probing
-            && target.segment.ring.owns(table, fingerprint, distance)
-        {
-            true => self.report(table, label, rows, distance, batch),
-            false => Ok(()),
+        self.searcher.spend(search, self.searcher.planner.survivor_cost);
+        let is_near = distance <= search.radius && search.phase == Phase::Probing;
+        if is_near && ring.owns(table, fingerprint, distance) {
+            self.report(table, label, rows, distance, batch)?;
         }
+        Ok(())
     }
 
     /// Offers as many of the item's first rows as can count.
@@ -221,28 +180,15 @@ impl<'a> Settler<'a> {
         &mut self,
         table: usize,
         label: usize,
-        mut rows: ItemRows,
+        rows: ItemRows,
         distance: u32,
         batch: &mut Batch,
     ) -> Result<()> {
         let Searcher { target, goal, .. } = self.searcher;
         let (table, search, pool) =
             (&target.segment.tables[table], &mut batch.searches[label], &mut batch.pool);
-        let (hit, mut wanted) =
-            (|row| Hit { distance, id: position(target.number, row) }, goal.limit);
-        while wanted > 0 && rows.is_list() && target.filter.is_none() {
-            let run = rows.take_many(table, wanted, &mut self.buffers)?;
-            search.offer_all(run.iter().map(|&row| hit(row)), goal, pool)?;
-            wanted -= run.len();
-        }
-        while wanted > 0
-            && let Some(row) = rows.take(table, &mut self.buffers)?
-        {
-            if target.allows(row, &mut self.buffers)? {
-                search.offer(hit(row), goal, pool)?;
-                wanted -= 1;
-            }
-        }
-        Ok(())
+        let hit = |&row: &u32| Hit { distance, id: position(target.number, row) };
+        let offer = |run: &[u32]| search.offer_all(run.iter().map(hit), goal, pool);
+        target.for_each_run(table, rows, goal.limit, &mut self.buffers, offer)
     }
 }

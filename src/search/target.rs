@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::Result;
 use crate::kernel::{Panel, PanelBuf};
-use crate::segment::{Buffers, Removed, Segment};
+use crate::segment::{Buffers, ItemRows, Removed, Segment, Table};
 use crate::store::{Access, Buffer};
 
 /// Names a row among those of all segments that are searched together.
@@ -75,6 +75,30 @@ impl Target<'_> {
     #[inline]
     pub fn allows(&self, row: u32, buffers: &mut Buffers) -> Result<bool> {
         self.filter.map_or(Ok(true), |filter| filter.allows(row, buffers))
+    }
+
+    /// Shows `visit` the first `wanted` of an item's rows that count, several at a time if it can.
+    #[inline(always)]
+    pub fn for_each_run(
+        &self,
+        table: &Table,
+        mut rows: ItemRows,
+        mut wanted: usize,
+        buffers: &mut Buffers,
+        mut visit: impl FnMut(&[u32]) -> Result<()>,
+    ) -> Result<()> {
+        while wanted > 0 && rows.is_list() && self.filter.is_none() {
+            let run = rows.take_many(table, wanted, buffers)?;
+            visit(run).map(|()| wanted -= run.len())?;
+        }
+        while wanted > 0
+            && let Some(row) = rows.take(table, buffers)?
+        {
+            if self.allows(row, buffers)? {
+                visit(&[row]).map(|()| wanted -= 1)?;
+            }
+        }
+        Ok(())
     }
 
     /// Shows `visit` tiles that hold every row that counts, in order, and maybe others.

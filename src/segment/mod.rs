@@ -11,6 +11,7 @@ mod reader;
 mod removed;
 mod table;
 mod table_builder;
+mod tails;
 
 pub(crate) use buffers::Buffers;
 pub(crate) use builder::Builder;

@@ -54,6 +54,7 @@ impl Segment {
                 tags: next(Some(item_count.div_ceil(2) as usize))?,
                 rows: Numbers { part: next(Some(words_for(item_count as usize, bits)))?, bits },
                 lists: next(None)?,
+                tails: Default::default(),
             })
         };
         let tables: Vec<_> = (0..ring.tables()).map(table).collect::<Option<_>>()?;

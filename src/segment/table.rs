@@ -12,11 +12,12 @@
 //! *cells* by the first bits of the tag.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use super::buffers::Buffers;
 use super::numbers::{Numbers, bits_for};
 use crate::Result;
-use crate::store::{Buffer, Part};
+use crate::store::{Buffer, Lease, Part, Words};
 
 /// Lists start at multiples of this.
 pub(super) const LIST_STEP: usize = 4;
@@ -95,6 +96,7 @@ pub(crate) struct Table {
     pub(super) tags: Part,
     pub(super) rows: Numbers,
     pub(super) lists: Part,
+    pub(super) tails: OnceLock<(Words, Lease)>,
 }
 
 /// What is left of an item's rows, which ascend.
@@ -156,6 +158,12 @@ impl Table {
         self.lists.len() > 0
     }
 
+    /// For each item, the 16 bits of its key after the tag, if those are the last and are preloaded.
+    #[inline(always)]
+    pub fn tails(&self) -> Option<&[u16]> {
+        self.tails.get().map(|tails| bytemuck::cast_slice(&tails.0))
+    }
+
     /// The items of some consecutive slots.
     #[inline(always)]
     pub fn items(&self, slots: Range<u32>, buffer: &mut Buffer) -> Result<Range<u32>> {
@@ -184,6 +192,7 @@ impl Table {
         }
     }
 
+    #[inline]
     fn listed(&self, place: usize, buffers: &mut Buffers) -> Result<ItemRows> {
         self.rows_from(self.lists.halves(place..place + 1, &mut buffers.lists)?[0], place)
     }

@@ -4,6 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::mapping::Words;
+
 /// One memory budget for what several open indexes [preload](crate::Snapshot::preload); see
 /// [`Options::shared_cache`](crate::Options::shared_cache). What does not fit is searched in the
 /// file. Clones are the same cache.
@@ -41,6 +43,8 @@ impl fmt::Debug for SharedCache {
 pub(crate) struct Budget {
     capacity: usize,
     used: AtomicUsize,
+    /// What the system would not give.
+    pub refused: AtomicUsize,
 }
 
 /// A share of a budget, which goes back when this is dropped.
@@ -48,17 +52,21 @@ pub struct Lease(Arc<Budget>, usize);
 
 impl Budget {
     pub fn new(capacity: usize) -> Arc<Self> {
-        Arc::new(Self { capacity, used: AtomicUsize::new(0) })
+        Arc::new(Self { capacity, used: 0.into(), refused: 0.into() })
     }
 
     pub fn used(&self) -> usize {
         self.used.load(Ordering::Relaxed)
     }
 
-    pub(super) fn lease(self: &Arc<Self>, bytes: usize) -> Option<Lease> {
+    /// So many zeros, if both the budget and the system have room.
+    pub fn words(self: &Arc<Self>, count: usize) -> Option<(Words, Lease)> {
+        let bytes = Words::bytes_for(count);
         let add = |used: usize| used.checked_add(bytes).filter(|&sum| sum <= self.capacity);
         self.used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add).ok()?;
-        Some(Lease(self.clone(), bytes))
+        let (lease, words) = (Lease(self.clone(), bytes), Words::zeroed(count));
+        self.refused.fetch_add(if words.is_none() { bytes } else { 0 }, Ordering::Relaxed);
+        Some((words?, lease))
     }
 }
 

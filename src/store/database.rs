@@ -73,7 +73,7 @@ impl Store {
         self.commits.load(Ordering::Acquire)
     }
 
-    /// Address space that the system would not give, for the map or for copies.
+    /// Address space that the system would not give for the map.
     pub fn refused_bytes(&self) -> usize {
         self.medium.refused_bytes.load(Ordering::Relaxed)
     }

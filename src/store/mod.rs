@@ -29,14 +29,15 @@ mod view;
 mod watch;
 
 pub use boundary::keep_panic_hook;
-pub(crate) use budget::Budget;
 pub use budget::SharedCache;
+pub(crate) use budget::{Budget, Lease};
 pub(crate) use bytes::{put_counted, take, take_counted};
 pub(crate) use database::{Settings, Store};
 pub(crate) use header::{Header, JournalMark};
 pub(crate) use hold::Hold;
 pub(crate) use legacy::{LegacyCursor, check_legacy};
 pub(crate) use manifest::Listing;
+pub(crate) use mapping::Words;
 pub(crate) use open::has_redb_signature;
 pub(crate) use part::{Access, Buffer, Part};
 pub(crate) use sink::{PartWriter, Sink, Written};

@@ -86,10 +86,15 @@ impl Part {
         self.extent.words
     }
 
+    #[inline]
+    pub fn is_in_memory(&self) -> bool {
+        self.copy.get().is_some()
+    }
+
     /// Whether every access is a system call.
     #[inline]
     pub fn is_read_each_time(&self) -> bool {
-        self.map.is_none() && self.copy.get().is_none()
+        self.map.is_none() && !self.is_in_memory()
     }
 
     #[cold]
@@ -284,14 +289,8 @@ impl Part {
 
     /// Copies it to memory, if the budget has room. `pulse` can cancel that.
     pub fn preload(&self, budget: &Arc<Budget>, pulse: impl Fn() -> Result<()>) -> Result<()> {
-        let Some(medium) = self.medium.as_ref().filter(|_| self.copy.get().is_none()) else {
-            return Ok(());
-        };
-        let Some(lease) = budget.lease(Words::bytes_for(self.len())) else { return Ok(()) };
-        let Some(mut copy) = Words::zeroed(self.len()) else {
-            medium.refused_bytes.fetch_add(8 * self.len(), Ordering::Relaxed);
-            return Ok(());
-        };
+        let room = (!self.is_in_memory()).then(|| budget.words(self.len()));
+        let Some((mut copy, lease)) = room.flatten() else { return Ok(()) };
         self.stream(|start, words| {
             copy.as_mut()[start..][..words.len()].copy_from_slice(words);
             pulse()

@@ -80,7 +80,7 @@ impl AnyQuery<'_> {
 
 impl Stream {
     pub fn new(queries: Vec<u64>, positions: Vec<u64>, total: u64) -> Self {
-        let stats = Stats { plan: Plan::Tables, ..Stats::default() };
+        let stats = Stats::of_tables();
         Self { queries, positions, done: 0, progress: (0, total), batch_size: MAX_BATCH, stats }
     }
 
