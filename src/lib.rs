@@ -86,6 +86,7 @@ compile_error!("the file is searched in place, and its words are little-endian")
 #[cfg(feature = "python")]
 #[allow(clippy::field_reassign_with_default, reason = "in the program those types are foreign")]
 mod cli;
+mod debug;
 mod engine;
 mod error;
 mod fingerprint;

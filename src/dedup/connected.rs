@@ -62,5 +62,5 @@ impl Connected {
 
 fn words_of(view: &AnySnapshot, position: u64) -> Result<Vec<u64>> {
     let mut words = vec![0; view.width().words()];
-    view.read(position.into(), &mut words).map(|_| words)
+    view.find(position.into(), &mut words).map(|_| words)
 }

@@ -155,7 +155,9 @@ impl Verifier {
     }
 
     fn flush(&mut self) -> Result<()> {
-        self.file.append_bytes(cast_slice(&self.unwritten)).map(|()| self.unwritten.clear())
+        self.file
+            .write_bytes(std::io::SeekFrom::End(0), cast_slice(&self.unwritten))
+            .map(|()| self.unwritten.clear())
     }
 
     pub fn similarities(&mut self, couples: &[Couple]) -> Result<Vec<f64>> {

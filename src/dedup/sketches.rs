@@ -52,7 +52,7 @@ impl Sketches {
 
     /// Call it before reading.
     pub fn flush(&mut self) -> Result<()> {
-        self.file.append_bytes(cast_slice(&self.unwritten))?;
+        self.file.write_bytes(std::io::SeekFrom::End(0), cast_slice(&self.unwritten))?;
         self.unwritten.clear();
         self.unwritten.shrink_to(WRITE_BYTES / 4);
         Ok(())

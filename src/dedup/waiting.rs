@@ -122,7 +122,7 @@ impl Waiting {
                 words.extend([next, table.into(), has_overflowed.into(), ranks.len() as u32]);
                 words.extend(ranks);
             }
-            file.append_bytes(cast_slice(&words))?;
+            file.write_bytes(std::io::SeekFrom::End(0), cast_slice(&words))?;
             self.words_in_file += words.len() as u64;
         }
         let mut stretch = Stretch { unread: start..self.words_in_file, words: VecDeque::new() };

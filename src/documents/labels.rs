@@ -4,10 +4,11 @@ use std::sync::{Arc, Mutex};
 
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::blobs::Blobs;
 use super::notice::Place;
 use super::read::reading::Document;
 use super::read::sources::Sources;
-use crate::spill::{Blobs, RankedIds};
+use crate::spill::RankedIds;
 use crate::work::parallel::lock;
 use crate::{AnyId, Error, Result};
 
@@ -86,7 +87,7 @@ impl Labels {
         }
         let (mut hashes, mut distinct) = (RankedIds::new(self.memory), 0);
         for position in 0..self.len() {
-            hashes.push(xxh3_64(self.id(position)?.to_string().as_bytes()), AnyId::Number(0))?;
+            hashes.push(xxh3_64(self.id(position)?.to_string().as_bytes()), 0.into())?;
         }
         hashes.drain(usize::MAX, |_, _| -> Result<()> {
             distinct += 1;

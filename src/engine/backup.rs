@@ -1,19 +1,17 @@
 //! Building one commit anew in another file.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use super::contents::Contents;
-use super::entries::EntryCursor;
-use super::member::Member;
+use super::rows::{convert, rebuild};
 use super::state::State;
 use crate::io::draft::{folder_of, publish_nameless, refuse_if_taken};
 use crate::segment::Builder;
 use crate::store::{Header, Store};
-use crate::work::progress::{Meter, Stage};
+use crate::work::progress::Stage;
 use crate::{Error, Result};
 
-pub fn backup(state: Arc<State>, path: &Path) -> Result<()> {
+pub fn backup(state: &State, path: &Path) -> Result<()> {
     refuse_if_taken(path)?;
     let (folder, options, original) = (folder_of(path), &state.shared.options, state.header());
     let file = tempfile::tempfile_in(folder).map_err(|cause| Error::io(folder, cause))?;
@@ -26,16 +24,13 @@ pub fn backup(state: Arc<State>, path: &Path) -> Result<()> {
         Header::new(original.width, original.tables, original.ids, original.recipe.clone());
     (header.highest_id, header.commit) = (original.highest_id, original.commit);
     let store = Store::create_in(path, file, header.clone(), options.settings())?;
-    let work = Builder::work(&header, original.entries);
-    let meter = Meter::new(options.observer.as_deref(), Stage::Writing, Some(work));
     let resources = options.resources(folder, state.shared.free_memory());
-    let mut builder = Builder::new(&header, Some(&store), original.entries, &resources, &meter);
-    let mut entries = EntryCursor::new(state.clone(), false);
-    while let Some(entry) = entries.next()? {
-        builder.push(entry.id, entry.fingerprint)?;
-    }
-    let members = Member::built_by(builder)?;
-    meter.advance(0)?;
+    let builder = Builder::new(&header, Some(store.clone()), original.entries, resources);
+    let builder = builder.observed(options.observer.as_deref(), Stage::Writing);
+    let members = match original.is_legacy() {
+        true => convert(&state.view, builder)?,
+        false => rebuild(state.members()?, builder)?,
+    };
     Contents { members, ..Contents::empty(header) }.publish(&store)?;
     // Closing spares the copy's first reader a recovery.
     drop(store);

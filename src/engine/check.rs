@@ -25,7 +25,7 @@ pub fn check(path: impl AsRef<Path>, options: &Options) -> Result<Info> {
     Info::read(path)?;
     verify_pages(path, options.settings().cache_bytes)?;
     let store = Store::open_read_only(path, options.settings())?;
-    let state = Arc::new(State::latest(Shared::new(store, options))?);
+    let state = Arc::new(State::latest(Shared::new(store, options)?)?);
     let header = state.header();
     let members = if header.is_legacy() { &[] } else { state.members()? };
     let of_tables = |own: &Member| u64::from(own.segment.rows()) * own.segment.tables.len() as u64;
@@ -43,18 +43,14 @@ pub fn check(path: impl AsRef<Path>, options: &Options) -> Result<Info> {
 
 /// The cursor itself verifies their order.
 fn check_entries(state: &Arc<State>, meter: &Meter) -> Result<()> {
-    const STEP: u64 = 1 << 12;
-    let (mut entries, mut count) = (EntryCursor::new(state.clone(), false), 0u64);
+    let (mut entries, mut count) = (EntryCursor::new(state.clone(), false), 0);
     while let Some(entry) = entries.next()? {
         if entry.id.number() > state.header().highest_id {
             return Err(state.view.damaged("an id is higher than its metadata allows"));
         }
-        count += 1;
-        if count.is_multiple_of(STEP) {
-            meter.advance(STEP as usize)?;
-        }
+        meter.pulse_at(count).map(|()| count += 1)?;
     }
-    meter.advance((count % STEP) as usize)
+    meter.advance(count as usize)
 }
 
 fn check_member(view: &View, member: &Member, threads: usize, meter: &Meter) -> Result<()> {
@@ -67,6 +63,5 @@ fn check_member(view: &View, member: &Member, threads: usize, meter: &Meter) -> 
         return Err(view.damaged("its manifest counts different entries"));
     }
     segment.check_ids(meter)?;
-    parallel::map(threads, segment.tables.len(), |table| segment.check_table(table, meter))
-        .map(drop)
+    parallel::map(threads, segment.tables.len(), |at| segment.check_table(at, meter)).map(drop)
 }

@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use super::contents::Contents;
 use super::edit::Edit;
-use super::gate::Turn;
+use super::gate::{Holder, Turn};
+use super::member::live_in;
 use super::merge::{check_room, publish_finished};
 use super::merge_slot::{Claim, Merge};
+use super::rows::rebuild;
 use super::shared::Shared;
 use crate::Result;
 use crate::work::progress::{Meter, Observer, Stage};
@@ -20,7 +22,7 @@ pub const BRIEF_SNAPSHOT: Duration = Duration::from_millis(100);
 pub fn compact(shared: &Arc<Shared>, observer: Option<&Observer>) -> Result<()> {
     shared.store.check_writable()?;
     let waiting = Meter::new(observer, Stage::Writing, None);
-    let take_turn = || shared.gate.take_turn_unless(|| waiting.advance(0));
+    let take_turn = || shared.gate.wait(Holder::Stays, || waiting.advance(0));
     let (turn, claim) = loop {
         let turn = take_turn()?;
         publish_finished(shared, &turn)?;
@@ -33,7 +35,7 @@ pub fn compact(shared: &Arc<Shared>, observer: Option<&Observer>) -> Result<()> 
     };
     needs_merge(shared, &shared.current()?.contents)?;
     // Shrinking first finds an open snapshot before any copy has made the file larger.
-    shared.store.shrink(5 * BRIEF_SNAPSHOT)?;
+    shared.store.shrink(0, 5 * BRIEF_SNAPSHOT)?;
     match merge_all(shared, (turn, claim), take_turn, observer) {
         Ok((_turn, _claim)) => shared.store.shrink_fully(PATIENCE),
         Err(error) => {
@@ -74,7 +76,8 @@ fn merge_all(
     }
     let mut merge = Merge::begin(shared, contents.members.clone(), claim, &turn);
     drop(turn);
-    merge.build(shared, &contents.header, 1, (observer, Stage::Writing))?;
+    let builder = shared.builder(&contents.header, live_in(&merge.inputs), 1);
+    merge.outputs = rebuild(&merge.inputs, builder.observed(observer, Stage::Writing))?;
     let turn = take_turn()?;
     merge.publish(shared, &turn).map(|claim| (turn, claim))
 }

@@ -3,12 +3,14 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use super::ids;
 use super::journal::Change;
 use super::member::{Member, live_in};
 use super::pending::Pending;
-use crate::Result;
+use crate::search::split_position;
 use crate::segment::{Removed, Segment};
 use crate::store::{Extent, Header, JournalMark, Listing, Part, Store, View};
+use crate::{IdRef, Result};
 
 /// Clones are cheap.
 #[derive(Clone)]
@@ -30,23 +32,22 @@ impl Contents {
     /// The contents of `view`, if they differ from these only by later records in the journal.
     pub fn caught_up(&self, view: &View) -> Result<Option<Self>> {
         let (own, new) = (&self.header, &view.header);
-        if own.is_legacy()
-            || (own.manifest_digest, own.journal.epoch) != (new.manifest_digest, new.journal.epoch)
-        {
+        let origin = |header: &Header| (header.manifest_digest, header.journal.epoch);
+        if own.is_legacy() || origin(own) != origin(new) {
             return Ok(None);
         }
         Self { header: new.clone(), ..self.clone() }.replayed(view, own.journal).map(Some)
     }
 
     /// Uses again those of the `known` members that lie in the same places.
-    pub fn read(view: &View, manifest: Vec<Listing>, known: &[Member]) -> Result<Self> {
+    pub fn read(view: &View, manifest: Vec<Listing>, known: Option<&Self>) -> Result<Self> {
         let mut contents = Self::empty(view.header.clone());
         if view.header.is_legacy() {
             return Ok(contents);
         }
-        let file_bytes = view.file_bytes()?;
+
         for listing in manifest {
-            let member = open_member(view, listing, known, file_bytes)?;
+            let member = open_member(view, listing, known.map_or(&[], |own| &own.members))?;
             contents.members.push(member.ok_or_else(|| view.damaged("its manifest is malformed"))?);
         }
         contents.replayed(view, JournalMark::start(view.header.journal.epoch))
@@ -85,6 +86,16 @@ impl Contents {
         }
     }
 
+    /// Copies the id's fingerprint if it is present. Returns its member and row, unless it is pending.
+    pub fn find(&self, id: IdRef, fingerprint: &mut [u64]) -> Result<Option<Option<(usize, u32)>>> {
+        let Self { members, pending, .. } = self;
+        match pending.find(id) {
+            Some(place) => pending.read(place, fingerprint),
+            None => return Ok(ids::find(members, id, fingerprint)?.map(split_position).map(Some)),
+        }
+        Ok(Some(None))
+    }
+
     pub fn entries(&self) -> u64 {
         live_in(&self.members) + self.pending.len() as u64
     }
@@ -92,9 +103,8 @@ impl Contents {
     /// Shows `visit` the fewest changes that the journal needs.
     pub fn for_each_change(&self, mut visit: impl FnMut(Change)) {
         for (member, Member { removed, .. }) in (0..).zip(&self.members) {
-            removed
-                .spans()
-                .for_each(|rows| visit(Change::Remove { member, rows, count: removed.count }));
+            let count = removed.count;
+            removed.spans().for_each(|rows| visit(Change::Remove { member, rows, count }));
         }
         let fingerprint = &mut vec![0; self.header.width.words()];
         for place in 0..self.pending.len() {
@@ -112,24 +122,15 @@ impl Contents {
             change.encode(&mut record);
         });
         (self.journal_weight, self.header.entries) = (weight, self.entries());
-        store.publish(
-            &mut self.header,
-            &Vec::from_iter(self.members.iter().map(Member::listing)),
-            &record,
-        )
+        let listings = Vec::from_iter(self.members.iter().map(Member::listing));
+        store.publish(&mut self.header, &listings, &record)
     }
 }
 
 /// `None` if the listing is malformed.
-fn open_member(
-    view: &View,
-    mut listing: Listing,
-    known: &[Member],
-    file_bytes: u64,
-) -> Result<Option<Member>> {
-    let Some((count, bitmap)) = listing.numbers.pop().zip(listing.parts.pop()) else {
-        return Ok(None);
-    };
+fn open_member(view: &View, mut listing: Listing, known: &[Member]) -> Result<Option<Member>> {
+    let (last, file_bytes) = (listing.numbers.pop().zip(listing.parts.pop()), view.file_bytes()?);
+    let Some((count, bitmap)) = last else { return Ok(None) };
     let is_same = |member: &&Member| {
         let own = member.segment.listing();
         own.numbers == listing.numbers && own.parts.into_iter().map(Part::extent).eq(&listing.parts)

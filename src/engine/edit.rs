@@ -3,21 +3,19 @@
 //! Whoever has one has the turn to write. Nothing else can then drop a segment, so it needs no view.
 
 use std::cmp::Reverse;
+use std::mem::replace;
 use std::sync::Arc;
 
-use super::aside::convert;
 use super::contents::Contents;
 use super::id_range::IdRange;
-use super::ids;
 use super::journal::Change;
 use super::member::{Member, live_in};
 use super::merge_policy::choose;
 use super::pending::Pending;
-use super::rows::{RowCursor, rebuild};
+use super::rows::{RowCursor, convert, rebuild};
 use super::shared::Shared;
 use crate::fingerprint::width::MAX_WORDS;
-use crate::search::split_position;
-use crate::segment::{Buffers, Builder};
+use crate::segment::Buffers;
 use crate::spill::EntrySorter;
 use crate::store::{Access, Header, Sink};
 use crate::work::progress::{Meter, Observer, Stage};
@@ -45,23 +43,11 @@ impl Edit {
         let (mut contents, base) = (commit.contents.clone(), commit.contents.header.clone());
         let published = contents.members.len();
         if base.is_legacy() {
-            let meter =
-                Meter::new(observer, Stage::Writing, Some(Builder::work(&base, base.entries)));
-            let (view, resources) = (shared.latest()?.0, shared.resources(2));
-            contents.members =
-                convert(&view, shared.builder(&base, base.entries, &resources, &meter))?;
+            let builder = shared.builder(&base, base.entries, 2).observed(observer, Stage::Writing);
+            contents.members = convert(&shared.latest()?.0, builder)?;
         }
         let record = (commit.is_placed && !base.is_legacy()).then(Vec::new);
         Ok(Self { contents, base, record, published, shared: shared.clone() })
-    }
-
-    /// Copies the id's fingerprint, and returns whether it is present.
-    pub fn read(&self, id: IdRef, fingerprint: &mut [u64]) -> Result<bool> {
-        match self.contents.pending.find(id) {
-            Some(place) => self.contents.pending.read(place, fingerprint),
-            None => return Ok(ids::find(&self.contents.members, id, fingerprint)?.is_some()),
-        }
-        Ok(true)
     }
 
     fn apply(&mut self, change: Change) {
@@ -75,19 +61,15 @@ impl Edit {
     /// Sets an id's fingerprint, or removes it.
     pub fn set(&mut self, id: IdRef, fingerprint: Option<&[u64]>) -> Result<()> {
         let old = &mut [0; MAX_WORDS][..self.base.width.words()];
-        let pending =
-            self.contents.pending.find(id).map(|place| self.contents.pending.read(place, old));
-        let stored =
-            if pending.is_some() { None } else { ids::find(&self.contents.members, id, old)? };
-        if (pending.is_some() || stored.is_some()) && fingerprint == Some(old) {
+        let found = self.contents.find(id, old)?;
+        if found.is_some() && fingerprint == Some(old) {
             return Ok(());
-        }
-        if let Some((member, row)) = stored.map(split_position) {
+        } else if let Some(Some((member, row))) = found {
             self.remove_row(member, row)?;
         }
         match fingerprint {
             Some(fingerprint) => self.apply(Change::Put(id, fingerprint)),
-            None if pending.is_some() => self.apply(Change::Forget(id)),
+            None if found == Some(None) => self.apply(Change::Forget(id)),
             None => {}
         }
         Ok(())
@@ -130,23 +112,20 @@ impl Edit {
         count: u64,
         observer: Option<&Observer>,
     ) -> Result<u64> {
-        let (shared, header, mut distinct) = (self.shared.clone(), self.base.clone(), 0);
-        let meter = Meter::new(observer, Stage::Writing, Some(Builder::work(&header, count)));
-        if count <= shared.options.thresholds.journal_weight as u64 / 2 {
-            entries.drain(|id, fingerprint| {
-                distinct += 1;
-                self.set(id, Some(fingerprint))
-            })?;
-            return meter.advance(Builder::work(&header, count) as usize).map(|()| distinct);
+        let mut builder =
+            self.shared.builder(&self.base, count, 1).observed(observer, Stage::Writing);
+        let mut distinct = 0;
+        if count <= self.shared.options.thresholds.journal_weight as u64 / 2 {
+            entries
+                .drain(|id, fingerprint| self.set(id, Some(fingerprint)).map(|()| distinct += 1))?;
+            return builder.meter.complete().map(|()| distinct);
         }
-        let resources = shared.resources(1);
-        let mut builder = shared.builder(&header, count, &resources, &meter);
         let seeker = |_| (None, Buffers::new(Access::Pass));
         let mut seekers = Vec::from_iter(self.contents.members.iter().map(seeker));
-        let old = &mut vec![0; header.width.words()];
+        let old = &mut vec![0; self.base.width.words()];
         entries.drain(|id, fingerprint| {
             distinct += 1;
-            meter.pulse_at(distinct)?;
+            builder.meter.pulse_at(distinct)?;
             if let Some(place) = self.contents.pending.find(id) {
                 self.contents.pending.read(place, old);
                 if old == fingerprint {
@@ -157,7 +136,7 @@ impl Edit {
             for (number, (near, buffers)) in seekers.iter_mut().enumerate() {
                 let member = &self.contents.members[number];
                 let Some(row) = member.find(id, near, buffers)? else { continue };
-                member.segment.read(row, old, buffers)?;
+                member.segment.column.read(row, old, buffers)?;
                 if old == fingerprint {
                     return Ok(());
                 }
@@ -200,10 +179,8 @@ impl Edit {
     /// Makes a segment of the pending entries, and keeps its own segments few.
     pub fn flush(&mut self) -> Result<()> {
         let (shared, header) = (self.shared.clone(), self.base.clone());
-        let (resources, meter) = (shared.resources(2), Meter::new(None, Stage::Writing, None));
-        let builder = |entries| shared.builder(&header, entries, &resources, &meter);
-        let pending =
-            std::mem::replace(&mut self.contents.pending, Arc::new(Pending::new(header.width)));
+        let builder = |rows| shared.builder(&header, rows, 2);
+        let pending = replace(&mut self.contents.pending, Arc::new(Pending::new(header.width)));
         self.add(pending.build(builder(pending.len() as u64))?);
         loop {
             let own = &mut self.contents.members[self.published..];
@@ -212,9 +189,8 @@ impl Edit {
                 return Ok(());
             };
             let merged = rebuild(&own[chosen.clone()], builder(live_in(&own[chosen.clone()])))?;
-            self.contents
-                .members
-                .splice(self.published + chosen.start..self.published + chosen.end, merged);
+            let chosen = self.published + chosen.start..self.published + chosen.end;
+            self.contents.members.splice(chosen, merged);
         }
     }
 

@@ -1,10 +1,10 @@
 //! Every entry, in the order of the ids.
 
-use std::fmt;
 use std::sync::Arc;
 
 use super::rows::{Entry, RowCursor};
 use super::state::State;
+use crate::debug::debug_as;
 use crate::store::LegacyCursor;
 use crate::{AnyId, Result};
 
@@ -41,13 +41,11 @@ impl EntryCursor {
             }
             None => source.insert(Source::Rows(RowCursor::new(state.members()?)?)),
         };
-        let entry =
-            match entry {
-                Source::Rows(rows) => rows.next()?,
-                Source::Legacy(legacy) => legacy
-                    .next(&state.view)?
-                    .map(|(id, fingerprint)| Entry { id, position: 0, fingerprint }),
-            };
+        let unplaced = |(id, fingerprint)| Entry { id, position: 0, fingerprint };
+        let entry = match entry {
+            Source::Rows(rows) => rows.next()?,
+            Source::Legacy(legacy) => legacy.next(&state.view)?.map(unplaced),
+        };
         self.has_failed = false;
         Ok(entry)
     }
@@ -68,8 +66,4 @@ impl Iterator for AnyEntries {
     }
 }
 
-impl fmt::Debug for AnyEntries {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("AnyEntries").finish_non_exhaustive()
-    }
-}
+debug_as!(<> AnyEntries, "AnyEntries", |_| {});

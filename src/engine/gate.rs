@@ -11,6 +11,9 @@ use crate::{Error, Result};
 /// How long a write that was sent to another thread may take to be used there.
 const HANDOVER: Duration = Duration::from_secs(5);
 
+/// How often a wait looks whether it should end.
+const POLL: Duration = Duration::from_millis(20);
+
 /// How a write is held.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Holder {
@@ -35,25 +38,16 @@ pub struct Turn {
 impl Gate {
     /// Waits for other threads' writes to end.
     pub fn take_turn(self: &Arc<Self>, holder: Holder) -> Result<Turn> {
-        self.wait(holder, HANDOVER, || Ok(()))
-    }
-
-    /// [`Self::take_turn`] with a wait that `cancel` can end.
-    pub fn take_turn_unless(self: &Arc<Self>, cancel: impl Fn() -> Result<()>) -> Result<Turn> {
-        self.wait(Holder::Stays, Duration::from_millis(20), cancel)
+        self.wait(holder, || Ok(()))
     }
 
     /// `None` if a write is open.
     pub fn try_turn(self: &Arc<Self>) -> Option<Turn> {
-        self.wait(Holder::Stays, Duration::ZERO, || Err(Error::Cancelled)).ok()
+        self.wait(Holder::Stays, || Err(Error::Cancelled)).ok()
     }
 
-    fn wait(
-        self: &Arc<Self>,
-        holder: Holder,
-        period: Duration,
-        cancel: impl Fn() -> Result<()>,
-    ) -> Result<Turn> {
+    /// [`Self::take_turn`] with a wait that `cancel` can end.
+    pub fn wait(self: &Arc<Self>, holder: Holder, cancel: impl Fn() -> Result<()>) -> Result<Turn> {
         let (current, start) = (thread::current().id(), Instant::now());
         let mut user = lock(&self.user);
         while let Some((thread, held)) = *user {
@@ -63,7 +57,7 @@ impl Gate {
             drop(user);
             cancel()?;
             let waited =
-                self.changed.wait_timeout_while(lock(&self.user), period, |user| user.is_some());
+                self.changed.wait_timeout_while(lock(&self.user), POLL, |user| user.is_some());
             user = waited.unwrap_or_else(PoisonError::into_inner).0;
         }
         *user = Some((current, holder));

@@ -1,4 +1,3 @@
-use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -13,6 +12,7 @@ use super::shared::Shared;
 use super::snapshot::AnySnapshot;
 use super::state::State;
 use super::writer::AnyWriter;
+use crate::debug::debug_as;
 use crate::store::{Settings, Store, View};
 use crate::work::progress::Observer;
 use crate::{AnyId, Error, Hit, IdKind, IdRef, Result, Width};
@@ -42,8 +42,6 @@ use crate::{AnyId, Error, Hit, IdKind, IdRef, Result, Width};
 pub struct AnyIndex {
     shared: Arc<Shared>,
     queue: Arc<Queue>,
-    width: Width,
-    ids: IdKind,
 }
 
 impl AnyIndex {
@@ -111,48 +109,28 @@ impl AnyIndex {
     }
 
     pub(crate) fn on(store: Arc<Store>, options: &Options) -> Result<Self> {
-        let header = View::latest(&store)?.header;
-        if let (Some(found), Some(expected)) = (header.recipe, options.recipe.clone())
-            && found != expected
-        {
-            return Err(Error::WrongRecipe { path: store.path().into(), found, expected });
-        }
-        Ok(Self {
-            shared: Shared::new(store, options),
-            queue: Arc::default(),
-            width: header.width,
-            ids: header.ids,
-        })
+        Ok(Self { shared: Shared::new(store, options)?, queue: Arc::default() })
     }
 
     pub(crate) fn expecting(self, width: Width, ids: IdKind) -> Result<Self> {
-        let path = self.shared.store.path().to_owned();
-        if self.width != width {
-            return Err(Error::WrongWidth {
-                path,
-                found: self.width.bits(),
-                expected: width.bits(),
-            });
-        }
-        if self.ids != ids {
-            return Err(Error::WrongIdKind { path, found: self.ids, expected: ids });
-        }
-        Ok(self)
+        let store = &self.shared.store;
+        View::latest(store)?.header.check_comparable(store.path(), width, None)?;
+        self.shared.check_kind(ids).map(|()| self)
     }
 
     #[cfg(feature = "python")]
-    pub(super) fn store(&self) -> &Arc<Store> {
+    pub(crate) fn store(&self) -> &Arc<Store> {
         &self.shared.store
     }
 
     /// The width of its fingerprints.
     pub fn width(&self) -> Width {
-        self.width
+        self.shared.width
     }
 
     /// The kind of its ids.
     pub fn ids(&self) -> IdKind {
-        self.ids
+        self.shared.ids
     }
 
     /// As [`Index::snapshot`](crate::Index::snapshot).
@@ -222,7 +200,7 @@ impl AnyIndex {
 
     /// As [`Index::backup`](crate::Index::backup).
     pub fn backup(&self, path: impl AsRef<Path>) -> Result<()> {
-        backup(Arc::new(State::latest(self.shared.clone())?), path.as_ref())
+        backup(&State::latest(self.shared.clone())?, path.as_ref())
     }
 
     /// As [`Index::compact`](crate::Index::compact).
@@ -235,8 +213,4 @@ impl AnyIndex {
     }
 }
 
-impl fmt::Debug for AnyIndex {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Index").field("path", &self.shared.store.path()).finish_non_exhaustive()
-    }
-}
+debug_as!(<> AnyIndex, "Index", |own| { path: own.shared.store.path() });

@@ -1,52 +1,34 @@
 //! Between ids and positions: what snapshots and writers both do around a search.
 
-use std::path::Path;
-
-use super::member::Member;
-use crate::id::{FromAnyId, check_length};
+use super::member::{Member, live_in};
+use crate::id::FromAnyId;
 use crate::search::{self, Goal, position, split_position};
 use crate::segment::Buffers;
-use crate::store::Header;
 use crate::work::progress::{Meter, Stage};
-use crate::{AnyId, Error, Hit, IdKind, IdRef, Result, Stats};
+use crate::{AnyId, Hit, IdRef, Result, Stats};
 
 #[inline]
-pub fn check_kind(header: &Header, path: &Path, expected: IdKind) -> Result<()> {
-    match header.ids {
-        found if found == expected => Ok(()),
-        found => Err(Error::WrongIdKind { path: path.into(), found, expected }),
-    }
-}
-
-/// Whether the index can store `id`.
-#[inline]
-pub fn check_storable(header: &Header, path: &Path, id: IdRef) -> Result<()> {
-    check_kind(header, path, id.kind())?;
-    match id {
-        IdRef::Number(_) => Ok(()),
-        IdRef::Text(text) => check_length(text).map_err(Error::InvalidArgument),
-    }
-}
-
-#[inline]
-pub fn goal(header: &Header, members: &[Member], limit: usize, radius: u32) -> Goal {
-    let is_limited = (limit as u64) < members.iter().map(Member::live).sum();
+pub fn goal(members: &[Member], limit: usize, radius: u32) -> Goal {
+    let bits = members.first().map_or(0, |own| own.segment.ring.width().bits());
+    let is_limited = (limit as u64) < live_in(members);
     let limit = if is_limited { limit } else { usize::MAX };
-    Goal { radius: radius.min(header.width.bits()), limit, most_held: usize::MAX }
+    Goal { radius: radius.min(bits), limit, most_held: usize::MAX }
 }
+
+pub type Explained<I> = (Vec<Hit<I>>, Stats);
 
 /// The first `k` entries within `radius` of `query`.
 #[inline]
 pub fn search<I: FromAnyId>(
-    header: &Header,
     members: &[Member],
     query: &[u64],
-    (k, radius): (usize, u32),
-) -> Result<(Vec<Hit<I>>, Stats)> {
+    k: usize,
+    radius: u32,
+) -> Result<Explained<I>> {
     let targets =
         members.iter().enumerate().map(|(number, own)| (own.target(number), own.planner()));
     let meter = &Meter::new(None, Stage::Searching, None);
-    let (hits, stats) = search::answer(targets, query, &goal(header, members, k, radius), meter)?;
+    let (hits, stats) = search::answer(targets, query, &goal(members, k, radius), meter)?;
     Ok((Namer::new(members).name_hits(hits, k)?, stats))
 }
 
@@ -55,7 +37,7 @@ pub fn find(members: &[Member], id: IdRef, fingerprint: &mut [u64]) -> Result<Op
     let buffers = &mut Buffers::default();
     for (number, member) in members.iter().enumerate() {
         if let Some(row) = member.find(id, &mut None, buffers)? {
-            member.segment.read(row, fingerprint, buffers)?;
+            member.segment.column.read(row, fingerprint, buffers)?;
             return Ok(Some(position(number, row)));
         }
     }
@@ -77,7 +59,7 @@ impl<'a> Namer<'a> {
     #[inline(always)]
     pub fn id_at(&mut self, position: u64) -> Result<IdRef<'_>> {
         let (member, row) = split_position(position);
-        self.members[member].segment.id(row, &mut self.buffers)
+        self.members[member].segment.ids.get(row, &mut self.buffers)
     }
 
     #[inline(always)]
@@ -85,25 +67,19 @@ impl<'a> Namer<'a> {
         Ok(Hit { distance: hit.distance, id: I::from_any_id(self.id_at(hit.id)?.into()) })
     }
 
-    /// Turns a search's hits into the first `limit` hits on ids.
+    /// Turns a search's hits into the first `k` hits on ids.
     #[inline]
-    pub fn name_hits<I: FromAnyId>(
-        &mut self,
-        mut hits: Vec<Hit>,
-        limit: usize,
-    ) -> Result<Vec<Hit<I>>> {
+    pub fn name_hits<I: FromAnyId>(&mut self, mut hits: Vec<Hit>, k: usize) -> Result<Vec<Hit<I>>> {
         if let [only] = self.members
             && let Some(first) = only.segment.first_of_consecutive()
         {
-            hits.truncate(limit);
+            hits.truncate(k);
             let id = |row| I::from_any_id(AnyId::Number(first.wrapping_add(row)));
-            return Ok(hits
-                .into_iter()
-                .map(|hit| Hit { distance: hit.distance, id: id(hit.id) })
-                .collect());
+            let name = |hit: Hit| Hit { distance: hit.distance, id: id(hit.id) };
+            return Ok(hits.into_iter().map(name).collect());
         }
         let mut named = hits.into_iter().map(|hit| self.name(hit)).collect::<Result<_>>()?;
-        self.keep_first(&mut named, limit);
+        self.keep_first(&mut named, k);
         Ok(named)
     }
 

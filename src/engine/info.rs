@@ -43,18 +43,8 @@ impl Info {
     }
 
     pub(super) fn of(header: &Header) -> Self {
-        let Header { version, width, tables, ids, entries, highest_id, recipe, segments, .. } =
-            header.clone();
-        Self {
-            format: version,
-            bits: width.bits(),
-            ids,
-            tables,
-            entries,
-            fingerprints: entries,
-            segments,
-            highest_id,
-            recipe,
-        }
+        let Header { version: format, tables, ids, entries, highest_id, segments, .. } = *header;
+        let (bits, recipe, fingerprints) = (header.width.bits(), header.recipe.clone(), entries);
+        Self { format, bits, ids, tables, entries, fingerprints, segments, highest_id, recipe }
     }
 }

@@ -1,12 +1,11 @@
-use std::fmt;
 use std::sync::Arc;
 
 use super::edit::Edit;
 use super::gate::{Holder, Turn};
-use super::ids;
 use super::merge::Upkeep;
 use super::shared::Shared;
 use super::snapshot::AnySnapshot;
+use crate::debug::debug_as;
 use crate::spill::EntrySorter;
 use crate::store::{Header, View};
 use crate::work::progress::{Meter, Stage};
@@ -51,15 +50,8 @@ impl Loader {
         let header = View::latest(&shared.store)?.header;
         let mut entries = EntrySorter::new(header.width, &shared.resources(1));
         entries.reserve(expected.filter(|_| header.ids == IdKind::Number).unwrap_or(0));
-        Ok(Self {
-            entries: Some(entries),
-            header,
-            pushed_recipe: None,
-            read: 0,
-            expected,
-            shared,
-            turn,
-        })
+        let entries = Some(entries);
+        Ok(Self { entries, header, pushed_recipe: None, read: 0, expected, shared, turn })
     }
 
     /// Adds one entry.
@@ -70,7 +62,7 @@ impl Loader {
 
     #[inline]
     pub(crate) fn push_words(&mut self, id: IdRef, fingerprint: &[u64]) -> Result<()> {
-        ids::check_storable(&self.header, self.shared.store.path(), id)?;
+        self.shared.check_storable(id)?;
         let Some(entries) = &mut self.entries else { return Err(Error::WriteAborted) };
         entries.push(id, fingerprint).inspect_err(|_| self.entries = None)?;
         self.header.highest_id = self.header.highest_id.max(id.number());
@@ -81,11 +73,9 @@ impl Loader {
     /// As [`Index::load_index`](crate::Index::load_index).
     pub fn push_index(&mut self, other: &AnySnapshot) -> Result<()> {
         let own = self.header.recipe.as_ref().or(self.shared.options.recipe.as_ref());
-        other.check_comparable(
-            self.header.width,
-            own.or(self.pushed_recipe.as_ref()).map(String::as_str),
-        )?;
-        ids::check_kind(other.state.header(), other.state.view.path(), self.header.ids)?;
+        let (own, view) = (own.or(self.pushed_recipe.as_ref()), &other.state.view);
+        view.header.check_comparable(view.path(), self.header.width, own.map(String::as_str))?;
+        other.state.shared.check_kind(self.header.ids)?;
         let mut entries = other.cursor();
         while let Some(entry) = entries.next().inspect_err(|_| self.entries = None)? {
             self.push_words(entry.id, entry.fingerprint)?;
@@ -148,8 +138,4 @@ impl Loader {
     }
 }
 
-impl fmt::Debug for Loader {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Loader").field("path", &self.shared.store.path()).finish_non_exhaustive()
-    }
-}
+debug_as!(<> Loader, "Loader", |own| { path: own.shared.store.path() });

@@ -18,13 +18,13 @@ pub struct Member {
 }
 
 impl Member {
-    pub fn new(segment: Arc<Segment>, kernel: Kernel, plan: Plan) -> Self {
+    pub fn new(segment: Arc<Segment>, removed: Removed, kernel: Kernel, plan: Plan) -> Self {
         let planners = Arc::new(Planners::new(kernel, plan, Workload::unfiltered(&segment, 1)));
-        Self { segment, removed: Removed::default(), planners }
+        Self { segment, removed, planners }
     }
 
     pub fn of(segment: Segment) -> Self {
-        Self::new(Arc::new(segment), Kernel::default(), Plan::Auto)
+        Self::new(Arc::new(segment), Removed::default(), Kernel::default(), Plan::Auto)
     }
 
     pub fn built_by(builder: Builder) -> Result<Vec<Self>> {

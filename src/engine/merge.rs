@@ -1,6 +1,6 @@
 //! Merging segments. It begins and ends with the turn to write, and runs without it.
 
-use std::cmp::Reverse;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -12,10 +12,10 @@ use super::merge_policy::choose;
 use super::merge_slot::{Claim, Merge};
 use super::rows::rebuild;
 use super::shared::Shared;
-use crate::segment::{Buffers, Builder};
+use crate::segment::Buffers;
 use crate::store::{Access, Header, Hold};
 use crate::work::parallel::lock;
-use crate::work::progress::{Meter, Observer, Stage};
+use crate::work::progress::{Observer, Stage};
 use crate::{Error, Result};
 
 /// The commits after a failed merge during which none is tried.
@@ -27,10 +27,8 @@ const SPARE_BYTES: u64 = 1 << 20;
 pub fn check_room(shared: &Shared, contents: &Contents, chosen: &[Member]) -> Result<()> {
     let live_bytes =
         |own: &Member| (own.bytes() as f64 * own.live() as f64 / own.segment.rows() as f64) as u64;
-    let (used, more) = (
-        contents.members.iter().map(Member::bytes).sum(),
-        chosen.iter().map(live_bytes).sum::<u64>(),
-    );
+    let used = contents.members.iter().map(Member::bytes).sum();
+    let more: u64 = chosen.iter().map(live_bytes).sum();
     shared.store.check_room(used, more + more / 8 + SPARE_BYTES)
 }
 
@@ -41,35 +39,19 @@ impl Merge {
         Self { hold: Hold::new(&shared.store, seeds), inputs, outputs: Vec::new(), claim }
     }
 
-    /// With one part in so many `parts` of the memory.
-    pub fn build(
-        &mut self,
-        shared: &Shared,
-        header: &Header,
-        parts: usize,
-        (observer, stage): (Option<&Observer>, Stage),
-    ) -> Result<()> {
-        let (entries, resources) = (live_in(&self.inputs), shared.resources(parts));
-        let meter = Meter::new(observer, stage, Some(Builder::work(header, entries)));
-        self.outputs = rebuild(&self.inputs, shared.builder(header, entries, &resources, &meter))?;
-        Ok(())
-    }
-
     /// Puts the outputs in the place of the inputs, without the entries that were removed meanwhile.
     pub fn publish(self, shared: &Arc<Shared>, _: &Turn) -> Result<Claim> {
         let mut edit = Edit::begin(shared, None)?;
         let current = edit.contents.members.clone();
         let first_output = current.len().saturating_sub(self.inputs.len());
-        edit.replace_members(
-            |member| self.inputs.iter().any(|input| input.is(member)),
-            self.outputs,
-        );
+        let is_input = |member: &Member| self.inputs.iter().any(|input| input.is(member));
+        edit.replace_members(is_input, self.outputs);
         for input in &self.inputs {
             let now = current.iter().find(|member| member.is(input)).ok_or(Error::WriteAborted)?;
             let [own, theirs] = &mut [Access::Pass; 2].map(Buffers::new);
             let mut near = vec![None; edit.contents.members.len()];
             now.removed.for_each_since(&input.removed, input.segment.rows(), |row| {
-                let id = input.segment.id(row, own)?;
+                let id = input.segment.ids.get(row, own)?;
                 for (output, near) in near.iter_mut().enumerate().skip(first_output) {
                     if let Some(row) = edit.contents.members[output].find(id, near, theirs)? {
                         edit.remove_row(output, row)?;
@@ -100,10 +82,13 @@ impl Upkeep {
 
     /// Call it without the turn. If `observer` cancels, the merge is left to a later commit.
     pub fn run(mut self, observer: Option<&Observer>) {
-        while let Some((mut merge, header)) = self.due.take() {
+        while let Some((merge, header)) = self.due.take() {
             // A load on another thread may want the budget too.
-            match merge.build(&self.shared, &header, 2, (observer, Stage::Committing)) {
-                Ok(()) => *lock(&self.shared.merges.finished) = Some(merge),
+            let builder = self.shared.builder(&header, live_in(&merge.inputs), 2);
+            match rebuild(&merge.inputs, builder.observed(observer, Stage::Committing)) {
+                Ok(outputs) => {
+                    *lock(&self.shared.merges.finished) = Some(Merge { outputs, ..merge })
+                }
                 Err(Error::Cancelled) => return,
                 Err(_) => return rest(&self.shared),
             }
@@ -125,13 +110,11 @@ fn next_merge(shared: &Shared, turn: &Turn) -> Result<Option<(Merge, Header)>> {
     if contents.header.commit < shared.merges.resting_until.load(Ordering::Relaxed) {
         return Ok(None);
     }
-    let mut members = contents.members.clone();
-    members.sort_by_key(|member| Reverse(member.live()));
     let has_room = |chosen: &[Member]| check_room(shared, contents, chosen).is_ok();
-    let chosen = choose(&members, &shared.options.thresholds, has_room);
-    Ok(chosen.map(|chosen| {
-        (Merge::begin(shared, members[chosen].to_vec(), claim, turn), contents.header.clone())
-    }))
+    let chosen = choose(&contents.members, &shared.options.thresholds, has_room);
+    let begin =
+        |chosen: Range<_>| Merge::begin(shared, contents.members[chosen].to_vec(), claim, turn);
+    Ok(chosen.map(|chosen| (begin(chosen), contents.header.clone())))
 }
 
 fn rest(shared: &Shared) {

@@ -19,10 +19,8 @@ pub fn choose(
         let is_outgrown =
             !smaller.is_empty() && member.live() <= thresholds.merge_ratio * live_in(smaller);
         let is_wasteful = member.removed.count > member.segment.rows() / 4;
-        [
-            (is_outgrown || is_wasteful).then_some(first..members.len()),
-            is_wasteful.then_some(first..first + 1),
-        ]
+        let with_smaller = (is_outgrown || is_wasteful).then_some(first..members.len());
+        [with_smaller, is_wasteful.then_some(first..first + 1)]
     });
     candidates.flatten().find(|chosen| {
         let chosen = &members[chosen.clone()];

@@ -1,6 +1,5 @@
 //! The index at any width and with either kind of id: snapshots, writers, the journal and merges.
 
-mod aside;
 mod backup;
 mod check;
 mod compact;
@@ -22,8 +21,6 @@ mod options;
 mod pending;
 mod query;
 mod queue;
-#[cfg(feature = "python")]
-mod recent;
 mod rows;
 mod shared;
 mod snapshot;
@@ -39,11 +36,10 @@ pub(crate) use gate::Holder;
 pub use handle::AnyIndex;
 pub use info::Info;
 pub use loader::{LoadSummary, Loader};
-#[cfg(feature = "python")]
-pub(crate) use merge::Upkeep;
 pub use options::Options;
 pub use query::{AnyQuery, Graph, Hits, Pair, Pairs};
-#[cfg(feature = "python")]
-pub(crate) use recent::Recent;
 pub use snapshot::AnySnapshot;
 pub use writer::AnyWriter;
+pub(crate) use writer::Own;
+#[cfg(feature = "python")]
+pub(crate) use {compact::BRIEF_SNAPSHOT, merge::Upkeep};

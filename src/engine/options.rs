@@ -1,8 +1,8 @@
-use std::fmt;
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
+use crate::debug::debug_as;
 use crate::fingerprint::ring::Ring;
 use crate::segment::MAX_ROWS;
 use crate::spill::Resources;
@@ -164,14 +164,10 @@ impl Options {
     }
 
     pub(super) fn check_recipe(&self) -> Result<()> {
-        match &self.recipe {
-            Some(name) if !(1..=MAX_RECIPE_BYTES).contains(&name.len()) => {
-                Err(Error::InvalidArgument(format!(
-                    "a recipe's name must have 1 to {MAX_RECIPE_BYTES} bytes"
-                )))
-            }
-            _ => Ok(()),
-        }
+        let fits =
+            self.recipe.as_ref().is_none_or(|own| (1..=MAX_RECIPE_BYTES).contains(&own.len()));
+        let cause = format!("a recipe's name must have 1 to {MAX_RECIPE_BYTES} bytes");
+        if fits { Ok(()) } else { Err(Error::InvalidArgument(cause)) }
     }
 
     pub(super) fn new_header(&self, width: Width, ids: IdKind) -> Result<Header> {
@@ -199,16 +195,7 @@ impl Default for Options {
     }
 }
 
-impl fmt::Debug for Options {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Options")
-            .field("memory", &self.memory)
-            .field("shared_cache", &self.shared_cache)
-            .field("threads", &self.threads)
-            .field("map", &self.map)
-            .field("tables", &self.tables)
-            .field("recipe", &self.recipe)
-            .field("verify", &self.verify)
-            .finish_non_exhaustive()
-    }
-}
+debug_as!(<> Options, "Options", |own| {
+    memory: own.memory, shared_cache: own.shared_cache, threads: own.threads, map: own.map,
+    tables: own.tables, recipe: own.recipe, verify: own.verify
+});

@@ -61,7 +61,6 @@ impl Pending {
         self.fingerprints.panel().read(place, fingerprint);
     }
 
-    #[inline]
     pub fn find(&self, id: IdRef) -> Option<usize> {
         if self.keys.is_empty() { None } else { self.places.get(&Key::new(id)).copied() }
     }
@@ -72,24 +71,16 @@ impl Pending {
 
     pub fn put(&mut self, id: IdRef, fingerprint: &[u64]) {
         let key = Key::new(id);
-        if let Some(outdated) = self.places.insert(key.clone(), self.keys.len()) {
-            self.keys.push(key);
-            self.fingerprints.push(fingerprint);
-            return self.fill_with_last(outdated);
-        }
+        self.forget(id);
+        self.places.insert(key.clone(), self.keys.len());
         self.keys.push(key);
         self.fingerprints.push(fingerprint);
         self.bytes += self.bytes_of(id);
     }
 
     pub fn forget(&mut self, id: IdRef) {
-        if let Some(place) = self.places.remove(&Key::new(id)) {
-            self.fill_with_last(place);
-            self.bytes -= self.bytes_of(id);
-        }
-    }
-
-    fn fill_with_last(&mut self, place: usize) {
+        let Some(place) = self.places.remove(&Key::new(id)) else { return };
+        self.bytes -= self.bytes_of(id);
         self.keys.swap_remove(place);
         self.fingerprints.swap_remove(place);
         if let Some(moved) = self.keys.get(place) {

@@ -3,7 +3,7 @@
 use super::member::Member;
 use crate::search::position;
 use crate::segment::{Buffers, Builder};
-use crate::store::Access;
+use crate::store::{Access, LegacyCursor, View};
 use crate::{AnyId, IdRef, Result};
 
 pub(crate) struct Entry<'a> {
@@ -24,7 +24,6 @@ struct Head {
 
 impl Head {
     /// Moves to the first live row from `row` on, and returns whether there is one.
-    #[inline]
     fn move_to(&mut self, mut row: u32, is_first: bool) -> Result<bool> {
         let Member { segment, removed, .. } = &self.member;
         while row < segment.rows() && removed.contains(row, &mut self.buffers)? {
@@ -33,7 +32,7 @@ impl Head {
         if row == segment.rows() {
             return Ok(false);
         }
-        let id = segment.id(row, &mut self.buffers)?;
+        let id = segment.ids.get(row, &mut self.buffers)?;
         if !is_first && id <= IdRef::from(&self.id) {
             return Err(segment.damaged("its ids are out of order"));
         }
@@ -64,7 +63,7 @@ impl RowCursor {
             }
         }
         heads.sort_by(|a, b| a.id.cmp(&b.id));
-        let words = members.first().map_or(0, |member| member.segment.ring.width().words());
+        let words = members.first().map_or(0, |member| member.segment.column.words);
         Ok(Self { heads, has_started: false, fingerprint: vec![0; words] })
     }
 
@@ -86,7 +85,7 @@ impl RowCursor {
         if others.first().is_some_and(|next| next.id == head.id) {
             return Err(head.member.segment.damaged("two segments hold the same id"));
         }
-        head.member.segment.read(head.row, &mut self.fingerprint, &mut head.buffers)?;
+        head.member.segment.column.read(head.row, &mut self.fingerprint, &mut head.buffers)?;
         let (id, position) = ((&head.id).into(), position(head.number, head.row));
         Ok(Some(Entry { id, position, fingerprint: &self.fingerprint }))
     }
@@ -97,6 +96,15 @@ pub fn rebuild(members: &[Member], mut builder: Builder) -> Result<Vec<Member>> 
     let mut rows = RowCursor::new(members)?;
     while let Some(entry) = rows.next()? {
         builder.push(entry.id, entry.fingerprint)?;
+    }
+    Member::built_by(builder)
+}
+
+/// The entries of an older file as segments.
+pub fn convert(view: &View, mut builder: Builder) -> Result<Vec<Member>> {
+    let mut entries = LegacyCursor::new(view)?;
+    while let Some((id, fingerprint)) = entries.next(view)? {
+        builder.push(id, fingerprint)?;
     }
     Member::built_by(builder)
 }

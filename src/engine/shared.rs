@@ -9,13 +9,13 @@ use super::gate::Gate;
 use super::member::Member;
 use super::merge_slot::MergeSlot;
 use super::options::Options;
-use crate::Result;
+use crate::id::check_length;
 use crate::io::draft::folder_of;
 use crate::segment::Builder;
 use crate::spill::Resources;
 use crate::store::{Budget, Header, Listing, Store, View};
 use crate::work::parallel::lock;
-use crate::work::progress::Meter;
+use crate::{Error, IdKind, IdRef, Result, Width};
 
 /// How long a reader lets a compaction keep the places, before it finds them by itself.
 const PLACES_PATIENCE: Duration = Duration::from_secs(5);
@@ -40,6 +40,8 @@ impl Commit {
 pub struct Shared {
     pub store: Arc<Store>,
     pub options: Options,
+    pub width: Width,
+    pub ids: IdKind,
     /// For `preload`.
     pub budget: Arc<Budget>,
     pub gate: Arc<Gate>,
@@ -47,23 +49,34 @@ pub struct Shared {
     /// It holds no view, which would pin old pages.
     latest: Mutex<Option<Arc<Commit>>>,
     /// The store's count of commits when a writer last set that.
-    handed_over_at: AtomicU64,
+    handed_at: AtomicU64,
 }
 
 impl Shared {
-    pub fn new(store: Arc<Store>, options: &Options) -> Arc<Self> {
+    pub fn new(store: Arc<Store>, options: &Options) -> Result<Arc<Self>> {
+        let header @ Header { width, ids, .. } = View::latest(&store)?.header;
+        header.check_comparable(store.path(), width, options.recipe.as_deref())?;
         let (latest, gate, merges) = Default::default();
         let shared_budget = options.shared_cache.as_ref().map(|cache| cache.0.clone());
         let budget = shared_budget.unwrap_or_else(|| Budget::new(options.working_memory()));
-        Arc::new(Self {
-            store,
-            options: options.clone(),
-            budget,
-            latest,
-            gate,
-            merges,
-            handed_over_at: u64::MAX.into(),
-        })
+        let (options, handed_at) = (options.clone(), u64::MAX.into());
+        Ok(Arc::new(Self { store, options, width, ids, budget, latest, gate, merges, handed_at }))
+    }
+
+    #[inline]
+    pub fn check_kind(&self, expected: IdKind) -> Result<()> {
+        match self.ids {
+            found if found == expected => Ok(()),
+            found => Err(Error::WrongIdKind { path: self.store.path().into(), found, expected }),
+        }
+    }
+
+    /// Whether the index can store `id`.
+    #[inline]
+    pub fn check_storable(&self, id: IdRef) -> Result<()> {
+        self.check_kind(id.kind())?;
+        let IdRef::Text(text) = id else { return Ok(()) };
+        check_length(text).map_err(Error::InvalidArgument)
     }
 
     /// The latest commit, and the view that keeps its segments in place.
@@ -82,14 +95,13 @@ impl Shared {
             }
             let manifest = view.manifest()?;
             if manifest.iter().all(Listing::is_placed) {
-                let contents =
-                    Contents::read(&view, manifest, known.map_or(&[], |own| &own.members))?;
+                let contents = Contents::read(&view, manifest, known)?;
                 return Ok((view, latest.insert(Commit::new(contents, true)).clone()));
             }
             drop(latest);
             if waiting_since.get_or_insert_with(Instant::now).elapsed() > PLACES_PATIENCE {
-                return Contents::read(&view, manifest, &[])
-                    .map(|own| (view, Commit::new(own, false)));
+                let contents = Contents::read(&view, manifest, None)?;
+                return Ok((view, Commit::new(contents, false)));
             }
             drop(view);
             std::thread::sleep(Duration::from_millis(7));
@@ -99,13 +111,13 @@ impl Shared {
     /// Passes what a writer has just committed to the readers.
     pub fn hand_over(&self, contents: Contents) {
         let outdated = lock(&self.latest).replace(Commit::new(contents, true));
-        self.handed_over_at.store(self.store.commits(), Ordering::Relaxed);
+        self.handed_at.store(self.store.commits(), Ordering::Relaxed);
         drop(outdated);
     }
 
     /// The latest commit, for the holder of the turn. It mostly need not look at the file.
     pub fn current(&self) -> Result<Arc<Commit>> {
-        let is_known = self.handed_over_at.load(Ordering::Relaxed) == self.store.commits();
+        let is_known = self.handed_at.load(Ordering::Relaxed) == self.store.commits();
         let known = lock(&self.latest).clone().filter(|_| is_known);
         known.map_or_else(|| self.latest().map(|latest| latest.1), Ok)
     }
@@ -122,16 +134,24 @@ impl Shared {
         self.options.resources(folder_of(self.store.path()), self.free_memory() / parts)
     }
 
-    /// Builds at most so many `entries` into the file.
-    pub fn builder<'a>(
-        &'a self,
-        header: &'a Header,
-        entries: u64,
-        resources: &'a Resources,
-        meter: &'a Meter<'a>,
-    ) -> Builder<'a> {
-        let mut builder = Builder::new(header, Some(&self.store), entries, resources, meter);
+    /// Builds at most so many `rows` into the file, with one part in so many `parts` of the memory.
+    pub fn builder<'a>(&self, header: &Header, rows: u64, parts: usize) -> Builder<'a> {
+        let mut builder =
+            Builder::new(header, Some(self.store.clone()), rows, self.resources(parts));
         builder.most_rows = self.options.thresholds.segment_rows;
         builder
+    }
+
+    /// For segments that serve only this process's searches. They stay in memory if their `bytes` fit
+    /// in half of `memory`, and else go to a file in the system's temporary folder.
+    pub fn aside<'a>(&self, header: &Header, bytes: u64, memory: usize) -> Result<Builder<'a>> {
+        let (mut room, mut store) = (self.options.resources(&std::env::temp_dir(), memory), None);
+        if bytes <= memory as u64 / 2 {
+            room.memory -= bytes as usize;
+        } else {
+            let empty = Header::new(header.width, header.tables, header.ids, None);
+            store = Some(Store::temporary(&room.folder, empty, self.options.settings())?);
+        }
+        Ok(Builder::new(header, store, header.entries, room))
     }
 }

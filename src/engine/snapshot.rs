@@ -1,16 +1,17 @@
-use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use super::entries::{AnyEntries, EntryCursor};
-use super::ids;
+use super::ids::{self, Explained};
 use super::info::Info;
 use super::member::Member;
 use super::options::{Options, resolve_threads};
 use super::shared::Shared;
 use super::state::State;
+use crate::debug::debug_as;
 use crate::id::FromAnyId;
+use crate::work::parallel::try_once;
 use crate::work::progress::{Meter, Observer, Stage};
-use crate::{Error, Hit, IdRef, Kernel, Plan, Result, Stats, Width};
+use crate::{IdRef, Kernel, Plan, Result, Width};
 
 /// One commit of an [`AnyIndex`](crate::AnyIndex); see [`Snapshot`](crate::Snapshot).
 #[derive(Clone)]
@@ -67,7 +68,7 @@ impl AnySnapshot {
     /// The fingerprint of an id.
     pub fn get<'i>(&self, id: impl Into<IdRef<'i>>) -> Result<Option<Vec<u8>>> {
         let mut words = vec![0; self.width().words()];
-        Ok(self.read(id.into(), &mut words)?.then(|| self.width().to_bytes(&words)))
+        Ok(self.find(id.into(), &mut words)?.map(|_| self.width().to_bytes(&words)))
     }
 
     /// Every entry, in the order of the ids.
@@ -93,14 +94,9 @@ impl AnySnapshot {
         Self { threads: resolve_threads(threads), ..self.clone() }
     }
 
-    /// Copies the id's fingerprint, and returns whether it is present.
-    pub(crate) fn read(&self, id: IdRef, fingerprint: &mut [u64]) -> Result<bool> {
-        Ok(self.find(id, fingerprint)?.is_some())
-    }
-
     /// Copies the id's fingerprint and returns its position, if it is present.
-    pub(super) fn find(&self, id: IdRef, fingerprint: &mut [u64]) -> Result<Option<u64>> {
-        ids::check_kind(self.state.header(), self.state.view.path(), id.kind())?;
+    pub(crate) fn find(&self, id: IdRef, fingerprint: &mut [u64]) -> Result<Option<u64>> {
+        self.state.shared.check_kind(id.kind())?;
         ids::find(self.members()?, id, fingerprint)
     }
 
@@ -111,13 +107,7 @@ impl AnySnapshot {
     #[inline]
     pub(super) fn members(&self) -> Result<&[Member]> {
         let Some(replanned) = &self.replanned else { return self.state.members() };
-        match replanned.get() {
-            Some(members) => Ok(members),
-            None => self
-                .state
-                .replanned(self.kernel, self.plan)
-                .map(|own| &**replanned.get_or_init(|| own)),
-        }
+        Ok(try_once(replanned, || self.state.replanned(self.kernel, self.plan))?)
     }
 
     pub(crate) fn cursor(&self) -> EntryCursor {
@@ -132,28 +122,9 @@ impl AnySnapshot {
         query: &[u64],
         k: usize,
         radius: u32,
-    ) -> Result<(Vec<Hit<I>>, Stats)> {
-        ids::search(self.state.header(), self.members()?, query, (k, radius))
-    }
-
-    /// Whether its fingerprints can be compared with others of this width and recipe. A recipe
-    /// that is not recorded agrees with any.
-    pub(super) fn check_comparable(&self, width: Width, recipe: Option<&str>) -> Result<()> {
-        let (header, path) = (&self.state.view.header, self.state.view.path().to_owned());
-        match (&header.recipe, recipe) {
-            _ if header.width != width => {
-                Err(Error::WrongWidth { path, found: header.width.bits(), expected: width.bits() })
-            }
-            (Some(found), Some(expected)) if found != expected => {
-                Err(Error::WrongRecipe { path, found: found.clone(), expected: expected.into() })
-            }
-            _ => Ok(()),
-        }
+    ) -> Result<Explained<I>> {
+        ids::search(self.members()?, query, k, radius)
     }
 }
 
-impl fmt::Debug for AnySnapshot {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Snapshot").field("info", &self.info()).finish_non_exhaustive()
-    }
-}
+debug_as!(<> AnySnapshot, "Snapshot", |own| { info: own.info() });

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use super::aside::{convert, place_for};
+use super::contents::Contents;
 use super::member::Member;
+use super::rows::convert;
 use super::shared::{Commit, Shared};
 use crate::segment::Builder;
 use crate::store::{Header, View};
-use crate::work::parallel::{self, lock};
-use crate::work::progress::{Meter, Stage};
+use crate::work::parallel::{self, lock, try_once};
+use crate::work::progress::Meter;
 use crate::{IdKind, Kernel, Plan, Result};
 
 pub struct State {
@@ -36,15 +37,10 @@ impl State {
     #[cold]
     fn make_members(&self) -> Result<&[Member]> {
         let _making = lock(&self.commit.making);
-        if let Some(members) = self.commit.searchable.get() {
-            return Ok(members);
-        }
-        let members = match self.header().is_legacy() {
-            true => self.converted()?,
-            // The journal is too short for tables to pay.
-            false => [self.commit.contents.members.clone(), self.journal(0)?].concat(),
-        };
-        Ok(self.commit.searchable.get_or_init(|| members))
+        // The journal is too short for tables to pay.
+        let make =
+            || if self.header().is_legacy() { self.converted() } else { self.with_journal(0) };
+        Ok(try_once(&self.commit.searchable, make)?)
     }
 
     fn converted(&self) -> Result<Vec<Member>> {
@@ -53,38 +49,24 @@ impl State {
             IdKind::Number => Builder::bytes(header, header.entries) + 8 * header.entries,
             IdKind::Text => Builder::bytes(header, header.entries).max(self.view.file_bytes()?),
         };
-        let (store, resources) = place_for(header, bytes, options.working_memory(), options)?;
-        let meter = Meter::new(None, Stage::Writing, None);
-        convert(
-            &self.view,
-            Builder::new(header, store.as_ref(), header.entries, &resources, &meter),
-        )
+        convert(&self.view, self.shared.aside(header, bytes, options.working_memory())?)
     }
 
-    fn journal(&self, tables: u32) -> Result<Vec<Member>> {
-        let pending = &self.commit.contents.pending;
-        if pending.len() == 0 {
-            return Ok(Vec::new());
-        }
-        let (header, resources) =
-            (Header { tables, ..self.header().clone() }, self.shared.resources(1));
-        let meter = Meter::new(None, Stage::Writing, None);
-        pending.build(Builder::new(&header, None, pending.len() as u64, &resources, &meter))
+    /// The segments, and last the journal's entries as one with so many tables.
+    fn with_journal(&self, tables: u32) -> Result<Vec<Member>> {
+        let Contents { header, members, pending, .. } = &self.commit.contents;
+        let (header, rows) = (&Header { tables, ..header.clone() }, pending.len() as u64);
+        let journal = pending.build(Builder::new(header, None, rows, self.shared.resources(1)))?;
+        Ok([members.clone(), journal].concat())
     }
 
     /// The same rows as [`Self::members`], to be searched in another way.
     pub fn replanned(&self, kernel: Kernel, plan: Plan) -> Result<Vec<Member>> {
         let members = match plan == Plan::Tables && !self.header().is_legacy() {
-            true => {
-                [self.commit.contents.members.clone(), self.journal(self.header().tables)?].concat()
-            }
+            true => self.with_journal(self.header().tables)?,
             false => self.members()?.to_vec(),
         };
-        let replan = |old: Member| {
-            let mut member = Member::new(old.segment, kernel, plan);
-            member.removed = old.removed;
-            member
-        };
+        let replan = |old: Member| Member::new(old.segment, old.removed, kernel, plan);
         Ok(members.into_iter().map(replan).collect())
     }
 

@@ -1,5 +1,4 @@
 use std::cell::Cell;
-use std::fmt;
 use std::ops::RangeBounds;
 use std::sync::Arc;
 
@@ -10,6 +9,7 @@ use super::id_range::IdRange;
 use super::ids::{self, Namer};
 use super::merge::Upkeep;
 use super::shared::Shared;
+use crate::debug::debug_as;
 use crate::fingerprint::ring::Ring;
 use crate::fingerprint::width::{MAX_WORDS, differ};
 use crate::id::FromAnyId;
@@ -25,6 +25,13 @@ const COMPARISONS_PER_ENTRY: u64 = 3000;
 const COMPARISONS_PER_SEGMENT: u64 = 5_000_000;
 /// However small the budget, a full journal fits.
 const LEAST_PENDING_BYTES: usize = 1 << 20;
+
+/// Whether the entry that an id has already can keep its new fingerprint out.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Own {
+    Counts,
+    Yields,
+}
 
 /// A write transaction on an [`AnyIndex`](crate::AnyIndex); see [`Writer`](crate::Writer).
 #[must_use = "changes are discarded unless the writer is committed"]
@@ -44,7 +51,7 @@ impl AnyWriter {
     pub(super) fn new(shared: Arc<Shared>, holder: Holder) -> Result<Self> {
         let turn = shared.gate.take_turn(holder)?;
         let edit = Edit::begin(&shared, None)?;
-        let (width, ring) = (edit.contents.header.width, edit.contents.header.ring());
+        let (width, ring) = (shared.width, edit.contents.header.ring());
         Ok(Self { edit: Some(edit), width, ring, compared: Cell::new(0), shared, turn })
     }
 
@@ -60,8 +67,7 @@ impl AnyWriter {
         fingerprint: &[u8],
         radius: u32,
     ) -> Result<Option<Hit<AnyId>>> {
-        self.width
-            .with_words(fingerprint, |words| self.change_unless_near(id.into(), words, radius))
+        self.width.with_words(fingerprint, |own| self.admit(id.into(), own, radius, Own::Counts))
     }
 
     /// As [`Writer::insert_unless_near_another`](crate::Writer::insert_unless_near_another).
@@ -71,9 +77,7 @@ impl AnyWriter {
         fingerprint: &[u8],
         radius: u32,
     ) -> Result<Option<Hit<AnyId>>> {
-        self.width.with_words(fingerprint, |words| {
-            self.change_unless_near_another(id.into(), words, radius)
-        })
+        self.width.with_words(fingerprint, |own| self.admit(id.into(), own, radius, Own::Yields))
     }
 
     /// Removes an entry, and returns whether it was present.
@@ -92,8 +96,8 @@ impl AnyWriter {
         ids: impl RangeBounds<T>,
     ) -> Result<u64> {
         let range = IdRange::new(ids);
-        let (header, path) = (&self.contents()?.header, self.shared.store.path());
-        range.kinds().try_for_each(|kind| ids::check_kind(header, path, kind))?;
+        self.turn.note_use();
+        range.kinds().try_for_each(|kind| self.shared.check_kind(kind))?;
         let meter = Meter::new(self.shared.options.observer.as_deref(), Stage::Reading, None);
         self.edit.as_mut().ok_or(Error::WriteAborted)?.remove_range(&range, &meter)
     }
@@ -127,12 +131,9 @@ impl AnyWriter {
                 differ(difference, query);
                 (0..self.ring.tables()).any(|block| self.ring.errors_in(difference, block) == 0)
             };
-            if let Some(near) = self.near_pending(query, radius)?.into_iter().find(has_equal_block)
-            {
-                return Ok(Some(Hit {
-                    distance: near.distance,
-                    id: pending.id(near.index as usize).into(),
-                }));
+            let near = self.near_pending(query, radius)?.into_iter().find(has_equal_block);
+            if let Some(Near { distance, index }) = near {
+                return Ok(Some(Hit { distance, id: pending.id(index as usize).into() }));
             }
             for (number, member) in members.iter().enumerate() {
                 if let Some(hit) = match_by_block(member.target(number), query, radius)? {
@@ -164,13 +165,9 @@ impl AnyWriter {
         self.edit.as_ref()?.contents.header.highest_id
     }
 
-    fn edit(&self) -> Result<&Edit> {
-        self.turn.note_use();
-        self.edit.as_ref().ok_or(Error::WriteAborted)
-    }
-
     fn contents(&self) -> Result<&Contents> {
-        self.edit().map(|edit| &edit.contents)
+        self.turn.note_use();
+        Ok(&self.edit.as_ref().ok_or(Error::WriteAborted)?.contents)
     }
 
     /// An error aborts the writer.
@@ -181,8 +178,8 @@ impl AnyWriter {
 
     /// Copies the id's fingerprint, and returns whether it is present.
     pub(crate) fn read(&self, id: IdRef, fingerprint: &mut [u64]) -> Result<bool> {
-        ids::check_kind(&self.contents()?.header, self.shared.store.path(), id.kind())?;
-        self.edit()?.read(id, fingerprint)
+        self.shared.check_kind(id.kind())?;
+        Ok(self.contents()?.find(id, fingerprint)?.is_some())
     }
 
     fn near_pending(&self, query: &[u64], radius: u32) -> Result<Vec<Near>> {
@@ -197,8 +194,8 @@ impl AnyWriter {
         k: usize,
         radius: u32,
     ) -> Result<Vec<Hit<I>>> {
-        let Contents { header, members, pending, .. } = self.contents()?;
-        let mut hits = ids::search(header, members, query, (k, radius))?.0;
+        let Contents { members, pending, .. } = self.contents()?;
+        let mut hits = ids::search(members, query, k, radius)?.0;
         let last = hits.last().filter(|_| hits.len() == k);
         let mut near = self.near_pending(query, last.map_or(radius, |last| last.distance))?;
         let id_of = |near: &Near| pending.id(near.index as usize);
@@ -213,27 +210,17 @@ impl AnyWriter {
         Ok(hits)
     }
 
-    pub(crate) fn change_unless_near<I: FromAnyId>(
+    /// Inserts unless an entry lies within `radius`, and then returns the nearest.
+    pub(crate) fn admit<I: FromAnyId>(
         &mut self,
         id: IdRef,
         fingerprint: &[u64],
         radius: u32,
+        own: Own,
     ) -> Result<Option<Hit<I>>> {
-        let nearest = self.search(fingerprint, 1, radius)?.pop();
-        if nearest.is_none() {
-            self.change(id, Some(fingerprint))?;
-        }
-        Ok(nearest)
-    }
-
-    pub(crate) fn change_unless_near_another<I: FromAnyId>(
-        &mut self,
-        id: IdRef,
-        fingerprint: &[u64],
-        radius: u32,
-    ) -> Result<Option<Hit<I>>> {
-        let (own, hits) = (AnyId::from(id), self.search::<AnyId>(fingerprint, 2, radius)?);
-        match hits.into_iter().find(|hit| hit.id != own) {
+        let hits =
+            self.search::<AnyId>(fingerprint, 1 + usize::from(own == Own::Yields), radius)?;
+        match hits.into_iter().find(|hit| own == Own::Counts || IdRef::from(&hit.id) != id) {
             Some(Hit { distance, id }) => Ok(Some(Hit { distance, id: I::from_any_id(id) })),
             None => self.change(id, Some(fingerprint)).map(|()| None),
         }
@@ -241,7 +228,7 @@ impl AnyWriter {
 
     pub(crate) fn change(&mut self, id: IdRef, fingerprint: Option<&[u64]>) -> Result<()> {
         let Contents { header, pending, .. } = self.contents()?;
-        ids::check_storable(header, self.shared.store.path(), id)?;
+        self.shared.check_storable(id)?;
         // Queries scan what is pending, so it becomes a segment once that has cost as much.
         let writing = COMPARISONS_PER_SEGMENT + pending.len() as u64 * COMPARISONS_PER_ENTRY;
         let is_slow = header.tables > 0 && self.compared.get() > writing;
@@ -257,8 +244,4 @@ impl AnyWriter {
     }
 }
 
-impl fmt::Debug for AnyWriter {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Writer").field("path", &self.shared.store.path()).finish_non_exhaustive()
-    }
-}
+debug_as!(<> AnyWriter, "Writer", |own| { path: own.shared.store.path() });

@@ -6,6 +6,7 @@ use std::path::Path;
 use super::snapshot::Snapshot;
 use super::writer::Writer;
 use crate::engine::Holder;
+use crate::engine::Own;
 use crate::fingerprint::typed::{width_of, with_words};
 use crate::{AnyId, AnyIndex, Error, Fingerprint, Hit, Id, IdRef, LoadSummary, Options, Result};
 
@@ -106,7 +107,7 @@ impl<F: Fingerprint, I: Id> Index<F, I> {
     ) -> Result<Option<Hit<I>>> {
         let id = AnyId::from(Into::<IdRef>::into(id));
         self.inner.write_one(move |writer| {
-            with_words(fingerprint, |words| writer.change_unless_near((&id).into(), words, radius))
+            with_words(fingerprint, |words| writer.admit((&id).into(), words, radius, Own::Counts))
         })
     }
 
@@ -120,9 +121,7 @@ impl<F: Fingerprint, I: Id> Index<F, I> {
     ) -> Result<Option<Hit<I>>> {
         let id = AnyId::from(Into::<IdRef>::into(id));
         self.inner.write_one(move |writer| {
-            with_words(fingerprint, |words| {
-                writer.change_unless_near_another((&id).into(), words, radius)
-            })
+            with_words(fingerprint, |words| writer.admit((&id).into(), words, radius, Own::Yields))
         })
     }
 

@@ -53,7 +53,7 @@ impl<F: Fingerprint, I: Id> Snapshot<F, I> {
     /// The fingerprint of an id.
     pub fn get(&self, id: I::Ref<'_>) -> Result<Option<F>> {
         let words = &mut [0; MAX_WORDS][..width_of::<F>().words()];
-        Ok(self.inner.read(id.into(), words)?.then(|| F::from_words(words)))
+        Ok(self.inner.find(id.into(), words)?.map(|_| F::from_words(words)))
     }
 
     /// Every entry, in the order of the ids.

@@ -2,6 +2,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::RangeBounds;
 
+use crate::engine::Own;
 use crate::fingerprint::typed::{width_of, with_words};
 use crate::fingerprint::width::MAX_WORDS;
 use crate::{AnyWriter, Fingerprint, Hit, Id, Result};
@@ -49,7 +50,7 @@ impl<F: Fingerprint, I: Id> Writer<'_, F, I> {
         fingerprint: F,
         radius: u32,
     ) -> Result<Option<Hit<I>>> {
-        with_words(fingerprint, |words| self.inner.change_unless_near(id.into(), words, radius))
+        with_words(fingerprint, |words| self.inner.admit(id.into(), words, radius, Own::Counts))
     }
 
     /// [`insert_unless_near`](Self::insert_unless_near), but the entry that `id` has already is no
@@ -60,9 +61,7 @@ impl<F: Fingerprint, I: Id> Writer<'_, F, I> {
         fingerprint: F,
         radius: u32,
     ) -> Result<Option<Hit<I>>> {
-        with_words(fingerprint, |words| {
-            self.inner.change_unless_near_another(id.into(), words, radius)
-        })
+        with_words(fingerprint, |words| self.inner.admit(id.into(), words, radius, Own::Yields))
     }
 
     /// Removes an entry, and returns whether it was present.

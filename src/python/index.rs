@@ -11,10 +11,10 @@ use super::arrays::{
 use super::error::exceptions;
 use super::job::{CurrentJob, Job, Reporter};
 use super::owned::Owned;
+use super::recent::Recent;
 use super::streams::{Entries, Pairs};
 use super::turn::{Turn, Turns};
 use super::writes::{Load, Writer};
-use crate::engine::Recent;
 use crate::text::Recipe;
 use crate::{AnyIndex, AnyQuery, AnySnapshot, IdKind, Options, Result, Width};
 

@@ -7,6 +7,7 @@ mod index;
 mod job;
 mod owned;
 mod partitions;
+mod recent;
 mod scope;
 mod streams;
 mod texts;

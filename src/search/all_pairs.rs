@@ -25,9 +25,8 @@ impl Distinct {
     /// `rows` start with a group of the panel.
     fn read(side: &Side, rows: Range<u32>, meter: &Meter) -> Result<Self> {
         let (segment, buffers) = (side.target.segment, &mut Buffers::new(Access::Pass));
-        let (words, mut stored, mut positions) =
-            (segment.ring.width().words(), Vec::new(), Vec::new());
-        segment.for_each_tile(rows, &mut Buffer::new(Access::Pass), |first, tile| {
+        let (words, mut stored, mut positions) = (segment.column.words, Vec::new(), Vec::new());
+        segment.column.for_each_tile(rows, &mut Buffer::new(Access::Pass), |first, tile| {
             for index in 0..tile.len() {
                 if let Some(position) = side.position(first + index as u32, buffers)? {
                     stored.resize(stored.len() + words, 0);
@@ -61,8 +60,8 @@ impl Distinct {
 }
 
 pub(super) fn compare_all(join: &Join) -> Result<()> {
-    let row_bytes = 64 + 32 * join.right.target.segment.ring.width().words();
-    let size = (join.memory / 4 / row_bytes).clamp(LEAST_PART_ROWS, 1 << 30) / LANES * LANES;
+    let row_bytes = 64 + 32 * join.right.target.segment.column.words;
+    let size = (join.all.memory / 4 / row_bytes).clamp(LEAST_PART_ROWS, 1 << 30) / LANES * LANES;
     let parts = |side: &Side| {
         let end = side.target.segment.rows();
         Vec::from_iter((0..end).step_by(size).map(|start| start..end.min(start + size as u32)))
@@ -71,7 +70,7 @@ pub(super) fn compare_all(join: &Join) -> Result<()> {
     let count =
         join.counter(u64::from(join.left().target.segment.rows()) * right_parts.len() as u64);
     for (position, rows) in left_parts.into_iter().enumerate() {
-        let left = Distinct::read(join.left(), rows.clone(), join.meter)?;
+        let left = Distinct::read(join.left(), rows.clone(), join.all.meter)?;
         let mut others = right_parts.as_slice();
         count(((rows.len() - left.positions.len()) * others.len()) as u64)?;
         if join.left.is_none() {
@@ -80,7 +79,7 @@ pub(super) fn compare_all(join: &Join) -> Result<()> {
             others = &others[position + 1..];
         }
         for rows in others {
-            let right = Distinct::read(&join.right, rows.clone(), join.meter)?;
+            let right = Distinct::read(&join.right, rows.clone(), join.all.meter)?;
             compare_parts(join, &left, Some(&right), &count)?;
         }
     }
@@ -94,11 +93,11 @@ fn compare_parts(
     other: Option<&Distinct>,
     count: &(impl Fn(u64) -> Result<()> + Sync),
 ) -> Result<()> {
-    let (right, words) = (other.unwrap_or(left), join.right.target.segment.ring.width().words());
+    let (right, words) = (other.unwrap_or(left), join.right.target.segment.column.words);
     let compare = |unit: usize| {
         let own = unit * UNIT..left.len().min((unit + 1) * UNIT);
         let (mut outbox, mut pulse, mut near) =
-            (Outbox::new(join), Pulse::new(join.meter), Vec::new());
+            (Outbox::new(join), Pulse::new(join.all.meter), Vec::new());
         let (most, mut queries) = (outbox.most(), vec![0; own.len() * words]);
         for (a, query) in own.clone().zip(queries.chunks_exact_mut(words)) {
             left.fingerprints.panel().read(a, query);
@@ -113,7 +112,7 @@ fn compare_parts(
             }
             for (a, query) in own.clone().zip(queries.chunks_exact(words)) {
                 near.clear();
-                join.planner.kernel.scan(tile, query, join.radius, &mut near);
+                join.planner.kernel.scan(tile, query, join.all.radius, &mut near);
                 for near in
                     near.iter().filter(|near| other.is_some() || a < first + near.index as usize)
                 {
@@ -129,5 +128,5 @@ fn compare_parts(
         outbox.flush()?;
         count((left.starts[own.end] - left.starts[own.start]) as u64)
     };
-    parallel::map(join.threads, left.len().div_ceil(UNIT), compare).map(drop)
+    parallel::map(join.all.threads, left.len().div_ceil(UNIT), compare).map(drop)
 }

@@ -57,14 +57,12 @@ pub(super) struct Searcher<'a> {
 }
 
 impl Searcher<'_> {
-    #[inline]
     pub fn charge(&self, search: &mut Search, compared: usize) {
         search.stats.candidates += compared as u64;
         self.spend(search, self.planner.probe_cost + compared as f64 * self.planner.tag_cost);
     }
 
     /// Gives up on the tables if skewed data has made them too dear.
-    #[inline]
     pub fn spend(&self, search: &mut Search, cost: f64) {
         let planner = self.planner;
         search.spent += cost;
@@ -76,7 +74,6 @@ impl Searcher<'_> {
         }
     }
 
-    #[inline]
     pub fn count_answered(&self, searches: usize) -> Result<()> {
         self.meter.advance(if self.is_largest { searches } else { 0 })
     }
@@ -116,7 +113,6 @@ pub(super) struct Search<'q> {
 }
 
 impl<'q> Search<'q> {
-    #[inline]
     pub fn new(query: &'q [u64], goal: &Goal) -> Self {
         Self {
             query,
@@ -133,20 +129,14 @@ impl<'q> Search<'q> {
     }
 
     /// Starts on a segment, or starts on it again.
-    #[inline]
     pub fn start(&mut self) {
         (self.radius, self.is_capped, self.phase) = (self.bound, false, Phase::Probing);
         (self.spent, self.is_trimmed, self.hits.len) = (0.0, false, 0);
     }
 
-    /// Takes a hit that is within the radius.
-    #[inline]
-    pub fn offer(&mut self, hit: Hit, goal: &Goal, pool: &mut HitPool) -> Result<()> {
-        self.offer_all([hit].into_iter(), goal, pool)
-    }
-
+    /// Takes hits that are within the radius.
     #[inline(always)]
-    pub fn offer_all(
+    pub fn offer(
         &mut self,
         hits: impl ExactSizeIterator<Item = Hit>,
         goal: &Goal,
@@ -164,7 +154,6 @@ impl<'q> Search<'q> {
     }
 
     /// Once there are enough hits, shrinks the radius to the last that counts.
-    #[inline]
     pub fn trim(&mut self, goal: &Goal, pool: &mut HitPool) {
         if self.hits.len >= goal.limit && !self.is_trimmed {
             self.radius = pool.get(self.hits).select_nth_unstable(goal.limit - 1).1.distance;
@@ -187,7 +176,6 @@ impl<'q> Search<'q> {
     }
 
     /// Adds the segment's hits to those found, and tightens the bound for the next.
-    #[inline]
     pub fn end_segment(&mut self, goal: &Goal, pool: &mut HitPool) {
         self.trim(goal, pool);
         if self.hits.len == 0 {

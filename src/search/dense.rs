@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use crate::Result;
+use crate::work::bisect::partition_point;
 use crate::work::progress::Pulse;
 
 const LEAF: usize = 8;
@@ -41,17 +42,8 @@ pub(super) fn spanning_links(
     pulse: &mut Pulse,
 ) -> Result<Vec<(usize, usize)>> {
     let count = fingerprints.len() / words;
-    let (parts, bounds, links) = Default::default();
-    let mut crowd = Crowd {
-        fingerprints,
-        words,
-        radius,
-        parts,
-        bounds,
-        parents: (0..count).collect(),
-        links,
-        pulse,
-    };
+    let ((parts, bounds, links), parents) = (Default::default(), (0..count).collect());
+    let mut crowd = Crowd { fingerprints, words, radius, parts, bounds, parents, links, pulse };
     if count > 1 {
         crowd.connect_within(0..count, 0)?;
     }
@@ -96,20 +88,13 @@ impl<'a> Crowd<'a, '_> {
     /// The first member that has the highest of the bits in which they differ.
     fn split(&self, members: Range<usize>, depth: usize) -> usize {
         let (first, last) = (self.fingerprint(members.start), self.fingerprint(members.end - 1));
-        let Some(word) = (0..self.words)
-            .find(|&word| first[word] != last[word])
-            .filter(|_| depth < MAX_DEPTH_BY_BITS)
-        else {
+        let word = (0..self.words).find(|&word| first[word] != last[word]);
+        let Some(word) = word.filter(|_| depth < MAX_DEPTH_BY_BITS) else {
             return members.start.midpoint(members.end);
         };
         let bit = 1 << (first[word] ^ last[word]).ilog2();
-        let (mut without, mut with) = (members.start, members.end - 1);
-        while with - without > 1 {
-            let middle = without.midpoint(with);
-            *if self.fingerprint(middle)[word] & bit == 0 { &mut without } else { &mut with } =
-                middle;
-        }
-        with
+        let inner = members.start + 1..members.end - 1;
+        partition_point(inner, |member| self.fingerprint(member)[word] & bit == 0)
     }
 
     fn connect_between(&mut self, a: usize, b: usize) -> Result<()> {
@@ -128,11 +113,8 @@ impl<'a> Crowd<'a, '_> {
                 halves.into_iter().try_for_each(|half| self.connect_between(half, smaller))?
             }
             None => {
-                let others = self.parts[smaller].members.clone();
-                self.parts[larger]
-                    .members
-                    .clone()
-                    .for_each(|member| self.compare(member, others.clone()));
+                let [own, others] = [larger, smaller].map(|part| self.parts[part].members.clone());
+                own.for_each(|member| self.compare(member, others.clone()));
                 self.review(smaller);
             }
         }

@@ -17,7 +17,6 @@ const MOST_ITEMS: usize = 2048;
 
 impl Searcher<'_> {
     /// Appends the segment's hits. Returns `false`, having done nothing, if the query is another kind.
-    #[inline]
     pub fn look_up(self, query: &[u64], hits: &mut Vec<Hit>, stats: &mut Stats) -> Result<bool> {
         let (Searcher { target, planner, .. }, radius) = (self, self.goal.radius);
         let (ring, buffer) = (&target.segment.ring, &mut Buffer::default());
@@ -69,7 +68,7 @@ impl Searcher<'_> {
                         continue;
                     }
                     let rows = table.rows(items.start + index, buffers)?;
-                    target.segment.read(rows.first(), difference, buffers)?;
+                    target.segment.column.read(rows.first(), difference, buffers)?;
                     let distance = *distance.insert(differ(difference, query));
                     if distance <= radius && ring.owns(number, difference, distance) {
                         let hit = |&row: &u32| Hit { distance, id: position(target.number, row) };

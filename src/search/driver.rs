@@ -16,6 +16,9 @@ const QUEUE: usize = 1 << 10;
 /// Probes that are ordered by prefix at a time.
 const TILE: f64 = 8192.0;
 
+/// A table, and the errors in its prefixes.
+type Step = (usize, u32);
+
 impl Searcher<'_> {
     /// Whether each of so many queries looks in its own bucket of some tables, and few in the same.
     pub fn shares_nothing(self, searches: usize) -> bool {
@@ -25,13 +28,11 @@ impl Searcher<'_> {
             && !self.is_worth_ordering(searches, 0, 0)
     }
 
-    #[inline]
     fn prefix_bits(self, table: usize) -> u32 {
         self.target.segment.tables[table].layout.prefix_bits
     }
 
     /// Whether so many searches do better to take a step in the order of the prefixes.
-    #[inline]
     fn is_worth_ordering(self, searches: usize, table: usize, errors: u32) -> bool {
         let bits = self.prefix_bits(table);
         searches > 1 && searches as f64 * choose(bits, errors) >= f64::from(2 << bits)
@@ -54,7 +55,7 @@ impl Searcher<'_> {
         }
         let mut is_any_probing = false;
         for search in batch.searches.iter_mut().filter(|search| search.phase == Phase::Probing) {
-            match self.planner.reach() {
+            match self.planner.reach {
                 Some(reach) if search.bound <= reach => {}
                 // Once other segments have given enough, the bound is not likely to shrink much.
                 Some(reach) if goal.is_limited() && search.found.len < goal.limit => {
@@ -82,20 +83,17 @@ impl Searcher<'_> {
         let (mut step, mut table, mut errors) = (0, 0, 0);
         while let active @ 1.. = self.review(batch, step, table, errors) {
             if self.is_worth_ordering(active, table, errors) {
-                self.probe_by_prefix(&mut prober, batch, table, errors)?;
+                self.pass(&mut prober, batch, (table, errors))?;
             } else {
                 for label in 0..batch.searches.len() {
-                    let Some((prefix, pattern)) =
-                        self.aim(&batch.searches[label], label, table, errors)
-                    else {
-                        continue;
-                    };
+                    let aim = self.aim(&batch.searches[label], label, (table, errors));
+                    let Some((prefix, pattern)) = aim else { continue };
                     match errors {
                         0 => prober.enqueue(table, prefix, pattern),
                         _ => masks(self.prefix_bits(table), errors)
                             .for_each(|mask| prober.enqueue(table, prefix ^ mask, pattern)),
                     }
-                    if prober.queued() >= QUEUE {
+                    if prober.queue.len() >= QUEUE {
                         prober.run(batch)?;
                     }
                 }
@@ -134,35 +132,19 @@ impl Searcher<'_> {
     }
 
     /// A search's own prefix, and its pattern for the buckets that are `errors` bits from that.
-    #[inline]
-    fn aim(
-        self,
-        search: &Search,
-        label: usize,
-        table: usize,
-        errors: u32,
-    ) -> Option<(u32, Pattern)> {
-        (search.phase == Phase::Probing).then(|| {
-            let segment = self.target.segment;
-            let (key, layout) =
-                (segment.ring.key(search.query, table), segment.tables[table].layout);
-            let budgets = self.planner.budgets(search.radius, table);
-            (layout.prefix(key), budgets.pattern(layout.tag(key), errors, label))
-        })
+    fn aim(self, search: &Search, label: usize, (table, errors): Step) -> Option<(u32, Pattern)> {
+        let segment = Some(self.target.segment).filter(|_| search.phase == Phase::Probing)?;
+        let (key, layout) = (segment.ring.key(search.query, table), segment.tables[table].layout);
+        let budgets = self.planner.budgets(search.radius, table);
+        Some((layout.prefix(key), budgets.pattern(layout.tag(key), errors, label)))
     }
 
     /// One step of a large batch as an ordered pass, in which each bucket serves all that want it.
     /// The table is taken in tiles, so that the probes never have to be held all at once.
-    fn probe_by_prefix(
-        self,
-        prober: &mut Prober,
-        batch: &mut Batch,
-        table: usize,
-        errors: u32,
-    ) -> Result<()> {
-        let searches = &mut *batch.searches;
+    fn pass(self, prober: &mut Prober, batch: &mut Batch, step: Step) -> Result<()> {
+        let (searches, (table, errors)) = (&mut *batch.searches, step);
         let bits = self.prefix_bits(table);
-        let aim = |(label, search)| self.aim(search, label, table, errors);
+        let aim = |(label, search)| self.aim(search, label, step);
         let mut aims: Vec<_> = searches.iter().enumerate().filter_map(aim).collect();
         let probes = aims.len() as f64 * choose(bits, errors);
         let low_bits = bits.saturating_sub((probes / TILE).log2().ceil() as u32).min(8);
@@ -192,6 +174,6 @@ impl Searcher<'_> {
             }
             prober.serve((table, tile << low_bits), &mut wanting, &bounds, batch)?;
         }
-        prober.finish_step(&bounds, batch)
+        prober.settler.settle_deferred(&bounds, batch)
     }
 }

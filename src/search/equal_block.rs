@@ -32,7 +32,7 @@ pub(crate) fn match_by_block(target: Target, query: &[u64], radius: u32) -> Resu
         let tagged = nearby.clone().zip(table.tags(nearby, buffer)?);
         for (item, _) in tagged.filter(|&(_, tag)| (tag ^ own).leading_zeros() >= rest_of_block) {
             let mut rows = table.rows(item, buffers)?;
-            segment.read(rows.first(), other, buffers)?;
+            segment.column.read(rows.first(), other, buffers)?;
             let distance = differ(other, query);
             while distance <= radius
                 && let Some(row) = rows.take(table, buffers)?

@@ -45,7 +45,6 @@ impl Groups {
     }
 
     /// The slot that holds `position`, or the empty one where it belongs.
-    #[inline]
     fn slot(&mut self, position: u64) -> Result<&mut [u64; 2]> {
         let hash = (position >> NEAR_BITS).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let mut place = (hash >> (64 - self.bits)).wrapping_add(position % (1 << NEAR_BITS));
@@ -59,13 +58,11 @@ impl Groups {
         }
     }
 
-    #[inline]
     fn parent_of(&mut self, position: u64) -> Result<Option<u64>> {
         self.slot(position).map(|&mut [child, parent]| (child != 0).then_some(parent))
     }
 
     /// Halves the path to the root on its way.
-    #[inline]
     pub fn root_of(&mut self, mut position: u64) -> Result<u64> {
         while let Some(parent) = self.parent_of(position)? {
             let Some(grandparent) = self.parent_of(parent)? else { return Ok(parent) };

@@ -23,12 +23,10 @@ pub(super) struct Span {
 pub(super) struct HitPool(Vec<Hit>);
 
 impl HitPool {
-    #[inline]
     pub fn len(&self) -> usize {
         self.0.len()
     }
 
-    #[inline]
     pub fn get(&mut self, span: Span) -> &mut [Hit] {
         &mut self.0[span.start..][..span.len]
     }
@@ -53,7 +51,6 @@ impl HitPool {
     }
 
     /// Moves the hits of `later` to the end of `span`.
-    #[inline]
     pub fn append(&mut self, span: &mut Span, later: &mut Span) {
         if span.len == 0 {
             return std::mem::swap(span, later);

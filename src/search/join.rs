@@ -37,35 +37,28 @@ struct Piece<'a> {
 
 impl Join<'_> {
     pub fn run(&self) -> Result<()> {
-        if !self.planner.reaches(self.radius) {
+        if !self.planner.reaches(self.all.radius) {
             return compare_all(self);
         }
         let (left, mut units) = (self.left().target.segment, Vec::new());
         for (number, table) in left.tables.iter().enumerate() {
             let prefixes = 1 << table.layout.prefix_bits;
             let step = prefixes / (left.rows() / UNIT_ROWS).next_power_of_two().min(prefixes);
-            if self.planner.budgets(self.radius, number).prefix > 0 {
-                units.extend(
-                    (0..prefixes).step_by(step as usize).map(|own| (number, own..own + step)),
-                );
+            if self.planner.budgets(self.all.radius, number).prefix > 0 {
+                let firsts = (0..prefixes).step_by(step as usize);
+                units.extend(firsts.map(|first| (number, first..first + step)));
             }
         }
         let count = self.counter(units.len() as u64);
         let pass = |unit: usize| {
             let (number, prefixes) = units[unit].clone();
-            let reader = |side| Reader::new(side, number);
-            let pass = Pass {
-                join: self,
-                number,
-                sides: [reader(self.left()), reader(&self.right)],
-                outbox: Outbox::new(self),
-                pulse: Pulse::new(self.meter),
-                patterns: Vec::new(),
-                survivors: Vec::new(),
-            };
-            pass.run(prefixes).and_then(|()| count(1))
+            let sides = [self.left(), &self.right].map(|side| Reader::new(side, number));
+            let (outbox, pulse) = (Outbox::new(self), Pulse::new(self.all.meter));
+            let (patterns, survivors) = Default::default();
+            Pass { join: self, number, sides, outbox, pulse, patterns, survivors }.run(prefixes)?;
+            count(1)
         };
-        parallel::map(self.threads, units.len(), pass).map(drop)
+        parallel::map(self.all.threads, units.len(), pass).map(drop)
     }
 }
 
@@ -82,7 +75,7 @@ struct Reader<'a> {
 impl<'a> Reader<'a> {
     fn new(side: &'a Side<'a>, table: usize) -> Self {
         let segment = side.target.segment;
-        let (table, fingerprint) = (&segment.tables[table], vec![0; segment.ring.width().words()]);
+        let (table, fingerprint) = (&segment.tables[table], vec![0; segment.column.words]);
         Self { side, table, buffers: Buffers::default(), loaded: None, fingerprint }
     }
 
@@ -92,13 +85,13 @@ impl<'a> Reader<'a> {
             return Ok(rows);
         }
         let rows = self.table.rows(item, &mut self.buffers)?;
-        self.side.target.segment.read(rows.first(), &mut self.fingerprint, &mut self.buffers)?;
+        let column = &self.side.target.segment.column;
+        column.read(rows.first(), &mut self.fingerprint, &mut self.buffers)?;
         self.loaded = Some((item, rows));
         Ok(rows)
     }
 
     /// The position of the next of `rows` that counts.
-    #[inline]
     fn next(&mut self, rows: &mut ItemRows) -> Result<Option<u64>> {
         while let Some(row) = rows.take(self.table, &mut self.buffers)? {
             if let found @ Some(_) = self.side.position(row, &mut self.buffers)? {
@@ -125,28 +118,22 @@ impl Pass<'_> {
     fn run(mut self, prefixes: Range<u32>) -> Result<()> {
         let (join, left, right) = (self.join, self.sides[0].table, self.sides[1].table);
         let (budget, is_one) =
-            (join.planner.budgets(join.radius, self.number).prefix, join.left.is_none());
+            (join.planner.budgets(join.all.radius, self.number).prefix, join.left.is_none());
         let flips =
             Vec::from_iter((0..budget).flat_map(|errors| masks(left.layout.prefix_bits, errors)));
         // Connecting two crowded pieces takes the most memory.
         let item_bytes = 2 * (64 + 24 * self.sides[0].fingerprint.len());
-        let most =
-            ((join.memory / 2 / join.threads).max(LEAST_BYTES) / item_bytes).min(1 << 24) as u32;
-        let pieces = |items: Range<u32>| {
-            items
-                .clone()
-                .step_by(most as usize)
-                .map(move |first| first..items.end.min(first + most))
+        let most = ((join.all.memory / 2 / join.all.threads).max(LEAST_BYTES) / item_bytes)
+            .min(1 << 24) as u32;
+        let pieces = |Range { start, end }| {
+            (start..end).step_by(most as usize).map(move |at: u32| at..u32::min(end, at + most))
         };
         let [left_directory, left_tags, directory, tags] = &mut [Access::Pass; 4].map(Buffer::new);
         let mut partners = Vec::new();
         for prefix in prefixes {
             for items in pieces(left.items(left.layout.bucket(prefix), left_directory)?) {
-                let own = Piece {
-                    prefix,
-                    first: items.start,
-                    tags: left.tags(items.clone(), left_tags)?,
-                };
+                let own_tags = left.tags(items.clone(), left_tags)?;
+                let own = Piece { prefix, first: items.start, tags: own_tags };
                 // Equal fingerprints belong to table 0.
                 if is_one && self.number == 0 && left.has_lists() {
                     items.clone().try_for_each(|item| self.link_among(item))?;
@@ -176,9 +163,8 @@ impl Pass<'_> {
         self.outbox.flush()
     }
 
-    #[inline]
     fn join_pieces(&mut self, left: Piece, right: Piece, is_same: bool) -> Result<()> {
-        let Join { planner, radius, .. } = *self.join;
+        let (planner, radius) = (self.join.planner, self.join.all.radius);
         let (ring, layout) = (&self.join.right.target.segment.ring, self.sides[1].table.layout);
         let (budgets, flip) = (planner.budgets(radius, self.number), left.prefix ^ right.prefix);
         let (items, mut survived) = (left.tags.len() + right.tags.len(), 0);
@@ -200,14 +186,8 @@ impl Pass<'_> {
             for position in 0..self.survivors.len() {
                 let Survivor { label, index } = self.survivors[position];
                 let (a, b) = (part * at_once + usize::from(label), index as usize);
-                if (!is_same || a < b)
-                    && planner.may_own(
-                        ring,
-                        radius,
-                        self.number,
-                        layout.known_key(flip, left.tags[a] ^ right.tags[b]),
-                    )
-                {
+                let difference = layout.known_key(flip, left.tags[a] ^ right.tags[b]);
+                if (!is_same || a < b) && planner.may_own(ring, radius, self.number, difference) {
                     self.settle(left.first + a as u32, right.first + index)?;
                 }
             }
@@ -217,14 +197,14 @@ impl Pass<'_> {
 
     fn may_be_crowd(&self, items: usize) -> bool {
         let usual = self.join.right.target.segment.rows() >> self.sides[1].table.layout.prefix_bits;
-        self.join.connect_only && items > 8 * usual as usize + 128
+        self.join.all.connect_only && items > 8 * usual as usize + 128
     }
 
     /// Connects all items of a left piece and maybe a right one, whichever table owns their pairs.
     #[cold]
     fn connect_crowd(&mut self, pieces: &[Piece]) -> Result<()> {
         let (mut positions, mut fingerprints) = (Vec::new(), Vec::new());
-        let (words, radius) = (self.sides[0].fingerprint.len(), self.join.radius);
+        let (words, radius) = (self.sides[0].fingerprint.len(), self.join.all.radius);
         for (piece, reader) in pieces.iter().zip(&mut self.sides) {
             for item in piece.first..piece.first + piece.tags.len() as u32 {
                 let mut rows = reader.load(item)?;
@@ -240,9 +220,7 @@ impl Pass<'_> {
         let positions = Vec::from_iter(entries.iter().map(|entry| entry.1));
         let fingerprints = Vec::from_iter(entries.into_iter().flat_map(|entry| entry.0).copied());
         let links = spanning_links(&fingerprints, words, radius, &mut self.pulse)?;
-        links
-            .into_iter()
-            .try_for_each(|(a, b)| self.outbox.link(positions[a], positions[b], radius))
+        links.iter().try_for_each(|&(a, b)| self.outbox.link(positions[a], positions[b], radius))
     }
 
     /// Reports two items if they are within the radius and this table is the one that owns them.
@@ -253,7 +231,7 @@ impl Pass<'_> {
         let distance = differ(&mut right.fingerprint, &left.fingerprint);
         right.loaded = None;
         let ring = &join.right.target.segment.ring;
-        if distance > join.radius || !ring.owns(self.number, &right.fingerprint, distance) {
+        if distance > join.all.radius || !ring.owns(self.number, &right.fingerprint, distance) {
             return Ok(());
         }
         for _ in 0..self.outbox.most() {

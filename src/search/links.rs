@@ -36,10 +36,9 @@ impl<'a> Side<'a> {
     }
 
     /// A row's position.
-    #[inline]
     pub fn name(&self, row: u32, buffers: &mut Buffers) -> Result<u64> {
         match self.is_copy {
-            true => self.target.segment.number(row, buffers),
+            true => self.target.segment.ids.number(row, buffers),
             false => Ok(position(self.target.number, row)),
         }
     }
@@ -51,26 +50,31 @@ impl<'a> Side<'a> {
     }
 }
 
-pub(crate) struct Join<'a> {
-    /// `None` pairs `right` with itself. If the planner reaches the radius, it needs `right`'s prefixes.
-    pub left: Option<Side<'a>>,
-    pub right: Side<'a>,
-    /// For `right`.
-    pub planner: &'a Planner,
+/// What all joins of one search have in common.
+#[derive(Clone, Copy)]
+pub(crate) struct Pairing<'a> {
     pub radius: u32,
     /// Report only enough links to connect what is connected, given the pairs within each side, and
     /// with distances that may be too large. Equal fingerprints and crowds then stay linear.
     pub connect_only: bool,
     pub threads: usize,
     pub memory: usize,
-    /// Advances by `weight` in all.
     pub meter: &'a Meter<'a>,
-    pub weight: u64,
     pub deliver: &'a (dyn Fn(Vec<Link>) -> Result<()> + Sync),
 }
 
+pub(crate) struct Join<'a> {
+    pub all: Pairing<'a>,
+    /// `None` pairs `right` with itself. If the planner reaches the radius, it needs `right`'s prefixes.
+    pub left: Option<Side<'a>>,
+    pub right: Side<'a>,
+    /// For `right`.
+    pub planner: &'a Planner,
+    /// How far it advances the meter.
+    pub weight: u64,
+}
+
 impl<'a> Join<'a> {
-    #[inline]
     pub(super) fn left(&self) -> &Side<'a> {
         self.left.as_ref().unwrap_or(&self.right)
     }
@@ -82,7 +86,7 @@ impl<'a> Join<'a> {
             move |done: u64| u128::from(self.weight) * u128::from(done) / u128::from(steps.max(1));
         move |more| {
             let before = done.fetch_add(more, Ordering::Relaxed);
-            self.meter.advance((share(before + more) - share(before)) as usize)
+            self.all.meter.advance((share(before + more) - share(before)) as usize)
         }
     }
 }
@@ -99,18 +103,16 @@ impl<'a> Outbox<'a> {
     }
 
     /// How many of a fingerprint's positions need links to another's.
-    #[inline]
     pub fn most(&self) -> usize {
-        if self.join.connect_only { 1 } else { usize::MAX }
+        if self.join.all.connect_only { 1 } else { usize::MAX }
     }
 
-    #[inline]
     pub fn link(&mut self, a: u64, b: u64, distance: u32) -> Result<()> {
         self.links.push(Link { a, b, distance });
         if self.links.len() == BATCH { self.flush() } else { Ok(()) }
     }
 
     pub fn flush(&mut self) -> Result<()> {
-        (self.join.deliver)(std::mem::take(&mut self.links))
+        (self.join.all.deliver)(std::mem::take(&mut self.links))
     }
 }

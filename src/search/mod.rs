@@ -24,7 +24,7 @@ pub(crate) use batch::{Goal, MAX_SEARCHES};
 pub(crate) use equal_block::match_by_block;
 pub(crate) use groups::Groups;
 pub use hits::Hit;
-pub(crate) use links::{Join, Link, Side};
+pub(crate) use links::{Join, Link, Pairing, Side};
 pub use planner::Plan;
 pub(crate) use planner::{Planner, Planners, Workload};
 pub(crate) use scan::scan_one;

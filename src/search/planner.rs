@@ -50,7 +50,6 @@ pub(super) struct Budgets {
 
 impl Budgets {
     /// For a bucket whose prefix has `errors` errors, fewer than its budget.
-    #[inline]
     pub fn pattern(self, tag: u32, errors: u32, label: usize) -> Pattern {
         let left = |budget: u32| (budget - 1 - errors).min(32) as u8;
         Pattern { tag, limit: left(self.tag), slack: left(self.cell), label: label as u16 }
@@ -66,7 +65,8 @@ pub(crate) struct Planner {
     pub(super) tag_cost: f64,
     pub(super) survivor_cost: f64,
     table_count: usize,
-    reach: Option<u32>,
+    /// The largest radius at which the tables beat a scan, if any.
+    pub(super) reach: Option<u32>,
     /// By radius and then table, for the radii at which the tables are to be used.
     budgets: Vec<Budgets>,
     /// For each radius that is cheap enough to try, the hits that uniform data would give.
@@ -112,7 +112,7 @@ impl Planners {
 
 impl Planner {
     pub fn new(segment: &Segment, kernel: Kernel, plan: Plan, workload: Workload) -> Self {
-        let (words, batch) = (segment.ring.width().words() as f64, workload.batch.max(1) as f64);
+        let (words, batch) = (segment.column.words as f64, workload.batch.max(1) as f64);
         let is_near = workload.scanned as f64 * words <= NEAR_WORDS;
         let streamed =
             if is_near { STREAMED_WORD.min(2.0 * kernel.word_cost()) } else { STREAMED_WORD };
@@ -146,12 +146,8 @@ impl Planner {
         for (radius, chance) in (0..).zip(binomial_at_most(ring.width().bits(), 0.5)) {
             let budgets = segment.tables.iter().enumerate().map(|(number, table)| {
                 let budget = |more| ring.budget(radius, number, table.layout.prefix_bits + more);
-                Budgets {
-                    prefix: budget(0),
-                    cell: budget(Layout::MAX_CELL_BITS),
-                    tag: budget(32),
-                    cell_reach: cell_reach(ring, number, table.layout),
-                }
+                let [prefix, cell, tag] = [0, Layout::MAX_CELL_BITS, 32].map(budget);
+                Budgets { prefix, cell, tag, cell_reach: cell_reach(ring, number, table.layout) }
             });
             let budgets: Vec<_> = budgets.collect();
             let cost = if self.plan == Plan::Tables { 0.0 } else { self.cost(segment, &budgets) };
@@ -170,12 +166,6 @@ impl Planner {
         self.reach.is_some_and(|reach| radius <= reach)
     }
 
-    /// The largest radius at which the tables beat a scan, if any.
-    #[inline]
-    pub(super) fn reach(&self) -> Option<u32> {
-        self.reach
-    }
-
     /// A cheap radius that holds the `limit` nearest unless the data is far from uniform.
     pub(super) fn guess(&self, limit: usize) -> Option<u32> {
         let enough = limit as f64 + 3.0 * (limit as f64).sqrt() + 4.0;
@@ -183,7 +173,6 @@ impl Planner {
     }
 
     /// For a radius within [reach](Self::reach).
-    #[inline]
     pub(super) fn budgets(&self, radius: u32, table: usize) -> Budgets {
         self.budgets[radius as usize * self.table_count + table]
     }

@@ -20,7 +20,7 @@ const PATTERNS: usize = 256;
 const COMPARISONS: usize = 1 << 18;
 
 /// A bucket or a cell, and what to look for in it. The pattern's label is its search's position.
-struct Probe {
+pub(super) struct Probe {
     table: u32,
     prefix: u32,
     pattern: Pattern,
@@ -30,25 +30,19 @@ struct Probe {
 
 pub(super) struct Prober<'a> {
     searcher: Searcher<'a>,
-    queue: Vec<Probe>,
+    pub queue: Vec<Probe>,
     survivors: Vec<Survivor>,
-    settler: Settler<'a>,
+    pub settler: Settler<'a>,
     directory: Buffer,
     tags: Buffer,
     pulse: Pulse<'a>,
 }
 
 impl<'a> Prober<'a> {
-    #[inline]
     pub fn new(searcher: Searcher<'a>) -> Self {
         let (survivors, directory, tags) = Default::default();
         let (queue, pulse) = (Vec::with_capacity(32), Pulse::new(searcher.meter));
         Self { searcher, queue, survivors, settler: Settler::new(searcher), directory, tags, pulse }
-    }
-
-    #[inline]
-    pub fn queued(&self) -> usize {
-        self.queue.len()
     }
 
     #[inline(always)]
@@ -149,7 +143,7 @@ impl<'a> Prober<'a> {
             };
             if tails.is_none_or(is_near) && planner.may_own(ring, radius, number, difference) {
                 table.prefetch_rows(item);
-                self.settler.push(Candidate { table: number as u16, label, item });
+                self.settler.waiting.push(Candidate { table: number as u16, label, item });
             }
         }
         Ok(compared)
@@ -170,10 +164,7 @@ impl<'a> Prober<'a> {
             let items = table.items(table.layout.bucket(prefix), &mut self.directory)?;
             let ahead = items.end + 2 * items.len() as u32..items.end + 3 * items.len() as u32;
             let tails = table.tails().and_then(|own| own.get(ahead.start as usize..));
-            tails
-                .iter()
-                .flat_map(|own| own.iter().step_by(32).take(6))
-                .for_each(|own| prefetch_one(own));
+            tails.unwrap_or_default().iter().step_by(32).take(6).for_each(|own| prefetch_one(own));
             table.prefetch_tags(ahead);
             // The driver has charged for buckets of the usual size.
             let is_crowded =
@@ -199,11 +190,6 @@ impl<'a> Prober<'a> {
         }
         (self.tags.access, self.directory.access) = (Access::Random, Access::Random);
         Ok(())
-    }
-
-    /// Call it after the last [`Self::serve`] of a step.
-    pub fn finish_step(&mut self, bounds: &[Bound], batch: &mut Batch) -> Result<()> {
-        self.settler.settle_deferred(bounds, batch)
     }
 }
 

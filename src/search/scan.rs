@@ -44,7 +44,6 @@ struct Met {
 
 impl Met {
     /// `None` if no later row can count.
-    #[inline]
     fn radius_for(&self, radius: u32, limit: usize) -> Option<u32> {
         radius.checked_sub(u32::from(self.count >= limit && self.radius == radius))
     }
@@ -60,7 +59,7 @@ pub(super) fn scan(searcher: Searcher, Batch { searches, pool }: &mut Batch) -> 
     let needing = searches.iter_mut().filter(|search| search.phase == Phase::NeedsScan);
     let mut searches = Vec::from_iter(needing.map(|search| (search, Met::default())));
     searches.iter_mut().for_each(|(search, _)| search.restart_for_scan(goal, pool));
-    let (count, words) = (searches.len(), target.segment.ring.width().words());
+    let (count, words) = (searches.len(), target.segment.column.words);
     let (mut near, mut pulse, mut scanned, mut reported) = (Vec::new(), Pulse::new(meter), 0, 0);
     let buffers = &mut Buffers::new(Access::Pass);
 
@@ -74,11 +73,8 @@ pub(super) fn scan(searcher: Searcher, Batch { searches, pool }: &mut Batch) -> 
                 let row = rows.at(near.index);
                 if near.distance <= radius && target.allows(row, buffers)? {
                     met.add(search.radius);
-                    search.offer(
-                        Hit { distance: near.distance, id: position(target.number, row) },
-                        goal,
-                        pool,
-                    )?;
+                    let hit = Hit { distance: near.distance, id: position(target.number, row) };
+                    search.offer([hit].into_iter(), goal, pool)?;
                 }
             }
             pulse.add(tile.len() * words + 64 * near.len())?;

@@ -37,8 +37,7 @@ struct Deferred {
 
 pub(super) struct Settler<'a> {
     searcher: Searcher<'a>,
-    waiting: Vec<Candidate>,
-    rows: Vec<ItemRows>,
+    pub waiting: Vec<Candidate>,
     deferred: Vec<Deferred>,
     sorted: Vec<Deferred>,
     buffers: Buffers,
@@ -58,63 +57,49 @@ pub(super) fn with_room<T>(words: usize, work: impl FnOnce(&mut [u64]) -> T) -> 
 }
 
 impl<'a> Settler<'a> {
-    #[inline]
     pub fn new(searcher: Searcher<'a>) -> Self {
-        let (waiting, rows, deferred, sorted, buffers) = Default::default();
-        Self { searcher, waiting, rows, deferred, sorted, buffers }
+        let (waiting, deferred, sorted, buffers) = Default::default();
+        Self { searcher, waiting, deferred, sorted, buffers }
     }
 
-    #[inline]
-    pub fn push(&mut self, candidate: Candidate) {
-        self.waiting.push(candidate);
-    }
-
-    #[inline]
     pub fn is_full(&self) -> bool {
         self.waiting.len() >= MOST_WAITING
     }
 
     pub fn settle(&mut self, batch: &mut Batch) -> Result<()> {
-        let (segment, count) = (self.searcher.target.segment, self.waiting.len());
-        if count == 0 {
-            return Ok(());
-        }
-        self.rows.clear();
-        for Candidate { table, item, .. } in &self.waiting {
-            let rows = segment.tables[usize::from(*table)].rows(*item, &mut self.buffers)?;
-            segment.prefetch(rows.first());
-            self.rows.push(rows);
-        }
-        with_room(segment.ring.width().words(), |difference| {
-            for position in 0..count {
-                let (Candidate { table, label, .. }, rows) =
-                    (self.waiting[position], self.rows[position]);
-                segment.read(rows.first(), difference, &mut self.buffers)?;
-                self.judge((table.into(), label.into()), rows, difference, batch)?;
+        let column = &self.searcher.target.segment.column;
+        self.read_rows(|row| column.prefetch(row))?;
+        with_room(column.words, |fingerprint| {
+            for position in 0..self.deferred.len() {
+                column.read(
+                    self.deferred[position].rows.first(),
+                    fingerprint,
+                    &mut self.buffers,
+                )?;
+                self.judge(self.deferred[position], fingerprint, batch)?;
             }
-            self.waiting.clear();
+            self.deferred.clear();
             Ok(())
         })
     }
 
     /// For a pass over one table, which meets so many that the column is better read in order.
-    #[inline]
     pub fn defer(&mut self, bounds: &[Bound], batch: &mut Batch) -> Result<()> {
-        if !self.is_full() {
-            return Ok(());
+        if self.is_full() {
+            self.read_rows(drop)?;
         }
-        self.read_rows()?;
-        if self.deferred.len() >= MOST_DEFERRED {
-            self.settle_deferred(bounds, batch)
-        } else {
+        if self.deferred.len() < MOST_DEFERRED {
             Ok(())
+        } else {
+            self.settle_deferred(bounds, batch)
         }
     }
 
-    fn read_rows(&mut self) -> Result<()> {
+    fn read_rows(&mut self, announce: impl Fn(u32)) -> Result<()> {
         let tables = &self.searcher.target.segment.tables;
         for Candidate { table, label, item, .. } in self.waiting.drain(..) {
             let rows = tables[usize::from(table)].rows(item, &mut self.buffers)?;
+            announce(rows.first());
             self.deferred.push(Deferred { rows, table, label });
         }
         Ok(())
@@ -122,19 +107,18 @@ impl<'a> Settler<'a> {
 
     /// `bounds` are for the table of the pass.
     pub fn settle_deferred(&mut self, bounds: &[Bound], batch: &mut Batch) -> Result<()> {
-        self.read_rows()?;
+        self.read_rows(drop)?;
         self.group_by_row();
         let segment = self.searcher.target.segment;
-        with_room(segment.ring.width().words(), |fingerprint| {
+        with_room(segment.column.words, |fingerprint| {
             for position in 0..self.sorted.len() {
-                self.sorted
-                    .get(position + AHEAD)
-                    .inspect(|later| segment.prefetch(later.rows.first()));
+                let later = self.sorted.get(position + AHEAD);
+                later.inspect(|later| segment.column.prefetch(later.rows.first()));
                 let Deferred { rows, table, label } = self.sorted[position];
                 let (table, (own, radius)) = (usize::from(table), bounds[usize::from(label)]);
-                segment.read(rows.first(), fingerprint, &mut self.buffers)?;
+                segment.column.read(rows.first(), fingerprint, &mut self.buffers)?;
                 if (segment.ring.key(fingerprint, table) ^ own).count_ones() <= radius {
-                    self.judge((table, label.into()), rows, fingerprint, batch)?;
+                    self.judge(self.sorted[position], fingerprint, batch)?;
                 }
             }
             self.searcher.meter.advance(0)
@@ -159,36 +143,28 @@ impl<'a> Settler<'a> {
     #[inline(always)]
     fn judge(
         &mut self,
-        (table, label): (usize, usize),
-        rows: ItemRows,
+        Deferred { rows, table, label }: Deferred,
         fingerprint: &mut [u64],
         batch: &mut Batch,
     ) -> Result<()> {
-        let (ring, search) = (&self.searcher.target.segment.ring, &mut batch.searches[label]);
+        let (ring, search) =
+            (&self.searcher.target.segment.ring, &mut batch.searches[usize::from(label)]);
+        let table = usize::from(table);
         let distance = differ(fingerprint, search.query);
         self.searcher.spend(search, self.searcher.planner.survivor_cost);
         let is_near = distance <= search.radius && search.phase == Phase::Probing;
         if is_near && ring.owns(table, fingerprint, distance) {
-            self.report(table, label, rows, distance, batch)?;
+            let (Searcher { target, goal, .. }, pool) = (self.searcher, &mut batch.pool);
+            let hit = |&row: &u32| Hit { distance, id: position(target.number, row) };
+            let offer = |run: &[u32]| search.offer(run.iter().map(hit), goal, pool);
+            target.for_each_run(
+                &target.segment.tables[table],
+                rows,
+                goal.limit,
+                &mut self.buffers,
+                offer,
+            )?;
         }
         Ok(())
-    }
-
-    /// Offers as many of the item's first rows as can count.
-    #[inline(never)]
-    fn report(
-        &mut self,
-        table: usize,
-        label: usize,
-        rows: ItemRows,
-        distance: u32,
-        batch: &mut Batch,
-    ) -> Result<()> {
-        let Searcher { target, goal, .. } = self.searcher;
-        let (table, search, pool) =
-            (&target.segment.tables[table], &mut batch.searches[label], &mut batch.pool);
-        let hit = |&row: &u32| Hit { distance, id: position(target.number, row) };
-        let offer = |run: &[u32]| search.offer_all(run.iter().map(hit), goal, pool);
-        target.for_each_run(table, rows, goal.limit, &mut self.buffers, offer)
     }
 }

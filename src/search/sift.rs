@@ -7,7 +7,6 @@ use crate::segment::Layout;
 const LEAST_FOR_CELLS: usize = 4096;
 
 /// The cells that a pattern can match, if its slack is 0 or 1.
-#[inline]
 pub(super) fn cells_near(pattern: &Pattern, cell_bits: u32) -> impl Iterator<Item = u32> + use<> {
     let own = pattern.tag >> (32 - cell_bits);
     (0..cell_bits * u32::from(pattern.slack) + 1).map(move |flip| own ^ (1 << flip >> 1))
@@ -18,33 +17,27 @@ pub(super) fn cells_near(pattern: &Pattern, cell_bits: u32) -> impl Iterator<Ite
 pub(super) fn sift(
     kernel: Kernel,
     tags: &[u32],
-    patterns: &[Pattern],
+    all: &[Pattern],
     out: &mut Vec<Survivor>,
 ) -> usize {
-    if tags.len() * patterns.len() >= LEAST_FOR_CELLS
-        && let cell_bits @ 1.. = Layout::cell_bits_for(tags.len())
-        && patterns.iter().all(|pattern| pattern.slack <= 1)
-    {
-        return sift_cells(kernel, tags, cell_bits, patterns, out);
+    let is_large =
+        tags.len() * all.len() >= LEAST_FOR_CELLS && Layout::cell_bits_for(tags.len()) > 0;
+    if is_large && all.iter().all(|pattern| pattern.slack <= 1) {
+        return sift_cells(kernel, tags, all, out);
     }
-    kernel.sift(tags, patterns, out);
-    tags.len() * patterns.len()
+    kernel.sift(tags, all, out);
+    tags.len() * all.len()
 }
 
 #[inline(never)]
-fn sift_cells(
-    kernel: Kernel,
-    tags: &[u32],
-    cell_bits: u32,
-    patterns: &[Pattern],
-    out: &mut Vec<Survivor>,
-) -> usize {
+fn sift_cells(kernel: Kernel, tags: &[u32], all: &[Pattern], out: &mut Vec<Survivor>) -> usize {
+    let cell_bits = Layout::cell_bits_for(tags.len());
     let (mut starts, mut compared) = ([None; (1 << Layout::MAX_CELL_BITS) + 1], 0);
     let mut start_of = |cell: u32| {
         let find = || tags.partition_point(|tag| tag >> (32 - cell_bits) < cell) as u32;
         *starts[cell as usize].get_or_insert_with(find)
     };
-    for pattern in patterns {
+    for pattern in all {
         for cell in cells_near(pattern, cell_bits) {
             let (start, end, earlier) = (start_of(cell), start_of(cell + 1), out.len());
             let own = tags.get(start as usize..end as usize).unwrap_or_default();

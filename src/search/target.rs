@@ -29,7 +29,6 @@ pub(crate) trait Filter: Sync {
 }
 
 impl Filter for Removed {
-    #[inline]
     fn allows(&self, row: u32, buffers: &mut Buffers) -> Result<bool> {
         self.contains(row, buffers).map(|is_removed| !is_removed)
     }
@@ -42,8 +41,19 @@ pub(crate) enum Scope<'a> {
 
 /// Copies of a few rows, which ascend.
 pub(crate) struct Shortlist {
-    pub rows: Vec<u32>,
-    pub fingerprints: PanelBuf,
+    rows: Vec<u32>,
+    fingerprints: PanelBuf,
+}
+
+impl Shortlist {
+    pub fn new(Segment { column, .. }: &Segment, rows: Vec<u32>) -> Result<Self> {
+        let (mut fingerprints, own) = (PanelBuf::new(column.words), &mut vec![0; column.words]);
+        let buffers = &mut Buffers::default();
+        for &row in &rows {
+            column.read(row, own, buffers).map(|()| fingerprints.push(own))?;
+        }
+        Ok(Self { rows, fingerprints })
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -62,7 +72,6 @@ pub(crate) enum TileRows<'a> {
 }
 
 impl TileRows<'_> {
-    #[inline]
     pub fn at(self, index: u32) -> u32 {
         match self {
             Self::From(first) => first + index,
@@ -72,7 +81,6 @@ impl TileRows<'_> {
 }
 
 impl Target<'_> {
-    #[inline]
     pub fn allows(&self, row: u32, buffers: &mut Buffers) -> Result<bool> {
         self.filter.map_or(Ok(true), |filter| filter.allows(row, buffers))
     }
@@ -102,7 +110,6 @@ impl Target<'_> {
     }
 
     /// Shows `visit` tiles that hold every row that counts, in order, and maybe others.
-    #[inline]
     pub fn for_each_tile(
         &self,
         mut visit: impl FnMut(TileRows, Panel) -> Result<()>,
@@ -110,7 +117,7 @@ impl Target<'_> {
         match self.filter.map_or(Ok(Scope::Rows(0..u32::MAX)), Filter::scope)? {
             Scope::Rows(rows) => {
                 let visit = |first, tile: Panel| visit(TileRows::From(first), tile);
-                self.segment.for_each_tile(rows, &mut Buffer::new(Access::Pass), visit)
+                self.segment.column.for_each_tile(rows, &mut Buffer::new(Access::Pass), visit)
             }
             Scope::Shortlist(Shortlist { rows, fingerprints }) => {
                 let mut tiles = fingerprints.panel().tiles();
@@ -121,7 +128,7 @@ impl Target<'_> {
 
     /// Shows `visit` each row that counts, with its fingerprint.
     pub fn for_each_row(&self, mut visit: impl FnMut(u32, &[u64]) -> Result<()>) -> Result<()> {
-        let fingerprint = &mut vec![0; self.segment.ring.width().words()];
+        let fingerprint = &mut vec![0; self.segment.column.words];
         let buffers = &mut Buffers::new(Access::Pass);
         self.for_each_tile(|rows, tile| {
             for index in 0..tile.len() {

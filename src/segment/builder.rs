@@ -8,10 +8,10 @@ use super::reader::{MAX_ROWS, Segment};
 use super::table::Layout;
 use super::table_builder::build_table;
 use crate::kernel::{Panel, PanelBuf};
-use crate::spill::Resources;
+use crate::spill::{Resources, Sorter};
 use crate::store::{Header, Listing, PartWriter, Sink, Store};
 use crate::work::parallel::{self, lock};
-use crate::work::progress::Meter;
+use crate::work::progress::{Meter, Observer, Stage};
 use crate::{IdKind, IdRef, Result};
 
 /// Below this many rows, starting threads costs more than it saves.
@@ -23,11 +23,11 @@ const USUAL_TEXT_BYTES: usize = 32;
 
 pub(crate) struct Builder<'a> {
     /// Gives the width, the tables and the kind of id.
-    header: &'a Header,
+    header: Header,
     /// `None` builds in memory.
-    store: Option<&'a Arc<Store>>,
-    resources: &'a Resources,
-    meter: &'a Meter<'a>,
+    store: Option<Arc<Store>>,
+    room: Resources,
+    pub meter: Meter<'a>,
     /// At most so many entries are still to come.
     expected: u64,
     /// More than this make another segment.
@@ -51,31 +51,16 @@ struct Open {
 }
 
 impl<'a> Builder<'a> {
-    pub fn new(
-        header: &'a Header,
-        store: Option<&'a Arc<Store>>,
-        expected: u64,
-        resources: &'a Resources,
-        meter: &'a Meter<'a>,
-    ) -> Self {
-        let (model, open, finished) = Default::default();
-        Self {
-            header,
-            store,
-            resources,
-            meter,
-            expected,
-            most_rows: MAX_ROWS,
-            model,
-            open,
-            finished,
-        }
+    pub fn new(header: &Header, store: Option<Arc<Store>>, rows: u64, room: Resources) -> Self {
+        let (header, meter) = (header.clone(), Meter::new(None, Stage::Writing, None));
+        let ((model, open, finished), most_rows) = (Default::default(), MAX_ROWS);
+        Self { header, store, room, meter, expected: rows, most_rows, model, open, finished }
     }
 
-    /// What the meter counts for so many entries: each is written, then sorted and written for
-    /// each table.
-    pub fn work(header: &Header, entries: u64) -> u64 {
-        entries * (1 + 2 * u64::from(header.tables))
+    /// Counts each entry as it is written, and as it is sorted and written for each table.
+    pub fn observed(self, observer: Option<&'a Observer<'a>>, stage: Stage) -> Self {
+        let work = self.expected * (1 + 2 * u64::from(self.header.tables));
+        Self { meter: Meter::new(observer, stage, Some(work)), ..self }
     }
 
     /// About the size of so many entries, without their ids.
@@ -107,25 +92,20 @@ impl<'a> Builder<'a> {
     fn start(&mut self) -> &mut Open {
         let (rows, words) =
             (self.expected.min(self.most_rows.into()) as usize, self.header.width.words());
-        let (sink, memory) = (Sink::new(self.store), self.resources.memory);
+        let (sink, memory) = (Sink::new(self.store.as_ref()), self.room.memory);
         let column_sink =
             if 8 * rows * words <= memory / 4 { Sink::new(None) } else { sink.clone() };
         let text_bytes = if self.header.ids == IdKind::Text { USUAL_TEXT_BYTES * rows } else { 0 };
-        self.open.insert(Open {
-            column: column_sink.writer(Panel::words_for(words, rows)),
-            tile: PanelBuf::new(words),
-            tile_size: Panel::tile_size(words),
-            ids: IdWriter::new(&sink, text_bytes, memory / 8),
-            rows: 0,
-            sink,
-            column_sink,
-        })
+        let (tile, tile_size) = (PanelBuf::new(words), Panel::tile_size(words));
+        let column = column_sink.writer(Panel::words_for(words, rows));
+        let ids = IdWriter::new(&sink, text_bytes, memory / 8);
+        self.open.insert(Open { column, tile, tile_size, ids, rows: 0, sink, column_sink })
     }
 
     /// Empty if nothing was pushed.
     pub fn finish(mut self) -> Result<Vec<Segment>> {
         self.open.take().map_or(Ok(()), |open| self.complete(open))?;
-        Ok(self.finished)
+        self.meter.advance(0).map(|()| self.finished)
     }
 
     #[cold]
@@ -137,14 +117,15 @@ impl<'a> Builder<'a> {
         let column = Column { part: column_sink.open(column.finish()?)?, words, rows };
 
         let held = if column_sink.is_memory() { 8 * column.part.len() } else { 0 };
-        let memory = self.resources.memory.saturating_sub(held) / 8 * 7;
-        let threads = if rows < LEAST_FOR_THREADS { 1 } else { self.resources.threads };
+        let memory = self.room.memory.saturating_sub(held) / 8 * 7;
+        let threads = if rows < LEAST_FOR_THREADS { 1 } else { self.room.threads };
         let threads = threads.min(ring.tables()).min(memory / THREAD_MEMORY).max(1);
         let layout = |table: usize| match self.model {
             Some(model) => Layout { cell_bits: 0, ..model.tables[table].layout },
             None => Layout::new(rows, ring.block_bits(table)),
         };
         // A sorter's memory is used again, since the system is slow to hand out new pages.
+        let new_sorter = || Sorter::new(self.room.folder.clone(), memory / threads, 1);
         let sorters = Mutex::new(Vec::new());
         let (is_in_place, copy) = (column_sink.is_memory() == sink.is_memory(), Mutex::new(None));
         let tables = parallel::map(threads, ring.tables(), |table| {
@@ -153,9 +134,9 @@ impl<'a> Builder<'a> {
                 *lock(&copy) = Some(sink.copy(&column.part)?);
             }
             let idle = lock(&sorters).pop();
-            let mut sorter = idle.unwrap_or_else(|| self.resources.sorter(memory / threads, 1));
-            let built =
-                build_table(&column, (&ring, table, layout(table)), &mut sorter, &sink, self.meter);
+            let mut sorter = idle.unwrap_or_else(new_sorter);
+            let which = (&ring, table, layout(table));
+            let built = build_table(&column, which, &mut sorter, &sink, &self.meter);
             sorter.clear();
             lock(&sorters).push(sorter);
             built
@@ -179,7 +160,8 @@ impl<'a> Builder<'a> {
             listing.parts.push(sink.open(part)?);
         }
         self.expected = self.expected.saturating_sub(rows.into());
-        self.finished.push(Segment::new(self.header, listing).expect("its parts were made to fit"));
+        self.finished
+            .push(Segment::new(&self.header, listing).expect("its parts were made to fit"));
         Ok(())
     }
 }

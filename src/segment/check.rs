@@ -32,7 +32,8 @@ impl Segment {
             let is_last = row + 1 == self.rows();
             if number < std::mem::replace(&mut last_number, number)
                 || is_last && number != self.ids.last_number
-                || self.id(row, own)? <= self.id(row.saturating_sub(1), earlier)? && row > 0
+                || self.ids.get(row, own)? <= self.ids.get(row.saturating_sub(1), earlier)?
+                    && row > 0
             {
                 return Err(self.damaged("its ids are out of order"));
             }
@@ -43,15 +44,14 @@ impl Segment {
 
     pub fn check_table(&self, number: usize, meter: &Meter) -> Result<()> {
         let (layout, mut expected) = (self.tables[number].layout, Digest::default());
-        let fingerprint = &mut vec![0; self.column.words];
-        self.for_each_tile(0..self.rows(), &mut Buffer::new(Access::Stream), |first, tile| {
+        let (fingerprint, buffer) =
+            (&mut vec![0; self.column.words], &mut Buffer::new(Access::Stream));
+        self.column.for_each_tile(0..self.rows(), buffer, |first, tile| {
             for index in 0..tile.len() {
                 tile.read(index, fingerprint);
                 let key = self.ring.key(fingerprint, number);
-                expected.add(
-                    layout.known_key(layout.prefix(key), layout.tag(key)),
-                    first + index as u32,
-                );
+                let known = layout.known_key(layout.prefix(key), layout.tag(key));
+                expected.add(known, first + index as u32);
             }
             meter.advance(tile.len())
         })?;
@@ -80,11 +80,11 @@ impl Segment {
                     }
                     let (mut rows, mut last_row) = (table.rows(item, buffers)?, None);
                     if rows.is_list() {
-                        self.read(rows.first(), first, buffers)?;
+                        self.column.read(rows.first(), first, buffers)?;
                     }
                     while let Some(row) = rows.take(table, buffers)? {
                         if let Some(last_row) = last_row.replace(row) {
-                            self.read(row, other, buffers)?;
+                            self.column.read(row, other, buffers)?;
                             if last_row >= row || first != other {
                                 return Err(disorder());
                             }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::buffers::Buffers;
 use crate::Result;
 use crate::kernel::{LANES, Panel};
 use crate::store::{Buffer, Part};
@@ -15,19 +16,21 @@ pub struct Column {
 
 impl Column {
     #[inline(always)]
-    pub fn read(&self, row: u32, fingerprint: &mut [u64], buffer: &mut Buffer) -> Result<()> {
-        self.part.gather(Panel::place(row as usize, 0, self.words), LANES, fingerprint, buffer)
+    pub fn read(&self, row: u32, fingerprint: &mut [u64], buffers: &mut Buffers) -> Result<()> {
+        let places = (Panel::place(row as usize, 0, self.words)..).step_by(LANES);
+        for (at, word) in places.zip(fingerprint) {
+            *word = self.part.words(at..at + 1, &mut buffers.column)?[0];
+        }
+        Ok(())
     }
 
-    #[inline]
     pub fn prefetch(&self, row: u32) {
         for word in 0..self.words.min(4) {
-            self.part.prefetch(Panel::place(row as usize, word, self.words));
+            self.part.prefetch(Panel::place(row as usize, word, self.words), 0);
         }
     }
 
     /// Shows `visit` the tiles that cover `rows`, each with its first row. That may lie before them.
-    #[inline]
     pub fn for_each_tile(
         &self,
         rows: Range<u32>,

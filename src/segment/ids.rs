@@ -31,7 +31,6 @@ impl Ids {
         Ok(self.first.wrapping_add(row.into()).wrapping_add(gap))
     }
 
-    #[inline]
     fn bytes<'a>(&'a self, row: u32, buffers: &'a mut Buffers) -> Result<&'a [u8]> {
         let mut end_of = |row: u32| self.numbers.get(row as usize, &mut buffers.numbers);
         let start = row.checked_sub(1).map_or(Ok(0), &mut end_of)? as usize;

@@ -34,10 +34,8 @@ impl Numbers {
         Ok((both >> (bit % 64)) as u64 & u64::MAX >> (64 - self.bits))
     }
 
-    #[inline]
     pub fn prefetch(&self, position: usize) {
-        let word = position * self.bits as usize / 64;
-        self.part.prefetch_all(word..word + 1);
+        self.part.prefetch(position * self.bits as usize / 64, 1);
     }
 }
 

@@ -14,7 +14,7 @@ use super::numbers::{Numbers, bits_for, words_for};
 use super::table::{Layout, Table, row_bits};
 use crate::fingerprint::ring::Ring;
 use crate::kernel::Panel;
-use crate::store::{Buffer, Header, Listing, Part};
+use crate::store::{Header, Listing, Part};
 use crate::{Error, IdKind, IdRef, Result};
 
 /// A row must leave room in 32 bits for the places of lists.
@@ -23,8 +23,8 @@ pub(crate) const MAX_ROWS: u32 = 1 << 30;
 pub(crate) struct Segment {
     pub ring: Ring,
     pub tables: Vec<Table>,
-    pub(super) column: Column,
-    pub(super) ids: Ids,
+    pub column: Column,
+    pub ids: Ids,
 }
 
 impl Segment {
@@ -96,47 +96,13 @@ impl Segment {
         self.column.part.damaged(detail)
     }
 
-    /// Copies a row's fingerprint.
-    #[inline(always)]
-    pub fn read(&self, row: u32, fingerprint: &mut [u64], buffers: &mut Buffers) -> Result<()> {
-        self.column.read(row, fingerprint, &mut buffers.column)
-    }
-
-    #[inline]
-    pub fn prefetch(&self, row: u32) {
-        self.column.prefetch(row);
-    }
-
-    /// Shows `visit` the tiles that cover `rows`, each with its first row. That may lie before them.
-    #[inline]
-    pub fn for_each_tile(
-        &self,
-        rows: Range<u32>,
-        buffer: &mut Buffer,
-        visit: impl FnMut(u32, Panel) -> Result<()>,
-    ) -> Result<()> {
-        self.column.for_each_tile(rows, buffer, visit)
-    }
-
-    #[inline(always)]
-    pub fn id<'a>(&'a self, row: u32, buffers: &'a mut Buffers) -> Result<IdRef<'a>> {
-        self.ids.get(row, buffers)
-    }
-
     /// The first id, if the others are the numbers that follow it.
     #[inline]
     pub fn first_of_consecutive(&self) -> Option<u64> {
         (self.ids.kind == IdKind::Number && self.ids.last_number == 0).then_some(self.ids.first)
     }
 
-    /// For number ids.
-    #[inline(always)]
-    pub fn number(&self, row: u32, buffers: &mut Buffers) -> Result<u64> {
-        self.ids.number(row, buffers)
-    }
-
     /// The rows of an id; if it has none, where they would be. `near` is a row that is not past them.
-    #[inline]
     pub fn rows_of(
         &self,
         id: IdRef,
@@ -144,6 +110,6 @@ impl Segment {
         buffers: &mut Buffers,
     ) -> Result<Range<u32>> {
         let row = self.ids.seek(id, near, buffers)?;
-        Ok(row..row + u32::from(row < self.rows() && self.id(row, buffers)? == id))
+        Ok(row..row + u32::from(row < self.rows() && self.ids.get(row, buffers)? == id))
     }
 }

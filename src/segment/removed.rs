@@ -37,7 +37,6 @@ impl Removed {
         self.spans.iter().map(|(&start, &end)| start..end)
     }
 
-    #[inline]
     pub fn contains(&self, row: u32, buffers: &mut Buffers) -> Result<bool> {
         if self.count == 0 {
             return Ok(false);

@@ -45,10 +45,8 @@ impl Layout {
     }
 
     pub(super) fn checked(prefix_bits: u64, cell_bits: u64, block_bits: u32) -> Option<Self> {
-        let own = Self {
-            prefix_bits: prefix_bits.try_into().ok()?,
-            cell_bits: cell_bits.try_into().ok()?,
-        };
+        let (prefix_bits, cell_bits) = (prefix_bits.try_into().ok()?, cell_bits.try_into().ok()?);
+        let own = Self { prefix_bits, cell_bits };
         let is_allowed = Self::PREFIX_BITS.contains(&own.prefix_bits)
             && own.prefix_bits <= block_bits
             && own.cell_bits <= Self::MAX_CELL_BITS.min(31 - own.prefix_bits);
@@ -60,24 +58,20 @@ impl Layout {
         1 << (self.prefix_bits + self.cell_bits)
     }
 
-    #[inline]
     pub fn prefix(self, key: u64) -> u32 {
         (key >> (64 - self.prefix_bits)) as u32
     }
 
-    #[inline]
     pub fn tag(self, key: u64) -> u32 {
         (key << self.prefix_bits >> 32) as u32
     }
 
     /// The leading bits of a key that has this prefix and tag, and zeros after them.
-    #[inline]
     pub fn known_key(self, prefix: u32, tag: u32) -> u64 {
         (u64::from(prefix) << 32 | u64::from(tag)) << (32 - self.prefix_bits)
     }
 
     /// The slots of a bucket.
-    #[inline]
     pub fn bucket(self, prefix: u32) -> Range<u32> {
         prefix << self.cell_bits..(prefix + 1) << self.cell_bits
     }
@@ -112,17 +106,14 @@ impl ItemRows {
     const NONE: Self = Self { next: LIST_END, after: 0 };
 
     /// A row with the item's fingerprint, if none has been taken yet.
-    #[inline]
     pub fn first(self) -> u32 {
         self.next
     }
 
-    #[inline]
     pub fn is_list(self) -> bool {
         self.after > 0
     }
 
-    #[inline]
     pub fn take(&mut self, table: &Table, buffers: &mut Buffers) -> Result<Option<u32>> {
         let taken = Some(self.next).filter(|&row| row != LIST_END);
         *self =
@@ -192,13 +183,11 @@ impl Table {
         }
     }
 
-    #[inline]
     fn listed(&self, place: usize, buffers: &mut Buffers) -> Result<ItemRows> {
         self.rows_from(self.lists.halves(place..place + 1, &mut buffers.lists)?[0], place)
     }
 
     /// The rest of a list that has `row` at `place`.
-    #[inline]
     fn rows_from(&self, row: u32, place: usize) -> Result<ItemRows> {
         match u32::try_from(place + 1) {
             _ if row == LIST_END => Ok(ItemRows::NONE),
@@ -207,26 +196,21 @@ impl Table {
         }
     }
 
-    #[inline]
     pub fn prefetch_slot(&self, slot: u32) {
-        self.directory.prefetch(slot as usize / 2);
+        self.directory.prefetch(slot as usize / 2, 0);
     }
 
-    #[inline]
     pub fn prefetch_tag(&self, item: u32) {
-        self.tags.prefetch(item as usize / 2);
+        self.tags.prefetch(item as usize / 2, 0);
     }
 
     /// Of a long bucket only the start, from which the CPU goes on by itself.
-    #[inline]
     pub fn prefetch_tags(&self, items: Range<u32>) {
         self.tags.will_read(items.start as usize / 2..items.end.div_ceil(2) as usize);
         // A short list is loaded under a mask, which waits for its idle lanes too.
-        let start = items.start as usize / 2;
-        self.tags.prefetch_all(start..start + (items.len() / 2).clamp(8, 256));
+        self.tags.prefetch(items.start as usize / 2, (items.len() / 2).clamp(8, 256));
     }
 
-    #[inline]
     pub fn prefetch_rows(&self, item: u32) {
         self.rows.prefetch(item as usize);
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bytemuck::cast_slice;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::buffers::Buffers;
 use super::column::Column;
 use super::numbers::NumberWriter;
 use super::table::{LIST_END, LIST_STEP, Layout, row_bits};
@@ -36,14 +37,10 @@ pub fn build_table(
             };
             Posting { key, serial: u64::from(first) + index as u64 }
         };
-        let narrow = |(row, &word): (u32, &u64)| Posting {
-            key: ring.key(&[word], table),
-            serial: row.into(),
-        };
+        let narrow =
+            |(row, &word)| Posting { key: ring.key(&[word], table), serial: u64::from(row) };
         match tile.as_words() {
-            Some(words) => {
-                postings.extend((first..first + words.len() as u32).zip(words).map(narrow))?
-            }
+            Some(all) => postings.extend((first..first + all.len() as u32).zip(all).map(narrow))?,
             None => postings.extend((0..tile.len()).map(posting))?,
         }
         meter.advance(tile.len())
@@ -51,7 +48,7 @@ pub fn build_table(
     postings.sort()?;
 
     let (mut writer, buffer) =
-        (TableWriter::new(sink, column.rows, layout), &mut Buffer::default());
+        (TableWriter::new(sink, column.rows, layout), &mut Buffers::default());
     postings.read().for_each(|postings| {
         for &Posting { key, serial } in postings {
             let mut is_equal = writer.equal > 0 && key == writer.key;
@@ -152,9 +149,7 @@ impl TableWriter {
         self.end_group()?;
         self.start_slots(self.layout.slots() as u64)?;
         let Self { directory, tags, rows, lists, .. } = self;
-        Ok((
-            self.item_count,
-            [directory.finish()?, tags.finish()?, rows.finish()?, lists.finish()?],
-        ))
+        let parts = [directory.finish()?, tags.finish()?, rows.finish()?, lists.finish()?];
+        Ok((self.item_count, parts))
     }
 }

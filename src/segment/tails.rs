@@ -31,10 +31,10 @@ impl Segment {
         for (first, tails) in (0..count).step_by(STEP as usize).zip(steps) {
             for item in first..count.min(first + STEP) {
                 rows.push(table.rows(item, buffers)?.first());
-                self.prefetch(rows[rows.len() - 1]);
+                self.column.prefetch(rows[rows.len() - 1]);
             }
             for (row, tail) in rows.drain(..).zip(tails) {
-                self.read(row, fingerprint, buffers)?;
+                self.column.read(row, fingerprint, buffers)?;
                 *tail = (self.ring.key(fingerprint, number) << known >> 48) as u16;
             }
             meter.pulse_at(first.into())?;

@@ -1,12 +1,8 @@
 //! Brings entries into the order of their ids. Of those with one id, the last wins.
 
-use std::cmp::Ordering;
-
 use bytemuck::cast_slice;
 
-use super::item::{HEAP_OVERHEAD, Item};
-use super::resources::Resources;
-use super::sorter::Sorter;
+use super::sorter::{Resources, Sorter};
 use crate::{IdRef, Result, Width};
 
 /// Sorting texts cannot be cancelled, so it is done in lanes that take a fraction of a second.
@@ -16,15 +12,18 @@ const MOST_TEXT_BYTES: usize = 64 << 20;
 pub(crate) struct EntrySorter {
     /// Each id, and then the words of its fingerprint.
     numbers: Sorter<u64>,
-    texts: Sorter<TextEntry>,
+    /// Each id, a number that falls with time, and the words.
+    texts: Sorter<Box<[u8]>>,
+    later: u64,
     words: usize,
 }
 
 impl EntrySorter {
     pub fn new(width: Width, resources: &Resources) -> Self {
         let (memory, words) = (resources.memory / 2, width.words());
-        let texts = resources.sorter(memory.min(MOST_TEXT_BYTES), 1);
-        Self { numbers: resources.sorter(memory, 1 + words), texts, words }
+        let texts = Sorter::new(resources.folder.clone(), memory.min(MOST_TEXT_BYTES), 1);
+        let numbers = Sorter::new(resources.folder.clone(), memory, 1 + words);
+        Self { numbers, texts, later: u64::MAX, words }
     }
 
     /// Makes room for so many entries with number ids, as far as the budget goes.
@@ -37,8 +36,11 @@ impl EntrySorter {
         match id {
             IdRef::Number(number) => self.numbers.push_entry(number, fingerprint),
             IdRef::Text(text) => {
-                let content = [text.as_bytes(), cast_slice(fingerprint)].concat().into();
-                self.texts.push(TextEntry { content, text_bytes: text.len() })
+                self.later -= 1;
+                // UTF-8 has no byte 0xff, which frees 0 to mark the end.
+                let id = text.bytes().map(|byte| byte + 1).chain([0]);
+                let rest = cast_slice(fingerprint).iter().copied();
+                self.texts.push(id.chain(self.later.to_be_bytes()).chain(rest).collect())
             }
         }
     }
@@ -49,53 +51,15 @@ impl EntrySorter {
         self.numbers.read().for_each(|cells| {
             cells.chunks_exact(1 + self.words).try_for_each(|own| visit(own[0].into(), &own[1..]))
         })?;
-        self.texts.finish()?;
-        let mut fingerprint = Vec::new();
-        self.texts.read().for_each(|entries| {
-            entries.iter().map(TextEntry::parts).try_for_each(|(text, words)| {
-                fingerprint.clear();
-                u64::read(words, &mut fingerprint);
-                visit(IdRef::Text(&String::from_utf8_lossy(text)), &fingerprint)
-            })
+        let (mut id, mut words, tail) = (Vec::new(), Vec::new(), 8 * (1 + self.words));
+        self.texts.drain(usize::MAX, |record| {
+            let (text, rest) = record.split_at(record.len() - tail - 1);
+            let text = text.iter().map(|byte| byte - 1);
+            if !words.is_empty() && text.clone().eq(id.iter().copied()) {
+                return Ok(());
+            }
+            (id, words) = (text.collect(), bytemuck::pod_collect_to_vec(&rest[9..]));
+            visit(IdRef::Text(&String::from_utf8_lossy(&id)), &words)
         })
-    }
-}
-
-/// The id's text, then the words of its fingerprint, in one allocation.
-#[derive(Clone)]
-struct TextEntry {
-    content: Box<[u8]>,
-    text_bytes: usize,
-}
-
-impl TextEntry {
-    fn parts(&self) -> (&[u8], &[u8]) {
-        self.content.split_at(self.text_bytes)
-    }
-}
-
-impl Item for TextEntry {
-    fn compare(&self, other: &Self) -> Ordering {
-        self.parts().0.cmp(other.parts().0)
-    }
-
-    fn bytes(&self) -> usize {
-        size_of::<Self>() + self.content.len() + HEAP_OVERHEAD
-    }
-
-    fn write(items: &[Self], out: &mut Vec<u8>) {
-        for Self { content, text_bytes } in items {
-            out.extend(bytemuck::bytes_of(&[content.len() as u32, *text_bytes as u32]));
-            out.extend(content);
-        }
-    }
-
-    fn read(mut bytes: &[u8], out: &mut Vec<Self>) {
-        while let Some((lengths, rest)) = bytes.split_first_chunk::<8>() {
-            let [length, text_bytes]: [u32; 2] = bytemuck::cast(*lengths);
-            let content;
-            (content, bytes) = rest.split_at(length as usize);
-            out.push(Self { content: content.into(), text_bytes: text_bytes as usize });
-        }
     }
 }

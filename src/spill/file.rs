@@ -53,17 +53,10 @@ impl Spill {
         Ok(())
     }
 
-    /// Appends `bytes`, which start where the earlier ones end.
-    #[cfg(feature = "dedup")]
-    pub fn append_bytes(&self, bytes: &[u8]) -> Result<()> {
-        self.write_bytes(SeekFrom::End(0), bytes)
-    }
-
     pub fn write_bytes(&self, start: SeekFrom, bytes: &[u8]) -> Result<()> {
         let mut file = lock(&self.file);
-        file.seek(start)
-            .and_then(|_| file.write_all(bytes))
-            .map_err(|cause| Error::io(&self.folder, cause))
+        let written = file.seek(start).and_then(|_| file.write_all(bytes));
+        written.map_err(|cause| Error::io(&self.folder, cause))
     }
 
     pub fn read_bytes(&self, start: u64, buffer: &mut [u8]) -> Result<()> {
@@ -76,17 +69,5 @@ impl Spill {
                 .and_then(|_| std::io::Read::read_exact(&mut *file, buffer))
         };
         read.map_err(|cause| Error::io(&self.folder, cause))
-    }
-
-    pub fn read<T: Item>(
-        &self,
-        frame: &Frame,
-        buffer: &mut Vec<u8>,
-        out: &mut Vec<T>,
-    ) -> Result<()> {
-        buffer.resize((frame.end - frame.start) as usize, 0);
-        self.read_bytes(frame.start, buffer)?;
-        T::read(buffer, out);
-        Ok(())
     }
 }

@@ -1,23 +1,19 @@
 //! What the sorter needs to know of its records.
 
-use std::cmp::Ordering;
-
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 
 use super::radix;
 use crate::kernel::prefer_huge_pages;
 
 /// What the allocator adds to each string, roughly.
-pub const HEAP_OVERHEAD: usize = 24;
+const HEAP_OVERHEAD: usize = 24;
 
 /// What the sorter can sort and spill. A record is `stride` items, of which the first is compared.
-pub trait Item: Clone + Send + Sync {
-    /// Records that compare equal are versions of one thing, and the last pushed wins.
-    fn compare(&self, other: &Self) -> Ordering;
-
+/// Records that compare equal are versions of one thing, and the last pushed wins.
+pub trait Item: Clone + Ord + Send + Sync {
     /// Sorts stably. Only entries have a stride above 1.
     fn sort(items: &mut Vec<Self>, _stride: usize, _spare: &mut Vec<Self>) {
-        items.sort_by(Self::compare);
+        items.sort();
     }
 
     /// The memory that it takes.
@@ -31,8 +27,21 @@ pub trait Item: Clone + Send + Sync {
     fn read(bytes: &[u8], out: &mut Vec<Self>);
 }
 
-fn read_plain<T: Pod>(bytes: &[u8], out: &mut Vec<T>) {
-    out.extend(bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned::<T>));
+macro_rules! plain_bytes {
+    () => {
+        fn write(items: &[Self], out: &mut Vec<u8>) {
+            out.extend_from_slice(cast_slice(items));
+        }
+
+        fn read(bytes: &[u8], out: &mut Vec<Self>) {
+            let items = bytes.chunks_exact(size_of::<Self>());
+            out.extend(items.map(bytemuck::pod_read_unaligned::<Self>));
+        }
+    };
+}
+
+impl Item for u128 {
+    plain_bytes!();
 }
 
 /// A key, with the number of what has it.
@@ -45,32 +54,16 @@ pub(crate) struct Posting {
 
 /// Sorts by the key alone, so postings must be pushed in the order of their serials.
 impl Item for Posting {
-    #[inline]
-    fn compare(&self, other: &Self) -> Ordering {
-        self.cmp(other)
-    }
-
     fn sort(items: &mut Vec<Self>, _: usize, spare: &mut Vec<Self>) {
         let spare = sized(spare, items.len());
         radix::sort(cast_slice_mut(items), cast_slice_mut(spare));
     }
 
-    fn write(items: &[Self], out: &mut Vec<u8>) {
-        out.extend_from_slice(cast_slice(items));
-    }
-
-    fn read(bytes: &[u8], out: &mut Vec<Self>) {
-        read_plain(bytes, out);
-    }
+    plain_bytes!();
 }
 
 /// The cells of entries.
 impl Item for u64 {
-    #[inline]
-    fn compare(&self, other: &Self) -> Ordering {
-        self.cmp(other)
-    }
-
     fn sort(cells: &mut Vec<Self>, stride: usize, spare: &mut Vec<Self>) {
         let room = sized(spare, cells.len());
         if stride == 2 {
@@ -87,22 +80,11 @@ impl Item for u64 {
         std::mem::swap(cells, spare);
     }
 
-    fn write(items: &[Self], out: &mut Vec<u8>) {
-        out.extend_from_slice(cast_slice(items));
-    }
-
-    fn read(bytes: &[u8], out: &mut Vec<Self>) {
-        read_plain(bytes, out);
-    }
+    plain_bytes!();
 }
 
 /// Keys that order as their bytes do.
 impl Item for Box<[u8]> {
-    #[inline]
-    fn compare(&self, other: &Self) -> Ordering {
-        self.cmp(other)
-    }
-
     fn bytes(&self) -> usize {
         size_of::<Self>() + HEAP_OVERHEAD + self.len()
     }

@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use super::file::{Frame, Spill};
 use super::item::Item;
-use crate::Result;
 use crate::kernel::prefer_huge_pages;
 use crate::work::bisect::partition_point;
+use crate::{Error, Result};
 
 /// The most lanes merged at once; with frames sized to match, their windows fit the budget.
 const MAX_LANES: usize = 128;
@@ -19,6 +19,14 @@ const SLICE: usize = 1 << 12;
 const MIN_MEMORY: usize = 64 << 10;
 /// Larger buffers sort no faster, and their positions would not fit the radix sort's counters.
 const MAX_MEMORY: usize = u32::MAX as usize;
+
+/// What building a segment may use.
+pub(crate) struct Resources {
+    pub memory: usize,
+    pub threads: usize,
+    /// Where to spill.
+    pub folder: Arc<Path>,
+}
 
 pub struct Sorter<T> {
     folder: Arc<Path>,
@@ -126,20 +134,27 @@ impl<T: Item> Sorter<T> {
         self.merge(&self.lanes)
     }
 
+    /// Ends the input, and shows `visit` the first `most` items.
+    pub fn drain<E: From<Error>>(
+        mut self,
+        most: usize,
+        mut visit: impl FnMut(&T) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.finish()?;
+        let mut sorted = self.read();
+        for _ in 0..most {
+            let Some(item) = sorted.head()?.first() else { break };
+            visit(item).map(|()| sorted.advance(1))?;
+        }
+        Ok(())
+    }
+
     fn merge<'m>(&'m self, lanes: &'m [Vec<Frame>]) -> Merge<'m, T> {
         let lane = |frames: &'m Vec<Frame>| Lane { frames, items: Vec::new(), frame_items: 0 };
         let (window, spare, buffer) = Default::default();
-        let lanes = lanes.iter().map(lane).collect();
-        Merge {
-            stride: self.stride,
-            unspilled: &self.items,
-            spill: self.spill.as_ref(),
-            lanes,
-            window,
-            taken: 0,
-            spare,
-            buffer,
-        }
+        let (lanes, spill) = (lanes.iter().map(lane).collect(), self.spill.as_ref());
+        let (stride, unspilled) = (self.stride, &self.items);
+        Merge { stride, unspilled, spill, lanes, window, taken: 0, spare, buffer }
     }
 }
 
@@ -159,8 +174,7 @@ impl Sorter<u64> {
 }
 
 fn sort_keeping_last<T: Item>(items: &mut Vec<T>, stride: usize, spare: &mut Vec<T>) {
-    let are_distinct =
-        |items: &[T]| items.iter().step_by(stride).is_sorted_by(|a, b| a.compare(b).is_lt());
+    let are_distinct = |items: &[T]| items.iter().step_by(stride).is_sorted_by(|a, b| a < b);
     if are_distinct(items) {
         return;
     }
@@ -170,7 +184,7 @@ fn sort_keeping_last<T: Item>(items: &mut Vec<T>, stride: usize, spare: &mut Vec
     }
     let mut kept = 0;
     for start in (0..items.len()).step_by(stride) {
-        if items.get(start + stride).is_none_or(|next| next.compare(&items[start]).is_ne()) {
+        if items.get(start + stride) != Some(&items[start]) {
             (0..stride).for_each(|item| items.swap(kept + item, start + item));
             kept += stride;
         }
@@ -215,18 +229,20 @@ impl<T: Item> Merge<'_, T> {
                 && let Some(frame) = lane.frames.split_off_first()
             {
                 let before = lane.items.len();
-                spill.read(frame, &mut self.buffer, &mut lane.items)?;
+                self.buffer.resize((frame.end - frame.start) as usize, 0);
+                spill.read_bytes(frame.start, &mut self.buffer)?;
+                T::read(&self.buffer, &mut lane.items);
                 lane.frame_items = lane.items.len() - before;
             }
         }
         let unfinished = self.lanes.iter().filter(|lane| !lane.frames.is_empty());
         let lasts =
             unfinished.filter_map(|lane| lane.items.iter().step_by(self.stride).next_back());
-        let bound = lasts.min_by(|a, b| a.compare(b)).cloned();
+        let bound = lasts.min().cloned();
         self.window.clear();
         self.taken = 0;
         for lane in &mut self.lanes {
-            let is_safe = |item: &T| bound.as_ref().is_none_or(|bound| item.compare(bound).is_le());
+            let is_safe = |item: &T| bound.as_ref().is_none_or(|bound| item <= bound);
             let records = lane.items.len() / self.stride;
             let count =
                 partition_point(0..records, |record| is_safe(&lane.items[record * self.stride]));

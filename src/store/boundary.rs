@@ -7,7 +7,6 @@ use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
-
 use std::time::{Duration, Instant};
 
 use crate::error::EarlierFailure;
@@ -32,10 +31,8 @@ pub fn keep_panic_hook() {
 /// Calls into redb. Keep `call` narrow: any panic in it is reported as damage.
 pub fn guard<T>(path: &Path, call: impl FnOnce() -> Result<T, redb::Error>) -> Result<T> {
     let outcome = silently(call).map_err(|panic| {
-        let text = panic
-            .downcast_ref::<String>()
-            .map(String::as_str)
-            .or(panic.downcast_ref::<&str>().copied());
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        let text = text.or(panic.downcast_ref::<&str>().copied());
         let message = String::from_iter(text.unwrap_or("no message").chars().take(200));
         Error::damaged(path, format!("a page is malformed: {}", message.escape_debug()))
     })?;

@@ -1,10 +1,10 @@
 //! The memory that `preload` may fill.
 
-use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::mapping::Words;
+use crate::debug::debug_as;
 
 /// One memory budget for what several open indexes [preload](crate::Snapshot::preload); see
 /// [`Options::shared_cache`](crate::Options::shared_cache). What does not fit is searched in the
@@ -34,11 +34,7 @@ impl SharedCache {
     }
 }
 
-impl fmt::Debug for SharedCache {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("SharedCache").field("capacity", &self.capacity()).finish()
-    }
-}
+debug_as!(<> SharedCache, "SharedCache", |own| { capacity: own.capacity() });
 
 pub(crate) struct Budget {
     capacity: usize,

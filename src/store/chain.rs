@@ -55,13 +55,10 @@ impl Chain {
     /// `None` if the file has no such chain.
     pub fn open(path: &Path, transaction: &ReadTransaction, number: u64) -> Result<Option<Self>> {
         let (runs, sums) = (format!("hamdex/{number}"), format!("hamdex/{number}/sums"));
+        let open_sums = || transaction.open_table(Sums::new(&sums));
         guard(path, || match transaction.open_table(Runs::new(&runs)) {
             Err(TableError::TableDoesNotExist(_)) => Ok(None),
-            runs => Ok(Some(Self {
-                number,
-                runs: runs?,
-                sums: transaction.open_table(Sums::new(&sums))?,
-            })),
+            runs => Ok(Some(Self { number, runs: runs?, sums: open_sums()? })),
         })
     }
 

@@ -59,13 +59,9 @@ mod attribute {
 
 #[cfg(not(target_os = "linux"))]
 mod attribute {
-    use std::fs::File;
-
-    pub fn set(_: &File) {}
-
-    pub fn is_own(_: &File) -> bool {
+    pub fn set(_: &std::fs::File) {}
+    pub fn remove(_: &std::fs::File) {}
+    pub fn is_own(_: &std::fs::File) -> bool {
         false
     }
-
-    pub fn remove(_: &File) {}
 }

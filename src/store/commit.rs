@@ -13,10 +13,13 @@ use super::chain::{HEADER_TREES, write_header};
 use super::database::Store;
 use super::header::{Header, JournalMark, VERSION};
 use super::manifest::{self, JOURNAL, Listing, MANIFEST};
+use super::part::Part;
 use super::slab::{MAGIC, Slabs, TREE_PREFIX};
 use super::view::View;
 use crate::Result;
 use crate::work::parallel::lock;
+
+type Redb<T> = Result<T, redb::Error>;
 
 impl Store {
     /// Adds a record to the journal.
@@ -30,17 +33,23 @@ impl Store {
         self.commit(transaction)
     }
 
-    /// Replaces the manifest, and the journal by one record. Deletes what is no longer needed, an
-    /// older format's trees included. `once_safe` is called when no other commit can come between.
-    pub(super) fn replace_all(
+    /// Makes these segments the index, with `record` as the whole journal. Deletes what is no longer
+    /// needed, an older format's trees included.
+    pub fn publish(
         &self,
         header: &mut Header,
-        listings: &[Listing],
+        all: &[Listing<&Part>],
         record: &[u8],
-        once_safe: impl FnOnce(),
     ) -> Result<()> {
-        let transaction = self.begin_write()?;
-        once_safe();
+        let listing = |Listing { numbers, parts }: &Listing<&Part>| Listing {
+            numbers: numbers.clone(),
+            parts: parts.iter().map(|part| part.extent().clone()).collect(),
+        };
+        let (listings, transaction) =
+            (&Vec::from_iter(all.iter().map(listing)), self.begin_write()?);
+        // No other commit can come between now, and take the parts for orphans.
+        let holds = all.iter().flat_map(|own| &own.parts).flat_map(|part| &part.hold);
+        holds.for_each(|hold| hold.release());
         (header.version, header.commit) = (VERSION, header.commit + 1);
         header.journal = JournalMark::start(header.commit);
         let kept = self.kept_seeds(listings);
@@ -85,10 +94,7 @@ fn seed_of(tree: &str) -> Option<u64> {
     u64::from_str_radix(tree.strip_prefix(TREE_PREFIX)?, 16).ok()
 }
 
-fn delete_trees(
-    transaction: &WriteTransaction,
-    is_doomed: impl Fn(&str) -> bool,
-) -> Result<usize, redb::Error> {
+fn delete_trees(transaction: &WriteTransaction, is_doomed: impl Fn(&str) -> bool) -> Redb<usize> {
     let doomed = Vec::from_iter(transaction.list_tables()?.filter(|tree| is_doomed(tree.name())));
     for tree in &doomed {
         seed_of(tree.name())
@@ -99,11 +105,7 @@ fn delete_trees(
 }
 
 /// No reader follows the pointers of a part's tree, and deleting it frees whatever they lead to.
-fn check_pointers(
-    transaction: &WriteTransaction,
-    name: &str,
-    seed: u64,
-) -> Result<(), redb::Error> {
+fn check_pointers(transaction: &WriteTransaction, name: &str, seed: u64) -> Redb<()> {
     let (tree, mut last) = (Guarded::new(transaction.open_table(Slabs::new(name))?), None);
     for pair in tree.iter()? {
         let (key, slab) = pair?;
@@ -117,11 +119,7 @@ fn check_pointers(
     Ok(())
 }
 
-fn add_record(
-    transaction: &WriteTransaction,
-    header: &mut Header,
-    record: &[u8],
-) -> Result<(), redb::Error> {
+fn add_record(transaction: &WriteTransaction, header: &mut Header, record: &[u8]) -> Redb<()> {
     Guarded::new(transaction.open_table(JOURNAL)?).insert(header.journal.records, record)?;
     header.journal = header.journal.after(record);
     Ok(())
@@ -131,7 +129,7 @@ pub(super) fn write_manifest(
     transaction: &WriteTransaction,
     header: &mut Header,
     listings: &[Listing],
-) -> Result<(), redb::Error> {
+) -> Redb<()> {
     let bytes = manifest::encode(listings);
     (header.segments, header.manifest_digest) = (listings.len() as u64, xxh3_64(&bytes));
     Guarded::new(transaction.open_table(MANIFEST)?).insert(0, &*bytes)?;

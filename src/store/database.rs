@@ -26,7 +26,7 @@ pub(crate) struct Settings {
 pub(crate) struct Store {
     pub(super) medium: Arc<Medium>,
     pub(super) cache_bytes: usize,
-    has_met_damage: AtomicBool,
+    met_damage: AtomicBool,
     /// Whether the unfinished parts of earlier writers have been deleted.
     pub(super) is_swept: AtomicBool,
     commits: AtomicU64,
@@ -50,18 +50,9 @@ pub(super) fn builder(cache_bytes: usize) -> Builder {
 
 impl Store {
     pub(super) fn new(medium: Arc<Medium>, handle: Handle, cache_bytes: usize) -> Arc<Self> {
-        let (has_met_damage, is_swept, commits, held, claim) = Default::default();
+        let (met_damage, is_swept, commits, held, claim) = Default::default();
         let handle = RwLock::new(Guarded::new(handle));
-        Arc::new(Self {
-            medium,
-            cache_bytes,
-            has_met_damage,
-            is_swept,
-            commits,
-            held,
-            claim,
-            handle,
-        })
+        Arc::new(Self { medium, cache_bytes, met_damage, is_swept, commits, held, claim, handle })
     }
 
     pub fn path(&self) -> &Path {
@@ -75,7 +66,7 @@ impl Store {
 
     /// Address space that the system would not give for the map.
     pub fn refused_bytes(&self) -> usize {
-        self.medium.refused_bytes.load(Ordering::Relaxed)
+        self.medium.refused.load(Ordering::Relaxed)
     }
 
     /// Calls into redb.
@@ -88,20 +79,27 @@ impl Store {
     #[cold]
     pub(super) fn with_cause(&self, error: Error) -> Error {
         let is_damage = matches!(error, Error::Damaged { .. });
-        let has_met_damage = self.has_met_damage.fetch_or(is_damage, Ordering::Relaxed);
+        let met_damage = self.met_damage.fetch_or(is_damage, Ordering::Relaxed);
         match self.medium.failed_write.get() {
             _ if !error.echoes_another() => error,
             Some((kind, cause)) => {
                 Error::io(self.path(), io::Error::new(*kind, format!("{cause}; reopen the index")))
             }
-            None if has_met_damage => Error::damaged(self.path(), "an earlier read found that"),
+            None if met_damage => Error::damaged(self.path(), "an earlier read found that"),
             None => error,
         }
     }
 
     pub fn check_writable(&self) -> Result<()> {
-        match **self.handle.read().unwrap_or_else(PoisonError::into_inner) {
-            Handle::Writable(_) => Ok(()),
+        self.with_database(|_| Ok(()))
+    }
+
+    fn with_database<T>(
+        &self,
+        call: impl FnOnce(&Database) -> Result<T, redb::Error>,
+    ) -> Result<T> {
+        match &**self.handle.read().unwrap_or_else(PoisonError::into_inner) {
+            Handle::Writable(database) => self.call(|| call(database)),
             Handle::ReadOnly(_) => Err(Error::ReadOnly { path: self.path().into() }),
         }
     }
@@ -117,11 +115,7 @@ impl Store {
 
     /// Waits for another thread's transaction, all of which are brief.
     pub(super) fn begin_write(&self) -> Result<Guarded<WriteTransaction>> {
-        let handle = self.handle.read().unwrap_or_else(PoisonError::into_inner);
-        let Handle::Writable(database) = &**handle else {
-            return Err(Error::ReadOnly { path: self.path().into() });
-        };
-        let mut transaction = self.call(|| Ok(database.begin_write()?))?;
+        let mut transaction = self.with_database(|database| Ok(database.begin_write()?))?;
         // Without this, the open after a crash reads the whole file.
         transaction.set_quick_repair(true);
         Ok(Guarded::new(transaction))

@@ -81,21 +81,29 @@ impl Header {
         Ring::new(self.width, self.tables)
     }
 
+    /// Whether its fingerprints can be compared with others of this width and recipe. A recipe
+    /// that is not recorded agrees with any.
+    pub fn check_comparable(&self, path: &Path, width: Width, recipe: Option<&str>) -> Result<()> {
+        let (path, found, expected) = (path.into(), self.width.bits(), width.bits());
+        match (self.recipe.clone(), recipe.map(String::from)) {
+            _ if found != expected => Err(Error::WrongWidth { path, found, expected }),
+            (Some(found), Some(expected)) if found != expected => {
+                Err(Error::WrongRecipe { path, found, expected })
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub(super) fn encode(&self) -> Vec<u8> {
         let mut out = VERSION.to_le_bytes().to_vec();
         out.extend((self.width.bits() as u16).to_le_bytes());
-        out.extend([
-            self.tables as u8,
-            (self.ids == IdKind::Text).into(),
-            self.highest_id.is_some().into(),
-        ]);
+        let (is_text, has_highest) = (self.ids == IdKind::Text, self.highest_id.is_some());
+        out.extend([self.tables as u8, is_text.into(), has_highest.into()]);
         let counts = [self.highest_id.unwrap_or(0), self.commit, self.entries, self.segments];
         out.extend(counts.into_iter().flat_map(u64::to_le_bytes));
         put_counted(self.recipe.as_deref().unwrap_or_default().as_bytes(), &mut out);
         let JournalMark { epoch, records, digest } = self.journal;
-        out.extend(
-            [self.manifest_digest, epoch, records, digest].into_iter().flat_map(u64::to_le_bytes),
-        );
+        out.extend(bytemuck::bytes_of(&[self.manifest_digest, epoch, records, digest]));
         out
     }
 

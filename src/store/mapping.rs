@@ -16,7 +16,7 @@ const DISK_WAIT: Duration = Duration::from_micros(15);
 
 /// The whole file, read-only. Slices are only ever made of slabs, which nothing writes to.
 pub struct FileMap {
-    map: MmapRaw,
+    pub map: MmapRaw,
     /// Rises with each touch that waits for the disk, and slowly falls with the others.
     coldness: AtomicU32,
 }
@@ -30,20 +30,14 @@ impl FileMap {
         Some(Self { map, coldness: AtomicU32::new(0) })
     }
 
-    pub fn len(&self) -> u64 {
-        self.map.len() as u64
-    }
-
     /// Only good for prefetching.
-    #[inline]
     pub fn address(&self, offset: u64) -> *const u64 {
         self.map.as_ptr().wrapping_add(offset as usize).cast()
     }
 
     /// The caller must have a transaction or a hold that keeps the slab at `offset` in place.
-    #[inline]
     pub fn words(&self, offset: u64, count: usize) -> &[u64] {
-        assert!(offset.is_multiple_of(8) && offset + 8 * count as u64 <= self.len());
+        assert!(offset.is_multiple_of(8) && offset + 8 * count as u64 <= self.map.len() as u64);
         // SAFETY: the range is aligned and inside the map, which lives as long as `self`. redb neither
         // changes nor cuts off a page that is in use. That another program might is the documented
         // price of mapping.
@@ -51,7 +45,6 @@ impl FileMap {
     }
 
     /// Whether touches have lately had to wait for the disk.
-    #[inline]
     pub fn is_cold(&self) -> bool {
         self.coldness.load(Ordering::Relaxed) > 8
     }
@@ -60,11 +53,8 @@ impl FileMap {
     pub fn first_touch<T>(&self, block: usize, touch: impl FnOnce() -> T) -> T {
         let Some(start) = block.is_multiple_of(8).then(Instant::now) else { return touch() };
         let (outcome, before) = (touch(), self.coldness.load(Ordering::Relaxed));
-        let now = if start.elapsed() > DISK_WAIT {
-            (before + 8).min(32)
-        } else {
-            before.saturating_sub(1)
-        };
+        let waited = start.elapsed() > DISK_WAIT;
+        let now = if waited { (before + 8).min(32) } else { before.saturating_sub(1) };
         self.coldness.store(now, Ordering::Relaxed);
         outcome
     }
@@ -110,7 +100,6 @@ impl Words {
 impl Deref for Words {
     type Target = [u64];
 
-    #[inline]
     fn deref(&self) -> &[u64] {
         match self {
             Self::Heap(words) => words,

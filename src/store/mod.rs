@@ -16,7 +16,6 @@ mod mapping;
 mod medium;
 mod open;
 mod part;
-mod publish;
 mod room;
 mod shrink;
 mod sink;
@@ -45,4 +44,4 @@ pub(crate) use slab::Extent;
 pub(crate) use verify::verify_pages;
 pub(crate) use view::View;
 #[cfg(feature = "python")]
-pub(crate) use watch::{Stamp, Watch};
+pub(crate) use watch::Stamp;

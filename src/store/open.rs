@@ -13,7 +13,7 @@ use super::boundary::{guard, retry};
 use super::claim::Claim;
 use super::database::{Handle, Settings, Store, builder};
 use super::header::Header;
-use super::medium::{Lockless, Medium, Watched};
+use super::medium::{Lockless, Medium};
 use super::verify::verify_pages;
 use super::view::View;
 use crate::io::draft::Draft;
@@ -48,14 +48,9 @@ impl Store {
     }
 
     /// An empty index in an empty `file`, which is to get the name `path`.
-    pub fn create_in(
-        path: &Path,
-        file: File,
-        header: Header,
-        settings: Settings,
-    ) -> Result<Arc<Self>> {
-        let medium = Medium::of_file(path, file, FileBackend::new, settings.may_map)?;
-        Self::start(medium, &builder(settings.cache_bytes), Some(header), settings)
+    pub fn create_in(path: &Path, file: File, header: Header, how: Settings) -> Result<Arc<Self>> {
+        let medium = Medium::of_file(path, file, FileBackend::new, how.may_map)?;
+        Self::start(medium, &builder(how.cache_bytes), Some(header), how)
     }
 
     /// An index in a file without a name, which vanishes with its last handle.
@@ -76,8 +71,7 @@ impl Store {
         settings: Settings,
     ) -> Result<Arc<Self>> {
         let medium = Arc::new(medium);
-        let database =
-            guard(&medium.path, || Ok(builder.create_with_backend(Watched(medium.clone()))?))?;
+        let database = guard(&medium.path, || Ok(builder.create_with_backend(medium.watched())?))?;
         let store = Self::new(medium, Handle::Writable(database), settings.cache_bytes);
         match header {
             Some(mut header) => store.publish(&mut header, &[], &[])?,
@@ -143,7 +137,7 @@ impl Store {
         let file = File::open(path).map_err(|cause| Error::io(path, cause))?;
         let medium = Arc::new(Medium::of_file(path, file, FileBackend::new, settings.may_map)?);
         let cache_bytes = settings.cache_bytes.min(READER_CACHE_BYTES);
-        let backend = Watched(medium.clone());
+        let backend = medium.watched();
         let database =
             guard(path, || Ok(builder(cache_bytes).open_read_only_with_backend(backend)?))?;
         Ok(Self::new(medium, Handle::ReadOnly(database), cache_bytes))

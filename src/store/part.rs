@@ -81,7 +81,6 @@ impl Part {
     }
 
     /// In words.
-    #[inline]
     pub fn len(&self) -> usize {
         self.extent.words
     }
@@ -107,7 +106,7 @@ impl Part {
     pub fn words<'a>(&'a self, range: Range<usize>, buffer: &'a mut Buffer) -> Result<&'a [u64]> {
         match self.copy.get().and_then(|copy| copy.0.get(range.clone())) {
             Some(words) => Ok(words),
-            None => self.words_in_file(range, buffer),
+            None => self.in_the_file(range, buffer),
         }
     }
 
@@ -118,69 +117,37 @@ impl Part {
         Ok(&cast_slice(words)[range.start % 2..][..range.len()])
     }
 
-    /// Copies the words at `start`, `start + step` and so on.
-    #[inline]
-    pub fn gather(
-        &self,
-        start: usize,
-        step: usize,
-        out: &mut [u64],
-        buffer: &mut Buffer,
-    ) -> Result<()> {
-        for (at, word) in (start..).step_by(step).zip(out) {
-            *word = self.words(at..at + 1, buffer)?[0];
-        }
-        Ok(())
-    }
-
-    /// Asks the CPU to start loading a word.
+    /// Where a word lies in memory, if it does. Only good for prefetching.
     #[inline(always)]
-    pub fn prefetch(&self, word: usize) {
+    fn address(&self, word: usize) -> Option<*const u64> {
         if let Some((copy, _)) = self.copy.get() {
-            prefetch_one(copy.as_ptr().wrapping_add(word));
-        } else if let Some((map, _)) = self.map.as_ref().filter(|_| word < self.len()) {
-            let block = map.address(self.extent.offset_of(word / BLOCK_WORDS));
-            prefetch_one(block.wrapping_add(word % BLOCK_WORDS));
+            return Some(copy.as_ptr().wrapping_add(word));
         }
+        let (map, _) = self.map.as_ref().filter(|_| word < self.len())?;
+        let block = map.address(self.extent.offset_of(word / BLOCK_WORDS));
+        Some(block.wrapping_add(word % BLOCK_WORDS))
     }
 
-    #[inline]
-    pub fn prefetch_all(&self, words: Range<usize>) {
-        let lines = |first: *const u64, count: usize| {
-            (0..count).step_by(8).for_each(|word| prefetch_one(first.wrapping_add(word)));
-            prefetch_one(first.wrapping_add(count));
-        };
-        if let Some((copy, _)) = self.copy.get() {
-            lines(copy.as_ptr().wrapping_add(words.start), words.len());
-        } else if let Some((map, _)) = self.map.as_ref().filter(|_| words.start < self.len()) {
-            // A slab's blocks follow each other, and a miss at its end does no harm.
-            let offset = self.extent.offset_of(words.start / BLOCK_WORDS);
-            lines(map.address(offset).wrapping_add(words.start % BLOCK_WORDS), words.len());
-        }
+    /// Asks the CPU to start loading a word, and so many `more`. A miss at a slab's end does no harm.
+    #[inline(always)]
+    pub fn prefetch(&self, word: usize, more: usize) {
+        let Some(first) = self.address(word) else { return };
+        (0..more).step_by(8).for_each(|word| prefetch_one(first.wrapping_add(word)));
+        prefetch_one(first.wrapping_add(more));
     }
 
     /// While the disk is being waited for, asks the system for words that will surely be read, so that
     /// several such waits overlap.
-    #[inline]
     pub fn will_read(&self, words: Range<usize>) {
-        if let Some((map, verified)) =
-            self.map.as_ref().filter(|own| own.0.is_cold() && words.end <= self.len())
-        {
-            let blocks = words.start / BLOCK_WORDS..words.end.div_ceil(BLOCK_WORDS);
-            if !blocks.is_empty() && !is_set(verified, blocks.start) {
-                map.read_ahead(
-                    self.extent.offset_of(blocks.start),
-                    blocks.len().min(BLOCKS_AHEAD) * STORED_BYTES,
-                );
-            }
+        let Some((map, verified)) = self.map.as_ref().filter(|own| own.0.is_cold()) else { return };
+        let blocks = words.start / BLOCK_WORDS..words.end.div_ceil(BLOCK_WORDS);
+        if words.end <= self.len() && !blocks.is_empty() && !is_set(verified, blocks.start) {
+            let bytes = blocks.len().min(BLOCKS_AHEAD) * STORED_BYTES;
+            map.read_ahead(self.extent.offset_of(blocks.start), bytes);
         }
     }
 
-    fn words_in_file<'a>(
-        &'a self,
-        range: Range<usize>,
-        buffer: &'a mut Buffer,
-    ) -> Result<&'a [u64]> {
+    fn in_the_file<'a>(&'a self, range: Range<usize>, buffer: &'a mut Buffer) -> Result<&'a [u64]> {
         if range.start > range.end || range.end > self.len() {
             return Err(self.damaged("a position lies outside its array"));
         } else if range.is_empty() {

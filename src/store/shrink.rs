@@ -23,19 +23,14 @@ const MOST_TRIES: u64 = 16;
 
 /// The caller has the turn to write, and no hold exists.
 impl Store {
-    /// Waits so long for all views to end.
-    pub fn shrink(self: &Arc<Self>, patience: Duration) -> Result<()> {
-        self.shrink_with(0, patience).map(drop)
-    }
-
-    /// [`Self::shrink`], so that the file is surely short once it is closed.
+    /// [`Self::shrink`] so that the file is surely short once it is closed.
     ///
     /// Recording the places in a file without free pages doubles its length. Where redb then puts those
     /// few pages depends on the low bits of the length, and one at the new end keeps the file from being
     /// cut. So this tries again with some pages of filler.
     pub fn shrink_fully(self: &Arc<Self>, patience: Duration) -> Result<()> {
         for tries in 0..MOST_TRIES {
-            match self.shrink_with(5 * tries, patience) {
+            match self.shrink(5 * tries, patience) {
                 Ok(false) => {}
                 Err(Error::SnapshotOpen { .. }) if tries > 0 => break,
                 outcome => return outcome.map(drop),
@@ -44,8 +39,8 @@ impl Store {
         Ok(())
     }
 
-    /// Returns whether the places were recorded near the end of the rest.
-    fn shrink_with(self: &Arc<Self>, filler: u64, patience: Duration) -> Result<bool> {
+    /// Waits so long for all views to end. Returns whether the places were recorded near the rest.
+    pub fn shrink(self: &Arc<Self>, filler: u64, patience: Duration) -> Result<bool> {
         self.drop_earlier_orphans()?;
         let view = View::latest(self)?;
         let (mut header, mut listings) = (view.header.clone(), view.manifest()?);

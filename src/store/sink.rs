@@ -38,10 +38,8 @@ pub(crate) enum Written {
 
 impl Sink {
     pub fn new(store: Option<&Arc<Store>>) -> Arc<Self> {
-        Arc::new(Self {
-            hold: store.map(|store| Hold::new(store, [])),
-            uncommitted: Mutex::default(),
-        })
+        let hold = store.map(|store| Hold::new(store, []));
+        Arc::new(Self { hold, uncommitted: Mutex::default() })
     }
 
     pub fn is_memory(&self) -> bool {

@@ -31,7 +31,6 @@ pub fn tree_name(seed: u64) -> String {
 }
 
 /// It depends on the part and the position, so a block that is read from a wrong place fails.
-#[inline]
 pub fn checksum(seed: u64, block: usize, words: &[u64]) -> u64 {
     xxh3_64(cast_slice(words))
         ^ seed.wrapping_add((block as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15))
@@ -76,12 +75,10 @@ impl Extent {
     }
 
     /// A block's slab, and its position there.
-    #[inline]
     pub(super) fn locate(&self, block: usize) -> (usize, usize) {
         ((block as u32 / self.slab_blocks) as usize, (block as u32 % self.slab_blocks) as usize)
     }
 
-    #[inline]
     pub(super) fn offset_of(&self, block: usize) -> u64 {
         let (slab, position) = self.locate(block);
         self.places[slab] + (position * STORED_BYTES) as u64

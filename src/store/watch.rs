@@ -1,34 +1,15 @@
 //! Telling with one read whether there has been a commit.
 
-use std::fs::File;
-use std::sync::Arc;
-
 use super::database::Store;
 
-/// redb's header, from which alone another process learns of a commit.
-const HEADER_BYTES: usize = 320;
+/// The count of this handle's commits, which may show a moment after the file has changed; and redb's
+/// header, from which alone another process learns of a commit.
+pub(crate) type Stamp = (u64, [u64; 40]);
 
-/// Changes with every commit. Those of this handle are counted, since they may show a moment after
-/// the header has changed.
-pub(crate) type Stamp = (u64, [u8; HEADER_BYTES]);
-
-pub(crate) struct Watch(Arc<Store>, Option<File>);
-
-impl Watch {
-    pub fn new(store: &Arc<Store>) -> Self {
-        Self(store.clone(), File::open(store.path()).ok())
-    }
-
-    /// `None` if it cannot tell.
-    #[cfg(unix)]
+impl Store {
+    /// Changes with every commit. `None` if it cannot tell.
     pub fn stamp(&self) -> Option<Stamp> {
-        let mut stamp = (self.0.commits(), [0; HEADER_BYTES]);
-        std::os::unix::fs::FileExt::read_exact_at(self.1.as_ref()?, &mut stamp.1, 0).ok()?;
-        Some(stamp)
-    }
-
-    #[cfg(not(unix))]
-    pub fn stamp(&self) -> Option<Stamp> {
-        None
+        let mut stamp = (self.commits(), [0; 40]);
+        self.medium.read(0, &mut stamp.1).ok().map(|()| stamp)
     }
 }

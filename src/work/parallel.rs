@@ -2,7 +2,7 @@
 //! in a pool that would stall the caller's other queries.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 
 use crate::{Error, Result};
@@ -47,4 +47,10 @@ pub(crate) fn map<T: Send>(
 /// Locks despite poison: no mutex in this crate guards a state that a panic can leave half made.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The cell's value, which `make` gives if there is none. Threads that race may each make one.
+#[inline]
+pub(crate) fn try_once<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+    cell.get().map_or_else(|| make().map(|own| cell.get_or_init(|| own)), Ok)
 }

@@ -77,6 +77,11 @@ impl<'a> Meter<'a> {
         }
     }
 
+    /// Counts all that is left as done.
+    pub fn complete(&self) -> Result<()> {
+        self.advance(self.total.unwrap_or(0) as usize)
+    }
+
     /// Gives the observer a chance to cancel, now and then as `count` rises by one.
     #[inline]
     pub fn pulse_at(&self, count: u64) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::builder::AnyQuery;
-use crate::engine::ids::Namer;
+use crate::engine::ids::{self, Namer};
 use crate::id::FromAnyId;
 use crate::search::{Goal, MAX_SEARCHES, answer_each};
 use crate::work::parallel;
@@ -34,8 +34,8 @@ impl<I> Hits<I> {
     }
 
     #[inline]
-    fn push(&mut self, hits: impl Iterator<Item = (u32, I)>) {
-        for (distance, id) in hits {
+    fn push(&mut self, hits: impl IntoIterator<Item = Hit<I>>) {
+        for Hit { distance, id } in hits {
             self.distances.push(distance);
             self.ids.push(id);
         }
@@ -60,49 +60,39 @@ impl AnyQuery<'_> {
         // One query needs no planner of its own.
         if queries.len() == self.snapshot.width().words() {
             let mut hits = Hits::new();
-            hits.push(self.explain_words(queries)?.0.into_iter().map(|hit| (hit.distance, hit.id)));
+            hits.push(self.explain_words(queries)?.0);
             return Ok(hits);
         }
-        let members = self.snapshot.members()?;
-        let collect =
-            |(part, namer, named): &mut (Hits<I>, Namer, Vec<Hit<I>>), hits: &[Hit], _| {
-                hits.iter().try_for_each(|&hit| namer.name(hit).map(|hit| named.push(hit)))?;
-                namer.keep_first(named, self.k);
-                part.push(named.drain(..).map(|hit| (hit.distance, hit.id)));
-                Ok(())
-            };
-        let new_part = || (Hits::new(), Namer::new(members), Vec::new());
-        let parts = self.run_batch(
-            queries,
-            (self.k, usize::MAX),
-            &self.meter_for(queries),
-            new_part,
-            collect,
-        )?;
-        Ok(parts.into_iter().map(|part| part.0).reduce(Hits::followed_by).unwrap_or_else(Hits::new))
+        let parts = self.collect(queries, Hits::new, |part, hits| part.push(hits.drain(..)))?;
+        Ok(parts.into_iter().reduce(Hits::followed_by).unwrap_or_else(Hits::new))
     }
 
     /// A list for each query. They are made on the workers' threads, since that takes a while.
     pub(crate) fn nested_hits<I: FromAnyId>(&self, queries: &[u64]) -> Result<Vec<Vec<Hit<I>>>> {
-        let members = self.snapshot.members()?;
-        let collect = |(part, namer): &mut (Vec<_>, Namer), hits: &[Hit], _| {
-            namer.name_hits(hits.to_vec(), self.k).map(|hits| part.push(hits))
-        };
-        let new_part = || (Vec::new(), Namer::new(members));
-        let parts = self.run_batch(
-            queries,
-            (self.k, usize::MAX),
-            &self.meter_for(queries),
-            new_part,
-            collect,
-        )?;
-        let mut all = Vec::with_capacity(parts.iter().map(|part| part.0.len()).sum());
-        parts.into_iter().for_each(|mut part| all.append(&mut part.0));
-        Ok(all)
+        let parts =
+            self.collect(queries, Vec::new, |part, hits| part.push(std::mem::take(hits)))?;
+        Ok(parts.into_iter().flatten().collect())
     }
 
-    fn meter_for(&self, queries: &[u64]) -> Meter<'_> {
-        self.meter((queries.len() / self.snapshot.width().words()) as u64)
+    /// `take` moves one query's hits into its thread's part of the result.
+    fn collect<I: FromAnyId, T: Send>(
+        &self,
+        queries: &[u64],
+        new_part: fn() -> T,
+        take: impl Fn(&mut T, &mut Vec<Hit<I>>) + Sync,
+    ) -> Result<Vec<T>> {
+        let members = self.snapshot.members()?;
+        let meter = &self.meter((queries.len() / self.snapshot.width().words()) as u64);
+        let collect = |(part, namer, named): &mut (T, Namer, Vec<Hit<I>>), hits: &[Hit], _| {
+            named.reserve(hits.len());
+            hits.iter().try_for_each(|&hit| namer.name(hit).map(|hit| named.push(hit)))?;
+            namer.keep_first(named, self.k);
+            take(part, named);
+            Ok(())
+        };
+        let start = || (new_part(), Namer::new(members), Vec::new());
+        let parts = self.run_batch(queries, (self.k, usize::MAX), meter, start, collect)?;
+        Ok(parts.into_iter().map(|part| part.0).collect())
     }
 
     /// Splits `queries` into consecutive parts for the threads. `collect` gets a part's result so
@@ -121,7 +111,7 @@ impl AnyQuery<'_> {
         let share = count.div_ceil(threads * rounds).max(1);
         let chosen = self.chosen()?;
         let most_held = most_held / threads.min(count).max(1);
-        let goal = &Goal { most_held, ..self.goal(&chosen, limit) };
+        let goal = &Goal { most_held, ..ids::goal(chosen.members, limit, self.radius) };
         let planners =
             Vec::from_iter(chosen.targets().map(|target| chosen.batch_planner(&target, share)));
         let targets = Vec::from_iter(chosen.targets().zip(&planners));

@@ -1,16 +1,17 @@
-use std::fmt;
 use std::ops::{ControlFlow, RangeBounds};
 use std::sync::OnceLock;
 
 use super::chosen::Chosen;
 use super::filter::{Conditions, IdList, RowFilter, Selection};
+use crate::debug::debug_as;
 use crate::engine::id_range::IdRange;
-use crate::engine::ids::{self, Namer};
+use crate::engine::ids::{self, Explained, Namer};
 use crate::engine::snapshot::AnySnapshot;
 use crate::id::FromAnyId;
-use crate::search::{self, Goal};
+use crate::search;
+use crate::work::parallel::try_once;
 use crate::work::progress::{Meter, Observer, Progress, Stage};
-use crate::{AnyId, Hit, IdRef, Result, Stats};
+use crate::{AnyId, Hit, IdRef, Result};
 
 /// The query builder of an [`AnySnapshot`]. Each method does what that of
 /// [`Query`](crate::Query) does, on fingerprints as bytes.
@@ -29,14 +30,8 @@ impl AnySnapshot {
     /// Starts a query. Until it is narrowed, it finds every entry.
     pub fn query<'a>(&self) -> AnyQuery<'a> {
         let (observer, conditions, selection) = Default::default();
-        AnyQuery {
-            snapshot: self.clone(),
-            k: usize::MAX,
-            radius: u32::MAX,
-            observer,
-            conditions,
-            selection,
-        }
+        let snapshot = self.clone();
+        AnyQuery { snapshot, k: usize::MAX, radius: u32::MAX, observer, conditions, selection }
     }
 }
 
@@ -92,7 +87,7 @@ impl<'a> AnyQuery<'a> {
     }
 
     /// [`near`](Self::near), with a report of what the search did.
-    pub fn explain(&self, fingerprint: &[u8]) -> Result<(Vec<Hit<AnyId>>, Stats)> {
+    pub fn explain(&self, fingerprint: &[u8]) -> Result<Explained<AnyId>> {
         self.snapshot.width().with_words(fingerprint, |words| self.explain_words(words))
     }
 
@@ -119,7 +114,8 @@ impl<'a> AnyQuery<'a> {
     /// A query by the entry at the position `own` looks for one hit more, and drops that entry.
     fn answer<I: FromAnyId>(&self, query: &[u64], own: Option<u64>) -> Result<Explained<I>> {
         let chosen = self.chosen()?;
-        let goal = &self.goal(&chosen, self.k.saturating_add(own.is_some().into()));
+        let goal =
+            &ids::goal(chosen.members, self.k.saturating_add(own.is_some().into()), self.radius);
         let targets = chosen.targets().map(|target| (target, chosen.planner(&target)));
         let (mut hits, stats) = search::answer(targets, query, goal, &self.meter(1))?;
         hits.retain(|hit| Some(hit.id) != own);
@@ -130,46 +126,24 @@ impl<'a> AnyQuery<'a> {
         Meter::new(self.observer.as_deref(), Stage::Searching, Some(queries))
     }
 
-    pub(super) fn goal(&self, chosen: &Chosen, limit: usize) -> Goal {
-        ids::goal(self.snapshot.state.header(), chosen.members, limit, self.radius)
-    }
-
     pub(super) fn chosen(&self) -> Result<Chosen<'_>> {
         let (&AnySnapshot { kernel, plan, .. }, members) =
             (&self.snapshot, self.snapshot.members()?);
-        let selections = match self.selection.get() {
-            _ if self.conditions.is_empty() => &[][..],
-            Some(known) => known,
-            None => self.select().map(|selections| self.selection.get_or_init(|| selections))?,
-        };
+        let selections = try_once(&self.selection, || self.select())?;
         let predicates = &self.conditions.predicates;
         let filter = |(member, selection)| RowFilter { member, selection, predicates };
-        Ok(Chosen {
-            members,
-            filters: members.iter().zip(selections).map(filter).collect(),
-            kernel,
-            plan,
-        })
+        let filters = members.iter().zip(selections).map(filter).collect();
+        Ok(Chosen { members, filters, kernel, plan })
     }
 
     fn select(&self) -> Result<Vec<Selection>> {
         let AnySnapshot { state, kernel, plan, .. } = &self.snapshot;
-        self.conditions
-            .kinds()
-            .try_for_each(|kind| ids::check_kind(state.header(), state.view.path(), kind))?;
+        self.conditions.kinds().try_for_each(|kind| state.shared.check_kind(kind))?;
         let memory = self.snapshot.options().memory / 8;
         let select = |member| Selection::new(&self.conditions, member, memory, (*kernel, *plan));
-        self.snapshot.members()?.iter().map(select).collect()
+        let members = if self.conditions.is_empty() { &[] } else { self.snapshot.members()? };
+        members.iter().map(select).collect()
     }
 }
 
-type Explained<I> = (Vec<Hit<I>>, Stats);
-
-impl fmt::Debug for AnyQuery<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Query")
-            .field("k", &self.k)
-            .field("radius", &self.radius)
-            .finish_non_exhaustive()
-    }
-}
+debug_as!(<> AnyQuery<'_>, "Query", |own| { k: own.k, radius: own.radius });

@@ -72,10 +72,10 @@ impl AnyQuery<'_> {
                 _ => {
                     let rank = latest.insert((root, ranks.of_group(root)?)).1;
                     // The sort drops a root that comes again.
-                    ranked.push(rank, namer.id_at(root)?.into()).map(|()| rank)?
+                    ranked.push(rank, namer.id_at(root)?).map(|()| rank)?
                 }
             };
-            pulse().and_then(|()| ranked.push(rank, namer.id_at(child)?.into()))
+            pulse().and_then(|()| ranked.push(rank, namer.id_at(child)?))
         })?;
         Ok(ranked)
     }
@@ -96,7 +96,7 @@ impl<'a> Ranks<'a> {
 
     fn of_entry(&mut self, position: u64) -> Result<u64> {
         let ((number, row), [own, other]) = (split_position(position), &mut self.buffers);
-        let id = self.members[number].segment.id(row, own)?;
+        let id = self.members[number].segment.ids.get(row, own)?;
         let below = |(at, member): (usize, &Member)| match at == number {
             true => Ok(u64::from(row)),
             false => Ok(member.segment.rows_of(id, None, other)?.start.into()),

@@ -6,10 +6,10 @@ use std::sync::OnceLock;
 use super::row_set::RowSet;
 use crate::engine::id_range::IdRange;
 use crate::engine::member::Member;
-use crate::kernel::PanelBuf;
 use crate::search::{Filter, Planners, Scope, Shortlist, Workload};
 use crate::segment::Buffers;
 use crate::store::Access;
+use crate::work::parallel::try_once;
 use crate::{IdKind, IdRef, Kernel, Plan, Result};
 
 pub type Predicate<'a> = Box<dyn Fn(IdRef) -> bool + Send + Sync + 'a>;
@@ -34,11 +34,8 @@ impl IdList {
     }
 
     fn kinds(&self) -> impl Iterator<Item = IdKind> {
-        self.numbers
-            .first()
-            .map(|_| IdKind::Number)
-            .into_iter()
-            .chain(self.texts.first().map(|_| IdKind::Text))
+        let number = self.numbers.first().map(|_| IdKind::Number);
+        number.into_iter().chain(self.texts.first().map(|_| IdKind::Text))
     }
 
     /// The live rows of its ids that `is_wanted` accepts.
@@ -63,10 +60,8 @@ pub struct Conditions<'a> {
 
 impl Conditions<'_> {
     pub fn is_empty(&self) -> bool {
-        self.only.is_empty()
-            && self.except.kinds().count() == 0
-            && self.ranges.is_empty()
-            && self.predicates.is_empty()
+        let counts = [self.only.len(), self.ranges.len(), self.predicates.len()];
+        counts == [0; 3] && self.except.kinds().count() == 0
     }
 
     /// The kinds of the ids that they name.
@@ -133,14 +128,15 @@ pub struct RowFilter<'q> {
 impl Filter for RowFilter<'_> {
     fn allows(&self, row: u32, buffers: &mut Buffers) -> Result<bool> {
         let Selection { span, only, except, .. } = self.selection;
-        let is_chosen = match only {
-            Some(only) => only.contains(row),
-            None => span.contains(&row) && !self.member.removed.contains(row, buffers)?,
-        };
-        if !is_chosen || except.contains(row) || self.predicates.is_empty() {
-            return Ok(is_chosen && !except.contains(row));
+        let is_chosen = !except.contains(row)
+            && match only {
+                Some(only) => only.contains(row),
+                None => span.contains(&row) && !self.member.removed.contains(row, buffers)?,
+            };
+        if !is_chosen || self.predicates.is_empty() {
+            return Ok(is_chosen);
         }
-        let id = self.member.segment.id(row, buffers)?;
+        let id = self.member.segment.ids.get(row, buffers)?;
         Ok(self.predicates.iter().all(|test| test(id)))
     }
 
@@ -148,17 +144,7 @@ impl Filter for RowFilter<'_> {
         let Selection { only: Some(only), shortlist: Some(shortlist), .. } = self.selection else {
             return Ok(Scope::Rows(self.selection.span.clone()));
         };
-        if let Some(known) = shortlist.get() {
-            return Ok(Scope::Shortlist(known));
-        }
-        let (words, buffers) = (self.member.segment.ring.width().words(), &mut Buffers::default());
-        let (mut fingerprints, fingerprint) = (PanelBuf::new(words), &mut vec![0; words]);
-        for &row in &only.rows {
-            self.member.segment.read(row, fingerprint, buffers)?;
-            fingerprints.push(fingerprint);
-        }
-        Ok(Scope::Shortlist(
-            shortlist.get_or_init(|| Shortlist { rows: only.rows.clone(), fingerprints }),
-        ))
+        let copy = || Shortlist::new(&self.member.segment, only.rows.clone());
+        try_once(shortlist, copy).map(Scope::Shortlist)
     }
 }

@@ -1,10 +1,10 @@
 //! The neighbours of every entry, a batch at a time.
 
 use std::collections::VecDeque;
-use std::fmt;
 
 use super::builder::AnyQuery;
 use super::stream::{MAX_BATCH, Stream};
+use crate::debug::debug_as;
 use crate::engine::entries::EntryCursor;
 use crate::id::FromAnyId;
 use crate::{AnyId, Error, Hit, Result};
@@ -50,11 +50,8 @@ impl<'a> AnyQuery<'a> {
 impl Walk {
     fn new(query: &AnyQuery) -> Self {
         let stream = Stream::new(Vec::new(), Vec::new(), query.snapshot.len());
-        Self {
-            entries: EntryCursor::new(query.snapshot.state.clone(), true),
-            ids: Vec::new(),
-            stream,
-        }
+        let entries = EntryCursor::new(query.snapshot.state.clone(), true);
+        Self { entries, ids: Vec::new(), stream }
     }
 
     /// Reads on once all are answered. Batches start small, so that the first answers come soon.
@@ -114,8 +111,4 @@ impl<I: FromAnyId> Iterator for Graph<'_, I> {
     }
 }
 
-impl<I> fmt::Debug for Graph<'_, I> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Graph").field("query", &self.query).finish_non_exhaustive()
-    }
-}
+debug_as!(<I> Graph<'_, I>, "Graph", |own| { query: own.query });

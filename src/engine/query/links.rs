@@ -1,10 +1,9 @@
 //! Pairs among several segments: a join of each with itself, and of each two.
 
 use super::builder::AnyQuery;
-use crate::engine::aside::place_for;
 use crate::engine::member::{Member, live_in};
 use crate::engine::snapshot::AnySnapshot;
-use crate::search::{Join, Link, Planner, Side, Workload};
+use crate::search::{Join, Link, Pairing, Planner, Side, Workload};
 use crate::segment::{Buffers, Builder, Segment};
 use crate::store::{Access, Header};
 use crate::work::progress::{Meter, Stage};
@@ -12,8 +11,6 @@ use crate::{IdKind, Result};
 
 /// Below this, a file would take more memory than it spares.
 const LEAST_MEMORY: usize = 4 << 20;
-
-type Deliver<'a> = &'a (dyn Fn(Vec<Link>) -> Result<()> + Sync);
 
 fn rows(side: &Side) -> u64 {
     side.target.segment.rows().into()
@@ -25,7 +22,7 @@ impl AnyQuery<'_> {
         &self,
         other: Option<&AnySnapshot>,
         connect_only: bool,
-        deliver: Deliver,
+        deliver: &(dyn Fn(Vec<Link>) -> Result<()> + Sync),
     ) -> Result<()> {
         let observer = self.observer.as_deref().or(self.snapshot.options().observer.as_deref());
         let (chosen, pulse) =
@@ -62,57 +59,35 @@ impl AnyQuery<'_> {
             links.iter_mut().for_each(|link| std::mem::swap(&mut link.a, &mut link.b));
             deliver(links)
         };
+        let (threads, memory) = (self.snapshot.threads, self.snapshot.state.shared.free_memory());
+        let radius = self.radius.min(self.snapshot.width().bits());
+        let all = Pairing { radius, connect_only, threads, memory, meter, deliver };
         joins.into_iter().try_for_each(|join| match join {
-            (left, None) => self.join_sides(None, left, connect_only, meter, deliver),
+            (left, None) => self.join_sides(all, None, left),
             (left, Some(right)) if rows(&left) <= rows(&right) => {
-                self.join_sides(Some(left), right, connect_only, meter, deliver)
+                self.join_sides(all, Some(left), right)
             }
-            (left, Some(right)) => self.join_sides(Some(right), left, connect_only, meter, swapped),
+            (left, Some(right)) => {
+                self.join_sides(Pairing { deliver: swapped, ..all }, Some(right), left)
+            }
         })
     }
 
-    fn join_sides(
-        &self,
-        smaller: Option<Side>,
-        right: Side,
-        connect_only: bool,
-        meter: &Meter,
-        deliver: Deliver,
-    ) -> Result<()> {
-        let AnySnapshot { threads, kernel, plan, .. } = self.snapshot;
+    fn join_sides(&self, all: Pairing, smaller: Option<Side>, right: Side) -> Result<()> {
         let (segment, weight) = (right.target.segment, rows(&smaller.unwrap_or(right)));
-        let planner =
-            &Planner::new(segment, kernel, plan, Workload::unfiltered(segment, weight as usize));
-        let radius = self.radius.min(self.snapshot.width().bits());
-        let memory = self.snapshot.state.shared.free_memory();
-        let join = |left: Option<Side<'_>>| {
-            Join {
-                left,
-                right,
-                planner,
-                radius,
-                connect_only,
-                threads,
-                memory,
-                meter,
-                weight,
-                deliver,
-            }
-            .run()
-        };
+        let workload = Workload::unfiltered(segment, weight as usize);
+        let planner = &Planner::new(segment, self.snapshot.kernel, self.snapshot.plan, workload);
+        let join = |left: Option<Side<'_>>| Join { all, left, right, planner, weight }.run();
         let prefixes =
             |own: &Segment| Vec::from_iter(own.tables.iter().map(|table| table.layout.prefix_bits));
-        match smaller {
-            Some(left)
-                if planner.reaches(radius)
-                    && prefixes(left.target.segment) != prefixes(segment) =>
-            {
-                match self.copy(&[left], weight, Some(segment), &meter.frozen())?.first() {
-                    Some(copy) => join(Some(Side::copy(copy))),
-                    None => meter.advance(weight as usize),
-                }
-            }
-            left => join(left),
+        let is_unlike = |left: &Side| prefixes(left.target.segment) != prefixes(segment);
+        let Some(left) = smaller.filter(|left| planner.reaches(all.radius) && is_unlike(left))
+        else {
+            return join(smaller);
+        };
+        match self.copy(&[left], weight, Some(segment), all.meter)?.first() {
+            Some(copy) => join(Some(Side::copy(copy))),
+            None => all.meter.advance(weight as usize),
         }
     }
 
@@ -124,18 +99,15 @@ impl AnyQuery<'_> {
         model: Option<&Segment>,
         meter: &Meter,
     ) -> Result<Vec<Segment>> {
-        let (own, state) = (self.snapshot.state.header(), &self.snapshot.state);
+        let (own, shared) = (self.snapshot.state.header(), &self.snapshot.state.shared);
         let tables = model.map_or(own.tables, |model| model.tables.len() as u32);
-        let header = &Header::new(own.width, tables, IdKind::Number, None);
-        let (bytes, memory) =
-            (Builder::bytes(header, count) + 8 * count, state.shared.free_memory() / 2);
-        let (store, resources) =
-            place_for(header, bytes, memory.max(LEAST_MEMORY), self.snapshot.options())?;
-        let (mut builder, buffers) = (
-            Builder::new(header, store.as_ref(), count, &resources, meter),
-            &mut Buffers::new(Access::Pass),
-        );
-        builder.model = model;
+        let header =
+            &Header { entries: count, ..Header::new(own.width, tables, IdKind::Number, None) };
+        let memory = LEAST_MEMORY.max(shared.free_memory() / 2);
+        let mut builder =
+            shared.aside(header, Builder::bytes(header, count) + 8 * count, memory)?;
+        (builder.model, builder.meter) = (model, meter.frozen());
+        let buffers = &mut Buffers::new(Access::Pass);
         for side in sides {
             side.target.for_each_row(|row, fingerprint| {
                 builder.push(side.name(row, buffers)?.into(), fingerprint)

@@ -1,10 +1,11 @@
 //! Pairs.
 
-use std::fmt;
+use std::panic::resume_unwind;
 use std::sync::mpsc::{Receiver, sync_channel};
 use std::thread::{self, JoinHandle};
 
 use super::builder::AnyQuery;
+use crate::debug::debug_as;
 use crate::engine::ids::Namer;
 use crate::engine::snapshot::AnySnapshot;
 use crate::id::FromAnyId;
@@ -28,13 +29,9 @@ pub struct Pair<I = u64, J = I> {
 
 impl AnyQuery<'_> {
     pub(super) fn refuse_k(&self) -> Result<()> {
-        if self.k == usize::MAX {
-            return Ok(());
-        }
-        Err(Error::InvalidArgument(
-            "pairs and clusters take no `Query::k`; for each entry's nearest, use `Query::graph`"
-                .into(),
-        ))
+        let cause =
+            "pairs and clusters take no `Query::k`; for each entry's nearest, use `Query::graph`";
+        if self.k == usize::MAX { Ok(()) } else { Err(Error::InvalidArgument(cause.into())) }
     }
 }
 
@@ -51,7 +48,6 @@ impl AnyQuery<'static> {
     }
 
     pub(crate) fn pairs_of<I: FromAnyId>(self) -> Result<Pairs<I>> {
-        self.refuse_k()?;
         self.start_pairs(None, |pair: &mut Pair<I>| {
             if pair.a > pair.b {
                 std::mem::swap(&mut pair.a, &mut pair.b);
@@ -63,11 +59,8 @@ impl AnyQuery<'static> {
         self,
         other: &AnySnapshot,
     ) -> Result<Pairs<I, J>> {
-        self.refuse_k()?;
-        other.check_comparable(
-            self.snapshot.width(),
-            self.snapshot.state.header().recipe.as_deref(),
-        )?;
+        let (own, view) = (self.snapshot.state.header(), &other.state.view);
+        view.header.check_comparable(view.path(), own.width, own.recipe.as_deref())?;
         self.start_pairs(Some(other.clone()), |_| {})
     }
 
@@ -76,6 +69,7 @@ impl AnyQuery<'static> {
         other: Option<AnySnapshot>,
         arrange: fn(&mut Pair<I, J>),
     ) -> Result<Pairs<I, J>> {
+        self.refuse_k()?;
         let (sender, receiver) = sync_channel(2 * self.snapshot.threads);
         let path = self.snapshot.state.view.path().to_owned();
         let search = move || {
@@ -127,10 +121,7 @@ impl<I, J> Iterator for Pairs<I, J> {
             let Ok(batch) = self.search.as_ref()?.0.recv() else {
                 // Only the caller's callbacks can have panicked.
                 let outcome = self.search.take()?.1.join();
-                return outcome
-                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-                    .err()
-                    .map(Err);
+                return outcome.unwrap_or_else(|panic| resume_unwind(panic)).err().map(Err);
             };
             self.batch = batch.into_iter();
         }
@@ -147,8 +138,4 @@ impl<I, J> Drop for Pairs<I, J> {
     }
 }
 
-impl<I, J> fmt::Debug for Pairs<I, J> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Pairs").finish_non_exhaustive()
-    }
-}
+debug_as!(<I, J> Pairs<I, J>, "Pairs", |_| {});

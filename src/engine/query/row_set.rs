@@ -22,7 +22,6 @@ impl RowSet {
         Self { rows, bitmap }
     }
 
-    #[inline]
     pub fn contains(&self, row: u32) -> bool {
         if self.bitmap.is_empty() {
             return self.rows.binary_search(&row).is_ok();

@@ -6,7 +6,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::builder::AnyQuery;
-use crate::engine::ids::Namer;
+use crate::engine::ids::{self, Namer};
 use crate::search::scan_one;
 use crate::spill::RankedIds;
 use crate::work::progress::Meter;
@@ -30,6 +30,7 @@ pub(super) struct Stream {
     stats: Stats,
 }
 
+type Visit<'v, E> = &'v mut dyn FnMut(usize, Hit<AnyId>) -> Result<(), E>;
 /// One thread's hits on positions, and how many of them each query has.
 type Part = (Vec<Hit>, Vec<(usize, Stats)>);
 
@@ -69,9 +70,7 @@ impl AnyQuery<'_> {
         mut visit: impl FnMut(Hit<AnyId>) -> Result<(), E>,
     ) -> Result<Option<Stats>, E> {
         let mut words = vec![0; self.snapshot.width().words()];
-        let Some(own) = self.snapshot.find(id.into(), &mut words)? else {
-            return Ok(None);
-        };
+        let Some(own) = self.snapshot.find(id.into(), &mut words)? else { return Ok(None) };
         let mut stream = Stream::new(words, vec![own], 1);
         stream.step(self, &mut |_, hit| visit(hit))?;
         Ok(Some(stream.stats))
@@ -85,11 +84,7 @@ impl Stream {
     }
 
     /// Answers the next queries, at least one.
-    pub fn step<E: From<Error>>(
-        &mut self,
-        query: &AnyQuery,
-        visit: &mut impl FnMut(usize, Hit<AnyId>) -> Result<(), E>,
-    ) -> Result<(), E> {
+    pub fn step<E: From<Error>>(&mut self, query: &AnyQuery, visit: Visit<E>) -> Result<(), E> {
         let words = query.snapshot.width().words();
         let room = query.snapshot.options().memory_for_results() / size_of::<Hit>();
         let parts = loop {
@@ -138,7 +133,7 @@ impl Stream {
         &self,
         query: &AnyQuery,
         hits: &[Hit],
-        visit: &mut impl FnMut(usize, Hit<AnyId>) -> Result<(), E>,
+        visit: Visit<E>,
     ) -> Result<(), E> {
         let (members, own) = (query.snapshot.members()?, self.positions.get(self.done));
         let (mut others, mut namer) =
@@ -153,25 +148,17 @@ impl Stream {
         }
     }
 
-    fn scan_next<E: From<Error>>(
-        &mut self,
-        query: &AnyQuery,
-        visit: &mut impl FnMut(usize, Hit<AnyId>) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let (chosen, words, meter) =
-            (query.chosen()?, query.snapshot.width().words(), self.meter(query));
-        let own =
-            (&self.queries[self.done * words..][..words], query.goal(&chosen, query.k).radius);
+    fn scan_next<E: From<Error>>(&mut self, query: &AnyQuery, visit: Visit<E>) -> Result<(), E> {
+        let (chosen, words) = (query.chosen()?, query.snapshot.width().words());
+        let radius = ids::goal(chosen.members, query.k, query.radius).radius;
+        let (own, meter) =
+            ((&self.queries[self.done * words..][..words], radius), self.meter(query));
         let scan = |push: &mut dyn FnMut(Hit) -> Result<()>| {
-            chosen
-                .targets()
-                .map(|target| scan_one(target, chosen.kernel, own, &meter, &mut *push))
-                .sum()
+            chosen.targets().map(|one| scan_one(one, chosen.kernel, own, &meter, &mut *push)).sum()
         };
-        let stats =
-            Stats { plan: Plan::Scan, probes: 0, candidates: self.sort(query, scan, visit)? };
+        let candidates = self.sort(query, scan, visit)?;
         meter.advance(1)?;
-        self.finish_query(stats);
+        self.finish_query(Stats { plan: Plan::Scan, probes: 0, candidates });
         Ok(())
     }
 
@@ -180,13 +167,13 @@ impl Stream {
         &self,
         query: &AnyQuery,
         find: impl FnOnce(&mut dyn FnMut(Hit) -> Result<()>) -> Result<T>,
-        visit: &mut impl FnMut(usize, Hit<AnyId>) -> Result<(), E>,
+        visit: Visit<E>,
     ) -> Result<T, E> {
         let mut sorted = RankedIds::new(query.snapshot.options().memory_for_results());
         let mut namer = Namer::new(query.snapshot.members()?);
         let found = find(&mut |hit| match self.positions.get(self.done) == Some(&hit.id) {
             true => Ok(()),
-            false => sorted.push(hit.distance.into(), namer.id_at(hit.id)?.into()),
+            false => sorted.push(hit.distance.into(), namer.id_at(hit.id)?),
         })?;
         sorted.drain(query.k, |distance, id| {
             visit(self.done, Hit { distance: distance as u32, id })

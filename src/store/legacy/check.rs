@@ -9,11 +9,8 @@ pub(crate) fn check_legacy(view: &View, meter: &Meter) -> Result<()> {
     let first = if view.header.ids == IdKind::Text { NAMES } else { 4 };
     for number in (first..4 + u64::from(view.header.tables)).chain([ENTRIES]) {
         let (chain, mut fence) = (records::open(view, number)?, records::first_fence(number));
-        while chain
-            .step(view.path(), &mut fence)
-            .map_err(|error| view.store.with_cause(error))?
-            .is_some()
-        {
+        let failed = |error| view.store.with_cause(error);
+        while chain.step(view.path(), &mut fence).map_err(failed)?.is_some() {
             meter.advance(0)?;
         }
     }

@@ -21,11 +21,7 @@ pub fn open(view: &View, number: u64) -> Result<Chain> {
 }
 
 pub fn first_fence(number: u64) -> Option<Vec<u8>> {
-    let numbers = match number {
-        NAMES => 0,
-        ENTRIES | 3 => 1,
-        _ => 2,
-    };
+    let numbers = if number == NAMES { 0 } else { 1 + usize::from(number > 3) };
     Some(vec![0; 8 * numbers])
 }
 

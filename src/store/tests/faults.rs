@@ -19,7 +19,7 @@ fn open(disk: &Disk, header: Option<Header>) -> Result<Index<u64, String>> {
 fn open_merging(disk: &Disk, header: Option<Header>, ratio: u64) -> Result<Index<u64, String>> {
     // So small a page cache makes redb write in the middle of a transaction too, and a load take steps.
     let settings = Settings { cache_bytes: 32 << 10, may_map: false };
-    let medium = Medium::new(Path::new("disk.hdx"), disk.clone(), None, false);
+    let medium = Medium::new(Path::new("disk.hdx"), std::sync::Arc::new(disk.clone()));
     let store = Store::start(medium, &builder(settings.cache_bytes), header, settings)?;
     let mut options = Options::new().threads(1);
     (options.thresholds.journal_weight, options.thresholds.merge_ratio) = (64, ratio);
@@ -163,12 +163,12 @@ fn recovery_from_an_interrupted_load_or_commit_reads_little() {
         };
         let operations = run(0..0).1;
         for operation in [1, operations / 2, operations - 2, operations - 1] {
-            let (succeeded, _, image) = run(operation..usize::MAX);
+            // Parts have random names, so one run may take a few writes fewer than another.
+            let mut runs = (0..operation + 1).rev().map(|from| (from, run(from..usize::MAX)));
+            let (_, (succeeded, _, image)) = runs.find(|(from, run)| run.1 > *from).unwrap();
             let disk = Disk::holding(image);
-            assert_eq!(
-                (succeeded, open(&disk, None).unwrap().snapshot().unwrap().len()),
-                (false, 100_000)
-            );
+            assert!(!succeeded);
+            assert_eq!(open(&disk, None).unwrap().snapshot().unwrap().len(), 100_000);
             let bytes_read = lock(&disk.0).bytes_read;
             assert!(
                 bytes_read < sound.len() / 10,

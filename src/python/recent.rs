@@ -1,4 +1,4 @@
-//! The latest commit for callers that take a snapshot for every query, as Python's do.
+//! The latest commit for callers that take a snapshot for every query.
 //!
 //! A new snapshot costs several times a warm query. So in a burst of calls one is used again while
 //! the file shows no commit. It is let go soon, since it keeps a writer from reusing pages.
@@ -7,19 +7,16 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Instant;
 
-use super::compact::BRIEF_SNAPSHOT;
-use super::handle::AnyIndex;
-use super::snapshot::AnySnapshot;
-use crate::Result;
-use crate::store::{Stamp, Watch};
+use crate::engine::BRIEF_SNAPSHOT;
+use crate::store::Stamp;
 use crate::work::parallel::lock;
+use crate::{AnyIndex, AnySnapshot, Result};
 
 /// So many calls within [`BRIEF_SNAPSHOT`] are worth a thread to end it.
 const BURST: u32 = 8;
 
 pub(crate) struct Recent {
     pub index: AnyIndex,
-    watch: Watch,
     held: Arc<Mutex<Held>>,
 }
 
@@ -32,12 +29,12 @@ struct Held {
 impl Recent {
     pub fn new(index: AnyIndex) -> Arc<Self> {
         let held = Arc::new(Mutex::new(Held { snapshot: None, since: Instant::now(), misses: 0 }));
-        Arc::new(Self { watch: Watch::new(index.store()), index, held })
+        Arc::new(Self { index, held })
     }
 
     pub fn snapshot(&self) -> Result<AnySnapshot> {
         // Taken first, so that it is never newer than the snapshot that it is kept with.
-        let Some(stamp) = self.watch.stamp() else { return self.index.snapshot() };
+        let Some(stamp) = self.index.store().stamp() else { return self.index.snapshot() };
         let held = &mut *lock(&self.held);
         if let Some((own, snapshot)) = held.snapshot.take() {
             // An outdated one goes first: a compaction may be waiting for it, and the new one for that.

@@ -1,10 +1,10 @@
 //! A list of byte strings that keeps in a temporary file what does not fit its memory.
 
-use super::paged::Paged;
 use crate::Result;
+use crate::spill::Paged;
 
 /// Each string comes with `N` numbers.
-pub(crate) struct Blobs<const N: usize> {
+pub(super) struct Blobs<const N: usize> {
     /// The strings, each padded to whole words.
     words: Paged<[u8; 8]>,
     word_count: u64,
