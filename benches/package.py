@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,23 @@ def add(stored: str, path: str) -> Job:
     def run() -> list[list[int]]:
         with hamdex.Index.create(path) as index:
             return [[len(index.add(fingerprints))]]
+
+    return "Python", run
+
+
+def add_singly(path: str, threads: str) -> Job:
+    """How many of 3,200 entries each run has added."""
+    index, values = hamdex.Index.create(path), np.random.default_rng(1).integers(1 << 63, size=3200)
+
+    def add_each(share: list[int]) -> None:
+        for value in share:
+            index.add(value)
+
+    def run() -> list[list[int]]:
+        before = len(index)
+        with ThreadPoolExecutor(int(threads)) as pool:
+            list(pool.map(add_each, values.reshape(int(threads), -1).tolist()))
+        return [[len(index) - before]]
 
     return "Python", run
 
@@ -116,4 +134,5 @@ def spark_ml(path: str) -> Job:
 
 
 if __name__ == "__main__":
-    serve([batch, single_within, add, dedup, spark_dedup, spark_dedup_as_if_large, spark_ml])
+    local: list[Callable[..., Job]] = [batch, single_within, add, add_singly, dedup]
+    serve([*local, spark_dedup, spark_dedup_as_if_large, spark_ml])

@@ -43,6 +43,9 @@
 //! results for batches, and cancellation. [`AnyIndex`] does all of it for programs that learn the
 //! width and the kind of id only at run time.
 //!
+//! An [`Item`] gives one id several fingerprints, named integers and data, and a [`Filter`] chooses
+//! among items by them.
+//!
 //! # What things cost
 //!
 //! - Opening reads a few pages, and queries search the file in place, through a memory map that
@@ -93,6 +96,7 @@ mod fingerprint;
 mod id;
 mod index;
 mod io;
+mod item;
 mod kernel;
 #[cfg(feature = "python")]
 mod python;
@@ -112,8 +116,8 @@ pub mod formats;
 pub mod text;
 
 pub use engine::{
-    AnyEntries, AnyIndex, AnyQuery, AnySnapshot, AnyWriter, Graph, Hits, Info, LoadSummary, Loader,
-    Options, Pair, Pairs, check,
+    AnyEntries, AnyIndex, AnyQuery, AnySnapshot, AnyWriter, Filter, Graph, Hits, Info, Items,
+    LoadSummary, Loader, Match, Options, Pair, Pairs, check,
 };
 pub use error::{Error, Result};
 pub use fingerprint::simhash::SimHash;
@@ -122,6 +126,7 @@ pub use fingerprint::typed::Fingerprint;
 pub use fingerprint::width::Width;
 pub use id::{AnyId, Id, IdKind, IdRef, MAX_ID_BYTES};
 pub use index::{Entries, Index, Query, Snapshot, Writer};
+pub use item::{Item, MAX_DATA_BYTES, MAX_FINGERPRINTS};
 pub use kernel::Kernel;
 pub use search::{Hit, Plan, Stats};
 pub use store::{SharedCache, keep_panic_hook};

@@ -7,6 +7,7 @@ mod changing;
 mod data;
 mod dedup;
 mod embeddings;
+mod items;
 mod job;
 mod loading;
 mod machine;
@@ -34,7 +35,7 @@ use hamdex::Kernel;
 
 type Group = (&'static str, fn(&Bench));
 
-const GROUPS: [Group; 35] = [
+const GROUPS: [Group; 37] = [
     ("machine", machine::limits),
     ("release-cold", release::cold_beside_the_release),
     ("release-warm", release::warm_beside_the_release),
@@ -46,6 +47,7 @@ const GROUPS: [Group; 35] = [
     ("wide", queries::wide_beside_faiss),
     ("embeddings", embeddings::wide_nearest),
     ("filters", embeddings::filtered_nearest),
+    ("items", items::beside_plain_entries),
     ("real", queries::real_data_beside_mih),
     ("threads", queries::two_threads),
     ("memory", memory::touched_and_preloaded),
@@ -67,6 +69,7 @@ const GROUPS: [Group; 35] = [
     ("dedup-scale", dedup::beside_itself),
     ("dedup-accuracy", dedup::wrong_removals_and_recall),
     ("python", package::beside_rust_and_faiss),
+    ("python-threads", items::python_threads),
     ("spark", package::spark_beside_itself),
     ("spark-ml", package::spark_beside_minhash_lsh),
     ("scale", scale::a_hundred_million),

@@ -1,10 +1,10 @@
 //! Gathers queries into batches, and prints their hits.
 
-use anyhow::Result;
-use hamdex::{AnyId, AnyQuery, Hit, IdRef, Stats};
+use anyhow::{Result, ensure};
+use hamdex::{AnyId, AnyQuery, Hit, IdRef, MAX_FINGERPRINTS, Match, Stats};
 
 use crate::cli::console;
-use crate::cli::output::{Rows, Style};
+use crate::cli::shown::Shown;
 
 /// Batches grow to this many queries, which is enough to share their probes...
 const MAX_BATCH: usize = 1 << 15;
@@ -14,7 +14,9 @@ const MAX_LABEL_BYTES: usize = 8 << 20;
 pub struct Answers {
     query: AnyQuery<'static>,
     explain: bool,
-    rows: Rows,
+    rows: Shown,
+    /// Whether all queries are one item, and so wait for the end.
+    is_together: bool,
     /// Of the queries that wait for their batch.
     labels: Vec<AnyId>,
     label_bytes: usize,
@@ -22,25 +24,33 @@ pub struct Answers {
     position: u64,
 }
 
-fn print_hit(rows: &mut Rows, label: &AnyId, Hit { id, distance, .. }: Hit<AnyId>) -> Result<()> {
-    rows.print(&[("query", label.into()), ("id", (&id).into()), ("distance", distance.into())])
+fn print_hit(rows: &mut Shown, label: &AnyId, Hit { id, distance, .. }: Hit<AnyId>) -> Result<()> {
+    rows.print(&id, &[("query", label.into()), ("id", (&id).into()), ("distance", distance.into())])
 }
 
-pub fn print_graph(query: AnyQuery, style: Style) -> Result<()> {
-    let mut rows = Rows::new(style);
+pub fn print_graph(query: AnyQuery, mut rows: Shown) -> Result<()> {
     query.on_progress(console::observe).stream_graph(|id, hit| print_hit(&mut rows, id, hit))?;
-    rows.flush()
+    rows.rows.flush()
 }
 
 impl Answers {
-    pub fn new(query: AnyQuery<'static>, explain: bool, style: Style) -> Self {
-        let (query, rows) = (query.on_progress(console::stop_if_interrupted), Rows::new(style));
+    pub fn new(query: AnyQuery<'static>, explain: bool, is_together: bool, rows: Shown) -> Self {
+        let query = query.on_progress(console::stop_if_interrupted);
         let (labels, label_bytes, fingerprints, position) = Default::default();
-        Self { query, explain, rows, labels, label_bytes, fingerprints, position }
+        Self { query, explain, rows, is_together, labels, label_bytes, fingerprints, position }
     }
 
     /// A query without a label is known by its position.
     pub fn ask(&mut self, label: Option<AnyId>, fingerprint: &[u8]) -> Result<()> {
+        if self.is_together {
+            self.fingerprints.extend(fingerprint);
+            self.position += 1;
+            ensure!(
+                self.position <= MAX_FINGERPRINTS as u64,
+                "--together takes up to {MAX_FINGERPRINTS} fingerprints"
+            );
+            return Ok(());
+        }
         self.label_bytes += if let Some(AnyId::Text(text)) = &label { text.len() } else { 0 };
         self.labels.push(label.unwrap_or(AnyId::Number(self.position)));
         self.fingerprints.extend(fingerprint);
@@ -68,6 +78,17 @@ impl Answers {
 
     /// Returns how many queries there were.
     pub fn finish(mut self) -> Result<u64> {
+        if self.is_together {
+            for Match { id, matched, distance, .. } in self.query.together(&self.fingerprints)? {
+                let cells = [
+                    ("id", (&id).into()),
+                    ("matched", matched.into()),
+                    ("distance", distance.into()),
+                ];
+                self.rows.print(&id, &cells)?;
+            }
+            self.rows.rows.flush()?;
+        }
         self.answer_batch().map(|()| self.position)
     }
 
@@ -78,7 +99,7 @@ impl Answers {
                 "query {label}: plan {plan:?}, {probes} probes, {candidates} candidates"
             ));
         }
-        self.rows.flush()
+        self.rows.rows.flush()
     }
 
     fn answer_batch(&mut self) -> Result<()> {

@@ -1,6 +1,6 @@
 //! The library's messages name its options. The command's name the flags that set them.
 
-const FLAGS: [(&str, &str); 18] = [
+const FLAGS: [(&str, &str); 19] = [
     ("`ReadOptions::format`", "--format"),
     ("`ReadOptions::notation`", "--notation"),
     ("`ReadOptions::bits`", "--bits"),
@@ -18,6 +18,7 @@ const FLAGS: [(&str, &str); 18] = [
     ("`DocumentOptions::encoding`", "--encoding"),
     ("`DocumentOptions::skip_invalid`", "--skip-invalid"),
     ("`Options::tables`", "--tables"),
+    ("`Options::multi`", "--multi"),
     ("`IdKind::Text`", "--ids text"),
 ];
 

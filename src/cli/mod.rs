@@ -4,6 +4,7 @@
 mod answers;
 mod args;
 mod commands;
+mod conditions;
 mod console;
 mod flags;
 mod gate;
@@ -13,6 +14,7 @@ mod interrupt;
 mod layout;
 mod output;
 mod place;
+mod shown;
 mod target;
 mod threshold;
 mod usage;

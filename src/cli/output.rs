@@ -60,6 +60,9 @@ pub struct Style {
 #[derive(Clone, Copy)]
 pub enum Cell<'a> {
     Number(u64),
+    Signed(i64),
+    Flag(bool),
+    Names(&'a [String]),
     Fraction(f64),
     Text(&'a str),
     Missing,
@@ -106,6 +109,11 @@ impl Rows {
             }?;
             match cell {
                 Cell::Number(number) => write!(out, "{number}"),
+                Cell::Signed(number) => write!(out, "{number}"),
+                Cell::Flag(flag) => write!(out, "{flag}"),
+                Cell::Names(names) if json => Ok(serde_json::to_writer(&mut *out, names)?),
+                Cell::Names([]) => out.write_all(b"none"),
+                Cell::Names(names) => write!(out, "{}", Escaped(&names.join(", "))),
                 Cell::Fraction(fraction) => write!(out, "{fraction:.3}"),
                 Cell::Text(text) if json => Ok(serde_json::to_writer(&mut *out, text)?),
                 Cell::Text(text) => write!(out, "{}", Escaped(text)),

@@ -102,7 +102,13 @@ impl Target {
     }
 
     fn report(&self, index: &AnyIndex, summary: LoadSummary) -> Result<()> {
-        let LoadSummary { read, added, replaced, repeated, .. } = summary;
+        let LoadSummary { read, added, replaced, repeated, skipped, .. } = summary;
+        if skipped > 0 {
+            console::warn(format_args!(
+                "skipped {} that disagreed with an earlier one of the same id",
+                console::count(skipped, "row")
+            ));
+        }
         let total = index.snapshot()?.len();
         if repeated > 0 {
             console::warn(format_args!(

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::decisions::Decisions;
+use crate::item::{BodyBuf, Detail};
 use crate::text::Recipe;
 use crate::{AnyIndex, AnySnapshot, IdKind, Loader, Options, Result, Width};
 
@@ -61,6 +62,6 @@ impl Connected {
 }
 
 fn words_of(view: &AnySnapshot, position: u64) -> Result<Vec<u64>> {
-    let mut words = vec![0; view.width().words()];
-    view.find(position.into(), &mut words).map(|_| words)
+    let mut body = BodyBuf::default();
+    view.read(position.into(), Detail::FirstFingerprint, &mut body).map(|_| body.words)
 }

@@ -23,9 +23,10 @@ pub fn backup(state: &State, path: &Path) -> Result<()> {
     let mut header =
         Header::new(original.width, original.tables, original.ids, original.recipe.clone());
     (header.highest_id, header.commit) = (original.highest_id, original.commit);
+    (header.shape, header.has_data) = (original.shape.clone(), original.has_data);
     let store = Store::create_in(path, file, header.clone(), options.settings())?;
     let resources = options.resources(folder, state.shared.free_memory());
-    let builder = Builder::new(&header, Some(store.clone()), original.entries, resources);
+    let builder = Builder::new(&header, Some(store.clone()), original.fingerprints, resources);
     let builder = builder.observed(options.observer.as_deref(), Stage::Writing);
     let members = match original.is_legacy() {
         true => convert(&state.view, builder)?,

@@ -8,6 +8,7 @@ use super::options::Options;
 use super::shared::Shared;
 use super::state::State;
 use crate::Result;
+use crate::item::Detail;
 use crate::store::{Store, View, check_legacy, verify_pages};
 use crate::work::parallel;
 use crate::work::progress::{Meter, Stage};
@@ -43,7 +44,8 @@ pub fn check(path: impl AsRef<Path>, options: &Options) -> Result<Info> {
 
 /// The cursor itself verifies their order.
 fn check_entries(state: &Arc<State>, meter: &Meter) -> Result<()> {
-    let (mut entries, mut count) = (EntryCursor::new(state.clone(), false), 0);
+    let (mut entries, mut count) =
+        (EntryCursor::new(state.clone(), Detail::FirstFingerprint, false), 0);
     while let Some(entry) = entries.next()? {
         if entry.id.number() > state.header().highest_id {
             return Err(state.view.damaged("an id is higher than its metadata allows"));
@@ -59,9 +61,9 @@ fn check_member(view: &View, member: &Member, threads: usize, meter: &Meter) -> 
         view.check_places(parts[part].extent())?;
         parts[part].stream(|_, _| meter.advance(0))
     })?;
-    if removed.count_in(0..segment.rows())? != removed.count {
+    if removed.count_in(0..segment.entries(), &segment.owners)? != removed.count {
         return Err(view.damaged("its manifest counts different entries"));
     }
-    segment.check_ids(meter)?;
+    segment.check_entries(meter)?;
     parallel::map(threads, segment.tables.len(), |at| segment.check_table(at, meter)).map(drop)
 }

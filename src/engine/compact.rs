@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::contents::Contents;
 use super::edit::Edit;
 use super::gate::{Holder, Turn};
-use super::member::live_in;
+use super::member::live_rows_in;
 use super::merge::{check_room, publish_finished};
 use super::merge_slot::{Claim, Merge};
 use super::rows::rebuild;
@@ -49,7 +49,9 @@ pub fn compact(shared: &Arc<Shared>, observer: Option<&Observer>) -> Result<()> 
 
 /// Fails if it does, and the disk has no room for that.
 fn needs_merge(shared: &Shared, contents: &Contents) -> Result<bool> {
-    if contents.members.len() <= 1 && contents.members.iter().all(|own| own.removed.count == 0) {
+    if contents.members.len() <= 1
+        && contents.members.iter().all(|own| own.removed.count.entries == 0)
+    {
         return Ok(false);
     }
     check_room(shared, contents, &contents.members).map(|()| true)
@@ -64,7 +66,8 @@ fn merge_all(
 ) -> Result<(Turn, Claim)> {
     let mut edit = Edit::begin(shared, observer)?;
     // So few entries would be in the journal after a fresh load too.
-    if edit.contents.entries() <= shared.options.thresholds.journal_weight as u64 / 2 {
+    let data = edit.contents.members.iter().map(|own| own.segment.data_bytes).sum();
+    if edit.fits_journal(edit.contents.fingerprints(), data) {
         edit.dissolve_members()?;
         return edit.commit().map(|()| (turn, claim));
     }
@@ -76,7 +79,7 @@ fn merge_all(
     }
     let mut merge = Merge::begin(shared, contents.members.clone(), claim, &turn);
     drop(turn);
-    let builder = shared.builder(&contents.header, live_in(&merge.inputs), 1);
+    let builder = shared.builder(&contents.header, live_rows_in(&merge.inputs), 1);
     merge.outputs = rebuild(&merge.inputs, builder.observed(observer, Stage::Writing))?;
     let turn = take_turn()?;
     merge.publish(shared, &turn).map(|claim| (turn, claim))

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use super::ids;
 use super::journal::Change;
-use super::member::{Member, live_in};
+use super::member::{Member, live_in, live_rows_in};
 use super::pending::Pending;
+use crate::item::{BodyBuf, Detail};
 use crate::search::split_position;
-use crate::segment::{Removed, Segment};
+use crate::segment::{Removed, Segment, Tally};
 use crate::store::{Extent, Header, JournalMark, Listing, Part, Store, View};
 use crate::{IdRef, Result};
 
@@ -25,7 +26,7 @@ pub struct Contents {
 
 impl Contents {
     pub fn empty(header: Header) -> Self {
-        let pending = Arc::new(Pending::new(header.width));
+        let pending = Arc::new(Pending::new(&header));
         Self { header, members: Vec::new(), pending, journal_weight: 0 }
     }
 
@@ -54,44 +55,54 @@ impl Contents {
     }
 
     fn replayed(mut self, view: &View, since: JournalMark) -> Result<Self> {
-        let fingerprint = &mut vec![0; self.header.width.words()];
+        let room = &mut BodyBuf::default();
         for record in view.journal(since)? {
             let mut rest = &record[..];
             while !rest.is_empty() {
-                let change = Change::decode(&mut rest, self.header.ids, fingerprint);
+                let change = Change::decode(&mut rest, &view.header, room);
                 let change = change.filter(|change| self.can_take(change));
                 self.apply(change.ok_or_else(|| view.damaged("its journal is malformed"))?);
             }
         }
-        match self.entries() == self.header.entries {
+        match (self.entries(), self.fingerprints())
+            == (self.header.entries, self.header.fingerprints)
+        {
             true => Ok(self),
             false => Err(view.damaged("its metadata counts different entries")),
         }
     }
 
     fn can_take(&self, change: &Change) -> bool {
-        let Change::Remove { member, rows, count } = change else { return true };
-        let member = self.members.get(*member as usize);
-        !rows.is_empty() && member.is_some_and(|own| rows.end.max(*count) <= own.segment.rows())
+        let Change::Remove(member, entries, count) = change else { return true };
+        let fits = |own: &Member| entries.end <= own.segment.entries() && own.can_lose(*count);
+        !entries.is_empty() && self.members.get(*member as usize).is_some_and(fits)
     }
 
     pub fn apply(&mut self, change: Change) {
-        self.journal_weight += change.weight();
+        self.journal_weight += change.weight(self.header.width);
         match change {
-            Change::Put(id, fingerprint) => Arc::make_mut(&mut self.pending).put(id, fingerprint),
+            Change::Put(id, body) => Arc::make_mut(&mut self.pending).put(id, body),
             Change::Forget(id) => Arc::make_mut(&mut self.pending).forget(id),
-            Change::Remove { member, rows, count } => {
-                self.members[member as usize].removed.add(rows, count)
+            Change::Remove(member, entries, count) => {
+                self.members[member as usize].removed.add(entries, count)
             }
         }
     }
 
-    /// Copies the id's fingerprint if it is present. Returns its member and row, unless it is pending.
-    pub fn find(&self, id: IdRef, fingerprint: &mut [u64]) -> Result<Option<Option<(usize, u32)>>> {
-        let Self { members, pending, .. } = self;
-        match pending.find(id) {
-            Some(place) => pending.read(place, fingerprint),
-            None => return Ok(ids::find(members, id, fingerprint)?.map(split_position).map(Some)),
+    /// Copies so much of an id's item, if it is present. Returns its member and entry, unless it is pending.
+    pub fn read_item(
+        &self,
+        id: IdRef,
+        detail: Detail,
+        body: &mut BodyBuf,
+    ) -> Result<Option<Option<(usize, u32)>>> {
+        match self.pending.find(id) {
+            Some(place) => body.set(self.pending.read(place, &mut BodyBuf::default())),
+            None => {
+                return Ok(ids::read(&self.members, id, detail, body)?
+                    .map(split_position)
+                    .map(Some));
+            }
         }
         Ok(Some(None))
     }
@@ -100,28 +111,33 @@ impl Contents {
         live_in(&self.members) + self.pending.len() as u64
     }
 
+    pub fn fingerprints(&self) -> u64 {
+        live_rows_in(&self.members) + self.pending.rows as u64
+    }
+
     /// Shows `visit` the fewest changes that the journal needs.
     pub fn for_each_change(&self, mut visit: impl FnMut(Change)) {
         for (member, Member { removed, .. }) in (0..).zip(&self.members) {
-            let count = removed.count;
-            removed.spans().for_each(|rows| visit(Change::Remove { member, rows, count }));
+            removed
+                .spans()
+                .for_each(|entries| visit(Change::Remove(member, entries, removed.count)));
         }
-        let fingerprint = &mut vec![0; self.header.width.words()];
-        for place in 0..self.pending.len() {
-            self.pending.read(place, fingerprint);
-            visit(Change::Put(self.pending.id(place), fingerprint));
-        }
+        let (pending, room) = (&self.pending, &mut BodyBuf::default());
+        pending
+            .places()
+            .for_each(|place| visit(Change::Put(pending.id(place), pending.read(place, room))));
     }
 
     /// Commits a new manifest, and a new journal.
     pub fn publish(&mut self, store: &Store) -> Result<()> {
-        self.members.sort_by_key(|member| Reverse(member.live()));
-        let (mut record, mut weight) = (Vec::new(), 0);
+        self.members.sort_by_key(|member| Reverse(member.live_rows()));
+        let (mut record, mut weight, width) = (Vec::new(), 0, self.header.width);
         self.for_each_change(|change| {
-            weight += change.weight();
-            change.encode(&mut record);
+            weight += change.weight(width);
+            change.encode(width, &mut record);
         });
-        (self.journal_weight, self.header.entries) = (weight, self.entries());
+        self.journal_weight = weight;
+        (self.header.entries, self.header.fingerprints) = (self.entries(), self.fingerprints());
         let listings = Vec::from_iter(self.members.iter().map(Member::listing));
         store.publish(&mut self.header, &listings, &record)
     }
@@ -129,8 +145,9 @@ impl Contents {
 
 /// `None` if the listing is malformed.
 fn open_member(view: &View, mut listing: Listing, known: &[Member]) -> Result<Option<Member>> {
-    let (last, file_bytes) = (listing.numbers.pop().zip(listing.parts.pop()), view.file_bytes()?);
-    let Some((count, bitmap)) = last else { return Ok(None) };
+    let mut count = || listing.numbers.pop().and_then(|count| u32::try_from(count).ok());
+    let (counts, file_bytes) = (count().zip(count()), view.file_bytes()?);
+    let Some(((rows, entries), bitmap)) = counts.zip(listing.parts.pop()) else { return Ok(None) };
     let is_same = |member: &&Member| {
         let own = member.segment.listing();
         own.numbers == listing.numbers && own.parts.into_iter().map(Part::extent).eq(&listing.parts)
@@ -145,9 +162,10 @@ fn open_member(view: &View, mut listing: Listing, known: &[Member]) -> Result<Op
             Member::of(segment)
         }
     };
-    let (rows, own) = (member.segment.rows(), member.removed.bitmap);
-    let fits = count <= rows.into() && [0, rows.div_ceil(64) as usize].contains(&bitmap.words);
+    let (count, words) = (Tally { entries, rows }, member.segment.entries().div_ceil(64) as usize);
+    let fits = member.can_lose(count) && [0, words].contains(&bitmap.words);
+    let own = member.removed.bitmap;
     let bitmap = if *own.extent() == bitmap { own } else { Arc::new(open(bitmap)?) };
-    member.removed = Removed::new(bitmap, count as u32);
+    member.removed = Removed::new(bitmap, count);
     Ok(fits.then_some(member))
 }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use super::rows::{Entry, RowCursor};
 use super::state::State;
 use crate::debug::debug_as;
+use crate::item::{Body, Detail};
 use crate::store::LegacyCursor;
-use crate::{AnyId, Result};
+use crate::{AnyId, IdRef, Result};
 
 enum Source {
     /// An older file as it is, whose entries have no positions.
@@ -18,18 +19,28 @@ pub(crate) struct EntryCursor {
     /// `None` before the first entry.
     source: Option<Source>,
     has_failed: bool,
+    detail: Detail,
     needs_positions: bool,
     state: Arc<State>,
 }
 
 impl EntryCursor {
-    pub(super) fn new(state: Arc<State>, needs_positions: bool) -> Self {
-        Self { source: None, has_failed: false, needs_positions, state }
+    pub(super) fn new(state: Arc<State>, detail: Detail, needs_positions: bool) -> Self {
+        Self { source: None, has_failed: false, detail, needs_positions, state }
     }
 
     /// Ends after an error.
     #[inline]
     pub fn next(&mut self) -> Result<Option<Entry<'_>>> {
+        self.next_where(|_| Ok(true))
+    }
+
+    /// The next entry whose position `is_wanted` accepts, if it was made to have positions.
+    #[inline]
+    pub fn next_where(
+        &mut self,
+        is_wanted: impl FnMut(u64) -> Result<bool>,
+    ) -> Result<Option<Entry<'_>>> {
         if std::mem::replace(&mut self.has_failed, true) {
             return Ok(None);
         }
@@ -39,11 +50,11 @@ impl EntryCursor {
             None if state.header().is_legacy() && !self.needs_positions => {
                 source.insert(Source::Legacy(Box::new(LegacyCursor::new(&state.view)?)))
             }
-            None => source.insert(Source::Rows(RowCursor::new(state.members()?)?)),
+            None => source.insert(Source::Rows(RowCursor::new(state.members()?, self.detail)?)),
         };
-        let unplaced = |(id, fingerprint)| Entry { id, position: 0, fingerprint };
+        let unplaced = |(id, fingerprint)| Entry { id, position: 0, body: Body::bare(fingerprint) };
         let entry = match entry {
-            Source::Rows(rows) => rows.next()?,
+            Source::Rows(rows) => rows.next_where(is_wanted)?,
             Source::Legacy(legacy) => legacy.next(&state.view)?.map(unplaced),
         };
         self.has_failed = false;
@@ -51,18 +62,51 @@ impl EntryCursor {
     }
 }
 
+/// Each fingerprint with its id.
+pub(crate) struct FingerprintCursor {
+    entries: EntryCursor,
+    /// The id of an entry that has more, and their words from the last to the next.
+    rest: (AnyId, Vec<u64>),
+}
+
+impl FingerprintCursor {
+    pub(super) fn new(state: Arc<State>) -> Self {
+        Self {
+            entries: EntryCursor::new(state, Detail::Fingerprints, false),
+            rest: (AnyId::Number(0), Vec::new()),
+        }
+    }
+
+    #[inline]
+    pub fn next<T>(&mut self, make: impl FnOnce(IdRef, &[u64]) -> T) -> Option<Result<T>> {
+        let (words, (id, rest)) = (self.entries.state.header().width.words(), &mut self.rest);
+        if let Some(start) = rest.len().checked_sub(words) {
+            let made = make((&*id).into(), &rest[start..]);
+            rest.truncate(start);
+            return Some(Ok(made));
+        }
+        Some(self.entries.next().transpose()?.map(|entry| {
+            let (first, others) = entry.body.words.split_at(words);
+            if !others.is_empty() {
+                (*id, *rest) =
+                    (entry.id.into(), others.rchunks(words).flatten().copied().collect());
+            }
+            make(entry.id, first)
+        }))
+    }
+}
+
 /// The `(id, fingerprint)` entries from [`AnySnapshot::iter`](crate::AnySnapshot::iter). Ends after
 /// an error.
 #[must_use]
-pub struct AnyEntries(pub(super) EntryCursor);
+pub struct AnyEntries(pub(super) FingerprintCursor);
 
 impl Iterator for AnyEntries {
     type Item = Result<(AnyId, Vec<u8>)>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let width = self.0.state.header().width;
-        let entry = self.0.next().transpose()?;
-        Some(entry.map(|entry| (entry.id.into(), width.to_bytes(entry.fingerprint))))
+        let width = self.0.entries.state.header().width;
+        self.0.next(|id, fingerprint| (id.into(), width.to_bytes(fingerprint)))
     }
 }
 

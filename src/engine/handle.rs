@@ -11,11 +11,12 @@ use super::queue::Queue;
 use super::shared::Shared;
 use super::snapshot::AnySnapshot;
 use super::state::State;
-use super::writer::AnyWriter;
+use super::writer::{AnyWriter, Own};
 use crate::debug::debug_as;
+use crate::item::Shape;
 use crate::store::{Settings, Store, View};
 use crate::work::progress::Observer;
-use crate::{AnyId, Error, Hit, IdKind, IdRef, Result, Width};
+use crate::{AnyId, Error, Hit, IdKind, IdRef, Item, Result, Width};
 
 /// An index whose width and kind of id are known only at run time. It opens any index file, and
 /// [`Index`](crate::Index) is a typed shell around it, with the same promises.
@@ -144,6 +145,23 @@ impl AnyIndex {
         self.write_one(move |writer| writer.insert(&id, &fingerprint))
     }
 
+    /// As [`Index::insert_item`](crate::Index::insert_item).
+    pub fn insert_item<'i>(&self, id: impl Into<IdRef<'i>>, item: &Item) -> Result<()> {
+        let (id, body) = (AnyId::from(id.into()), self.shared.body_of(item)?);
+        self.write_one(move |writer| writer.put((&id).into(), body.get()))
+    }
+
+    /// As [`Index::insert_item_unless_near`](crate::Index::insert_item_unless_near).
+    pub fn insert_item_unless_near<'i>(
+        &self,
+        id: impl Into<IdRef<'i>>,
+        item: &Item,
+        radius: u32,
+    ) -> Result<Option<Hit<AnyId>>> {
+        let (id, body) = (AnyId::from(id.into()), self.shared.body_of(item)?);
+        self.write_one(move |writer| writer.admit((&id).into(), body.get(), radius, Own::Counts))
+    }
+
     /// As [`Index::insert_unless_near`](crate::Index::insert_unless_near).
     pub fn insert_unless_near<'i>(
         &self,
@@ -176,7 +194,20 @@ impl AnyIndex {
         &self,
         change: impl FnOnce(&mut AnyWriter) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.queue.run(&self.shared, change)
+        self.write_one_observed(change, None)
+    }
+
+    /// `observer` can cancel the merge that may follow.
+    pub(crate) fn write_one_observed<T: Send + 'static>(
+        &self,
+        change: impl FnOnce(&mut AnyWriter) -> Result<T> + Send + 'static,
+        observer: Option<&Observer>,
+    ) -> Result<T> {
+        self.queue.run(&self.shared, change, observer)
+    }
+
+    pub(crate) fn shape(&self) -> &Shape {
+        &self.shared.shape
     }
 
     /// As [`Index::write_owned`](crate::Index::write_owned).

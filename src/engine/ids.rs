@@ -2,6 +2,7 @@
 
 use super::member::{Member, live_in};
 use crate::id::FromAnyId;
+use crate::item::{BodyBuf, Detail};
 use crate::search::{self, Goal, position, split_position};
 use crate::segment::Buffers;
 use crate::work::progress::{Meter, Stage};
@@ -10,9 +11,10 @@ use crate::{AnyId, Hit, IdRef, Result, Stats};
 #[inline]
 pub fn goal(members: &[Member], limit: usize, radius: u32) -> Goal {
     let bits = members.first().map_or(0, |own| own.segment.ring.width().bits());
+    let is_multi = members.iter().any(|own| own.segment.is_multi());
     let is_limited = (limit as u64) < live_in(members);
     let limit = if is_limited { limit } else { usize::MAX };
-    Goal { radius: radius.min(bits), limit, most_held: usize::MAX }
+    Goal { radius: radius.min(bits), limit, is_multi, most_held: usize::MAX }
 }
 
 pub type Explained<I> = (Vec<Hit<I>>, Stats);
@@ -32,16 +34,27 @@ pub fn search<I: FromAnyId>(
     Ok((Namer::new(members).name_hits(hits, k)?, stats))
 }
 
-/// Copies the id's fingerprint and returns its position, if it is present.
-pub fn find(members: &[Member], id: IdRef, fingerprint: &mut [u64]) -> Result<Option<u64>> {
-    let buffers = &mut Buffers::default();
+/// The position of an id, if it is present.
+pub fn find(members: &[Member], id: IdRef, buffers: &mut Buffers) -> Result<Option<u64>> {
     for (number, member) in members.iter().enumerate() {
-        if let Some(row) = member.find(id, &mut None, buffers)? {
-            member.segment.column.read(row, fingerprint, buffers)?;
-            return Ok(Some(position(number, row)));
+        if let Some(entry) = member.find(id, &mut None, buffers)? {
+            return Ok(Some(position(number, entry)));
         }
     }
     Ok(None)
+}
+
+/// [`find`], which also copies so much of its item.
+pub fn read(
+    members: &[Member],
+    id: IdRef,
+    detail: Detail,
+    body: &mut BodyBuf,
+) -> Result<Option<u64>> {
+    let buffers = &mut Buffers::default();
+    let Some(found) = find(members, id, buffers)? else { return Ok(None) };
+    let (member, entry) = split_position(found);
+    members[member].segment.read(entry, detail, body, buffers).map(|()| Some(found))
 }
 
 /// Gives the ids of positions.
@@ -58,8 +71,8 @@ impl<'a> Namer<'a> {
 
     #[inline(always)]
     pub fn id_at(&mut self, position: u64) -> Result<IdRef<'_>> {
-        let (member, row) = split_position(position);
-        self.members[member].segment.ids.get(row, &mut self.buffers)
+        let (member, entry) = split_position(position);
+        self.members[member].segment.ids.get(entry, &mut self.buffers)
     }
 
     #[inline(always)]
@@ -71,10 +84,10 @@ impl<'a> Namer<'a> {
     #[inline]
     pub fn name_hits<I: FromAnyId>(&mut self, mut hits: Vec<Hit>, k: usize) -> Result<Vec<Hit<I>>> {
         if let [only] = self.members
-            && let Some(first) = only.segment.first_of_consecutive()
+            && let Some(first) = only.segment.ids.first_of_consecutive()
         {
             hits.truncate(k);
-            let id = |row| I::from_any_id(AnyId::Number(first.wrapping_add(row)));
+            let id = |entry| I::from_any_id(AnyId::Number(first.wrapping_add(entry)));
             let name = |hit: Hit| Hit { distance: hit.distance, id: id(hit.id) };
             return Ok(hits.into_iter().map(name).collect());
         }

@@ -16,9 +16,9 @@ pub struct Info {
     pub ids: IdKind,
     /// The number of tables.
     pub tables: u32,
-    /// The number of entries.
+    /// The number of entries, which is that of ids.
     pub entries: u64,
-    /// The number of fingerprints, of which each entry has one.
+    /// The number of fingerprints.
     pub fingerprints: u64,
     /// The number of segments, without the journal of recent writes. An older format has none.
     pub segments: u64,
@@ -27,6 +27,12 @@ pub struct Info {
     pub highest_id: Option<u64>,
     /// The name of the [recipe](Options::recipe), if one is recorded.
     pub recipe: Option<String>,
+    /// Whether an id can have [several fingerprints](Options::multi).
+    pub multi: bool,
+    /// The names of the [attributes](Options::attributes).
+    pub attributes: Vec<String>,
+    /// Whether any item has ever had data.
+    pub has_data: bool,
 }
 
 impl Info {
@@ -43,8 +49,19 @@ impl Info {
     }
 
     pub(super) fn of(header: &Header) -> Self {
-        let Header { version: format, tables, ids, entries, highest_id, segments, .. } = *header;
-        let (bits, recipe, fingerprints) = (header.width.bits(), header.recipe.clone(), entries);
-        Self { format, bits, ids, tables, entries, fingerprints, segments, highest_id, recipe }
+        Self {
+            format: header.version,
+            bits: header.width.bits(),
+            ids: header.ids,
+            tables: header.tables,
+            entries: header.entries,
+            fingerprints: header.fingerprints,
+            segments: header.segments,
+            highest_id: header.highest_id,
+            recipe: header.recipe.clone(),
+            multi: header.shape.is_multi,
+            attributes: header.shape.attributes.clone(),
+            has_data: header.has_data,
+        }
     }
 }

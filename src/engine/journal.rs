@@ -1,9 +1,10 @@
 //! The changes in a record of the journal.
 //!
 //! ```text
-//! put:    1 | id | the words of the fingerprint
+//! put:    1 | id | the words of one fingerprint | attributes
 //! forget: 2 | id
-//! remove: 3 | segment: u32 | first row: u32 | end: u32 | removed rows in all: u32
+//! remove: 3 | segment: u32 | first entry: u32 | end: u32 | removed in all: entries: u32, rows: u32
+//! put:    4 | id | fingerprints: u32 | bytes of data: u32 | their words | attributes | data
 //! id:     u64, or length: u16 | text
 //! ```
 
@@ -12,38 +13,38 @@ use std::ops::Range;
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use crate::id::check_length;
-use crate::store::{put_counted, take, take_counted};
-use crate::{IdKind, IdRef};
+use crate::item::{Body, BodyBuf};
+use crate::segment::Tally;
+use crate::store::{Header, put_counted, take, take_counted};
+use crate::{IdKind, IdRef, Width};
 
 /// A change counts once more for each so many of its bytes.
-const BYTES_PER_WEIGHT: usize = 128;
+pub const BYTES_PER_WEIGHT: usize = 128;
 
 #[derive(Clone)]
 pub enum Change<'a> {
     /// An entry that is in no segment.
-    Put(IdRef<'a>, &'a [u64]),
+    Put(IdRef<'a>, Body<'a>),
     /// Takes back a put.
     Forget(IdRef<'a>),
-    Remove {
-        member: u32,
-        rows: Range<u32>,
-        count: u32,
-    },
+    /// Leaves so many removed in all.
+    Remove(u32, Range<u32>, Tally),
 }
 
 impl<'a> Change<'a> {
     /// How much it fills the journal.
-    pub fn weight(&self) -> usize {
-        1 + match self {
-            Self::Put(id, fingerprint) => {
-                (id.text_bytes() + 8 * fingerprint.len()) / BYTES_PER_WEIGHT
+    pub fn weight(&self, width: Width) -> usize {
+        match self {
+            Self::Put(id, body) => {
+                body.words.len() / width.words()
+                    + (id.text_bytes() + body.bytes()) / BYTES_PER_WEIGHT
             }
-            Self::Forget(id) => id.text_bytes() / BYTES_PER_WEIGHT,
-            Self::Remove { .. } => 0,
+            Self::Forget(id) => 1 + id.text_bytes() / BYTES_PER_WEIGHT,
+            Self::Remove(..) => 1,
         }
     }
 
-    pub fn encode(&self, out: &mut Vec<u8>) {
+    pub fn encode(&self, width: Width, out: &mut Vec<u8>) {
         let mut start = |kind: u8, id: &IdRef| {
             out.push(kind);
             match id {
@@ -52,25 +53,29 @@ impl<'a> Change<'a> {
             }
         };
         match self {
-            Self::Put(id, fingerprint) => {
-                start(1, id);
-                out.extend_from_slice(cast_slice(fingerprint));
+            Self::Put(id, Body { words, attributes, data }) => {
+                let counts = [(words.len() / width.words()) as u32, data.len() as u32];
+                start(if counts == [1, 0] { 1 } else { 4 }, id);
+                let counts = if counts == [1, 0] { &[] } else { cast_slice(&counts) };
+                out.extend([counts, cast_slice(words), cast_slice(attributes), data].concat());
             }
             Self::Forget(id) => start(2, id),
-            Self::Remove { member, rows, count } => {
+            Self::Remove(member, span, Tally { entries, rows }) => {
                 out.push(3);
-                out.extend_from_slice(cast_slice(&[*member, rows.start, rows.end, *count]));
+                out.extend_from_slice(cast_slice(&[
+                    *member, span.start, span.end, *entries, *rows,
+                ]));
             }
         }
     }
 
-    /// Splits one off the front of `bytes`. `fingerprint` is room for one.
+    /// Splits one off the front of `bytes`.
     pub fn decode<'b: 'a>(
         bytes: &mut &'b [u8],
-        ids: IdKind,
-        fingerprint: &'a mut [u64],
+        header: &Header,
+        room: &'a mut BodyBuf,
     ) -> Option<Self> {
-        let id = |bytes: &mut &'b [u8]| match ids {
+        let id = |bytes: &mut &'b [u8]| match header.ids {
             IdKind::Number => take(bytes).map(u64::from_le_bytes).map(IdRef::Number),
             IdKind::Text => {
                 let text = str::from_utf8(take_counted(bytes)?).ok()?;
@@ -78,17 +83,29 @@ impl<'a> Change<'a> {
             }
         };
         match take(bytes)? {
-            [1] => {
-                let (id, words) = (id(bytes)?, bytes.split_off(..8 * fingerprint.len())?);
-                cast_slice_mut(fingerprint).copy_from_slice(words);
-                Some(Self::Put(id, fingerprint))
+            [kind @ (1 | 4)] => {
+                let id = id(bytes)?;
+                let [count, data]: [u32; 2] =
+                    if kind == 1 { [1, 0] } else { bytemuck::cast(take::<8>(bytes)?) };
+                copy_words(bytes, count as usize * header.width.words(), &mut room.words)?;
+                copy_words(bytes, header.shape.attributes.len(), &mut room.attributes)?;
+                let body = Body { data: bytes.split_off(..data as usize)?, ..room.get() };
+                header.shape.check(body, header.width).is_ok().then_some(Self::Put(id, body))
             }
             [2] => id(bytes).map(Self::Forget),
             [3] => {
-                let [member, start, end, count]: [u32; 4] = bytemuck::cast(take::<16>(bytes)?);
-                Some(Self::Remove { member, rows: start..end, count })
+                let [member, start, end, entries, rows]: [u32; 5] =
+                    bytemuck::cast(take::<20>(bytes)?);
+                Some(Self::Remove(member, start..end, Tally { entries, rows }))
             }
             _ => None,
         }
     }
+}
+
+fn copy_words<T: bytemuck::Pod>(bytes: &mut &[u8], count: usize, out: &mut Vec<T>) -> Option<()> {
+    let words = bytes.split_off(..8 * count)?;
+    out.resize(count, T::zeroed());
+    cast_slice_mut(out).copy_from_slice(words);
+    Some(())
 }

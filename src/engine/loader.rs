@@ -1,15 +1,18 @@
+use std::path::Path;
 use std::sync::Arc;
 
 use super::edit::Edit;
+use super::entries::EntryCursor;
 use super::gate::{Holder, Turn};
 use super::merge::Upkeep;
 use super::shared::Shared;
 use super::snapshot::AnySnapshot;
+use super::staging::{Drained, Staging};
 use crate::debug::debug_as;
-use crate::spill::EntrySorter;
+use crate::item::{Body, Detail};
 use crate::store::{Header, View};
 use crate::work::progress::{Meter, Stage};
-use crate::{Error, IdKind, IdRef, Result};
+use crate::{Error, IdRef, Item, Result};
 
 /// Entries read between reports of progress.
 const REPORT_EVERY: u64 = 1 << 12;
@@ -18,22 +21,26 @@ const REPORT_EVERY: u64 = 1 << 12;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct LoadSummary {
-    /// Entries that were given.
+    /// Fingerprints that were given.
     pub read: u64,
-    /// Those whose ids were new.
+    /// Ids that were new.
     pub added: u64,
-    /// Those whose ids were in the index already, or came earlier in the same load.
+    /// Ids that were in the index already, and the repeated ones.
     pub replaced: u64,
-    /// Those of the replaced whose ids came earlier in the same load.
+    /// Times that an id came again in the same load, unless the index is [multi](crate::Options::multi).
     pub repeated: u64,
+    /// Rows of a file that disagreed with an earlier one of their item, where bad rows are to be skipped.
+    pub skipped: u64,
 }
 
 /// A bulk load in progress, from [`AnyIndex::load`](crate::AnyIndex::load). Entries may come in any
-/// order, and an id that is present or repeated gets its last fingerprint.
+/// order, and an id that is present or repeated gets its last item. In a [multi](crate::Options::multi)
+/// index it gets the fingerprints of all, which must agree on their attributes, and on data if several
+/// have some.
 #[must_use = "the entries are discarded unless the loader is committed"]
 pub struct Loader {
     /// `None` once an error has lost some of them.
-    entries: Option<EntrySorter>,
+    entries: Option<Staging>,
     header: Header,
     /// That of the indexes pushed so far.
     pushed_recipe: Option<String>,
@@ -48,26 +55,42 @@ impl Loader {
         let turn = shared.gate.take_turn(holder)?;
         shared.store.check_writable()?;
         let header = View::latest(&shared.store)?.header;
-        let mut entries = EntrySorter::new(header.width, &shared.resources(1));
-        entries.reserve(expected.filter(|_| header.ids == IdKind::Number).unwrap_or(0));
-        let entries = Some(entries);
+        let entries = Some(Staging::new(&header, shared.resources(1), expected.unwrap_or(0)));
         Ok(Self { entries, header, pushed_recipe: None, read: 0, expected, shared, turn })
     }
 
-    /// Adds one entry.
+    /// Adds one fingerprint.
     #[inline]
     pub fn push<'i>(&mut self, id: impl Into<IdRef<'i>>, fingerprint: &[u8]) -> Result<()> {
-        self.header.width.with_words(fingerprint, |words| self.push_words(id.into(), words))
+        self.header
+            .width
+            .with_words(fingerprint, |words| self.push_body(id.into(), Body::bare(words), None))
     }
 
+    /// Adds one item.
+    pub fn push_item<'i>(&mut self, id: impl Into<IdRef<'i>>, item: &Item) -> Result<()> {
+        self.push_body(id.into(), self.shared.body_of(item)?.get(), None)
+    }
+
+    /// `line` is of the latest [source](Self::begin_source), or 0 if that has none.
     #[inline]
-    pub(crate) fn push_words(&mut self, id: IdRef, fingerprint: &[u64]) -> Result<()> {
-        self.shared.check_storable(id)?;
+    pub(crate) fn push_body(&mut self, id: IdRef, body: Body, line: Option<u64>) -> Result<()> {
+        self.shared.check_storable(id, body)?;
         let Some(entries) = &mut self.entries else { return Err(Error::WriteAborted) };
-        entries.push(id, fingerprint).inspect_err(|_| self.entries = None)?;
+        let (outcome, before) = (entries.push(id, body, line), self.read);
+        self.read = entries.rows;
+        outcome.inspect_err(|_| self.entries = None)?;
         self.header.highest_id = self.header.highest_id.max(id.number());
-        self.read += 1;
-        if self.read.is_multiple_of(REPORT_EVERY) { self.report_reading() } else { Ok(()) }
+        if before / REPORT_EVERY == self.read / REPORT_EVERY {
+            Ok(())
+        } else {
+            self.report_reading()
+        }
+    }
+
+    /// Names the file of the next rows, for one that turns out to disagree with another.
+    pub(crate) fn begin_source(&mut self, path: &Path, skips_invalid: bool) {
+        self.entries.iter_mut().for_each(|entries| entries.begin_source(path, skips_invalid));
     }
 
     /// As [`Index::load_index`](crate::Index::load_index).
@@ -76,9 +99,21 @@ impl Loader {
         let (own, view) = (own.or(self.pushed_recipe.as_ref()), &other.state.view);
         view.header.check_comparable(view.path(), self.header.width, own.map(String::as_str))?;
         other.state.shared.check_kind(self.header.ids)?;
-        let mut entries = other.cursor();
+        let in_other = |error: Error| Error::InvalidInput {
+            path: view.path().into(),
+            line: None,
+            cause: error.to_string(),
+        };
+        let order = self.header.shape.order_of(&view.header.shape.attributes).map_err(in_other)?;
+        if view.header.fingerprints > view.header.entries && !self.header.shape.is_multi {
+            let cause = "its ids have several fingerprints, which needs an index made with `Options::multi`";
+            return Err(in_other(Error::InvalidArgument(cause.into())));
+        }
+        self.begin_source(view.path(), false);
+        let mut entries = EntryCursor::new(other.state.clone(), Detail::All, false);
         while let Some(entry) = entries.next().inspect_err(|_| self.entries = None)? {
-            self.push_words(entry.id, entry.fingerprint)?;
+            let attributes = &Vec::from_iter(order.iter().map(|&at| entry.body.attributes[at]));
+            self.push_body(entry.id, Body { attributes, ..entry.body }, Some(0))?;
         }
         let theirs = other.info();
         self.header.highest_id = self.header.highest_id.max(theirs.highest_id);
@@ -86,7 +121,7 @@ impl Loader {
         Ok(())
     }
 
-    /// The number of entries pushed so far.
+    /// The number of fingerprints pushed so far.
     pub fn pushed(&self) -> u64 {
         self.read
     }
@@ -96,9 +131,8 @@ impl Loader {
         self.header.highest_id
     }
 
-    #[cfg(feature = "formats")]
-    pub(crate) fn shape(&self) -> (crate::Width, crate::IdKind) {
-        (self.header.width, self.header.ids)
+    pub(crate) fn header(&self) -> &Header {
+        &self.header
     }
 
     #[cold]
@@ -124,7 +158,7 @@ impl Loader {
         let (observer, read, before) =
             (self.shared.options.observer.as_deref(), self.read, self.header.entries);
         let mut edit = Edit::begin(&self.shared, observer)?;
-        let distinct = edit.load(entries, read, observer)?;
+        let Drained { items, skipped } = edit.load(entries, observer)?;
         let (added, header) = (edit.contents.entries() - before, &mut edit.contents.header);
         header.highest_id = self.header.highest_id;
         // Nobody can vouch for the recipe of entries that were there already.
@@ -132,8 +166,9 @@ impl Loader {
         edit.prepare()?;
         Meter::new(observer, Stage::Committing, None).advance(0)?;
         edit.commit()?;
+        let repeated = if self.header.shape.is_multi { 0 } else { read - items };
         let summary =
-            LoadSummary { read, added, replaced: read - added, repeated: read - distinct };
+            LoadSummary { read, added, replaced: items - added + repeated, repeated, skipped };
         Ok((summary, Upkeep::plan(&self.shared, &self.turn)))
     }
 }

@@ -1,10 +1,9 @@
 //! A segment as a part of one commit.
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use crate::search::{Filter, Planner, Planners, Target, Workload};
-use crate::segment::{Buffers, Builder, Removed, Segment};
+use crate::search::{Planner, Planners, Sieve, Target, Workload};
+use crate::segment::{Buffers, Builder, Removed, Segment, Tally};
 use crate::store::{Listing, Part};
 use crate::{IdRef, Kernel, Plan, Result};
 
@@ -31,20 +30,31 @@ impl Member {
         Ok(builder.finish()?.into_iter().map(Self::of).collect())
     }
 
-    /// The rows that are not removed.
+    /// The entries that are not removed.
     #[inline]
     pub fn live(&self) -> u64 {
-        (self.segment.rows() - self.removed.count).into()
+        (self.segment.entries() - self.removed.count.entries).into()
+    }
+
+    pub fn live_rows(&self) -> u64 {
+        (self.segment.rows() - self.removed.count.rows).into()
+    }
+
+    /// Whether so many can have been removed from it.
+    pub fn can_lose(&self, Tally { entries, rows }: Tally) -> bool {
+        entries <= self.segment.entries() && rows <= self.segment.rows() && entries <= rows
     }
 
     pub fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.segment, &other.segment)
     }
 
-    /// The segment's numbers and parts, then the count and the bitmap of the removed rows.
+    /// The segment's numbers and parts, then the counts and the bitmap of what is removed.
     pub fn listing(&self) -> Listing<&Part> {
         let mut listing = self.segment.listing();
-        listing.numbers.push(self.removed.count.into());
+        listing
+            .numbers
+            .extend([self.removed.count.entries, self.removed.count.rows].map(u64::from));
         listing.parts.push(&self.removed.bitmap);
         listing
     }
@@ -55,7 +65,7 @@ impl Member {
 
     #[inline]
     pub fn target(&self, number: usize) -> Target<'_> {
-        let filter = (self.removed.count > 0).then_some(&self.removed as &dyn Filter);
+        let filter = (self.removed.count.entries > 0).then_some(&self.removed as &dyn Sieve);
         Target { number, segment: &self.segment, filter }
     }
 
@@ -64,7 +74,7 @@ impl Member {
         self.planners.current(&self.segment)
     }
 
-    /// The row of an id that is present. `near` helps with the next id, if they come in order.
+    /// The entry of an id that is present. `near` helps with the next id, if they come in order.
     #[inline]
     pub fn find(
         &self,
@@ -72,12 +82,16 @@ impl Member {
         near: &mut Option<u32>,
         buffers: &mut Buffers,
     ) -> Result<Option<u32>> {
-        let Range { start, end } = self.segment.rows_of(id, *near, buffers)?;
-        *near = Some(start);
-        Ok((start < end && !self.removed.contains(start, buffers)?).then_some(start))
+        let (entry, is_there) = self.segment.ids.seek(id, *near, buffers)?;
+        *near = Some(entry);
+        Ok((is_there && !self.removed.contains(entry, buffers)?).then_some(entry))
     }
 }
 
 pub fn live_in(members: &[Member]) -> u64 {
     members.iter().map(Member::live).sum()
+}
+
+pub fn live_rows_in(members: &[Member]) -> u64 {
+    members.iter().map(Member::live_rows).sum()
 }

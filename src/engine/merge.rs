@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use super::contents::Contents;
 use super::edit::Edit;
 use super::gate::Turn;
-use super::member::{Member, live_in};
+use super::member::{Member, live_rows_in};
 use super::merge_policy::choose;
 use super::merge_slot::{Claim, Merge};
 use super::rows::rebuild;
@@ -25,8 +25,9 @@ const SPARE_BYTES: u64 = 1 << 20;
 
 /// Fails unless the disk can take a merge of `chosen`.
 pub fn check_room(shared: &Shared, contents: &Contents, chosen: &[Member]) -> Result<()> {
-    let live_bytes =
-        |own: &Member| (own.bytes() as f64 * own.live() as f64 / own.segment.rows() as f64) as u64;
+    let live_bytes = |own: &Member| {
+        (own.bytes() as f64 * own.live_rows() as f64 / own.segment.rows() as f64) as u64
+    };
     let used = contents.members.iter().map(Member::bytes).sum();
     let more: u64 = chosen.iter().map(live_bytes).sum();
     shared.store.check_room(used, more + more / 8 + SPARE_BYTES)
@@ -50,11 +51,11 @@ impl Merge {
             let now = current.iter().find(|member| member.is(input)).ok_or(Error::WriteAborted)?;
             let [own, theirs] = &mut [Access::Pass; 2].map(Buffers::new);
             let mut near = vec![None; edit.contents.members.len()];
-            now.removed.for_each_since(&input.removed, input.segment.rows(), |row| {
-                let id = input.segment.ids.get(row, own)?;
+            now.removed.for_each_since(&input.removed, input.segment.entries(), |entry| {
+                let id = input.segment.ids.get(entry, own)?;
                 for (output, near) in near.iter_mut().enumerate().skip(first_output) {
-                    if let Some(row) = edit.contents.members[output].find(id, near, theirs)? {
-                        edit.remove_row(output, row)?;
+                    if let Some(entry) = edit.contents.members[output].find(id, near, theirs)? {
+                        edit.remove(output, entry..entry + 1, theirs)?;
                     }
                 }
                 Ok(())
@@ -84,7 +85,7 @@ impl Upkeep {
     pub fn run(mut self, observer: Option<&Observer>) {
         while let Some((merge, header)) = self.due.take() {
             // A load on another thread may want the budget too.
-            let builder = self.shared.builder(&header, live_in(&merge.inputs), 2);
+            let builder = self.shared.builder(&header, live_rows_in(&merge.inputs), 2);
             match rebuild(&merge.inputs, builder.observed(observer, Stage::Committing)) {
                 Ok(outputs) => {
                     *lock(&self.shared.merges.finished) = Some(Merge { outputs, ..merge })

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::member::{Member, live_in};
+use super::member::{Member, live_rows_in};
 use super::options::Thresholds;
 
 /// The most that is due and that `has_room` accepts. `members` has the largest first.
@@ -16,14 +16,15 @@ pub fn choose(
 ) -> Option<Range<usize>> {
     let candidates = members.iter().enumerate().flat_map(|(first, member)| {
         let smaller = &members[first + 1..];
-        let is_outgrown =
-            !smaller.is_empty() && member.live() <= thresholds.merge_ratio * live_in(smaller);
-        let is_wasteful = member.removed.count > member.segment.rows() / 4;
+        let is_outgrown = !smaller.is_empty()
+            && member.live_rows() <= thresholds.merge_ratio * live_rows_in(smaller);
+        let is_wasteful = member.removed.count.rows > member.segment.rows() / 4
+            || member.removed.count.entries > member.segment.entries() / 4;
         let with_smaller = (is_outgrown || is_wasteful).then_some(first..members.len());
         [with_smaller, is_wasteful.then_some(first..first + 1)]
     });
     candidates.flatten().find(|chosen| {
         let chosen = &members[chosen.clone()];
-        live_in(chosen) <= thresholds.segment_rows.into() && has_room(chosen)
+        live_rows_in(chosen) <= thresholds.segment_rows.into() && has_room(chosen)
     })
 }

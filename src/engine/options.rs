@@ -4,6 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use crate::debug::debug_as;
 use crate::fingerprint::ring::Ring;
+use crate::item::Shape;
 use crate::segment::MAX_ROWS;
 use crate::spill::Resources;
 use crate::store::{Header, Settings};
@@ -43,6 +44,7 @@ pub struct Options {
     map: bool,
     pub(crate) thresholds: Thresholds,
     tables: Option<u32>,
+    shape: Shape,
     pub(super) recipe: Option<String>,
     pub(super) verify: bool,
     pub(crate) observer: Option<Arc<Observer<'static>>>,
@@ -58,6 +60,7 @@ impl Options {
             map: true,
             thresholds: Thresholds { journal_weight: 2048, merge_ratio: 6, segment_rows: MAX_ROWS },
             tables: None,
+            shape: Shape::default(),
             recipe: None,
             verify: false,
             observer: None,
@@ -106,6 +109,23 @@ impl Options {
     /// neighbours are too far for tables to help.
     pub fn tables(mut self, tables: u32) -> Self {
         self.tables = Some(tables);
+        self
+    }
+
+    /// Lets an id of a new index have several fingerprints, such as the frames of a video; ignored when
+    /// opening. An id's distance is then the least of its fingerprints', and queries report it once.
+    ///
+    /// The calls that take one fingerprint give the id that one alone, but a bulk load gives it those of
+    /// all its rows. `get` returns the first, and `iter` each in turn.
+    pub fn multi(mut self, is_multi: bool) -> Self {
+        self.shape.is_multi = is_multi;
+        self
+    }
+
+    /// Names up to 16 integers that each [`Item`](crate::Item) of a new index must have, for
+    /// [filters](crate::Filter); ignored when opening. Each takes 8 bytes an item.
+    pub fn attributes(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.shape.attributes = names.into_iter().map(Into::into).collect();
         self
     }
 
@@ -179,7 +199,9 @@ impl Options {
                 "{width}-bit fingerprints take {least} to {most} tables, or 0, not {tables}; change `Options::tables`"
             )));
         }
-        Ok(Header::new(width, tables, ids, self.recipe.clone()))
+        self.shape.check_names()?;
+        let shape = self.shape.clone().into();
+        Ok(Header { shape, ..Header::new(width, tables, ids, self.recipe.clone()) })
     }
 }
 
@@ -197,5 +219,5 @@ impl Default for Options {
 
 debug_as!(<> Options, "Options", |own| {
     memory: own.memory, shared_cache: own.shared_cache, threads: own.threads, map: own.map,
-    tables: own.tables, recipe: own.recipe, verify: own.verify
+    tables: own.tables, shape: own.shape, recipe: own.recipe, verify: own.verify
 });

@@ -12,6 +12,7 @@ use super::merge::Upkeep;
 use super::shared::Shared;
 use super::writer::AnyWriter;
 use crate::work::parallel::lock;
+use crate::work::progress::Observer;
 use crate::{Error, Result};
 
 /// However long the last commit took, the next waits no longer for company.
@@ -84,6 +85,7 @@ impl Queue {
         &self,
         shared: &Arc<Shared>,
         change: impl FnOnce(&mut AnyWriter) -> Result<T> + Send + 'static,
+        observer: Option<&Observer>,
     ) -> Result<T> {
         shared.gate.refuse_nested()?;
         let (sender, messages) = sync_channel(1);
@@ -97,7 +99,9 @@ impl Queue {
         drop(line);
         loop {
             match messages.recv().map_err(|_| Error::WriteAborted)? {
-                Message::Lead => self.lead(shared)?.into_iter().for_each(|upkeep| upkeep.run(None)),
+                Message::Lead => {
+                    self.lead(shared)?.into_iter().for_each(|upkeep| upkeep.run(observer))
+                }
                 Message::Done(outcome) => return outcome,
             }
         }

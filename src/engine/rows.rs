@@ -1,6 +1,7 @@
 //! The entries of several segments, in the order of their ids.
 
 use super::member::Member;
+use crate::item::{Body, BodyBuf, Detail};
 use crate::search::position;
 use crate::segment::{Buffers, Builder};
 use crate::store::{Access, LegacyCursor, View};
@@ -10,29 +11,29 @@ pub(crate) struct Entry<'a> {
     pub id: IdRef<'a>,
     /// Among the members that the cursor was given.
     pub position: u64,
-    pub fingerprint: &'a [u64],
+    pub body: Body<'a>,
 }
 
 /// One member's next entry.
 struct Head {
     member: Member,
     number: usize,
-    row: u32,
+    entry: u32,
     id: AnyId,
     buffers: Buffers,
 }
 
 impl Head {
-    /// Moves to the first live row from `row` on, and returns whether there is one.
-    fn move_to(&mut self, mut row: u32, is_first: bool) -> Result<bool> {
+    /// Moves to the first live entry from `entry` on, and returns whether there is one.
+    fn move_to(&mut self, mut entry: u32, is_first: bool) -> Result<bool> {
         let Member { segment, removed, .. } = &self.member;
-        while row < segment.rows() && removed.contains(row, &mut self.buffers)? {
-            row += 1;
+        while entry < segment.entries() && removed.contains(entry, &mut self.buffers)? {
+            entry += 1;
         }
-        if row == segment.rows() {
+        if entry == segment.entries() {
             return Ok(false);
         }
-        let id = segment.ids.get(row, &mut self.buffers)?;
+        let id = segment.ids.get(entry, &mut self.buffers)?;
         if !is_first && id <= IdRef::from(&self.id) {
             return Err(segment.damaged("its ids are out of order"));
         }
@@ -40,7 +41,7 @@ impl Head {
             (IdRef::Text(text), AnyId::Text(own)) => text.clone_into(own),
             (id, own) => *own = id.into(),
         }
-        self.row = row;
+        self.entry = entry;
         Ok(true)
     }
 }
@@ -49,30 +50,57 @@ pub struct RowCursor {
     /// In the order of their ids.
     heads: Vec<Head>,
     has_started: bool,
-    fingerprint: Vec<u64>,
+    detail: Detail,
+    body: BodyBuf,
 }
 
 impl RowCursor {
-    pub fn new(members: &[Member]) -> Result<Self> {
+    pub fn new(members: &[Member], detail: Detail) -> Result<Self> {
         let mut heads = Vec::new();
         for (number, member) in members.iter().cloned().enumerate().filter(|own| own.1.live() > 0) {
             let buffers = Buffers::new(Access::Stream);
-            let mut head = Head { member, number, row: 0, id: AnyId::Number(0), buffers };
+            let mut head = Head { member, number, entry: 0, id: AnyId::Number(0), buffers };
             if head.move_to(0, true)? {
                 heads.push(head);
             }
         }
         heads.sort_by(|a, b| a.id.cmp(&b.id));
-        let words = members.first().map_or(0, |member| member.segment.column.words);
-        Ok(Self { heads, has_started: false, fingerprint: vec![0; words] })
+        Ok(Self { heads, has_started: false, detail, body: BodyBuf::default() })
     }
 
     #[inline]
     pub fn next(&mut self) -> Result<Option<Entry<'_>>> {
+        self.next_where(|_| Ok(true))
+    }
+
+    /// The next entry whose position `is_wanted` accepts.
+    #[inline]
+    pub fn next_where(
+        &mut self,
+        mut is_wanted: impl FnMut(u64) -> Result<bool>,
+    ) -> Result<Option<Entry<'_>>> {
+        while let Some(position) = self.advance()? {
+            if is_wanted(position)? {
+                let head = &mut self.heads[0];
+                head.member.segment.read(
+                    head.entry,
+                    self.detail,
+                    &mut self.body,
+                    &mut head.buffers,
+                )?;
+                return Ok(Some(Entry { id: (&head.id).into(), position, body: self.body.get() }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Brings the next entry to the first head, and returns its position.
+    #[inline]
+    fn advance(&mut self) -> Result<Option<u64>> {
         if std::mem::replace(&mut self.has_started, true)
             && let Some(head) = self.heads.first_mut()
         {
-            if !head.move_to(head.row + 1, false)? {
+            if !head.move_to(head.entry + 1, false)? {
                 self.heads.remove(0);
             }
             let mut place = 0;
@@ -85,17 +113,15 @@ impl RowCursor {
         if others.first().is_some_and(|next| next.id == head.id) {
             return Err(head.member.segment.damaged("two segments hold the same id"));
         }
-        head.member.segment.column.read(head.row, &mut self.fingerprint, &mut head.buffers)?;
-        let (id, position) = ((&head.id).into(), position(head.number, head.row));
-        Ok(Some(Entry { id, position, fingerprint: &self.fingerprint }))
+        Ok(Some(position(head.number, head.entry)))
     }
 }
 
-/// The live rows of `members` as new segments.
+/// The live entries of `members` as new segments.
 pub fn rebuild(members: &[Member], mut builder: Builder) -> Result<Vec<Member>> {
-    let mut rows = RowCursor::new(members)?;
+    let mut rows = RowCursor::new(members, Detail::All)?;
     while let Some(entry) = rows.next()? {
-        builder.push(entry.id, entry.fingerprint)?;
+        builder.push(entry.id, entry.body)?;
     }
     Member::built_by(builder)
 }
@@ -104,7 +130,7 @@ pub fn rebuild(members: &[Member], mut builder: Builder) -> Result<Vec<Member>> 
 pub fn convert(view: &View, mut builder: Builder) -> Result<Vec<Member>> {
     let mut entries = LegacyCursor::new(view)?;
     while let Some((id, fingerprint)) = entries.next(view)? {
-        builder.push(id, fingerprint)?;
+        builder.push(id, Body::bare(fingerprint))?;
     }
     Member::built_by(builder)
 }

@@ -11,11 +11,12 @@ use super::merge_slot::MergeSlot;
 use super::options::Options;
 use crate::id::check_length;
 use crate::io::draft::folder_of;
+use crate::item::{Body, BodyBuf, Shape};
 use crate::segment::Builder;
 use crate::spill::Resources;
 use crate::store::{Budget, Header, Listing, Store, View};
 use crate::work::parallel::lock;
-use crate::{Error, IdKind, IdRef, Result, Width};
+use crate::{Error, IdKind, IdRef, Item, Result, Width};
 
 /// How long a reader lets a compaction keep the places, before it finds them by itself.
 const PLACES_PATIENCE: Duration = Duration::from_secs(5);
@@ -42,6 +43,7 @@ pub struct Shared {
     pub options: Options,
     pub width: Width,
     pub ids: IdKind,
+    pub shape: Arc<Shape>,
     /// For `preload`.
     pub budget: Arc<Budget>,
     pub gate: Arc<Gate>,
@@ -60,7 +62,18 @@ impl Shared {
         let shared_budget = options.shared_cache.as_ref().map(|cache| cache.0.clone());
         let budget = shared_budget.unwrap_or_else(|| Budget::new(options.working_memory()));
         let (options, handed_at) = (options.clone(), u64::MAX.into());
-        Ok(Arc::new(Self { store, options, width, ids, budget, latest, gate, merges, handed_at }))
+        Ok(Arc::new(Self {
+            store,
+            options,
+            width,
+            ids,
+            shape: header.shape,
+            budget,
+            latest,
+            gate,
+            merges,
+            handed_at,
+        }))
     }
 
     #[inline]
@@ -71,12 +84,18 @@ impl Shared {
         }
     }
 
-    /// Whether the index can store `id`.
     #[inline]
-    pub fn check_storable(&self, id: IdRef) -> Result<()> {
+    pub fn check_storable(&self, id: IdRef, body: Body) -> Result<()> {
         self.check_kind(id.kind())?;
+        self.shape.check(body, self.width)?;
         let IdRef::Text(text) = id else { return Ok(()) };
         check_length(text).map_err(Error::InvalidArgument)
+    }
+
+    /// An item of the run-time handles.
+    pub fn body_of(&self, item: &Item) -> Result<BodyBuf> {
+        item.fingerprints.iter().try_for_each(|bytes| self.width.check(bytes))?;
+        self.shape.body_of(item, self.width.words_of_all(&item.fingerprints.concat())?)
     }
 
     /// The latest commit, and the view that keeps its segments in place.
@@ -152,6 +171,6 @@ impl Shared {
             let empty = Header::new(header.width, header.tables, header.ids, None);
             store = Some(Store::temporary(&room.folder, empty, self.options.settings())?);
         }
-        Ok(Builder::new(header, store, header.entries, room))
+        Ok(Builder::new(header, store, header.fingerprints, room))
     }
 }

@@ -1,6 +1,6 @@
 use std::sync::{Arc, OnceLock};
 
-use super::entries::{AnyEntries, EntryCursor};
+use super::entries::{AnyEntries, FingerprintCursor};
 use super::ids::{self, Explained};
 use super::info::Info;
 use super::member::Member;
@@ -9,9 +9,12 @@ use super::shared::Shared;
 use super::state::State;
 use crate::debug::debug_as;
 use crate::id::FromAnyId;
+use crate::item::{BodyBuf, Detail};
+use crate::search::split_position;
+use crate::segment::{Buffers, Segment};
 use crate::work::parallel::try_once;
 use crate::work::progress::{Meter, Observer, Stage};
-use crate::{IdRef, Kernel, Plan, Result, Width};
+use crate::{IdRef, Item, Kernel, Plan, Result, Width};
 
 /// One commit of an [`AnyIndex`](crate::AnyIndex); see [`Snapshot`](crate::Snapshot).
 #[derive(Clone)]
@@ -30,7 +33,7 @@ impl AnySnapshot {
         Ok(Self { replanned: None, state, threads, kernel: Kernel::default(), plan: Plan::Auto })
     }
 
-    /// The number of entries.
+    /// The number of entries, which is that of ids.
     pub fn len(&self) -> u64 {
         self.state.header().entries
     }
@@ -65,15 +68,57 @@ impl AnySnapshot {
         store.refused_bytes() + budget.refused.load(std::sync::atomic::Ordering::Relaxed)
     }
 
-    /// The fingerprint of an id.
+    /// As [`Snapshot::get`](crate::Snapshot::get).
     pub fn get<'i>(&self, id: impl Into<IdRef<'i>>) -> Result<Option<Vec<u8>>> {
-        let mut words = vec![0; self.width().words()];
-        Ok(self.find(id.into(), &mut words)?.map(|_| self.width().to_bytes(&words)))
+        let body = &mut BodyBuf::default();
+        Ok(self
+            .read(id.into(), Detail::FirstFingerprint, body)?
+            .map(|_| self.width().to_bytes(&body.words)))
     }
 
-    /// Every entry, in the order of the ids.
+    /// The whole item of an id.
+    pub fn item<'i>(&self, id: impl Into<IdRef<'i>>) -> Result<Option<Item>> {
+        self.item_of(id.into(), |words| self.width().to_bytes(words))
+    }
+
+    pub(crate) fn item_of<F>(
+        &self,
+        id: IdRef,
+        make: impl Fn(&[u64]) -> F,
+    ) -> Result<Option<Item<F>>> {
+        let (body, shape) = (&mut BodyBuf::default(), &self.state.header().shape);
+        Ok(self.read(id, Detail::All, body)?.map(|_| shape.item_of(body.get(), self.width(), make)))
+    }
+
+    /// As [`Snapshot::attribute`](crate::Snapshot::attribute).
+    pub fn attribute<'i>(&self, id: impl Into<IdRef<'i>>, name: &str) -> Result<Option<i64>> {
+        let column = self.state.header().shape.column(name)?;
+        self.with_entry(id.into(), |segment, entry, buffers| {
+            segment.attribute(column, entry, buffers)
+        })
+    }
+
+    /// As [`Snapshot::data`](crate::Snapshot::data).
+    pub fn data<'i>(&self, id: impl Into<IdRef<'i>>) -> Result<Option<Vec<u8>>> {
+        self.with_entry(id.into(), |segment, entry, buffers| {
+            Ok(segment.data(entry, buffers)?.to_vec())
+        })
+    }
+
+    fn with_entry<T>(
+        &self,
+        id: IdRef,
+        read: impl FnOnce(&Segment, u32, &mut Buffers) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.state.shared.check_kind(id.kind())?;
+        let (members, buffers) = (self.members()?, &mut Buffers::default());
+        let found = ids::find(members, id, buffers)?.map(split_position);
+        found.map(|(member, entry)| read(&members[member].segment, entry, buffers)).transpose()
+    }
+
+    /// As [`Snapshot::iter`](crate::Snapshot::iter).
     pub fn iter(&self) -> AnyEntries {
-        AnyEntries(self.cursor())
+        AnyEntries(self.fingerprints())
     }
 
     /// The same commit, searched by `plan`. For tests and measurements.
@@ -94,10 +139,15 @@ impl AnySnapshot {
         Self { threads: resolve_threads(threads), ..self.clone() }
     }
 
-    /// Copies the id's fingerprint and returns its position, if it is present.
-    pub(crate) fn find(&self, id: IdRef, fingerprint: &mut [u64]) -> Result<Option<u64>> {
+    /// Copies so much of an id's item and returns its position, if it is present.
+    pub(crate) fn read(
+        &self,
+        id: IdRef,
+        detail: Detail,
+        body: &mut BodyBuf,
+    ) -> Result<Option<u64>> {
         self.state.shared.check_kind(id.kind())?;
-        ids::find(self.members()?, id, fingerprint)
+        ids::read(self.members()?, id, detail, body)
     }
 
     pub(super) fn options(&self) -> &Options {
@@ -110,8 +160,8 @@ impl AnySnapshot {
         Ok(try_once(replanned, || self.state.replanned(self.kernel, self.plan))?)
     }
 
-    pub(crate) fn cursor(&self) -> EntryCursor {
-        EntryCursor::new(self.state.clone(), false)
+    pub(crate) fn fingerprints(&self) -> FingerprintCursor {
+        FingerprintCursor::new(self.state.clone())
     }
 
     /// What a [query](Self::query) with only `k` and `radius` does. Building one clones the

@@ -55,7 +55,7 @@ impl State {
     /// The segments, and last the journal's entries as one with so many tables.
     fn with_journal(&self, tables: u32) -> Result<Vec<Member>> {
         let Contents { header, members, pending, .. } = &self.commit.contents;
-        let (header, rows) = (&Header { tables, ..header.clone() }, pending.len() as u64);
+        let (header, rows) = (&Header { tables, ..header.clone() }, pending.rows as u64);
         let journal = pending.build(Builder::new(header, None, rows, self.shared.resources(1)))?;
         Ok([members.clone(), journal].concat())
     }

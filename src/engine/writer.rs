@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::contents::Contents;
 use super::edit::Edit;
+use super::filter::{Filter, IdRange};
 use super::gate::{Holder, Turn};
-use super::id_range::IdRange;
 use super::ids::{self, Namer};
 use super::merge::Upkeep;
 use super::shared::Shared;
@@ -13,10 +13,12 @@ use crate::debug::debug_as;
 use crate::fingerprint::ring::Ring;
 use crate::fingerprint::width::{MAX_WORDS, differ};
 use crate::id::FromAnyId;
+use crate::item::{Body, BodyBuf, Detail};
 use crate::kernel::Near;
 use crate::search::match_by_block;
+use crate::store::Header;
 use crate::work::progress::{Meter, Stage};
-use crate::{AnyId, Error, Hit, IdRef, Result, Width};
+use crate::{AnyId, Error, Hit, IdRef, Item, Result, Width};
 
 /// Making a segment, merges included, takes about as long as comparing this many fingerprints for
 /// each of its entries...
@@ -55,9 +57,14 @@ impl AnyWriter {
         Ok(Self { edit: Some(edit), width, ring, compared: Cell::new(0), shared, turn })
     }
 
-    /// Adds an entry, or replaces the fingerprint of an id that is present.
+    /// As [`Writer::insert`](crate::Writer::insert).
     pub fn insert<'i>(&mut self, id: impl Into<IdRef<'i>>, fingerprint: &[u8]) -> Result<()> {
-        self.width.with_words(fingerprint, |words| self.change(id.into(), Some(words)))
+        self.width.with_words(fingerprint, |words| self.put(id.into(), Body::bare(words)))
+    }
+
+    /// As [`Writer::insert_item`](crate::Writer::insert_item).
+    pub fn insert_item<'i>(&mut self, id: impl Into<IdRef<'i>>, item: &Item) -> Result<()> {
+        self.put(id.into(), self.shared.body_of(item)?.get())
     }
 
     /// As [`Writer::insert_unless_near`](crate::Writer::insert_unless_near).
@@ -67,7 +74,9 @@ impl AnyWriter {
         fingerprint: &[u8],
         radius: u32,
     ) -> Result<Option<Hit<AnyId>>> {
-        self.width.with_words(fingerprint, |own| self.admit(id.into(), own, radius, Own::Counts))
+        self.width.with_words(fingerprint, |own| {
+            self.admit(id.into(), Body::bare(own), radius, Own::Counts)
+        })
     }
 
     /// As [`Writer::insert_unless_near_another`](crate::Writer::insert_unless_near_another).
@@ -77,17 +86,37 @@ impl AnyWriter {
         fingerprint: &[u8],
         radius: u32,
     ) -> Result<Option<Hit<AnyId>>> {
-        self.width.with_words(fingerprint, |own| self.admit(id.into(), own, radius, Own::Yields))
+        self.width.with_words(fingerprint, |own| {
+            self.admit(id.into(), Body::bare(own), radius, Own::Yields)
+        })
+    }
+
+    /// As [`Writer::insert_item_unless_near`](crate::Writer::insert_item_unless_near).
+    pub fn insert_item_unless_near<'i>(
+        &mut self,
+        id: impl Into<IdRef<'i>>,
+        item: &Item,
+        radius: u32,
+    ) -> Result<Option<Hit<AnyId>>> {
+        self.admit(id.into(), self.shared.body_of(item)?.get(), radius, Own::Counts)
     }
 
     /// Removes an entry, and returns whether it was present.
     pub fn remove<'i>(&mut self, id: impl Into<IdRef<'i>>) -> Result<bool> {
         let id = id.into();
-        let is_present = self.read(id, &mut [0; MAX_WORDS][..self.width.words()])?;
-        if is_present {
-            self.change(id, None)?;
+        self.shared.check_kind(id.kind())?;
+        self.edit_by(|edit| edit.set(id, None))
+    }
+
+    /// As [`Writer::remove_matching`](crate::Writer::remove_matching).
+    pub fn remove_matching(&mut self, filter: &Filter) -> Result<u64> {
+        if filter.is_empty() {
+            return self.remove_range::<IdRef>(..);
         }
-        Ok(is_present)
+        let shared = self.shared.clone();
+        filter.check(&shared)?;
+        let meter = Meter::new(shared.options.observer.as_deref(), Stage::Reading, None);
+        self.edit_by(|edit| edit.remove_matching(filter, &meter))
     }
 
     /// As [`Writer::remove_range`](crate::Writer::remove_range).
@@ -102,10 +131,9 @@ impl AnyWriter {
         self.edit.as_mut().ok_or(Error::WriteAborted)?.remove_range(&range, &meter)
     }
 
-    /// The fingerprint of an id.
+    /// As [`Snapshot::get`](crate::Snapshot::get).
     pub fn get<'i>(&self, id: impl Into<IdRef<'i>>) -> Result<Option<Vec<u8>>> {
-        let mut words = vec![0; self.width.words()];
-        Ok(self.read(id.into(), &mut words)?.then(|| self.width.to_bytes(&words)))
+        Ok(self.first_fingerprint(id.into())?.map(|words| self.width.to_bytes(&words)))
     }
 
     /// The `k` nearest of the entries within `radius` of `query`. Pass `usize::MAX` or `u32::MAX`
@@ -126,14 +154,13 @@ impl AnyWriter {
             }
             // The rule is the same for pending entries, so no answer depends on when they are written.
             let difference = &mut [0; MAX_WORDS][..query.len()];
-            let has_equal_block = |near: &Near| {
-                pending.read(near.index as usize, difference);
+            let has_equal_block = |(near, _): &(Near, u32)| {
+                pending.read_row(near.index, difference);
                 differ(difference, query);
                 (0..self.ring.tables()).any(|block| self.ring.errors_in(difference, block) == 0)
             };
-            let near = self.near_pending(query, radius)?.into_iter().find(has_equal_block);
-            if let Some(Near { distance, index }) = near {
-                return Ok(Some(Hit { distance, id: pending.id(index as usize).into() }));
+            if let Some((near, place)) = self.near_pending(query, radius)?.find(has_equal_block) {
+                return Ok(Some(Hit { distance: near.distance, id: pending.id(place).into() }));
             }
             for (number, member) in members.iter().enumerate() {
                 if let Some(hit) = match_by_block(member.target(number), query, radius)? {
@@ -160,31 +187,36 @@ impl AnyWriter {
         Ok(Upkeep::plan(&self.shared, &self.turn))
     }
 
-    #[cfg(feature = "python")]
-    pub(crate) fn highest_id(&self) -> Option<u64> {
-        self.edit.as_ref()?.contents.header.highest_id
-    }
-
     fn contents(&self) -> Result<&Contents> {
         self.turn.note_use();
         Ok(&self.edit.as_ref().ok_or(Error::WriteAborted)?.contents)
     }
 
     /// An error aborts the writer.
-    fn edit_by(&mut self, change: impl FnOnce(&mut Edit) -> Result<()>) -> Result<()> {
+    fn edit_by<T>(&mut self, change: impl FnOnce(&mut Edit) -> Result<T>) -> Result<T> {
         self.turn.note_use();
         change(self.edit.as_mut().ok_or(Error::WriteAborted)?).inspect_err(|_| self.edit = None)
     }
 
-    /// Copies the id's fingerprint, and returns whether it is present.
-    pub(crate) fn read(&self, id: IdRef, fingerprint: &mut [u64]) -> Result<bool> {
-        self.shared.check_kind(id.kind())?;
-        Ok(self.contents()?.find(id, fingerprint)?.is_some())
+    pub(crate) fn header(&self) -> Result<&Header> {
+        Ok(&self.contents()?.header)
     }
 
-    fn near_pending(&self, query: &[u64], radius: u32) -> Result<Vec<Near>> {
+    pub(crate) fn first_fingerprint(&self, id: IdRef) -> Result<Option<Vec<u64>>> {
+        self.shared.check_kind(id.kind())?;
+        let mut body = BodyBuf::default();
+        let found = self.contents()?.read_item(id, Detail::FirstFingerprint, &mut body)?;
+        body.words.truncate(self.width.words());
+        Ok(found.map(|_| body.words))
+    }
+
+    fn near_pending(
+        &self,
+        query: &[u64],
+        radius: u32,
+    ) -> Result<impl Iterator<Item = (Near, u32)> + use<'_>> {
         let pending = &self.contents()?.pending;
-        self.compared.set(self.compared.get() + pending.len() as u64);
+        self.compared.set(self.compared.get() + pending.rows as u64);
         Ok(pending.near(query, radius.min(self.width.bits())))
     }
 
@@ -197,14 +229,15 @@ impl AnyWriter {
         let Contents { members, pending, .. } = self.contents()?;
         let mut hits = ids::search(members, query, k, radius)?.0;
         let last = hits.last().filter(|_| hits.len() == k);
-        let mut near = self.near_pending(query, last.map_or(radius, |last| last.distance))?;
-        let id_of = |near: &Near| pending.id(near.index as usize);
+        let near = self.near_pending(query, last.map_or(radius, |last| last.distance))?;
+        let mut near = Vec::from_iter(near.map(|(near, place)| (near.distance, pending.id(place))));
+        // An entry's rows follow each other.
+        near.dedup_by(|later, own| (later.1 == own.1).then(|| *own = *later.min(own)).is_some());
         if near.len() > k {
-            near.select_nth_unstable_by_key(k, |near| (near.distance, id_of(near)));
+            near.select_nth_unstable(k);
         }
-        let name =
-            |near: &Near| Hit { distance: near.distance, id: I::from_any_id(id_of(near).into()) };
-        hits.extend(near.iter().take(k).map(name));
+        let name = |(distance, id): (_, IdRef)| Hit { distance, id: I::from_any_id(id.into()) };
+        hits.extend(near.into_iter().take(k).map(name));
         hits.sort();
         hits.truncate(k);
         Ok(hits)
@@ -214,23 +247,29 @@ impl AnyWriter {
     pub(crate) fn admit<I: FromAnyId>(
         &mut self,
         id: IdRef,
-        fingerprint: &[u64],
+        body: Body,
         radius: u32,
         own: Own,
     ) -> Result<Option<Hit<I>>> {
-        let hits =
-            self.search::<AnyId>(fingerprint, 1 + usize::from(own == Own::Yields), radius)?;
-        match hits.into_iter().find(|hit| own == Own::Counts || IdRef::from(&hit.id) != id) {
+        self.shared.check_storable(id, body)?;
+        let mut nearest = None::<Hit<AnyId>>;
+        for fingerprint in body.words.chunks(self.width.words()) {
+            let radius = nearest.as_ref().map_or(radius, |hit| hit.distance);
+            let hits = self.search(fingerprint, 1 + usize::from(own == Own::Yields), radius)?;
+            let is_obstacle = |hit: &Hit<AnyId>| own == Own::Counts || IdRef::from(&hit.id) != id;
+            nearest = hits.into_iter().filter(is_obstacle).chain(nearest).min();
+        }
+        match nearest {
             Some(Hit { distance, id }) => Ok(Some(Hit { distance, id: I::from_any_id(id) })),
-            None => self.change(id, Some(fingerprint)).map(|()| None),
+            None => self.put(id, body).map(|()| None),
         }
     }
 
-    pub(crate) fn change(&mut self, id: IdRef, fingerprint: Option<&[u64]>) -> Result<()> {
+    pub(crate) fn put(&mut self, id: IdRef, body: Body) -> Result<()> {
         let Contents { header, pending, .. } = self.contents()?;
-        self.shared.check_storable(id)?;
+        self.shared.check_storable(id, body)?;
         // Queries scan what is pending, so it becomes a segment once that has cost as much.
-        let writing = COMPARISONS_PER_SEGMENT + pending.len() as u64 * COMPARISONS_PER_ENTRY;
+        let writing = COMPARISONS_PER_SEGMENT + pending.rows as u64 * COMPARISONS_PER_ENTRY;
         let is_slow = header.tables > 0 && self.compared.get() > writing;
         let is_large = pending.bytes > (self.shared.options.memory / 4).max(LEAST_PENDING_BYTES);
         if is_slow || is_large {
@@ -239,7 +278,7 @@ impl AnyWriter {
         }
         self.edit_by(|edit| {
             edit.contents.header.highest_id = edit.contents.header.highest_id.max(id.number());
-            edit.set(id, fingerprint)
+            edit.set(id, Some(body)).map(drop)
         })
     }
 }

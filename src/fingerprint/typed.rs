@@ -106,3 +106,14 @@ impl<const N: usize> Sealed for [u8; N] {
         bytes
     }
 }
+
+/// The words of them all, one after another.
+pub(crate) fn words_of<F: Fingerprint>(fingerprints: &[F]) -> Vec<u64> {
+    let count = width_of::<F>().words();
+    let mut words = vec![0; fingerprints.len() * count];
+    fingerprints
+        .iter()
+        .zip(words.chunks_exact_mut(count))
+        .for_each(|(one, words)| one.to_words(words));
+    words
+}

@@ -52,8 +52,17 @@ fn is_id_name(name: &[u8]) -> bool {
         || ID_NAMES.contains(&&*simplified(name))
 }
 
+/// Whether the options ask for it as an attribute or as data.
+pub fn is_extra_name(name: &[u8], options: &ReadOptions) -> bool {
+    let mut asked = options.attributes.iter().chain(&options.data);
+    asked.any(|own| simplified(own.as_bytes()) == simplified(name))
+}
+
 /// Whether a row with this cell is surely a header.
 pub fn is_known_name(name: &[u8], options: &ReadOptions) -> bool {
+    if is_extra_name(name, options) {
+        return true;
+    }
     let (name, asked) = (simplified(name), [&options.fingerprint_column, &options.id_column]);
     let is_asked = |c| matches!(c, &Some(Column::Named(ref c)) if simplified(c.as_bytes()) == name);
     FINGERPRINT_NAMES.iter().chain(&ID_NAMES).any(|known| *known == name)
@@ -85,8 +94,8 @@ impl Sample<'_> {
         Ok((fingerprint, id.map_or_else(|| self.id_column(fingerprint), Ok)?))
     }
 
-    fn find(&self, column: &Column) -> Result<Option<usize>, String> {
-        let (all, count) = (self.besides(None).0, self.column_count);
+    pub fn find(&self, column: &Column) -> Result<Option<usize>, String> {
+        let (all, count) = (Vec::from_iter(0..self.column_count), self.column_count);
         match column {
             Column::Absent => Ok(None),
             Column::Position(place) if (1..=count).contains(place) => Ok(Some(place - 1)),
@@ -103,7 +112,7 @@ impl Sample<'_> {
         }
     }
 
-    fn name(&self, column: usize) -> Option<&[u8]> {
+    pub fn name(&self, column: usize) -> Option<&[u8]> {
         Some(self.names?.get(column)?.trim_ascii())
     }
 
@@ -123,7 +132,9 @@ impl Sample<'_> {
 
     /// The other columns, and those of them that have anything in them.
     fn besides(&self, taken: Option<usize>) -> (Vec<usize>, Vec<usize>) {
-        let others = || (0..self.column_count).filter(|&column| Some(column) != taken);
+        let is_extra =
+            |column| self.name(column).is_some_and(|name| is_extra_name(name, self.options));
+        let others = || (0..self.column_count).filter(|&own| Some(own) != taken && !is_extra(own));
         let is_filled = |&column: &usize| self.cells(column).any(|cell| !cell.is_empty());
         (others().collect(), others().filter(is_filled).collect())
     }
@@ -169,7 +180,8 @@ impl Sample<'_> {
         let (all, others) = self.besides(Some(fingerprint));
         let is_distinct = |column| {
             let mut seen = HashSet::new();
-            self.cells(column).all(|cell| cell.is_empty() || seen.insert(cell))
+            self.options.multi
+                || self.cells(column).all(|cell| cell.is_empty() || seen.insert(cell))
         };
         let is_hash =
             |column| self.name(column).is_some_and(|name| simplified(name).contains("hash"));
@@ -185,7 +197,7 @@ impl Sample<'_> {
             (&[only], ..) if others.len() == 1 || is_distinct(only) => Ok(Some(only)),
             (_, &[only], _) if is_distinct(only) && !is_hash(only) => Ok(Some(only)),
             (_, [], &[only]) if !is_count(only) => Ok(Some(only)),
-            (_, [], &[first, ..]) if is_distinct(first) => Ok(Some(first)),
+            (_, [], &[first, ..]) if is_distinct(first) && !self.options.multi => Ok(Some(first)),
             _ => Err(format!(
                 "it is unclear whether the ids are among columns {}; set `ReadOptions::id_column` to one of them or none",
                 self.list(&others)

@@ -6,12 +6,14 @@ use std::io;
 use super::cell::Cell;
 use super::columns::Sample;
 use super::escape::{quoted, unescape_unless_path};
+use super::extras::Extras;
 use super::layout::{Layout, column_count};
 use super::options::ReadOptions;
 use super::records::Records;
 use super::schema::{Parsed, Schema, parse_id};
 use super::source::{Origin, SAMPLE_ROWS, Text};
 use crate::io::input::split_name;
+use crate::item::BodyBuf;
 use crate::{IdKind, Result};
 
 const SPACED_IDS: &str =
@@ -33,11 +35,13 @@ struct Columns {
     /// Meta's PDQ tools write `HASH,quality,filename`, and do not quote commas in the name.
     is_pdq: bool,
     is_escaped: bool,
+    extras: Extras,
 }
 
 impl Columns {
     fn choose(sample: &Sample, delimiter: u8) -> Result<Self, String> {
         let Sample { names, rows, column_count: count, options } = *sample;
+        let extras = Extras::find(sample)?;
         let is_told = options.fingerprint_column.is_some() || options.id_column.is_some();
         let bare = Some(delimiter).filter(|_| names.is_none() && !is_told);
         let is_quality = |cell| String::from_utf8_lossy(cell).parse().is_ok_and(|q: u8| q <= 100);
@@ -51,7 +55,7 @@ impl Columns {
         }
         let unescapes = |cell| unescape_unless_path(&String::from_utf8_lossy(cell)).is_some();
         let is_escaped = delimiter == b'\t' && id.is_some_and(|id| sample.cells(id).all(unescapes));
-        Ok(Self { fingerprint, id, count, is_pdq, is_escaped })
+        Ok(Self { fingerprint, id, count, is_pdq, is_escaped, extras })
     }
 }
 
@@ -84,6 +88,16 @@ impl<'a> Delimited<'a> {
     #[inline]
     pub fn next(&mut self, ids: IdKind, fingerprint: &mut [u8]) -> io::Result<Option<Parsed>> {
         Ok(self.records.advance(Text::start_row)?.then(|| self.parse(ids, fingerprint)))
+    }
+
+    /// Of the row that was read last.
+    pub fn extras(&self, row: &mut BodyBuf) -> Result<(), String> {
+        let record = &self.records.record;
+        let cell = |&column: &usize| match record.get(column).unwrap_or_default() {
+            [cell @ .., b'\r'] if column + 1 == record.len() => cell,
+            cell => cell,
+        };
+        self.columns.extras.parse(cell, row)
     }
 
     #[inline]

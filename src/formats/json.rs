@@ -7,10 +7,12 @@ use std::io::{self, BufRead, BufReader};
 use serde_json::value::RawValue;
 
 use super::columns::{Row, Sample};
+use super::extras::Extras;
 use super::notation::Notation;
 use super::options::ReadOptions;
 use super::schema::{Parsed, Schema, parse_id};
 use super::source::{Origin, SAMPLE_ROWS, Text};
+use crate::item::BodyBuf;
 use crate::{IdKind, Result};
 
 /// Keys past these are never looked at.
@@ -70,6 +72,7 @@ pub struct JsonLines<'a> {
     pub schema: Schema,
     fingerprint: String,
     id: Option<String>,
+    extras: Extras<String>,
 }
 
 impl<'a> JsonLines<'a> {
@@ -92,12 +95,14 @@ impl<'a> JsonLines<'a> {
             schema: Schema::default(),
             fingerprint: "fingerprint".into(),
             id: None,
+            extras: Extras::default(),
         };
         if keys.is_empty() {
             return Ok(reader);
         }
 
-        (reader.schema, (reader.fingerprint, reader.id)) = learn(origin, &objects, &keys, options)?;
+        (reader.schema, (reader.fingerprint, reader.id), reader.extras) =
+            learn(origin, &objects, &keys, options)?;
         Ok(reader)
     }
 
@@ -115,6 +120,16 @@ impl<'a> JsonLines<'a> {
         }
     }
 
+    /// Of the row that was read last. Data that is no string is kept as its JSON.
+    pub fn extras(&self, row: &mut BodyBuf) -> Result<(), String> {
+        let object = Object::parse(self.buffer.trim_ascii_end())?;
+        let cell = |key: &String| match object.text(key) {
+            Ok(text) => text.into_owned(),
+            Err(_) => object.raw(key).unwrap_or_default().to_owned(),
+        };
+        self.extras.parse(cell, row)
+    }
+
     fn parse(&self, ids: IdKind, fingerprint: &mut [u8]) -> Parsed {
         let object = Object::parse(self.buffer.trim_ascii_end())?;
         let cell = object.text(&self.fingerprint)?;
@@ -126,13 +141,15 @@ impl<'a> JsonLines<'a> {
     }
 }
 
-/// The schema, with the keys of the fingerprint and the id.
+/// Those of the fingerprint and the id.
+type Keys = (String, Option<String>);
+
 fn learn(
     origin: &Origin,
     objects: &[(u64, Object)],
     keys: &[&String],
     options: &ReadOptions,
-) -> Result<(Schema, (String, Option<String>))> {
+) -> Result<(Schema, Keys, Extras<String>)> {
     let row = |(line, object): &(u64, Object)| {
         // An empty string is a value, unlike an empty cell.
         let cell = |key: &&String| match object.text(key) {
@@ -144,6 +161,7 @@ fn learn(
     let rows: Vec<Row> = objects.iter().map(row).collect();
     let names: Vec<Vec<u8>> = keys.iter().map(|key| key.as_bytes().to_vec()).collect();
     let sample = Sample { names: Some(&names), rows: &rows, column_count: keys.len(), options };
+    let extras = Extras::find(&sample).map_err(|cause| origin.invalid(rows[0].line, cause))?;
     let (fingerprint, id) = sample.choose().map_err(|doubt| origin.invalid(rows[0].line, doubt))?;
 
     // JSON's own types settle what bare cells would leave open.
@@ -154,5 +172,9 @@ fn learn(
         options.notation.or((!has_strings(fingerprint)).then_some(Notation::Decimal));
     options.ids = options.ids.or(id.is_some_and(has_strings).then_some(IdKind::Text));
     let schema = Schema::new(origin, &Sample { options: &options, ..sample }, fingerprint, id)?;
-    Ok((schema, (keys[fingerprint].clone(), id.map(|id| keys[id].clone()))))
+    Ok((
+        schema,
+        (keys[fingerprint].clone(), id.map(|id| keys[id].clone())),
+        extras.with_keys(|column| keys[column].clone()),
+    ))
 }

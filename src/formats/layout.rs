@@ -4,7 +4,7 @@ use std::cmp::max_by_key;
 use std::io::Read;
 
 use super::cell::{Cell, DELIMITERS, Likeness};
-use super::columns::{Row, is_known_name};
+use super::columns::{Row, is_extra_name, is_known_name};
 use super::escape::is_file_name;
 use super::options::ReadOptions;
 use super::records::Records;
@@ -53,6 +53,12 @@ impl<'a> Layout<'a> {
         let (mut rows, mut grades) = (Vec::new(), Vec::new());
         let grade = |cell: &Vec<u8>| match Cell::new(cell, options).likeness {
             Likeness::None => 0,
+            // A name such as `face` is hex too.
+            Likeness::ShortHex | Likeness::Base64 | Likeness::Long
+                if is_extra_name(cell, options) =>
+            {
+                0
+            }
             Likeness::Faint => FAINT,
             Likeness::Long | Likeness::Spoiled => LONG,
             _ => SHORT,

@@ -22,6 +22,7 @@ mod cell;
 mod columns;
 mod delimited;
 mod escape;
+mod extras;
 mod json;
 mod layout;
 mod notation;

@@ -10,12 +10,14 @@ use arrow_schema::DataType;
 
 use super::binary::Unpacked;
 use super::columns::{Row, Sample};
+use super::extras::Extras;
 use super::notation::Notation;
 use super::options::ReadOptions;
 use super::schema::{Parsed, Schema, parse_id};
 use super::source::{Origin, SAMPLE_ROWS};
 use super::values::commonest;
 use crate::io::parquet_file::{Batches, ParquetFile, as_texts};
+use crate::item::BodyBuf;
 use crate::{IdKind, Result, Width};
 
 const BATCH_ROWS: usize = 1024;
@@ -79,6 +81,9 @@ pub struct ParquetRows {
     batches: Batches,
     /// The names of the fingerprints' column and the ids'.
     names: (String, Option<String>),
+    extras: Extras<String>,
+    /// Their columns in the current batch, as text or bytes.
+    extra_cells: Vec<(String, ArrayRef)>,
     holds_bytes: bool,
     unpacked: Option<Unpacked>,
     /// Their cells in the current batch.
@@ -100,8 +105,12 @@ impl ParquetRows {
             let sample =
                 Sample { names: Some(&names), rows: &rows, column_count: names.len(), options };
             let (fingerprint, id) = sample.choose().map_err(|doubt| origin.invalid(None, doubt))?;
-            if let Some(odd) =
-                [fingerprint].into_iter().chain(id).find(|&column| kinds[column].is_none())
+            let extras = Extras::find(&sample).map_err(|cause| origin.invalid(None, cause))?;
+            if let Some(odd) = [fingerprint]
+                .into_iter()
+                .chain(id)
+                .chain(extras.columns())
+                .find(|&column| kinds[column].is_none())
             {
                 let (name, kind) = (fields[odd].name(), fields[odd].data_type());
                 return Err(origin.invalid(
@@ -113,9 +122,9 @@ impl ParquetRows {
             let mut schema =
                 Schema::new(origin, &Sample { options: &told, ..sample }, fingerprint, id)?;
             schema.description = Some(sample.describe(fingerprint, id));
-            Ok((schema, (fingerprint, id)))
+            Ok((schema, (fingerprint, id), extras))
         };
-        let (schema, (fingerprint, id)) =
+        let (schema, (fingerprint, id), extras): (_, _, Extras) =
             if rows.is_empty() { Default::default() } else { learn()? };
         let name = |column: usize| {
             fields.get(column).map(|field| field.name().clone()).unwrap_or_default()
@@ -129,7 +138,10 @@ impl ParquetRows {
             unpacked,
             schema,
             origin: origin.clone(),
-            batches: file.batches([fingerprint].into_iter().chain(id), BATCH_ROWS)?,
+            batches: file
+                .batches([fingerprint].into_iter().chain(id).chain(extras.columns()), BATCH_ROWS)?,
+            extras: extras.with_keys(name),
+            extra_cells: Vec::new(),
             names: (name(fingerprint), id.map(name)),
             holds_bytes: kinds.get(fingerprint) == Some(&Some(Kind::Bytes)),
             current: None,
@@ -147,6 +159,17 @@ impl ParquetRows {
             let of = |name: &String| {
                 batch.column_by_name(name).map(|column| cells(&self.origin, column)).transpose()
             };
+            let (attributes, data) = self.extras.keys();
+            self.extra_cells.clear();
+            for name in attributes.chain(data) {
+                let Some(column) = batch.column_by_name(name) else { continue };
+                let cells: ArrayRef =
+                    match Kind::of(column.data_type()) == Some(Kind::Bytes) && Some(name) == data {
+                        true => column.clone(),
+                        false => std::sync::Arc::new(cells(&self.origin, column)?),
+                    };
+                self.extra_cells.push((name.clone(), cells));
+            }
             let id_cells = self.names.1.as_ref().map_or(Ok(None), of)?;
             (self.current, self.taken) = (of(&self.names.0)?.map(|cells| (cells, id_cells)), 0);
         }
@@ -154,6 +177,20 @@ impl ParquetRows {
         let parsed = self.parse(ids, fingerprint);
         self.unpacked.take_if(|unpacked| parsed.is_ok() && !unpacked.fits(fingerprint));
         Ok(Some(parsed.map_err(|cause| format!("in row {}, {cause}", self.row))))
+    }
+
+    /// Of the row that was read last.
+    pub fn extras(&self, body: &mut BodyBuf) -> Result<(), String> {
+        let row = self.taken - 1;
+        let cell = |name: &String| {
+            let (_, cells) =
+                self.extra_cells.iter().find(|own| own.0 == *name && own.1.is_valid(row))?;
+            cells
+                .as_string_opt::<i64>()
+                .map_or_else(|| bytes_at(cells, row), |texts| Some(texts.value(row).into()))
+        };
+        let parsed = self.extras.parse(|name| cell(name).unwrap_or_default(), body);
+        parsed.map_err(|cause| format!("in row {}, {cause}", self.row))
     }
 
     fn parse(&self, kind: IdKind, fingerprint: &mut [u8]) -> Parsed {

@@ -1,8 +1,9 @@
-//! Entries as a Parquet file with the columns `id` and `fingerprint`, a row group at a time.
+//! Entries as a Parquet file with the columns `id` and `fingerprint` and maybe others, a row group at a time.
 
 use std::io::{self, Write};
 use std::sync::Arc;
 
+use arrow_array::builder::BinaryBuilder;
 use arrow_array::{
     ArrayRef, FixedSizeBinaryArray, Int64Array, RecordBatch, StringArray, UInt64Array,
 };
@@ -10,6 +11,7 @@ use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 
+use super::writer::Columns;
 use crate::{IdRef, Width};
 
 const ROW_GROUP_BYTES: usize = 16 << 20;
@@ -25,22 +27,48 @@ pub struct ParquetWriter {
     numbers: Vec<u64>,
     texts: Vec<String>,
     fingerprints: Vec<u8>,
+    attributes: Vec<(String, Vec<i64>)>,
+    data: Option<BinaryBuilder>,
     bytes: usize,
 }
 
 impl ParquetWriter {
     /// The file is complete when `count` entries have been written.
-    pub fn new(width: Width, is_signed: bool, count: u64, out: &mut dyn Write) -> io::Result<Self> {
+    pub fn new(
+        width: Width,
+        columns: &Columns,
+        is_signed: bool,
+        count: u64,
+        out: &mut dyn Write,
+    ) -> io::Result<Self> {
         let (writer, numbers, texts, fingerprints, bytes) = Default::default();
-        let mut new =
-            Self { writer, width, is_signed, left: count, numbers, texts, fingerprints, bytes };
+        let attributes = columns.attributes.iter().map(|name| (name.clone(), Vec::new())).collect();
+        let data = columns.has_data.then(BinaryBuilder::new);
+        let mut new = Self {
+            writer,
+            width,
+            is_signed,
+            left: count,
+            numbers,
+            texts,
+            fingerprints,
+            attributes,
+            data,
+            bytes,
+        };
         if count == 0 {
             new.write_row_group(out)?;
         }
         Ok(new)
     }
 
-    pub fn write(&mut self, id: IdRef, fingerprint: &[u8], out: &mut dyn Write) -> io::Result<()> {
+    pub fn write(
+        &mut self,
+        id: IdRef,
+        fingerprint: &[u8],
+        (attributes, data): (&[i64], &[u8]),
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
         let excess = || {
             io::Error::new(
                 io::ErrorKind::InvalidInput,
@@ -53,6 +81,14 @@ impl ParquetWriter {
             IdRef::Text(text) => self.texts.push(text.into()),
         }
         self.fingerprints.extend(fingerprint);
+        self.attributes
+            .iter_mut()
+            .zip(attributes)
+            .for_each(|(column, &value)| column.1.push(value));
+        self.data
+            .iter_mut()
+            .for_each(|own| own.append_option(Some(data).filter(|data| !data.is_empty())));
+        self.bytes += data.len() + 8 * attributes.len();
         self.bytes +=
             fingerprint.len() + if let IdRef::Text(text) = id { 32 + text.len() } else { 8 };
         if self.left == 0 || self.bytes >= ROW_GROUP_BYTES {
@@ -79,10 +115,14 @@ impl ParquetWriter {
             )?),
         };
         self.bytes = 0;
-        RecordBatch::try_from_iter_with_nullable([
-            ("id", ids, false),
-            ("fingerprint", fingerprints, false),
-        ])
+        let mut columns = vec![("id", ids, false), ("fingerprint", fingerprints, false)];
+        for (name, values) in &mut self.attributes {
+            columns.push((name, Arc::new(Int64Array::from(std::mem::take(values))), false));
+        }
+        columns.extend(
+            self.data.as_mut().map(|data| ("data", Arc::new(data.finish()) as ArrayRef, true)),
+        );
+        RecordBatch::try_from_iter_with_nullable(columns)
     }
 
     fn write_row_group(&mut self, out: &mut dyn Write) -> io::Result<()> {

@@ -16,6 +16,7 @@ use super::schema::Schema;
 use super::source::{self, MAX_ROW_BYTES, Origin, Text};
 use crate::fingerprint::typed::width_of;
 use crate::io::input::{Compression, Input, Peeked, split_name};
+use crate::item::{Body, BodyBuf};
 use crate::{AnyId, Error, Fingerprint, Id, IdKind, Loader, Result, Width};
 
 /// How many skipped rows are kept to be shown.
@@ -28,6 +29,8 @@ const GZIP_TRIAL_BYTES: usize = 256 << 10;
 pub struct Reader<'a> {
     origin: Origin,
     rows: Rows<'a>,
+    attributes: Vec<String>,
+    has_extras: bool,
     skip_invalid: bool,
     skipped: u64,
     skipped_examples: Vec<Error>,
@@ -131,9 +134,17 @@ impl<'a> Reader<'a> {
             }
             _ => text_rows(&origin, input, options)?,
         };
+        let has_extras = !options.attributes.is_empty() || options.data.is_some();
+        if has_extras && matches!(rows, Rows::Binary(_)) {
+            return Err(
+                origin.invalid(None, "it holds fingerprints alone, without attributes or data")
+            );
+        }
         let reader = Self {
             origin,
             rows,
+            attributes: options.attributes.clone(),
+            has_extras,
             skip_invalid: options.skip_invalid,
             skipped: 0,
             skipped_examples: Vec::new(),
@@ -213,15 +224,44 @@ impl<'a> Reader<'a> {
     /// Adds the remaining rows to a load. If the file has no ids, they go on after
     /// [its highest](Loader::highest_id).
     pub fn load_into(&mut self, loader: &mut Loader) -> Result<()> {
-        let (width, ids) = loader.shape();
+        let (width, ids) = (loader.header().width, loader.header().ids);
         self.check_width(width.bits())?;
-        let mut fingerprint = vec![0; width.bytes()];
+        let order = loader.header().shape.order_of(&self.attributes)?;
+        loader.begin_source(self.origin.path(), self.skip_invalid);
+        let (mut fingerprint, mut row, mut attributes) =
+            (vec![0; width.bytes()], BodyBuf::default(), Vec::new());
+        let is_multi = loader.header().shape.is_multi;
         while let Some(id) = self.next_row(ids, &mut fingerprint)? {
+            if self.has_extras
+                && let Err(cause) = self.extras(&mut row)
+            {
+                self.reject(cause)?;
+                continue;
+            }
+            attributes.clear();
+            attributes.extend(order.iter().map(|&column| row.attributes[column]));
             let next_id = || loader.highest_id().map_or(Some(0), |highest| highest.checked_add(1));
             let id = id.map_or_else(|| self.number_row(next_id(), ids), Ok)?;
-            loader.push(&id, &fingerprint)?;
+            let line = is_multi.then(|| self.line(true).unwrap_or(0));
+            width.with_words(&fingerprint, |words| {
+                loader.push_body(
+                    (&id).into(),
+                    Body { words, attributes: &attributes, data: &row.data },
+                    line,
+                )
+            })?;
         }
         Ok(())
+    }
+
+    fn extras(&self, row: &mut BodyBuf) -> Result<(), String> {
+        match &self.rows {
+            Rows::Binary(_) => Ok(()),
+            Rows::Delimited(rows) => rows.extras(row),
+            Rows::Json(rows) => rows.extras(row),
+            #[cfg(feature = "parquet")]
+            Rows::Parquet(rows) => rows.extras(row),
+        }
     }
 
     #[inline]

@@ -3,6 +3,7 @@ use std::marker::PhantomData;
 
 use super::binary::Shape;
 use super::escape::Shielded;
+use super::extras::base64;
 use super::notation::Notation;
 use super::npy;
 use super::options::Format;
@@ -10,7 +11,7 @@ use super::options::Format;
 use super::parquet_writer::ParquetWriter;
 use crate::fingerprint::typed::{width_of, with_words};
 use crate::fingerprint::width::words_to_bytes;
-use crate::{Fingerprint, Id, IdRef, Width};
+use crate::{Error, Fingerprint, Id, IdRef, Info, Item, Width};
 
 /// Writes entries in a form that a [`Reader`](super::Reader) takes back. Give it a buffered output.
 ///
@@ -45,11 +46,30 @@ impl<W: Write, F: Fingerprint> Writer<W, F> {
     }
 }
 
+/// Those after the id and the fingerprint.
+#[derive(Debug, Default)]
+pub(super) struct Columns {
+    pub attributes: Vec<String>,
+    pub has_data: bool,
+}
+
+impl Columns {
+    /// As text has them.
+    fn names(&self) -> impl Iterator<Item = &str> {
+        self.attributes.iter().map(String::as_str).chain(self.has_data.then_some("data_base64"))
+    }
+}
+
+fn invalid(error: Error) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidInput, error)
+}
+
 /// A [`Writer`] for a width that is known only at run time.
 #[derive(Debug)]
 pub struct AnyWriter<W: Write> {
     out: W,
     width: Width,
+    columns: Columns,
     format: Format,
     notation: Notation,
     row: Vec<u8>,
@@ -61,12 +81,41 @@ pub struct AnyWriter<W: Write> {
 impl<W: Write> AnyWriter<W> {
     /// As [`Writer::new`].
     pub fn new(
-        mut out: W,
+        out: W,
         width: Width,
         format: Format,
         notation: Notation,
         count: u64,
     ) -> io::Result<Self> {
+        Self::with_columns(out, (width, Columns::default()), format, notation, count)
+    }
+
+    /// For the [items](Self::write_item) of the index that `info` describes, with so many fingerprints in
+    /// all. If it has attributes or data, rows of cells start with a header.
+    pub fn for_items(
+        out: W,
+        info: &Info,
+        format: Format,
+        notation: Notation,
+        count: u64,
+    ) -> io::Result<Self> {
+        let width = Width::new(info.bits).map_err(invalid)?;
+        let columns = Columns { attributes: info.attributes.clone(), has_data: info.has_data };
+        Self::with_columns(out, (width, columns), format, notation, count)
+    }
+
+    fn with_columns(
+        mut out: W,
+        (width, columns): (Width, Columns),
+        format: Format,
+        notation: Notation,
+        count: u64,
+    ) -> io::Result<Self> {
+        if format == Format::Delimited
+            && let names @ [_, ..] = &Vec::from_iter(columns.names())[..]
+        {
+            writeln!(out, "id\tfingerprint\t{}", names.join("\t"))?;
+        }
         if format == Format::Npy {
             out.write_all(&npy::header(width.bits(), notation == Notation::SignedDecimal, count))?;
         }
@@ -78,11 +127,18 @@ impl<W: Write> AnyWriter<W> {
             #[cfg(feature = "parquet")]
             parquet: (format == Format::Parquet)
                 .then(|| {
-                    ParquetWriter::new(width, notation == Notation::SignedDecimal, count, &mut out)
-                        .map(Into::into)
+                    ParquetWriter::new(
+                        width,
+                        &columns,
+                        notation == Notation::SignedDecimal,
+                        count,
+                        &mut out,
+                    )
+                    .map(Into::into)
                 })
                 .transpose()?,
             out,
+            columns,
             width,
             format,
             notation,
@@ -92,30 +148,58 @@ impl<W: Write> AnyWriter<W> {
 
     /// As [`Writer::write`]. A fingerprint of another length is an error.
     pub fn write<'i>(&mut self, id: impl Into<IdRef<'i>>, fingerprint: &[u8]) -> io::Result<()> {
-        self.width
-            .check(fingerprint)
-            .map_err(|error| io::Error::new(io::ErrorKind::InvalidInput, error))?;
+        match self.columns.attributes.is_empty() {
+            true => self.write_row(id.into(), fingerprint, (&[], &[])),
+            false => self.write_item(id, &Item::new([fingerprint])),
+        }
+    }
+
+    /// Writes a row for each of an item's fingerprints, all with its attributes, and the first with its
+    /// data. NumPy's and the raw formats hold the fingerprints alone.
+    pub fn write_item<'i>(
+        &mut self,
+        id: impl Into<IdRef<'i>>,
+        item: &Item<impl AsRef<[u8]>>,
+    ) -> io::Result<()> {
+        let missing =
+            |name| invalid(Error::InvalidArgument(format!("the attribute {name:?} is missing")));
+        let value = |name| item.attributes.get(name).copied().ok_or_else(|| missing(name));
+        let attributes: Vec<_> =
+            self.columns.attributes.iter().map(value).collect::<io::Result<_>>()?;
+        let (id, mut data) = (id.into(), &item.data[..]);
+        let mut fingerprints = item.fingerprints.iter();
+        fingerprints.try_for_each(|own| {
+            self.write_row(id, own.as_ref(), (&attributes, std::mem::take(&mut data)))
+        })
+    }
+
+    fn write_row(
+        &mut self,
+        id: IdRef,
+        fingerprint: &[u8],
+        extras: (&[i64], &[u8]),
+    ) -> io::Result<()> {
+        self.width.check(fingerprint).map_err(invalid)?;
         #[cfg(feature = "parquet")]
         if let Some(parquet) = &self.parquet {
             return crate::work::parallel::lock(parquet).write(
-                id.into(),
+                id,
                 fingerprint,
+                extras,
                 &mut self.out,
             );
         }
         let row = &mut self.row;
         row.clear();
-        let end: &[u8] = match (self.format, id.into()) {
-            (Format::Delimited, IdRef::Number(id)) => write!(row, "{id}\t").map(|()| &b"\n"[..])?,
-            (Format::Delimited, IdRef::Text(id)) => {
-                write!(row, "{}\t", Shielded(id)).map(|()| &b"\n"[..])?
-            }
+        match (self.format, id) {
+            (Format::Delimited, IdRef::Number(id)) => write!(row, "{id}\t")?,
+            (Format::Delimited, IdRef::Text(id)) => write!(row, "{}\t", Shielded(id))?,
             (Format::JsonLines, id) => {
                 let id = match id {
                     IdRef::Number(id) => serde_json::Value::from(id),
                     IdRef::Text(id) => id.into(),
                 };
-                write!(row, "{{\"id\":{id},\"fingerprint\":\"").map(|()| &b"\"}\n"[..])?
+                write!(row, "{{\"id\":{id},\"fingerprint\":\"")?;
             }
             (format, _) => {
                 row.extend(fingerprint);
@@ -125,9 +209,21 @@ impl<W: Write> AnyWriter<W> {
                 }
                 return self.out.write_all(row);
             }
-        };
+        }
         self.notation.write(fingerprint, row);
-        row.extend(end);
+        let is_json = self.format == Format::JsonLines;
+        row.extend(is_json.then_some(b'"'));
+        for (name, value) in self.columns.attributes.iter().zip(extras.0) {
+            if is_json { write!(row, ",\"{name}\":{value}") } else { write!(row, "\t{value}") }?;
+        }
+        if let Some(data) = self.columns.has_data.then(|| base64(extras.1)) {
+            if is_json {
+                write!(row, ",\"data_base64\":\"{data}\"")
+            } else {
+                write!(row, "\t{data}")
+            }?;
+        }
+        row.extend(if is_json { &b"}\n"[..] } else { b"\n" });
         self.out.write_all(row)
     }
 }

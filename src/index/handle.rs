@@ -7,8 +7,11 @@ use super::snapshot::Snapshot;
 use super::writer::Writer;
 use crate::engine::Holder;
 use crate::engine::Own;
-use crate::fingerprint::typed::{width_of, with_words};
-use crate::{AnyId, AnyIndex, Error, Fingerprint, Hit, Id, IdRef, LoadSummary, Options, Result};
+use crate::fingerprint::typed::{width_of, with_words, words_of};
+use crate::item::{Body, BodyBuf};
+use crate::{
+    AnyId, AnyIndex, Error, Fingerprint, Hit, Id, IdRef, Item, LoadSummary, Options, Result,
+};
 
 /// An index file, with fingerprints of type `F` and ids of type `I`.
 ///
@@ -75,7 +78,7 @@ impl<F: Fingerprint, I: Id> Index<F, I> {
         self.inner.snapshot().map(Snapshot::new)
     }
 
-    /// Adds an entry, or replaces the fingerprint of an id that is present. It is durable when this
+    /// Adds an entry, or replaces the whole item of an id that is present. It is durable when this
     /// returns.
     ///
     /// Threads that call this, [`remove`](Self::remove) or
@@ -94,8 +97,30 @@ impl<F: Fingerprint, I: Id> Index<F, I> {
     pub fn insert(&self, id: I::Ref<'_>, fingerprint: F) -> Result<()> {
         let id = AnyId::from(Into::<IdRef>::into(id));
         self.inner.write_one(move |writer| {
-            with_words(fingerprint, |words| writer.change((&id).into(), Some(words)))
+            with_words(fingerprint, |words| writer.put((&id).into(), Body::bare(words)))
         })
+    }
+
+    /// [`Writer::insert_item`] as a durable write of its own, like [`insert`](Self::insert).
+    pub fn insert_item(&self, id: I::Ref<'_>, item: &Item<F>) -> Result<()> {
+        let (id, body) = (AnyId::from(Into::<IdRef>::into(id)), self.body_of(item)?);
+        self.inner.write_one(move |writer| writer.put((&id).into(), body.get()))
+    }
+
+    /// [`Writer::insert_item_unless_near`] as a durable write of its own, like [`insert`](Self::insert).
+    pub fn insert_item_unless_near(
+        &self,
+        id: I::Ref<'_>,
+        item: &Item<F>,
+        radius: u32,
+    ) -> Result<Option<Hit<I>>> {
+        let (id, body) = (AnyId::from(Into::<IdRef>::into(id)), self.body_of(item)?);
+        self.inner
+            .write_one(move |writer| writer.admit((&id).into(), body.get(), radius, Own::Counts))
+    }
+
+    fn body_of(&self, item: &Item<F>) -> Result<BodyBuf> {
+        self.inner.shape().body_of(item, words_of(&item.fingerprints))
     }
 
     /// [`Writer::insert_unless_near`] as a durable write of its own, like [`insert`](Self::insert).
@@ -107,7 +132,9 @@ impl<F: Fingerprint, I: Id> Index<F, I> {
     ) -> Result<Option<Hit<I>>> {
         let id = AnyId::from(Into::<IdRef>::into(id));
         self.inner.write_one(move |writer| {
-            with_words(fingerprint, |words| writer.admit((&id).into(), words, radius, Own::Counts))
+            with_words(fingerprint, |words| {
+                writer.admit((&id).into(), Body::bare(words), radius, Own::Counts)
+            })
         })
     }
 
@@ -121,7 +148,9 @@ impl<F: Fingerprint, I: Id> Index<F, I> {
     ) -> Result<Option<Hit<I>>> {
         let id = AnyId::from(Into::<IdRef>::into(id));
         self.inner.write_one(move |writer| {
-            with_words(fingerprint, |words| writer.admit((&id).into(), words, radius, Own::Yields))
+            with_words(fingerprint, |words| {
+                writer.admit((&id).into(), Body::bare(words), radius, Own::Yields)
+            })
         })
     }
 
@@ -146,7 +175,7 @@ impl<F: Fingerprint, I: Id> Index<F, I> {
     }
 
     /// Adds `(id, fingerprint)` entries, in any order, as one commit. An id that is present or
-    /// repeated gets its last fingerprint.
+    /// repeated gets its last fingerprint, or in a [multi](Options::multi) index all that it has here.
     ///
     /// It sorts within the [memory budget](crate::Options::memory) and writes a new segment. Unless
     /// that is small beside the index, the two are then merged, which needs room on disk for both again.
@@ -166,17 +195,28 @@ impl<F: Fingerprint, I: Id> Index<F, I> {
             self.inner.load_as(Holder::Stays, (most == Some(least)).then_some(least as u64))?;
         for entry in entries {
             let (id, fingerprint) = entry.map_err(|error| own_error(error.into()))?;
-            with_words(fingerprint, |words| loader.push_words(id.to_ref().into(), words))?;
+            with_words(fingerprint, |words| {
+                loader.push_body(id.to_ref().into(), Body::bare(words), None)
+            })?;
         }
         loader.commit()
     }
 
-    /// [`bulk_load`](Self::bulk_load) of another index's entries.
+    /// [`bulk_load`](Self::bulk_load) of whole items.
+    pub fn load_items(&self, items: impl IntoIterator<Item = (I, Item<F>)>) -> Result<LoadSummary> {
+        let mut loader = self.inner.load_as(Holder::Stays, None)?;
+        for (id, item) in items {
+            loader.push_body(id.to_ref().into(), self.body_of(&item)?.get(), None)?;
+        }
+        loader.commit()
+    }
+
+    /// [`bulk_load`](Self::bulk_load) of another index's items, which must have the same attributes.
     ///
     /// If both record a recipe it must be the same. An empty index takes the other's, and any index
     /// takes its [highest id](crate::Info::highest_id) if that is higher.
     pub fn load_index(&self, other: &Snapshot<F, I>) -> Result<LoadSummary> {
-        let mut loader = self.inner.load_as(Holder::Stays, Some(other.len()))?;
+        let mut loader = self.inner.load_as(Holder::Stays, Some(other.info().fingerprints))?;
         loader.push_index(&other.inner)?;
         loader.commit()
     }

@@ -2,8 +2,11 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{ControlFlow, RangeBounds};
 
-use crate::fingerprint::typed::{width_of, with_words};
-use crate::{AnyQuery, Fingerprint, Graph, Hit, Hits, Id, Pairs, Progress, Result, Stats};
+use crate::fingerprint::typed::{with_words, words_of};
+use crate::{
+    AnyQuery, Filter, Fingerprint, Graph, Hit, Hits, Id, Items, Match, Pairs, Progress, Result,
+    Stats,
+};
 
 /// A query on one snapshot, from [`Snapshot::query`](crate::Snapshot::query). Say what counts as
 /// a hit, then run it as often as you like, from any thread.
@@ -34,16 +37,6 @@ use crate::{AnyQuery, Fingerprint, Graph, Hit, Hits, Id, Pairs, Progress, Result
 pub struct Query<'a, F: Fingerprint, I: Id = u64> {
     pub(crate) inner: AnyQuery<'a>,
     types: PhantomData<fn() -> (F, I)>,
-}
-
-fn words_of<F: Fingerprint>(fingerprints: &[F]) -> Vec<u64> {
-    let count = width_of::<F>().words();
-    let mut words = vec![0; fingerprints.len() * count];
-    fingerprints
-        .iter()
-        .zip(words.chunks_exact_mut(count))
-        .for_each(|(one, words)| one.to_words(words));
-    words
 }
 
 impl<'a, F: Fingerprint, I: Id> Query<'a, F, I> {
@@ -82,6 +75,12 @@ impl<'a, F: Fingerprint, I: Id> Query<'a, F, I> {
         Self::new(self.inner.filter(move |id| predicate(&I::from_any_id(id.into()))))
     }
 
+    /// Considers only the items that pass `filter`. Where that is the only condition, what the filter
+    /// has worked out for earlier queries is used again.
+    pub fn matching(self, filter: &Filter<'a>) -> Self {
+        Self::new(self.inner.matching(filter))
+    }
+
     /// Calls `observer`, from any thread, as a run advances, and many times a second in a long one.
     /// `ControlFlow::Break` ends the run with [`Error::Cancelled`](crate::Error::Cancelled).
     ///
@@ -104,7 +103,7 @@ impl<'a, F: Fingerprint, I: Id> Query<'a, F, I> {
     }
 
     /// The hits of a stored entry, which is left out of them and need not meet the conditions
-    /// itself. `None` if the id is absent.
+    /// itself. It asks with all its fingerprints. `None` if the id is absent.
     pub fn near_id(&self, id: I::Ref<'_>) -> Result<Option<Vec<Hit<I>>>> {
         Ok(self.inner.explain_entry(id.into())?.map(|(hits, _)| hits))
     }
@@ -114,6 +113,27 @@ impl<'a, F: Fingerprint, I: Id> Query<'a, F, I> {
     /// ids, nothing is allocated for each query.
     pub fn near_each(&self, fingerprints: &[F]) -> Result<Hits<I>> {
         self.inner.flat_hits(&words_of(fingerprints))
+    }
+
+    /// Takes several fingerprints as one item, such as the frames of a clip, and finds each id that has
+    /// one within the radius of any of them. The ids that the most of them match come first, then the
+    /// nearest, then the lowest; `k` limits the list. Set a radius, or every id matches them all.
+    ///
+    /// ```
+    /// # use hamdex::{Index, Options};
+    /// let index = Index::<u64>::temporary(std::env::temp_dir(), &Options::new().multi(true))?;
+    /// index.bulk_load([(1, 0xff), (1, 0xff00), (2, 0xff01)])?;
+    /// let found = index.snapshot()?.query().radius(1).together(&[0xfe, 0xff01])?;
+    /// assert_eq!(Vec::from_iter(found.iter().map(|own| (own.id, own.matched))), [(1, 2), (2, 1)]);
+    /// # Ok::<(), hamdex::Error>(())
+    /// ```
+    pub fn together(&self, fingerprints: &[F]) -> Result<Vec<Match<I>>> {
+        self.inner.matches(words_of(fingerprints))
+    }
+
+    /// Every item that meets the conditions, whole and in the order of the ids.
+    pub fn items(self) -> Items<'a, F, I> {
+        self.inner.items_of(|_, words| F::from_words(words))
     }
 
     pub(super) fn nested_hits(&self, fingerprints: &[F]) -> Result<Vec<Vec<Hit<I>>>> {
@@ -144,7 +164,7 @@ impl<F: Fingerprint, I: Id> Query<'static, F, I> {
     ///
     /// Pairs are found as the iterator is read, so memory does not grow with their number. `n`
     /// equal fingerprints make `n(n − 1)/2` pairs; [`clusters`](Self::clusters) takes them in
-    /// linear time.
+    /// linear time. Where ids have several fingerprints, all pairs are first sorted within the budget.
     pub fn pairs(self) -> Result<Pairs<I>> {
         self.inner.pairs_of()
     }

@@ -2,10 +2,10 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use super::query::Query;
-use crate::engine::EntryCursor;
-use crate::fingerprint::typed::{width_of, with_words};
-use crate::fingerprint::width::MAX_WORDS;
-use crate::{AnySnapshot, Fingerprint, Hit, Id, Info, Kernel, Pairs, Plan, Result, Stats};
+use crate::engine::FingerprintCursor;
+use crate::fingerprint::typed::with_words;
+use crate::item::{BodyBuf, Detail};
+use crate::{AnySnapshot, Fingerprint, Hit, Id, Info, Item, Kernel, Pairs, Plan, Result, Stats};
 
 /// One commit of an index, which never changes. Threads may share it, and clones are cheap.
 ///
@@ -22,7 +22,7 @@ impl<F: Fingerprint, I: Id> Snapshot<F, I> {
         Self { inner, types: PhantomData }
     }
 
-    /// The number of entries.
+    /// The number of entries, which is that of ids.
     pub fn len(&self) -> u64 {
         self.inner.len()
     }
@@ -50,15 +50,33 @@ impl<F: Fingerprint, I: Id> Snapshot<F, I> {
         self.inner.cache_shortfall()
     }
 
-    /// The fingerprint of an id.
+    /// The fingerprint of an id; of [several](crate::Options::multi), the first.
     pub fn get(&self, id: I::Ref<'_>) -> Result<Option<F>> {
-        let words = &mut [0; MAX_WORDS][..width_of::<F>().words()];
-        Ok(self.inner.find(id.into(), words)?.map(|_| F::from_words(words)))
+        let body = &mut BodyBuf::default();
+        Ok(self
+            .inner
+            .read(id.into(), Detail::FirstFingerprint, body)?
+            .map(|_| F::from_words(&body.words)))
     }
 
-    /// Every entry, in the order of the ids.
+    /// The whole item of an id.
+    pub fn item(&self, id: I::Ref<'_>) -> Result<Option<Item<F>>> {
+        self.inner.item_of(id.into(), F::from_words)
+    }
+
+    /// One attribute of an id, without reading the rest of its item. An unknown name is an error.
+    pub fn attribute(&self, id: I::Ref<'_>, name: &str) -> Result<Option<i64>> {
+        self.inner.attribute(id, name)
+    }
+
+    /// The data of an id, without reading the rest of its item. It is empty if there is none.
+    pub fn data(&self, id: I::Ref<'_>) -> Result<Option<Vec<u8>>> {
+        self.inner.data(id)
+    }
+
+    /// Every fingerprint with its id, in the order of the ids.
     pub fn iter(&self) -> Entries<'_, F, I> {
-        Entries { cursor: self.inner.cursor(), types: PhantomData }
+        Entries { cursor: self.inner.fingerprints(), types: PhantomData }
     }
 
     /// Starts a query with any options. The methods below are shorthands for the common ones.
@@ -173,7 +191,7 @@ impl<'a, F: Fingerprint, I: Id> IntoIterator for &'a Snapshot<F, I> {
 /// The `(id, fingerprint)` entries of a snapshot, from [`Snapshot::iter`]. Ends after an error.
 #[must_use]
 pub struct Entries<'a, F: Fingerprint, I: Id = u64> {
-    cursor: EntryCursor,
+    cursor: FingerprintCursor,
     types: PhantomData<&'a Snapshot<F, I>>,
 }
 
@@ -181,8 +199,7 @@ impl<F: Fingerprint, I: Id> Iterator for Entries<'_, F, I> {
     type Item = Result<(I, F)>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let entry = self.cursor.next().transpose()?;
-        Some(entry.map(|entry| (I::from_any_id(entry.id.into()), F::from_words(entry.fingerprint))))
+        self.cursor.next(|id, fingerprint| (I::from_any_id(id.into()), F::from_words(fingerprint)))
     }
 }
 

@@ -3,9 +3,9 @@ use std::marker::PhantomData;
 use std::ops::RangeBounds;
 
 use crate::engine::Own;
-use crate::fingerprint::typed::{width_of, with_words};
-use crate::fingerprint::width::MAX_WORDS;
-use crate::{AnyWriter, Fingerprint, Hit, Id, Result};
+use crate::fingerprint::typed::{with_words, words_of};
+use crate::item::{Body, BodyBuf};
+use crate::{AnyWriter, Filter, Fingerprint, Hit, Id, Item, Result};
 
 /// A write transaction. Its queries see its own changes; nobody else does until
 /// [`commit`](Self::commit), and dropping it discards them.
@@ -23,9 +23,29 @@ impl<F: Fingerprint, I: Id> Writer<'_, F, I> {
         Self { inner, types: PhantomData }
     }
 
-    /// Adds an entry, or replaces the fingerprint of an id that is present.
+    /// Adds an entry with this fingerprint alone, or replaces the whole item of an id that is present.
     pub fn insert(&mut self, id: I::Ref<'_>, fingerprint: F) -> Result<()> {
-        with_words(fingerprint, |words| self.inner.change(id.into(), Some(words)))
+        with_words(fingerprint, |words| self.inner.put(id.into(), Body::bare(words)))
+    }
+
+    /// Adds an item, or replaces the whole item of an id that is present. One that the index cannot take
+    /// is an error, and changes nothing.
+    pub fn insert_item(&mut self, id: I::Ref<'_>, item: &Item<F>) -> Result<()> {
+        self.inner.put(id.into(), self.body_of(item)?.get())
+    }
+
+    /// [`insert_unless_near`](Self::insert_unless_near) for an item, any of whose fingerprints can be near.
+    pub fn insert_item_unless_near(
+        &mut self,
+        id: I::Ref<'_>,
+        item: &Item<F>,
+        radius: u32,
+    ) -> Result<Option<Hit<I>>> {
+        self.inner.admit(id.into(), self.body_of(item)?.get(), radius, Own::Counts)
+    }
+
+    fn body_of(&self, item: &Item<F>) -> Result<BodyBuf> {
+        self.inner.header()?.shape.body_of(item, words_of(&item.fingerprints))
     }
 
     /// Inserts unless an entry lies within `radius`, and then returns the nearest one instead.
@@ -50,7 +70,9 @@ impl<F: Fingerprint, I: Id> Writer<'_, F, I> {
         fingerprint: F,
         radius: u32,
     ) -> Result<Option<Hit<I>>> {
-        with_words(fingerprint, |words| self.inner.admit(id.into(), words, radius, Own::Counts))
+        with_words(fingerprint, |words| {
+            self.inner.admit(id.into(), Body::bare(words), radius, Own::Counts)
+        })
     }
 
     /// [`insert_unless_near`](Self::insert_unless_near), but the entry that `id` has already is no
@@ -61,7 +83,9 @@ impl<F: Fingerprint, I: Id> Writer<'_, F, I> {
         fingerprint: F,
         radius: u32,
     ) -> Result<Option<Hit<I>>> {
-        with_words(fingerprint, |words| self.inner.admit(id.into(), words, radius, Own::Yields))
+        with_words(fingerprint, |words| {
+            self.inner.admit(id.into(), Body::bare(words), radius, Own::Yields)
+        })
     }
 
     /// Removes an entry, and returns whether it was present.
@@ -70,7 +94,7 @@ impl<F: Fingerprint, I: Id> Writer<'_, F, I> {
     }
 
     /// Removes the entries whose ids lie in a range, and returns how many there were. It only marks
-    /// their rows, so where ids grow with time it expires any number of them cheaply.
+    /// them, so where ids grow with time it expires any number of them cheaply.
     ///
     /// ```
     /// # let index = hamdex::Index::<u64>::temporary(std::env::temp_dir(), &hamdex::Options::new())?;
@@ -84,10 +108,15 @@ impl<F: Fingerprint, I: Id> Writer<'_, F, I> {
         self.inner.remove_range(ids)
     }
 
-    /// The fingerprint of an id.
+    /// Removes the items that pass `filter`, and returns how many there were. With an attribute for the
+    /// time, that is expiry for any kind of id; [`Filter`] has an example.
+    pub fn remove_matching(&mut self, filter: &Filter) -> Result<u64> {
+        self.inner.remove_matching(filter)
+    }
+
+    /// As [`Snapshot::get`](crate::Snapshot::get).
     pub fn get(&self, id: I::Ref<'_>) -> Result<Option<F>> {
-        let words = &mut [0; MAX_WORDS][..width_of::<F>().words()];
-        Ok(self.inner.read(id.into(), words)?.then(|| F::from_words(words)))
+        Ok(self.inner.first_fingerprint(id.into())?.map(|words| F::from_words(&words)))
     }
 
     /// As [`Snapshot::within`](crate::Snapshot::within).

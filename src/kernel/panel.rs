@@ -116,14 +116,4 @@ impl PanelBuf {
         self.data.clear();
         self.count = 0;
     }
-
-    /// Puts the last fingerprint in the place of that at `index`.
-    pub fn swap_remove(&mut self, index: usize) {
-        self.count -= 1;
-        for word in 0..self.words {
-            self.data[Panel::place(index, word, self.words)] =
-                self.data[Panel::place(self.count, word, self.words)];
-        }
-        self.data.truncate(Panel::words_for(self.words, self.count));
-    }
 }

@@ -11,7 +11,7 @@ use pyo3::types::{PyBytes, PyInt, PyList, PyString};
 use super::error::raise;
 use crate::formats::{Notation, parse_fingerprint_bytes};
 use crate::id::FromAnyId;
-use crate::{AnyId, Error, IdRef, Result, Width};
+use crate::{AnyId, IdRef, Result, Width};
 
 /// At 64 bits one `int` or an array of `uint64`, and at any width a flat array of `uint8`.
 pub enum Fingerprints<'py> {
@@ -63,27 +63,12 @@ impl<'a> Packed<'a> {
         }
     }
 
-    /// Shows `visit` each with its id.
-    pub fn for_each(
-        self,
-        width: Width,
-        ids: IdSlice,
-        mut visit: impl FnMut(IdRef, &[u64]) -> Result<()>,
-    ) -> Result<()> {
-        let count = self.count(width);
-        if count != ids.len() {
-            let cause = format!("there are {count} fingerprints and {} ids", ids.len());
-            return Err(Error::InvalidArgument(cause));
-        }
+    pub fn for_each(self, width: Width, mut visit: impl FnMut(&[u64]) -> Result<()>) -> Result<()> {
         match self {
-            Self::Words(words) => ids
-                .iter()
-                .zip(words.chunks(width.words()))
-                .try_for_each(|(id, words)| visit(id, words)),
-            Self::Bytes(bytes) => ids
-                .iter()
-                .zip(bytes.chunks(width.bytes()))
-                .try_for_each(|(id, bytes)| width.with_words(bytes, |words| visit(id, words))),
+            Self::Words(words) => words.chunks_exact(width.words()).try_for_each(visit),
+            Self::Bytes(bytes) => bytes
+                .chunks_exact(width.bytes())
+                .try_for_each(|own| width.with_words(own, &mut visit)),
         }
     }
 }

@@ -9,14 +9,19 @@ use super::arrays::{
     Fingerprints, IdArray, Ids, distance_array, fingerprint_object, position_array,
 };
 use super::error::exceptions;
+use super::filter::Filter;
 use super::job::{CurrentJob, Job, Reporter};
 use super::owned::Owned;
 use super::recent::Recent;
+use super::rows::{Extras, Rows};
 use super::streams::{Entries, Pairs};
-use super::turn::{Turn, Turns};
+use super::turn::{Manner, Turn, Turns};
 use super::writes::{Load, Writer};
+use crate::item::Shape;
 use crate::text::Recipe;
-use crate::{AnyIndex, AnyQuery, AnySnapshot, IdKind, Options, Result, Width};
+use crate::{
+    AnyId, AnyIndex, AnyQuery, AnySnapshot, AnyWriter, IdKind, IdRef, Match, Options, Result, Width,
+};
 
 /// So few queries take less time than starting a thread.
 const FEW_QUERIES: usize = 64;
@@ -36,8 +41,6 @@ impl Origin {
     }
 }
 
-/// Ids to consider alone, their least and greatest, and ids to leave out.
-type Filter<'py> = (Option<Ids<'py>>, Option<(u64, u64)>, Option<Ids<'py>>);
 type Arrays<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>, Bound<'py, PyAny>);
 
 #[pyclass(frozen, module = "hamdex._native")]
@@ -47,6 +50,7 @@ pub struct Source {
     turns: Arc<Turns>,
     width: Width,
     ids: IdKind,
+    shape: Shape,
 }
 
 impl Source {
@@ -58,13 +62,14 @@ impl Source {
         let current = CurrentJob::default();
         let options = current.observing(options);
         let index = current.with(None, |job| job.run_beside(py, || open(&options)))?;
-        let (width, ids) = (index.width(), index.ids());
+        let (width, ids, shape) = (index.width(), index.ids(), index.shape().clone());
         Ok(Self {
             origin: Owned::new("index", Origin::Latest(Recent::new(index))),
             current,
             turns: Arc::default(),
             width,
             ids,
+            shape,
         })
     }
 
@@ -73,10 +78,10 @@ impl Source {
     }
 
     /// The index, once it is this thread's turn. Only then may a job become the current one.
-    fn for_writing(&self, py: Python) -> PyResult<(AnyIndex, Turn)> {
+    fn for_writing(&self, py: Python, manner: Manner) -> PyResult<(AnyIndex, Turn)> {
         // After a fork this raises, before a turn that nobody would give back.
         self.origin()?;
-        let turn = self.turns.take(py)?;
+        let turn = self.turns.take(py, manner)?;
         match self.origin()? {
             Origin::Latest(recent) => Ok((recent.index.clone(), turn)),
             Origin::Fixed(_) => Err(exceptions::Error::new_err("a snapshot cannot be written to")),
@@ -84,9 +89,25 @@ impl Source {
     }
 
     pub fn write(&self, py: Python) -> PyResult<Writer> {
-        let (index, turn) = self.for_writing(py)?;
+        let (index, turn) = self.for_writing(py, Manner::Alone)?;
         let writer = Job::new(None).run_here(py, || index.write())?;
-        Ok(Writer::new(writer, turn, self.width, self.current.clone()))
+        Ok(Writer::new(writer, turn, self.width, self.shape.clone(), self.current.clone()))
+    }
+
+    /// Makes the change that `prepare` gives, in a commit that other threads may share.
+    fn write_briefly<T: Send + 'static, C: FnOnce(&mut AnyWriter) -> Result<T> + Send + 'static>(
+        &self,
+        py: Python,
+        prepare: impl FnOnce() -> Result<C> + Send,
+    ) -> PyResult<T> {
+        let ((index, turn), job) = (self.for_writing(py, Manner::Shared)?, Job::new(None));
+        job.run_here(py, || {
+            let outcome =
+                index.write_one_observed(prepare()?, Some(&|progress| job.observe(progress)));
+            // `close` waits for the turn, and must then find the file free.
+            drop((index, turn));
+            outcome
+        })
     }
 
     fn read<T: Send>(
@@ -99,25 +120,45 @@ impl Source {
     }
 
     /// What starts the query, once the GIL is released.
-    fn query<'a>(
+    fn query(
         &self,
-        filter: &'a Option<Filter>,
+        filter: Option<&Filter>,
         job: &Arc<Job>,
-    ) -> PyResult<impl FnOnce() -> Result<AnyQuery<'static>> + Send + use<'a>> {
+    ) -> PyResult<impl FnOnce() -> Result<AnyQuery<'static>> + Send + use<>> {
         let (origin, job) = (self.origin()?, job.clone());
-        let (only, span, except) = match filter {
-            Some((only, span, except)) => (only.as_ref(), *span, except.as_ref()),
-            None => Default::default(),
-        };
-        let (only, except) =
-            (only.map(Ids::as_slice).transpose()?, except.map(Ids::as_slice).transpose()?);
+        let filter = filter.map(|own| own.0.clone()).unwrap_or_default();
         Ok(move || {
-            let query = origin.view()?.query().on_progress(move |progress| job.observe(progress));
-            let query = only.into_iter().fold(query, |query, ids| query.only(ids.iter()));
-            let query =
-                span.into_iter().fold(query, |query, (least, most)| query.range(least..=most));
-            Ok(except.into_iter().fold(query, |query, ids| query.except(ids.iter())))
+            Ok(origin
+                .view()?
+                .query()
+                .matching(&filter)
+                .on_progress(move |progress| job.observe(progress)))
         })
+    }
+
+    /// Shows `read` each id in one commit. Ctrl-C can end that.
+    fn look_up<T: Send>(
+        &self,
+        py: Python,
+        ids: &Ids,
+        read: impl Fn(&AnySnapshot, IdRef) -> Result<T> + Send,
+    ) -> PyResult<Vec<T>> {
+        let (origin, ids) = (self.origin()?, ids.as_slice()?);
+        Job::new(None).run_pulsed(py, move |pulse| {
+            let view = origin.view()?;
+            ids.iter().map(|id| pulse().and_then(|()| read(&view, id))).collect()
+        })
+    }
+
+    fn matches<'py, I: IdArray>(
+        py: Python<'py>,
+        job: &Job,
+        find: impl FnOnce() -> Result<Vec<Match<I>>> + Send,
+    ) -> PyResult<Arrays<'py>> {
+        let found = job.run_beside(py, find)?.into_iter();
+        let (ids, matched, distances) =
+            found.map(|own| (own.id, own.matched, own.distance)).collect();
+        Ok((I::into_array(ids, py), distance_array(matched, py), distance_array(distances, py)))
     }
 
     fn hits<'py, I: IdArray>(
@@ -125,7 +166,7 @@ impl Source {
         py: Python<'py>,
         queries: &Fingerprints,
         (k, radius): (usize, u32),
-        filter: &Option<Filter>,
+        filter: Option<&Filter>,
         job: Arc<Job>,
     ) -> PyResult<Arrays<'py>> {
         let (queries, query) = (queries.packed()?, self.query(filter, &job)?);
@@ -158,6 +199,7 @@ pub fn options((memory, threads): (usize, usize)) -> Options {
 impl Source {
     /// With `is_temporary`, `path` is the folder of a file without a name.
     #[staticmethod]
+    #[pyo3(signature = (path, shape, resources, map, is_temporary, items=None))]
     fn create(
         py: Python,
         path: PathBuf,
@@ -165,19 +207,25 @@ impl Source {
         resources: (usize, usize),
         map: bool,
         is_temporary: bool,
+        items: Option<(bool, Vec<String>)>,
     ) -> PyResult<Self> {
         let (bits, has_text_ids, tables, recipe) = shape;
         let ids = if has_text_ids { IdKind::Text } else { IdKind::Number };
         let create = if is_temporary { AnyIndex::temporary } else { AnyIndex::create };
-        Self::start(py, options(resources).map(map), |options| {
-            let (width, options) = (Width::new(bits)?, options.clone());
-            // A name that is none of our recipes is the caller's own.
-            let options = match recipe.as_deref().map(str::parse::<Recipe>) {
-                Some(Ok(own)) => options.recipe(own).tables(own.default_tables(width, None)),
-                _ => recipe.into_iter().fold(options, Options::recipe),
-            };
-            create(path, width, ids, &tables.into_iter().fold(options, Options::tables))
-        })
+        let (is_multi, attributes) = items.unwrap_or_default();
+        Self::start(
+            py,
+            options(resources).map(map).multi(is_multi).attributes(attributes),
+            |options| {
+                let (width, options) = (Width::new(bits)?, options.clone());
+                // A name that is none of our recipes is the caller's own.
+                let options = match recipe.as_deref().map(str::parse::<Recipe>) {
+                    Some(Ok(own)) => options.recipe(own).tables(own.default_tables(width, None)),
+                    _ => recipe.into_iter().fold(options, Options::recipe),
+                };
+                create(path, width, ids, &tables.into_iter().fold(options, Options::tables))
+            },
+        )
     }
 
     #[staticmethod]
@@ -204,7 +252,14 @@ impl Source {
     fn snapshot(&self, py: Python) -> PyResult<Self> {
         let origin = Owned::new("snapshot", Origin::Fixed(self.read(py, Ok)?));
         let (current, turns) = Default::default();
-        Ok(Self { origin, current, turns, width: self.width, ids: self.ids })
+        Ok(Self {
+            origin,
+            current,
+            turns,
+            width: self.width,
+            ids: self.ids,
+            shape: self.shape.clone(),
+        })
     }
 
     /// The entries, bits, whether ids are text, tables and recipe.
@@ -213,10 +268,81 @@ impl Source {
         Ok((info.entries, info.bits, info.ids == IdKind::Text, info.tables, info.recipe))
     }
 
-    fn get<'py>(&self, py: Python<'py>, ids: Ids) -> PyResult<Option<Bound<'py, PyAny>>> {
-        let id = ids.as_slice()?.iter().next();
-        let found = self.read(py, |view| id.map_or(Ok(None), |id| view.get(id)))?;
-        found.map(|bytes| fingerprint_object(bytes, py)).transpose()
+    /// Whether it is multi, and the names of the attributes.
+    fn shape(&self) -> (bool, Vec<String>) {
+        (self.shape.is_multi, self.shape.attributes.clone())
+    }
+
+    fn get<'py>(&self, py: Python<'py>, ids: Ids) -> PyResult<Vec<Option<Bound<'py, PyAny>>>> {
+        let found = self.look_up(py, &ids, |view, id| view.get(id))?.into_iter();
+        found.map(|own| own.map(|bytes| fingerprint_object(bytes, py)).transpose()).collect()
+    }
+
+    /// All of the first id's, or none if it is absent.
+    fn fingerprints<'py>(&self, py: Python<'py>, ids: Ids) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        let item = self.look_up(py, &ids, |view, id| view.item(id))?.into_iter().flatten().take(1);
+        item.flat_map(|item| item.fingerprints).map(|bytes| fingerprint_object(bytes, py)).collect()
+    }
+
+    fn attributes(&self, py: Python, ids: Ids) -> PyResult<Vec<Option<Vec<i64>>>> {
+        self.look_up(py, &ids, |view, id| match &self.shape.attributes[..] {
+            [] => Ok(view.get(id)?.map(|_| Vec::new())),
+            names => names.iter().map(|name| view.attribute(id, name)).collect(),
+        })
+    }
+
+    fn data(&self, py: Python, ids: Ids) -> PyResult<Vec<Option<Vec<u8>>>> {
+        self.look_up(py, &ids, |view, id| view.data(id))
+    }
+
+    /// The ids, how many of the queries match each, and the least distances.
+    fn together<'py>(
+        &self,
+        py: Python<'py>,
+        queries: Fingerprints,
+        k: usize,
+        radius: u32,
+        filter: Option<&Filter>,
+        progress: Reporter,
+    ) -> PyResult<Arrays<'py>> {
+        let (job, queries) = (Job::new(progress), queries.packed()?);
+        let (query, words) =
+            (self.query(filter, &job)?, || queries.words(self.width).map(Vec::from));
+        match self.ids {
+            IdKind::Text => {
+                Self::matches::<String>(py, &job, || query()?.k(k).radius(radius).matches(words()?))
+            }
+            IdKind::Number => {
+                Self::matches::<u64>(py, &job, || query()?.k(k).radius(radius).matches(words()?))
+            }
+        }
+    }
+
+    /// For a few rows. Threads that call this at once share a commit.
+    fn add<'py>(
+        &self,
+        py: Python<'py>,
+        fingerprints: Fingerprints,
+        ids: Option<Ids>,
+        extras: Option<Extras>,
+        radius: Option<u32>,
+    ) -> PyResult<(u64, Bound<'py, PyAny>, u64)> {
+        let rows = Rows::new(&fingerprints, ids.as_ref(), &extras)?;
+        self.write_briefly(py, || {
+            let items = rows.gather(self.width, &self.shape, &mut || Ok(()))?;
+            Ok(move |writer: &mut AnyWriter| items.apply(writer, radius, &mut || Ok(())))
+        })
+        .map(|outcome| outcome.into_python(py))
+    }
+
+    /// The same for removing a few ids. Returns how many were present.
+    fn remove(&self, py: Python, ids: Ids) -> PyResult<u64> {
+        let ids = Vec::from_iter(ids.as_slice()?.iter().map(AnyId::from));
+        self.write_briefly(py, || {
+            Ok(move |writer: &mut AnyWriter| {
+                ids.iter().map(|id| writer.remove(id).map(u64::from)).sum()
+            })
+        })
     }
 
     fn entries(&self, py: Python) -> PyResult<Entries> {
@@ -236,11 +362,11 @@ impl Source {
         queries: Fingerprints,
         k: usize,
         radius: u32,
-        filter: Option<Filter>,
+        filter: Option<&Filter>,
         progress: Reporter,
     ) -> PyResult<Arrays<'py>> {
         let hits = if self.ids == IdKind::Text { Self::hits::<String> } else { Self::hits::<u64> };
-        hits(self, py, &queries, (k, radius), &filter, Job::new(progress))
+        hits(self, py, &queries, (k, radius), filter, Job::new(progress))
     }
 
     fn pairs(
@@ -248,11 +374,11 @@ impl Source {
         py: Python,
         radius: u32,
         against: Option<&Self>,
-        filter: Option<Filter>,
+        filter: Option<&Filter>,
         progress: Reporter,
     ) -> PyResult<Pairs> {
         let (job, other) = (Job::new(progress), against.map(Self::origin).transpose()?);
-        let query = self.query(&filter, &job)?;
+        let query = self.query(filter, &job)?;
         let pairs = job.run_beside(py, || match other {
             Some(other) => query()?.radius(radius).pairs_against(&other.view()?),
             None => query()?.radius(radius).pairs(),
@@ -264,11 +390,11 @@ impl Source {
         &self,
         py: Python<'py>,
         radius: u32,
-        filter: Option<Filter>,
+        filter: Option<&Filter>,
         progress: Reporter,
     ) -> PyResult<Vec<Bound<'py, PyAny>>> {
         let job = Job::new(progress);
-        let query = self.query(&filter, &job)?;
+        let query = self.query(filter, &job)?;
         let query = || Ok(query()?.radius(radius));
         match self.ids {
             IdKind::Text => Self::groups::<String>(py, &job, query),
@@ -277,21 +403,21 @@ impl Source {
     }
 
     fn load(&self, py: Python) -> PyResult<Load> {
-        let (index, turn) = self.for_writing(py)?;
+        let (index, turn) = self.for_writing(py, Manner::Alone)?;
         let loader = Job::new(None).run_here(py, || index.load())?;
         Ok(Load::new(loader, turn, self.current.clone()))
     }
 
     fn compact(&self, py: Python, progress: Reporter) -> PyResult<()> {
         // It takes the engine's turn only at times, so that other threads can write while it merges.
-        let (index, job) = (self.for_writing(py)?.0, Job::new(progress));
+        let (index, job) = (self.for_writing(py, Manner::Alone)?.0, Job::new(progress));
         job.run_beside(py, || index.compact_observed(Some(&|progress| job.observe(progress))))
     }
 
     /// Calls `close` while no other thread is writing.
     fn between_writes(&self, py: Python, close: Bound<PyAny>) -> PyResult<()> {
         let must_wait = !self.is_inherited() && !self.turns.is_held_here();
-        let _turn = must_wait.then(|| self.turns.take(py)).transpose()?;
+        let _turn = must_wait.then(|| self.turns.take(py, Manner::Alone)).transpose()?;
         close.call0().map(drop)
     }
 }

@@ -13,6 +13,7 @@ use pyo3::prelude::*;
 
 use super::error::shielded;
 use crate::work::parallel::lock;
+use crate::work::progress::Meter;
 use crate::{Options, Progress, Result, Stage};
 
 const PERIOD: Duration = Duration::from_millis(50);
@@ -98,6 +99,19 @@ impl Job {
     ) -> PyResult<T> {
         let outcome = py.detach(|| shielded(work));
         self.finish(py, outcome)
+    }
+
+    /// [`Self::run_here`] for work that calls its argument for each entry.
+    pub fn run_pulsed<T: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce(&mut dyn FnMut() -> Result<()>) -> Result<T> + Send,
+    ) -> PyResult<T> {
+        self.run_here(py, || {
+            let (observer, mut count) = (|progress| self.observe(progress), 0);
+            let meter = Meter::new(Some(&observer), Stage::Reading, None);
+            work(&mut || meter.pulse_at(count * 16).map(|()| count += 1))
+        })
     }
 
     /// On another thread, so that this one can look in whatever the work waits for.

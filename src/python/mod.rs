@@ -3,11 +3,13 @@
 
 mod arrays;
 mod error;
+mod filter;
 mod index;
 mod job;
 mod owned;
 mod partitions;
 mod recent;
+mod rows;
 mod scope;
 mod streams;
 mod texts;
@@ -31,6 +33,7 @@ mod _native {
     use super::{
         arrays::parse_hex,
         command,
+        filter::Filter,
         index::Source,
         partitions::{
             Sketching, Verifying, best_couples, couple_buckets, couple_crowd, hold_back_crowds,

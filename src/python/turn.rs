@@ -14,46 +14,83 @@ use crate::work::parallel::lock;
 
 const PERIOD: Duration = Duration::from_millis(50);
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Manner {
+    Alone,
+    /// For brief writes, which the engine then gathers into one commit.
+    Shared,
+}
+
+#[derive(Default)]
+struct State {
+    holder: Option<ThreadId>,
+    sharers: usize,
+    /// Those that want it alone go first, or a stream of sharers would keep them out.
+    waiting: usize,
+}
+
 #[derive(Default)]
 pub struct Turns {
-    holder: Mutex<Option<ThreadId>>,
+    state: Mutex<State>,
     released: Condvar,
 }
 
 /// Dropping it lets the next thread write.
-pub struct Turn(Arc<Turns>);
+pub struct Turn(Arc<Turns>, Manner);
 
 impl Turns {
     pub fn is_held_here(&self) -> bool {
-        *lock(&self.holder) == Some(thread::current().id())
+        lock(&self.state).holder == Some(thread::current().id())
     }
 
-    pub fn take(self: &Arc<Self>, py: Python) -> PyResult<Turn> {
+    fn try_for(self: &Arc<Self>, time: Duration, manner: Manner) -> Option<Turn> {
+        let is_busy = |own: &mut State| {
+            own.holder.is_some()
+                || if manner == Manner::Alone { own.sharers } else { own.waiting } > 0
+        };
+        let waited = self.released.wait_timeout_while(lock(&self.state), time, is_busy);
+        let state = &mut *waited.unwrap_or_else(|poison| poison.into_inner()).0;
+        match manner {
+            _ if is_busy(state) => return None,
+            Manner::Alone => state.holder = Some(thread::current().id()),
+            Manner::Shared => state.sharers += 1,
+        }
+        Some(Turn(self.clone(), manner))
+    }
+
+    pub fn take(self: &Arc<Self>, py: Python, manner: Manner) -> PyResult<Turn> {
         if self.is_held_here() {
             let cause = "this thread is already writing to the index; use its transaction";
             return Err(exceptions::Error::new_err(cause));
+        } else if let Some(turn) = self.try_for(Duration::ZERO, manner) {
+            return Ok(turn);
         }
-        let try_for_a_while = || {
-            let waited =
-                self.released.wait_timeout_while(lock(&self.holder), PERIOD, |own| own.is_some());
-            let mut holder = waited.unwrap_or_else(|poison| poison.into_inner()).0;
-            holder.is_none().then(|| {
-                *holder = Some(thread::current().id());
-                Turn(self.clone())
-            })
-        };
-        loop {
-            match py.detach(try_for_a_while) {
-                Some(turn) => return Ok(turn),
-                None => py.check_signals()?,
+        let own = usize::from(manner == Manner::Alone);
+        lock(&self.state).waiting += own;
+        let outcome = loop {
+            match py
+                .detach(|| self.try_for(PERIOD, manner))
+                .map(Ok)
+                .or_else(|| py.check_signals().err().map(Err))
+            {
+                Some(outcome) => break outcome,
+                None => continue,
             }
-        }
+        };
+        lock(&self.state).waiting -= own;
+        outcome
     }
 }
 
 impl Drop for Turn {
     fn drop(&mut self) {
-        *lock(&self.0.holder) = None;
-        self.0.released.notify_one();
+        let state = &mut *lock(&self.0.state);
+        match self.1 {
+            Manner::Alone => state.holder = None,
+            Manner::Shared => state.sharers -= 1,
+        }
+        if state.sharers == 0 {
+            self.0.released.notify_all();
+        }
     }
 }

@@ -6,11 +6,13 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use super::arrays::{Fingerprints, Ids, fingerprint_object};
+use super::filter::Filter;
 use super::job::{CurrentJob, Job, Reporter};
 use super::owned::Owned;
+use super::rows::{Extras, Rows};
 use super::turn::Turn;
 use crate::engine::Upkeep;
-use crate::work::progress::{Meter, Stage};
+use crate::item::Shape;
 use crate::{AnyIndex, AnyWriter, Loader, Options, Width};
 
 /// Other threads may write meanwhile.
@@ -41,26 +43,34 @@ impl Load {
         self.loader.with(|(loader, _)| Ok(loader.highest_id()))
     }
 
+    #[pyo3(signature = (fingerprints, ids, progress, extras=None))]
     fn add(
         &self,
         py: Python,
         fingerprints: Fingerprints,
         ids: Ids,
         progress: Reporter,
+        extras: Option<Extras>,
     ) -> PyResult<()> {
-        let (fingerprints, ids) = (fingerprints.packed()?, ids.as_slice()?);
+        let rows = Rows::new(&fingerprints, Some(&ids), &extras)?;
         self.loader.with_or_close(py, |(loader, _)| {
-            let width = loader.shape().0;
-            let push =
-                || fingerprints.for_each(width, ids, |id, words| loader.push_words(id, words));
+            let width = loader.header().width;
+            let push = || {
+                rows.for_each(width, |id, body| {
+                    id.map_or(Ok(()), |id| loader.push_body(id, body, None))
+                })
+            };
             self.current.with(progress, |job| job.run_here(py, push))
         })
     }
 
-    fn commit(&self, py: Python, progress: Reporter) -> PyResult<()> {
+    /// Returns how many rows repeated an id.
+    fn commit(&self, py: Python, progress: Reporter) -> PyResult<u64> {
         let (loader, turn) = self.loader.take()?;
-        let commit = || loader.commit_before_upkeep().map(|(_, upkeep)| upkeep);
-        merge(py, self.current.with(progress, |job| job.run_beside(py, commit))?, turn)
+        let (summary, upkeep) = self
+            .current
+            .with(progress, |job| job.run_beside(py, || loader.commit_before_upkeep()))?;
+        merge(py, upkeep, turn).map(|()| summary.repeated)
     }
 
     fn __enter__(this: Py<Self>) -> Py<Self> {
@@ -77,12 +87,19 @@ impl Load {
 pub struct Writer {
     writer: Owned<(AnyWriter, Turn)>,
     width: Width,
+    shape: Shape,
     current: CurrentJob,
 }
 
 impl Writer {
-    pub fn new(writer: AnyWriter, turn: Turn, width: Width, current: CurrentJob) -> Self {
-        Self { writer: Owned::new("transaction", (writer, turn)), width, current }
+    pub(super) fn new(
+        writer: AnyWriter,
+        turn: Turn,
+        width: Width,
+        shape: Shape,
+        current: CurrentJob,
+    ) -> Self {
+        Self { writer: Owned::new("transaction", (writer, turn)), width, shape, current }
     }
 
     pub fn commit(&self, py: Python) -> PyResult<()> {
@@ -99,33 +116,32 @@ impl Writer {
         + Send,
     ) -> PyResult<T> {
         self.writer.with_or_close(py, |(writer, _)| {
-            self.current.with(None, |job| {
-                job.run_here(py, || {
-                    let (observer, mut count) = (|progress| job.observe(progress), 0);
-                    let meter = Meter::new(Some(&observer), Stage::Reading, None);
-                    change(writer, &mut || {
-                        count += 1;
-                        meter.pulse_at(count)
-                    })
-                })
-            })
+            self.current.with(None, |job| job.run_pulsed(py, |pulse| change(writer, pulse)))
         })
     }
 }
 
 #[pymethods]
 impl Writer {
-    fn highest_id(&self) -> PyResult<Option<u64>> {
-        self.writer.with(|(writer, _)| Ok(writer.highest_id()))
+    fn add<'py>(
+        &self,
+        py: Python<'py>,
+        fingerprints: Fingerprints,
+        ids: Option<Ids>,
+        extras: Option<Extras>,
+        radius: Option<u32>,
+    ) -> PyResult<(u64, Bound<'py, PyAny>, u64)> {
+        let (rows, job) = (Rows::new(&fingerprints, ids.as_ref(), &extras)?, Job::new(None));
+        // Rows that are refused leave the transaction open.
+        let items = self
+            .writer
+            .with(|_| job.run_pulsed(py, |pulse| rows.gather(self.width, &self.shape, pulse)))?;
+        self.change(py, |writer, pulse| items.apply(writer, radius, pulse))
+            .map(|own| own.into_python(py))
     }
 
-    fn add(&self, py: Python, fingerprints: Fingerprints, ids: Ids) -> PyResult<()> {
-        let (fingerprints, ids) = (fingerprints.packed()?, ids.as_slice()?);
-        self.change(py, |writer, pulse| {
-            fingerprints.for_each(self.width, ids, |id, words| {
-                pulse().and_then(|()| writer.change(id, Some(words)))
-            })
-        })
+    fn remove_matching(&self, py: Python, filter: &Filter) -> PyResult<u64> {
+        self.change(py, |writer, _| writer.remove_matching(&filter.0))
     }
 
     fn remove(&self, py: Python, ids: Ids) -> PyResult<u64> {

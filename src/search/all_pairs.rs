@@ -15,7 +15,7 @@ const UNIT: usize = 256;
 const LEAST_PART_ROWS: usize = 2048;
 
 /// The distinct fingerprints of some rows, each with its positions.
-struct Distinct {
+pub(super) struct Distinct {
     fingerprints: PanelBuf,
     starts: Vec<usize>,
     positions: Vec<u64>,
@@ -36,18 +36,35 @@ impl Distinct {
             }
             meter.advance(0)
         })?;
+        Ok(Self::new(&stored, positions, words, segment.is_multi()))
+    }
+
+    /// With `is_multi`, the fingerprints that one entry alone has lie together.
+    pub fn new(stored: &[u64], positions: Vec<u64>, words: usize, is_multi: bool) -> Self {
         // The first word settles most comparisons without a visit to the others.
-        let entries = stored.chunks_exact(words).zip(positions);
-        let mut entries =
-            Vec::from_iter(entries.map(|(words, position)| (words[0], words, position)));
-        entries.sort_unstable();
-        let positions = entries.iter().map(|entry| entry.2).collect();
-        let mut distinct = Self { fingerprints: PanelBuf::new(words), starts: vec![0], positions };
-        for equal in entries.chunk_by(|a, b| a.1 == b.1) {
-            distinct.starts.push(distinct.starts[distinct.len()] + equal.len());
+        let rows = stored.chunks_exact(words).zip(positions);
+        let mut rows = Vec::from_iter(rows.map(|(words, position)| (words[0], words, position)));
+        rows.sort_unstable();
+        rows.dedup();
+        let mut groups = Vec::from_iter(rows.chunk_by(|a, b| a.1 == b.1));
+        if is_multi {
+            groups.sort_by_key(|equal| (equal.len() > 1, equal[0].2));
+        }
+        let (fingerprints, positions) = (PanelBuf::new(words), Vec::with_capacity(rows.len()));
+        let mut distinct = Self { fingerprints, starts: vec![0], positions };
+        for equal in groups {
+            distinct.positions.extend(equal.iter().map(|row| row.2));
+            distinct.starts.push(distinct.positions.len());
             distinct.fingerprints.push(equal[0].1);
         }
-        Ok(distinct)
+        distinct
+    }
+
+    /// The position, if these fingerprints all belong to that one entry alone.
+    fn sole_owner(&self, indexes: Range<usize>) -> Option<u64> {
+        let (first, others) =
+            self.positions[self.starts[indexes.start]..self.starts[indexes.end]].split_first()?;
+        others.iter().all(|other| other == first).then_some(*first)
     }
 
     fn len(&self) -> usize {
@@ -74,23 +91,23 @@ pub(super) fn compare_all(join: &Join) -> Result<()> {
         let mut others = right_parts.as_slice();
         count(((rows.len() - left.positions.len()) * others.len()) as u64)?;
         if join.left.is_none() {
-            compare_parts(join, &left, None, &count)?;
+            compare_parts(join, join.all.threads, (&left, None), &count)?;
             count((position * left.positions.len()) as u64)?;
             others = &others[position + 1..];
         }
         for rows in others {
             let right = Distinct::read(&join.right, rows.clone(), join.all.meter)?;
-            compare_parts(join, &left, Some(&right), &count)?;
+            compare_parts(join, join.all.threads, (&left, Some(&right)), &count)?;
         }
     }
     Ok(())
 }
 
 /// Compares `left` with `other`, or else with itself.
-fn compare_parts(
+pub(super) fn compare_parts(
     join: &Join,
-    left: &Distinct,
-    other: Option<&Distinct>,
+    threads: usize,
+    (left, other): (&Distinct, Option<&Distinct>),
     count: &(impl Fn(u64) -> Result<()> + Sync),
 ) -> Result<()> {
     let (right, words) = (other.unwrap_or(left), join.right.target.segment.column.words);
@@ -106,16 +123,28 @@ fn compare_parts(
                 equal[earlier + 1..].iter().try_for_each(|&b| outbox.link(a, b, 0))?;
             }
         }
+        let mut best = None;
         for (first, tile) in right.fingerprints.panel().tiles() {
             if other.is_none() && first + tile.len() <= own.start {
                 continue;
             }
+            let theirs = right.sole_owner(first..first + tile.len()).filter(|_| join.is_multi());
             for (a, query) in own.clone().zip(queries.chunks_exact(words)) {
+                // Between the same two entries, only a nearer pair is news.
+                let couple = theirs.and_then(|theirs| Some((left.sole_owner(a..a + 1)?, theirs)));
+                let radius = match (couple, best) {
+                    (Some((a, b)), _) if a == b && join.left.is_none() => None,
+                    (Some(couple), Some((known, least))) if couple == known => {
+                        u32::checked_sub(least, 1)
+                    }
+                    _ => Some(join.all.radius),
+                };
+                let Some(radius) = radius else { continue };
                 near.clear();
-                join.planner.kernel.scan(tile, query, join.all.radius, &mut near);
-                for near in
-                    near.iter().filter(|near| other.is_some() || a < first + near.index as usize)
-                {
+                join.planner.kernel.scan(tile, query, radius, &mut near);
+                near.retain(|near| other.is_some() || a < first + near.index as usize);
+                best = couple.zip(near.iter().map(|near| near.distance).min()).or(best);
+                for near in &near {
                     for &a in left.positions(a).iter().take(most) {
                         let mut others =
                             right.positions(first + near.index as usize).iter().take(most);
@@ -128,5 +157,5 @@ fn compare_parts(
         outbox.flush()?;
         count((left.starts[own.end] - left.starts[own.start]) as u64)
     };
-    parallel::map(join.all.threads, left.len().div_ceil(UNIT), compare).map(drop)
+    parallel::map(threads, left.len().div_ceil(UNIT), compare).map(drop)
 }

@@ -4,7 +4,7 @@
 //! tie that may be among the first by its id.
 
 use super::batch::{Batch, Goal, MAX_SEARCHES, Search, Searcher, Stats};
-use super::hits::{Hit, HitPool};
+use super::hits::{Hit, HitPool, keep_nearest_of_each};
 use super::planner::Planner;
 use super::target::Target;
 use crate::Result;
@@ -36,6 +36,10 @@ pub(crate) fn answer<'a>(
         }
         hits.append(&mut pool.into_hits(searches[0].found));
         stats = searches[0].stats;
+    }
+    if goal.is_multi {
+        let distinct = keep_nearest_of_each(&mut hits);
+        hits.truncate(distinct);
     }
     // Equal fingerprints arrive as sorted stretches, which the stable sort exploits.
     hits.sort();

@@ -1,6 +1,6 @@
 //! Queries in flight, and the best hits that each has so far.
 
-use super::hits::{Hit, HitPool, Span};
+use super::hits::{Hit, HitPool, Span, keep_nearest_of_each};
 use super::planner::{Plan, Planner};
 use super::target::Target;
 use crate::work::progress::Meter;
@@ -34,6 +34,8 @@ impl Stats {
 pub(crate) struct Goal {
     pub radius: u32,
     pub limit: usize,
+    /// Whether an entry can be met more than once.
+    pub is_multi: bool,
     /// A batch that would hold more hits at once fails as [overfull](crate::Error::overfull).
     pub most_held: usize,
 }
@@ -155,10 +157,21 @@ impl<'q> Search<'q> {
 
     /// Once there are enough hits, shrinks the radius to the last that counts.
     pub fn trim(&mut self, goal: &Goal, pool: &mut HitPool) {
-        if self.hits.len >= goal.limit && !self.is_trimmed {
+        if self.hits.len >= goal.limit
+            && !self.is_trimmed
+            && self.drop_repeats(goal, pool) >= goal.limit
+        {
             self.radius = pool.get(self.hits).select_nth_unstable(goal.limit - 1).1.distance;
             (self.is_capped, self.is_trimmed, self.hits.len) = (false, true, goal.limit);
         }
+    }
+
+    /// Returns how many hits are left.
+    fn drop_repeats(&mut self, goal: &Goal, pool: &mut HitPool) -> usize {
+        if goal.is_multi {
+            self.hits.len = keep_nearest_of_each(pool.get(self.hits));
+        }
+        self.hits.len
     }
 
     /// Looks no farther than `radius` for now.
@@ -178,7 +191,7 @@ impl<'q> Search<'q> {
     /// Adds the segment's hits to those found, and tightens the bound for the next.
     pub fn end_segment(&mut self, goal: &Goal, pool: &mut HitPool) {
         self.trim(goal, pool);
-        if self.hits.len == 0 {
+        if self.drop_repeats(goal, pool) == 0 {
             return;
         }
         pool.append(&mut self.found, &mut self.hits);

@@ -4,14 +4,16 @@
 use super::batch::{Searcher, Stats};
 use super::hits::Hit;
 use super::settle::with_room;
+use super::sift::slots_near;
 use super::target::position;
 use crate::Result;
 use crate::fingerprint::width::differ;
-use crate::kernel::Survivor;
+use crate::kernel::{Pattern, Survivor};
 use crate::segment::Buffers;
 use crate::store::Buffer;
 
 const MOST_TABLES: usize = 8;
+const MOST_PROBES: usize = 40;
 /// A larger bucket is a crowd, for which a scan may be better.
 const MOST_ITEMS: usize = 2048;
 
@@ -21,32 +23,45 @@ impl Searcher<'_> {
         let (Searcher { target, planner, .. }, radius) = (self, self.goal.radius);
         let (ring, buffer) = (&target.segment.ring, &mut Buffer::default());
         let tables = target.segment.tables.get(..=radius as usize).unwrap_or_default();
-        let is_plain = (1..=MOST_TABLES).contains(&tables.len()) && tables[0].layout.cell_bits == 0;
-        if !is_plain || !planner.reaches(radius) {
+        if !(1..=MOST_TABLES).contains(&tables.len()) || !planner.reaches(radius) {
             return Ok(false);
         }
-        let mut probes = [const { (0, 0..0) }; MOST_TABLES];
-        for (number, (table, (key, _))) in tables.iter().zip(&mut probes).enumerate() {
-            *key = ring.key(query, number);
-            table.prefetch_slot(table.layout.prefix(*key));
+        // A table, a pattern, and its slots until the directory has been read; then its items.
+        let (mut probes, mut count) = (
+            [const { (0, Pattern { tag: 0, limit: 0, slack: 0, label: 0 }, 0..0) }; MOST_PROBES],
+            0,
+        );
+        for (number, table) in tables.iter().enumerate() {
+            let (key, layout) = (ring.key(query, number), table.layout);
+            let pattern = planner.budgets(radius, number).pattern(layout.tag(key), 0, 0);
+            for slots in slots_near(layout, layout.prefix(key), &pattern) {
+                let Some(probe) = probes.get_mut(count) else { return Ok(false) };
+                table.prefetch_slot(slots.start);
+                (*probe, count) = ((number, pattern, slots), count + 1);
+            }
         }
-        for (table, (key, items)) in tables.iter().zip(&mut probes) {
-            *items = table.items(table.layout.bucket(table.layout.prefix(*key)), buffer)?;
+        let mut latest = None;
+        for (number, pattern, items) in &mut probes[..count] {
+            let table = &tables[*number];
+            *items = table.items(items.clone(), buffer)?;
             if items.len() > MOST_ITEMS {
                 return Ok(false);
             }
             table.prefetch_tags(items.clone());
             // Tags are spread evenly, so a near one's row can be fetched before it is found.
-            let share = (u64::from(table.layout.tag(*key)) * items.len() as u64) >> 32;
-            table.prefetch_rows(items.start + share as u32);
+            if latest.replace(*number) != Some(*number) {
+                let share =
+                    (u64::from(pattern.tag << table.layout.cell_bits) * items.len() as u64) >> 32;
+                table.prefetch_rows(items.start + share as u32);
+            }
         }
 
         let (mut survivors, buffers) = (Vec::with_capacity(8), &mut Buffers::default());
         with_room(query.len(), |difference| {
             let mut distance = None;
-            for (number, (table, (key, items))) in tables.iter().zip(probes).enumerate() {
+            for (number, pattern, items) in probes.into_iter().take(count) {
+                let table = &tables[number];
                 let (layout, tags) = (table.layout, table.tags(items.clone(), buffer)?);
-                let pattern = planner.budgets(radius, number).pattern(layout.tag(key), 0, 0);
                 survivors.clear();
                 planner.kernel.sift(tags, &[pattern], &mut survivors);
                 (stats.probes, stats.candidates) =
@@ -71,7 +86,7 @@ impl Searcher<'_> {
                     target.segment.column.read(rows.first(), difference, buffers)?;
                     let distance = *distance.insert(differ(difference, query));
                     if distance <= radius && ring.owns(number, difference, distance) {
-                        let hit = |&row: &u32| Hit { distance, id: position(target.number, row) };
+                        let hit = |&own: &u32| Hit { distance, id: position(target.number, own) };
                         target.for_each_run(table, rows, usize::MAX, buffers, |run| {
                             hits.extend(run.iter().map(hit));
                             Ok(())

@@ -31,15 +31,13 @@ pub(crate) fn match_by_block(target: Target, query: &[u64], radius: u32) -> Resu
         let rest_of_block = segment.ring.block_bits(number) - layout.prefix_bits;
         let tagged = nearby.clone().zip(table.tags(nearby, buffer)?);
         for (item, _) in tagged.filter(|&(_, tag)| (tag ^ own).leading_zeros() >= rest_of_block) {
-            let mut rows = table.rows(item, buffers)?;
+            let rows = table.rows(item, buffers)?;
             segment.column.read(rows.first(), other, buffers)?;
             let distance = differ(other, query);
-            while distance <= radius
-                && let Some(row) = rows.take(table, buffers)?
+            if distance <= radius
+                && let Some(entry) = target.next_entry(table, &mut (rows, None), buffers)?
             {
-                if target.allows(row, buffers)? {
-                    return Ok(Some(Hit { distance, id: position(target.number, row) }));
-                }
+                return Ok(Some(Hit { distance, id: position(target.number, entry) }));
             }
         }
     }

@@ -10,6 +10,19 @@ pub struct Hit<I = u64> {
     pub id: I,
 }
 
+/// Leaves each id once, at its least distance, and returns how many those are.
+pub(super) fn keep_nearest_of_each(hits: &mut [Hit]) -> usize {
+    hits.sort_unstable_by_key(|hit| (hit.id, hit.distance));
+    let mut kept = 0;
+    for place in 0..hits.len() {
+        if kept == 0 || hits[kept - 1].id != hits[place].id {
+            hits[kept] = hits[place];
+            kept += 1;
+        }
+    }
+    kept
+}
+
 /// One search's stretch of a [`HitPool`].
 #[derive(Clone, Copy, Default)]
 pub(super) struct Span {

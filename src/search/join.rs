@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::all_pairs::compare_all;
+use super::all_pairs::{Distinct, compare_all, compare_parts};
 use super::dense::spanning_links;
 use super::links::{Join, Outbox, Side};
 use super::sift::sift;
@@ -91,16 +91,35 @@ impl<'a> Reader<'a> {
         Ok(rows)
     }
 
-    /// The position of the next of `rows` that counts.
-    fn next(&mut self, rows: &mut ItemRows) -> Result<Option<u64>> {
-        while let Some(row) = rows.take(self.table, &mut self.buffers)? {
-            if let found @ Some(_) = self.side.position(row, &mut self.buffers)? {
-                return Ok(found);
+    /// The position of the next entry that counts among the `rest` of an item's rows.
+    fn next(&mut self, rest: &mut (ItemRows, Option<u32>)) -> Result<Option<u64>> {
+        let entry = self.side.target.next_entry(self.table, rest, &mut self.buffers)?;
+        entry.map(|entry| self.side.name(entry, &mut self.buffers)).transpose()
+    }
+
+    /// Appends a fingerprint and a position for each of the first entries of each item.
+    fn read(
+        &mut self,
+        piece: &Piece,
+        most: usize,
+        out: &mut Gathered,
+        pulse: &mut Pulse,
+    ) -> Result<()> {
+        for item in piece.first..piece.first + piece.tags.len() as u32 {
+            let rest = &mut (self.load(item)?, None);
+            for _ in 0..most {
+                let Some(position) = self.next(rest)? else { break };
+                out.0.extend(&self.fingerprint);
+                out.1.push(position);
             }
+            pulse.add(Pulse::LOOKUP)?;
         }
-        Ok(None)
+        Ok(())
     }
 }
+
+/// Fingerprints, one after another, and their positions.
+type Gathered = (Vec<u64>, Vec<u64>);
 
 /// One worker's way through a part of one table.
 struct Pass<'a> {
@@ -181,7 +200,12 @@ impl Pass<'_> {
             if survived > (items / 8).max(CROWDED * (part * at_once + tags.len()))
                 && self.may_be_crowd(items)
             {
-                return self.connect_crowd(&[left, right][..2 - usize::from(is_same)]);
+                let pieces = &[left, right][..2 - usize::from(is_same)];
+                return if self.join.all.connect_only {
+                    self.connect_crowd(pieces)
+                } else {
+                    self.pair_crowd(pieces)
+                };
             }
             for position in 0..self.survivors.len() {
                 let Survivor { label, index } = self.survivors[position];
@@ -197,24 +221,30 @@ impl Pass<'_> {
 
     fn may_be_crowd(&self, items: usize) -> bool {
         let usual = self.join.right.target.segment.rows() >> self.sides[1].table.layout.prefix_bits;
-        self.join.all.connect_only && items > 8 * usual as usize + 128
+        (self.join.all.connect_only || self.join.is_multi()) && items > 8 * usual as usize + 128
+    }
+
+    /// [`Self::connect_crowd`] for every pair. A crowd in a multi index is mostly one entry's own.
+    #[cold]
+    fn pair_crowd(&mut self, pieces: &[Piece]) -> Result<()> {
+        let mut crowds = Vec::new();
+        for (piece, reader) in pieces.iter().zip(&mut self.sides) {
+            let mut all = Gathered::default();
+            reader.read(piece, usize::MAX, &mut all, &mut self.pulse)?;
+            crowds.push(Distinct::new(&all.0, all.1, reader.fingerprint.len(), true));
+        }
+        compare_parts(self.join, 1, (&crowds[0], crowds.get(1)), &|_| Ok(()))
     }
 
     /// Connects all items of a left piece and maybe a right one, whichever table owns their pairs.
     #[cold]
     fn connect_crowd(&mut self, pieces: &[Piece]) -> Result<()> {
-        let (mut positions, mut fingerprints) = (Vec::new(), Vec::new());
         let (words, radius) = (self.sides[0].fingerprint.len(), self.join.all.radius);
+        let mut all = Gathered::default();
         for (piece, reader) in pieces.iter().zip(&mut self.sides) {
-            for item in piece.first..piece.first + piece.tags.len() as u32 {
-                let mut rows = reader.load(item)?;
-                if let Some(position) = reader.next(&mut rows)? {
-                    positions.push(position);
-                    fingerprints.extend(&reader.fingerprint);
-                }
-                self.pulse.add(Pulse::LOOKUP)?;
-            }
+            reader.read(piece, 1, &mut all, &mut self.pulse)?;
         }
+        let (fingerprints, positions) = all;
         let mut entries = Vec::from_iter(fingerprints.chunks(words).zip(positions));
         entries.sort_unstable();
         let positions = Vec::from_iter(entries.iter().map(|entry| entry.1));
@@ -227,7 +257,7 @@ impl Pass<'_> {
     fn settle(&mut self, a: u32, b: u32) -> Result<()> {
         let (join, [left, right]) = (self.join, &mut self.sides);
         self.pulse.add(Pulse::LOOKUP)?;
-        let (mut own_rows, other_rows) = (left.load(a)?, right.load(b)?);
+        let (mut own_rows, other_rows) = ((left.load(a)?, None), (right.load(b)?, None));
         let distance = differ(&mut right.fingerprint, &left.fingerprint);
         right.loaded = None;
         let ring = &join.right.target.segment.ring;
@@ -247,8 +277,8 @@ impl Pass<'_> {
     /// Links the rows of one item with each other.
     fn link_among(&mut self, item: u32) -> Result<()> {
         let [left, right] = &mut self.sides;
-        let mut rows = left.table.rows(item, &mut left.buffers)?;
-        for _ in 0..if rows.is_list() { self.outbox.most() } else { 0 } {
+        let mut rows = (left.table.rows(item, &mut left.buffers)?, None);
+        for _ in 0..if rows.0.is_list() { self.outbox.most() } else { 0 } {
             let (Some(a), mut later) = (left.next(&mut rows)?, rows) else { break };
             while let Some(b) = right.next(&mut later)? {
                 self.outbox.link(a, b, 0)?;

@@ -11,7 +11,8 @@ use crate::work::progress::Meter;
 /// Links passed on at once.
 const BATCH: usize = 4096;
 
-/// Two positions within the radius; `a` is from the left side.
+/// Two positions within the radius; `a` is from the left side. Entries with several fingerprints can
+/// have several links, one of which has their least distance.
 #[derive(Clone, Copy)]
 pub(crate) struct Link {
     pub a: u64,
@@ -22,7 +23,7 @@ pub(crate) struct Link {
 #[derive(Clone, Copy)]
 pub(crate) struct Side<'a> {
     pub target: Target<'a>,
-    /// Whether its segment is a copy, whose ids are the positions that its rows came from.
+    /// Whether its segment is a copy, whose ids are the positions that its entries came from.
     is_copy: bool,
 }
 
@@ -35,18 +36,18 @@ impl<'a> Side<'a> {
         Self { target: Target { number: 0, segment, filter: None }, is_copy: true }
     }
 
-    /// A row's position.
-    pub fn name(&self, row: u32, buffers: &mut Buffers) -> Result<u64> {
+    /// An entry's position.
+    pub fn name(&self, entry: u32, buffers: &mut Buffers) -> Result<u64> {
         match self.is_copy {
-            true => self.target.segment.ids.number(row, buffers),
-            false => Ok(position(self.target.number, row)),
+            true => self.target.segment.ids.number(entry, buffers),
+            false => Ok(position(self.target.number, entry)),
         }
     }
 
     /// `None` if the row does not count.
     #[inline]
     pub fn position(&self, row: u32, buffers: &mut Buffers) -> Result<Option<u64>> {
-        self.target.allows(row, buffers)?.then(|| self.name(row, buffers)).transpose()
+        self.target.entry(row, buffers)?.map(|entry| self.name(entry, buffers)).transpose()
     }
 }
 
@@ -79,6 +80,11 @@ impl<'a> Join<'a> {
         self.left.as_ref().unwrap_or(&self.right)
     }
 
+    /// Whether two entries can have many links.
+    pub(super) fn is_multi(&self) -> bool {
+        self.left().target.segment.is_multi() || self.right.target.segment.is_multi()
+    }
+
     /// A function that counts some of so many `steps` as done.
     pub(super) fn counter(&self, steps: u64) -> impl Fn(u64) -> Result<()> + Sync {
         let done = AtomicU64::new(0);
@@ -108,6 +114,11 @@ impl<'a> Outbox<'a> {
     }
 
     pub fn link(&mut self, a: u64, b: u64, distance: u32) -> Result<()> {
+        // The fingerprints of one entry are no pair, and those of two often meet again and again.
+        let is_known = |last: &Link| (last.a, last.b) == (a, b) && last.distance <= distance;
+        if a == b && self.join.left.is_none() || self.links.last().is_some_and(is_known) {
+            return Ok(());
+        }
         self.links.push(Link { a, b, distance });
         if self.links.len() == BATCH { self.flush() } else { Ok(()) }
     }

@@ -1,4 +1,4 @@
-//! Searches, all exact but the one by equal blocks. They know segments and rows, not ids.
+//! Searches, all exact but the one by equal blocks. They know segments and entries, not ids.
 
 mod all_pairs;
 mod answers;
@@ -28,4 +28,4 @@ pub(crate) use links::{Join, Link, Pairing, Side};
 pub use planner::Plan;
 pub(crate) use planner::{Planner, Planners, Workload};
 pub(crate) use scan::scan_one;
-pub(crate) use target::{Filter, Scope, Shortlist, Target, position, split_position};
+pub(crate) use target::{Scope, Shortlist, Sieve, Target, position, split_position};

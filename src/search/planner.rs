@@ -78,14 +78,14 @@ pub(crate) struct Planner {
 pub(crate) struct Workload {
     /// How many run together, and so share what is read from memory.
     pub batch: usize,
-    /// Roughly how many entries a scan reads, and how many of those pass the filter.
+    /// Roughly how many rows a scan reads, and how many entries pass the filter.
     pub scanned: u64,
     pub allowed: u64,
 }
 
 impl Workload {
     pub fn unfiltered(segment: &Segment, batch: usize) -> Self {
-        Self { batch, scanned: segment.rows().into(), allowed: segment.rows().into() }
+        Self { batch, scanned: segment.rows().into(), allowed: segment.entries().into() }
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::batch::{Batch, Phase, Searcher};
 use super::settle::{Bound, Candidate, Settler};
-use super::sift::{cells_near, sift};
+use super::sift::{sift, slots_near};
 use crate::Result;
 use crate::kernel::{Pattern, Survivor, prefetch_one};
 use crate::store::{Access, Buffer};
@@ -48,12 +48,8 @@ impl<'a> Prober<'a> {
     #[inline(always)]
     pub fn enqueue(&mut self, table: usize, prefix: u32, pattern: Pattern) {
         let layout = self.searcher.target.segment.tables[table].layout;
-        let (table, bucket) = (table as u32, layout.bucket(prefix));
-        if layout.cell_bits == 0 || pattern.slack > 1 {
-            return self.queue.push(Probe { table, prefix, pattern, span: bucket });
-        }
-        for slot in cells_near(&pattern, layout.cell_bits).map(|cell| bucket.start + cell) {
-            self.queue.push(Probe { table, prefix, pattern, span: slot..slot + 1 });
+        for span in slots_near(layout, prefix, &pattern) {
+            self.queue.push(Probe { table: table as u32, prefix, pattern, span });
         }
     }
 

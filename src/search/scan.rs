@@ -19,27 +19,33 @@ pub(crate) fn scan_one(
     mut visit: impl FnMut(Hit) -> Result<()>,
 ) -> Result<u64> {
     let (mut near, mut compared, buffers) = (Vec::new(), 0, &mut Buffers::new(Access::Pass));
+    // An entry's rows follow each other.
+    let mut open = None;
     target.for_each_tile(|rows, tile| {
         near.clear();
         kernel.scan(tile, query, radius, &mut near);
         for near in &near {
-            let row = rows.at(near.index);
-            if target.allows(row, buffers)? {
-                visit(Hit { distance: near.distance, id: position(target.number, row) })?;
+            let Some(entry) = target.entry(rows.at(near.index), buffers)? else { continue };
+            let hit = Hit { distance: near.distance, id: position(target.number, entry) };
+            match &mut open {
+                Some(same @ Hit { .. }) if same.id == hit.id => *same = hit.min(*same),
+                _ => open.replace(hit).map_or(Ok(()), &mut visit)?,
             }
         }
         compared += tile.len() as u64;
         meter.advance(0)
     })?;
-    Ok(compared)
+    open.map_or(Ok(()), visit).map(|()| compared)
 }
 
-/// How many hits a search has met at its present radius. Rows ascend as their ids do, so once those
+/// How many entries a search has met at its present radius. Rows ascend as their ids do, so once those
 /// are enough, a later row counts only if it is nearer. That keeps a million ties cheap.
 #[derive(Clone, Copy, Default)]
 struct Met {
     radius: u32,
     count: usize,
+    /// The latest hit. The next may be of the same entry.
+    last: Option<Hit>,
 }
 
 impl Met {
@@ -49,7 +55,8 @@ impl Met {
     }
 
     fn add(&mut self, radius: u32) {
-        *self = Self { radius, count: if self.radius == radius { self.count + 1 } else { 1 } };
+        (self.radius, self.count) =
+            (radius, if self.radius == radius { self.count + 1 } else { 1 });
     }
 }
 
@@ -70,11 +77,16 @@ pub(super) fn scan(searcher: Searcher, Batch { searches, pool }: &mut Batch) -> 
             planner.kernel.scan(tile, search.query, radius, &mut near);
             for near in &near {
                 let Some(radius) = met.radius_for(search.radius, goal.limit) else { break };
-                let row = rows.at(near.index);
-                if near.distance <= radius && target.allows(row, buffers)? {
-                    met.add(search.radius);
-                    let hit = Hit { distance: near.distance, id: position(target.number, row) };
-                    search.offer([hit].into_iter(), goal, pool)?;
+                if near.distance <= radius
+                    && let Some(entry) = target.entry(rows.at(near.index), buffers)?
+                {
+                    let hit = Hit { distance: near.distance, id: position(target.number, entry) };
+                    match met.last.filter(|last| last.id == hit.id) {
+                        Some(last) if last <= hit => continue,
+                        Some(_) => {}
+                        None => met.add(search.radius),
+                    }
+                    search.offer([*met.last.insert(hit)].into_iter(), goal, pool)?;
                 }
             }
             pulse.add(tile.len() * words + 64 * near.len())?;

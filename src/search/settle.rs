@@ -155,7 +155,7 @@ impl<'a> Settler<'a> {
         let is_near = distance <= search.radius && search.phase == Phase::Probing;
         if is_near && ring.owns(table, fingerprint, distance) {
             let (Searcher { target, goal, .. }, pool) = (self.searcher, &mut batch.pool);
-            let hit = |&row: &u32| Hit { distance, id: position(target.number, row) };
+            let hit = |&own: &u32| Hit { distance, id: position(target.number, own) };
             let offer = |run: &[u32]| search.offer(run.iter().map(hit), goal, pool);
             target.for_each_run(
                 &target.segment.tables[table],

@@ -1,5 +1,7 @@
 //! Compares patterns with the tags of a bucket, or in a large one with only the cells that can match.
 
+use std::ops::Range;
+
 use crate::kernel::{Kernel, Pattern, Survivor};
 use crate::segment::Layout;
 
@@ -7,9 +9,22 @@ use crate::segment::Layout;
 const LEAST_FOR_CELLS: usize = 4096;
 
 /// The cells that a pattern can match, if its slack is 0 or 1.
-pub(super) fn cells_near(pattern: &Pattern, cell_bits: u32) -> impl Iterator<Item = u32> + use<> {
-    let own = pattern.tag >> (32 - cell_bits);
+fn cells_near(pattern: &Pattern, cell_bits: u32) -> impl Iterator<Item = u32> + use<> {
+    let own = pattern.tag.unbounded_shr(32 - cell_bits);
     (0..cell_bits * u32::from(pattern.slack) + 1).map(move |flip| own ^ (1 << flip >> 1))
+}
+
+/// The stretches of the directory that hold what a pattern can match in one bucket; its own cell first.
+#[inline(always)]
+pub(super) fn slots_near(
+    layout: Layout,
+    prefix: u32,
+    pattern: &Pattern,
+) -> impl Iterator<Item = Range<u32>> + use<> {
+    let (first, is_narrow) =
+        (layout.bucket(prefix).start, layout.cell_bits > 0 && pattern.slack <= 1);
+    let (bits, length) = if is_narrow { (layout.cell_bits, 1) } else { (0, 1 << layout.cell_bits) };
+    cells_near(pattern, bits).map(move |cell| first + cell..first + cell + length)
 }
 
 /// Appends the tags that match a pattern, and returns how many comparisons that took. The tags ascend.

@@ -1,4 +1,4 @@
-//! One segment as a search sees it: which of its rows count, and what to call them.
+//! One segment as a search sees it: which of its entries count, and what to call them.
 
 use std::ops::Range;
 
@@ -7,10 +7,10 @@ use crate::kernel::{Panel, PanelBuf};
 use crate::segment::{Buffers, ItemRows, Removed, Segment, Table};
 use crate::store::{Access, Buffer};
 
-/// Names a row among those of all segments that are searched together.
+/// Names an entry among those of all segments that are searched together.
 #[inline]
-pub(crate) fn position(segment: usize, row: u32) -> u64 {
-    (segment as u64) << 32 | u64::from(row)
+pub(crate) fn position(segment: usize, entry: u32) -> u64 {
+    (segment as u64) << 32 | u64::from(entry)
 }
 
 #[inline]
@@ -18,9 +18,9 @@ pub(crate) fn split_position(position: u64) -> (usize, u32) {
     ((position >> 32) as usize, position as u32)
 }
 
-/// Says which rows count. The others are as if absent, so they never tighten a bound.
-pub(crate) trait Filter: Sync {
-    fn allows(&self, row: u32, buffers: &mut Buffers) -> Result<bool>;
+/// Says which entries count. The others are as if absent, so they never tighten a bound.
+pub(crate) trait Sieve: Sync {
+    fn allows(&self, entry: u32, buffers: &mut Buffers) -> Result<bool>;
 
     /// Where a scan finds all the rows that count.
     fn scope(&self) -> Result<Scope<'_>> {
@@ -28,9 +28,9 @@ pub(crate) trait Filter: Sync {
     }
 }
 
-impl Filter for Removed {
-    fn allows(&self, row: u32, buffers: &mut Buffers) -> Result<bool> {
-        self.contains(row, buffers).map(|is_removed| !is_removed)
+impl Sieve for Removed {
+    fn allows(&self, entry: u32, buffers: &mut Buffers) -> Result<bool> {
+        self.contains(entry, buffers).map(|is_removed| !is_removed)
     }
 }
 
@@ -46,11 +46,16 @@ pub(crate) struct Shortlist {
 }
 
 impl Shortlist {
-    pub fn new(Segment { column, .. }: &Segment, rows: Vec<u32>) -> Result<Self> {
-        let (mut fingerprints, own) = (PanelBuf::new(column.words), &mut vec![0; column.words]);
-        let buffers = &mut Buffers::default();
-        for &row in &rows {
-            column.read(row, own, buffers).map(|()| fingerprints.push(own))?;
+    pub fn new(segment: &Segment, entries: impl Iterator<Item = u32>) -> Result<Self> {
+        let (words, buffers) = (segment.column.words, &mut Buffers::default());
+        let (mut rows, mut fingerprints, own) =
+            (Vec::new(), PanelBuf::new(words), &mut vec![0; words]);
+        for entry in entries {
+            for row in segment.owners.rows(entry..entry + 1, buffers)? {
+                segment.column.read(row, own, buffers)?;
+                fingerprints.push(own);
+                rows.push(row);
+            }
         }
         Ok(Self { rows, fingerprints })
     }
@@ -61,7 +66,7 @@ pub(crate) struct Target<'a> {
     /// Among the segments that are searched together.
     pub number: usize,
     pub segment: &'a Segment,
-    pub filter: Option<&'a dyn Filter>,
+    pub filter: Option<&'a dyn Sieve>,
 }
 
 /// The rows of a tile's fingerprints.
@@ -81,11 +86,32 @@ impl TileRows<'_> {
 }
 
 impl Target<'_> {
-    pub fn allows(&self, row: u32, buffers: &mut Buffers) -> Result<bool> {
-        self.filter.map_or(Ok(true), |filter| filter.allows(row, buffers))
+    /// A row's entry, if that counts.
+    #[inline(always)]
+    pub fn entry(&self, row: u32, buffers: &mut Buffers) -> Result<Option<u32>> {
+        let entry = self.segment.owners.entry(row, buffers)?;
+        Ok(self.filter.map_or(Ok(true), |own| own.allows(entry, buffers))?.then_some(entry))
     }
 
-    /// Shows `visit` the first `wanted` of an item's rows that count, several at a time if it can.
+    /// Takes `rows` up to the next entry that counts, if that is not the `last`.
+    #[inline]
+    pub fn next_entry(
+        &self,
+        table: &Table,
+        (rows, last): &mut (ItemRows, Option<u32>),
+        buffers: &mut Buffers,
+    ) -> Result<Option<u32>> {
+        while let Some(row) = rows.take(table, buffers)? {
+            if let Some(entry) = self.entry(row, buffers)?
+                && last.replace(entry) != Some(entry)
+            {
+                return Ok(Some(entry));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Shows `visit` the first `wanted` entries that count among `rows`, several at a time if it can.
     #[inline(always)]
     pub fn for_each_run(
         &self,
@@ -95,16 +121,15 @@ impl Target<'_> {
         buffers: &mut Buffers,
         mut visit: impl FnMut(&[u32]) -> Result<()>,
     ) -> Result<()> {
-        while wanted > 0 && rows.is_list() && self.filter.is_none() {
+        while wanted > 0 && rows.is_list() && self.filter.is_none() && !self.segment.is_multi() {
             let run = rows.take_many(table, wanted, buffers)?;
             visit(run).map(|()| wanted -= run.len())?;
         }
+        let rest = &mut (rows, None);
         while wanted > 0
-            && let Some(row) = rows.take(table, buffers)?
+            && let Some(entry) = self.next_entry(table, rest, buffers)?
         {
-            if self.allows(row, buffers)? {
-                visit(&[row]).map(|()| wanted -= 1)?;
-            }
+            visit(&[entry]).map(|()| wanted -= 1)?;
         }
         Ok(())
     }
@@ -114,7 +139,7 @@ impl Target<'_> {
         &self,
         mut visit: impl FnMut(TileRows, Panel) -> Result<()>,
     ) -> Result<()> {
-        match self.filter.map_or(Ok(Scope::Rows(0..u32::MAX)), Filter::scope)? {
+        match self.filter.map_or(Ok(Scope::Rows(0..u32::MAX)), Sieve::scope)? {
             Scope::Rows(rows) => {
                 let visit = |first, tile: Panel| visit(TileRows::From(first), tile);
                 self.segment.column.for_each_tile(rows, &mut Buffer::new(Access::Pass), visit)
@@ -126,19 +151,22 @@ impl Target<'_> {
         }
     }
 
-    /// Shows `visit` each row that counts, with its fingerprint.
-    pub fn for_each_row(&self, mut visit: impl FnMut(u32, &[u64]) -> Result<()>) -> Result<()> {
-        let fingerprint = &mut vec![0; self.segment.column.words];
-        let buffers = &mut Buffers::new(Access::Pass);
+    /// Shows `visit` each entry that counts, with its fingerprints.
+    pub fn for_each_entry(&self, mut visit: impl FnMut(u32, &[u64]) -> Result<()>) -> Result<()> {
+        let (words, buffers) = (self.segment.column.words, &mut Buffers::new(Access::Pass));
+        let (mut open, mut fingerprints) = (None, Vec::new());
         self.for_each_tile(|rows, tile| {
             for index in 0..tile.len() {
-                let row = rows.at(index as u32);
-                if self.allows(row, buffers)? {
-                    tile.read(index, fingerprint);
-                    visit(row, fingerprint)?;
+                let Some(entry) = self.entry(rows.at(index as u32), buffers)? else { continue };
+                if let Some(ended) = open.replace(entry).filter(|&open| open != entry) {
+                    visit(ended, &fingerprints).map(|()| fingerprints.clear())?;
                 }
+                let start = fingerprints.len();
+                fingerprints.resize(start + words, 0);
+                tile.read(index, &mut fingerprints[start..]);
             }
             Ok(())
-        })
+        })?;
+        open.map_or(Ok(()), |last| visit(last, &fingerprints))
     }
 }

@@ -3,23 +3,22 @@
 use std::sync::{Arc, Mutex};
 
 use super::column::Column;
-use super::ids::IdWriter;
+use super::entry_writer::{EntryParts, EntryWriter};
 use super::reader::{MAX_ROWS, Segment};
 use super::table::Layout;
 use super::table_builder::build_table;
+use crate::item::Body;
 use crate::kernel::{Panel, PanelBuf};
 use crate::spill::{Resources, Sorter};
 use crate::store::{Header, Listing, PartWriter, Sink, Store};
 use crate::work::parallel::{self, lock};
 use crate::work::progress::{Meter, Observer, Stage};
-use crate::{IdKind, IdRef, Result};
+use crate::{IdRef, Result};
 
 /// Below this many rows, starting threads costs more than it saves.
 const LEAST_FOR_THREADS: u32 = 4096;
 /// Each table that is sorted at the same time needs this much to do it well.
 const THREAD_MEMORY: usize = 4 << 20;
-/// A guess, which only sizes slabs.
-const USUAL_TEXT_BYTES: usize = 32;
 
 pub(crate) struct Builder<'a> {
     /// Gives the width, the tables and the kind of id.
@@ -28,7 +27,7 @@ pub(crate) struct Builder<'a> {
     store: Option<Arc<Store>>,
     room: Resources,
     pub meter: Meter<'a>,
-    /// At most so many entries are still to come.
+    /// At most so many rows are still to come.
     expected: u64,
     /// More than this make another segment.
     pub most_rows: u32,
@@ -46,7 +45,7 @@ struct Open {
     column: PartWriter,
     tile: PanelBuf,
     tile_size: usize,
-    ids: IdWriter,
+    entries: EntryWriter,
     rows: u32,
 }
 
@@ -57,7 +56,7 @@ impl<'a> Builder<'a> {
         Self { header, store, room, meter, expected: rows, most_rows, model, open, finished }
     }
 
-    /// Counts each entry as it is written, and as it is sorted and written for each table.
+    /// Counts each row as it is written, and as it is sorted and written for each table.
     pub fn observed(self, observer: Option<&'a Observer<'a>>, stage: Stage) -> Self {
         let work = self.expected * (1 + 2 * u64::from(self.header.tables));
         Self { meter: Meter::new(observer, stage, Some(work)), ..self }
@@ -70,22 +69,25 @@ impl<'a> Builder<'a> {
 
     /// `id` must be above the last.
     #[inline]
-    pub fn push(&mut self, id: IdRef, fingerprint: &[u64]) -> Result<()> {
-        let open = match &mut self.open {
-            Some(open) => open,
-            None => self.start(),
+    pub fn push(&mut self, id: IdRef, body: Body) -> Result<()> {
+        let words = self.header.width.words();
+        let rows = if body.words.len() == words { 1 } else { (body.words.len() / words) as u32 };
+        if let Some(full) = self.open.take_if(|open| open.rows + rows > self.most_rows) {
+            self.complete(full)?;
+        }
+        let (open, mut written) = match &mut self.open {
+            Some(open) => (open, 0),
+            None => (self.start(), 0),
         };
-        open.ids.push(id)?;
-        open.tile.push(fingerprint);
-        open.rows += 1;
-        if open.tile.panel().len() == open.tile_size {
-            let written = open.write_tile()?;
-            self.meter.advance(written)?;
+        open.entries.push(id, body, rows)?;
+        open.rows += rows;
+        for row in 0..rows as usize {
+            open.tile.push(&body.words[row * words..][..words]);
+            if open.tile.panel().len() == open.tile_size {
+                written += open.write_tile()?;
+            }
         }
-        match self.open.take_if(|open| open.rows == self.most_rows) {
-            Some(full) => self.complete(full),
-            None => Ok(()),
-        }
+        if written > 0 { self.meter.advance(written) } else { Ok(()) }
     }
 
     #[cold]
@@ -95,11 +97,10 @@ impl<'a> Builder<'a> {
         let (sink, memory) = (Sink::new(self.store.as_ref()), self.room.memory);
         let column_sink =
             if 8 * rows * words <= memory / 4 { Sink::new(None) } else { sink.clone() };
-        let text_bytes = if self.header.ids == IdKind::Text { USUAL_TEXT_BYTES * rows } else { 0 };
         let (tile, tile_size) = (PanelBuf::new(words), Panel::tile_size(words));
         let column = column_sink.writer(Panel::words_for(words, rows));
-        let ids = IdWriter::new(&sink, text_bytes, memory / 8);
-        self.open.insert(Open { column, tile, tile_size, ids, rows: 0, sink, column_sink })
+        let entries = EntryWriter::new(&sink, rows, self.header.shape.attributes.len(), memory / 4);
+        self.open.insert(Open { column, tile, tile_size, entries, rows: 0, sink, column_sink })
     }
 
     /// Empty if nothing was pushed.
@@ -111,8 +112,9 @@ impl<'a> Builder<'a> {
     #[cold]
     fn complete(&mut self, mut open: Open) -> Result<()> {
         self.meter.advance(open.write_tile()?)?;
-        let Open { sink, column_sink, column, ids, rows, .. } = open;
-        let ([first_id, last_number], id_parts) = ids.finish(&sink)?;
+        let Open { sink, column_sink, column, entries, rows, .. } = open;
+        let EntryParts { ids: ([first_id, last_number], id_parts), items } =
+            entries.finish(&sink)?;
         let (ring, words) = (self.header.ring(), self.header.width.words());
         let column = Column { part: column_sink.open(column.finish()?)?, words, rows };
 
@@ -156,7 +158,8 @@ impl<'a> Builder<'a> {
             listing.numbers.extend([prefix_bits, cell_bits, items].map(u64::from));
             written.extend(parts);
         }
-        for part in written {
+        listing.numbers.extend(items.0);
+        for part in written.into_iter().chain(items.1) {
             listing.parts.push(sink.open(part)?);
         }
         self.expected = self.expected.saturating_sub(rows.into());

@@ -23,23 +23,33 @@ impl Digest {
 }
 
 impl Segment {
-    /// Those of removed rows too, since a search for an id passes over them.
-    pub fn check_ids(&self, meter: &Meter) -> Result<()> {
+    /// Removed ones too, since a search for an id passes over them.
+    pub fn check_entries(&self, meter: &Meter) -> Result<()> {
         let [own, earlier] = &mut [Access::Stream; 2].map(Buffers::new);
-        let mut last_number = 0;
-        for row in 0..self.rows() {
-            let number = self.ids.numbers.get(row as usize, &mut own.numbers)?;
-            let is_last = row + 1 == self.rows();
+        let (mut last_number, mut rows, mut data_bytes) = (0, 0..0, 0);
+        for entry in 0..self.entries() {
+            let number = self.ids.strings.ends.get(entry as usize, &mut own.ids[0])?;
             if number < std::mem::replace(&mut last_number, number)
-                || is_last && number != self.ids.last_number
-                || self.ids.get(row, own)? <= self.ids.get(row.saturating_sub(1), earlier)?
-                    && row > 0
+                || entry > 0 && self.ids.get(entry, own)? <= self.ids.get(entry - 1, earlier)?
             {
                 return Err(self.damaged("its ids are out of order"));
             }
-            meter.pulse_at(row.into())?;
+            rows = self.owners.rows(entry..entry + 1, own)?;
+            for row in rows.clone() {
+                if self.owners.entry(row, earlier)? != entry {
+                    return Err(self.owners.malformed());
+                }
+            }
+            data_bytes += self.data(entry, own)?.len() as u64;
+            meter.pulse_at(entry.into())?;
         }
-        Ok(())
+        self.ids.get(0, own)?;
+        match (last_number, rows.end, data_bytes)
+            == (self.ids.last_number, self.rows(), self.data_bytes)
+        {
+            true => Ok(()),
+            false => Err(self.damaged("its ids are out of order")),
+        }
     }
 
     pub fn check_table(&self, number: usize, meter: &Meter) -> Result<()> {

@@ -1,14 +1,18 @@
 //! A segment: entries in the order of their ids, with their tables, searchable as they lie.
-//! An entry's position there is its *row*. A segment never changes, but rows can be marked removed.
+//! An id's position there is its *entry*, and a fingerprint's its *row*. They are the same number unless
+//! some id has several. A segment never changes, but entries can be marked removed.
 
 mod buffers;
 mod builder;
 mod check;
 mod column;
+mod entry_writer;
 mod ids;
 mod numbers;
+mod owners;
 mod reader;
 mod removed;
+mod strings;
 mod table;
 mod table_builder;
 mod tails;
@@ -16,5 +20,5 @@ mod tails;
 pub(crate) use buffers::Buffers;
 pub(crate) use builder::Builder;
 pub(crate) use reader::{MAX_ROWS, Segment};
-pub(crate) use removed::Removed;
+pub(crate) use removed::{Removed, Tally};
 pub(crate) use table::{ItemRows, Layout, Table};

@@ -74,35 +74,35 @@ impl NumberWriter {
 pub struct Rising {
     /// Those after the leading zeros.
     numbers: Paged<u64>,
-    zeros: u64,
-    count: u64,
-    last: u64,
+    zeros: u32,
+    pub last: u64,
 }
 
 impl Rising {
     pub fn new(memory: usize) -> Self {
-        Self { numbers: Paged::new(memory), zeros: 0, count: 0, last: 0 }
+        Self { numbers: Paged::new(memory), zeros: 0, last: 0 }
     }
 
+    /// After the first number that is not 0, no position may be left out.
     #[inline]
-    pub fn push(&mut self, number: u64) -> Result<()> {
-        match number {
-            0 => self.zeros += 1,
-            _ => *self.numbers.at(self.count - self.zeros)? = number,
+    pub fn put(&mut self, position: u32, number: u64) -> Result<()> {
+        if number > 0 {
+            if std::mem::replace(&mut self.last, number) == 0 {
+                self.zeros = position;
+            }
+            *self.numbers.at((position - self.zeros).into())? = number;
         }
-        (self.count, self.last) = (self.count + 1, number);
         Ok(())
     }
 
-    /// Also returns the last number.
-    pub fn finish(mut self, sink: &Arc<Sink>) -> Result<(Written, u64)> {
+    pub fn finish(mut self, count: u32, sink: &Arc<Sink>) -> Result<Written> {
         if self.last == 0 {
-            return Ok((sink.writer(0).finish()?, 0));
+            return sink.writer(0).finish();
         }
-        let mut writer = NumberWriter::new(sink, self.count as usize, bits_for(self.last));
+        let mut writer = NumberWriter::new(sink, count as usize, bits_for(self.last));
         (0..self.zeros).try_for_each(|_| writer.push(0))?;
-        (0..self.count - self.zeros).try_for_each(|at| writer.push(*self.numbers.at(at)?))?;
-        Ok((writer.finish()?, self.last))
+        (0..count - self.zeros).try_for_each(|at| writer.push(*self.numbers.at(at.into())?))?;
+        writer.finish()
     }
 }
 

@@ -1,21 +1,24 @@
 //! A segment's parts, put together.
 //!
 //! ```text
-//! numbers: rows | first id | last number of the ids | for each table: prefix bits, cell bits, items
-//! parts:   column | numbers of the ids | texts | for each table: directory, tags, rows, lists
+//! numbers: rows | first id | last number of the ids | for each table: prefix bits, cell bits, items |
+//!          extra rows | bytes of data
+//! parts:   column | numbers of the ids | texts | for each table: directory, tags, rows, lists |
+//!          extras by row | extras by entry | ends of the data | data | each attribute
 //! ```
-
-use std::ops::Range;
 
 use super::buffers::Buffers;
 use super::column::Column;
 use super::ids::Ids;
 use super::numbers::{Numbers, bits_for, words_for};
+use super::owners::Owners;
+use super::strings::Strings;
 use super::table::{Layout, Table, row_bits};
 use crate::fingerprint::ring::Ring;
+use crate::item::{BodyBuf, Detail};
 use crate::kernel::Panel;
 use crate::store::{Header, Listing, Part};
-use crate::{Error, IdKind, IdRef, Result};
+use crate::{Error, MAX_DATA_BYTES, Result};
 
 /// A row must leave room in 32 bits for the places of lists.
 pub(crate) const MAX_ROWS: u32 = 1 << 30;
@@ -25,65 +28,117 @@ pub(crate) struct Segment {
     pub tables: Vec<Table>,
     pub column: Column,
     pub ids: Ids,
+    pub owners: Owners,
+    pub attributes: Vec<Part>,
+    pub data_bytes: u64,
+    data: Strings,
+}
+
+/// Hands out a listing's parts, as long as they have the lengths that are asked for.
+struct Parts(std::vec::IntoIter<Part>);
+
+impl Parts {
+    fn of_length(&mut self, words: usize) -> Option<Part> {
+        self.0.next().filter(|part| part.len() == words)
+    }
+
+    fn numbers(&mut self, count: u32, bits: u32) -> Option<Numbers> {
+        Some(Numbers { part: self.of_length(words_for(count as usize, bits))?, bits })
+    }
+
+    fn strings(&mut self, count: u32, last_end: u64) -> Option<Strings> {
+        Some(Strings { ends: self.numbers(count, bits_for(last_end))?, bytes: self.0.next()? })
+    }
+
+    fn table(&mut self, layout: Layout, items: u64, row_count: u32) -> Option<Table> {
+        let item_count = u32::try_from(items).ok().filter(|&own| own <= row_count)?;
+        Some(Table {
+            layout,
+            item_count,
+            row_count,
+            directory: self.of_length(layout.slots() / 2 + 1)?,
+            tags: self.of_length(item_count.div_ceil(2) as usize)?,
+            rows: self.numbers(item_count, row_bits(row_count))?,
+            lists: self.0.next()?,
+            tails: Default::default(),
+        })
+    }
 }
 
 impl Segment {
     /// `None` if the numbers and the lengths of the parts do not fit together.
     pub fn new(header: &Header, Listing { numbers, parts }: Listing<Part>) -> Option<Self> {
-        let (ring, words, mut parts) = (header.ring(), header.width.words(), parts.into_iter());
-        let (&[rows, first, last_number], of_tables) = numbers.split_first_chunk()?;
+        let (ring, words, mut parts) =
+            (header.ring(), header.width.words(), Parts(parts.into_iter()));
+        let (&[rows, first, last_number], rest) = numbers.split_first_chunk()?;
+        let (of_tables, &[extras, data_bytes]) = rest.split_last_chunk()?;
         let rows = u32::try_from(rows).ok().filter(|rows| (1..=MAX_ROWS).contains(rows))?;
-        let mut next = |length: Option<usize>| {
-            parts.next().filter(|part| length.is_none_or(|length| part.len() == length))
-        };
-        let column =
-            Column { part: next(Some(Panel::words_for(words, rows as usize)))?, words, rows };
-        let bits = bits_for(last_number);
-        let numbers = Numbers { part: next(Some(words_for(rows as usize, bits)))?, bits };
-        let ids = Ids { kind: header.ids, rows, first, last_number, numbers, texts: next(None)? };
+        let most_extras = if header.shape.is_multi { rows - 1 } else { 0 };
+        let extras = u32::try_from(extras).ok().filter(|&own| own <= most_extras)?;
+        let (count, bits) = (rows - extras, bits_for(extras.into()));
+
+        let part = parts.of_length(Panel::words_for(words, rows as usize))?;
+        let strings = parts.strings(count, last_number)?;
+        let ids = Ids { kind: header.ids, count, first, last_number, strings };
         let table = |table: usize| {
             let &[prefix_bits, cell_bits, items] = of_tables.as_chunks().0.get(table)?;
-            let layout = Layout::checked(prefix_bits, cell_bits, ring.block_bits(table))?;
-            let (item_count, bits) =
-                (u32::try_from(items).ok().filter(|&own| own <= rows)?, row_bits(rows));
-            Some(Table {
-                layout,
-                item_count,
-                row_count: rows,
-                directory: next(Some(layout.slots() / 2 + 1))?,
-                tags: next(Some(item_count.div_ceil(2) as usize))?,
-                rows: Numbers { part: next(Some(words_for(item_count as usize, bits)))?, bits },
-                lists: next(None)?,
-                tails: Default::default(),
-            })
+            parts.table(
+                Layout::checked(prefix_bits, cell_bits, ring.block_bits(table))?,
+                items,
+                rows,
+            )
         };
         let tables: Vec<_> = (0..ring.tables()).map(table).collect::<Option<_>>()?;
-        let is_all = parts.next().is_none() && of_tables.len() == 3 * tables.len();
-        is_all.then_some(Self { ring, tables, column, ids })
+        let (by_row, by_entry) = (parts.numbers(rows, bits)?, parts.numbers(count, bits)?);
+        let owners = Owners { entries: count, extras, by_row, by_entry };
+        let data = parts.strings(count, data_bytes)?;
+        let attributes = header.shape.attributes.iter().map(|_| parts.of_length(count as usize));
+        let (attributes, column) =
+            (attributes.collect::<Option<_>>()?, Column { part, words, rows });
+        let is_all = parts.0.next().is_none() && of_tables.len() == 3 * tables.len();
+        is_all.then_some(Self { ring, tables, column, ids, owners, attributes, data_bytes, data })
     }
 
     pub fn listing(&self) -> Listing<&Part> {
-        let mut numbers = vec![self.rows().into(), self.ids.first, self.ids.last_number];
-        let mut parts = vec![&self.column.part, &self.ids.numbers.part, &self.ids.texts];
+        let Self { column, ids, owners, data, .. } = self;
+        let mut numbers = vec![self.rows().into(), ids.first, ids.last_number];
+        let mut parts = vec![&column.part, &ids.strings.ends.part, &ids.strings.bytes];
         for Table { layout, item_count, directory, tags, rows, lists, .. } in &self.tables {
             numbers.extend([layout.prefix_bits, layout.cell_bits, *item_count].map(u64::from));
             parts.extend([directory, tags, &rows.part, lists]);
         }
+        numbers.extend([owners.extras.into(), self.data_bytes]);
+        parts.extend([&owners.by_row.part, &owners.by_entry.part, &data.ends.part, &data.bytes]);
+        parts.extend(&self.attributes);
         Listing { numbers, parts }
     }
 
-    /// Its parts, each with a rank that is lower the more often queries read it.
+    /// The parts that every search needs, each with a rank that is lower the more often it is read.
     pub fn ranked_parts(&self) -> impl Iterator<Item = (u8, &Part)> {
         let of_tables = self.tables.iter().flat_map(|table| {
             [(0, &table.directory), (1, &table.tags), (2, &table.lists), (3, &table.rows.part)]
         });
-        of_tables.chain([(2, &self.column.part), (4, &self.ids.numbers.part), (4, &self.ids.texts)])
+        let of_hits =
+            [&self.owners.by_row.part, &self.ids.strings.ends.part, &self.ids.strings.bytes];
+        of_tables.chain([(2, &self.column.part)]).chain(of_hits.map(|part| (4, part)))
     }
 
     /// Removed ones too.
     #[inline]
     pub fn rows(&self) -> u32 {
         self.column.rows
+    }
+
+    /// Removed ones too.
+    #[inline]
+    pub fn entries(&self) -> u32 {
+        self.ids.count
+    }
+
+    /// Whether some entry has several rows.
+    #[inline]
+    pub fn is_multi(&self) -> bool {
+        self.owners.extras > 0
     }
 
     /// Whether a probe makes system calls.
@@ -96,20 +151,42 @@ impl Segment {
         self.column.part.damaged(detail)
     }
 
-    /// The first id, if the others are the numbers that follow it.
-    #[inline]
-    pub fn first_of_consecutive(&self) -> Option<u64> {
-        (self.ids.kind == IdKind::Number && self.ids.last_number == 0).then_some(self.ids.first)
+    pub fn attribute(&self, column: usize, entry: u32, buffers: &mut Buffers) -> Result<i64> {
+        let (entry, buffer) = (entry as usize, buffers.attribute(column));
+        Ok(self.attributes[column].words(entry..entry + 1, buffer)?[0] as i64)
     }
 
-    /// The rows of an id; if it has none, where they would be. `near` is a row that is not past them.
-    pub fn rows_of(
+    pub fn data<'a>(&'a self, entry: u32, buffers: &'a mut Buffers) -> Result<&'a [u8]> {
+        if self.data_bytes == 0 {
+            Ok(&[])
+        } else {
+            self.data.get(entry, MAX_DATA_BYTES, buffers.data())
+        }
+    }
+
+    /// Copies so much of an entry to `body`.
+    #[inline]
+    pub fn read(
         &self,
-        id: IdRef,
-        near: Option<u32>,
+        entry: u32,
+        detail: Detail,
+        body: &mut BodyBuf,
         buffers: &mut Buffers,
-    ) -> Result<Range<u32>> {
-        let row = self.ids.seek(id, near, buffers)?;
-        Ok(row..row + u32::from(row < self.rows() && self.ids.get(row, buffers)? == id))
+    ) -> Result<()> {
+        let (rows, words) = (self.owners.rows(entry..entry + 1, buffers)?, self.column.words);
+        body.words
+            .resize(words * if detail == Detail::FirstFingerprint { 1 } else { rows.len() }, 0);
+        for (row, fingerprint) in rows.zip(body.words.chunks_exact_mut(words)) {
+            self.column.read(row, fingerprint, buffers)?;
+        }
+        body.attributes.clear();
+        body.data.clear();
+        if detail == Detail::All {
+            for column in 0..self.attributes.len() {
+                body.attributes.push(self.attribute(column, entry, buffers)?);
+            }
+            body.data.extend_from_slice(self.data(entry, buffers)?);
+        }
+        Ok(())
     }
 }

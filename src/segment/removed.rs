@@ -1,10 +1,11 @@
-//! The rows of a segment that no longer count: a bitmap in the file, and spans from the journal.
+//! The entries of a segment that no longer count: a bitmap in the file, and spans from the journal.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::buffers::Buffers;
+use super::owners::Owners;
 use crate::Result;
 use crate::kernel::set_bits;
 use crate::store::{Access, Buffer, Part, Sink};
@@ -15,21 +16,28 @@ const STEP: usize = 4096;
 /// Clones are cheap.
 #[derive(Clone)]
 pub(crate) struct Removed {
-    /// A bit for each row, or empty.
+    /// A bit for each entry, or empty.
     pub bitmap: Arc<Part>,
-    /// From the first row of each to the row after its last. They do not touch.
+    /// From the first entry of each to the entry after its last. They do not touch.
     spans: Arc<BTreeMap<u32, u32>>,
-    pub count: u32,
+    pub count: Tally,
+}
+
+/// So many entries, which have so many rows.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Tally {
+    pub entries: u32,
+    pub rows: u32,
 }
 
 impl Default for Removed {
     fn default() -> Self {
-        Self::new(Arc::new(Part::in_memory(Vec::new())), 0)
+        Self::new(Arc::new(Part::in_memory(Vec::new())), Tally::default())
     }
 }
 
 impl Removed {
-    pub fn new(bitmap: Arc<Part>, count: u32) -> Self {
+    pub fn new(bitmap: Arc<Part>, count: Tally) -> Self {
         Self { bitmap, spans: Arc::default(), count }
     }
 
@@ -37,19 +45,19 @@ impl Removed {
         self.spans.iter().map(|(&start, &end)| start..end)
     }
 
-    pub fn contains(&self, row: u32, buffers: &mut Buffers) -> Result<bool> {
-        if self.count == 0 {
+    pub fn contains(&self, entry: u32, buffers: &mut Buffers) -> Result<bool> {
+        if self.count.entries == 0 {
             return Ok(false);
         }
-        let word = row as usize / 64;
-        Ok(self.spans.range(..=row).next_back().is_some_and(|(_, &end)| row < end)
+        let word = entry as usize / 64;
+        Ok(self.spans.range(..=entry).next_back().is_some_and(|(_, &end)| entry < end)
             || self.bitmap.len() > 0
-                && self.bitmap.words(word..word + 1, &mut buffers.removed)?[0] >> (row % 64) & 1
+                && self.bitmap.words(word..word + 1, &mut buffers.removed)?[0] >> (entry % 64) & 1
                     == 1)
     }
 
-    /// Adds `rows`, after which so many are removed in all.
-    pub fn add(&mut self, Range { mut start, mut end }: Range<u32>, count: u32) {
+    /// Adds `entries`, after which so many are removed in all.
+    pub fn add(&mut self, Range { mut start, mut end }: Range<u32>, count: Tally) {
         let spans = Arc::make_mut(&mut self.spans);
         while let Some((&first, &last)) =
             spans.range(..=end).next_back().filter(|own| *own.1 >= start)
@@ -69,33 +77,42 @@ impl Removed {
         };
         let (first, last) = (64 * range.start as u32, 64 * range.end as u32);
         for (&start, &end) in self.spans.range(..last).rev().take_while(|own| *own.1 > first) {
-            let rows = start.max(first) - first..end.min(last) - first;
-            for word in rows.start / 64..rows.end.div_ceil(64) {
-                words[word as usize] |= mask(&rows, word);
+            let entries = start.max(first) - first..end.min(last) - first;
+            for word in entries.start / 64..entries.end.div_ceil(64) {
+                words[word as usize] |= mask(&entries, word);
             }
         }
         Ok(words)
     }
 
-    /// How many of `rows` are removed.
-    pub fn count_in(&self, rows: Range<u32>) -> Result<u32> {
-        let (buffer, mut count) = (&mut Buffer::new(Access::Stream), 0);
-        for step in steps(rows.clone()) {
-            let words = (step.start as u32..).zip(self.words(step, buffer)?);
-            count += words.map(|(at, word)| (word & mask(&rows, at)).count_ones()).sum::<u32>();
+    /// Those of `entries` that are removed.
+    pub fn count_in(&self, entries: Range<u32>, owners: &Owners) -> Result<Tally> {
+        let (buffer, buffers) = (&mut Buffer::new(Access::Stream), &mut Buffers::new(Access::Pass));
+        let mut count = Tally::default();
+        for step in steps(entries.clone()) {
+            for (at, word) in (step.start as u32..).zip(self.words(step, buffer)?) {
+                let word = word & mask(&entries, at);
+                count.entries += word.count_ones();
+                count.rows += word.count_ones();
+                for bit in set_bits(if owners.extras > 0 { word } else { 0 }) {
+                    let entry = 64 * at + bit as u32;
+                    let extras = owners.rows(entry..entry + 1, buffers)?.len() as u32 - 1;
+                    count.rows = count.rows.saturating_add(extras).min(u32::MAX / 2);
+                }
+            }
         }
         Ok(count)
     }
 
-    /// Shows `visit` the rows, of so many, that it has and `earlier` has not.
+    /// Shows `visit` the entries, of so many, that it has and `earlier` has not.
     pub fn for_each_since(
         &self,
         earlier: &Self,
-        rows: u32,
+        entries: u32,
         mut visit: impl FnMut(u32) -> Result<()>,
     ) -> Result<()> {
         let [own, other] = &mut [Access::Stream; 2].map(Buffer::new);
-        for step in steps(0..rows).filter(|_| self.count > earlier.count) {
+        for step in steps(0..entries).filter(|_| self.count != earlier.count) {
             let both =
                 self.words(step.clone(), own)?.into_iter().zip(earlier.words(step.clone(), other)?);
             for (at, (now, before)) in step.zip(both) {
@@ -105,44 +122,51 @@ impl Removed {
         Ok(())
     }
 
-    /// Moves the spans into a new bitmap for so many rows.
-    pub fn settle(&mut self, rows: u32, sink: &Arc<Sink>) -> Result<()> {
+    /// Moves the spans into a new bitmap for so many entries.
+    pub fn settle(&mut self, entries: u32, sink: &Arc<Sink>) -> Result<()> {
         let (mut writer, buffer) =
-            (sink.writer(rows as usize / 64), &mut Buffer::new(Access::Stream));
-        steps(0..rows).try_for_each(|step| writer.extend(&self.words(step, buffer)?))?;
+            (sink.writer(entries as usize / 64), &mut Buffer::new(Access::Stream));
+        steps(0..entries).try_for_each(|step| writer.extend(&self.words(step, buffer)?))?;
         *self = Self::new(Arc::new(sink.open(writer.finish()?)?), self.count);
         Ok(())
     }
 }
 
-/// The words that hold `rows`.
-fn steps(rows: Range<u32>) -> impl Iterator<Item = Range<usize>> {
-    let end = rows.end.div_ceil(64) as usize;
-    (rows.start as usize / 64..end).step_by(STEP).map(move |start| start..end.min(start + STEP))
+/// The words that hold `entries`.
+fn steps(entries: Range<u32>) -> impl Iterator<Item = Range<usize>> {
+    let end = entries.end.div_ceil(64) as usize;
+    (entries.start as usize / 64..end).step_by(STEP).map(move |start| start..end.min(start + STEP))
 }
 
-/// The bits of a word that stand for some of `rows`.
-fn mask(rows: &Range<u32>, word: u32) -> u64 {
-    let below = |row: u32| !u64::MAX.unbounded_shl(row.saturating_sub(64 * word));
-    below(rows.end) & !below(rows.start)
+/// The bits of a word that stand for some of `entries`.
+fn mask(entries: &Range<u32>, word: u32) -> u64 {
+    let below = |entry: u32| !u64::MAX.unbounded_shl(entry.saturating_sub(64 * word));
+    below(entries.end) & !below(entries.start)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::segment::numbers::Numbers;
 
     #[test]
     fn equals_a_list_of_flags() {
         const ROWS: u32 = 300_000;
         let (mut rng, mut flags) = (fastrand::Rng::with_seed(8), vec![false; ROWS as usize]);
+        let none = || Numbers { part: Part::in_memory(Vec::new()), bits: 0 };
+        let owners = Owners { entries: ROWS, extras: 0, by_row: none(), by_entry: none() };
         let mut removed = Removed::default();
         for round in 0..60 {
             let (earlier, start) = (removed.clone(), rng.u32(..ROWS));
             let rows = start..ROWS.min(start + 1 + (rng.u32(..40_000) >> rng.u32(..16)));
             let new = Vec::from_iter(rows.clone().filter(|&row| !flags[row as usize]));
-            assert_eq!(removed.count_in(rows.clone()).unwrap() as usize, rows.len() - new.len());
+            assert_eq!(
+                removed.count_in(rows.clone(), &owners).unwrap().entries as usize,
+                rows.len() - new.len()
+            );
             new.iter().for_each(|&row| flags[row as usize] = true);
-            removed.add(rows.clone(), removed.count + new.len() as u32);
+            let entries = removed.count.entries + new.len() as u32;
+            removed.add(rows.clone(), Tally { entries, rows: entries });
             if round % 7 == 6 {
                 removed.settle(ROWS, &Sink::new(None)).unwrap();
             }

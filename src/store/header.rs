@@ -3,15 +3,18 @@
 //! ```text
 //! version: u32 | bits: u16 | tables: u8 | text ids: u8 | has highest id: u8 | highest id: u64 |
 //! commit: u64 | entries: u64 | segments: u64 | recipe length: u16 | recipe |
+//! fingerprints: u64 | multi: u8 | has data: u8 | attributes: u8 | for each: length: u16, name |
 //! manifest digest: u64 | journal: epoch: u64, records: u64, digest: u64
 //! ```
 
 use std::path::Path;
+use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::bytes::{put_counted, take, take_counted};
 use crate::fingerprint::ring::Ring;
+use crate::item::Shape;
 use crate::{Error, IdKind, Result, Width};
 
 /// The version that this release writes.
@@ -30,6 +33,10 @@ pub(crate) struct Header {
     /// The highest id ever held; of text ids, the highest that is a plain number.
     pub highest_id: Option<u64>,
     pub recipe: Option<String>,
+    pub fingerprints: u64,
+    pub shape: Arc<Shape>,
+    /// Whether any item has ever had data.
+    pub has_data: bool,
     pub segments: u64,
     pub manifest_digest: u64,
     pub journal: JournalMark,
@@ -58,8 +65,12 @@ impl JournalMark {
 impl Header {
     pub fn new(width: Width, tables: u32, ids: IdKind, recipe: Option<String>) -> Self {
         let (commit, entries, highest_id, segments, manifest_digest, journal) = Default::default();
+        let (fingerprints, shape, has_data) = Default::default();
         Self {
             version: VERSION,
+            fingerprints,
+            shape,
+            has_data,
             width,
             tables,
             ids,
@@ -102,6 +113,10 @@ impl Header {
         let counts = [self.highest_id.unwrap_or(0), self.commit, self.entries, self.segments];
         out.extend(counts.into_iter().flat_map(u64::to_le_bytes));
         put_counted(self.recipe.as_deref().unwrap_or_default().as_bytes(), &mut out);
+        out.extend(self.fingerprints.to_le_bytes());
+        let Shape { is_multi, attributes } = &*self.shape;
+        out.extend([(*is_multi).into(), self.has_data.into(), attributes.len() as u8]);
+        attributes.iter().for_each(|name| put_counted(name.as_bytes(), &mut out));
         let JournalMark { epoch, records, digest } = self.journal;
         out.extend(bytemuck::bytes_of(&[self.manifest_digest, epoch, records, digest]));
         out
@@ -133,8 +148,15 @@ impl Header {
         header.recipe = (!recipe.is_empty()).then(|| recipe.to_owned());
         // The other fields of older versions served only their writers.
         if header.is_legacy() {
+            header.fingerprints = header.entries;
             return (version > 1 || matches!(width.bits(), 64 | 128 | 256)).then_some(header);
         }
+        header.fingerprints = number(bytes)?;
+        let [is_multi @ 0..=1, has_data @ 0..=1, attributes] = take(bytes)? else { return None };
+        let name = |_| String::from_utf8(take_counted(bytes)?.into()).ok();
+        let attributes = (0..attributes).map(name).collect::<Option<_>>()?;
+        header.shape = Arc::new(Shape { is_multi: is_multi == 1, attributes });
+        header.has_data = has_data == 1;
         (header.segments, header.manifest_digest) = (segments, number(bytes)?);
         header.journal =
             JournalMark { epoch: number(bytes)?, records: number(bytes)?, digest: number(bytes)? };
@@ -142,6 +164,9 @@ impl Header {
     }
 
     fn is_within_limits(&self) -> bool {
-        self.width.takes_tables(self.tables) && self.entries <= MAX_ENTRIES && self.commit < 1 << 63
+        self.width.takes_tables(self.tables)
+            && self.entries.max(self.fingerprints) <= MAX_ENTRIES
+            && self.shape.check_names().is_ok()
+            && self.commit < 1 << 63
     }
 }

@@ -9,6 +9,7 @@ mod fixtures;
 #[cfg(unix)]
 mod harmless;
 mod ids;
+mod items;
 mod manners;
 #[cfg(unix)]
 mod memory;

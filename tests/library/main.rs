@@ -14,6 +14,7 @@ mod errors;
 #[cfg(feature = "formats")]
 mod formats;
 mod handles;
+mod items;
 mod merging;
 mod pairs;
 #[cfg(feature = "formats")]

@@ -175,3 +175,18 @@ fn the_first_of_many_ties_by_number_and_by_text() {
     the_first_of_many_ties::<u64>();
     the_first_of_many_ties::<String>();
 }
+
+#[test]
+fn a_preloaded_batch_settles_by_the_last_bits_of_its_keys() {
+    let mut rng = fastrand::Rng::with_seed(56);
+    let model = model_of::<u64, [u8; 7]>(generate(Shape::Clustered, 3000, &mut rng));
+    let view =
+        index_of(&model, &Options::new()).0.snapshot().unwrap().with_plan(hamdex::Plan::Tables);
+    let queries = Vec::from_iter(model.values().step_by(4).map(|own| own.flipped(2, &mut rng)));
+    view.preload().unwrap();
+    for (hits, &query) in
+        view.with_threads(1).within_batch(&queries, 6).unwrap().into_iter().zip(&queries)
+    {
+        assert_eq!(plain(hits), search(&model, query, usize::MAX, 6));
+    }
+}

@@ -1,12 +1,13 @@
-"""The examples of the README and of docs/python.md, as they stand there."""
+"""The examples of the README and of the manual, as they stand there."""
 
 import datasets
 import numpy as np
 from PIL import Image
 
-from support import corpus, examples, jaccard
+import hamdex
+from support import corpus, examples, jaccard, prose
 
-EXAMPLES = examples("docs/python.md")
+EXAMPLES = examples("docs/python.md") | examples("docs/items.md")
 
 
 def run(code, **given):
@@ -44,11 +45,39 @@ def test_a_corpus(folder):
     assert list(clean["text"]) == kept[30:] and len(clean) < 100
 
 
+def test_a_clip(folder):
+    rng = np.random.default_rng(0)
+    videos = {f"video {number}": rng.random((200, 256)) < 0.5 for number in range(30)}
+    for frames in videos.values():
+        frames[:40] = False
+    noise = rng.random((50, 256)) < 0.05
+    for clip, source in [(videos["video 17"][30:80] ^ noise, "video 17"), (~noise, None)]:
+        recipe = EXAMPLES["Which video is this clip from?"]
+        assert run(recipe, videos=videos, clip=clip)["source"] == source
+        (folder / "videos.hdx").unlink()
+
+
+def test_a_crawler(folder):
+    # Each text turns up at four addresses, one after another.
+    pages = [(f"page/{at}", at // 4 % 10, at // 4, prose(at // 4)) for at in range(400)]
+    done = run(EXAMPLES["A crawler's store"], pages=pages, wanted=prose(57), cutoff=30)
+    assert np.reshape(done["is_new"], (100, 4)).sum(axis=1).tolist() == [1] * 100
+    assert done["snippets"][0] == prose(57)[:80].encode() and done["expired"] == 30
+    assert [int(url[5:]) // 4 % 10 for url in done["urls"][0]] == [7] * 3
+    with hamdex.Index.open("crawl.hdx") as index:
+        assert sorted(index.attributes(list(index))["time"]) == list(range(30, 100))
+
+
 def test_embeddings(folder):
     rng = np.random.default_rng(0)
     topics = rng.normal(size=(100, 384))
     vectors = (topics[rng.integers(100, size=3000)] + rng.normal(size=(3000, 384))).astype("f4")
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     queries = vectors[:20] + rng.normal(size=(20, 384)).astype("f4") / 50
-    best = run(EXAMPLES["Binary embeddings"], embeddings=vectors, queries=queries)["best"]
-    assert np.array_equal(best, np.argsort(-(queries @ vectors.T), axis=1)[:, :10])
+    done = run(EXAMPLES["Binary embeddings, rescored"], embeddings=vectors, queries=queries)
+    truth = np.argsort(-(queries @ vectors.T), axis=1)[:, :10]
+
+    def recall(found):
+        return (found[:, :10, None] == truth[:, None]).sum() / truth.size
+
+    assert recall(done["best"]) >= 0.97 and recall(done["candidates"]) < 0.8

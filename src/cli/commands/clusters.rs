@@ -4,6 +4,7 @@ use anyhow::Result;
 use hamdex::{AnyId, Options};
 
 use crate::cli::args::recipe_of;
+use crate::cli::conditions::Conditions;
 use crate::cli::console;
 use crate::cli::input;
 use crate::cli::output::{Cell, Rows, Style};
@@ -20,6 +21,8 @@ pub struct Clusters {
     #[command(flatten)]
     threshold: Threshold,
     #[command(flatten)]
+    conditions: Conditions,
+    #[command(flatten)]
     style: Style,
 }
 
@@ -28,10 +31,11 @@ impl Clusters {
         self.threshold.require()?;
         let view = input::snapshot(&self.index, options)?;
         let radius = self.threshold.radius(view.width(), recipe_of(&view.info()))?;
-        warn_of_chance(view.width(), radius, pairs_among(view.len()));
+        warn_of_chance(view.width(), radius, pairs_among(view.info().fingerprints));
         let mut rows = Rows::new(self.style);
         view.query()
             .radius(radius)
+            .matching(&self.conditions.filter())
             .stream_clusters(|group, id| print_member(&mut rows, group, &id))?;
         console::clear_progress();
         rows.flush()

@@ -39,10 +39,10 @@ impl Histogram {
             "{} needs two entries or more for a histogram",
             self.index.display()
         );
-        let (mut sample, mut done) = (Vec::new(), 0);
+        let (mut sample, mut done, total) = (Vec::new(), 0, view.info().fingerprints);
         for (position, entry) in (0..).zip(view.iter()) {
             let (_, fingerprint) = entry?;
-            if position % view.len().div_ceil(self.sample) == 0 {
+            if position % total.div_ceil(self.sample) == 0 {
                 interrupt::check()?;
                 sample.extend(fingerprint);
             }
@@ -61,8 +61,8 @@ impl Histogram {
         }
         console::clear_progress();
         console::note(format_args!(
-            "distance, count and similarity for {done} of {} entries",
-            view.len()
+            "distance, count and similarity for {done} of {total} {}",
+            if total > view.len() { "fingerprints" } else { "entries" }
         ));
         Ok(counts)
     }

@@ -30,6 +30,8 @@ impl Describe {
             ("format", info.format.into()),
             ("fingerprints", Cell::Number(info.fingerprints)),
             ("segments", Cell::Number(info.segments)),
+            ("multi", Cell::Flag(info.multi)),
+            ("attributes", Cell::Names(&info.attributes)),
             ("file_bytes", input::size(&self.index).map_or(Cell::Missing, Cell::Number)),
             ("kernel", Cell::Text(&kernel)),
         ];

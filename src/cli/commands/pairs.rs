@@ -4,6 +4,7 @@ use anyhow::Result;
 use hamdex::{Options, Pair};
 
 use crate::cli::args::recipe_of;
+use crate::cli::conditions::Conditions;
 use crate::cli::input;
 use crate::cli::output::{Rows, Style};
 use crate::cli::threshold::{Threshold, pairs_among, warn_of_chance};
@@ -23,6 +24,8 @@ pub struct Pairs {
     #[arg(long, value_name = "OTHER")]
     against: Option<PathBuf>,
     #[command(flatten)]
+    conditions: Conditions,
+    #[command(flatten)]
     style: Style,
 }
 
@@ -32,10 +35,13 @@ impl Pairs {
         let open = |path: &PathBuf| input::snapshot(path, options);
         let view = open(&self.index)?;
         let radius = self.threshold.radius(view.width(), recipe_of(&view.info()))?;
-        let query = view.query().radius(radius);
+        let query = view.query().radius(radius).matching(&self.conditions.filter());
         let (pairs, comparisons) = match self.against.as_ref().map(open).transpose()? {
-            None => (query.pairs()?, pairs_among(view.len())),
-            Some(other) => (query.pairs_against(&other)?, view.len() as f64 * other.len() as f64),
+            None => (query.pairs()?, pairs_among(view.info().fingerprints)),
+            Some(other) => (
+                query.pairs_against(&other)?,
+                view.info().fingerprints as f64 * other.info().fingerprints as f64,
+            ),
         };
         warn_of_chance(view.width(), radius, comparisons);
         let mut rows = Rows::new(self.style);

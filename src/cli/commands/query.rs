@@ -1,15 +1,17 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use hamdex::formats::{Notation, parse_fingerprint_bytes};
+use hamdex::formats::{Column, Notation, parse_fingerprint_bytes};
 use hamdex::text::Recipe;
 use hamdex::{AnyId, AnyQuery, AnySnapshot, IdKind, IdRef, Info, Options};
 
 use crate::cli::answers::{Answers, print_graph};
 use crate::cli::args::{Columns, RecipeArgs, recipe_of};
+use crate::cli::conditions::Conditions;
 use crate::cli::id_list::IdList;
 use crate::cli::layout::{Layout, describe, fingerprints};
 use crate::cli::output::Style;
+use crate::cli::shown::Shown;
 use crate::cli::threshold::{Threshold, pairs_among, warn_of_chance};
 use crate::cli::usage::usage;
 use crate::cli::{id_list, input};
@@ -22,7 +24,8 @@ use crate::cli::{id_list, input};
                         hamdex query pages.hdx --file queries.csv -k 5\n  \
                         hamdex query pages.hdx --document new.html --similarity 0.9\n  \
                         hamdex query pages.hdx --id 17 --only recent.txt\n  \
-                        hamdex query pages.hdx --all -k 5")]
+                        hamdex query pages.hdx --all -k 5\n  \
+                        hamdex query videos.hdx --file clip.tsv --together --radius 31 --where 'owner = 7'")]
 pub struct Query {
     /// The index file
     index: PathBuf,
@@ -50,6 +53,14 @@ pub struct Query {
     /// Consider all but the ids that FILE lists, one a line
     #[arg(long, value_name = "FILE")]
     except: Option<PathBuf>,
+    #[command(flatten)]
+    conditions: Conditions,
+    /// Take the queries as one item, and print id, how many of them match it, and the least distance
+    #[arg(long, conflicts_with_all = ["all", "explain"])]
+    together: bool,
+    /// Add a column: an attribute's name, data, or data_base64; may be repeated
+    #[arg(long, value_name = "NAME")]
+    show: Vec<String>,
     #[command(flatten)]
     threshold: Threshold,
     /// Find only the K nearest
@@ -86,19 +97,24 @@ impl Query {
             return Err(usage("standard input can hold the queries or one list of ids, not both"));
         }
 
+        if self.together {
+            self.threshold.require()?;
+        }
         let view = input::snapshot(&self.index, &options)?;
         let radius =
             self.threshold.radius(view.width(), recipe.unwrap_or(recipe_of(&view.info())))?;
         let k = self.k.unwrap_or(if self.threshold.is_given() { usize::MAX } else { 10 });
         let query = self.with_lists(view.query().k(k).radius(radius), &view, memory)?;
+        let (query, rows) =
+            (query.matching(&self.conditions.filter()), Shown::new(self.style, &view, &self.show)?);
         let comparisons = if self.all {
-            print_graph(query, self.style)?;
-            pairs_among(view.len())
+            print_graph(query, rows)?;
+            pairs_among(view.info().fingerprints)
         } else {
-            let mut answers = Answers::new(query, self.explain, self.style);
+            let mut answers = Answers::new(query, self.explain, self.together, rows);
             self.ask_by_arguments(&view, recipe.unwrap_or_default(), &options, &mut answers)?;
             files.iter().try_for_each(|path| self.ask_by_file(&view, path, &mut answers))?;
-            answers.finish()? as f64 * view.len() as f64
+            answers.finish()? as f64 * view.info().fingerprints as f64
         };
         if self.threshold.is_given() {
             warn_of_chance(view.width(), radius, comparisons);
@@ -124,6 +140,10 @@ impl Query {
         view: &AnySnapshot,
         memory: usize,
     ) -> Result<AnyQuery<'static>> {
+        if self.together && !self.id.is_empty() {
+            let own = self.id.iter().map(|text| id_list::parse(view.info().ids, text));
+            query = query.except(own.collect::<Result<Vec<_>>>()?);
+        }
         let mut room = memory / 2 + (16 << 20);
         if let Some(path) = &self.only {
             query = query.only(IdList::read(path, view, &mut room)?.iter());
@@ -168,7 +188,16 @@ impl Query {
             describe("queries", documents.census());
         }
         for text in &self.id {
-            let is_present = answers.ask_by_id(id_list::parse(view.info().ids, text)?)?;
+            let id = id_list::parse(view.info().ids, text)?;
+            let is_present = if self.together {
+                let item = view.item(id)?;
+                item.iter()
+                    .flat_map(|own| &own.fingerprints)
+                    .try_for_each(|own| answers.ask(None, own))?;
+                item.is_some()
+            } else {
+                answers.ask_by_id(id)?
+            };
             anyhow::ensure!(
                 is_present,
                 "{} has no entry with the id {text:?}",
@@ -179,7 +208,9 @@ impl Query {
     }
 
     fn ask_by_file(&self, view: &AnySnapshot, path: &Path, answers: &mut Answers) -> Result<()> {
-        let reading = self.columns.read_options(Some(view.width()), self.layout.skip_invalid);
+        let mut reading = self.columns.read_options(Some(view.width()), self.layout.skip_invalid);
+        // The rows of one item need no labels.
+        reading.id_column = reading.id_column.or(self.together.then_some(Column::Absent));
         let mut reader = input::fingerprints(path, &reading)?;
         let ids = reader.ids();
         // A label is only printed, so one that is no number is no fault.

@@ -2,8 +2,9 @@ use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use hamdex::{AnyIndex, IdKind, IdRef, Options};
+use hamdex::{AnyId, AnyIndex, IdKind, IdRef, Options};
 
+use crate::cli::conditions::Conditions;
 use crate::cli::{console, id_list, interrupt};
 
 type Range = (Bound<u64>, Bound<u64>);
@@ -14,17 +15,19 @@ type Range = (Bound<u64>, Bound<u64>);
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  hamdex remove pages.hdx 17 42\n  hamdex remove pages.hdx < ids.txt\n  \
-                  hamdex remove pages.hdx --range ..1000000"
+                  hamdex remove pages.hdx --range ..1000000\n  hamdex remove pages.hdx --where 'time < 1700000000'"
 )]
 pub struct Remove {
     /// The index file
     index: PathBuf,
-    /// The ids to remove; - or none reads them from standard input, one a line
+    /// The ids to remove; - or none, without --range or --where, reads them from standard input, one a line
     #[arg(value_name = "ID")]
     ids: Vec<String>,
     /// Remove the number ids from A up to, but without, B; either end may be left out
     #[arg(long, value_name = "A..B", value_parser = parse_range, conflicts_with = "ids")]
     range: Option<Range>,
+    #[command(flatten)]
+    conditions: Conditions,
 }
 
 fn parse_range(text: &str) -> Result<Range, &'static str> {
@@ -47,29 +50,39 @@ impl Remove {
     pub fn run(self, options: &Options) -> Result<()> {
         let index = AnyIndex::open(&self.index, options)?;
         let mut tx = index.write()?;
-        let (mut removed, mut absent) = (0, 0);
-        let mut remove = |id: IdRef| -> Result<()> {
-            *if tx.remove(id)? { &mut removed } else { &mut absent } += 1;
+        let (mut removed, mut absent, mut listed) = (0, 0, Vec::new());
+        let remove = |id: IdRef| -> Result<()> {
+            match self.conditions.is_empty() {
+                true => *if tx.remove(id)? { &mut removed } else { &mut absent } += 1,
+                false => listed.push(AnyId::from(id)),
+            }
             Ok(interrupt::check()?)
         };
-        if let Some(range) = self.range {
-            ensure!(
-                index.ids() == IdKind::Number,
-                "--range needs number ids, and {} has text ids",
-                self.index.display()
-            );
-            removed = tx.remove_range(range)?;
-        } else if self.ids.is_empty() || self.ids == ["-"] {
+        let has_list = !self.ids.is_empty() || self.range.is_none() && self.conditions.is_empty();
+        if has_list && (self.ids.is_empty() || self.ids == ["-"]) {
             id_list::for_each(Path::new("-"), &index.snapshot()?, remove)?;
         } else {
-            self.ids.iter().try_for_each(|id| remove(id_list::parse(index.ids(), id)?))?;
+            let ids = self.ids.iter().map(|id| id_list::parse(index.ids(), id));
+            ids.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(remove)?;
+        }
+        let is_fit = self.range.is_none() || index.ids() == IdKind::Number;
+        ensure!(is_fit, "--range needs number ids, and {} has text ids", self.index.display());
+        match (self.range, self.conditions.filter()) {
+            (None, _) if self.conditions.is_empty() => {}
+            (Some(range), _) if self.conditions.is_empty() => removed = tx.remove_range(range)?,
+            (Some(range), filter) => removed = tx.remove_matching(&filter.range(range))?,
+            (None, filter) if has_list => removed = tx.remove_matching(&filter.only(&listed))?,
+            (None, filter) => removed = tx.remove_matching(&filter)?,
         }
         tx.flush()?;
         interrupt::begin_commit()?;
         tx.commit()?;
         console::clear_progress();
-        let absent =
-            if self.range.is_some() { String::new() } else { format!("; {absent} absent") };
+        let absent = if has_list && self.conditions.is_empty() {
+            format!("; {absent} absent")
+        } else {
+            String::new()
+        };
         console::note(format_args!("removed {}{absent}", console::count(removed, "entry")));
         Ok(())
     }

@@ -2,12 +2,12 @@ use std::ops::{ControlFlow, RangeBounds};
 use std::sync::OnceLock;
 
 use super::chosen::Chosen;
-use super::filter::{Conditions, IdList, RowFilter, Selection};
 use crate::debug::debug_as;
-use crate::engine::id_range::IdRange;
+use crate::engine::filter::{Filter, Sifter};
 use crate::engine::ids::{self, Explained, Namer};
 use crate::engine::snapshot::AnySnapshot;
 use crate::id::FromAnyId;
+use crate::item::{BodyBuf, Detail};
 use crate::search;
 use crate::work::parallel::try_once;
 use crate::work::progress::{Meter, Observer, Progress, Stage};
@@ -21,17 +21,17 @@ pub struct AnyQuery<'a> {
     pub(super) k: usize,
     pub(super) radius: u32,
     pub(super) observer: Option<Box<Observer<'a>>>,
-    conditions: Conditions<'a>,
+    pub(super) filter: Filter<'a>,
     /// Worked out at the first run, for each segment.
-    selection: OnceLock<Vec<Selection>>,
+    sifters: OnceLock<Vec<Sifter<'a>>>,
 }
 
 impl AnySnapshot {
     /// Starts a query. Until it is narrowed, it finds every entry.
     pub fn query<'a>(&self) -> AnyQuery<'a> {
-        let (observer, conditions, selection) = Default::default();
+        let (observer, filter, sifters) = Default::default();
         let snapshot = self.clone();
-        AnyQuery { snapshot, k: usize::MAX, radius: u32::MAX, observer, conditions, selection }
+        AnyQuery { snapshot, k: usize::MAX, radius: u32::MAX, observer, filter, sifters }
     }
 }
 
@@ -48,29 +48,27 @@ impl<'a> AnyQuery<'a> {
 
     /// Considers only these ids.
     pub fn only<'i>(self, ids: impl IntoIterator<Item: Into<IdRef<'i>>>) -> Self {
-        let mut list = IdList::default();
-        list.extend(ids);
-        self.with_condition(|conditions| conditions.only.push(list))
+        self.matching(&Filter::new().only(ids))
     }
 
     /// Considers all but these ids.
     pub fn except<'i>(self, ids: impl IntoIterator<Item: Into<IdRef<'i>>>) -> Self {
-        self.with_condition(|conditions| conditions.except.extend(ids))
+        self.matching(&Filter::new().except(ids))
     }
 
     /// Considers only the ids in a range.
     pub fn range<'i, T: Copy + Into<IdRef<'i>>>(self, ids: impl RangeBounds<T>) -> Self {
-        self.with_condition(|conditions| conditions.ranges.push(IdRange::new(ids)))
+        self.matching(&Filter::new().range(ids))
     }
 
     /// Considers only the ids that `predicate` accepts.
     pub fn filter(self, predicate: impl Fn(IdRef) -> bool + Send + Sync + 'a) -> Self {
-        self.with_condition(|conditions| conditions.predicates.push(Box::new(predicate)))
+        self.matching(&Filter::new().predicate(predicate))
     }
 
-    fn with_condition(mut self, add: impl FnOnce(&mut Conditions<'a>)) -> Self {
-        add(&mut self.conditions);
-        Self { selection: OnceLock::new(), ..self }
+    /// Considers only the items that pass `filter`.
+    pub fn matching(self, filter: &Filter<'a>) -> Self {
+        Self { filter: self.filter.and(filter), sifters: OnceLock::new(), ..self }
     }
 
     /// Reports progress to `observer`, which can cancel.
@@ -91,24 +89,16 @@ impl<'a> AnyQuery<'a> {
         self.snapshot.width().with_words(fingerprint, |words| self.explain_words(words))
     }
 
-    /// The hits of a stored entry, without itself; `None` if the id is absent.
-    pub fn near_id<'i>(&self, id: impl Into<IdRef<'i>>) -> Result<Option<Vec<Hit<AnyId>>>> {
-        Ok(self.explain_id(id)?.map(|(hits, _)| hits))
-    }
-
-    /// [`near_id`](Self::near_id), with a report of what the search did.
-    pub fn explain_id<'i>(&self, id: impl Into<IdRef<'i>>) -> Result<Option<Explained<AnyId>>> {
-        self.explain_entry(id.into())
-    }
-
     pub(crate) fn explain_words<I: FromAnyId>(&self, query: &[u64]) -> Result<Explained<I>> {
         self.answer(query, None)
     }
 
-    pub(crate) fn explain_entry<I: FromAnyId>(&self, id: IdRef) -> Result<Option<Explained<I>>> {
-        let mut fingerprint = vec![0; self.snapshot.width().words()];
-        let own = self.snapshot.find(id, &mut fingerprint)?;
-        own.map(|own| self.answer(&fingerprint, Some(own))).transpose()
+    /// `None` if the id is absent, or has several fingerprints.
+    pub(super) fn explain_single<I: FromAnyId>(&self, id: IdRef) -> Result<Option<Explained<I>>> {
+        let body = &mut BodyBuf::default();
+        let own = self.snapshot.read(id, Detail::Fingerprints, body)?;
+        let own = own.filter(|_| body.words.len() == self.snapshot.width().words());
+        own.map(|own| self.answer(&body.words, Some(own))).transpose()
     }
 
     /// A query by the entry at the position `own` looks for one hit more, and drops that entry.
@@ -127,22 +117,15 @@ impl<'a> AnyQuery<'a> {
     }
 
     pub(super) fn chosen(&self) -> Result<Chosen<'_>> {
-        let (&AnySnapshot { kernel, plan, .. }, members) =
-            (&self.snapshot, self.snapshot.members()?);
-        let selections = try_once(&self.selection, || self.select())?;
-        let predicates = &self.conditions.predicates;
-        let filter = |(member, selection)| RowFilter { member, selection, predicates };
-        let filters = members.iter().zip(selections).map(filter).collect();
-        Ok(Chosen { members, filters, kernel, plan })
+        let AnySnapshot { kernel, plan, .. } = self.snapshot;
+        Ok(Chosen { members: self.snapshot.members()?, filters: self.sifters()?, kernel, plan })
     }
 
-    fn select(&self) -> Result<Vec<Selection>> {
+    pub(super) fn sifters(&self) -> Result<&[Sifter<'a>]> {
         let AnySnapshot { state, kernel, plan, .. } = &self.snapshot;
-        self.conditions.kinds().try_for_each(|kind| state.shared.check_kind(kind))?;
-        let memory = self.snapshot.options().memory / 8;
-        let select = |member| Selection::new(&self.conditions, member, memory, (*kernel, *plan));
-        let members = if self.conditions.is_empty() { &[] } else { self.snapshot.members()? };
-        members.iter().map(select).collect()
+        let make =
+            || self.filter.sifters(self.snapshot.members()?, &state.shared, (*kernel, *plan));
+        Ok(try_once(&self.sifters, make)?)
     }
 }
 

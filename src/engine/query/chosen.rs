@@ -1,6 +1,6 @@
 //! The segments of a snapshot, as one query's conditions leave them.
 
-use super::filter::RowFilter;
+use crate::engine::filter::Sifter;
 use crate::engine::member::Member;
 use crate::search::{Planner, Target, Workload};
 use crate::{Kernel, Plan};
@@ -8,7 +8,7 @@ use crate::{Kernel, Plan};
 pub struct Chosen<'q> {
     pub members: &'q [Member],
     /// One for each member, or none if there are no conditions.
-    pub filters: Vec<RowFilter<'q>>,
+    pub filters: &'q [Sifter<'q>],
     pub kernel: Kernel,
     pub plan: Plan,
 }

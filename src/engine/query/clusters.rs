@@ -81,7 +81,7 @@ impl AnyQuery<'_> {
     }
 }
 
-/// An entry's rank is the number of rows, in all segments, whose ids are lower.
+/// An entry's rank is the number of entries, in all segments, whose ids are lower.
 struct Ranks<'a> {
     members: &'a [Member],
     /// For each root, the lowest rank in other segments. It is inverted, so that 0 means none.
@@ -95,19 +95,20 @@ impl<'a> Ranks<'a> {
     }
 
     fn of_entry(&mut self, position: u64) -> Result<u64> {
-        let ((number, row), [own, other]) = (split_position(position), &mut self.buffers);
-        let id = self.members[number].segment.ids.get(row, own)?;
+        let ((number, entry), [own, other]) = (split_position(position), &mut self.buffers);
+        let id = self.members[number].segment.ids.get(entry, own)?;
         let below = |(at, member): (usize, &Member)| match at == number {
-            true => Ok(u64::from(row)),
-            false => Ok(member.segment.rows_of(id, None, other)?.start.into()),
+            true => Ok(u64::from(entry)),
+            false => Ok(member.segment.ids.seek(id, None, other)?.0.into()),
         };
         self.members.iter().enumerate().map(below).sum()
     }
 
     fn lowest_of(&mut self, root: u64) -> Result<&mut u64> {
-        let (number, row) = split_position(root);
-        let earlier = self.members[..number].iter().map(|member| u64::from(member.segment.rows()));
-        self.lowest.at(earlier.sum::<u64>() + u64::from(row))
+        let (number, entry) = split_position(root);
+        let earlier =
+            self.members[..number].iter().map(|member| u64::from(member.segment.entries()));
+        self.lowest.at(earlier.sum::<u64>() + u64::from(entry))
     }
 
     fn note(&mut self, child: u64, root: u64) -> Result<()> {

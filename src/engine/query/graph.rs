@@ -3,10 +3,12 @@
 use std::collections::VecDeque;
 
 use super::builder::AnyQuery;
-use super::stream::{MAX_BATCH, Stream};
+use super::rounds::MAX_BATCH;
+use super::stream::EntryQueries;
 use crate::debug::debug_as;
 use crate::engine::entries::EntryCursor;
 use crate::id::FromAnyId;
+use crate::item::Detail;
 use crate::{AnyId, Error, Hit, Result};
 
 /// The text ids of one batch take at most this.
@@ -25,7 +27,7 @@ pub struct Graph<'a, I = u64> {
 struct Walk {
     entries: EntryCursor,
     ids: Vec<AnyId>,
-    stream: Stream,
+    asking: EntryQueries,
 }
 
 impl<'a> AnyQuery<'a> {
@@ -40,8 +42,8 @@ impl<'a> AnyQuery<'a> {
         mut visit: impl FnMut(&AnyId, Hit<AnyId>) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut walk = Walk::new(self);
-        while walk.has_more()? {
-            walk.stream.step(self, &mut |position, hit| visit(&walk.ids[position], hit))?;
+        while walk.has_more(self.snapshot.width().words())? {
+            walk.asking.step(self, &mut |position, hit| visit(&walk.ids[position], hit))?;
         }
         Ok(())
     }
@@ -49,26 +51,30 @@ impl<'a> AnyQuery<'a> {
 
 impl Walk {
     fn new(query: &AnyQuery) -> Self {
-        let stream = Stream::new(Vec::new(), Vec::new(), query.snapshot.len());
-        let entries = EntryCursor::new(query.snapshot.state.clone(), true);
-        Self { entries, ids: Vec::new(), stream }
+        let state = &query.snapshot.state;
+        let entries = EntryCursor::new(state.clone(), Detail::Fingerprints, true);
+        Self {
+            entries,
+            ids: Vec::new(),
+            asking: EntryQueries::new(query, state.header().fingerprints),
+        }
     }
 
     /// Reads on once all are answered. Batches start small, so that the first answers come soon.
-    fn has_more(&mut self) -> Result<bool> {
-        let Self { entries, ids, stream } = self;
-        if stream.done == ids.len() {
-            let (count, mut bytes) = ((8 * ids.len()).clamp(16, MAX_BATCH), 0);
-            stream.progress.0 += std::mem::take(&mut stream.done) as u64;
-            (*ids, stream.queries, stream.positions) = Default::default();
-            while ids.len() < count
+    fn has_more(&mut self, words: usize) -> Result<bool> {
+        let Self { entries, ids, asking } = self;
+        if asking.done == ids.len() {
+            let (count, mut bytes) = ((8 * asking.rounds.done).clamp(16, MAX_BATCH), 0);
+            asking.rounds.progress.0 += std::mem::take(&mut asking.rounds.done) as u64;
+            (*ids, asking.rounds.queries, asking.entries, asking.done) = Default::default();
+            while asking.rounds.queries.len() < count * words
                 && bytes < BATCH_ID_BYTES
                 && let Some(entry) = entries.next()?
             {
                 bytes += entry.id.text_bytes();
                 ids.push(entry.id.into());
-                stream.positions.push(entry.position);
-                stream.queries.extend(entry.fingerprint);
+                asking.rounds.queries.extend(entry.body.words);
+                asking.entries.push((entry.position, asking.rounds.queries.len() / words));
             }
         }
         Ok(!ids.is_empty())
@@ -81,16 +87,16 @@ impl<'a, I: FromAnyId> Graph<'a, I> {
     }
 
     fn answer_batch(&mut self, mut walk: Walk) -> Result<()> {
-        if !walk.has_more()? {
+        if !walk.has_more(self.query.snapshot.width().words())? {
             return Ok(());
         }
-        let (first, mut lists) = (walk.stream.done, Vec::new());
-        walk.stream.step(&self.query, &mut |position, Hit { distance, id }| -> Result<()> {
+        let (first, mut lists) = (walk.asking.done, Vec::new());
+        walk.asking.step(&self.query, &mut |position, Hit { distance, id }| -> Result<()> {
             lists.resize_with(position - first + 1, Vec::new);
             lists[position - first].push(Hit { distance, id: I::from_any_id(id) });
             Ok(())
         })?;
-        lists.resize_with(walk.stream.done - first, Vec::new);
+        lists.resize_with(walk.asking.done - first, Vec::new);
         self.answered.extend(walk.ids[first..].iter().cloned().map(I::from_any_id).zip(lists));
         self.walk = Some(walk);
         Ok(())
@@ -101,7 +107,7 @@ impl<I: FromAnyId> Iterator for Graph<'_, I> {
     type Item = Result<(I, Vec<Hit<I>>)>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        if self.answered.is_empty() {
+        while self.answered.is_empty() {
             let walk = self.walk.take()?;
             if let Err(error) = self.answer_batch(walk) {
                 return Some(Err(error));

@@ -1,39 +1,81 @@
 //! Pairs among several segments: a join of each with itself, and of each two.
 
+use std::sync::{Mutex, PoisonError};
+
 use super::builder::AnyQuery;
-use crate::engine::member::{Member, live_in};
+use crate::engine::member::{Member, live_rows_in};
 use crate::engine::snapshot::AnySnapshot;
+use crate::item::{Body, Shape};
 use crate::search::{Join, Link, Pairing, Planner, Side, Workload};
 use crate::segment::{Buffers, Builder, Segment};
+use crate::spill::Sorter;
 use crate::store::{Access, Header};
-use crate::work::progress::{Meter, Stage};
+use crate::work::parallel::lock;
+use crate::work::progress::{Meter, Pulse, Stage};
 use crate::{IdKind, Result};
 
 /// Below this, a file would take more memory than it spares.
 const LEAST_MEMORY: usize = 4 << 20;
+
+/// Those that are passed on at once.
+const SORTED_LINKS: usize = 4096;
+
+type Deliver<'a> = &'a (dyn Fn(Vec<Link>) -> Result<()> + Sync);
 
 fn rows(side: &Side) -> u64 {
     side.target.segment.rows().into()
 }
 
 impl AnyQuery<'_> {
+    /// [`Self::join`] that gives each pair once.
+    pub(super) fn distinct_pairs(
+        &self,
+        other: Option<&AnySnapshot>,
+        deliver: Deliver,
+    ) -> Result<()> {
+        let mut members =
+            self.snapshot.members()?.iter().chain(other.unwrap_or(&self.snapshot).members()?);
+        if !members.any(|member| member.segment.is_multi()) {
+            return self.join(other, false, deliver);
+        }
+        let memory = self.snapshot.options().memory_for_results();
+        let sorter = Mutex::new(Sorter::new(std::env::temp_dir().into(), memory, 1));
+        self.join(other, false, &|links| {
+            let sorter = &mut *lock(&sorter);
+            links.into_iter().try_for_each(|Link { a, b, distance }| {
+                let (a, b) = if other.is_none() { (a.min(b), a.max(b)) } else { (a, b) };
+                sorter.push(u128::from(a) << 72 | u128::from(b) << 16 | u128::from(distance))
+            })
+        })?;
+        let (mut links, mut last) = (Vec::new(), None);
+        sorter.into_inner().unwrap_or_else(PoisonError::into_inner).drain(usize::MAX, |&own| {
+            if last.replace(own >> 16) != Some(own >> 16) {
+                let b = (own >> 8) as u64 >> 8;
+                links.push(Link { a: (own >> 72) as u64, b, distance: (own as u16).into() });
+            }
+            if links.len() < SORTED_LINKS { Ok(()) } else { deliver(std::mem::take(&mut links)) }
+        })?;
+        deliver(links)
+    }
+
     /// Finds the pairs within this query's snapshot, or between that and `other`.
     pub(super) fn join(
         &self,
         other: Option<&AnySnapshot>,
         connect_only: bool,
-        deliver: &(dyn Fn(Vec<Link>) -> Result<()> + Sync),
+        deliver: Deliver,
     ) -> Result<()> {
         let observer = self.observer.as_deref().or(self.snapshot.options().observer.as_deref());
         let (chosen, pulse) =
             (self.chosen()?, &Meter::new(observer, Stage::Pairing, None).frozen());
         let mut own = Vec::from_iter(chosen.targets().map(Side::original));
         // Conditions that leave few entries make the join cheaper by more than a copy costs.
-        let (mut count, few) = (0, live_in(chosen.members) / 2);
+        let (mut count, few) = (0, live_rows_in(chosen.members) / 2);
         for side in own.iter().filter(|_| !chosen.filters.is_empty()) {
-            side.target.for_each_row(|_, _| {
-                count += 1;
-                pulse.pulse_at(count)
+            let mut pulse = Pulse::new(pulse);
+            side.target.for_each_entry(|_, words| {
+                count += (words.len() / side.target.segment.column.words) as u64;
+                pulse.add(Pulse::LOOKUP)
             })?;
         }
         let copies;
@@ -101,16 +143,21 @@ impl AnyQuery<'_> {
     ) -> Result<Vec<Segment>> {
         let (own, shared) = (self.snapshot.state.header(), &self.snapshot.state.shared);
         let tables = model.map_or(own.tables, |model| model.tables.len() as u32);
-        let header =
-            &Header { entries: count, ..Header::new(own.width, tables, IdKind::Number, None) };
+        let is_multi = sides.iter().any(|side| side.target.segment.is_multi());
+        let shape = Shape { is_multi, attributes: Vec::new() }.into();
+        let header = &Header {
+            fingerprints: count,
+            shape,
+            ..Header::new(own.width, tables, IdKind::Number, None)
+        };
         let memory = LEAST_MEMORY.max(shared.free_memory() / 2);
         let mut builder =
             shared.aside(header, Builder::bytes(header, count) + 8 * count, memory)?;
         (builder.model, builder.meter) = (model, meter.frozen());
         let buffers = &mut Buffers::new(Access::Pass);
         for side in sides {
-            side.target.for_each_row(|row, fingerprint| {
-                builder.push(side.name(row, buffers)?.into(), fingerprint)
+            side.target.for_each_entry(|entry, words| {
+                builder.push(side.name(entry, buffers)?.into(), Body::bare(words))
             })?;
         }
         builder.finish()

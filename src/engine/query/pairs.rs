@@ -23,7 +23,7 @@ pub struct Pair<I = u64, J = I> {
     pub a: I,
     /// The other id.
     pub b: J,
-    /// The number of bits in which their fingerprints differ.
+    /// The number of bits in which their fingerprints differ; of several, the least.
     pub distance: u32,
 }
 
@@ -76,7 +76,7 @@ impl AnyQuery<'static> {
             let (left, right) =
                 (self.snapshot.members()?, other.as_ref().unwrap_or(&self.snapshot).members()?);
             let send = |pairs| sender.send(pairs).map_err(|_| Error::Cancelled);
-            self.join(other.as_ref(), false, &|links| {
+            self.distinct_pairs(other.as_ref(), &|links| {
                 let (mut left, mut right) = (Namer::new(left), Namer::new(right));
                 let (mut pairs, mut bytes) = (Vec::with_capacity(links.len()), 0);
                 for Link { a, b, distance } in links {

@@ -1,38 +1,58 @@
 //! Hits in their order, within the memory budget however many there are.
-//!
-//! Queries run in the largest batches whose hits fit. One whose own hits do not is a scan into an
-//! external sort.
-
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::builder::AnyQuery;
-use crate::engine::ids::{self, Namer};
-use crate::search::scan_one;
-use crate::spill::RankedIds;
-use crate::work::progress::Meter;
-use crate::{AnyId, Error, Hit, IdKind, IdRef, Plan, Result, Stats};
+use super::rounds::{Found, Rounds};
+use crate::engine::ids::{Explained, Namer};
+use crate::id::FromAnyId;
+use crate::item::{BodyBuf, Detail};
+use crate::spill::{RankedIds, Sorter};
+use crate::{AnyId, Error, Hit, IdKind, IdRef, Result, Stats};
 
-/// Enough queries to share their probes.
-pub(super) const MAX_BATCH: usize = 1 << 15;
 /// So many text ids are small enough to sort as they are, whatever their length.
 const FEW_TEXTS: usize = 256;
 
-/// Some queries, on their way through batches.
-pub(super) struct Stream {
-    /// The words of all, and where they are stored entries their positions.
-    pub queries: Vec<u64>,
-    pub positions: Vec<u64>,
-    /// How many have been answered.
+type Visit<'v, E> = &'v mut dyn FnMut(usize, Hit<AnyId>) -> Result<(), E>;
+
+/// Stored entries as queries, each with all its fingerprints.
+pub(super) struct EntryQueries {
+    pub rounds: Rounds,
+    /// The position of each, and how many fingerprints there are up to its end.
+    pub entries: Vec<(u64, usize)>,
+    /// How many of them have been answered.
     pub done: usize,
-    /// For the meter: the queries before these, and those in all.
-    pub progress: (u64, u64),
-    batch_size: usize,
-    stats: Stats,
+    gathered: Gathered,
 }
 
-type Visit<'v, E> = &'v mut dyn FnMut(usize, Hit<AnyId>) -> Result<(), E>;
-/// One thread's hits on positions, and how many of them each query has.
-type Part = (Vec<Hit>, Vec<(usize, Stats)>);
+/// The hits of several fingerprints that ask together.
+pub(super) struct Gathered(Sorter<u128>);
+
+impl Gathered {
+    pub fn new(query: &AnyQuery) -> Self {
+        let memory = query.snapshot.options().memory_for_results();
+        Self(Sorter::new(std::env::temp_dir().into(), memory, 1))
+    }
+
+    pub fn push(&mut self, fingerprint: usize, found: Found) -> Result<()> {
+        let record = |hit: Hit| {
+            u128::from(hit.id) << 64 | u128::from(hit.distance) << 48 | fingerprint as u128
+        };
+        found.for_each(&mut |hit| self.0.push(record(hit)))
+    }
+
+    /// Shows `visit` each position at its least distance, with how many fingerprints have found it.
+    pub fn drain(self, mut visit: impl FnMut(Hit, u32) -> Result<()>) -> Result<()> {
+        let mut open = None::<(Hit, u32)>;
+        self.0.drain(usize::MAX, |&record| {
+            let hit = Hit { id: (record >> 64) as u64, distance: (record >> 48) as u16 as u32 };
+            match &mut open {
+                Some((first, count)) if first.id == hit.id => *count += 1,
+                _ => open.replace((hit, 1)).map_or(Ok(()), |(hit, count)| visit(hit, count))?,
+            }
+            Ok::<_, Error>(())
+        })?;
+        open.map_or(Ok(()), |(hit, count)| visit(hit, count))
+    }
+}
 
 impl AnyQuery<'_> {
     /// Shows `visit` the hits of [`near_each`](Self::near_each) in turn, each with its query's
@@ -54,13 +74,32 @@ impl AnyQuery<'_> {
         fingerprints: &[u8],
         mut visit: impl FnMut(usize, Hit<AnyId>) -> Result<(), E>,
     ) -> Result<Stats, E> {
-        let width = self.snapshot.width();
-        let count = fingerprints.len() / width.bytes();
-        let mut stream = Stream::new(width.words_of_all(fingerprints)?, Vec::new(), count as u64);
-        while stream.done < count {
-            stream.step(self, &mut visit)?;
+        let queries = self.snapshot.width().words_of_all(fingerprints)?;
+        Rounds::run(self, queries, self.k, &mut |number, found| {
+            self.pass_on(found, None, &mut |hit| visit(number, hit))
+        })
+    }
+
+    /// The hits of a stored entry, without itself; `None` if the id is absent.
+    pub fn near_id<'i>(&self, id: impl Into<IdRef<'i>>) -> Result<Option<Vec<Hit<AnyId>>>> {
+        Ok(self.explain_id(id)?.map(|(hits, _)| hits))
+    }
+
+    /// [`near_id`](Self::near_id), with a report of what the search did.
+    pub fn explain_id<'i>(&self, id: impl Into<IdRef<'i>>) -> Result<Option<Explained<AnyId>>> {
+        self.explain_entry(id.into())
+    }
+
+    pub(crate) fn explain_entry<I: FromAnyId>(&self, id: IdRef) -> Result<Option<Explained<I>>> {
+        if let single @ Some(_) = self.explain_single(id)? {
+            return Ok(single);
         }
-        Ok(stream.stats)
+        let mut hits = Vec::new();
+        let stats = self.stream_id(id, |Hit { distance, id }| {
+            hits.push(Hit { distance, id: I::from_any_id(id) });
+            Ok::<_, Error>(())
+        })?;
+        Ok(stats.map(|stats| (hits, stats)))
     }
 
     /// [`stream`](Self::stream) for [`near_id`](Self::near_id); `None` if the id is absent.
@@ -69,124 +108,83 @@ impl AnyQuery<'_> {
         id: impl Into<IdRef<'i>>,
         mut visit: impl FnMut(Hit<AnyId>) -> Result<(), E>,
     ) -> Result<Option<Stats>, E> {
-        let mut words = vec![0; self.snapshot.width().words()];
-        let Some(own) = self.snapshot.find(id.into(), &mut words)? else { return Ok(None) };
-        let mut stream = Stream::new(words, vec![own], 1);
-        stream.step(self, &mut |_, hit| visit(hit))?;
-        Ok(Some(stream.stats))
-    }
-}
-
-impl Stream {
-    pub fn new(queries: Vec<u64>, positions: Vec<u64>, total: u64) -> Self {
-        let stats = Stats::of_tables();
-        Self { queries, positions, done: 0, progress: (0, total), batch_size: MAX_BATCH, stats }
-    }
-
-    /// Answers the next queries, at least one.
-    pub fn step<E: From<Error>>(&mut self, query: &AnyQuery, visit: Visit<E>) -> Result<(), E> {
-        let words = query.snapshot.width().words();
-        let room = query.snapshot.options().memory_for_results() / size_of::<Hit>();
-        let parts = loop {
-            let count = self.batch_size.min(self.queries.len() / words - self.done);
-            let queries = &self.queries[self.done * words..][..count * words];
-            match Error::unless_overfull(self.search(query, queries, room))? {
-                Some(parts) => break parts,
-                None if count == 1 => return self.scan_next(query, visit),
-                None => self.batch_size = count.div_ceil(8),
-            }
+        let body = &mut BodyBuf::default();
+        let Some(own) = self.snapshot.read(id.into(), Detail::Fingerprints, body)? else {
+            return Ok(None);
         };
-        let held: usize = parts.iter().map(|(hits, _)| hits.len()).sum();
-        if held < room / 16 {
-            self.batch_size = MAX_BATCH.min(2 * self.batch_size);
+        let count = body.words.len() / self.snapshot.width().words();
+        let mut asking = EntryQueries::new(self, count as u64);
+        (asking.rounds.queries, asking.entries) =
+            (std::mem::take(&mut body.words), vec![(own, count)]);
+        while asking.done == 0 {
+            asking.step(self, &mut |_, hit| visit(hit))?;
         }
-        for (hits, counts) in &parts {
-            let mut rest = hits.as_slice();
-            for &(count, stats) in counts {
-                self.pass_on(query, rest.split_off(..count).unwrap_or_default(), visit)?;
-                self.finish_query(stats);
-            }
-        }
-        Ok(())
+        Ok(Some(asking.rounds.stats))
     }
 
-    fn meter<'q>(&self, query: &'q AnyQuery) -> Meter<'q> {
-        query.meter(self.progress.1).starting_at(self.progress.0 + self.done as u64)
-    }
-
-    fn search(&self, query: &AnyQuery, queries: &[u64], room: usize) -> Result<Vec<Part>> {
-        let held = AtomicUsize::new(0);
-        let collect = |part: &mut Part, hits: &[Hit], stats| {
-            if held.fetch_add(hits.len(), Ordering::Relaxed) + hits.len() > room {
-                return Err(Error::overfull());
-            }
-            part.0.extend(hits);
-            part.1.push((hits.len(), stats));
-            Ok(())
-        };
-        let limit = query.k.saturating_add(usize::from(!self.positions.is_empty()));
-        query.run_batch(queries, (limit, room), &self.meter(query), Part::default, collect)
-    }
-
-    /// Names the next query's hits, which are in the order of their positions.
+    /// Names one fingerprint's hits, without the entry at the position `own`.
     fn pass_on<E: From<Error>>(
         &self,
-        query: &AnyQuery,
-        hits: &[Hit],
-        visit: Visit<E>,
+        found: Found,
+        own: Option<u64>,
+        visit: &mut dyn FnMut(Hit<AnyId>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let (members, own) = (query.snapshot.members()?, self.positions.get(self.done));
-        let (mut others, mut namer) =
-            (hits.iter().copied().filter(|hit| Some(&hit.id) != own), Namer::new(members));
+        let members = self.snapshot.members()?;
+        let Found::Listed(hits) = found else {
+            return self.sort(|push| found.for_each(push), own, visit);
+        };
+        let (others, mut namer) =
+            (hits.iter().copied().filter(|hit| Some(hit.id) != own), Namer::new(members));
         if members.len() == 1 {
-            others.take(query.k).try_for_each(|hit| visit(self.done, namer.name(hit)?))
-        } else if hits.len() <= FEW_TEXTS || query.snapshot.state.header().ids == IdKind::Number {
-            let named = namer.name_hits(others.collect(), query.k)?;
-            named.into_iter().try_for_each(|hit| visit(self.done, hit))
+            others.take(self.k).try_for_each(|hit| visit(namer.name(hit)?))
+        } else if hits.len() <= FEW_TEXTS || self.snapshot.state.header().ids == IdKind::Number {
+            namer.name_hits(others.collect(), self.k)?.into_iter().try_for_each(visit)
         } else {
-            self.sort(query, |push| others.try_for_each(push), visit)
+            self.sort(|push| found.for_each(push), own, visit)
         }
     }
 
-    fn scan_next<E: From<Error>>(&mut self, query: &AnyQuery, visit: Visit<E>) -> Result<(), E> {
-        let (chosen, words) = (query.chosen()?, query.snapshot.width().words());
-        let radius = ids::goal(chosen.members, query.k, query.radius).radius;
-        let (own, meter) =
-            ((&self.queries[self.done * words..][..words], radius), self.meter(query));
-        let scan = |push: &mut dyn FnMut(Hit) -> Result<()>| {
-            chosen.targets().map(|one| scan_one(one, chosen.kernel, own, &meter, &mut *push)).sum()
-        };
-        let candidates = self.sort(query, scan, visit)?;
-        meter.advance(1)?;
-        self.finish_query(Stats { plan: Plan::Scan, probes: 0, candidates });
-        Ok(())
-    }
-
-    /// Passes on the first `k` of the hits that `find` pushes.
-    fn sort<T, E: From<Error>>(
+    /// Passes on the first `k` of the hits that `find` pushes, without `own`.
+    fn sort<E: From<Error>>(
         &self,
-        query: &AnyQuery,
-        find: impl FnOnce(&mut dyn FnMut(Hit) -> Result<()>) -> Result<T>,
-        visit: Visit<E>,
-    ) -> Result<T, E> {
-        let mut sorted = RankedIds::new(query.snapshot.options().memory_for_results());
-        let mut namer = Namer::new(query.snapshot.members()?);
-        let found = find(&mut |hit| match self.positions.get(self.done) == Some(&hit.id) {
+        find: impl FnOnce(&mut dyn FnMut(Hit) -> Result<()>) -> Result<()>,
+        own: Option<u64>,
+        visit: &mut dyn FnMut(Hit<AnyId>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut sorted = RankedIds::new(self.snapshot.options().memory_for_results());
+        let mut namer = Namer::new(self.snapshot.members()?);
+        find(&mut |hit| match own == Some(hit.id) {
             true => Ok(()),
             false => sorted.push(hit.distance.into(), namer.id_at(hit.id)?),
         })?;
-        sorted.drain(query.k, |distance, id| {
-            visit(self.done, Hit { distance: distance as u32, id })
-        })?;
-        Ok(found)
+        sorted.drain(self.k, |distance, id| visit(Hit { distance: distance as u32, id }))
+    }
+}
+
+impl EntryQueries {
+    /// The meter counts up to so many `fingerprints`.
+    pub fn new(query: &AnyQuery, fingerprints: u64) -> Self {
+        let rounds = Rounds::new(Vec::new(), query.k.saturating_add(1), fingerprints);
+        Self { rounds, entries: Vec::new(), done: 0, gathered: Gathered::new(query) }
     }
 
-    fn finish_query(&mut self, stats: Stats) {
-        self.done += 1;
-        self.stats.probes += stats.probes;
-        self.stats.candidates += stats.candidates;
-        if stats.plan == Plan::Scan {
-            self.stats.plan = Plan::Scan;
-        }
+    /// Asks with the next fingerprints, and passes on the hits of the entries that this completes.
+    pub fn step<E: From<Error>>(&mut self, query: &AnyQuery, visit: Visit<E>) -> Result<(), E> {
+        let Self { rounds, entries, done, gathered } = self;
+        rounds.step(query, &mut |number, found| {
+            let ((own, end), entry) = (entries[*done], *done);
+            let start = entry.checked_sub(1).map_or(0, |earlier| entries[earlier].1);
+            let visit = &mut |hit| visit(entry, hit);
+            *done += usize::from(number + 1 == end);
+            if end - start == 1 {
+                return query.pass_on(found, Some(own), visit);
+            }
+            gathered.push(number, found)?;
+            if number + 1 < end {
+                return Ok(());
+            }
+            let all = std::mem::replace(gathered, Gathered::new(query));
+            query.sort(|push| all.drain(|hit, _| push(hit)), Some(own), visit)
+        })
     }
 }

@@ -1,4 +1,5 @@
 mod every_query;
+mod item_model;
 mod model;
 #[allow(dead_code, reason = "the tests of the public API use the rest")]
 #[path = "../../../tests/library/reference.rs"]

@@ -132,7 +132,7 @@ impl<F: Bits, I: TestId> Run<F, I> {
 }
 
 fn follows_the_model<F: Bits, I: TestId>(tables: u32) {
-    let small = Thresholds { journal_weight: 40, merge_ratio: 1, segment_rows: 150 };
+    let small = Thresholds { journal_weight: 40, merge_ratio: 1, segment_rows: 100 };
     let merging = Thresholds { journal_weight: 16, merge_ratio: 2, segment_rows: 1 << 20 };
     // Either memory leaves the file to be read at times, and a copy of it at others.
     let is_mapped = tables.is_multiple_of(2) == (I::KIND == hamdex::IdKind::Number);

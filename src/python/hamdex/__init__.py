@@ -9,6 +9,7 @@ array([ True, False])
 """
 
 from ._errors import ClosedError, DamagedError, Error, LockedError
+from ._filters import Filter, Prefix
 from ._index import Index, Transaction, check
 from ._native import VERSION as __version__
 from ._reading import Snapshot
@@ -19,8 +20,10 @@ __all__ = [
     "DamagedError",
     "DedupResult",
     "Error",
+    "Filter",
     "Index",
     "LockedError",
+    "Prefix",
     "Snapshot",
     "Transaction",
     "__version__",

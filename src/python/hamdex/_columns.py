@@ -21,6 +21,7 @@ FLOATS = (
     "floats have been rounded, so they cannot be {}; "
     "keep the column as integers, without missing values"
 )
+SIGNS = "; for an embedding x, pass x > 0"
 UINT64 = np.dtype(np.uint64)
 # The texts of an Arrow column that are passed on at once.
 STRETCH = 256
@@ -39,7 +40,7 @@ def _arrow_chunks(column: object) -> list[Any] | None:
     return list(getattr(column, "chunks", [column]))
 
 
-def _array(values: Any, noun: str) -> NDArray[Any]:
+def without_gaps(values: Any, noun: str) -> NDArray[Any]:
     nulls = getattr(values, "null_count", None) or getattr(values, "hasnans", False)
     if np.ma.is_masked(values) or (nulls() if callable(nulls) else nulls):
         raise ValueError(f"some {noun} are missing")
@@ -59,7 +60,7 @@ def fingerprints(values: Any, bits: int) -> Packed:
         raise TypeError(f"fingerprints must be a list or an array, not a {type(values).__name__}")
     # NumPy has no such type, and Polars panics when it is asked for one.
     if hasattr(values, "__array__") and "Int128" not in str(getattr(values, "dtype", "")):
-        return _from_array(_array(values, "fingerprints"), bits)
+        return _from_array(without_gaps(values, "fingerprints"), bits)
     if not isinstance(values, Iterable):
         raise TypeError(f"{type(values).__name__} is no fingerprint")
     return _from_objects(values, bits)
@@ -74,7 +75,7 @@ def _from_array(array: NDArray[Any], bits: int) -> Packed:
     if array.size == 0 and array.ndim == 1:
         return np.empty(0, np.uint8)
     if kind in "fc":
-        raise TypeError(FLOATS.format("fingerprints"))
+        raise TypeError(FLOATS.format("fingerprints") + SIGNS)
     if kind in "OU" and array.ndim <= 1:
         return _from_objects(array.reshape(-1).tolist(), bits)
     if kind in "SV" and array.ndim <= 1 and array.itemsize == size and not array.dtype.names:
@@ -141,7 +142,9 @@ def _bytes_of(value: Any, bits: int) -> bytes:
     if isinstance(value, str):
         return _native.parse_hex(value, bits)
     if isinstance(value, float | np.floating):
-        raise TypeError(FLOATS.format("fingerprints"))
+        raise TypeError(FLOATS.format("fingerprints") + SIGNS)
+    if isinstance(value, np.ndarray) and value.dtype.kind == "f":
+        raise TypeError(FLOATS.format("fingerprints") + SIGNS)
     if isinstance(value, np.ndarray) and value.dtype in (np.bool_, np.uint8):
         if value.size != (bits if value.dtype == np.bool_ else bits // 8):
             raise ValueError(f"{value.size} values of {value.dtype} are not {bits} bits")
@@ -162,7 +165,7 @@ def ids(values: Any, are_text: bool) -> NDArray[np.uint64] | list[str]:
         if max(ends) < 1 << 62:
             return np.arange(values.start, values.stop, values.step).view(np.uint64)
     elif hasattr(values, "__array__"):
-        array = np.atleast_1d(_array(values, "ids"))
+        array = np.atleast_1d(without_gaps(values, "ids"))
         if array.ndim != 1:
             raise ValueError(f"ids must have one dimension, not the shape {array.shape}")
         if array.dtype.kind in "ui" and not are_text:

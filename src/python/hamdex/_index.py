@@ -4,36 +4,30 @@ from __future__ import annotations
 
 import functools
 import os
-import threading
-from collections.abc import Callable
-from contextlib import AbstractContextManager
-from typing import Literal
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, suppress
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _columns, _native
+from . import _columns, _native, _rows
 from ._arguments import MEMORY, Path, Progress, count, reporter, resources
-from ._columns import Fingerprints, Id, Ids, Packed
+from ._columns import Fingerprints, Id, Ids
 from ._errors import Error
+from ._filters import Chosen, Filter, Where, is_span
 from ._reading import IdArray, Reader, Snapshot, one_id
+from ._rows import Attributes, Data
+
+# So few rows share a commit with those of other threads.
+FEW_ROWS = 256
 
 
-def _entries(
-    index: Reader, fingerprints: Fingerprints, ids: Ids | None, highest: Callable[[], int | None]
-) -> tuple[Packed, NDArray[np.uint64] | list[str]]:
-    if isinstance(ids, set | frozenset):
-        raise TypeError("a set of ids has no order in which to go with the fingerprints")
-    packed = _columns.fingerprints(fingerprints, index.bits)
-    total, are_text = _columns.fingerprint_count(packed, index.bits), index.ids == "text"
-    if ids is None:
-        first = 0 if (last := highest()) is None else last + 1
-        numbers = range(first, first + total)
-        ids = map(str, numbers) if are_text else numbers
-    named = _columns.ids(ids, are_text)
-    if len(named) != total:
-        raise ValueError(f"there are {total} fingerprints and {len(named)} ids")
-    return packed, named
+def _warn_of_repeats(repeated: int) -> None:
+    if repeated:
+        advice = "only the last of each is kept; for several fingerprints an id, use multi=True"
+        warnings.warn(f"{repeated} of the rows repeat an id, and {advice}", stacklevel=3)
 
 
 def _id_array(ids: NDArray[np.uint64] | list[str]) -> IdArray:
@@ -71,6 +65,8 @@ class Index(Reader):
         ids: Literal["number", "text"] = "number",
         tables: int | None = None,
         recipe: str | None = None,
+        multi: bool = False,
+        attributes: Sequence[str] = (),
         memory: int = MEMORY,
         threads: int | None = None,
         map: bool = True,
@@ -79,14 +75,56 @@ class Index(Reader):
 
         `bits` is a multiple of 8 from 32 to 4,096. `tables=0` keeps the entries alone, for binary
         embeddings. `recipe` records how the fingerprints are made, which lets the command query by
-        text. `memory` is the budget in bytes, and `threads` defaults to all cores.
+        text. `multi` lets an id have several fingerprints, and `attributes` names up to 16 integers
+        that each id must have. `memory` is the budget in bytes; `threads` defaults to all cores.
         """
         if ids not in ("number", "text"):
             raise ValueError(f'ids is "number" or "text", not {ids!r}')
         path, limits = os.path.abspath(path), resources(memory, threads)
         tables = None if tables is None else count(tables, "tables", 128)
         shape = (count(bits, "bits", 4096), ids == "text", tables, recipe)
-        return cls(_native.Source.create(path, shape, limits, map, False), path, False, limits, map)
+        if isinstance(attributes, str):
+            raise TypeError(f"attributes is a list of names, such as [{attributes!r}]")
+        source = _native.Source.create(path, shape, limits, map, False, (multi, list(attributes)))
+        return cls(source, path, False, limits, map)
+
+    @classmethod
+    def open_or_create(
+        cls,
+        path: Path,
+        bits: int = 64,
+        *,
+        ids: Literal["number", "text"] = "number",
+        tables: int | None = None,
+        recipe: str | None = None,
+        multi: bool = False,
+        attributes: Sequence[str] = (),
+        memory: int = MEMORY,
+        threads: int | None = None,
+        map: bool = True,
+    ) -> Index:
+        """Opens an index for writing, after creating it if it is absent.
+
+        One that exists must have these `bits` and `ids`, and whatever else of its shape is given.
+        """
+        how: dict[str, Any] = {"memory": memory, "threads": threads, "map": map}
+        shape: dict[str, Any] = {"ids": ids, "recipe": recipe, "multi": multi}
+        if not os.path.exists(path):
+            with suppress(FileExistsError):
+                return cls.create(path, bits, tables=tables, attributes=attributes, **shape, **how)
+        index = cls.open(path, **how)
+        facts = {
+            "bits": (bits, index.bits),
+            "ids": (ids, index.ids),
+            "recipe": (index.recipe and recipe, index.recipe),
+            "multi": (multi, index.multi),
+            "attributes": (sorted(attributes), sorted(index.attribute_names)),
+        }
+        for name, (wanted, found) in facts.items():
+            if wanted and wanted != found:
+                index.close()
+                raise ValueError(f"{index.path} has {name}={found!r}, not {wanted!r}")
+        return index
 
     @classmethod
     def open(
@@ -120,11 +158,33 @@ class Index(Reader):
 
     def _current(self) -> _native.Source:
         if self._read_only and self._source.is_inherited() and not self._is_closed:
-            Reader.__init__(
-                self, _native.Source.open(self._path, True, False, self._limits, self._map)
-            )
-            self._file = os.stat(self._path)
+            self._open_again()
         return self._source
+
+    def _open_again(self) -> None:
+        file = os.stat(self._path)
+        Reader.__init__(self, _native.Source.open(self._path, True, False, self._limits, self._map))
+        self._file = file
+
+    @property
+    def is_replaced(self) -> bool:
+        """Whether its path now leads to another file, or to none. It still reads the old one."""
+        try:
+            return not os.path.samestat(os.stat(self._path), self._file)
+        except OSError:
+            return True
+
+    def reopen(self) -> None:
+        """Makes a read-only index read the file that is now at its path.
+
+        Calls in progress and open snapshots finish on the old one. If it fails, nothing changes.
+        """
+        if not self._read_only or self._is_closed:
+            self._current().info()
+            raise Error("only an index opened with read_only=True can be reopened")
+        dependants = self._dependants
+        self._open_again()
+        self._dependants = dependants
 
     def close(self) -> None:
         """Waits for other threads' writes, and lets go of the file and all made from it."""
@@ -155,7 +215,8 @@ class Index(Reader):
         return snapshot
 
     def _writable(self) -> _native.Source:
-        self._current().info()
+        if self._read_only or self._is_closed or self._source.is_inherited():
+            self._current().info()
         if self._read_only:
             raise Error(f"{self._path} was opened read-only; open it for writing")
         self._check_in_place()
@@ -163,28 +224,81 @@ class Index(Reader):
 
     def _check_in_place(self) -> None:
         """A commit to a file that has lost its name would succeed, and be gone with the handle."""
-        if not (os.path.exists(self._path) and os.path.samestat(os.stat(self._path), self._file)):
+        if self.is_replaced:
             raise Error(f"{self._path} was deleted, moved or replaced while it was open")
 
     def add(
-        self, fingerprints: Fingerprints, ids: Ids | None = None, *, progress: Progress = False
+        self,
+        fingerprints: Fingerprints,
+        ids: Ids | None = None,
+        *,
+        attributes: Attributes | None = None,
+        data: Data | None = None,
+        progress: Progress = False,
     ) -> IdArray:
-        """Adds fingerprints in one commit, and returns their ids.
+        """Adds fingerprints in one commit, and returns their ids. Threads that add a few share one.
 
         Without `ids` they are numbered on from the highest that the index has ever held. An id that
-        is present, or repeated, gets its last fingerprint.
+        is present is replaced whole. One that repeats gets its last fingerprint, with a warning, or
+        in a `multi` index all of them; there, one id alone serves for every row.
+
+        `attributes` has a column of integers, or one for all rows, for each of the index's names.
+        `data` has `bytes` or `None` for each row, or is an array whose rows are taken as bytes.
         """
-        with self._writable().load() as load:
-            packed, named = _entries(self, fingerprints, ids, load.highest_id)
-            load.add(packed, named, reporter(progress))
-            load.commit(reporter(progress))
+        source = self._writable()
+        total, packed, named, extras = _rows.rows(self._shape, fingerprints, ids, attributes, data)
+        if total <= FEW_ROWS and not progress:
+            first, _, repeated = source.add(packed, named, extras, None)
+            named = _rows.numbered(first, total, self._has_text_ids) if named is None else named
+        else:
+            with source.load() as load:
+                if named is None:
+                    first = 0 if (last := load.highest_id()) is None else last + 1
+                    named = _rows.numbered(first, total, self._has_text_ids)
+                load.add(packed, named, reporter(progress), extras)
+                repeated = load.commit(reporter(progress))
         self._check_in_place()
+        _warn_of_repeats(repeated)
         return _id_array(named)
 
-    def remove(self, ids: Ids) -> int:
-        """Removes entries in one commit, and returns how many were present."""
+    def add_unless_near(
+        self,
+        fingerprints: Fingerprints,
+        radius: int,
+        ids: Ids | None = None,
+        *,
+        attributes: Attributes | None = None,
+        data: Data | None = None,
+    ) -> NDArray[np.bool_]:
+        """As `add`, but leaves out each item that has an entry within `radius`, earlier rows too.
+
+        No other write comes between a search and its insertion. Returns whether each row was added.
+        Without `ids`, those that are added get consecutive numbers.
+        """
+        source, radius = self._writable(), count(radius, "radius", self._bits)
+        rows = _rows.rows(self._shape, fingerprints, ids, attributes, data)
+        if rows.total <= FEW_ROWS:
+            added = source.add(*rows[1:], radius)[1]
+            self._check_in_place()
+            return added
         with self.transaction() as transaction:
-            return transaction.remove(ids)
+            return transaction._writer.add(*rows[1:], radius)[1]
+
+    def remove(
+        self, ids: Chosen | None = None, *, where: Where | None = None, filter: Filter | None = None
+    ) -> int:
+        """Removes in one commit the entries that meet all that is given, and returns how many.
+
+        `ids` and `where` are as `only` and `where` in `filter`.
+        """
+        if ids is not None and where is None and filter is None and not is_span(ids):
+            source, ids = self._writable(), _columns.ids(ids, self._has_text_ids)
+            if len(ids) <= FEW_ROWS:
+                removed = source.remove(ids)
+                self._check_in_place()
+                return removed
+        with self.transaction() as transaction:
+            return transaction.remove(ids, where=where, filter=filter)
 
     def transaction(self) -> AbstractContextManager[Transaction]:
         """For a `with` whose changes are one commit at its end, or none after an exception."""
@@ -215,26 +329,48 @@ class Transaction:
 
     def __init__(self, index: Index, writer: _native.Writer) -> None:
         self._index, self._writer, self._has_text_ids = index, writer, index.ids == "text"
-        self._adding = threading.Lock()
 
     def __repr__(self) -> str:
         return f"<hamdex.Transaction on {self._index.path!r}>"
 
-    def add(self, fingerprints: Fingerprints, ids: Ids | None = None) -> IdArray:
+    def add(
+        self,
+        fingerprints: Fingerprints,
+        ids: Ids | None = None,
+        *,
+        attributes: Attributes | None = None,
+        data: Data | None = None,
+    ) -> IdArray:
         """As `Index.add`, which is faster for millions."""
-        # Two calls at once would number their entries alike.
-        if not self._adding.acquire(blocking=False):
-            raise Error("the transaction is in use by another call")
-        try:
-            packed, named = _entries(self._index, fingerprints, ids, self._writer.highest_id)
-            self._writer.add(packed, named)
-        finally:
-            self._adding.release()
-        return _id_array(named)
+        rows = _rows.rows(self._index._shape, fingerprints, ids, attributes, data)
+        first, _, repeated = self._writer.add(*rows[1:], None)
+        _warn_of_repeats(repeated)
+        if rows.ids is None:
+            return _id_array(_rows.numbered(first, rows.total, self._has_text_ids))
+        return _id_array(rows.ids)
 
-    def remove(self, ids: Ids) -> int:
+    def add_unless_near(
+        self,
+        fingerprints: Fingerprints,
+        radius: int,
+        ids: Ids | None = None,
+        *,
+        attributes: Attributes | None = None,
+        data: Data | None = None,
+    ) -> NDArray[np.bool_]:
+        """As `Index.add_unless_near`."""
+        rows = _rows.rows(self._index._shape, fingerprints, ids, attributes, data)
+        return self._writer.add(*rows[1:], count(radius, "radius", self._index.bits))[1]
+
+    def remove(
+        self, ids: Chosen | None = None, *, where: Where | None = None, filter: Filter | None = None
+    ) -> int:
         """As `Index.remove`."""
-        return self._writer.remove(_columns.ids(ids, self._has_text_ids))
+        if ids is not None and where is None and filter is None and not is_span(ids):
+            return self._writer.remove(_columns.ids(ids, self._has_text_ids))
+        if (conditions := self._index._filter(ids, None, where, filter)) is None:
+            raise TypeError("remove needs ids or a condition; slice(None) means every id")
+        return self._writer.remove_matching(conditions)
 
     def get(self, id: Id) -> int | bytes | None:
         """As `Index.get`, with the changes so far."""

@@ -11,7 +11,9 @@ _Ids: TypeAlias = NDArray[np.uint64] | list[str]
 _Reporter: TypeAlias = Callable[[str, int, int | None], object] | None
 _Feed: TypeAlias = tuple[Iterator[Any], bool]
 _Resources: TypeAlias = tuple[int, int]
-_Filter: TypeAlias = tuple[_Ids | None, tuple[int, int] | None, _Ids | None] | None
+_Filter: TypeAlias = Filter | None
+_Extras: TypeAlias = tuple[NDArray[np.int64], list[bytes]] | None
+_Added: TypeAlias = tuple[int, NDArray[np.bool_], int]
 _Method: TypeAlias = tuple[float, int, str, bool]
 _Outcome: TypeAlias = tuple[NDArray[np.int64], NDArray[np.float64], int, int]
 _Words: TypeAlias = NDArray[np.uint64]
@@ -20,6 +22,7 @@ _Crowds: TypeAlias = list[tuple[int, int, _Words]]
 __all__ = [
     "VERSION",
     "Entries",
+    "Filter",
     "Load",
     "Pairs",
     "Scope",
@@ -44,6 +47,17 @@ __all__ = [
 VERSION: str
 
 @final
+class Filter:
+    """Each method returns one with a further condition. `keeps` is false to leave the ids out."""
+
+    def __new__(cls) -> Filter: ...
+    def ids(self, ids: _Ids, keeps: bool) -> Filter: ...
+    def span(self, start: int | str | None, stop: int | str | None, keeps: bool) -> Filter: ...
+    def steps(self, least: int, most: int, step: int, keeps: bool) -> Filter: ...
+    def attribute(self, name: str, ranges: list[tuple[int, int]]) -> Filter:
+        """Each range is its least and its greatest value."""
+
+@final
 class Source:
     """An open index, or one of its snapshots."""
 
@@ -54,6 +68,7 @@ class Source:
         resources: _Resources,
         map: bool,
         is_temporary: bool,
+        items: tuple[bool, list[str]] | None = None,
     ) -> Source:
         """`shape` is the bits, whether ids are text, the tables and the recipe."""
 
@@ -69,15 +84,30 @@ class Source:
     def info(self) -> tuple[int, int, bool, int, str | None]:
         """The entries, the bits, whether ids are text, the tables and the recipe."""
 
-    def get(self, ids: _Ids) -> int | bytes | None:
-        """The fingerprint of the first id."""
+    def shape(self) -> tuple[bool, list[str]]:
+        """Whether it is multi, and the names of the attributes."""
 
+    def get(self, ids: _Ids) -> list[int | bytes | None]: ...
+    def fingerprints(self, ids: _Ids) -> list[int | bytes]:
+        """All of the first id's."""
+
+    def attributes(self, ids: _Ids) -> list[list[int] | None]: ...
+    def data(self, ids: _Ids) -> list[bytes | None]: ...
+    def together(
+        self, queries: _Packed, k: int, radius: int, filter: _Filter, progress: _Reporter
+    ) -> tuple[NDArray[Any], NDArray[np.int32], NDArray[np.int32]]: ...
+    def add(
+        self, fingerprints: _Packed, ids: _Ids | None, extras: _Extras, radius: int | None
+    ) -> _Added:
+        """Returns the first number given out, whether each row was added, and the repeats."""
+
+    def remove(self, ids: _Ids) -> int: ...
     def entries(self) -> Entries: ...
     def preload(self) -> None: ...
     def search(
         self, queries: _Packed, k: int, radius: int, filter: _Filter, progress: _Reporter
     ) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[Any]]:
-        """The offsets, distances and ids. A filter is: only these, within this span, not these."""
+        """The offsets, distances and ids."""
 
     def pairs(
         self, radius: int, against: Source | None, filter: _Filter, progress: _Reporter
@@ -93,8 +123,12 @@ class Load:
     """A bulk load in progress."""
 
     def highest_id(self) -> int | None: ...
-    def add(self, fingerprints: _Packed, ids: _Ids, progress: _Reporter) -> None: ...
-    def commit(self, progress: _Reporter) -> None: ...
+    def add(
+        self, fingerprints: _Packed, ids: _Ids, progress: _Reporter, extras: _Extras = None
+    ) -> None: ...
+    def commit(self, progress: _Reporter) -> int:
+        """Returns how many rows repeated an id."""
+
     def __enter__(self) -> Load: ...
     def __exit__(self, *_exception: object) -> None: ...
 
@@ -102,8 +136,10 @@ class Load:
 class Writer:
     """A write transaction."""
 
-    def highest_id(self) -> int | None: ...
-    def add(self, fingerprints: _Packed, ids: _Ids) -> None: ...
+    def add(
+        self, fingerprints: _Packed, ids: _Ids | None, extras: _Extras, radius: int | None
+    ) -> _Added: ...
+    def remove_matching(self, filter: Filter) -> int: ...
     def remove(self, ids: _Ids) -> int: ...
     def get(self, ids: _Ids) -> int | bytes | None: ...
     def close(self) -> None: ...

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
+import operator
 import sys
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +17,13 @@ from . import _columns, _native
 from ._arguments import Progress, count, reporter
 from ._columns import Fingerprints, Id, Ids
 from ._errors import Error
+from ._filters import Chosen, Filter, Where, native_filter
+from ._rows import Shape
 
 IdArray: TypeAlias = NDArray[Any]
 Distances: TypeAlias = NDArray[np.int32]
+Value: TypeAlias = int | bytes
+T = TypeVar("T")
 Self = TypeVar("Self", bound="Reader")
 
 ENTRIES_AT_ONCE = 4096
@@ -32,17 +38,26 @@ def one_id(id: object, are_text: bool) -> NDArray[np.uint64] | list[str] | None:
         return None
 
 
+def _all_present(ids: NDArray[np.uint64] | list[str], found: list[T | None]) -> list[T]:
+    if None in found:
+        absent = ids[found.index(None)]
+        raise KeyError(absent if isinstance(absent, str) else int(absent))
+    return [own for own in found if own is not None]
+
+
 class Reader:
     """A mapping from ids to fingerprints that can be searched.
 
-    Ids come back as arrays of `uint64`, or of `str` objects. A search takes `only` and `exclude`,
-    ids to consider alone and to leave out, and `progress`: `True` to show it, or a function of the
+    Ids come back as arrays of `uint64`, or of `str` objects. A search takes the conditions of
+    `filter`, or a `filter` made by it, and `progress`: `True` to show it, or a function of the
     stage, the work done and its total.
     """
 
     def __init__(self, source: _native.Source) -> None:
         self._source = source
         _, self._bits, self._has_text_ids, self._tables, _ = source.info()
+        is_multi, names = source.shape()
+        self._shape = Shape(self._bits, self._has_text_ids, is_multi, tuple(names))
         # They keep the file open, so closing this closes them.
         self._dependants: weakref.WeakSet[Any] = weakref.WeakSet()
 
@@ -63,6 +78,16 @@ class Reader:
     def tables(self) -> int:
         """The number of tables. Radii below it are the fastest."""
         return self._tables
+
+    @property
+    def multi(self) -> bool:
+        """Whether an id can have several fingerprints."""
+        return self._shape.is_multi
+
+    @property
+    def attribute_names(self) -> tuple[str, ...]:
+        """The attributes that each item has."""
+        return self._shape.attributes
 
     @property
     def recipe(self) -> str | None:
@@ -92,19 +117,53 @@ class Reader:
     def __len__(self) -> int:
         return self._current().info()[0]
 
-    def get(self, id: Id, default: int | bytes | None = None) -> int | bytes | None:
-        """The fingerprint of an id, or `default`. It is an `int` at 64 bits, and else `bytes`."""
-        found = self._current().get(_columns.ids([id], self._has_text_ids))
-        return default if found is None else found
+    @overload
+    def get(self, id: Id, default: Value | None = None) -> Value | None: ...
+    @overload
+    def get(
+        self, id: list[Any] | range | NDArray[Any], default: Value | None = None
+    ) -> list[Value | None]: ...
+    def get(self, id: Any, default: Value | None = None) -> Value | list[Value | None] | None:
+        """The fingerprint of an id, or `default`; for many ids, a list of those.
 
-    def __getitem__(self, id: Id) -> int | bytes:
-        if (fingerprint := self.get(id)) is None:
+        It is an `int` at 64 bits, and else `bytes`. Of several it is the first.
+        """
+        found = self._current().get(_columns.ids(id, self._has_text_ids))
+        values = [default if own is None else own for own in found]
+        is_many = (
+            isinstance(id, Iterable)
+            and not isinstance(id, str)
+            and getattr(id, "shape", None) != ()
+        )
+        return values if is_many else values[0]
+
+    def __getitem__(self, id: Id) -> Value:
+        (fingerprint,) = self._current().get(_columns.ids([id], self._has_text_ids))
+        if fingerprint is None:
             raise KeyError(id)
         return fingerprint
 
+    def fingerprints(self, id: Id) -> list[Value]:
+        """All fingerprints of an id, in their order. An absent id is a `KeyError`."""
+        if not (found := self._current().fingerprints(_columns.ids([id], self._has_text_ids))):
+            raise KeyError(id)
+        return found
+
+    def attributes(self, ids: Ids) -> dict[str, NDArray[np.int64]]:
+        """For each attribute, the values of these ids. An absent id is a `KeyError`."""
+        named, names = _columns.ids(ids, self._has_text_ids), self.attribute_names
+        found = _all_present(named, self._current().attributes(named))
+        table = np.array(found, np.int64).reshape(len(named), len(names))
+        return {name: table[:, position].copy() for position, name in enumerate(names)}
+
+    def data(self, ids: Ids) -> list[bytes]:
+        """The data of each of these ids, empty if it has none. An absent id is a `KeyError`."""
+        named = _columns.ids(ids, self._has_text_ids)
+        return _all_present(named, self._current().data(named))
+
     def __contains__(self, id: object) -> bool:
         ids = one_id(id, self._has_text_ids)
-        return self._current().get([] if ids is None else ids) is not None
+        return self._current().get([] if ids is None else ids) not in ([], [None])
 
     def __iter__(self) -> Iterator[Id]:
         return (id for id, _ in self.items())
@@ -114,7 +173,7 @@ class Reader:
         return iter(self)
 
     def items(self) -> Iterator[tuple[Id, int | bytes]]:
-        """Every id with its fingerprint, in the order of the ids, as they are at this call."""
+        """Every id with its first fingerprint, in order, as they are at this call."""
         entries = self._current().entries()
         self._dependants.add(entries)
 
@@ -123,51 +182,110 @@ class Reader:
                 while some := entries.take(ENTRIES_AT_ONCE):
                     yield from some
 
-        return all_of()
+        if not self.multi:
+            return all_of()
+        return (next(own) for _, own in itertools.groupby(all_of(), operator.itemgetter(0)))
 
     def preload(self) -> None:
         """Copies the index to memory as far as the budget allows, which makes queries faster."""
         self._current().preload()
 
-    def _filter(self, only: Ids | None, exclude: Ids | None) -> _native._Filter:
-        if only is None and exclude is None:
+    def filter(
+        self,
+        *,
+        only: Chosen | None = None,
+        exclude: Chosen | None = None,
+        where: Where | None = None,
+    ) -> Filter:
+        """Conditions to pass as `filter=`. Kept for many searches, they are worked out only once.
+
+        `only` and `exclude` are ids to consider alone and to leave out: a list or an array, a
+        `range` of any length, a `slice(first, stop)` of either kind of id, or a `Prefix`. `where`
+        gives some attributes a value, a `range`, a `slice` or a list of values.
+        """
+        conditions = self._filter(only, exclude, where, None)
+        if conditions is None:
+            raise ValueError("a filter needs a condition: pass only, exclude or where")
+        return Filter(conditions)
+
+    def _filter(
+        self, only: Chosen | None, exclude: Chosen | None, where: Where | None, made: Filter | None
+    ) -> _native.Filter | None:
+        if only is None and exclude is None and where is None and made is None:
             return None
-        others = None if exclude is None else _columns.ids(exclude, self._has_text_ids)
-        if isinstance(only, range) and only and only.step == 1:
-            least, most = map(int, _columns.ids([only[0], only[-1]], self._has_text_ids))
-            return None, (least, most), others
-        return None if only is None else _columns.ids(only, self._has_text_ids), None, others
+        return native_filter(only, exclude, where, made, self._has_text_ids, self.attribute_names)
 
     def nearest(
         self,
         queries: Fingerprints,
         k: int = 10,
         *,
-        only: Ids | None = None,
-        exclude: Ids | None = None,
+        radius: int | None = None,
+        only: Chosen | None = None,
+        exclude: Chosen | None = None,
+        where: Where | None = None,
+        filter: Filter | None = None,
         progress: Progress = False,
     ) -> tuple[Distances, IdArray]:
         """The distances and ids of each query's `k` nearest, by distance and then by id.
 
         Both have the shape (queries, min(k, entries allowed)). One fingerprint is one query.
+
+        With a `radius` the shape is (queries, min(k, entries)). A row with fewer hits ends in the
+        distance -1, and the id 2**64 - 1 or `None`.
         """
         packed, k = _columns.fingerprints(queries, self._bits), count(k, "k")
         rows = _columns.fingerprint_count(packed, self._bits)
         # Without queries, only a search can tell how many columns there are.
         asked = packed if rows else np.zeros(self._bits // 8, np.uint8)
-        conditions = self._filter(only, exclude)
-        found = self._current().search(asked, k, self._bits, conditions, reporter(progress))
+        conditions = self._filter(only, exclude, where, filter)
+        most = self._bits if radius is None else count(radius, "radius", self._bits)
+        found = self._current().search(asked, k, most, conditions, reporter(progress))
         offsets, distances, ids = found
-        shape = (rows or 1, offsets.item(1))
-        return distances.reshape(shape)[:rows], ids.reshape(shape)[:rows]
+        if radius is None:
+            shape = (rows or 1, offsets.item(1))
+            return distances.reshape(shape)[:rows], ids.reshape(shape)[:rows]
+        lengths = np.diff(offsets)
+        is_hit = np.arange(max(min(k, len(self)), lengths.max())) < lengths[:, None]
+        padded = np.full(is_hit.shape, -1, np.int32)
+        named = np.full(is_hit.shape, None if self._has_text_ids else (1 << 64) - 1, ids.dtype)
+        padded[is_hit], named[is_hit] = distances, ids
+        return padded[:rows], named[:rows]
+
+    def match(
+        self,
+        fingerprints: Fingerprints,
+        radius: int,
+        *,
+        k: int | None = None,
+        only: Chosen | None = None,
+        exclude: Chosen | None = None,
+        where: Where | None = None,
+        filter: Filter | None = None,
+        progress: Progress = False,
+    ) -> tuple[IdArray, NDArray[np.int32], Distances]:
+        """Takes several fingerprints as one item, such as the frames of a clip.
+
+        Returns the ids that have a fingerprint within `radius` of any, how many of them each id
+        matches, and the least distance. The most matched come first, then the nearest.
+        """
+        return self._current().together(
+            _columns.fingerprints(fingerprints, self._bits),
+            sys.maxsize if k is None else count(k, "k"),
+            count(radius, "radius", self._bits),
+            self._filter(only, exclude, where, filter),
+            reporter(progress),
+        )
 
     def within(
         self,
         queries: Fingerprints,
         radius: int,
         *,
-        only: Ids | None = None,
-        exclude: Ids | None = None,
+        only: Chosen | None = None,
+        exclude: Chosen | None = None,
+        where: Where | None = None,
+        filter: Filter | None = None,
         progress: Progress = False,
     ) -> tuple[NDArray[np.int64], Distances, IdArray]:
         """The offsets, distances and ids of all entries within `radius`, that distance included.
@@ -178,7 +296,7 @@ class Reader:
             _columns.fingerprints(queries, self._bits),
             sys.maxsize,
             count(radius, "radius", self._bits),
-            self._filter(only, exclude),
+            self._filter(only, exclude, where, filter),
             reporter(progress),
         )
 
@@ -187,8 +305,10 @@ class Reader:
         radius: int,
         *,
         against: Reader | None = None,
-        only: Ids | None = None,
-        exclude: Ids | None = None,
+        only: Chosen | None = None,
+        exclude: Chosen | None = None,
+        where: Where | None = None,
+        filter: Filter | None = None,
         progress: Progress = False,
     ) -> tuple[IdArray, IdArray, Distances]:
         """The ids `a` and `b` and the distance of every pair within `radius`, in no order.
@@ -198,7 +318,10 @@ class Reader:
         if not isinstance(against, Reader | None):
             raise TypeError(f"against must be an index or a snapshot, not {type(against).__name__}")
         other = None if against is None else against._current()
-        radius, conditions = count(radius, "radius", self._bits), self._filter(only, exclude)
+        radius, conditions = (
+            count(radius, "radius", self._bits),
+            self._filter(only, exclude, where, filter),
+        )
         with closing(self._current().pairs(radius, other, conditions, reporter(progress))) as pairs:
             parts = [pairs.take(PAIRS_AT_ONCE)]
             while len(parts[-1][0]) == PAIRS_AT_ONCE:
@@ -210,12 +333,17 @@ class Reader:
         self,
         radius: int,
         *,
-        only: Ids | None = None,
-        exclude: Ids | None = None,
+        only: Chosen | None = None,
+        exclude: Chosen | None = None,
+        where: Where | None = None,
+        filter: Filter | None = None,
         progress: Progress = False,
     ) -> list[IdArray]:
         """The groups of ids that pairs within `radius` connect; lone entries are left out."""
-        radius, conditions = count(radius, "radius", self._bits), self._filter(only, exclude)
+        radius, conditions = (
+            count(radius, "radius", self._bits),
+            self._filter(only, exclude, where, filter),
+        )
         return self._current().clusters(radius, conditions, reporter(progress))
 
 

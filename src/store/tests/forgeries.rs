@@ -6,7 +6,7 @@ use fastrand::Rng;
 use redb::TableDefinition;
 
 use super::forge::{self, set_number};
-use crate::{Error, Index, Info, Options, Plan, Result};
+use crate::{Error, Index, Info, Item, Options, Plan, Result};
 
 /// The parts of the largest segment, by their place in its listing.
 const COLUMN: usize = 0;
@@ -16,21 +16,26 @@ const DIRECTORY: usize = 3;
 const TAGS: usize = 4;
 const ROWS: usize = 5;
 const LISTS: usize = 6;
-const REMOVED: usize = 19;
+const EXTRAS_BY_ROW: usize = 19;
+const EXTRAS_BY_ENTRY: usize = 20;
+const DATA_ENDS: usize = 21;
+const REMOVED: usize = 23;
 
 /// One segment with lists and a bitmap, and a journal of one record.
 fn create(path: &Path) {
     let _ = std::fs::remove_file(path);
-    let mut options = Options::new().tables(4);
+    let mut options = Options::new().tables(4).multi(true);
     options.thresholds.journal_weight = 32;
     let index = Index::<u128, String>::create_with(path, &options).unwrap();
     let fingerprint =
         |id: u128| id.min(id / 5 + 400).wrapping_mul(0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835);
-    index.bulk_load((0..700).map(|id| (id.to_string(), fingerprint(id)))).unwrap();
+    let item =
+        |id| Item::new((id..=id + id / 3 % 2).map(fingerprint)).data(vec![1; id as usize % 5]);
+    index.load_items((0..700).map(|id| (id.to_string(), item(id)))).unwrap();
     let mut tx = index.write().unwrap();
     (0..700).step_by(17).for_each(|id| assert!(tx.remove(&id.to_string()).unwrap()));
     tx.commit().unwrap();
-    index.insert("1", 1).unwrap();
+    index.insert_item("1", &item(3)).unwrap();
 }
 
 fn copy_older(path: &Path) {
@@ -70,6 +75,9 @@ fn check_finds_tables_that_disagree_or_are_out_of_order() {
         (TAGS, 43, 0x80, ""),
         (ROWS, 20, 0x01, ""),
         (LISTS, 4, 0x40, "order"),
+        (EXTRAS_BY_ROW, 30, 0x10, "match"),
+        (EXTRAS_BY_ENTRY, 30, 0x10, "match"),
+        (DATA_ENDS, 30, 0xf0, "malformed"),
         (REMOVED, 20, 0xff, "different"),
     ];
     for (part, offset, bits, cause) in forgeries {
@@ -226,7 +234,9 @@ fn exercise(path: &Path, map: bool) -> Result<()> {
     let view = index.snapshot()?;
     let mut outcomes = vec![
         view.iter().try_for_each(|entry| entry.map(drop)),
-        view.get("3").map(drop),
+        view.item("3").map(drop),
+        view.query().k(3).near_id("4").map(drop),
+        view.query().items().try_for_each(|item| item.map(drop)),
         view.with_plan(Plan::Tables).nearest(0, 600).map(drop),
         view.with_plan(Plan::Scan).nearest(0, 600).map(drop),
         view.with_plan(Plan::Tables).clusters(5).map(drop),

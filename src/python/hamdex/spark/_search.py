@@ -18,7 +18,7 @@ from ._storage import Folder
 
 QUERIES_A_TASK = 1_000_000
 # An index orders negative ids after the others, so each sign has its own k nearest.
-SIGNS = [(0, (1 << 63) - 1), (1 << 63, (1 << 64) - 1)]
+SIGNS = [(None, 1 << 63), (1 << 63, None)]
 
 
 def nearest(
@@ -75,7 +75,7 @@ def _search(
                     packed = codes(rows["fingerprint"], bits).ravel()
                     for span in spans:
                         offsets, distances, ids = index.search(
-                            packed, *goal, (None, span, None), None
+                            packed, *goal, span and _native.Filter().span(*span, True), None
                         )
                         asking = rows["id"].take(np.repeat(np.arange(len(rows)), np.diff(offsets)))
                         yield batch(query=asking, id=spark_ids(ids), distance=distances)

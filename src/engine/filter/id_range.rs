@@ -4,6 +4,7 @@ use crate::segment::{Buffers, Segment};
 use crate::{AnyId, IdKind, IdRef, Result};
 
 /// A caller's range of ids.
+#[derive(Clone)]
 pub struct IdRange(Bound<AnyId>, Bound<AnyId>);
 
 impl IdRange {
@@ -28,17 +29,18 @@ impl IdRange {
         self.bounds().contains(&id)
     }
 
-    pub fn rows_in(&self, segment: &Segment) -> Result<Range<u32>> {
-        let rows_of = |id| segment.rows_of(id, None, &mut Buffers::default());
+    pub fn entries_in(&self, segment: &Segment) -> Result<Range<u32>> {
+        let at = |id| segment.ids.seek(id, None, &mut Buffers::default());
+        let after = |id| at(id).map(|(entry, is_there)| entry + u32::from(is_there));
         let start = match self.bounds().0 {
-            Bound::Included(id) => rows_of(id)?.start,
-            Bound::Excluded(id) => rows_of(id)?.end,
+            Bound::Included(id) => at(id)?.0,
+            Bound::Excluded(id) => after(id)?,
             Bound::Unbounded => 0,
         };
         let end = match self.bounds().1 {
-            Bound::Included(id) => rows_of(id)?.end,
-            Bound::Excluded(id) => rows_of(id)?.start,
-            Bound::Unbounded => segment.rows(),
+            Bound::Included(id) => after(id)?,
+            Bound::Excluded(id) => at(id)?.0,
+            Bound::Unbounded => segment.entries(),
         };
         Ok(start..end.max(start))
     }

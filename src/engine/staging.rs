@@ -1,0 +1,90 @@
+//! The rows of a load, on their way to becoming items.
+
+use std::path::{Path, PathBuf};
+
+use crate::item::{Body, BodyBuf};
+use crate::spill::{EntrySorter, Resources};
+use crate::store::Header;
+use crate::{AnyId, Error, IdRef, MAX_FINGERPRINTS, Result};
+
+/// A tag is a source's number from 1, and below so many bits a line.
+const LINE_BITS: u32 = 40;
+
+pub struct Staging {
+    sorter: EntrySorter,
+    header: Header,
+    /// The files that the rows came from, and whether a bad row of each is passed over.
+    sources: Vec<(PathBuf, bool)>,
+    /// About what they would take in the journal.
+    pub bytes: u64,
+    pub rows: u64,
+}
+
+/// What [`Staging::drain`] has met.
+#[derive(Default)]
+pub struct Drained {
+    pub items: u64,
+    /// Rows that were passed over since they disagreed with an earlier one of their id.
+    pub skipped: u64,
+}
+
+impl Staging {
+    pub fn new(header: &Header, room: Resources, expected: u64) -> Self {
+        let mut sorter = EntrySorter::new(header, room);
+        sorter.reserve(expected);
+        Self { sorter, header: header.clone(), sources: Vec::new(), bytes: 0, rows: 0 }
+    }
+
+    /// The rows that are pushed with a line from now on are this file's.
+    pub fn begin_source(&mut self, path: &Path, skips_invalid: bool) {
+        self.sources.push((path.into(), skips_invalid));
+    }
+
+    #[inline]
+    pub fn push(&mut self, id: IdRef, body: Body, line: Option<u64>) -> Result<()> {
+        let words = self.header.width.words();
+        self.rows += if body.words.len() == words { 1 } else { (body.words.len() / words) as u64 };
+        self.bytes += (id.text_bytes() + body.bytes()) as u64;
+        self.sorter.push(
+            id,
+            body,
+            line.map_or(0, |line| (self.sources.len() as u64) << LINE_BITS | line),
+        )
+    }
+
+    /// Shows `visit` each id once, in order: with all its rows in a multi index, and else with its last.
+    #[inline]
+    pub fn drain(self, mut visit: impl FnMut(IdRef, Body) -> Result<()>) -> Result<Drained> {
+        let (Self { sorter, header, sources, .. }, mut drained) = (self, Drained::default());
+        if sorter.has_distinct_ids() {
+            sorter.drain(|id, body, _| visit(id, body).map(|()| drained.items += 1))?;
+            return Ok(drained);
+        }
+        let (mut open, mut item) = (None::<AnyId>, BodyBuf::default());
+        sorter.drain(|id, body, tag| {
+            let is_same = open.as_ref().is_some_and(|open| IdRef::from(open) == id);
+            if !is_same {
+                open.replace(id.into())
+                    .map_or(Ok(()), |ended| visit((&ended).into(), item.get()))?;
+                drained.items += 1;
+            }
+            if !is_same || !header.shape.is_multi {
+                item.set(body);
+            } else if let Err(cause) = header.shape.extend(&mut item, body, header.width) {
+                let cause = format!("{cause}, at the id {:?}", AnyId::from(id).to_string());
+                let source =
+                    (tag >> LINE_BITS).checked_sub(1).map(|number| &sources[number as usize]);
+                let Some((path, skips)) = source else { return Err(Error::InvalidArgument(cause)) };
+                if !skips
+                    || item.words.len() + body.words.len() > MAX_FINGERPRINTS * header.width.words()
+                {
+                    let line = Some(tag & !(u64::MAX << LINE_BITS)).filter(|&line| line > 0);
+                    return Err(Error::InvalidInput { path: path.clone(), line, cause });
+                }
+                drained.skipped += (body.words.len() / header.width.words()) as u64;
+            }
+            Ok(())
+        })?;
+        open.map_or(Ok(()), |last| visit((&last).into(), item.get())).map(|()| drained)
+    }
+}

@@ -1,0 +1,108 @@
+"""Conditions on ids and attributes, as callers give them."""
+
+import operator
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from . import _columns, _native
+from ._columns import Ids
+from ._rows import LEAST, MOST, attribute_value, check_names
+
+# A range of an attribute's values with a step is listed, up to so many.
+MOST_VALUES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Prefix:
+    """The text ids that start with `text`, for `only`, `exclude` and `remove`."""
+
+    text: str
+
+
+Chosen: TypeAlias = Ids | slice | Prefix
+Where: TypeAlias = Mapping[str, int | range | slice | Iterable[int]]
+
+
+class Filter:
+    """Conditions that are prepared once for many searches; see `Index.filter`."""
+
+    def __init__(self, native: _native.Filter) -> None:
+        """Not for calling; use `Index.filter`."""
+        self._native = native
+
+    def __repr__(self) -> str:
+        return "<hamdex.Filter>"
+
+
+def is_span(ids: object) -> bool:
+    return isinstance(ids, range | slice | Prefix)
+
+
+def _after(prefix: str) -> str | None:
+    """The least text that is above all with this prefix."""
+    if not (prefix := prefix.rstrip("\U0010ffff")):
+        return None
+    last = ord(prefix[-1]) + 1
+    return prefix[:-1] + chr(0xE000 if last == 0xD800 else last)
+
+
+def _with_ids(own: _native.Filter, ids: Chosen, keeps: bool, are_text: bool) -> _native.Filter:
+    def one(id: object) -> Any:
+        only = None if id is None else _columns.ids([id], are_text)[0]
+        return only if only is None or are_text else int(only)
+
+    if isinstance(ids, Prefix):
+        return own.span(one(ids.text), _after(ids.text), keeps)
+    if isinstance(ids, slice):
+        if ids.step is not None:
+            raise ValueError("a slice of ids takes no step")
+        return own.span(one(ids.start), one(ids.stop), keeps)
+    if isinstance(ids, range) and ids:
+        least, most, step = one(min(ids[0], ids[-1])), max(ids[0], ids[-1]), abs(ids.step)
+        if step == 1:
+            return own.span(least, most + 1 if most + 1 < 1 << 64 else None, keeps)
+        most = min(most, (1 << 64) - 1)
+        most, step = (most, step) if step <= most - least else (least, 1)
+        return own.steps(least, most, step, keeps)
+    return own.ids(_columns.ids(ids, are_text), keeps)
+
+
+def _ranges(name: str, values: Any) -> list[tuple[int, int]]:
+    if isinstance(values, slice) and values.step is None:
+        least = LEAST if values.start is None else operator.index(values.start)
+        most = MOST if values.stop is None else operator.index(values.stop) - 1
+    elif isinstance(values, range) and values.step == 1:
+        least, most = values.start, values.stop - 1
+    elif isinstance(values, range) and values[MOST_VALUES:]:
+        raise ValueError(f"a range of {name!r} with a step takes up to {MOST_VALUES:,} values")
+    else:
+        is_many = isinstance(values, Iterable) and not isinstance(values, str | bytes)
+        listed = values if is_many else [values]
+        return [(number, number) for number in (attribute_value(name, own) for own in listed)]
+    least, most = max(least, LEAST), min(most, MOST)
+    return [(least, most)] if least <= most else []
+
+
+def native_filter(
+    only: Chosen | None,
+    exclude: Chosen | None,
+    where: Where | None,
+    made: Filter | None,
+    are_text: bool,
+    names: Sequence[str],
+) -> _native.Filter | None:
+    """`None` if there are no conditions."""
+    if made is not None and not isinstance(made, Filter):
+        raise TypeError(f"filter must come from Index.filter, and not be {type(made).__name__}")
+    if where is not None and not isinstance(where, Mapping):
+        raise TypeError(f'where is a dict such as {{"site": 7}}, not {type(where).__name__}')
+    if only is None and exclude is None and not where:
+        return made._native if made else None
+    own = made._native if made else _native.Filter()
+    for ids, keeps in [(only, True), (exclude, False)]:
+        own = own if ids is None else _with_ids(own, ids, keeps, are_text)
+    check_names(where or {}, names)
+    for name, values in (where or {}).items():
+        own = own.attribute(name, _ranges(name, values))
+    return own
