@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
-from peers import Job, serve
+from peers import Job, codes, serve
 
 import hamdex
 
@@ -35,6 +35,23 @@ def single_within(path: str, queries: str) -> Job:
         return [[int(np.concatenate(found).sum())]]
 
     return "Python", run
+
+
+def array_pairs(stored: str, bits: str, radius: str) -> Job:
+    held = codes(stored, int(bits))
+
+    def run() -> list[list[int]]:
+        a, b, _ = hamdex.pairs(held, int(radius))
+        return [[len(a), int(a.sum() + b.sum())]]
+
+    return "Python", run
+
+
+def row_within(stored: str, queries: str, bits: str, radius: str) -> Job:
+    with hamdex.Index.create(path := f"{stored}.{bits}.hdx", int(bits)) as new:
+        new.add(codes(stored, int(bits)))
+    index, asked, most = warm(path), list(codes(queries, int(bits))), int(radius)
+    return "Python", lambda: [[sum(len(index.within(row, most)[2]) for row in asked)]]
 
 
 def add(stored: str, path: str) -> Job:
@@ -135,4 +152,4 @@ def spark_ml(path: str) -> Job:
 
 if __name__ == "__main__":
     local: list[Callable[..., Job]] = [batch, single_within, add, add_singly, dedup]
-    serve([*local, spark_dedup, spark_dedup_as_if_large, spark_ml])
+    serve([*local, array_pairs, row_within, spark_dedup, spark_dedup_as_if_large, spark_ml])

@@ -153,6 +153,19 @@ def open_and_ask(path: str, queries: str) -> Job:
     return "FAISS `read_index_binary`", run
 
 
+def open_mapped_and_ask(stored: str, path: str, position: str) -> Job:
+    """FAISS maps only a flat index, whose query is a scan. So this asks for one vector alone."""
+    faiss, flat = load_faiss(), load_faiss().IndexBinaryFlat(64)
+    flat.add(codes(stored, 64))
+    faiss.write_index_binary(flat, path)
+
+    def run() -> list[list[int]]:
+        index = faiss.read_index_binary(path, faiss.IO_FLAG_MMAP_IFC)
+        return [index.reconstruct(int(position)).view(np.uint64).tolist()]
+
+    return "FAISS flat, mapped", run
+
+
 def all_pairs(stored: str) -> Job:
     """The pairs of values within 3."""
     find_all = importlib.import_module("simhash").find_all
@@ -165,6 +178,40 @@ def all_pairs(stored: str) -> Job:
         return f"Moz `find_all`, {blocks} blocks", run
 
     return fastest(map(job, [4, 5, 6]))
+
+
+def array_pairs(stored: str, bits: str, radius: str) -> Job:
+    """How many pairs there are, and the sum of their positions."""
+    find, held = importlib.import_module("hammingbird").find_pairs_self, codes(stored, int(bits))
+
+    def run() -> list[list[int]]:
+        found = find(held, int(radius))
+        return [[len(found), sum(pair[0] + pair[1] for pair in found)]]
+
+    return "`hammingbird`", run
+
+
+def row_within(stored: str, queries: str, bits: str, radius: str) -> Job:
+    """How many hits there are, one query a call."""
+    index = importlib.import_module("hammingbird").Index(d_bytes=int(bits) // 8, k=int(radius))
+    index.add_batch(codes(stored, int(bits)))
+    asked = list(codes(queries, int(bits)))
+    return "`hammingbird`", lambda: [[sum(len(index.query(row)) for row in asked)]]
+
+
+def ngram_script(path: str, references: str) -> Job:
+    """The documents that have a 13-gram of a reference."""
+
+    def ngrams(line: str) -> Iterable[tuple[str, ...]]:
+        words = json.loads(line)["text"].lower().split()
+        return zip(*(words[start:] for start in range(13)), strict=False)
+
+    def run() -> list[list[int]]:
+        with open(references, encoding="utf-8") as sought, open(path, encoding="utf-8") as lines:
+            known = {gram for line in sought for gram in ngrams(line)}
+            return [[at for at, line in enumerate(lines) if not known.isdisjoint(ngrams(line))]]
+
+    return "13-grams in a Python set", run
 
 
 def fingerprint_lines(path: str) -> Job:
@@ -230,7 +277,11 @@ def main() -> None:
         load_durably,
         open_and_ask,
         all_pairs,
+        array_pairs,
+        row_within,
+        ngram_script,
         fingerprint_lines,
+        open_mapped_and_ask,
         rensa_script,
         datasketch_script,
     ]

@@ -74,7 +74,7 @@
 //! | `text` | The module `text`: recipes that fingerprint documents |
 //! | `formats` | The module `formats`: CSV, JSON Lines, NumPy and raw files of fingerprints |
 //! | `zstd`, `parquet` | Files in those formats, to `formats` and `documents` |
-//! | `dedup` | `text`, and the module `dedup`: texts in, verified decisions out |
+//! | `dedup` | `text`, and the modules `dedup` and `overlap`: texts in, verified duplicates or passages out |
 //! | `documents` | `dedup`, `zstd`, and the module `documents`: corpora in files and folders, in and out |
 //! | `cli` (default) | All of them, and the `hamdex` command |
 //! | `python` | Nothing for Rust; maturin builds the Python package with it |
@@ -112,12 +112,14 @@ pub mod dedup;
 pub mod documents;
 #[cfg(feature = "formats")]
 pub mod formats;
+#[cfg(feature = "dedup")]
+pub mod overlap;
 #[cfg(feature = "text")]
 pub mod text;
 
 pub use engine::{
     AnyEntries, AnyIndex, AnyQuery, AnySnapshot, AnyWriter, Filter, Graph, Hits, Info, Items,
-    LoadSummary, Loader, Match, Options, Pair, Pairs, check,
+    LoadSummary, Loader, Match, Options, Pair, Pairs, check, pairs,
 };
 pub use error::{Error, Result};
 pub use fingerprint::simhash::SimHash;

@@ -26,7 +26,7 @@ pub fn corpus(bench: &Bench, count: usize, mut text: impl FnMut(usize) -> String
     path
 }
 
-fn original(id: usize) -> String {
+pub fn original(id: usize) -> String {
     let mut rng = Rng::with_seed(id as u64);
     let words = rng.usize(200..400);
     skewed(&mut rng, words).join(" ")
@@ -55,7 +55,7 @@ pub fn beside_the_scripts(bench: &Bench) {
         (seconds, cpu_seconds() - before)
     };
     for (job, target, rounds) in
-        [("rensa_script", Target::Faster(3.0), ROUNDS), ("datasketch_script", Target::Open, 1)]
+        [("rensa_script", Target::Faster(5.0), ROUNDS), ("datasketch_script", Target::Open, 1)]
     {
         let mut peer = Peer::start("minhash", job, &[&path]);
         let rounds = Vec::from_iter((0..rounds).map(|_| (time(0).1, peer.run())));
@@ -72,12 +72,35 @@ pub fn beside_the_scripts(bench: &Bench) {
     );
 }
 
+fn filling(id: usize) -> String {
+    [(u64::MAX, 215), (id as u64, 85)]
+        .map(|(seed, words)| skewed(&mut Rng::with_seed(seed), words).join(" "))
+        .join(" ")
+}
+
+pub fn template_beside_distinct(bench: &Bench) {
+    let time = |name, text: fn(usize) -> String| {
+        let path = bench.fresh(name);
+        std::fs::rename(corpus(bench, 200_000, text), &path).unwrap();
+        move || {
+            let (seconds, found) = timed(|| removed(&path, &Options::new().threads(2)));
+            assert!(found.is_empty());
+            seconds
+        }
+    };
+    let work = "`dedup`, 200,000 fillings of one template, two threads";
+    race(
+        work,
+        "As many distinct documents",
+        Target::AtMost(6.0),
+        time("fillings.jsonl", filling),
+        time("distinct.jsonl", original),
+    );
+}
+
 pub fn beside_itself(bench: &Bench) {
     let text = original(0);
     let near_copy = |id| edited(&mut Rng::with_seed(id as u64), &text, id, 0.1);
-    let template = skewed(&mut Rng::with_seed(u64::MAX), 215).join(" ");
-    let filling =
-        |id| format!("{template} {}", skewed(&mut Rng::with_seed(id as u64), 85).join(" "));
     let kinds = [
         ("distinct documents", &original as &dyn Fn(usize) -> String, false),
         ("near-copies of one text", &near_copy, true),

@@ -48,6 +48,18 @@ pub fn load_and_open_beside_faiss(bench: &Bench) {
         || peer.run(),
     );
     assert_eq!(peer.answers, [sorted_ids(&ask())]);
+
+    peer =
+        Peer::start("faiss", "open_mapped_and_ask", &[&stored, &bench.fresh("flat.index"), &"77"]);
+    let get = || Index::<u64>::open_read_only(&path).unwrap().snapshot().unwrap().get(77).unwrap();
+    race(
+        "Open and read one entry, 10M",
+        &peer.name.clone(),
+        Target::Open,
+        || timed(get).0,
+        || peer.run(),
+    );
+    assert_eq!(peer.answers, [Vec::from_iter(get())]);
 }
 
 #[cfg(unix)]

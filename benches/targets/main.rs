@@ -1,11 +1,13 @@
 //! hamdex beside its peers and beside itself; `docs/performance.md` explains the rows.
 //!
-//! `benches/run [GROUP…] [KERNEL]` installs the peers and runs some groups, or all.
+//! `benches/run [GROUP…] [KERNEL]` installs the peers and runs some groups, or all but `billion`.
 
 mod accuracy;
+mod billion;
 mod changing;
 mod data;
 mod dedup;
+mod documents;
 mod embeddings;
 mod items;
 mod job;
@@ -35,7 +37,7 @@ use hamdex::Kernel;
 
 type Group = (&'static str, fn(&Bench));
 
-const GROUPS: [Group; 37] = [
+const GROUPS: [Group; 44] = [
     ("machine", machine::limits),
     ("release-cold", release::cold_beside_the_release),
     ("release-warm", release::warm_beside_the_release),
@@ -68,11 +70,18 @@ const GROUPS: [Group; 37] = [
     ("dedup", dedup::beside_the_scripts),
     ("dedup-scale", dedup::beside_itself),
     ("dedup-accuracy", dedup::wrong_removals_and_recall),
+    ("seen", documents::seen_beside_against),
+    ("units", documents::units_beside_words),
+    ("overlap", documents::overlap_beside_a_script),
+    ("overlap-scale", documents::overlap_beside_itself),
+    ("template", dedup::template_beside_distinct),
+    ("hammingbird", package::beside_hammingbird),
     ("python", package::beside_rust_and_faiss),
     ("python-threads", items::python_threads),
     ("spark", package::spark_beside_itself),
     ("spark-ml", package::spark_beside_minhash_lsh),
     ("scale", scale::a_hundred_million),
+    ("billion", billion::load_and_query),
 ];
 
 fn main() {
@@ -81,6 +90,7 @@ fn main() {
     match words.first().map(String::as_str) {
         Some(scale::CHILD) => return scale::child(&words[1..]),
         Some(dedup::CHILD) => return dedup::child(&words[1..]),
+        Some(documents::CHILD) => return documents::child(&words[1..]),
         Some(memory::CHILD) => return memory::child(&words[1..]),
         Some(changing::WRITER) => return changing::writer(&words[1..]),
         Some(release::JOB) => return job::main(),
@@ -101,7 +111,7 @@ fn main() {
     let bench = Bench::new(kernel);
     report::start();
     for (name, run) in GROUPS {
-        if words.iter().any(|word| word == name || word == "all") {
+        if words.iter().any(|word| word == name || word == "all" && name != "billion") {
             run(&bench);
         }
     }

@@ -1,10 +1,13 @@
 //! The Python package beside the Rust that it wraps, and on Spark.
 
+use std::ffi::OsStr;
+
 use bytemuck::cast_slice;
 use hamdex::Options;
 
 use crate::data::{Bench, MILLION, load, near, uniform};
 use crate::dedup::{corpus, mixed, removed};
+use crate::pairing::with_near_copies;
 use crate::peer::Peer;
 use crate::report::{Target, figure, race, row, timed};
 
@@ -61,6 +64,44 @@ pub fn beside_rust_and_faiss(bench: &Bench) {
     let work = "Python: `dedup` on a list of 200,000";
     race(work, "The command", Target::AtMost(1.3), || python.run(), command);
     assert!(python.answers[0].iter().map(|&id| id as usize).eq(found));
+}
+
+pub fn beside_hammingbird(bench: &Bench) {
+    let race_job = |work: &str, target, job, arguments: &[&dyn AsRef<OsStr>], count: f64| {
+        let (mut ours, mut theirs) =
+            (Peer::package(job, arguments), Peer::start("hammingbird", job, arguments));
+        let rounds = Vec::from_iter((0..3).map(|_| (ours.run() / count, theirs.run() / count)));
+        row(work, &theirs.name, Target::Faster(target), &rounds);
+        assert!(ours.answers == theirs.answers && ours.answers[0][0] > 0);
+    };
+    let (narrow, wide) = (with_near_copies::<u64>(3), with_near_copies::<[u8; 32]>(15));
+    let cases: [(&[u8], _, &[_], Vec<u8>, _); 2] = [
+        (
+            cast_slice(&narrow),
+            "64",
+            &["3"],
+            cast_slice(&near(&narrow, 20_000, 3)).into(),
+            ("3", 2.0),
+        ),
+        (
+            cast_slice(&wide),
+            "256",
+            &["2", "8", "15"],
+            cast_slice(&near(&wide, 20_000, 8)).into(),
+            ("8", 1.0),
+        ),
+    ];
+    for (stored, bits, radii, queries, (radius, target)) in cases {
+        let (stored, queries) =
+            (bench.file("stored.bin", stored), bench.file("queries.bin", &queries));
+        for radius in radii {
+            let work =
+                format!("Python: all pairs of 1M of {bits} bits, radius {radius}, all cores");
+            race_job(&work, 6.0, "array_pairs", &[&stored, &bits, radius], 1.0);
+        }
+        let work = format!("Python: one `uint8` row a call, 1M of {bits} bits, radius {radius}");
+        race_job(&work, target, "row_within", &[&stored, &queries, &bits, &radius], 20_000.0);
+    }
 }
 
 /// The seconds, and the bytes shuffled.

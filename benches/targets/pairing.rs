@@ -1,15 +1,13 @@
 //! Pairs and clusters.
 
-use std::path::PathBuf;
-
-use hamdex::{Index, Options, Plan, radius_for_similarity};
+use hamdex::{Options, Plan, radius_for_similarity};
 
 use crate::data::{Bench, MILLION, near, uniform};
 use crate::peer::Peer;
 use crate::report::{Target, race, row, timed};
 
 /// A million values, of which a hundredth are near others.
-fn with_near_copies<F: bytemuck::Pod + Ord>(most_flips: usize) -> Vec<F> {
+pub fn with_near_copies<F: bytemuck::Pod + Ord>(most_flips: usize) -> Vec<F> {
     let mut values = uniform(MILLION - 10_000, 8);
     values.extend(near(&values, 10_000, most_flips));
     values
@@ -24,25 +22,14 @@ pub fn pairs_beside_moz(bench: &Bench) {
     );
     let mut found = Vec::new();
     let options = Options::new().threads(1);
-    // The peer keeps nothing, which a temporary index matches.
-    let create: [(_, &dyn Fn(PathBuf) -> _); 2] = [
-        ("a temporary index", &|path| Index::<u64>::temporary(path.parent().unwrap(), &options)),
-        ("a durable index", &|path| Index::create_with(path, &options)),
-    ];
-    for (kind, create) in create {
-        let ours = || {
-            let path = bench.fresh("pairs.hdx");
-            let load_and_pair = || {
-                let index = create(path).unwrap();
-                index.bulk_load((0..).zip(values.iter().copied())).unwrap();
-                let view = index.snapshot().unwrap().with_kernel(bench.kernel);
-                found = view.pairs(3).unwrap().map(Result::unwrap).collect();
-            };
-            timed(load_and_pair).0
-        };
-        let work = format!("All pairs, radius 3, 1M, loaded into {kind}");
-        race(&work, &peer.name.clone(), Target::Faster(6.0), ours, || peer.run());
-    }
+    let ours = || timed(|| found = hamdex::pairs(&values, 3, &options).unwrap()).0;
+    race(
+        "All pairs of an array of 1M, radius 3",
+        &peer.name.clone(),
+        Target::Faster(15.0),
+        ours,
+        || peer.run(),
+    );
 
     // The peer takes a set of values, so it knows neither ids nor equal entries.
     let as_values = |pair: &hamdex::Pair| [pair.a, pair.b].map(|id| values[id as usize]);

@@ -2,6 +2,8 @@
 
 use std::ffi::OsStr;
 use std::process::Command;
+use std::sync::mpsc::RecvTimeoutError;
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 
@@ -32,4 +34,20 @@ pub fn in_child<T: DeserializeOwned>(words: &[&dyn AsRef<OsStr>]) -> T {
     let output = Command::new(std::env::current_exe().unwrap()).args(words).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     serde_json::from_slice(&output.stdout).unwrap()
+}
+
+/// The most that `sample` gives while `work` runs.
+pub fn watched<T>(sample: impl Fn() -> f64 + Send, work: impl FnOnce() -> T) -> (f64, T) {
+    let (done, ended) = std::sync::mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        let watcher = scope.spawn(move || {
+            let wait = || ended.recv_timeout(Duration::from_millis(20));
+            let samples =
+                std::iter::from_fn(|| (wait() == Err(RecvTimeoutError::Timeout)).then(&sample));
+            samples.fold(0.0, f64::max)
+        });
+        let result = work();
+        drop(done);
+        (watcher.join().unwrap(), result)
+    })
 }

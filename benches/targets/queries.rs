@@ -92,7 +92,7 @@ fn race_flat_batch(view: &Snapshot<u64>, mih: &[Mih], queries: &[u64]) {
     Vec::from_iter(hits.ranges()).into_iter().for_each(|range| hits.ids[range].sort_unstable());
     assert!(hits.ids.into_iter().eq(theirs.into_iter().map(u64::from)));
     let (work, ours) = ("Radius 3, 10M, a batch of 1M", || timed(batch).0 / queries.len() as f64);
-    race(work, &name, Target::Faster(10.0), ours, || run(peer, &queries[..200_000]).0);
+    race(work, &name, Target::Faster(12.0), ours, || run(peer, &queries[..200_000]).0);
 }
 
 pub fn radius_beside_mih(bench: &Bench) {
@@ -150,7 +150,7 @@ pub fn nearest_beside_faiss(bench: &Bench) {
         let view = bench.open(&path, 1 << 30);
         each(&queries, |query| view.nearest(query, 10).unwrap())
     };
-    let goals = if bench.kernel.to_string() == "avx512" { [65.0, 250.0] } else { [45.0, 150.0] };
+    let goals = if bench.kernel.to_string() == "avx512" { [70.0, 250.0] } else { [45.0, 150.0] };
     // A flat scan takes the same time for every query, so the peer is timed on the first few.
     let rows: [(_, _, &dyn Fn() -> f64, usize, usize); 3] = [
         ("10 nearest, 10M", Target::Faster(goals[0]), &single, 100, 1),

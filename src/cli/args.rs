@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow};
 use clap::builder::TypedValueParser;
 use clap::{Args, ValueEnum};
 use hamdex::formats::{Column, Format, Notation, ReadOptions};
-use hamdex::text::{Language, Recipe};
+use hamdex::text::{By, Language, Recipe};
 use hamdex::{IdKind, Info, Options, Width};
 
 use crate::cli::usage::usage;
@@ -168,7 +168,11 @@ pub struct RecipeArgs {
     /// For the recipe words: the language of its stop words and stemming, or none [default: english]
     #[arg(long, value_name = "NAME")]
     language: Option<String>,
-    /// For the recipe shingles, which it implies: the words in an n-gram, from 1 to 32 [default: 3]
+    /// For the recipe shingles, which it implies: words; symbols, for code; characters, for OCR and typing
+    /// errors; or in dedup and compare, exact [default: words]
+    #[arg(long, value_name = "UNIT", conflicts_with = "language")]
+    by: Option<By>,
+    /// For the recipe shingles, which it implies: the length of an n-gram, from 1 to 32 [default: 3, or 5 characters]
     #[arg(long, value_name = "N", conflicts_with = "language", value_parser = clap::value_parser!(u32).range(1..=32))]
     ngram: Option<u32>,
 }
@@ -178,13 +182,27 @@ impl RecipeArgs {
         self.recipe.is_some()
     }
 
+    /// Whether whole texts are compared, for which there is no recipe.
+    pub fn is_exact(&self) -> Result<bool> {
+        match self.by == Some(By::Exact) {
+            true if self.ngram.is_some() || self.is_named() => {
+                Err(usage("--by exact takes no --ngram or --recipe"))
+            }
+            is_exact => Ok(is_exact),
+        }
+    }
+
     /// The recipe that the flags name, if they name one.
     pub fn given(&self) -> Result<Option<Recipe>> {
-        if let Some(ngram) = self.ngram {
-            return match self.recipe {
-                None | Some(Recipe::Shingles(_)) => Ok(Some(Recipe::Shingles(ngram))),
-                Some(_) => Err(usage("--ngram goes with --recipe shingles")),
-            };
+        if self.by.is_some() || self.ngram.is_some() {
+            let named = self.recipe.map(|own| {
+                own.shingles().ok_or_else(|| usage("--ngram and --by go with --recipe shingles"))
+            });
+            // The bare name stands for 3 words, which must not decide for another unit.
+            let named = named.transpose()?.filter(|&own| own != (By::Words, 3));
+            let by = self.by.or(named.map(|own| own.0)).unwrap_or_default();
+            let ngram = self.ngram.or(named.map(|own| own.1)).unwrap_or(by.default_ngram());
+            return Recipe::shingles_by(by, ngram).map(Some).map_err(usage);
         }
         match (self.recipe, self.language.as_deref()) {
             (recipe, None) => Ok(recipe),

@@ -39,9 +39,11 @@ pub struct Layout {
     /// The field or column that holds a record's id [default: id]
     #[arg(long, value_name = "FIELD")]
     pub id_field: Option<String>,
-    /// Take each file, line or field as HTML; implied where one starts with a doctype or <html
+    /// Take each file, line or field as HTML; implied where one starts with a doctype or <html, but for --by symbols and exact
     #[arg(long)]
     html: bool,
+    #[arg(skip)]
+    pub keep_markup: bool,
     /// In CSV and TSV, take a quote as an ordinary character
     #[arg(long)]
     no_quotes: bool,
@@ -65,6 +67,7 @@ impl Layout {
         (options.lines, options.jsonl, options.csv) = (self.lines, self.jsonl, self.csv);
         (options.hidden, options.skip_invalid) = (self.hidden, self.skip_invalid);
         (options.html, options.no_quotes) = (self.html, self.no_quotes);
+        options.keep_markup = self.keep_markup;
         options.text_fields.clone_from(&self.text_field);
         options.id_field.clone_from(&self.id_field);
         options.include.clone_from(&self.include);

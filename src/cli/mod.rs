@@ -3,6 +3,7 @@
 
 mod answers;
 mod args;
+mod cleaning;
 mod commands;
 mod conditions;
 mod console;

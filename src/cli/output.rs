@@ -64,6 +64,9 @@ pub enum Cell<'a> {
     Flag(bool),
     Names(&'a [String]),
     Fraction(f64),
+    FineFraction(f64),
+    /// Only for JSON.
+    Json(&'a serde_json::Value),
     Text(&'a str),
     Missing,
 }
@@ -115,6 +118,8 @@ impl Rows {
                 Cell::Names([]) => out.write_all(b"none"),
                 Cell::Names(names) => write!(out, "{}", Escaped(&names.join(", "))),
                 Cell::Fraction(fraction) => write!(out, "{fraction:.3}"),
+                Cell::FineFraction(fraction) => write!(out, "{fraction:.4}"),
+                Cell::Json(value) => write!(out, "{value}"),
                 Cell::Text(text) if json => Ok(serde_json::to_writer(&mut *out, text)?),
                 Cell::Text(text) => write!(out, "{}", Escaped(text)),
                 Cell::Missing => out.write_all(if json { b"null" } else { b"none" }),

@@ -48,11 +48,11 @@ impl Threshold {
 
     /// Refuses a measure that is not the recipe's.
     pub fn check(self, recipe: Recipe) -> Result<()> {
-        match (recipe, self.similarity, self.jaccard) {
-            (Recipe::Shingles(_), Some(_), _) => {
+        match (recipe.shingles(), self.similarity, self.jaccard) {
+            (Some(_), Some(_), _) => {
                 Err(usage("the recipe shingles takes --jaccard in place of --similarity"))
             }
-            (Recipe::Shingles(_), ..) | (.., None) => Ok(()),
+            (Some(_), ..) | (.., None) => Ok(()),
             _ => Err(usage("--jaccard is for the recipe shingles; others take --similarity")),
         }
     }

@@ -1,8 +1,11 @@
+use std::path::Path;
+
 use super::decisions::Decisions;
 use super::preference::{Prefer, Value};
-use super::run::{Run, Settings};
-use crate::text::Recipe;
-use crate::work::pipeline::Pipeline;
+use super::run::Run;
+use super::settings::Settings;
+use crate::text::{By, Recipe};
+use crate::work::pipeline::for_each_text;
 use crate::work::progress::{Meter, Stage};
 use crate::{Error, Options, Result, Width};
 
@@ -25,7 +28,10 @@ impl Dedup {
         Self {
             settings: Settings {
                 jaccard: 0.7,
-                ngram: 3,
+                by: By::Words,
+                ngram: None,
+                seen: None,
+                batch: None,
                 width,
                 prefer,
                 against_only: false,
@@ -35,15 +41,21 @@ impl Dedup {
     }
 
     /// The least similarity at which a text is removed: from 0.3 to 1, which means equal sets.
-    /// Case, punctuation and symbols never count, so `2+2` and `2*2` are equal.
     pub fn jaccard(mut self, threshold: f64) -> Self {
         self.settings.jaccard = threshold;
         self
     }
 
-    /// The words in an n-gram, from 1 to 32.
-    pub fn ngram(mut self, words: u32) -> Self {
-        self.settings.ngram = words;
+    /// What texts are compared by. By words, the default, `2+2` and `2*2` are equal. [`By::Exact`]
+    /// takes no notice of the threshold and the n-gram.
+    pub fn by(mut self, by: By) -> Self {
+        self.settings.by = by;
+        self
+    }
+
+    /// The words or characters in an n-gram, from 1 to 32, in place of [the usual](By::default_ngram).
+    pub fn ngram(mut self, length: u32) -> Self {
+        self.settings.ngram = Some(length);
         self
     }
 
@@ -60,9 +72,40 @@ impl Dedup {
         self
     }
 
-    /// Compares the input with the reference alone, not with itself.
+    /// Compares the input with the reference and the remembered texts alone, not with itself.
     pub fn against_only(mut self, against_only: bool) -> Self {
         self.settings.against_only = against_only;
+        self
+    }
+
+    /// Counts the texts that an index remembers as kept, ahead of the input. They are verified like any
+    /// other. [`Seen`](super::Seen) lists them.
+    ///
+    /// It is an error if the input holds the whole of a batch, and none of it would be kept.
+    pub fn seen(mut self, index: impl AsRef<Path>) -> Self {
+        self.settings.seen = Some(index.as_ref().into());
+        self
+    }
+
+    /// Remembers the kept texts in [that index](Self::seen), in one commit at the end of the run. The
+    /// index is created if it is absent. A bare text's id is its position.
+    ///
+    /// A name that it has already is a repeat, for which only the batches before that one count. It is
+    /// an error if a repeat does not keep all that the batch has.
+    ///
+    /// ```
+    /// use hamdex::dedup::Dedup;
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("seen.hdx");
+    /// let dedup = Dedup::new().seen(path);
+    /// dedup.clone().batch("monday").run(["Rain at nine", "Snow at ten"])?;
+    /// let decisions = dedup.batch("tuesday").run(["Sun at noon", "SNOW at ten!"])?;
+    /// assert_eq!((decisions.leaders, &*decisions.remembered[0]), (vec![0, 2], "monday:1"));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn batch(mut self, name: impl Into<String>) -> Self {
+        self.settings.batch = Some(name.into());
         self
     }
 
@@ -90,27 +133,29 @@ impl Dedup {
         }
         let mut run = Run::new(&self.settings)?;
         let meter = Meter::new(self.settings.options.observer.as_deref(), Stage::Reading, None);
-        self.push_all(&mut run, texts.into_iter(), &meter)?;
+        self.push_all(&mut run, texts, &meter)?;
         run.end_input();
-        self.push_all(&mut run, reference.into_iter(), &meter)?;
-        run.decide()
+        self.push_all(&mut run, reference, &meter)?;
+        let (mut decisions, memory) = run.decide()?;
+        if let Some(memory) = memory {
+            let names =
+                (0..memory.leader_count()).map(|number| Ok(memory.leader(number, false)?.0));
+            decisions.remembered = names.collect::<Result<_>>()?;
+            meter.advance(0)?;
+            memory.remember(&decisions, |position| Ok(position.to_string()))?;
+        }
+        Ok(decisions)
     }
 
     fn push_all(
         &self,
         run: &mut Run,
-        mut texts: impl Iterator<Item: AsRef<str>>,
+        texts: impl IntoIterator<Item: AsRef<str>>,
         meter: &Meter,
     ) -> Result<()> {
-        let (sketcher, threads) = (run.sketcher, self.settings.options.thread_count());
-        let mut sketches = Pipeline::new(threads, move |text: String| sketcher.sketch(&text));
-        let mut feed =
-            || Ok(texts.next().map(|text| (text.as_ref().to_owned(), text.as_ref().len())));
-        while let Some(sketch) = sketches.next(&mut feed)? {
-            run.push(sketch?.as_ref(), Value::Missing)?;
-            meter.advance(1)?;
-        }
-        Ok(())
+        for_each_text(texts, self.settings.options.thread_count(), run.study(), |studied| {
+            run.push(studied?.as_ref(), Value::Missing).and_then(|()| meter.advance(1))
+        })
     }
 }
 

@@ -45,7 +45,8 @@ impl Connected {
         let (view, mut chained) = (self.index.snapshot()?, 0);
         let skipped = self.count - view.len() as usize;
         let (leaders, similarities) = (Vec::from_iter(0..self.count), vec![1.0; self.count]);
-        let mut decisions = Decisions { leaders, similarities, skipped, capped: 0 };
+        let mut decisions =
+            Decisions { leaders, similarities, skipped, capped: 0, ..Decisions::default() };
         for group in view.query().radius(radius).clusters_of::<u64>()? {
             let first = words_of(&view, group[0])?;
             for &member in &group[1..] {

@@ -3,7 +3,7 @@
 #[non_exhaustive]
 pub struct Decisions {
     /// The position of the kept text in whose favour each is removed; its own, if it is kept.
-    /// Reference texts are counted on from the input's last.
+    /// Reference texts are counted on from the input's last, and [remembered](Self::remembered) ones from theirs.
     pub leaders: Vec<usize>,
     /// The similarity to that leader; 1 for a text that is kept.
     pub similarities: Vec<f64>,
@@ -11,12 +11,22 @@ pub struct Decisions {
     pub skipped: usize,
     /// The texts that had more candidates than are compared. A duplicate among them may be kept.
     pub capped: usize,
+    /// The remembered texts that are leaders, each as `BATCH:ID`. A `Cleaner` leaves this empty, and
+    /// its report gives their ids.
+    pub remembered: Vec<String>,
+    /// The positions of the kept texts that were too large to be remembered: over 4 MiB once compressed.
+    pub too_large: Vec<usize>,
 }
 
 impl Decisions {
     /// Whether the text at `position` is kept. Only a removed text is not.
     pub fn is_kept(&self, position: usize) -> bool {
         self.leaders.get(position).is_none_or(|&leader| leader == position)
+    }
+
+    #[cfg(feature = "documents")]
+    pub(crate) fn keep(&self) -> Vec<bool> {
+        (0..self.leaders.len()).map(|position| self.is_kept(position)).collect()
     }
 
     /// The positions of the removed texts, ascending.

@@ -2,7 +2,7 @@
 //!
 //! Texts are taken in order of preference. One is removed only if its similarity to a text that is
 //! kept has been *verified* to reach the threshold. Similarity is the Jaccard index of the
-//! [sets of word n-grams](crate::text::Shingles). Finding the candidates is probabilistic, so now
+//! [sets of n-grams](crate::text::Shingles). Finding the candidates is probabilistic, so now
 //! and then a duplicate is kept; removing never is.
 //!
 //! ```
@@ -26,10 +26,13 @@ mod candidates;
 #[cfg(feature = "documents")]
 mod connected;
 mod decisions;
+mod outline;
 #[cfg(feature = "python")]
 pub(crate) mod partition;
 mod preference;
 mod run;
+mod seen;
+mod settings;
 mod settle;
 mod sketches;
 mod waiting;
@@ -39,5 +42,12 @@ pub(crate) use blocks::Sketcher;
 pub use builder::Dedup;
 pub use decisions::Decisions;
 pub use preference::Prefer;
+pub use seen::{Batch, Seen};
 #[cfg(feature = "documents")]
-pub(crate) use {blocks::Sketch, connected::Connected, preference::Value, run::Run};
+pub(crate) use {
+    connected::Connected,
+    preference::Value,
+    run::{Run, Studied},
+    seen::Memory,
+    settings::Settings,
+};

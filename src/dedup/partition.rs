@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::blocks::{SET_TABLE, TABLE_BITS};
+use super::blocks::{SET_TABLE, TABLE_BITS, VERIFIED_CAP};
 use crate::spill::Spill;
 use crate::text::shingles::{Shingles, jaccard};
 use crate::{Error, Result};
@@ -18,8 +18,6 @@ const HEADS: usize = 4;
 const WINDOW: usize = 28;
 /// ...unless the bucket has more members than this, as only a template or a flood of copies gives.
 const CROWD: usize = 1024;
-/// The most couples that one text is the later of.
-const VERIFIED_CAP: usize = 32;
 /// In a key: its rank stands for the members that [`hold_back_crowds`] has kept.
 const PROXY: u64 = 1;
 const WRITE_WORDS: usize = 1 << 15;

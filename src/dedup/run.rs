@@ -1,50 +1,36 @@
 //! One deduplication: texts are pushed as sketches, and then all are decided.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::blocks::{Sketch, Sketcher};
 use super::candidates::{Keys, Memberships};
 use super::decisions::Decisions;
 use super::preference::{Prefer, Value};
-use super::settle::Settler;
+use super::seen::{Memory, Recall, Recollection};
+use super::settings::Settings;
+use super::settle::{REMEMBERED, Settler};
 use super::sketches::Sketches;
 use super::waiting::Waiting;
 use crate::spill::Sorter;
-use crate::text::shingles::check_ngram;
 use crate::work::progress::{Meter, Stage};
-use crate::{Error, Options, Result, Width};
+use crate::{Error, Result};
 
-/// Below this, blocks are so short that unrelated texts crowd them.
-const LEAST_JACCARD: f64 = 0.3;
 /// Texts decided between reports of progress.
 const REPORT_EVERY: usize = 256;
 
-#[derive(Clone, Debug)]
-pub(crate) struct Settings {
-    pub jaccard: f64,
-    pub ngram: u32,
-    pub width: Width,
-    pub prefer: Prefer,
-    pub against_only: bool,
-    pub options: Options,
-}
-
-impl Settings {
-    pub fn sketcher(&self) -> Result<Sketcher> {
-        let Self { jaccard, ngram, width, .. } = *self;
-        check_ngram(ngram)?;
-        if !(LEAST_JACCARD..=1.0).contains(&jaccard) {
-            return Err(Error::InvalidArgument(format!(
-                "the threshold is a Jaccard index from {LEAST_JACCARD} to 1, not {jaccard}"
-            )));
-        }
-        Ok(Sketcher::new(jaccard, ngram, width))
-    }
+/// What the threads make of one text.
+pub(crate) struct Studied {
+    sketch: Sketch,
+    recollection: Option<Recollection>,
 }
 
 pub(crate) struct Run<'a> {
     settings: &'a Settings,
-    pub sketcher: Sketcher,
+    sketcher: Sketcher,
+    memory: Option<Memory>,
+    /// The texts that had more candidates in the memory than are compared.
+    capped: Vec<u32>,
     sketches: Sketches,
     keys: Keys,
     /// A sort key for each text of the input, unless the first is preferred.
@@ -63,6 +49,8 @@ impl<'a> Run<'a> {
         Ok(Self {
             settings,
             sketcher,
+            memory: settings.seen.as_ref().map(|path| Memory::open(path, settings)).transpose()?,
+            capped: Vec::new(),
             sketches: Sketches::new(&folder, width, options.memory / 2)?,
             // Larger buffers sort no faster, and fresh memory is dearer than a spill.
             keys: Keys::new(
@@ -77,15 +65,31 @@ impl<'a> Run<'a> {
         })
     }
 
+    /// The work on each of the next texts, which any thread can do. It gives `None` for one without words.
+    pub fn study(&self) -> impl Fn(&str) -> Result<Option<Studied>> + Send + Sync + use<> {
+        let memory = self.memory.as_ref().filter(|_| self.inputs.is_none());
+        let (sketcher, recall): (_, Option<Arc<Recall>>) =
+            (self.sketcher, memory.map(|own| own.recall.clone()));
+        move |text| {
+            let Some(sketch) = sketcher.sketch(text)? else { return Ok(None) };
+            let recollection =
+                recall.as_ref().map(|own| own.recollect(&sketch, text)).transpose()?;
+            Ok(Some(Studied { sketch, recollection }))
+        }
+    }
+
     /// Takes the next text, with the value of the preferred field.
-    pub fn push(&mut self, sketch: Option<&Sketch>, field: Value) -> Result<()> {
-        let position = self.sketches.len();
+    pub fn push(&mut self, studied: Option<&Studied>, field: Value) -> Result<()> {
+        let (position, sketch) = (self.sketches.len(), studied.map(|own| &own.sketch));
         if position == u32::MAX as usize {
             return Err(Error::InvalidArgument(format!(
                 "one run takes at most {position} documents"
             )));
         }
         if self.inputs.is_none() {
+            let found = studied.and_then(|own| own.recollection.as_ref());
+            self.memory.iter_mut().try_for_each(|memory| memory.push(position as u32, found))?;
+            self.capped.extend(found.filter(|found| found.is_capped).map(|_| position as u32));
             self.skipped += usize::from(sketch.is_none());
             let prefer = &self.settings.prefer;
             let words = sketch.map_or(0, |sketch| sketch.shingles.words) as f64;
@@ -103,7 +107,10 @@ impl<'a> Run<'a> {
     pub fn withdraw(&mut self, count: usize, with_words: usize) {
         let end = self.sketches.len() as u32;
         self.withdrawn.push(end - count as u32..end);
-        self.skipped += if self.inputs.is_none() { with_words } else { 0 };
+        if self.inputs.is_none() {
+            self.skipped += with_words;
+            self.memory.iter_mut().for_each(|memory| memory.withdraw(end - count as u32..end));
+        }
     }
 
     /// The texts from now on are the reference.
@@ -128,8 +135,9 @@ impl<'a> Run<'a> {
         Ok(order)
     }
 
-    pub fn decide(mut self) -> Result<Decisions> {
-        let Settings { jaccard, width, against_only, ref options, .. } = *self.settings;
+    /// Also returns the memory, in which nothing is remembered yet.
+    pub fn decide(mut self) -> Result<(Decisions, Option<Memory>)> {
+        let Settings { width, against_only, ref options, .. } = *self.settings;
         let (total, inputs) = (self.sketches.len(), self.inputs.unwrap_or(self.sketches.len()));
         let meter = Meter::new(options.observer.as_deref(), Stage::Pairing, Some(total as u64));
         self.sketches.flush()?;
@@ -142,7 +150,7 @@ impl<'a> Run<'a> {
             self.sketches,
             Waiting::new(options.memory / 4),
             &order,
-            (jaccard, width),
+            (self.settings.threshold(), width),
             (total - inputs) as u32,
             against_only,
         );
@@ -151,13 +159,28 @@ impl<'a> Run<'a> {
         for (first, positions) in (0..).step_by(REPORT_EVERY).zip(order.chunks(REPORT_EVERY)) {
             for (rank, &position) in (first..).zip(positions) {
                 memberships.take(rank, &mut own)?;
-                similarities[position as usize] = settler.settle(&own)?;
+                let (recalled, capped) =
+                    (self.memory.as_ref().and_then(|own| own.match_of(position)), settler.capped);
+                similarities[position as usize] =
+                    settler.settle(&own, recalled.map(|own| own.0))?;
+                if self.capped.binary_search(&position).is_ok() {
+                    settler.capped = capped + 1;
+                }
             }
             meter.advance(positions.len())?;
         }
-        let leader = |&rank: &u32| order[settler.leaders[rank as usize] as usize] as usize;
+        let leader = |&rank: &u32| match settler.leaders[rank as usize] {
+            REMEMBERED => usize::MAX,
+            leader => order[leader as usize] as usize,
+        };
         similarities.truncate(inputs);
         let leaders = ranks[..inputs].iter().map(leader).collect();
-        Ok(Decisions { leaders, similarities, skipped: self.skipped, capped: settler.capped })
+        let (skipped, capped) = (self.skipped, settler.capped);
+        let mut decisions =
+            Decisions { leaders, similarities, skipped, capped, ..Decisions::default() };
+        self.memory
+            .iter_mut()
+            .try_for_each(|memory| memory.conclude(&mut decisions, usize::MAX, total))?;
+        Ok((decisions, self.memory))
     }
 }

@@ -1,19 +1,19 @@
 //! Takes the texts in order, and verifies each against the kept ones that share a block with it.
 
-use super::blocks::SET_TABLE;
+use super::blocks::{ESTIMATE_COVERS, SET_TABLE, VERIFIED_CAP};
 use super::candidates::Membership;
+use super::outline::Outlines;
 use super::sketches::Sketches;
 use super::waiting::{Kept, Waiting};
 use crate::text::shingles::{jaccard, radius_holding};
 use crate::{Kernel, Result, Width};
 
 /// Texts from one template are all kept and share blocks. Only this many of the latest in a bucket
-/// are candidates, and only this many of all candidates are verified, which keeps the time linear.
+/// are candidates, which keeps the time linear.
 /// A real copy also shares blocks that the template does not explain, and has the best estimate.
 const BUCKET_CAP: usize = 256;
-const VERIFIED_CAP: usize = 32;
-/// The share of the pairs at the threshold whose fingerprints are near enough to be verified.
-const ESTIMATE_COVERS: f64 = 0.9999;
+/// The leader of a text that a remembered one has removed.
+pub const REMEMBERED: u32 = u32::MAX;
 
 /// Texts are known by their ranks here.
 pub struct Settler<'a> {
@@ -36,6 +36,7 @@ pub struct Settler<'a> {
     seen_by: Vec<u32>,
     /// Distance and rank.
     candidates: Vec<(u32, u32)>,
+    outlines: Outlines,
     own_features: Vec<u64>,
     other_features: Vec<u64>,
 }
@@ -64,22 +65,23 @@ impl<'a> Settler<'a> {
             capped,
             seen_by: vec![0; order.len()],
             candidates,
+            outlines: Outlines::default(),
             own_features,
             other_features,
         }
     }
 
-    /// Decides on the next text, and returns its similarity to its leader.
-    pub fn settle(&mut self, memberships: &[Membership]) -> Result<f64> {
+    /// Decides on the next text, and returns its similarity to its leader. `recalled` is that to the
+    /// best of the remembered texts, if one matches.
+    pub fn settle(&mut self, memberships: &[Membership], recalled: Option<f64>) -> Result<f64> {
         let rank = self.leaders.len() as u32;
         let is_reference = rank < self.references;
         self.waiting.reach(rank)?;
         self.earlier.extend(memberships.iter().map(|own| self.waiting.take(rank, own.table)));
-        let best = if is_reference || memberships.is_empty() {
-            None
-        } else {
-            self.best_match(rank, memberships)?
-        };
+        let mut best = recalled.map(|similarity| (similarity, REMEMBERED));
+        if !is_reference && !memberships.is_empty() && recalled != Some(1.0) {
+            best = self.best_match(rank, memberships, best)?;
+        }
         let is_candidate = best.is_none() && (is_reference || !self.against_only);
         for (membership, mut kept) in memberships.iter().zip(self.earlier.drain(..)) {
             let Some(next) = membership.next else { continue };
@@ -97,13 +99,17 @@ impl<'a> Settler<'a> {
     }
 
     /// The most similar verified match; of equals, the preferred.
-    fn best_match(&mut self, rank: u32, memberships: &[Membership]) -> Result<Option<(f64, u32)>> {
+    fn best_match(
+        &mut self,
+        rank: u32,
+        memberships: &[Membership],
+        mut best: Option<(f64, u32)>,
+    ) -> Result<Option<(f64, u32)>> {
         let position = self.order[rank as usize] as usize;
         self.own_features.clear();
         // The first text with the same set, or else its leader, is verified whatever the caps.
         let equal = memberships.last().filter(|last| last.table == SET_TABLE);
         let equal = equal.and_then(|equal| self.stand_in(equal.first));
-        let mut best = None;
         if let Some(other) = equal {
             self.seen_by[other as usize] = rank;
             self.verify(position, other, &mut best)?;
@@ -127,11 +133,22 @@ impl<'a> Settler<'a> {
     fn verify(&mut self, position: usize, other: u32, best: &mut Option<(f64, u32)>) -> Result<()> {
         if self.own_features.is_empty() {
             self.sketches.read_features(position, &mut self.own_features)?;
+            self.outlines.begin(position, &self.own_features);
         }
-        self.sketches
-            .read_features(self.order[other as usize] as usize, &mut self.other_features)?;
+        let other_position = self.order[other as usize] as usize;
+        let is_ruled_out =
+            self.outlines.at_most(other_position, self.kernel).map(|most| most < self.threshold);
+        if is_ruled_out == Some(true) {
+            return Ok(());
+        }
+        self.sketches.read_features(other_position, &mut self.other_features)?;
+        if is_ruled_out.is_none() {
+            self.outlines.note(other_position, &self.other_features);
+        }
         let similarity = jaccard(&self.own_features, &self.other_features);
-        let beats = |(most, leader)| similarity > most || similarity == most && other < leader;
+        let beats = |(most, leader)| {
+            similarity > most || similarity == most && other < leader && leader != REMEMBERED
+        };
         if best.map_or(similarity >= self.threshold, beats) {
             *best = Some((similarity, other));
         }
@@ -141,7 +158,7 @@ impl<'a> Settler<'a> {
     /// The candidate that a bucket's first member gives: itself, or if it was removed its leader.
     fn stand_in(&self, first: u32) -> Option<u32> {
         Some(self.leaders[first as usize])
-            .filter(|&kept| kept < self.references || !self.against_only)
+            .filter(|&kept| kept < self.references || !self.against_only && kept != REMEMBERED)
     }
 
     /// Lists the kept texts that share a bucket and could reach the threshold. Returns whether a

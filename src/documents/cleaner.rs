@@ -1,14 +1,16 @@
-use std::fmt;
 use std::path::Path;
 
-use super::census::Census;
-use super::job::{Job, Paths};
-use super::labels::Labels;
-use super::notice::Place;
+use super::duplicates::deduplicate;
+use super::job::{Job, Paths, Purpose};
 use super::options::DocumentOptions;
+use super::passages::find_passages;
 use super::read::reading::Step;
-use crate::dedup::{Connected, Decisions, Dedup, Run, Sketch};
+use super::report::{OverlapReport, Report};
+use super::write::drafts::Drafts;
+use super::write::outputs::Outputs;
+use crate::dedup::{Connected, Dedup};
 use crate::formats::Format;
+use crate::overlap::{Overlap, Passage};
 use crate::text::Recipe;
 use crate::{AnyId, Error, Options, Result, Width};
 
@@ -23,45 +25,11 @@ pub struct Cleaner {
     layout: DocumentOptions,
 }
 
-/// What a [`Cleaner`] found. Documents are known by their positions: the input's, then the reference's.
-#[non_exhaustive]
-pub struct Report {
-    /// The decision on each document of the input.
-    pub decisions: Decisions,
-    /// Whether each removal was verified, so that the similarities are real.
-    pub is_verified: bool,
-    /// After [`Cleaner::cluster`], how many removed documents lie far from the first of their group.
-    pub chained: usize,
-    /// What the input was understood to be.
-    pub input: Census,
-    /// The same of the reference, if there is one.
-    pub reference: Option<Census>,
-    labels: Labels,
-}
-
-impl Report {
-    /// The id of the document at `position`. It may have to be read from a temporary file.
-    pub fn id(&self, position: usize) -> Result<AnyId> {
-        self.labels.id(position)
-    }
-
-    /// Where the document at `position` is.
-    pub fn place(&self, position: usize) -> Result<Place> {
-        self.labels.place(position)
-    }
-}
-
-impl fmt::Debug for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Report").field("documents", &self.labels.len()).finish_non_exhaustive()
-    }
-}
-
 impl Cleaner {
     /// For the documents at `paths`, which are found as [`Corpus::open`](super::Corpus::open) finds them.
     pub fn new(paths: impl IntoIterator<Item: AsRef<Path>>, options: &DocumentOptions) -> Self {
         let inputs = paths.into_iter().map(|path| path.as_ref().into()).collect();
-        let paths = Paths { inputs, references: Vec::new(), output: None, audit: None };
+        let paths = Paths { inputs, references: Vec::new(), outputs: Outputs::default() };
         Self { paths, layout: options.clone() }
     }
 
@@ -78,7 +46,20 @@ impl Cleaner {
     /// relative path and compression. It is not read if it lies inside an input folder. Any other
     /// path is one file for all lines or records, whose name sets its compression.
     pub fn output(mut self, path: impl AsRef<Path>) -> Self {
-        self.paths.output = Some(path.as_ref().into());
+        self.paths.outputs.kept = Some(path.as_ref().into());
+        self
+    }
+
+    /// As [`output`](Self::output), for the removed documents. It may not name an input.
+    pub fn removed(mut self, path: impl AsRef<Path>) -> Self {
+        self.paths.outputs.removed = Some(path.as_ref().into());
+        self
+    }
+
+    /// Writes one HTML page for reviewing the run: its totals, a chart, and a sample of the matches
+    /// side by side. It needs no network and no script, and its size is bounded.
+    pub fn report(mut self, path: impl AsRef<Path>) -> Self {
+        self.paths.outputs.report = Some(path.as_ref().into());
         self
     }
 
@@ -87,36 +68,30 @@ impl Cleaner {
     /// documents' places follow, as `file:line`.
     pub fn audit(mut self, path: impl AsRef<Path>, as_json: bool) -> Self {
         let as_json = as_json || Format::of_path(&path) == Some(Format::JsonLines);
-        self.paths.audit = Some((path.as_ref().into(), as_json));
+        self.paths.outputs.audit = Some((path.as_ref().into(), as_json));
         self
     }
 
     /// Removes what `dedup` verifies to be a duplicate of a kept document.
     pub fn dedup(&self, dedup: &Dedup) -> Result<Report> {
-        let settings = &dedup.settings;
-        let mut run = Run::new(settings)?;
-        let mut job =
-            Job::start(&self.paths, &self.layout, settings.prefer.field(), &settings.options)?;
-        let sketcher = run.sketcher;
-        let sketch = move |text: &str| sketcher.sketch(text);
-        let take = |run: &mut Run, step: Step<Sketch>| match step {
-            Step::Document(document) => run.push(document.fingerprint.as_ref(), document.value),
-            Step::LeftOut(tally) => {
-                run.withdraw(tally.documents, tally.usable);
-                Ok(())
-            }
-        };
-        let input = job.read_input(sketch, |step| take(&mut run, step))?;
-        run.end_input();
-        let reference = job.read_reference(sketch, |step| take(&mut run, step))?;
-        let decisions = run.decide()?;
-        let labels = job.finish(&decisions)?;
-        Ok(Report { decisions, is_verified: true, chained: 0, input, reference, labels })
+        deduplicate(&self.paths, &self.layout, &dedup.settings)
+    }
+
+    /// Removes the documents that contain a reference. `visit` sees the ids of each document and
+    /// reference that match as soon as they are found, in the order of the input and then of the reference.
+    ///
+    /// The input and the reference each number their documents from 0. It writes no audit.
+    pub fn overlap(
+        &self,
+        overlap: &Overlap,
+        mut visit: impl FnMut(&AnyId, &AnyId, &Passage) -> Result<()>,
+    ) -> Result<OverlapReport> {
+        find_passages(&self.paths, &self.layout, overlap, &mut visit)
     }
 
     /// Keeps the first of each group that fingerprints within `radius` connect. **Nothing is
     /// verified**, and a chain of near documents is one group however unlike its ends are. It takes
-    /// no reference and writes no audit.
+    /// no reference, and writes no audit or report.
     pub fn cluster(
         &self,
         recipe: Recipe,
@@ -124,13 +99,16 @@ impl Cleaner {
         radius: u32,
         options: &Options,
     ) -> Result<Report> {
-        if !self.paths.references.is_empty() || self.paths.audit.is_some() {
+        if !self.paths.references.is_empty()
+            || self.paths.outputs.audit.is_some()
+            || self.paths.outputs.report.is_some()
+        {
             return Err(Error::InvalidArgument(
-                "connected groups take no reference and have no audit".into(),
+                "connected groups take no reference and have no audit or report".into(),
             ));
         }
         recipe.fingerprint_bytes("", width)?;
-        let mut job = Job::start(&self.paths, &self.layout, None, options)?;
+        let mut job = Job::start(&self.paths, &self.layout, Purpose::default(), options)?;
         let mut groups = Connected::new(width, options)?;
         let fingerprint = move |text: &str| recipe.features_fingerprint(text, width);
         let input = job.read_input(fingerprint, |step| match step {
@@ -141,7 +119,8 @@ impl Cleaner {
             }
         })?;
         let (decisions, chained) = groups.decide(recipe, radius)?;
-        let labels = job.finish(&decisions)?;
+        job.write(decisions.keep(), Drafts::default(), false)?.publish()?;
+        let labels = job.labels;
         Ok(Report { decisions, is_verified: false, chained, input, reference: None, labels })
     }
 }

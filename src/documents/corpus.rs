@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use super::census::Census;
 use super::options::DocumentOptions;
 use super::read::fields::Fields;
+use super::read::page::Pages;
 use super::read::reading::{Document, Reading, Step};
 use super::read::source::{Bytes, Counter, Source, Splitting};
 use super::read::sources::Sources;
@@ -11,7 +12,7 @@ use super::read::splitting::Divider;
 use super::read::stream::Stream;
 use super::read::walk::{Identity, Walk};
 use super::read::whole;
-use crate::text::Recipe;
+use crate::text::{By, Recipe};
 use crate::{Error, Options, Result, Width};
 
 /// The documents of some files and folders, to be read once.
@@ -63,12 +64,17 @@ impl Corpus {
     /// Every document with its fingerprint, in order. Of `options` it uses the threads and the
     /// progress callback.
     pub fn fingerprints(
-        self,
+        mut self,
         recipe: Recipe,
         width: Width,
         options: &Options,
     ) -> Result<Fingerprints> {
         recipe.fingerprint_bytes("", width)?;
+        if self.fields.pages == Pages::ThatStartSo
+            && recipe.shingles().is_some_and(|(by, _)| by == By::Symbols)
+        {
+            self.fields.pages = Pages::None;
+        }
         let work = move |text: &str| recipe.fingerprint_bytes(text, width);
         let reading =
             Reading::new(self.sources.into(), &self.options, self.fields.into(), options, work)?;

@@ -5,20 +5,21 @@ use std::sync::Arc;
 
 use super::census::Census;
 use super::labels::Labels;
+use super::notice::{Notice, Place};
 use super::options::DocumentOptions;
 use super::read::fields::Fields;
 use super::read::reading::{Reading, Step};
-use super::read::source::{Splitting, is_standard};
+use super::read::source::Splitting;
 use super::read::sources::Sources;
 use super::read::splitting::Divider;
 use super::read::walk::{Identity, Walk};
-use super::write::audit;
-use super::write::destination::{Destination, check_writable, is_folder, refuse};
+use super::write::destination::{Destination, refuse};
 use super::write::drafts::Drafts;
 use super::write::kept::Kept;
-use super::write::sink::{Sink, resolve};
-use super::write::writing::Writing;
-use crate::dedup::Decisions;
+use super::write::outputs::{Destinations, Outputs};
+use super::write::sink::Sink;
+use super::write::writing::{Share, Writing};
+use crate::text::By;
 use crate::work::progress::{Meter, Stage};
 use crate::{Options, Result};
 
@@ -27,9 +28,17 @@ use crate::{Options, Result};
 pub struct Paths {
     pub inputs: Vec<PathBuf>,
     pub references: Vec<PathBuf>,
-    pub output: Option<PathBuf>,
-    /// With whether it is JSON Lines.
-    pub audit: Option<(PathBuf, bool)>,
+    pub outputs: Outputs,
+}
+
+/// What the documents are read for.
+#[derive(Default)]
+pub struct Purpose<'a> {
+    pub by: By,
+    /// The field to prefer by.
+    pub preferred: Option<&'a str>,
+    /// The index of remembered documents, which is no document itself.
+    pub index: Option<&'a Path>,
 }
 
 /// The input or the reference.
@@ -37,13 +46,13 @@ struct Side(Arc<Sources>, Arc<Fields>);
 
 pub struct Job<'a> {
     paths: &'a Paths,
-    layout: &'a DocumentOptions,
+    pub layout: DocumentOptions,
     options: &'a Options,
     input: Side,
     reference: Side,
-    destination: Option<Destination>,
+    destinations: Destinations,
     kept: Kept,
-    labels: Labels,
+    pub labels: Labels,
     next_number: u64,
 }
 
@@ -51,23 +60,26 @@ impl<'a> Job<'a> {
     /// Finds the input and the reference, and refuses outputs that would destroy either.
     pub fn start(
         paths: &'a Paths,
-        layout: &'a DocumentOptions,
-        preferred: Option<&str>,
+        layout: &DocumentOptions,
+        Purpose { by, preferred, index }: Purpose,
         options: &'a Options,
     ) -> Result<Self> {
+        let keep_markup = layout.keep_markup || matches!(by, By::Symbols | By::Exact);
+        let layout = &DocumentOptions { keep_markup, ..layout.clone() };
         let reference_layout = layout.for_reference();
-        let (fields, mut reference_fields) =
+        let (mut fields, mut reference_fields) =
             (Fields::new(layout, preferred)?, Fields::new(&reference_layout, None)?);
+        (fields.is_exact, reference_fields.is_exact) = (by == By::Exact, by == By::Exact);
         reference_fields.texts_option = "`DocumentOptions::against_fields`";
         // Only the audit shows the reference's ids, and it can do with places.
         reference_fields.is_id_required = false;
 
         let mut walk = Walk::new(layout)?;
-        let folder = paths.output.as_deref().filter(|path| is_folder(path)).and_then(Identity::of);
-        walk.seen.extend(folder.clone());
+        let own = Vec::from_iter(paths.outputs.folders().chain(index).filter_map(Identity::of));
+        walk.seen.extend(own.clone());
         let mut reference = walk.sources(&paths.references)?;
         let mut held = walk.seen.clone();
-        held.retain(|identity| Some(identity) != folder.as_ref());
+        held.retain(|identity| !own.contains(identity));
         let is_held = |path: &Path| Identity::of(path).is_some_and(|own| held.contains(&own));
         for path in &paths.inputs {
             let own = Identity::of(path);
@@ -90,14 +102,14 @@ impl<'a> Job<'a> {
         Divider { is_reference: true, is_beside_text: is_input_text, ..divider }
             .divide(&mut reference)?;
 
-        let destination = check_outputs(paths, layout, &fields, &mut input, is_held)?;
+        let destinations = paths.outputs.check(index, (layout, &fields), &mut input, is_held)?;
         Ok(Self {
             paths,
-            layout,
+            layout: layout.clone(),
             options,
             input: Side(input.into(), fields.into()),
             reference: Side(reference.into(), reference_fields.into()),
-            destination,
+            destinations,
             kept: Kept::default(),
             labels: Labels::new(options.memory_for_results()),
             next_number: 0,
@@ -123,7 +135,7 @@ impl<'a> Job<'a> {
         let census = self.read(true, work, take)?;
         let cause = "the reference has no document with text, so nothing could match it";
         match census.documents() {
-            0 => Err(super::Place::of_file(first).invalid(cause)),
+            0 => Err(Place::of_file(first).invalid(cause)),
             _ => Ok(Some(census)),
         }
     }
@@ -136,7 +148,7 @@ impl<'a> Job<'a> {
     ) -> Result<Census> {
         let Side(sources, fields) = if is_reference { &self.reference } else { &self.input };
         let mut reading =
-            Reading::new(sources.clone(), self.layout, fields.clone(), self.options, work)?;
+            Reading::new(sources.clone(), &self.layout, fields.clone(), self.options, work)?;
         reading.next_number = self.next_number;
         reading.is_beside_records =
             is_reference && self.input.0.splittings.iter().any(|own| own.has_many_documents());
@@ -154,82 +166,79 @@ impl<'a> Job<'a> {
         Ok(reading.census)
     }
 
-    /// Writes the audit and the kept documents, and puts them in their places.
-    pub fn finish(mut self, decisions: &Decisions) -> Result<Labels> {
-        let (drafts, observer) = (Drafts::default(), self.options.observer.as_deref());
-        if let Some((path, as_json)) = &self.paths.audit {
-            audit::write(path, *as_json, decisions, &self.labels, &drafts)?;
+    /// Hands over the labels so far. Positions and numbers then start again from 0.
+    pub fn take_labels(&mut self) -> Labels {
+        self.next_number = 0;
+        std::mem::replace(&mut self.labels, Labels::new(self.options.memory_for_results()))
+    }
+
+    pub fn is_in_place(&self) -> bool {
+        self.destinations.is_in_place
+    }
+
+    /// Writes the kept and the removed documents, after whatever `drafts` has. `is_repeat` says that an
+    /// earlier run may have cleaned the input already.
+    pub fn write(
+        &mut self,
+        keep: Vec<bool>,
+        drafts: Drafts,
+        is_repeat: bool,
+    ) -> Result<Written<'_>> {
+        let (Side(sources, fields), Destinations { kept, removed, .. }) =
+            (&self.input, &self.destinations);
+        let observer = self.options.observer.as_deref();
+        let (of_removed, has_removed) = (Drafts::default(), keep.contains(&false));
+        let total = keep.len() * kept.iter().chain(removed).count();
+        let meter = &Meter::new(observer, Stage::Writing, Some(total as u64));
+        let (layout, threads) = (&self.layout, self.options.thread_count());
+        let check_unchanged = || {
+            let read =
+                sources.with(Splitting::is_read).filter(|_| kept.is_some() || removed.is_some());
+            read.into_iter().try_for_each(|source| source?.check_unchanged())
+        };
+        check_unchanged()?;
+        self.kept.decide(keep);
+        let writing =
+            Writing { drafts: &drafts, layout, fields, threads, share: Share::Kept, meter };
+        kept.iter().try_for_each(|kept| writing.write(kept, sources, &self.kept))?;
+        if let Some(removed) =
+            removed.as_ref().filter(|own| has_removed || !is_repeat || !self.leaves(&own.path))
+        {
+            let share = if is_repeat { Share::RemovedAgain } else { Share::Removed };
+            self.kept.invert();
+            Writing { drafts: &of_removed, share, ..writing }
+                .write(removed, sources, &self.kept)?;
         }
-        let (Side(sources, fields), total) = (&self.input, decisions.leaders.len());
-        if let Some(destination) = &self.destination {
-            self.kept.decide((0..total).map(|position| decisions.is_kept(position)).collect());
-            let meter = &Meter::new(observer, Stage::Writing, Some(total as u64));
-            let (drafts, layout, threads) = (&drafts, self.layout, self.options.thread_count());
-            let check_unchanged = || {
-                sources.with(Splitting::is_read).try_for_each(|source| source?.check_unchanged())
-            };
-            check_unchanged()?;
-            Writing { drafts, layout, fields, threads, meter }.write(
-                destination,
-                sources,
-                &self.kept,
-            )?;
-            check_unchanged()?;
-        }
-        if self.destination.is_some() || self.paths.audit.is_some() {
+        check_unchanged()?;
+        if !self.paths.outputs.is_empty() {
             Meter::new(observer, Stage::Committing, None).advance(0)?;
         }
-        let folder = self.destination.as_ref().filter(|own| own.is_folder && !own.path.exists());
-        drafts.publish(folder.map(|folder| &*folder.path), &self.paths.inputs)?;
-        Ok(self.labels)
+        Ok(Written { parts: [(of_removed, removed), (drafts, kept)], inputs: &self.paths.inputs })
+    }
+
+    /// Whether an earlier run's file or folder is at `path`. The user is then told that it stays.
+    pub fn leaves(&self, path: &Path) -> bool {
+        let is_there = Sink::of(path) == Sink::File && path.exists();
+        if is_there {
+            self.layout.notify(Notice::LeftFromEarlierRun(Place::of_file(path)));
+        }
+        is_there
     }
 }
 
-fn check_outputs(
-    paths: &Paths,
-    layout: &DocumentOptions,
-    fields: &Fields,
-    input: &mut Sources,
-    is_held: impl Fn(&Path) -> bool,
-) -> Result<Option<Destination>> {
-    let audit = paths.audit.as_ref().map(|(path, _)| &**path);
-    let position_in_input = |input: &Sources, path: &Path| {
-        let wanted = Sink::regular_file_behind(path)?;
-        input
-            .iter()
-            .position(|own| own.is_ok_and(|own| Identity::of(&own.path) == Some(wanted.clone())))
-    };
-    if let Some(audit) = audit {
-        let own = position_in_input(input, audit).map(|number| input.get(number)).transpose()?;
-        match own {
-            // In a folder, the audit of an earlier run is no document.
-            Some(own) if !own.is_named() && own.splitting == Splitting::Whole => {
-                input.splittings[own.number] = Splitting::Ignored
-            }
-            None if is_standard(audit) || !is_held(audit) => {}
-            _ => return refuse(audit, "is an input, which the audit would replace"),
-        }
-        if !paths
-            .output
-            .as_deref()
-            .is_some_and(|output| is_folder(output) && audit.starts_with(output))
-        {
-            check_writable(audit)?;
-        }
+/// Outputs that are whole, and not yet in their places.
+#[must_use]
+pub struct Written<'a> {
+    /// The removed documents come first, so that a kill loses none.
+    parts: [(Drafts, &'a Option<Destination>); 2],
+    inputs: &'a [PathBuf],
+}
+
+impl Written<'_> {
+    pub fn publish(self) -> Result<()> {
+        self.parts.into_iter().try_for_each(|(drafts, destination)| {
+            let folder = destination.as_ref().filter(|own| own.is_folder && !own.path.exists());
+            drafts.publish(folder.map(|folder| &*folder.path), self.inputs)
+        })
     }
-    let Some(output) = &paths.output else { return Ok(None) };
-    if Sink::of(output) != Sink::File && position_in_input(input, output).is_some() {
-        return refuse(output, "leads to an input, which would grow while it is read");
-    }
-    input.iter().try_for_each(|source| source?.copy_if_pipe())?;
-    let audit = audit.filter(|path| is_standard(path) || Sink::of(path) == Sink::File);
-    let audit = audit.and_then(|path| resolve(path).ok());
-    let check = |file: &Path, resolved: &Path| match audit.as_deref() == Some(resolved) {
-        true => refuse(file, "is named for both the output and the audit"),
-        false if !is_standard(file) && is_held(file) => {
-            refuse(file, "is part of the reference, which is never written")
-        }
-        false => Ok(()),
-    };
-    Destination::new(output, input, layout, fields, check).map(Some)
 }

@@ -1,13 +1,14 @@
 //! The id and place of every document read, in a temporary file if need be.
 
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::blobs::Blobs;
 use super::notice::Place;
 use super::read::reading::Document;
 use super::read::sources::Sources;
+use crate::spill::Blobs;
 use crate::spill::RankedIds;
 use crate::work::parallel::lock;
 use crate::{AnyId, Error, Result};
@@ -23,13 +24,23 @@ pub struct Labels {
     latest_source: Option<(usize, usize)>,
     has_several_sources: bool,
     memory: usize,
+    /// The position from which on documents are remembered ones, and their index.
+    remembered: Option<(usize, Place)>,
 }
 
 impl Labels {
     pub fn new(memory: usize) -> Self {
         let (sides, are_line_numbers, latest_source, has_several_sources) = Default::default();
         let ids = Mutex::new(Blobs::new(2 * memory));
-        Self { ids, sides, are_line_numbers, latest_source, has_several_sources, memory }
+        Self {
+            ids,
+            sides,
+            are_line_numbers,
+            latest_source,
+            has_several_sources,
+            memory,
+            remembered: None,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -57,6 +68,17 @@ impl Labels {
         lock(&self.ids).push(bytes, [is_text.into(), *source as u64, line])
     }
 
+    /// Adds a document of `index`. No other kind may follow.
+    pub fn push_remembered(&mut self, id: &str, index: &Path) -> Result<()> {
+        let position = self.len();
+        self.remembered.get_or_insert_with(|| (position, Place::of_file(index)));
+        lock(&self.ids).push(id.as_bytes(), [1, 0, 0])
+    }
+
+    pub fn remembered(&self) -> std::ops::Range<usize> {
+        self.remembered.as_ref().map_or(self.len(), |own| own.0)..self.len()
+    }
+
     fn get(&self, position: usize) -> Result<(Vec<u8>, [u64; 3])> {
         if position >= self.len() {
             let cause = format!("there is no document {position} among {}", self.len());
@@ -74,6 +96,9 @@ impl Labels {
 
     pub fn place(&self, position: usize) -> Result<Place> {
         let (_, [_, source, line]) = self.get(position)?;
+        if let Some((_, index)) = self.remembered.as_ref().filter(|own| own.0 <= position) {
+            return Ok(index.clone());
+        }
         let side = self.sides.partition_point(|&(_, first)| first <= position) - 1;
         let file = self.sides[side].0.get(source as usize)?.place;
         Ok(Place { line: Some(line).filter(|&line| line > 0), ..file })

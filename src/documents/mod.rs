@@ -1,7 +1,8 @@
 //! Corpora as they are stored: files, folders of shards and pipes, in and out.
 //!
 //! A [`Corpus`] reads whole files, lines, JSON Lines, CSV, Parquet and Arrow, plain or compressed
-//! with gzip or zstd. A [`Cleaner`] writes one back without its duplicates.
+//! with gzip or zstd. A [`Cleaner`] writes one back without its duplicates, or without
+//! the documents that contain a reference.
 //!
 //! ```
 //! use hamdex::dedup::Dedup;
@@ -19,22 +20,26 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod blobs;
 mod census;
 mod cleaner;
 mod corpus;
+mod duplicates;
 mod job;
 mod labels;
 mod notice;
 mod options;
+mod passages;
 mod read;
+mod report;
+mod review;
 mod write;
 
 pub use census::Census;
-pub use cleaner::{Cleaner, Report};
+pub use cleaner::Cleaner;
 pub use corpus::{Corpus, Fingerprints};
 pub use notice::{MAX_DOCUMENT_BYTES, Notice, Place, Problem};
 pub use options::DocumentOptions;
 pub use read::pipe::Pipe;
 pub use read::reading::Document;
 pub use read::stream::{Line, Stream};
+pub use report::{OverlapReport, Report};

@@ -102,4 +102,12 @@ pub enum Notice {
     /// A whole file is a duplicate, and the output folder has a file in its place already.
     #[error("{0} stands in the place of a duplicate; files are never deleted, so it is left")]
     LeftInPlace(Place),
+    /// A kept document is not remembered, so a later copy of it would be kept too.
+    #[error("{0} is too large to remember: over 4 MiB once compressed")]
+    NotRemembered(Place),
+    /// A batch is repeated on files that it has already cleaned.
+    #[error(
+        "{0} is left as it is: nothing was removed this time, and it tells what the batch lost before"
+    )]
+    LeftFromEarlierRun(Place),
 }

@@ -24,6 +24,9 @@ pub struct DocumentOptions {
     pub against_fields: Vec<String>,
     /// Each file, line or field is HTML. One that starts with a doctype or `<html` is taken so anyway.
     pub html: bool,
+    /// Only [`html`](Self::html) makes a page of a text, so that markup counts as code does. Comparing
+    /// [by symbols or exactly](crate::text::By) implies it.
+    pub keep_markup: bool,
     /// In CSV and TSV, a quote is an ordinary character.
     pub no_quotes: bool,
     /// The field that holds a record's id, which every record must then have. Without it, `id` is

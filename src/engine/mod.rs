@@ -1,6 +1,8 @@
 //! The index at any width and with either kind of id: snapshots, writers, the journal and merges.
 
 mod backup;
+#[cfg(feature = "dedup")]
+mod bands;
 mod check;
 mod compact;
 mod contents;
@@ -13,6 +15,7 @@ mod ids;
 mod info;
 mod journal;
 mod loader;
+mod loose;
 mod member;
 mod merge;
 mod merge_policy;
@@ -30,6 +33,8 @@ mod state;
 mod tests;
 mod writer;
 
+#[cfg(feature = "dedup")]
+pub(crate) use bands::{Among, Bands};
 pub use check::check;
 pub use entries::AnyEntries;
 pub(crate) use entries::FingerprintCursor;
@@ -38,6 +43,9 @@ pub(crate) use gate::Holder;
 pub use handle::AnyIndex;
 pub use info::Info;
 pub use loader::{LoadSummary, Loader};
+pub use loose::pairs;
+#[cfg(feature = "python")]
+pub(crate) use loose::pairs_among;
 pub use options::Options;
 pub use query::{AnyQuery, Graph, Hits, Items, Match, Pair, Pairs};
 pub use snapshot::AnySnapshot;

@@ -4,8 +4,8 @@
 use std::fs::File;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Int8Type, UInt8Type};
-use arrow_array::{Array, ArrayRef, LargeStringArray, RecordBatch};
+use arrow_array::types::{Decimal128Type, Decimal256Type, Int8Type, UInt8Type};
+use arrow_array::{Array, ArrayRef, LargeStringArray, RecordBatch, downcast_integer_array};
 use arrow_schema::DataType;
 
 use super::binary::Unpacked;
@@ -16,7 +16,7 @@ use super::options::ReadOptions;
 use super::schema::{Parsed, Schema, parse_id};
 use super::source::{Origin, SAMPLE_ROWS};
 use super::values::commonest;
-use crate::io::parquet_file::{Batches, ParquetFile, as_texts};
+use crate::io::parquet_file::{Batches, ParquetFile};
 use crate::item::BodyBuf;
 use crate::{IdKind, Result, Width};
 
@@ -61,18 +61,28 @@ fn bytes_at(column: &ArrayRef, row: usize) -> Option<Vec<u8>> {
     Some(fixed.unwrap_or_else(|| column.as_binary::<i32>().value(row)).to_vec())
 }
 
-fn cells(origin: &Origin, column: &ArrayRef) -> Result<LargeStringArray> {
-    if Kind::of(column.data_type()) != Some(Kind::Bytes) {
-        return as_texts(origin.path(), column);
-    }
+/// Each value as text; null in a column of another [`Kind`].
+fn cells(column: &ArrayRef) -> LargeStringArray {
     let hex = |bytes: Vec<u8>| {
         let mut cell = b"0x".to_vec();
         Notation::Hex.write(&bytes, &mut cell);
         String::from_utf8(cell).ok()
     };
-    Ok((0..column.len())
-        .map(|row| bytes_at(column, row).filter(|_| column.is_valid(row)).and_then(hex))
-        .collect())
+    let cell = |row| match column.data_type() {
+        kind if Kind::of(kind) == Some(Kind::Bytes) => bytes_at(column, row).and_then(hex),
+        DataType::Utf8 => Some(column.as_string::<i32>().value(row).into()),
+        DataType::Decimal128(..) => {
+            Some(column.as_primitive::<Decimal128Type>().value_as_string(row))
+        }
+        DataType::Decimal256(..) => {
+            Some(column.as_primitive::<Decimal256Type>().value_as_string(row))
+        }
+        _ => downcast_integer_array! {
+            column => Some(column.value(row).to_string()),
+            _ => None
+        },
+    };
+    (0..column.len()).map(|row| column.is_valid(row).then(|| cell(row))?).collect()
 }
 
 pub struct ParquetRows {
@@ -99,7 +109,7 @@ impl ParquetRows {
         let fields = file.schema().fields();
         let kinds = Vec::from_iter(fields.iter().map(|field| Kind::of(field.data_type())));
         let names = Vec::from_iter(fields.iter().map(|field| field.name().as_bytes().to_vec()));
-        let cells = sample_cells(origin, &file, &kinds)?;
+        let cells = sample_cells(&file, &kinds)?;
         let rows = Vec::from_iter((1..).zip(cells).map(|(line, cells)| Row { line, cells }));
         let learn = || {
             let sample =
@@ -156,9 +166,7 @@ impl ParquetRows {
             let Some(batch) = self.batches.next()? else {
                 return self.unpacked.map_or(Ok(None), |bits| Err(bits.refusal(&self.origin)));
             };
-            let of = |name: &String| {
-                batch.column_by_name(name).map(|column| cells(&self.origin, column)).transpose()
-            };
+            let of = |name: &String| batch.column_by_name(name).map(cells);
             let (attributes, data) = self.extras.keys();
             self.extra_cells.clear();
             for name in attributes.chain(data) {
@@ -166,12 +174,12 @@ impl ParquetRows {
                 let cells: ArrayRef =
                     match Kind::of(column.data_type()) == Some(Kind::Bytes) && Some(name) == data {
                         true => column.clone(),
-                        false => std::sync::Arc::new(cells(&self.origin, column)?),
+                        false => std::sync::Arc::new(cells(column)),
                     };
                 self.extra_cells.push((name.clone(), cells));
             }
-            let id_cells = self.names.1.as_ref().map_or(Ok(None), of)?;
-            (self.current, self.taken) = (of(&self.names.0)?.map(|cells| (cells, id_cells)), 0);
+            let id_cells = self.names.1.as_ref().and_then(of);
+            (self.current, self.taken) = (of(&self.names.0).map(|cells| (cells, id_cells)), 0);
         }
         (self.taken, self.row) = (self.taken + 1, self.row + 1);
         let parsed = self.parse(ids, fingerprint);
@@ -216,11 +224,7 @@ impl ParquetRows {
 }
 
 /// The first rows. A column of another type has a cell that looks like nothing.
-fn sample_cells(
-    origin: &Origin,
-    file: &ParquetFile,
-    kinds: &[Option<Kind>],
-) -> Result<Vec<Vec<Vec<u8>>>> {
+fn sample_cells(file: &ParquetFile, kinds: &[Option<Kind>]) -> Result<Vec<Vec<Vec<u8>>>> {
     let usable = Vec::from_iter((0..kinds.len()).filter(|&column| kinds[column].is_some()));
     let (mut batches, mut rows) = (file.batches(usable.iter().copied(), BATCH_ROWS)?, Vec::new());
     while rows.len() < SAMPLE_ROWS
@@ -229,7 +233,7 @@ fn sample_cells(
         let start = rows.len();
         rows.resize(start + RecordBatch::num_rows(&batch), vec![b"?".to_vec(); kinds.len()]);
         for (&column, values) in usable.iter().zip(batch.columns()) {
-            for (row, cell) in rows[start..].iter_mut().zip(&cells(origin, values)?) {
+            for (row, cell) in rows[start..].iter_mut().zip(&cells(values)) {
                 // Enough for the longest fingerprint, where the column may hold whole documents.
                 let cell = cell.unwrap_or_default().as_bytes();
                 row[column] = cell[..cell.len().min(4200)].to_vec();

@@ -6,8 +6,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, LargeStringArray, RecordBatch};
+use arrow_array::RecordBatch;
 use arrow_schema::{DataType, SchemaRef};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
@@ -160,10 +159,4 @@ impl Batches {
     pub fn next(&mut self) -> Result<Option<RecordBatch>> {
         guard(&self.path, || self.reader.next().transpose())
     }
-}
-
-/// Each value as text. Bytes that are not UTF-8 become null.
-pub(crate) fn as_texts(path: &Path, column: &ArrayRef) -> Result<LargeStringArray> {
-    guard(path, || arrow_cast::cast(column, &DataType::LargeUtf8))
-        .map(|texts| texts.as_string().clone())
 }

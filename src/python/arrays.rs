@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use numpy::{IntoPyArray, PyReadonlyArray1};
+use numpy::{
+    IntoPyArray, PyArrayDescrMethods, PyReadonlyArray1, PyUntypedArray, PyUntypedArrayMethods,
+};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -34,7 +36,10 @@ impl<'py> FromPyObject<'_, 'py> for Fingerprints<'py> {
         if object.is_instance_of::<PyInt>() {
             return object.extract().map(Self::One);
         }
-        object.extract().map(Self::Words).or_else(|_| object.extract().map(Self::Bytes))
+        match object.cast::<PyUntypedArray>()?.dtype().itemsize() {
+            1 => Ok(Self::Bytes(object.extract()?)),
+            _ => Ok(Self::Words(object.extract()?)),
+        }
     }
 }
 

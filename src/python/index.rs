@@ -10,7 +10,7 @@ use super::arrays::{
 };
 use super::error::exceptions;
 use super::filter::Filter;
-use super::job::{CurrentJob, Job, Reporter};
+use super::job::{CurrentJob, Job, Reporter, options};
 use super::owned::Owned;
 use super::recent::Recent;
 use super::rows::{Extras, Rows};
@@ -189,10 +189,6 @@ impl Source {
         let array = |members| py.check_signals().map(|()| I::into_array(members, py));
         clusters.into_iter().map(array).collect()
     }
-}
-
-pub fn options((memory, threads): (usize, usize)) -> Options {
-    Options::new().memory(memory).threads(threads)
 }
 
 #[pymethods]

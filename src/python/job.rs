@@ -21,6 +21,10 @@ const PERIOD: Duration = Duration::from_millis(50);
 /// A function of the stage, the work done and its total.
 pub type Reporter = Option<Py<PyAny>>;
 
+pub fn options((memory, threads): (usize, usize)) -> Options {
+    Options::new().memory(memory).threads(threads)
+}
+
 pub struct Job {
     caller: ThreadId,
     reporter: Reporter,

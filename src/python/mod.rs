@@ -6,6 +6,7 @@ mod error;
 mod filter;
 mod index;
 mod job;
+mod overlap;
 mod owned;
 mod partitions;
 mod recent;
@@ -35,12 +36,13 @@ mod _native {
         command,
         filter::Filter,
         index::Source,
+        overlap::References,
         partitions::{
             Sketching, Verifying, best_couples, couple_buckets, couple_crowd, hold_back_crowds,
             settle,
         },
         scope::Scope,
-        streams::{Entries, Pairs},
+        streams::{Entries, Pairs, pairs},
         texts::{dedup, dedup_files, fingerprint},
         writes::{Load, Writer, backup, check},
     };

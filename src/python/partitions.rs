@@ -9,7 +9,6 @@ use super::owned::Owned;
 use super::texts::{Feed, Texts};
 use crate::dedup::partition::{self, Crowd, Sides, Verifier};
 use crate::dedup::{Dedup, Sketcher};
-use crate::text::Shingles;
 
 type Given<'py> = PyReadonlyArray1<'py, u64>;
 type Array<'py, T = u64> = Bound<'py, PyArray1<T>>;
@@ -35,8 +34,9 @@ pub struct Sketching(Sketcher);
 #[pymethods]
 impl Sketching {
     #[new]
-    fn new(jaccard: f64, ngram: u32) -> PyResult<Self> {
-        Dedup::new().jaccard(jaccard).ngram(ngram).settings.sketcher().map(Self).map_err(raise)
+    fn new(jaccard: f64, by: &str, ngram: Option<u32>) -> PyResult<Self> {
+        let dedup = Dedup::new().jaccard(jaccard).by(by.parse().map_err(raise)?);
+        ngram.into_iter().fold(dedup, Dedup::ngram).settings.sketcher().map(Self).map_err(raise)
     }
 
     /// The words in each text, and the keys of those that have any.
@@ -56,15 +56,18 @@ impl Sketching {
 
 #[pyclass(frozen, module = "hamdex._native")]
 pub struct Verifying {
-    ngram: u32,
+    sketcher: Sketcher,
     verifier: Owned<Verifier>,
 }
 
 #[pymethods]
 impl Verifying {
     #[new]
-    fn new(ngram: u32) -> PyResult<Self> {
-        Ok(Self { ngram, verifier: Owned::new("verifier", Verifier::new().map_err(raise)?) })
+    fn new(sketching: &Sketching) -> PyResult<Self> {
+        Ok(Self {
+            sketcher: sketching.0,
+            verifier: Owned::new("verifier", Verifier::new().map_err(raise)?),
+        })
     }
 
     fn remember(&self, py: Python, ranks: Given, texts: Feed) -> PyResult<()> {
@@ -72,7 +75,7 @@ impl Verifying {
         self.verifier.with(|verifier| {
             job.run_here(py, || {
                 Texts::new(texts, &job).or_empty().zip(ranks).try_for_each(|(text, &rank)| {
-                    verifier.push(rank, &Shingles::new(&text, self.ngram)?)
+                    verifier.push(rank, &self.sketcher.shingles(&text)?)
                 })
             })
         })

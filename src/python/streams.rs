@@ -4,11 +4,14 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 
-use super::arrays::{IdArray, distance_array, fingerprint_object, id_object};
-use super::job::Job;
+use super::arrays::{
+    Fingerprints, IdArray, distance_array, fingerprint_object, id_object, position_array,
+};
+use super::job::{Job, Reporter, options};
 use super::owned::Owned;
+use crate::engine::pairs_among;
 use crate::id::FromAnyId;
-use crate::{AnyEntries, AnyId, IdKind, Result};
+use crate::{AnyEntries, AnyId, IdKind, Result, Width};
 
 #[pyclass(frozen, weakref, module = "hamdex._native")]
 pub struct Entries(Owned<AnyEntries>);
@@ -78,4 +81,25 @@ impl Pairs {
         self.job.stop();
         self.pairs.close(py)
     }
+}
+
+/// The positions on either side, and the distances.
+#[pyfunction]
+pub fn pairs<'py>(
+    py: Python<'py>,
+    fingerprints: Fingerprints,
+    bits: u32,
+    radius: u32,
+    resources: (usize, usize),
+    progress: Reporter,
+) -> PyResult<[Bound<'py, PyAny>; 3]> {
+    let (packed, job) = (fingerprints.packed()?, Job::new(progress));
+    let (a, b, distances) = job.run_beside(py, || {
+        let (width, options) = (Width::new(bits)?, job.observing(options(resources)));
+        let found = pairs_among((width, packed.count(width)), radius, &options, |push| {
+            packed.for_each(width, push)
+        })?;
+        Ok(found.iter().map(|pair| (pair.a as usize, pair.b as usize, pair.distance)).collect())
+    })?;
+    Ok([position_array(a, py), position_array(b, py), distance_array(distances, py)])
 }

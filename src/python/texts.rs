@@ -11,8 +11,7 @@ use pyo3::types::{PyIterator, PyString};
 
 use super::arrays::{copy_of, position_array};
 use super::error::{raise, with_keywords};
-use super::index::options;
-use super::job::{Job, Reporter};
+use super::job::{Job, Reporter, options};
 use crate::dedup::{Decisions, Dedup};
 use crate::documents::{Cleaner, DocumentOptions};
 use crate::text::Recipe;
@@ -58,10 +57,13 @@ impl<'a> Texts<'a> {
             if is_arrow {
                 self.take_stretch(item.extract()?)?;
             } else if let Ok(text) = item.cast::<PyString>() {
-                // Half a surrogate pair has no UTF-8.
-                self.ready.push_back(Some(
-                    copy_of(text).unwrap_or_else(|_| text.to_string_lossy().into()),
-                ));
+                // Half a surrogate pair has no UTF-8. It becomes one character, which keeps later ones in their places.
+                let mended = |_| {
+                    text.call_method1("encode", ("utf-8", "replace"))?
+                        .call_method0("decode")?
+                        .extract()
+                };
+                self.ready.push_back(Some(copy_of(text).or_else(mended)?));
             } else if item.is_none() {
                 self.ready.push_back(None);
             } else {
@@ -139,23 +141,40 @@ pub fn fingerprint<'py>(
     Ok((bytes.into_pyarray(py).into_any(), are_present.into_pyarray(py).into_any(), width.bits()))
 }
 
-/// The threshold, the n-gram's length, the preference, and whether only the reference counts.
-type Method = (f64, u32, String, bool);
-/// The leaders, the similarities, and how many texts were skipped and capped.
-type Outcome<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>, usize, usize);
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Method {
+    jaccard: f64,
+    by: String,
+    ngram: Option<u32>,
+    prefer: String,
+    against_only: bool,
+    seen: Option<PathBuf>,
+    batch: Option<String>,
+}
 
-fn method(
-    (jaccard, ngram, prefer, against_only): Method,
-    resources: (usize, usize),
-    job: &Arc<Job>,
-) -> Result<Dedup> {
-    let dedup = Dedup::new().jaccard(jaccard).ngram(ngram).prefer(prefer.parse()?);
-    Ok(dedup.against_only(against_only).options(&job.observing(options(resources))))
+/// The leaders, the similarities, how many texts were skipped and capped, the remembered leaders, and the
+/// texts that were too large to remember.
+type Outcome<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>, usize, usize, Vec<String>, Vec<usize>);
+
+fn method(method: Method, resources: (usize, usize), job: &Arc<Job>) -> Result<Dedup> {
+    let Method { jaccard, by, ngram, prefer, against_only, seen, batch } = method;
+    let dedup = Dedup::new().jaccard(jaccard).by(by.parse()?).prefer(prefer.parse()?);
+    let dedup = ngram.into_iter().fold(dedup.against_only(against_only), Dedup::ngram);
+    let dedup = batch.into_iter().fold(seen.into_iter().fold(dedup, Dedup::seen), Dedup::batch);
+    Ok(dedup.options(&job.observing(options(resources))))
 }
 
 fn outcome(decisions: Decisions, py: Python) -> Outcome {
-    let Decisions { leaders, similarities, skipped, capped } = decisions;
-    (position_array(leaders, py), similarities.into_pyarray(py).into_any(), skipped, capped)
+    let Decisions { leaders, similarities, skipped, capped, remembered, too_large } = decisions;
+    (
+        position_array(leaders, py),
+        similarities.into_pyarray(py).into_any(),
+        skipped,
+        capped,
+        remembered,
+        too_large,
+    )
 }
 
 #[pyfunction]
@@ -180,6 +199,8 @@ pub struct Files {
     paths: Vec<PathBuf>,
     against: Vec<PathBuf>,
     output: Option<PathBuf>,
+    removed: Option<PathBuf>,
+    report: Option<PathBuf>,
     audit: Option<PathBuf>,
     lines: bool,
     jsonl: bool,
@@ -241,12 +262,21 @@ pub fn dedup_files(
         encoding,
         skip_invalid,
         on_notice,
+        keep_markup: false,
     };
     let cleaner = files.against.iter().fold(Cleaner::new(files.paths, &layout), Cleaner::against);
     let cleaner = files.output.iter().fold(cleaner, Cleaner::output);
     let cleaner = files.audit.iter().fold(cleaner, |all, path| all.audit(path, false));
+    let cleaner = files
+        .report
+        .iter()
+        .fold(files.removed.iter().fold(cleaner, Cleaner::removed), Cleaner::report);
     let job = Job::new(progress);
-    let report = job.run_beside(py, || cleaner.dedup(&method(settings, resources, &job)?))?;
+    let report = job.run_beside(py, || {
+        let mut report = cleaner.dedup(&method(settings, resources, &job)?)?;
+        report.decisions.remembered = report.remembered().collect::<Result<_>>()?;
+        Ok(report)
+    })?;
     let (first, count) = std::mem::take(&mut *lock(&notices));
     let reference = report.reference.map(|census| format!("\nreference: {census}"));
     let summary = format!("input: {}{}", report.input, reference.unwrap_or_default());

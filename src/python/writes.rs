@@ -131,13 +131,11 @@ impl Writer {
         extras: Option<Extras>,
         radius: Option<u32>,
     ) -> PyResult<(u64, Bound<'py, PyAny>, u64)> {
-        let (rows, job) = (Rows::new(&fingerprints, ids.as_ref(), &extras)?, Job::new(None));
-        // Rows that are refused leave the transaction open.
-        let items = self
-            .writer
-            .with(|_| job.run_pulsed(py, |pulse| rows.gather(self.width, &self.shape, pulse)))?;
-        self.change(py, |writer, pulse| items.apply(writer, radius, pulse))
-            .map(|own| own.into_python(py))
+        let rows = Rows::new(&fingerprints, ids.as_ref(), &extras)?;
+        self.change(py, |writer, pulse| {
+            rows.gather(self.width, &self.shape, pulse)?.apply(writer, radius, pulse)
+        })
+        .map(|own| own.into_python(py))
     }
 
     fn remove_matching(&self, py: Python, filter: &Filter) -> PyResult<u64> {

@@ -22,6 +22,8 @@ pub(crate) use answers::{answer, answer_each};
 pub use batch::Stats;
 pub(crate) use batch::{Goal, MAX_SEARCHES};
 pub(crate) use equal_block::match_by_block;
+#[cfg(feature = "dedup")]
+pub(crate) use equal_block::{for_each_with_block, prefetch_blocks};
 pub(crate) use groups::Groups;
 pub use hits::Hit;
 pub(crate) use links::{Join, Link, Pairing, Side};

@@ -15,9 +15,11 @@ pub struct Column {
 }
 
 impl Column {
+    /// Reads as many of its last words as are asked for.
     #[inline(always)]
     pub fn read(&self, row: u32, fingerprint: &mut [u64], buffers: &mut Buffers) -> Result<()> {
-        let places = (Panel::place(row as usize, 0, self.words)..).step_by(LANES);
+        let first = self.words - fingerprint.len();
+        let places = (Panel::place(row as usize, first, self.words)..).step_by(LANES);
         for (at, word) in places.zip(fingerprint) {
             *word = self.part.words(at..at + 1, &mut buffers.column)?[0];
         }

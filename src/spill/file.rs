@@ -15,13 +15,15 @@ pub type Frame = Range<u64>;
 
 pub struct Spill {
     folder: PathBuf,
-    file: Mutex<File>,
+    file: File,
+    /// Held by whoever moves the file's cursor.
+    cursor: Mutex<()>,
 }
 
 impl Spill {
     pub fn new(folder: &Path) -> Result<Self> {
         let file = tempfile::tempfile_in(folder).map_err(|cause| Error::io(folder, cause))?;
-        Ok(Self { folder: folder.to_owned(), file: Mutex::new(file) })
+        Ok(Self { folder: folder.to_owned(), file, cursor: Mutex::default() })
     }
 
     /// Writes `items` as frames of whole records, of about `frame_bytes` each.
@@ -33,7 +35,7 @@ impl Spill {
         frames: &mut Vec<Frame>,
     ) -> Result<()> {
         let failed = |cause| Error::io(&self.folder, cause);
-        let mut file = lock(&self.file);
+        let (mut file, _cursor) = (&self.file, lock(&self.cursor));
         let mut start = file.seek(SeekFrom::End(0)).map_err(failed)?;
         let mut bytes = Vec::new();
         while !items.is_empty() {
@@ -54,19 +56,19 @@ impl Spill {
     }
 
     pub fn write_bytes(&self, start: SeekFrom, bytes: &[u8]) -> Result<()> {
-        let mut file = lock(&self.file);
+        let (mut file, _cursor) = (&self.file, lock(&self.cursor));
         let written = file.seek(start).and_then(|_| file.write_all(bytes));
         written.map_err(|cause| Error::io(&self.folder, cause))
     }
 
     pub fn read_bytes(&self, start: u64, buffer: &mut [u8]) -> Result<()> {
         #[cfg(unix)]
-        let read = std::os::unix::fs::FileExt::read_exact_at(&*lock(&self.file), buffer, start);
+        let read = std::os::unix::fs::FileExt::read_exact_at(&self.file, buffer, start);
         #[cfg(not(unix))]
         let read = {
-            let mut file = lock(&self.file);
+            let (mut file, _cursor) = (&self.file, lock(&self.cursor));
             file.seek(SeekFrom::Start(start))
-                .and_then(|_| std::io::Read::read_exact(&mut *file, buffer))
+                .and_then(|_| std::io::Read::read_exact(&mut file, buffer))
         };
         read.map_err(|cause| Error::io(&self.folder, cause))
     }

@@ -1,5 +1,7 @@
 //! Sorting and paging within a memory budget, with temporary files for the rest.
 
+#[cfg(feature = "dedup")]
+mod blobs;
 mod entries;
 mod file;
 mod item;
@@ -14,4 +16,4 @@ pub(crate) use paged::Paged;
 pub(crate) use ranked::RankedIds;
 pub(crate) use sorter::{Resources, Sorter};
 #[cfg(feature = "dedup")]
-pub(crate) use {file::Spill, sorter::Merge};
+pub(crate) use {blobs::Blobs, file::Spill, sorter::Merge};

@@ -30,12 +30,17 @@ impl<T: Pod> Paged<T> {
 
     #[inline]
     pub fn at(&mut self, index: u64) -> Result<&mut T> {
+        Ok(&mut self.rest_of_page(index)?[0])
+    }
+
+    #[inline]
+    pub fn rest_of_page(&mut self, index: u64) -> Result<&mut [T]> {
         let page = index / PAGE as u64;
         let frame = page as usize & (self.most_frames - 1);
         if self.pages.get(frame) != Some(&page) {
             self.bring_in(page, frame)?;
         }
-        Ok(&mut self.items[frame * PAGE + index as usize % PAGE])
+        Ok(&mut self.items[frame * PAGE..][index as usize % PAGE..PAGE])
     }
 
     #[cold]

@@ -19,6 +19,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod by;
+pub(crate) mod grams;
 mod html;
 mod language;
 mod pypi;
@@ -26,6 +28,7 @@ mod recipe;
 pub(crate) mod shingles;
 mod words;
 
+pub use by::By;
 pub use html::visible_text;
 pub use language::Language;
 pub use recipe::Recipe;

@@ -3,6 +3,7 @@ use std::str::FromStr;
 
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::by::By;
 use super::language::Language;
 use super::pypi;
 use super::shingles::{self, Shingles};
@@ -30,9 +31,36 @@ pub enum Recipe {
     /// Four bits of each of many MinHashes of the text's [`Shingles`], whose n-grams have this many
     /// words. Distance then estimates the Jaccard index, where the others' estimates a cosine.
     Shingles(u32),
+    /// As [`Shingles`](Self::Shingles), but [by symbols](By::Symbols): `shingles@1:3:symbols`.
+    SymbolShingles(u32),
+    /// As [`Shingles`](Self::Shingles), but [by characters](By::Characters): `shingles@1:5:characters`.
+    CharacterShingles(u32),
 }
 
 impl Recipe {
+    /// The recipe `shingles` with these units. [`By::Exact`] has none.
+    pub fn shingles_by(by: By, ngram: u32) -> Result<Self> {
+        shingles::check_ngram(ngram)?;
+        match by {
+            By::Words => Ok(Self::Shingles(ngram)),
+            By::Symbols => Ok(Self::SymbolShingles(ngram)),
+            By::Characters => Ok(Self::CharacterShingles(ngram)),
+            By::Exact => Err(Error::InvalidArgument(
+                "a fingerprint is made by words, symbols or characters; exact is for dedup and compare".into(),
+            )),
+        }
+    }
+
+    /// The units and the length of the n-grams, if it is a kind of `shingles`.
+    pub fn shingles(self) -> Option<(By, u32)> {
+        match self {
+            Self::Shingles(ngram) => Some((By::Words, ngram)),
+            Self::SymbolShingles(ngram) => Some((By::Symbols, ngram)),
+            Self::CharacterShingles(ngram) => Some((By::Characters, ngram)),
+            Self::WordPairs | Self::Words(_) | Self::PypiSimhash => None,
+        }
+    }
+
     /// The fingerprint of `text`, or `None` if it has no words. ([`Recipe::PypiSimhash`] gives
     /// such text that package's value.) Fails only if the recipe has no such width or n-gram.
     ///
@@ -54,26 +82,26 @@ impl Recipe {
     }
 
     fn words(self, text: &str, width: Width) -> Result<Option<Vec<u64>>> {
+        if let Some((by, ngram)) = self.shingles() {
+            let set = Some(Shingles::by(text, by, ngram)?).filter(|set| !set.is_empty());
+            let minima = set.map(|set| set.min_hashes(shingles::minhash_count(width)));
+            return Ok(minima.map(|minima| shingles::fingerprint(&minima, width)));
+        }
         Ok(match self {
-            Self::WordPairs => word_pairs(text, width),
             // A text of stop words alone is still a text.
             Self::Words(Some(language)) => {
                 stems(text, language, width).or_else(|| single_words(text, width))
             }
             Self::Words(None) => single_words(text, width),
             Self::PypiSimhash => Some(pypi::fingerprint(text, width)?),
-            Self::Shingles(ngram) => {
-                let set = Some(Shingles::new(text, ngram)?).filter(|set| !set.is_empty());
-                let minima = set.map(|set| set.min_hashes(shingles::minhash_count(width)));
-                minima.map(|minima| shingles::fingerprint(&minima, width))
-            }
+            _ => word_pairs(text, width),
         })
     }
 
     /// The width that the command takes if none is given: 768 bits for shingles, and else 64.
     pub fn default_width(self) -> Width {
-        match self {
-            Self::Shingles(_) => const { Width::checked(768).unwrap() },
+        match self.shingles() {
+            Some(_) => const { Width::checked(768).unwrap() },
             _ => width_of::<u64>(),
         }
     }
@@ -81,10 +109,10 @@ impl Recipe {
     /// The tables that the command gives a new index. For shingles, their blocks are short enough
     /// that [an equal block](crate::AnyWriter::match_by_block) finds pairs above `jaccard`, or above 0.7.
     pub fn default_tables(self, width: Width, jaccard: Option<f64>) -> u32 {
-        let block_bits = match (self, jaccard.unwrap_or(0.7)) {
-            (Self::Shingles(_), 0.65..) => 24,
-            (Self::Shingles(_), 0.45..) => 16,
-            (Self::Shingles(_), _) => 12,
+        let block_bits = match (self.shingles(), jaccard.unwrap_or(0.7)) {
+            (Some(_), 0.65..) => 24,
+            (Some(_), 0.45..) => 16,
+            (Some(_), _) => 12,
             _ => return Ring::default_tables(width),
         };
         let allowed = Ring::allowed_tables(width);
@@ -95,16 +123,16 @@ impl Recipe {
     /// measure: the Jaccard index for shingles, and else [the cosine](crate::radius_for_similarity).
     pub fn radius_for_similarity(self, width: Width, similarity: f64) -> Result<u32> {
         let for_cosine = width.radius_for_similarity(similarity)?;
-        Ok(match self {
-            Self::Shingles(_) => shingles::radius_holding(0.99, width, similarity),
+        Ok(match self.shingles() {
+            Some(_) => shingles::radius_holding(0.99, width, similarity),
             _ => for_cosine,
         })
     }
 
     /// The similarity, in the recipe's own measure, at which `distance` is the expected distance.
     pub fn estimated_similarity(self, width: Width, distance: u32) -> f64 {
-        match self {
-            Self::Shingles(_) => shingles::estimated_jaccard(width, distance),
+        match self.shingles() {
+            Some(_) => shingles::estimated_jaccard(width, distance),
             _ => width.estimated_similarity(distance),
         }
     }
@@ -113,6 +141,9 @@ impl Recipe {
     pub fn has_features(self, text: &str) -> bool {
         if self == Self::PypiSimhash {
             return text.chars().any(pypi::is_kept);
+        }
+        if let Self::SymbolShingles(_) = self {
+            return !super::grams::units(text, By::Symbols).is_empty();
         }
         let mut has_words = false;
         for_each_word(text, |_| has_words = true);
@@ -166,6 +197,8 @@ impl fmt::Display for Recipe {
             Self::Words(None) => f.write_str("words@1:none"),
             Self::PypiSimhash => f.write_str("pypi-simhash@1"),
             Self::Shingles(ngram) => write!(f, "shingles@1:{ngram}"),
+            Self::SymbolShingles(ngram) => write!(f, "shingles@1:{ngram}:symbols"),
+            Self::CharacterShingles(ngram) => write!(f, "shingles@1:{ngram}:characters"),
         }
     }
 }
@@ -174,6 +207,11 @@ impl FromStr for Recipe {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
+        let unknown = || {
+            Error::InvalidArgument(format!(
+                "there is no recipe {name:?}; use word-pairs, words, shingles or pypi-simhash"
+            ))
+        };
         let lower = name.to_ascii_lowercase();
         let (base, language) = lower.split_once(':').map_or((&*lower, None), |(a, b)| (a, Some(b)));
         match (base.strip_suffix("@1").unwrap_or(base), language) {
@@ -181,13 +219,17 @@ impl FromStr for Recipe {
             ("words", Some("none")) => Ok(Self::Words(None)),
             ("words", language) => Ok(Self::Words(Some(language.unwrap_or("english").parse()?))),
             ("pypi-simhash", None) => Ok(Self::PypiSimhash),
-            ("shingles", ngram) if ngram.is_none_or(|ngram| ngram.parse::<u32>().is_ok()) => {
-                let ngram = ngram.and_then(|ngram| ngram.parse().ok()).unwrap_or(3);
-                shingles::check_ngram(ngram).map(|()| Self::Shingles(ngram))
-            }
-            _ => Err(Error::InvalidArgument(format!(
-                "there is no recipe {name:?}; use word-pairs, words, shingles or pypi-simhash"
-            ))),
+            ("shingles", None) => Ok(Self::Shingles(3)),
+            ("shingles", Some(rest)) => match rest.split_once(':').unwrap_or((rest, "words")) {
+                (by, "words") if by.starts_with(char::is_alphabetic) => {
+                    let by: By = by.parse().map_err(|_| unknown())?;
+                    Self::shingles_by(by, by.default_ngram())
+                }
+                (ngram, by) => {
+                    Self::shingles_by(by.parse()?, ngram.parse().map_err(|_| unknown())?)
+                }
+            },
+            _ => Err(unknown()),
         }
     }
 }

@@ -1,10 +1,11 @@
-//! A text's set of word n-grams, and its b-bit MinHash.
+//! A text's set of n-grams, and its b-bit MinHash.
 
 use std::sync::LazyLock;
 
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::xxh3_128;
 
-use super::words::{Splitter, for_each_piece};
+use super::by::By;
+use super::grams::{self, GOLDEN};
 use crate::fingerprint::simhash::stretch;
 use crate::kernel::MINHASH_LANES;
 use crate::{Error, Kernel, Result, Width};
@@ -12,7 +13,6 @@ use crate::{Error, Kernel, Result, Width};
 /// The bits that a fingerprint keeps of each MinHash.
 pub(crate) const BITS_PER_MINHASH: u32 = 4;
 const MAX_NGRAM: u32 = 32;
-const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// The set of a text's word n-grams, each as a 64-bit hash. A text of fewer words than an n-gram
 /// has one, all its words.
@@ -27,7 +27,7 @@ const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Shingles {
-    /// Ascending.
+    /// Ascending, or the two halves of a whole text's hash.
     pub(crate) features: Vec<u64>,
     #[cfg_attr(not(feature = "dedup"), allow(dead_code))]
     pub(crate) words: usize,
@@ -36,19 +36,29 @@ pub struct Shingles {
 impl Shingles {
     /// `ngram` is from 1 to 32.
     pub fn new(text: &str, ngram: u32) -> Result<Self> {
+        Self::by(text, By::Words, ngram)
+    }
+
+    /// The same of other units than words. With [`By::Exact`] the Jaccard index is 1 or 0.
+    pub fn by(text: &str, by: By, ngram: u32) -> Result<Self> {
         check_ngram(ngram)?;
-        let mut features = word_hashes(text);
-        let (words, ngram) = (features.len(), features.len().min(ngram as usize));
-        let count = if words == 0 { 0 } else { words + 1 - ngram };
-        for start in 0..count {
-            let gram = features[start..start + ngram].iter();
-            features[start] = stretch(
-                gram.fold(0u64, |sum, &word| sum.wrapping_mul(GOLDEN).wrapping_add(word)),
-            )(0);
+        if by == By::Exact {
+            let hash =
+                Some(text).filter(|text| !text.is_empty()).map(|text| xxh3_128(text.as_bytes()));
+            let features =
+                Vec::from_iter(hash.into_iter().flat_map(|own| [own as u64, (own >> 64) as u64]));
+            return Ok(Self { words: features.len().min(1), features });
         }
-        features.truncate(count);
-        features.sort_unstable();
-        features.dedup();
+        let mut features = grams::units(text, by);
+        let words = match by {
+            By::Characters => {
+                features.split(|&own| own == u64::from(b' ')).count().min(features.len())
+            }
+            _ => features.len(),
+        };
+        let ngram = features.len().clamp(1, ngram as usize);
+        grams::join(&mut features, ngram);
+        grams::make_set(&mut features);
         Ok(Self { features, words })
     }
 
@@ -76,7 +86,9 @@ pub(crate) fn check_ngram(ngram: u32) -> Result<()> {
     if (1..=MAX_NGRAM).contains(&ngram) {
         return Ok(());
     }
-    Err(Error::InvalidArgument(format!("an n-gram has 1 to {MAX_NGRAM} words, not {ngram}")))
+    Err(Error::InvalidArgument(format!(
+        "an n-gram has 1 to {MAX_NGRAM} words or characters, not {ngram}"
+    )))
 }
 
 /// Of two ascending sets.
@@ -109,47 +121,6 @@ static MULTIPLIERS: LazyLock<Vec<[u32; MINHASH_LANES]>> = LazyLock::new(|| {
     (0..1024usize.div_ceil(MINHASH_LANES)).map(group).collect()
 });
 
-fn word_hashes(text: &str) -> Vec<u64> {
-    const EACH_BYTE: u128 = u128::MAX / 0xff;
-    let (mut hashes, mut splitter) =
-        (Vec::with_capacity((text.len() / 5).min(1 << 16)), Splitter::default());
-    for_each_piece(text, |piece| {
-        // Nearly every word is short and ASCII, and then takes one load and no branch on its length.
-        if piece.len() <= 16
-            && let Some(bytes) = text.as_bytes()[piece.start..].first_chunk()
-        {
-            let within = u128::MAX >> (128 - 8 * piece.len());
-            // This bit makes a letter small, and a digit has it.
-            let word = (u128::from_le_bytes(*bytes) | (0x20 * EACH_BYTE)) & within;
-            if word & (0x80 * EACH_BYTE) == 0 {
-                splitter.forget_syllables();
-                return hashes.push(short_word_hash(word));
-            }
-        }
-        splitter.split_piece(&text[piece], &mut |word| hashes.push(word_hash(word)));
-    });
-    hashes
-}
-
-fn word_hash(word: &str) -> u64 {
-    let mut padded = [0; 16];
-    let Some(start) = padded.get_mut(..word.len()) else { return xxh3_64(word.as_bytes()) };
-    start.copy_from_slice(word.as_bytes());
-    short_word_hash(u128::from_le_bytes(padded))
-}
-
-#[inline]
-fn short_word_hash(word: u128) -> u64 {
-    let fold = |a: u64, b: u64| {
-        let product = u128::from(a) * u128::from(b);
-        product as u64 ^ (product >> 64) as u64
-    };
-    // Each constant has a byte that UTF-8 never has, so neither factor can be zero.
-    let halves =
-        fold(word as u64 ^ 0xff51_afd7_ed55_8ccd, (word >> 64) as u64 ^ 0xc4ce_b9fe_1a85_ec53);
-    fold(halves, GOLDEN)
-}
-
 /// The Jaccard index at which `distance` is the expected distance. Where two MinHashes agree so do
 /// their bits, and elsewhere each bit agrees by chance.
 pub(crate) fn estimated_jaccard(width: Width, distance: u32) -> f64 {
@@ -176,24 +147,4 @@ pub(crate) fn radius_holding(share: f64, width: Width, jaccard: f64) -> u32 {
         Some(*sum)
     });
     (at_most.take_while(|&sum| sum < share).count() as u32).min(width.bits())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::super::words::for_each_word;
-    use super::*;
-
-    #[test]
-    fn the_short_path_hashes_the_words_that_the_plain_one_finds() {
-        let mut rng = fastrand::Rng::with_seed(27);
-        let alphabet: Vec<char> = "abzAZ09aaaaaaaaaaaa \n.@[`{/:éßฝั\u{301}’".chars().collect();
-        for _ in 0..5000 {
-            let letters = &alphabet[..rng.usize(19..=alphabet.len())];
-            let text: String =
-                (0..rng.usize(..150)).map(|_| rng.choice(letters).unwrap()).collect();
-            let mut expected = Vec::new();
-            for_each_word(&text, |word| expected.push(word_hash(word)));
-            assert_eq!(word_hashes(&text), expected, "{text:?}");
-        }
-    }
 }

@@ -1,10 +1,11 @@
-//! Splits text into case-folded words, by the tables of Unicode 16.
+//! Splits text into words, by the tables of Unicode 16.
 
 use std::ops::Range;
 
 use caseless::Caseless;
 use unicode_general_category::{GeneralCategory as Category, get_general_category};
-use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::canonical_combining_class;
+use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 
 use crate::Kernel;
 
@@ -14,7 +15,7 @@ const SYLLABLE_WINDOW: usize = 3;
 
 pub fn for_each_word(text: &str, mut visit: impl FnMut(&str)) {
     let mut splitter = Splitter::default();
-    for_each_piece(text, |piece| splitter.split_piece(&text[piece], &mut visit));
+    for_each_piece(text, |piece| splitter.split_piece(&text[piece], &mut |word, _| visit(word)));
 }
 
 /// Shows `visit` the stretches between ASCII punctuation and spaces. Those end a word in every
@@ -104,71 +105,121 @@ impl Script {
     }
 }
 
+/// Sees a word, and the bytes of the text that it came from if those are [asked for](Splitter::split_placed).
+type Visit<'a> = &'a mut dyn FnMut(&str, Range<usize>);
+
 #[derive(Default)]
 pub struct Splitter {
+    /// Whether words keep their case, and every other visible character is a word too.
+    keeps_symbols: bool,
     word: String,
     script: Script,
-    /// The last few syllabic letters with their marks, and the length of each. Spaces and line
-    /// breaks do not clear them.
+    /// The bytes that are being taken, and those that the word has come from so far.
+    source: Range<usize>,
+    place: Range<usize>,
+    /// The last few syllabic letters with their marks, and the length and start of each. Spaces and
+    /// line breaks do not clear them.
     syllables: String,
-    syllable_lengths: Vec<usize>,
+    syllable_places: Vec<(usize, usize)>,
 }
 
 impl Splitter {
+    pub fn new(keeps_symbols: bool) -> Self {
+        Self { keeps_symbols, ..Self::default() }
+    }
+
     #[inline]
-    pub fn split_piece(&mut self, piece: &str, visit: &mut impl FnMut(&str)) {
+    pub fn split_piece(&mut self, piece: &str, visit: &mut impl FnMut(&str, Range<usize>)) {
         let (is_ascii, has_capital) =
             piece.bytes().fold((true, false), |(ascii, capital), byte| {
                 (ascii & byte.is_ascii(), capital | byte.is_ascii_uppercase())
             });
         if !is_ascii {
-            return self.split(piece, visit);
+            self.take_text(piece, visit);
+            return self.end_word(visit);
         }
         self.forget_syllables();
-        if has_capital {
+        if has_capital && !self.keeps_symbols {
             self.word.push_str(piece);
             self.word.make_ascii_lowercase();
-            visit(&self.word);
+            visit(&self.word, self.source.clone());
             self.word.clear();
         } else {
-            visit(piece);
+            visit(piece, self.source.clone());
         }
     }
 
-    fn split(&mut self, piece: &str, visit: &mut dyn FnMut(&str)) {
-        let visible =
-            piece.chars().filter(|&character| !is_invisible(character)).map(assigned_or_space);
-        for character in visible.nfkd().default_case_fold().nfkc() {
-            if is_letter_or_number(character) {
-                let script = Script::of(character);
-                if script != Script::Spaced || self.script != Script::Spaced {
-                    self.end_word(visit);
-                }
-                self.script = script;
-                self.word.push(character);
-            } else if is_mark(character) && !self.word.is_empty() {
-                self.word.push(character);
-            } else {
-                self.end_word(visit);
-            }
+    /// [`Self::split_piece`] with the place of each word. Normalising moves and merges characters, so
+    /// it takes one character at a time, with those that may join it.
+    pub fn split_placed(&mut self, text: &str, piece: Range<usize>, mut visit: Visit) {
+        let own = &text[piece.clone()];
+        if own.is_ascii() {
+            self.source = piece;
+            return self.split_piece(own, &mut visit);
         }
+        self.source = piece.start..piece.start;
+        for (at, character) in own.char_indices().filter(|own| !is_invisible(own.1)) {
+            let at = piece.start + at;
+            if self.source.is_empty() || !joins_the_one_before(character) {
+                self.take_text(&text[self.source.clone()], visit);
+                self.source.start = at;
+            }
+            self.source.end = at + character.len_utf8();
+        }
+        self.take_text(&text[self.source.clone()], visit);
         self.end_word(visit);
     }
 
-    fn end_word(&mut self, visit: &mut dyn FnMut(&str)) {
+    fn take_text(&mut self, text: &str, visit: Visit) {
+        if !self.keeps_symbols {
+            let visible = text.chars().filter(|&own| !is_invisible(own)).map(assigned_or_space);
+            return visible.nfkd().default_case_fold().nfkc().for_each(|own| self.take(own, visit));
+        }
+        // Form NFKC would make `x2` of `x²`. A character that Unicode 16 lacks is not normalised at all.
+        let is_unassigned = |own| assigned_or_space(own) != own;
+        for part in text.split_inclusive(is_unassigned) {
+            let known = part.trim_end_matches(is_unassigned);
+            let visible = known.chars().filter(|&own| !is_invisible(own));
+            visible.nfc().chain(part[known.len()..].chars()).for_each(|own| self.take(own, visit));
+        }
+    }
+
+    #[inline]
+    fn take(&mut self, character: char, visit: Visit) {
+        if is_letter_or_number(character) {
+            let script = Script::of(character);
+            if script != Script::Spaced || self.script != Script::Spaced {
+                self.end_word(visit);
+            }
+            self.script = script;
+        } else if !is_mark(character) || self.word.is_empty() {
+            self.end_word(visit);
+            let is_blank = character.is_whitespace() || character.is_control();
+            if self.keeps_symbols && !is_blank && character != '\u{200b}' {
+                self.forget_syllables();
+                visit(character.encode_utf8(&mut [0; 4]), self.source.clone());
+            }
+            return;
+        }
+        let start = if self.word.is_empty() { self.source.start } else { self.place.start };
+        self.place = start..self.source.end;
+        self.word.push(character);
+    }
+
+    fn end_word(&mut self, visit: Visit) {
         if self.word.is_empty() {
             return;
         }
         if self.script == Script::Syllabic {
-            if self.syllable_lengths.len() == SYLLABLE_WINDOW {
-                self.syllables.drain(..self.syllable_lengths.remove(0));
+            if self.syllable_places.len() == SYLLABLE_WINDOW {
+                self.syllables.drain(..self.syllable_places.remove(0).0);
             }
             self.syllables.push_str(&self.word);
-            self.syllable_lengths.push(self.word.len());
-            visit(&self.syllables);
+            self.syllable_places.push((self.word.len(), self.place.start));
+            visit(&self.syllables, self.syllable_places[0].1..self.place.end);
         } else {
             self.forget_syllables();
-            visit(&self.word);
+            visit(&self.word, self.place.clone());
         }
         self.word.clear();
     }
@@ -176,8 +227,17 @@ impl Splitter {
     #[inline]
     pub fn forget_syllables(&mut self) {
         self.syllables.clear();
-        self.syllable_lengths.clear();
+        self.syllable_places.clear();
     }
+}
+
+/// Whether a normal form may merge it with the character before it, or move it past that one.
+fn joins_the_one_before(character: char) -> bool {
+    let joins = |own: char| {
+        canonical_combining_class(own) != 0
+            || is_nfc_quick([own].into_iter()) == IsNormalized::Maybe
+    };
+    !character.is_ascii() && assigned_or_space(character).nfkd().next().is_some_and(joins)
 }
 
 fn is_mark(character: char) -> bool {
@@ -221,7 +281,10 @@ mod tests {
                 .map(|_| alphabet[rng.usize(..alphabet.len())])
                 .collect();
             let mut expected = Vec::new();
-            Splitter::default().split(&text, &mut |word| expected.push(word.to_owned()));
+            let (mut splitter, visit) =
+                (Splitter::default(), &mut |word: &str, _| expected.push(word.to_owned()));
+            splitter.take_text(&text, visit);
+            splitter.end_word(visit);
             assert_eq!(words(&text), expected, "{text:?}");
         }
     }

@@ -9,7 +9,7 @@ use crate::proof::{Sets, edited, records, skewed};
 use crate::sandbox::{Sandbox, prose};
 
 /// Originals of every length, and copies of copies, at every similarity and in any order.
-fn corpus(rng: &mut Rng, count: usize) -> Vec<String> {
+pub fn corpus(rng: &mut Rng, count: usize) -> Vec<String> {
     let mut texts = vec![String::new(), "...".to_owned()];
     for kind in 2..count {
         let (words, share) = (rng.usize(1..400) >> rng.u32(..5), rng.f64().powi(2) / 2.0);

@@ -13,11 +13,15 @@ mod items;
 mod manners;
 #[cfg(unix)]
 mod memory;
+mod overlap;
 mod processes;
 mod proof;
 mod real_data;
 mod real_pages;
 mod released;
+mod review;
 mod sandbox;
+mod seen;
 mod understood;
+mod units;
 mod widths;

@@ -5,11 +5,38 @@ use std::collections::HashMap;
 use fastrand::Rng;
 use serde_json::json;
 
-/// The sets of word 3-grams of texts whose words are ASCII, or are set apart by spaces.
+/// The sets of n-grams of texts whose words are ASCII, or are set apart by spaces.
 pub struct Sets {
     sets: Vec<Vec<u32>>,
-    /// For each 3-gram, the texts that count as kept so far.
+    /// For each n-gram, the texts that count as kept so far.
     kept_with: Vec<Vec<usize>>,
+}
+
+/// What a text is cut into, each with its first character and the one after its last.
+pub fn units(text: &str, by: &str) -> Vec<(String, usize, usize)> {
+    let mut units: Vec<(String, usize, usize)> = Vec::new();
+    let mut is_open = false;
+    for (at, character) in text.chars().enumerate() {
+        match units.last_mut() {
+            Some(last) if is_open && character.is_alphanumeric() => {
+                (last.2, ()) = (at + 1, last.0.push(character))
+            }
+            _ if character.is_alphanumeric() || by == "symbols" && !character.is_whitespace() => {
+                units.push((character.into(), at, at + 1))
+            }
+            _ => {}
+        }
+        is_open = character.is_alphanumeric();
+    }
+    units.iter_mut().filter(|_| by != "symbols").for_each(|own| own.0 = own.0.to_lowercase());
+    match by {
+        "exact" => Vec::from_iter((!text.is_empty()).then(|| (text.into(), 0, 0))),
+        "characters" => {
+            let joined = Vec::from_iter(units.into_iter().map(|own| own.0)).join(" ");
+            joined.chars().map(|own| (own.into(), 0, 0)).collect()
+        }
+        _ => units,
+    }
 }
 
 #[derive(Debug, Default)]
@@ -26,17 +53,19 @@ impl Tally {
 
 impl Sets {
     pub fn new(texts: &[String]) -> Self {
+        Self::by(texts, "words")
+    }
+
+    pub fn by(texts: &[String], by: &str) -> Self {
         let mut numbers = HashMap::new();
         let mut set_of = |text: &String| {
-            let text = text.to_lowercase();
-            let words = Vec::from_iter(
-                text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()),
-            );
-            let number = |gram: &[&str]| {
+            let words = Vec::from_iter(units(text, by).into_iter().map(|own| own.0));
+            let ngram = if by == "characters" { 5 } else { 3 };
+            let number = |gram: &[String]| {
                 let next = numbers.len() as u32;
                 *numbers.entry(gram.join(" ")).or_insert(next)
             };
-            let mut set = Vec::from_iter(words.windows(words.len().clamp(1, 3)).map(number));
+            let mut set = Vec::from_iter(words.windows(words.len().clamp(1, ngram)).map(number));
             set.sort_unstable();
             set.dedup();
             set

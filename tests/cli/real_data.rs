@@ -1,6 +1,6 @@
 //! Tests on real data, which is not part of the crate. `HAMDEX_DATA` names its folder.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use hamdex::text::Recipe;
@@ -10,6 +10,7 @@ use crate::dedup::check_filter;
 use crate::proof::{self, Sets, edited};
 use crate::real_pages::pages;
 use crate::sandbox::Sandbox;
+use crate::seen::run_batch;
 
 fn data(name: &str) -> Vec<u8> {
     std::fs::read(
@@ -185,4 +186,79 @@ fn the_pypi_recipe_reproduces_the_package() {
     let articles = records(split_lines(&text("articles/articles_1000.train")));
     let found = Sandbox::new().feed("hash --jsonl --recipe pypi-simhash", articles).ok().out;
     assert!(found == text("articles/articles_1000.pypi-simhash.tsv"));
+}
+
+fn gzipped_records(name: &str) -> Vec<Value> {
+    let lines = std::io::read_to_string(flate2::read::GzDecoder::new(&*data(name))).unwrap();
+    lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+#[test]
+#[ignore = "needs HAMDEX_DATA"]
+fn characters_find_the_pages_that_ocr_has_misread() {
+    let pairs = gzipped_records("ocr-pairs.jsonl.gz");
+    let texts = Vec::from_iter(
+        pairs
+            .iter()
+            .flat_map(|pair| ["true", "ocr"].map(|key| pair[key].as_str().unwrap().to_owned())),
+    );
+    let audit = Sandbox::new()
+        .feed("dedup --jsonl --by characters -j 0.5 --audit -", proof::records(&texts))
+        .ok()
+        .out;
+    let is_right = |line: &str| {
+        (0..80).any(|pair| line.starts_with(&format!("{}\t{}\t", 2 * pair + 1, 2 * pair)))
+    };
+    assert!(audit.lines().count() >= 78 && audit.lines().all(is_right), "{audit}");
+}
+
+#[test]
+#[ignore = "needs HAMDEX_DATA"]
+fn five_batches_of_real_pages_lose_what_one_run_does() {
+    let (Some(pages), sandbox) = (pages("core/arch"), Sandbox::new()) else { return };
+    let ids = |audit: &str| {
+        BTreeSet::from_iter(audit.lines().map(|line| line.split('\t').next().unwrap().to_owned()))
+    };
+    let whole = ids(&sandbox.feed("dedup --jsonl --audit -", proof::records(&pages)).ok().out);
+    let batch = |part: usize| {
+        run_batch(&sandbox, &pages, part * pages.len() / 5..(part + 1) * pages.len() / 5, "")
+    };
+    let different = whole.symmetric_difference(&ids(&String::from_iter((0..5).map(batch)))).count();
+    println!("{different} of {} differ", whole.len());
+    assert!(whole.len() > 1000 && different <= whole.len() / 100);
+}
+
+#[test]
+#[ignore = "needs HAMDEX_DATA"]
+fn overlap_finds_questions_that_are_planted_in_articles() {
+    let (sandbox, mut rng, all) =
+        (Sandbox::new(), fastrand::Rng::with_seed(62), text("articles/articles_1000.train"));
+    let articles = Vec::from_iter(split_lines(&all).into_iter().map(|own| own.1.to_owned()));
+    let questions = Vec::from_iter(
+        gzipped_records("gsm8k/test.jsonl.gz")
+            .iter()
+            .map(|own| own["question"].as_str().unwrap().to_owned()),
+    );
+    sandbox.write("questions.jsonl", proof::records(&questions));
+    let search = |texts: &[String]| {
+        sandbox.feed("overlap --jsonl --against questions.jsonl", proof::records(texts)).ok().out
+    };
+    assert_eq!(search(&articles), "");
+    for (is_changed, least) in
+        [(false, questions.len()), (true, (99 * questions.len()).div_ceil(100))]
+    {
+        let plant = |(question, article): (&String, &String)| {
+            let mut words = Vec::from_iter(question.split_whitespace());
+            let changed = rng.usize(..words.len());
+            words[changed] = if is_changed { "zebra" } else { words[changed] };
+            let wrapped = Vec::from_iter(words.chunks(7).map(|line| line.join("  "))).join("\n");
+            format!("{article} {} {article}", wrapped.to_uppercase())
+        };
+        let found =
+            search(&Vec::from_iter(questions.iter().zip(articles.iter().cycle()).map(plant)));
+        let is_own = |line: &&str| line.split('\t').next() == line.split('\t').nth(1);
+        let count = found.lines().filter(is_own).count();
+        println!("{count} of {} found", questions.len());
+        assert!(count >= least);
+    }
 }

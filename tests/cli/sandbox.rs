@@ -57,6 +57,11 @@ impl Sandbox {
         std::fs::write(self.path(name), content).unwrap();
     }
 
+    #[track_caller]
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
     pub fn files(&self) -> Vec<String> {
         let names = std::fs::read_dir(&self.0)
             .unwrap()

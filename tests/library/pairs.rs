@@ -146,3 +146,33 @@ fn crowds_of_distinct_values_are_connected_exactly() {
     crowds_equal_brute_force::<u64>(&Vec::from_iter([63, 47, 31].into_iter().chain(0..15)));
     crowds_equal_brute_force::<[u8; 32]>(&Vec::from_iter((0..18).map(|bit| bit * 5)));
 }
+
+fn loose_pairs_equal_brute_force<F: Bits>(radii: &[u32]) {
+    let mut rng = fastrand::Rng::with_seed(F::BITS.into());
+    let mut values: Vec<F> = generate(Shape::Uniform, 1500, &mut rng);
+    for _ in 0..2500 {
+        values.push(values[rng.usize(..values.len())].flipped(rng.u32(..4), &mut rng));
+    }
+    let all = (0..values.len()).flat_map(|a| (a + 1..values.len()).map(move |b| (a, b)));
+    let near = all.map(|(a, b)| (a as u64, b as u64, distance(values[a], values[b])));
+    let near = Vec::from_iter(near.filter(|own| Some(&own.2) <= radii.last()));
+    for &radius in radii {
+        let found = hamdex::pairs(&values, radius, &hamdex::Options::new()).unwrap();
+        let mut found = Vec::from_iter(found.iter().map(|pair| (pair.a, pair.b, pair.distance)));
+        found.sort_unstable();
+        assert!(
+            found.iter().eq(near.iter().filter(|own| own.2 <= radius)),
+            "{} bits, radius {radius}",
+            F::BITS
+        );
+    }
+}
+
+#[test]
+fn pairs_need_no_index() {
+    loose_pairs_equal_brute_force::<u64>(&[0, 1, 2, 3, 6, 16]);
+    loose_pairs_equal_brute_force::<[u8; 5]>(&[0, 3]);
+    loose_pairs_equal_brute_force::<[u8; 9]>(&[0, 1, 2, 5]);
+    loose_pairs_equal_brute_force::<[u8; 32]>(&[0, 2, 8, 15, 40]);
+    assert!(hamdex::pairs::<u64>(&[], u32::MAX, &hamdex::Options::new()).unwrap().is_empty());
+}

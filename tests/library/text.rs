@@ -221,6 +221,23 @@ fn every_character_is_pinned() {
     assert_eq!(digests, ["412ae5d99e1639c6", "743b89e2d7719b73"]);
 }
 
+#[test]
+fn every_character_is_pinned_by_symbols_and_characters() {
+    let digests = ["shingles:symbols", "shingles:characters"].map(|name| {
+        let (recipe, mut digest) = (name.parse::<Recipe>().unwrap(), Xxh3::new());
+        for character in ('\0'..'\u{20000}').chain('\u{e0000}'..'\u{e0200}') {
+            let fingerprint = recipe.fingerprint::<u64>(&format!("Ab{character}Σ+ c")).unwrap();
+            digest.update(&fingerprint.unwrap().to_le_bytes());
+        }
+        assert_eq!(recipe.to_string().parse::<Recipe>().unwrap(), recipe);
+        format!("{recipe} {:016x}", digest.digest())
+    });
+    assert_eq!(
+        digests,
+        ["shingles@1:3:symbols c8d3b7ffaddf47c7", "shingles@1:5:characters 46c58a29ae93db2f"]
+    );
+}
+
 /// Covers each language's stop words, and its stemmer on words made from them.
 #[test]
 fn every_language_is_pinned() {

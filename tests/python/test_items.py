@@ -97,7 +97,7 @@ def test_bad_rows_change_nothing(clips, rows):
     for arguments, cause in bad:
         with pytest.raises((TypeError, ValueError), match=cause):
             index.add(frames[:rows], "new", **arguments)
-        with index.transaction() as tx, pytest.raises((TypeError, ValueError), match=cause):
+        with pytest.raises((TypeError, ValueError), match=cause), index.transaction() as tx:
             tx.add(frames[:rows], "new", **arguments)
     for conditions in [{}, {"where": {}}, {"where": {"size": 1}}, {"where": {"time": 1.5}}]:
         with pytest.raises((TypeError, ValueError)):
@@ -131,7 +131,7 @@ def test_threads_admit_each_page_once_and_share_commits(folder):
             return sum(index.add_unless_near(int(page) ^ thread, 3).sum() for page in pages)
 
         assert sum(pool.map(crawl, range(8))) == 50 and list(index) == list(range(50))
-        many = np.repeat(pages + np.uint64(0xFFFF << 20), 6)
+        many = np.repeat(pages ^ np.uint64(0xFFFF << 20), 6)
         assert index.add_unless_near(many, 3).tolist() == [True, *[False] * 5] * 50
 
         def writes():

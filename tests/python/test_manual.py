@@ -33,16 +33,23 @@ def test_photos(folder):
 
 
 def test_a_corpus(folder):
-    texts = corpus(150)
-    splits = {"train": texts[:120], "test": texts[120:]}
+    question = prose(999, 30)
+    splits = {"train": [*corpus(120), f"{prose(998)} {question}"], "test": [question]}
     data = {name: datasets.Dataset.from_dict({"text": own}) for name, own in splits.items()}
     # A shuffled data set reads its table through a list of rows.
     data["train"] = data["train"].shuffle(seed=0)
-    kept = list(splits["test"])
+    kept = []
     for text in data["train"]["text"]:
         kept += [text] * all(jaccard(text, other) < 0.7 for other in kept)
     clean = run(EXAMPLES["Cleaning a `datasets` corpus"], data=data)["clean"]
-    assert list(clean["text"]) == kept[30:] and len(clean) < 100
+    assert list(clean["text"]) == [text for text in kept if question not in text]
+    assert len(clean) == len(kept) - 1 < 100
+
+
+def test_passages():
+    code, question = examples("docs/overlap.md")["Finding passages"], prose(1, 20)
+    done = run(code, texts=[prose(2), f"See «{question}»."], questions=[question])
+    assert done["clean"] == [prose(2)] and done["passages"] == [question]
 
 
 def test_a_clip(folder):

@@ -101,3 +101,18 @@ def test_the_command_queries_by_the_recipe_that_python_recorded(folder):
         index.add(hamdex.fingerprint(["one small text", "quite another"]))
         assert index.recipe == "word-pairs@1"
     assert command("query", "a.hdx", "--text", "Quite another!", "-r", 0) == b"0\t1\t0\n"
+
+
+@pytest.mark.parametrize("bits", WIDTHS[:-1])
+def test_pairs_of_an_array_equal_brute_force(bits):
+    codes = clustered(2500, bits)
+    matrix = distances(codes, codes)
+    for radius in [0, 1, 2, 3, 8]:
+        a, b = np.nonzero(np.triu(matrix <= radius, 1))
+        found = hamdex.pairs(codes if radius else np.unpackbits(codes, axis=1) > 0, radius)
+        order = np.lexsort((found[1], found[0]))
+        assert np.array_equal(np.stack(found)[:, order], [a, b, matrix[a, b]])
+    assert [own.tolist() for own in hamdex.pairs([7, 1 << 60, 6], 1)] == [[0], [2], [1]]
+    assert len(hamdex.pairs(codes[:0], 3)[0]) == 0
+    with pytest.raises(ValueError):
+        hamdex.pairs(codes[:, :3], 3)

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use hamdex::Width;
 use hamdex::documents::{Corpus, DocumentOptions, Problem};
-use hamdex::text::{Recipe, Shingles};
+use hamdex::text::{By, Recipe, Shingles};
 
 use crate::cli::args::{RecipeArgs, bits_parser};
 use crate::cli::output::{Cell, Rows, Style};
@@ -13,7 +13,8 @@ use crate::cli::{console, input};
 /// Print the distance and estimated similarity of two documents
 ///
 /// More bits give a closer estimate. The exact Jaccard index, by which dedup decides, goes to standard
-/// error; with --json or --recipe shingles it is a third field.
+/// error; with --json, --by or --recipe shingles it is a third field. By exact, texts are equal or as far
+/// apart as can be.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  hamdex compare draft.txt final.txt --bits 256")]
 pub struct Compare {
@@ -38,27 +39,37 @@ pub struct Compare {
 
 impl Compare {
     pub fn run(self) -> Result<()> {
-        let recipe = self.recipe.resolve(None)?;
+        let is_exact = self.recipe.is_exact()?;
+        let recipe = if is_exact { Recipe::Shingles(3) } else { self.recipe.resolve(None)? };
         let width = self.bits.unwrap_or(recipe.default_width());
-        let ngram = if let Recipe::Shingles(ngram) = recipe { Some(ngram) } else { None };
+        let (by, ngram) =
+            if is_exact { (By::Exact, 1) } else { recipe.shingles().unwrap_or((By::Words, 3)) };
         let mut options = DocumentOptions::default();
         (options.encoding, options.html) = (self.encoding, self.html);
+        options.keep_markup = matches!(by, By::Symbols | By::Exact);
         let read = |path: &Path| -> Result<_> {
             let text = Corpus::read_file(path, &options).map_err(if_invalid)?;
-            let fingerprint = recipe.features_fingerprint(&text, width).map_err(if_invalid)?;
+            let set = Shingles::by(&text, by, ngram)?;
+            let fingerprint = match is_exact {
+                true => Some(Vec::new()).filter(|_| !set.is_empty()),
+                false => recipe.features_fingerprint(&text, width).map_err(if_invalid)?,
+            };
             let empty = || format!("{}: {}", input::name(path).display(), Problem::Empty);
-            Ok((fingerprint.with_context(empty)?, Shingles::new(&text, ngram.unwrap_or(3))?))
+            Ok((fingerprint.with_context(empty)?, set))
         };
         let ((a, a_set), (b, b_set)) = (read(&self.a)?, read(&self.b)?);
-        let distance: u32 = a.iter().zip(b).map(|(a, b)| (a ^ b).count_ones()).sum();
         let jaccard = a_set.jaccard(&b_set);
+        let distance: u32 = match is_exact && jaccard < 1.0 {
+            true => width.bits(),
+            false => a.iter().zip(b).map(|(a, b)| (a ^ b).count_ones()).sum(),
+        };
         let cells = [
             ("distance", distance.into()),
             ("similarity", Cell::Fraction(recipe.estimated_similarity(width, distance))),
             ("jaccard", Cell::Fraction(jaccard)),
         ];
         // Scripts read the two columns that a SimHash gives.
-        let has_room = self.style.json || ngram.is_some();
+        let has_room = self.style.json || recipe.shingles().is_some();
         let mut rows = Rows::new(self.style);
         rows.print(&cells[..2 + usize::from(has_room)])?;
         rows.flush()?;

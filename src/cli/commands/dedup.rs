@@ -1,18 +1,18 @@
-use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use hamdex::dedup::{self, Decisions, Prefer};
 use hamdex::documents::{Cleaner, Report};
-use hamdex::text::Recipe;
-use hamdex::{Error, Options, Width};
+use hamdex::text::{By, Recipe};
+use hamdex::{Options, Width};
 
 use super::clusters::print_member;
 use crate::cli::args::{RecipeArgs, bits_parser};
+use crate::cli::cleaning::{Cleaning, failed};
 use crate::cli::layout::{self, Layout};
-use crate::cli::output::{Closed, Rows, Style};
+use crate::cli::output::{Rows, Style};
 use crate::cli::threshold::{Threshold, pairs_among, warn_of_chance};
-use crate::cli::usage::{if_invalid, usage};
+use crate::cli::usage::usage;
 use crate::cli::{console, input};
 
 /// With 128 bits, finds a copy in which 5% of the words are replaced.
@@ -21,41 +21,39 @@ const SIMHASH_SIMILARITY: f64 = 0.94;
 /// Find near-duplicate documents, and write a corpus without them; needs no index
 ///
 /// A document is removed only once it is verified to share at least 70% of its word 3-grams, or
-/// --jaccard, with one that is kept. Prints group and id, the kept document first.
+/// --jaccard, with one that is kept. Without --output it prints group and id, the kept document first.
+/// The documents of --against count as kept. They are compared whole; to find one inside a longer
+/// document, use overlap.
 ///
 /// --radius, --similarity, --bits, --language and any --recipe but shingles select SimHash instead:
 /// 128 bits and a similarity of 0.94 by default. That verifies nothing, and a chain of near
 /// documents is one group.
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("earlier").args(["against", "seen"]).multiple(true))]
+#[command(mut_arg("output", |output| output.conflicts_with("json")))]
 #[command(after_help = "Examples:\n  hamdex dedup pages/\n  \
-                        hamdex dedup corpus.jsonl --output unique.jsonl --audit removed.tsv\n  \
+                        hamdex dedup corpus.jsonl --output unique.jsonl --report review.html\n  \
                         hamdex dedup shards/ --output clean/ --jaccard 0.9 --prefer longest\n  \
-                        hamdex dedup new.parquet --against old.parquet --output clean.parquet")]
+                        hamdex dedup week7.parquet --seen crawl.hdx --batch week7 --output clean.parquet")]
 pub struct Dedup {
-    /// Files and folders: of text, HTML, JSON Lines, CSV, Parquet or Arrow; - or none is standard input
-    #[arg(value_name = "PATH")]
-    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    cleaning: Cleaning,
     #[command(flatten)]
     threshold: Threshold,
-    /// Instead of the groups, write what is kept: to one FILE, where - is standard output, or to a
-    /// FOLDER/, file for file
-    #[arg(long, short, value_name = "PATH", conflicts_with = "json")]
-    output: Option<PathBuf>,
     /// Write id, kept and similarity for each removed document; as JSON Lines with --json or a name in .jsonl
     #[arg(long, value_name = "FILE")]
     audit: Option<PathBuf>,
     /// Which of two duplicates is kept: first, longest, max:FIELD or min:FIELD [default: first]
     #[arg(long, value_name = "ORDER")]
     prefer: Option<Prefer>,
-    /// Reference documents, which count as kept and are never written; may be repeated. Documents are
-    /// compared whole, so a short one is not found inside a longer one
-    #[arg(long, value_name = "PATH")]
-    against: Vec<PathBuf>,
-    /// A text field of the reference, where it differs from the input's; may be repeated
-    #[arg(long, value_name = "FIELD", requires = "against")]
-    against_field: Vec<String>,
-    /// Compare the input with the reference alone, not with itself
-    #[arg(long, requires = "against")]
+    /// Count the documents that this index remembers as kept
+    #[arg(long, value_name = "INDEX")]
+    seen: Option<PathBuf>,
+    /// Remember what is kept in that index, under this name; a name that it has already is a repeat
+    #[arg(long, value_name = "NAME", requires = "seen")]
+    batch: Option<String>,
+    /// Compare the input with the reference and --seen alone, not with itself
+    #[arg(long, requires = "earlier")]
     against_only: bool,
     /// The width of the fingerprints: a multiple of 8 from 32 to 4096
     #[arg(long, value_parser = bits_parser())]
@@ -71,20 +69,25 @@ pub struct Dedup {
 impl Dedup {
     pub fn run(self, options: Options) -> Result<()> {
         let options = options.on_progress(console::observe_to_commit);
-        let mut layout = self.layout.options();
-        layout.against_fields.clone_from(&self.against_field);
-        let cleaner = Cleaner::new(input::or_stdin(&self.paths), &layout);
-        let cleaner = self.output.iter().fold(cleaner, Cleaner::output);
+        let cleaner = self.cleaning.cleaner(&self.layout);
         let Threshold { radius, similarity, .. } = self.threshold;
         let wants_simhash = radius.is_some() || similarity.is_some() || self.bits.is_some();
         let implied = if wants_simhash { Recipe::default() } else { Recipe::Shingles(3) };
-        let report = match self.recipe.resolve_or(None, implied)? {
-            Recipe::Shingles(ngram) => self.verify(cleaner, ngram, &options),
-            recipe => self.cluster(&cleaner, recipe, &options),
+        let report = if self.recipe.is_exact()? {
+            self.verify(cleaner, (By::Exact, 1), &options)
+        } else {
+            let recipe = self.recipe.resolve_or(None, implied)?;
+            match recipe.shingles() {
+                Some(units) => self.verify(cleaner, units, &options),
+                None => self.cluster(&cleaner, recipe, &options),
+            }
         }?;
         let groups = report.decisions.groups();
         let group_count = groups.len();
-        if self.output.is_none() && !self.audit.as_deref().is_some_and(input::is_stdin) {
+        if self.cleaning.output.is_none()
+            && !self.cleaning.takes_stdout()
+            && !self.audit.as_deref().is_some_and(input::is_stdin)
+        {
             let mut rows = Rows::new(self.style);
             for (group, members) in (0..).zip(groups) {
                 members
@@ -97,16 +100,27 @@ impl Dedup {
         Ok(())
     }
 
-    fn verify(&self, cleaner: Cleaner, ngram: u32, options: &Options) -> Result<Report> {
+    fn verify(
+        &self,
+        cleaner: Cleaner,
+        (by, ngram): (By, u32),
+        options: &Options,
+    ) -> Result<Report> {
         self.threshold.check(Recipe::Shingles(ngram))?;
         if self.threshold.radius.is_some() || self.bits.is_some() && !self.recipe.is_named() {
             return Err(usage(MIXED));
         }
-        let method = dedup::Dedup::new().ngram(ngram).against_only(self.against_only);
+        if by == By::Exact && self.threshold.jaccard.is_some_and(|jaccard| jaccard < 1.0) {
+            return Err(usage("--by exact removes equal documents only, so it takes no --jaccard"));
+        }
+        let method = dedup::Dedup::new().by(by).ngram(ngram).against_only(self.against_only);
+        let method = self
+            .batch
+            .iter()
+            .fold(self.seen.iter().fold(method, dedup::Dedup::seen), dedup::Dedup::batch);
         let method = self.threshold.jaccard.into_iter().fold(method, dedup::Dedup::jaccard);
         let method = self.bits.into_iter().fold(method, dedup::Dedup::width);
         let method = self.prefer.iter().cloned().fold(method, dedup::Dedup::prefer);
-        let cleaner = self.against.iter().fold(cleaner, Cleaner::against);
         let cleaner = self.audit.iter().fold(cleaner, |all, path| all.audit(path, self.style.json));
         cleaner.dedup(&method.options(options)).map_err(failed)
     }
@@ -115,7 +129,9 @@ impl Dedup {
         if self.threshold.jaccard.is_some()
             || self.prefer.is_some()
             || self.audit.is_some()
-            || !self.against.is_empty()
+            || self.seen.is_some()
+            || self.cleaning.report.is_some()
+            || !self.cleaning.against.is_empty()
         {
             return Err(usage(MIXED));
         }
@@ -124,7 +140,7 @@ impl Dedup {
         let report = cleaner.cluster(recipe, width, radius, options).map_err(failed)?;
         let Decisions { leaders, skipped, .. } = &report.decisions;
         warn_of_chance(width, radius, pairs_among((leaders.len() - skipped) as u64));
-        if self.output.is_some() {
+        if self.cleaning.output.is_some() {
             console::warn(
                 "SimHash groups can chain, and nothing was verified, so distinct documents may be \
                  gone; --jaccard in place of these flags proves each removal",
@@ -172,7 +188,13 @@ impl Dedup {
             let bands = Vec::from_iter(bands.map(band)).join(", ");
             console::note(format_args!("similarity of the removed: {bands}"));
         }
-        if read == 1 && self.against.is_empty() {
+        if let Some((index, batch)) = self.seen.as_ref().zip(self.batch.as_ref()) {
+            console::note(format_args!(
+                "{} remembers what is kept as the batch {batch:?}",
+                index.display()
+            ));
+        }
+        if read == 1 && self.cleaning.against.is_empty() && self.seen.is_none() {
             console::warn(
                 "the input was one document; to compare its parts, pass --lines or --jsonl, or --csv",
             );
@@ -181,11 +203,4 @@ impl Dedup {
 }
 
 const MIXED: &str = "--radius, --similarity, --recipe, --bits and --language select SimHash groups, which \
-                     do not go with --jaccard, --ngram, --prefer, --against or --audit";
-
-fn failed(error: Error) -> anyhow::Error {
-    match error {
-        Error::Io { cause, .. } if cause.kind() == ErrorKind::BrokenPipe => Closed.into(),
-        error => if_invalid(error),
-    }
-}
+                     do not go with --jaccard, --by, --ngram, --prefer, --against, --seen, --audit or --report";

@@ -69,8 +69,10 @@ impl Filter {
         self.threshold.check(recipe)?;
         let width = self.target.width(info.as_ref())?.unwrap_or_else(|| self.new_width(recipe));
         recipe.fingerprint_bytes("", width).map_err(if_invalid)?;
+        let mut layout = self.layout.clone();
+        layout.keep_markup = matches!(recipe, Recipe::SymbolShingles(_));
         let lines =
-            self.layout.open(&self.files, Some(&self.target.path))?.stream().map_err(if_invalid)?;
+            layout.open(&self.files, Some(&self.target.path))?.stream().map_err(if_invalid)?;
         let options = with_recipe(options, recipe, width, jaccard);
         self.target.write(width, ids, options, |index, _| self.filter(lines, index, recipe))
     }

@@ -1,12 +1,16 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use hamdex::dedup::{Batch, Seen};
 use hamdex::{Info, Kernel};
+use serde_json::json;
 
 use crate::cli::input;
 use crate::cli::output::{Cell, Rows, Style};
 
 /// Show what an index holds, and which popcount kernel this CPU uses
+///
+/// For an index of dedup --seen, it lists each batch with its number of documents.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  hamdex info pages.hdx --json")]
 pub struct Describe {
@@ -20,7 +24,7 @@ impl Describe {
     pub fn run(self) -> Result<()> {
         let info = Info::read(&self.index)?;
         let (ids, kernel) = (info.ids.to_string(), Kernel::default().to_string());
-        let facts = [
+        let mut facts = vec![
             ("entries", Cell::Number(info.entries)),
             ("bits", info.bits.into()),
             ("tables", info.tables.into()),
@@ -35,6 +39,22 @@ impl Describe {
             ("file_bytes", input::size(&self.index).map_or(Cell::Missing, Cell::Number)),
             ("kernel", Cell::Text(&kernel)),
         ];
+        let seen = Seen::read(&self.index)?;
+        let (by, batches) = seen
+            .as_ref()
+            .map_or_else(Default::default, |own| (own.by.to_string(), &own.batches[..]));
+        let listed = batches
+            .iter()
+            .map(|own| json!({"name": own.name, "documents": own.documents}))
+            .collect();
+        if let Some(Seen { ngram, least_jaccard, .. }) = seen {
+            facts.extend([
+                ("by", Cell::Text(&by)),
+                ("ngram", ngram.into()),
+                ("least_jaccard", Cell::Fraction(least_jaccard)),
+            ]);
+            facts.extend(self.style.json.then_some(("batches", Cell::Json(&listed))));
+        }
         let mut rows = Rows::new(self.style);
         if self.style.json {
             rows.print(&facts)?;
@@ -42,6 +62,13 @@ impl Describe {
             facts.iter().try_for_each(|&(name, value)| {
                 rows.print(&[("name", Cell::Text(name)), ("value", value)])
             })?;
+            for Batch { name, documents, .. } in batches {
+                rows.print(&[
+                    ("name", Cell::Text("batch")),
+                    ("value", Cell::Text(name)),
+                    ("documents", Cell::Number(*documents)),
+                ])?;
+            }
         }
         rows.flush()
     }

@@ -14,6 +14,7 @@ mod hash;
 mod histogram;
 mod info;
 mod load;
+mod overlap;
 mod pairs;
 mod query;
 mod remove;
@@ -27,6 +28,7 @@ use crate::cli::args::Global;
 #[derive(Subcommand)]
 pub enum Command {
     Dedup(dedup::Dedup),
+    Overlap(overlap::Overlap),
     Filter(filter::Filter),
     Hash(hash::Hash),
     Compare(compare::Compare),
@@ -54,6 +56,7 @@ impl Command {
     ) -> Result<()> {
         match self {
             Self::Dedup(command) => command.run(options),
+            Self::Overlap(command) => command.run(options),
             Self::Filter(command) => command.run(options),
             Self::Hash(command) => command.run(&options),
             Self::Compare(command) => command.run(),

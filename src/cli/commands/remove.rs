@@ -20,12 +20,15 @@ type Range = (Bound<u64>, Bound<u64>);
 pub struct Remove {
     /// The index file
     index: PathBuf,
-    /// The ids to remove; - or none, without --range or --where, reads them from standard input, one a line
+    /// The ids to remove; - or none, without a flag that chooses, reads them from standard input, one a line
     #[arg(value_name = "ID")]
     ids: Vec<String>,
     /// Remove the number ids from A up to, but without, B; either end may be left out
     #[arg(long, value_name = "A..B", value_parser = parse_range, conflicts_with = "ids")]
     range: Option<Range>,
+    /// Forget this batch of dedup --seen
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["ids", "range", "where"])]
+    batch: Option<String>,
     #[command(flatten)]
     conditions: Conditions,
 }
@@ -48,6 +51,14 @@ fn parse_range(text: &str) -> Result<Range, &'static str> {
 
 impl Remove {
     pub fn run(self, options: &Options) -> Result<()> {
+        if let Some(batch) = &self.batch {
+            let count = hamdex::dedup::Seen::forget(&self.index, batch, options)?;
+            console::note(format_args!(
+                "forgot the batch {batch:?}, with {}",
+                console::count(count, "document")
+            ));
+            return Ok(());
+        }
         let index = AnyIndex::open(&self.index, options)?;
         let mut tx = index.write()?;
         let (mut removed, mut absent, mut listed) = (0, 0, Vec::new());

@@ -2,11 +2,13 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::time::Duration;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, downcast_dictionary_array, downcast_run_array};
-use arrow_cast::display::{ArrayFormatter, FormatOptions};
-use arrow_schema::{ArrowError, DataType, TimeUnit};
+use arrow_array::temporal_conversions::timestamp_s_to_datetime;
+use arrow_array::types::{Decimal32Type, Decimal64Type, Decimal128Type, Decimal256Type};
+use arrow_array::{Array, downcast_dictionary_array, downcast_primitive_array, downcast_run_array};
+use arrow_schema::{DataType, TimeUnit};
 
 use super::node::{Content, Node, Outcome, hex, untyped_id};
 use crate::AnyId;
@@ -16,10 +18,6 @@ use crate::documents::notice::Problem;
 pub struct ArrowValue<'a> {
     array: &'a dyn Array,
     row: usize,
-}
-
-fn unreadable(error: ArrowError) -> Problem {
-    Problem::Malformed(format!("is unreadable: {error}"))
 }
 
 impl<'a> ArrowValue<'a> {
@@ -139,20 +137,64 @@ impl<'a> ArrowValue<'a> {
 
     /// As Parquet would store it, so that both formats show it alike. A time with a zone is in UTC.
     fn shown(self) -> Outcome<String> {
-        let show = |array: &dyn Array, row| {
-            ArrayFormatter::try_new(array, &FormatOptions::new())?.value(row).try_to_string()
-        };
-        let cast = |kind| show(&arrow_cast::cast(&self.array.slice(self.row, 1), &kind)?, 0);
-        let shown = match self.array.data_type() {
-            DataType::Timestamp(unit, Some(_)) => {
-                cast(DataType::Timestamp(*unit, None)).map(|time| time + "Z")
+        let Self { array, row } = self;
+        if let Some((ticks, each)) = self.ticks() {
+            let (nanoseconds, second) = (i128::from(ticks) * each, 1_000_000_000);
+            let moment = i64::try_from(nanoseconds.div_euclid(second))
+                .ok()
+                .and_then(timestamp_s_to_datetime);
+            let moment =
+                moment.map(|own| own + Duration::from_nanos(nanoseconds.rem_euclid(second) as u64));
+            let is_in_day = (0..86_400 * second).contains(&nanoseconds);
+            return Ok(match (array.data_type(), moment) {
+                (DataType::Timestamp(_, zone), Some(own)) => {
+                    format!("{own:?}{}", zone.as_ref().map_or("", |_| "Z"))
+                }
+                (DataType::Date32 | DataType::Date64, Some(own)) => own.date().to_string(),
+                (DataType::Time32(_) | DataType::Time64(_), Some(own)) if is_in_day => {
+                    own.time().to_string()
+                }
+                // A duration, or a time beyond the calendar's end.
+                _ => ticks.to_string(),
+            });
+        }
+        Ok(match array.data_type() {
+            DataType::Null => String::new(),
+            DataType::Boolean => array.as_boolean().value(row).to_string(),
+            DataType::FixedSizeBinary(_) => hex(array.as_fixed_size_binary().value(row)),
+            DataType::Decimal32(..) => array.as_primitive::<Decimal32Type>().value_as_string(row),
+            DataType::Decimal64(..) => array.as_primitive::<Decimal64Type>().value_as_string(row),
+            DataType::Decimal128(..) => array.as_primitive::<Decimal128Type>().value_as_string(row),
+            DataType::Decimal256(..) => array.as_primitive::<Decimal256Type>().value_as_string(row),
+            _ => downcast_primitive_array! {
+                array => format!("{:?}", array.value(row)),
+                kind if kind.is_nested() => self.shown_whole()?,
+                kind => return Err(Problem::Malformed(format!("is unreadable: it holds {kind}")))
+            },
+        })
+    }
+
+    /// A list as `[a, b]`, and an object as `{key: value}`.
+    fn shown_whole(self) -> Outcome<String> {
+        let part = |own: Self| if own.is_null() { Ok(Cow::from("")) } else { own.label() };
+        Ok(match (self.content()?, self.items()) {
+            (Content::Object(members), _) => {
+                let member = |(key, value)| Ok(format!("{key}: {}", part(value)?));
+                format!(
+                    "{{{}}}",
+                    members.into_iter().map(member).collect::<Outcome<Vec<_>>>()?.join(", ")
+                )
             }
-            DataType::Date64 => cast(DataType::Date32),
-            DataType::Duration(_) => cast(DataType::Int64),
-            _ => show(self.array, self.row),
-        };
-        // A time may lie beyond the calendar's end.
-        shown.or_else(|error| Ok(self.ticks().ok_or_else(|| unreadable(error))?.0.to_string()))
+            (_, Some((items, rows))) => {
+                format!(
+                    "[{}]",
+                    rows.map(|row| part(Self::new(items, row)))
+                        .collect::<Outcome<Vec<_>>>()?
+                        .join(", ")
+                )
+            }
+            _ => String::new(),
+        })
     }
 
     /// As an id, a key or a value to prefer by. Bytes that are not UTF-8 are in hex.

@@ -2,10 +2,11 @@
 //! through here, so a text is the same in all.
 
 use std::borrow::Cow;
+use std::fmt::Write;
 
 use super::decode::Decoder;
 use super::node::{Content, Member, Node, Outcome, hex};
-use super::page::Text;
+use super::page::{Pages, Text};
 use super::path::{FieldPath, plain_spelling};
 use crate::dedup::Value;
 use crate::documents::notice::{MAX_DOCUMENT_BYTES, Notice, Place, Problem};
@@ -25,7 +26,9 @@ pub struct Fields {
     pub is_id_required: bool,
     pub preferred: Option<FieldPath>,
     pub decoder: Decoder,
-    pub is_html: bool,
+    pub pages: Pages,
+    /// Whether a text must also tell how it was divided among fields and items.
+    pub is_exact: bool,
     pub has_quotes: bool,
 }
 
@@ -63,7 +66,12 @@ impl Fields {
             is_id_required: options.id_field.is_some(),
             preferred: preferred.map(FieldPath::new),
             decoder: Decoder::new(options.encoding.as_deref())?,
-            is_html: options.html,
+            pages: match (options.html, options.keep_markup) {
+                (true, _) => Pages::All,
+                (false, false) => Pages::ThatStartSo,
+                (false, true) => Pages::None,
+            },
+            is_exact: false,
             has_quotes: !options.no_quotes,
         })
     }
@@ -93,17 +101,19 @@ impl Fields {
     pub fn find<'a, N: Node<'a>>(&self, record: &[Member<'a, N>]) -> Found<'a> {
         let mut found = Found::plain(Err(Problem::Empty));
         found.text = self.find_labels(record, &mut found).and_then(|()| {
-            let mut text = Gathered { fields: self, text: Text::default() };
+            let mut text =
+                Gathered { fields: self, text: Text::default(), division: String::new() };
             for (bit, path) in self.texts.iter().enumerate() {
                 path.find(record, &mut |node| {
                     found.present |= 1 << bit;
                     text.push_value(node.content()?, node, '\n')
                 })
                 .map_err(|problem| in_field(path, problem))?;
+                text.mark(format_args!(";"));
             }
             match found.present & !(1 << self.texts.len()) {
                 0 => Err(Problem::NoField(self.texts[0].name.clone())),
-                _ => Ok(text.text),
+                _ => Ok(text.finish()),
             }
         });
         found
@@ -152,44 +162,70 @@ fn in_field(path: &FieldPath, problem: Problem) -> Problem {
 struct Gathered<'f, 'a> {
     fields: &'f Fields,
     text: Text<'a>,
+    /// For exact comparison, the length of each part and how they nest.
+    division: String,
 }
 
 impl<'a> Gathered<'_, 'a> {
+    #[inline]
+    fn mark(&mut self, mark: std::fmt::Arguments) {
+        if self.fields.is_exact {
+            _ = self.division.write_fmt(mark);
+        }
+    }
+
+    /// Joining makes one text of `("a\nb", "c")` and `("a", "b\nc")`, so the division follows it, after a NUL.
+    fn finish(mut self) -> Text<'a> {
+        if self.division.split_terminator([',', ';']).count() > 2 && !self.text.words.is_empty() {
+            self.text.words.to_mut().extend(["\0", &self.division]);
+        }
+        self.text
+    }
+
     /// A list counts by its items, and an object by its keys and values in the order of the keys.
     /// A null member counts as absent, since a table cannot tell the two apart.
     fn push_value<N: Node<'a>>(&mut self, content: Content<'a, N>, node: N, gap: char) -> Outcome {
-        let Fields { decoder, is_html, .. } = *self.fields;
+        let Fields { decoder, pages, .. } = *self.fields;
         let plain = |words: Cow<'a, str>| Text { words, is_page: false };
         let is_nested = gap == ' ';
         match content {
-            Content::Null if is_nested => self.push(plain("null".into()), gap),
+            Content::Null if is_nested => {
+                self.push(plain("null".into()), gap).map(|()| self.mark(format_args!("n")))
+            }
             Content::Null => Ok(()),
-            Content::Text(text) => self.push(Text::of(text, is_html), gap),
-            Content::Bytes(bytes) => match Text::decode(bytes, decoder, is_html) {
+            Content::Text(text) => self.push(Text::of(text, pages), gap),
+            Content::Bytes(bytes) => match Text::decode(bytes, decoder, pages) {
                 Err(_) if is_nested => self.push(plain(hex(bytes).into()), gap),
                 text => self.push(text?, gap),
             },
             Content::Number(number) => self.push(plain(plain_spelling(&number).into()), gap),
             Content::List => {
                 self.push(Text::default(), gap)?;
+                self.mark(format_args!("["));
                 node.for_each_item(&mut |item| self.push_value(item.content()?, item, ' '))
+                    .map(|()| self.mark(format_args!("]")))
             }
             Content::Object(mut members) => {
                 self.push(Text::default(), gap)?;
+                self.mark(format_args!("{{"));
                 members.sort_by(|a, b| a.0.cmp(&b.0));
                 members.dedup_by(|a, b| a.0 == b.0);
-                members.into_iter().try_for_each(|(key, value)| match value.content()? {
-                    Content::Null => Ok(()),
-                    content => {
-                        self.push(plain(key), ' ')?;
-                        self.push_value(content, value, ' ')
-                    }
-                })
+                members
+                    .into_iter()
+                    .try_for_each(|(key, value)| match value.content()? {
+                        Content::Null => Ok(()),
+                        content => {
+                            self.push(plain(key), ' ')?;
+                            self.push_value(content, value, ' ')
+                        }
+                    })
+                    .map(|()| self.mark(format_args!("}}")))
             }
         }
     }
 
     fn push(&mut self, more: Text<'a>, gap: char) -> Outcome {
+        self.mark(format_args!("{},", more.words.len()));
         let Text { words, is_page } = &mut self.text;
         *is_page |= more.is_page;
         if words.len() + more.words.len() > MAX_DOCUMENT_BYTES {

@@ -56,7 +56,11 @@ impl Unit {
         match &self.role {
             Role::Line => {
                 let bytes = self.units.narrow(&self.bytes);
-                work(Found::plain(Text::unless_binary(&bytes, fields.decoder, fields.is_html)))
+                work(Found::plain(Text::unless_binary(
+                    super::cells::without_break(&bytes),
+                    fields.decoder,
+                    fields.pages,
+                )))
             }
             Role::Json => json::read(&self.units.narrow(&self.bytes), fields, work),
             Role::Csv(cells, header) => work(header.find(cells, fields)),

@@ -12,7 +12,7 @@ pub mod fields;
 mod json;
 pub mod lines;
 mod node;
-mod page;
+pub mod page;
 mod path;
 mod pieces;
 pub mod pipe;

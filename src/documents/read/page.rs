@@ -12,6 +12,14 @@ use crate::text::visible_text;
 /// A page must declare its encoding within this many bytes.
 const DECLARATION_BYTES: usize = 4096;
 
+/// Which texts are pages.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pages {
+    All,
+    ThatStartSo,
+    None,
+}
+
 #[derive(Default)]
 pub struct Text<'a> {
     pub words: Cow<'a, str>,
@@ -20,29 +28,25 @@ pub struct Text<'a> {
 }
 
 impl<'a> Text<'a> {
-    /// `is_html` makes it a page however it starts.
     #[inline]
-    pub fn of(text: Cow<'a, str>, is_html: bool) -> Self {
-        let is_page = is_html || starts_as_page(text.as_bytes());
+    pub fn of(text: Cow<'a, str>, pages: Pages) -> Self {
+        let is_page =
+            pages == Pages::All || pages == Pages::ThatStartSo && starts_as_page(text.as_bytes());
         Self { words: if is_page { visible_text(&text).into() } else { text }, is_page }
     }
 
-    pub fn decode(bytes: &'a [u8], decoder: Decoder, is_html: bool) -> Result<Self, Problem> {
-        let is_page = is_html || starts_as_page(bytes);
+    pub fn decode(bytes: &'a [u8], decoder: Decoder, pages: Pages) -> Result<Self, Problem> {
+        let is_page = pages == Pages::All || starts_as_page(bytes);
         let declared = || declared_encoding(&bytes[..bytes.len().min(DECLARATION_BYTES)]);
         let decoder = if is_page { decoder.or_declared(declared()) } else { decoder };
-        Ok(Self::of(decoder.text(bytes)?, is_page))
+        Ok(Self::of(decoder.text(bytes)?, pages))
     }
 
     /// [`Self::decode`] for what is not text by its place, as a field is.
-    pub fn unless_binary(
-        bytes: &'a [u8],
-        decoder: Decoder,
-        is_html: bool,
-    ) -> Result<Self, Problem> {
+    pub fn unless_binary(bytes: &'a [u8], decoder: Decoder, pages: Pages) -> Result<Self, Problem> {
         match memchr::memchr(0, bytes) {
             Some(_) => Err(Problem::Binary),
-            None => Self::decode(bytes, decoder, is_html),
+            None => Self::decode(bytes, decoder, pages),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use super::source::{Bytes, Piped, Source, Splitting};
 use crate::Result;
-use crate::documents::blobs::Blobs;
+use crate::spill::Blobs;
 use crate::work::parallel::lock;
 
 const MEMORY: usize = 4 << 20;

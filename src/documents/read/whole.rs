@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use super::fields::Fields;
-use super::page::Text;
+use super::page::{Pages, Text};
 use super::source::{Counter, Fault, Source};
 use super::text_input::TextInput;
 use crate::documents::notice::{MAX_DOCUMENT_BYTES, Problem};
@@ -27,9 +27,9 @@ pub fn read(source: &Source, fields: &Fields, counter: &Counter) -> Result<Text<
     if read.map_err(|error| Problem::Unreadable(error.to_string()))? > MAX_DOCUMENT_BYTES {
         return Err(Problem::TooLarge);
     }
-    let is_html =
-        fields.is_html || matches!(&*split_name(&source.path).1, "html" | "htm" | "xhtml");
+    let is_named_so = matches!(&*split_name(&source.path).1, "html" | "htm" | "xhtml");
+    let pages = if is_named_so && fields.pages != Pages::None { Pages::All } else { fields.pages };
     let bytes = units.narrow(&bytes);
-    let Text { words, is_page } = Text::unless_binary(&bytes, fields.decoder, is_html)?;
+    let Text { words, is_page } = Text::unless_binary(&bytes, fields.decoder, pages)?;
     Ok(Text { words: words.into_owned().into(), is_page })
 }

@@ -1,4 +1,4 @@
-//! Where the kept documents go, and whether they can. That is settled before any work is done.
+//! Where the kept or the removed documents go, and whether they can. That is settled before any work is done.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -59,13 +59,13 @@ pub fn check_writable(path: &Path) -> Result<()> {
 }
 
 impl Destination {
-    /// `check` sees every file that will be written, and its resolved path.
+    /// `check` sees every file that will be written.
     pub fn new(
         path: &Path,
         sources: &Sources,
         layout: &DocumentOptions,
         fields: &Fields,
-        check: impl Fn(&Path, &Path) -> Result<()>,
+        mut check: impl FnMut(&Path) -> Result<()>,
     ) -> Result<Self> {
         let destination = Self { path: path.into(), is_folder: is_folder(path) };
         let mut stale = StaleSidecars::default();
@@ -85,7 +85,7 @@ impl Destination {
                 fields,
             )?;
             check_writable(path)?;
-            resolve(path).map_or(Ok(()), |resolved| check(path, &resolved))?;
+            check(path)?;
             firsts.iter().take(1).for_each(|first| stale.look_beside(path, 0, first.splitting));
         }
         check_partitions(sources, destination.is_folder)?;
@@ -112,7 +112,7 @@ impl Destination {
         &self,
         sources: &Sources,
         stale: &mut StaleSidecars,
-        check: impl Fn(&Path, &Path) -> Result<()>,
+        mut check: impl FnMut(&Path) -> Result<()>,
     ) -> Result<()> {
         let resolved = |target: &Path| resolve(target).map_err(|cause| Error::io(target, cause));
         let written =
@@ -137,7 +137,7 @@ impl Destination {
             if target.is_dir() {
                 return refuse(&target, "is a folder, where a file is to be written");
             }
-            check(&target, &own)?;
+            check(&target)?;
             let depth = source.relative.as_ref().map_or(0, |relative| relative.iter().count() - 1);
             stale.look_beside(&target, depth, source.splitting);
         }

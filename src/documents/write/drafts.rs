@@ -12,9 +12,9 @@ use std::sync::Mutex;
 use super::access::Access;
 use super::sink::{Out, Sink, Target, existing_folder, resolve};
 use super::stage::Stage;
-use crate::documents::blobs::Blobs;
 use crate::documents::read::sources::path_of;
 use crate::io::draft::{folder_of, give_name, sync_folder};
+use crate::spill::Blobs;
 use crate::work::parallel::lock;
 use crate::{Error, Result};
 

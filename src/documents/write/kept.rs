@@ -37,6 +37,11 @@ impl Kept {
         self.keep = keep;
     }
 
+    /// From now on the removed documents count as the kept.
+    pub fn invert(&mut self) {
+        self.keep.iter_mut().for_each(|own| *own = !*own);
+    }
+
     pub fn is_left_out(&self, source: &Source) -> bool {
         self.left_out.contains(&source.number)
     }

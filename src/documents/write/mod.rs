@@ -10,6 +10,7 @@ pub mod kept;
 #[cfg(feature = "parquet")]
 mod meanings;
 mod merging;
+pub mod outputs;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod sidecars;

@@ -1,4 +1,4 @@
-//! Writes the kept documents, by reading their sources a second time.
+//! Writes the kept or the removed documents, by reading their sources a second time.
 
 use std::io;
 use std::path::Path;
@@ -25,11 +25,21 @@ use crate::work::progress::Meter;
 /// So many shards are shared out among the threads at once.
 const SHARDS_AT_ONCE: usize = 4096;
 
+/// Which documents are written.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Share {
+    Kept,
+    Removed,
+    /// As `Removed`, but a file from an earlier run is left if it would get none.
+    RemovedAgain,
+}
+
 pub struct Writing<'a> {
     pub drafts: &'a Drafts,
     pub layout: &'a DocumentOptions,
     pub fields: &'a Arc<Fields>,
     pub threads: usize,
+    pub share: Share,
     /// Counts documents.
     pub meter: &'a Meter<'a>,
 }
@@ -47,7 +57,10 @@ impl Writing<'_> {
         if !destination.is_folder {
             return self.write_as_one(&destination.path, sources, kept);
         }
-        for stale in sources.with(|splitting| splitting == Splitting::Stale) {
+        for stale in sources
+            .with(|splitting| splitting == Splitting::Stale)
+            .filter(|_| self.share == Share::Kept)
+        {
             let stale = stale?;
             if !is_in_place(&stale, &destination.target(&stale)?) {
                 self.layout.notify(Notice::NotCopied(stale.place));
@@ -57,7 +70,10 @@ impl Writing<'_> {
         for first in (0..sources.len()).step_by(SHARDS_AT_ONCE) {
             parallel::map(self.threads, SHARDS_AT_ONCE.min(sources.len() - first), |number| {
                 let source = sources.get(first + number)?;
-                if matches!(source.splitting, Splitting::Stale | Splitting::Ignored) {
+                let has_no_documents = !source.splitting.is_read() || kept.is_left_out(&source);
+                if matches!(source.splitting, Splitting::Stale | Splitting::Ignored)
+                    || self.share != Share::Kept && has_no_documents
+                {
                     return Ok(());
                 }
                 let (path, access) = (&*destination.target(&source)?, access_of(&source));
@@ -95,7 +111,9 @@ impl Writing<'_> {
     /// Writes a file for one source, in that source's compression.
     fn write_shard(&self, part: Part, target: Target) -> Result<()> {
         let (Part { source, keep }, path) = (&part, target.path);
-        if !keep.contains(&false) {
+        if self.share == Share::RemovedAgain && !keep.contains(&true) && path.exists() {
+            return self.meter.advance(keep.len());
+        } else if !keep.contains(&false) {
             if !is_in_place(source, path) {
                 self.drafts.write(&Target { compression: Compression::None, ..target }, |out| {
                     let mut stored = source.stored().map_err(|cause| source.failed(cause))?;
@@ -105,7 +123,7 @@ impl Writing<'_> {
             return self.meter.advance(keep.len());
         }
         if source.splitting == Splitting::Whole {
-            if path.exists() {
+            if path.exists() && self.share == Share::Kept {
                 self.layout.notify(Notice::LeftInPlace(Place::of_file(path)));
             }
             return self.meter.advance(1);

@@ -12,6 +12,8 @@ from ._errors import ClosedError, DamagedError, Error, LockedError
 from ._filters import Filter, Prefix
 from ._index import Index, Transaction, check
 from ._native import VERSION as __version__
+from ._overlap import OverlapResult, overlap
+from ._pairs import pairs
 from ._reading import Snapshot
 from ._texts import DedupResult, dedup, dedup_files, fingerprint
 
@@ -23,6 +25,7 @@ __all__ = [
     "Filter",
     "Index",
     "LockedError",
+    "OverlapResult",
     "Prefix",
     "Snapshot",
     "Transaction",
@@ -31,4 +34,6 @@ __all__ = [
     "dedup",
     "dedup_files",
     "fingerprint",
+    "overlap",
+    "pairs",
 ]

@@ -13,6 +13,14 @@ Progress: TypeAlias = Reporter | bool
 MEMORY = 1 << 30
 
 
+class _Usual(int):
+    """A default that can be told from the same number given."""
+
+
+# It stands for 5 where the units are characters.
+NGRAM: int = _Usual(3)
+
+
 def count(value: SupportsIndex, name: str, most: int = sys.maxsize) -> int:
     """A whole number from 0 to `most`."""
     try:
@@ -22,6 +30,10 @@ def count(value: SupportsIndex, name: str, most: int = sys.maxsize) -> int:
     if not 0 <= number <= most:
         raise ValueError(f"{name} must be from 0 to {most}, not {number}")
     return number
+
+
+def ngram_length(ngram: int) -> int | None:
+    return None if ngram is NGRAM else count(ngram, "ngram", 32)
 
 
 def resources(memory: int, threads: int | None) -> tuple[int, int]:

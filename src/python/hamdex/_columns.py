@@ -22,7 +22,7 @@ FLOATS = (
     "keep the column as integers, without missing values"
 )
 SIGNS = "; for an embedding x, pass x > 0"
-UINT64 = np.dtype(np.uint64)
+UINT8, UINT64 = np.dtype(np.uint8), np.dtype(np.uint64)
 # The texts of an Arrow column that are passed on at once.
 STRETCH = 256
 
@@ -51,8 +51,15 @@ def fingerprints(values: Any, bits: int) -> Packed:
     """One fingerprint or many."""
     if type(values) is int and bits == 64 and 0 <= values < 1 << 64:
         return values
-    if type(values) is np.ndarray and bits == 64 and values.dtype == UINT64 and values.ndim == 1:
-        if values.flags.c_contiguous and values.flags.aligned:
+    if type(values) is np.ndarray:
+        if values.dtype is UINT8 and values.shape == (bits >> 3,) and values.strides == (1,):
+            return values
+        if (
+            values.dtype is UINT64
+            and bits == 64
+            and values.strides == (8,)
+            and values.flags.aligned
+        ):
             return values
     if isinstance(values, int | float | str | bytes | bytearray | memoryview):
         return _from_objects([values], bits)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import functools
 import os
+import threading
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from typing import Any, Literal
 
@@ -245,17 +246,17 @@ class Index(Reader):
         `attributes` has a column of integers, or one for all rows, for each of the index's names.
         `data` has `bytes` or `None` for each row, or is an array whose rows are taken as bytes.
         """
-        source = self._writable()
-        total, packed, named, extras = _rows.rows(self._shape, fingerprints, ids, attributes, data)
-        if total <= FEW_ROWS and not progress:
-            first, _, repeated = source.add(packed, named, extras, None)
-            named = _rows.numbered(first, total, self._has_text_ids) if named is None else named
+        source, given = self._writable(), (self._shape, fingerprints, ids, attributes, data)
+        # An iterator is read during the turn to write, so that `close` waits for it.
+        rows = None if isinstance(fingerprints, Iterator) else _rows.rows(*given)
+        if rows and rows.total <= FEW_ROWS and not progress:
+            first, _, repeated = source.add(*rows[1:], None)
+            named = _rows.named(rows, first, self._has_text_ids)
         else:
             with source.load() as load:
-                if named is None:
-                    first = 0 if (last := load.highest_id()) is None else last + 1
-                    named = _rows.numbered(first, total, self._has_text_ids)
-                load.add(packed, named, reporter(progress), extras)
+                rows, last = rows or _rows.rows(*given), load.highest_id()
+                named = _rows.named(rows, 0 if last is None else last + 1, self._has_text_ids)
+                load.add(rows.packed, named, reporter(progress), rows.extras)
                 repeated = load.commit(reporter(progress))
         self._check_in_place()
         _warn_of_repeats(repeated)
@@ -329,6 +330,7 @@ class Transaction:
 
     def __init__(self, index: Index, writer: _native.Writer) -> None:
         self._index, self._writer, self._has_text_ids = index, writer, index.ids == "text"
+        self._adding = threading.Lock()
 
     def __repr__(self) -> str:
         return f"<hamdex.Transaction on {self._index.path!r}>"
@@ -342,12 +344,15 @@ class Transaction:
         data: Data | None = None,
     ) -> IdArray:
         """As `Index.add`, which is faster for millions."""
-        rows = _rows.rows(self._index._shape, fingerprints, ids, attributes, data)
-        first, _, repeated = self._writer.add(*rows[1:], None)
+        if not self._adding.acquire(blocking=False):
+            raise Error("the transaction is in use by another call")
+        try:
+            rows = _rows.rows(self._index._shape, fingerprints, ids, attributes, data)
+            first, _, repeated = self._writer.add(*rows[1:], None)
+        finally:
+            self._adding.release()
         _warn_of_repeats(repeated)
-        if rows.ids is None:
-            return _id_array(_rows.numbered(first, rows.total, self._has_text_ids))
-        return _id_array(rows.ids)
+        return _id_array(_rows.named(rows, first, self._has_text_ids))
 
     def add_unless_near(
         self,

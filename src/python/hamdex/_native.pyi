@@ -14,8 +14,8 @@ _Resources: TypeAlias = tuple[int, int]
 _Filter: TypeAlias = Filter | None
 _Extras: TypeAlias = tuple[NDArray[np.int64], list[bytes]] | None
 _Added: TypeAlias = tuple[int, NDArray[np.bool_], int]
-_Method: TypeAlias = tuple[float, int, str, bool]
-_Outcome: TypeAlias = tuple[NDArray[np.int64], NDArray[np.float64], int, int]
+_Method: TypeAlias = Mapping[str, object]
+_Outcome: TypeAlias = tuple[NDArray[np.int64], NDArray[np.float64], int, int, list[str], list[int]]
 _Words: TypeAlias = NDArray[np.uint64]
 _Crowds: TypeAlias = list[tuple[int, int, _Words]]
 
@@ -25,6 +25,7 @@ __all__ = [
     "Filter",
     "Load",
     "Pairs",
+    "References",
     "Scope",
     "Sketching",
     "Source",
@@ -40,6 +41,7 @@ __all__ = [
     "dedup_files",
     "fingerprint",
     "hold_back_crowds",
+    "pairs",
     "parse_hex",
     "settle",
 ]
@@ -186,19 +188,30 @@ def fingerprint(
 ) -> tuple[NDArray[np.uint8], NDArray[np.bool_], int]:
     """The bytes of the fingerprints, whether each text has one, and their width."""
 
+@final
+class References:
+    def __new__(
+        cls, texts: _Feed, rule: tuple[float, str, int], resources: _Resources, progress: _Reporter
+    ) -> References: ...
+    def search(self, texts: _Feed) -> tuple[list[NDArray[Any]], list[int]]:
+        """The five columns of the matches; the texts, the too short and the too common."""
+
+def pairs(
+    fingerprints: _Packed, bits: int, radius: int, resources: _Resources, progress: _Reporter
+) -> list[NDArray[Any]]: ...
 def parse_hex(text: str, bits: int) -> bytes: ...
 
 @final
 class Sketching:
     """The first step of a deduplication on Spark. In this and the rest, records are flat arrays."""
 
-    def __new__(cls, jaccard: float, ngram: int) -> Sketching: ...
+    def __new__(cls, jaccard: float, by: str, ngram: int | None) -> Sketching: ...
     def keys(self, texts: _Feed) -> tuple[_Words, _Words]:
         """The words in each text, and the keys of those that have any."""
 
 @final
 class Verifying:
-    def __new__(cls, ngram: int) -> Verifying: ...
+    def __new__(cls, sketching: Sketching) -> Verifying: ...
     def remember(self, ranks: _Words, texts: _Feed) -> None: ...
     def similarities(self, couples: _Words) -> NDArray[np.float64]:
         """Of remembered texts."""

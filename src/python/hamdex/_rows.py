@@ -114,6 +114,9 @@ def rows(
     return Rows(total, packed, named, extras)
 
 
-def numbered(first: int, total: int, are_text: bool) -> NDArray[np.uint64] | list[str]:
-    numbers = range(first, first + total)
+def named(rows: Rows, first: int, are_text: bool) -> NDArray[np.uint64] | list[str]:
+    """Their own ids, or else numbers from `first`."""
+    if rows.ids is not None:
+        return rows.ids
+    numbers = range(first, first + rows.total)
     return _columns.ids(map(str, numbers) if are_text else numbers, are_text)

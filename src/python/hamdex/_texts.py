@@ -6,14 +6,16 @@ import os
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, overload
+from typing import Any, Literal, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _columns, _native
-from ._arguments import MEMORY, Path, Progress, count, reporter, resources
+from ._arguments import MEMORY, NGRAM, Path, Progress, count, ngram_length, reporter, resources
 from ._columns import Texts
+
+By: TypeAlias = Literal["words", "symbols", "characters", "exact"]
 
 
 @overload
@@ -47,7 +49,7 @@ def fingerprint(
 ) -> NDArray[Any] | tuple[NDArray[Any], NDArray[np.bool_]]:
     """The fingerprint of each text: `uint64` (N,) at 64 bits, and else `uint8` (N, bits / 8).
 
-    `recipe` is `word-pairs`, `words:LANGUAGE`, `pypi-simhash` or `shingles:N`. `bits` defaults to
+    `recipe` is `word-pairs`, `words:LANGUAGE`, `pypi-simhash` or `shingles:N:BY`. `bits` is
     64, or 768 for shingles. A text that is `None` or has no words has no fingerprint, which is a
     `ValueError`. With `mask=True` it gets zeros, and a second array says which texts have one.
     """
@@ -82,6 +84,8 @@ class DedupResult:
     """The texts that had more candidates than are compared. A duplicate among them may be kept."""
     summary: str = ""
     """From `dedup_files`: how many documents came from how many files, and as what."""
+    remembered: tuple[str, ...] = ()
+    """The leaders from `seen`, each as `BATCH:ID`. Their positions follow those of `against`."""
 
     def __repr__(self) -> str:
         total, kept = len(self.keep), int(self.keep.sum())
@@ -89,27 +93,29 @@ class DedupResult:
 
 
 def _result(outcome: _native._Outcome, summary: str = "") -> DedupResult:
-    return DedupResult(outcome[0] == np.arange(len(outcome[0])), *outcome, summary)
+    keep = outcome[0] == np.arange(len(outcome[0]))
+    return DedupResult(keep, *outcome[:4], summary, tuple(outcome[4]))
 
 
-def _method(
-    jaccard: float, ngram: int, prefer: str, against_only: bool, against: object
-) -> _native._Method:
-    if against_only and against is None:
-        raise ValueError("against_only needs against")
-    if not isinstance(prefer, str):
+def _method(method: dict[str, Any], against: object) -> _native._Method:
+    if method["against_only"] and against is None and method["seen"] is None:
+        raise ValueError("against_only needs against or seen")
+    if not isinstance(method["prefer"], str):
         raise TypeError("prefer must be a str; for an order of your own, sort the texts")
-    return jaccard, count(ngram, "ngram", 32), prefer, against_only
+    return method | {"ngram": ngram_length(method["ngram"])}
 
 
 def dedup(
     texts: Texts,
     jaccard: float = 0.7,
     *,
-    ngram: int = 3,
+    by: By = "words",
+    ngram: int = NGRAM,
     prefer: Literal["first", "longest"] = "first",
     against: Texts | None = None,
     against_only: bool = False,
+    seen: Path | None = None,
+    batch: str | None = None,
     memory: int = MEMORY,
     threads: int | None = None,
     progress: Progress = False,
@@ -118,12 +124,21 @@ def dedup(
 
     Texts are taken in order of preference. One is removed only if it is verified to share at least
     `jaccard` of its word n-grams with one that is kept. Those of `against` all count as kept, and
-    with `against_only` the input is compared with them alone. Texts are compared whole, and only
-    by their words. `None` is kept, and matches nothing.
+    with `against_only` the input is compared with them alone. Texts are compared whole, `by`
+    their words, or symbols, characters or exactly. `ngram` is 3, or 5 for characters. `None` is
+    kept, and matches nothing.
+
+    The texts that the index `seen` remembers count as kept too. With `batch`, this run's kept texts
+    are remembered there under that name, each with its position as its id.
     """
     feeds = _columns.texts(texts), _columns.texts(() if against is None else against)
-    method = _method(jaccard, ngram, prefer, against_only, against)
-    return _result(_native.dedup(*feeds, method, resources(memory, threads), reporter(progress)))
+    rule = {"jaccard": jaccard, "by": by, "ngram": ngram, "prefer": prefer}
+    method = _method(rule | {"against_only": against_only, "seen": seen, "batch": batch}, against)
+    outcome = _native.dedup(*feeds, method, resources(memory, threads), reporter(progress))
+    if too_large := outcome[5]:
+        cause = f"{len(too_large):,} texts are too large to remember, the first at {too_large[0]}"
+        warnings.warn(cause, stacklevel=2)
+    return _result(outcome)
 
 
 def _several(values: Path | Iterable[Path] | None) -> list[str]:
@@ -137,11 +152,16 @@ def dedup_files(
     output: Path | None = None,
     jaccard: float = 0.7,
     *,
-    ngram: int = 3,
+    by: By = "words",
+    ngram: int = NGRAM,
     prefer: str = "first",
     against: Path | Iterable[Path] | None = None,
     against_only: bool = False,
+    seen: Path | None = None,
+    batch: str | None = None,
     audit: Path | None = None,
+    removed: Path | None = None,
+    report: Path | None = None,
     text_fields: str | Iterable[str] = (),
     against_fields: str | Iterable[str] = (),
     id_field: str | None = None,
@@ -161,14 +181,17 @@ def dedup_files(
     """`dedup` from files and folders to files, as the command does it, with its flags for input.
 
     `output` is a file, or a folder that gets a file for each input: one that exists, or a `str`
-    that ends in a slash. `prefer` also takes `max:FIELD` and `min:FIELD`. Skipped documents are
-    reported in a warning, and the result's `summary` says what the files were read as.
+    that ends in a slash. `removed` is the same for the removed, and `report` is an HTML page for
+    review. `prefer` also takes `max:FIELD` and `min:FIELD`. Skipped documents are reported in a
+    warning, and the result's `summary` says what the files were read as.
     """
     files = {
         "paths": _several(paths),
         "against": _several(against),
         "output": output,
         "audit": audit,
+        "removed": removed,
+        "report": report,
         "text_fields": _several(text_fields),
         "against_fields": _several(against_fields),
         "id_field": id_field,
@@ -186,7 +209,8 @@ def dedup_files(
         raise ValueError("there are no paths to read")
     if files["against_fields"] and not files["against"]:
         raise ValueError("against_fields needs against")
-    method = _method(jaccard, ngram, prefer, against_only, against)
+    rule = {"jaccard": jaccard, "by": by, "ngram": ngram, "prefer": prefer}
+    method = _method(rule | {"against_only": against_only, "seen": seen, "batch": batch}, against)
     limits = resources(memory, threads)
     outcome, summary, notices, total = _native.dedup_files(
         files, method, limits, reporter(progress)

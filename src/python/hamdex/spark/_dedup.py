@@ -10,9 +10,10 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from .. import _columns, _native
-from .._arguments import count
+from .._arguments import NGRAM, ngram_length
+from .._texts import By
 from ._frames import ID_TYPES, Batches, batch, check_ids, column, frozen, id_type, task_count
-from ._matches import SIGN, Matcher, signed, unsigned
+from ._matches import SIGN, Matcher, Rule, signed, unsigned
 
 DOCUMENTS_A_TASK = 50_000
 MATCHES_A_TASK = 4_000_000
@@ -29,7 +30,8 @@ def dedup(
     documents: DataFrame,
     jaccard: float = 0.7,
     *,
-    ngram: int = 3,
+    by: By = "words",
+    ngram: int = NGRAM,
     prefer: str = "first",
     against: DataFrame | None = None,
     against_only: bool = False,
@@ -45,8 +47,8 @@ def dedup(
 
     The documents are read several times, and must be the same each time.
     """
-    ngram = count(ngram, "ngram", 32)
-    _native.Sketching(jaccard, ngram)
+    rule = jaccard, by, ngram_length(ngram)
+    _native.Sketching(*rule)
     if against_only and against is None:
         raise ValueError("against_only needs against")
     preferred, order = _preference(documents, prefer)
@@ -62,7 +64,7 @@ def dedup(
         rows = rows.unionByName(reference, allowMissingColumns=True)
 
     tasks = task_count(rows, total, DOCUMENTS_A_TASK, partitions)
-    sketched, rows = _sketched(rows, jaccard, ngram).repartition(tasks, "id"), rows.drop("value")
+    sketched, rows = _sketched(rows, rule).repartition(tasks, "id"), rows.drop("value")
     if against is None and prefer.lower() == "first" and id_type(rows) == "bigint":
         # The ids can be the ranks.
         keyed = frozen(
@@ -85,7 +87,7 @@ def dedup(
     kept, matches, earlier_count = keyed, None, 0
     for _ in range(MOST_PASSES):
         capped = rows.sparkSession.sparkContext.accumulator(0)
-        matcher = Matcher(jaccard, ngram, first_input, against_only, tasks, capped)
+        matcher = Matcher(rule, first_input, against_only, tasks, capped)
         found = matcher.matches(kept, with_texts)
         matches = found if matches is None else matches.union(found)
         removed, undecided = _settle(matches)
@@ -128,11 +130,11 @@ def _preference(documents: DataFrame, prefer: str) -> tuple[Column, Column]:
     return given.alias("value"), order
 
 
-def _sketched(rows: DataFrame, jaccard: float, ngram: int) -> DataFrame:
+def _sketched(rows: DataFrame, rule: Rule) -> DataFrame:
     """The documents that have words, with a count of `words` and `keys` in place of the text."""
 
     def sketch(batches: Batches) -> Iterator[pa.RecordBatch]:
-        sketching = _native.Sketching(jaccard, ngram)
+        sketching = _native.Sketching(*rule)
         for some in batches:
             words, keys = sketching.keys(_columns.texts(some["text"]))
             if len(some := some.drop_columns("text").filter(words > 0)):

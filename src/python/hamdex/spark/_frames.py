@@ -27,7 +27,7 @@ def column(frame: DataFrame, name: str, keyword: str, types: tuple[str, ...] = (
     if not alike:
         raise ValueError(f"there is no column {name!r}, only {frame.columns}; set {keyword}=")
     kind, found = dict(frame.dtypes)[alike[0]], F.col(f"`{alike[0].replace('`', '``')}`")
-    if "bigint" in types and kind in ("int", "smallint", "tinyint") and keyword == "id":
+    if "bigint" in types and kind in ("int", "smallint", "tinyint") and keyword.endswith("id"):
         return found.cast("bigint")
     if types and kind not in types:
         raise TypeError(f"the column {name!r} holds {kind}, not {' or '.join(types)}")

@@ -28,6 +28,9 @@ PARTS_A_TASK = 8
 WORDS_AT_ONCE = 1 << 21
 SIGN = 1 << 63
 
+# The threshold, the units, and the length of an n-gram.
+Rule: TypeAlias = tuple[float, str, int | None]
+
 
 def unsigned(ranks: pa.Array) -> Words:
     """Spark's ranks are signed and Rust's are not; both ascend alike."""
@@ -80,8 +83,7 @@ def _crowd_rows(crowds: list[tuple[int, int, Words]]) -> pa.RecordBatch:
 class Matcher:
     """One search for matches. Its methods of batches run in the executors."""
 
-    jaccard: float
-    ngram: int
+    rule: Rule
     first_input: int
     """The least rank that is not of the reference, unsigned."""
     against_only: bool
@@ -178,13 +180,13 @@ class Matcher:
             )
 
     def _verify(self, batches: Batches) -> Iterator[pa.RecordBatch]:
-        verifying, waiting = _native.Verifying(self.ngram), []
+        verifying, waiting = _native.Verifying(_native.Sketching(*self.rule)), []
         for rows in batches:
             waiting.append(_words(rows["words"].drop_null()))
             rows = rows.filter(rows["rank"].is_valid())
             verifying.remember(unsigned(rows["rank"]), _columns.texts(rows["text"]))
         for couples in waiting:
             similarities = verifying.similarities(couples)
-            is_match = similarities >= self.jaccard
+            is_match = similarities >= (1 if self.rule[1].lower() == "exact" else self.rule[0])
             later, earlier = signed(couples).reshape(-1, 2)[is_match].T.copy()
             yield batch(later=later, earlier=earlier, similarity=similarities[is_match])

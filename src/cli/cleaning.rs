@@ -1,0 +1,62 @@
+//! What `dedup` and `overlap` share: the reference, and the places for documents and the report.
+
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
+use hamdex::Error;
+use hamdex::documents::Cleaner;
+
+use crate::cli::input;
+use crate::cli::layout::Layout;
+use crate::cli::output::Closed;
+use crate::cli::usage::if_invalid;
+
+#[derive(clap::Args)]
+pub struct Cleaning {
+    /// Files and folders: of text, HTML, JSON Lines, CSV, Parquet or Arrow; - or none is standard input
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Reference documents, which are never written; may be repeated
+    #[arg(long, value_name = "PATH")]
+    pub against: Vec<PathBuf>,
+    /// A text field of the reference, where it differs from the input's; may be repeated
+    #[arg(long, value_name = "FIELD", requires = "against")]
+    against_field: Vec<String>,
+    /// Write what is kept: to one FILE, where - is standard output, or to a FOLDER/, file for file
+    #[arg(long, short, value_name = "PATH")]
+    pub output: Option<PathBuf>,
+    /// As --output, for what is removed
+    #[arg(long, value_name = "PATH")]
+    removed: Option<PathBuf>,
+    /// Write an HTML page for reviewing the run, with a sample of the matches side by side
+    #[arg(long, value_name = "FILE")]
+    pub report: Option<PathBuf>,
+}
+
+impl Cleaning {
+    pub fn cleaner(&self, layout: &Layout) -> Cleaner {
+        let mut layout = layout.options();
+        layout.against_fields.clone_from(&self.against_field);
+        let cleaner = Cleaner::new(input::or_stdin(&self.paths), &layout);
+        let cleaner = self.against.iter().fold(cleaner, Cleaner::against);
+        let cleaner = self.output.iter().fold(cleaner, Cleaner::output);
+        self.report
+            .iter()
+            .fold(self.removed.iter().fold(cleaner, Cleaner::removed), Cleaner::report)
+    }
+
+    pub fn outputs(&self) -> impl Iterator<Item = &PathBuf> {
+        self.output.iter().chain(&self.removed).chain(&self.report)
+    }
+
+    pub fn takes_stdout(&self) -> bool {
+        self.outputs().any(|path| input::is_stdin(path) || path.as_os_str() == "/dev/stdout")
+    }
+}
+
+pub fn failed(error: Error) -> anyhow::Error {
+    match error {
+        Error::Io { cause, .. } if cause.kind() == ErrorKind::BrokenPipe => Closed.into(),
+        error => if_invalid(error),
+    }
+}

@@ -1,0 +1,101 @@
+use anyhow::{Result, anyhow};
+use hamdex::documents::OverlapReport;
+use hamdex::overlap::{self, Counts, Passage};
+use hamdex::text::By;
+use hamdex::{AnyId, Error, Options};
+
+use crate::cli::cleaning::{Cleaning, failed};
+use crate::cli::console;
+use crate::cli::layout::{self, Layout};
+use crate::cli::output::{Cell, Closed, Rows, Style};
+
+/// Find the documents that contain a reference text, such as a benchmark's question
+///
+/// A document matches if it has at least half of a reference's word 5-grams, or --coverage, and at
+/// least 9 of them or all. Paraphrases are not found. Prints id, reference, coverage, and the start and
+/// end of the passage in characters. --output keeps the documents without a match.
+#[derive(clap::Args)]
+#[command(mut_arg("against", |against| against.required(true)))]
+#[command(after_help = "Examples:\n  \
+    hamdex overlap train/ --against test.jsonl --against-field question --output clean/\n  \
+    hamdex overlap code.parquet --against problems.jsonl --by symbols --report review.html")]
+pub struct Overlap {
+    #[command(flatten)]
+    cleaning: Cleaning,
+    /// The least share of a reference's n-grams that a document must have
+    #[arg(long, value_name = "SHARE", default_value = "0.5")]
+    coverage: f64,
+    /// words, or for code symbols
+    #[arg(long, value_name = "UNIT", default_value = "words")]
+    by: By,
+    /// The words in an n-gram, from 1 to 32
+    #[arg(long, value_name = "N", default_value = "5")]
+    ngram: u32,
+    #[command(flatten)]
+    style: Style,
+    #[command(flatten)]
+    layout: Layout,
+}
+
+impl Overlap {
+    pub fn run(self, options: Options) -> Result<()> {
+        let method = overlap::Overlap::new().coverage(self.coverage).by(self.by).ngram(self.ngram);
+        let method = method.options(&options.on_progress(console::observe_to_commit));
+        let mut rows = (!self.cleaning.takes_stdout()).then(|| Rows::new(self.style));
+        let (mut failure, has_outputs) = (None, self.cleaning.outputs().next().is_some());
+        let print = |id: &AnyId,
+                     reference: &AnyId,
+                     &Passage { coverage, start, end, .. }: &Passage| {
+            let cells = [
+                ("id", id.into()),
+                ("reference", reference.into()),
+                ("coverage", Cell::FineFraction(coverage)),
+                ("start", Cell::Number(start as u64)),
+                ("end", Cell::Number(end as u64)),
+            ];
+            // The matches are the record of what is removed, so they are out before any output is.
+            let printed = rows.iter_mut().try_for_each(|rows| {
+                rows.print(&cells).and_then(|()| if has_outputs { rows.flush() } else { Ok(()) })
+            });
+            printed.map_err(|error| failure = Some(error)).map_err(|()| Error::Cancelled)
+        };
+        let outcome = self.cleaning.cleaner(&self.layout).overlap(&method, print);
+        match failure {
+            Some(error) if has_outputs && error.is::<Closed>() => {
+                Err(anyhow!("{error}, so nothing was written"))
+            }
+            Some(error) => Err(error),
+            None => {
+                rows.iter_mut().try_for_each(Rows::flush)?;
+                outcome.map(|report| self.summarise(&report)).map_err(failed)
+            }
+        }
+    }
+
+    fn summarise(&self, OverlapReport { counts, input, reference, .. }: &OverlapReport) {
+        let Counts { texts, matched, references, found, too_short, too_common, .. } = *counts;
+        let count = |number: usize, noun| console::count(number as u64, noun);
+        console::clear_progress();
+        layout::summarise("skipped");
+        layout::describe("input", Some(input));
+        layout::describe("reference", Some(reference));
+        console::note(format_args!(
+            "{matched} of {} matched; found {found} of {}",
+            count(texts, "document"),
+            count(references, "reference")
+        ));
+        if too_short > 0 {
+            let skipped = count(too_short, "reference");
+            console::warn(format_args!(
+                "skipped {skipped} as too short: fewer than 4 different {}-grams",
+                self.ngram
+            ));
+        }
+        if too_common > 0 {
+            let skipped = count(too_common, "reference");
+            console::warn(format_args!(
+                "skipped {skipped} as too common: fewer than 4 n-grams besides those that more than 32 references share"
+            ));
+        }
+    }
+}

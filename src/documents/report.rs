@@ -1,0 +1,60 @@
+use std::fmt;
+
+use super::census::Census;
+use super::labels::Labels;
+use super::notice::Place;
+use crate::dedup::Decisions;
+use crate::overlap::Counts;
+use crate::{AnyId, Result};
+
+/// What a [`Cleaner`](super::Cleaner) found. Documents are known by their positions: the input's,
+/// then the reference's, then the remembered ones that are leaders.
+#[non_exhaustive]
+pub struct Report {
+    /// The decision on each document of the input.
+    pub decisions: Decisions,
+    /// Whether each removal was verified, so that the similarities are real.
+    pub is_verified: bool,
+    /// After [`Cleaner::cluster`](super::Cleaner::cluster), how many removed documents lie far from the first of their group.
+    pub chained: usize,
+    /// What the input was understood to be.
+    pub input: Census,
+    /// The same of the reference, if there is one.
+    pub reference: Option<Census>,
+    pub(super) labels: Labels,
+}
+
+impl Report {
+    /// The id of the document at `position`. It may have to be read from a temporary file.
+    pub fn id(&self, position: usize) -> Result<AnyId> {
+        self.labels.id(position)
+    }
+
+    /// The remembered documents that are leaders, each as `BATCH:ID`.
+    pub fn remembered(&self) -> impl Iterator<Item = Result<String>> {
+        self.labels.remembered().map(|position| Ok(self.id(position)?.to_string()))
+    }
+
+    /// Where the document at `position` is.
+    pub fn place(&self, position: usize) -> Result<Place> {
+        self.labels.place(position)
+    }
+}
+
+impl fmt::Debug for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Report").field("documents", &self.labels.len()).finish_non_exhaustive()
+    }
+}
+
+/// What [`Cleaner::overlap`](super::Cleaner::overlap) found.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct OverlapReport {
+    /// The totals.
+    pub counts: Counts,
+    /// What the input was understood to be.
+    pub input: Census,
+    /// The same of the reference.
+    pub reference: Census,
+}

@@ -1,0 +1,68 @@
+//! A commit's tables as the bands of locality-sensitive hashing.
+
+use std::ops::Range;
+
+use super::filter::IdRange;
+use super::member::Member;
+use super::snapshot::AnySnapshot;
+use crate::search::{for_each_with_block, position, prefetch_blocks, split_position};
+use crate::segment::{Buffers, Segment};
+use crate::{Plan, Result};
+
+/// For an index with number ids that is not multi. Entries are known by their positions.
+pub(crate) struct Bands(AnySnapshot);
+
+/// For each segment, the entries of a range of ids.
+pub(crate) struct Among(Vec<Range<u32>>);
+
+impl Bands {
+    pub fn new(snapshot: &AnySnapshot) -> Self {
+        Self(snapshot.with_plan(Plan::Tables))
+    }
+
+    pub fn among(&self, ids: Range<u64>) -> Result<Among> {
+        let ids = IdRange::new(ids);
+        let entries = |member: &Member| ids.entries_in(&member.segment);
+        self.0.members()?.iter().map(entries).collect::<Result<_>>().map(Among)
+    }
+
+    pub fn prefetch(&self, query: &[u64]) -> Result<()> {
+        self.0.members()?.iter().try_for_each(|member| prefetch_blocks(&member.segment, query))
+    }
+
+    /// Appends the entries that have the query's block `band`, and stops at `most`.
+    pub fn sharing(
+        &self,
+        (query, band): (&[u64], usize),
+        among: &Among,
+        most: usize,
+        found: &mut Vec<u64>,
+        buffers: &mut Buffers,
+    ) -> Result<()> {
+        let end = found.len().saturating_add(most);
+        for (number, (member, entries)) in self.0.members()?.iter().zip(&among.0).enumerate() {
+            if !entries.is_empty() && found.len() < end {
+                for_each_with_block(member.target(number), (query, band), buffers, |entry| {
+                    found.extend(entries.contains(&entry).then(|| position(number, entry)));
+                    found.len() < end
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn at(&self, position: u64) -> Result<(&Segment, u32)> {
+        let (member, entry) = split_position(position);
+        Ok((&self.0.members()?[member].segment, entry))
+    }
+
+    /// Reads the last words of a fingerprint.
+    pub fn read_end(&self, position: u64, words: &mut [u64], buffers: &mut Buffers) -> Result<()> {
+        self.at(position).and_then(|(segment, entry)| segment.column.read(entry, words, buffers))
+    }
+
+    pub fn id(&self, position: u64, buffers: &mut Buffers) -> Result<u64> {
+        let (segment, entry) = self.at(position)?;
+        Ok(segment.ids.get(entry, buffers)?.number().unwrap_or_default())
+    }
+}

@@ -1,0 +1,75 @@
+"""Finding reference texts inside longer ones."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _columns, _native
+from ._arguments import MEMORY, Progress, count, reporter, resources
+from ._columns import Texts
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class OverlapResult:
+    """The matches, in the order of the texts and then of the references."""
+
+    keep: NDArray[np.bool_]
+    """For each text, whether it contains no reference."""
+    text: NDArray[np.int64]
+    """For each match, the position of the text."""
+    reference: NDArray[np.int64]
+    """The position of the reference."""
+    coverage: NDArray[np.float64]
+    """The share of the reference's n-grams that the text has."""
+    start: NDArray[np.int64]
+    """`text[start:end]` is the first shortest stretch that holds all of those."""
+    end: NDArray[np.int64]
+    """The end of that stretch."""
+    too_short: int
+    """The references that were skipped because they have fewer than 4 n-grams."""
+    too_common: int
+    """Those that have fewer than 4 besides the ones that more than 32 references share."""
+
+    def __repr__(self) -> str:
+        total, matched = len(self.keep), int((~self.keep).sum())
+        return (
+            f"<hamdex.OverlapResult: {len(self.text):,} matches in {matched:,} of {total:,} texts>"
+        )
+
+
+def warn_of_skipped(too_short: int, too_common: int) -> None:
+    if too_short or too_common:
+        why = f"{too_short:,} are too short, and {too_common:,} have little but what many share"
+        warnings.warn(f"some references were skipped: {why}", stacklevel=3)
+
+
+def overlap(
+    texts: Texts,
+    against: Texts,
+    coverage: float = 0.5,
+    *,
+    by: Literal["words", "symbols"] = "words",
+    ngram: int = 5,
+    memory: int = MEMORY,
+    threads: int | None = None,
+    progress: Progress = False,
+) -> OverlapResult:
+    """Finds the texts that contain one of `against`. It reads both once, so any iterable will do.
+
+    A text matches a reference if it has at least `coverage` of that one's word n-grams, and at
+    least 9 of them or all. N-grams that more than 32 references share do not count. Paraphrases are
+    not found. Skipped references give a warning, and it is a `ValueError` if all are.
+    """
+    feed, rule = _columns.texts(texts), (coverage, by, count(ngram, "ngram", 32))
+    limits = resources(memory, threads)
+    references = _native.References(_columns.texts(against), rule, limits, reporter(progress))
+    (text, reference, share, start, end), (total, too_short, too_common) = references.search(feed)
+    warn_of_skipped(too_short, too_common)
+    keep = np.ones(total, np.bool_)
+    keep[text] = False
+    return OverlapResult(keep, text, reference, share, start, end, too_short, too_common)

@@ -1,0 +1,82 @@
+"""Finding reference texts inside documents."""
+
+import uuid
+from collections.abc import Iterator
+from typing import Literal
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from .. import _columns, _native
+from .._arguments import count, reporter, resources
+from .._overlap import warn_of_skipped
+from ._frames import ID_TYPES, Batches, batch, column, id_type
+
+# The references go to every executor, and each of its workers makes its own table of them.
+MOST_REFERENCE_BYTES = 256 << 20
+BYTES_A_REFERENCE = 32
+MEMORY_A_WORKER = 256 << 20
+
+# A worker keeps the latest table for its next task.
+_latest: dict[str, _native.References] = {}
+
+
+def _prepared(key: str, texts: pa.ChunkedArray, rule: tuple[float, str, int]) -> _native.References:
+    if key not in _latest:
+        _latest.clear()
+        limits = resources(MEMORY_A_WORKER, 1)
+        _latest[key] = _native.References(_columns.texts(texts), rule, limits, reporter(False))
+    return _latest[key]
+
+
+def overlap(
+    documents: DataFrame,
+    references: DataFrame,
+    coverage: float = 0.5,
+    *,
+    by: Literal["words", "symbols"] = "words",
+    ngram: int = 5,
+    id: str = "id",
+    text: str = "text",
+    reference_id: str | None = None,
+    reference_text: str | None = None,
+) -> DataFrame:
+    """`id`, `reference`, `coverage`, `start` and `end` of each match; see `hamdex.overlap`.
+
+    The columns of `references` are named as those of `documents`, unless `reference_id` and
+    `reference_text` say otherwise. They are sent to the executors, and may have up to 256 MiB.
+    """
+    rule = coverage, by, count(ngram, "ngram", 32)
+    rows = documents.select(
+        column(documents, id, "id", ID_TYPES).alias("id"),
+        column(documents, text, "text", ("string",)).alias("text"),
+    )
+    sought = references.select(
+        column(references, reference_id or id, "reference_id", ID_TYPES).alias("id"),
+        column(references, reference_text or text, "reference_text", ("string",)).alias("text"),
+    )
+    lengths = [
+        F.coalesce(F.octet_length(F.col(own).cast("string")), F.lit(0)) for own in sought.columns
+    ]
+    [(size,)] = sought.agg(F.sum(lengths[0] + lengths[1] + BYTES_A_REFERENCE)).collect()
+    if (size or 0) > MOST_REFERENCE_BYTES:
+        raise ValueError(
+            f"the references have {size >> 20:,} MiB, over the limit of "
+            f"{MOST_REFERENCE_BYTES >> 20} MiB for sending them to the executors; "
+            "search for a part of them at a time"
+        )
+    table, key = sought.toArrow(), uuid.uuid4().hex
+    warn_of_skipped(*_prepared(key, table["text"], rule).search(_columns.texts(()))[1][1:])
+    _latest.clear()
+    sent = rows.sparkSession.sparkContext.broadcast(table)
+
+    def search(batches: Batches) -> Iterator[pa.RecordBatch]:
+        prepared, ids = _prepared(key, sent.value["text"], rule), sent.value["id"].combine_chunks()
+        for some in batches:
+            (at, reference, share, start, end), _ = prepared.search(_columns.texts(some["text"]))
+            own, theirs = some["id"].take(at), ids.take(reference)
+            yield batch(id=own, reference=theirs, coverage=share, start=start, end=end)
+
+    ends = "coverage double, start bigint, end bigint"
+    return rows.mapInArrow(search, f"id {id_type(rows)}, reference {id_type(sought)}, {ends}")
