@@ -152,8 +152,8 @@ pub fn overlap_beside_itself(_: &Bench) {
     };
     let repeated = |size: usize| {
         (
-            vec!["a b c d e ".repeat(100 * size)],
-            Vec::from_iter((0..30).map(|at| format!("a b c d e a b c d x{at}"))),
+            vec!["a b c d e f g h i ".repeat(100 * size)],
+            Vec::from_iter((0..3).map(|at| format!("a b c d e f g h i a b c d x{at}"))),
         )
     };
     let alike = |size: usize| {

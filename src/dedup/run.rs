@@ -71,9 +71,11 @@ impl<'a> Run<'a> {
         let (sketcher, recall): (_, Option<Arc<Recall>>) =
             (self.sketcher, memory.map(|own| own.recall.clone()));
         move |text| {
-            let Some(sketch) = sketcher.sketch(text)? else { return Ok(None) };
+            let Some(mut sketch) = sketcher.sketch(text)? else { return Ok(None) };
             let recollection =
                 recall.as_ref().map(|own| own.recollect(&sketch, text)).transpose()?;
+            // Memory is freed faster by the thread that has taken it.
+            sketch.minima = Vec::new();
             Ok(Some(Studied { sketch, recollection }))
         }
     }

@@ -131,6 +131,7 @@ impl Loader {
         self.header.highest_id
     }
 
+    #[cfg(feature = "formats")]
     pub(crate) fn header(&self) -> &Header {
         &self.header
     }

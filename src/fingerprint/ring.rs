@@ -107,6 +107,13 @@ impl Ring {
         (ahead & unwrapped | fingerprint[0].unbounded_shr(self.bits - start)) & self.key_mask
     }
 
+    /// The opposite of [`Self::key`], where [keys are whole](Self::keys_are_whole).
+    #[inline]
+    pub fn fingerprint(&self, key: u64, table: usize) -> u64 {
+        let start = self.blocks[table].start;
+        (key >> start | key.unbounded_shl(self.bits - start)) & self.key_mask
+    }
+
     /// The blocks from `table` on, once round the ring, each with its budget for `radius`.
     #[inline]
     fn budgets(&self, radius: u32, table: usize) -> impl Iterator<Item = (usize, u32)> {

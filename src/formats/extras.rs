@@ -33,6 +33,7 @@ impl Extras {
         Ok(Self { attributes, data, is_base64 })
     }
 
+    #[cfg(feature = "parquet")]
     pub fn columns(&self) -> impl Iterator<Item = usize> {
         self.attributes.iter().map(|own| own.1).chain(self.data)
     }

@@ -48,6 +48,12 @@ impl Kernel {
         self.0 != Isa::Portable
     }
 
+    #[cfg(all(feature = "text", target_arch = "x86_64"))]
+    #[inline]
+    pub(super) fn has_avx512(self) -> bool {
+        self.0 == Isa::Avx512
+    }
+
     /// Rough nanoseconds to compare one 64-bit word that is in cache, for the planner.
     pub(crate) fn word_cost(self) -> f64 {
         match self.0 {

@@ -29,30 +29,49 @@ impl Searcher<'_> {
         // A table, a pattern, and its slots until the directory has been read; then its items.
         let (mut probes, mut count) = (
             [const { (0, Pattern { tag: 0, limit: 0, slack: 0, label: 0 }, 0..0) }; MOST_PROBES],
-            0,
+            tables.len(),
         );
+        // Each table's own cell comes first. Its TLB misses overlap with the other tables' only if
+        // their prefetches stand side by side, and then serve its other cells too.
         for (number, table) in tables.iter().enumerate() {
             let (key, layout) = (ring.key(query, number), table.layout);
             let pattern = planner.budgets(radius, number).pattern(layout.tag(key), 0, 0);
-            for slots in slots_near(layout, layout.prefix(key), &pattern) {
+            let mut cells = slots_near(layout, layout.prefix(key), &pattern);
+            probes[number] = (number, pattern, cells.next().unwrap_or_default());
+            for slots in cells {
                 let Some(probe) = probes.get_mut(count) else { return Ok(false) };
-                table.prefetch_slot(slots.start);
                 (*probe, count) = ((number, pattern, slots), count + 1);
             }
         }
-        let mut latest = None;
-        for (number, pattern, items) in &mut probes[..count] {
-            let table = &tables[*number];
+        probes[..count]
+            .iter()
+            .for_each(|(number, _, slots)| tables[*number].prefetch_slot(slots.start));
+        let (own, others) = probes[..count].split_at_mut(tables.len());
+        for ((_, _, items), table) in own.iter_mut().zip(tables) {
             *items = table.items(items.clone(), buffer)?;
-            if items.len() > MOST_ITEMS {
-                return Ok(false);
-            }
-            table.prefetch_tags(items.clone());
-            // Tags are spread evenly, so a near one's row can be fetched before it is found.
-            if latest.replace(*number) != Some(*number) {
-                let share =
-                    (u64::from(pattern.tag << table.layout.cell_bits) * items.len() as u64) >> 32;
-                table.prefetch_rows(items.start + share as u32);
+        }
+        own.iter().zip(tables).for_each(|((_, _, items), table)| table.prefetch_tag(items.start));
+        // Tags are spread evenly, so a near one's row can be fetched before it is found. Among many
+        // cells that pays only in the first table, which owns most hits.
+        let guessed = if others.is_empty() { tables.len() } else { 1 };
+        for ((_, pattern, items), table) in own.iter().zip(tables).take(guessed) {
+            let share =
+                (u64::from(pattern.tag << table.layout.cell_bits) * items.len() as u64) >> 32;
+            table.prefetch_item(items.start + share as u32);
+        }
+        for (number, _, items) in others {
+            *items = tables[*number].items(items.clone(), buffer)?;
+        }
+        for (number, _, items) in &probes[..count] {
+            match items.len() {
+                // A loop over a cell's two or three lines would be mispredicted.
+                1..=48 if !tables[*number].is_cold() => {
+                    [items.start, items.start + items.len() as u32 / 2, items.end - 1]
+                        .into_iter()
+                        .for_each(|item| tables[*number].prefetch_tag(item))
+                }
+                ..=MOST_ITEMS => tables[*number].prefetch_tags(items.clone()),
+                _ => return Ok(false),
             }
         }
 
@@ -82,10 +101,25 @@ impl Searcher<'_> {
                     {
                         continue;
                     }
-                    let rows = table.rows(items.start + index, buffers)?;
-                    target.segment.column.read(rows.first(), difference, buffers)?;
-                    let distance = *distance.insert(differ(difference, query));
+                    let (item, known_bits) = (items.start + index, layout.prefix_bits + 32);
+                    let distance = *distance.insert(match table.tails() {
+                        Some(tails) => {
+                            let tail = u64::from(tails[item as usize]) << 48
+                                ^ ring.key(query, number) << known_bits;
+                            difference[0] = ring.fingerprint(known | tail >> known_bits, number);
+                            difference[0].count_ones()
+                        }
+                        None => {
+                            target.segment.column.read(
+                                table.rows(item, buffers)?.first(),
+                                difference,
+                                buffers,
+                            )?;
+                            differ(difference, query)
+                        }
+                    });
                     if distance <= radius && ring.owns(number, difference, distance) {
+                        let rows = table.rows(item, buffers)?;
                         let hit = |&own: &u32| Hit { distance, id: position(target.number, own) };
                         target.for_each_run(table, rows, usize::MAX, buffers, |run| {
                             hits.extend(run.iter().map(hit));

@@ -128,7 +128,11 @@ impl<'a> Prober<'a> {
         let compared = sift(planner.kernel, tags, patterns, &mut self.survivors);
         self.pulse.add(compared + Pulse::LOOKUP * (1 + self.survivors.len()))?;
         let ring = &target.segment.ring;
-        let tails = table.tails().filter(|_| is_pass);
+        // A pass has fetched the tails already. Elsewhere they pay where nearly every candidate is too far.
+        let (tails, later_tails) = (
+            table.tails().filter(|_| is_pass),
+            table.tails().filter(|_| !is_pass && self.searcher.goal.is_limited()),
+        );
         for &Survivor { label, index } in &self.survivors {
             let ((own, radius), tag) = (bound(label.into()), tags[index as usize]);
             let difference = layout.known_key(prefix ^ layout.prefix(own), tag ^ layout.tag(own));
@@ -138,8 +142,14 @@ impl<'a> Prober<'a> {
                 difference.count_ones() + rest.count_ones() <= radius
             };
             if tails.is_none_or(is_near) && planner.may_own(ring, radius, number, difference) {
-                table.prefetch_rows(item);
-                self.settler.waiting.push(Candidate { table: number as u16, label, item });
+                match later_tails {
+                    Some(tails) => prefetch_one(&tails[item as usize]),
+                    None => table.prefetch_rows(item),
+                }
+                let slack = radius.saturating_sub(difference.count_ones()) as u16;
+                let tail =
+                    later_tails.map(|_| ((own << (layout.prefix_bits + 32) >> 48) as u16, slack));
+                self.settler.waiting.push(Candidate { table: number as u16, label, item, tail });
             }
         }
         Ok(compared)

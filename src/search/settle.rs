@@ -8,7 +8,7 @@ use super::hits::Hit;
 use super::target::position;
 use crate::Result;
 use crate::fingerprint::width::{MAX_WORDS, differ};
-use crate::segment::{Buffers, ItemRows};
+use crate::segment::{Buffers, ItemRows, Segment};
 
 const MOST_WAITING: usize = 64;
 /// Enough for each page of a large column to serve several, in 4 MiB at most.
@@ -26,6 +26,8 @@ pub(super) struct Candidate {
     pub table: u16,
     pub label: u16,
     pub item: u32,
+    /// The last bits of the query's key and the errors that they may have, if a table's are to be compared first.
+    pub tail: Option<(u16, u16)>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -67,7 +69,13 @@ impl<'a> Settler<'a> {
     }
 
     pub fn settle(&mut self, batch: &mut Batch) -> Result<()> {
-        let column = &self.searcher.target.segment.column;
+        let Segment { column, tables, .. } = self.searcher.target.segment;
+        self.waiting.retain(|&Candidate { table, item, tail, .. }| {
+            let table = &tables[usize::from(table)];
+            let Some(((own, slack), tails)) = tail.zip(table.tails()) else { return true };
+            let is_near = (tails[item as usize] ^ own).count_ones() <= slack.into();
+            is_near.then(|| table.prefetch_rows(item)).is_some()
+        });
         self.read_rows(|row| column.prefetch(row))?;
         with_room(column.words, |fingerprint| {
             for position in 0..self.deferred.len() {

@@ -17,6 +17,7 @@ use std::sync::OnceLock;
 use super::buffers::Buffers;
 use super::numbers::{Numbers, bits_for};
 use crate::Result;
+use crate::kernel::prefetch_one;
 use crate::store::{Buffer, Lease, Part, Words};
 
 /// Lists start at multiples of this.
@@ -196,10 +197,18 @@ impl Table {
         }
     }
 
+    /// Whether a read may have to wait for the disk.
+    #[inline]
+    pub fn is_cold(&self) -> bool {
+        !self.tags.is_in_memory()
+    }
+
+    #[inline]
     pub fn prefetch_slot(&self, slot: u32) {
         self.directory.prefetch(slot as usize / 2, 0);
     }
 
+    #[inline]
     pub fn prefetch_tag(&self, item: u32) {
         self.tags.prefetch(item as usize / 2, 0);
     }
@@ -209,6 +218,13 @@ impl Table {
         self.tags.will_read(items.start as usize / 2..items.end.div_ceil(2) as usize);
         // A short list is loaded under a mask, which waits for its idle lanes too.
         self.tags.prefetch(items.start as usize / 2, (items.len() / 2).clamp(8, 256));
+    }
+
+    /// Its row and its tail.
+    #[inline]
+    pub fn prefetch_item(&self, item: u32) {
+        self.rows.prefetch(item as usize);
+        self.tails().inspect(|tails| prefetch_one(tails.as_ptr().wrapping_add(item as usize)));
     }
 
     pub fn prefetch_rows(&self, item: u32) {

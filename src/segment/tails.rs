@@ -1,6 +1,6 @@
 //! The last bits of a table's keys, which `preload` works out from the column.
 //!
-//! With them a table knows a narrow fingerprint whole, so a batch's pass over it rejects candidates
+//! With them a table knows a narrow fingerprint whole, so a search for the nearest rejects candidates
 //! without two reads from anywhere in memory. The file has no room for them.
 
 use std::sync::Arc;

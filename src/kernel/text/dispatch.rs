@@ -1,6 +1,6 @@
-#[cfg(target_arch = "x86_64")]
-use super::avx2;
 use super::portable::{self, MINHASH_LANES};
+#[cfg(target_arch = "x86_64")]
+use super::{avx2, avx512};
 use crate::kernel::dispatch::Kernel;
 
 impl Kernel {
@@ -23,7 +23,10 @@ impl Kernel {
         multipliers: &[u32; MINHASH_LANES],
     ) -> [u32; MINHASH_LANES] {
         #[cfg(target_arch = "x86_64")]
-        if self.has_avx2() {
+        if self.has_avx512() {
+            // SAFETY: `has_avx512` proves that the CPU has AVX-512F.
+            return unsafe { avx512::min_hashes(features, multipliers) };
+        } else if self.has_avx2() {
             // SAFETY: `has_avx2` proves that the CPU has AVX2 and POPCNT.
             return unsafe { avx2::min_hashes(features, multipliers) };
         }
