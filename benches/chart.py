@@ -5,7 +5,7 @@ import sys
 from html import escape
 from typing import NamedTuple
 
-PEERS = ("mih-rs", "FAISS", "Moz", "gaoya", "PyPI", "usearch", "rensa", "datasketch")
+PEERS = ("mih-rs", "FAISS", "Moz", "gaoya", "PyPI", "usearch", "rensa", "datasketch", "hamming")
 WIDTH, ROW, TOP = 960, 24, 44
 ONE, DECADE = 540, 95  # Where a ratio of 1 stands, and the width of a factor of 10.
 

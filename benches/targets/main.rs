@@ -20,10 +20,10 @@ mod pairing;
 mod peer;
 mod process;
 #[allow(dead_code, reason = "the tests use the rest")]
-#[path = "../../tests/cli/proof.rs"]
+#[path = "../../tests/cli/support/proof.rs"]
 mod proof;
 mod queries;
-#[path = "../../tests/cli/real_pages.rs"]
+#[path = "../../tests/cli/support/real_pages.rs"]
 mod real_pages;
 mod release;
 mod report;

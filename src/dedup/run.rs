@@ -9,7 +9,7 @@ use super::decisions::Decisions;
 use super::preference::{Prefer, Value};
 use super::seen::{Memory, Recall, Recollection};
 use super::settings::Settings;
-use super::settle::{REMEMBERED, Settler};
+use super::settle::{Decider, REMEMBERED};
 use super::sketches::Sketches;
 use super::waiting::Waiting;
 use crate::spill::Sorter;
@@ -148,7 +148,7 @@ impl<'a> Run<'a> {
         (0..).zip(&order).for_each(|(rank, &position)| ranks[position as usize] = rank);
         let sorted = self.keys.into_memberships(&ranks, &self.withdrawn, &meter)?;
 
-        let mut settler = Settler::new(
+        let mut settler = Decider::new(
             self.sketches,
             Waiting::new(options.memory / 4),
             &order,

@@ -4,7 +4,7 @@ use super::blocks::{ESTIMATE_COVERS, SET_TABLE, VERIFIED_CAP};
 use super::candidates::Membership;
 use super::outline::Outlines;
 use super::sketches::Sketches;
-use super::waiting::{Kept, Waiting};
+use super::waiting::{KeptMembers, Waiting};
 use crate::text::shingles::{jaccard, radius_holding};
 use crate::{Kernel, Result, Width};
 
@@ -16,7 +16,7 @@ const BUCKET_CAP: usize = 256;
 pub const REMEMBERED: u32 = u32::MAX;
 
 /// Texts are known by their ranks here.
-pub struct Settler<'a> {
+pub struct Decider<'a> {
     sketches: Sketches,
     /// The position of each rank.
     order: &'a [u32],
@@ -28,7 +28,7 @@ pub struct Settler<'a> {
     against_only: bool,
     waiting: Waiting,
     /// For each bucket of the text that is being settled.
-    earlier: Vec<Kept>,
+    earlier: Vec<KeptMembers>,
     /// For each rank so far.
     pub leaders: Vec<u32>,
     pub capped: usize,
@@ -41,7 +41,7 @@ pub struct Settler<'a> {
     other_features: Vec<u64>,
 }
 
-impl<'a> Settler<'a> {
+impl<'a> Decider<'a> {
     pub fn new(
         sketches: Sketches,
         waiting: Waiting,

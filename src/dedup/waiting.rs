@@ -22,12 +22,12 @@ const HEAD_WORDS: usize = 4;
 
 /// The kept members of a bucket after its first.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Kept {
+pub struct KeptMembers {
     pub ranks: VecDeque<u32>,
     pub has_overflowed: bool,
 }
 
-impl Kept {
+impl KeptMembers {
     fn bytes(&self) -> usize {
         BUCKET_BYTES + 4 * self.ranks.capacity()
     }
@@ -35,7 +35,7 @@ impl Kept {
 
 pub struct Waiting {
     /// By the rank of the next member, and the table.
-    held: HashMap<(u32, u8), Kept>,
+    held: HashMap<(u32, u8), KeptMembers>,
     held_bytes: usize,
     memory: usize,
     file: Option<Spill>,
@@ -64,11 +64,11 @@ impl Stretch {
         Ok(self.words.front().copied())
     }
 
-    fn take(&mut self) -> (u8, Kept) {
+    fn take(&mut self) -> (u8, KeptMembers) {
         let [_, table, overflowed, count] =
             [(); HEAD_WORDS].map(|()| self.words.pop_front().unwrap_or(0));
         let ranks = self.words.drain(..count as usize).collect();
-        (table as u8, Kept { ranks, has_overflowed: overflowed == 1 })
+        (table as u8, KeptMembers { ranks, has_overflowed: overflowed == 1 })
     }
 }
 
@@ -95,13 +95,13 @@ impl Waiting {
     }
 
     #[inline]
-    pub fn take(&mut self, rank: u32, table: u8) -> Kept {
+    pub fn take(&mut self, rank: u32, table: u8) -> KeptMembers {
         let kept = if self.held.is_empty() { None } else { self.held.remove(&(rank, table)) };
         kept.inspect(|kept| self.held_bytes -= kept.bytes()).unwrap_or_default()
     }
 
     /// Call it only once all that waits for the current rank has been taken.
-    pub fn pass_on(&mut self, next: u32, table: u8, kept: Kept) -> Result<()> {
+    pub fn pass_on(&mut self, next: u32, table: u8, kept: KeptMembers) -> Result<()> {
         if !kept.ranks.is_empty() {
             self.held_bytes += kept.bytes();
             self.held.insert((next, table), kept);
@@ -118,7 +118,7 @@ impl Waiting {
         for keys in keys.chunks(256) {
             let mut words = Vec::new();
             for &(next, table) in keys {
-                let Kept { ranks, has_overflowed } = self.take(next, table);
+                let KeptMembers { ranks, has_overflowed } = self.take(next, table);
                 words.extend([next, table.into(), has_overflowed.into(), ranks.len() as u32]);
                 words.extend(ranks);
             }
@@ -151,7 +151,7 @@ mod tests {
             }
             let key = (rank + 1 + (rng.u32(..10_000) >> rng.u32(..12)), rng.u8(..3));
             let ranks = (0..=rng.u32(..700) >> rng.u32(..10)).map(|_| rng.u32(..)).collect();
-            let kept = Kept { ranks, has_overflowed: rng.bool() };
+            let kept = KeptMembers { ranks, has_overflowed: rng.bool() };
             if !plain.contains_key(&key) {
                 waiting.pass_on(key.0, key.1, kept.clone()).unwrap();
                 plain.entry(key).or_insert(kept);

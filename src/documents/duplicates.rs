@@ -7,7 +7,7 @@ use super::notice::Notice;
 use super::options::DocumentOptions;
 use super::read::reading::Step;
 use super::report::Report;
-use super::review::{Excerpts, Pairs, excerpt};
+use super::review::{Excerpts, Removals, excerpt};
 use super::write::audit;
 use super::write::drafts::Drafts;
 use crate::Result;
@@ -57,7 +57,7 @@ pub fn deduplicate(paths: &Paths, layout: &DocumentOptions, settings: &Settings)
     }
     if let Some(path) = outputs.report.as_deref().filter(|path| is_due(path)) {
         let sides = (&input, reference.as_ref());
-        Pairs { settings, decisions: &decisions, sides, labels, excerpts }
+        Removals { settings, decisions: &decisions, sides, labels, excerpts }
             .page()?
             .write(path, &drafts)?;
     }

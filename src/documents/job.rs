@@ -42,14 +42,14 @@ pub struct Purpose<'a> {
 }
 
 /// The input or the reference.
-struct Side(Arc<Sources>, Arc<Fields>);
+struct Files(Arc<Sources>, Arc<Fields>);
 
 pub struct Job<'a> {
     paths: &'a Paths,
     pub layout: DocumentOptions,
     options: &'a Options,
-    input: Side,
-    reference: Side,
+    input: Files,
+    reference: Files,
     destinations: Destinations,
     kept: Kept,
     pub labels: Labels,
@@ -107,8 +107,8 @@ impl<'a> Job<'a> {
             paths,
             layout: layout.clone(),
             options,
-            input: Side(input.into(), fields.into()),
-            reference: Side(reference.into(), reference_fields.into()),
+            input: Files(input.into(), fields.into()),
+            reference: Files(reference.into(), reference_fields.into()),
             destinations,
             kept: Kept::default(),
             labels: Labels::new(options.memory_for_results()),
@@ -146,7 +146,7 @@ impl<'a> Job<'a> {
         work: impl Fn(&str) -> Result<Option<T>> + Send + Sync + 'static,
         mut take: impl FnMut(Step<T>) -> Result<()>,
     ) -> Result<Census> {
-        let Side(sources, fields) = if is_reference { &self.reference } else { &self.input };
+        let Files(sources, fields) = if is_reference { &self.reference } else { &self.input };
         let mut reading =
             Reading::new(sources.clone(), &self.layout, fields.clone(), self.options, work)?;
         reading.next_number = self.next_number;
@@ -184,7 +184,7 @@ impl<'a> Job<'a> {
         drafts: Drafts,
         is_repeat: bool,
     ) -> Result<Written<'_>> {
-        let (Side(sources, fields), Destinations { kept, removed, .. }) =
+        let (Files(sources, fields), Destinations { kept, removed, .. }) =
             (&self.input, &self.destinations);
         let observer = self.options.observer.as_deref();
         let (of_removed, has_removed) = (Drafts::default(), keep.contains(&false));

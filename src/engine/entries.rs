@@ -9,7 +9,7 @@ use crate::item::{Body, Detail};
 use crate::store::LegacyCursor;
 use crate::{AnyId, IdRef, Result};
 
-enum Source {
+enum EntrySource {
     /// An older file as it is, whose entries have no positions.
     Legacy(Box<LegacyCursor>),
     Rows(RowCursor),
@@ -17,7 +17,7 @@ enum Source {
 
 pub(crate) struct EntryCursor {
     /// `None` before the first entry.
-    source: Option<Source>,
+    source: Option<EntrySource>,
     has_failed: bool,
     detail: Detail,
     needs_positions: bool,
@@ -48,14 +48,16 @@ impl EntryCursor {
         let entry = match source {
             Some(source) => source,
             None if state.header().is_legacy() && !self.needs_positions => {
-                source.insert(Source::Legacy(Box::new(LegacyCursor::new(&state.view)?)))
+                source.insert(EntrySource::Legacy(Box::new(LegacyCursor::new(&state.view)?)))
             }
-            None => source.insert(Source::Rows(RowCursor::new(state.members()?, self.detail)?)),
+            None => {
+                source.insert(EntrySource::Rows(RowCursor::new(state.members()?, self.detail)?))
+            }
         };
         let unplaced = |(id, fingerprint)| Entry { id, position: 0, body: Body::bare(fingerprint) };
         let entry = match entry {
-            Source::Rows(rows) => rows.next_where(is_wanted)?,
-            Source::Legacy(legacy) => legacy.next(&state.view)?.map(unplaced),
+            EntrySource::Rows(rows) => rows.next_where(is_wanted)?,
+            EntrySource::Legacy(legacy) => legacy.next(&state.view)?.map(unplaced),
         };
         self.has_failed = false;
         Ok(entry)

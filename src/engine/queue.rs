@@ -19,7 +19,7 @@ use crate::{Error, Result};
 const MAX_LINGER: Duration = Duration::from_millis(5);
 
 /// Makes its change, and returns what answers its caller once the commit's fate is known.
-type Job = Box<dyn FnOnce(&mut AnyWriter) -> Answer + Send>;
+type QueuedChange = Box<dyn FnOnce(&mut AnyWriter) -> Answer + Send>;
 type Answer = Box<dyn FnOnce(Result<()>)>;
 
 enum Message<T> {
@@ -28,7 +28,7 @@ enum Message<T> {
 }
 
 struct Request {
-    job: Job,
+    job: QueuedChange,
     /// Tells its caller to lead.
     promote: Box<dyn Fn() + Send>,
 }
@@ -69,7 +69,7 @@ fn request<T: Send + 'static>(
     caller: SyncSender<Message<T>>,
 ) -> Request {
     let leader = caller.clone();
-    let job: Job = Box::new(move |writer| {
+    let job: QueuedChange = Box::new(move |writer| {
         let outcome = change(writer);
         Box::new(move |commit| {
             drop(caller.send(Message::Done(outcome.and_then(|value| commit.map(|()| value)))))

@@ -24,14 +24,14 @@ const SCALE: f64 = 1.0 / (1u128 << 64) as f64;
 /// ```
 #[derive(Clone)]
 pub struct SimHash<F: Fingerprint> {
-    tally: Tally,
+    tally: Votes,
     width: PhantomData<F>,
 }
 
 impl<F: Fingerprint> SimHash<F> {
     /// An accumulator without features, whose fingerprint is 0.
     pub fn new() -> Self {
-        Self { tally: Tally::new(width_of::<F>()), width: PhantomData }
+        Self { tally: Votes::new(width_of::<F>()), width: PhantomData }
     }
 
     /// Adds a feature of weight 1, hashed in a way that is the same on every platform and in every
@@ -77,7 +77,7 @@ impl<F: Fingerprint> fmt::Debug for SimHash<F> {
 
 /// [`SimHash`] at any width. A feature's hash is a function that gives each of its words.
 #[derive(Clone)]
-pub(crate) struct Tally {
+pub(crate) struct Votes {
     /// Counts for the latest features of weight 1, eight to a word: byte `b` of `lanes[w][s]`
     /// counts bit `8 * b + s` of word `w`.
     lanes: Vec<[u64; 8]>,
@@ -86,7 +86,7 @@ pub(crate) struct Tally {
     sums: Vec<[f64; 64]>,
 }
 
-impl Tally {
+impl Votes {
     pub fn new(width: Width) -> Self {
         Self { lanes: vec![[0; 8]; width.words()], in_lanes: 0, sums: Vec::new() }
     }

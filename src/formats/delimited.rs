@@ -7,7 +7,7 @@ use super::cell::Cell;
 use super::columns::Sample;
 use super::escape::{quoted, unescape_unless_path};
 use super::extras::Extras;
-use super::layout::{Layout, column_count};
+use super::layout::{FileLayout, column_count};
 use super::options::ReadOptions;
 use super::records::Records;
 use super::schema::{Parsed, Schema, parse_id};
@@ -66,7 +66,7 @@ impl<'a> Delimited<'a> {
         text: Text<'a>,
         options: &ReadOptions,
     ) -> Result<Self> {
-        let layout = Layout::choose(start, split_name(origin.path()).1 == "tsv", options);
+        let layout = FileLayout::choose(start, split_name(origin.path()).1 == "tsv", options);
         let (above, rows) = layout.rows.split_at(layout.preamble());
         let mut records = Records::new(text, layout.delimiter);
         for row in above {

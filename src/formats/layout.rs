@@ -20,14 +20,14 @@ const SHORT: u8 = 2;
 const LONG: u8 = 3;
 
 /// The first rows of a file, as one separator splits them.
-pub struct Layout<'a> {
+pub struct FileLayout<'a> {
     pub delimiter: u8,
     pub rows: Vec<Row>,
     grades: Vec<u8>,
     options: &'a ReadOptions,
 }
 
-impl<'a> Layout<'a> {
+impl<'a> FileLayout<'a> {
     /// A name that ends in `.tsv` decides, then a header, and then the separator that leaves values
     /// standing alone in the most rows.
     pub fn choose(sample: &[u8], is_tsv: bool, options: &'a ReadOptions) -> Self {

@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::finder::Finder;
 use super::passages::Counts;
 use super::rule::{LEAST_NGRAMS, MOST_SHARING, Rule};
-use super::table::Table;
+use super::table::NgramTable;
 use crate::spill::{Posting, Sorter};
 use crate::work::progress::{Meter, Stage};
 use crate::{Error, Options, Result};
@@ -77,7 +77,7 @@ impl<'a> Gathering<'a> {
         copies.sort_unstable();
 
         let (mut table, mut totals) =
-            (Table::new(self.posting_count, self.options.memory)?, vec![0u32; references]);
+            (NgramTable::new(self.posting_count, self.options.memory)?, vec![0u32; references]);
         let mut close = |ngram, sharing: &mut Vec<u32>| {
             let is_common = sharing.len() > MOST_SHARING;
             sharing.drain(..).filter(|_| !is_common).try_for_each(|reference| {

@@ -2,13 +2,13 @@
 
 use super::passages::{Counts, Passage};
 use super::rule::Rule;
-use super::table::Table;
+use super::table::NgramTable;
 use crate::text::grams;
 use crate::{Error, Result};
 
 pub(crate) struct Finder {
     pub(super) rule: Rule,
-    pub(super) table: Table,
+    pub(super) table: NgramTable,
     /// For each reference that is the first with its set, the n-grams that count.
     pub(super) totals: Vec<u32>,
     /// Such a first and a later one with its set, ascending.

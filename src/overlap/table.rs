@@ -16,7 +16,7 @@ type Entry = [u32; 3];
 
 const WRITE_ENTRIES: usize = 1 << 14;
 
-pub struct Table {
+pub struct NgramTable {
     filter: Vec<u64>,
     /// Where the entries of each slot start. Slots divide the n-grams evenly.
     starts: Vec<u64>,
@@ -37,7 +37,7 @@ fn mask(ngram: u64) -> u64 {
     1 << (ngram % 64) | 1 << ((ngram >> 6) % 64) | 1 << ((ngram >> 12) % 64)
 }
 
-impl Table {
+impl NgramTable {
     /// For up to `most` entries.
     pub fn new(most: usize, memory: usize) -> Result<Self> {
         let words = |wanted: usize| wanted.clamp(1, (memory / 64).max(1 << 10));

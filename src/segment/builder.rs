@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::column::Column;
+use super::column::FingerprintColumn;
 use super::entry_writer::{EntryParts, EntryWriter};
 use super::reader::{MAX_ROWS, Segment};
 use super::table::Layout;
@@ -116,7 +116,7 @@ impl<'a> Builder<'a> {
         let EntryParts { ids: ([first_id, last_number], id_parts), items } =
             entries.finish(&sink)?;
         let (ring, words) = (self.header.ring(), self.header.width.words());
-        let column = Column { part: column_sink.open(column.finish()?)?, words, rows };
+        let column = FingerprintColumn { part: column_sink.open(column.finish()?)?, words, rows };
 
         let held = if column_sink.is_memory() { 8 * column.part.len() } else { 0 };
         let memory = self.room.memory.saturating_sub(held) / 8 * 7;

@@ -7,14 +7,14 @@ use crate::Result;
 use crate::kernel::{LANES, Panel};
 use crate::store::{Buffer, Part};
 
-pub struct Column {
+pub struct FingerprintColumn {
     pub part: Part,
     /// Of one fingerprint.
     pub words: usize,
     pub rows: u32,
 }
 
-impl Column {
+impl FingerprintColumn {
     /// Reads as many of its last words as are asked for.
     #[inline(always)]
     pub fn read(&self, row: u32, fingerprint: &mut [u64], buffers: &mut Buffers) -> Result<()> {

@@ -8,7 +8,7 @@
 //! ```
 
 use super::buffers::Buffers;
-use super::column::Column;
+use super::column::FingerprintColumn;
 use super::ids::Ids;
 use super::numbers::{Numbers, bits_for, words_for};
 use super::owners::Owners;
@@ -26,7 +26,7 @@ pub(crate) const MAX_ROWS: u32 = 1 << 30;
 pub(crate) struct Segment {
     pub ring: Ring,
     pub tables: Vec<Table>,
-    pub column: Column,
+    pub column: FingerprintColumn,
     pub ids: Ids,
     pub owners: Owners,
     pub attributes: Vec<Part>,
@@ -94,7 +94,7 @@ impl Segment {
         let data = parts.strings(count, data_bytes)?;
         let attributes = header.shape.attributes.iter().map(|_| parts.of_length(count as usize));
         let (attributes, column) =
-            (attributes.collect::<Option<_>>()?, Column { part, words, rows });
+            (attributes.collect::<Option<_>>()?, FingerprintColumn { part, words, rows });
         let is_all = parts.0.next().is_none() && of_tables.len() == 3 * tables.len();
         is_all.then_some(Self { ring, tables, column, ids, owners, attributes, data_bytes, data })
     }

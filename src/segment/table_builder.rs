@@ -6,7 +6,7 @@ use bytemuck::cast_slice;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::buffers::Buffers;
-use super::column::Column;
+use super::column::FingerprintColumn;
 use super::numbers::NumberWriter;
 use super::table::{LIST_END, LIST_STEP, Layout, row_bits};
 use crate::Result;
@@ -17,7 +17,7 @@ use crate::work::progress::Meter;
 
 /// Returns the number of items, and the directory, tags, rows and lists.
 pub fn build_table(
-    column: &Column,
+    column: &FingerprintColumn,
     (ring, table, layout): (&Ring, usize, Layout),
     postings: &mut Sorter<Posting>,
     sink: &Arc<Sink>,

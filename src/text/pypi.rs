@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use md5::{Digest, Md5};
 
 use super::words::{assigned_or_space, is_letter_or_number};
-use crate::fingerprint::simhash::Tally;
+use crate::fingerprint::simhash::Votes;
 use crate::{Error, Result, Width};
 
 const WINDOW: usize = 4;
@@ -43,7 +43,7 @@ pub fn fingerprint(text: &str, width: Width) -> Result<Vec<u64>> {
     kept.retain(is_kept);
 
     let starts = || kept.char_indices().map(|(start, _)| start);
-    let mut simhash = Tally::new(width);
+    let mut simhash = Votes::new(width);
     // Text shorter than a window, even empty, is one feature.
     let ends = starts().skip(WINDOW).chain([kept.len()]);
     MEMO.with_borrow_mut(|memo| {

@@ -9,7 +9,7 @@ use super::pypi;
 use super::shingles::{self, Shingles};
 use super::words::for_each_word;
 use crate::fingerprint::ring::Ring;
-use crate::fingerprint::simhash::{Tally, stretch};
+use crate::fingerprint::simhash::{Votes, stretch};
 use crate::fingerprint::typed::width_of;
 use crate::{Error, Fingerprint, Result, Width};
 
@@ -152,7 +152,7 @@ impl Recipe {
 }
 
 fn word_pairs(text: &str, width: Width) -> Option<Vec<u64>> {
-    let (mut tally, mut previous, mut count) = (Tally::new(width), 0u64, 0u64);
+    let (mut tally, mut previous, mut count) = (Votes::new(width), 0u64, 0u64);
     for_each_word(text, |word| {
         let hash = xxh3_64(word.as_bytes());
         if count > 0 {
@@ -166,14 +166,14 @@ fn word_pairs(text: &str, width: Width) -> Option<Vec<u64>> {
     (count > 0).then(|| tally.finish())
 }
 
-fn add_word(tally: &mut Option<Tally>, word: &str, width: Width) {
-    tally.get_or_insert_with(|| Tally::new(width)).add(stretch(xxh3_64(word.as_bytes())));
+fn add_word(tally: &mut Option<Votes>, word: &str, width: Width) {
+    tally.get_or_insert_with(|| Votes::new(width)).add(stretch(xxh3_64(word.as_bytes())));
 }
 
 fn single_words(text: &str, width: Width) -> Option<Vec<u64>> {
     let mut tally = None;
     for_each_word(text, |word| add_word(&mut tally, word, width));
-    tally.as_ref().map(Tally::finish)
+    tally.as_ref().map(Votes::finish)
 }
 
 fn stems(text: &str, language: Language, width: Width) -> Option<Vec<u64>> {
@@ -186,7 +186,7 @@ fn stems(text: &str, language: Language, width: Width) -> Option<Vec<u64>> {
             add_word(&mut tally, &stem, width);
         }
     });
-    tally.as_ref().map(Tally::finish)
+    tally.as_ref().map(Votes::finish)
 }
 
 impl fmt::Display for Recipe {

@@ -7,8 +7,8 @@ use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
 use serde_json::json;
 
-use crate::proof::records;
-use crate::sandbox::{Sandbox, prose};
+use crate::support::proof::records;
+use crate::support::sandbox::{Sandbox, prose};
 
 pub fn gzip(text: &str) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
@@ -85,7 +85,7 @@ fn parquet_is_written_only_as_parquet() {
     sandbox.write("in.jsonl", lines([1, 1]).concat());
     sandbox.run("dedup in.jsonl -o kept.parquet").fails(2, "Parquet");
     sandbox.run("add a.hdx in.jsonl --bits 256").ok();
-    let mut export = sandbox.command(crate::sandbox::HAMDEX);
+    let mut export = sandbox.command(crate::support::sandbox::HAMDEX);
     let bytes = export.args(["export", "a.hdx", "--format", "parquet"]).output().unwrap().stdout;
     sandbox.write("a.parquet", &bytes);
     sandbox.run("load b.hdx a.parquet").ok();

@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use fastrand::Rng;
 use serde_json::json;
 
-use crate::proof::{Sets, edited, records, skewed};
-use crate::sandbox::{Sandbox, prose};
+use crate::support::proof::{Sets, edited, records, skewed};
+use crate::support::sandbox::{Sandbox, prose};
 
 /// Originals of every length, and copies of copies, at every similarity and in any order.
 pub fn corpus(rng: &mut Rng, count: usize) -> Vec<String> {

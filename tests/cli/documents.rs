@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::sandbox::{Sandbox, prose};
+use crate::support::sandbox::{Sandbox, prose};
 
 fn folder() -> Sandbox {
     let (sandbox, text) = (Sandbox::new(), prose(1, 400));

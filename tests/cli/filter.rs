@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::sandbox::{Sandbox, prose};
+use crate::support::sandbox::{Sandbox, prose};
 
 const FILTER: &str = "filter seen.hdx --radius 3 --text-field payload";
 
@@ -113,7 +113,8 @@ fn it_stops_when_its_index_is_deleted_or_replaced() {
         // It may have stopped already.
         let _ = input.write_all(event(2, 2).as_bytes());
         drop(input);
-        crate::sandbox::Outcome::of(child).fails(1, "seen.hdx was deleted, moved or replaced");
+        crate::support::sandbox::Outcome::of(child)
+            .fails(1, "seen.hdx was deleted, moved or replaced");
         assert_eq!(sandbox.files(), [if is_replaced { "seen.hdx" } else { "copy.hdx" }]);
     }
 }

@@ -1,6 +1,6 @@
 //! The commands that take and give fingerprints.
 
-use crate::sandbox::{Sandbox, random_raw};
+use crate::support::sandbox::{Sandbox, random_raw};
 
 fn small_index() -> Sandbox {
     let sandbox = Sandbox::new();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::sandbox::Sandbox;
+use crate::support::sandbox::Sandbox;
 
 fn fingerprint(number: u64, bits: usize) -> String {
     let word = |word: u64| (number / 2 * 64 + word + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
@@ -79,4 +79,53 @@ fn version_2_as_the_second_release_wrote_it() {
         opens_answers_and_takes_writes(2, history, bits, "number");
         opens_answers_and_takes_writes(2, history, bits, "text");
     }
+}
+
+#[test]
+fn version_3() {
+    for (history, bits) in [("aged", 64), ("compacted", 40), ("compacted", 384)] {
+        opens_answers_and_takes_writes(3, history, bits, "number");
+        opens_answers_and_takes_writes(3, history, bits, "text");
+    }
+}
+
+fn with_fixture(name: &str) -> Sandbox {
+    let (sandbox, root) = (Sandbox::new(), env!("CARGO_MANIFEST_DIR"));
+    std::fs::copy(format!("{root}/tests/fixtures/v3/{name}"), sandbox.path(name)).unwrap();
+    sandbox.run(&format!("check {name}")).ok();
+    sandbox
+}
+
+#[test]
+fn version_3_with_items() {
+    let (sandbox, mut rows) =
+        (with_fixture("items.hdx"), String::from("id\tfingerprint\ttime\tdata_base64\n"));
+    for id in (0..3990).filter(|id| id % 5 > 0).chain(6003..6010u64) {
+        for step in 0..=id % 3 {
+            let data = if id % 2 == 1 && step == 0 { "bm90ZQ==" } else { "" };
+            rows += &format!("{id}\t{}\t{}\t{data}\n", fingerprint(id + step, 64), 5 - id as i64);
+        }
+    }
+    assert!(sandbox.out("export items.hdx") == rows);
+    let hits =
+        sandbox.out(&format!("query items.hdx {} -r 0 --where time<-2994", fingerprint(3000, 64)));
+    assert_eq!(hits, "0\t3001\t0\n");
+}
+
+#[test]
+fn version_3_with_a_segment_of_text_ids() {
+    let (sandbox, row) =
+        (with_fixture("texts.hdx"), |id| format!("page/{id:04}\t{}\n", fingerprint(id, 136)));
+    assert!(sandbox.out("export texts.hdx") == String::from_iter((0..3000).map(row)));
+    assert_eq!(sandbox.out("query texts.hdx --id page/2998 -r 3"), "page/2998\tpage/2999\t0\n");
+}
+
+#[test]
+fn version_3_with_remembered_documents() {
+    let (sandbox, text) = (
+        with_fixture("seen.hdx"),
+        "at nine the train arrives from the north side of the old city\nMonday",
+    );
+    let audit = sandbox.feed("dedup --lines --seen seen.hdx --audit -", text).ok().out;
+    assert_eq!(audit, "0\ttuesday:1\t0.8333\n1\tmonday:0\t1.0000\n");
 }

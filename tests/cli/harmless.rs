@@ -4,7 +4,7 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use crate::corpora::{gzip, lines, read};
-use crate::sandbox::{HAMDEX, Outcome, Sandbox, prose, random_raw};
+use crate::support::sandbox::{HAMDEX, Outcome, Sandbox, prose, random_raw};
 
 fn bytes(sandbox: &Sandbox, name: &str) -> Vec<u8> {
     fs::read(sandbox.path(name)).unwrap()

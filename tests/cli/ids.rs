@@ -1,6 +1,6 @@
 //! Queries by id, lists of ids, ranges, and loading one index into another.
 
-use crate::sandbox::Sandbox;
+use crate::support::sandbox::Sandbox;
 
 fn indexes() -> Sandbox {
     let sandbox = Sandbox::new();

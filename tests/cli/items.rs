@@ -1,6 +1,6 @@
 //! Several fingerprints, attributes and data, through the command.
 
-use crate::sandbox::{HAMDEX, Outcome, Sandbox};
+use crate::support::sandbox::{HAMDEX, Outcome, Sandbox};
 
 const FRAMES: &str = "\
 video,face,time,hash,title

@@ -15,13 +15,16 @@ mod manners;
 mod memory;
 mod overlap;
 mod processes;
-mod proof;
 mod real_data;
-mod real_pages;
 mod released;
 mod review;
-mod sandbox;
 mod seen;
 mod understood;
 mod units;
 mod widths;
+
+mod support {
+    pub mod proof;
+    pub mod real_pages;
+    pub mod sandbox;
+}

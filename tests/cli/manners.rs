@@ -1,6 +1,6 @@
 //! What any good command does.
 
-use crate::sandbox::{Outcome, Sandbox, random_raw};
+use crate::support::sandbox::{Outcome, Sandbox, random_raw};
 
 #[test]
 fn every_command_has_help_with_an_example() {

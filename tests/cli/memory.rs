@@ -4,7 +4,7 @@
 
 use std::io::Read;
 
-use crate::sandbox::{Outcome, Sandbox};
+use crate::support::sandbox::{Outcome, Sandbox};
 
 const BUDGET_MIB: u64 = 16;
 const TIES: usize = 2_500_000;

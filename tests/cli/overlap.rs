@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use fastrand::Rng;
 
-use crate::proof::{records, units};
-use crate::sandbox::{Sandbox, prose};
+use crate::support::proof::{records, units};
+use crate::support::sandbox::{Sandbox, prose};
 
 /// Spellings of one word, of which normalisation makes some longer and some shorter.
 const SPELLINGS: [[&str; 3]; 3] =

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use hamdex::{Index, Options};
 
-use crate::sandbox::{HAMDEX, Outcome, Sandbox, random_raw};
+use crate::support::sandbox::{HAMDEX, Outcome, Sandbox, random_raw};
 
 const ENTRIES: u64 = 20_000;
 

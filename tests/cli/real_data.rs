@@ -7,10 +7,10 @@ use hamdex::text::Recipe;
 use serde_json::{Value, json};
 
 use crate::dedup::check_filter;
-use crate::proof::{self, Sets, edited};
-use crate::real_pages::pages;
-use crate::sandbox::Sandbox;
 use crate::seen::run_batch;
+use crate::support::proof::{self, Sets, edited};
+use crate::support::real_pages::pages;
+use crate::support::sandbox::Sandbox;
 
 fn data(name: &str) -> Vec<u8> {
     std::fs::read(

@@ -1,6 +1,6 @@
 //! The commands and flags of the second release, which every later one must still take.
 
-use crate::sandbox::Sandbox;
+use crate::support::sandbox::Sandbox;
 
 const GLOBAL: &str = "--threads --memory -q --quiet";
 #[rustfmt::skip]

@@ -3,8 +3,8 @@
 use html5gum::{Token, Tokenizer};
 use serde_json::json;
 
-use crate::proof::records;
-use crate::sandbox::{Sandbox, prose};
+use crate::support::proof::records;
+use crate::support::sandbox::{Sandbox, prose};
 
 const MARKUP: &str = "</p><script>alert(1)</script><img src=x onerror='y'>&amp;\"<!--";
 

@@ -6,8 +6,8 @@ use std::ops::Range;
 use fastrand::Rng;
 use serde_json::json;
 
-use crate::proof::{Sets, records};
-use crate::sandbox::{Outcome, Sandbox, prose};
+use crate::support::proof::{Sets, records};
+use crate::support::sandbox::{Outcome, Sandbox, prose};
 use crate::units::varied_corpus;
 
 /// Runs some of the texts as a batch, and returns the audit with the batches' names left out.

@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use crate::corpora::{gzip, lines, read, zstd};
-use crate::real_pages::toolchain_docs;
-use crate::sandbox::{Sandbox, prose};
+use crate::support::real_pages::toolchain_docs;
+use crate::support::sandbox::{Sandbox, prose};
 
 /// What `hash` makes of the documents, without their ids.
 #[track_caller]

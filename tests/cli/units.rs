@@ -3,8 +3,8 @@
 use fastrand::Rng;
 
 use crate::dedup::corpus;
-use crate::proof::{Sets, records};
-use crate::sandbox::Sandbox;
+use crate::support::proof::{Sets, records};
+use crate::support::sandbox::Sandbox;
 
 /// A corpus in which some copies differ in case and symbols too.
 pub fn varied_corpus(rng: &mut Rng, count: usize) -> Vec<String> {

@@ -1,6 +1,6 @@
 //! Widths other than 64, 128 and 256 bits, in every command and file format.
 
-use crate::sandbox::{Sandbox, prose, random_raw};
+use crate::support::sandbox::{Sandbox, prose, random_raw};
 
 fn npy(bytes: &[u8], columns: usize) -> Vec<u8> {
     let shape = format!("({}, {columns})", bytes.len() / columns);

@@ -7,7 +7,7 @@ use hamdex::Error;
 use hamdex::formats::{Format, Notation, ReadOptions, Reader, Writer};
 
 use crate::formats::{A, B, assert_refused, named, read_with, with};
-use crate::reference::Bits;
+use crate::support::reference::Bits;
 
 #[test]
 fn arrays_that_numpy_wrote() {

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use fastrand::Rng;
 use hamdex::{Index, Options, Plan, SharedCache, Snapshot};
 
-use crate::reference::*;
+use crate::support::reference::*;
 
 const ENTRIES: u64 = 12_000;
 const COMMITS: u64 = 120;

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use hamdex::{Index, Options, Plan, Snapshot};
 
-use crate::reference::*;
+use crate::support::reference::*;
 
 /// Ids count from 0. The tables are forced, since an index this small would be scanned.
 fn stored(fingerprints: impl IntoIterator<Item = u64>) -> Snapshot<u64> {

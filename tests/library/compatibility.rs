@@ -2,7 +2,7 @@
 
 use hamdex::{AnyIndex, Index, Options, Plan};
 
-use crate::reference::*;
+use crate::support::reference::*;
 
 /// Computed here, with no random generator whose sequence could change.
 fn entries<F: Bits, I: TestId>() -> Model<I, F> {
@@ -69,9 +69,11 @@ fn answers(index: &AnyIndex) -> String {
 fn every_fixture_answers_the_same_before_and_after_its_upgrade() {
     let fixtures = walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures"))
         .sort_by_file_name();
+    let is_older_index = |path: &std::path::PathBuf| {
+        path.extension().is_some_and(|own| own == "hdx") && !path.parent().unwrap().ends_with("v3")
+    };
     let fixtures = fixtures.into_iter().map(|entry| entry.unwrap().into_path());
-    let fixtures =
-        Vec::from_iter(fixtures.filter(|path| path.extension().is_some_and(|own| own == "hdx")));
+    let fixtures = Vec::from_iter(fixtures.filter(is_older_index));
     assert!(fixtures.len() >= 28);
     for (number, fixture) in fixtures.into_iter().enumerate() {
         let folder = tempfile::tempdir().unwrap();

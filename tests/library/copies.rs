@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use fastrand::Rng;
 use hamdex::{Error, Index, Info, Options, Plan};
 
-use crate::reference::*;
+use crate::support::reference::*;
 
 const PAGE: usize = 4096;
 const WINDOW: u64 = 3000;

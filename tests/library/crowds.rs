@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use hamdex::{AnyId, AnyIndex, Error, Hit, Options, Plan};
 
-use crate::reference::*;
+use crate::support::reference::*;
 
 const LITTLE: usize = 1 << 20;
 

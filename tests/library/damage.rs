@@ -7,7 +7,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use hamdex::{Error, Index, Options, Plan};
 
-use crate::reference::*;
+use crate::support::reference::*;
 
 const PAGE: usize = 4096;
 

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use hamdex::{Error, IdKind, Index, Info, MAX_ID_BYTES, Options, Stage};
 
-use crate::reference::{Model, index_of};
+use crate::support::reference::{Model, index_of};
 
 #[track_caller]
 fn assert_holds_only_one(index: &Index<u64>) {

@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use hamdex::formats::{Column, Format, MAX_ROW_BYTES, Notation, ReadOptions, Reader, Writer};
 use hamdex::{Error, IdKind};
 
-use crate::reference::Bits;
+use crate::support::reference::Bits;
 
 pub const A: u64 = 0x9525_2712_af93_a816;
 pub const B: u64 = 0x00c3_99e2_6977_2661;

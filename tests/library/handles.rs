@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use fastrand::Rng;
 use hamdex::{AnyIndex, Error, IdKind, Index, Options, Plan, Progress, Stage, Width, Writer};
 
-use crate::reference::*;
+use crate::support::reference::*;
 
 fn temporary<I: hamdex::Id>(options: &Options) -> Index<u64, I> {
     Index::temporary(std::env::temp_dir(), options).unwrap()

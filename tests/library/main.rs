@@ -19,14 +19,17 @@ mod merging;
 mod pairs;
 #[cfg(feature = "formats")]
 mod random_files;
-mod reference;
 mod search;
 mod small_writes;
 mod space;
 #[cfg(unix)]
 mod stress;
-#[cfg(feature = "formats")]
-mod tables;
 #[cfg(feature = "text")]
 mod text;
 mod widths;
+
+mod support {
+    pub mod reference;
+    #[cfg(feature = "formats")]
+    pub mod tables;
+}

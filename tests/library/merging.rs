@@ -7,7 +7,7 @@ use std::sync::{Mutex, Once};
 use fastrand::Rng;
 use hamdex::{Index, Options, Plan, Progress, Stage};
 
-use crate::reference::*;
+use crate::support::reference::*;
 
 /// Holds `merge` up, when it first counts work in `stage`, until another thread has made its changes.
 fn writes_go_on_during<I: TestId>(stage: Stage, merge: fn(&Index<u64, I>, Model<I, u64>)) {

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use hamdex::{Index, Kernel, Options, Plan};
 
-use crate::reference::*;
+use crate::support::reference::*;
 
 fn pairs_equal_brute_force<F: Bits, I: TestId>(table_counts: &[u32]) {
     let mut rng = Rng::with_seed(9);

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use hamdex::formats::{Column, Format, Notation, ReadOptions, Reader, Writer};
 
 use crate::formats::{A, B, read_with, with};
-use crate::reference::{Bits, TestId};
+use crate::support::reference::{Bits, TestId};
 
 fn round_trips<F: Bits, I: TestId>(id: fn(&mut Rng) -> I) {
     let mut rng = Rng::with_seed(14);
@@ -140,7 +140,7 @@ fn no_bytes_make_a_reader_panic() {
 #[test]
 fn no_random_table_is_misread_and_none_with_a_header_is_refused() {
     for seed in 0..3000 {
-        let table = crate::tables::random_table(&mut Rng::with_seed(seed));
+        let table = crate::support::tables::random_table(&mut Rng::with_seed(seed));
         let case = format!("seed {seed}: {:.300}", table.text);
         match read_with("input", table.text.as_bytes(), &ReadOptions::default()) {
             // Sixteen digits in every row are hex by rule.

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use hamdex::{Kernel, Options, Plan, Snapshot};
 
-use crate::reference::*;
+use crate::support::reference::*;
 
 /// Holds a part of each index here, so that one query meets both cached and uncached buckets.
 const TINY_CACHE: usize = 200 << 10;

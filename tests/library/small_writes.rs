@@ -2,7 +2,7 @@
 
 use hamdex::{Error, Index, MAX_ID_BYTES, Options};
 
-use crate::reference::*;
+use crate::support::reference::*;
 
 #[test]
 fn threads_get_their_own_outcomes_and_one_of_each_near_group_is_kept() {

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use fastrand::Rng;
 use hamdex::{Error, Index, Options, Progress};
 
-use crate::reference::*;
+use crate::support::reference::*;
 
 fn length(path: &Path) -> u64 {
     path.metadata().unwrap().len()

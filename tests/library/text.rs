@@ -5,7 +5,7 @@ use hamdex::text::{Language, Recipe, visible_text};
 use hamdex::{Fingerprint, SimHash, chance_within, estimated_similarity, radius_for_similarity};
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::reference::Bits;
+use crate::support::reference::Bits;
 
 fn of(recipe: &str, text: &str) -> u128 {
     recipe.parse::<Recipe>().unwrap().fingerprint(text).unwrap().unwrap()

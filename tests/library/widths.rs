@@ -8,7 +8,7 @@ use hamdex::{
     Options, Plan, Width,
 };
 
-use crate::reference::{TestId, plain};
+use crate::support::reference::{TestId, plain};
 
 type Entries = BTreeMap<AnyId, Vec<u8>>;
 const ALL: usize = usize::MAX;
@@ -168,7 +168,7 @@ impl Case<'_> {
         };
         let (mut within, across) = (between(self.allowed), between(other.1));
         within.retain(|(a, b, _)| a < b);
-        let groups = crate::reference::connected(&within);
+        let groups = crate::support::reference::connected(&within);
         let sorted = |pairs: hamdex::Pairs<AnyId>| {
             let mut pairs =
                 Vec::from_iter(pairs.map(Result::unwrap).map(|p| (p.a, p.b, p.distance)));

@@ -39,12 +39,12 @@ pub struct Document<T = Vec<u8>> {
 pub enum Step<T> {
     Document(Document<T>),
     /// A source is skipped, with whatever it has given so far.
-    LeftOut(Tally),
+    LeftOut(SourceTotals),
 }
 
 /// What one source has given.
 #[derive(Clone, Copy, Default)]
-pub struct Tally {
+pub struct SourceTotals {
     pub source: usize,
     pub documents: usize,
     /// The documents that gave a result, and the pages among those.
@@ -83,7 +83,7 @@ pub struct Reading<T> {
     handed_out: u64,
     /// Of all sources before that of `tally`.
     pub census: Census,
-    tally: Tally,
+    tally: SourceTotals,
     /// The documents that had no text, and what could not be read at all.
     empty: u64,
     unreadable: u64,
@@ -138,7 +138,7 @@ impl<T: Send + 'static> Reading<T> {
             next_number: 0,
             is_beside_records: false,
             handed_out: 0,
-            tally: Tally::default(),
+            tally: SourceTotals::default(),
             empty: 0,
             present: None,
         })
@@ -158,7 +158,10 @@ impl<T: Send + 'static> Reading<T> {
         self.handed_out += 1;
         let source = worked.as_ref().map_or(usize::MAX, |worked| worked.source.number);
         if source != self.tally.source {
-            let ended = std::mem::replace(&mut self.tally, Tally { source, ..Tally::default() });
+            let ended = std::mem::replace(
+                &mut self.tally,
+                SourceTotals { source, ..SourceTotals::default() },
+            );
             if let Some(&splitting) = self.sources.splittings.get(ended.source) {
                 self.census.add(splitting, ended.usable, ended.pages);
             }
@@ -196,7 +199,7 @@ impl<T: Send + 'static> Reading<T> {
             self.census.skip_file(source.splitting);
         }
         if is_left_out {
-            let nothing = Tally { source: source.number, ..Tally::default() };
+            let nothing = SourceTotals { source: source.number, ..SourceTotals::default() };
             return Ok(Step::LeftOut(std::mem::replace(&mut self.tally, nothing)));
         }
         self.tally.documents += 1;

@@ -3,9 +3,9 @@
 mod excerpts;
 mod marked;
 mod page;
-mod pairs;
 mod quotations;
+mod removals;
 
 pub use excerpts::{Excerpts, excerpt};
-pub use pairs::Pairs;
 pub use quotations::Quotations;
+pub use removals::Removals;

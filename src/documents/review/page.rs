@@ -34,7 +34,7 @@ fn band_name(band: usize) -> String {
 }
 
 /// One side of a pair.
-pub struct Side {
+pub struct Shown {
     pub role: &'static str,
     pub id: Marked,
     pub text: Marked,
@@ -109,9 +109,9 @@ impl Page {
         );
     }
 
-    pub fn pair(&mut self, score: f64, remark: &str, sides: [Side; 2]) {
+    pub fn pair(&mut self, score: f64, remark: &str, sides: [Shown; 2]) {
         _ = write!(self.0, "<section><h3>{score:.4} <small>{remark}</small></h3>");
-        for Side { role, id, text } in sides {
+        for Shown { role, id, text } in sides {
             _ = write!(
                 self.0,
                 "<div><h4>{role} <bdi>{id}</bdi></h4><p dir=\"auto\">{text}</p></div>"

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use super::excerpts::{Excerpts, excerpt};
 use super::marked::Marked;
-use super::page::{BANDS, GROUPS, PAIRS, Page, SIDE_BYTES, Side, band_of, sample_size};
+use super::page::{BANDS, GROUPS, PAIRS, Page, SIDE_BYTES, Shown, band_of, sample_size};
 use crate::documents::labels::Labels;
 use crate::documents::report::OverlapReport;
 use crate::overlap::{Counts, Overlap, Passage};
@@ -123,8 +123,8 @@ impl<'a> Quotations<'a> {
             {
                 let shared = shared_with(&self.excerpts.get(reference)?, &quoted, self.overlap);
                 let sides = [
-                    Side { role: "Document", id: own, text },
-                    Side { role: "Reference", id: id(reference)?, text: shared },
+                    Shown { role: "Document", id: own, text },
+                    Shown { role: "Reference", id: id(reference)?, text: shared },
                 ];
                 page.pair(coverage, &format!("characters {start} to {end}"), sides);
             }

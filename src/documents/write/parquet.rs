@@ -95,7 +95,7 @@ pub fn copy(
                         .next_column()
                         .map_err(written)?
                         .ok_or_else(|| source.changed())?;
-                    Column {
+                    StoredColumn {
                         source,
                         keep,
                         step: step(chunk, keep.len()),
@@ -124,7 +124,7 @@ fn step(chunk: &ColumnChunkMetaData, rows: usize) -> usize {
     (STEP_BYTES / row_bytes.max(1)).clamp(1, most) as usize
 }
 
-struct Column<'a> {
+struct StoredColumn<'a> {
     source: &'a Source,
     keep: &'a [bool],
     /// The rows that are copied at once.
@@ -133,7 +133,7 @@ struct Column<'a> {
     meter: &'a Meter<'a>,
 }
 
-impl Column<'_> {
+impl StoredColumn<'_> {
     fn copy(
         &self,
         group: &dyn RowGroupReader,

@@ -1,6 +1,6 @@
 //! An older file's entries, in the order of their ids.
 
-use super::records::{self, ENTRIES, Entries, NAMES};
+use super::records::{self, ENTRIES, LegacyEntries, NAMES};
 use crate::store::chain::{Chain, Run};
 use crate::store::view::View;
 use crate::{IdKind, IdRef, Result};
@@ -13,7 +13,7 @@ pub(crate) struct LegacyCursor {
     fence: Option<Vec<u8>>,
     /// The latest run of entries.
     run: Option<Run>,
-    decoded: Entries,
+    decoded: LegacyEntries,
     /// The latest run of names.
     named: Vec<(String, u64)>,
     /// The position of the next id in its run.
@@ -29,7 +29,7 @@ impl LegacyCursor {
             names: is_named.then(|| records::open(view, NAMES)).transpose()?,
             fence: records::first_fence(if is_named { NAMES } else { ENTRIES }),
             run: None,
-            decoded: Entries::default(),
+            decoded: LegacyEntries::default(),
             named: Vec::new(),
             position: 0,
             left: view.header.entries,
@@ -58,7 +58,7 @@ impl LegacyCursor {
                 let Some(run) = self.entries.step(view.path(), &mut self.fence)? else {
                     return Ok(None);
                 };
-                (self.decoded, self.position) = (Entries::of(view, &self.entries, &run)?, 0);
+                (self.decoded, self.position) = (LegacyEntries::of(view, &self.entries, &run)?, 0);
             }
             self.position += 1;
             return Ok(Some(self.position - 1));
@@ -71,7 +71,7 @@ impl LegacyCursor {
         self.position += 1;
         if self.run.as_ref().is_none_or(|run| !run.covers(&serial.to_be_bytes())) {
             let run = self.entries.covering(view.path(), &serial.to_be_bytes())?;
-            (self.decoded, self.run) = (Entries::of(view, &self.entries, &run)?, Some(run));
+            (self.decoded, self.run) = (LegacyEntries::of(view, &self.entries, &run)?, Some(run));
         }
         let found = self.decoded.serials.binary_search(&serial);
         found.map(Some).map_err(|_| view.damaged("its tables hold different entries"))

@@ -26,13 +26,13 @@ pub fn first_fence(number: u64) -> Option<Vec<u8>> {
 }
 
 #[derive(Default)]
-pub struct Entries {
+pub struct LegacyEntries {
     pub serials: Vec<u64>,
     /// Their fingerprints, one after another.
     pub words: Vec<u64>,
 }
 
-impl Entries {
+impl LegacyEntries {
     pub fn of(view: &View, chain: &Chain, run: &Run) -> Result<Self> {
         let entries = Self::decode(&view.header, &run.payload);
         let entries = entries.ok_or_else(|| chain.damaged(view.path(), "is malformed"))?;

@@ -8,7 +8,7 @@ use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
 use super::excerpts::{Excerpts, is_cut};
 use super::marked::Marked;
-use super::page::{BANDS, GROUPS, Page, SIDE_BYTES, Side, band_of, sample_size};
+use super::page::{BANDS, GROUPS, Page, SIDE_BYTES, Shown, band_of, sample_size};
 use crate::Result;
 use crate::dedup::{Decisions, Settings};
 use crate::documents::census::Census;
@@ -18,7 +18,7 @@ use crate::text::{By, grams};
 /// After this, the marks on two long and shuffled texts are coarser.
 const DIFF_TIME: Duration = Duration::from_millis(200);
 
-pub struct Pairs<'a> {
+pub struct Removals<'a> {
     pub settings: &'a Settings,
     pub decisions: &'a Decisions,
     pub sides: (&'a Census, Option<&'a Census>),
@@ -26,7 +26,7 @@ pub struct Pairs<'a> {
     pub excerpts: Excerpts,
 }
 
-impl Pairs<'_> {
+impl Removals<'_> {
     pub fn page(mut self) -> Result<Page> {
         let Decisions { leaders, similarities, .. } = self.decisions;
         let mut removed = Vec::from_iter(self.decisions.removed().map(|position| position as u32));
@@ -117,8 +117,8 @@ impl Pairs<'_> {
             ""
         };
         let sides = [
-            Side { role: "Removed", id: self.id(removed)?, text: own },
-            Side { role: "Kept", id: self.id(self.decisions.leaders[removed])?, text: kept },
+            Shown { role: "Removed", id: self.id(removed)?, text: own },
+            Shown { role: "Kept", id: self.id(self.decisions.leaders[removed])?, text: kept },
         ];
         page.pair(self.decisions.similarities[removed], remark, sides);
         Ok(())
