@@ -1,6 +1,6 @@
 """The recall of the recipe for binary embeddings in docs/items.md, on a real model.
 
-    pip install . huggingface_hub onnxruntime tokenizers
+    pip install . huggingface_hub onnxruntime 'tokenizers<1'
     python benches/rescoring.py ARTICLES
 
 ARTICLES is a file of English text. Its last 500 different sentences are the queries.
@@ -24,14 +24,12 @@ MODEL = "Xenova/all-MiniLM-L6-v2"
 
 def embed(sentences: list[str]) -> NDArray[np.float32]:
     tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
-    tokenizer.enable_padding()
     session, parts = InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx")), []
-    for start in range(0, len(sentences), 16):
-        encoded = tokenizer.encode_batch(sentences[start : start + 16])
-        ids = np.array([own.ids for own in encoded])
-        mask = np.array([own.attention_mask for own in encoded])
+    for encoded in map(tokenizer.encode, sentences):
+        ids = np.array([encoded.ids])[:, : sum(encoded.attention_mask)]
+        mask = np.ones_like(ids)
         inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids}
-        parts.append((session.run(None, inputs)[0] * mask[..., None]).sum(axis=1))
+        parts.append((session.run(None, inputs)[0]).sum(axis=1))
     vectors = np.concatenate(parts).astype(np.float32)
     return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
 

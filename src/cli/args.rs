@@ -224,6 +224,9 @@ impl RecipeArgs {
     pub fn resolve_or(&self, index: Option<&Info>, default: Recipe) -> Result<Recipe> {
         match (self.given()?, index.and_then(|info| info.recipe.as_deref())) {
             (Some(recipe), _) => Ok(recipe),
+            (None, Some(recorded)) if recorded.starts_with("seen@") => {
+                Err(anyhow!("the index holds remembered documents, and is for dedup --seen"))
+            }
             (None, Some(recorded)) => recorded.parse().map_err(|_| {
                 anyhow!("the index was made with the recipe {recorded:?}, which this hamdex lacks")
             }),

@@ -24,7 +24,7 @@ fn parse(text: &str) -> Result<Condition, &'static str> {
     let (name, rest) = text.split_at(text.find(is_operator).ok_or(EXPECTED)?);
     let (operator, number) = rest.split_at(rest.find(|c| !is_operator(c)).ok_or(EXPECTED)?);
     let value =
-        number.trim().parse().map_err(|_| "expected an integer of 64 bits after the operator")?;
+        number.trim().parse().map_err(|_| "expected an integer of 64 bits after the operator; for several conditions, repeat --where")?;
     let ranges = match operator {
         "=" | "==" => vec![(Included(value), Included(value))],
         "!=" => vec![(Unbounded, Excluded(value)), (Excluded(value), Unbounded)],

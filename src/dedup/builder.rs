@@ -142,7 +142,7 @@ impl Dedup {
                 (0..memory.leader_count()).map(|number| Ok(memory.leader(number, false)?.0));
             decisions.remembered = names.collect::<Result<_>>()?;
             meter.advance(0)?;
-            memory.remember(&decisions, |position| Ok(position.to_string()))?;
+            memory.remember(&decisions, &[], |position| Ok(position.to_string()))?;
         }
         Ok(decisions)
     }

@@ -48,6 +48,6 @@ pub(crate) use {
     connected::Connected,
     preference::Value,
     run::{Run, Studied},
-    seen::Memory,
+    seen::{Home, Memory},
     settings::Settings,
 };

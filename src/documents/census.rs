@@ -34,6 +34,10 @@ impl Census {
         self.skipped_files += 1;
     }
 
+    pub(super) fn has_records(&self) -> bool {
+        self.kinds.keys().any(|splitting| splitting.has_records())
+    }
+
     /// The documents that had text.
     pub fn documents(&self) -> u64 {
         self.kinds.values().map(|[documents, _]| documents).sum()

@@ -9,6 +9,7 @@ use super::read::reading::Step;
 use super::report::Report;
 use super::review::{Excerpts, Removals, excerpt};
 use super::write::audit;
+use super::write::destination::refuse;
 use super::write::drafts::Drafts;
 use crate::Result;
 use crate::dedup::{Memory, Run, Settings, Studied};
@@ -48,6 +49,18 @@ pub fn deduplicate(paths: &Paths, layout: &DocumentOptions, settings: &Settings)
         }
     }
 
+    let mut homes = Vec::new();
+    if let Some(memory) = &memory {
+        job.for_each_home(|path, home, is_replaced| match is_replaced.then(|| memory.batch_in(&home)).flatten() {
+            Some(batch) => refuse(path, &format!(
+                "holds what the batch {batch:?} kept, which cleaning in place would remove as duplicates of itself; name only the new files, or repeat that batch"
+            )),
+            None => {
+                homes.push(home);
+                Ok(())
+            }
+        })?;
+    }
     let is_repeat = job.is_in_place() && memory.as_ref().is_some_and(Memory::is_repeat);
     let has_removed = decisions.removed().next().is_some();
     let is_due = |path: &Path| has_removed || !is_repeat || !job.leaves(path);
@@ -62,7 +75,7 @@ pub fn deduplicate(paths: &Paths, layout: &DocumentOptions, settings: &Settings)
             .write(path, &drafts)?;
     }
     let loses_input = job.is_in_place() && has_removed;
-    let written = job.write(decisions.keep(), drafts, is_repeat)?;
+    let written = job.write(decisions.keep(), drafts, settings.batch.is_some() && !is_repeat)?;
     memory.iter_mut().filter(|_| loses_input).try_for_each(Memory::begin)?;
     written.publish()?;
 
@@ -71,7 +84,7 @@ pub fn deduplicate(paths: &Paths, layout: &DocumentOptions, settings: &Settings)
         layout.notify(Notice::NotRemembered(labels.place(position)?));
     }
     if let Some(memory) = memory {
-        memory.remember(&decisions, |position| Ok(labels.id(position)?.to_string()))?;
+        memory.remember(&decisions, &homes, |position| Ok(labels.id(position)?.to_string()))?;
     }
     Ok(Report { decisions, is_verified: true, chained: 0, input, reference, labels })
 }

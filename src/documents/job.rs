@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use super::census::Census;
 use super::labels::Labels;
 use super::notice::{Notice, Place};
@@ -13,12 +15,13 @@ use super::read::source::Splitting;
 use super::read::sources::Sources;
 use super::read::splitting::Divider;
 use super::read::walk::{Identity, Walk};
-use super::write::destination::{Destination, refuse};
+use super::write::destination::{Destination, is_in_place, refuse};
 use super::write::drafts::Drafts;
 use super::write::kept::Kept;
 use super::write::outputs::{Destinations, Outputs};
-use super::write::sink::Sink;
+use super::write::sink::{Sink, resolve};
 use super::write::writing::{Share, Writing};
+use crate::dedup::Home;
 use crate::text::By;
 use crate::work::progress::{Meter, Stage};
 use crate::{Options, Result};
@@ -172,21 +175,33 @@ impl<'a> Job<'a> {
         std::mem::replace(&mut self.labels, Labels::new(self.options.memory_for_results()))
     }
 
+    /// Shows `visit` where the kept lines and records of each input file will be, and whether that is in place.
+    pub fn for_each_home(
+        &self,
+        mut visit: impl FnMut(&Path, Home, bool) -> Result<()>,
+    ) -> Result<()> {
+        self.input.0.with(Splitting::has_many_documents).try_for_each(|source| {
+            let source = source?;
+            let target =
+                self.destinations.kept.as_ref().map(|kept| kept.target(&source)).transpose()?;
+            let path = target.as_deref().unwrap_or(&source.path);
+            let file = xxh3_64(resolve(path).unwrap_or_default().as_os_str().as_encoded_bytes());
+            let home = Home { file, positions: self.kept.positions(&source) };
+            visit(path, home, target.is_some() && is_in_place(&source, path))
+        })
+    }
+
     pub fn is_in_place(&self) -> bool {
         self.destinations.is_in_place
     }
 
-    /// Writes the kept and the removed documents, after whatever `drafts` has. `is_repeat` says that an
-    /// earlier run may have cleaned the input already.
-    pub fn write(
-        &mut self,
-        keep: Vec<bool>,
-        drafts: Drafts,
-        is_repeat: bool,
-    ) -> Result<Written<'_>> {
+    /// Writes the kept and the removed documents, after whatever `drafts` has. Unless it `is_new`, an
+    /// input that is cleaned in place may have been before, and the removed of that run are their only copy.
+    pub fn write(&mut self, keep: Vec<bool>, drafts: Drafts, is_new: bool) -> Result<Written<'_>> {
         let (Files(sources, fields), Destinations { kept, removed, .. }) =
             (&self.input, &self.destinations);
-        let observer = self.options.observer.as_deref();
+        let (observer, is_repeat) =
+            (self.options.observer.as_deref(), self.is_in_place() && !is_new);
         let (of_removed, has_removed) = (Drafts::default(), keep.contains(&false));
         let total = keep.len() * kept.iter().chain(removed).count();
         let meter = &Meter::new(observer, Stage::Writing, Some(total as u64));

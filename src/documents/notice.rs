@@ -100,14 +100,16 @@ pub enum Notice {
     #[error("records keep their format, so {0} will not hold what its name says")]
     MisnamedOutput(Place),
     /// A whole file is a duplicate, and the output folder has a file in its place already.
-    #[error("{0} stands in the place of a duplicate; files are never deleted, so it is left")]
+    #[error(
+        "{0} stands in the place of a removed document; files are never deleted, so it is left"
+    )]
     LeftInPlace(Place),
     /// A kept document is not remembered, so a later copy of it would be kept too.
     #[error("{0} is too large to remember: over 4 MiB once compressed")]
     NotRemembered(Place),
-    /// A batch is repeated on files that it has already cleaned.
+    /// Files that are cleaned in place lose nothing, and may have been cleaned before.
     #[error(
-        "{0} is left as it is: nothing was removed this time, and it tells what the batch lost before"
+        "{0} is left as it is: nothing was removed this time, and it may be the record of an earlier run"
     )]
     LeftFromEarlierRun(Place),
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::job::{Job, Paths, Purpose};
+use super::notice::Place;
 use super::options::DocumentOptions;
 use super::read::reading::Step;
 use super::report::OverlapReport;
@@ -40,10 +41,12 @@ pub fn find_passages(
         }
     })?;
     let reference = reference.ok_or_else(|| invalid("a search for passages needs a reference"))?;
+    if !layout.against_fields.is_empty() && !reference.has_records() {
+        let cause = "it was not read as records, so it has no `DocumentOptions::against_fields`";
+        return Err(Place::of_file(&paths.references[0]).invalid(cause));
+    }
     let finder = Arc::new(gathering.finish().map_err(|error| match error {
-        Error::InvalidArgument(cause) => {
-            Error::InvalidInput { path: paths.references[0].clone(), line: None, cause }
-        }
+        Error::InvalidArgument(cause) => Place::of_file(&paths.references[0]).invalid(cause),
         error => error,
     })?);
 

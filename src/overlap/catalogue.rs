@@ -110,9 +110,13 @@ impl<'a> Gathering<'a> {
                 _ => &mut usable,
             } += 1;
         }
-        if usable == 0 {
+        if references == 0 {
+            return Err(Error::InvalidArgument(
+                "there are no references, so nothing could match".into(),
+            ));
+        } else if usable == 0 {
             return Err(Error::InvalidArgument(format!(
-                "no reference can be looked for, so nothing could match: of {references}, {} have fewer than {} words or too few different ones, and {} have little but what more than {MOST_SHARING} others have",
+                "no reference can be looked for, so nothing could match: of {references}, {} have fewer than {} words or too few different ones, and {} consist of wording that more than {MOST_SHARING} references share",
                 counts.too_short,
                 self.rule.ngram + LEAST_NGRAMS - 1,
                 counts.too_common

@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use numpy::{PyArray1, PyArrayMethods, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
 use super::arrays::{
     Fingerprints, IdArray, Ids, distance_array, fingerprint_object, position_array,
 };
-use super::error::exceptions;
+use super::error::{exceptions, shielded};
 use super::filter::Filter;
 use super::job::{CurrentJob, Job, Reporter, options};
 use super::owned::Owned;
@@ -50,6 +51,7 @@ pub struct Source {
     turns: Arc<Turns>,
     width: Width,
     ids: IdKind,
+    tables: u32,
     shape: Shape,
 }
 
@@ -61,7 +63,8 @@ impl Source {
     ) -> PyResult<Self> {
         let current = CurrentJob::default();
         let options = current.observing(options);
-        let index = current.with(None, |job| job.run_beside(py, || open(&options)))?;
+        let open = || open(&options).and_then(|index| Ok((index.snapshot()?.info().tables, index)));
+        let (tables, index) = current.with(None, |job| job.run_beside(py, open))?;
         let (width, ids, shape) = (index.width(), index.ids(), index.shape().clone());
         Ok(Self {
             origin: Owned::new("index", Origin::Latest(Recent::new(index))),
@@ -69,6 +72,7 @@ impl Source {
             turns: Arc::default(),
             width,
             ids,
+            tables,
             shape,
         })
     }
@@ -254,6 +258,7 @@ impl Source {
             turns,
             width: self.width,
             ids: self.ids,
+            tables: self.tables,
             shape: self.shape.clone(),
         })
     }
@@ -363,6 +368,37 @@ impl Source {
     ) -> PyResult<Arrays<'py>> {
         let hits = if self.ids == IdKind::Text { Self::hits::<String> } else { Self::hits::<u64> };
         hits(self, py, &queries, (k, radius), filter, Job::new(progress))
+    }
+
+    /// [`Self::search`] for one row of bytes and a radius below the number of tables, which is over too
+    /// soon for a job to pay. `None` if the arguments are anything else, or the handle is not ready.
+    fn look_up_row<'py>(
+        &self,
+        py: Python<'py>,
+        row: &Bound<PyAny>,
+        radius: &Bound<PyAny>,
+    ) -> PyResult<Option<Arrays<'py>>> {
+        let Some(row) =
+            row.cast_exact::<PyArray1<u8>>().ok().filter(|row| row.len() == self.width.bytes())
+        else {
+            return Ok(None);
+        };
+        let (Ok(row), Ok(radius), Ok(origin)) =
+            (row.to_vec(), radius.extract::<u32>(), self.origin())
+        else {
+            return Ok(None);
+        };
+        if self.ids != IdKind::Number || radius >= self.tables {
+            return Ok(None);
+        }
+        let find = |words: &[u64]| origin.view()?.explain::<u64>(words, usize::MAX, radius);
+        let (hits, _) = py.detach(|| shielded(|| self.width.with_words(&row, find)))?;
+        Ok(Some((
+            PyArray1::from_slice(py, &[0, hits.len() as i64]).into_any(),
+            PyArray1::from_slice(py, &Vec::from_iter(hits.iter().map(|hit| hit.distance as i32)))
+                .into_any(),
+            PyArray1::from_slice(py, &Vec::from_iter(hits.iter().map(|hit| hit.id))).into_any(),
+        )))
     }
 
     fn pairs(

@@ -170,6 +170,13 @@ fn the_summary_counts_and_an_unusable_reference_is_an_error() {
     sandbox
         .feed("overlap --lines --against short.txt -o clean.txt", &input)
         .fails(1, "short.txt: no reference can be looked for");
+    sandbox.write("array.json", serde_json::json!([{"question": prose(2, 20)}]).to_string());
+    sandbox
+        .feed(
+            "overlap --jsonl --against array.json --against-field question",
+            records(&[prose(2, 20)]),
+        )
+        .fails(1, "array.json");
     assert!(!sandbox.path("clean.txt").exists());
     for flags in [
         "",

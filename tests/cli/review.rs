@@ -124,3 +124,17 @@ fn the_kept_and_the_removed_make_up_the_input() {
         sandbox.run(&format!("dedup in/a.csv --csv {flags}")).fails(2, phrase);
     }
 }
+
+#[test]
+fn a_second_run_in_place_leaves_the_only_copy_of_what_was_removed() {
+    for command in ["dedup", "overlap --against sought.txt"] {
+        let (sandbox, text) = (Sandbox::new(), prose(1, 20) + "\n");
+        sandbox.write("sought.txt", &text);
+        sandbox.write("a.txt", format!("other\n{text}{text}"));
+        let run =
+            || sandbox.run(&format!("{command} a.txt --lines -o a.txt --removed gone.txt")).ok();
+        run();
+        run().says("gone.txt is left as it is");
+        assert!(sandbox.read("gone.txt").starts_with(&text));
+    }
+}

@@ -194,6 +194,27 @@ fn a_repeat_on_a_cleaned_corpus_leaves_the_records_of_the_first_run() {
 }
 
 #[test]
+fn cleaning_in_place_never_removes_a_document_in_favour_of_itself() {
+    let sandbox = Sandbox::new();
+    let run = |paths: &str| sandbox.run(&format!("dedup --lines --seen seen.hdx {paths}"));
+    sandbox.write("all/1.txt", lines(0..3));
+    sandbox.write("all/2.txt", lines(2..5));
+    run("all/ -o all/ --batch one").ok();
+    sandbox.write("all/2.txt", lines(3..7));
+    sandbox.write("all/3.txt", lines(0..3) + &lines(8..9));
+    for paths in
+        ["all/ -o all/ --batch two", "all/1.txt -o all/1.txt", "all/2.txt -o all/2.txt --batch two"]
+    {
+        run(paths).fails(2, "holds what the batch \"one\" kept");
+    }
+    run("all/3.txt -o all/3.txt --batch two").ok();
+    assert_eq!(
+        ["all/1.txt", "all/2.txt", "all/3.txt"].map(|name| sandbox.read(name)),
+        [lines(0..3), lines(3..7), lines(8..9)]
+    );
+}
+
+#[test]
 fn one_too_large_to_remember_is_kept_and_reported() {
     let (sandbox, mut rng) = (Sandbox::new(), Rng::with_seed(54));
     sandbox.write("in/large.txt", String::from_iter((0..5 << 20).map(|_| rng.alphanumeric())));

@@ -75,8 +75,12 @@ fn exact_compares_field_by_field() {
         r#""x""#,
         r#"["x y"],"b":"z""#,
         r#"["x","y"],"b":"z""#,
+        "18446744073709551616",
+        "18446744073709551617",
     ];
     let lines = String::from_iter(values.map(|own| format!("{{\"a\":{own}}}\n")));
+    let numbers = "{\"text\":18446744073709551616}\n{\"text\":18446744073709551617}\n";
+    assert_eq!(Sandbox::new().feed("dedup --jsonl -o -", numbers).ok().out, numbers);
     let command = "dedup --text-field a --text-field b --by exact -o -";
     assert_eq!(Sandbox::new().feed(command, lines.repeat(2)).ok().out, lines);
 }

@@ -177,7 +177,7 @@ fn the_first_of_many_ties_by_number_and_by_text() {
 }
 
 #[test]
-fn a_preloaded_batch_settles_by_the_last_bits_of_its_keys() {
+fn a_preloaded_index_settles_by_the_last_bits_of_its_keys() {
     let mut rng = fastrand::Rng::with_seed(56);
     let model = model_of::<u64, [u8; 7]>(generate(Shape::Clustered, 3000, &mut rng));
     let view =
@@ -188,5 +188,10 @@ fn a_preloaded_batch_settles_by_the_last_bits_of_its_keys() {
         view.with_threads(1).within_batch(&queries, 6).unwrap().into_iter().zip(&queries)
     {
         assert_eq!(plain(hits), search(&model, query, usize::MAX, 6));
+        assert_eq!(plain(view.within(query, 2).unwrap()), search(&model, query, usize::MAX, 2));
+        assert_eq!(
+            plain(view.query().k(3).radius(5).near(query).unwrap()),
+            search(&model, query, 3, 5)
+        );
     }
 }

@@ -116,3 +116,19 @@ def test_pairs_of_an_array_equal_brute_force(bits):
     assert len(hamdex.pairs(codes[:0], 3)[0]) == 0
     with pytest.raises(ValueError):
         hamdex.pairs(codes[:, :3], 3)
+
+
+@pytest.mark.parametrize("bits", [64, 256])
+def test_one_row_gives_what_a_batch_of_it_does(folder, bits):
+    codes = clustered(3000, bits)
+    with hamdex.Index.create("a.hdx", bits) as index:
+        index.add(codes)
+        strided = np.repeat(codes[7], 2)[::2]
+        for row, radius in [*zip(codes[:40], range(40), strict=True), (strided, 3), (~codes[0], 0)]:
+            expected = index.within(row[None], radius)
+            for own, other in zip(index.within(row, radius), expected, strict=True):
+                assert own.dtype == other.dtype and np.array_equal(own, other)
+        with pytest.raises(ValueError):
+            index.within(codes[0], -1)
+    with pytest.raises(hamdex.ClosedError):
+        index.within(codes[0], 1)

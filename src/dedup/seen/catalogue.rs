@@ -1,7 +1,10 @@
 //! What an index of remembered documents holds, and under which ids.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
+
+use bytemuck::{cast_slice, pod_read_unaligned};
 
 use super::scheme::Scheme;
 use crate::text::By;
@@ -9,6 +12,9 @@ use crate::{AnyId, AnyIndex, AnySnapshot, Error, IdKind, Info, Options, Result};
 
 /// The item that names the batch whose outputs may be in place although it is not remembered yet.
 pub const BEGUN: u64 = 0;
+
+/// So many fit the data of one item.
+const MAX_HOMES: usize = 250_000;
 
 /// What an index remembers for [`Dedup::seen`](crate::dedup::Dedup::seen).
 #[derive(Clone, Debug, PartialEq)]
@@ -34,6 +40,8 @@ pub struct Batch {
     pub documents: u64,
     /// Its own id, from 1, which is also the upper half of its documents' ids.
     pub(super) number: u32,
+    /// For the hash of each file that its documents were left in, how many they were.
+    pub(super) homes: BTreeMap<u64, u64>,
 }
 
 impl Batch {
@@ -41,8 +49,32 @@ impl Batch {
         first_id(self.number)..first_id(self.number) + u64::from(u32::MAX)
     }
 
+    /// How many of these ascending ids are of its documents.
+    pub(super) fn count_among(&self, ids: &[u64]) -> u64 {
+        let before = |id| ids.partition_point(|&own| own < id) as u64;
+        before(self.ids().end) - before(self.ids().start)
+    }
+
     pub(super) fn data(&self) -> Vec<u8> {
-        [&self.documents.to_le_bytes(), self.name.as_bytes()].concat()
+        let homes =
+            Vec::from_iter(self.homes.iter().take(MAX_HOMES).map(|(&file, &count)| [file, count]));
+        [
+            &self.documents.to_le_bytes()[..],
+            &[self.name.len() as u8],
+            self.name.as_bytes(),
+            cast_slice(&homes),
+        ]
+        .concat()
+    }
+
+    fn of(number: u32, data: &[u8]) -> Option<Self> {
+        let (count, rest) = data.split_first_chunk()?;
+        let (name, homes) =
+            rest.split_first().and_then(|(&length, rest)| rest.split_at_checked(length.into()))?;
+        let homes =
+            homes.chunks_exact(16).map(|own| pod_read_unaligned::<[u64; 2]>(own).into()).collect();
+        let documents = Some(u64::from_le_bytes(*count)).filter(|&own| own <= u32::MAX.into())?;
+        Some(Self { name: String::from_utf8_lossy(name).into(), documents, number, homes })
     }
 }
 
@@ -74,11 +106,7 @@ pub fn batches_of(view: &AnySnapshot, path: &Path) -> Result<Vec<Batch>> {
         let Ok(number) = u32::try_from(id) else { break };
         if id != BEGUN {
             let malformed = || Error::damaged(path, "the record of a batch is malformed");
-            let (count, name) = item.data.split_first_chunk().ok_or_else(malformed)?;
-            let documents = Some(u64::from_le_bytes(*count))
-                .filter(|&own| own <= u32::MAX.into())
-                .ok_or_else(malformed)?;
-            batches.push(Batch { name: String::from_utf8_lossy(name).into(), documents, number });
+            batches.push(Batch::of(number, &item.data).ok_or_else(malformed)?);
         }
     }
     Ok(batches)

@@ -42,6 +42,13 @@ pub(crate) struct Memory {
     sets: Option<HashSet<[u64; 2]>>,
 }
 
+/// The file in which some of a run's documents stay if they are kept.
+pub(crate) struct Home {
+    /// A hash of its resolved path.
+    pub file: u64,
+    pub positions: std::ops::Range<usize>,
+}
+
 /// An index that this run has made, which goes again unless something is committed to it.
 struct Created(Option<PathBuf>);
 
@@ -93,7 +100,12 @@ impl Memory {
         let mut earlier = batches_of(&view, path)?;
         let next = earlier.last().map_or(1, |last| last.number.saturating_add(1));
         let place = earlier.iter().position(|own| Some(&own.name) == settings.batch.as_ref());
-        let new = settings.batch.clone().map(|name| Batch { name, documents: 0, number: next });
+        let new = settings.batch.clone().map(|name| Batch {
+            name,
+            documents: 0,
+            number: next,
+            homes: Default::default(),
+        });
         let own = place.and_then(|place| earlier.drain(place..).next()).or(new);
         let ids = own.as_ref().map_or(first_id(next)..first_id(next), Batch::ids);
         let (matches, equal, leaders, withdrawn) = Default::default();
@@ -187,10 +199,7 @@ impl Memory {
             );
             ids.sort_unstable();
             ids.dedup();
-            move |batch: &Batch| {
-                let before = |id| ids.partition_point(|&own| own < id) as u64;
-                before(batch.ids().end) - before(batch.ids().start)
-            }
+            move |batch: &Batch| batch.count_among(&ids)
         };
         let path = self.recall.path.display();
         if let Some(batch @ Batch { name, documents, .. }) =
@@ -199,7 +208,7 @@ impl Memory {
                 .saturating_sub(distinct_ids(&|position| decisions.is_kept(position))(batch))
         {
             return Err(Error::InvalidArgument(format!(
-                "{path} has a batch {name:?} already, and this run would forget {lost} of its {documents} documents; give new documents a new name, or forget that batch first"
+                "{path} has a batch {name:?} already, and this run would forget {lost} of its {documents} documents; if this is other data give it a new name, and else forget that batch first"
             )));
         }
         let kept = decisions.leaders.len()
@@ -217,6 +226,22 @@ impl Memory {
             ))),
             None => Ok(()),
         }
+    }
+
+    /// The earlier batch that left its documents in this file, if they are all still there. To clean
+    /// the file in place would remove each as a duplicate of itself.
+    #[cfg(feature = "documents")]
+    pub fn batch_in(&self, Home { file, positions }: &Home) -> Option<&str> {
+        let first = |position| self.equal.partition_point(|own| (own.0 as usize) < position);
+        let mut ids = Vec::from_iter(
+            self.equal[first(positions.start)..first(positions.end)].iter().map(|own| own.1),
+        );
+        ids.sort_unstable();
+        ids.dedup();
+        let is_there = |batch: &&Batch| {
+            batch.homes.get(file).is_some_and(|&count| batch.count_among(&ids) >= count)
+        };
+        self.earlier.iter().find(is_there).map(|batch| &*batch.name)
     }
 
     /// How many remembered documents are leaders.
@@ -254,9 +279,11 @@ impl Memory {
     pub fn remember(
         mut self,
         decisions: &Decisions,
+        homes: &[Home],
         name: impl Fn(usize) -> Result<String>,
     ) -> Result<()> {
         let Some(mut batch) = self.own.take() else { return Ok(()) };
+        batch.homes.clear();
         let (mut loader, set_at) = (self.index.load()?, self.recall.scheme.bands / 2);
         for position in (0..self.records.len()).filter(|&position| decisions.is_kept(position)) {
             let (record, _) = self.records.get(position)?;
@@ -280,6 +307,10 @@ impl Memory {
                 batch.documents += 1;
                 batch.ids().start + batch.documents - 1
             });
+            let home = homes.get(homes.partition_point(|own| own.positions.end <= position));
+            if let Some(home) = home.filter(|own| own.positions.contains(&position)) {
+                *batch.homes.entry(home.file).or_default() += 1;
+            }
             let data = &data_of(&name(position)?, packed);
             loader.push_body(id.into(), Body { data, ..Body::bare(words) }, None)?;
         }

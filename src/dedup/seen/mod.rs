@@ -8,5 +8,7 @@ mod recall;
 mod scheme;
 
 pub use catalogue::{Batch, Seen};
+#[cfg(feature = "documents")]
+pub(crate) use memory::Home;
 pub(crate) use memory::Memory;
 pub(super) use recall::{Recall, Recollection};

@@ -198,6 +198,7 @@ impl<'a> Gathered<'_, 'a> {
                 Err(_) if is_nested => self.push(plain(hex(bytes).into()), gap),
                 text => self.push(text?, gap),
             },
+            Content::Number(number) if self.fields.is_exact => self.push(plain(number), gap),
             Content::Number(number) => self.push(plain(plain_spelling(&number).into()), gap),
             Content::List => {
                 self.push(Text::default(), gap)?;

@@ -126,6 +126,8 @@ pub fn plain_spelling(number: &str) -> String {
     let Ok(value) = number.parse::<serde_json::Number>() else { return number.into() };
     match value.as_f64() {
         Some(float) if float.fract() == 0.0 && float.abs() < 9e15 => (float as i64).to_string(),
+        // A float would make one number of two long ids.
+        _ if !number.contains(['.', 'e', 'E']) => number.into(),
         _ => value.to_string(),
     }
 }

@@ -80,7 +80,7 @@ impl<'a> Quotations<'a> {
             (
                 "Skipped",
                 format!(
-                    "{too_short} references are too short, and {too_common} have little but what many others have"
+                    "{too_short} references are too short, and {too_common} consist of wording that many share"
                 ),
             ),
         ];

@@ -37,8 +37,8 @@ impl Removals<'_> {
         let (similarity, mut counts) =
             (|position: &u32| similarities[*position as usize], [0; BANDS]);
         removed.iter().for_each(|position| counts[band_of(similarity(position))] += 1);
-        let advice = "Read the pairs of the lowest range. If you want both of a pair, go up a range and read again, \
-                      and take the first that is right as the threshold. About as many as the last column are then removed.";
+        let advice = "Read the pairs of the lowest range. If both documents of one should stay, read the next range. \
+                      Set the threshold to the start of the first range with only true duplicates. About as many as the last column are then removed.";
         page.chart(["similarity", "Removed", advice], self.settings.threshold(), &counts);
 
         removed.sort_by_key(|&position| leaders[position as usize]);

@@ -99,8 +99,11 @@ impl Destination {
         Ok(existing_folder(&within).into())
     }
 
-    /// Where a source goes in the folder.
+    /// The file that a source goes to.
     pub fn target(&self, source: &Source) -> Result<PathBuf> {
+        if !self.is_folder {
+            return Ok(self.path.clone());
+        }
         let name = source.path.file_name().filter(|_| !is_standard(&source.path)).map(Path::new);
         match source.relative.as_deref().or(name) {
             Some(relative) => Ok(self.path.join(relative)),

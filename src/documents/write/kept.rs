@@ -47,7 +47,11 @@ impl Kept {
     }
 
     pub fn part(&self, source: Source) -> Part<'_> {
+        Part { keep: &self.keep[self.positions(&source)], source }
+    }
+
+    pub fn positions(&self, source: &Source) -> std::ops::Range<usize> {
         let start = |number| *self.starts.get(number).unwrap_or(&self.documents) as usize;
-        Part { keep: &self.keep[start(source.number)..start(source.number + 1)], source }
+        start(source.number)..start(source.number + 1)
     }
 }

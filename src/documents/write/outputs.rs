@@ -121,10 +121,7 @@ impl Outputs {
         let mut replaces_input = false;
         for (kept, source) in kept.iter().cycle().zip(input.with(Splitting::is_read)) {
             let source = source?;
-            replaces_input |= is_in_place(
-                &source,
-                &if kept.is_folder { kept.target(&source)? } else { kept.path.clone() },
-            );
+            replaces_input |= is_in_place(&source, &kept.target(&source)?);
         }
         Ok(Destinations { kept, removed, is_in_place: replaces_input })
     }
@@ -146,8 +143,7 @@ fn check_apart(removed: &Destination, kept: Option<&Destination>, input: &Source
         input.iter().flatten().filter(|own| own.is_file()).flat_map(|own| Identity::of(&own.path)),
     );
     for source in input.with(Splitting::is_read) {
-        let target =
-            if removed.is_folder { removed.target(&source?)? } else { removed.path.clone() };
+        let target = removed.target(&source?)?;
         if Identity::of(&target).is_some_and(|own| inputs.contains(&own)) {
             return refuse(&target, "is an input, which the removed would replace");
         }

@@ -44,7 +44,7 @@ class OverlapResult:
 
 def warn_of_skipped(too_short: int, too_common: int) -> None:
     if too_short or too_common:
-        why = f"{too_short:,} are too short, and {too_common:,} have little but what many share"
+        why = f"{too_short:,} are too short, and {too_common:,} are mostly shared wording"
         warnings.warn(f"some references were skipped: {why}", stacklevel=3)
 
 

@@ -292,6 +292,9 @@ class Reader:
 
         Query `q` has `offsets[q]:offsets[q + 1]`, by distance and then by id.
         """
+        if only is exclude is where is filter is None and progress is False:
+            if found := self._source.look_up_row(queries, radius):
+                return found
         return self._current().search(
             _columns.fingerprints(queries, self._bits),
             sys.maxsize,
