@@ -52,7 +52,7 @@ pub fn load_and_query(bench: &Bench) {
     let planted = Vec::from_iter(
         uniform::<u64>(3000, 5)
             .iter()
-            .map(|own| (own % count, 1 << (own >> 58) | 3 << (own >> 50) % 61)),
+            .map(|own| (own % count, 1 << (own >> 58) | 3 << ((own >> 50) % 61))),
     );
     let find = |(id, flips): (u64, u64)| {
         let hits = view.within(stored(id) ^ flips, 3).unwrap();

@@ -70,7 +70,7 @@ pub fn beside_hammingbird(bench: &Bench) {
     let race_job = |work: &str, target, job, arguments: &[&dyn AsRef<OsStr>], count: f64| {
         let (mut ours, mut theirs) =
             (Peer::package(job, arguments), Peer::start("hammingbird", job, arguments));
-        let rounds = Vec::from_iter((0..3).map(|_| (ours.run() / count, theirs.run() / count)));
+        let rounds = Vec::from_iter((0..5).map(|_| (ours.run() / count, theirs.run() / count)));
         row(work, &theirs.name, Target::Faster(target), &rounds);
         assert!(ours.answers == theirs.answers && ours.answers[0][0] > 0);
     };

@@ -44,7 +44,7 @@ mod _native {
         scope::Scope,
         streams::{Entries, Pairs, pairs},
         texts::{dedup, dedup_files, fingerprint},
-        writes::{Load, Writer, backup, check},
+        writes::{Load, Writer, backup, check, inode},
     };
 
     #[pymodule_export]

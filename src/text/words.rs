@@ -4,8 +4,7 @@ use std::ops::Range;
 
 use caseless::Caseless;
 use unicode_general_category::{GeneralCategory as Category, get_general_category};
-use unicode_normalization::char::canonical_combining_class;
-use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::Kernel;
 
@@ -151,6 +150,7 @@ impl Splitter {
 
     /// [`Self::split_piece`] with the place of each word. Normalising moves and merges characters, so
     /// it takes one character at a time, with those that may join it.
+    #[cfg(feature = "dedup")]
     pub fn split_placed(&mut self, text: &str, piece: Range<usize>, mut visit: Visit) {
         let own = &text[piece.clone()];
         if own.is_ascii() {
@@ -232,7 +232,10 @@ impl Splitter {
 }
 
 /// Whether a normal form may merge it with the character before it, or move it past that one.
+#[cfg(feature = "dedup")]
 fn joins_the_one_before(character: char) -> bool {
+    use unicode_normalization::char::canonical_combining_class;
+    use unicode_normalization::{IsNormalized, is_nfc_quick};
     let joins = |own: char| {
         canonical_combining_class(own) != 0
             || is_nfc_quick([own].into_iter()) == IsNormalized::Maybe

@@ -190,6 +190,9 @@ def ids(values: Any, are_text: bool) -> NDArray[np.uint64] | list[str]:
 
 
 def _number(id: object) -> int:
+    # Checking for a protocol takes 10 µs.
+    if type(id) is int and 0 <= id < 1 << 64:
+        return id
     if isinstance(id, float | np.floating):
         raise TypeError(FLOATS.format("ids"))
     if isinstance(id, bool) or not isinstance(id, SupportsIndex):

@@ -170,6 +170,8 @@ class Index(Reader):
     @property
     def is_replaced(self) -> bool:
         """Whether its path now leads to another file, or to none. It still reads the old one."""
+        if _native.inode(self._path) == (self._file.st_dev, self._file.st_ino):
+            return False
         try:
             return not os.path.samestat(os.stat(self._path), self._file)
         except OSError:

@@ -41,6 +41,7 @@ __all__ = [
     "dedup_files",
     "fingerprint",
     "hold_back_crowds",
+    "inode",
     "pairs",
     "parse_hex",
     "settle",
@@ -202,6 +203,7 @@ class References:
 def pairs(
     fingerprints: _Packed, bits: int, radius: int, resources: _Resources, progress: _Reporter
 ) -> list[NDArray[Any]]: ...
+def inode(path: str) -> tuple[int, int] | None: ...
 def parse_hex(text: str, bits: int) -> bytes: ...
 
 @final

@@ -292,7 +292,7 @@ class Reader:
 
         Query `q` has `offsets[q]:offsets[q + 1]`, by distance and then by id.
         """
-        if only is exclude is where is filter is None and progress is False:
+        if only is None and exclude is None and where is None and filter is None and not progress:
             if found := self._source.look_up_row(queries, radius):
                 return found
         return self._current().search(

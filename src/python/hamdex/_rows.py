@@ -39,7 +39,7 @@ def check_names(given: Iterable[str], names: Sequence[str]) -> None:
 
 
 def attribute_value(name: str, value: object) -> int:
-    if not isinstance(value, SupportsIndex):
+    if type(value) is not int and not isinstance(value, SupportsIndex):
         raise TypeError(f"the attribute {name!r} takes integers, not {value!r}")
     if not LEAST <= (number := operator.index(value)) <= MOST:
         raise ValueError(f"the attribute {name!r} is from -2**63 to 2**63 - 1, not {number}")
@@ -118,5 +118,7 @@ def named(rows: Rows, first: int, are_text: bool) -> NDArray[np.uint64] | list[s
     """Their own ids, or else numbers from `first`."""
     if rows.ids is not None:
         return rows.ids
+    if not are_text and rows.total == 1 and first < 1 << 64:
+        return np.array([first], np.uint64)
     numbers = range(first, first + rows.total)
     return _columns.ids(map(str, numbers) if are_text else numbers, are_text)
