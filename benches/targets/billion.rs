@@ -10,7 +10,7 @@ use crate::process::{own_mib, watched};
 use crate::report::{each, figure, timed};
 
 /// The disk that a load needs for each entry at its peak, with some to spare.
-const PEAK_BYTES: f64 = 62.0;
+const PEAK_BYTES: f64 = 75.0;
 const SCANNED: usize = 4;
 
 /// Any entry's fingerprint, without holding the others: SplitMix64.

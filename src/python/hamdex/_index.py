@@ -6,7 +6,7 @@ import functools
 import os
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from typing import Any, Literal
 
@@ -250,7 +250,7 @@ class Index(Reader):
         """
         source, given = self._writable(), (self._shape, fingerprints, ids, attributes, data)
         # An iterator is read during the turn to write, so that `close` waits for it.
-        rows = None if isinstance(fingerprints, Iterator) else _rows.rows(*given)
+        rows = None if hasattr(fingerprints, "__next__") else _rows.rows(*given)
         if rows and rows.total <= FEW_ROWS and not progress:
             first, _, repeated = source.add(*rows[1:], None)
             named = _rows.named(rows, first, self._has_text_ids)

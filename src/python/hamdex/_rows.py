@@ -98,7 +98,7 @@ def rows(
     attributes: Attributes | None,
     data: Data | None,
 ) -> Rows:
-    if isinstance(ids, set | frozenset):
+    if ids is not None and isinstance(ids, set | frozenset):
         raise TypeError("a set of ids has no order in which to go with the fingerprints")
     packed = _columns.fingerprints(fingerprints, shape.bits)
     total = _columns.fingerprint_count(packed, shape.bits)
