@@ -52,6 +52,17 @@ pub fn dense_beside_uniform(bench: &Bench) {
         || timed(|| dense.clusters(3).unwrap()).0,
         || timed(|| sparse.clusters(3).unwrap()).0,
     );
+
+    let crowd = |count| bench.warm_index_of(&near(&uniform::<u128>(1, 8), count, 30));
+    let [large, small] = [200_000, 20_000].map(|count| crowd(count).with_plan(Plan::Scan));
+    assert_eq!(large.clusters(41).unwrap()[0].len(), 200_000);
+    race(
+        "`clusters` without tables on a crowd of 200,000: 128 bits, radius 41",
+        "20,000",
+        Target::AtMost(15.0),
+        || timed(|| large.clusters(41).unwrap()).0,
+        || timed(|| small.clusters(41).unwrap()).0,
+    );
 }
 
 pub fn grouping_beside_all_pairs(bench: &Bench) {

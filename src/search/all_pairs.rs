@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use super::links::{Join, Outbox, Side};
+use super::stars::unite_crowds;
 use crate::Result;
-use crate::kernel::{LANES, PanelBuf};
+use crate::kernel::{LANES, Panel, PanelBuf};
 use crate::segment::Buffers;
 use crate::store::{Access, Buffer};
 use crate::work::parallel;
-use crate::work::progress::{Meter, Pulse};
+use crate::work::progress::Pulse;
 
 /// Left fingerprints in one unit of work.
 const UNIT: usize = 256;
@@ -23,7 +24,7 @@ pub(super) struct Distinct {
 
 impl Distinct {
     /// `rows` start with a group of the panel.
-    fn read(side: &Side, rows: Range<u32>, meter: &Meter) -> Result<Self> {
+    fn read(join: &Join, side: &Side, rows: Range<u32>) -> Result<Self> {
         let (segment, buffers) = (side.target.segment, &mut Buffers::new(Access::Pass));
         let (words, mut stored, mut positions) = (segment.column.words, Vec::new(), Vec::new());
         segment.column.for_each_tile(rows, &mut Buffer::new(Access::Pass), |first, tile| {
@@ -34,21 +35,29 @@ impl Distinct {
                     positions.push(position);
                 }
             }
-            meter.advance(0)
+            join.all.meter.advance(0)
         })?;
-        Ok(Self::new(&stored, positions, words, segment.is_multi()))
+        let mut crowds = Vec::new();
+        if join.all.connect_only {
+            crowds = unite_crowds(join, &stored, &mut positions)?;
+        }
+        let is_shared = segment.is_multi() || !crowds.is_empty();
+        Ok(Self::new(&stored, positions, words, is_shared.then_some(&crowds)))
     }
 
-    /// With `is_multi`, the fingerprints that one entry alone has lie together.
-    pub fn new(stored: &[u64], positions: Vec<u64>, words: usize, is_multi: bool) -> Self {
+    /// Given `last`, the fingerprints that one position alone has lie together. The positions in it come
+    /// after all others, where their fingerprints are never compared with a tile that mixes both.
+    pub fn new(stored: &[u64], positions: Vec<u64>, words: usize, last: Option<&[u64]>) -> Self {
         // The first word settles most comparisons without a visit to the others.
         let rows = stored.chunks_exact(words).zip(positions);
         let mut rows = Vec::from_iter(rows.map(|(words, position)| (words[0], words, position)));
         rows.sort_unstable();
         rows.dedup();
         let mut groups = Vec::from_iter(rows.chunk_by(|a, b| a.1 == b.1));
-        if is_multi {
-            groups.sort_by_key(|equal| (equal.len() > 1, equal[0].2));
+        if let Some(last) = last {
+            groups.sort_by_cached_key(|equal| {
+                (last.contains(&equal[0].2), equal.len() > 1, equal[0].2)
+            });
         }
         let (fingerprints, positions) = (PanelBuf::new(words), Vec::with_capacity(rows.len()));
         let mut distinct = Self { fingerprints, starts: vec![0], positions };
@@ -87,7 +96,7 @@ pub(super) fn compare_all(join: &Join) -> Result<()> {
     let count =
         join.counter(u64::from(join.left().target.segment.rows()) * right_parts.len() as u64);
     for (position, rows) in left_parts.into_iter().enumerate() {
-        let left = Distinct::read(join.left(), rows.clone(), join.all.meter)?;
+        let left = Distinct::read(join, join.left(), rows.clone())?;
         let mut others = right_parts.as_slice();
         count(((rows.len() - left.positions.len()) * others.len()) as u64)?;
         if join.left.is_none() {
@@ -96,7 +105,7 @@ pub(super) fn compare_all(join: &Join) -> Result<()> {
             others = &others[position + 1..];
         }
         for rows in others {
-            let right = Distinct::read(&join.right, rows.clone(), join.all.meter)?;
+            let right = Distinct::read(join, &join.right, rows.clone())?;
             compare_parts(join, join.all.threads, (&left, Some(&right)), &count)?;
         }
     }
@@ -111,6 +120,8 @@ pub(super) fn compare_parts(
     count: &(impl Fn(u64) -> Result<()> + Sync),
 ) -> Result<()> {
     let (right, words) = (other.unwrap_or(left), join.right.target.segment.column.words);
+    let sole_owner = |(first, tile): (usize, Panel)| right.sole_owner(first..first + tile.len());
+    let owners = Vec::from_iter(right.fingerprints.panel().tiles().map(sole_owner));
     let compare = |unit: usize| {
         let own = unit * UNIT..left.len().min((unit + 1) * UNIT);
         let (mut outbox, mut pulse, mut near) =
@@ -123,19 +134,19 @@ pub(super) fn compare_parts(
                 equal[earlier + 1..].iter().try_for_each(|&b| outbox.link(a, b, 0))?;
             }
         }
-        let mut best = None;
-        for (first, tile) in right.fingerprints.panel().tiles() {
-            if other.is_none() && first + tile.len() <= own.start {
+        let (ours, mut best) = (left.sole_owner(own.clone()), None);
+        for ((first, tile), &theirs) in right.fingerprints.panel().tiles().zip(&owners) {
+            let is_one_entry = join.left.is_none() && ours.is_some() && ours == theirs;
+            if is_one_entry || other.is_none() && first + tile.len() <= own.start {
                 continue;
             }
-            let theirs = right.sole_owner(first..first + tile.len()).filter(|_| join.is_multi());
             for (a, query) in own.clone().zip(queries.chunks_exact(words)) {
-                // Between the same two entries, only a nearer pair is news.
+                // Between the same two entries, only a nearer pair is news, and to groups none.
                 let couple = theirs.and_then(|theirs| Some((left.sole_owner(a..a + 1)?, theirs)));
                 let radius = match (couple, best) {
                     (Some((a, b)), _) if a == b && join.left.is_none() => None,
                     (Some(couple), Some((known, least))) if couple == known => {
-                        u32::checked_sub(least, 1)
+                        u32::checked_sub(least, 1).filter(|_| !join.all.connect_only)
                     }
                     _ => Some(join.all.radius),
                 };

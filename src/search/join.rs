@@ -231,7 +231,7 @@ impl Pass<'_> {
         for (piece, reader) in pieces.iter().zip(&mut self.sides) {
             let mut all = Gathered::default();
             reader.read(piece, usize::MAX, &mut all, &mut self.pulse)?;
-            crowds.push(Distinct::new(&all.0, all.1, reader.fingerprint.len(), true));
+            crowds.push(Distinct::new(&all.0, all.1, reader.fingerprint.len(), Some(&[])));
         }
         compare_parts(self.join, 1, (&crowds[0], crowds.get(1)), &|_| Ok(()))
     }

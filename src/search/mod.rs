@@ -16,6 +16,7 @@ mod probe;
 mod scan;
 mod settle;
 mod sift;
+mod stars;
 mod target;
 
 pub(crate) use answers::{answer, answer_each};

@@ -96,3 +96,39 @@ fn streams_of_numbers() {
 fn streams_of_texts() {
     streams_equal_brute_force::<String>();
 }
+
+#[test]
+fn crowds_are_grouped_without_tables() {
+    let mut rng = Rng::with_seed(42);
+    let (apart, start) = (rng.u64(..), rng.u64(..));
+    // The first three centres make a chain of crowds that meet only at their edges.
+    let centres = [start, start ^ 0x3fff, start ^ 0xfff_ffff, apart, !apart];
+    let value = |_| match centres.get(rng.usize(..6)) {
+        Some(centre) => centre.flipped(rng.u32(0..7), &mut rng),
+        None => rng.u64(..),
+    };
+    let mut model = model_of::<u64, u64>(Vec::from_iter((0..16_000).map(value)));
+    let later = model.split_off(&model.keys().nth(14_000).copied().unwrap());
+    for memory in [LITTLE, 256 << 20] {
+        let (index, _folder) = index_of(&model, &Options::new().memory(memory).threads(2));
+        index.bulk_load(later.clone()).unwrap();
+        let entries = Vec::from_iter(model.iter().chain(&later));
+        let view = index.snapshot().unwrap().with_plan(Plan::Scan);
+        for radius in [3, 6, 14] {
+            // A flood fill, since there are too many pairs to list.
+            let (mut rest, mut expected) = (entries.clone(), Vec::new());
+            while let Some(first) = rest.pop() {
+                let (mut group, mut next) = (vec![first], 0);
+                while let Some(&(_, &own)) = group.get(next) {
+                    group.extend(rest.extract_if(.., |other| distance(own, *other.1) <= radius));
+                    next += 1;
+                }
+                group.sort_unstable();
+                expected.push(Vec::from_iter(group.iter().map(|entry| *entry.0)));
+            }
+            expected.retain(|group| group.len() > 1);
+            expected.sort();
+            assert!(view.clusters(radius).unwrap() == expected, "{memory}, {radius}");
+        }
+    }
+}
