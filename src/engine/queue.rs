@@ -1,7 +1,7 @@
 //! Writes of one entry each, which share a commit when threads make them at once.
 //!
-//! One caller at a time leads: it runs all that are queued in one transaction, answers them after
-//! the commit, and passes the lead to the first that has come since.
+//! One caller at a time leads: it runs all that are queued in one transaction, passes the lead
+//! to the first that has come since, and answers them.
 
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::sync::{Arc, Condvar, Mutex};
@@ -126,8 +126,10 @@ impl Queue {
         let commit = writer.commit_before_upkeep();
         let mut line = lock(&self.line);
         (line.expected, line.linger) =
-            (answers.len() + line.requests.len(), MAX_LINGER.min(start.elapsed() / 2));
+            (answers.len() + line.requests.len(), MAX_LINGER.min(start.elapsed()));
         drop(line);
+        // Each caller that is woken may take this thread's core, so the next commit starts first.
+        drop(lead);
         for answer in answers {
             answer(commit.as_ref().map(drop).map_err(Error::for_another_caller));
         }
