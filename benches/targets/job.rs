@@ -145,6 +145,10 @@ impl Job<'_> {
                 "batch" => {
                     view().nearest_batch(queries, 10).unwrap().into_iter().map(digest).collect()
                 }
+                "bulk" => {
+                    let hits = view().within_batch(queries, self.radius).unwrap();
+                    hits.into_iter().map(digest).collect()
+                }
                 "clusters" => view().with_threads(0).clusters(self.radius).unwrap().concat(),
                 "commit" => {
                     let commit_and_ask = |(part, queries): (u64, &[F])| {

@@ -124,6 +124,7 @@ pub fn warm_beside_the_release(bench: &Bench) {
     let race =
         |sides: &Sides, work, job, queries: &[u64]| sides.race(work, NO_SLOWER, job, queries);
     race(&sides, "Radius 3, 10M", "within 64 3 1024", &queries);
+    race(&sides, "Radius 3, 10M, a batch of 1M", "bulk 64 3 1024", &near(fingerprints, MILLION, 3));
     race(&sides, "Radius 7, 10M", "within 64 7 1024", &queries[..20_000]);
     race(&sides, "10 nearest, 10M", "nearest 64 0 1024", &fresh[..1000]);
     race(&sides, "10 nearest, 10M, a batch of 10,000", "batch 64 0 1024", &fresh);
@@ -135,6 +136,8 @@ pub fn warm_beside_the_release(bench: &Bench) {
 
     let sides = Sides::new(bench, &fingerprints[..MILLION]);
     race(&sides, "All pairs, radius 3, 1M, load included, all cores", "load-pairs 64 3 1024", &[0]);
+    let sides = Sides { rounds: 5, ..Sides::new(bench, &Vec::from_iter(0..MILLION as u64)) };
+    race(&sides, "`clusters` of 0 to 999,999, radius 3, all cores", "clusters 64 3 1024", &[0]);
     if let Some(real) = real_fingerprints() {
         let sides = Sides::new(bench, &real);
         race(&sides, "Radius 3, real data", "within 64 3 1024", &near(&real, 100_000, 3));
