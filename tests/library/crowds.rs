@@ -97,6 +97,22 @@ fn streams_of_texts() {
     streams_equal_brute_force::<String>();
 }
 
+/// By a flood fill, since crowds have too many pairs to list.
+fn groups_within(model: &Model<u64, u64>, radius: u32) -> Vec<Vec<u64>> {
+    let (mut rest, mut groups) = (Vec::from_iter(model.clone()), Vec::new());
+    while let Some(first) = rest.pop() {
+        let (mut group, mut next) = (vec![first], 0);
+        while let Some(&(_, own)) = group.get(next) {
+            group.extend(rest.extract_if(.., |other| (own ^ other.1).count_ones() <= radius));
+            next += 1;
+        }
+        group.sort_unstable();
+        groups.extend((group.len() > 1).then(|| Vec::from_iter(group.iter().map(|own| own.0))));
+    }
+    groups.sort();
+    groups
+}
+
 #[test]
 fn crowds_are_grouped_without_tables() {
     let mut rng = Rng::with_seed(42);
@@ -107,28 +123,23 @@ fn crowds_are_grouped_without_tables() {
         Some(centre) => centre.flipped(rng.u32(0..7), &mut rng),
         None => rng.u64(..),
     };
-    let mut model = model_of::<u64, u64>(Vec::from_iter((0..16_000).map(value)));
-    let later = model.split_off(&model.keys().nth(14_000).copied().unwrap());
-    for memory in [LITTLE, 256 << 20] {
-        let (index, _folder) = index_of(&model, &Options::new().memory(memory).threads(2));
-        index.bulk_load(later.clone()).unwrap();
-        let entries = Vec::from_iter(model.iter().chain(&later));
-        let view = index.snapshot().unwrap().with_plan(Plan::Scan);
-        for radius in [3, 6, 14] {
-            // A flood fill, since there are too many pairs to list.
-            let (mut rest, mut expected) = (entries.clone(), Vec::new());
-            while let Some(first) = rest.pop() {
-                let (mut group, mut next) = (vec![first], 0);
-                while let Some(&(_, &own)) = group.get(next) {
-                    group.extend(rest.extract_if(.., |other| distance(own, *other.1) <= radius));
-                    next += 1;
-                }
-                group.sort_unstable();
-                expected.push(Vec::from_iter(group.iter().map(|entry| *entry.0)));
+    let chained = Vec::from_iter((0..6000).map(value));
+    // At radius 8, a single pair joins these two crowds.
+    let member = |number: u64| (start ^ (number % 2 * 0xffff)).flipped(3, &mut rng);
+    let bridged = Vec::from_iter((0..14_000).map(member).chain([start ^ 0xf, start ^ 0xfff]));
+
+    for (values, radii) in [(chained, &[3, 6, 14][..]), (bridged, &[8])] {
+        let model = model_of::<u64, u64>(values);
+        let mut earlier = model.clone();
+        let later = earlier.split_off(model.keys().nth_back(700).unwrap());
+        let expected = Vec::from_iter(radii.iter().map(|&radius| groups_within(&model, radius)));
+        for memory in [LITTLE, 256 << 20] {
+            let (index, _folder) = index_of(&earlier, &Options::new().memory(memory).threads(2));
+            index.bulk_load(later.clone()).unwrap();
+            let view = index.snapshot().unwrap().with_plan(Plan::Scan);
+            for (&radius, expected) in radii.iter().zip(&expected) {
+                assert!(view.clusters(radius).unwrap() == *expected, "{memory}, {radius}");
             }
-            expected.retain(|group| group.len() > 1);
-            expected.sort();
-            assert!(view.clusters(radius).unwrap() == expected, "{memory}, {radius}");
         }
     }
 }
