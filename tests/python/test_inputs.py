@@ -66,7 +66,8 @@ def test_a_batch(index, form):
 def test_one_fingerprint(index):
     index.add(WORDS)
     square = BITS[0].reshape(8, 8)
-    for one in [VALUES[0], SIGNED[0], WORDS[0], HEX[0], RAW[0], BYTES[0], BITS[0], square]:
+    numbers = [VALUES[0], SIGNED[0], WORDS[0], WORDS[:, None][0]]
+    for one in [*numbers, HEX[0], RAW[0], BYTES[0], BITS[0], square]:
         assert [found.tolist() for found in index.within(one, 0)] == [[0, 1], [0], [0]]
 
 

@@ -51,15 +51,12 @@ def fingerprints(values: Any, bits: int) -> Packed:
     """One fingerprint or many."""
     if type(values) is int and bits == 64 and 0 <= values < 1 << 64:
         return values
-    if type(values) is np.ndarray:
-        if values.dtype is UINT8 and values.shape == (bits >> 3,) and values.strides == (1,):
-            return values
-        if (
-            values.dtype is UINT64
-            and bits == 64
-            and values.strides == (8,)
-            and values.flags.aligned
-        ):
+    if type(values) is np.uint64 and bits == 64:
+        return int(values)
+    if type(values) is np.ndarray and values.ndim == 1:
+        flags, dtype = values.flags, values.dtype
+        is_packed = (dtype == UINT64 and bits == 64) or (dtype == UINT8 and 8 * len(values) == bits)
+        if is_packed and flags.c_contiguous and flags.aligned:
             return values
     if isinstance(values, int | float | str | bytes | bytearray | memoryview):
         return _from_objects([values], bits)
