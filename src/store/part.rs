@@ -201,6 +201,8 @@ impl Part {
 
     #[inline(never)]
     fn verify(&self, block: usize, stored: &[u64]) -> Result<()> {
+        // A block is seldom cached at its first use, and the hash alone overlaps few of its misses.
+        stored.iter().step_by(8).for_each(|word| prefetch_one(word));
         match checksum(self.extent.seed, block, &stored[..BLOCK_WORDS]) == stored[BLOCK_WORDS] {
             true => Ok(()),
             false => Err(self.damaged("a block fails its checksum")),
