@@ -73,9 +73,9 @@
 //! | none | The index and [`SimHash`] |
 //! | `text` | The module `text`: recipes that fingerprint documents |
 //! | `formats` | The module `formats`: CSV, JSON Lines, NumPy and raw files of fingerprints |
-//! | `zstd`, `parquet` | Files in those formats, to `formats` and `documents` |
+//! | `zstd`, `xz`, `bzip2`, `parquet` | Files in those formats, to `formats` and `documents` |
 //! | `dedup` | `text`, and the modules `dedup` and `overlap`: texts in, verified duplicates or passages out |
-//! | `documents` | `dedup`, `zstd`, and the module `documents`: corpora in files and folders, in and out |
+//! | `documents` | `dedup`, those three compressions, and the module `documents`: corpora in files and folders, in and out |
 //! | `cli` (default) | All of them, and the `hamdex` command |
 //! | `python` | Nothing for Rust; maturin builds the Python package with it |
 
@@ -100,6 +100,8 @@ mod item;
 mod kernel;
 #[cfg(feature = "python")]
 mod python;
+#[cfg(feature = "formats")]
+mod records;
 mod search;
 mod segment;
 mod spill;

@@ -47,10 +47,12 @@ fn a_field_of_many_small_objects_takes_a_small_multiple_of_its_size() {
     std::fs::write(&path, &record).unwrap();
     let allocations = allocation_counter::measure(|| {
         // A stream reads on this thread, where the allocations are counted.
-        let mut lines =
-            Corpus::open([&path], &DocumentOptions::default()).unwrap().stream().unwrap();
+        let mut lines = Corpus::open([&path], &DocumentOptions::default())
+            .unwrap()
+            .stream(hamdex::text::By::Words)
+            .unwrap();
         let std::task::Poll::Ready(Some(line)) = lines.poll().unwrap() else { panic!("no line") };
-        assert_eq!(line.text.unwrap().unwrap().matches('a').count(), 2_000_000);
+        assert_eq!(line.record.unwrap().unwrap().text().matches('a').count(), 2_000_000);
     });
     assert!(allocations.bytes_max < 6 * record.len() as u64, "{allocations:?}");
 }

@@ -169,7 +169,7 @@ pub struct RecipeArgs {
     #[arg(long, value_name = "NAME")]
     language: Option<String>,
     /// For the recipe shingles, which it implies: words; symbols, for code; characters, for OCR and typing
-    /// errors; or in dedup and compare, exact [default: words]
+    /// errors; or in dedup, filter and compare, exact [default: words]
     #[arg(long, value_name = "UNIT", conflicts_with = "language")]
     by: Option<By>,
     /// For the recipe shingles, which it implies: the length of an n-gram, from 1 to 32 [default: 3, or 5 characters]
@@ -180,6 +180,19 @@ pub struct RecipeArgs {
 impl RecipeArgs {
     pub fn is_named(&self) -> bool {
         self.recipe.is_some()
+    }
+
+    /// Whether a flag asks for a SimHash.
+    pub fn names_simhash(&self) -> bool {
+        self.language.is_some() || self.recipe.is_some_and(|recipe| recipe.shingles().is_none())
+    }
+
+    /// What texts are compared by where that is verified, if the flags say so.
+    pub fn units(&self) -> Result<Option<(By, u32)>> {
+        if self.is_exact()? {
+            return Ok(Some((By::Exact, 1)));
+        }
+        Ok(self.given()?.and_then(Recipe::shingles))
     }
 
     /// Whether whole texts are compared, for which there is no recipe.
@@ -224,9 +237,9 @@ impl RecipeArgs {
     pub fn resolve_or(&self, index: Option<&Info>, default: Recipe) -> Result<Recipe> {
         match (self.given()?, index.and_then(|info| info.recipe.as_deref())) {
             (Some(recipe), _) => Ok(recipe),
-            (None, Some(recorded)) if recorded.starts_with("seen@") => {
-                Err(anyhow!("the index holds remembered documents, and is for dedup --seen"))
-            }
+            (None, Some(recorded)) if recorded.starts_with("seen@") => Err(anyhow!(
+                "the index holds remembered documents, and is for dedup --seen and filter --jaccard"
+            )),
             (None, Some(recorded)) => recorded.parse().map_err(|_| {
                 anyhow!("the index was made with the recipe {recorded:?}, which this hamdex lacks")
             }),

@@ -13,7 +13,7 @@ use crate::cli::usage::if_invalid;
 
 #[derive(clap::Args)]
 pub struct Cleaning {
-    /// Files and folders: of text, HTML, JSON Lines, CSV, Parquet or Arrow; - or none is standard input
+    /// Files and folders: of text, HTML, JSON, CSV, Parquet, Arrow or WET; - or none is standard input
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Reference documents, which are never written; may be repeated
@@ -22,10 +22,10 @@ pub struct Cleaning {
     /// A text field of the reference, where it differs from the input's; may be repeated
     #[arg(long, value_name = "FIELD", requires = "against")]
     against_field: Vec<String>,
-    /// Write what is kept: to one FILE, where - is standard output, or to a FOLDER/, file for file
+    /// Write what is kept: to one FILE, where - is standard output, or to a FOLDER/, file for file; for an input folder, a new name without an extension is a folder
     #[arg(long, short, value_name = "PATH")]
     pub output: Option<PathBuf>,
-    /// As --output, for what is removed
+    /// As --output, for what is removed; a file that is there is added to, unless the input has all its records
     #[arg(long, value_name = "PATH")]
     removed: Option<PathBuf>,
     /// Write an HTML page for reviewing the run, with a sample of the matches side by side

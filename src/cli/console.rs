@@ -59,7 +59,7 @@ pub fn observe_to_commit(progress: Progress) -> ControlFlow<()> {
 
 /// A progress callback that shows nothing.
 pub fn stop_if_interrupted(_: Progress) -> ControlFlow<()> {
-    if interrupt::is_raised() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    if interrupt::stops_work() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
 }
 
 /// Shows `done` of `total`, starting a new bar when the label or the total changes.

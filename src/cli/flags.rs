@@ -1,6 +1,6 @@
 //! The library's messages name its options. The command's name the flags that set them.
 
-const FLAGS: [(&str, &str); 19] = [
+const FLAGS: [(&str, &str); 21] = [
     ("`ReadOptions::format`", "--format"),
     ("`ReadOptions::notation`", "--notation"),
     ("`ReadOptions::bits`", "--bits"),
@@ -8,6 +8,7 @@ const FLAGS: [(&str, &str); 19] = [
     ("`ReadOptions::fingerprint_column`", "--fingerprint-column"),
     ("`ReadOptions::id_column`", "--id-column"),
     ("`DocumentOptions::lines`", "--lines"),
+    ("`DocumentOptions::whole`", "--whole"),
     ("`DocumentOptions::jsonl`", "--jsonl"),
     ("`DocumentOptions::csv`", "--csv"),
     ("`DocumentOptions::text_fields`", "--text-field"),
@@ -17,6 +18,7 @@ const FLAGS: [(&str, &str); 19] = [
     ("`DocumentOptions::include`", "--include"),
     ("`DocumentOptions::encoding`", "--encoding"),
     ("`DocumentOptions::skip_invalid`", "--skip-invalid"),
+    ("`Cleaner::removed`", "--removed"),
     ("`Options::tables`", "--tables"),
     ("`Options::multi`", "--multi"),
     ("`IdKind::Text`", "--ids text"),
@@ -27,6 +29,7 @@ pub fn with_flags(message: String) -> String {
         message
             .replace(&format!("set {option} to one of"), &format!("pass {flag} with one of"))
             .replace(&format!("set {option} to read"), &format!("pass {flag} to read"))
+            .replace(&format!("set {option} to look"), &format!("pass {flag} to look"))
             .replace(&format!("set {option} to go"), &format!("pass {flag} to go"))
             .replace(&format!("set {option} to "), &format!("pass {flag} "))
             .replace(&format!("set {option}"), &format!("pass {flag}"))

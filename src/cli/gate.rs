@@ -1,178 +1,214 @@
-//! The part of `filter` that decides on each line, passes it on and commits it.
+//! The part of `filter` that passes each new line on, and then commits it.
 
-use std::collections::VecDeque;
-use std::io::{BufWriter, Write};
-use std::path::Path;
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use hamdex::{AnyId, AnyIndex, AnyWriter, IdKind, IdRef};
+use hamdex::AnyId;
+use hamdex::dedup::{Admission, Screen};
+use hamdex::documents::{Line, Notice, Problem, Stream};
+use hamdex::text::Record;
 
-use crate::cli::console;
 use crate::cli::output::{self, Stdout};
 use crate::cli::place::Place;
-use crate::cli::target::id_after;
-use crate::cli::threshold::{pairs_among, warn_of_chance};
+use crate::cli::threshold::note_spared;
+use crate::cli::{console, interrupt, layout};
 
 /// How long lines wait for their commit while more keep coming, and when the input has paused.
 const BUSY_INTERVAL: Duration = Duration::from_secs(1);
 const PAUSED_INTERVAL: Duration = Duration::from_millis(100);
 
-/// What counts as a match, with its radius.
-#[derive(Clone, Copy)]
-pub enum Rule {
-    Within(u32),
-    EqualBlock(u32),
+/// What knows the lines that have passed.
+pub trait Memory {
+    /// Remembers the record unless it has a match.
+    fn admit(&mut self, record: Record, id: Option<AnyId>) -> Result<Admission>;
+
+    fn commit(&mut self) -> Result<()>;
+
+    /// Whether it needs a commit before that is due.
+    fn is_full(&self) -> bool {
+        false
+    }
+}
+
+impl Memory for Screen {
+    fn admit(&mut self, record: Record, id: Option<AnyId>) -> Result<Admission> {
+        Ok(Screen::admit(self, record, id.map(|id| id.to_string()).as_deref())?)
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        Ok(Screen::commit(self)?)
+    }
+
+    fn is_full(&self) -> bool {
+        Screen::is_full(self)
+    }
+}
+
+/// The file that the dropped lines are appended to.
+pub struct Removed {
+    path: PathBuf,
+    out: BufWriter<File>,
+    is_new: bool,
+}
+
+impl Removed {
+    pub fn open(path: &Path) -> Result<Self> {
+        let file = File::options().append(true).create(true).open(path);
+        let file = file.with_context(|| format!("cannot open {}", path.display()))?;
+        let mut removed = Self {
+            path: path.into(),
+            is_new: file.metadata()?.len() == 0,
+            out: BufWriter::new(file),
+        };
+        if !removed.is_new && !ends_a_line(path).unwrap_or(true) {
+            removed.write(b"\n")?;
+        }
+        Ok(removed)
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.out.write_all(bytes).with_context(|| format!("cannot write {}", self.path.display()))
+    }
+
+    fn flush(&mut self, is_durable: bool) -> Result<()> {
+        let is_synced = is_durable && self.path.is_file();
+        let flushed = self
+            .out
+            .flush()
+            .and_then(|()| if is_synced { self.out.get_ref().sync_data() } else { Ok(()) });
+        flushed.with_context(|| format!("cannot write {}", self.path.display()))
+    }
+}
+
+/// A run that was killed may have left half a line.
+fn ends_a_line(path: &Path) -> io::Result<bool> {
+    use std::io::{Read, Seek, SeekFrom};
+    let mut file = File::open(path)?;
+    let mut last = [0];
+    file.seek(SeekFrom::End(-1)).and_then(|_| file.read_exact(&mut last))?;
+    Ok(matches!(&last, b"\n" | b"\r"))
 }
 
 /// Lets new lines through. A line is out before its commit, so a crash cannot lose it.
-pub struct Gate<'a> {
-    index: &'a AnyIndex,
+pub struct Gate<M> {
+    memory: M,
     /// Where the index was when it was opened.
     place: Place,
-    rule: Rule,
     out: BufWriter<Stdout>,
-    /// The open batch, and when it began.
-    batch: Option<(AnyWriter, Instant)>,
-    highest_id: Option<u64>,
-    /// With `--keep`, its limit and the ids in the index, oldest first.
-    window: Option<(u64, VecDeque<u64>)>,
-    entries: u64,
-    has_warned: bool,
-    has_met_repeat: bool,
-    pub read: u64,
-    pub kept: u64,
+    removed: Option<Removed>,
+    /// When the first line came that waits for its commit.
+    waiting_since: Option<Instant>,
+    /// A line that did not get out must not be remembered.
+    has_output_failed: bool,
+    read: u64,
+    kept: u64,
+    spared: u64,
 }
 
-impl<'a> Gate<'a> {
-    pub fn new(index: &'a AnyIndex, path: &Path, rule: Rule, keep: Option<u64>) -> Result<Self> {
-        let view = index.snapshot()?;
-        console::warn_of_shortfall(&view);
-        let number = |(id, _): (AnyId, _)| IdRef::from(&id).number();
-        let ids = || {
-            view.iter()
-                .filter_map(|entry| entry.map(number).transpose())
-                .collect::<hamdex::Result<_>>()
-        };
-        let mut gate = Self {
-            index,
-            place: Place::of(path)?,
-            rule,
+impl<M: Memory> Gate<M> {
+    pub fn new(memory: M, index: &Path, removed: Option<Removed>) -> Result<Self> {
+        Ok(Self {
+            memory,
+            place: Place::of(index)?,
             out: output::stdout(),
-            batch: None,
-            highest_id: view.info().highest_id,
-            window: keep.map(|keep| ids().map(|ids| (keep, ids))).transpose()?,
-            entries: view.len(),
-            has_warned: false,
-            has_met_repeat: false,
+            removed,
+            waiting_since: None,
+            has_output_failed: false,
             read: 0,
             kept: 0,
-        };
-        gate.forget_oldest()?;
-        Ok(gate)
+            spared: 0,
+        })
     }
 
-    fn writer(&mut self) -> Result<&mut AnyWriter> {
-        let batch = self
-            .batch
-            .take()
-            .map_or_else(|| self.index.write().map(|tx| (tx, Instant::now())), Ok)?;
-        Ok(&mut self.batch.insert(batch).0)
-    }
-
-    pub fn offer(
-        &mut self,
-        line: &[u8],
-        id: Option<AnyId>,
-        fingerprint: Option<Vec<u8>>,
-    ) -> Result<()> {
-        self.read += 1;
-        if fingerprint.map_or(Ok(true), |fingerprint| self.admit(id, &fingerprint))? {
-            self.kept += 1;
-            self.pass(line)?;
-        }
-        self.commit_after(BUSY_INTERVAL)
-    }
-
-    pub fn pass(&mut self, bytes: &[u8]) -> Result<()> {
-        // A line that did not get out must not be remembered.
-        self.out.write_all(bytes).inspect_err(|_| self.batch = None).map_err(output::failed)
-    }
-
-    fn admit(&mut self, own_id: Option<AnyId>, fingerprint: &[u8]) -> Result<bool> {
-        let has_match = match self.rule {
-            Rule::Within(radius) => {
-                !self.writer()?.nearest_within(fingerprint, 1, radius)?.is_empty()
-            }
-            Rule::EqualBlock(radius) => {
-                self.writer()?.match_by_block(fingerprint, radius)?.is_some()
-            }
-        };
-        if has_match {
-            return Ok(false);
-        }
-        let text = self.free_id(own_id)?;
-        let id = IdRef::parse(self.index.ids(), &text).context("the id is not a number")?;
-        self.writer()?.insert(id, fingerprint)?;
-        self.highest_id = self.highest_id.max(id.number());
-        self.entries += 1;
-        if let Some((_, ids)) = &mut self.window {
-            ids.extend(id.number());
-        }
-        self.forget_oldest().inspect_err(|_| self.batch = None)?;
-        Ok(true)
-    }
-
-    /// Under an id that is taken, a line would make the index forget the earlier one.
-    fn free_id(&mut self, own: Option<AnyId>) -> Result<String> {
-        if let Some(own) = own.filter(|_| self.index.ids() == IdKind::Text).map(|id| id.to_string())
-        {
-            if self.writer()?.get(own.as_str())?.is_none() {
-                return Ok(own);
-            }
-            if !std::mem::replace(&mut self.has_met_repeat, true) {
-                console::warn(format_args!(
-                    "different records have the id {own:?}; those that repeat an id are remembered under new numbers"
-                ));
-            }
-        }
-        Ok(id_after(self.highest_id)?.to_string())
-    }
-
-    fn forget_oldest(&mut self) -> Result<()> {
-        while let Some((keep, ids)) = &mut self.window
-            && ids.len() as u64 > *keep
-            && let Some(oldest) = ids.pop_front()
-        {
-            self.writer()?.remove(oldest)?;
-            self.entries -= 1;
-        }
+    pub fn filter(mut self, lines: Stream) -> Result<()> {
+        let outcome = self.take_all(lines);
+        // What has been passed on is recorded even if the input then failed.
+        let has_use = outcome.is_ok() || self.waiting_since.is_some() && !self.has_output_failed;
+        let committed = if has_use { self.commit() } else { Ok(()) };
+        outcome.and(committed)?;
+        layout::summarise("passed on unchecked");
+        console::clear_progress();
+        console::note(format_args!("kept {} of {}", self.kept, console::count(self.read, "line")));
+        note_spared(self.spared, "line");
         Ok(())
     }
 
-    pub fn pause(&mut self) -> Result<()> {
-        self.out.flush().inspect_err(|_| self.batch = None).map_err(output::failed)?;
-        self.commit_after(PAUSED_INTERVAL)
+    fn take_all(&mut self, mut lines: Stream) -> Result<()> {
+        loop {
+            let polled = lines.poll()?;
+            interrupt::check()?;
+            match polled {
+                Poll::Pending => {
+                    self.flush(false)?;
+                    self.commit_after(PAUSED_INTERVAL)?;
+                }
+                Poll::Ready(Some(line)) => {
+                    self.take(line)?;
+                    self.commit_after(BUSY_INTERVAL)?;
+                }
+                Poll::Ready(None) => return Ok(()),
+            }
+        }
+    }
+
+    fn take(&mut self, Line { bytes, id, record, is_header, place, .. }: Line) -> Result<()> {
+        if let Some(removed) = self.removed.as_mut().filter(|removed| is_header && removed.is_new) {
+            removed.write(&bytes)?;
+        }
+        let Some(record) = record else { return self.pass(&bytes) };
+        self.read += 1;
+        let admission = match record {
+            Ok(record) => {
+                self.waiting_since.get_or_insert_with(Instant::now);
+                self.memory.admit(record, id)?
+            }
+            Err(Problem::Empty) => Admission::New,
+            Err(problem) => {
+                layout::report(format_args!("passed on unchecked {place}: {problem}"));
+                Admission::New
+            }
+        };
+        match admission {
+            Admission::Duplicate => {
+                return self.removed.iter_mut().try_for_each(|removed| removed.write(&bytes));
+            }
+            Admission::Spared => self.spared += 1,
+            Admission::TooLarge => console::warn(Notice::NotRemembered(place)),
+            _ => {}
+        }
+        self.kept += 1;
+        self.pass(&bytes)
+    }
+
+    fn pass(&mut self, bytes: &[u8]) -> Result<()> {
+        self.out
+            .write_all(bytes)
+            .inspect_err(|_| self.has_output_failed = true)
+            .map_err(output::failed)
+    }
+
+    fn flush(&mut self, is_durable: bool) -> Result<()> {
+        let flushed = self
+            .out
+            .flush()
+            .and_then(|()| if is_durable { output::sync_if_file() } else { Ok(()) });
+        flushed.inspect_err(|_| self.has_output_failed = true).map_err(output::failed)?;
+        self.removed.iter_mut().try_for_each(|removed| removed.flush(is_durable))
     }
 
     fn commit_after(&mut self, interval: Duration) -> Result<()> {
-        let is_due = self.batch.as_ref().is_some_and(|(_, began)| began.elapsed() >= interval);
-        if is_due { self.commit() } else { Ok(()) }
+        let is_due = self.waiting_since.is_some_and(|since| since.elapsed() >= interval);
+        if is_due || self.memory.is_full() { self.commit() } else { Ok(()) }
     }
 
-    pub fn commit(&mut self) -> Result<()> {
-        let batch = self.batch.take();
-        self.out.flush().map_err(output::failed)?;
-        if let Some((writer, _)) = batch {
-            output::sync_if_file().map_err(output::failed)?;
-            writer.commit()?;
-            self.place.confirm()?;
-        }
-        let comparisons =
-            pairs_among(self.entries).max(self.read as f64 * self.entries as f64 / 2.0);
-        let (Rule::Within(radius) | Rule::EqualBlock(radius)) = self.rule;
-        self.has_warned =
-            self.has_warned || warn_of_chance(self.index.width(), radius, comparisons);
-        Ok(())
+    fn commit(&mut self) -> Result<()> {
+        let has_lines = self.waiting_since.take().is_some();
+        self.flush(has_lines)?;
+        self.memory.commit()?;
+        if has_lines { self.place.confirm() } else { Ok(()) }
     }
 }

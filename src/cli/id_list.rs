@@ -6,6 +6,7 @@ use std::task::Poll;
 use anyhow::{Context, Result, ensure};
 use hamdex::documents::{Corpus, DocumentOptions};
 use hamdex::formats::unescape;
+use hamdex::text::By;
 use hamdex::{AnySnapshot, IdKind, IdRef};
 
 use crate::cli::interrupt;
@@ -27,7 +28,7 @@ pub fn for_each(
     ensure!(!path.is_dir(), "{} is a folder, not a list of ids", path.display());
     let mut options = DocumentOptions::default();
     options.lines = true;
-    let (mut lines, kind) = (Corpus::open([path], &options)?.stream()?, view.info().ids);
+    let (mut lines, kind) = (Corpus::open([path], &options)?.stream(By::Exact)?, view.info().ids);
     loop {
         let polled = lines.poll()?;
         interrupt::check()?;

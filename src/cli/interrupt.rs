@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use signal_hook::{consts, flag};
 
-pub const MESSAGE: &str = "interrupted; nothing was left half done";
+const MESSAGE: &str = "interrupted; nothing was left half done";
+const MESSAGE_AFTER_COMMIT: &str = "interrupted after the last write, which was finished";
 const POLL: Duration = Duration::from_millis(50);
 const GRACE: Duration = Duration::from_millis(500);
 
@@ -49,6 +50,15 @@ fn end_by_force() {
 
 pub fn is_raised() -> bool {
     INTERRUPTED.load(Ordering::Relaxed)
+}
+
+/// Whether a job is to stop. One that has begun its last commit is not.
+pub fn stops_work() -> bool {
+    is_raised() && unfinished().is_some()
+}
+
+pub fn message() -> &'static str {
+    if unfinished().is_some() { MESSAGE } else { MESSAGE_AFTER_COMMIT }
 }
 
 pub fn check() -> hamdex::Result<()> {

@@ -27,12 +27,18 @@ pub struct Layout {
     /// Take each line as a document; beside a flag for records, in the files that hold none
     #[arg(long)]
     lines: bool,
+    /// Take each file as one document, whatever its name; beside a reference, on the side that has no records
+    #[arg(long, conflicts_with_all = ["lines", "no_header"])]
+    pub whole: bool,
     /// Take each line as a JSON record; implied by a name in .jsonl or .ndjson, and by the field flags
     #[arg(long, conflicts_with = "csv")]
     jsonl: bool,
-    /// Take each row of a table with a header as a record; implied by --text-field for .csv and .tsv
+    /// Take each row of a table with a header as a record; implied by a name in .csv or .tsv
     #[arg(long)]
     csv: bool,
+    /// Take tables as having no header; their fields are then named by their positions, from 1
+    #[arg(long, conflicts_with = "jsonl")]
+    no_header: bool,
     /// A field or column whose text counts; repeat it for several; a path such as messages[role=user].content reaches inside [default: text]
     #[arg(long, value_name = "FIELD")]
     text_field: Vec<String>,
@@ -42,8 +48,6 @@ pub struct Layout {
     /// Take each file, line or field as HTML; implied where one starts with a doctype or <html, but for --by symbols and exact
     #[arg(long)]
     html: bool,
-    #[arg(skip)]
-    pub keep_markup: bool,
     /// In CSV and TSV, take a quote as an ordinary character
     #[arg(long)]
     no_quotes: bool,
@@ -53,7 +57,7 @@ pub struct Layout {
     /// In folders, read hidden files and folders too
     #[arg(long)]
     hidden: bool,
-    /// The encoding of text that is neither UTF-8 nor marked, such as latin1 or shift_jis
+    /// The encoding of every file without a byte-order mark or a declared charset, such as latin1 or shift_jis
     #[arg(long, value_name = "LABEL")]
     encoding: Option<String>,
     /// Skip and report malformed records or rows, and damaged shards, rather than fail
@@ -67,7 +71,8 @@ impl Layout {
         (options.lines, options.jsonl, options.csv) = (self.lines, self.jsonl, self.csv);
         (options.hidden, options.skip_invalid) = (self.hidden, self.skip_invalid);
         (options.html, options.no_quotes) = (self.html, self.no_quotes);
-        options.keep_markup = self.keep_markup;
+        options.whole = self.whole;
+        options.no_header = self.no_header;
         options.text_fields.clone_from(&self.text_field);
         options.id_field.clone_from(&self.id_field);
         options.include.clone_from(&self.include);

@@ -13,6 +13,7 @@ mod id_list;
 mod input;
 mod interrupt;
 mod layout;
+mod near_lines;
 mod output;
 mod place;
 mod shown;
@@ -46,6 +47,10 @@ fn run(Cli { command, global }: Cli) -> Result<()> {
     command.run(global.options().on_progress(console::observe), &global, Cli::command)
 }
 
+fn is_cancellation(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(hamdex::Error::Cancelled))
+}
+
 /// Returns the exit status.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let outcome = run(Cli::parse_from(arguments));
@@ -54,8 +59,8 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     match outcome {
         Ok(()) => 0,
         Err(error) if error.is::<output::Closed>() => 0,
-        Err(_) if interrupt::is_raised() => {
-            console::error(interrupt::MESSAGE);
+        Err(error) if interrupt::stops_work() || is_cancellation(&error) => {
+            console::error(interrupt::message());
             1
         }
         Err(error) => {

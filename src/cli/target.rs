@@ -18,7 +18,7 @@ pub struct Target {
     pub path: PathBuf,
     /// The width of a new index's fingerprints: a multiple of 8 from 32 to 4096 [default: 64, or 768 for shingles, unless the input shows otherwise]
     #[arg(long, value_parser = bits_parser())]
-    bits: Option<Width>,
+    pub bits: Option<Width>,
     /// The number of tables in a new index; with 0, every query scans [default: one for each 16 bits, up to 16; for shingles, one for each 24]
     #[arg(long, value_name = "K")]
     pub tables: Option<u32>,
@@ -126,14 +126,9 @@ impl Target {
     }
 }
 
-/// The options for an index of `recipe`, whose tables, if it is new, suit `jaccard`.
-pub fn with_recipe(
-    options: Options,
-    recipe: Recipe,
-    width: Width,
-    jaccard: Option<f64>,
-) -> Options {
-    options.recipe(recipe).tables(recipe.default_tables(width, jaccard))
+/// The options for an index of `recipe`.
+pub fn with_recipe(options: Options, recipe: Recipe, width: Width) -> Options {
+    options.recipe(recipe).tables(recipe.default_tables(width))
 }
 
 /// The id for the first row that has none: the one after `highest`.

@@ -3,7 +3,8 @@
 use anyhow::Result;
 use clap::Args;
 use hamdex::Width;
-use hamdex::text::Recipe;
+use hamdex::dedup::Dedup;
+use hamdex::text::{By, Recipe};
 
 use crate::cli::console;
 use crate::cli::usage::usage;
@@ -42,8 +43,18 @@ impl Threshold {
         }
     }
 
-    pub fn or_similarity(self, default: f64) -> Self {
-        if self.is_given() { self } else { Self { similarity: Some(default), ..self } }
+    /// Whether it is one for SimHash.
+    pub fn is_estimate(self) -> bool {
+        self.radius.is_some() || self.similarity.is_some()
+    }
+
+    /// The method that verifies this threshold, by these units.
+    pub fn verified(self, (by, ngram): (By, u32), is_loose: bool) -> Result<Dedup> {
+        if by == By::Exact && self.jaccard.is_some_and(|jaccard| jaccard < 1.0) {
+            return Err(usage("--by exact removes equal documents only, so it takes no --jaccard"));
+        }
+        let method = Dedup::new().by(by).ngram(ngram).loose(is_loose);
+        Ok(self.jaccard.into_iter().fold(method, Dedup::jaccard))
     }
 
     /// Refuses a measure that is not the recipe's.
@@ -76,6 +87,16 @@ impl Threshold {
             }
             (None, None) => Ok(width.bits()),
         }
+    }
+}
+
+/// Says how many documents only the rules on values and details have kept.
+pub fn note_spared(count: u64, noun: &str) {
+    if count > 0 {
+        console::note(format_args!(
+            "spared {}, like a kept one but for a value, a number or a sign; --loose would not keep them",
+            console::count(count, noun)
+        ));
     }
 }
 

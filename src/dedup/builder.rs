@@ -3,9 +3,10 @@ use std::path::Path;
 use super::decisions::Decisions;
 use super::preference::{Prefer, Value};
 use super::run::Run;
+use super::seen::Screen;
 use super::settings::Settings;
-use crate::text::{By, Recipe};
-use crate::work::pipeline::for_each_text;
+use crate::text::parallel::for_each_record;
+use crate::text::{By, Recipe, Record};
 use crate::work::progress::{Meter, Stage};
 use crate::{Error, Options, Result, Width};
 
@@ -34,6 +35,7 @@ impl Dedup {
                 batch: None,
                 width,
                 prefer,
+                is_loose: false,
                 against_only: false,
                 options,
             },
@@ -46,7 +48,14 @@ impl Dedup {
         self
     }
 
-    /// What texts are compared by. By words, the default, `2+2` and `2*2` are equal. [`By::Exact`]
+    /// Lets the n-grams of the whole texts alone decide, whatever their values, numbers and signs. That
+    /// suits logs, and lists of sentences.
+    pub fn loose(mut self, is_loose: bool) -> Self {
+        self.settings.is_loose = is_loose;
+        self
+    }
+
+    /// What texts are compared by. [`By::Exact`]
     /// takes no notice of the threshold and the n-gram.
     pub fn by(mut self, by: By) -> Self {
         self.settings.by = by;
@@ -115,16 +124,16 @@ impl Dedup {
         self
     }
 
-    /// Decides on each text. One without words is kept, and matches nothing.
-    pub fn run(&self, texts: impl IntoIterator<Item: AsRef<str>>) -> Result<Decisions> {
+    /// Decides on each text or [`Record`]. One without words is kept, and matches nothing.
+    pub fn run(&self, texts: impl IntoIterator<Item: Into<Record>>) -> Result<Decisions> {
         self.run_against(texts, [""; 0])
     }
 
     /// [`run`](Self::run) with reference texts, which all count as kept, ahead of the input.
     pub fn run_against(
         &self,
-        texts: impl IntoIterator<Item: AsRef<str>>,
-        reference: impl IntoIterator<Item: AsRef<str>>,
+        texts: impl IntoIterator<Item: Into<Record>>,
+        reference: impl IntoIterator<Item: Into<Record>>,
     ) -> Result<Decisions> {
         if let Some(field) = self.settings.prefer.field() {
             return Err(Error::InvalidArgument(format!(
@@ -138,22 +147,27 @@ impl Dedup {
         self.push_all(&mut run, reference, &meter)?;
         let (mut decisions, memory) = run.decide()?;
         if let Some(memory) = memory {
-            let names =
-                (0..memory.leader_count()).map(|number| Ok(memory.leader(number, false)?.0));
+            let names = (0..memory.leader_count()).map(|number| memory.leader_name(number));
             decisions.remembered = names.collect::<Result<_>>()?;
             meter.advance(0)?;
-            memory.remember(&decisions, &[], |position| Ok(position.to_string()))?;
+            memory.remember(&decisions, |position| Ok(position.to_string()))?;
         }
         Ok(decisions)
+    }
+
+    /// For records that come one at a time and cannot wait. It needs [`seen`](Self::seen), and creates
+    /// that index if it is absent. With a `window`, only so many of the latest are remembered.
+    pub fn screen(&self, window: Option<u64>) -> Result<Screen> {
+        Screen::open(&self.settings, window)
     }
 
     fn push_all(
         &self,
         run: &mut Run,
-        texts: impl IntoIterator<Item: AsRef<str>>,
+        texts: impl IntoIterator<Item: Into<Record>>,
         meter: &Meter,
     ) -> Result<()> {
-        for_each_text(texts, self.settings.options.thread_count(), run.study(), |studied| {
+        for_each_record(texts, self.settings.options.thread_count(), run.study(), |studied| {
             run.push(studied?.as_ref(), Value::Missing).and_then(|()| meter.advance(1))
         })
     }

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use super::blocks::TABLE_BITS;
+use super::sketch::{TABLE_BITS, Table};
 use crate::Result;
 use crate::spill::{Merge, Posting, Sorter};
 use crate::work::parallel;
@@ -19,7 +19,7 @@ const MAX_PARTS: usize = 8;
 
 /// A text's place in a bucket of which it is not the first.
 pub struct Membership {
-    pub table: u8,
+    pub table: Table,
     /// The ranks of the bucket's first member, and of the one after this text.
     pub first: u32,
     pub next: Option<u32>,
@@ -43,7 +43,7 @@ impl Keys {
         }
     }
 
-    /// Positions must ascend.
+    /// Takes the keys of one signature. Positions must not descend.
     pub fn push(&mut self, position: usize, keys: &[u64]) -> Result<()> {
         let share = keys.len().div_ceil(self.parts.len());
         let posting = |&key| Posting { key, serial: position as u64 };
@@ -120,7 +120,6 @@ impl<'a> Memberships<'a> {
         Self(parts.iter().map(Sorter::read).collect())
     }
 
-    /// They come in the order of their tables.
     pub fn take(&mut self, rank: u32, found: &mut Vec<Membership>) -> Result<()> {
         found.clear();
         for part in &mut self.0 {
@@ -128,7 +127,7 @@ impl<'a> Memberships<'a> {
                 && key >> TABLE_BITS == u64::from(rank)
             {
                 found.push(Membership {
-                    table: (key % (1 << TABLE_BITS)) as u8,
+                    table: Table(key as u8),
                     first: (serial >> 32) as u32,
                     next: Some(serial as u32).filter(|&next| next > 0),
                 });

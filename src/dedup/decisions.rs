@@ -11,6 +11,9 @@ pub struct Decisions {
     pub skipped: usize,
     /// The texts that had more candidates than are compared. A duplicate among them may be kept.
     pub capped: usize,
+    /// The texts that reach the threshold with a kept one, but are kept because they differ from it in a
+    /// value, a number or a sign. [`loose`](super::Dedup::loose) would not keep them.
+    pub spared: usize,
     /// The remembered texts that are leaders, each as `BATCH:ID`. A `Cleaner` leaves this empty, and
     /// its report gives their ids.
     pub remembered: Vec<String>,

@@ -5,6 +5,9 @@
 //! [sets of n-grams](crate::text::Shingles). Finding the candidates is probabilistic, so now
 //! and then a duplicate is kept; removing never is.
 //!
+//! A duplicate is alike in every part. Each value of a [`Record`](crate::text::Record) must reach the
+//! threshold with its counterpart, and texts of under 100 words must have the same numbers and signs.
+//!
 //! ```
 //! use hamdex::dedup::Dedup;
 //!
@@ -20,34 +23,36 @@
 //! # Ok::<(), hamdex::Error>(())
 //! ```
 
-mod blocks;
 mod builder;
 mod candidates;
-#[cfg(feature = "documents")]
-mod connected;
 mod decisions;
 mod outline;
 #[cfg(feature = "python")]
 pub(crate) mod partition;
 mod preference;
+mod profile;
+#[cfg(feature = "documents")]
+mod radius;
+mod rule;
 mod run;
 mod seen;
 mod settings;
 mod settle;
+mod sketch;
 mod sketches;
 mod waiting;
 
-#[cfg(feature = "python")]
-pub(crate) use blocks::Sketcher;
 pub use builder::Dedup;
 pub use decisions::Decisions;
 pub use preference::Prefer;
-pub use seen::{Batch, Seen};
+pub use seen::{Admission, Batch, Screen, Seen};
+#[cfg(feature = "python")]
+pub(crate) use sketch::Sketcher;
 #[cfg(feature = "documents")]
 pub(crate) use {
-    connected::Connected,
     preference::Value,
+    radius::WithinRadius,
     run::{Run, Studied},
-    seen::{Home, Memory},
+    seen::Memory,
     settings::Settings,
 };

@@ -2,14 +2,17 @@
 //!
 //! Texts are known by their ranks, and a *couple* is `[later, earlier]`.
 
+use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::blocks::{SET_TABLE, TABLE_BITS, VERIFIED_CAP};
+use super::profile::Profile;
+use super::rule::{Rule, Verdict};
+use super::sketch::{Table, VERIFIED_CAP};
 use crate::spill::Spill;
-use crate::text::shingles::{Shingles, jaccard};
+use crate::text::Record;
 use crate::{Error, Result};
 
 /// Each member of a bucket is coupled with its first few, which are likely to be kept...
@@ -20,9 +23,13 @@ const WINDOW: usize = 28;
 const CROWD: usize = 1024;
 /// In a key: its rank stands for the members that [`hold_back_crowds`] has kept.
 const PROXY: u64 = 1;
+/// Chats with one prompt share all bands of their whole texts, so a band of their parts counts for more.
+const VOTES_BY_PARTS: u64 = 64;
 const WRITE_WORDS: usize = 1 << 15;
 
 pub type Couple = [u64; 2];
+/// `[later, earlier, votes]`: two texts that have met in a bucket.
+pub type Meeting = [u64; 3];
 /// `[key, rank]`.
 pub type Member = [u64; 2];
 
@@ -70,10 +77,12 @@ impl Sides {
         ranks.partition_point(|&rank| !self.against_only || rank < self.first_input)
     }
 
-    /// Adds the couples of `later` with those of `earlier` that come before it.
-    pub fn couple(self, later: u64, earlier: &[u64], couples: &mut Vec<Couple>) {
+    /// Adds the meetings of `later`, in the bucket of `key`, with those of `earlier` that come before it.
+    pub fn meet(self, key: u64, later: u64, earlier: &[u64], meetings: &mut Vec<Meeting>) {
+        let votes = if Table::of_key(key).is_by_parts() { VOTES_BY_PARTS } else { 1 };
         if later >= self.first_input {
-            couples.extend(earlier.iter().filter(|&&rank| rank < later).map(|&rank| [later, rank]));
+            let before = earlier.iter().filter(|&&rank| rank < later);
+            meetings.extend(before.map(|&rank| [later, rank, votes]));
         }
     }
 }
@@ -81,8 +90,7 @@ impl Sides {
 /// What whole buckets come to.
 #[derive(Default)]
 pub struct Coupled {
-    /// One for each bucket in which two texts have met.
-    pub couples: Vec<Couple>,
+    pub meetings: Vec<Meeting>,
     /// For each proxy, the heads of its bucket.
     pub heads: Vec<Crowd>,
     /// Whether some members of a bucket have not met.
@@ -98,7 +106,8 @@ pub fn couple_buckets(mut members: Vec<Member>, sides: Sides) -> Coupled {
         ranks.clear();
         ranks.extend(own.iter().map(|member| member[1]));
         // Equal sets need only their first.
-        let is_set = bucket[0][0] >> (64 - TABLE_BITS) == u64::from(SET_TABLE);
+        let key = bucket[0][0];
+        let is_set = Table::of_key(key).is_of_equals();
         let leading = &ranks[..sides.leading(&ranks)];
         let (heads, rest) = leading.split_at(leading.len().min(if is_set { 1 } else { HEADS }));
         let is_crowd = is_set || ranks.len() > CROWD || !proxies.is_empty();
@@ -106,22 +115,30 @@ pub fn couple_buckets(mut members: Vec<Member>, sides: Sides) -> Coupled {
         out.is_capped |= !is_set && (rest.len() > window + 1 || !proxies.is_empty());
         for (place, &rank) in ranks.iter().enumerate() {
             let before = &rest[..place.saturating_sub(heads.len()).min(rest.len())];
-            sides.couple(rank, heads, &mut out.couples);
-            sides.couple(rank, &before[before.len().saturating_sub(window)..], &mut out.couples);
+            sides.meet(key, rank, heads, &mut out.meetings);
+            sides.meet(
+                key,
+                rank,
+                &before[before.len().saturating_sub(window)..],
+                &mut out.meetings,
+            );
         }
         out.heads.extend(proxies.iter().map(|&proxy| Crowd { proxy, ranks: heads.to_vec() }));
     }
     out
 }
 
-/// Each couple once, and for each later text those that have met most often. Also returns whether
-/// any were dropped.
-pub fn best_couples(mut couples: Vec<Couple>) -> (Vec<Couple>, bool) {
-    sort(&mut couples);
+/// Each couple once, and for each later text those with the most votes. Also returns whether any were dropped.
+pub fn best_couples(mut meetings: Vec<Meeting>) -> (Vec<Couple>, bool) {
+    meetings
+        .sort_unstable_by_key(|&[later, earlier, _]| u128::from(later) << 64 | u128::from(earlier));
     let (mut best, mut counted, mut is_capped) = (Vec::new(), Vec::new(), false);
-    for own in couples.chunk_by(|a, b| a[0] == b[0]) {
+    for of_later in meetings.chunk_by(|a, b| a[0] == b[0]) {
         counted.clear();
-        counted.extend(own.chunk_by(|a, b| a == b).map(|same| (!same.len(), same[0])));
+        for of_couple in of_later.chunk_by(|a, b| a[1] == b[1]) {
+            let votes: u64 = of_couple.iter().map(|[.., votes]| votes).sum();
+            counted.push((Reverse(votes), [of_couple[0][0], of_couple[0][1]]));
+        }
         counted.sort_unstable();
         is_capped |= counted.len() > VERIFIED_CAP;
         best.extend(counted.iter().take(VERIFIED_CAP).map(|&(_, couple)| couple));
@@ -129,26 +146,28 @@ pub fn best_couples(mut couples: Vec<Couple>) -> (Vec<Couple>, bool) {
     (best, is_capped)
 }
 
-/// The features of the texts that some couples need, in a temporary file.
+/// The profiles of the texts that some couples need, in a temporary file.
 pub struct Verifier {
+    rule: Rule,
     file: Spill,
     unwritten: Vec<u64>,
-    /// By rank, the place of its features in the file, in words.
+    /// By rank, the place of its profile in the file, in words.
     places: HashMap<u64, Range<usize>>,
     words: usize,
 }
 
 impl Verifier {
-    pub fn new() -> Result<Self> {
-        let (unwritten, places, words) = Default::default();
-        Ok(Self { file: Spill::new(&std::env::temp_dir())?, unwritten, places, words })
+    pub fn new(rule: Rule) -> Result<Self> {
+        let file = Spill::new(&std::env::temp_dir())?;
+        Ok(Self { rule, file, unwritten: Vec::new(), places: HashMap::new(), words: 0 })
     }
 
-    pub fn push(&mut self, rank: u64, shingles: &Shingles) -> Result<()> {
+    pub fn push(&mut self, rank: u64, record: &Record) -> Result<()> {
+        let Some((profile, _)) = self.rule.profile(record) else { return Ok(()) };
         let start = self.words;
-        self.words += shingles.features.len();
+        self.words += profile.words.len();
         self.places.insert(rank, start..self.words);
-        self.unwritten.extend(&shingles.features);
+        self.unwritten.extend(&profile.words);
         if self.unwritten.len() < WRITE_WORDS { Ok(()) } else { self.flush() }
     }
 
@@ -158,21 +177,26 @@ impl Verifier {
             .map(|()| self.unwritten.clear())
     }
 
+    /// The similarity of each couple of duplicates, and 0 for the others.
     pub fn similarities(&mut self, couples: &[Couple]) -> Result<Vec<f64>> {
         self.flush()?;
-        let read = |rank: u64, features: &mut Vec<u64>| {
+        let read = |rank: u64, profile: &mut Profile| {
             let changed =
                 || Error::InvalidArgument("the documents changed while they were read".into());
             let place = self.places.get(&rank).ok_or_else(changed)?;
-            features.resize(place.len(), 0);
-            self.file.read_bytes(8 * place.start as u64, cast_slice_mut(features))
+            profile.words.resize(place.len(), 0);
+            self.file.read_bytes(8 * place.start as u64, cast_slice_mut(&mut profile.words))
         };
-        let (mut own, mut other, mut similarities) = (Vec::new(), Vec::new(), Vec::new());
+        let [mut later, mut earlier] = [Profile::default(), Profile::default()];
+        let mut similarities = Vec::new();
         for couples in couples.chunk_by(|a, b| a[0] == b[0]) {
-            read(couples[0][0], &mut own)?;
+            read(couples[0][0], &mut later)?;
             for couple in couples {
-                read(couple[1], &mut other)?;
-                similarities.push(jaccard(&own, &other));
+                read(couple[1], &mut earlier)?;
+                similarities.push(match self.rule.judge(&later, &earlier) {
+                    Verdict::Duplicate(similarity) => similarity,
+                    Verdict::Spared | Verdict::Different => 0.0,
+                });
             }
         }
         Ok(similarities)

@@ -3,16 +3,16 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::blocks::{Sketch, Sketcher};
 use super::candidates::{Keys, Memberships};
 use super::decisions::Decisions;
 use super::preference::{Prefer, Value};
 use super::seen::{Memory, Recall, Recollection};
 use super::settings::Settings;
-use super::settle::{Decider, REMEMBERED};
+use super::settle::{Decider, Finding, REMEMBERED};
+use super::sketch::{Sketch, Sketcher};
 use super::sketches::Sketches;
-use super::waiting::Waiting;
 use crate::spill::Sorter;
+use crate::text::{Record, Spelling};
 use crate::work::progress::{Meter, Stage};
 use crate::{Error, Result};
 
@@ -29,8 +29,6 @@ pub(crate) struct Run<'a> {
     settings: &'a Settings,
     sketcher: Sketcher,
     memory: Option<Memory>,
-    /// The texts that had more candidates in the memory than are compared.
-    capped: Vec<u32>,
     sketches: Sketches,
     keys: Keys,
     /// A sort key for each text of the input, unless the first is preferred.
@@ -44,14 +42,16 @@ pub(crate) struct Run<'a> {
 
 impl<'a> Run<'a> {
     pub fn new(settings: &'a Settings) -> Result<Self> {
-        let (sketcher, width, options) = (settings.sketcher()?, settings.width, &settings.options);
+        settings.check()?;
+        let memory = settings.seen.as_ref().map(|path| Memory::open(path, settings)).transpose()?;
+        let spelling = memory.as_ref().map_or(Spelling::Unified, Memory::spelling);
+        let options = &settings.options;
         let folder = std::env::temp_dir();
         Ok(Self {
             settings,
-            sketcher,
-            memory: settings.seen.as_ref().map(|path| Memory::open(path, settings)).transpose()?,
-            capped: Vec::new(),
-            sketches: Sketches::new(&folder, width, options.memory / 2)?,
+            sketcher: settings.sketcher(spelling),
+            memory,
+            sketches: Sketches::new(&folder, settings.width, options.memory / 2)?,
             // Larger buffers sort no faster, and fresh memory is dearer than a spill.
             keys: Keys::new(
                 &folder,
@@ -66,16 +66,18 @@ impl<'a> Run<'a> {
     }
 
     /// The work on each of the next texts, which any thread can do. It gives `None` for one without words.
-    pub fn study(&self) -> impl Fn(&str) -> Result<Option<Studied>> + Send + Sync + use<> {
+    pub fn study(&self) -> impl Fn(&Record) -> Result<Option<Studied>> + Send + Sync + use<> {
+        let sketcher = self.sketcher;
         let memory = self.memory.as_ref().filter(|_| self.inputs.is_none());
-        let (sketcher, recall): (_, Option<Arc<Recall>>) =
-            (self.sketcher, memory.map(|own| own.recall.clone()));
-        move |text| {
-            let Some(mut sketch) = sketcher.sketch(text)? else { return Ok(None) };
+        let recall: Option<Arc<Recall>> = memory.map(|memory| memory.recall.clone());
+        move |record| {
+            let Some(mut sketch) = sketcher.sketch(record) else { return Ok(None) };
             let recollection =
-                recall.as_ref().map(|own| own.recollect(&sketch, text)).transpose()?;
+                recall.as_ref().map(|recall| recall.recollect(&sketch, record)).transpose()?;
             // Memory is freed faster by the thread that has taken it.
-            sketch.minima = Vec::new();
+            for signature in sketch.parts.iter_mut().chain([&mut sketch.whole]) {
+                signature.minima = Vec::new();
+            }
             Ok(Some(Studied { sketch, recollection }))
         }
     }
@@ -91,17 +93,17 @@ impl<'a> Run<'a> {
         if self.inputs.is_none() {
             let found = studied.and_then(|own| own.recollection.as_ref());
             self.memory.iter_mut().try_for_each(|memory| memory.push(position as u32, found))?;
-            self.capped.extend(found.filter(|found| found.is_capped).map(|_| position as u32));
             self.skipped += usize::from(sketch.is_none());
             let prefer = &self.settings.prefer;
-            let words = sketch.map_or(0, |sketch| sketch.shingles.words) as f64;
+            let words = sketch.map_or(0, |sketch| sketch.length) as f64;
             let value = if *prefer == Prefer::Longest { Value::Number(words, 0) } else { field };
             if *prefer != Prefer::First {
                 self.preferences.push(prefer.sort_key(&value, position as u32))?;
             }
         }
         self.sketches.push(sketch)?;
-        sketch.map_or(Ok(()), |sketch| self.keys.push(position, &sketch.keys))
+        let mut signatures = sketch.into_iter().flat_map(Sketch::signatures);
+        signatures.try_for_each(|signature| self.keys.push(position, &signature.keys))
     }
 
     /// Keeps the latest texts out of every comparison. So many of them had words.
@@ -139,7 +141,7 @@ impl<'a> Run<'a> {
 
     /// Also returns the memory, in which nothing is remembered yet.
     pub fn decide(mut self) -> Result<(Decisions, Option<Memory>)> {
-        let Settings { width, against_only, ref options, .. } = *self.settings;
+        let options = &self.settings.options;
         let (total, inputs) = (self.sketches.len(), self.inputs.unwrap_or(self.sketches.len()));
         let meter = Meter::new(options.observer.as_deref(), Stage::Pairing, Some(total as u64));
         self.sketches.flush()?;
@@ -148,38 +150,38 @@ impl<'a> Run<'a> {
         (0..).zip(&order).for_each(|(rank, &position)| ranks[position as usize] = rank);
         let sorted = self.keys.into_memberships(&ranks, &self.withdrawn, &meter)?;
 
-        let mut settler = Decider::new(
-            self.sketches,
-            Waiting::new(options.memory / 4),
-            &order,
-            (self.settings.threshold(), width),
-            (total - inputs) as u32,
-            against_only,
-        );
-        let (mut memberships, mut own, mut similarities) =
-            (Memberships::new(&sorted), Vec::new(), vec![1.0; total]);
+        let references = (total - inputs) as u32;
+        let mut decider =
+            Decider::new(self.sketches, self.settings, self.sketcher.rule, &order, references);
+        let mut decisions = Decisions {
+            similarities: vec![1.0; inputs],
+            skipped: self.skipped,
+            ..Decisions::default()
+        };
+        let mut memberships = Memberships::new(&sorted);
+        let mut buckets = Vec::new();
         for (first, positions) in (0..).step_by(REPORT_EVERY).zip(order.chunks(REPORT_EVERY)) {
             for (rank, &position) in (first..).zip(positions) {
-                memberships.take(rank, &mut own)?;
-                let (recalled, capped) =
-                    (self.memory.as_ref().and_then(|own| own.match_of(position)), settler.capped);
-                similarities[position as usize] =
-                    settler.settle(&own, recalled.map(|own| own.0))?;
-                if self.capped.binary_search(&position).is_ok() {
-                    settler.capped = capped + 1;
+                memberships.take(rank, &mut buckets)?;
+                let recalled = self.memory.as_ref().map(|memory| memory.finding(position));
+                let Finding { best, is_spared, is_capped } =
+                    decider.settle(&buckets, recalled.unwrap_or_default())?;
+                decisions.capped += usize::from(is_capped);
+                decisions.spared += usize::from(is_spared && best.is_none());
+                if let Some(best) = best {
+                    decisions.similarities[position as usize] = best.similarity;
+                } else if let Some(memory) = self.memory.as_mut().filter(|_| is_spared || is_capped)
+                {
+                    memory.note_crowded(position);
                 }
             }
             meter.advance(positions.len())?;
         }
-        let leader = |&rank: &u32| match settler.leaders[rank as usize] {
+        let leader = |&rank: &u32| match decider.leaders[rank as usize] {
             REMEMBERED => usize::MAX,
             leader => order[leader as usize] as usize,
         };
-        similarities.truncate(inputs);
-        let leaders = ranks[..inputs].iter().map(leader).collect();
-        let (skipped, capped) = (self.skipped, settler.capped);
-        let mut decisions =
-            Decisions { leaders, similarities, skipped, capped, ..Decisions::default() };
+        decisions.leaders = ranks[..inputs].iter().map(leader).collect();
         self.memory
             .iter_mut()
             .try_for_each(|memory| memory.conclude(&mut decisions, usize::MAX, total))?;

@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
-use super::blocks::Sketcher;
 use super::preference::Prefer;
-use crate::text::By;
+use super::rule::Rule;
+use super::sketch::Sketcher;
 use crate::text::shingles::check_ngram;
+use crate::text::{By, Spelling};
 use crate::{Error, Options, Result, Width};
 
-/// Below this, blocks are so short that unrelated texts crowd them.
+/// Below this, bands are so short that unrelated texts crowd them.
 const LEAST_JACCARD: f64 = 0.3;
 
 #[derive(Clone, Debug)]
@@ -18,6 +19,7 @@ pub(crate) struct Settings {
     pub ngram: Option<u32>,
     pub width: Width,
     pub prefer: Prefer,
+    pub is_loose: bool,
     pub against_only: bool,
     pub seen: Option<PathBuf>,
     pub batch: Option<String>,
@@ -34,7 +36,7 @@ impl Settings {
     }
 
     /// Refuses settings that are out of range.
-    pub fn sketcher(&self) -> Result<Sketcher> {
+    pub fn check(&self) -> Result<()> {
         self.ngram.map_or(Ok(()), check_ngram)?;
         if !(LEAST_JACCARD..=1.0).contains(&self.jaccard) {
             return Err(Error::InvalidArgument(format!(
@@ -46,6 +48,13 @@ impl Settings {
                 "a batch needs an index to be remembered in; set `seen`".into(),
             ));
         }
-        Ok(Sketcher::new(self.threshold(), self.by, self.ngram(), self.width))
+        Ok(())
+    }
+
+    pub fn sketcher(&self, spelling: Spelling) -> Sketcher {
+        let Self { by, is_loose, width, .. } = *self;
+        let rule =
+            Rule { threshold: self.threshold(), by, ngram: self.ngram(), spelling, is_loose };
+        Sketcher::new(rule, width)
     }
 }

@@ -1,26 +1,58 @@
-//! Takes the texts in order, and verifies each against the kept ones that share a block with it.
+//! Takes the texts in order, and verifies each against the kept ones that share a band with it.
 
-use super::blocks::{ESTIMATE_COVERS, SET_TABLE, VERIFIED_CAP};
 use super::candidates::Membership;
 use super::outline::Outlines;
-use super::sketches::Sketches;
+use super::profile::Profile;
+use super::rule::{Rule, Verdict, may_match};
+use super::settings::Settings;
+use super::sketch::{ESTIMATE_COVERS, VERIFIED_CAP};
+use super::sketches::{Sketches, Summary};
 use super::waiting::{KeptMembers, Waiting};
-use crate::text::shingles::{jaccard, radius_holding};
-use crate::{Kernel, Result, Width};
+use crate::text::shingles::radius_holding;
+use crate::{Kernel, Result};
 
-/// Texts from one template are all kept and share blocks. Only this many of the latest in a bucket
+/// Texts from one template are all kept and share bands. Only this many of the latest in a bucket
 /// are candidates, which keeps the time linear.
-/// A real copy also shares blocks that the template does not explain, and has the best estimate.
+/// A real copy also shares bands that the template does not explain, and has the best estimate.
 const BUCKET_CAP: usize = 256;
 /// The leader of a text that a remembered one has removed.
 pub const REMEMBERED: u32 = u32::MAX;
+
+#[derive(Clone, Copy)]
+pub struct Match {
+    pub similarity: f64,
+    pub leader: u32,
+}
+
+/// What has been found out about one text.
+#[derive(Clone, Copy, Default)]
+pub struct Finding {
+    /// The most similar verified match; of equals, the preferred.
+    pub best: Option<Match>,
+    /// Whether it has met a text that only [the rule](Verdict::Spared) tells it from.
+    pub is_spared: bool,
+    /// Whether it had more candidates than are compared.
+    pub is_capped: bool,
+}
+
+impl Finding {
+    fn is_final(&self) -> bool {
+        self.best.is_some_and(|best| best.similarity == 1.0)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Candidate {
+    distance: u32,
+    rank: u32,
+}
 
 /// Texts are known by their ranks here.
 pub struct Decider<'a> {
     sketches: Sketches,
     /// The position of each rank.
     order: &'a [u32],
-    threshold: f64,
+    rule: Rule,
     radius: u32,
     kernel: Kernel,
     /// The ranks below this are kept whatever they match.
@@ -31,58 +63,57 @@ pub struct Decider<'a> {
     earlier: Vec<KeptMembers>,
     /// For each rank so far.
     pub leaders: Vec<u32>,
-    pub capped: usize,
     /// For each rank, the last text whose candidate it was.
     seen_by: Vec<u32>,
-    /// Distance and rank.
-    candidates: Vec<(u32, u32)>,
+    candidates: Vec<Candidate>,
+    /// Those that are near as whole texts but can be no match. They only tell whether a text is spared.
+    lookalikes: Vec<Candidate>,
     outlines: Outlines,
-    own_features: Vec<u64>,
-    other_features: Vec<u64>,
+    /// That of the text that is being settled, once it is needed.
+    profile: Profile,
+    other_profile: Profile,
 }
 
 impl<'a> Decider<'a> {
     pub fn new(
         sketches: Sketches,
-        waiting: Waiting,
+        settings: &Settings,
+        rule: Rule,
         order: &'a [u32],
-        (threshold, width): (f64, Width),
         references: u32,
-        against_only: bool,
     ) -> Self {
-        let (earlier, capped, candidates, own_features, other_features) = Default::default();
         Self {
             sketches,
             order,
-            threshold,
-            radius: radius_holding(ESTIMATE_COVERS, width, threshold),
+            rule,
+            radius: radius_holding(ESTIMATE_COVERS, settings.width, rule.threshold),
             kernel: Kernel::default(),
             references,
-            against_only,
-            waiting,
-            earlier,
+            against_only: settings.against_only,
+            waiting: Waiting::new(settings.options.memory / 4),
+            earlier: Vec::new(),
             leaders: Vec::with_capacity(order.len()),
-            capped,
             seen_by: vec![0; order.len()],
-            candidates,
+            candidates: Vec::new(),
+            lookalikes: Vec::new(),
             outlines: Outlines::default(),
-            own_features,
-            other_features,
+            profile: Profile::default(),
+            other_profile: Profile::default(),
         }
     }
 
-    /// Decides on the next text, and returns its similarity to its leader. `recalled` is that to the
-    /// best of the remembered texts, if one matches.
-    pub fn settle(&mut self, memberships: &[Membership], recalled: Option<f64>) -> Result<f64> {
+    /// Decides on the next text. `finding` has what the remembered texts have given.
+    pub fn settle(&mut self, memberships: &[Membership], mut finding: Finding) -> Result<Finding> {
         let rank = self.leaders.len() as u32;
         let is_reference = rank < self.references;
         self.waiting.reach(rank)?;
-        self.earlier.extend(memberships.iter().map(|own| self.waiting.take(rank, own.table)));
-        let mut best = recalled.map(|similarity| (similarity, REMEMBERED));
-        if !is_reference && !memberships.is_empty() && recalled != Some(1.0) {
-            best = self.best_match(rank, memberships, best)?;
+        for membership in memberships {
+            self.earlier.push(self.waiting.take(rank, membership.table.0));
         }
-        let is_candidate = best.is_none() && (is_reference || !self.against_only);
+        if !is_reference && !memberships.is_empty() && !finding.is_final() {
+            self.search(rank, memberships, &mut finding)?;
+        }
+        let is_candidate = finding.best.is_none() && (is_reference || !self.against_only);
         for (membership, mut kept) in memberships.iter().zip(self.earlier.drain(..)) {
             let Some(next) = membership.next else { continue };
             if is_candidate {
@@ -91,66 +122,73 @@ impl<'a> Decider<'a> {
                 }
                 kept.ranks.push_back(rank);
             }
-            self.waiting.pass_on(next, membership.table, kept)?;
+            self.waiting.pass_on(next, membership.table.0, kept)?;
         }
-        let (similarity, leader) = best.unwrap_or((1.0, rank));
-        self.leaders.push(leader);
-        Ok(similarity)
+        self.leaders.push(finding.best.map_or(rank, |best| best.leader));
+        Ok(finding)
     }
 
-    /// The most similar verified match; of equals, the preferred.
-    fn best_match(
+    fn search(
         &mut self,
         rank: u32,
         memberships: &[Membership],
-        mut best: Option<(f64, u32)>,
-    ) -> Result<Option<(f64, u32)>> {
-        let position = self.order[rank as usize] as usize;
-        self.own_features.clear();
-        // The first text with the same set, or else its leader, is verified whatever the caps.
-        let equal = memberships.last().filter(|last| last.table == SET_TABLE);
-        let equal = equal.and_then(|equal| self.stand_in(equal.first));
-        if let Some(other) = equal {
-            self.seen_by[other as usize] = rank;
-            self.verify(position, other, &mut best)?;
+        finding: &mut Finding,
+    ) -> Result<()> {
+        self.profile.words.clear();
+        // The first text with the same features, or else its leader, is verified whatever the caps.
+        for equal in memberships.iter().filter(|membership| membership.table.is_of_equals()) {
+            if let Some(other) = self.stand_in(equal.first)
+                && std::mem::replace(&mut self.seen_by[other as usize], rank) != rank
+            {
+                self.verify(rank, other, finding)?;
+            }
         }
-        if best.is_some_and(|(similarity, _)| similarity == 1.0) {
-            return Ok(best);
-        }
-        let has_overflowed = self.gather(rank, memberships)?;
-        self.capped += usize::from(has_overflowed || self.candidates.len() > VERIFIED_CAP);
-        if self.candidates.len() > VERIFIED_CAP {
-            self.candidates.select_nth_unstable(VERIFIED_CAP);
-            self.candidates.truncate(VERIFIED_CAP);
-        }
-        while let Some((_, other)) = self.candidates.pop() {
-            self.verify(position, other, &mut best)?;
-        }
-        Ok(best)
-    }
-
-    /// Compares the features of the text at `position` with those of `other`, and notes a better match.
-    fn verify(&mut self, position: usize, other: u32, best: &mut Option<(f64, u32)>) -> Result<()> {
-        if self.own_features.is_empty() {
-            self.sketches.read_features(position, &mut self.own_features)?;
-            self.outlines.begin(position, &self.own_features);
-        }
-        let other_position = self.order[other as usize] as usize;
-        let is_ruled_out =
-            self.outlines.at_most(other_position, self.kernel).map(|most| most < self.threshold);
-        if is_ruled_out == Some(true) {
+        if finding.is_final() {
             return Ok(());
         }
-        self.sketches.read_features(other_position, &mut self.other_features)?;
-        if is_ruled_out.is_none() {
-            self.outlines.note(other_position, &self.other_features);
+        let has_overflowed = self.gather(rank, memberships)?;
+        finding.is_capped |= has_overflowed || self.candidates.len() > VERIFIED_CAP;
+        keep_nearest(&mut self.candidates);
+        while let Some(candidate) = self.candidates.pop() {
+            self.verify(rank, candidate.rank, finding)?;
         }
-        let similarity = jaccard(&self.own_features, &self.other_features);
-        let beats = |(most, leader)| {
-            similarity > most || similarity == most && other < leader && leader != REMEMBERED
-        };
-        if best.map_or(similarity >= self.threshold, beats) {
-            *best = Some((similarity, other));
+        keep_nearest(&mut self.lookalikes);
+        while finding.best.is_none()
+            && !finding.is_spared
+            && let Some(lookalike) = self.lookalikes.pop()
+        {
+            self.verify(rank, lookalike.rank, finding)?;
+        }
+        Ok(())
+    }
+
+    fn verify(&mut self, rank: u32, other: u32, finding: &mut Finding) -> Result<()> {
+        if self.profile.words.is_empty() {
+            let position = self.order[rank as usize] as usize;
+            self.sketches.read_profile(position, &mut self.profile)?;
+            self.outlines.begin(position, self.profile.features());
+        }
+        let other_position = self.order[other as usize] as usize;
+        let bound = self.outlines.at_most(other_position, self.kernel);
+        if bound.is_some_and(|most| most < self.rule.threshold) {
+            return Ok(());
+        }
+        self.sketches.read_profile(other_position, &mut self.other_profile)?;
+        if bound.is_none() {
+            self.outlines.note(other_position, self.other_profile.features());
+        }
+        match self.rule.judge(&self.profile, &self.other_profile) {
+            Verdict::Duplicate(similarity) => {
+                let beats = |best: Match| {
+                    let is_preferred = other < best.leader && best.leader != REMEMBERED;
+                    similarity > best.similarity || similarity == best.similarity && is_preferred
+                };
+                if finding.best.is_none_or(beats) {
+                    finding.best = Some(Match { similarity, leader: other });
+                }
+            }
+            Verdict::Spared => finding.is_spared = true,
+            Verdict::Different => {}
         }
         Ok(())
     }
@@ -162,30 +200,51 @@ impl<'a> Decider<'a> {
     }
 
     /// Lists the kept texts that share a bucket and could reach the threshold. Returns whether a
-    /// bucket had more than it lists.
+    /// bucket in which a duplicate is to be expected had more than it lists.
     fn gather(&mut self, rank: u32, memberships: &[Membership]) -> Result<bool> {
-        let position = self.order[rank as usize] as usize;
-        let (own, own_count) =
-            (self.sketches.fingerprint(position)?.to_vec(), self.sketches.feature_count(position));
+        let summary = self.sketches.summary(self.order[rank as usize] as usize)?.0.to_vec();
+        let summary = Summary(&summary);
+        let gist = summary.gist();
         let mut has_overflowed = false;
         self.candidates.clear();
+        self.lookalikes.clear();
         for (membership, kept) in memberships.iter().zip(&self.earlier) {
-            has_overflowed |= kept.has_overflowed;
+            has_overflowed |=
+                kept.has_overflowed && membership.table.is_by_parts() == gist.has_parts();
             for &other in self.stand_in(membership.first).iter().chain(&kept.ranks) {
                 if std::mem::replace(&mut self.seen_by[other as usize], rank) == rank {
                     continue;
                 }
-                let position = self.order[other as usize] as usize;
-                let distance = self.kernel.distance(&own, self.sketches.fingerprint(position)?);
-                let count = self.sketches.feature_count(position);
+                let other_summary = self.sketches.summary(self.order[other as usize] as usize)?;
+                let other_gist = other_summary.gist();
+                let mut distance = self.kernel.distance(summary.whole(), other_summary.whole());
                 // Sets share no more than the smaller has.
-                if distance <= self.radius
-                    && count.min(own_count) as f64 / count.max(own_count) as f64 >= self.threshold
+                let sizes = [gist, other_gist].map(|gist| f64::from(gist.whole.features));
+                if distance > self.radius
+                    || sizes[0].min(sizes[1]) / sizes[0].max(sizes[1]) < self.rule.threshold
                 {
-                    self.candidates.push((distance, other));
+                    continue;
+                }
+                let lookalike = Candidate { distance, rank: other };
+                if gist.long_values > 1 && gist.long_values == other_gist.long_values {
+                    distance = self.kernel.distance(summary.parts(), other_summary.parts());
+                }
+                if distance <= self.radius && may_match(gist, other_gist) {
+                    self.candidates.push(Candidate { distance, rank: other });
+                } else {
+                    self.lookalikes.push(lookalike);
                 }
             }
         }
         Ok(has_overflowed)
     }
+}
+
+/// Leaves as many as are verified, with the nearest last.
+fn keep_nearest(candidates: &mut Vec<Candidate>) {
+    if candidates.len() > VERIFIED_CAP {
+        candidates.select_nth_unstable(VERIFIED_CAP);
+        candidates.truncate(VERIFIED_CAP);
+    }
+    candidates.sort_unstable_by(|a, b| b.cmp(a));
 }

@@ -1,22 +1,49 @@
-//! Every text's fingerprint and features, by position, in a temporary file.
+//! Every text's estimates and profile, by position, in a temporary file.
 
 use std::path::Path;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::blocks::Sketch;
+use super::profile::{Gist, Profile};
+use super::sketch::Sketch;
 use crate::spill::Spill;
 use crate::{Result, Width};
 
 const WRITE_BYTES: usize = 256 << 10;
 
+/// What ranks a candidate: the estimates of the whole text and of its parts, and its gist.
+pub struct Summary<'a>(pub &'a [u64]);
+
+impl Summary<'_> {
+    #[inline]
+    fn estimate_words(&self) -> usize {
+        (self.0.len() - Gist::WORDS) / 2
+    }
+
+    #[inline]
+    pub fn whole(&self) -> &[u64] {
+        &self.0[..self.estimate_words()]
+    }
+
+    #[inline]
+    pub fn parts(&self) -> &[u64] {
+        &self.0[self.estimate_words()..][..self.estimate_words()]
+    }
+
+    #[inline]
+    pub fn gist(&self) -> Gist {
+        Gist::of(&self.0[2 * self.estimate_words()..])
+    }
+}
+
+/// A text's words in the file are its two estimates and then its profile, so they start with its summary.
 pub struct Sketches {
     file: Spill,
     unwritten: Vec<u64>,
     /// Where each text's words start in the file, and where the last end. A text without words has none.
     starts: Vec<u64>,
-    words: usize,
-    /// As many fingerprints as fit the budget, each after its position plus one. A position has
+    summary_words: usize,
+    /// As many summaries as fit the budget, each after its position plus one. A position has
     /// one place here, which it shares with others once they do not all fit.
     cached: Vec<u64>,
     capacity: usize,
@@ -24,9 +51,15 @@ pub struct Sketches {
 
 impl Sketches {
     pub fn new(folder: &Path, width: Width, memory: usize) -> Result<Self> {
-        let (words, (unwritten, cached)) = (width.words(), Default::default());
-        let capacity = (memory / 8 / (1 + words)).max(1024);
-        Ok(Self { file: Spill::new(folder)?, unwritten, starts: vec![0], words, cached, capacity })
+        let summary_words = 2 * width.words() + Gist::WORDS;
+        Ok(Self {
+            file: Spill::new(folder)?,
+            unwritten: Vec::new(),
+            starts: vec![0],
+            summary_words,
+            cached: Vec::new(),
+            capacity: (memory / 8 / (1 + summary_words)).max(1024),
+        })
     }
 
     pub fn len(&self) -> usize {
@@ -34,19 +67,21 @@ impl Sketches {
     }
 
     pub fn push(&mut self, sketch: Option<&Sketch>) -> Result<()> {
-        let (position, mut end) = (self.len(), self.starts[self.len()]);
+        let position = self.len();
+        let start = self.unwritten.len();
         if position < self.capacity {
-            self.cached.resize((position + 1) * (1 + self.words), 0);
+            self.cached.resize((position + 1) * (1 + self.summary_words), 0);
         }
-        if let Some(Sketch { shingles, fingerprint, .. }) = sketch {
+        if let Some(Sketch { profile, whole, parts, .. }) = sketch {
+            self.unwritten.extend(&whole.estimate);
+            self.unwritten.extend(&parts.as_ref().unwrap_or(whole).estimate);
+            self.unwritten.extend(&profile.words);
             let place = self.place(position);
-            place[0] = position as u64 + 1;
-            place[1..].copy_from_slice(fingerprint);
-            self.unwritten.extend(fingerprint);
-            self.unwritten.extend(&shingles.features);
-            end += (self.words + shingles.features.len()) as u64;
+            self.cached[place] = position as u64 + 1;
+            self.cached[place + 1..][..self.summary_words]
+                .copy_from_slice(&self.unwritten[start..][..self.summary_words]);
         }
-        self.starts.push(end);
+        self.starts.push(self.starts[position] + (self.unwritten.len() - start) as u64);
         if 8 * self.unwritten.len() >= WRITE_BYTES { self.flush() } else { Ok(()) }
     }
 
@@ -59,28 +94,25 @@ impl Sketches {
     }
 
     #[inline]
-    fn place(&mut self, position: usize) -> &mut [u64] {
+    fn place(&self, position: usize) -> usize {
         let slot = if position < self.capacity { position } else { position % self.capacity };
-        &mut self.cached[slot * (1 + self.words)..][..1 + self.words]
+        slot * (1 + self.summary_words)
     }
 
     #[inline]
-    pub fn fingerprint(&mut self, position: usize) -> Result<&[u64]> {
-        if self.place(position)[0] != position as u64 + 1 {
-            let mut words = vec![position as u64 + 1; 1 + self.words];
-            self.file.read_bytes(8 * self.starts[position], cast_slice_mut(&mut words[1..]))?;
-            self.place(position).copy_from_slice(&words);
+    pub fn summary(&mut self, position: usize) -> Result<Summary<'_>> {
+        let place = self.place(position);
+        let (owner, summary) = self.cached[place..][..1 + self.summary_words].split_at_mut(1);
+        if owner[0] != position as u64 + 1 {
+            self.file.read_bytes(8 * self.starts[position], cast_slice_mut(summary))?;
+            owner[0] = position as u64 + 1;
         }
-        Ok(&self.place(position)[1..])
+        Ok(Summary(summary))
     }
 
-    pub fn feature_count(&self, position: usize) -> usize {
-        (self.starts[position + 1] - self.starts[position]) as usize - self.words
-    }
-
-    pub fn read_features(&self, position: usize, features: &mut Vec<u64>) -> Result<()> {
-        features.resize(self.feature_count(position), 0);
-        self.file
-            .read_bytes(8 * (self.starts[position] + self.words as u64), cast_slice_mut(features))
+    pub fn read_profile(&self, position: usize, profile: &mut Profile) -> Result<()> {
+        let start = self.starts[position] + (self.summary_words - Gist::WORDS) as u64;
+        profile.words.resize((self.starts[position + 1] - start) as usize, 0);
+        self.file.read_bytes(8 * start, cast_slice_mut(&mut profile.words))
     }
 }

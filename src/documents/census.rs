@@ -49,18 +49,6 @@ impl Census {
     }
 }
 
-fn name(splitting: Splitting, files: u64) -> &'static str {
-    match splitting {
-        Splitting::JsonLines => "JSON Lines",
-        Splitting::Csv => "CSV or TSV",
-        Splitting::Parquet => "Parquet",
-        Splitting::Arrow => "Arrow",
-        Splitting::Lines => "lines",
-        _ if files == 1 => "a whole file",
-        _ => "whole files",
-    }
-}
-
 impl fmt::Display for Census {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let count = |number, noun| format!("{number} {noun}{}", if number == 1 { "" } else { "s" });
@@ -72,7 +60,8 @@ impl fmt::Display for Census {
                 (_, 0) => write!(f, ": {documents} from {files}")?,
                 _ => write!(f, ", {documents} from {files}")?,
             }
-            write!(f, " as {}", name(splitting, files))?;
+            let is_one_file = splitting == Splitting::Whole && files == 1;
+            write!(f, " as {}", if is_one_file { "a whole file" } else { splitting.name() })?;
         }
         if kinds.iter().any(|(splitting, _)| splitting.has_records()) {
             let fields = Vec::from_iter(self.fields.iter().map(|name| format!("{name:?}")));

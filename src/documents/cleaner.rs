@@ -1,23 +1,26 @@
 use std::path::Path;
 
+use xxhash_rust::xxh3::xxh3_128;
+
 use super::duplicates::deduplicate;
 use super::job::{Job, Paths, Purpose};
 use super::options::DocumentOptions;
 use super::passages::find_passages;
 use super::read::reading::Step;
 use super::report::{OverlapReport, Report};
-use super::write::drafts::Drafts;
 use super::write::outputs::Outputs;
-use crate::dedup::{Connected, Dedup};
+use super::write::publication::Kept;
+use crate::dedup::{Dedup, WithinRadius};
 use crate::formats::Format;
 use crate::overlap::{Overlap, Passage};
-use crate::text::Recipe;
+use crate::text::{Recipe, Record};
 use crate::{AnyId, Error, Options, Result, Width};
 
 /// Finds the duplicates in files and folders, and writes the rest back as it was stored.
 ///
 /// Outputs appear only once all of them are whole, so one may name its own input, and a run that
-/// fails leaves every input as it was. A file that loses no record is not touched. The path `-` is standard input or output.
+/// fails leaves every input as it was. No run destroys the only copy of a record, other than one that it removes from a file
+/// that it cleans in place. A file that loses no record is not touched. The path `-` is standard input or output.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Cleaner {
@@ -42,7 +45,8 @@ impl Cleaner {
 
     /// Writes the kept documents, in the input's order and format.
     ///
-    /// A folder, or a path that ends in a separator, gets a file for each input file, with the same
+    /// A folder, a path that ends in a separator, or for an input folder a new name without an
+    /// extension, gets a file for each input file, with the same
     /// relative path and compression. It is not read if it lies inside an input folder. Any other
     /// path is one file for all lines or records, whose name sets its compression.
     pub fn output(mut self, path: impl AsRef<Path>) -> Self {
@@ -50,7 +54,8 @@ impl Cleaner {
         self
     }
 
-    /// As [`output`](Self::output), for the removed documents. It may not name an input.
+    /// As [`output`](Self::output), for the removed documents. It may not name an input. A file that
+    /// is there is added to, unless all its records are in the input.
     pub fn removed(mut self, path: impl AsRef<Path>) -> Self {
         self.paths.outputs.removed = Some(path.as_ref().into());
         self
@@ -80,6 +85,7 @@ impl Cleaner {
     /// Removes the documents that contain a reference. `visit` sees the ids of each document and
     /// reference that match as soon as they are found, in the order of the input and then of the reference.
     ///
+    /// Text that cannot be read is an error, or with `skip_invalid` is left out of the output.
     /// The input and the reference each number their documents from 0. It writes no audit.
     pub fn overlap(
         &self,
@@ -89,9 +95,8 @@ impl Cleaner {
         find_passages(&self.paths, &self.layout, overlap, &mut visit)
     }
 
-    /// Keeps the first of each group that fingerprints within `radius` connect. **Nothing is
-    /// verified**, and a chain of near documents is one group however unlike its ends are. It takes
-    /// no reference, and writes no audit or report.
+    /// Removes the documents whose fingerprints lie within `radius` of a kept one's. **Nothing is
+    /// verified.** It takes no reference, and writes no audit or report.
     pub fn cluster(
         &self,
         recipe: Recipe,
@@ -104,13 +109,18 @@ impl Cleaner {
             || self.paths.outputs.report.is_some()
         {
             return Err(Error::InvalidArgument(
-                "connected groups take no reference and have no audit or report".into(),
+                "SimHash groups take no reference and have no audit or report".into(),
             ));
         }
         recipe.fingerprint_bytes("", width)?;
         let mut job = Job::start(&self.paths, &self.layout, Purpose::default(), options)?;
-        let mut groups = Connected::new(width, options)?;
-        let fingerprint = move |text: &str| recipe.features_fingerprint(text, width);
+        let mut groups = WithinRadius::new(width, options)?;
+        let fingerprint = move |record: &Record| match record.is_verbatim {
+            // Only an equal text has this word.
+            true => recipe
+                .features_fingerprint(&format!("{:x}", xxh3_128(record.text.as_bytes())), width),
+            false => recipe.features_fingerprint(record.text(), width),
+        };
         let input = job.read_input(fingerprint, |step| match step {
             Step::Document(document) => groups.push(document.fingerprint.as_deref()),
             Step::LeftOut(tally) => {
@@ -118,9 +128,9 @@ impl Cleaner {
                 Ok(())
             }
         })?;
-        let (decisions, chained) = groups.decide(recipe, radius)?;
-        job.write(decisions.keep(), Drafts::default(), false)?.publish()?;
-        let labels = job.labels;
-        Ok(Report { decisions, is_verified: false, chained, input, reference: None, labels })
+        let decisions = groups.decide(recipe, radius)?;
+        job.decide(decisions.keep());
+        job.publication(Kept::Ordinary)?.publish()?.finish();
+        Ok(Report { decisions, is_verified: false, input, reference: None, labels: job.labels })
     }
 }

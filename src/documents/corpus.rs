@@ -4,15 +4,15 @@ use std::path::{Path, PathBuf};
 use super::census::Census;
 use super::options::DocumentOptions;
 use super::read::fields::Fields;
-use super::read::page::Pages;
 use super::read::reading::{Document, Reading, Step};
+use super::read::skips::Demands;
 use super::read::source::{Bytes, Counter, Source, Splitting};
 use super::read::sources::Sources;
 use super::read::splitting::Divider;
 use super::read::stream::Stream;
 use super::read::walk::{Identity, Walk};
 use super::read::whole;
-use crate::text::{By, Recipe};
+use crate::text::{By, Recipe, Record};
 use crate::{Error, Options, Result, Width};
 
 /// The documents of some files and folders, to be read once.
@@ -70,25 +70,32 @@ impl Corpus {
         options: &Options,
     ) -> Result<Fingerprints> {
         recipe.fingerprint_bytes("", width)?;
-        if self.fields.pages == Pages::ThatStartSo
-            && recipe.shingles().is_some_and(|(by, _)| by == By::Symbols)
-        {
-            self.fields.pages = Pages::None;
-        }
-        let work = move |text: &str| recipe.fingerprint_bytes(text, width);
-        let reading =
-            Reading::new(self.sources.into(), &self.options, self.fields.into(), options, work)?;
+        self.fields.compare_by(recipe.shingles().map_or(By::Words, |(by, _)| by));
+        let work = move |record: &Record| recipe.fingerprint_bytes(record.text(), width);
+        let reading = Reading::new(
+            self.sources.into(),
+            &self.options,
+            self.fields.into(),
+            options,
+            Demands::default(),
+            work,
+        )?;
         Ok(Fingerprints { reading: Some(reading), census: None })
     }
 
-    /// Its lines and records one at a time, as they arrive. A file that would be one document is
-    /// taken by its lines. Parquet and Arrow, which have no lines, are refused.
-    pub fn stream(self) -> Result<Stream> {
-        let is_columnar = |splitting| matches!(splitting, Splitting::Parquet | Splitting::Arrow);
+    /// Its lines and records one at a time, as they arrive, to be compared `by` some unit. A file that would be one document is
+    /// taken by its lines. Formats whose records are no lines or rows of text are refused.
+    pub fn stream(mut self, by: By) -> Result<Stream> {
+        self.fields.compare_by(by);
+        use Splitting::{Csv, JsonLines, Lines, Whole};
+        let lacks_lines = |splitting: Splitting| {
+            splitting.is_read() && ![JsonLines, Csv, Lines, Whole].contains(&splitting)
+        };
         if let Some(Source { place, splitting, .. }) =
-            self.sources.with(is_columnar).next().transpose()?
+            self.sources.with(lacks_lines).next().transpose()?
         {
-            let cause = format!("{place} is {splitting:?}, which has no lines to pass on");
+            let format = splitting.name();
+            let cause = format!("{place} is {format}, which has no lines to pass on");
             return Err(Error::InvalidArgument(cause));
         }
         Ok(Stream::new(self.sources, self.options, self.fields.into()))

@@ -3,27 +3,22 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use xxhash_rust::xxh3::xxh3_64;
-
 use super::census::Census;
 use super::labels::Labels;
-use super::notice::{Notice, Place};
+use super::notice::Place;
 use super::options::DocumentOptions;
 use super::read::fields::Fields;
 use super::read::reading::{Reading, Step};
-use super::read::source::Splitting;
+use super::read::skips::Demands;
 use super::read::sources::Sources;
 use super::read::splitting::Divider;
 use super::read::walk::{Identity, Walk};
-use super::write::destination::{Destination, is_in_place, refuse};
-use super::write::drafts::Drafts;
-use super::write::kept::Kept;
+use super::write::destination::refuse;
 use super::write::outputs::{Destinations, Outputs};
-use super::write::sink::{Sink, resolve};
-use super::write::writing::{Share, Writing};
-use crate::dedup::Home;
-use crate::text::By;
-use crate::work::progress::{Meter, Stage};
+use super::write::publication::{Decided, Kept, Publication};
+use super::write::selection::Selection;
+use super::write::unfinished::is_new_output;
+use crate::text::{By, Record};
 use crate::{Options, Result};
 
 /// What a run reads and writes.
@@ -42,6 +37,8 @@ pub struct Purpose<'a> {
     pub preferred: Option<&'a str>,
     /// The index of remembered documents, which is no document itself.
     pub index: Option<&'a Path>,
+    /// Whether what is kept will be called clean.
+    pub must_check_all: bool,
 }
 
 /// The input or the reference.
@@ -49,12 +46,14 @@ struct Files(Arc<Sources>, Arc<Fields>);
 
 pub struct Job<'a> {
     paths: &'a Paths,
+    outputs: Outputs,
+    must_check_all: bool,
     pub layout: DocumentOptions,
     options: &'a Options,
     input: Files,
     reference: Files,
     destinations: Destinations,
-    kept: Kept,
+    selection: Selection,
     pub labels: Labels,
     next_number: u64,
 }
@@ -64,21 +63,27 @@ impl<'a> Job<'a> {
     pub fn start(
         paths: &'a Paths,
         layout: &DocumentOptions,
-        Purpose { by, preferred, index }: Purpose,
+        Purpose { by, preferred, index, must_check_all }: Purpose,
         options: &'a Options,
     ) -> Result<Self> {
-        let keep_markup = layout.keep_markup || matches!(by, By::Symbols | By::Exact);
-        let layout = &DocumentOptions { keep_markup, ..layout.clone() };
         let reference_layout = layout.for_reference();
         let (mut fields, mut reference_fields) =
             (Fields::new(layout, preferred)?, Fields::new(&reference_layout, None)?);
-        (fields.is_exact, reference_fields.is_exact) = (by == By::Exact, by == By::Exact);
+        fields.compare_by(by);
+        reference_fields.compare_by(by);
         reference_fields.texts_option = "`DocumentOptions::against_fields`";
         // Only the audit shows the reference's ids, and it can do with places.
         reference_fields.is_id_required = false;
 
+        let outputs = paths.outputs.for_inputs(&paths.inputs);
         let mut walk = Walk::new(layout)?;
-        let own = Vec::from_iter(paths.outputs.folders().chain(index).filter_map(Identity::of));
+        let is_named = |file: &Path| {
+            paths.inputs.iter().any(|input| Identity::of(input) == Identity::of(file))
+        };
+        let left_by_kill = outputs.files().filter(|file| is_new_output(file) && !is_named(file));
+        let own = Vec::from_iter(
+            outputs.folders().chain(left_by_kill).chain(index).filter_map(Identity::of),
+        );
         walk.seen.extend(own.clone());
         let mut reference = walk.sources(&paths.references)?;
         let mut held = walk.seen.clone();
@@ -95,25 +100,38 @@ impl<'a> Job<'a> {
         let mut input = walk.sources(&paths.inputs)?;
         drop(walk);
 
+        let is_reference_text =
+            Divider::new(&reference_layout, &reference_fields).starts_with_text(&reference)?;
+        let is_input_text = Divider::new(layout, &fields).starts_with_text(&input)?;
+        if layout.whole && !paths.references.is_empty() {
+            let is_input_divisible = Divider::new(layout, &fields).are_mostly_records(&input)?;
+            let is_reference_divisible = Divider::new(&reference_layout, &reference_fields)
+                .are_mostly_records(&reference)?;
+            fields.means_whole_files = !is_input_divisible || is_reference_divisible;
+            // Nothing contains a whole file of records, so all would pass for clean.
+            reference_fields.means_whole_files =
+                !is_reference_divisible || is_input_divisible && !must_check_all;
+        }
         let mut divider = Divider::new(layout, &fields);
-        let is_text =
-            |sources| Ok::<_, crate::Error>(layout.lines && divider.starts_with_text(sources)?);
-        let (is_input_text, is_reference_text) = (is_text(&input)?, is_text(&reference)?);
         divider.is_beside_text = is_reference_text || !layout.against_fields.is_empty();
         divider.divide(&mut input)?;
-        let divider = Divider::new(&reference_layout, &reference_fields);
-        Divider { is_reference: true, is_beside_text: is_input_text, ..divider }
-            .divide(&mut reference)?;
+        let mut divider = Divider::new(&reference_layout, &reference_fields);
+        divider.is_reference = true;
+        divider.is_beside_text = is_input_text;
+        divider.divide(&mut reference)?;
 
-        let destinations = paths.outputs.check(index, (layout, &fields), &mut input, is_held)?;
+        let fields = Arc::new(fields);
+        let destinations = outputs.check(index, &fields, &mut input, is_held)?;
         Ok(Self {
             paths,
+            outputs,
+            must_check_all,
             layout: layout.clone(),
             options,
-            input: Files(input.into(), fields.into()),
+            input: Files(input.into(), fields),
             reference: Files(reference.into(), reference_fields.into()),
             destinations,
-            kept: Kept::default(),
+            selection: Selection::new(must_check_all),
             labels: Labels::new(options.memory_for_results()),
             next_number: 0,
         })
@@ -122,7 +140,7 @@ impl<'a> Job<'a> {
     /// Shows `take` the result of `work` on each document of the input.
     pub fn read_input<T: Send + 'static>(
         &mut self,
-        work: impl Fn(&str) -> Result<Option<T>> + Send + Sync + 'static,
+        work: impl Fn(&Record) -> Result<Option<T>> + Send + Sync + 'static,
         take: impl FnMut(Step<T>) -> Result<()>,
     ) -> Result<Census> {
         self.read(false, work, take)
@@ -131,7 +149,7 @@ impl<'a> Job<'a> {
     /// As [`Self::read_input`]. A reference that is named must have a document.
     pub fn read_reference<T: Send + 'static>(
         &mut self,
-        work: impl Fn(&str) -> Result<Option<T>> + Send + Sync + 'static,
+        work: impl Fn(&Record) -> Result<Option<T>> + Send + Sync + 'static,
         take: impl FnMut(Step<T>) -> Result<()>,
     ) -> Result<Option<Census>> {
         let Some(first) = self.paths.references.first() else { return Ok(None) };
@@ -146,22 +164,32 @@ impl<'a> Job<'a> {
     fn read<T: Send + 'static>(
         &mut self,
         is_reference: bool,
-        work: impl Fn(&str) -> Result<Option<T>> + Send + Sync + 'static,
+        work: impl Fn(&Record) -> Result<Option<T>> + Send + Sync + 'static,
         mut take: impl FnMut(Step<T>) -> Result<()>,
     ) -> Result<Census> {
         let Files(sources, fields) = if is_reference { &self.reference } else { &self.input };
-        let mut reading =
-            Reading::new(sources.clone(), &self.layout, fields.clone(), self.options, work)?;
+        let has_records =
+            self.input.0.splittings.iter().any(|splitting| splitting.has_many_documents());
+        let demands = Demands {
+            must_check_all: self.must_check_all,
+            is_beside_records: is_reference && has_records && !fields.means_whole_files,
+        };
+        let mut reading = Reading::new(
+            sources.clone(),
+            &self.layout,
+            fields.clone(),
+            self.options,
+            demands,
+            work,
+        )?;
         reading.next_number = self.next_number;
-        reading.is_beside_records =
-            is_reference && self.input.0.splittings.iter().any(|own| own.has_many_documents());
         self.labels.begin(sources);
         while let Some(step) = reading.next()? {
             if let Step::Document(document) = &step {
                 self.labels.push(document)?;
             }
             if !is_reference {
-                self.kept.note(&step);
+                self.selection.note(&step);
             }
             take(step)?;
         }
@@ -175,85 +203,18 @@ impl<'a> Job<'a> {
         std::mem::replace(&mut self.labels, Labels::new(self.options.memory_for_results()))
     }
 
-    /// Shows `visit` where the kept lines and records of each input file will be, and whether that is in place.
-    pub fn for_each_home(
-        &self,
-        mut visit: impl FnMut(&Path, Home, bool) -> Result<()>,
-    ) -> Result<()> {
-        self.input.0.with(Splitting::has_many_documents).try_for_each(|source| {
-            let source = source?;
-            let target =
-                self.destinations.kept.as_ref().map(|kept| kept.target(&source)).transpose()?;
-            let path = target.as_deref().unwrap_or(&source.path);
-            let file = xxh3_64(resolve(path).unwrap_or_default().as_os_str().as_encoded_bytes());
-            let home = Home { file, positions: self.kept.positions(&source) };
-            visit(path, home, target.is_some() && is_in_place(&source, path))
-        })
+    /// Takes the decision on each document of the input.
+    pub fn decide(&mut self, keep: Vec<bool>) {
+        self.selection.decide(keep);
     }
 
-    pub fn is_in_place(&self) -> bool {
-        self.destinations.is_in_place
-    }
-
-    /// Writes the kept and the removed documents, after whatever `drafts` has. Unless it `is_new`, an
-    /// input that is cleaned in place may have been before, and the removed of that run are their only copy.
-    pub fn write(&mut self, keep: Vec<bool>, drafts: Drafts, is_new: bool) -> Result<Written<'_>> {
-        let (Files(sources, fields), Destinations { kept, removed, .. }) =
-            (&self.input, &self.destinations);
-        let (observer, is_repeat) =
-            (self.options.observer.as_deref(), self.is_in_place() && !is_new);
-        let (of_removed, has_removed) = (Drafts::default(), keep.contains(&false));
-        let total = keep.len() * kept.iter().chain(removed).count();
-        let meter = &Meter::new(observer, Stage::Writing, Some(total as u64));
-        let (layout, threads) = (&self.layout, self.options.thread_count());
-        let check_unchanged = || {
-            let read =
-                sources.with(Splitting::is_read).filter(|_| kept.is_some() || removed.is_some());
-            read.into_iter().try_for_each(|source| source?.check_unchanged())
-        };
-        check_unchanged()?;
-        self.kept.decide(keep);
-        let writing =
-            Writing { drafts: &drafts, layout, fields, threads, share: Share::Kept, meter };
-        kept.iter().try_for_each(|kept| writing.write(kept, sources, &self.kept))?;
-        if let Some(removed) =
-            removed.as_ref().filter(|own| has_removed || !is_repeat || !self.leaves(&own.path))
-        {
-            let share = if is_repeat { Share::RemovedAgain } else { Share::Removed };
-            self.kept.invert();
-            Writing { drafts: &of_removed, share, ..writing }
-                .write(removed, sources, &self.kept)?;
-        }
-        check_unchanged()?;
-        if !self.paths.outputs.is_empty() {
-            Meter::new(observer, Stage::Committing, None).advance(0)?;
-        }
-        Ok(Written { parts: [(of_removed, removed), (drafts, kept)], inputs: &self.paths.inputs })
-    }
-
-    /// Whether an earlier run's file or folder is at `path`. The user is then told that it stays.
-    pub fn leaves(&self, path: &Path) -> bool {
-        let is_there = Sink::of(path) == Sink::File && path.exists();
-        if is_there {
-            self.layout.notify(Notice::LeftFromEarlierRun(Place::of_file(path)));
-        }
-        is_there
-    }
-}
-
-/// Outputs that are whole, and not yet in their places.
-#[must_use]
-pub struct Written<'a> {
-    /// The removed documents come first, so that a kill loses none.
-    parts: [(Drafts, &'a Option<Destination>); 2],
-    inputs: &'a [PathBuf],
-}
-
-impl Written<'_> {
-    pub fn publish(self) -> Result<()> {
-        self.parts.into_iter().try_for_each(|(drafts, destination)| {
-            let folder = destination.as_ref().filter(|own| own.is_folder && !own.path.exists());
-            drafts.publish(folder.map(|folder| &*folder.path), self.inputs)
-        })
+    pub fn publication(&self, kept: Kept) -> Result<Publication<'_>> {
+        let Files(sources, fields) = &self.input;
+        let Self { paths, selection, outputs, destinations, layout, options, .. } = self;
+        let inputs = &paths.inputs;
+        Publication::new(
+            Decided { inputs, sources, fields, selection, outputs, destinations, layout, options },
+            kept,
+        )
     }
 }

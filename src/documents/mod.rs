@@ -1,7 +1,7 @@
 //! Corpora as they are stored: files, folders of shards and pipes, in and out.
 //!
-//! A [`Corpus`] reads whole files, lines, JSON Lines, CSV, Parquet and Arrow, plain or compressed
-//! with gzip or zstd. A [`Cleaner`] writes one back without its duplicates, or without
+//! A [`Corpus`] reads whole files, lines, JSON Lines and arrays, CSV, Parquet, Arrow and WET, plain or compressed
+//! with gzip, zstd, xz or bzip2. A [`Cleaner`] writes one back without its duplicates, or without
 //! the documents that contain a reference.
 //!
 //! ```

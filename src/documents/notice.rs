@@ -11,7 +11,6 @@ pub const MAX_DOCUMENT_BYTES: usize = 128 << 20;
 
 pub(super) const PLAIN_QUOTES: &str =
     "if its quotes are ordinary characters, set `DocumentOptions::no_quotes`";
-pub(super) const SPLIT_ARRAY: &str = "give each item a line, as jq -c '.[]' does";
 
 /// Where a document is. Displays as its file, with its line or row if it has one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,15 +49,15 @@ pub enum Problem {
     #[error("it is binary")]
     Binary,
     #[error(
-        "it is not UTF-8, nor in an encoding that is marked or given; set `DocumentOptions::encoding`"
+        "it is not UTF-8, or not in the encoding that is marked, declared or given; set `DocumentOptions::encoding`"
     )]
     Encoding,
     #[error("it is over the limit of {} MiB for a document", MAX_DOCUMENT_BYTES >> 20)]
     TooLarge,
     #[error("it is unreadable: {0}")]
     Unreadable(String),
-    #[error("it has no field {0:?}")]
-    NoField(String),
+    #[error("it has no field {name:?}, only {others:?}")]
+    NoField { name: String, others: Vec<String> },
     #[error("{0}")]
     Malformed(String),
     #[error("it is {0}")]
@@ -74,17 +73,14 @@ pub enum Notice {
     Skipped(Place, Problem),
     /// An input that is read as plain text seems to hold records.
     #[error(
-        "{0} looks like JSON Lines, but is read as plain text; set `DocumentOptions::jsonl` to read its records, and `DocumentOptions::text_fields` if their text has another name"
+        "{0} looks like JSON Lines or a JSON array, but is read as plain text; set `DocumentOptions::jsonl` to read its records, and `DocumentOptions::text_fields` if their text has another name"
     )]
     LooksLikeRecords(Place),
-    /// An input is named as a table, but is read as one document.
-    #[error("{0} is read as one document; set `DocumentOptions::csv` to read its rows")]
-    LooksLikeTable(Place),
-    /// An input that is one document seems to be a JSON array of many.
+    /// Among whole files, one holds records without the text field.
     #[error(
-        "{0} is a JSON array, and is read as one document; {SPLIT_ARRAY}, and set `DocumentOptions::jsonl` or `DocumentOptions::lines`"
+        "{0} has records without the text field, so it is one document, which only an equal one removes; set `DocumentOptions::text_fields` to read them"
     )]
-    LooksLikeArray(Place),
+    WithoutTextField(Place),
     /// A file of the reference is one document, although the input has lines or records.
     #[error(
         "the reference {0} is read as one document; set `DocumentOptions::lines` to read its lines"
@@ -96,20 +92,20 @@ pub enum Notice {
     /// A file that describes the shards beside it would be wrong for the cleaned ones.
     #[error("{0} describes the shards as they were, so it is not copied")]
     NotCopied(Place),
-    /// The output is named as a table but gets JSON Lines, or the reverse.
-    #[error("records keep their format, so {0} will not hold what its name says")]
-    MisnamedOutput(Place),
     /// A whole file is a duplicate, and the output folder has a file in its place already.
     #[error(
         "{0} stands in the place of a removed document; files are never deleted, so it is left"
     )]
     LeftInPlace(Place),
+    /// The removed documents of an earlier run are in no input, so they stay.
+    #[error("{0} holds what an earlier run has removed, so this run adds to it")]
+    AddedTo(Place),
     /// A kept document is not remembered, so a later copy of it would be kept too.
     #[error("{0} is too large to remember: over 4 MiB once compressed")]
     NotRemembered(Place),
-    /// Files that are cleaned in place lose nothing, and may have been cleaned before.
+    /// Files that are cleaned in place have lost nothing that an earlier run did not remove.
     #[error(
-        "{0} is left as it is: nothing was removed this time, and it may be the record of an earlier run"
+        "{0} is left as it is: nothing new was removed, and it may be the record of an earlier run"
     )]
     LeftFromEarlierRun(Place),
 }

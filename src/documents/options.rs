@@ -3,19 +3,23 @@ use std::sync::Arc;
 
 use super::notice::Notice;
 
-/// How inputs divide into documents. By default, a file named as JSON Lines, Parquet or Arrow holds
-/// records, and so does a `.json` file of records with the text field. Any other is one document.
+/// How inputs divide into documents. By default, a file named as JSON Lines, CSV, TSV, Parquet, Arrow
+/// or WET holds records, and so does a `.json` file with an array or lines of them. Any other is one document.
 #[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct DocumentOptions {
     /// Each line is a document. Beside an option for records, it is for the files that hold none.
     pub lines: bool,
+    /// Each file is one document, whatever its name. Where only the input or only the reference has
+    /// records, it is for the other.
+    pub whole: bool,
     /// Each line is a JSON record: in a named file, and in the files of a folder that start with one.
     /// Naming a field implies it, but for CSV and Parquet files.
     pub jsonl: bool,
-    /// Named files, and a folder's `.csv` and `.tsv` files, are tables with a header. Naming a text
-    /// field implies it for files with those extensions.
+    /// Named files are tables with a header, whatever their names.
     pub csv: bool,
+    /// Tables have no header, and their fields are named by their positions, from 1. Implies `csv`.
+    pub no_header: bool,
     /// The fields or columns whose text counts, one after another; `text` if there are none. Letter
     /// case need not match. `a.b` reaches inside `a`, or inside each of its items; `a[0]` takes one
     /// item, and `a[role=user]` those with that value.
@@ -37,7 +41,7 @@ pub struct DocumentOptions {
     pub include: Vec<String>,
     /// In folders, hidden files and folders are read too.
     pub hidden: bool,
-    /// The WHATWG label of the encoding of text that is neither UTF-8 nor marked.
+    /// The WHATWG label of the encoding of every file without a byte-order mark or a declared charset.
     pub encoding: Option<String>,
     /// A malformed record or a damaged file is skipped, rather than an error.
     pub skip_invalid: bool,

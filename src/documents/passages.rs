@@ -8,8 +8,9 @@ use super::options::DocumentOptions;
 use super::read::reading::Step;
 use super::report::OverlapReport;
 use super::review::{Excerpts, Quotations, excerpt};
-use super::write::drafts::Drafts;
-use crate::overlap::{Counting, Gathering, Overlap, Passage};
+use super::write::publication::{Kept, Published};
+use crate::overlap::{Counting, Gathering, Overlap, Passage, Reference};
+use crate::text::Record;
 use crate::{AnyId, Error, Result};
 
 pub fn find_passages(
@@ -25,15 +26,20 @@ pub fn find_passages(
         return Err(invalid("a search for passages has no audit"));
     }
     let (mut gathering, mut excerpts) = (Gathering::new(rule, options)?, Excerpts::new(options));
-    let mut job =
-        Job::start(paths, layout, Purpose { by: rule.by, ..Purpose::default() }, options)?;
-    let cut = move |text: &str| {
-        Ok(rule.set(text).map(|set| (set, excerpt(if is_shown { text } else { "" }))))
+    let mut job = Job::start(
+        paths,
+        layout,
+        Purpose { by: rule.by, must_check_all: true, ..Purpose::default() },
+        options,
+    )?;
+    let cut = move |record: &Record| {
+        let shown = excerpt(if is_shown { record.text() } else { "" });
+        Ok(Reference::new(record, rule).map(|reference| (reference, shown)))
     };
     let reference = job.read_reference(cut, |step| match step {
         Step::Document(document) => {
-            let (set, text) = document.fingerprint.unwrap_or_default();
-            excerpts.push(&text).and_then(|()| gathering.push(&set))
+            let (reference, text) = document.fingerprint.unwrap_or_default();
+            excerpts.push(&text).and_then(|()| gathering.push(&reference))
         }
         Step::LeftOut(tally) => {
             gathering.withdraw(tally.documents);
@@ -53,7 +59,8 @@ pub fn find_passages(
     let (labels, mut counting, mut keep) =
         (job.take_labels(), Counting::new(finder.counts), Vec::new());
     let mut quotations = Quotations::new(overlap, &labels, excerpts);
-    let find = move |text: &str| {
+    let find = move |record: &Record| {
+        let text = record.text();
         let shown =
             |found: &[Passage]| String::from(if is_shown && !found.is_empty() { text } else { "" });
         Ok(finder.find(text)?.map(|found| (shown(&found), found)))
@@ -68,16 +75,18 @@ pub fn find_passages(
             }
             found.iter().try_for_each(|own| visit(&document.id, &labels.id(own.reference)?, own))
         }
-        // A skipped file is kept whole, whatever has been found in its first part.
+        // Nothing of a skipped file counts as removed, whatever has been found in its first part.
         Step::LeftOut(tally) => {
             keep.iter_mut().rev().take(tally.documents).for_each(|own| *own = true);
             Ok(())
         }
     })?;
-    let (report, drafts) =
-        (OverlapReport { counts: counting.counts, input, reference }, Drafts::default());
-    if let Some(path) = &paths.outputs.report {
-        quotations.page(&report, &counting.hits)?.write(path, &drafts)?;
+    let report = OverlapReport { counts: counting.counts, input, reference };
+    job.decide(keep);
+    let publication = job.publication(Kept::Clean)?;
+    if let Some(path) = paths.outputs.report.as_deref().filter(|path| publication.is_due(path)) {
+        quotations.page(&report, &counting.hits)?.write(path, &publication.drafts)?;
     }
-    job.write(keep, drafts, false)?.publish().map(|()| report)
+    publication.publish().map(Published::finish)?;
+    Ok(report)
 }

@@ -15,8 +15,6 @@ pub struct Report {
     pub decisions: Decisions,
     /// Whether each removal was verified, so that the similarities are real.
     pub is_verified: bool,
-    /// After [`Cleaner::cluster`](super::Cleaner::cluster), how many removed documents lie far from the first of their group.
-    pub chained: usize,
     /// What the input was understood to be.
     pub input: Census,
     /// The same of the reference, if there is one.

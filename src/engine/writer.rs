@@ -6,16 +6,13 @@ use super::contents::Contents;
 use super::edit::Edit;
 use super::filter::{Filter, IdRange};
 use super::gate::{Holder, Turn};
-use super::ids::{self, Namer};
+use super::ids;
 use super::merge::Upkeep;
 use super::shared::Shared;
 use crate::debug::debug_as;
-use crate::fingerprint::ring::Ring;
-use crate::fingerprint::width::{MAX_WORDS, differ};
 use crate::id::FromAnyId;
 use crate::item::{Body, BodyBuf, Detail};
 use crate::kernel::Near;
-use crate::search::match_by_block;
 use crate::store::Header;
 use crate::work::progress::{Meter, Stage};
 use crate::{AnyId, Error, Hit, IdRef, Item, Result, Width};
@@ -41,7 +38,6 @@ pub struct AnyWriter {
     /// `None` once an error has left it half made.
     edit: Option<Edit>,
     width: Width,
-    ring: Ring,
     /// Pending fingerprints that queries have compared since those last became a segment.
     compared: Cell<u64>,
     shared: Arc<Shared>,
@@ -53,8 +49,7 @@ impl AnyWriter {
     pub(super) fn new(shared: Arc<Shared>, holder: Holder) -> Result<Self> {
         let turn = shared.gate.take_turn(holder)?;
         let edit = Edit::begin(&shared, None)?;
-        let (width, ring) = (shared.width, edit.contents.header.ring());
-        Ok(Self { edit: Some(edit), width, ring, compared: Cell::new(0), shared, turn })
+        Ok(Self { edit: Some(edit), width: shared.width, compared: Cell::new(0), shared, turn })
     }
 
     /// As [`Writer::insert`](crate::Writer::insert).
@@ -140,35 +135,6 @@ impl AnyWriter {
     /// to leave either open.
     pub fn nearest_within(&self, query: &[u8], k: usize, radius: u32) -> Result<Vec<Hit<AnyId>>> {
         self.width.with_words(query, |words| self.search(words, k, radius))
-    }
-
-    /// An entry within `radius` of `query`, looked for only among those that have the same bits as it
-    /// in a whole block of some table. **It can miss one**, but its time hardly grows with the index,
-    /// at radii where an exact search is a scan. It suits MinHashes, whose errors come in runs.
-    /// Without tables it is exact.
-    pub fn match_by_block(&self, query: &[u8], radius: u32) -> Result<Option<Hit<AnyId>>> {
-        let Contents { members, pending, .. } = self.contents()?;
-        self.width.with_words(query, |query| {
-            if self.ring.tables() == 0 {
-                return Ok(self.search(query, 1, radius)?.pop());
-            }
-            // The rule is the same for pending entries, so no answer depends on when they are written.
-            let difference = &mut [0; MAX_WORDS][..query.len()];
-            let has_equal_block = |(near, _): &(Near, u32)| {
-                pending.read_row(near.index, difference);
-                differ(difference, query);
-                (0..self.ring.tables()).any(|block| self.ring.errors_in(difference, block) == 0)
-            };
-            if let Some((near, place)) = self.near_pending(query, radius)?.find(has_equal_block) {
-                return Ok(Some(Hit { distance: near.distance, id: pending.id(place).into() }));
-            }
-            for (number, member) in members.iter().enumerate() {
-                if let Some(hit) = match_by_block(member.target(number), query, radius)? {
-                    return Namer::new(members).name(hit).map(Some);
-                }
-            }
-            Ok(None)
-        })
     }
 
     /// Does now the writing that a commit would begin with. The changes stay uncommitted.

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use super::notation::USUAL_WIDTHS;
 use super::options::Format;
 use super::source::Origin;
-use crate::io::input::Input;
+use crate::records::input::Input;
 use crate::{Error, Result, Width};
 
 #[derive(Clone, Copy)]

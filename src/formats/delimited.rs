@@ -12,8 +12,8 @@ use super::options::ReadOptions;
 use super::records::Records;
 use super::schema::{Parsed, Schema, parse_id};
 use super::source::{Origin, SAMPLE_ROWS, Text};
-use crate::io::input::split_name;
 use crate::item::BodyBuf;
+use crate::records::input::split_name;
 use crate::{IdKind, Result};
 
 const SPACED_IDS: &str =
@@ -21,7 +21,7 @@ const SPACED_IDS: &str =
 const OPEN_QUOTE: &str = "a quote is not closed, so the rows after it were taken into its cell";
 
 pub struct Delimited<'a> {
-    pub records: Records<Text<'a>>,
+    pub records: Records<'a>,
     pub schema: Schema,
     options: ReadOptions,
     columns: Columns,
@@ -70,7 +70,7 @@ impl<'a> Delimited<'a> {
         let (above, rows) = layout.rows.split_at(layout.preamble());
         let mut records = Records::new(text, layout.delimiter);
         for row in above {
-            records.advance(Text::start_row).map_err(|cause| origin.failed(row.line, cause))?;
+            records.advance().map_err(|cause| origin.failed(row.line, cause))?;
             records.passed_over += 1;
         }
         let (mut schema, mut columns): (_, Columns) = Default::default();
@@ -87,17 +87,12 @@ impl<'a> Delimited<'a> {
 
     #[inline]
     pub fn next(&mut self, ids: IdKind, fingerprint: &mut [u8]) -> io::Result<Option<Parsed>> {
-        Ok(self.records.advance(Text::start_row)?.then(|| self.parse(ids, fingerprint)))
+        Ok(self.records.advance()?.then(|| self.parse(ids, fingerprint)))
     }
 
     /// Of the row that was read last.
     pub fn extras(&self, row: &mut BodyBuf) -> Result<(), String> {
-        let record = &self.records.record;
-        let cell = |&column: &usize| match record.get(column).unwrap_or_default() {
-            [cell @ .., b'\r'] if column + 1 == record.len() => cell,
-            cell => cell,
-        };
-        self.columns.extras.parse(cell, row)
+        self.columns.extras.parse(|&column: &usize| self.records.record.get(column), row)
     }
 
     #[inline]
@@ -109,7 +104,7 @@ impl<'a> Delimited<'a> {
                 "the row has {own} cells, not {count}; quote one that holds the separator"
             ));
         }
-        if own > 1 && record.as_slice().contains(&b'\n') {
+        if own > 1 && record.bytes().contains(&b'\n') {
             let later = record.iter().flat_map(|cell| cell.split(|&byte| byte == b'\n').skip(1));
             let rows = later.filter(|line| line.contains(delimiter));
             let mut cells = rows.flat_map(|line| line.split(|byte| byte == delimiter));
@@ -117,7 +112,7 @@ impl<'a> Delimited<'a> {
                 return Err(OPEN_QUOTE.into());
             }
         }
-        self.schema.parse(record.get(*fingerprint).unwrap_or_default(), value)?;
+        self.schema.parse(record.get(*fingerprint), value)?;
         id.map(|column| parse_id(self.id_text(column)?, ids)).transpose()
     }
 
@@ -125,7 +120,7 @@ impl<'a> Delimited<'a> {
         let record = &self.records.record;
         let not_text = |id| format!("the id {} is not UTF-8; save the file as UTF-8", quoted(id));
         let as_text = |cell| str::from_utf8(cell).map_err(|_| not_text(cell));
-        let cell = as_text(record.get(column).unwrap_or_default())?;
+        let cell = as_text(record.get(column))?;
         // The CSV parser sees no quote after a space.
         let spaced = cell.strip_prefix(' ').and_then(|cell| cell.trim().strip_prefix('"'));
         match spaced.and_then(|cell| cell.strip_suffix('"')).unwrap_or(cell).trim() {

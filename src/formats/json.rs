@@ -1,8 +1,8 @@
 //! JSON Lines. Numbers are read from their digits, never through a float.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
-use std::io::{self, BufRead, BufReader};
+use std::collections::BTreeSet;
+use std::io;
 
 use serde_json::value::RawValue;
 
@@ -13,24 +13,34 @@ use super::options::ReadOptions;
 use super::schema::{Parsed, Schema, parse_id};
 use super::source::{Origin, SAMPLE_ROWS, Text};
 use crate::item::BodyBuf;
+use crate::records::json;
 use crate::{IdKind, Result};
 
 /// Keys past these are never looked at.
 const MAX_KEYS: usize = 1024;
 
-struct Object<'a>(BTreeMap<String, &'a RawValue>);
+struct Object<'a>(json::Object<'a>);
 
 impl<'a> Object<'a> {
-    fn parse(line: &'a [u8]) -> Result<Self, String> {
-        serde_json::from_slice(line)
-            .map(Self)
-            .map_err(|error| format!("not a JSON object on one line (column {})", error.column()))
+    fn parse(line: &'a [u8], room: &'a mut String) -> Result<Self, String> {
+        let malformed = |column| format!("not a JSON object on one line (column {column})");
+        let line = str::from_utf8(line).map_err(|error| malformed(error.valid_up_to() + 1))?;
+        json::Object::parse(line, room).map(Self).map_err(|error| malformed(error.column()))
     }
 
-    fn raw(&self, key: &str) -> Option<&'a str> {
-        let in_any_case =
-            || self.0.iter().find(|(other, _)| other.eq_ignore_ascii_case(key)).map(|pair| pair.1);
-        Some(self.0.get(key).or_else(in_any_case)?.get()).filter(|raw| *raw != "null")
+    fn members(&self) -> impl Iterator<Item = (&str, &'a RawValue)> {
+        self.0.0.iter().map(|(key, value)| (&*key.0, *value))
+    }
+
+    /// In their sorted order, by which their positions count.
+    fn keys(&self) -> BTreeSet<&str> {
+        self.members().map(|(key, _)| key).collect()
+    }
+
+    fn raw(&self, wanted: &str) -> Option<&'a str> {
+        let in_any_case = || self.members().find(|(key, _)| key.eq_ignore_ascii_case(wanted));
+        let (_, value) = self.members().find(|&(key, _)| key == wanted).or_else(in_any_case)?;
+        Some(value.get()).filter(|raw| *raw != "null")
     }
 
     /// A string's content, or a number's digits.
@@ -56,7 +66,7 @@ fn lines(sample: &[u8]) -> impl Iterator<Item = (u64, &[u8])> {
 }
 
 pub fn has_objects(sample: &[u8]) -> bool {
-    lines(sample).take(5).any(|(_, line)| Object::parse(line).is_ok())
+    lines(sample).take(5).any(|(_, line)| Object::parse(line, &mut String::new()).is_ok())
 }
 
 /// Whether the sample is one JSON array or object, or the start of one.
@@ -66,7 +76,7 @@ pub fn is_one_value(sample: &[u8]) -> bool {
 }
 
 pub struct JsonLines<'a> {
-    text: BufReader<Text<'a>>,
+    text: Text<'a>,
     buffer: Vec<u8>,
     pub line: u64,
     pub schema: Schema,
@@ -82,14 +92,15 @@ impl<'a> JsonLines<'a> {
         text: Text<'a>,
         options: &ReadOptions,
     ) -> Result<Self> {
-        let parse = |(line, bytes)| Some((line, Object::parse(bytes).ok()?));
-        let objects: Vec<_> = lines(sample).take(SAMPLE_ROWS).filter_map(parse).collect();
+        let mut rooms = vec![String::new(); SAMPLE_ROWS];
+        let parse = |((line, bytes), room)| Some((line, Object::parse(bytes, room).ok()?));
+        let objects: Vec<_> = lines(sample).zip(&mut rooms).filter_map(parse).collect();
         let mut seen = BTreeSet::new();
-        let keys = objects.iter().flat_map(|(_, object)| object.0.keys());
-        let keys: Vec<&String> =
+        let keys = objects.iter().flat_map(|(_, object)| object.keys());
+        let keys: Vec<&str> =
             keys.filter(|key| seen.insert(key.to_ascii_lowercase())).take(MAX_KEYS).collect();
         let mut reader = Self {
-            text: BufReader::with_capacity(64 << 10, text),
+            text,
             buffer: Vec::new(),
             line: 0,
             schema: Schema::default(),
@@ -108,12 +119,9 @@ impl<'a> JsonLines<'a> {
 
     pub fn next(&mut self, ids: IdKind, fingerprint: &mut [u8]) -> io::Result<Option<Parsed>> {
         loop {
-            self.buffer.clear();
             self.line += 1;
-            self.text.get_mut().start_row();
-            if self.text.read_until(b'\n', &mut self.buffer)? == 0 {
-                return Ok(None);
-            }
+            let Some(line) = self.text.next_line()? else { return Ok(None) };
+            (*line).clone_into(&mut self.buffer);
             if !self.buffer.trim_ascii().is_empty() {
                 return Ok(Some(self.parse(ids, fingerprint)));
             }
@@ -122,7 +130,8 @@ impl<'a> JsonLines<'a> {
 
     /// Of the row that was read last. Data that is no string is kept as its JSON.
     pub fn extras(&self, row: &mut BodyBuf) -> Result<(), String> {
-        let object = Object::parse(self.buffer.trim_ascii_end())?;
+        let mut room = String::new();
+        let object = Object::parse(&self.buffer, &mut room)?;
         let cell = |key: &String| match object.text(key) {
             Ok(text) => text.into_owned(),
             Err(_) => object.raw(key).unwrap_or_default().to_owned(),
@@ -131,7 +140,8 @@ impl<'a> JsonLines<'a> {
     }
 
     fn parse(&self, ids: IdKind, fingerprint: &mut [u8]) -> Parsed {
-        let object = Object::parse(self.buffer.trim_ascii_end())?;
+        let mut room = String::new();
+        let object = Object::parse(&self.buffer, &mut room)?;
         let cell = object.text(&self.fingerprint)?;
         match object.is_string(&self.fingerprint) {
             true => self.schema.parse(cell.as_bytes(), fingerprint)?,
@@ -147,12 +157,12 @@ type Keys = (String, Option<String>);
 fn learn(
     origin: &Origin,
     objects: &[(u64, Object)],
-    keys: &[&String],
+    keys: &[&str],
     options: &ReadOptions,
 ) -> Result<(Schema, Keys, Extras<String>)> {
     let row = |(line, object): &(u64, Object)| {
         // An empty string is a value, unlike an empty cell.
-        let cell = |key: &&String| match object.text(key) {
+        let cell = |key: &&str| match object.text(key) {
             Ok(text) if text.trim().is_empty() => b"\"\"".to_vec(),
             text => text.unwrap_or_default().into_owned().into_bytes(),
         };
@@ -174,7 +184,7 @@ fn learn(
     let schema = Schema::new(origin, &Sample { options: &options, ..sample }, fingerprint, id)?;
     Ok((
         schema,
-        (keys[fingerprint].clone(), id.map(|id| keys[id].clone())),
-        extras.with_keys(|column| keys[column].clone()),
+        (keys[fingerprint].into(), id.map(|id| keys[id].into())),
+        extras.with_keys(|column| keys[column].to_owned()),
     ))
 }

@@ -1,14 +1,13 @@
 //! The separator of delimited text, and where its data starts.
 
 use std::cmp::max_by_key;
-use std::io::Read;
 
 use super::cell::{Cell, DELIMITERS, Likeness};
 use super::columns::{Row, is_extra_name, is_known_name};
 use super::escape::is_file_name;
 use super::options::ReadOptions;
 use super::records::Records;
-use super::source::{MAX_PREAMBLE, SAMPLE_ROWS};
+use super::source::{MAX_PREAMBLE, SAMPLE_ROWS, Text};
 use super::values::commonest;
 
 /// Columns past these are never looked at.
@@ -49,7 +48,7 @@ impl<'a> FileLayout<'a> {
     }
 
     fn new(sample: &[u8], delimiter: u8, options: &'a ReadOptions) -> Self {
-        let mut records = Records::new(sample.chain(&b"\n"[..]), delimiter);
+        let mut records = Records::new(Text::of_sample(sample), delimiter);
         let (mut rows, mut grades) = (Vec::new(), Vec::new());
         let grade = |cell: &Vec<u8>| match Cell::new(cell, options).likeness {
             Likeness::None => 0,
@@ -63,10 +62,10 @@ impl<'a> FileLayout<'a> {
             Likeness::Long | Likeness::Spoiled => LONG,
             _ => SHORT,
         };
-        while rows.len() < SAMPLE_ROWS + MAX_PREAMBLE && records.advance(|_| {}).unwrap_or(false) {
+        while rows.len() < SAMPLE_ROWS + MAX_PREAMBLE && records.advance().unwrap_or(false) {
             let cells = Vec::from_iter(records.record.iter().take(MAX_COLUMNS).map(<[u8]>::to_vec));
             grades.push(cells.iter().map(grade).max().unwrap_or(0));
-            rows.push(Row { line: records.line(), cells });
+            rows.push(Row { line: records.line, cells });
         }
         Self { delimiter, rows, grades, options }
     }

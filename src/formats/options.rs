@@ -1,6 +1,6 @@
 use super::notation::Notation;
 use crate::IdKind;
-use crate::io::input::split_name;
+use crate::records::input::split_name;
 
 /// How a file is laid out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,7 +25,7 @@ pub enum Format {
 }
 
 impl Format {
-    /// The format that a file's name implies, whatever its case and with or without `.gz` or `.zst`.
+    /// The format that a file's name implies, whatever its case and whatever its compression.
     pub fn of_path(path: impl AsRef<std::path::Path>) -> Option<Self> {
         match &*split_name(path.as_ref()).1 {
             "csv" | "tsv" => Some(Self::Delimited),

@@ -16,8 +16,8 @@ use super::options::ReadOptions;
 use super::schema::{Parsed, Schema, parse_id};
 use super::source::{Origin, SAMPLE_ROWS};
 use super::values::commonest;
-use crate::io::parquet_file::{Batches, ParquetFile};
 use crate::item::BodyBuf;
+use crate::records::parquet_file::{Batches, ParquetFile};
 use crate::{IdKind, Result, Width};
 
 const BATCH_ROWS: usize = 1024;

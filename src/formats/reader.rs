@@ -13,10 +13,11 @@ use super::options::{Format, ReadOptions};
 #[cfg(feature = "parquet")]
 use super::parquet_rows::ParquetRows;
 use super::schema::Schema;
-use super::source::{self, MAX_ROW_BYTES, Origin, Text};
+use super::source::{Origin, Text};
 use crate::fingerprint::typed::width_of;
-use crate::io::input::{Compression, Input, Peeked, split_name};
 use crate::item::{Body, BodyBuf};
+use crate::records::compression::Compression;
+use crate::records::input::{Input, Peeked, split_name};
 use crate::{AnyId, Error, Fingerprint, Id, IdKind, Loader, Result, Width};
 
 /// How many skipped rows are kept to be shown.
@@ -101,13 +102,14 @@ impl<'a> Reader<'a> {
         let rows = match is_parquet.then_some(Format::Parquet).or(format).or(named) {
             #[cfg(feature = "parquet")]
             Some(Format::Parquet) => {
-                let file =
-                    regular.map_or_else(|| crate::io::input::spool(input), Ok).map_err(failed)?;
+                let file = regular
+                    .map_or_else(|| crate::records::input::spool(input), Ok)
+                    .map_err(failed)?;
                 Rows::Parquet(Box::new(ParquetRows::new(&origin, file, options)?))
             }
             #[cfg(not(feature = "parquet"))]
             Some(Format::Parquet) => {
-                return Err(failed(crate::io::input::needs_feature("parquet")));
+                return Err(failed(crate::records::input::needs_feature("parquet")));
             }
             Some(Format::Npy) => {
                 let shape = npy::read_header(&origin, &mut input, options.bits)?;
@@ -242,7 +244,7 @@ impl<'a> Reader<'a> {
             attributes.extend(order.iter().map(|&column| row.attributes[column]));
             let next_id = || loader.highest_id().map_or(Some(0), |highest| highest.checked_add(1));
             let id = id.map_or_else(|| self.number_row(next_id(), ids), Ok)?;
-            let line = is_multi.then(|| self.line(true).unwrap_or(0));
+            let line = is_multi.then(|| self.line().unwrap_or(0));
             width.with_words(&fingerprint, |words| {
                 loader.push_body(
                     (&id).into(),
@@ -326,18 +328,15 @@ impl<'a> Reader<'a> {
                 Ok(None) => return Ok(None),
                 Ok(Some(Ok(row))) => return Ok(Some(row)),
                 Ok(Some(Err(cause))) => self.reject(cause)?,
-                Err(cause) => return Err(self.origin.failed(self.line(false), cause)),
+                Err(cause) => return Err(self.origin.failed(self.line(), cause)),
             }
         }
     }
 
-    fn line(&self, is_complete: bool) -> Option<u64> {
+    fn line(&self) -> Option<u64> {
         match &self.rows {
             Rows::Binary(_) => None,
-            Rows::Delimited(rows) if is_complete => Some(rows.records.line()),
-            Rows::Delimited(rows) => {
-                Some(rows.records.record.position().map_or(1, csv::Position::line))
-            }
+            Rows::Delimited(rows) => Some(rows.records.line),
             Rows::Json(rows) => Some(rows.line),
             #[cfg(feature = "parquet")]
             Rows::Parquet(_) => None,
@@ -346,7 +345,7 @@ impl<'a> Reader<'a> {
 
     #[cold]
     fn reject(&mut self, cause: String) -> Result<()> {
-        let error = self.origin.invalid(self.line(true), cause);
+        let error = self.origin.invalid(self.line(), cause);
         if !self.skip_invalid {
             return Err(error);
         }
@@ -370,18 +369,7 @@ fn starts_valid_gzip(start: &[u8]) -> bool {
 }
 
 fn text_rows<'a>(origin: &Origin, input: Input<'a>, options: &ReadOptions) -> Result<Rows<'a>> {
-    let (sample, text) = Text::new(input).map_err(|cause| origin.failed(None, cause))?;
-    if sample[..sample.len().min(4096)].iter().filter(|&&byte| byte < b'\t').count()
-        > sample.len().min(4096) / 100
-    {
-        let cause = "it is not text, Parquet or .npy; for bare fingerprints set `ReadOptions::format` to raw";
-        return Err(origin.invalid(None, cause));
-    }
-    if let Some(line) =
-        sample.split(|&byte| byte == b'\n').position(|line| line.len() > MAX_ROW_BYTES)
-    {
-        return Err(origin.failed(line as u64 + 1, source::row_too_long()));
-    }
+    let (sample, text) = Text::new(input, origin)?;
     if !json::has_objects(&sample) && json::is_one_value(&sample) {
         return Err(origin
             .invalid(None, "it is one JSON value, not JSON Lines; jq -c '.[]' converts an array"));

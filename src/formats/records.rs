@@ -1,53 +1,58 @@
 //! Splitting text into records of cells.
 
-use std::io::{self, Read};
+use std::io;
 
-use csv::ByteRecord;
+use super::source::{MAX_ROW_BYTES, Text, row_too_long};
+use crate::records::cells::{Cells, Dialect};
 
 /// Splits text into records that are not blank.
-pub struct Records<R> {
-    csv: csv::Reader<R>,
+pub struct Records<'a> {
+    text: Text<'a>,
     pub delimiter: u8,
-    pub record: ByteRecord,
+    pub record: Cells,
+    /// The line on which the current record starts.
+    pub line: u64,
+    lines_read: u64,
     /// Lines so far that were no data, and not blank.
     pub passed_over: u64,
 }
 
-impl<R: Read> Records<R> {
-    pub fn new(text: R, delimiter: u8) -> Self {
-        let mut builder = csv::ReaderBuilder::new();
-        // With `\n` alone as the terminator, line numbers are exact; `\r` is trimmed as a space.
-        builder.terminator(csv::Terminator::Any(b'\n')).has_headers(false).flexible(true);
-        let csv = builder.delimiter(delimiter).buffer_capacity(64 << 10).from_reader(text);
-        Self { csv, delimiter, record: ByteRecord::new(), passed_over: 0 }
+impl<'a> Records<'a> {
+    pub fn new(text: Text<'a>, delimiter: u8) -> Self {
+        Self { text, delimiter, record: Cells::default(), line: 1, lines_read: 0, passed_over: 0 }
+    }
+
+    /// Returns whether there is another.
+    #[inline]
+    pub fn advance(&mut self) -> io::Result<bool> {
+        while self.read_row()? {
+            if self.delimiter == b' ' {
+                self.record.drop_empty();
+            }
+            if is_frame(self.record.bytes()) {
+                self.passed_over += 1;
+            } else if !self.record.is_blank() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     #[inline]
-    pub fn advance(&mut self, mut start_row: impl FnMut(&mut R)) -> io::Result<bool> {
-        let cause = |error: csv::Error| match error.into_kind() {
-            csv::ErrorKind::Io(cause) => cause,
-            other => io::Error::other(format!("{other:?}")),
-        };
-        loop {
-            start_row(self.csv.get_mut());
-            let has_record = self.csv.read_byte_record(&mut self.record).map_err(cause)?;
-            if has_record && self.delimiter == b' ' {
-                self.record =
-                    self.record.iter().filter(|cell| !cell.trim_ascii().is_empty()).collect();
-            }
-            let text = self.record.as_slice();
-            if has_record && is_frame(text) {
-                self.passed_over += 1;
-            } else if !has_record || !text.trim_ascii().is_empty() {
-                return Ok(has_record);
+    fn read_row(&mut self) -> io::Result<bool> {
+        let dialect = Dialect { delimiter: self.delimiter, has_quotes: true };
+        self.record.clear();
+        self.line = self.lines_read + 1;
+        while let Some(line) = self.text.next_line()? {
+            self.lines_read += 1;
+            if self.record.extend(dialect, &line) {
+                return Ok(true);
+            } else if self.record.bytes().len() > MAX_ROW_BYTES {
+                return Err(row_too_long());
             }
         }
-    }
-
-    /// The line on which the current record starts.
-    pub fn line(&self) -> u64 {
-        let inner_breaks = self.record.as_slice().iter().filter(|&&byte| byte == b'\n').count();
-        self.csv.position().line().saturating_sub(1 + inner_breaks as u64).max(1)
+        self.record.close();
+        Ok(self.lines_read >= self.line)
     }
 }
 

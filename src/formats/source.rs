@@ -1,12 +1,13 @@
-//! The bytes of an input: unzipped, decoded, and with a bound on the length of a row.
+//! The lines of an input: decoded, and with a bound on the length of a row.
 
-use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::borrow::Cow;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
-
 use crate::Error;
-use crate::io::input::Input;
+use crate::records::cutter::{Cutter, End};
+use crate::records::encoding::Encoding;
+use crate::records::input::{Input, Peeked};
 
 /// The longest row that a [`Reader`](super::Reader) takes, in bytes.
 pub const MAX_ROW_BYTES: usize = 16 << 20;
@@ -15,7 +16,8 @@ pub const SAMPLE_ROWS: usize = 1000;
 /// Lines above the data that may be a title or a header.
 pub const MAX_PREAMBLE: usize = 20;
 const MAX_SAMPLE_BYTES: usize = 2 * MAX_ROW_BYTES;
-const CHUNK: usize = 64 << 10;
+const NOT_TEXT: &str =
+    "it is not text, Parquet or .npy; for bare fingerprints set `ReadOptions::format` to raw";
 
 /// Names an input in errors.
 #[derive(Clone)]
@@ -38,52 +40,75 @@ impl Origin {
     }
 }
 
-/// UTF-8 text in which every line ends in `\n`.
+/// Lines of UTF-8, without a bare carriage return at their ends.
 pub struct Text<'a> {
-    input: Input<'a>,
-    /// Whether lines end in a bare carriage return, as old Macintosh programs write them.
-    has_bare_returns: bool,
-    /// Bytes read since [`Self::start_row`].
-    row_bytes: usize,
+    /// The first lines, which are read twice, and how much of them has been read again.
+    sample: Cow<'a, [u8]>,
+    replayed: usize,
+    rest: Option<Cutter<'a>>,
 }
 
 impl<'a> Text<'a> {
     /// Returns the whole lines of the sample too, and leaves them in the text.
-    pub fn new(input: Input<'a>) -> io::Result<(Vec<u8>, Self)> {
-        let decoded =
-            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
-        let mut lines = BufReader::with_capacity(CHUNK, decoded).take(MAX_SAMPLE_BYTES as u64);
-        let (mut start, mut rows) = (Vec::new(), 0);
-        while rows < SAMPLE_ROWS + MAX_PREAMBLE {
-            let line_start = start.len();
-            if lines.read_until(b'\n', &mut start)? == 0 {
+    pub fn new(input: Input<'a>, origin: &Origin) -> crate::Result<(Vec<u8>, Self)> {
+        let failed = |cause| origin.failed(None, cause);
+        let Peeked { start, mut input } =
+            Peeked::new(input, |start| start.len() > 2).map_err(failed)?;
+        let (encoding, mark_bytes) = Encoding::marked(&start).unwrap_or_default();
+        input.read_exact(&mut vec![0; mark_bytes]).map_err(failed)?;
+
+        let mut cutter = Cutter::new(input, encoding, true);
+        let mut sample = Vec::new();
+        let mut rows = 0;
+        for number in 1.. {
+            if rows == SAMPLE_ROWS + MAX_PREAMBLE || sample.len() >= MAX_SAMPLE_BYTES {
                 break;
             }
-            rows += usize::from(start[line_start..].iter().any(u8::is_ascii_alphanumeric));
+            let line = cut_line(&mut cutter).map_err(|cause| origin.failed(number, cause))?;
+            let Some(line) = line else { break };
+            rows += usize::from(line.iter().any(u8::is_ascii_alphanumeric));
+            sample.extend_from_slice(&line);
         }
-        let has_bare_returns =
-            !start.trim_ascii_end().contains(&b'\n') && start.trim_ascii_end().contains(&b'\r');
-        let mut sample = start.clone();
-        if has_bare_returns {
-            end_lines_with_newlines(&mut sample);
+        if is_binary(&sample) {
+            return Err(origin.invalid(None, NOT_TEXT));
         }
-        if lines.limit() == 0
-            && let Some(last) = sample.iter().rposition(|&byte| byte == b'\n')
-        {
-            sample.truncate(last);
-        }
-        let input = Box::new(Cursor::new(start).chain(lines.into_inner()).chain(&b"\n"[..]));
-        Ok((sample, Self { input, has_bare_returns, row_bytes: 0 }))
+        Ok((sample.clone(), Self { sample: sample.into(), replayed: 0, rest: Some(cutter) }))
     }
 
+    pub fn of_sample(sample: &'a [u8]) -> Self {
+        Self { sample: sample.into(), replayed: 0, rest: None }
+    }
+
+    /// The next line, with its break if it has one.
     #[inline]
-    pub fn start_row(&mut self) {
-        self.row_bytes = 0;
+    pub fn next_line(&mut self) -> io::Result<Option<Cow<'_, [u8]>>> {
+        let mut sampled = self.sample[self.replayed..].split_inclusive(|&byte| byte == b'\n');
+        if let Some(line) = sampled.next() {
+            self.replayed += line.len();
+            return Ok(Some(line.into()));
+        }
+        self.rest.as_mut().map_or(Ok(None), cut_line)
     }
 }
 
-fn end_lines_with_newlines(bytes: &mut [u8]) {
-    bytes.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+#[inline]
+fn cut_line<'c>(cutter: &'c mut Cutter) -> io::Result<Option<Cow<'c, [u8]>>> {
+    match cutter.cut_line(cutter.encoding.unit_bytes() * (MAX_ROW_BYTES + 1))? {
+        None => return Ok(None),
+        Some(End::Limit) if is_binary(cutter.bytes()) => return Err(io::Error::other(NOT_TEXT)),
+        Some(End::Limit) => return Err(row_too_long()),
+        Some(End::Break | End::Input) => {}
+    }
+    let mut line = cutter.encoding.to_utf8(cutter.bytes());
+    if let Some(last) = line.len().checked_sub(1).filter(|&last| line[last] == b'\r') {
+        line.to_mut()[last] = b'\n';
+    }
+    Ok(Some(line))
+}
+
+fn is_binary(bytes: &[u8]) -> bool {
+    let start = &bytes[..bytes.len().min(4096)];
+    start.iter().filter(|&&byte| byte < b'\t').count() > start.len() / 100
 }
 
 pub fn row_too_long() -> io::Error {
@@ -92,19 +117,4 @@ pub fn row_too_long() -> io::Error {
         io::ErrorKind::FileTooLarge,
         format!("a row is over the limit of {limit} MiB, or a quote is not closed"),
     )
-}
-
-impl Read for Text<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.row_bytes > MAX_ROW_BYTES {
-            return Err(row_too_long());
-        }
-        let length = buffer.len().min(CHUNK);
-        let count = self.input.read(&mut buffer[..length])?;
-        if self.has_bare_returns {
-            end_lines_with_newlines(&mut buffer[..count]);
-        }
-        self.row_bytes += count;
-        Ok(count)
-    }
 }

@@ -121,7 +121,7 @@ impl<W: Write> AnyWriter<W> {
         }
         #[cfg(not(feature = "parquet"))]
         if format == Format::Parquet {
-            return Err(crate::io::input::needs_feature("parquet"));
+            return Err(crate::records::input::needs_feature("parquet"));
         }
         Ok(Self {
             #[cfg(feature = "parquet")]

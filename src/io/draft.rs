@@ -65,7 +65,12 @@ pub fn publish_nameless(file: &File, path: &Path) -> Result<()> {
 }
 
 pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {
-    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+    use io::ErrorKind::{InvalidInput, Unsupported};
+    match if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) } {
+        // Some shared file systems cannot sync a folder.
+        Err(error) if matches!(error.kind(), InvalidInput | Unsupported) => Ok(()),
+        outcome => outcome,
+    }
 }
 
 /// Gives a nameless file a name, or where the system cannot, makes a copy that has it.

@@ -3,18 +3,19 @@ use std::sync::Arc;
 use super::catalogue::Gathering;
 use super::finder::Finder;
 use super::passages::{Counting, Overlaps};
+use super::reference::Reference;
 use super::rule::Rule;
 use crate::debug::debug_as;
-use crate::text::By;
-use crate::work::pipeline::for_each_text;
+use crate::text::parallel::for_each_record;
+use crate::text::{By, Record};
 use crate::work::progress::{Meter, Stage};
 use crate::{Options, Result};
 
 /// How passages are looked for; see [the module](super).
 ///
 /// The result does not depend on the threads or the memory. The references' n-grams take about 16
-/// bytes each, and what outgrows the budget goes to the system's temporary folder. About 16 bytes a
-/// reference are outside the budget.
+/// bytes each, and what outgrows the budget goes to the system's temporary folder. About 50 bytes for each
+/// reference and value are outside the budget.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Overlap {
@@ -58,16 +59,16 @@ impl Overlap {
         self
     }
 
-    /// Reads the references. It is an error if all of them are skipped.
-    pub fn against(&self, references: impl IntoIterator<Item: AsRef<str>>) -> Result<References> {
+    /// Reads the references. It is an error if none has any text.
+    pub fn against(&self, references: impl IntoIterator<Item: Into<Record>>) -> Result<References> {
         let (rule, options) = (self.rule, self.options.clone());
         let mut gathering = Gathering::new(rule, &self.options)?;
         let meter = Meter::new(options.observer.as_deref(), Stage::Reading, None);
-        for_each_text(
+        for_each_record(
             references,
             options.thread_count(),
-            move |text| rule.set(text),
-            |set| gathering.push(&set.unwrap_or_default()).and_then(|()| meter.advance(1)),
+            move |record| Reference::new(record, rule).unwrap_or_default(),
+            |reference| gathering.push(&reference).and_then(|()| meter.advance(1)),
         )?;
         Ok(References { finder: gathering.finish()?.into(), options })
     }
@@ -81,14 +82,14 @@ impl Default for Overlap {
 
 impl References {
     /// Finds the references in each text, which is read once and not kept.
-    pub fn search(&self, texts: impl IntoIterator<Item: AsRef<str>>) -> Result<Overlaps> {
+    pub fn search(&self, texts: impl IntoIterator<Item: Into<Record>>) -> Result<Overlaps> {
         let (finder, mut passages) = (self.finder.clone(), Vec::new());
         let mut counting = Counting::new(finder.counts);
         let meter = Meter::new(self.options.observer.as_deref(), Stage::Reading, None);
-        for_each_text(
+        for_each_record(
             texts,
             self.options.thread_count(),
-            move |text| finder.find(text),
+            move |record| finder.find(record.text()),
             |found| {
                 let mut found = found?.unwrap_or_default();
                 counting.push(&mut found);

@@ -2,126 +2,219 @@
 
 use std::ops::Range;
 
-use bytemuck::cast_slice;
-use xxhash_rust::xxh3::xxh3_128;
-
-use super::finder::Finder;
+use super::finder::{Finder, Text};
 use super::passages::Counts;
-use super::rule::{LEAST_NGRAMS, MOST_SHARING, Rule};
+use super::phrases::{Phrase, Phrases, with_key};
+use super::reference::Reference;
+use super::rule::{LEAST_NGRAMS, LEAST_WORDS, Rule, most_sharing};
 use super::table::NgramTable;
 use crate::spill::{Posting, Sorter};
 use crate::work::progress::{Meter, Stage};
 use crate::{Error, Options, Result};
 
+/// A record is a reference as it was given, and its *texts* are what is looked for: itself and its values.
 pub(crate) struct Gathering<'a> {
     rule: Rule,
     options: &'a Options,
+    /// Each n-gram with the number of its text.
     postings: Sorter<Posting>,
     posting_count: usize,
-    /// For each reference, 96 bits for its whole set and then its position.
-    sets: Sorter<u128>,
-    is_short: Vec<bool>,
+    texts: Vec<Text>,
+    phrases: Vec<Phrase>,
+    /// For each record that has any text, 96 bits that tell it from others and then its position.
+    identities: Sorter<u128>,
+    /// For each record, what a document must have to equal it.
+    keys: Vec<u64>,
     withdrawn: Vec<Range<u32>>,
+}
+
+/// Copies of a record count as one, for which the first stands.
+struct Originals {
+    is_original: Vec<bool>,
+    /// An original and a later copy of it, ascending.
+    copies: Vec<(u32, u32)>,
+    /// How many of them may have some wording before it is common.
+    most_sharing: usize,
 }
 
 impl<'a> Gathering<'a> {
     pub fn new(rule: Rule, options: &'a Options) -> Result<Self> {
         rule.check()?;
         let folder = || std::env::temp_dir().into();
-        // Larger buffers sort no faster, and fresh memory is dearer than a spill.
-        let postings = Sorter::new(folder(), (options.memory / 4).min(64 << 20), 1);
-        let (sets, (is_short, withdrawn)) =
-            (Sorter::new(folder(), options.memory / 16, 1), Default::default());
-        Ok(Self { rule, options, postings, posting_count: 0, sets, is_short, withdrawn })
+        Ok(Self {
+            rule,
+            options,
+            // Larger buffers sort no faster, and fresh memory is dearer than a spill.
+            postings: Sorter::new(folder(), (options.memory / 4).min(64 << 20), 1),
+            posting_count: 0,
+            texts: Vec::new(),
+            phrases: Vec::new(),
+            identities: Sorter::new(folder(), options.memory / 16, 1),
+            keys: Vec::new(),
+            withdrawn: Vec::new(),
+        })
     }
 
-    /// Takes the set of the next reference.
-    pub fn push(&mut self, set: &[u64]) -> Result<()> {
-        let serial = self.is_short.len() as u64;
-        if serial == u64::from(u32::MAX) {
-            return Err(Error::InvalidArgument(format!(
-                "one search takes at most {serial} references"
-            )));
+    pub fn push(&mut self, reference: &Reference) -> Result<()> {
+        if self.keys.len().max(self.texts.len() + reference.texts.len()) >= u32::MAX as usize {
+            let cause = format!("one search takes at most {} references and values", u32::MAX);
+            return Err(Error::InvalidArgument(cause));
         }
-        self.is_short.push(set.len() < LEAST_NGRAMS as usize);
-        self.posting_count += set.len();
-        self.sets.push(xxh3_128(cast_slice(set)) << 32 | u128::from(serial))?;
-        set.chunks(1 << 12).try_for_each(|some| {
-            self.postings.extend(some.iter().map(|&key| Posting { key, serial }))
-        })
+        let record = self.keys.len() as u32;
+        self.keys.push(reference.key);
+        if !reference.texts.is_empty() {
+            self.identities.push(reference.identity() << 32 | u128::from(record))?;
+        }
+        for text in &reference.texts {
+            let serial = self.texts.len() as u64;
+            self.texts.push(Text { record, counted_ngrams: 0 });
+            self.phrases.push(text.phrase);
+            self.posting_count += text.ngrams.len();
+            for ngrams in text.ngrams.chunks(1 << 12) {
+                self.postings.extend(ngrams.iter().map(|&key| Posting { key, serial }))?;
+            }
+        }
+        Ok(())
     }
 
     /// The latest references take no part after all.
     #[cfg(feature = "documents")]
     pub fn withdraw(&mut self, count: usize) {
-        let end = self.is_short.len() as u32;
+        let end = self.keys.len() as u32;
         self.withdrawn.push(end - count as u32..end);
     }
 
-    /// References with equal sets count as one, for which the first stands.
     pub fn finish(mut self) -> Result<Finder> {
-        let references = self.is_short.len();
-        let meter = Meter::new(self.options.observer.as_deref(), Stage::Reading, None);
-        let (mut is_first, mut copies, mut latest) = (vec![false; references], Vec::new(), None);
-        self.sets.drain(usize::MAX, |&own| -> Result<()> {
-            let (set, position) = (own >> 32, own as u32);
-            let stretch =
-                self.withdrawn.get(self.withdrawn.partition_point(|own| own.end <= position));
-            match latest {
-                _ if stretch.is_some_and(|own| own.contains(&position)) => {}
-                Some((other, first)) if other == set => copies.push((first, position)),
-                _ => (latest, is_first[position as usize]) = (Some((set, position)), true),
-            }
-            Ok(())
-        })?;
-        copies.sort_unstable();
-
-        let (mut table, mut totals) =
-            (NgramTable::new(self.posting_count, self.options.memory)?, vec![0u32; references]);
-        let mut close = |ngram, sharing: &mut Vec<u32>| {
-            let is_common = sharing.len() > MOST_SHARING;
-            sharing.drain(..).filter(|_| !is_common).try_for_each(|reference| {
-                totals[reference as usize] += 1;
-                table.push(ngram, reference)
-            })
+        let originals = self.find_originals()?;
+        if !originals.is_original.contains(&true) {
+            let cause = "there are no references with any text, so nothing could match";
+            return Err(Error::InvalidArgument(cause.into()));
+        }
+        let table = self.fill_table(&originals)?;
+        let lacks_ngrams = |&number: &usize| {
+            let Text { record, counted_ngrams } = self.texts[number];
+            originals.is_original[record as usize] && counted_ngrams < LEAST_NGRAMS
         };
-        let (mut ngram, mut sharing) = (0, Vec::new());
+        let mut lacking = Vec::from_iter((0..self.texts.len()).filter(lacks_ngrams));
+        lacking.sort_unstable_by_key(|&number| self.phrases[number]);
+
+        let mut counts = Counts { references: self.keys.len(), ..Counts::default() };
+        let mut phrases = Vec::new();
+        let mut equals = Vec::new();
+        let mut longest_equal = LEAST_WORDS;
+        for alike in lacking.chunk_by(|&a, &b| self.phrases[a] == self.phrases[b]) {
+            let phrase = self.phrases[alike[0]];
+            let is_short = (phrase.words as usize) < LEAST_WORDS;
+            let can_occur = !is_short && alike.len() <= originals.most_sharing;
+            for &number in alike {
+                let record = self.texts[number].record;
+                if can_occur {
+                    phrases.push((phrase, number as u32));
+                }
+                if number > 0 && self.texts[number - 1].record == record {
+                    continue;
+                }
+                let count = if is_short { &mut counts.too_short } else { &mut counts.too_common };
+                *count += 1 + with_key(&originals.copies, record).count();
+                if !can_occur {
+                    equals.push((self.keys[record as usize], number as u32));
+                    longest_equal = longest_equal.max(phrase.words as usize);
+                }
+            }
+        }
+        equals.sort_unstable();
+        Ok(Finder {
+            rule: self.rule,
+            table,
+            phrases: Phrases::new(phrases, self.options.memory / 4)?,
+            equals,
+            longest_equal,
+            texts: self.texts,
+            copies: originals.copies,
+            counts,
+        })
+    }
+
+    fn find_originals(&mut self) -> Result<Originals> {
+        let mut is_original = vec![false; self.keys.len()];
+        let mut copies = Vec::new();
+        let mut latest = None;
+        let identities = Sorter::new(std::env::temp_dir().into(), 0, 1);
+        std::mem::replace(&mut self.identities, identities).drain(
+            usize::MAX,
+            |&entry| -> Result<()> {
+                let (identity, record) = (entry >> 32, entry as u32);
+                let next = self
+                    .withdrawn
+                    .get(self.withdrawn.partition_point(|records| records.end <= record));
+                match latest {
+                    _ if next.is_some_and(|records| records.contains(&record)) => {}
+                    Some((other, original)) if other == identity => copies.push((original, record)),
+                    _ => {
+                        latest = Some((identity, record));
+                        is_original[record as usize] = true;
+                    }
+                }
+                Ok(())
+            },
+        )?;
+        copies.sort_unstable();
+        let most_sharing = most_sharing(is_original.iter().filter(|&&is| is).count());
+        Ok(Originals { is_original, copies, most_sharing })
+    }
+
+    /// With the n-grams that are not common, which it counts for each text.
+    fn fill_table(&mut self, originals: &Originals) -> Result<NgramTable> {
+        let meter = Meter::new(self.options.observer.as_deref(), Stage::Reading, None);
+        let mut table = NgramTable::new(self.posting_count, self.options.memory)?;
+        let mut sharing = Sharing::default();
+        let texts = &mut self.texts;
         self.postings.finish()?;
         self.postings.read().for_each(|postings| {
             for &Posting { key, serial } in postings {
-                if key != ngram {
-                    close(std::mem::replace(&mut ngram, key), &mut sharing)?;
+                if key != sharing.ngram {
+                    sharing.close(originals.most_sharing, texts, &mut table)?;
+                    sharing.ngram = key;
                 }
-                if is_first[serial as usize] && sharing.len() <= MOST_SHARING {
-                    sharing.push(serial as u32);
+                let record = texts[serial as usize].record;
+                if originals.is_original[record as usize]
+                    && sharing.records <= originals.most_sharing
+                {
+                    let is_new = sharing
+                        .texts
+                        .last()
+                        .is_none_or(|&last| texts[last as usize].record != record);
+                    sharing.records += usize::from(is_new);
+                    sharing.texts.push(serial as u32);
                 }
             }
             meter.advance(0)
         })?;
-        close(ngram, &mut sharing)?;
-        table.finish()?;
+        sharing.close(originals.most_sharing, texts, &mut table)?;
+        table.finish().map(|()| table)
+    }
+}
 
-        let mut counts = Counts { references, ..Counts::default() };
-        let (firsts, mut usable) = ((0..references).filter(|&own| is_first[own]), 0);
-        for first in firsts.chain(copies.iter().map(|own| own.0 as usize)) {
-            *match (self.is_short[first], totals[first] < LEAST_NGRAMS) {
-                (true, _) => &mut counts.too_short,
-                (_, true) => &mut counts.too_common,
-                _ => &mut usable,
-            } += 1;
+/// Who has one n-gram.
+#[derive(Default)]
+struct Sharing {
+    ngram: u64,
+    texts: Vec<u32>,
+    records: usize,
+}
+
+impl Sharing {
+    fn close(
+        &mut self,
+        most_sharing: usize,
+        texts: &mut [Text],
+        table: &mut NgramTable,
+    ) -> Result<()> {
+        let is_common = std::mem::take(&mut self.records) > most_sharing;
+        for text in self.texts.drain(..).filter(|_| !is_common) {
+            texts[text as usize].counted_ngrams += 1;
+            table.push(self.ngram, text)?;
         }
-        if references == 0 {
-            return Err(Error::InvalidArgument(
-                "there are no references, so nothing could match".into(),
-            ));
-        } else if usable == 0 {
-            return Err(Error::InvalidArgument(format!(
-                "no reference can be looked for, so nothing could match: of {references}, {} have fewer than {} words or too few different ones, and {} consist of wording that more than {MOST_SHARING} references share",
-                counts.too_short,
-                self.rule.ngram + LEAST_NGRAMS - 1,
-                counts.too_common
-            )));
-        }
-        Ok(Finder { rule: self.rule, table, totals, copies, counts })
+        Ok(())
     }
 }

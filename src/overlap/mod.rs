@@ -1,10 +1,12 @@
 //! Which texts contain one of some reference texts, and where.
 //!
-//! A reference's *n-grams* are the set of its word 5-grams, less those that more than 32 different
-//! references have. One that is left with fewer than 4 is skipped. Its *coverage* by a text is the
-//! share of those n-grams that the text has. They match if that is at least a half, and the text has
-//! at least 9 of the n-grams, or all. Nothing is sampled, so no match is missed; but a paraphrase
-//! shares few n-grams, and is none.
+//! A reference's *n-grams* are the set of its word 5-grams, less those that many references have. Its
+//! *coverage* by a text is the share of those n-grams that the text has. They match if that is at least
+//! a half, and the text has at least 9 of the n-grams, or all. A reference that is left with fewer than 4
+//! matches where it occurs whole, and one of under 8 words matches an equal text. Each value of a
+//! [`Record`](crate::text::Record) is looked for by itself too.
+//!
+//! Nothing is sampled, so no match is missed; but a paraphrase shares few n-grams, and is none.
 //!
 //! ```
 //! use hamdex::overlap::Overlap;
@@ -22,10 +24,12 @@ mod builder;
 mod catalogue;
 mod finder;
 mod passages;
+mod phrases;
+mod reference;
 mod rule;
 mod table;
 
 pub use builder::{Overlap, References};
 pub use passages::{Counts, Overlaps, Passage};
 #[cfg(feature = "documents")]
-pub(crate) use {catalogue::Gathering, passages::Counting};
+pub(crate) use {catalogue::Gathering, passages::Counting, reference::Reference};

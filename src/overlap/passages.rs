@@ -28,9 +28,9 @@ pub struct Counts {
     pub references: usize,
     /// Those that some text contains.
     pub found: usize,
-    /// Those that were skipped because they have fewer than 4 n-grams.
+    /// Those of under 8 words, which match only a text with just their words and signs.
     pub too_short: usize,
-    /// Those that were skipped because they have fewer than 4 besides the ones that many share.
+    /// Those with fewer than 4 n-grams besides the ones that many share, which match only where they occur whole.
     pub too_common: usize,
 }
 

@@ -1,15 +1,30 @@
 //! What counts as a match.
 
 use crate::text::shingles::check_ngram;
-use crate::text::{By, grams};
+use crate::text::{By, Spelling, grams};
 use crate::{Error, Result};
 
-/// An n-gram that more different references have is their common wording, and does not count.
-pub const MOST_SHARING: usize = 32;
-/// A reference with fewer n-grams would be found by chance.
+/// Wording that more different records have is common, and does not count.
+const MOST_SHARING: usize = 32;
+/// Among at least so many, wording is common too if over half of them have it.
+const LEAST_RECORDS_FOR_A_MAJORITY: usize = 4;
+/// A text with fewer n-grams would be found by chance, so it must occur whole.
 pub const LEAST_NGRAMS: u32 = 4;
+/// A text of fewer words occurs whole by chance too.
+pub const LEAST_WORDS: usize = 8;
+/// A shorter value, such as one answer among several, is no reference unless it is of the first field.
+pub const LEAST_WORDS_ALONE: usize = 20;
 /// Half of a short reference is a common phrase, so a text needs so many n-grams, or all.
 const LEAST_SHARED: u32 = 9;
+
+/// How many of so many different records may have some wording before it is common.
+pub fn most_sharing(records: usize) -> usize {
+    if records < LEAST_RECORDS_FOR_A_MAJORITY {
+        MOST_SHARING
+    } else {
+        MOST_SHARING.min(records / 2)
+    }
+}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Rule {
@@ -30,17 +45,14 @@ impl Rule {
         Err(Error::InvalidArgument(cause))
     }
 
-    /// A text's n-grams in their order, or `None` if it has no words.
-    pub fn ngrams(self, text: &str) -> Option<Vec<u64>> {
-        let mut units = Some(grams::units(text, self.by)).filter(|units| !units.is_empty())?;
-        grams::join(&mut units, self.ngram as usize);
-        Some(units)
+    pub fn words(self, text: &str) -> Vec<u64> {
+        grams::units(text, self.by, Spelling::Unified)
     }
 
-    pub fn set(self, text: &str) -> Option<Vec<u64>> {
-        let mut ngrams = self.ngrams(text)?;
-        grams::make_set(&mut ngrams);
-        Some(ngrams)
+    /// In their order.
+    pub fn ngrams(self, mut words: Vec<u64>) -> Vec<u64> {
+        grams::join(&mut words, self.ngram as usize);
+        words
     }
 
     /// The coverage, if a text with `shared` of a reference's `total` n-grams matches it.

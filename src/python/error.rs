@@ -18,7 +18,11 @@ pub mod exceptions {
 
 /// The library's messages name its options, which are keywords here.
 pub fn with_keywords(message: impl ToString) -> String {
-    message.to_string().replace("`DocumentOptions::", "`").replace("`Options::", "`")
+    message
+        .to_string()
+        .replace("`DocumentOptions::", "`")
+        .replace("`Options::", "`")
+        .replace("`Cleaner::", "`")
 }
 
 /// Not a `From`, which would be part of the crate's API.

@@ -220,7 +220,7 @@ impl Source {
                 let (width, options) = (Width::new(bits)?, options.clone());
                 // A name that is none of our recipes is the caller's own.
                 let options = match recipe.as_deref().map(str::parse::<Recipe>) {
-                    Some(Ok(own)) => options.recipe(own).tables(own.default_tables(width, None)),
+                    Some(Ok(own)) => options.recipe(own).tables(own.default_tables(width)),
                     _ => recipe.into_iter().fold(options, Options::recipe),
                 };
                 create(path, width, ids, &tables.into_iter().fold(options, Options::tables))

@@ -9,6 +9,7 @@ use super::owned::Owned;
 use super::texts::{Feed, Texts};
 use crate::dedup::partition::{self, Crowd, Sides, Verifier};
 use crate::dedup::{Dedup, Sketcher};
+use crate::text::Spelling;
 
 type Given<'py> = PyReadonlyArray1<'py, u64>;
 type Array<'py, T = u64> = Bound<'py, PyArray1<T>>;
@@ -19,7 +20,7 @@ fn records<const N: usize>(array: &Given) -> PyResult<Vec<[u64; N]>> {
     Ok(array.as_slice()?.as_chunks().0.to_vec())
 }
 
-fn flat(records: Vec<[u64; 2]>, py: Python) -> Array {
+fn flat<const N: usize>(records: Vec<[u64; N]>, py: Python) -> Array {
     records.into_flattened().into_pyarray(py)
 }
 
@@ -34,29 +35,34 @@ pub struct Sketching(Sketcher);
 #[pymethods]
 impl Sketching {
     #[new]
-    fn new(jaccard: f64, by: &str, ngram: Option<u32>) -> PyResult<Self> {
-        let dedup = Dedup::new().jaccard(jaccard).by(by.parse().map_err(raise)?);
-        ngram.into_iter().fold(dedup, Dedup::ngram).settings.sketcher().map(Self).map_err(raise)
+    fn new(jaccard: f64, by: &str, ngram: Option<u32>, loose: bool) -> PyResult<Self> {
+        let dedup = Dedup::new().jaccard(jaccard).by(by.parse().map_err(raise)?).loose(loose);
+        let settings = ngram.into_iter().fold(dedup, Dedup::ngram).settings;
+        settings.check().map_err(raise)?;
+        Ok(Self(settings.sketcher(Spelling::Unified)))
     }
 
-    /// The words in each text, and the keys of those that have any.
-    fn keys<'py>(&self, py: Python<'py>, texts: Feed) -> PyResult<(Array<'py>, Array<'py>)> {
-        let (job, mut words, mut keys) = (Job::new(None), Vec::new(), Vec::new());
+    /// The words in each text, the keys of all, and where each one's keys end.
+    fn keys<'py>(&self, py: Python<'py>, texts: Feed) -> PyResult<[Array<'py>; 3]> {
+        let job = Job::new(None);
+        let [mut words, mut keys, mut ends] = [const { Vec::new() }; 3];
         job.run_here(py, || {
-            Texts::new(texts, &job).or_empty().try_for_each(|text| {
-                let sketch = self.0.sketch(&text)?;
-                words.push(sketch.as_ref().map_or(0, |sketch| sketch.shingles.words as u64));
-                keys.extend(sketch.into_iter().flat_map(|sketch| sketch.keys));
-                Ok(())
-            })
+            for record in Texts::new(texts, &job).or_empty() {
+                let sketch = self.0.sketch(&record);
+                words.push(sketch.as_ref().map_or(0, |sketch| sketch.length as u64));
+                for signature in sketch.iter().flat_map(|sketch| sketch.signatures()) {
+                    keys.extend(&signature.keys);
+                }
+                ends.push(keys.len() as u64);
+            }
+            Ok(())
         })?;
-        Ok((words.into_pyarray(py), keys.into_pyarray(py)))
+        Ok([words, keys, ends].map(|numbers| numbers.into_pyarray(py)))
     }
 }
 
 #[pyclass(frozen, module = "hamdex._native")]
 pub struct Verifying {
-    sketcher: Sketcher,
     verifier: Owned<Verifier>,
 }
 
@@ -65,8 +71,7 @@ impl Verifying {
     #[new]
     fn new(sketching: &Sketching) -> PyResult<Self> {
         Ok(Self {
-            sketcher: sketching.0,
-            verifier: Owned::new("verifier", Verifier::new().map_err(raise)?),
+            verifier: Owned::new("verifier", Verifier::new(sketching.0.rule).map_err(raise)?),
         })
     }
 
@@ -74,9 +79,10 @@ impl Verifying {
         let (job, ranks) = (Job::new(None), ranks.as_slice()?);
         self.verifier.with(|verifier| {
             job.run_here(py, || {
-                Texts::new(texts, &job).or_empty().zip(ranks).try_for_each(|(text, &rank)| {
-                    verifier.push(rank, &self.sketcher.shingles(&text)?)
-                })
+                Texts::new(texts, &job)
+                    .or_empty()
+                    .zip(ranks)
+                    .try_for_each(|(record, &rank)| verifier.push(rank, &record))
             })
         })
     }
@@ -108,26 +114,27 @@ pub fn couple_buckets<'py>(
 ) -> PyResult<(Array<'py>, Crowds<'py>, bool)> {
     let (members, sides) = (records(&members)?, Sides { first_input, against_only });
     let coupled = py.detach(|| partition::couple_buckets(members, sides));
-    Ok((flat(coupled.couples, py), crowds(coupled.heads, py), coupled.is_capped))
+    Ok((flat(coupled.meetings, py), crowds(coupled.heads, py), coupled.is_capped))
 }
 
 #[pyfunction]
 pub fn couple_crowd<'py>(
     py: Python<'py>,
+    key: u64,
     ranks: Given,
     heads: Given,
     first_input: u64,
 ) -> PyResult<Array<'py>> {
-    let (sides, heads, mut couples) =
+    let (sides, heads, mut meetings) =
         (Sides { first_input, against_only: false }, heads.as_slice()?, Vec::new());
-    ranks.as_slice()?.iter().for_each(|&rank| sides.couple(rank, heads, &mut couples));
-    Ok(flat(couples, py))
+    ranks.as_slice()?.iter().for_each(|&rank| sides.meet(key, rank, heads, &mut meetings));
+    Ok(flat(meetings, py))
 }
 
 #[pyfunction]
-pub fn best_couples<'py>(py: Python<'py>, couples: Given) -> PyResult<(Array<'py>, bool)> {
-    let couples = records(&couples)?;
-    let (best, is_capped) = py.detach(|| partition::best_couples(couples));
+pub fn best_couples<'py>(py: Python<'py>, meetings: Given) -> PyResult<(Array<'py>, bool)> {
+    let meetings = records(&meetings)?;
+    let (best, is_capped) = py.detach(|| partition::best_couples(meetings));
     Ok((flat(best, py), is_capped))
 }
 

@@ -4,17 +4,17 @@ use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use numpy::{IntoPyArray, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyReadonlyArray1, PyUntypedArray};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyIterator, PyString};
+use pyo3::types::{PyDict, PyIterator, PyList, PyString, PyTuple};
 
 use super::arrays::{copy_of, position_array};
 use super::error::{raise, with_keywords};
 use super::job::{Job, Reporter, options};
 use crate::dedup::{Decisions, Dedup};
 use crate::documents::{Cleaner, DocumentOptions};
-use crate::text::Recipe;
+use crate::text::{Recipe, Record};
 use crate::work::parallel::lock;
 use crate::work::pipeline::Pipeline;
 use crate::work::progress::{Meter, Stage};
@@ -35,7 +35,7 @@ type Stretch<'py> =
 /// Ends at an exception, which cancels its job.
 pub struct Texts<'a> {
     feed: Option<Feed>,
-    ready: VecDeque<Option<String>>,
+    ready: VecDeque<Option<Record>>,
     position: usize,
     job: &'a Job,
 }
@@ -46,7 +46,7 @@ impl<'a> Texts<'a> {
     }
 
     /// `None` is a text without words.
-    pub fn or_empty(self) -> impl Iterator<Item = String> {
+    pub fn or_empty(self) -> impl Iterator<Item = Record> {
         self.map(Option::unwrap_or_default)
     }
 
@@ -63,16 +63,25 @@ impl<'a> Texts<'a> {
                         .call_method0("decode")?
                         .extract()
                 };
-                self.ready.push_back(Some(copy_of(text).or_else(mended)?));
+                self.ready.push_back(Some(Record::of_text(copy_of(text).or_else(mended)?)));
+            } else if has_values(&item) {
+                let json = py.import("hamdex._columns")?.call_method1("as_json", (item,))?;
+                self.ready
+                    .push_back(Some(Record::from_json(&json.extract::<String>()?).map_err(raise)?));
             } else if item.is_none() {
                 self.ready.push_back(None);
             } else {
                 let (position, kind) = (self.position + earlier, item.get_type().name()?);
                 return Err(PyTypeError::new_err(format!(
-                    "text {position} is {kind}, not str or None"
+                    "text {position} is {kind}, not str, None, or a tuple, list or dict of values"
                 )));
             }
-            bytes += self.ready.range(earlier..).flatten().map(String::len).sum::<usize>();
+            bytes += self
+                .ready
+                .range(earlier..)
+                .flatten()
+                .map(|record| record.text().len())
+                .sum::<usize>();
             if bytes >= MOST_BYTES || self.ready.len() >= MOST_TEXTS {
                 self.feed = Some((iterator, is_arrow));
                 break;
@@ -86,14 +95,23 @@ impl<'a> Texts<'a> {
             let text = bytes.as_slice()?.get(ends[0] as usize..ends[1] as usize);
             let text =
                 text.ok_or_else(|| PyValueError::new_err("the Arrow column is malformed"))?;
-            self.ready.push_back(is_valid.then(|| String::from_utf8_lossy(text).into()));
+            self.ready
+                .push_back(is_valid.then(|| Record::of_text(String::from_utf8_lossy(text).into())));
         }
         Ok(())
     }
 }
 
+/// pandas gives the lists of a column as arrays.
+fn has_values(item: &Bound<PyAny>) -> bool {
+    item.is_instance_of::<PyTuple>()
+        || item.is_instance_of::<PyList>()
+        || item.is_instance_of::<PyDict>()
+        || item.is_instance_of::<PyUntypedArray>()
+}
+
 impl Iterator for Texts<'_> {
-    type Item = Option<String>;
+    type Item = Option<Record>;
 
     fn next(&mut self) -> Option<Self::Item> {
         if self.ready.is_empty() {
@@ -121,15 +139,15 @@ pub fn fingerprint<'py>(
     let (mut bytes, mut are_present) = (Vec::new(), Vec::new());
     job.run_here(py, || {
         recipe.fingerprint_bytes("", width)?;
-        let work = move |text: Option<String>| {
-            text.map_or(Ok(None), |text| recipe.fingerprint_bytes(&text, width))
+        let work = move |record: Option<Record>| {
+            record.map_or(Ok(None), |record| recipe.fingerprint_bytes(record.text(), width))
         };
         let mut pipeline = Pipeline::new(options((0, threads)).thread_count(), work);
         let (mut texts, observer) = (Texts::new(texts, &job), |progress| job.observe(progress));
         let meter = Meter::new(Some(&observer), Stage::Reading, None);
-        let sized = |text: Option<String>| {
-            let size = text.as_ref().map_or(0, String::len);
-            (text, size)
+        let sized = |record: Option<Record>| {
+            let size = record.as_ref().map_or(0, |record| record.text().len());
+            (record, size)
         };
         while let Some(fingerprint) = pipeline.next(|| Ok(texts.next().map(sized)))?.transpose()? {
             are_present.push(fingerprint.is_some());
@@ -147,34 +165,38 @@ pub struct Method {
     jaccard: f64,
     by: String,
     ngram: Option<u32>,
+    loose: bool,
     prefer: String,
     against_only: bool,
     seen: Option<PathBuf>,
     batch: Option<String>,
 }
 
-/// The leaders, the similarities, how many texts were skipped and capped, the remembered leaders, and the
-/// texts that were too large to remember.
-type Outcome<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>, usize, usize, Vec<String>, Vec<usize>);
+#[derive(IntoPyObject)]
+pub struct Outcome<'py> {
+    leader: Bound<'py, PyAny>,
+    similarity: Bound<'py, PyAny>,
+    skipped: usize,
+    capped: usize,
+    spared: usize,
+    remembered: Vec<String>,
+    too_large: Vec<usize>,
+}
 
 fn method(method: Method, resources: (usize, usize), job: &Arc<Job>) -> Result<Dedup> {
-    let Method { jaccard, by, ngram, prefer, against_only, seen, batch } = method;
-    let dedup = Dedup::new().jaccard(jaccard).by(by.parse()?).prefer(prefer.parse()?);
+    let Method { jaccard, by, ngram, loose, prefer, against_only, seen, batch } = method;
+    let dedup = Dedup::new().jaccard(jaccard).by(by.parse()?).loose(loose).prefer(prefer.parse()?);
     let dedup = ngram.into_iter().fold(dedup.against_only(against_only), Dedup::ngram);
     let dedup = batch.into_iter().fold(seen.into_iter().fold(dedup, Dedup::seen), Dedup::batch);
     Ok(dedup.options(&job.observing(options(resources))))
 }
 
 fn outcome(decisions: Decisions, py: Python) -> Outcome {
-    let Decisions { leaders, similarities, skipped, capped, remembered, too_large } = decisions;
-    (
-        position_array(leaders, py),
-        similarities.into_pyarray(py).into_any(),
-        skipped,
-        capped,
-        remembered,
-        too_large,
-    )
+    let Decisions { leaders, similarities, skipped, capped, spared, remembered, too_large } =
+        decisions;
+    let leader = position_array(leaders, py);
+    let similarity = similarities.into_pyarray(py).into_any();
+    Outcome { leader, similarity, skipped, capped, spared, remembered, too_large }
 }
 
 #[pyfunction]
@@ -203,8 +225,10 @@ pub struct Files {
     report: Option<PathBuf>,
     audit: Option<PathBuf>,
     lines: bool,
+    whole: bool,
     jsonl: bool,
     csv: bool,
+    no_header: bool,
     text_fields: Vec<String>,
     against_fields: Vec<String>,
     html: bool,
@@ -234,8 +258,10 @@ pub fn dedup_files(
     };
     let Files {
         lines,
+        whole,
         jsonl,
         csv,
+        no_header,
         text_fields,
         against_fields,
         html,
@@ -250,8 +276,10 @@ pub fn dedup_files(
     let on_notice = Some(Arc::new(on_notice) as _);
     let layout = DocumentOptions {
         lines,
+        whole,
         jsonl,
         csv,
+        no_header,
         text_fields,
         against_fields,
         html,

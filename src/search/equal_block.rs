@@ -3,21 +3,18 @@
 
 use std::ops::Range;
 
-use super::hits::Hit;
-use super::target::{Target, position};
+use super::target::Target;
 use crate::Result;
-use crate::fingerprint::width::{MAX_WORDS, differ};
 use crate::segment::{Buffers, Segment, Table};
 use crate::store::Buffer;
 
-/// Texts from one template crowd a block. This many on either side of the query's own place in it
-/// are compared, which are those that also have the most of the next block in common with it.
-const NEIGHBOURS: u32 = 128;
+/// So many tags are read at once, rather than halved again.
+const TAGS_AT_ONCE: u32 = 128;
 
 /// The first of `items`, which are of one bucket, whose tag is not below `tag`.
 fn seek(table: &Table, items: Range<u32>, tag: u64, buffer: &mut Buffer) -> Result<u32> {
     let Range { start: mut low, end: mut high } = items;
-    while high - low > NEIGHBOURS {
+    while high - low > TAGS_AT_ONCE {
         let middle = low.midpoint(high);
         let is_below = u64::from(table.tags(middle..middle + 1, buffer)?[0]) < tag;
         (low, high) = if is_below { (middle + 1, high) } else { (low, middle) };
@@ -41,31 +38,7 @@ fn equal_items(
     Ok(start..seek(table, start..bucket.end, least + (1 << free_bits), buffer)?)
 }
 
-/// The first entry within `radius` that it meets.
-pub(crate) fn match_by_block(target: Target, query: &[u64], radius: u32) -> Result<Option<Hit>> {
-    let (segment, other) = (target.segment, &mut [0; MAX_WORDS][..query.len()]);
-    let (buffer, buffers) = (&mut Buffer::default(), &mut Buffers::default());
-    for (number, table) in segment.tables.iter().enumerate() {
-        let equal = equal_items(segment, query, number, buffer)?;
-        let tag = table.layout.tag(segment.ring.key(query, number));
-        let own = seek(table, equal.clone(), tag.into(), buffer)?;
-        for item in own.saturating_sub(NEIGHBOURS).max(equal.start)..equal.end.min(own + NEIGHBOURS)
-        {
-            let rows = table.rows(item, buffers)?;
-            segment.column.read(rows.first(), other, buffers)?;
-            let distance = differ(other, query);
-            if distance <= radius
-                && let Some(entry) = target.next_entry(table, &mut (rows, None), buffers)?
-            {
-                return Ok(Some(Hit { distance, id: position(target.number, entry) }));
-            }
-        }
-    }
-    Ok(None)
-}
-
 /// Shows `visit` each entry that has the query's block `number`, until it returns `false`.
-#[cfg(feature = "dedup")]
 pub(crate) fn for_each_with_block(
     target: Target,
     (query, number): (&[u64], usize),
@@ -85,7 +58,6 @@ pub(crate) fn for_each_with_block(
 }
 
 /// Has the CPU fetch the query's bucket of every table at once.
-#[cfg(feature = "dedup")]
 pub(crate) fn prefetch_blocks(segment: &Segment, query: &[u64]) -> Result<()> {
     let buckets = segment.tables.iter().enumerate().map(|(number, table)| {
         (table, table.layout.bucket(table.layout.prefix(segment.ring.key(query, number))))

@@ -6,6 +6,7 @@ mod batch;
 mod dense;
 mod direct;
 mod driver;
+#[cfg(feature = "dedup")]
 mod equal_block;
 mod groups;
 mod hits;
@@ -22,7 +23,6 @@ mod target;
 pub(crate) use answers::{answer, answer_each};
 pub use batch::Stats;
 pub(crate) use batch::{Goal, MAX_SEARCHES};
-pub(crate) use equal_block::match_by_block;
 #[cfg(feature = "dedup")]
 pub(crate) use equal_block::{for_each_with_block, prefetch_blocks};
 pub(crate) use groups::Groups;

@@ -5,18 +5,25 @@ use std::ops::Range;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::by::By;
-use super::words::{Splitter, for_each_piece, for_each_word};
+use super::words::{Spelling, Splitter, for_each_piece};
 use crate::fingerprint::simhash::stretch;
 
 pub(super) const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// The words, or the characters.
-pub(crate) fn units(text: &str, by: By) -> Vec<u64> {
+pub(crate) fn units(text: &str, by: By, spelling: Spelling) -> Vec<u64> {
     match by {
-        By::Symbols => word_hashes::<true>(text),
-        By::Characters => characters(text),
-        By::Words | By::Exact => word_hashes::<false>(text),
+        By::Symbols => word_hashes::<true>(text, spelling),
+        By::Characters => characters(text, spelling),
+        By::Words | By::Exact => word_hashes::<false>(text, spelling),
     }
+}
+
+/// Whether the text has at least so many words. Of a long one, the start is nearly always enough.
+#[cfg(feature = "dedup")]
+pub(crate) fn has_words(text: &str, count: usize) -> bool {
+    let start = (0..=16 * count).rev().find_map(|end| text.get(..end)).unwrap_or_default();
+    [start, text].iter().any(|part| word_hashes::<false>(part, Spelling::Unified).len() >= count)
 }
 
 /// Replaces units by their n-grams. Fewer units than `ngram` have none.
@@ -33,10 +40,10 @@ pub(crate) fn join(units: &mut Vec<u64>, ngram: usize) {
     units.truncate(count);
 }
 
-/// Shows `visit` the [`units`] of `by` symbols, or else the words, each with the bytes that it came from.
+/// Shows `visit` the unified [`units`] of `by` symbols, or else the words, each with the bytes that it came from.
 #[cfg(feature = "dedup")]
 pub(crate) fn for_each_placed(text: &str, by: By, mut visit: impl FnMut(u64, Range<usize>)) {
-    let (mut splitter, mut end) = (Splitter::new(by == By::Symbols), 0);
+    let (mut splitter, mut end) = (Splitter::new(by == By::Symbols, Spelling::Unified), 0);
     let mut take = |piece: Range<usize>| {
         for (at, hash) in symbols_in(text, end..piece.start).filter(|_| by == By::Symbols) {
             splitter.forget_syllables();
@@ -87,12 +94,12 @@ fn symbols_in(text: &str, gap: Range<usize>) -> impl Iterator<Item = (usize, u64
     visible.map(|(at, &byte)| (at, short_word_hash(byte.into())))
 }
 
-fn word_hashes<const KEEPS_SYMBOLS: bool>(text: &str) -> Vec<u64> {
+fn word_hashes<const KEEPS_SYMBOLS: bool>(text: &str, spelling: Spelling) -> Vec<u64> {
     const EACH_BYTE: u128 = u128::MAX / 0xff;
     // This bit makes a letter small, and a digit has it.
     let small = if KEEPS_SYMBOLS { 0 } else { 0x20 * EACH_BYTE };
     let mut hashes = Vec::with_capacity((text.len() / 4).min(1 << 16));
-    let (mut splitter, mut end) = (Splitter::new(KEEPS_SYMBOLS), 0);
+    let (mut splitter, mut end) = (Splitter::new(KEEPS_SYMBOLS, spelling), 0);
     for_each_piece(text, |piece| {
         if KEEPS_SYMBOLS {
             for (_, hash) in symbols_in(text, end..piece.start) {
@@ -120,9 +127,9 @@ fn word_hashes<const KEEPS_SYMBOLS: bool>(text: &str) -> Vec<u64> {
     hashes
 }
 
-fn characters(text: &str) -> Vec<u64> {
+fn characters(text: &str, spelling: Spelling) -> Vec<u64> {
     let mut joined = Vec::with_capacity(text.len() + 1);
-    for_each_word(text, |word| {
+    spelling.for_each_word(text, |word| {
         match word.is_ascii() {
             true => joined.extend(word.bytes().map(u64::from)),
             false => joined.extend(word.chars().map(u64::from)),
@@ -156,7 +163,11 @@ fn short_word_hash(word: u128) -> u64 {
 mod tests {
     use super::*;
 
-    const ALPHABET: &str = "abzAZ09aaaaaaaaaaaa \n.@[`{/:=éeßΐ²½ﬁﷺ雨ｶﾞㄱㅏ\u{11a8}ฝั\u{301}\u{323}\u{338}\u{345}\u{ad}\u{200b}\u{9c7}\u{9be}\u{1faea}’😀";
+    fn units(text: &str, by: By) -> Vec<u64> {
+        super::units(text, by, Spelling::Unified)
+    }
+
+    const ALPHABET: &str = "abzAZ09aaaaaaaaaaaa \n.@[`{/:=éeßΐ²½ﬁﷺ雨ｶﾞㄱㅏ\u{11a8}ฝั\u{301}\u{323}\u{338}\u{345}\u{ad}\u{200b}\u{9c7}\u{9be}\u{1faea}’😀ك\u{640}\u{64e}";
 
     fn texts() -> impl Iterator<Item = String> {
         let (mut rng, alphabet) = (fastrand::Rng::with_seed(27), Vec::from_iter(ALPHABET.chars()));
@@ -170,7 +181,7 @@ mod tests {
     fn the_short_path_hashes_the_words_that_the_plain_one_finds() {
         for text in texts() {
             let mut expected = Vec::new();
-            for_each_word(&text, |word| expected.push(word_hash(word)));
+            Spelling::Unified.for_each_word(&text, |word| expected.push(word_hash(word)));
             assert_eq!(units(&text, By::Words), expected, "{text:?}");
         }
     }

@@ -20,11 +20,17 @@
 //! ```
 
 mod by;
+#[cfg(feature = "dedup")]
+pub(crate) mod details;
 pub(crate) mod grams;
 mod html;
 mod language;
+#[cfg(feature = "dedup")]
+pub(crate) mod parallel;
 mod pypi;
 mod recipe;
+#[cfg(feature = "dedup")]
+mod record;
 pub(crate) mod shingles;
 mod words;
 
@@ -32,4 +38,8 @@ pub use by::By;
 pub use html::visible_text;
 pub use language::Language;
 pub use recipe::Recipe;
+#[cfg(feature = "dedup")]
+pub use record::Record;
 pub use shingles::Shingles;
+#[cfg(feature = "dedup")]
+pub(crate) use words::Spelling;

@@ -7,7 +7,7 @@ use super::by::By;
 use super::language::Language;
 use super::pypi;
 use super::shingles::{self, Shingles};
-use super::words::for_each_word;
+use super::words::{Spelling, for_each_word};
 use crate::fingerprint::ring::Ring;
 use crate::fingerprint::simhash::{Votes, stretch};
 use crate::fingerprint::typed::width_of;
@@ -83,8 +83,9 @@ impl Recipe {
 
     fn words(self, text: &str, width: Width) -> Result<Option<Vec<u64>>> {
         if let Some((by, ngram)) = self.shingles() {
-            let set = Some(Shingles::by(text, by, ngram)?).filter(|set| !set.is_empty());
-            let minima = set.map(|set| set.min_hashes(shingles::minhash_count(width)));
+            let set = Shingles::spelt(text, by, ngram, Spelling::AsWritten)?;
+            let count = shingles::minhash_count(width);
+            let minima = (!set.is_empty()).then(|| shingles::min_hashes(&set.features, count));
             return Ok(minima.map(|minima| shingles::fingerprint(&minima, width)));
         }
         Ok(match self {
@@ -106,17 +107,14 @@ impl Recipe {
         }
     }
 
-    /// The tables that the command gives a new index. For shingles, their blocks are short enough
-    /// that [an equal block](crate::AnyWriter::match_by_block) finds pairs above `jaccard`, or above 0.7.
-    pub fn default_tables(self, width: Width, jaccard: Option<f64>) -> u32 {
-        let block_bits = match (self.shingles(), jaccard.unwrap_or(0.7)) {
-            (Some(_), 0.65..) => 24,
-            (Some(_), 0.45..) => 16,
-            (Some(_), _) => 12,
-            _ => return Ring::default_tables(width),
-        };
+    /// The tables that the command gives a new index.
+    pub fn default_tables(self, width: Width) -> u32 {
+        const SHINGLES_BLOCK_BITS: u32 = 24;
+        if self.shingles().is_none() {
+            return Ring::default_tables(width);
+        }
         let allowed = Ring::allowed_tables(width);
-        (width.bits() / block_bits).clamp(*allowed.start(), *allowed.end())
+        (width.bits() / SHINGLES_BLOCK_BITS).clamp(*allowed.start(), *allowed.end())
     }
 
     /// The radius within which 99% of the pairs with this similarity lie, in the recipe's own
@@ -143,7 +141,7 @@ impl Recipe {
             return text.chars().any(pypi::is_kept);
         }
         if let Self::SymbolShingles(_) = self {
-            return !super::grams::units(text, By::Symbols).is_empty();
+            return !super::grams::units(text, By::Symbols, Spelling::AsWritten).is_empty();
         }
         let mut has_words = false;
         for_each_word(text, |_| has_words = true);

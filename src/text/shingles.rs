@@ -6,6 +6,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::by::By;
 use super::grams::{self, GOLDEN};
+use super::words::Spelling;
 use crate::fingerprint::simhash::stretch;
 use crate::kernel::MINHASH_LANES;
 use crate::{Error, Kernel, Result, Width};
@@ -15,7 +16,7 @@ pub(crate) const BITS_PER_MINHASH: u32 = 4;
 const MAX_NGRAM: u32 = 32;
 
 /// The set of a text's word n-grams, each as a 64-bit hash. A text of fewer words than an n-gram
-/// has one, all its words.
+/// has one, all its words. They are the words of `dedup`, without Arabic and Hebrew vowel marks.
 ///
 /// ```
 /// use hamdex::text::Shingles;
@@ -29,8 +30,6 @@ const MAX_NGRAM: u32 = 32;
 pub struct Shingles {
     /// Ascending, or the two halves of a whole text's hash.
     pub(crate) features: Vec<u64>,
-    #[cfg_attr(not(feature = "dedup"), allow(dead_code))]
-    pub(crate) words: usize,
 }
 
 impl Shingles {
@@ -41,25 +40,18 @@ impl Shingles {
 
     /// The same of other units than words. With [`By::Exact`] the Jaccard index is 1 or 0.
     pub fn by(text: &str, by: By, ngram: u32) -> Result<Self> {
+        Self::spelt(text, by, ngram, Spelling::Unified)
+    }
+
+    pub(super) fn spelt(text: &str, by: By, ngram: u32, spelling: Spelling) -> Result<Self> {
         check_ngram(ngram)?;
         if by == By::Exact {
-            let hash =
-                Some(text).filter(|text| !text.is_empty()).map(|text| xxh3_128(text.as_bytes()));
-            let features =
-                Vec::from_iter(hash.into_iter().flat_map(|own| [own as u64, (own >> 64) as u64]));
-            return Ok(Self { words: features.len().min(1), features });
+            return Ok(Self { features: exact_features(text) });
         }
-        let mut features = grams::units(text, by);
-        let words = match by {
-            By::Characters => {
-                features.split(|&own| own == u64::from(b' ')).count().min(features.len())
-            }
-            _ => features.len(),
-        };
-        let ngram = features.len().clamp(1, ngram as usize);
-        grams::join(&mut features, ngram);
+        let mut features = grams::units(text, by, spelling);
+        join_at_least_one(&mut features, ngram);
         grams::make_set(&mut features);
-        Ok(Self { features, words })
+        Ok(Self { features })
     }
 
     /// Whether the text has no words.
@@ -71,15 +63,28 @@ impl Shingles {
     pub fn jaccard(&self, other: &Self) -> f64 {
         jaccard(&self.features, &other.features)
     }
+}
 
-    /// At least `count` MinHashes. Each is the same whatever the count.
-    pub(crate) fn min_hashes(&self, count: usize) -> Vec<u32> {
-        let (kernel, mut minima) = (Kernel::default(), Vec::with_capacity(count + MINHASH_LANES));
-        for multipliers in &MULTIPLIERS[..count.div_ceil(MINHASH_LANES)] {
-            minima.extend(kernel.min_hashes(&self.features, multipliers));
-        }
-        minima
+/// The two halves of the text's hash, unless it is empty.
+pub(crate) fn exact_features(text: &str) -> Vec<u64> {
+    let hash = xxh3_128(text.as_bytes());
+    if text.is_empty() { Vec::new() } else { vec![hash as u64, (hash >> 64) as u64] }
+}
+
+/// Replaces units by their n-grams. Fewer units than `ngram` make one.
+pub(crate) fn join_at_least_one(units: &mut Vec<u64>, ngram: u32) {
+    let ngram = units.len().clamp(1, ngram as usize);
+    grams::join(units, ngram);
+}
+
+/// At least `count` MinHashes of a set. Each is the same whatever the count.
+pub(crate) fn min_hashes(features: &[u64], count: usize) -> Vec<u32> {
+    let mut minima = Vec::with_capacity(count + MINHASH_LANES);
+    let kernel = Kernel::default();
+    for multipliers in &MULTIPLIERS[..count.div_ceil(MINHASH_LANES)] {
+        minima.extend(kernel.min_hashes(features, multipliers));
     }
+    minima
 }
 
 pub(crate) fn check_ngram(ngram: u32) -> Result<()> {
@@ -91,13 +96,20 @@ pub(crate) fn check_ngram(ngram: u32) -> Result<()> {
     )))
 }
 
-/// Of two ascending sets.
-pub(crate) fn jaccard(a: &[u64], b: &[u64]) -> f64 {
+/// How many features two ascending sets have in common.
+pub(crate) fn shared(a: &[u64], b: &[u64]) -> usize {
     let (mut in_a, mut in_b, mut shared) = (0, 0, 0);
     while let (Some(x), Some(y)) = (a.get(in_a), b.get(in_b)) {
         shared += usize::from(x == y);
-        (in_a, in_b) = (in_a + usize::from(x <= y), in_b + usize::from(y <= x));
+        in_a += usize::from(x <= y);
+        in_b += usize::from(y <= x);
     }
+    shared
+}
+
+/// Of two ascending sets.
+pub(crate) fn jaccard(a: &[u64], b: &[u64]) -> f64 {
+    let shared = shared(a, b);
     shared as f64 / (a.len() + b.len() - shared).max(1) as f64
 }
 

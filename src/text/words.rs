@@ -12,9 +12,45 @@ use crate::Kernel;
 /// single letters would make all long texts alike.
 const SYLLABLE_WINDOW: usize = 3;
 
-pub fn for_each_word(text: &str, mut visit: impl FnMut(&str)) {
-    let mut splitter = Splitter::default();
-    for_each_piece(text, |piece| splitter.split_piece(&text[piece], &mut |word, _| visit(word)));
+/// Whether the ways in which one word is written in Arabic and Hebrew script count as one.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Spelling {
+    /// They do not in the recipes, whose output never changes.
+    #[default]
+    AsWritten,
+    /// Without vowel marks and the tatweel, and with the Persian kaf and yeh for the Arabic ones.
+    Unified,
+}
+
+impl Spelling {
+    /// `None` for a character that does not count.
+    #[inline]
+    fn apply(self, character: char) -> Option<char> {
+        match character {
+            _ if self == Self::AsWritten => Some(character),
+            // Hebrew's points and accents, without the punctuation among them.
+            '\u{591}'..='\u{5bd}' | '\u{5bf}' | '\u{5c1}' | '\u{5c2}' => None,
+            '\u{5c4}' | '\u{5c5}' | '\u{5c7}' => None,
+            // Arabic's, without the madda and hamza, which are parts of letters.
+            '\u{610}'..='\u{61a}' | '\u{64b}'..='\u{652}' | '\u{656}'..='\u{65e}' => None,
+            '\u{640}' | '\u{670}' | '\u{6d6}'..='\u{6dc}' | '\u{6df}'..='\u{6e4}' => None,
+            '\u{643}' => Some('\u{6a9}'),
+            '\u{64a}' => Some('\u{6cc}'),
+            _ => Some(character),
+        }
+    }
+
+    pub fn for_each_word(self, text: &str, mut visit: impl FnMut(&str)) {
+        let mut splitter = Splitter::new(false, self);
+        for_each_piece(text, |piece| {
+            splitter.split_piece(&text[piece], &mut |word, _| visit(word))
+        });
+    }
+}
+
+/// The words of the recipes.
+pub fn for_each_word(text: &str, visit: impl FnMut(&str)) {
+    Spelling::AsWritten.for_each_word(text, visit);
 }
 
 /// Shows `visit` the stretches between ASCII punctuation and spaces. Those end a word in every
@@ -111,6 +147,7 @@ type Visit<'a> = &'a mut dyn FnMut(&str, Range<usize>);
 pub struct Splitter {
     /// Whether words keep their case, and every other visible character is a word too.
     keeps_symbols: bool,
+    spelling: Spelling,
     word: String,
     script: Script,
     /// The bytes that are being taken, and those that the word has come from so far.
@@ -123,8 +160,8 @@ pub struct Splitter {
 }
 
 impl Splitter {
-    pub fn new(keeps_symbols: bool) -> Self {
-        Self { keeps_symbols, ..Self::default() }
+    pub fn new(keeps_symbols: bool, spelling: Spelling) -> Self {
+        Self { keeps_symbols, spelling, ..Self::default() }
     }
 
     #[inline]
@@ -186,6 +223,7 @@ impl Splitter {
 
     #[inline]
     fn take(&mut self, character: char, visit: Visit) {
+        let Some(character) = self.spelling.apply(character) else { return };
         if is_letter_or_number(character) {
             let script = Script::of(character);
             if script != Script::Spaced || self.script != Script::Spaced {

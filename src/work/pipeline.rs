@@ -147,20 +147,3 @@ impl<I, O> Drop for Pipeline<I, O> {
         self.workers.drain(..).for_each(|worker| drop(worker.join()));
     }
 }
-
-/// Shows `take` the result of `work` on each text, in order.
-#[cfg(feature = "dedup")]
-pub(crate) fn for_each_text<T: Send + 'static>(
-    texts: impl IntoIterator<Item: AsRef<str>>,
-    threads: usize,
-    work: impl Fn(&str) -> T + Send + Sync + 'static,
-    mut take: impl FnMut(T) -> Result<()>,
-) -> Result<()> {
-    let (mut texts, mut results) =
-        (texts.into_iter(), Pipeline::new(threads, move |text: String| work(&text)));
-    let mut feed = || Ok(texts.next().map(|text| (text.as_ref().to_owned(), text.as_ref().len())));
-    while let Some(result) = results.next(&mut feed)? {
-        take(result)?;
-    }
-    Ok(())
-}

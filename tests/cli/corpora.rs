@@ -117,8 +117,7 @@ fn tables_keep_their_header_and_every_other_cell() {
         assert_eq!(sandbox.out(&format!("dedup {name} --text-field title --text-field body")), "");
         let filter = format!("filter {name}.hdx {name} --text-field body --jaccard 0.7");
         assert_eq!(sandbox.out(&filter), rows[..2].concat());
-        sandbox.run(&format!("dedup {name}")).ok().says("one document");
-        sandbox.run(&format!("dedup {name} --csv")).fails(1, "--text-field");
+        sandbox.run(&format!("dedup {name}")).says("\"Body\"").fails(1, "--text-field");
     }
 }
 
@@ -190,7 +189,10 @@ fn a_run_that_is_killed_while_it_writes_leaves_nothing() {
 fn records_as_python_writes_them_come_back_byte_for_byte() {
     let first = r#"{"text": "cut \ud83d off here", "score": NaN, "range": [-Infinity, 1e999]}"#;
     let input = format!("{first}\n{}\n", r#"{"score": NaN, "text": "Cut off here"}"#);
-    assert_eq!(Sandbox::new().feed("dedup --jsonl -o -", input).ok().out, format!("{first}\n"));
+    assert_eq!(
+        Sandbox::new().feed("dedup --jsonl --loose -o -", input).ok().out,
+        format!("{first}\n")
+    );
 }
 
 #[test]
@@ -211,6 +213,7 @@ fn only_what_a_page_shows_counts() {
         sandbox.write("b.html", &pages[1]);
         sandbox.out("dedup a.html b.html").lines().count() / 2
     };
+    let same = prose(3, 20);
     let (shared, own) = (prose(0, 2000), [prose(1, 100), prose(2, 100)]);
     let pages = |page: &dyn Fn(&str) -> String| own.each_ref().map(|own| page(own));
     assert_eq!(
@@ -223,21 +226,18 @@ fn only_what_a_page_shows_counts() {
             groups(pages(&|own| format!("{closed}<p>{own}</p><script>{shared}</script>"))),
             0
         );
-        assert_eq!(
-            groups(pages(&|own| format!("{closed}<p>one two</p><script>{own}</script>"))),
-            1
-        );
+        assert_eq!(groups(pages(&|own| format!("{closed}<p>{same}</p><script>{own}</script>"))), 1);
     }
-    assert_eq!(groups(pages(&|own| format!("<p hidden>{own}</p><p>one two</p>"))), 1);
+    assert_eq!(groups(pages(&|own| format!("<p hidden>{own}</p><p>{same}</p>"))), 1);
 }
 
 #[test]
 fn text_is_decoded_as_it_is_marked_or_told() {
     let sandbox = Sandbox::new();
-    sandbox.write("twin.html", "<p>Un café crème");
+    sandbox.write("twin.html", "<meta charset=utf-8><p>Un café crème");
     sandbox.write("page.html", b"<meta charset=\"iso-8859-1\"><p>Un caf\xe9 cr\xe8me");
     sandbox.write("plain.txt", b"Un caf\xe9 cr\xe8me");
-    let command = "dedup twin.html page.html plain.txt --jaccard 1";
+    let command = "dedup twin.html page.html plain.txt --jaccard 1 --loose";
     assert_eq!(sandbox.run(command).ok().says("--encoding").out, "0\ttwin.html\n0\tpage.html\n");
     assert_eq!(sandbox.out(&format!("{command} --encoding latin1")).lines().count(), 3);
     sandbox.run(&format!("{command} --encoding klingon")).fails(2, "klingon");
@@ -271,23 +271,4 @@ fn a_similarity_gives_a_new_filter_the_widest_fingerprints_allowed() {
     // At 64 bits, hundreds of these match by chance.
     let unrelated = String::from_iter((0..30_000).map(|seed| prose(seed, 12) + "\n"));
     sandbox.feed("filter new.hdx --similarity 0.95", unrelated).ok().says("kept 30000 of 30000");
-}
-
-#[test]
-fn a_table_that_is_read_as_one_document_gets_a_warning() {
-    let sandbox = Sandbox::new();
-    sandbox.write("train.jsonl", "{\"text\": \"a question of the test\"}\n");
-    sandbox.write("test.csv", "id,text\n1,a question of the test\n2,and another one\n");
-    let clean = "dedup train.jsonl --against test.csv";
-    sandbox.run(clean).ok().says("test.csv is read as one document; pass --csv to read its rows");
-}
-
-#[test]
-fn an_output_that_is_named_for_another_format_gets_a_warning() {
-    let sandbox = Sandbox::new();
-    sandbox.write("a.jsonl", lines([1, 2]).concat());
-    sandbox.write("a.csv", "id,text\n1,some words\n");
-    sandbox.run("dedup a.jsonl -o b.csv").ok().says("b.csv will not hold what its name says");
-    sandbox.run("dedup a.csv --csv -o b.jsonl.gz").ok().says("b.jsonl.gz will not hold");
-    assert!(!sandbox.run("dedup a.jsonl -o b.jsonl").ok().err.contains("warning"));
 }

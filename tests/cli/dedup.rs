@@ -1,27 +1,15 @@
 //! What `dedup` removes, and what it keeps.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use fastrand::Rng;
 use serde_json::json;
 
-use crate::support::proof::{Sets, edited, records, skewed};
-use crate::support::sandbox::{Sandbox, prose};
-
-/// Originals of every length, and copies of copies, at every similarity and in any order.
-pub fn corpus(rng: &mut Rng, count: usize) -> Vec<String> {
-    let mut texts = vec![String::new(), "...".to_owned()];
-    for kind in 2..count {
-        let (words, share) = (rng.usize(1..400) >> rng.u32(..5), rng.f64().powi(2) / 2.0);
-        let original = texts[rng.usize(..texts.len())].clone();
-        texts.push(match rng.u32(..4) {
-            0 => skewed(rng, words).join(" "),
-            _ => edited(rng, &original, kind, share),
-        });
-    }
-    rng.shuffle(&mut texts);
-    texts
-}
+use crate::seen::run_batch;
+use crate::support::corpora::{chats, corpus};
+use crate::support::proof::{Sets, Tally, field, records, skewed};
+use crate::support::sandbox::{Outcome, Sandbox, prose};
 
 fn kept(lines: &[String]) -> usize {
     Sandbox::new().feed("dedup --lines -o -", lines.join("\n")).ok().out.lines().count()
@@ -30,13 +18,16 @@ fn kept(lines: &[String]) -> usize {
 #[test]
 fn every_removal_has_a_kept_match_and_few_matches_are_missed() {
     let (sandbox, mut rng) = (Sandbox::new(), Rng::with_seed(31));
-    for (threshold, least) in [(1.0, 1.0), (0.9, 0.99), (0.7, 0.99), (0.5, 0.97), (0.3, 0.97)] {
+    for (threshold, least) in [(1.0, 1.0), (0.9, 0.99), (0.7, 0.99), (0.5, 0.99), (0.3, 0.99)] {
         let texts = corpus(&mut rng, 2400);
         let scores =
             Vec::from_iter(texts.iter().map(|_| (rng.u32(..9) > 0).then(|| rng.i32(-20..20))));
         let record = |id: usize| {
             let day = scores[id].map(|score| format!("day {}", 50 + score));
-            format!("{}\n", json!({"id": id, "text": texts[id], "score": scores[id], "day": day}))
+            format!(
+                "{}\n",
+                json!({"id": id, "text": field(&texts[id]), "score": scores[id], "day": day})
+            )
         };
         let (inputs, reference) = (Vec::from_iter(0..2000), Vec::from_iter(2000..2400));
         sandbox.write("in.jsonl", String::from_iter(inputs.iter().copied().map(record)));
@@ -50,6 +41,7 @@ fn every_removal_has_a_kept_match_and_few_matches_are_missed() {
         let (highest, lowest) = (by(&|id| scores[id]), by(&|id| scores[id].map(|score| -score)));
         for (flags, order) in [
             ("", &inputs),
+            ("--loose", &inputs),
             ("--prefer longest", &longest),
             ("--prefer max:score", &highest),
             ("--prefer min:day", &lowest),
@@ -58,11 +50,20 @@ fn every_removal_has_a_kept_match_and_few_matches_are_missed() {
             ("--against held.jsonl --against-only", &inputs),
         ] {
             let command = format!("dedup in.jsonl --jaccard {threshold} --audit - {flags}");
-            let audit = sandbox.out(&command);
+            let Outcome { out: audit, err: summary, .. } = sandbox.run(&command).ok();
             let held = if flags.contains("--against") { &reference[..] } else { &[] };
-            let tally =
-                Sets::new(&texts).check(&audit, (held, order), threshold, flags.ends_with("only"));
+            let sets =
+                if flags == "--loose" { Sets::new(&texts).loose() } else { Sets::new(&texts) };
+            let tally = sets.check(&audit, (held, order), threshold, flags.ends_with("only"));
             assert!(tally.removed > 100 && tally.recall() >= least, "{command}: {tally:?}");
+            let spared = summary
+                .split_once("spared ")
+                .map_or("0", |(_, rest)| rest.split(' ').next().unwrap());
+            assert!(
+                spared.parse::<usize>().unwrap().abs_diff(tally.spared) <= tally.missed + 1,
+                "{summary}: {tally:?}"
+            );
+            assert!(flags == "--loose" || tally.spared > 10, "{command}: {tally:?}");
             for resources in ["--threads 1", "--threads 5 --memory 64K"] {
                 assert!(
                     sandbox.out(&format!("{command} {resources}")) == audit,
@@ -103,13 +104,23 @@ fn the_flags_of_the_two_methods_do_not_mix() {
     let sandbox = Sandbox::new();
     sandbox.write("a.txt", "one two\none two\n");
     sandbox.write("b.txt", "three\n");
-    for simhash in
-        ["--radius 3", "--similarity 0.9", "--recipe words", "--bits 256", "--language german"]
-    {
-        sandbox.run(&format!("dedup a.txt --lines {simhash} -o -")).ok().says("can chain");
-        for verified in
-            ["--jaccard 0.8", "--ngram 2", "--prefer first", "--against b.txt", "--audit x"]
-        {
+    for simhash in ["--recipe words", "--bits 256", "--language german"] {
+        sandbox.run(&format!("dedup a.txt --lines {simhash} -o -")).fails(2, "--similarity");
+        sandbox.run(&format!("dedup a.txt --lines {simhash} -r 3")).ok();
+    }
+    for simhash in ["--radius 3", "--similarity 0.9"] {
+        sandbox
+            .run(&format!("dedup a.txt --lines {simhash} -o -"))
+            .ok()
+            .says("nothing was verified");
+        for verified in [
+            "--jaccard 0.8",
+            "--ngram 2",
+            "--loose",
+            "--prefer first",
+            "--against b.txt",
+            "--audit x",
+        ] {
             sandbox.run(&format!("dedup a.txt --lines {simhash} {verified}")).fails(2, "--");
         }
     }
@@ -156,9 +167,63 @@ fn sliding_windows_do_not_chain() {
 }
 
 #[test]
-fn long_lines_that_differ_in_one_number_are_one() {
-    let (start, end) = (prose(1, 40), prose(2, 39));
-    assert_eq!(kept(&Vec::from_iter((0..40_000).map(|n| format!("{start} {n} {end}")))), 1);
+fn lines_that_differ_in_one_number_are_one_only_if_they_are_long() {
+    let lines = |words: usize| {
+        let (start, end) = (prose(1, 40), prose(2, words - 41));
+        Vec::from_iter((0..40_000).map(|n| format!("{start} {n} {end}")))
+    };
+    assert_eq!((kept(&lines(100)), kept(&lines(99))), (1, 40_000));
+}
+
+#[test]
+fn copies_are_found_among_short_fillings_that_differ_in_a_number() {
+    let template = prose(1, 60);
+    let mut texts = Vec::from_iter((0..3000).map(|number| format!("{template} {number}")));
+    texts.extend((0..3000).step_by(10).map(|number| format!("and {template} {number}")));
+    let sandbox = Sandbox::new();
+    for (method, tally) in by_every_method(&sandbox, &texts) {
+        assert!(tally.removed >= 297 && tally.removed + tally.missed == 300, "{method}: {tally:?}");
+    }
+}
+
+#[test]
+fn copies_are_found_among_thousands_of_chats_with_one_prompt() {
+    let texts = chats(&mut Rng::with_seed(36), 3000);
+    for (method, tally) in by_every_method(&Sandbox::new(), &texts) {
+        assert!(
+            tally.removed > 300 && tally.spared > 2400 && tally.recall() >= 0.99,
+            "{method}: {tally:?}"
+        );
+    }
+}
+
+/// As one run, as three batches, and as a stream.
+fn by_every_method(sandbox: &Sandbox, texts: &[String]) -> [(&'static str, Tally); 3] {
+    let check = |audit: String| {
+        Sets::new(texts).check(&audit, (&[], &Vec::from_iter(0..texts.len())), 0.7, false)
+    };
+    let third = texts.len() / 3;
+    let batches = [0..third, third..2 * third, 2 * third..texts.len()];
+    [
+        ("dedup", check(sandbox.feed("dedup --jsonl --audit -", records(texts)).ok().out)),
+        ("--seen", check(batches.map(|ids| run_batch(sandbox, texts, ids, "")).concat())),
+        ("filter", Sets::new(texts).check_stream(&filtered(texts, "--jaccard 0.7"), 0.7)),
+    ]
+}
+
+/// The ids that `filter` passes, in several runs.
+pub fn filtered(texts: &[String], flags: &str) -> BTreeSet<usize> {
+    let (sandbox, all) = (Sandbox::new(), records(texts));
+    let lines = Vec::from_iter(all.split_inclusive('\n'));
+    let command = format!("filter seen.hdx --jsonl {flags}");
+    let passed = String::from_iter(
+        lines.chunks(700).map(|run| sandbox.feed(&command, run.concat()).ok().out),
+    );
+    sandbox.run("check seen.hdx").ok();
+    let id = |line| {
+        serde_json::from_str::<serde_json::Value>(line).unwrap()["id"].as_u64().unwrap() as usize
+    };
+    passed.lines().map(id).collect()
 }
 
 #[test]
@@ -189,34 +254,43 @@ fn shingles_serve_wherever_a_recipe_does() {
 }
 
 #[test]
-fn filter_drops_on_the_estimate_across_runs() {
-    let (sandbox, mut rng) = (Sandbox::new(), Rng::with_seed(34));
-    let texts = corpus(&mut rng, 3000);
-    for (number, flags) in ["", "--tables 0", "--keep 5000"].into_iter().enumerate() {
-        let all = records(&texts);
-        let lines = Vec::from_iter(all.split_inclusive('\n'));
-        let command = format!("filter {number}.hdx --jsonl --jaccard 0.7 {flags}");
-        let passed = String::from_iter(
-            lines.chunks(500).map(|run| sandbox.feed(&command, run.concat()).ok().out),
-        );
-        check_filter(&texts, &passed);
+fn filter_drops_only_verified_duplicates_across_runs() {
+    let texts = corpus(&mut Rng::with_seed(34), 2500);
+    for (flags, by, threshold) in [
+        ("--jaccard 0.7", "words", 0.7),
+        ("--jaccard 0.5 --keep 5000", "words", 0.5),
+        ("--jaccard 1", "words", 1.0),
+        ("--jaccard 0.8 --by symbols", "symbols", 0.8),
+        ("--jaccard 0.7 --loose", "words", 0.7),
+        ("--by exact", "exact", 1.0),
+    ] {
+        let sets = Sets::by(&texts, by);
+        let sets = if flags.ends_with("loose") { sets.loose() } else { sets };
+        let tally = sets.check_stream(&filtered(&texts, flags), threshold);
+        assert!(tally.removed > 100 && tally.recall() >= 0.99, "{flags}: {tally:?}");
     }
 }
 
-/// `passed` is what `filter --jaccard 0.7` has left of the [`records`] of `texts`.
-pub fn check_filter(texts: &[String], passed: &str) {
-    let (mut sets, mut passed) = (Sets::new(texts), passed.lines().peekable());
-    let (mut dropped, mut wrongly, mut near, mut missed) = (0, 0, 0, 0);
-    for (position, line) in records(texts).lines().enumerate() {
-        let best = sets.to_kept(position).into_iter().fold(0.0, f64::max);
-        near += usize::from(best > 0.8);
-        if passed.next_if_eq(&line).is_some() {
-            missed += usize::from(best > 0.8);
-            sets.keep(position);
-        } else {
-            (dropped, wrongly) = (dropped + 1, wrongly + usize::from(best <= 0.55));
+#[test]
+fn simhash_removes_only_within_the_radius_of_a_kept_document() {
+    let (sandbox, words) = (Sandbox::new(), Vec::from_iter((0..600).map(|seed| prose(seed, 1))));
+    sandbox.write(
+        "in.txt",
+        Vec::from_iter(words.windows(300).map(|window| window.join(" "))).join("\n"),
+    );
+    let hashes = sandbox.out("hash in.txt --lines --bits 128");
+    let hash = |line: &str| u128::from_str_radix(line.split_once('\t').unwrap().1, 16).unwrap();
+    let mut kept = Vec::new();
+    for (fingerprint, text) in hashes.lines().map(hash).zip(sandbox.read("in.txt").lines()) {
+        if kept.iter().all(|(other, _)| u128::count_ones(other ^ fingerprint) > 23) {
+            kept.push((fingerprint, text.to_owned()));
         }
     }
-    println!("filter dropped {dropped}, {wrongly} of them wrongly, and missed {missed} of {near}");
-    assert!(near > 100 && 100 * missed <= near && 500 * wrongly < dropped);
+    assert!(kept.len() > 3);
+    assert!(
+        sandbox
+            .out("dedup in.txt --lines --radius 23 -o -")
+            .lines()
+            .eq(kept.iter().map(|(_, text)| text))
+    );
 }

@@ -31,7 +31,7 @@ fn folder() -> Sandbox {
 fn dedup_walks_a_folder_and_reports_what_it_skips() {
     let sandbox = folder();
     for recipe in ["word-pairs", "words", "pypi-simhash"] {
-        let outcome = sandbox.run(&format!("dedup docs docs/a.txt --recipe {recipe}")).ok();
+        let outcome = sandbox.run(&format!("dedup docs docs/a.txt --recipe {recipe} -s 0.94")).ok();
         let outcome = outcome
             .says("empty.txt: it has no text")
             .says("dots.txt")
@@ -130,13 +130,6 @@ fn documents_are_not_lost_or_merged_in_silence() {
     let lines =
         ["one\rtwo\r", "one\ntwo\n"].map(|text| sandbox.feed("hash --lines", text).ok().out);
     assert_eq!(lines[0], lines[1]);
-    let words: Vec<String> = (0..600).map(|seed| prose(seed, 1)).collect();
-    let sliding: Vec<String> = words.windows(300).map(|window| window.join(" ")).collect();
-    sandbox
-        .feed("dedup --lines --similarity 0.94", sliding.join("\n"))
-        .ok()
-        .says("1 group")
-        .says("chain");
 }
 
 #[test]

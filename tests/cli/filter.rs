@@ -136,3 +136,47 @@ fn with_jaccard_the_same_lines_pass_at_any_budget() {
     let small = passed("64K");
     assert!(small == passed("1G") && small.lines().count() < 9100);
 }
+
+#[test]
+fn a_verified_window_forgets_and_keeps_the_file_small() {
+    let sandbox = Sandbox::new();
+    let line = |seed| prose(seed, 12) + "\n";
+    let stream: String = (0..150_000).map(line).collect();
+    let command = "filter seen.hdx --jaccard 0.7 --keep 1000 --memory 16M";
+    assert!(sandbox.feed(command, &stream).ok().out == stream);
+    let info = sandbox.info("seen.hdx");
+    assert!(
+        info["batches"][0]["documents"] == 1000 && info["file_bytes"].as_u64() < Some(12 << 20),
+        "{info}"
+    );
+    let again = [149_000, 149_999, 148_999].map(line);
+    assert_eq!(sandbox.feed(command, again.concat()).ok().out, again[2]);
+}
+
+#[test]
+fn filter_and_dedup_share_what_they_remember() {
+    let (sandbox, [a, b, c]) = (Sandbox::new(), [1, 2, 3].map(|seed| prose(seed, 12) + "\n"));
+    sandbox.feed("dedup --lines --seen s.hdx --batch first --by symbols", &a).ok();
+    assert_eq!(sandbox.feed("filter s.hdx --jaccard 0.8", format!("{a}{b}")).ok().out, b);
+    let audit = sandbox
+        .feed("dedup --lines --seen s.hdx --by symbols --audit -", format!("{b}{c}"))
+        .ok()
+        .out;
+    assert_eq!(audit, "0\t(filter):0\t1.0000\n");
+}
+
+#[test]
+fn an_index_without_texts_cannot_verify_and_an_exact_one_keeps_none() {
+    let sandbox = Sandbox::new();
+    sandbox.feed("add old.hdx --lines --recipe shingles", "one two three\n").ok();
+    sandbox.feed("filter old.hdx --jaccard 0.7", "one\n").says("--radius").fails(2, "a new index");
+    assert_eq!(
+        sandbox.feed("filter old.hdx --radius 100", "one two three\nfour\n").ok().out,
+        "four\n"
+    );
+    for (name, flags, has_text) in [("a", "--jaccard 1", true), ("b", "--by exact", false)] {
+        sandbox.feed(&format!("filter {name}.hdx {flags}"), "secret\n").ok();
+        let bytes = std::fs::read(sandbox.path(&format!("{name}.hdx"))).unwrap();
+        assert_eq!(bytes.windows(6).any(|window| window == b"secret"), has_text);
+    }
+}

@@ -1,7 +1,12 @@
 //! The command, run as a process.
 
+#[cfg(target_os = "linux")]
+mod careless;
+mod containers;
+mod contamination;
 mod corpora;
 mod dedup;
+mod distinct;
 mod documents;
 mod filter;
 mod fingerprints;
@@ -16,7 +21,8 @@ mod memory;
 mod overlap;
 mod processes;
 mod real_data;
-mod released;
+#[cfg(target_os = "linux")]
+mod replacing;
 mod review;
 mod seen;
 mod understood;
@@ -24,6 +30,9 @@ mod units;
 mod widths;
 
 mod support {
+    pub mod corpora;
+    #[cfg(target_os = "linux")]
+    pub mod faults;
     pub mod proof;
     pub mod real_pages;
     pub mod sandbox;

@@ -3,8 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 
 use fastrand::Rng;
+use serde_json::json;
 
-use crate::support::proof::{records, units};
+use crate::support::proof::{BETWEEN_VALUES, details, records, units};
 use crate::support::sandbox::{Sandbox, prose};
 
 /// Spellings of one word, of which normalisation makes some longer and some shorter.
@@ -29,48 +30,121 @@ fn ngrams(text: &str, by: &str, ngram: usize) -> Vec<(String, usize, usize)> {
     words.windows(ngram).map(join).collect()
 }
 
-/// The lines that the command must print, and how many references are too short and too common.
-fn brute_force(
-    texts: &[String],
-    references: &[String],
-    by: &str,
+type Gram = (String, usize, usize);
+
+/// A record of the reference as a whole, or one of its values.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Sought {
+    words: Vec<String>,
+    grams: BTreeSet<String>,
+}
+
+struct Rule<'a> {
+    by: &'a str,
     ngram: usize,
-    least: f64,
-) -> (String, [usize; 2]) {
-    let set =
-        |text: &String| BTreeSet::from_iter(ngrams(text, by, ngram).into_iter().map(|own| own.0));
-    let (sets, mut sharing) =
-        (Vec::from_iter(references.iter().map(set)), HashMap::<&String, usize>::new());
-    BTreeSet::from_iter(&sets)
-        .into_iter()
-        .flatten()
-        .for_each(|gram| *sharing.entry(gram).or_default() += 1);
-    let counted = Vec::from_iter(
-        sets.iter().map(|set| BTreeSet::from_iter(set.iter().filter(|own| sharing[own] <= 32))),
-    );
-    let mut lines = String::new();
-    for (id, text) in texts.iter().enumerate() {
-        let own = ngrams(text, by, ngram);
-        for (reference, wanted) in counted.iter().enumerate().filter(|own| own.1.len() >= 4) {
-            let hits = Vec::from_iter(own.iter().filter(|gram| wanted.contains(&gram.0)));
-            let shared = BTreeSet::from_iter(hits.iter().map(|own| &own.0)).len();
-            let coverage = shared as f64 / wanted.len() as f64;
-            if coverage >= least && shared >= wanted.len().min(9) {
-                let stretch = |first: usize| {
-                    let mut inside = BTreeSet::new();
-                    let last = hits[first..]
-                        .iter()
-                        .find(|own| inside.insert(&own.0) && inside.len() == shared)?;
-                    Some((last.2 - hits[first].1, hits[first].1))
-                };
-                let (length, start) = (0..hits.len()).filter_map(stretch).min().unwrap();
-                lines +=
-                    &format!("{id}\t{reference}\t{coverage:.4}\t{start}\t{}\n", start + length);
+    coverage: f64,
+}
+
+impl Rule<'_> {
+    fn words(&self, text: &str) -> Vec<String> {
+        ngrams(text, self.by, 1).into_iter().map(|word| word.0).collect()
+    }
+
+    /// The whole record, and the values that stand alone. The first value is the first field.
+    fn texts_of(&self, record: &str) -> Vec<Sought> {
+        let values = record.split(BETWEEN_VALUES).enumerate();
+        let alone = values.filter(|&(field, value)| field == 0 || self.words(value).len() >= 20);
+        let sought = |text: &str| Sought {
+            words: self.words(text),
+            grams: ngrams(text, self.by, self.ngram).into_iter().map(|gram| gram.0).collect(),
+        };
+        let mut texts = vec![sought(record)];
+        for value in alone.map(|(_, value)| sought(value)) {
+            if (value.words.len() >= 8 || value.grams.len() >= 4) && !texts.contains(&value) {
+                texts.push(value);
             }
         }
+        texts
     }
-    let short = sets.iter().filter(|own| own.len() < 4).count();
-    (lines, [short, counted.iter().filter(|own| own.len() < 4).count() - short])
+
+    /// The coverage, and the first shortest stretch.
+    fn covered(
+        &self,
+        document: &[Gram],
+        wanted: &BTreeSet<&String>,
+    ) -> Option<(f64, usize, usize)> {
+        let hits = Vec::from_iter(document.iter().filter(|gram| wanted.contains(&gram.0)));
+        let shared = BTreeSet::from_iter(hits.iter().map(|gram| &gram.0)).len();
+        let coverage = shared as f64 / wanted.len() as f64;
+        if coverage < self.coverage || shared < wanted.len().min(9) {
+            return None;
+        }
+        let stretch = |first: usize| {
+            let mut inside = BTreeSet::new();
+            let last = hits[first..]
+                .iter()
+                .find(|gram| inside.insert(&gram.0) && inside.len() == shared)?;
+            Some((last.2 - hits[first].1, hits[first].1))
+        };
+        let (length, start) = (0..hits.len()).filter_map(stretch).min()?;
+        Some((coverage, start, start + length))
+    }
+
+    /// The lines that the command must print, and how many come from each of the three ways to match.
+    fn brute_force(&self, documents: &[String], references: &[String]) -> (String, [usize; 3]) {
+        let short_details =
+            |text: &str| if self.words(text).len() < 8 { details(text) } else { Vec::new() };
+        let records = Vec::from_iter(
+            references.iter().map(|record| (self.texts_of(record), short_details(record))),
+        );
+        let has_text =
+            |(texts, details): &&(Vec<Sought>, Vec<_>)| texts[0].words.len() + details.len() > 0;
+        let different = BTreeSet::from_iter(records.iter().filter(has_text));
+        let most = 32.min(different.len() / 2);
+        let mut sharing = HashMap::<&String, usize>::new();
+        for (texts, _) in &different {
+            texts[0].grams.iter().for_each(|gram| *sharing.entry(gram).or_default() += 1);
+        }
+        let is_common = |text: &Sought| {
+            different.iter().filter(|(texts, _)| texts.contains(text)).count() > most
+        };
+
+        let mut lines = String::new();
+        let mut ways = [0; 3];
+        for (id, document) in documents.iter().enumerate() {
+            let (words, grams) =
+                (ngrams(document, self.by, 1), ngrams(document, self.by, self.ngram));
+            let is_same =
+                |found: &[Gram], text: &Sought| found.iter().map(|word| &word.0).eq(&text.words);
+            for (reference, record @ (texts, signs)) in records.iter().enumerate() {
+                let found = |(position, text): (usize, &Sought)| {
+                    let counted =
+                        BTreeSet::from_iter(text.grams.iter().filter(|gram| sharing[gram] <= most));
+                    if counted.len() >= 4 {
+                        return Some((self.covered(&grams, &counted)?, 0));
+                    } else if text.words.len() >= 8 && !is_common(text) {
+                        let whole =
+                            words.windows(text.words.len()).find(|found| is_same(found, text))?;
+                        return Some(((1.0, whole[0].1, whole[whole.len() - 1].2), 1));
+                    }
+                    let is_equal =
+                        position == 0 && is_same(&words, text) && short_details(document) == *signs;
+                    (is_equal && has_text(&record))
+                        .then_some(((1.0, 0, document.chars().count()), 2))
+                };
+                let best = texts
+                    .iter()
+                    .enumerate()
+                    .filter_map(found)
+                    .min_by(|a, b| b.0.0.total_cmp(&a.0.0));
+                if let Some(((coverage, start, end), way)) = best {
+                    lines += &format!("{id}\t{reference}\t{coverage:.4}\t{start}\t{end}\n");
+                    ways[way] += 1;
+                }
+            }
+        }
+        (lines, ways)
+    }
 }
 
 fn random_text(rng: &mut Rng, vocabulary: usize, most: usize) -> String {
@@ -96,9 +170,15 @@ fn equals_brute_force_in_every_field() {
     ];
     for (by, ngram, vocabulary, coverage) in cases {
         let instructions = random_text(&mut rng, vocabulary, 6) + "w1 w2 w3 w4 w5 w6 w7 w8 ";
-        let mut references = Vec::from_iter((0..150).map(|at| {
-            let own = random_text(&mut rng, vocabulary, 3 + at / 3);
-            if at % 3 == 0 { format!("{instructions}{own}") } else { own }
+        let mut references = Vec::from_iter((0..200).map(|at| {
+            let question = random_text(&mut rng, vocabulary, 3 + at / 4);
+            let answer = random_text(&mut rng, vocabulary, 35);
+            match at % 5 {
+                0 | 1 => format!("{instructions}{question}"),
+                2 => format!("{instructions}{BETWEEN_VALUES}{answer}"),
+                3 => format!("{question}{BETWEEN_VALUES}{answer}"),
+                _ => question,
+            }
         }));
         // Copies count as one reference, and each of them is found.
         references.extend(vec![references[140].clone(); 35]);
@@ -112,27 +192,29 @@ fn equals_brute_force_in_every_field() {
                     .repeat(rng.usize(1..3))
             }
         };
-        let texts = Vec::from_iter(
-            (0..250).map(|_| String::from_iter((0..rng.usize(..5)).map(|_| piece(&mut rng)))),
+        let mut texts = Vec::from_iter(
+            (0..150).map(|_| String::from_iter((0..rng.usize(..5)).map(|_| piece(&mut rng)))),
         );
+        texts.extend(
+            references[..60]
+                .iter()
+                .flat_map(|record| record.split(BETWEEN_VALUES))
+                .map(String::from),
+        );
+        texts.iter_mut().for_each(|text| *text = text.replace(BETWEEN_VALUES, " "));
         sandbox.write("in.jsonl", records(&texts));
-        sandbox.write("sought.jsonl", records(&references));
-        let (expected, [short, common]) = brute_force(&texts, &references, by, ngram, coverage);
-        assert!(
-            expected.lines().count() > 100 && short > 0 && common > 0,
-            "{by} {ngram}: {} {short} {common}",
-            expected.lines().count()
-        );
+        let fields = |record: &String| {
+            let (question, answer) = record.split_once(BETWEEN_VALUES).unwrap_or((record, ""));
+            format!("{}\n", json!({"q": question, "a": answer}))
+        };
+        sandbox.write("sought.jsonl", String::from_iter(references.iter().map(fields)));
+        let (expected, ways) = Rule { by, ngram, coverage }.brute_force(&texts, &references);
+        assert!(ways[0] > 50 && !ways.contains(&0), "{by} {ngram}: {ways:?}");
         for resources in ["", "--threads 1 --memory 1K", "--threads 5 -o out.jsonl"] {
             let command = format!(
-                "overlap in.jsonl --against sought.jsonl --by {by} --ngram {ngram} --coverage {coverage} {resources}"
+                "overlap in.jsonl --against sought.jsonl --against-field q --against-field a --by {by} --ngram {ngram} --coverage {coverage} {resources}"
             );
-            let outcome = sandbox
-                .run(&command)
-                .ok()
-                .says(&format!("skipped {short} reference"))
-                .says(&format!("skipped {common} reference"));
-            assert_eq!(outcome.out, expected, "{command}");
+            assert_eq!(sandbox.out(&command), expected, "{command}");
         }
         let is_kept =
             |id: &usize| !expected.lines().any(|line| line.starts_with(&format!("{id}\t")));
@@ -156,7 +238,7 @@ fn the_summary_counts_and_an_unusable_reference_is_an_error() {
         sandbox.feed("overlap --lines --against sought.txt --json --removed gone.txt", &input).ok();
     let outcome = outcome
         .says("1 of 2 documents matched; found 1 of 3 references")
-        .says("skipped 1 reference as too short");
+        .says("1 reference of under 8 words");
     assert_eq!(
         outcome.out,
         "{\"id\":1,\"reference\":1,\"coverage\":1.0000,\"start\":4,\"end\":143}\n"
@@ -166,17 +248,10 @@ fn the_summary_counts_and_an_unusable_reference_is_an_error() {
         sandbox.feed("overlap --lines --against sought.txt -o -", &input).ok().out,
         prose(3, 50) + "\n"
     );
-    sandbox.write("short.txt", "too short\n");
+    sandbox.write("none.txt", "...\n");
     sandbox
-        .feed("overlap --lines --against short.txt -o clean.txt", &input)
-        .fails(1, "short.txt: no reference can be looked for");
-    sandbox.write("array.json", serde_json::json!([{"question": prose(2, 20)}]).to_string());
-    sandbox
-        .feed(
-            "overlap --jsonl --against array.json --against-field question",
-            records(&[prose(2, 20)]),
-        )
-        .fails(1, "array.json");
+        .feed("overlap --lines --against none.txt -o clean.txt", &input)
+        .fails(1, "none.txt: the reference has no document");
     assert!(!sandbox.path("clean.txt").exists());
     for flags in [
         "",

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use hamdex::text::Recipe;
 use serde_json::{Value, json};
 
-use crate::dedup::check_filter;
+use crate::dedup::filtered;
 use crate::seen::run_batch;
 use crate::support::proof::{self, Sets, edited};
 use crate::support::real_pages::pages;
@@ -162,10 +162,10 @@ fn dedup_removes_nothing_wrongly_from_real_pages_and_articles() {
 
 #[test]
 #[ignore = "needs HAMDEX_DATA"]
-fn filter_errs_rarely_on_pages_from_one_template() {
+fn filter_drops_nothing_wrongly_from_pages_of_one_template() {
     let Some(pages) = pages("core/arch") else { return };
-    let command = "filter seen.hdx --jsonl --jaccard 0.7";
-    check_filter(&pages, &Sandbox::new().feed(command, proof::records(&pages)).ok().out);
+    let tally = Sets::new(&pages).check_stream(&filtered(&pages, "--jaccard 0.7"), 0.7);
+    assert!(tally.removed > 1000 && tally.recall() >= 0.99, "{tally:?}");
 }
 
 #[test]
@@ -261,4 +261,60 @@ fn overlap_finds_questions_that_are_planted_in_articles() {
         println!("{count} of {} found", questions.len());
         assert!(count >= least);
     }
+}
+
+/// Each removed record with the kept one.
+fn removals(name: &str, flags: &str) -> Vec<[Value; 2]> {
+    let (sandbox, all) = (Sandbox::new(), gzipped_records(name));
+    let numbered = all.iter().enumerate().map(|(position, record)| {
+        let mut record = record.clone();
+        record["id"] = position.into();
+        format!("{record}\n")
+    });
+    let audit =
+        sandbox.feed(&format!("dedup --audit - {flags}"), String::from_iter(numbered)).ok().out;
+    let record = |line: &str, column| {
+        all[line.split('\t').nth(column).unwrap().parse::<usize>().unwrap()].clone()
+    };
+    audit.lines().map(|line| [record(line, 0), record(line, 1)]).collect()
+}
+
+#[test]
+#[ignore = "needs HAMDEX_DATA"]
+fn no_chat_is_removed_for_one_of_another_task() {
+    let name = "tau-bench/openings.jsonl.gz";
+    let removed = removals(name, "--text-field messages");
+    assert!(!removed.is_empty() && removed.iter().all(|[chat, kept]| chat["task"] == kept["task"]));
+    assert_eq!(removals(name, "--text-field messages --loose").len(), 199);
+}
+
+#[test]
+#[ignore = "needs HAMDEX_DATA"]
+fn no_word_problem_is_removed_for_one_with_another_answer() {
+    let removed = removals("mawps.jsonl.gz", "--text-field input");
+    let differing = removed.iter().filter(|[problem, kept]| problem["target"] != kept["target"]);
+    let differing =
+        Vec::from_iter(differing.map(|pair| pair.each_ref().map(|problem| &problem["idx"])));
+    // Those two are one problem with two labels.
+    assert_eq!(json!(differing), json!([[1005, 479]]));
+    assert!(removed.len() >= 280, "{}", removed.len());
+    assert_eq!(removals("mawps.jsonl.gz", "--text-field input --loose").len(), 338);
+}
+
+#[test]
+#[ignore = "needs HAMDEX_DATA"]
+fn overlap_finds_each_question_although_the_answers_are_references_too() {
+    let (sandbox, all) = (Sandbox::new(), text("articles/articles_1000.train"));
+    sandbox.write("test.jsonl.gz", data("gsm8k/test.jsonl.gz"));
+    let articles = split_lines(&all).into_iter().cycle();
+    let plant = |(record, (_, article)): (Value, (_, &str))| {
+        format!("{article} {}", record["question"].as_str().unwrap())
+    };
+    let texts =
+        Vec::from_iter(gzipped_records("gsm8k/test.jsonl.gz").into_iter().zip(articles).map(plant));
+    let command =
+        "overlap --jsonl --against test.jsonl.gz --against-field question --against-field answer";
+    let found = sandbox.feed(command, proof::records(&texts)).ok().out;
+    let is_own = |line: &&str| line.split('\t').next() == line.split('\t').nth(1);
+    assert_eq!(found.lines().filter(is_own).count(), 1319);
 }

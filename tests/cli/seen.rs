@@ -6,14 +6,14 @@ use std::ops::Range;
 use fastrand::Rng;
 use serde_json::json;
 
-use crate::support::proof::{Sets, records};
+use crate::support::corpora::varied_corpus;
+use crate::support::proof::{Sets, field, records};
 use crate::support::sandbox::{Outcome, Sandbox, prose};
-use crate::units::varied_corpus;
 
 /// Runs some of the texts as a batch, and returns the audit with the batches' names left out.
 pub fn run_batch(sandbox: &Sandbox, texts: &[String], ids: Range<usize>, flags: &str) -> String {
     let part = String::from_iter(
-        ids.clone().map(|id| format!("{}\n", json!({"id": id, "text": texts[id]}))),
+        ids.clone().map(|id| format!("{}\n", json!({"id": id, "text": field(&texts[id])}))),
     );
     let command =
         format!("dedup --jsonl --audit - --seen seen.hdx --batch from{} {flags}", ids.start);
@@ -190,28 +190,7 @@ fn a_repeat_on_a_cleaned_corpus_leaves_the_records_of_the_first_run() {
     assert_eq!(files(), first);
     sandbox.write("a.txt", lines(3..5));
     sandbox.run(&format!("{command} two")).ok();
-    assert_eq!(files()[1..3], ["", ""]);
-}
-
-#[test]
-fn cleaning_in_place_never_removes_a_document_in_favour_of_itself() {
-    let sandbox = Sandbox::new();
-    let run = |paths: &str| sandbox.run(&format!("dedup --lines --seen seen.hdx {paths}"));
-    sandbox.write("all/1.txt", lines(0..3));
-    sandbox.write("all/2.txt", lines(2..5));
-    run("all/ -o all/ --batch one").ok();
-    sandbox.write("all/2.txt", lines(3..7));
-    sandbox.write("all/3.txt", lines(0..3) + &lines(8..9));
-    for paths in
-        ["all/ -o all/ --batch two", "all/1.txt -o all/1.txt", "all/2.txt -o all/2.txt --batch two"]
-    {
-        run(paths).fails(2, "holds what the batch \"one\" kept");
-    }
-    run("all/3.txt -o all/3.txt --batch two").ok();
-    assert_eq!(
-        ["all/1.txt", "all/2.txt", "all/3.txt"].map(|name| sandbox.read(name)),
-        [lines(0..3), lines(3..7), lines(8..9)]
-    );
+    assert_eq!(files()[1..3], [lines(0..3), String::new()]);
 }
 
 #[test]
@@ -251,10 +230,10 @@ fn what_is_remembered_is_pinned() {
     assert_eq!(
         digests,
         [
-            "seen@1:words:3:32x5 eb070404836accca",
-            "seen@1:symbols:3:32x5 da6c0d7865e01361",
-            "seen@1:characters:5:32x5 d6a3021e7f1dca0d",
-            "seen@1:exact:1:0x5 ab329cf6a4f45cd3"
+            "seen@2:words:3:32x5 eb070404836accca",
+            "seen@2:symbols:3:32x5 da6c0d7865e01361",
+            "seen@2:characters:5:32x5 d6a3021e7f1dca0d",
+            "seen@2:exact:1:0x5 ab329cf6a4f45cd3"
         ]
     );
 }

@@ -48,15 +48,13 @@ fn many_records_are_never_one_document_in_silence() {
     sandbox.write("in/b.txt", lines([1, 2]).concat());
     sandbox.write("in/c.json", "[\n {\"text\": \"one\"},\n {\"text\": \"two\"}\n]\n");
     sandbox.write("in/d.csv", "text\none\n");
-    sandbox.write("in/e.tsv", "text\ntwo\n");
+    (0..3).for_each(|seed| sandbox.write(&format!("in/{seed}.md"), prose(seed, 9)));
     for command in ["dedup in", "hash in", "add a.hdx in"] {
-        let outcome = sandbox.run(command).ok().says("5 documents from 5 files, as whole files");
+        let outcome = sandbox.run(command).ok().says("8 documents from 7 files");
         outcome
-            .says("a.json.gz looks like JSON Lines, but is read as plain text; pass --jsonl")
-            .says("b.txt looks like JSON Lines")
-            .says("c.json is a JSON array")
-            .says("d.csv is read as one document; pass --csv")
-            .says("e.tsv is read as one document");
+            .says("2 from 1 as a JSON array, 1 from 1 as CSV or TSV, 5 from 5 as whole files")
+            .says("a.json.gz has records without the text field")
+            .says("b.txt looks like JSON Lines");
     }
 }
 
@@ -95,18 +93,9 @@ fn the_reference_is_counted_and_its_layout_is_its_own() {
         .run("dedup train.jsonl --against test.jsonl --against-field x")
         .fails(1, "--against-field");
 
-    sandbox.write("array.json", json!([{"text": text}, {"text": "b"}]).to_string());
     for flags in ["", "--text-field body"] {
-        let run = |reference| {
-            sandbox.run(&format!("dedup train.jsonl {flags} --against {reference}")).ok()
-        };
-        run("test.txt")
-            .says("test.txt is read as one document; pass --lines")
-            .says("reference: 1 doc");
-        run("array.json")
-            .says("array.json is a JSON array")
-            .says("--jsonl")
-            .says("reference: 1 doc");
+        let outcome = sandbox.run(&format!("dedup train.jsonl {flags} --against test.txt")).ok();
+        outcome.says("test.txt is read as one document; pass --lines").says("reference: 1 doc");
     }
     for empty in ["none.jsonl", "none.txt"] {
         sandbox.write(empty, "");
@@ -122,9 +111,7 @@ fn formats_that_are_not_read_are_reported_as_what_they_are() {
     let warc = b"WARC/1.0\r\nWARC-Type: conversion\r\n\r\none two\r\n\r\nWARC/1.0\r\n".to_vec();
     for (name, content, kind) in [
         ("a.warc", warc.clone(), "a web archive"),
-        ("a.warc.wet.gz", gzip(&String::from_utf8(warc).unwrap()), "a web archive"),
-        ("a.jsonl.xz", b"\xfd7zXZ\0\0\x04\xe6\xd6".to_vec(), "compressed with xz"),
-        ("a.jsonl", b"BZh91AY&SY\xc1\x92".to_vec(), "compressed with bzip2"),
+        ("a.warc.gz", gzip(&String::from_utf8(warc).unwrap()), "a web archive"),
     ] {
         let sandbox = Sandbox::new();
         sandbox.write(&format!("in/{name}"), &content);
@@ -153,7 +140,12 @@ fn a_page_is_the_same_in_a_file_a_line_and_a_field() {
     assert_holds("a.jsonl", r#"{"text": "<p>one</p>"}"#, "", &["p one p"]);
     assert_holds("a.jsonl", r#"{"text": "<p>one</p>"}"#, "--html", &["one"]);
     assert_holds("a.txt", "<p>one</p>", "--html", &["one"]);
-    assert_holds("a.csv", b"text\n<html><meta charset=latin1>caf\xe9", "--csv", &["café"]);
+    assert_holds(
+        "a.csv",
+        b"text\n<html><meta charset=utf-8>caf\xe9",
+        "--encoding latin1",
+        &["café"],
+    );
     assert_holds("a.html", b"<meta charset=none><meta charset=latin1>caf\xe9", "", &["café"]);
 }
 
@@ -223,7 +215,8 @@ fn paths_go_through_lists() {
     sandbox
         .write("chats.jsonl", String::from_iter((1..=50).map(|seed| format!("{}\n", chat(seed)))));
     let run = |flags| sandbox.run(&format!("dedup chats.jsonl --text-field {flags}"));
-    run("messages").ok().says("kept 1,");
+    run("messages").ok().says("kept 50,");
+    run("messages --loose").ok().says("kept 1,");
     run("messages[role=user].content").ok().says("kept 50,");
     run("messages[role=human].content").fails(1, "no record has a field");
     run("messages --id-field messages.role").fails(1, "several values");

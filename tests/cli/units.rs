@@ -2,20 +2,9 @@
 
 use fastrand::Rng;
 
-use crate::dedup::corpus;
+use crate::support::corpora::varied_corpus;
 use crate::support::proof::{Sets, records};
 use crate::support::sandbox::Sandbox;
-
-/// A corpus in which some copies differ in case and symbols too.
-pub fn varied_corpus(rng: &mut Rng, count: usize) -> Vec<String> {
-    let vary = |text: String| match rng.u32(..4) {
-        0 => text.replacen(" w1 ", "+w1;", 2),
-        1 => text.replacen('w', "W", 1),
-        _ => text,
-    };
-    let texts = corpus(&mut Rng::with_seed(count as u64), count);
-    texts.into_iter().map(vary).collect()
-}
 
 #[test]
 fn every_removal_has_a_kept_match_by_each_unit() {
@@ -51,13 +40,13 @@ fn symbols_and_exact_tell_apart_what_words_do_not() {
         "If\nif\n",
         "<html><b>a\n<html><i>a\n",
     ] {
-        assert_eq!(kept(pair, "--jaccard 1").lines().count(), 1, "{pair}");
+        assert_eq!(kept(pair, "--loose --jaccard 1").lines().count(), 1, "{pair}");
         assert_eq!(kept(pair, "--by symbols --jaccard 1"), pair);
         assert_eq!(kept(pair, "--by EXACT"), pair);
     }
     assert_eq!(kept("😀\n😡\n😀\n", "--by symbols --jaccard 1"), "😀\n😡\n");
     assert_eq!(kept("f(a,b)\nf( a, b )\n", "--by symbols --jaccard 1"), "f(a,b)\n");
-    assert_eq!(kept("<b>a\n<i>a\n", "--by exact --html"), "<b>a\n");
+    assert_eq!(kept("<b>a\n<i>a\n", "--by exact --html --loose"), "<b>a\n");
     assert_eq!(kept("?\r\n? \r\n?", "--by exact"), "?\r\n? \r\n");
     assert_eq!(
         kept("The Origin of Species\nThe Origin of Speces\n", "--by characters -j 0.6"),

@@ -127,7 +127,7 @@ fn documents_take_any_width_and_a_narrow_fingerprint_starts_a_wide_one() {
         "0\t0\t0\n1\t1\t0\n2\t2\t0\n"
     );
     assert!(sandbox.out("histogram a.hdx").lines().count() > 450);
-    assert_eq!(sandbox.out("dedup a.txt --lines --bits 384"), "0\t0\n0\t2\n");
+    assert_eq!(sandbox.out("dedup a.txt --lines --bits 384 -s 0.94"), "0\t0\n0\t2\n");
     assert_eq!(sandbox.out("filter b.hdx a.txt --bits 144 -s 0.9").lines().count(), 2);
     assert_eq!(sandbox.out("compare a.txt a.txt --bits 40"), "0\t1.000\n");
 }

@@ -22,7 +22,7 @@ const SAMPLE: usize = 1000;
 pub struct Add {
     #[command(flatten)]
     target: Target,
-    /// Files and folders: of text, HTML, JSON Lines, CSV, Parquet or Arrow; - or none is standard input
+    /// Files and folders: of text, HTML, JSON, CSV, Parquet, Arrow or WET; - or none is standard input
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Whether a new index's ids are numbers or text [default: as the first documents have them]
@@ -47,7 +47,7 @@ impl Add {
             has_paths || sample.iter().any(|document| matches!(document.id, AnyId::Text(_)));
         let shown = if has_text { IdKind::Text } else { IdKind::Number };
         let ids = info.map(|info| info.ids).or(self.ids.map(IdKind::from)).unwrap_or(shown);
-        let options = with_recipe(options, recipe, width, None);
+        let options = with_recipe(options, recipe, width);
         self.target.load(width, ids, options, |loader| {
             push_all(loader, ids, sample.into_iter().map(Ok).chain(&mut documents))?;
             describe("input", documents.census());

@@ -25,7 +25,7 @@ pub struct Compare {
     /// The width of the fingerprints: a multiple of 8 from 32 to 4096 [default: 64, or 768 for shingles]
     #[arg(long, value_parser = bits_parser())]
     bits: Option<Width>,
-    /// The encoding of text that is neither UTF-8 nor marked, such as latin1 or shift_jis
+    /// The encoding of every file without a byte-order mark or a declared charset, such as latin1 or shift_jis
     #[arg(long, value_name = "LABEL")]
     encoding: Option<String>,
     /// Take both as HTML, whatever their names and first bytes

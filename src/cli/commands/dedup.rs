@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use hamdex::dedup::{self, Decisions, Prefer};
 use hamdex::documents::{Cleaner, Report};
-use hamdex::text::{By, Recipe};
+use hamdex::text::By;
 use hamdex::{Options, Width};
 
 use super::clusters::print_member;
@@ -11,23 +11,20 @@ use crate::cli::args::{RecipeArgs, bits_parser};
 use crate::cli::cleaning::{Cleaning, failed};
 use crate::cli::layout::{self, Layout};
 use crate::cli::output::{Rows, Style};
-use crate::cli::threshold::{Threshold, pairs_among, warn_of_chance};
+use crate::cli::threshold::{Threshold, note_spared, pairs_among, warn_of_chance};
 use crate::cli::usage::usage;
 use crate::cli::{console, input};
-
-/// With 128 bits, finds a copy in which 5% of the words are replaced.
-const SIMHASH_SIMILARITY: f64 = 0.94;
 
 /// Find near-duplicate documents, and write a corpus without them; needs no index
 ///
 /// A document is removed only once it is verified to share at least 70% of its word 3-grams, or
-/// --jaccard, with one that is kept. Without --output it prints group and id, the kept document first.
-/// The documents of --against count as kept. They are compared whole; to find one inside a longer
-/// document, use overlap.
+/// --jaccard, with one that is kept. That must hold for each value of a record too, and texts of under
+/// 100 words must have the same numbers and signs. Without --output it prints group and id, the kept
+/// document first. The documents of --against count as kept. They are compared whole; to find one inside
+/// a longer document, use overlap.
 ///
-/// --radius, --similarity, --bits, --language and any --recipe but shingles select SimHash instead:
-/// 128 bits and a similarity of 0.94 by default. That verifies nothing, and a chain of near
-/// documents is one group.
+/// --radius and --similarity select SimHash instead, of 128 bits unless --bits says otherwise. A
+/// document is then removed if it lies within the radius of a kept one, and nothing is verified.
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("earlier").args(["against", "seen"]).multiple(true))]
 #[command(mut_arg("output", |output| output.conflicts_with("json")))]
@@ -40,6 +37,9 @@ pub struct Dedup {
     cleaning: Cleaning,
     #[command(flatten)]
     threshold: Threshold,
+    /// Let the n-grams of the whole texts alone decide, whatever their values, numbers and signs; for logs, and lists of sentences
+    #[arg(long)]
+    loose: bool,
     /// Write id, kept and similarity for each removed document; as JSON Lines with --json or a name in .jsonl
     #[arg(long, value_name = "FILE")]
     audit: Option<PathBuf>,
@@ -49,7 +49,7 @@ pub struct Dedup {
     /// Count the documents that this index remembers as kept
     #[arg(long, value_name = "INDEX")]
     seen: Option<PathBuf>,
-    /// Remember what is kept in that index, under this name; a name that it has already is a repeat
+    /// Remember the kept documents in that index, with their texts, under this name; a name that it has already is a repeat
     #[arg(long, value_name = "NAME", requires = "seen")]
     batch: Option<String>,
     /// Compare the input with the reference and --seen alone, not with itself
@@ -70,18 +70,10 @@ impl Dedup {
     pub fn run(self, options: Options) -> Result<()> {
         let options = options.on_progress(console::observe_to_commit);
         let cleaner = self.cleaning.cleaner(&self.layout);
-        let Threshold { radius, similarity, .. } = self.threshold;
-        let wants_simhash = radius.is_some() || similarity.is_some() || self.bits.is_some();
-        let implied = if wants_simhash { Recipe::default() } else { Recipe::Shingles(3) };
-        let report = if self.recipe.is_exact()? {
-            self.verify(cleaner, (By::Exact, 1), &options)
-        } else {
-            let recipe = self.recipe.resolve_or(None, implied)?;
-            match recipe.shingles() {
-                Some(units) => self.verify(cleaner, units, &options),
-                None => self.cluster(&cleaner, recipe, &options),
-            }
-        }?;
+        let report = match self.threshold.is_estimate() {
+            true => self.cluster(&cleaner, &options)?,
+            false => self.verify(cleaner, &options)?,
+        };
         let groups = report.decisions.groups();
         let group_count = groups.len();
         if self.cleaning.output.is_none()
@@ -100,33 +92,28 @@ impl Dedup {
         Ok(())
     }
 
-    fn verify(
-        &self,
-        cleaner: Cleaner,
-        (by, ngram): (By, u32),
-        options: &Options,
-    ) -> Result<Report> {
-        self.threshold.check(Recipe::Shingles(ngram))?;
-        if self.threshold.radius.is_some() || self.bits.is_some() && !self.recipe.is_named() {
-            return Err(usage(MIXED));
+    fn verify(&self, cleaner: Cleaner, options: &Options) -> Result<Report> {
+        if self.recipe.names_simhash() || self.bits.is_some() && !self.recipe.is_named() {
+            return Err(usage(
+                "--bits, --language and any --recipe but shingles are for SimHash, which verifies nothing; \
+                 leave them out, or choose it with --radius or --similarity, such as --similarity 0.94",
+            ));
         }
-        if by == By::Exact && self.threshold.jaccard.is_some_and(|jaccard| jaccard < 1.0) {
-            return Err(usage("--by exact removes equal documents only, so it takes no --jaccard"));
-        }
-        let method = dedup::Dedup::new().by(by).ngram(ngram).against_only(self.against_only);
+        let units = self.recipe.units()?.unwrap_or((By::Words, 3));
+        let method = self.threshold.verified(units, self.loose)?.against_only(self.against_only);
         let method = self
             .batch
             .iter()
             .fold(self.seen.iter().fold(method, dedup::Dedup::seen), dedup::Dedup::batch);
-        let method = self.threshold.jaccard.into_iter().fold(method, dedup::Dedup::jaccard);
         let method = self.bits.into_iter().fold(method, dedup::Dedup::width);
         let method = self.prefer.iter().cloned().fold(method, dedup::Dedup::prefer);
         let cleaner = self.audit.iter().fold(cleaner, |all, path| all.audit(path, self.style.json));
         cleaner.dedup(&method.options(options)).map_err(failed)
     }
 
-    fn cluster(&self, cleaner: &Cleaner, recipe: Recipe, options: &Options) -> Result<Report> {
-        if self.threshold.jaccard.is_some()
+    fn cluster(&self, cleaner: &Cleaner, options: &Options) -> Result<Report> {
+        if self.recipe.units()?.is_some()
+            || self.loose
             || self.prefer.is_some()
             || self.audit.is_some()
             || self.seen.is_some()
@@ -136,29 +123,23 @@ impl Dedup {
             return Err(usage(MIXED));
         }
         let width = self.bits.map_or_else(|| Width::new(128), Ok)?;
-        let radius = self.threshold.or_similarity(SIMHASH_SIMILARITY).radius(width, recipe)?;
+        let recipe = self.recipe.resolve(None)?;
+        let radius = self.threshold.radius(width, recipe)?;
         let report = cleaner.cluster(recipe, width, radius, options).map_err(failed)?;
         let Decisions { leaders, skipped, .. } = &report.decisions;
         warn_of_chance(width, radius, pairs_among((leaders.len() - skipped) as u64));
         if self.cleaning.output.is_some() {
             console::warn(
-                "SimHash groups can chain, and nothing was verified, so distinct documents may be \
+                "SimHash is an estimate, and nothing was verified, so distinct documents may be \
                  gone; --jaccard in place of these flags proves each removal",
             );
-        }
-        if report.chained > 0 {
-            console::warn(format_args!(
-                "{} joined only through a chain of others, far from the first of the group; \
-                 a higher --similarity with --bits 256 breaks such chains",
-                console::count(report.chained as u64, "document")
-            ));
         }
         Ok(report)
     }
 
     fn summarise(&self, report: &Report, groups: usize) {
         let Report { decisions, is_verified, input, reference, .. } = report;
-        let Decisions { leaders, similarities, skipped, capped, .. } = decisions;
+        let Decisions { leaders, similarities, skipped, capped, spared, .. } = decisions;
         let (read, removed) = (leaders.len(), decisions.removed().count());
         let count = |number: usize, noun| console::count(number as u64, noun);
         console::clear_progress();
@@ -188,13 +169,18 @@ impl Dedup {
             let bands = Vec::from_iter(bands.map(band)).join(", ");
             console::note(format_args!("similarity of the removed: {bands}"));
         }
+        note_spared(*spared as u64, "document");
         if let Some((index, batch)) = self.seen.as_ref().zip(self.batch.as_ref()) {
             console::note(format_args!(
                 "{} remembers what is kept as the batch {batch:?}",
                 index.display()
             ));
         }
-        if read == 1 && self.cleaning.against.is_empty() && self.seen.is_none() {
+        if read == 1
+            && !self.layout.whole
+            && self.cleaning.against.is_empty()
+            && self.seen.is_none()
+        {
             console::warn(
                 "the input was one document; to compare its parts, pass --lines or --jsonl, or --csv",
             );
@@ -202,5 +188,5 @@ impl Dedup {
     }
 }
 
-const MIXED: &str = "--radius, --similarity, --recipe, --bits and --language select SimHash groups, which \
-                     do not go with --jaccard, --by, --ngram, --prefer, --against, --seen, --audit or --report";
+const MIXED: &str = "--radius and --similarity select SimHash, which does not go with --jaccard, --by, \
+                     --ngram, --recipe shingles, --loose, --prefer, --against, --seen, --audit or --report";

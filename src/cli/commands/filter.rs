@@ -1,27 +1,31 @@
-use std::path::PathBuf;
-use std::task::Poll;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use hamdex::documents::{Line, Problem, Stream};
-use hamdex::text::Recipe;
-use hamdex::{AnyIndex, IdKind, Options, Width};
+use hamdex::dedup::Seen;
+use hamdex::documents::{Corpus, Stream};
+use hamdex::text::{By, Recipe};
+use hamdex::{Error, IdKind, Options, Width};
+use same_file::Handle;
 
 use crate::cli::args::{IdsName, RecipeArgs};
-use crate::cli::gate::{Gate, Rule};
-use crate::cli::layout::{self, Layout};
+use crate::cli::gate::{Gate, Removed};
+use crate::cli::layout::Layout;
+use crate::cli::near_lines::NearLines;
 use crate::cli::target::{Target, with_recipe};
 use crate::cli::threshold::Threshold;
-use crate::cli::usage::if_invalid;
-use crate::cli::{console, interrupt};
+use crate::cli::usage::{if_invalid, usage};
+use crate::cli::{console, input};
 
 /// Pass on the lines that have no match in an index, and add them to it
 ///
 /// Sees duplicates within the stream and across runs. Lines without text pass through. After a
 /// crash a line may pass twice, but none is lost.
 ///
-/// The index holds no text, so a match is an estimate, with --jaccard too: the promise of dedup, that
-/// each removal is verified, does not cover filter. With --similarity a new index gets the widest of
-/// 256, 128 and 64 bits that its recipe and --tables allow.
+/// With --jaccard each match is verified, by the rules of dedup. For that the index keeps the text of
+/// every line that it remembers, as that of dedup --seen does. With --by exact it keeps only a hash.
+///
+/// With --radius or --similarity it keeps a SimHash and no text, so a match is an estimate. For a
+/// similarity, a new index gets the widest of 256, 128 and 64 bits that its recipe and --tables allow.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  tail -f app.log | hamdex filter seen.hdx --radius 3 --keep 100000\n  \
@@ -35,10 +39,16 @@ pub struct Filter {
     files: Vec<PathBuf>,
     #[command(flatten)]
     threshold: Threshold,
+    /// With --jaccard: let the n-grams of the whole texts alone decide, whatever their values, numbers and signs; for logs
+    #[arg(long, conflicts_with_all = ["radius", "similarity"])]
+    loose: bool,
+    /// Append the dropped lines to this file, uncompressed
+    #[arg(long, value_name = "FILE")]
+    removed: Option<PathBuf>,
     /// Compare with the N most recent entries only, and remove older ones from the index
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     keep: Option<u64>,
-    /// Whether a new index numbers its lines, or takes the records' ids as text [default: text with --id-field, else number]
+    /// With --radius or --similarity: whether a new index numbers its lines, or takes the records' ids as text [default: text with --id-field, else number]
     #[arg(long, ignore_case = true)]
     ids: Option<IdsName>,
     #[command(flatten)]
@@ -49,7 +59,43 @@ pub struct Filter {
 
 impl Filter {
     pub fn run(self, options: Options) -> Result<()> {
+        if self.layout.whole {
+            return Err(usage("filter passes on lines, so it takes no --whole"));
+        } else if self.threshold.jaccard.is_some() || self.recipe.is_exact()? {
+            return self.verify(&options);
+        }
         self.threshold.require()?;
+        self.estimate(options)
+    }
+
+    fn verify(&self, options: &Options) -> Result<()> {
+        if self.threshold.is_estimate() || self.recipe.names_simhash() {
+            return Err(usage(
+                "--jaccard and --by exact do not go with the flags of SimHash, which take --radius or --similarity",
+            ));
+        } else if self.target.bits.is_some() || self.target.tables.is_some() || self.ids.is_some() {
+            console::warn(
+                "--bits, --tables and --ids are for --radius and --similarity, and are not used",
+            );
+        }
+        let path = &self.target.path;
+        let recorded = match Seen::read(path) {
+            Err(Error::NotFound { .. }) => (By::Words, 3),
+            seen => seen?.map(|seen| (seen.by, seen.ngram)).ok_or_else(|| {
+                usage(format!(
+                    "{} holds fingerprints without their texts, so a match cannot be verified; go on with --radius, or name a new index",
+                    path.display()
+                ))
+            })?,
+        };
+        let units = self.recipe.units()?.unwrap_or(recorded);
+        let method = self.threshold.verified(units, self.loose)?.seen(path).options(options);
+        let (lines, removed) = self.open(units.0)?;
+        let screen = method.screen(self.keep).map_err(if_invalid)?;
+        Gate::new(screen, path, removed)?.filter(lines)
+    }
+
+    fn estimate(&self, options: Options) -> Result<()> {
         let info = self.target.inspect(self.ids.map(IdKind::from))?;
         let has_own_ids = self.layout.id_field.is_some();
         let implied =
@@ -63,18 +109,44 @@ impl Filter {
             self.keep.is_none() || ids == IdKind::Number,
             "--keep needs an index with number ids, which give its order"
         );
-        let jaccard = self.threshold.jaccard;
-        let implied = jaccard.map_or(Recipe::default(), |_| Recipe::Shingles(3));
-        let recipe = self.recipe.resolve_or(info.as_ref(), implied)?;
+        let recipe = self.recipe.resolve(info.as_ref())?;
         self.threshold.check(recipe)?;
         let width = self.target.width(info.as_ref())?.unwrap_or_else(|| self.new_width(recipe));
         recipe.fingerprint_bytes("", width).map_err(if_invalid)?;
-        let mut layout = self.layout.clone();
-        layout.keep_markup = matches!(recipe, Recipe::SymbolShingles(_));
-        let lines =
-            layout.open(&self.files, Some(&self.target.path))?.stream().map_err(if_invalid)?;
-        let options = with_recipe(options, recipe, width, jaccard);
-        self.target.write(width, ids, options, |index, _| self.filter(lines, index, recipe))
+        let radius = self.threshold.radius(width, recipe)?;
+        let (lines, removed) = self.open(recipe.shingles().map_or(By::Words, |(by, _)| by))?;
+        self.target.write(width, ids, with_recipe(options, recipe, width), |index, _| {
+            let memory = NearLines::new(index, recipe, radius, self.keep)?;
+            Gate::new(memory, &self.target.path, removed)?.filter(lines)
+        })
+    }
+
+    fn open(&self, by: By) -> Result<(Stream, Option<Removed>)> {
+        self.removed.iter().try_for_each(|path| self.check_removed(path))?;
+        let options = self.layout.options();
+        let own_files = self.removed.iter().chain([&self.target.path]);
+        let corpus = Corpus::open_without(input::or_stdin(&self.files), &options, own_files);
+        let lines = corpus.and_then(|corpus| corpus.stream(by)).map_err(if_invalid)?;
+        Ok((lines, self.removed.as_deref().map(Removed::open).transpose()?))
+    }
+
+    fn check_removed(&self, path: &Path) -> Result<()> {
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        let file = path.is_file().then(|| Handle::from_path(path).ok()).flatten();
+        let others = self.files.iter().chain([&self.target.path]).filter(|other| other.is_file());
+        let mut others = others.map(Handle::from_path).chain([Handle::stdin(), Handle::stdout()]);
+        let cause = if input::is_stdin(path) {
+            "is standard output, which has the kept lines"
+        } else if ["gz", "zst", "zstd", "xz", "bz2"].iter().any(|known| extension == *known) {
+            "is named for a compression, but lines are appended as they are"
+        } else if *path == self.target.path
+            || file.is_some() && others.any(|other| other.ok() == file)
+        {
+            "is the index, an input or the output; give the removed a file of their own"
+        } else {
+            return Ok(());
+        };
+        Err(usage(format!("{} {cause}", path.display())))
     }
 
     /// A similarity comes to a radius at which narrow fingerprints of unrelated lines match.
@@ -85,49 +157,5 @@ impl Filter {
         };
         let widest = [256, 128, 64].into_iter().flat_map(Width::new).find(is_allowed);
         widest.filter(|_| self.threshold.similarity.is_some()).unwrap_or(recipe.default_width())
-    }
-
-    fn filter(&self, lines: Stream, index: &AnyIndex, recipe: Recipe) -> Result<()> {
-        let width = index.width();
-        let rule = match self.threshold.jaccard {
-            Some(jaccard) => {
-                let reaches =
-                    |&distance: &u32| recipe.estimated_similarity(width, distance) >= jaccard;
-                Rule::EqualBlock((0..=width.bits()).rfind(reaches).unwrap_or(0))
-            }
-            None => Rule::Within(self.threshold.radius(width, recipe)?),
-        };
-        let mut gate = Gate::new(index, &self.target.path, rule, self.keep)?;
-        let outcome = pass(lines, recipe, width, &mut gate);
-        // What has been passed on is recorded even if the input then failed.
-        let committed = gate.commit();
-        outcome.and(committed)?;
-        layout::summarise("passed on unchecked");
-        console::clear_progress();
-        console::note(format_args!("kept {} of {}", gate.kept, console::count(gate.read, "line")));
-        Ok(())
-    }
-}
-
-fn pass(mut lines: Stream, recipe: Recipe, width: Width, gate: &mut Gate) -> Result<()> {
-    loop {
-        let polled = lines.poll()?;
-        interrupt::check()?;
-        match polled {
-            Poll::Pending => gate.pause()?,
-            Poll::Ready(None) => return Ok(()),
-            Poll::Ready(Some(Line { bytes, text: None, .. })) => gate.pass(&bytes)?,
-            Poll::Ready(Some(Line { bytes, id, text: Some(text), place, .. })) => {
-                let fingerprint = match text {
-                    Ok(text) => recipe.features_fingerprint(&text, width)?,
-                    Err(Problem::Empty) => None,
-                    Err(problem) => {
-                        layout::report(format_args!("passed on unchecked {place}: {problem}"));
-                        None
-                    }
-                };
-                gate.offer(&bytes, id, fingerprint)?;
-            }
-        }
     }
 }

@@ -18,7 +18,7 @@ use crate::cli::output::{self, Style};
     after_help = "Examples:\n  hamdex hash pages/\n  hamdex hash corpus.jsonl --text-field body --bits 128"
 )]
 pub struct Hash {
-    /// Files and folders: of text, HTML, JSON Lines, CSV, Parquet or Arrow; - or none is standard input
+    /// Files and folders: of text, HTML, JSON, CSV, Parquet, Arrow or WET; - or none is standard input
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// The width of the fingerprints: a multiple of 8 from 32 to 4096 [default: 64, or 768 for shingles]

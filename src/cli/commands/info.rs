@@ -10,7 +10,7 @@ use crate::cli::output::{Cell, Rows, Style};
 
 /// Show what an index holds, and which popcount kernel this CPU uses
 ///
-/// For an index of dedup --seen, it lists each batch with its number of documents.
+/// For an index of dedup --seen or filter --jaccard, it lists each batch with its number of documents.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  hamdex info pages.hdx --json")]
 pub struct Describe {

@@ -104,7 +104,7 @@ impl Load {
         }
         let width = width.unwrap_or(recipe.unwrap_or_default().default_width());
         let options =
-            recipe.into_iter().fold(options, |all, recipe| with_recipe(all, recipe, width, None));
+            recipe.into_iter().fold(options, |all, recipe| with_recipe(all, recipe, width));
         let options = model_tables
             .into_iter()
             .fold(options, Options::tables)

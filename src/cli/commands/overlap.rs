@@ -12,8 +12,11 @@ use crate::cli::output::{Cell, Closed, Rows, Style};
 /// Find the documents that contain a reference text, such as a benchmark's question
 ///
 /// A document matches if it has at least half of a reference's word 5-grams, or --coverage, and at
-/// least 9 of them or all. Paraphrases are not found. Prints id, reference, coverage, and the start and
-/// end of the passage in characters. --output keeps the documents without a match.
+/// least 9 of them or all. Each value of a record is a reference too. Paraphrases are not found. Prints
+/// id, reference, coverage, and the start and end of the passage in characters.
+///
+/// --output keeps the documents without a match. Text that cannot be read is an error, or with
+/// --skip-invalid is left out.
 #[derive(clap::Args)]
 #[command(mut_arg("against", |against| against.required(true)))]
 #[command(after_help = "Examples:\n  \
@@ -85,16 +88,15 @@ impl Overlap {
             count(references, "reference")
         ));
         if too_short > 0 {
-            let skipped = count(too_short, "reference");
             console::warn(format_args!(
-                "skipped {skipped} as too short: fewer than 4 different {}-grams",
-                self.ngram
+                "{} of under 8 words can match only a document that has nothing else",
+                count(too_short, "reference")
             ));
         }
         if too_common > 0 {
-            let skipped = count(too_common, "reference");
-            console::warn(format_args!(
-                "skipped {skipped} as too common: fewer than 4 n-grams besides those that more than 32 references share"
+            console::note(format_args!(
+                "{} with fewer than 4 n-grams besides common ones can match only where they occur whole",
+                count(too_common, "reference")
             ));
         }
     }

@@ -1,20 +1,15 @@
 //! What an index of remembered documents holds, and under which ids.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
 
-use bytemuck::{cast_slice, pod_read_unaligned};
-
 use super::scheme::Scheme;
 use crate::text::By;
-use crate::{AnyId, AnyIndex, AnySnapshot, Error, IdKind, Info, Options, Result};
+use crate::{AnyId, AnyIndex, AnySnapshot, AnyWriter, Error, IdKind, Info, Options, Result};
 
-/// The item that names the batch whose outputs may be in place although it is not remembered yet.
-pub const BEGUN: u64 = 0;
-
-/// So many fit the data of one item.
-const MAX_HOMES: usize = 250_000;
+/// A document that its whole text does not tell from others has a second entry, with the bands of its
+/// parts. Its id is the document's with this bit.
+pub const ALIAS: u64 = 1 << 63;
 
 /// What an index remembers for [`Dedup::seen`](crate::dedup::Dedup::seen).
 #[derive(Clone, Debug, PartialEq)]
@@ -40,13 +35,37 @@ pub struct Batch {
     pub documents: u64,
     /// Its own id, from 1, which is also the upper half of its documents' ids.
     pub(super) number: u32,
-    /// For the hash of each file that its documents were left in, how many they were.
-    pub(super) homes: BTreeMap<u64, u64>,
+    /// The lower half of its oldest document's id. Those of a stream with a window move on, and wrap round.
+    pub(super) oldest: u32,
 }
 
 impl Batch {
+    /// One that comes after these.
+    pub(super) fn after(batches: &[Self], name: &str) -> Self {
+        let number = batches.last().map_or(1, |last| last.number.saturating_add(1));
+        Self { name: name.into(), documents: 0, number, oldest: 0 }
+    }
+
     pub(super) fn ids(&self) -> Range<u64> {
-        first_id(self.number)..first_id(self.number) + u64::from(u32::MAX)
+        first_id(self.number)..first_id(self.number).saturating_add(1 << 32)
+    }
+
+    /// Gives the next document its id.
+    pub(super) fn add(&mut self) -> Result<u64> {
+        let count = self.documents as u32;
+        if count == u32::MAX {
+            let cause =
+                format!("the batch {:?} has the most documents that one can have", self.name);
+            return Err(Error::InvalidArgument(cause));
+        }
+        self.documents += 1;
+        Ok(self.ids().start + u64::from(self.oldest.wrapping_add(count)))
+    }
+
+    /// Whether the id is one of its own that no document has any more.
+    pub(super) fn has_forgotten(&self, id: u64) -> bool {
+        self.ids().contains(&id)
+            && u64::from((id as u32).wrapping_sub(self.oldest)) >= self.documents
     }
 
     /// How many of these ascending ids are of its documents.
@@ -56,26 +75,30 @@ impl Batch {
     }
 
     pub(super) fn data(&self) -> Vec<u8> {
-        let homes =
-            Vec::from_iter(self.homes.iter().take(MAX_HOMES).map(|(&file, &count)| [file, count]));
-        [
-            &self.documents.to_le_bytes()[..],
-            &[self.name.len() as u8],
-            self.name.as_bytes(),
-            cast_slice(&homes),
-        ]
-        .concat()
+        let mut data = self.documents.to_le_bytes().to_vec();
+        data.push(self.name.len() as u8);
+        data.extend(self.name.as_bytes());
+        data.extend(self.oldest.to_le_bytes());
+        data
     }
 
     fn of(number: u32, data: &[u8]) -> Option<Self> {
         let (count, rest) = data.split_first_chunk()?;
-        let (name, homes) =
+        let (name, rest) =
             rest.split_first().and_then(|(&length, rest)| rest.split_at_checked(length.into()))?;
-        let homes =
-            homes.chunks_exact(16).map(|own| pod_read_unaligned::<[u64; 2]>(own).into()).collect();
-        let documents = Some(u64::from_le_bytes(*count)).filter(|&own| own <= u32::MAX.into())?;
-        Some(Self { name: String::from_utf8_lossy(name).into(), documents, number, homes })
+        // Older batches end in a multiple of 16 bytes, which mean nothing now.
+        let oldest = rest.try_into().map_or(0, u32::from_le_bytes);
+        let documents =
+            Some(u64::from_le_bytes(*count)).filter(|&count| count <= u32::MAX.into())?;
+        let name = String::from_utf8_lossy(name).into();
+        (first_id(number) < ALIAS).then_some(Self { name, documents, number, oldest })
     }
+}
+
+/// Removes the documents with these ids, and returns how many there were.
+pub fn remove_documents(writer: &mut AnyWriter, ids: Range<u64>) -> Result<u64> {
+    writer.remove_range(ids.start | ALIAS..=(ids.end - 1) | ALIAS)?;
+    writer.remove_range(ids)
 }
 
 pub fn first_id(batch: u32) -> u64 {
@@ -104,7 +127,7 @@ pub fn batches_of(view: &AnySnapshot, path: &Path) -> Result<Vec<Batch>> {
     for entry in view.query().items() {
         let (AnyId::Number(id), item) = entry? else { break };
         let Ok(number) = u32::try_from(id) else { break };
-        if id != BEGUN {
+        if number > 0 {
             let malformed = || Error::damaged(path, "the record of a batch is malformed");
             batches.push(Batch::of(number, &item.data).ok_or_else(malformed)?);
         }
@@ -134,7 +157,7 @@ impl Seen {
             || Error::InvalidArgument(format!("{} has no batch {batch:?}", path.display()));
         let batch = batches.iter().find(|own| own.name == batch).ok_or_else(absent)?;
         let mut writer = index.write()?;
-        let count = writer.remove_range(batch.ids())?;
+        let count = remove_documents(&mut writer, batch.ids())?;
         writer.remove(u64::from(batch.number))?;
         writer.commit().map(|()| count)
     }

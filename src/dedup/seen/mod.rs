@@ -3,12 +3,16 @@
 //! `docs/format.md` gives the ids, fingerprints and data.
 
 mod catalogue;
+mod entry;
 mod memory;
+mod opening;
 mod recall;
+mod recent;
 mod scheme;
+mod screen;
+mod shelf;
 
 pub use catalogue::{Batch, Seen};
-#[cfg(feature = "documents")]
-pub(crate) use memory::Home;
 pub(crate) use memory::Memory;
 pub(super) use recall::{Recall, Recollection};
+pub use screen::{Admission, Screen};

@@ -11,8 +11,11 @@ use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_schema::{ArrowError, SchemaRef};
 
 use crate::Result;
-use crate::io::input::ARROW_FILE;
-use crate::io::parquet_file::guard_as;
+use crate::records::input::ARROW_FILE;
+use crate::records::parquet_file::guard_as;
+
+/// It stands before the length of each message, but in streams from before Arrow 0.15.
+const CONTINUATION: u32 = u32::MAX;
 
 pub struct ArrowFile {
     path: PathBuf,
@@ -29,6 +32,9 @@ impl ArrowFile {
             let mut start = [0; 8];
             file.rewind().and_then(|()| file.read_exact(&mut start))?;
             let compression = first_compression(&mut file, start == ARROW_FILE).ok().flatten();
+            if start != ARROW_FILE {
+                check_stream(&mut file)?;
+            }
             file.rewind()?;
             let (reader, footer): (Box<dyn RecordBatchReader + Send>, _) = if start == ARROW_FILE {
                 let reader = FileReader::try_new(BufReader::new(file), None)?;
@@ -51,6 +57,36 @@ impl ArrowFile {
     }
 }
 
+fn read_number(file: &mut File) -> io::Result<u32> {
+    let mut bytes = [0; 4];
+    file.read_exact(&mut bytes).map(|()| u32::from_le_bytes(bytes))
+}
+
+/// Walks from message to message. The reader takes zeros, or a cut within a length, for the stream's end.
+fn check_stream(file: &mut File) -> io::Result<()> {
+    let size = file.metadata()?.len();
+    let mut position = file.rewind().map(|()| 0)?;
+    let has_markers = read_number(file)? == CONTINUATION;
+    while position != size {
+        let damaged = || io::Error::other(format!("it is damaged or cut short at byte {position}"));
+        file.seek(SeekFrom::Start(position))?;
+        if has_markers && read_number(file).ok() != Some(CONTINUATION) {
+            return Err(damaged());
+        }
+        let length = u64::from(read_number(file).map_err(|_| damaged())?);
+        let body_start = file.stream_position()? + length;
+        if length == 0 && body_start == size {
+            break;
+        }
+        let mut bytes = Vec::new();
+        file.take(length).read_to_end(&mut bytes)?;
+        let message = arrow_ipc::root_as_message(&bytes).map_err(|_| damaged())?;
+        let end = body_start.checked_add_signed(message.bodyLength());
+        position = end.filter(|end| (body_start..=size).contains(end)).ok_or_else(damaged)?;
+    }
+    Ok(())
+}
+
 /// That of the first batch. The readers do not tell it.
 fn first_compression(file: &mut File, has_footer: bool) -> io::Result<Option<CompressionType>> {
     let invalid = |error: &dyn ToString| io::Error::other(error.to_string());
@@ -58,14 +94,10 @@ fn first_compression(file: &mut File, has_footer: bool) -> io::Result<Option<Com
         let mut bytes = Vec::new();
         file.take(count).read_to_end(&mut bytes).map(|_| bytes)
     };
-    let number = |file: &mut File| {
-        let mut bytes = [0; 4];
-        file.read_exact(&mut bytes).map(|()| u32::from_le_bytes(bytes))
-    };
     let mut first = 0;
     if has_footer {
         // The footer's length and the signature end the file.
-        let length = file.seek(SeekFrom::End(-10)).and_then(|_| number(file))?;
+        let length = file.seek(SeekFrom::End(-10)).and_then(|_| read_number(file))?;
         file.seek(SeekFrom::End(-10 - i64::from(length)))?;
         let bytes = read(file, length.into())?;
         let footer = arrow_ipc::root_as_footer(&bytes).map_err(|error| invalid(&error))?;
@@ -76,8 +108,10 @@ fn first_compression(file: &mut File, has_footer: bool) -> io::Result<Option<Com
     }
     file.seek(SeekFrom::Start(first))?;
     loop {
-        let length =
-            number(file).and_then(|own| if own == u32::MAX { number(file) } else { Ok(own) })?;
+        let length = match read_number(file)? {
+            CONTINUATION => read_number(file)?,
+            length => length,
+        };
         let bytes = read(file, length.into())?;
         let message = arrow_ipc::root_as_message(&bytes).map_err(|error| invalid(&error))?;
         if let Some(batch) = message.header_as_record_batch() {

@@ -197,6 +197,11 @@ impl<'a> ArrowValue<'a> {
         })
     }
 
+    /// `None` for a null.
+    pub fn spelt(self) -> Outcome<Option<Cow<'a, str>>> {
+        if self.is_null() { Ok(None) } else { self.label().map(Some) }
+    }
+
     /// As an id, a key or a value to prefer by. Bytes that are not UTF-8 are in hex.
     fn label(self) -> Outcome<Cow<'a, str>> {
         Ok(match (self.string(), self.binary(), self.array.as_boolean_opt()) {

@@ -3,13 +3,12 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::cells::{Cells, Dialect, MAX_CELLS};
-use super::decode::Decoder;
 use super::fields::{Fields, Found};
 use super::json::Json;
 use super::node::{Content, Node, Outcome, untyped_id};
 use crate::AnyId;
 use crate::documents::notice::{Notice, PLAIN_QUOTES, Problem};
+use crate::records::cells::{Cells, Dialect, MAX_CELLS};
 
 /// Lines at the top of a file that may be a title or the header.
 const MAX_PREAMBLE: usize = 20;
@@ -29,6 +28,7 @@ pub struct Preamble {
     /// The rows that they have begun, in each dialect, with a quote that is still open.
     open: Vec<(Dialect, Cells)>,
     count: usize,
+    has_text: bool,
     /// The cells of the first line that had several.
     likeliest: Vec<String>,
 }
@@ -40,7 +40,7 @@ fn over_limit() -> String {
 impl Preamble {
     pub fn new(extension: &str) -> Self {
         let delimiters = if matches!(extension, "tsv" | "tab") { *b"\t,;|" } else { *b",\t;|" };
-        Self { delimiters, open: Vec::new(), count: 0, likeliest: Vec::new() }
+        Self { delimiters, open: Vec::new(), count: 0, has_text: false, likeliest: Vec::new() }
     }
 
     /// The header, if this line ends a row that names the first text field. The error completes a
@@ -58,9 +58,8 @@ impl Preamble {
             } else if cells.has_stray_quote {
                 continue;
             }
-            let name = |cell| {
-                fields.decoder.text(cell).unwrap_or_default().trim().trim_matches('"').to_owned()
-            };
+            let name =
+                |cell| str::from_utf8(cell).unwrap_or_default().trim().trim_matches('"').to_owned();
             let names = Vec::from_iter(cells.iter().map(name));
             let has_text = fields.texts[0].column(names.iter().map(String::as_str)).is_some();
             if has_text && best.as_ref().is_none_or(|(_, best)| names.len() > best.len()) {
@@ -70,11 +69,31 @@ impl Preamble {
             }
         }
         self.count += 1;
+        self.has_text |= !line.trim_ascii().is_empty();
         let Some((dialect, names)) = best else {
             return if self.count < MAX_PREAMBLE { Ok(None) } else { Err(self.lack(fields)) };
         };
         let wanted = fields.columns(names.iter().map(String::as_str))?;
         Ok(Some(Arc::new(Header { dialect, names, wanted })))
+    }
+
+    /// For a table without a header: the dialect that splits its first line into the most cells.
+    /// A name in `.tsv` decides, since texts have commas.
+    pub fn dialect_of(&self, line: &[u8], fields: &Fields) -> Dialect {
+        let dialects =
+            self.delimiters.map(|delimiter| Dialect { delimiter, has_quotes: fields.has_quotes });
+        let cell_count = |&dialect: &Dialect| {
+            let mut cells = Cells::default();
+            let is_open = !cells.extend(dialect, line);
+            cells.len() + usize::from(is_open)
+        };
+        let best = dialects.into_iter().rev().max_by_key(cell_count);
+        best.filter(|_| self.delimiters[0] != b'\t').unwrap_or(dialects[0])
+    }
+
+    /// Whether any line so far has had more than spaces.
+    pub fn has_text(&self) -> bool {
+        self.has_text
     }
 
     pub fn lack(&self, fields: &Fields) -> String {
@@ -85,13 +104,19 @@ impl Preamble {
 }
 
 impl Header {
-    pub(super) fn find<'a>(&'a self, cells: &'a Cells, fields: &Fields) -> Found<'a> {
+    /// Names so many columns by their positions. The error completes a sentence about the table.
+    pub fn by_position(dialect: Dialect, count: usize, fields: &Fields) -> Result<Self, String> {
+        let names = Vec::from_iter((1..=count).map(|position| position.to_string()));
+        let wanted = fields.columns(names.iter().map(String::as_str))?;
+        Ok(Self { dialect, names, wanted })
+    }
+
+    pub(super) fn find(&self, cells: &Cells, fields: &Fields) -> Found {
         if let Some(cause) = self.misfit(cells) {
-            return Found::plain(Err(Problem::Malformed(cause)));
+            return Found::malformed(cause);
         }
-        let member = |&column: &usize| {
-            (Cow::from(&self.names[column]), Cell::Plain(cells.get(column), fields.decoder))
-        };
+        let member =
+            |&column: &usize| (Cow::from(&self.names[column]), Cell::Plain(cells.get(column)));
         let mut found = fields.find(&Vec::from_iter(self.wanted.iter().map(member)));
         // Many programs write TSV without quoting, so there such a cell may be several rows.
         let may_be_rows = cells.spans_cells || cells.spans_lines && self.names.len() == 1;
@@ -123,14 +148,18 @@ impl Header {
 /// A table has no lists or objects but as JSON, so that is what a path goes on into.
 #[derive(Clone, Copy)]
 enum Cell<'a> {
-    Plain(&'a [u8], Decoder),
+    Plain(&'a [u8]),
     Within(Json<'a>),
+}
+
+fn text_of(cell: &[u8]) -> Outcome<Cow<'_, str>> {
+    str::from_utf8(cell).map(Cow::from).map_err(|_| Problem::Encoding)
 }
 
 impl<'a> Node<'a> for Cell<'a> {
     fn content(self) -> Outcome<Content<'a, Self>> {
         let json = match self {
-            Self::Plain(bytes, _) => return Ok(Content::Bytes(bytes)),
+            Self::Plain(bytes) => return text_of(bytes).map(Content::Text),
             Self::Within(json) => json,
         };
         Ok(match json.content()? {
@@ -151,7 +180,7 @@ impl<'a> Node<'a> for Cell<'a> {
     }
 
     fn inside(self) -> Self {
-        let Self::Plain(bytes, _) = self else { return self };
+        let Self::Plain(bytes) = self else { return self };
         str::from_utf8(bytes).ok().and_then(Json::parse).map_or(self, Self::Within)
     }
 
@@ -164,8 +193,8 @@ impl<'a> Node<'a> for Cell<'a> {
 
     fn preference(self) -> Outcome<Option<Cow<'a, str>>> {
         match self {
-            Self::Plain(bytes, decoder) => {
-                Ok(Some(decoder.text(bytes.trim_ascii())?).filter(|text| !text.is_empty()))
+            Self::Plain(bytes) => {
+                Ok(Some(text_of(bytes.trim_ascii())?).filter(|text| !text.is_empty()))
             }
             Self::Within(json) => json.preference(),
         }

@@ -1,21 +1,23 @@
 //! Which fields are wanted of a record, and what is found in them. Every container's records come
 //! through here, so a text is the same in all.
 
-use std::borrow::Cow;
-use std::fmt::Write;
-
-use super::decode::Decoder;
-use super::node::{Content, Member, Node, Outcome, hex};
+use super::gathered::Gathered;
+use super::node::{Member, Node, Outcome};
 use super::page::{Pages, Text};
-use super::path::{FieldPath, plain_spelling};
+use super::path::FieldPath;
 use crate::dedup::Value;
-use crate::documents::notice::{MAX_DOCUMENT_BYTES, Notice, Place, Problem};
+use crate::documents::notice::{Notice, Place, Problem};
 use crate::documents::options::DocumentOptions;
 use crate::id::check_length;
+use crate::records::encoding::Encoding;
+use crate::text::{By, Record};
 use crate::{AnyId, Error, Result};
 
+pub const DEFAULT_TEXT_FIELD: &str = "text";
 /// A record notes which fields it has in one word, with a bit to spare for the preferred one.
 const MAX_TEXT_FIELDS: usize = 63;
+/// A message lists so many of a record's fields.
+const FIELDS_LISTED: usize = 12;
 
 #[derive(Clone)]
 pub struct Fields {
@@ -25,17 +27,23 @@ pub struct Fields {
     pub id: FieldPath,
     pub is_id_required: bool,
     pub preferred: Option<FieldPath>,
-    pub decoder: Decoder,
+    /// That of text without a byte-order mark or a declared charset.
+    pub encoding: Encoding,
     pub pages: Pages,
     /// Whether a text must also tell how it was divided among fields and items.
-    pub is_exact: bool,
+    is_exact: bool,
     pub has_quotes: bool,
+    pub has_header: bool,
+    /// Whether the caller has said that a file is one document, whatever it holds.
+    pub means_whole_files: bool,
 }
 
 /// What a document holds.
-pub struct Found<'a> {
+pub struct Found {
     pub id: Option<AnyId>,
-    pub text: Outcome<Text<'a>>,
+    pub record: Outcome<Record>,
+    /// Whether any of it is the visible text of a page.
+    pub is_page: bool,
     /// That of the preferred field.
     pub value: Value,
     /// A bit for each text field that it has, and then one for the preferred.
@@ -44,10 +52,16 @@ pub struct Found<'a> {
     pub doubt: Option<fn(Place) -> Notice>,
 }
 
-impl<'a> Found<'a> {
+impl Found {
     /// For what has no fields.
-    pub fn plain(text: Outcome<Text<'a>>) -> Self {
-        Self { id: None, text, value: Value::Missing, present: 0, doubt: None }
+    pub fn plain(text: Outcome<Text>) -> Self {
+        let is_page = text.as_ref().is_ok_and(|text| text.is_page);
+        let record = text.map(Text::into_record);
+        Self { id: None, record, is_page, value: Value::Missing, present: 0, doubt: None }
+    }
+
+    pub fn malformed(cause: String) -> Self {
+        Self::plain(Err(Problem::Malformed(cause)))
     }
 }
 
@@ -60,12 +74,12 @@ impl Fields {
         }
         let texts = Vec::from_iter(options.text_fields.iter().map(|name| FieldPath::new(name)));
         Ok(Self {
-            texts: if texts.is_empty() { vec![FieldPath::new("text")] } else { texts },
+            texts: if texts.is_empty() { vec![FieldPath::new(DEFAULT_TEXT_FIELD)] } else { texts },
             texts_option: "`DocumentOptions::text_fields`",
             id: FieldPath::new(options.id_field.as_deref().unwrap_or("id")),
             is_id_required: options.id_field.is_some(),
             preferred: preferred.map(FieldPath::new),
-            decoder: Decoder::new(options.encoding.as_deref())?,
+            encoding: options.encoding.as_deref().map(encoding_of).transpose()?.unwrap_or_default(),
             pages: match (options.html, options.keep_markup) {
                 (true, _) => Pages::All,
                 (false, false) => Pages::ThatStartSo,
@@ -73,7 +87,17 @@ impl Fields {
             },
             is_exact: false,
             has_quotes: !options.no_quotes,
+            has_header: !options.no_header,
+            means_whole_files: options.whole,
         })
+    }
+
+    /// By symbols and exactly, markup counts unless the caller has said that all is HTML.
+    pub fn compare_by(&mut self, by: By) {
+        self.is_exact = by == By::Exact;
+        if self.pages == Pages::ThatStartSo && matches!(by, By::Symbols | By::Exact) {
+            self.pages = Pages::None;
+        }
     }
 
     /// The positions of the columns that are needed of a table, ascending. The error says which
@@ -86,7 +110,7 @@ impl Fields {
         let id = self.is_id_required.then_some((&self.id, "`DocumentOptions::id_field`"));
         let is_absent = |(path, _): &(&FieldPath, _)| path.column(names.clone()).is_none();
         if let Some((FieldPath { name, .. }, option)) = texts.chain(id).find(is_absent) {
-            let some = Vec::from_iter(names.take(12));
+            let some = Vec::from_iter(names.take(FIELDS_LISTED));
             return Err(format!(
                 "has no column {name:?}, only {some:?}; name the right one with {option}"
             ));
@@ -98,32 +122,53 @@ impl Fields {
         Ok(columns)
     }
 
-    pub fn find<'a, N: Node<'a>>(&self, record: &[Member<'a, N>]) -> Found<'a> {
+    pub fn find<'a, N: Node<'a>>(&self, members: &[Member<'a, N>]) -> Found {
         let mut found = Found::plain(Err(Problem::Empty));
-        found.text = self.find_labels(record, &mut found).and_then(|()| {
-            let mut text =
-                Gathered { fields: self, text: Text::default(), division: String::new() };
-            for (bit, path) in self.texts.iter().enumerate() {
-                path.find(record, &mut |node| {
-                    found.present |= 1 << bit;
-                    text.push_value(node.content()?, node, '\n')
-                })
-                .map_err(|problem| in_field(path, problem))?;
-                text.mark(format_args!(";"));
-            }
-            match found.present & !(1 << self.texts.len()) {
-                0 => Err(Problem::NoField(self.texts[0].name.clone())),
-                _ => Ok(text.finish()),
-            }
-        });
+        found.record = self
+            .find_labels(members, &mut found)
+            .and_then(|()| self.find_text(members, &mut found));
         found
+    }
+
+    fn find_text<'a, N: Node<'a>>(
+        &self,
+        members: &[Member<'a, N>],
+        found: &mut Found,
+    ) -> Outcome<Record> {
+        let mut gathered = Gathered::new(self.encoding, self.pages, self.is_exact);
+        for (position, path) in self.texts.iter().enumerate() {
+            let mut take = |node: N| {
+                found.present |= 1 << position;
+                gathered.push_content(node.content()?, node, '\n')
+            };
+            path.find(members, &mut take).map_err(|problem| in_field(path, problem))?;
+            gathered.end_field(position);
+        }
+        if found.present & !(1 << self.texts.len()) == 0 {
+            let mut others = Vec::from_iter(members.iter().map(|(name, _)| name.to_string()));
+            others.sort_unstable();
+            others.truncate(FIELDS_LISTED);
+            return Err(Problem::NoField { name: self.texts[0].name.clone(), others });
+        }
+        found.is_page = gathered.is_page;
+        Ok(gathered.finish())
+    }
+
+    /// The record that has these values, each as a field.
+    pub fn record_of<'a, N: Node<'a>>(&self, fields: &[N]) -> Outcome<Record> {
+        let mut gathered = Gathered::new(self.encoding, self.pages, self.is_exact);
+        for (position, &node) in fields.iter().enumerate() {
+            gathered.push_content(node.content()?, node, '\n')?;
+            gathered.end_field(position);
+        }
+        Ok(gathered.finish())
     }
 
     /// Sets the id and the value to prefer by.
     fn find_labels<'a, N: Node<'a>>(&self, record: &[Member<'a, N>], found: &mut Found) -> Outcome {
         let id = only_value(&self.id, record)?.map_or(Ok(None), Node::id)?;
         match &id {
-            None if self.is_id_required => Err(Problem::NoField(self.id.name.clone()).to_string()),
+            None if self.is_id_required => Err(format!("it has no field {:?}", self.id.name)),
             Some(AnyId::Text(text)) => check_length(text),
             _ => Ok(()),
         }
@@ -138,6 +183,14 @@ impl Fields {
         found.id = id;
         Ok(())
     }
+}
+
+fn encoding_of(label: &str) -> Result<Encoding> {
+    Encoding::labelled(label).ok_or_else(|| {
+        Error::InvalidArgument(format!(
+            "there is no encoding {label:?}; set `DocumentOptions::encoding` to a label such as latin1"
+        ))
+    })
 }
 
 fn only_value<'a, N: Node<'a>>(path: &FieldPath, record: &[Member<'a, N>]) -> Outcome<Option<N>> {
@@ -155,89 +208,5 @@ fn in_field(path: &FieldPath, problem: Problem) -> Problem {
             Problem::Malformed(format!("its field {:?} {cause}", path.name))
         }
         other => other,
-    }
-}
-
-/// A record's text so far.
-struct Gathered<'f, 'a> {
-    fields: &'f Fields,
-    text: Text<'a>,
-    /// For exact comparison, the length of each part and how they nest.
-    division: String,
-}
-
-impl<'a> Gathered<'_, 'a> {
-    #[inline]
-    fn mark(&mut self, mark: std::fmt::Arguments) {
-        if self.fields.is_exact {
-            _ = self.division.write_fmt(mark);
-        }
-    }
-
-    /// Joining makes one text of `("a\nb", "c")` and `("a", "b\nc")`, so the division follows it, after a NUL.
-    fn finish(mut self) -> Text<'a> {
-        if self.division.split_terminator([',', ';']).count() > 2 && !self.text.words.is_empty() {
-            self.text.words.to_mut().extend(["\0", &self.division]);
-        }
-        self.text
-    }
-
-    /// A list counts by its items, and an object by its keys and values in the order of the keys.
-    /// A null member counts as absent, since a table cannot tell the two apart.
-    fn push_value<N: Node<'a>>(&mut self, content: Content<'a, N>, node: N, gap: char) -> Outcome {
-        let Fields { decoder, pages, .. } = *self.fields;
-        let plain = |words: Cow<'a, str>| Text { words, is_page: false };
-        let is_nested = gap == ' ';
-        match content {
-            Content::Null if is_nested => {
-                self.push(plain("null".into()), gap).map(|()| self.mark(format_args!("n")))
-            }
-            Content::Null => Ok(()),
-            Content::Text(text) => self.push(Text::of(text, pages), gap),
-            Content::Bytes(bytes) => match Text::decode(bytes, decoder, pages) {
-                Err(_) if is_nested => self.push(plain(hex(bytes).into()), gap),
-                text => self.push(text?, gap),
-            },
-            Content::Number(number) if self.fields.is_exact => self.push(plain(number), gap),
-            Content::Number(number) => self.push(plain(plain_spelling(&number).into()), gap),
-            Content::List => {
-                self.push(Text::default(), gap)?;
-                self.mark(format_args!("["));
-                node.for_each_item(&mut |item| self.push_value(item.content()?, item, ' '))
-                    .map(|()| self.mark(format_args!("]")))
-            }
-            Content::Object(mut members) => {
-                self.push(Text::default(), gap)?;
-                self.mark(format_args!("{{"));
-                members.sort_by(|a, b| a.0.cmp(&b.0));
-                members.dedup_by(|a, b| a.0 == b.0);
-                members
-                    .into_iter()
-                    .try_for_each(|(key, value)| match value.content()? {
-                        Content::Null => Ok(()),
-                        content => {
-                            self.push(plain(key), ' ')?;
-                            self.push_value(content, value, ' ')
-                        }
-                    })
-                    .map(|()| self.mark(format_args!("}}")))
-            }
-        }
-    }
-
-    fn push(&mut self, more: Text<'a>, gap: char) -> Outcome {
-        self.mark(format_args!("{},", more.words.len()));
-        let Text { words, is_page } = &mut self.text;
-        *is_page |= more.is_page;
-        if words.len() + more.words.len() > MAX_DOCUMENT_BYTES {
-            return Err(Problem::TooLarge);
-        } else if words.is_empty() {
-            *words = more.words;
-        } else {
-            let words = words.to_mut();
-            words.push(gap);
-            words.push_str(&more.words);
-        }
-        Ok(())
     }
 }

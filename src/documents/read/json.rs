@@ -1,16 +1,20 @@
-//! A line of JSON Lines as a document. Only the wanted fields are parsed, and those as a stream.
+//! A JSON record as a document. Only the wanted fields are parsed, and those as a stream.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 use std::fmt;
 
-use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, Deserializer, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::fields::{Fields, Found};
+use super::fields::{DEFAULT_TEXT_FIELD, Fields, Found};
 use super::node::{Content, Member, Node, Outcome, untyped_id};
 use super::path::MAX_DEPTH;
-use crate::AnyId;
-use crate::documents::notice::{Problem, SPLIT_ARRAY};
+use crate::documents::notice::Problem;
+use crate::documents::options::DocumentOptions;
+use crate::records::json::{Object, Text, without_non_numbers};
+use crate::text::Record;
+use crate::{AnyId, Error, Result};
 
 /// A valid value, as it is spelt.
 #[derive(Clone, Copy)]
@@ -20,64 +24,8 @@ pub struct Json<'a> {
     is_shallow: bool,
 }
 
-/// A JSON string. Python writes half a surrogate pair as it finds it, which here is no error.
-struct Text<'a>(Cow<'a, str>);
-
-impl<'a> Deserialize<'a> for Text<'a> {
-    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Lossy;
-        impl<'a> Visitor<'a> for Lossy {
-            type Value = Text<'a>;
-
-            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-                f.write_str("a string")
-            }
-
-            fn visit_borrowed_bytes<E>(self, bytes: &'a [u8]) -> Result<Text<'a>, E> {
-                Ok(Text(lossy(bytes)))
-            }
-
-            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Text<'a>, E> {
-                Ok(Text(lossy(bytes).into_owned().into()))
-            }
-        }
-        deserializer.deserialize_bytes(Lossy)
-    }
-}
-
-/// Checking first is several times faster for the text that needs no mending.
-fn lossy(bytes: &[u8]) -> Cow<'_, str> {
-    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from)
-}
-
-/// The members of an object, last first, so that a search finds the last of a repeated key.
-struct Object<'a>(Vec<(Text<'a>, &'a RawValue)>);
-
-impl<'a> Deserialize<'a> for Object<'a> {
-    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Members;
-        impl<'a> Visitor<'a> for Members {
-            type Value = Object<'a>;
-
-            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-                f.write_str("an object")
-            }
-
-            fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Object<'a>, A::Error> {
-                let mut members = std::iter::from_fn(|| map.next_entry().transpose())
-                    .collect::<Result<Vec<_>, _>>()?;
-                members.reverse();
-                Ok(Object(members))
-            }
-        }
-        deserializer.deserialize_map(Members)
-    }
-}
-
-impl<'a> Object<'a> {
-    fn into_members(self, is_shallow: bool) -> Vec<Member<'a, Json<'a>>> {
-        self.0.into_iter().map(|(key, raw)| (key.0, Json { raw: raw.get(), is_shallow })).collect()
-    }
+fn members_of(object: Object, is_shallow: bool) -> Vec<Member<Json>> {
+    object.0.into_iter().map(|(key, raw)| (key.0, Json { raw: raw.get(), is_shallow })).collect()
 }
 
 fn unreadable(error: serde_json::Error) -> Problem {
@@ -126,7 +74,7 @@ impl<'a> Node<'a> for Json<'a> {
             b'{' => {
                 self.check_depth()?;
                 let object: Object = serde_json::from_str(self.raw).map_err(unreadable)?;
-                Content::Object(object.into_members(true))
+                Content::Object(members_of(object, true))
             }
             _ => Content::Number(self.raw.into()),
         })
@@ -180,42 +128,54 @@ impl<'a> Node<'a> for Json<'a> {
     }
 }
 
-/// The record with `null` for each `NaN` and `Infinity`, which Python writes although JSON has none.
-fn without_non_numbers(record: &str) -> String {
-    let (mut mended, mut rest, mut is_in_string) =
-        (String::with_capacity(record.len()), record, false);
-    while let Some(next) = rest.chars().next() {
-        let non_number = ["NaN", "Infinity", "-Infinity"]
-            .into_iter()
-            .filter(|_| !is_in_string)
-            .find(|word| rest.starts_with(word));
-        let escaped = rest[next.len_utf8()..].chars().next().filter(|_| next == '\\');
-        let length =
-            non_number.map_or(next.len_utf8() + escaped.map_or(0, char::len_utf8), str::len);
-        is_in_string ^= next == '"';
-        mended.push_str(if non_number.is_some() { "null" } else { &rest[..length] });
-        rest = &rest[length..];
+/// What a line of JSON Lines holds.
+pub fn read_line(line: &str, fields: &Fields) -> Found {
+    match Object::parse(line, &mut String::new()) {
+        Ok(object) => fields.find(&members_of(object, false)),
+        Err(_) if line.trim_start().starts_with('[') => {
+            Found::malformed("not a JSON object on one line, but an array".into())
+        }
+        Err(error) => {
+            Found::malformed(format!("not a JSON object on one line (column {})", error.column()))
+        }
     }
-    mended
 }
 
-/// Calls `work` with what the line holds.
-pub fn read<T>(line: &[u8], fields: &Fields, work: impl FnOnce(Found) -> T) -> T {
-    let malformed = |cause| Found::plain(Err(Problem::Malformed(cause)));
-    let record = match fields.decoder.text(line) {
-        Ok(record) => record,
-        Err(problem) => return work(malformed(problem.to_string())),
-    };
-    let error = match serde_json::from_str::<Object>(record.trim_end()) {
-        Ok(object) => return work(fields.find(&object.into_members(false))),
-        Err(error) => error,
-    };
-    let mended = without_non_numbers(record.trim_end());
-    work(match serde_json::from_str::<Object>(&mended) {
-        Ok(object) => fields.find(&object.into_members(false)),
-        Err(_) if record.trim_start().starts_with('[') => {
-            malformed(format!("not a JSON object on one line, but an array; {SPLIT_ARRAY}"))
-        }
-        Err(_) => malformed(format!("not a JSON object on one line (column {})", error.column())),
-    })
+/// What an array's item holds, or an object that is spread over lines. A bare string is a text,
+/// unless other fields are named.
+pub fn read_value(value: &str, fields: &Fields) -> Found {
+    let takes_strings = matches!(&fields.texts[..], [only] if only.name == DEFAULT_TEXT_FIELD);
+    if let Some(string) =
+        (takes_strings && value.starts_with('"')).then(|| Json::parse(value)).flatten()
+    {
+        let record = fields.record_of(&[string]);
+        return Found { record, present: 1, ..Found::plain(Err(Problem::Empty)) };
+    }
+    match Object::parse(value, &mut String::new()) {
+        Ok(object) => fields.find(&members_of(object, false)),
+        Err(error) => Found::malformed(format!("not a JSON object ({error} of the record)")),
+    }
+}
+
+impl Record {
+    /// From a JSON array with an item for each field. A list or an object counts as it does in a file:
+    /// each string and number in it is a value.
+    ///
+    /// ```
+    /// let chat = r#"[[{"role": "user", "content": "Hello"}]]"#;
+    /// assert_eq!(hamdex::text::Record::from_json(chat)?.text(), "content Hello role user");
+    /// # Ok::<(), hamdex::Error>(())
+    /// ```
+    pub fn from_json(fields: &str) -> Result<Self> {
+        let invalid =
+            |cause: &dyn fmt::Display| Error::InvalidArgument(format!("a record {cause}"));
+        let mended = LazyCell::new(|| without_non_numbers(fields));
+        let items: Vec<&RawValue> = serde_json::from_str(fields)
+            .or_else(|_| serde_json::from_str(&mended))
+            .map_err(|error| invalid(&format_args!("is no JSON array: {error}")))?;
+        let items =
+            Vec::from_iter(items.iter().map(|raw| Json { raw: raw.get(), is_shallow: false }));
+        let options = DocumentOptions { keep_markup: true, ..DocumentOptions::default() };
+        Fields::new(&options, None)?.record_of(&items).map_err(|problem| invalid(&problem))
+    }
 }

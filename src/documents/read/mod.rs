@@ -4,11 +4,10 @@
 pub mod arrow_file;
 #[cfg(feature = "parquet")]
 mod arrow_value;
-mod cells;
 pub mod csv;
-mod cutter;
-pub mod decode;
+pub mod digests;
 pub mod fields;
+mod gathered;
 mod json;
 pub mod lines;
 mod node;
@@ -19,11 +18,13 @@ pub mod pipe;
 pub mod reading;
 #[cfg(feature = "parquet")]
 mod rows;
-mod sniff;
+pub mod skips;
+pub mod sniff;
 pub mod source;
 pub mod sources;
 pub mod splitting;
 pub mod stream;
 pub mod text_input;
+pub mod unit;
 pub mod walk;
 pub mod whole;

@@ -2,15 +2,17 @@
 
 use std::borrow::Cow;
 
-use encoding_rs::Encoding;
 use html5gum::{Token, Tokenizer};
+use xxhash_rust::xxh3::xxh3_64;
 
-use super::decode::Decoder;
 use crate::documents::notice::Problem;
-use crate::text::visible_text;
+use crate::records::encoding::Encoding;
+use crate::text::{Record, grams, visible_text};
 
 /// A page must declare its encoding within this many bytes.
 const DECLARATION_BYTES: usize = 4096;
+/// A page that shows fewer words is told from others by its markup: it may be all script.
+const LEAST_VISIBLE_WORDS: usize = 20;
 
 /// Which texts are pages.
 #[derive(Clone, Copy, PartialEq)]
@@ -20,35 +22,58 @@ pub enum Pages {
     None,
 }
 
-#[derive(Default)]
+impl Pages {
+    fn include(self, text: &[u8]) -> bool {
+        self == Self::All || self == Self::ThatStartSo && starts_as_page(text)
+    }
+}
+
 pub struct Text<'a> {
     pub words: Cow<'a, str>,
-    /// Whether any of it is the visible text of a page.
+    /// Whether it is the visible text of a page.
     pub is_page: bool,
+    /// For [`Record::markup`].
+    pub markup: u64,
 }
 
 impl<'a> Text<'a> {
     #[inline]
     pub fn of(text: Cow<'a, str>, pages: Pages) -> Self {
-        let is_page =
-            pages == Pages::All || pages == Pages::ThatStartSo && starts_as_page(text.as_bytes());
-        Self { words: if is_page { visible_text(&text).into() } else { text }, is_page }
+        if !pages.include(text.as_bytes()) {
+            return Self { words: text, is_page: false, markup: 0 };
+        }
+        let words = visible_text(&text);
+        let shows_enough = grams::has_words(&words, LEAST_VISIBLE_WORDS);
+        let markup = if shows_enough { 0 } else { xxh3_64(text.trim().as_bytes()).max(1) };
+        Self { words: words.into(), is_page: true, markup }
     }
 
-    pub fn decode(bytes: &'a [u8], decoder: Decoder, pages: Pages) -> Result<Self, Problem> {
-        let is_page = pages == Pages::All || starts_as_page(bytes);
-        let declared = || declared_encoding(&bytes[..bytes.len().min(DECLARATION_BYTES)]);
-        let decoder = if is_page { decoder.or_declared(declared()) } else { decoder };
-        Ok(Self::of(decoder.text(bytes)?, pages))
+    pub fn decode(bytes: &'a [u8], encoding: Encoding, pages: Pages) -> Result<Self, Problem> {
+        Ok(Self::of(encoding.decode(bytes).ok_or(Problem::Encoding)?, pages))
     }
 
     /// [`Self::decode`] for what is not text by its place, as a field is.
-    pub fn unless_binary(bytes: &'a [u8], decoder: Decoder, pages: Pages) -> Result<Self, Problem> {
-        match memchr::memchr(0, bytes) {
-            Some(_) => Err(Problem::Binary),
-            None => Self::decode(bytes, decoder, pages),
-        }
+    pub fn unless_binary(
+        bytes: &'a [u8],
+        encoding: Encoding,
+        pages: Pages,
+    ) -> Result<Self, Problem> {
+        let has_nul = match encoding.is_utf16() {
+            true => bytes.as_chunks().0.contains(&[0; 2]),
+            false => memchr::memchr(0, bytes).is_some(),
+        };
+        if has_nul { Err(Problem::Binary) } else { Self::decode(bytes, encoding, pages) }
     }
+
+    pub fn into_record(self) -> Record {
+        Record { markup: self.markup, ..Record::of_text(self.words.into()) }
+    }
+}
+
+/// The encoding that some bytes declare, if they are a page as its server sent it.
+pub fn declared_encoding(bytes: &[u8], pages: Pages) -> Option<Encoding> {
+    let is_page = pages == Pages::All || starts_as_page(bytes);
+    is_page.then(|| first_declaration(&bytes[..bytes.len().min(DECLARATION_BYTES)]))?
 }
 
 fn starts_as_page(text: &[u8]) -> bool {
@@ -59,7 +84,7 @@ fn starts_as_page(text: &[u8]) -> bool {
 
 /// The first that exists, from `<meta charset>`, `<meta http-equiv="content-type">` or an XML
 /// declaration.
-fn declared_encoding(start: &[u8]) -> Option<&'static Encoding> {
+fn first_declaration(start: &[u8]) -> Option<Encoding> {
     let after = |text: &[u8], key: &[u8]| {
         let text = text.to_ascii_lowercase();
         let rest = &text[memchr::memmem::find(&text, key)? + key.len()..];
@@ -81,5 +106,5 @@ fn declared_encoding(start: &[u8]) -> Option<&'static Encoding> {
     let is_in_head =
         |token: &Token| !matches!(token, Token::StartTag(tag) if **tag.name == *b"body");
     let mut labels = Tokenizer::new(start).flatten().take_while(is_in_head).filter_map(label);
-    labels.find_map(|label| Encoding::for_label_no_replacement(&label))
+    labels.find_map(|label| Encoding::declared(&label))
 }

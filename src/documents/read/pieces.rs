@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use super::fields::{Fields, Found};
-use super::lines::{Lines, Role, Unit};
+use super::lines::Lines;
 #[cfg(feature = "parquet")]
 use super::rows::{Row, Rows};
-use super::sniff::doubt_about_whole;
+use super::sniff::{doubt_about_whole, wraps_records};
 use super::source::{Counter, Fault, Source, Splitting};
 use super::sources::Sources;
+use super::unit::{Role, Unit};
 use super::whole;
 use crate::documents::notice::Problem;
-use crate::{AnyId, Result};
+use crate::{AnyId, Error, Result};
 
 /// What to count for a file whose size is not known.
 const UNKNOWN_SIZE: u64 = 1 << 20;
@@ -32,25 +33,32 @@ pub struct Piece {
 }
 
 impl Piece {
-    /// Calls `work` with what it holds.
-    pub fn read<T>(&self, fields: &Fields, counter: &Counter, work: impl FnOnce(Found) -> T) -> T {
+    pub fn read(&self, fields: &Fields, counter: &Counter) -> Found {
         match &self.content {
-            Content::Whole => work(self.read_whole(fields, counter)),
-            Content::Unit(unit) => unit.read(fields, work),
+            Content::Whole => self.read_whole(fields, counter),
+            Content::Unit(unit) => unit.read(fields),
             #[cfg(feature = "parquet")]
-            Content::Row(row) => work(row.find(fields)),
-            Content::LeftOut(problem) => work(Found::plain(Err(problem.clone()))),
+            Content::Row(row) => row.find(fields),
+            Content::LeftOut(problem) => Found::plain(Err(problem.clone())),
         }
     }
 
-    fn read_whole(&self, fields: &Fields, counter: &Counter) -> Found<'static> {
+    fn read_whole(&self, fields: &Fields, counter: &Counter) -> Found {
         let Some(name) = self.source.path.to_str() else {
             return Found::plain(Err(Problem::Unreadable("its name is not UTF-8".into())));
         };
-        let text = whole::read(&self.source, fields, counter);
-        let words = text.as_ref().ok().filter(|text| !text.is_page).map_or("", |text| &text.words);
-        let doubt = doubt_about_whole(&self.source, words.as_bytes());
-        Found { id: Some(AnyId::Text(name.into())), doubt, ..Found::plain(text) }
+        let mut found = Found::plain(whole::read(&self.source, fields, counter));
+        found.id = Some(AnyId::Text(name.into()));
+        if let Ok(record) = &mut found.record
+            && !found.is_page
+            && !fields.means_whole_files
+        {
+            // A file of records that is nearly the same as another still has records of its own.
+            let text = record.text.as_bytes();
+            found.doubt = doubt_about_whole(&self.source, text);
+            record.is_verbatim = found.doubt.is_some() || wraps_records(&self.source, text);
+        }
+        found
     }
 }
 
@@ -119,6 +127,12 @@ pub fn excuse(fault: Fault, source: &Source, skips_damaged: bool) -> Result<Prob
         Fault::Damaged(_, cause) if source.is_file() && skips_damaged => {
             Ok(Problem::Unreadable(cause))
         }
+        Fault::Fatal(Error::InvalidInput { line, cause, .. })
+            if source.is_file() && skips_damaged =>
+        {
+            let place = line.map(|line| format!("line {line}: ")).unwrap_or_default();
+            Ok(Problem::Unreadable(place + &cause))
+        }
         Fault::Damaged(place, cause) if source.is_file() => Err(place.invalid(format!(
             "{}; set `DocumentOptions::skip_invalid` to go on without this file",
             Problem::Unreadable(cause)
@@ -142,11 +156,11 @@ fn cut(
             }
             #[cfg(feature = "parquet")]
             (None, Splitting::Parquet | Splitting::Arrow) => {
-                *open = Some(Open::Rows(Box::new(Rows::open(source, fields)?)))
+                *open = Some(Open::Rows(Box::new(Rows::open(source, Some(fields))?)))
             }
             #[cfg(not(feature = "parquet"))]
             (None, Splitting::Parquet | Splitting::Arrow) => {
-                return Err(source.failed(crate::io::input::needs_feature("parquet")).into());
+                return Err(source.failed(crate::records::input::needs_feature("parquet")).into());
             }
             (None, _) => *open = Some(Open::Lines(Box::new(Lines::open(source, fields, counter)?))),
             (Some(Open::Lines(lines)), _) => match lines.next(on_pause)? {

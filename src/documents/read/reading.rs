@@ -5,12 +5,14 @@ use std::sync::atomic::Ordering;
 
 use super::fields::{Fields, Found};
 use super::pieces::{Content, Piece, Pieces};
+use super::skips::{Demands, Skips};
 use super::source::{Counter, Source, Splitting};
 use super::sources::Sources;
 use crate::dedup::Value;
 use crate::documents::census::Census;
 use crate::documents::notice::{Notice, Place, Problem};
 use crate::documents::options::DocumentOptions;
+use crate::text::Record;
 use crate::work::pipeline::Pipeline;
 use crate::work::progress::{Meter, Stage};
 use crate::{AnyId, Options, Result};
@@ -34,6 +36,8 @@ pub struct Document<T = Vec<u8>> {
     pub place: Place,
     pub(crate) source: usize,
     pub(crate) value: Value,
+    /// Whether it may hold text that could not be read.
+    pub(crate) is_unchecked: bool,
 }
 
 pub enum Step<T> {
@@ -51,6 +55,8 @@ pub struct SourceTotals {
     pub usable: usize,
     pages: usize,
     has_warned: bool,
+    /// Once it is left out: whether it may hold text.
+    pub is_unchecked: bool,
 }
 
 /// A document as a worker leaves it.
@@ -64,6 +70,8 @@ struct Worked<T> {
     doubt: Option<fn(Place) -> Notice>,
     is_page: bool,
     is_left_out: bool,
+    /// Whether it is a whole file of plain text that could be many documents.
+    could_be_many: bool,
 }
 
 pub struct Reading<T> {
@@ -71,22 +79,18 @@ pub struct Reading<T> {
     pipeline: Pipeline<Piece, Worked<T>>,
     sources: Arc<Sources>,
     layout: DocumentOptions,
+    skips: Skips,
+    demands: Demands,
     fields: Arc<Fields>,
     options: Options,
     counter: Counter,
     total_bytes: Option<u64>,
     /// The id of the next document without one.
     pub next_number: u64,
-    /// Whether it is a reference beside an input of lines or records, until a file of it that is
-    /// one document has been warned of.
-    pub is_beside_records: bool,
     handed_out: u64,
     /// Of all sources before that of `tally`.
     pub census: Census,
     tally: SourceTotals,
-    /// The documents that had no text, and what could not be read at all.
-    empty: u64,
-    unreadable: u64,
     /// Whether there were records, and which of the named fields any of them had.
     present: Option<u64>,
 }
@@ -98,25 +102,32 @@ impl<T: Send + 'static> Reading<T> {
         layout: &DocumentOptions,
         fields: Arc<Fields>,
         options: &Options,
-        work: impl Fn(&str) -> Result<Option<T>> + Send + Sync + 'static,
+        demands: Demands,
+        work: impl Fn(&Record) -> Result<Option<T>> + Send + Sync + 'static,
     ) -> Result<Self> {
         let counter = Counter::default();
         let shared = (fields.clone(), counter.clone());
         let work = move |piece: Piece| {
-            piece.read(&shared.0, &shared.1, |Found { id, text, value, present, doubt }| Worked {
-                source: piece.source.clone(),
+            let Found { id, record, is_page, value, present, doubt } =
+                piece.read(&shared.0, &shared.1);
+            let is_plain_file = matches!(piece.content, Content::Whole) && !is_page;
+            let is_many =
+                |record: &Record| record.is_verbatim || record.text.trim().contains(['\n', '\r']);
+            Worked {
+                source: piece.source,
                 line: piece.line,
-                is_page: text.as_ref().is_ok_and(|text| text.is_page),
+                is_page,
                 is_left_out: matches!(piece.content, Content::LeftOut(_)),
-                outcome: match text {
-                    Ok(text) => work(&text.words).map(|result| result.ok_or(Problem::Empty)),
+                could_be_many: is_plain_file && record.as_ref().is_ok_and(is_many),
+                outcome: match record {
+                    Ok(record) => work(&record).map(|result| result.ok_or(Problem::Empty)),
                     Err(problem) => Ok(Err(problem)),
                 },
                 id,
                 value,
                 present,
                 doubt,
-            })
+            }
         };
         let sizes = sources.with(Splitting::is_read).map(|source| Ok(source?.size()));
         Ok(Self {
@@ -129,17 +140,16 @@ impl<T: Send + 'static> Reading<T> {
             pipeline: Pipeline::new(options.thread_count(), work),
             total_bytes: sizes.sum::<Result<_>>()?,
             census: Census::new(&sources.splittings, fields.texts.iter().map(|path| &*path.name)),
-            unreadable: sources.unreadable,
+            skips: Skips::new(&sources, layout, &fields, demands)?,
+            demands,
             sources,
             layout: layout.clone(),
             fields,
             options: options.clone(),
             counter,
             next_number: 0,
-            is_beside_records: false,
             handed_out: 0,
             tally: SourceTotals::default(),
-            empty: 0,
             present: None,
         })
     }
@@ -158,6 +168,7 @@ impl<T: Send + 'static> Reading<T> {
         self.handed_out += 1;
         let source = worked.as_ref().map_or(usize::MAX, |worked| worked.source.number);
         if source != self.tally.source {
+            self.skips.end_source()?;
             let ended = std::mem::replace(
                 &mut self.tally,
                 SourceTotals { source, ..SourceTotals::default() },
@@ -173,16 +184,33 @@ impl<T: Send + 'static> Reading<T> {
     }
 
     fn take(&mut self, worked: Worked<T>) -> Result<Step<T>> {
-        let Worked { source, line, id, outcome, value, present, doubt, is_page, is_left_out } =
-            worked;
+        let Worked {
+            source,
+            line,
+            id,
+            outcome,
+            value,
+            present,
+            doubt,
+            is_page,
+            is_left_out,
+            could_be_many,
+        } = worked;
         let (place, outcome) = (Place { line, ..source.place.clone() }, outcome?);
         let (is_record, is_whole) = (source.splitting.has_records(), line.is_none());
-        let is_lone_reference = self.is_beside_records && is_whole && outcome.is_ok() && !is_page;
+        let is_lone_reference = self.demands.is_beside_records && could_be_many;
+        if is_lone_reference && self.demands.must_check_all {
+            return Err(place.invalid(
+                "it could be one reference or many; set `DocumentOptions::lines` to look for each line, \
+                 `DocumentOptions::against_fields` for the fields of its JSON, or \
+                 `DocumentOptions::whole` for all of it",
+            ));
+        }
         if let Some(doubt) = doubt.or(is_lone_reference.then_some(Notice::WholeReference))
             && !std::mem::replace(&mut self.tally.has_warned, true)
         {
             // A folder of a thousand questions, each a file, needs no thousand warnings.
-            self.is_beside_records &= source.is_named() || !is_lone_reference;
+            self.demands.is_beside_records &= source.is_named() || !is_lone_reference;
             self.layout.notify(doubt(place.clone()));
         }
         if is_record
@@ -191,16 +219,17 @@ impl<T: Send + 'static> Reading<T> {
         {
             self.present = Some(self.present.unwrap_or(0) | present);
         }
-        let fingerprint = match outcome {
-            Ok(result) => Some(result),
-            Err(problem) => self.skip(&source, &place, problem).map(|()| None)?,
+        let (fingerprint, is_unchecked) = match outcome {
+            Ok(result) => (Some(result), self.skips.note_usable().map(|()| false)?),
+            Err(problem) => (None, self.skips.skip(&source, &place, problem)?),
         };
         if is_whole && fingerprint.is_none() {
             self.census.skip_file(source.splitting);
         }
         if is_left_out {
             let nothing = SourceTotals { source: source.number, ..SourceTotals::default() };
-            return Ok(Step::LeftOut(std::mem::replace(&mut self.tally, nothing)));
+            let given = std::mem::replace(&mut self.tally, nothing);
+            return Ok(Step::LeftOut(SourceTotals { is_unchecked, ..given }));
         }
         self.tally.documents += 1;
         self.tally.usable += usize::from(fingerprint.is_some());
@@ -216,34 +245,8 @@ impl<T: Send + 'static> Reading<T> {
             place,
             source,
             value,
+            is_unchecked,
         }))
-    }
-
-    fn skip(&mut self, source: &Source, place: &Place, problem: Problem) -> Result<()> {
-        let is_only_input = self.sources.len() == 1 && source.is_named();
-        match &problem {
-            Problem::Malformed(_) if !self.layout.skip_invalid => {
-                return Err(place.invalid(format!(
-                    "{problem}; mend it, or set `DocumentOptions::skip_invalid`"
-                )));
-            }
-            Problem::TooLarge if place.line.is_none() && is_only_input => {
-                return Err(
-                    place.invalid(format!("{problem}; split it, or set `DocumentOptions::lines`"))
-                );
-            }
-            Problem::OtherFormat(_) if is_only_input => {
-                return Err(place.invalid(problem.to_string()));
-            }
-            // A folder's large files are left out by a rule, not for want of a way to read them.
-            Problem::TooLarge if place.line.is_none() && !source.is_named() => {}
-            // An empty file, such as the marker beside a folder's shards, shows nothing either way.
-            Problem::Empty if source.size() == Some(0) => {}
-            Problem::Empty => self.empty += 1,
-            _ => self.unreadable += 1,
-        }
-        self.layout.notify(Notice::Skipped(place.clone(), problem));
-        Ok(())
     }
 
     /// Refuses what would otherwise pass for a result: a field that is misspelt, or nothing read.
@@ -267,7 +270,7 @@ impl<T: Send + 'static> Reading<T> {
                 place.invalid(format!("no record has a field {:?} to prefer by", path.name))
             );
         }
-        if usable + self.empty == 0 && self.unreadable > 0 {
+        if usable + self.skips.empty == 0 && self.skips.unreadable > 0 {
             return Err(place.invalid("no document could be read, here or in any other input"));
         }
         Ok(())

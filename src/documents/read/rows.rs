@@ -7,9 +7,10 @@ use arrow_array::RecordBatch;
 use super::arrow_file::ArrowFile;
 use super::arrow_value::ArrowValue;
 use super::fields::{Fields, Found};
+use super::node::Outcome;
 use super::source::{Fault, Source, Splitting};
 use crate::Error;
-use crate::io::parquet_file::{Batches, ParquetFile};
+use crate::records::parquet_file::{Batches, ParquetFile};
 
 /// Few, since a stretch of rows may be far larger than the file's average.
 const BATCH_ROWS: usize = 16;
@@ -26,7 +27,13 @@ impl Row {
         self.values().map(ArrowValue::bytes).sum()
     }
 
-    pub fn find(&self, fields: &Fields) -> Found<'_> {
+    /// All its values, as text.
+    pub fn spelt(&self) -> Outcome<String> {
+        let cells = self.values().map(|value| value.spelt().map(|text| format!("{text:?}")));
+        cells.collect()
+    }
+
+    pub fn find(&self, fields: &Fields) -> Found {
         let names = self.0.schema_ref().fields().iter().map(|field| field.name().into());
         fields.find(&Vec::from_iter(names.zip(self.values())))
     }
@@ -55,11 +62,13 @@ fn damaged(source: &Source, error: Error) -> Fault {
 }
 
 impl Rows {
-    pub fn open(source: &Source, fields: &Fields) -> Result<Self, Fault> {
+    /// With the columns that `fields` need, or else with all.
+    pub fn open(source: &Source, fields: Option<&Fields>) -> Result<Self, Fault> {
         let (path, file) = (&source.place.path, source.open_seekable()?);
         let damaged = |error| damaged(source, error);
         let wanted = |schema: &arrow_schema::Schema| {
             let names = schema.fields().iter().map(|field| field.name().as_str());
+            let Some(fields) = fields else { return Ok(Vec::from_iter(0..names.len())) };
             fields.columns(names).map_err(|lack| source.place.invalid(format!("it {lack}")))
         };
         let (table, total) = if source.splitting == Splitting::Arrow {

@@ -9,7 +9,8 @@ use std::time::UNIX_EPOCH;
 
 use crate::documents::notice::{Place, Problem};
 use crate::formats::Format;
-use crate::io::input::{Compression, Input, Peeked, split_name, spool};
+use crate::records::compression::Compression;
+use crate::records::input::{Input, Peeked, split_name, spool};
 use crate::work::parallel::lock;
 use crate::{Error, Result};
 
@@ -17,9 +18,13 @@ use crate::{Error, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Splitting {
     JsonLines,
+    JsonArray,
+    /// One or more, each spread over lines.
+    JsonObjects,
     Csv,
     Parquet,
     Arrow,
+    Wet,
     Lines,
     Whole,
     /// Says what the shards beside it are. It is not read, and is copied with them.
@@ -38,6 +43,25 @@ impl Splitting {
         }
     }
 
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::JsonLines => "JSON Lines",
+            Self::JsonArray => "a JSON array",
+            Self::JsonObjects => "JSON",
+            Self::Csv => "CSV or TSV",
+            Self::Parquet => "Parquet",
+            Self::Arrow => "Arrow",
+            Self::Wet => "WET",
+            Self::Lines => "lines",
+            _ => "whole files",
+        }
+    }
+
+    pub fn is_columnar(self) -> bool {
+        matches!(self, Self::Parquet | Self::Arrow)
+    }
+
+    /// Whether its documents have fields.
     pub fn has_records(self) -> bool {
         self <= Self::Arrow
     }
@@ -93,6 +117,7 @@ pub enum Piped {
     Copied(File),
 }
 
+#[derive(Clone)]
 pub enum Bytes {
     /// With its length and the time of its last change, when it was found.
     File([u64; 2]),
@@ -111,6 +136,7 @@ impl Bytes {
     }
 }
 
+#[derive(Clone)]
 pub struct Source {
     pub path: PathBuf,
     /// For messages.
@@ -143,6 +169,16 @@ impl Source {
         let place =
             Place::of_file(if is_standard(&path) { Path::new("standard input") } else { &path });
         Self { path, place, relative: None, number: 0, splitting: Splitting::Whole, bytes }
+    }
+
+    /// A file that is no input, to be divided as `splitting` says. `None` if there is no such file.
+    pub fn existing(path: &Path, splitting: Splitting) -> Option<Self> {
+        let metadata = path.metadata().ok().filter(Metadata::is_file)?;
+        Some(Self { splitting, ..Self::new(path.into(), Bytes::of(Some(&metadata))) })
+    }
+
+    pub fn split_as(&self, splitting: Splitting) -> Self {
+        Self { splitting, ..self.clone() }
     }
 
     pub fn is_file(&self) -> bool {

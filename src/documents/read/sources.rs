@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use super::source::{Bytes, Piped, Source, Splitting};
 use crate::Result;
+use crate::documents::notice::{Place, Problem};
 use crate::spill::Blobs;
 use crate::work::parallel::lock;
 
@@ -26,12 +27,18 @@ pub struct Sources {
     pub splittings: Vec<Splitting>,
     /// How many things in its folders could not be read.
     pub unreadable: u64,
+    pub first_unreadable: Option<(Place, Problem)>,
 }
 
 impl Sources {
     pub fn new() -> Self {
-        let (pipes, splittings) = Default::default();
-        Self { paths: Mutex::new(Blobs::new(MEMORY)), pipes, splittings, unreadable: 0 }
+        Self {
+            paths: Mutex::new(Blobs::new(MEMORY)),
+            pipes: Vec::new(),
+            splittings: Vec::new(),
+            unreadable: 0,
+            first_unreadable: None,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -60,6 +67,21 @@ impl Sources {
         source.relative = (relative > 0).then(|| path_of(&path[path.len() - relative as usize..]));
         (source.number, source.splitting) = (number, self.splittings[number]);
         Ok(source)
+    }
+
+    /// Whether most of its files with any content are one document each.
+    pub fn are_mostly_whole(&self) -> Result<bool> {
+        if !self.splittings.iter().any(|splitting| splitting.has_many_documents()) {
+            return Ok(true);
+        }
+        let mut lead = 0i64;
+        for source in self.with(Splitting::is_read) {
+            let source = source?;
+            if source.size() != Some(0) {
+                lead += if source.splitting == Splitting::Whole { 1 } else { -1 };
+            }
+        }
+        Ok(lead > 0)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Result<Source>> + Clone {

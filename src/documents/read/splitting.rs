@@ -1,38 +1,64 @@
 //! Decides how each source divides into documents: by the options, its name and its first bytes.
 
 use std::cell::LazyCell;
+use std::sync::Arc;
 
 use super::fields::Fields;
-use super::sniff::Start;
+use super::sniff::{Start, has_text_field, opens_array};
 use super::source::{Source, Splitting, is_standard};
 use super::sources::Sources;
 use crate::Result;
 use crate::documents::options::DocumentOptions;
 use crate::formats::Format;
-use crate::io::input::{ARROW_FILE, Compression, split_name};
+use crate::records::compression::Compression;
+use crate::records::input::{ARROW_FILE, split_name};
 
 /// The rules for an input, or for a reference.
 pub struct Divider<'a> {
     pub options: &'a DocumentOptions,
-    pub fields: &'a Fields,
+    fields: Arc<Fields>,
     /// The flags for the input do not force a reference into a format that it visibly lacks.
     pub is_reference: bool,
-    /// Whether the documents that it is compared with are anything but lines of JSON.
+    /// Whether the documents that it is compared with are plain text, for which `lines` is meant.
     pub is_beside_text: bool,
 }
 
 impl<'a> Divider<'a> {
-    pub fn new(options: &'a DocumentOptions, fields: &'a Fields) -> Self {
-        Self { options, fields, is_reference: false, is_beside_text: false }
+    pub fn new(options: &'a DocumentOptions, fields: &Fields) -> Self {
+        Self { options, fields: fields.clone().into(), is_reference: false, is_beside_text: false }
     }
 
-    /// Whether there is a first file, which does not start with a JSON record.
+    /// With `lines`: whether there is a first file, which is not one of records.
     pub fn starts_with_text(&self, sources: &Sources) -> Result<bool> {
-        let first =
-            sources.iter().find(|own| own.as_ref().map_or(true, |own| own.size() != Some(0)));
-        let is_text =
-            |first: Source| first.is_file() && Start::of(&first, self.fields).records == 0;
+        let mut files = sources.iter().filter(|_| self.options.lines);
+        let first = files.find(|file| !file.as_ref().is_ok_and(|file| file.size() == Some(0)));
+        let is_text = |first: Source| {
+            first.is_file()
+                && Start::of(&first, &self.fields).records == 0
+                && !self.shows_records(&first)
+        };
         Ok(first.transpose()?.is_some_and(is_text))
+    }
+
+    /// Whether at least half of the files show records.
+    pub fn are_mostly_records(&self, sources: &Sources) -> Result<bool> {
+        let mut lead = 0i64;
+        for source in sources.iter() {
+            let source = source?;
+            if source.size() != Some(0) && sidecar(&source).is_none() {
+                let is_told =
+                    !source.is_file() && (self.options.names_records() || self.options.csv);
+                lead += if is_told || self.shows_records(&source) { 1 } else { -1 };
+            }
+        }
+        Ok(lead >= 0)
+    }
+
+    /// Whether a file has records with the text field, by its name and its start alone.
+    fn shows_records(&self, source: &Source) -> bool {
+        source.is_file()
+            && (Splitting::columnar_by_name(&source.path).is_some()
+                || self.with_text_field(source).is_some())
     }
 
     pub fn divide(&self, sources: &mut Sources) -> Result<()> {
@@ -44,8 +70,9 @@ impl<'a> Divider<'a> {
             // Of several named pipes, a later one may get its writer only when an earlier one has ended.
             let may_look = source.is_file() || is_alone || is_standard(&source.path);
             match sidecar
+                .or(self.fields.means_whole_files.then_some(Splitting::Whole))
                 .or_else(|| self.columnar(&source, may_look))
-                .or_else(|| self.text(&source))
+                .or_else(|| self.text(&source, may_look))
             {
                 Some(splitting) => {
                     sources.splittings[number] = splitting;
@@ -54,12 +81,47 @@ impl<'a> Divider<'a> {
                 None => doubtful.push(number),
             }
         }
-        if has_json_shards {
-            doubtful
-                .into_iter()
-                .for_each(|number| sources.splittings[number] = Splitting::JsonLines);
+        for number in doubtful.into_iter().filter(|_| has_json_shards) {
+            sources.splittings[number] = Splitting::JsonLines;
+        }
+        if sources.are_mostly_whole()? { self.excuse_data_files(sources) } else { Ok(()) }
+    }
+
+    /// Among whole files, as in a folder of code, a table or list without the text field is one more.
+    fn excuse_data_files(&self, sources: &mut Sources) -> Result<()> {
+        let mut lacking = Vec::new();
+        let mut is_field_found = false;
+        for source in sources.with(Splitting::has_records) {
+            let source = source?;
+            if source.splitting.is_columnar() || source.is_named() || self.has_text_objects(&source)
+            {
+                is_field_found = true;
+            } else {
+                lacking.push(source.number);
+            }
+        }
+        // A field that was named and is found nowhere is misspelt.
+        if is_field_found || self.options.text_fields.is_empty() {
+            lacking.into_iter().for_each(|number| sources.splittings[number] = Splitting::Whole);
         }
         Ok(())
+    }
+
+    /// A list of bare strings does not count, since programs keep their settings in those.
+    fn has_text_objects(&self, source: &Source) -> bool {
+        has_text_field(source, &self.fields) && !Start::of(source, &self.fields).lists_strings
+    }
+
+    /// How the name of a file divides it, if it then has the text field.
+    fn with_text_field(&self, source: &Source) -> Option<Splitting> {
+        let splitting = match &*split_name(&source.path).1 {
+            _ if !source.is_file() => return None,
+            "wet" => return Some(Splitting::Wet),
+            "csv" | "tsv" => Splitting::Csv,
+            "json" if Start::of(source, &self.fields).is_array => Splitting::JsonArray,
+            _ => return Start::of(source, &self.fields).has_text.then_some(Splitting::JsonLines),
+        };
+        has_text_field(&source.split_as(splitting), &self.fields).then_some(splitting)
     }
 
     fn columnar(&self, source: &Source, may_look: bool) -> Option<Splitting> {
@@ -81,34 +143,52 @@ impl<'a> Divider<'a> {
     }
 
     /// `None` for a `.json` file of one record or none: a shard among shards, and else one document.
-    fn text(&self, source: &Source) -> Option<Splitting> {
-        let DocumentOptions { lines, jsonl, csv, skip_invalid, .. } = *self.options;
-        let (format, names_records) = (Format::of_path(&source.path), self.options.names_records());
-        let start = LazyCell::new(|| Start::of(source, self.fields));
-        let holds_records = || start.records > 0;
-        if lines && !names_records && !csv {
-            let is_mismatched = self.is_beside_text && start.has_text;
-            return Some(if is_mismatched { Splitting::JsonLines } else { Splitting::Lines });
+    fn text(&self, source: &Source, may_look: bool) -> Option<Splitting> {
+        let DocumentOptions { lines, jsonl, skip_invalid, .. } = *self.options;
+        let names_table = self.options.csv || self.options.no_header;
+        let names_records = self.options.names_records();
+        if lines && !names_records && !names_table {
+            let records = self.is_beside_text.then(|| self.with_text_field(source)).flatten();
+            return records.or(Some(Splitting::Lines));
         }
-        let may_be_table = || !jsonl || self.is_reference && !holds_records();
-        let names_a_column = || {
-            !self.options.text_fields.is_empty()
-                || names_records && !lines && source.is_named() && !holds_records()
-        };
-        let is_table =
-            format == Some(Format::Delimited) && (csv || names_a_column() && may_be_table());
+        let format = Format::of_path(&source.path);
+        let start = LazyCell::new(|| Start::of(source, &self.fields));
+        let holds_records = || start.records > 0;
         // With `lines` beside them, the flags for records are only for what shows itself to be such.
         let is_told = source.is_named() && (!lines || !source.is_file());
+        let is_told_json = jsonl && is_told && !self.is_reference;
+        let is_table = match format {
+            Some(Format::Delimited) => {
+                names_table || !(is_told_json || names_records && holds_records())
+            }
+            _ => names_table && is_told && !holds_records() && !start.is_array,
+        };
+        let is_json = is_named_json(source) || format == Some(Format::JsonLines);
+        let is_piped_array =
+            || may_look && source.peek(|piped| opens_array(&piped.start)) == Some(true);
+        let is_array = || if source.is_file() { start.is_array } else { is_piped_array() };
         let is_excused = self.is_reference && source.is_file() && !skip_invalid;
-        Some(if is_table || csv && is_told && !holds_records() {
+        Some(if split_name(&source.path).1 == "wet" {
+            Splitting::Wet
+        } else if is_table {
             Splitting::Csv
+        } else if (is_json || names_records && is_told) && is_array() {
+            Splitting::JsonArray
+        } else if is_named_json(source)
+            && names_records
+            && start.is_object
+            && !holds_records()
+            && (is_told || has_text_field(&source.split_as(Splitting::JsonObjects), &self.fields))
+        {
+            Splitting::JsonObjects
         } else if format == Some(Format::JsonLines)
             || names_records && (is_told && !is_excused || holds_records())
+            || is_named_json(source) && start.records > 1
         {
             Splitting::JsonLines
         } else if is_named_json(source) && (start.has_text || start.is_empty) {
             let is_compressed = split_name(&source.path).0 != Compression::None;
-            (start.records > 1 || is_compressed || names_records).then_some(Splitting::JsonLines)?
+            (is_compressed || names_records).then_some(Splitting::JsonLines)?
         } else if lines {
             Splitting::Lines
         } else {

@@ -3,15 +3,16 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use super::csv::Header;
-use super::decode::Units;
-use super::fields::Fields;
-use super::lines::{Lines, Role, Unit};
+use super::fields::{Fields, Found};
+use super::lines::Lines;
 use super::pieces::excuse;
 use super::sniff::starts_with_records;
 use super::source::{Counter, Fault, Source, Splitting};
 use super::sources::Sources;
+use super::unit::{Role, Unit};
 use crate::documents::notice::{Notice, Place, Problem};
 use crate::documents::options::DocumentOptions;
+use crate::text::Record;
 use crate::{AnyId, Result};
 
 /// A line or record of a [`Stream`].
@@ -24,7 +25,9 @@ pub struct Line {
     pub id: Option<AnyId>,
     /// `None` for what is no document: a header, a line between records, or a later part of a line
     /// that is too long to hold.
-    pub text: Option<Result<String, Problem>>,
+    pub record: Option<Result<Record, Problem>>,
+    /// Whether it is a table's header, or a line above that.
+    pub is_header: bool,
     /// Where it is.
     pub place: Place,
 }
@@ -108,15 +111,17 @@ impl Stream {
 }
 
 fn line_of(unit: Unit, source: &Source, fields: &Fields) -> (Line, Option<Notice>) {
-    let (id, text, doubt) = unit
-        .read(fields, |found| (found.id, found.text.map(|text| text.words.into()), found.doubt));
+    let Found { id, record, doubt, .. } = unit.read(fields);
     let place = Place { line: Some(unit.line), ..source.place.clone() };
-    let (text, doubt) =
-        (unit.is_document().then_some(text), doubt.map(|doubt| doubt(place.clone())));
-    let Unit { bytes, units, is_unended, .. } = unit;
-    let mut bytes = if units == Units::Bytes { bytes } else { units.narrow(&bytes).into_owned() };
+    let record = unit.is_document().then_some(record);
+    let is_header = matches!(unit.role, Role::Header);
+    let Unit { mut bytes, encoding, is_unended, .. } = unit;
+    if encoding.is_utf16() {
+        bytes = encoding.to_utf8(&bytes).into_owned();
+    }
     bytes.extend(is_unended.then_some(b'\n'));
-    (Line { id, text, bytes, place }, doubt)
+    let doubt = doubt.map(|doubt| doubt(place.clone()));
+    (Line { id, record, is_header, bytes, place }, doubt)
 }
 
 impl fmt::Debug for Stream {

@@ -136,6 +136,8 @@ impl<'a> Walk<'a> {
 
     fn skip(&self, path: &Path, cause: String, sources: &mut Sources) {
         sources.unreadable += 1;
-        self.options.notify(Notice::Skipped(Place::of_file(path), Problem::Unreadable(cause)));
+        let (place, problem) = (Place::of_file(path), Problem::Unreadable(cause));
+        sources.first_unreadable.get_or_insert_with(|| (place.clone(), problem.clone()));
+        self.options.notify(Notice::Skipped(place, problem));
     }
 }

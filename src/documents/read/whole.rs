@@ -3,16 +3,16 @@
 use std::io::Read;
 
 use super::fields::Fields;
-use super::page::{Pages, Text};
+use super::page::{Pages, Text, declared_encoding};
 use super::source::{Counter, Fault, Source};
 use super::text_input::TextInput;
 use crate::documents::notice::{MAX_DOCUMENT_BYTES, Problem};
-use crate::io::input::split_name;
+use crate::records::input::split_name;
 
 /// The file's text; of an HTML page, the visible text.
 pub fn read(source: &Source, fields: &Fields, counter: &Counter) -> Result<Text<'static>, Problem> {
-    let TextInput { input, units, .. } =
-        TextInput::open(source, fields.decoder, counter).map_err(|fault| match fault {
+    let TextInput { input, mark, encoding, .. } = TextInput::open(source, fields, counter)
+        .map_err(|fault| match fault {
             Fault::Unusable(problem) => problem,
             Fault::Damaged(_, cause) => Problem::Unreadable(cause),
             Fault::Fatal(crate::Error::Io { cause, .. }) => Problem::Unreadable(cause.to_string()),
@@ -29,7 +29,8 @@ pub fn read(source: &Source, fields: &Fields, counter: &Counter) -> Result<Text<
     }
     let is_named_so = matches!(&*split_name(&source.path).1, "html" | "htm" | "xhtml");
     let pages = if is_named_so && fields.pages != Pages::None { Pages::All } else { fields.pages };
-    let bytes = units.narrow(&bytes);
-    let Text { words, is_page } = Text::unless_binary(&bytes, fields.decoder, pages)?;
-    Ok(Text { words: words.into_owned().into(), is_page })
+    let page_rule = if is_named_so { Pages::All } else { pages };
+    let declared = mark.is_empty().then(|| declared_encoding(&bytes, page_rule)).flatten();
+    let text = Text::unless_binary(&bytes, declared.unwrap_or(encoding), pages)?;
+    Ok(Text { words: text.words.into_owned().into(), ..text })
 }

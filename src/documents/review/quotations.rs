@@ -78,9 +78,9 @@ impl<'a> Quotations<'a> {
             ("Input", report.input.to_string()),
             ("Reference", report.reference.to_string()),
             (
-                "Skipped",
+                "Found only whole",
                 format!(
-                    "{too_short} references are too short, and {too_common} consist of wording that many share"
+                    "{too_short} references of under 8 words, and {too_common} that are mostly wording which many share"
                 ),
             ),
         ];
@@ -135,11 +135,11 @@ impl<'a> Quotations<'a> {
 
 /// The reference, with the n-grams marked that the passage has.
 fn shared_with(reference: &str, passage: &str, Overlap { rule, .. }: &Overlap) -> Marked {
-    let quoted = HashSet::<u64>::from_iter(rule.ngrams(passage).unwrap_or_default());
+    let quoted = HashSet::<u64>::from_iter(rule.ngrams(rule.words(passage)));
     let (mut places, mut stretches) = (Vec::new(), Vec::<[usize; 2]>::new());
     grams::for_each_placed(reference, rule.by, |_, place| places.push(place));
     for (first, _) in
-        rule.ngrams(reference).iter().flatten().enumerate().filter(|own| quoted.contains(own.1))
+        rule.ngrams(rule.words(reference)).iter().enumerate().filter(|own| quoted.contains(own.1))
     {
         let [start, end] = [places[first].start, places[first + rule.ngram as usize - 1].end];
         match stretches.last_mut() {

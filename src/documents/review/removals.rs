@@ -68,7 +68,7 @@ impl Removals<'_> {
     }
 
     fn start(&self, removed: usize) -> Page {
-        let (Decisions { leaders, skipped, capped, .. }, Settings { by, seen, .. }) =
+        let (Decisions { leaders, skipped, capped, spared, .. }, Settings { by, seen, .. }) =
             (self.decisions, self.settings);
         let rule = match by {
             By::Exact => "equal character for character".into(),
@@ -86,6 +86,10 @@ impl Removals<'_> {
             (*capped > 0)
                 .then(|| ("Capped", format!("{capped} had more candidates than are compared"))),
         );
+        facts.extend((*spared > 0).then(|| {
+            let cause = "are kept because they differ from a similar document in a value, a number or a sign";
+            ("Spared", format!("{spared} {cause}; --loose would not keep them"))
+        }));
         let lead = format!(
             "Read {}, kept {}, <b>removed {removed}</b>.",
             leaders.len(),

@@ -1,20 +1,19 @@
 //! Copies Arrow files without some of their rows, batch for batch.
 
 use std::io;
-use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, BooleanArray, RecordBatch};
+use arrow_array::{BooleanArray, RecordBatch};
 use arrow_ipc::writer::{FileWriter, IpcWriteOptions, StreamWriter};
-use arrow_schema::{ArrowError, DataType};
+use arrow_schema::ArrowError;
 use arrow_select::filter::filter_record_batch;
 
-use super::kept::Part;
+use super::pruning::{Pruner, has_dictionary};
+use super::selection::Part;
 use super::sink::Out;
 use crate::documents::read::arrow_file::ArrowFile;
 use crate::documents::read::source::Source;
-use crate::io::parquet_file::guard_as;
-use crate::work::progress::Meter;
+use crate::records::parquet_file::guard_as;
+use crate::work::progress::{Meter, Stage};
 use crate::{Error, Result};
 
 fn open(source: &Source) -> Result<ArrowFile> {
@@ -34,29 +33,43 @@ pub fn copy(
     };
     let ArrowFile { schema, footer, compression, .. } = open(&parts[0].source)?;
     let options = IpcWriteOptions::default().try_with_compression(compression).map_err(written)?;
+    let mut pruner = Pruner::default();
+    if schema.fields().iter().any(|field| has_dictionary(field.data_type())) {
+        for_each_kept(
+            parts,
+            &Meter::new(None, Stage::Writing, None),
+            |batch| pruner.survey(batch),
+            |()| meter.advance(0),
+        )?;
+    }
+    let prune = |batch: &RecordBatch| pruner.prune(batch);
     let Some(footer) = footer else {
         let mut writer =
             StreamWriter::try_new_with_options(out, &schema, options).map_err(written)?;
-        for_each_kept(parts, meter, |batch| writer.write(batch).map_err(written))?;
+        for_each_kept(parts, meter, prune, |batch| writer.write(&batch).map_err(written))?;
         return writer.finish().map_err(written);
     };
     let mut writer = FileWriter::try_new_with_options(out, &schema, options).map_err(written)?;
     footer.into_iter().for_each(|(key, value)| writer.write_metadata(key, value));
-    for_each_kept(parts, meter, |batch| writer.write(batch).map_err(written))?;
+    for_each_kept(parts, meter, prune, |batch| writer.write(&batch).map_err(written))?;
     writer.finish().map_err(written)
 }
 
-fn for_each_kept(
+/// Shows `take` the result of `work` on the kept rows of each batch.
+fn for_each_kept<T>(
     parts: &[Part],
     meter: &Meter,
-    mut write: impl FnMut(&RecordBatch) -> Result<()>,
+    mut work: impl FnMut(&RecordBatch) -> Result<T, ArrowError>,
+    mut take: impl FnMut(T) -> Result<()>,
 ) -> Result<()> {
     for Part { source, keep } in parts {
         let (mut file, mut keep) = (open(source)?, *keep);
         while let Some(batch) = file.next(None)? {
             let keep = keep.split_off(..batch.num_rows()).ok_or_else(|| source.changed())?;
             if keep.contains(&true) {
-                write(&guard_as("Arrow", &source.place.path, || kept_rows(&batch, keep))?)?;
+                let kept =
+                    || work(&filter_record_batch(&batch, &BooleanArray::from(keep.to_vec()))?);
+                take(guard_as("Arrow", &source.place.path, kept)?)?;
             }
             meter.advance(keep.len())?;
         }
@@ -65,17 +78,4 @@ fn for_each_kept(
         }
     }
     Ok(())
-}
-
-fn kept_rows(batch: &RecordBatch, keep: &[bool]) -> Result<RecordBatch, ArrowError> {
-    let kept = filter_record_batch(batch, &BooleanArray::from(keep.to_vec()))?;
-    // Views would take the removed texts along in their buffers.
-    let compact = |column: &ArrayRef| -> ArrayRef {
-        match column.data_type() {
-            DataType::Utf8View => Arc::new(column.as_string_view().gc()),
-            DataType::BinaryView => Arc::new(column.as_binary_view().gc()),
-            _ => column.clone(),
-        }
-    };
-    RecordBatch::try_new(kept.schema(), kept.columns().iter().map(compact).collect())
 }

@@ -1,15 +1,17 @@
 //! Where the kept or the removed documents go, and whether they can. That is settled before any work is done.
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::merging::{self, check_partitions, with_content};
+use super::names;
 use super::sidecars::StaleSidecars;
 use super::sink::{Sink, existing_folder, resolve};
 use super::stage::Stage;
-use crate::documents::options::DocumentOptions;
 use crate::documents::read::fields::Fields;
 use crate::documents::read::source::{Source, Splitting, is_standard};
 use crate::documents::read::sources::Sources;
@@ -21,6 +23,23 @@ use crate::{Error, Result};
 pub struct Destination {
     pub path: PathBuf,
     pub is_folder: bool,
+}
+
+/// A file that is in an output's place, and the sources whose documents go there.
+pub struct Group {
+    /// It is divided as the first of them is.
+    pub existing: Source,
+    numbers: Range<usize>,
+}
+
+impl Group {
+    pub fn members(&self, sources: &Sources) -> impl Iterator<Item = Result<Source>> + Clone {
+        let read = self.numbers.clone().filter(|&number| sources.splittings[number].is_read());
+        let is_alone = self.numbers.len() == 1;
+        let has_content = move |source: &Source| is_alone || source.size() != Some(0);
+        read.map(|number| sources.get(number))
+            .filter(move |source| source.as_ref().map_or(true, has_content))
+    }
 }
 
 pub fn is_folder(path: &Path) -> bool {
@@ -63,8 +82,7 @@ impl Destination {
     pub fn new(
         path: &Path,
         sources: &Sources,
-        layout: &DocumentOptions,
-        fields: &Fields,
+        fields: &Arc<Fields>,
         mut check: impl FnMut(&Path) -> Result<()>,
     ) -> Result<Self> {
         let destination = Self { path: path.into(), is_folder: is_folder(path) };
@@ -77,19 +95,38 @@ impl Destination {
         } else {
             let firsts = with_content(sources).take(2).collect::<Result<Vec<_>>>()?;
             let is_own_input = matches!(&firsts[..], [only] if is_in_place(only, path));
-            merging::check(
-                path,
-                is_own_input || Sink::of(path) != Sink::File,
-                sources,
-                layout,
-                fields,
-            )?;
+            merging::check(sources, fields)?;
+            if !is_own_input && Sink::of(path) == Sink::File {
+                names::check(path, firsts.first())?;
+            }
             check_writable(path)?;
             check(path)?;
             firsts.iter().take(1).for_each(|first| stale.look_beside(path, 0, first.splitting));
         }
         check_partitions(sources, destination.is_folder)?;
         stale.refuse_if_any().map(|()| destination)
+    }
+
+    /// One for each of its files that exists and is not empty.
+    pub fn existing_groups(&self, sources: &Sources) -> impl Iterator<Item = Result<Group>> {
+        let group = move |numbers: Range<usize>| -> Result<Option<Group>> {
+            let first = match self.is_folder {
+                true => {
+                    Some(sources.get(numbers.start)?).filter(|source| source.splitting.is_read())
+                }
+                false => with_content(sources).next().transpose()?,
+            };
+            let (target, splitting) = match first {
+                Some(first) => (self.target(&first)?, first.splitting),
+                None => (self.path.clone(), Splitting::Whole),
+            };
+            let existing = Source::existing(&target, splitting);
+            let existing =
+                existing.filter(|file| file.size() != Some(0) && Sink::of(&target) == Sink::File);
+            Ok(existing.map(|existing| Group { existing, numbers }))
+        };
+        let (groups, size) = if self.is_folder { (sources.len(), 1) } else { (1, sources.len()) };
+        (0..groups).filter_map(move |first| group(first..first + size).transpose())
     }
 
     /// The output folder, or while it does not exist the nearest above it.

@@ -58,6 +58,13 @@ fn mount_of(folder: &Path) -> Option<u64> {
     None
 }
 
+/// Each new folder is durable in the one above it.
+fn create_folders(folder: &Path) -> io::Result<()> {
+    let missing = folder.ancestors().take_while(|above| !above.exists()).count();
+    fs::create_dir_all(folder)?;
+    folder.ancestors().skip(1).take(missing).try_for_each(sync_folder)
+}
+
 impl Drafts {
     /// A stream is written at once.
     pub fn write(&self, target: &Target, write: impl FnOnce(Out) -> Result<()>) -> Result<()> {
@@ -85,7 +92,7 @@ impl Drafts {
         if waiting.nameless.len() > MAX_NAMELESS { waiting.stage() } else { Ok(()) }
     }
 
-    /// Puts every draft in its place. Nothing is yet at `new_folder`; it appears in one step, with all
+    /// Puts every draft in its place, in the order in which they were written. Nothing is yet at `new_folder`; it appears in one step, with all
     /// its files, and is as private as the folders among `inputs`.
     pub fn publish(self, new_folder: Option<&Path>, inputs: &[PathBuf]) -> Result<()> {
         let waiting = &mut *lock(&self.0);
@@ -104,7 +111,7 @@ impl Drafts {
             access.with_full_use().give_to(&File::open(&tree).map_err(failed)?);
         }
         let parent = folder_of(&folder);
-        let rename = || fs::create_dir_all(parent).and_then(|()| fs::rename(&tree, &folder));
+        let rename = || create_folders(parent).and_then(|()| fs::rename(&tree, &folder));
         rename().and_then(|()| sync_folder(parent)).map_err(failed)?;
         waiting.move_all(|target| (!target.starts_with(&folder)).then(|| target.into()))
     }
@@ -137,7 +144,7 @@ impl Waiting {
                 let done = if is_renaming {
                     fs::rename(self.stages[stage as usize].1.path(position.to_string()), &path)
                 } else if folders.insert(folder_of(&path).to_owned()) {
-                    fs::create_dir_all(folder_of(&path))
+                    create_folders(folder_of(&path))
                 } else {
                     Ok(())
                 };

@@ -4,15 +4,11 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::documents::notice::{Notice, Place};
-use crate::documents::options::DocumentOptions;
 use crate::documents::read::fields::Fields;
 use crate::documents::read::lines::Lines;
 use crate::documents::read::source::{Counter, Fault, Source, Splitting};
 use crate::documents::read::sources::Sources;
 use crate::documents::read::text_input::TextInput;
-use crate::formats::Format;
-use crate::io::input::{Compression, split_name};
 use crate::{Error, Result};
 
 fn refuse<T>(message: String) -> Result<T> {
@@ -31,14 +27,7 @@ pub fn is_partition(name: &OsStr) -> bool {
     name.as_encoded_bytes().iter().skip(1).any(|&byte| byte == b'=')
 }
 
-/// `is_any_name` frees a stream, and a file that replaces itself, from saying its format.
-pub fn check(
-    path: &Path,
-    is_any_name: bool,
-    sources: &Sources,
-    layout: &DocumentOptions,
-    fields: &Fields,
-) -> Result<()> {
+pub fn check(sources: &Sources, fields: &Arc<Fields>) -> Result<()> {
     let family = |source: &Source| match source.splitting {
         Splitting::Lines => Splitting::JsonLines,
         other => other,
@@ -47,8 +36,7 @@ pub fn check(
     let is_whole =
         |own: &Result<Source>| own.as_ref().is_ok_and(|own| own.splitting == Splitting::Whole);
     if let Some(whole) = with_content(sources).find(is_whole).transpose()? {
-        if let Err(Fault::Unusable(problem)) =
-            TextInput::open(&whole, fields.decoder, &Counter::default())
+        if let Err(Fault::Unusable(problem)) = TextInput::open(&whole, fields, &Counter::default())
         {
             return Err(whole.place.invalid(problem.to_string()));
         }
@@ -67,66 +55,48 @@ pub fn check(
             ));
         }
     }
-    let splitting = first.map(|first| first.splitting);
-    check_name(path, is_any_name, splitting, layout)?;
-    match splitting {
-        #[cfg(feature = "parquet")]
-        Some(Splitting::Parquet | Splitting::Arrow) => {
-            super::meanings::check_alike(with_content(sources))
+    match first {
+        Some(first) if with_content(sources).nth(1).is_some() => {
+            check_alike(with_content(sources), first.splitting, fields)
         }
-        _ if with_content(sources).nth(1).is_some() => check_stored_alike(sources, fields),
         _ => Ok(()),
     }
 }
 
-fn check_name(
-    path: &Path,
-    is_any_name: bool,
-    own: Option<Splitting>,
-    layout: &DocumentOptions,
+/// For sources of one format.
+pub fn check_alike(
+    sources: impl Iterator<Item = Result<Source>>,
+    splitting: Splitting,
+    fields: &Arc<Fields>,
 ) -> Result<()> {
-    let (named, shown) = (Splitting::columnar_by_name(path), path.display());
-    let is_misnamed = named != own || split_name(path).0 != Compression::None;
-    match (own, named, Format::of_path(path)) {
-        (Some(own @ (Splitting::Parquet | Splitting::Arrow)), ..)
-            if is_misnamed && !is_any_name =>
-        {
-            let extension = format!("{own:?}").to_lowercase();
-            refuse(format!(
-                "records keep their format, so {own:?} needs a name in .{extension}, not {shown}"
-            ))
-        }
-        (_, Some(format), _) if named != own => refuse(format!(
-            "records keep their format, so {shown} can hold only {format:?} input; these can be written as \
-             they are, plain or with a name in .gz or .zst"
-        )),
-        (Some(Splitting::JsonLines), _, Some(Format::Delimited))
-        | (Some(Splitting::Csv), _, Some(Format::JsonLines)) => {
-            layout.notify(Notice::MisnamedOutput(Place::of_file(path)));
-            Ok(())
-        }
-        _ => Ok(()),
+    match splitting {
+        #[cfg(feature = "parquet")]
+        Splitting::Parquet | Splitting::Arrow => super::meanings::check_alike(sources),
+        _ => check_stored_alike(sources, fields),
     }
 }
 
 /// Kept lines are the input's own bytes, so they must all be in one encoding and under one header.
-fn check_stored_alike(sources: &Sources, fields: &Fields) -> Result<()> {
-    let (fields, mut first) = (Arc::new(fields.clone()), None);
-    for source in with_content(sources) {
+fn check_stored_alike(
+    sources: impl Iterator<Item = Result<Source>>,
+    fields: &Arc<Fields>,
+) -> Result<()> {
+    let mut first = None;
+    let mut first_break = None;
+    for source in sources {
         // What is wrong with a source is said when it is read.
         let source = source?;
-        let Ok(mut lines) = Lines::open(&source, &fields, &Counter::default()) else { continue };
+        let Ok(mut lines) = Lines::open(&source, fields, &Counter::default()) else { continue };
         let mut units = std::iter::from_fn(|| lines.next(|| Ok(())).ok()?);
         let Some(document) = units.find(|unit| unit.is_document()) else { continue };
         // A file of one unended line does not show how it would end them.
-        let (units, line_break) = lines.line_break();
-        let line_break = (!document.is_unended || document.line > 1).then_some(line_break);
-        let (place, others, other_break, header) =
-            first.get_or_insert_with(|| (source.place.clone(), units, None, lines.header.clone()));
-        *other_break = other_break.or(line_break);
+        let line_break = (!document.is_unended || document.line > 1).then(|| lines.line_break());
+        first_break = first_break.or(line_break);
+        let (place, encoding, header) = first
+            .get_or_insert_with(|| (source.place.clone(), lines.encoding(), lines.header.clone()));
         let difference = match () {
-            _ if units != *others => "its encoding differs from that",
-            _ if line_break.is_some() && line_break != *other_break => {
+            _ if lines.encoding() != *encoding => "its encoding differs from that",
+            _ if line_break.is_some() && line_break != first_break => {
                 "its line ends differ from those"
             }
             _ if lines.header != *header => "its header differs from that",

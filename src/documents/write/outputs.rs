@@ -1,16 +1,19 @@
 //! All that a run writes, and whether it can without destroying an input or another output.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::destination::{Destination, check_writable, is_folder, is_in_place, refuse};
+use super::names;
 use super::sink::{Sink, resolve};
 use crate::Result;
-use crate::documents::options::DocumentOptions;
 use crate::documents::read::fields::Fields;
-use crate::documents::read::source::{Splitting, is_standard};
+use crate::documents::read::sniff::has_text_field;
+use crate::documents::read::source::{Source, Splitting, is_standard};
 use crate::documents::read::sources::Sources;
 use crate::documents::read::walk::Identity;
 
@@ -27,7 +30,7 @@ pub struct Outputs {
 pub struct Destinations {
     pub kept: Option<Destination>,
     pub removed: Option<Destination>,
-    /// Whether the kept documents replace an input.
+    /// Whether the kept lines or records replace an input.
     pub is_in_place: bool,
 }
 
@@ -59,7 +62,44 @@ fn position_in(input: &Sources, path: &Path) -> Option<usize> {
     input.iter().position(|own| own.is_ok_and(|own| Identity::of(&own.path) == wanted))
 }
 
+/// Whether it has lines, or records with the text field.
+fn has_documents(source: &Source, fields: &Arc<Fields>) -> bool {
+    match source.splitting {
+        Splitting::Whole => false,
+        Splitting::Csv | Splitting::JsonLines => has_text_field(source, fields),
+        _ => true,
+    }
+}
+
 impl Outputs {
+    /// A new name without an extension means a folder where the input is one.
+    pub fn for_inputs(&self, inputs: &[PathBuf]) -> Self {
+        let mut outputs = self.clone();
+        if inputs.iter().any(|input| input.is_dir()) {
+            for path in outputs.kept.iter_mut().chain(&mut outputs.removed) {
+                if Sink::of(path) == Sink::File && !path.exists() && !names::has_extension(path) {
+                    path.push("");
+                }
+            }
+        }
+        outputs
+    }
+
+    /// The first of the files that say what was removed.
+    pub fn record_of_removals(&self) -> Option<&Path> {
+        let audit = self.audit.iter().map(|(path, _)| path);
+        let mut records = audit.chain(&self.report).chain(&self.removed).map(PathBuf::as_path);
+        records.find(|path| Sink::of(path) == Sink::File)
+    }
+
+    /// Those that are regular files, or will be.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        let audit = self.audit.iter().map(|(path, _)| path);
+        let all =
+            audit.chain(&self.report).chain(&self.removed).chain(&self.kept).map(PathBuf::as_path);
+        all.filter(|path| Sink::of(path) == Sink::File && !is_folder(path))
+    }
+
     pub fn folders(&self) -> impl Iterator<Item = &Path> {
         self.kept.iter().chain(&self.removed).map(|own| &**own).filter(|path| is_folder(path))
     }
@@ -75,7 +115,7 @@ impl Outputs {
     pub fn check(
         &self,
         index: Option<&Path>,
-        (layout, fields): (&DocumentOptions, &Fields),
+        fields: &Arc<Fields>,
         input: &mut Sources,
         is_held: impl Fn(&Path) -> bool,
     ) -> Result<Destinations> {
@@ -87,8 +127,8 @@ impl Outputs {
         {
             match position_in(input, path).map(|number| input.get(number)).transpose()? {
                 // In a folder, what an earlier run has written is no document.
-                Some(own) if !own.is_named() && own.splitting == Splitting::Whole => {
-                    input.splittings[own.number] = Splitting::Ignored
+                Some(file) if !file.is_named() && !has_documents(&file, fields) => {
+                    input.splittings[file.number] = Splitting::Ignored
                 }
                 None if is_standard(path) || !is_held(path) => {}
                 _ => return refuse(path, &format!("is an input, which {role} would replace")),
@@ -96,6 +136,7 @@ impl Outputs {
             if !self.kept.as_deref().is_some_and(|kept| is_folder(kept) && path.starts_with(kept)) {
                 check_writable(path)?;
             }
+            names::check(path, None)?;
             claims.add(role, path)?;
         }
         if self.kept.is_some() || self.removed.is_some() {
@@ -105,7 +146,7 @@ impl Outputs {
             if Sink::of(path) != Sink::File && position_in(input, path).is_some() {
                 return refuse(path, "leads to an input, which would grow while it is read");
             }
-            Destination::new(path, input, layout, fields, |file| {
+            Destination::new(path, input, fields, |file| {
                 match !is_standard(file) && is_held(file) {
                     true => refuse(file, "is part of the reference, which is never written"),
                     false => claims.add(role, file),
@@ -118,13 +159,40 @@ impl Outputs {
         if let Some(removed) = &removed {
             check_apart(removed, kept.as_ref(), input)?;
         }
-        let mut replaces_input = false;
-        for (kept, source) in kept.iter().cycle().zip(input.with(Splitting::is_read)) {
-            let source = source?;
-            replaces_input |= is_in_place(&source, &kept.target(&source)?);
+        let is_in_place = kept.as_ref().map_or(Ok(false), |kept| replaces_input(kept, input))?;
+        if let Some(kept) =
+            kept.as_ref().filter(|_| is_in_place && index.is_some() && removed.is_none())
+        {
+            return refuse(
+                &kept.path,
+                "would be cleaned in place against earlier runs, where a record can pass for a duplicate \
+                 of itself; name a place for the removed with `Cleaner::removed`, or a new output",
+            );
         }
-        Ok(Destinations { kept, removed, is_in_place: replaces_input })
+        Ok(Destinations { kept, removed, is_in_place })
     }
+}
+
+fn identities_of(input: &Sources) -> HashSet<Identity> {
+    let files = input.iter().flatten().filter(|source| source.is_file());
+    files.flat_map(|source| Identity::of(&source.path)).collect()
+}
+
+/// Whether lines or records are cleaned in place. One file of a folder must not take another's place.
+fn replaces_input(kept: &Destination, input: &Sources) -> Result<bool> {
+    let inputs = LazyCell::new(|| identities_of(input));
+    let mut is_replacing = false;
+    for source in input.with(Splitting::is_read) {
+        let source = source?;
+        let target = kept.target(&source)?;
+        if is_in_place(&source, &target) {
+            is_replacing |= source.splitting.has_many_documents();
+        } else if kept.is_folder && Identity::of(&target).is_some_and(|file| inputs.contains(&file))
+        {
+            return refuse(&target, &format!("is an input, which {} would replace", source.place));
+        }
+    }
+    Ok(is_replacing)
 }
 
 fn check_apart(removed: &Destination, kept: Option<&Destination>, input: &Sources) -> Result<()> {
@@ -139,9 +207,7 @@ fn check_apart(removed: &Destination, kept: Option<&Destination>, input: &Source
             "and the output lie within each other; give the removed a place of their own",
         );
     }
-    let inputs = HashSet::<Identity>::from_iter(
-        input.iter().flatten().filter(|own| own.is_file()).flat_map(|own| Identity::of(&own.path)),
-    );
+    let inputs = identities_of(input);
     for source in input.with(Splitting::is_read) {
         let target = removed.target(&source?)?;
         if Identity::of(&target).is_some_and(|own| inputs.contains(&own)) {

@@ -14,10 +14,10 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::reader::{FileReader, RowGroupReader, SerializedFileReader};
 use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
 
-use super::kept::Part;
+use super::selection::Part;
 use super::sink::Out;
 use crate::documents::read::source::Source;
-use crate::io::parquet_file::{guard, unknown_column};
+use crate::records::parquet_file::{guard, unknown_column};
 use crate::work::progress::Meter;
 use crate::{Error, Result};
 

@@ -3,13 +3,12 @@
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use flate2::write::GzEncoder;
-
 use super::access::Access;
 use crate::documents::read::source::is_standard;
 use crate::documents::read::walk::Identity;
 use crate::io::draft::folder_of;
-use crate::io::input::{Compression, split_name};
+use crate::records::compression::Compression;
+use crate::records::input::split_name;
 use crate::{Error, Result};
 
 pub type Out<'a> = &'a mut (dyn Write + Send);
@@ -96,19 +95,7 @@ impl<'a> Target<'a> {
             write(&mut out)?;
             out.into_inner().map(drop).map_err(|error| failed(error.into_error()))
         };
-        match self.compression {
-            Compression::None => buffered(stored)?,
-            Compression::Gzip => {
-                let mut encoder = GzEncoder::new(&mut *stored, flate2::Compression::default());
-                buffered(&mut encoder).and_then(|()| encoder.try_finish().map_err(failed))?
-            }
-            Compression::Zstd => {
-                let level = zstd::DEFAULT_COMPRESSION_LEVEL;
-                let mut encoder = zstd::Encoder::new(&mut *stored, level).map_err(failed)?;
-                encoder.include_checksum(true).map_err(failed)?;
-                buffered(&mut encoder).and_then(|()| encoder.do_finish().map_err(failed))?
-            }
-        }
+        self.compression.compress(stored, failed, buffered)?;
         stored.flush().map_err(failed)
     }
 }

@@ -1,9 +1,12 @@
 """Fingerprints, ids and texts as callers hold them, in the forms that `_native` takes."""
 
+import json
 import operator
 import sys
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping, Set
+from datetime import date, time
+from decimal import Decimal
 from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
@@ -14,7 +17,7 @@ from . import _native
 Id: TypeAlias = int | str
 Ids: TypeAlias = Id | Iterable[int] | Iterable[str] | ArrayLike
 Fingerprints: TypeAlias = ArrayLike | Iterable[int | str | bytes | ArrayLike]
-Texts: TypeAlias = Iterable[str | None]
+Texts: TypeAlias = Iterable[str | tuple[Any, ...] | list[Any] | dict[str, Any] | None]
 Packed: TypeAlias = int | NDArray[np.uint64] | NDArray[np.uint8]
 
 FLOATS = (
@@ -205,11 +208,32 @@ def texts(values: Any) -> tuple[Iterator[Any], bool]:
     if isinstance(values, str | bytes | Mapping | Set) or hasattr(values, "columns"):
         raise TypeError(f"expected a list of texts or one column, not {type(values).__name__}")
     if (chunks := _arrow_chunks(values)) is not None:
+        if sys.modules["pyarrow"].types.is_nested(values.type):
+            return (record for chunk in chunks for record in objects(chunk)), False
         return (stretch for chunk in chunks for stretch in _stretches(chunk)), True
     if hasattr(values, "isna"):
         gaps = zip(values, values.isna(), strict=True)
         return (None if is_missing else text for text, is_missing in gaps), False
     return iter(values), False
+
+
+def objects(chunk: Any) -> Iterator[Any]:
+    """The values of an Arrow array, a few at a time."""
+    for start in range(0, len(chunk), STRETCH):
+        yield from chunk.slice(start, STRETCH).to_pylist()
+
+
+def as_json(record: object) -> str:
+    """An array of its fields. A tuple has several; a list or a dict is one."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.ndarray | np.generic):
+            return value.tolist()
+        if isinstance(value, date | time | Decimal):
+            return str(value)
+        raise TypeError(f"a record holds {type(value).__name__}, which is no text or number")
+
+    return json.dumps(record if isinstance(record, tuple) else [record], default=plain)
 
 
 def _stretches(chunk: Any) -> Iterator[tuple[NDArray[Any], ...]]:

@@ -1,7 +1,7 @@
 """The Rust side of the package. It takes inputs only in the forms that `_columns` gives them."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeAlias, final
+from typing import Any, TypeAlias, TypedDict, final, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +15,18 @@ _Filter: TypeAlias = Filter | None
 _Extras: TypeAlias = tuple[NDArray[np.int64], list[bytes]] | None
 _Added: TypeAlias = tuple[int, NDArray[np.bool_], int]
 _Method: TypeAlias = Mapping[str, object]
-_Outcome: TypeAlias = tuple[NDArray[np.int64], NDArray[np.float64], int, int, list[str], list[int]]
 _Words: TypeAlias = NDArray[np.uint64]
 _Crowds: TypeAlias = list[tuple[int, int, _Words]]
+
+@type_check_only
+class _Outcome(TypedDict):
+    leader: NDArray[np.int64]
+    similarity: NDArray[np.float64]
+    skipped: int
+    capped: int
+    spared: int
+    remembered: list[str]
+    too_large: list[int]
 
 __all__ = [
     "VERSION",
@@ -210,16 +219,16 @@ def parse_hex(text: str, bits: int) -> bytes: ...
 class Sketching:
     """The first step of a deduplication on Spark. In this and the rest, records are flat arrays."""
 
-    def __new__(cls, jaccard: float, by: str, ngram: int | None) -> Sketching: ...
-    def keys(self, texts: _Feed) -> tuple[_Words, _Words]:
-        """The words in each text, and the keys of those that have any."""
+    def __new__(cls, jaccard: float, by: str, ngram: int | None, loose: bool) -> Sketching: ...
+    def keys(self, texts: _Feed) -> list[_Words]:
+        """The words in each text, the keys of all, and where each one's keys end."""
 
 @final
 class Verifying:
     def __new__(cls, sketching: Sketching) -> Verifying: ...
     def remember(self, ranks: _Words, texts: _Feed) -> None: ...
     def similarities(self, couples: _Words) -> NDArray[np.float64]:
-        """Of remembered texts."""
+        """Of remembered texts; 0 for a couple that are no duplicates."""
 
 def hold_back_crowds(members: _Words) -> tuple[_Words, _Crowds]:
     """The (key, rank) records to send on, and the crowds that proxies stand for among them."""
@@ -227,9 +236,9 @@ def hold_back_crowds(members: _Words) -> tuple[_Words, _Crowds]:
 def couple_buckets(
     members: _Words, first_input: int, against_only: bool
 ) -> tuple[_Words, _Crowds, bool]:
-    """The (later, earlier) records, the heads for each proxy, and whether a bucket was capped."""
+    """The (later, earlier, votes) records, each proxy's heads, and whether a bucket was capped."""
 
-def couple_crowd(ranks: _Words, heads: _Words, first_input: int) -> _Words: ...
-def best_couples(couples: _Words) -> tuple[_Words, bool]: ...
+def couple_crowd(key: int, ranks: _Words, heads: _Words, first_input: int) -> _Words: ...
+def best_couples(meetings: _Words) -> tuple[_Words, bool]: ...
 def settle(matches: _Words) -> tuple[_Words, _Words]:
     """The removed and the undecided, from (later, earlier, whether that waits) records."""

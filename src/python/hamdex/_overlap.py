@@ -31,9 +31,9 @@ class OverlapResult:
     end: NDArray[np.int64]
     """The end of that stretch."""
     too_short: int
-    """The references that were skipped because they have fewer than 4 n-grams."""
+    """The references of under 8 words, which match only a text that has nothing else."""
     too_common: int
-    """Those that have fewer than 4 besides the ones that more than 32 references share."""
+    """Those with fewer than 4 n-grams besides common ones, which match only where they are whole."""
 
     def __repr__(self) -> str:
         total, matched = len(self.keep), int((~self.keep).sum())
@@ -42,10 +42,10 @@ class OverlapResult:
         )
 
 
-def warn_of_skipped(too_short: int, too_common: int) -> None:
-    if too_short or too_common:
-        why = f"{too_short:,} are too short, and {too_common:,} are mostly shared wording"
-        warnings.warn(f"some references were skipped: {why}", stacklevel=3)
+def warn_of_short(count: int) -> None:
+    if count:
+        cause = "have under 8 words, and can match only a text that has nothing else"
+        warnings.warn(f"{count:,} references {cause}", stacklevel=3)
 
 
 def overlap(
@@ -62,14 +62,15 @@ def overlap(
     """Finds the texts that contain one of `against`. It reads both once, so any iterable will do.
 
     A text matches a reference if it has at least `coverage` of that one's word n-grams, and at
-    least 9 of them or all. N-grams that more than 32 references share do not count. Paraphrases are
-    not found. Skipped references give a warning, and it is a `ValueError` if all are.
+    least 9 of them or all. N-grams that many references share do not count. A reference may be a
+    tuple of fields, a list or a dict, whose values are each looked for too. Paraphrases are not
+    found.
     """
     feed, rule = _columns.texts(texts), (coverage, by, count(ngram, "ngram", 32))
     limits = resources(memory, threads)
     references = _native.References(_columns.texts(against), rule, limits, reporter(progress))
     (text, reference, share, start, end), (total, too_short, too_common) = references.search(feed)
-    warn_of_skipped(too_short, too_common)
+    warn_of_short(too_short)
     keep = np.ones(total, np.bool_)
     keep[text] = False
     return OverlapResult(keep, text, reference, share, start, end, too_short, too_common)

@@ -86,6 +86,8 @@ class DedupResult:
     """From `dedup_files`: how many documents came from how many files, and as what."""
     remembered: tuple[str, ...] = ()
     """The leaders from `seen`, each as `BATCH:ID`. Their positions follow those of `against`."""
+    spared: int = 0
+    """The texts that are like a kept one but for a value, a number or a sign; see `loose`."""
 
     def __repr__(self) -> str:
         total, kept = len(self.keep), int(self.keep.sum())
@@ -93,8 +95,17 @@ class DedupResult:
 
 
 def _result(outcome: _native._Outcome, summary: str = "") -> DedupResult:
-    keep = outcome[0] == np.arange(len(outcome[0]))
-    return DedupResult(keep, *outcome[:4], summary, tuple(outcome[4]))
+    leader = outcome["leader"]
+    return DedupResult(
+        keep=leader == np.arange(len(leader)),
+        leader=leader,
+        similarity=outcome["similarity"],
+        skipped=outcome["skipped"],
+        capped=outcome["capped"],
+        summary=summary,
+        remembered=tuple(outcome["remembered"]),
+        spared=outcome["spared"],
+    )
 
 
 def _method(method: dict[str, Any], against: object) -> _native._Method:
@@ -111,6 +122,7 @@ def dedup(
     *,
     by: By = "words",
     ngram: int = NGRAM,
+    loose: bool = False,
     prefer: Literal["first", "longest"] = "first",
     against: Texts | None = None,
     against_only: bool = False,
@@ -128,14 +140,18 @@ def dedup(
     their words, or symbols, characters or exactly. `ngram` is 3, or 5 for characters. `None` is
     kept, and matches nothing.
 
+    A tuple of fields, or a list or dict such as a chat, is a record: each string and number in it
+    must reach `jaccard` with its counterpart. Texts of under 100 words must also have the same
+    numbers and signs. `loose` lets the whole texts' n-grams alone decide.
+
     The texts that the index `seen` remembers count as kept too. With `batch`, this run's kept texts
     are remembered there under that name, each with its position as its id.
     """
     feeds = _columns.texts(texts), _columns.texts(() if against is None else against)
-    rule = {"jaccard": jaccard, "by": by, "ngram": ngram, "prefer": prefer}
+    rule = {"jaccard": jaccard, "by": by, "ngram": ngram, "loose": loose, "prefer": prefer}
     method = _method(rule | {"against_only": against_only, "seen": seen, "batch": batch}, against)
     outcome = _native.dedup(*feeds, method, resources(memory, threads), reporter(progress))
-    if too_large := outcome[5]:
+    if too_large := outcome["too_large"]:
         cause = f"{len(too_large):,} texts are too large to remember, the first at {too_large[0]}"
         warnings.warn(cause, stacklevel=2)
     return _result(outcome)
@@ -154,6 +170,7 @@ def dedup_files(
     *,
     by: By = "words",
     ngram: int = NGRAM,
+    loose: bool = False,
     prefer: str = "first",
     against: Path | Iterable[Path] | None = None,
     against_only: bool = False,
@@ -167,8 +184,10 @@ def dedup_files(
     id_field: str | None = None,
     include: str | Iterable[str] = (),
     lines: bool = False,
+    whole: bool = False,
     jsonl: bool = False,
     csv: bool = False,
+    no_header: bool = False,
     html: bool = False,
     no_quotes: bool = False,
     hidden: bool = False,
@@ -180,8 +199,9 @@ def dedup_files(
 ) -> DedupResult:
     """`dedup` from files and folders to files, as the command does it, with its flags for input.
 
-    `output` is a file, or a folder that gets a file for each input: one that exists, or a `str`
-    that ends in a slash. `removed` is the same for the removed, and `report` is an HTML page for
+    `output` is a file, or a folder that gets a file for each input: one that exists, a `str` that
+    ends in a slash, or for an input folder a name without an extension.
+    `removed` is the same for the removed, and `report` is an HTML page for
     review. `prefer` also takes `max:FIELD` and `min:FIELD`. Skipped documents are reported in a
     warning, and the result's `summary` says what the files were read as.
     """
@@ -197,6 +217,8 @@ def dedup_files(
         "id_field": id_field,
         "include": _several(include),
         "lines": lines,
+        "whole": whole,
+        "no_header": no_header,
         "jsonl": jsonl,
         "csv": csv,
         "html": html,
@@ -209,7 +231,7 @@ def dedup_files(
         raise ValueError("there are no paths to read")
     if files["against_fields"] and not files["against"]:
         raise ValueError("against_fields needs against")
-    rule = {"jaccard": jaccard, "by": by, "ngram": ngram, "prefer": prefer}
+    rule = {"jaccard": jaccard, "by": by, "ngram": ngram, "loose": loose, "prefer": prefer}
     method = _method(rule | {"against_only": against_only, "seen": seen, "batch": batch}, against)
     limits = resources(memory, threads)
     outcome, summary, notices, total = _native.dedup_files(

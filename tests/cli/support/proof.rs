@@ -1,15 +1,84 @@
 //! Checks an audit of `dedup` by brute force, with nothing of the library's.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use fastrand::Rng;
-use serde_json::json;
+use serde_json::{Value, json};
+
+/// Stands between the values of a record that is written as one text.
+pub const BETWEEN_VALUES: char = '\u{b}';
 
 /// The sets of n-grams of texts whose words are ASCII, or are set apart by spaces.
 pub struct Sets {
     sets: Vec<Vec<u32>>,
     /// For each n-gram, the texts that count as kept so far.
     kept_with: Vec<Vec<usize>>,
+    /// For each text, itself and then its values. There are none if it is compared loosely.
+    parts: Vec<Vec<Part>>,
+}
+
+/// A whole text, or one of its values.
+struct Part {
+    /// Each between spaces.
+    units: String,
+    grams: BTreeSet<String>,
+    words: usize,
+    details: Vec<String>,
+}
+
+impl Part {
+    fn new(text: &str, by: &str) -> Self {
+        let units = Vec::from_iter(units(text, by).into_iter().map(|unit| unit.0));
+        let ngram = units.len().clamp(1, if by == "characters" { 5 } else { 3 });
+        Self {
+            units: format!(" {} ", units.join(" ")),
+            grams: units.windows(ngram).map(|gram| gram.join(" ")).collect(),
+            words: self::units(text, "words").len(),
+            details: if by == "characters" { Vec::new() } else { details(text) },
+        }
+    }
+
+    fn has_the_details_of(&self, other: &Self, threshold: f64) -> bool {
+        self.words >= 100 && other.words >= 100 && threshold < 1.0 || self.details == other.details
+    }
+
+    fn is_like(&self, other: &Self, threshold: f64) -> bool {
+        let jaccard = || {
+            let shared = self.grams.intersection(&other.grams).count();
+            shared as f64 / (self.grams.len() + other.grams.len() - shared) as f64
+        };
+        self.has_the_details_of(other, threshold)
+            && (self.units == other.units || jaccard() >= threshold)
+    }
+
+    fn lies_in(&self, text: &Self, threshold: f64) -> bool {
+        let found = self.grams.iter().filter(|gram| text.units.contains(&format!(" {gram} ")));
+        self.grams.is_empty() || found.count() as f64 / self.grams.len() as f64 >= threshold
+    }
+}
+
+/// The numbers and signs of a text whose only signs beyond ASCII are emoji.
+pub fn details(text: &str) -> Vec<String> {
+    let characters = Vec::from_iter([' '].into_iter().chain(text.chars()).chain([' ']));
+    let mut details = Vec::<String>::new();
+    for three in characters.windows(3) {
+        let is_hyphen = three[0].is_alphabetic() && three[2].is_alphabetic();
+        match three[1] {
+            digit if digit.is_numeric() && three[0].is_numeric() => {
+                details.last_mut().unwrap().push(digit)
+            }
+            '-' if is_hyphen => {}
+            sign if sign.is_numeric() || "+<=>|~$#%&*/^-😀".contains(sign) => {
+                details.push(sign.into())
+            }
+            _ => {}
+        }
+    }
+    details
+}
+
+pub fn values(text: &str) -> impl Iterator<Item = &str> {
+    text.split(BETWEEN_VALUES).filter(|value| !value.trim().is_empty())
 }
 
 /// What a text is cut into, each with its first character and the one after its last.
@@ -30,7 +99,7 @@ pub fn units(text: &str, by: &str) -> Vec<(String, usize, usize)> {
     }
     units.iter_mut().filter(|_| by != "symbols").for_each(|own| own.0 = own.0.to_lowercase());
     match by {
-        "exact" => Vec::from_iter((!text.is_empty()).then(|| (text.into(), 0, 0))),
+        "exact" => Vec::from_iter(values(text).next().map(|_| (text.into(), 0, 0))),
         "characters" => {
             let joined = Vec::from_iter(units.into_iter().map(|own| own.0)).join(" ");
             joined.chars().map(|own| (own.into(), 0, 0)).collect()
@@ -43,9 +112,16 @@ pub fn units(text: &str, by: &str) -> Vec<(String, usize, usize)> {
 pub struct Tally {
     pub removed: usize,
     pub missed: usize,
+    /// Kept, and with a kept match but for the rules on values and details.
+    pub spared: usize,
 }
 
 impl Tally {
+    fn note_kept(&mut self, [is_similar, is_duplicate]: [bool; 2]) {
+        self.missed += usize::from(is_duplicate);
+        self.spared += usize::from(is_similar && !is_duplicate);
+    }
+
     pub fn recall(&self) -> f64 {
         self.removed as f64 / (self.removed + self.missed) as f64
     }
@@ -71,7 +147,43 @@ impl Sets {
             set
         };
         let sets = texts.iter().map(&mut set_of).collect();
-        Self { sets, kept_with: vec![Vec::new(); numbers.len()] }
+        let parts_of = |text: &String| {
+            [&**text].into_iter().chain(values(text)).map(|part| Part::new(part, by)).collect()
+        };
+        let parts = texts.iter().map(parts_of).collect();
+        Self { sets, kept_with: vec![Vec::new(); numbers.len()], parts }
+    }
+
+    pub fn loose(self) -> Self {
+        Self { parts: Vec::new(), ..self }
+    }
+
+    /// The rules on values and details, for two texts that reach the threshold.
+    pub fn are_alike_in_every_part(&self, a: usize, b: usize, threshold: f64) -> bool {
+        let Some(([a, of_a @ ..], [b, of_b @ ..])) =
+            self.parts.get(a).map(|parts| (&parts[..], &self.parts[b][..]))
+        else {
+            return true;
+        };
+        let are_values_alike = match (of_a.len(), of_b.len()) {
+            (1, 1) => true,
+            (1, _) => of_b.iter().all(|value| value.lies_in(a, threshold)),
+            (_, 1) => of_a.iter().all(|value| value.lies_in(b, threshold)),
+            (count, other) => {
+                count == other && of_a.iter().zip(of_b).rev().all(|(a, b)| a.is_like(b, threshold))
+            }
+        };
+        are_values_alike && a.has_the_details_of(b, threshold)
+    }
+
+    /// Whether a kept text reaches the threshold with this one, and whether one is its duplicate.
+    fn has_match(&self, text: usize, similarities: &[f64], threshold: f64) -> [bool; 2] {
+        let mut similar =
+            (0..self.sets.len()).filter(|&other| similarities[other] >= threshold).peekable();
+        [
+            similar.peek().is_some(),
+            similar.any(|other| self.are_alike_in_every_part(text, other, threshold)),
+        ]
     }
 
     pub fn keep(&mut self, text: usize) {
@@ -110,17 +222,35 @@ impl Sets {
         for &text in order {
             let similarities = self.to_kept(text);
             if let Some((kept, shown)) = removals.get(&text) {
-                assert!(similarities[*kept] >= threshold, "{text} was removed in favour of {kept}");
+                let is_right = similarities[*kept] >= threshold
+                    && self.are_alike_in_every_part(text, *kept, threshold);
+                assert!(is_right, "{text} was removed in favour of {kept}");
                 assert_eq!(*shown, format!("{:.4}", similarities[*kept]));
                 tally.removed += 1;
                 continue;
             }
-            tally.missed += usize::from(similarities.iter().any(|&index| index >= threshold));
+            tally.note_kept(self.has_match(text, &similarities, threshold));
             if !against_only {
                 self.keep(text);
             }
         }
         assert_eq!(tally.removed, audit.lines().count());
+        tally
+    }
+
+    /// The same for a stream of all texts, of which only the passed ones are known.
+    pub fn check_stream(mut self, passed: &BTreeSet<usize>, threshold: f64) -> Tally {
+        let mut tally = Tally::default();
+        for text in 0..self.sets.len() {
+            let found = self.has_match(text, &self.to_kept(text), threshold);
+            if passed.contains(&text) {
+                tally.note_kept(found);
+                self.keep(text);
+            } else {
+                assert!(found[1], "{text} was dropped");
+                tally.removed += 1;
+            }
+        }
         tally
     }
 }
@@ -145,7 +275,17 @@ pub fn edited(rng: &mut Rng, text: &str, kind: usize, share: f64) -> String {
     words.join(" ")
 }
 
+/// A string, or a list of them for a text with several values.
+pub fn field(text: &str) -> Value {
+    match text.contains(BETWEEN_VALUES) {
+        true => text.split(BETWEEN_VALUES).collect(),
+        false => text.into(),
+    }
+}
+
 /// JSON Lines whose ids are the positions.
 pub fn records(texts: &[String]) -> String {
-    (0..).zip(texts).map(|(id, text)| format!("{}\n", json!({"id": id, "text": text}))).collect()
+    let line =
+        |(id, text): (usize, &String)| format!("{}\n", json!({"id": id, "text": field(text)}));
+    texts.iter().enumerate().map(line).collect()
 }

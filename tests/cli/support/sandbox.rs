@@ -1,5 +1,6 @@
 //! A folder to run the command in.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
@@ -69,6 +70,29 @@ impl Sandbox {
         let mut names = Vec::from_iter(names);
         names.sort();
         names
+    }
+
+    /// Every file below it that is not hidden, with its bytes.
+    pub fn contents(&self) -> BTreeMap<String, Vec<u8>> {
+        let is_shown =
+            |entry: &walkdir::DirEntry| !entry.file_name().to_string_lossy().starts_with('.');
+        let entries =
+            walkdir::WalkDir::new(&self.0).min_depth(1).into_iter().filter_entry(is_shown);
+        let files = entries.map(|entry| entry.unwrap().into_path()).filter(|path| path.is_file());
+        let name =
+            |path: &PathBuf| path.strip_prefix(&self.0).unwrap().to_str().unwrap().to_owned();
+        files.map(|path| (name(&path), std::fs::read(path).unwrap())).collect()
+    }
+
+    /// The run must fail, and change no file but an index.
+    #[track_caller]
+    pub fn refuses(&self, arguments: &str, status: i32, phrase: &str) {
+        let documents = || {
+            Vec::from_iter(self.contents().into_iter().filter(|(name, _)| !name.ends_with(".hdx")))
+        };
+        let before = documents();
+        self.run(arguments).fails(status, phrase);
+        assert!(before == documents(), "{arguments}");
     }
 
     pub fn command(&self, program: &str) -> Command {

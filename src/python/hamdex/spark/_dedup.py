@@ -2,17 +2,17 @@
 
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from .. import _columns, _native
+from .. import _native
 from .._arguments import NGRAM, ngram_length
 from .._texts import By
-from ._frames import ID_TYPES, Batches, batch, check_ids, column, frozen, id_type, task_count
+from ._frames import ID_TYPES, Batches, batch, check_ids, column, feed, frozen, id_type, task_count, text_column
 from ._matches import SIGN, Matcher, Rule, signed, unsigned
 
 DOCUMENTS_A_TASK = 50_000
@@ -32,14 +32,18 @@ def dedup(
     *,
     by: By = "words",
     ngram: int = NGRAM,
+    loose: bool = False,
     prefer: str = "first",
     against: DataFrame | None = None,
     against_only: bool = False,
     id: str = "id",
-    text: str = "text",
+    text: str | Sequence[str] = "text",
     partitions: int | None = None,
 ) -> DataFrame:
     """`id`, `kept` and `similarity` of each removed document, verified against one that is kept.
+
+    `text` names a column of strings; or one of arrays or structs, or several columns, whose values
+    are then compared one by one as `hamdex.dedup` does.
 
     `prefer` is `first` for the lower id, `longest`, `max:COLUMN` or `min:COLUMN`. The documents of
     `against` all count as kept; with it, a column `against` says whether `kept` is one of theirs.
@@ -47,7 +51,7 @@ def dedup(
 
     The documents are read several times, and must be the same each time.
     """
-    rule = jaccard, by, ngram_length(ngram)
+    rule = jaccard, by, ngram_length(ngram), loose
     _native.Sketching(*rule)
     if against_only and against is None:
         raise ValueError("against_only needs against")
@@ -60,6 +64,8 @@ def dedup(
             raise TypeError(
                 f"the ids are {id_type(rows)}, and those of against {id_type(reference)}"
             )
+        if dict(reference.dtypes)["text"] != dict(rows.dtypes)["text"]:
+            raise TypeError(f"{text!r} has another type in against than in the documents")
         total += check_ids(reference, "id of against")
         rows = rows.unionByName(reference, allowMissingColumns=True)
 
@@ -108,8 +114,8 @@ def dedup(
     return result.drop("against") if against is None else result
 
 
-def _side(frame: DataFrame, id: str, text: str, is_input: bool, *more: Column) -> DataFrame:
-    ids, texts = column(frame, id, "id", ID_TYPES), column(frame, text, "text", ("string",))
+def _side(frame: DataFrame, id: str, text: str | Sequence[str], is_input: bool, *more: Column) -> DataFrame:
+    ids, texts = column(frame, id, "id", ID_TYPES), text_column(frame, text, "text")
     return frame.select(
         F.lit(is_input).alias("is_input"), ids.alias("id"), texts.alias("text"), *more
     )
@@ -136,9 +142,9 @@ def _sketched(rows: DataFrame, rule: Rule) -> DataFrame:
     def sketch(batches: Batches) -> Iterator[pa.RecordBatch]:
         sketching = _native.Sketching(*rule)
         for some in batches:
-            words, keys = sketching.keys(_columns.texts(some["text"]))
+            words, keys, key_ends = sketching.keys(feed(some["text"]))
             if len(some := some.drop_columns("text").filter(words > 0)):
-                ends = np.arange(len(some) + 1, dtype=np.int32) * (keys.nbytes // len(some))
+                ends = np.append(0, keys.itemsize * key_ends[words > 0]).astype(np.int32)
                 buffers = [None, pa.py_buffer(ends), pa.py_buffer(keys)]
                 keys = pa.Array.from_buffers(pa.binary(), len(some), buffers)
                 yield some.append_column(

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,6 +10,7 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from .. import _columns
 from .._arguments import count
 
 Batches: TypeAlias = Iterable[pa.RecordBatch]
@@ -32,6 +33,25 @@ def column(frame: DataFrame, name: str, keyword: str, types: tuple[str, ...] = (
     if types and kind not in types:
         raise TypeError(f"the column {name!r} holds {kind}, not {' or '.join(types)}")
     return found
+
+
+def text_column(frame: DataFrame, names: str | Sequence[str], keyword: str) -> Column:
+    """A column of strings, or else a struct with a field for each name, for `feed`."""
+    names = [names] if isinstance(names, str) else list(names)
+    if not names:
+        raise ValueError(f"{keyword} names no column")
+    fields = [column(frame, name, keyword) for name in names]
+    kinds = [kind for _, kind in frame.select(*fields).dtypes]
+    if len(names) == 1 and not kinds[0].startswith(("array", "struct", "map")):
+        return column(frame, names[0], keyword, ("string",))
+    return F.struct(*(field.alias(f"field{at}") for at, field in enumerate(fields)))
+
+
+def feed(texts: pa.Array | pa.ChunkedArray) -> tuple[Iterator[Any], bool]:
+    """What `_native` takes of a `text_column`."""
+    if not pa.types.is_struct(texts.type):
+        return _columns.texts(texts)
+    return _columns.texts(zip(*map(_columns.objects, texts.flatten()), strict=True))
 
 
 def id_type(frame: DataFrame) -> str:

@@ -10,13 +10,14 @@ from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pyspark import Accumulator
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from .. import _columns, _native
-from ._frames import Batches, batch, frozen
+from .. import _native
+from ._frames import Batches, batch, feed, frozen
 
 Words: TypeAlias = NDArray[np.uint64]
 
@@ -27,9 +28,11 @@ PARTS_A_TASK = 8
 # Records are gathered up to so many words before they are packed, and a row has no more.
 WORDS_AT_ONCE = 1 << 21
 SIGN = 1 << 63
+# A member is (key, rank), and a meeting is (later, earlier, votes).
+MEMBER_WORDS, MEETING_WORDS = 2, 3
 
-# The threshold, the units, and the length of an n-gram.
-Rule: TypeAlias = tuple[float, str, int | None]
+# The threshold, the units, the length of an n-gram, and whether it is loose.
+Rule: TypeAlias = tuple[float, str, int | None, bool]
 
 
 def unsigned(ranks: pa.Array) -> Words:
@@ -89,7 +92,7 @@ class Matcher:
     against_only: bool
     tasks: int
     capped: Accumulator[int] = field(repr=False)
-    """Above 0 once some documents that share a block have not been compared."""
+    """Above 0 once some documents that share a band have not been compared."""
 
     def matches(self, keyed: DataFrame, with_texts: Callable[[DataFrame], DataFrame]) -> DataFrame:
         """`later`, `earlier` and `similarity`, among the `rank` and `keys` of `keyed`."""
@@ -122,10 +125,11 @@ class Matcher:
     def _shuffled(self, rows: DataFrame) -> DataFrame:
         return frozen(rows.repartition(self.tasks, F.coalesce("part", "proxy")))
 
-    def _packed(self, records: Words) -> Iterator[pa.RecordBatch]:
+    def _packed(self, words: Words, width: int) -> Iterator[pa.RecordBatch]:
         """Rows for the parts that the records' first words choose."""
-        for start in range(0, len(records), WORDS_AT_ONCE):
-            some = records[start : start + WORDS_AT_ONCE].reshape(-1, 2)
+        records, step = words.reshape(-1, width), WORDS_AT_ONCE // width
+        for start in range(0, len(records), step):
+            some = records[start : start + step]
             # A proxy's key differs from its bucket's in the last bit.
             mixed = (some[:, 0] >> np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)
             count = PARTS_A_TASK * self.tasks
@@ -139,29 +143,31 @@ class Matcher:
     def _members(self, batches: Batches) -> Iterator[pa.RecordBatch]:
         def records(rows: pa.RecordBatch) -> Words:
             keys, ranks = _words(rows["keys"]), unsigned(rows["rank"])
-            return np.column_stack([keys, np.repeat(ranks, len(keys) // len(ranks))]).ravel()
+            counts = pc.binary_length(rows["keys"]).to_numpy() // keys.itemsize
+            return np.column_stack([keys, np.repeat(ranks, counts)]).ravel()
 
         for members in _gathered(records(rows) for rows in batches if len(rows)):
             members, crowds = _native.hold_back_crowds(members)
-            yield from self._packed(members)
+            yield from self._packed(members, MEMBER_WORDS)
             yield _crowd_rows(crowds)
 
     def _couple_buckets(self, batches: Batches) -> Iterator[pa.RecordBatch]:
         members = _all_words(batches)
-        couples, heads, is_capped = _native.couple_buckets(
+        meetings, heads, is_capped = _native.couple_buckets(
             members, self.first_input, self.against_only
         )
         self.capped.add(is_capped)
-        yield from self._packed(couples)
+        yield from self._packed(meetings, MEETING_WORDS)
         yield _crowd_rows(heads)
 
     def _couple_crowds(self, batches: Batches) -> Iterator[pa.RecordBatch]:
         def couples(rows: pa.RecordBatch, row: int) -> Words:
             ranks, heads = (_words(rows[name].slice(row, 1)) for name in ("words", "heads"))
-            return _native.couple_crowd(ranks, heads, self.first_input)
+            key = rows["key"][row].as_py() % (1 << 64)
+            return _native.couple_crowd(key, ranks, heads, self.first_input)
 
         for some in _gathered(couples(rows, row) for rows in batches for row in range(len(rows))):
-            yield from self._packed(some)
+            yield from self._packed(some, MEETING_WORDS)
 
     def _best(self, batches: Batches) -> Iterator[pa.RecordBatch]:
         """The couples to verify, and a row for each text that they need. All stay together."""
@@ -184,9 +190,9 @@ class Matcher:
         for rows in batches:
             waiting.append(_words(rows["words"].drop_null()))
             rows = rows.filter(rows["rank"].is_valid())
-            verifying.remember(unsigned(rows["rank"]), _columns.texts(rows["text"]))
+            verifying.remember(unsigned(rows["rank"]), feed(rows["text"]))
         for couples in waiting:
             similarities = verifying.similarities(couples)
-            is_match = similarities >= (1 if self.rule[1].lower() == "exact" else self.rule[0])
+            is_match = similarities > 0
             later, earlier = signed(couples).reshape(-1, 2)[is_match].T.copy()
             yield batch(later=later, earlier=earlier, similarity=similarities[is_match])

@@ -1,7 +1,7 @@
 """Finding reference texts inside documents."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 import pyarrow as pa
@@ -10,8 +10,8 @@ from pyspark.sql import functions as F
 
 from .. import _columns, _native
 from .._arguments import count, reporter, resources
-from .._overlap import warn_of_skipped
-from ._frames import ID_TYPES, Batches, batch, column, id_type
+from .._overlap import warn_of_short
+from ._frames import ID_TYPES, Batches, batch, column, feed, id_type, text_column
 
 # The references go to every executor, and each of its workers makes its own table of them.
 MOST_REFERENCE_BYTES = 256 << 20
@@ -26,7 +26,7 @@ def _prepared(key: str, texts: pa.ChunkedArray, rule: tuple[float, str, int]) ->
     if key not in _latest:
         _latest.clear()
         limits = resources(MEMORY_A_WORKER, 1)
-        _latest[key] = _native.References(_columns.texts(texts), rule, limits, reporter(False))
+        _latest[key] = _native.References(feed(texts), rule, limits, reporter(False))
     return _latest[key]
 
 
@@ -38,9 +38,9 @@ def overlap(
     by: Literal["words", "symbols"] = "words",
     ngram: int = 5,
     id: str = "id",
-    text: str = "text",
+    text: str | Sequence[str] = "text",
     reference_id: str | None = None,
-    reference_text: str | None = None,
+    reference_text: str | Sequence[str] | None = None,
 ) -> DataFrame:
     """`id`, `reference`, `coverage`, `start` and `end` of each match; see `hamdex.overlap`.
 
@@ -50,11 +50,11 @@ def overlap(
     rule = coverage, by, count(ngram, "ngram", 32)
     rows = documents.select(
         column(documents, id, "id", ID_TYPES).alias("id"),
-        column(documents, text, "text", ("string",)).alias("text"),
+        text_column(documents, text, "text").alias("text"),
     )
     sought = references.select(
         column(references, reference_id or id, "reference_id", ID_TYPES).alias("id"),
-        column(references, reference_text or text, "reference_text", ("string",)).alias("text"),
+        text_column(references, reference_text or text, "reference_text").alias("text"),
     )
     lengths = [
         F.coalesce(F.octet_length(F.col(own).cast("string")), F.lit(0)) for own in sought.columns
@@ -67,16 +67,17 @@ def overlap(
             "search for a part of them at a time"
         )
     table, key = sought.toArrow(), uuid.uuid4().hex
-    warn_of_skipped(*_prepared(key, table["text"], rule).search(_columns.texts(()))[1][1:])
+    _, (_, too_short, _) = _prepared(key, table["text"], rule).search(_columns.texts(()))
+    warn_of_short(too_short)
     _latest.clear()
     sent = rows.sparkSession.sparkContext.broadcast(table)
 
     def search(batches: Batches) -> Iterator[pa.RecordBatch]:
         prepared, ids = _prepared(key, sent.value["text"], rule), sent.value["id"].combine_chunks()
         for some in batches:
-            (at, reference, share, start, end), _ = prepared.search(_columns.texts(some["text"]))
+            (at, reference, share, start, end), _ = prepared.search(feed(some["text"]))
             own, theirs = some["id"].take(at), ids.take(reference)
             yield batch(id=own, reference=theirs, coverage=share, start=start, end=end)
 
-    ends = "coverage double, start bigint, end bigint"
+    ends = "coverage double, `start` bigint, `end` bigint"
     return rows.mapInArrow(search, f"id {id_type(rows)}, reference {id_type(sought)}, {ends}")

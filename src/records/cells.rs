@@ -35,9 +35,35 @@ impl Cells {
         (0..self.len()).map(|column| self.get(column))
     }
 
+    /// Empty for a column that the row lacks.
+    #[inline]
     pub fn get(&self, column: usize) -> &[u8] {
         let start = column.checked_sub(1).map_or(Some(&0), |before| self.ends.get(before));
         start.zip(self.ends.get(column)).map_or(&[], |(&start, &end)| &self.bytes[start..end])
+    }
+
+    /// All cells, one after another.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// Starts the next row.
+    pub fn clear(&mut self) {
+        let Self { mut bytes, mut ends, .. } = std::mem::take(self);
+        bytes.clear();
+        ends.clear();
+        *self = Self { bytes, ends, ..Self::default() };
+    }
+
+    /// Ends a row whose last quote is never closed.
+    pub fn close(&mut self) {
+        self.ends.push(self.bytes.len());
+    }
+
+    /// Makes one delimiter of several in a row, as spaces are meant.
+    pub fn drop_empty(&mut self) {
+        let mut start = 0;
+        self.ends.retain(|&end| std::mem::replace(&mut start, end) < end);
     }
 
     pub fn is_blank(&self) -> bool {
@@ -45,6 +71,7 @@ impl Cells {
     }
 
     /// Takes a row's next line, and returns whether that ended it.
+    #[inline]
     pub fn extend(&mut self, dialect: Dialect, mut line: &[u8]) -> bool {
         self.bytes.reserve(line.len());
         loop {

@@ -1,0 +1,80 @@
+//! Removal by SimHash: within a radius of a kept text. Nothing is verified.
+
+use std::ops::Range;
+
+use super::decisions::Decisions;
+use crate::item::{BodyBuf, Detail};
+use crate::kernel::PanelBuf;
+use crate::text::Recipe;
+use crate::{AnyIndex, AnySnapshot, IdKind, Kernel, Loader, Options, Result, Width};
+
+/// Texts are pushed as fingerprints, and then all are decided.
+pub(crate) struct WithinRadius {
+    index: AnyIndex,
+    loader: Loader,
+    count: usize,
+    /// Positions that take no part after all.
+    withdrawn: Vec<Range<u64>>,
+}
+
+impl WithinRadius {
+    pub fn new(width: Width, options: &Options) -> Result<Self> {
+        // The index knows a text by its position, so ids may repeat.
+        let index = AnyIndex::temporary(std::env::temp_dir(), width, IdKind::Number, options)?;
+        Ok(Self { loader: index.load()?, index, count: 0, withdrawn: Vec::new() })
+    }
+
+    pub fn push(&mut self, fingerprint: Option<&[u8]>) -> Result<()> {
+        self.count += 1;
+        fingerprint
+            .map_or(Ok(()), |fingerprint| self.loader.push(self.count as u64 - 1, fingerprint))
+    }
+
+    /// Keeps the latest texts out of every group.
+    pub fn withdraw(&mut self, count: usize) {
+        self.withdrawn.push((self.count - count) as u64..self.count as u64);
+    }
+
+    /// Texts are taken in their order, and each is removed in favour of the nearest kept one.
+    pub fn decide(self, recipe: Recipe, radius: u32) -> Result<Decisions> {
+        self.loader.commit()?;
+        for positions in self.withdrawn {
+            let mut writer = self.index.write()?;
+            writer.remove_range(positions)?;
+            writer.commit()?;
+        }
+        let view = self.index.snapshot()?;
+        let mut decisions = Decisions {
+            leaders: Vec::from_iter(0..self.count),
+            similarities: vec![1.0; self.count],
+            skipped: self.count - view.len() as usize,
+            ..Decisions::default()
+        };
+        let mut fingerprints = PanelBuf::new(view.width().words());
+        let mut near = Vec::new();
+        // Only the members of one cluster can lie within the radius of each other.
+        for cluster in view.query().radius(radius).clusters_of::<u64>()? {
+            let mut kept = Vec::new();
+            fingerprints.clear();
+            for member in cluster {
+                let fingerprint = words_of(&view, member)?;
+                near.clear();
+                Kernel::default().scan(fingerprints.panel(), &fingerprint, radius, &mut near);
+                if let Some(nearest) = near.iter().min_by_key(|near| (near.distance, near.index)) {
+                    decisions.leaders[member as usize] = kept[nearest.index as usize];
+                    decisions.similarities[member as usize] =
+                        recipe.estimated_similarity(view.width(), nearest.distance);
+                } else {
+                    kept.push(member as usize);
+                    fingerprints.push(&fingerprint);
+                }
+            }
+        }
+        Ok(decisions)
+    }
+}
+
+fn words_of(view: &AnySnapshot, position: u64) -> Result<Vec<u64>> {
+    let mut body = BodyBuf::default();
+    view.read(position.into(), Detail::FirstFingerprint, &mut body).map(|_| body.words)
+}

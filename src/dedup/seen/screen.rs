@@ -1,0 +1,192 @@
+//! Deduplication of a stream: each record is decided as it comes, against all that is remembered.
+
+use super::catalogue::{ALIAS, Batch, remove_documents};
+use super::entry::data_of;
+use super::opening::SeenIndex;
+use super::recall::Recall;
+use super::recent::Entry;
+use crate::debug::debug_as;
+use crate::dedup::settings::Settings;
+use crate::dedup::sketch::Sketcher;
+use crate::id::check_length;
+use crate::item::Body;
+use crate::text::Record;
+use crate::{AnyWriter, Error, Result};
+
+/// The batch in which an index remembers streams.
+const BATCH: &str = "(filter)";
+
+/// What a [`Screen`] has made of a record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Admission {
+    /// It has no match, and is remembered unless it has no words.
+    New,
+    /// The same, although it reaches the threshold with one from which it differs in a value, a number or a sign.
+    Spared,
+    /// It has no match, but is over 4 MiB once compressed, and so is not remembered.
+    TooLarge,
+    /// It is a verified duplicate of a remembered record.
+    Duplicate,
+}
+
+/// Decides on records one at a time, by the rule and the index of [`Dedup::seen`](crate::dedup::Dedup::seen).
+/// A new record counts at once, and is durable after the next [`commit`](Self::commit).
+///
+/// ```
+/// use hamdex::dedup::{Admission, Dedup};
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("alerts.hdx");
+/// let mut screen = Dedup::new().seen(path).screen(None)?;
+/// assert_eq!(screen.admit("cpu > 90", None)?, Admission::New);
+/// assert_eq!(screen.admit("cpu < 90", None)?, Admission::Spared);
+/// assert_eq!(screen.admit("CPU > 90", None)?, Admission::Duplicate);
+/// screen.commit()?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Screen {
+    /// `None` after a failed commit.
+    recall: Option<Recall>,
+    seen: SeenIndex,
+    sketcher: Sketcher,
+    /// The stream's batch as the index has it.
+    committed: Batch,
+    window: u64,
+    most_waiting_bytes: usize,
+}
+
+impl Screen {
+    pub(in crate::dedup) fn open(settings: &Settings, window: Option<u64>) -> Result<Self> {
+        settings.check()?;
+        let (Some(path), None) = (&settings.seen, &settings.batch) else {
+            return Err(Error::InvalidArgument(
+                "a screen needs `seen`, and takes no `batch`".into(),
+            ));
+        };
+        let seen = SeenIndex::open(path, settings, true)?;
+        let batches = seen.batches()?;
+        let listed = batches.iter().find(|batch| batch.name == BATCH).cloned();
+        let mut screen = Self {
+            recall: None,
+            sketcher: settings.sketcher(seen.scheme.spelling),
+            committed: listed.unwrap_or_else(|| Batch::after(&batches, BATCH)),
+            window: window.unwrap_or(u64::MAX),
+            most_waiting_bytes: (settings.options.memory / 4).max(4 << 20),
+            seen,
+        };
+        screen.look_again().map(|()| screen)
+    }
+
+    fn look_again(&mut self) -> Result<()> {
+        let mut recall = Recall::new(&self.seen, self.sketcher.rule, ALIAS..ALIAS, true)?;
+        keep_latest(recall.shelf.stream.insert(self.committed.clone()), self.window);
+        self.recall = Some(recall);
+        Ok(())
+    }
+
+    /// `id` names the record in the audit of a later run; by default its number does.
+    pub fn admit(&mut self, record: impl Into<Record>, id: Option<&str>) -> Result<Admission> {
+        id.map_or(Ok(()), check_length).map_err(Error::InvalidArgument)?;
+        let recall = self.recall.as_mut().ok_or(Error::WriteAborted)?;
+        let record = record.into();
+        let Some(sketch) = self.sketcher.sketch(&record) else { return Ok(Admission::New) };
+        let found = recall.recollect(&sketch, &record)?;
+        if found.best.is_some() {
+            return Ok(Admission::Duplicate);
+        } else if found.is_too_large() {
+            return Ok(Admission::TooLarge);
+        }
+        let batch = recall.shelf.stream.as_mut().ok_or(Error::WriteAborted)?;
+        let stored_id = batch.add()?;
+        keep_latest(batch, self.window);
+        let data = data_of(id.unwrap_or(&(stored_id as u32).to_string()), &found.packed);
+        let recent = &mut recall.shelf.recent;
+        recent.push(Entry { id: stored_id, fingerprint: found.fingerprint, data });
+        if (found.is_spared || found.is_in_crowd) && !found.alias.is_empty() {
+            recent.push(Entry {
+                id: stored_id | ALIAS,
+                fingerprint: found.alias,
+                data: Vec::new(),
+            });
+        }
+        Ok(if found.is_spared { Admission::Spared } else { Admission::New })
+    }
+
+    /// Whether the records since the last commit fill their share of the memory budget.
+    pub fn is_full(&self) -> bool {
+        self.recall
+            .as_ref()
+            .is_some_and(|recall| recall.shelf.recent.bytes >= self.most_waiting_bytes)
+    }
+
+    /// Remembers the new records, and forgets those that have left the window.
+    pub fn commit(&mut self) -> Result<()> {
+        // Its snapshot would keep the space of what is merged from being used again.
+        let mut shelf = self.recall.take().ok_or(Error::WriteAborted)?.shelf;
+        let entries = std::mem::take(&mut shelf.recent.entries);
+        let batch = shelf.stream.take().ok_or(Error::WriteAborted)?;
+        drop(shelf);
+        self.seen.keep_file();
+        if batch != self.committed {
+            let mut writer = self.seen.index.write()?;
+            self.remove_forgotten(&batch, &mut writer)?;
+            for Entry { id, fingerprint, data } in entries {
+                if !batch.has_forgotten(id & !ALIAS) {
+                    writer.put(id.into(), Body { data: &data, ..Body::bare(&fingerprint) })?;
+                }
+            }
+            self.seen.list(&batch, |id, body| writer.put(id.into(), body))?;
+            writer.commit()?;
+            self.committed = batch;
+        }
+        self.look_again()
+    }
+
+    fn remove_forgotten(&self, batch: &Batch, writer: &mut AnyWriter) -> Result<()> {
+        let ids = batch.ids();
+        let [start, end] =
+            [self.committed.oldest, batch.oldest].map(|oldest| ids.start + u64::from(oldest));
+        let stretches =
+            if start <= end { [start..end, 0..0] } else { [start..ids.end, ids.start..end] };
+        for stretch in stretches.into_iter().filter(|stretch| !stretch.is_empty()) {
+            remove_documents(writer, stretch)?;
+        }
+        Ok(())
+    }
+}
+
+fn keep_latest(batch: &mut Batch, window: u64) {
+    let surplus = batch.documents.saturating_sub(window);
+    batch.oldest = batch.oldest.wrapping_add(surplus as u32);
+    batch.documents -= surplus;
+}
+
+debug_as!(<> Screen, "Screen", |screen| { path: screen.seen.path });
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::dedup::Dedup;
+
+    #[test]
+    fn a_window_goes_on_past_the_last_id_of_its_batch() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut screen = Dedup::new().seen(folder.path().join("a.hdx")).screen(Some(5)).unwrap();
+        screen.committed.oldest = u32::MAX - 10;
+        screen.look_again().unwrap();
+        let mut admit = |number: u32| {
+            let admission = screen.admit(format!("line {number}"), None).unwrap();
+            if number.is_multiple_of(4) {
+                screen.commit().unwrap();
+            }
+            admission == Admission::New
+        };
+        for number in 4..=24 {
+            assert!(admit(number) && !admit((number - 4).max(4)), "{number}");
+        }
+        assert!(admit(19));
+        screen.commit().unwrap();
+        assert_eq!(screen.seen.index.snapshot().unwrap().len(), 1 + 5);
+    }
+}

@@ -1,0 +1,111 @@
+//! The two files in which `datasets` describes the shards of a folder, as they must be for the cleaned ones.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use bytemuck::cast_slice;
+use serde_json::Value;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::replacing::Earlier;
+use super::selection::{Selection, Share};
+use crate::Result;
+use crate::documents::read::source::{Source, Splitting};
+use crate::documents::read::sources::Sources;
+use crate::io::draft::folder_of;
+
+const STATE: &str = "state.json";
+const INFO: &str = "dataset_info.json";
+
+/// What becomes of the shards in one folder.
+#[derive(Default)]
+struct Rows {
+    read: usize,
+    written: usize,
+    is_changed: bool,
+    /// A hash of which are written.
+    choice: u64,
+}
+
+/// By their folders in the input.
+pub struct Datasets(HashMap<PathBuf, Rows>);
+
+fn read_json(path: &Path) -> Option<Value> {
+    serde_json::from_slice(&std::fs::read(path).ok()?).ok()
+}
+
+impl Datasets {
+    /// `earlier` tells the file that a shard's rows are added to.
+    pub fn new(
+        sources: &Sources,
+        selection: &Selection,
+        share: Share,
+        earlier: impl Fn(&Source) -> Result<Option<Earlier>>,
+    ) -> Result<Self> {
+        let mut folders = HashMap::<_, Rows>::new();
+        for shard in sources.with(|splitting| splitting == Splitting::Arrow) {
+            let shard = shard?;
+            let keep = selection.of(&shard, share);
+            let written = match earlier(&shard)? {
+                Some(Earlier { records, is_complete: true }) => records,
+                earlier => {
+                    selection.count(&shard, share) + earlier.map_or(0, |earlier| earlier.records)
+                }
+            };
+            let rows = folders.entry(folder_of(&shard.path).into()).or_default();
+            rows.read += keep.len();
+            rows.written += written;
+            rows.is_changed |= keep.contains(&false) || written != keep.len();
+            rows.choice = xxh3_64_with_seed(cast_slice(keep), rows.choice ^ written as u64);
+        }
+        Ok(Self(folders))
+    }
+
+    /// `None` for a file that stays as it is.
+    pub fn rewritten(&self, sidecar: &Source) -> Option<String> {
+        let folder = folder_of(&sidecar.path);
+        let name =
+            sidecar.path.file_name()?.to_str().filter(|name| [STATE, INFO].contains(name))?;
+        let before = read_json(&sidecar.path)?;
+        let mut after = before.clone();
+        if name == STATE {
+            // `map` would take an equal fingerprint for equal rows, and return those that it has cached.
+            let rows = self.0.get(folder).filter(|rows| rows.is_changed)?;
+            let fingerprint = after.get_mut("_fingerprint")?;
+            let new = xxh3_64_with_seed(fingerprint.to_string().as_bytes(), rows.choice);
+            *fingerprint = format!("{new:016x}").into();
+        } else {
+            let splits = after.get_mut("splits")?.as_object_mut()?;
+            let is_only_split = splits.len() == 1;
+            for (name, split) in splits {
+                if let Some(rows) =
+                    self.of_split(name, folder, is_only_split).filter(|rows| rows.is_changed)
+                {
+                    recount(split, rows);
+                }
+            }
+        }
+        (after != before).then(|| format!("{after:#}"))
+    }
+
+    /// Each folder of a `DatasetDict` describes all splits.
+    fn of_split(&self, name: &str, folder: &Path, is_only_split: bool) -> Option<&Rows> {
+        let is_in_dict = folder.with_file_name("dataset_dict.json").exists();
+        if is_in_dict && !is_only_split {
+            return self.0.get(&folder.with_file_name(name));
+        }
+        let is_here = is_only_split || read_json(&folder.join(STATE))?["_split"] == name;
+        self.0.get(folder).filter(|_| is_here)
+    }
+}
+
+/// The bytes shrink in proportion to the rows.
+fn recount(split: &mut Value, rows: &Rows) {
+    let Some(split) = split.as_object_mut() else { return };
+    let former = split.insert("num_examples".into(), rows.written.into());
+    let former = former.and_then(|count| count.as_f64()).unwrap_or(rows.read as f64).max(1.0);
+    if let Some(bytes) = split.get_mut("num_bytes") {
+        *bytes = ((bytes.as_f64().unwrap_or(0.0) * rows.written as f64 / former) as u64).into();
+    }
+    split.remove("shard_lengths");
+}
