@@ -169,8 +169,11 @@ pub fn wrong_removals_and_recall(bench: &Bench) {
         };
         let path = bench.file("accuracy.jsonl", records(&texts).as_bytes());
         let name = format!("{name}, {}", texts.len());
-        judge(&name, "hamdex", &texts, &removed(&path, &Options::new()));
+        let strict = || Sets::new(&texts);
+        judge(&name, "hamdex", strict(), &removed(&path, &Options::new()));
         let cleaner = Cleaner::new([&path], &DocumentOptions::default());
+        let loosely = cleaner.dedup(&Dedup::new().loose(true)).unwrap().decisions;
+        judge("", "hamdex, `--loose`", strict().loose(), &Vec::from_iter(loosely.removed()));
         let groups = cleaner.cluster(
             Default::default(),
             hamdex::Width::new(128).unwrap(),
@@ -180,7 +183,7 @@ pub fn wrong_removals_and_recall(bench: &Bench) {
         judge(
             "",
             "hamdex, `--similarity 0.94`",
-            &texts,
+            strict().loose(),
             &Vec::from_iter(groups.unwrap().decisions.removed()),
         );
         for job in ["rensa_script", "datasketch_script"] {
@@ -189,7 +192,7 @@ pub fn wrong_removals_and_recall(bench: &Bench) {
             judge(
                 "",
                 &peer.name,
-                &texts,
+                strict().loose(),
                 &Vec::from_iter(peer.answers[0].iter().map(|&id| id as usize)),
             );
         }
@@ -198,11 +201,11 @@ pub fn wrong_removals_and_recall(bench: &Bench) {
     crate::report::start();
 }
 
-fn judge(corpus: &str, method: &str, texts: &[String], removed: &[usize]) {
-    let (mut sets, mut missed) = (Sets::new(texts), 0);
+fn judge(corpus: &str, method: &str, mut sets: Sets, removed: &[usize]) {
+    let mut missed = 0;
     let best = |sets: &Sets, text| sets.to_kept(text).into_iter().fold(0.0, f64::max);
-    for kept in (0..texts.len()).filter(|text| removed.binary_search(text).is_err()) {
-        missed += usize::from(best(&sets, kept) >= 0.7);
+    for kept in (0..sets.len()).filter(|text| removed.binary_search(text).is_err()) {
+        missed += usize::from(sets.has_match(kept, &sets.to_kept(kept), 0.7)[1]);
         sets.keep(kept);
     }
     let matches = Vec::from_iter(removed.iter().map(|&text| best(&sets, text)));

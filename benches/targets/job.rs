@@ -8,8 +8,6 @@ use std::io::BufRead;
 use std::path::Path;
 use std::time::Instant;
 
-use hamdex::dedup::Dedup;
-use hamdex::documents::{Cleaner, DocumentOptions};
 use hamdex::{Fingerprint, Hit, Index, Options, Snapshot};
 
 fn values<F: bytemuck::Pod>(path: &str) -> Vec<F> {
@@ -57,7 +55,6 @@ pub fn main() {
     let is_short_of_memory = mib.parse::<usize>().unwrap() < 1024;
     let job = Job { stored, path, radius: radius.parse().unwrap(), options, is_short_of_memory };
     match bits {
-        _ if name == "dedup" => job.dedup(),
         "64" => job.serve::<u64>(name, &values(queries)),
         "128" => job.serve::<u128>(name, &values(queries)),
         _ => job.serve::<[u8; 32]>(name, &values(queries)),
@@ -84,17 +81,6 @@ impl Job<'_> {
     fn open<F: Fingerprint>(&self) -> Snapshot<F> {
         let index = Index::open_read_only_with(self.path, &self.options).unwrap();
         index.snapshot().unwrap().with_threads(1)
-    }
-
-    fn dedup(&self) {
-        println!("The release");
-        for _ in std::io::stdin().lock().lines() {
-            let start = Instant::now();
-            let cleaner = Cleaner::new([self.stored], &DocumentOptions::default());
-            let report = cleaner.dedup(&Dedup::new().options(&self.options)).unwrap();
-            let removed = Vec::from_iter(report.decisions.removed());
-            println!("[{}, [{removed:?}]]", start.elapsed().as_secs_f64());
-        }
     }
 
     fn serve<F: Fingerprint + bytemuck::Pod>(&self, name: &str, queries: &[F]) {

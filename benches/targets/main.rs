@@ -5,6 +5,7 @@
 mod accuracy;
 mod billion;
 mod changing;
+mod cleaning;
 mod data;
 mod dedup;
 mod documents;
@@ -37,12 +38,12 @@ use hamdex::Kernel;
 
 type Group = (&'static str, fn(&Bench));
 
-const GROUPS: [Group; 44] = [
+const GROUPS: [Group; 45] = [
     ("machine", machine::limits),
     ("release-cold", release::cold_beside_the_release),
     ("release-warm", release::warm_beside_the_release),
     ("release-writes", release::writes_beside_the_release),
-    ("release-dedup", release::dedup_beside_the_release),
+    ("release-documents", cleaning::commands_beside_the_release),
     ("radius", queries::radius_beside_mih),
     ("nearest", queries::nearest_beside_mih),
     ("faiss", queries::nearest_beside_faiss),
@@ -75,6 +76,7 @@ const GROUPS: [Group; 44] = [
     ("overlap", documents::overlap_beside_a_script),
     ("overlap-scale", documents::overlap_beside_itself),
     ("template", dedup::template_beside_distinct),
+    ("crowds", cleaning::crowds_beside_a_tenth),
     ("hammingbird", package::beside_hammingbird),
     ("python", package::beside_rust_and_faiss),
     ("python-threads", items::python_threads),

@@ -22,11 +22,21 @@ pub fn own_mib() -> f64 {
     mib("RssAnon:")
 }
 
-/// User and system time, of all threads.
-pub fn cpu_seconds() -> f64 {
+/// The sum of a user time and the system time after it, by the number of the first among the process's figures.
+fn seconds_from(field: usize) -> f64 {
     let stat = std::fs::read_to_string("/proc/self/stat").expect("this needs Linux");
-    let ticks = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2);
+    let ticks = stat.rsplit_once(") ").unwrap().1.split(' ').skip(field).take(2);
     ticks.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / 100.0
+}
+
+/// Of all threads.
+pub fn cpu_seconds() -> f64 {
+    seconds_from(11)
+}
+
+/// Of the children that have ended.
+pub fn children_cpu_seconds() -> f64 {
+    seconds_from(13)
 }
 
 /// Runs this program again, and returns the JSON that it prints.

@@ -6,7 +6,6 @@ use std::process::Command;
 use bytemuck::{Pod, cast_slice};
 
 use crate::data::{Bench, MILLION, near, real_fingerprints, uniform};
-use crate::dedup::{corpus, mixed};
 use crate::peer::{Peer, peers_folder};
 use crate::report::{Target, row};
 
@@ -149,12 +148,6 @@ pub fn warm_beside_the_release(bench: &Bench) {
     let sides = Sides { rounds: 3, ..Sides::new(bench, &uniform::<u128>(MILLION, 8)) };
     let work = "Grouping 1M of 128 bits at radius 23, all cores";
     sides.race(work, NO_SLOWER, "clusters 128 23 1024", &[0u128]);
-}
-
-pub fn dedup_beside_the_release(bench: &Bench) {
-    let sides = Sides { stored: corpus(bench, 200_000, mixed), ..Sides::new::<u64>(bench, &[]) };
-    let work = "`dedup`, 200,000 documents of JSON Lines, all cores";
-    sides.race(work, Target::AtMost(1.05), "dedup 64 0 1024", &[0u64]);
 }
 
 /// `path` is this build's index of `stored`.

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::json;
+
 use crate::support::sandbox::Sandbox;
 
 fn fingerprint(number: u64, bits: usize) -> String {
@@ -128,4 +130,26 @@ fn version_3_with_remembered_documents() {
     );
     let audit = sandbox.feed("dedup --lines --seen seen.hdx --audit -", text).ok().out;
     assert_eq!(audit, "0\ttuesday:1\t0.8333\n1\tmonday:0\t1.0000\n");
+}
+
+#[test]
+fn version_3_with_records_that_are_remembered_as_single_values_in_their_own_words() {
+    let sandbox = with_fixture("chats.hdx");
+    let prompt =
+        "You sell tickets for the ferry. Be brief, be kind, and never guess at a time or price";
+    let chat =
+        |asked| json!([{"role": "system", "content": prompt}, {"role": "user", "content": asked}]);
+    let texts = [chat("Is it late?"), json!("ذَهَبَ الوَلَدُ"), chat("Is it full?"), json!("ذهب الولد")];
+    let lines = texts.map(|text| format!("{}\n", json!({"text": text})));
+    let run = |lines: &[String], flags| {
+        sandbox
+            .feed(&format!("dedup --jsonl --seen chats.hdx --audit - {flags}"), lines.concat())
+            .ok()
+            .out
+    };
+    assert_eq!(run(&lines, "--batch new"), "0\told:0\t1.0000\n1\told:1\t1.0000\n");
+    assert_eq!(run(&lines[..2], "--batch old"), "");
+    assert_eq!(sandbox.feed("filter chats.hdx --jsonl --jaccard 0.7", lines.concat()).ok().out, "");
+    let batches = json!([{"name": "old", "documents": 2}, {"name": "new", "documents": 2}]);
+    assert_eq!(sandbox.info("chats.hdx")["batches"], batches);
 }

@@ -185,3 +185,16 @@ fn filter_appends_what_it_drops() {
         sandbox.refuses(&format!("filter s.hdx {flags} --removed s.hdx"), 2, "the index");
     }
 }
+
+#[test]
+fn the_repeat_of_a_killed_run_does_not_read_its_outputs_in_the_input_folder() {
+    let command = format!("{DEDUP} c/ -o c/ --removed c/gone.txt --audit c/a.tsv --threads 1");
+    let unharmed = with_shards();
+    unharmed.run(&command).ok();
+    for renames in 1..=5 {
+        let sandbox = with_shards();
+        assert_eq!(sandbox.signalled(&command, SIGKILL, renames).status, None);
+        sandbox.run(&command).ok();
+        assert!(sandbox.contents() == unharmed.contents(), "after {renames}");
+    }
+}

@@ -40,10 +40,11 @@ def read_arrow(path):
     return opened(stored).read_all()
 
 
-def examples(page):
-    """The Python code of a page of the manual, by the heading above it."""
+def examples(page, language="python"):
+    """The code of a page of the manual, by the heading above it."""
     sections = re.split(r"^#+ (.*)$", (ROOT / page).read_text(), flags=re.M)[1:]
-    blocks = (re.findall(r"```python\n(.*?)```", body, flags=re.S) for body in sections[1::2])
+    pattern = f"```{language}\n(.*?)```"
+    blocks = (re.findall(pattern, body, flags=re.S) for body in sections[1::2])
     return {head: "".join(code) for head, code in zip(sections[::2], blocks, strict=True) if code}
 
 
@@ -99,3 +100,46 @@ def jaccard(a, b):
 
     a, b = grams(a), grams(b)
     return len(a & b) / len(a | b)
+
+
+def chats(count, seed=0):
+    """Three turns each, of which the first is one long prompt. Every fifth is an edited copy."""
+
+    def spelt(text):
+        return text.translate(str.maketrans("0123456789", "ghijklmnop"))
+
+    rng, turns = np.random.default_rng(seed), []
+    for number in range(count):
+        chat = [prose(0, 400), prose(2 * number + 1, 25), prose(2 * number + 2, 30)]
+        if number % 5 == 4:
+            chat = list(turns[rng.integers(number)])
+            chat[1 + number % 2] = edited(chat[1 + number % 2], number, rng.random() / 4)
+        turns.append(chat)
+    signs = rng.choice(["", "", "", "", " +", " 7"], count)
+    return [
+        [spelt(a), spelt(b), spelt(c) + sign] for (a, b, c), sign in zip(turns, signs, strict=True)
+    ]
+
+
+def recall_among_chats(chats, leaders):
+    """Asserts by brute force that each removal is right. `leaders` has the removed positions."""
+
+    def is_copy(a, b):
+        pairs = zip(chats[a][::-1], chats[b][::-1], strict=True)
+        details = re.compile(r"\d+|\+").findall
+        return all(jaccard(x, y) >= 0.7 and details(x) == details(y) for x, y in pairs)
+
+    # A copy shares a 3-gram of its second turn.
+    kept_with, missed = {}, 0
+    for position, chat in enumerate(chats):
+        words = chat[1].split()
+        grams = set(zip(words, words[1:], words[2:], strict=False))
+        if position in leaders:
+            assert leaders[position] not in leaders and is_copy(position, leaders[position])
+            continue
+        candidates = {other for gram in grams for other in kept_with.get(gram, ())}
+        missed += any(is_copy(position, other) for other in candidates)
+        for gram in grams:
+            kept_with.setdefault(gram, []).append(position)
+    assert len(leaders) > len(chats) / 20
+    return len(leaders) / (len(leaders) + missed)

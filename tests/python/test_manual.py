@@ -88,3 +88,8 @@ def test_embeddings(folder):
         return (found[:, :10, None] == truth[:, None]).sum() / truth.size
 
     assert recall(done["best"]) >= 0.97 and recall(done["candidates"]) < 0.8
+
+
+def test_chats():
+    done = run(examples("docs/documents.md")["Cleaning a set of chats"])
+    assert done["result"].keep.tolist() == [True, True, False]

@@ -19,6 +19,9 @@ use crate::{Kernel, Result};
 /// A band that more texts have comes from a template, and gives no candidates. To take some of them
 /// would make the result depend on how the index happens to be merged.
 const CROWD: usize = 1024;
+/// Records of several values all have aliases. So in a crowd, the whole text need only lead to a copy that
+/// is divided otherwise, which is among the very nearest.
+const VERIFIED_BESIDE_PARTS: usize = 4;
 
 /// The documents or their aliases.
 struct Scopes {
@@ -201,6 +204,9 @@ impl Recall {
         if is_capped && !found.alias.is_empty() {
             let by_parts = self.candidates(&found.alias, &self.aliases, buffers)?;
             is_capped = by_parts.is_capped;
+            if sketch.profile.gist().has_several_values() {
+                ids.truncate(VERIFIED_BESIDE_PARTS);
+            }
             ids.extend(by_parts.ids);
             ids.sort_unstable();
             ids.dedup();

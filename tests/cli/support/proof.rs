@@ -154,6 +154,10 @@ impl Sets {
         Self { sets, kept_with: vec![Vec::new(); numbers.len()], parts }
     }
 
+    pub fn len(&self) -> usize {
+        self.sets.len()
+    }
+
     pub fn loose(self) -> Self {
         Self { parts: Vec::new(), ..self }
     }
@@ -177,9 +181,9 @@ impl Sets {
     }
 
     /// Whether a kept text reaches the threshold with this one, and whether one is its duplicate.
-    fn has_match(&self, text: usize, similarities: &[f64], threshold: f64) -> [bool; 2] {
+    pub fn has_match(&self, text: usize, similarities: &[f64], threshold: f64) -> [bool; 2] {
         let mut similar =
-            (0..self.sets.len()).filter(|&other| similarities[other] >= threshold).peekable();
+            (0..self.len()).filter(|&other| similarities[other] >= threshold).peekable();
         [
             similar.peek().is_some(),
             similar.any(|other| self.are_alike_in_every_part(text, other, threshold)),
@@ -241,7 +245,7 @@ impl Sets {
     /// The same for a stream of all texts, of which only the passed ones are known.
     pub fn check_stream(mut self, passed: &BTreeSet<usize>, threshold: f64) -> Tally {
         let mut tally = Tally::default();
-        for text in 0..self.sets.len() {
+        for text in 0..self.len() {
             let found = self.has_match(text, &self.to_kept(text), threshold);
             if passed.contains(&text) {
                 tally.note_kept(found);

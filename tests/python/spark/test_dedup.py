@@ -14,7 +14,7 @@ import hamdex
 from frames import frame, kill_this_executor_once, rows
 from hamdex import spark as hx
 from hamdex.spark import _dedup, _matches, _storage
-from support import ROOT, clustered, corpus, edited, jaccard, prose
+from support import ROOT, chats, clustered, corpus, edited, jaccard, prose, recall_among_chats
 
 
 def removed_rightly(spark, texts, **keywords):
@@ -163,3 +163,14 @@ def test_the_example_of_the_manual(spark, folder):
     subprocess.run([submit, "--master", "local[2]", *flags, *line.split()], check=True)
     kept = rows(spark.read.parquet(str(folder / "clean")).select("id"))
     assert kept == [(id,) for id in np.flatnonzero(hamdex.dedup(texts).keep)]
+
+
+def test_copies_are_found_among_thousands_of_chats_with_one_prompt(spark):
+    records = chats(2500)
+    turns = dict(zip("abc", map(list, zip(*records, strict=True)), strict=True))
+    documents = frame(spark, id=range(len(records)), turns=records, **turns)
+    found = rows(hx.dedup(documents, text="turns"))
+    assert recall_among_chats(records, {id: kept for id, kept, _ in found}) >= 0.98
+    few = documents.where("id < 300")
+    assert rows(hx.dedup(few, text=["a", "b", "c"])) == [row for row in found if row[0] < 300]
+    assert hx.dedup(few, text="turns", loose=True).count() == 299

@@ -28,3 +28,15 @@ def test_overlap_equals_one_machine(spark, monkeypatch):
 def test_dedup_by_symbols(spark):
     documents = frame(spark, 1, id=range(3), text=["2 + 2 is four", "2 * 2 is four", "2+2 is four"])
     assert rows(hx.dedup(documents, by="symbols")) == [(2, 0, 1.0)]
+
+
+def test_a_reference_of_several_columns_under_ansi_keywords(spark):
+    question = prose(1, 12)
+    documents = frame(spark, 1, id=range(2), text=[prose(2), f"see {question}"])
+    references = frame(spark, 1, id=["a"], question=[question], answer=[prose(3)])
+    spark.conf.set("spark.sql.ansi.enforceReservedKeywords", True)
+    try:
+        found = hx.overlap(documents, references, reference_text=["question", "answer"])
+        assert rows(found) == [(1, "a", 1.0, 4, 4 + len(question))]
+    finally:
+        spark.conf.unset("spark.sql.ansi.enforceReservedKeywords")

@@ -12,7 +12,18 @@ from pyspark.sql import functions as F
 from .. import _native
 from .._arguments import NGRAM, ngram_length
 from .._texts import By
-from ._frames import ID_TYPES, Batches, batch, check_ids, column, feed, frozen, id_type, task_count, text_column
+from ._frames import (
+    ID_TYPES,
+    Batches,
+    batch,
+    check_ids,
+    column,
+    feed,
+    frozen,
+    id_type,
+    task_count,
+    text_column,
+)
 from ._matches import SIGN, Matcher, Rule, signed, unsigned
 
 DOCUMENTS_A_TASK = 50_000
@@ -114,7 +125,9 @@ def dedup(
     return result.drop("against") if against is None else result
 
 
-def _side(frame: DataFrame, id: str, text: str | Sequence[str], is_input: bool, *more: Column) -> DataFrame:
+def _side(
+    frame: DataFrame, id: str, text: str | Sequence[str], is_input: bool, *more: Column
+) -> DataFrame:
     ids, texts = column(frame, id, "id", ID_TYPES), text_column(frame, text, "text")
     return frame.select(
         F.lit(is_input).alias("is_input"), ids.alias("id"), texts.alias("text"), *more
