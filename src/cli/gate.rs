@@ -1,12 +1,12 @@
 //! The part of `filter` that passes each new line on, and then commits it.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use hamdex::AnyId;
 use hamdex::dedup::{Admission, Screen};
 use hamdex::documents::{Line, Notice, Problem, Stream};
@@ -52,22 +52,37 @@ impl Memory for Screen {
 pub struct Removed {
     path: PathBuf,
     out: BufWriter<File>,
-    is_new: bool,
+    /// What the file held before, from where the next line of a header is to stand.
+    earlier: Option<BufReader<File>>,
 }
 
 impl Removed {
     pub fn open(path: &Path) -> Result<Self> {
         let file = File::options().append(true).create(true).open(path);
         let file = file.with_context(|| format!("cannot open {}", path.display()))?;
-        let mut removed = Self {
-            path: path.into(),
-            is_new: file.metadata()?.len() == 0,
-            out: BufWriter::new(file),
-        };
-        if !removed.is_new && !ends_a_line(path).unwrap_or(true) {
+        let is_new = file.metadata()?.len() == 0;
+        let earlier = (!is_new).then(|| File::open(path).map(BufReader::new)).transpose();
+        let earlier = earlier.with_context(|| format!("cannot read {}", path.display()))?;
+        let mut removed = Self { path: path.into(), out: BufWriter::new(file), earlier };
+        if !is_new && !ends_a_line(path).unwrap_or(true) {
             removed.write(b"\n")?;
         }
         Ok(removed)
+    }
+
+    /// Starts a new file with a table's header. Rows under another one would be misread later.
+    fn take_header(&mut self, header: &[u8]) -> Result<()> {
+        let Some(earlier) = &mut self.earlier else { return self.write(header) };
+        let mut stored = Vec::new();
+        for _ in header.split_inclusive(|&byte| byte == b'\n') {
+            earlier.read_until(b'\n', &mut stored)?;
+        }
+        ensure!(
+            stored.trim_ascii_end() == header.trim_ascii_end(),
+            "{} has another header than the input; give the removed a new name",
+            self.path.display()
+        );
+        Ok(())
     }
 
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
@@ -156,8 +171,8 @@ impl<M: Memory> Gate<M> {
     }
 
     fn take(&mut self, Line { bytes, id, record, is_header, place, .. }: Line) -> Result<()> {
-        if let Some(removed) = self.removed.as_mut().filter(|removed| is_header && removed.is_new) {
-            removed.write(&bytes)?;
+        if let Some(removed) = self.removed.as_mut().filter(|_| is_header) {
+            removed.take_header(&bytes)?;
         }
         let Some(record) = record else { return self.pass(&bytes) };
         self.read += 1;

@@ -11,7 +11,7 @@ use super::read::fields::Fields;
 use super::read::reading::{Reading, Step};
 use super::read::skips::Demands;
 use super::read::sources::Sources;
-use super::read::splitting::Divider;
+use super::read::splitting::{Divider, divide_beside};
 use super::read::walk::{Identity, Walk};
 use super::write::destination::refuse;
 use super::write::outputs::{Destinations, Outputs};
@@ -71,6 +71,8 @@ impl<'a> Job<'a> {
             (Fields::new(layout, preferred)?, Fields::new(&reference_layout, None)?);
         fields.compare_by(by);
         reference_fields.compare_by(by);
+        fields.unescapes_json = must_check_all;
+        reference_fields.unescapes_json = must_check_all;
         reference_fields.texts_option = "`DocumentOptions::against_fields`";
         // Only the audit shows the reference's ids, and it can do with places.
         reference_fields.is_id_required = false;
@@ -100,28 +102,14 @@ impl<'a> Job<'a> {
         let mut input = walk.sources(&paths.inputs)?;
         drop(walk);
 
-        let is_reference_text =
-            Divider::new(&reference_layout, &reference_fields).starts_with_text(&reference)?;
-        let is_input_text = Divider::new(layout, &fields).starts_with_text(&input)?;
-        if layout.whole && !paths.references.is_empty() {
-            let is_input_divisible = Divider::new(layout, &fields).are_mostly_records(&input)?;
-            let is_reference_divisible = Divider::new(&reference_layout, &reference_fields)
-                .are_mostly_records(&reference)?;
-            fields.means_whole_files = !is_input_divisible || is_reference_divisible;
-            // Nothing contains a whole file of records, so all would pass for clean.
-            reference_fields.means_whole_files =
-                !is_reference_divisible || is_input_divisible && !must_check_all;
-        }
-        let mut divider = Divider::new(layout, &fields);
-        divider.is_beside_text = is_reference_text || !layout.against_fields.is_empty();
-        divider.divide(&mut input)?;
-        let mut divider = Divider::new(&reference_layout, &reference_fields);
-        divider.is_reference = true;
-        divider.is_beside_text = is_input_text;
-        divider.divide(&mut reference)?;
+        divide_beside(
+            (Divider::new(layout, &fields), &mut input),
+            (Divider::new(&reference_layout, &reference_fields), &mut reference),
+            must_check_all,
+        )?;
 
         let fields = Arc::new(fields);
-        let destinations = outputs.check(index, &fields, &mut input, is_held)?;
+        let destinations = outputs.check(index, layout, &fields, &mut input, is_held)?;
         Ok(Self {
             paths,
             outputs,
@@ -172,7 +160,8 @@ impl<'a> Job<'a> {
             self.input.0.splittings.iter().any(|splitting| splitting.has_many_documents());
         let demands = Demands {
             must_check_all: self.must_check_all,
-            is_beside_records: is_reference && has_records && !fields.means_whole_files,
+            may_be_many: is_reference && !self.layout.whole,
+            is_beside_records: has_records,
         };
         let mut reading = Reading::new(
             sources.clone(),

@@ -26,6 +26,7 @@ pub(crate) struct Gathering<'a> {
     /// For each record, what a document must have to equal it.
     keys: Vec<u64>,
     withdrawn: Vec<Range<u32>>,
+    with_short_value: usize,
 }
 
 /// Copies of a record count as one, for which the first stands.
@@ -52,6 +53,7 @@ impl<'a> Gathering<'a> {
             identities: Sorter::new(folder(), options.memory / 16, 1),
             keys: Vec::new(),
             withdrawn: Vec::new(),
+            with_short_value: 0,
         })
     }
 
@@ -62,6 +64,7 @@ impl<'a> Gathering<'a> {
         }
         let record = self.keys.len() as u32;
         self.keys.push(reference.key);
+        self.with_short_value += usize::from(reference.has_short_value);
         if !reference.texts.is_empty() {
             self.identities.push(reference.identity() << 32 | u128::from(record))?;
         }
@@ -98,7 +101,11 @@ impl<'a> Gathering<'a> {
         let mut lacking = Vec::from_iter((0..self.texts.len()).filter(lacks_ngrams));
         lacking.sort_unstable_by_key(|&number| self.phrases[number]);
 
-        let mut counts = Counts { references: self.keys.len(), ..Counts::default() };
+        let mut counts = Counts {
+            references: self.keys.len(),
+            with_short_value: self.with_short_value,
+            ..Counts::default()
+        };
         let mut phrases = Vec::new();
         let mut equals = Vec::new();
         let mut longest_equal = LEAST_WORDS;

@@ -32,6 +32,8 @@ pub struct Counts {
     pub too_short: usize,
     /// Those with fewer than 4 n-grams besides the ones that many share, which match only where they occur whole.
     pub too_common: usize,
+    /// Those whose first field has a value of 3 to 7 words, which is found only with the rest of its record.
+    pub with_short_value: usize,
 }
 
 /// The result of [`References::search`](super::References::search).

@@ -9,6 +9,9 @@ use super::phrases::{Phrase, key_of_equals};
 use super::rule::{LEAST_NGRAMS, LEAST_WORDS, LEAST_WORDS_ALONE, Rule};
 use crate::text::{Record, grams};
 
+/// A shorter value is a role or a label, of which nobody needs to hear.
+const LEAST_WORDS_OF_QUESTION: usize = 3;
+
 /// The whole record, or one of its values.
 pub struct Sought {
     pub ngrams: Vec<u64>,
@@ -21,6 +24,8 @@ pub(crate) struct Reference {
     pub(super) texts: Vec<Sought>,
     /// What a document must have to equal it.
     pub(super) key: u64,
+    /// Whether its first field has what may be a question, but is too short to be looked for by itself.
+    pub(super) has_short_value: bool,
 }
 
 impl Sought {
@@ -39,16 +44,19 @@ impl Reference {
         let key = key_of_equals(&words, &record.text)?;
         let mut texts = vec![Sought::new(words, rule)];
         let mut known = HashSet::from([texts[0].phrase.sequence]);
+        let mut has_short_value = false;
         for (position, place) in record.values.iter().enumerate() {
             let value = Sought::new(rule.words(&record.text[place.clone()]), rule);
             let words = value.phrase.words as usize;
             let stands_alone = words >= LEAST_WORDS_ALONE || position < record.first_field_values;
             let can_match = words >= LEAST_WORDS || value.ngrams.len() >= LEAST_NGRAMS as usize;
+            has_short_value |= stands_alone && !can_match && words >= LEAST_WORDS_OF_QUESTION;
             if stands_alone && can_match && known.insert(value.phrase.sequence) {
                 texts.push(value);
             }
         }
-        Some(Self { texts, key })
+        has_short_value &= texts[0].phrase.words as usize >= LEAST_WORDS;
+        Some(Self { texts, key, has_short_value })
     }
 
     /// Equal for the copies of one record.

@@ -12,7 +12,7 @@ use crate::overlap::{self, Counts, Overlap, Passage};
 
 /// The texts, references, coverages, starts and ends; then the texts searched, and the references that
 /// were too short and too common.
-type Found<'py> = ([Bound<'py, PyAny>; 5], [usize; 3]);
+type Found<'py> = ([Bound<'py, PyAny>; 5], [usize; 4]);
 
 #[pyclass(frozen, module = "hamdex._native")]
 pub struct References {
@@ -50,7 +50,7 @@ impl References {
         let coverages = Vec::from_iter(found.passages.iter().map(|own| own.coverage))
             .into_pyarray(py)
             .into_any();
-        let Counts { texts, too_short, too_common, .. } = found.counts;
+        let Counts { texts, too_short, too_common, with_short_value, .. } = found.counts;
         let columns = [
             column(|own| own.text),
             column(|own| own.reference),
@@ -58,6 +58,6 @@ impl References {
             column(|own| own.start),
             column(|own| own.end),
         ];
-        Ok((columns, [texts, too_short, too_common]))
+        Ok((columns, [texts, too_short, too_common, with_short_value]))
     }
 }

@@ -36,6 +36,19 @@ fn lossy(bytes: &[u8]) -> Cow<'_, str> {
     str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from)
 }
 
+/// `text` with the escapes undone in each of its JSON strings.
+#[cfg(feature = "documents")]
+pub fn unescape_strings(mut text: &str) -> String {
+    let mut plain = String::with_capacity(text.len());
+    while let Some(quote) = text.find('"') {
+        let mut strings = serde_json::Deserializer::from_str(&text[quote..]).into_iter::<Text>();
+        let Some(Ok(Text(string))) = strings.next() else { break };
+        plain.extend([&text[..=quote], &string, "\""]);
+        text = &text[quote + strings.byte_offset()..];
+    }
+    plain + text
+}
+
 /// The members of an object, last first, so that a search finds the last of a repeated key.
 pub struct Object<'a>(pub Vec<(Text<'a>, &'a RawValue)>);
 

@@ -153,3 +153,39 @@ fn a_contaminated_file_does_not_stay_from_an_earlier_run() {
         "out/1.txt would stay",
     );
 }
+
+#[test]
+fn a_file_of_records_among_plain_files_is_checked_or_refused() {
+    let (sandbox, questions) = planted();
+    sandbox.write("asked.txt", &questions[0]);
+    (0..3).for_each(|page| sandbox.write(&format!("site/{page}.txt"), prose(20 + page, 40)));
+    // Its escapes would join each word to an `n`.
+    sandbox.write("site/faq.json", json!({"asked": questions[0].replace(' ', "\n")}).to_string());
+    assert_eq!(matches(&sandbox, "site --against asked.txt"), "site/faq.json:asked.txt");
+    sandbox.write("site/log.jsonl", format!("{}\n", json!({"asked": questions[0]})).repeat(2));
+    sandbox.refuses("overlap site --against asked.txt -o out/", 1, "log.jsonl");
+
+    sandbox.write("task.json", json!({"all": questions.map(|asked| [asked])}).to_string());
+    sandbox.refuses("overlap asked.txt --against task.json", 1, "one reference or many");
+    sandbox.write("null.jsonl", json!({"text": null, "body": prose(1, 15)}).to_string());
+    sandbox.refuses("overlap null.jsonl --against asked.txt", 1, "no record has any text");
+}
+
+#[test]
+fn a_flag_for_the_plain_files_leaves_records_as_they_are() {
+    let (sandbox, questions) = planted();
+    let piped = sandbox.feed("overlap in.jsonl --against - --lines", questions.join("\n"));
+    assert!(piped.ok().says("as JSON Lines").out.starts_with("0\t0\t1.0000\t"));
+    sandbox.write("tests/a.jsonl", records(&questions[..1]));
+    sandbox.write("tests/b.txt", questions[2].replacen(' ', "\n", 3));
+    assert_eq!(matches(&sandbox, "in.jsonl --against tests --whole"), "0:0 2:tests/b.txt");
+}
+
+#[test]
+fn a_question_that_is_too_short_to_stand_alone_is_reported() {
+    let (sandbox, _) = planted();
+    sandbox
+        .write("test.jsonl", json!({"q": "Who wrote this play?", "a": prose(4, 30)}).to_string());
+    let command = "overlap in.jsonl --against test.jsonl --against-field q --against-field a";
+    sandbox.run(command).ok().says("only with the rest of its record");
+}

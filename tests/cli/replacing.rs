@@ -181,6 +181,8 @@ fn filter_appends_what_it_drops() {
         assert_eq!(sandbox.feed(&command, "id,text\n1,a b\n2,a b\n").ok().out, "id,text\n1,a b\n");
         sandbox.feed(&command, "id,text\n3,a b").ok();
         assert_eq!(sandbox.read("gone.csv"), "id,text\n2,a b\n3,a b\n");
+        sandbox.feed(&command, "text,id\na b,4\n").fails(1, "another header");
+        sandbox.refuses(&format!("filter new.hdx {flags} --removed s.hdx"), 2, "the index");
         sandbox.refuses(&format!("{command} gone.csv"), 2, "an input");
         sandbox.refuses(&format!("filter s.hdx {flags} --removed s.hdx"), 2, "the index");
     }
@@ -196,5 +198,38 @@ fn the_repeat_of_a_killed_run_does_not_read_its_outputs_in_the_input_folder() {
         assert_eq!(sandbox.signalled(&command, SIGKILL, renames).status, None);
         sandbox.run(&command).ok();
         assert!(sandbox.contents() == unharmed.contents(), "after {renames}");
+    }
+}
+
+#[test]
+fn no_audit_replaces_a_document_and_no_output_an_index() {
+    let sandbox = Sandbox::new();
+    sandbox.write("site/a.html", format!("<p>{}</p>", prose(1, 50)));
+    sandbox.write("site/b.txt", prose(2, 50));
+    sandbox.refuses("dedup site --report site/a.html", 2, "is an input");
+    sandbox.refuses("dedup site --audit site/b.txt", 2, "is an input");
+
+    sandbox.write("week1.jsonl", format!("{}\n{}", lines(0..5), lines(0..1)));
+    sandbox.out("dedup week1.jsonl --seen s.hdx --batch 1 -o kept.jsonl --audit audit.jsonl");
+    sandbox.out("dedup week1.jsonl --audit audit.jsonl");
+    sandbox.refuses("dedup week1.jsonl --audit kept.jsonl", 2, "holds records");
+    for flag in ["--output", "--removed", "--audit", "--report"] {
+        sandbox.refuses(&format!("dedup week1.jsonl {flag} s.hdx"), 2, "is an index");
+    }
+    let in_place = "dedup kept.jsonl --seen s.hdx -o kept.jsonl --removed /dev/null";
+    sandbox.refuses(in_place, 2, "a file or folder for the removed");
+}
+
+#[test]
+fn a_json_file_of_many_rows_or_keys_is_removed_only_for_an_equal_one() {
+    let by_key = |seed| (format!("q{seed}"), prose(seed, 20).into());
+    let by_keys = |count| serde_json::Value::Object((0..count).map(by_key).collect());
+    let rows = |count| serde_json::json!({"data": Vec::from_iter((0..count).map(|seed| [prose(seed, 20)]))});
+    for (first, second) in [(by_keys(100), by_keys(101)), (rows(30), rows(31))] {
+        let sandbox = Sandbox::new();
+        sandbox.write("in/a.json", first.to_string());
+        sandbox.write("in/b.json", second.to_string());
+        sandbox.out("dedup in -o out/");
+        assert_eq!(sandbox.read("out/b.json"), second.to_string());
     }
 }

@@ -32,6 +32,16 @@ def test_photos(folder):
     assert [group.tolist() for group in groups] == [["photos/19.jpg", "photos/small.jpg"]]
 
 
+def not_a_duplicate(text, kept):
+    """Every word here has a number, so a text of under 100 words needs an equal one."""
+
+    def is_duplicate_of(other):
+        is_long = min(len(text.split()), len(other.split())) >= 100
+        return jaccard(text, other) >= 0.7 and (is_long or text == other)
+
+    return not any(map(is_duplicate_of, kept))
+
+
 def test_a_corpus(folder):
     question = prose(999, 30)
     splits = {"train": [*corpus(120), f"{prose(998)} {question}"], "test": [question]}
@@ -40,7 +50,7 @@ def test_a_corpus(folder):
     data["train"] = data["train"].shuffle(seed=0)
     kept = []
     for text in data["train"]["text"]:
-        kept += [text] * all(jaccard(text, other) < 0.7 for other in kept)
+        kept += [text] * not_a_duplicate(text, kept)
     clean = run(EXAMPLES["Cleaning a `datasets` corpus"], data=data)["clean"]
     assert list(clean["text"]) == [text for text in kept if question not in text]
     assert len(clean) == len(kept) - 1 < 100

@@ -27,7 +27,7 @@ OTHER_FILES = {
     "_common_metadata": b"PAR1\x15\0",
     "dataset_info.json": b"{\n}\n}\n",
     "x.bin": b"\0\0\0\nab\nab\n",
-    "x.jsonl.xz": b"\xfd7zXZ\0\nab\nab\n",
+    "x.jsonl.lz4": b"\x04\x22\x4d\x18\0\nab\nab\n",
     "x.warc": b"WARC/1.0\nab\nab\n",
 }
 
@@ -35,7 +35,7 @@ OTHER_FILES = {
 def text_shard(rng, path, records, given):
     """Writes it, and returns a check that takes a cleaned copy and which records it should have."""
     end, kind = rng.choice(["\n", "\r\n", "\r"]), rng.choice(["jsonl", "json", "csv", "tsv", "txt"])
-    encoding, mark = rng.choice([("utf-8", ""), (given, ""), *MARKED])
+    encoding, mark = rng.choice([(given, ""), *MARKED])
     head, rows = "", [text for _, text in records]
     if kind.startswith("json"):
         spacing = rng.choice([(",", ":"), (" , ", " : ")])

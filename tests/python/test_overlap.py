@@ -14,7 +14,7 @@ def test_a_slice_of_the_text_is_the_passage():
     question = "Wie groß ist die ﬁnale Straße, wenn e\u0301 gleich ½ ist und 雨 fällt"
     starts = ["", "😀😀 ", "ﬃ İ e\u0301\u0301 ", "\ud800 \udfff ", "ｶﾞ\r\n"]
     texts = [None, prose(1), *(f"{start}{question.upper()}? 😀" for start in starts)]
-    with pytest.warns(match="1 are too short"):
+    with pytest.warns(match="1 references have under 8 words"):
         found = hamdex.overlap(iter(texts), against=pa.array(["no", question]))
     assert found.keep.tolist() == [True] * 2 + [False] * 5 and found.too_short == 1
     assert found.reference.tolist() == [1] * 5 and found.coverage.tolist() == [1] * 5
@@ -24,7 +24,7 @@ def test_a_slice_of_the_text_is_the_passage():
 
 
 def test_bad_input_to_overlap_is_refused():
-    for against, keywords in [([], {}), (["a b"], {}), ([prose(1)], {"coverage": 2})]:
+    for against, keywords in [([], {}), ([" "], {}), ([prose(1)], {"coverage": 2})]:
         with pytest.raises(ValueError):
             hamdex.overlap([prose(1)], against, **keywords)
     for texts, against in [([3], [prose(1)]), ([prose(1)], [3]), (prose(1), [prose(1)])]:
@@ -35,7 +35,13 @@ def test_bad_input_to_overlap_is_refused():
 def test_units():
     texts = ["2 + 2 is four", "2 * 2 is four", "2+2 is four", "2 + 2 is four"]
     for by, leaders in [("words", [0] * 4), ("symbols", [0, 1, 0, 0]), ("exact", [0, 1, 2, 0])]:
-        assert hamdex.dedup(texts, by=by).leader.tolist() == leaders
+        assert hamdex.dedup(texts, by=by, loose=by == "words").leader.tolist() == leaders
+    assert hamdex.dedup(texts).leader.tolist() == [0, 1, 0, 0]
+
+
+def test_a_question_that_is_too_short_to_stand_alone_is_reported():
+    with pytest.warns(match="1 references start with a value of under 8 words"):
+        hamdex.overlap([prose(2)], [("Who wrote this play?", prose(1))])
 
 
 def test_batches_from_lists_and_files(folder):

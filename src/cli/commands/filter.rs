@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use hamdex::dedup::Seen;
 use hamdex::documents::{Corpus, Stream};
 use hamdex::text::{By, Recipe};
-use hamdex::{Error, IdKind, Options, Width};
+use hamdex::{Error, IdKind, Info, Options, Width};
 use same_file::Handle;
 
 use crate::cli::args::{IdsName, RecipeArgs};
@@ -140,6 +140,7 @@ impl Filter {
         } else if ["gz", "zst", "zstd", "xz", "bz2"].iter().any(|known| extension == *known) {
             "is named for a compression, but lines are appended as they are"
         } else if *path == self.target.path
+            || Info::is_index(path)
             || file.is_some() && others.any(|other| other.ok() == file)
         {
             "is the index, an input or the output; give the removed a file of their own"

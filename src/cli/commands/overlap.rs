@@ -93,6 +93,12 @@ impl Overlap {
                 count(too_short, "reference")
             ));
         }
+        if counts.with_short_value > 0 {
+            console::warn(format_args!(
+                "in {} the first field has a value of under 8 words, which is found only with the rest of its record",
+                count(counts.with_short_value, "reference")
+            ));
+        }
         if too_common > 0 {
             console::note(format_args!(
                 "{} with fewer than 4 n-grams besides common ones can match only where they occur whole",

@@ -36,6 +36,8 @@ pub struct Fields {
     pub has_header: bool,
     /// Whether the caller has said that a file is one document, whatever it holds.
     pub means_whole_files: bool,
+    /// Whether a whole file of JSON is read with its escapes undone, so that a passage is found in it.
+    pub unescapes_json: bool,
 }
 
 /// What a document holds.
@@ -89,6 +91,7 @@ impl Fields {
             has_quotes: !options.no_quotes,
             has_header: !options.no_header,
             means_whole_files: options.whole,
+            unescapes_json: false,
         })
     }
 

@@ -6,12 +6,13 @@ use super::fields::{Fields, Found};
 use super::lines::Lines;
 #[cfg(feature = "parquet")]
 use super::rows::{Row, Rows};
-use super::sniff::{doubt_about_whole, wraps_records};
+use super::sniff::{doubt_about_whole, is_named_json, wraps_records};
 use super::source::{Counter, Fault, Source, Splitting};
 use super::sources::Sources;
 use super::unit::{Role, Unit};
 use super::whole;
 use crate::documents::notice::Problem;
+use crate::records::json::unescape_strings;
 use crate::{AnyId, Error, Result};
 
 /// What to count for a file whose size is not known.
@@ -51,12 +52,17 @@ impl Piece {
         found.id = Some(AnyId::Text(name.into()));
         if let Ok(record) = &mut found.record
             && !found.is_page
-            && !fields.means_whole_files
         {
-            // A file of records that is nearly the same as another still has records of its own.
             let text = record.text.as_bytes();
-            found.doubt = doubt_about_whole(&self.source, text);
-            record.is_verbatim = found.doubt.is_some() || wraps_records(&self.source, text);
+            let doubt = doubt_about_whole(&self.source, text);
+            if !fields.means_whole_files {
+                // A file of records that is nearly the same as another still has records of its own.
+                record.is_verbatim = doubt.is_some() || wraps_records(&self.source, text);
+                found.doubt = doubt;
+            }
+            if fields.unescapes_json && (doubt.is_some() || is_named_json(&self.source)) {
+                record.text = unescape_strings(&record.text);
+            }
         }
         found
     }

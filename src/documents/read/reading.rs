@@ -70,7 +70,7 @@ struct Worked<T> {
     doubt: Option<fn(Place) -> Notice>,
     is_page: bool,
     is_left_out: bool,
-    /// Whether it is a whole file of plain text that could be many documents.
+    /// Whether it is a whole file that could be many documents.
     could_be_many: bool,
 }
 
@@ -111,8 +111,12 @@ impl<T: Send + 'static> Reading<T> {
             let Found { id, record, is_page, value, present, doubt } =
                 piece.read(&shared.0, &shared.1);
             let is_plain_file = matches!(piece.content, Content::Whole) && !is_page;
-            let is_many =
-                |record: &Record| record.is_verbatim || record.text.trim().contains(['\n', '\r']);
+            let is_many = |record: &Record| {
+                let has_lines = || record.text.trim().contains(['\n', '\r']);
+                // Nothing contains a whole file of records, so all would pass for clean.
+                record.is_verbatim && (demands.must_check_all || demands.is_beside_records)
+                    || demands.is_beside_records && has_lines()
+            };
             Worked {
                 source: piece.source,
                 line: piece.line,
@@ -198,19 +202,19 @@ impl<T: Send + 'static> Reading<T> {
         } = worked;
         let (place, outcome) = (Place { line, ..source.place.clone() }, outcome?);
         let (is_record, is_whole) = (source.splitting.has_records(), line.is_none());
-        let is_lone_reference = self.demands.is_beside_records && could_be_many;
+        let is_lone_reference = self.demands.may_be_many && could_be_many;
         if is_lone_reference && self.demands.must_check_all {
             return Err(place.invalid(
                 "it could be one reference or many; set `DocumentOptions::lines` to look for each line, \
-                 `DocumentOptions::against_fields` for the fields of its JSON, or \
-                 `DocumentOptions::whole` for all of it",
+                 `DocumentOptions::against_fields` for the fields of its records, \
+                 `DocumentOptions::whole` for all of it, or `DocumentOptions::include` to leave it out",
             ));
         }
         if let Some(doubt) = doubt.or(is_lone_reference.then_some(Notice::WholeReference))
             && !std::mem::replace(&mut self.tally.has_warned, true)
         {
             // A folder of a thousand questions, each a file, needs no thousand warnings.
-            self.demands.is_beside_records &= source.is_named() || !is_lone_reference;
+            self.demands.may_be_many &= source.is_named() || !is_lone_reference;
             self.layout.notify(doubt(place.clone()));
         }
         if is_record
@@ -269,6 +273,13 @@ impl<T: Send + 'static> Reading<T> {
             return Err(
                 place.invalid(format!("no record has a field {:?} to prefer by", path.name))
             );
+        }
+        if self.demands.must_check_all && self.present.is_some() && usable == 0 {
+            let name = &texts[0].name;
+            let cause = format!(
+                "no record has any text in {name:?}; name the right field with {texts_option}"
+            );
+            return Err(place.invalid(cause));
         }
         if usable + self.skips.empty == 0 && self.skips.unreadable > 0 {
             return Err(place.invalid("no document could be read, here or in any other input"));

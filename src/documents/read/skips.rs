@@ -21,7 +21,9 @@ const WITHOUT_TEXT: [&str; 28] = [
 pub struct Demands {
     /// Whether text that cannot be read is an error, since the job would otherwise call it clean.
     pub must_check_all: bool,
-    /// Whether it is a reference beside an input of lines or records, and so may have those too.
+    /// Whether it is a reference, of which nobody has said that each file is one document.
+    pub may_be_many: bool,
+    /// Whether the input has lines or records, so that a reference of plain text may have those too.
     pub is_beside_records: bool,
 }
 

@@ -13,6 +13,7 @@ use crate::records::input::split_name;
 
 /// So many records are searched for the text field.
 const RECORDS_SEARCHED: usize = 16;
+const MOST_KEYS_OF_RECORD: usize = 64;
 
 #[derive(Default)]
 pub struct Start {
@@ -103,8 +104,16 @@ pub fn doubt_about_whole(source: &Source, text: &[u8]) -> Option<fn(Place) -> No
     }
 }
 
-/// Whether a `.json` file has a list of objects anywhere, as `{"data": [{…}, {…}]}` has.
+/// Whether a `.json` file has a list of objects or of lists anywhere, as `{"data": [{…}, {…}]}` has, or
+/// more keys than one record would.
 pub fn wraps_records(source: &Source, text: &[u8]) -> bool {
-    let opens_list = |bracket: usize| text[bracket + 1..].trim_ascii_start().starts_with(b"{");
-    split_name(&source.path).1 == "json" && memchr::memchr_iter(b'[', text).any(opens_list)
+    let opens_list =
+        |bracket: usize| matches!(text[bracket + 1..].trim_ascii_start(), [b'{' | b'[', ..]);
+    is_named_json(source)
+        && (memchr::memchr_iter(b'[', text).any(opens_list)
+            || memchr::memmem::find_iter(text, b"\":").nth(MOST_KEYS_OF_RECORD).is_some())
+}
+
+pub fn is_named_json(source: &Source) -> bool {
+    split_name(&source.path).1 == "json"
 }

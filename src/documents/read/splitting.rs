@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 use std::sync::Arc;
 
 use super::fields::Fields;
-use super::sniff::{Start, has_text_field, opens_array};
+use super::sniff::{Start, has_text_field, is_named_json, opens_array};
 use super::source::{Source, Splitting, is_standard};
 use super::sources::Sources;
 use crate::Result;
@@ -18,44 +18,83 @@ pub struct Divider<'a> {
     pub options: &'a DocumentOptions,
     fields: Arc<Fields>,
     /// The flags for the input do not force a reference into a format that it visibly lacks.
-    pub is_reference: bool,
-    /// Whether the documents that it is compared with are plain text, for which `lines` is meant.
-    pub is_beside_text: bool,
+    is_reference: bool,
+    /// Whether `lines` or `whole` is meant for other files than those that show records.
+    keeps_records: bool,
+    must_check_all: bool,
+}
+
+/// How many files show records, and how many do not.
+#[derive(Default)]
+struct Kinds {
+    with_records: usize,
+    plain: usize,
+}
+
+/// Divides an input and its reference. One flag serves both, so each depends on what the other is.
+pub fn divide_beside(
+    (mut divider, input): (Divider, &mut Sources),
+    (mut reference_divider, reference): (Divider, &mut Sources),
+    must_check_all: bool,
+) -> Result<()> {
+    reference_divider.is_reference = true;
+    divider.must_check_all = must_check_all;
+    let options = divider.options;
+    if options.lines {
+        divider.keeps_records = must_check_all
+            || !options.against_fields.is_empty()
+            || reference_divider.starts_with_text(reference)?;
+        reference_divider.keeps_records = must_check_all || divider.starts_with_text(input)?;
+    } else if options.whole && reference.len() > 0 {
+        let (own, other) = (divider.kinds(input)?, reference_divider.kinds(reference)?);
+        divider.keeps_records = own.with_records >= own.plain && other.plain > 0;
+        // Nothing contains a whole file of records, so all would pass for clean.
+        reference_divider.keeps_records =
+            must_check_all || other.with_records >= other.plain && own.plain > 0;
+    }
+    divider.divide(input)?;
+    reference_divider.divide(reference)
 }
 
 impl<'a> Divider<'a> {
     pub fn new(options: &'a DocumentOptions, fields: &Fields) -> Self {
-        Self { options, fields: fields.clone().into(), is_reference: false, is_beside_text: false }
+        let fields = fields.clone().into();
+        Self { options, fields, is_reference: false, keeps_records: false, must_check_all: false }
     }
 
-    /// With `lines`: whether there is a first file, which is not one of records.
-    pub fn starts_with_text(&self, sources: &Sources) -> Result<bool> {
-        let mut files = sources.iter().filter(|_| self.options.lines);
+    /// Whether there is a first file, which is not one of records.
+    fn starts_with_text(&self, sources: &Sources) -> Result<bool> {
+        let mut files = sources.iter();
         let first = files.find(|file| !file.as_ref().is_ok_and(|file| file.size() == Some(0)));
-        let is_text = |first: Source| {
-            first.is_file()
-                && Start::of(&first, &self.fields).records == 0
-                && !self.shows_records(&first)
+        let is_text = |first: Source| match first.is_file() {
+            true => Start::of(&first, &self.fields).records == 0 && !self.shows_records(&first),
+            false => self.is_reference,
         };
         Ok(first.transpose()?.is_some_and(is_text))
     }
 
-    /// Whether at least half of the files show records.
-    pub fn are_mostly_records(&self, sources: &Sources) -> Result<bool> {
-        let mut lead = 0i64;
+    fn kinds(&self, sources: &Sources) -> Result<Kinds> {
+        let mut kinds = Kinds::default();
         for source in sources.iter() {
             let source = source?;
             if source.size() != Some(0) && sidecar(&source).is_none() {
-                let is_told =
-                    !source.is_file() && (self.options.names_records() || self.options.csv);
-                lead += if is_told || self.shows_records(&source) { 1 } else { -1 };
+                match self.has_records(&source) {
+                    true => kinds.with_records += 1,
+                    false => kinds.plain += 1,
+                }
             }
         }
-        Ok(lead >= 0)
+        Ok(kinds)
+    }
+
+    /// A pipe shows nothing, so the flags say.
+    fn has_records(&self, source: &Source) -> bool {
+        let is_told = self.options.names_records() || self.options.csv;
+        !source.is_file() && is_told || self.shows_records(source)
     }
 
     /// Whether a file has records with the text field, by its name and its start alone.
-    fn shows_records(&self, source: &Source) -> bool {
+    pub fn shows_records(&self, source: &Source) -> bool {
         source.is_file()
             && (Splitting::columnar_by_name(&source.path).is_some()
                 || self.with_text_field(source).is_some())
@@ -69,8 +108,9 @@ impl<'a> Divider<'a> {
             let sidecar = sidecar(&source).filter(|_| !(is_alone && source.is_named()));
             // Of several named pipes, a later one may get its writer only when an earlier one has ended.
             let may_look = source.is_file() || is_alone || is_standard(&source.path);
+            let is_whole = self.options.whole && !(self.keeps_records && self.has_records(&source));
             match sidecar
-                .or(self.fields.means_whole_files.then_some(Splitting::Whole))
+                .or(is_whole.then_some(Splitting::Whole))
                 .or_else(|| self.columnar(&source, may_look))
                 .or_else(|| self.text(&source, may_look))
             {
@@ -96,7 +136,7 @@ impl<'a> Divider<'a> {
             if source.splitting.is_columnar() || source.is_named() || self.has_text_objects(&source)
             {
                 is_field_found = true;
-            } else {
+            } else if !(self.must_check_all && source.splitting == Splitting::JsonLines) {
                 lacking.push(source.number);
             }
         }
@@ -148,7 +188,7 @@ impl<'a> Divider<'a> {
         let names_table = self.options.csv || self.options.no_header;
         let names_records = self.options.names_records();
         if lines && !names_records && !names_table {
-            let records = self.is_beside_text.then(|| self.with_text_field(source)).flatten();
+            let records = self.keeps_records.then(|| self.with_text_field(source)).flatten();
             return records.or(Some(Splitting::Lines));
         }
         let format = Format::of_path(&source.path);
@@ -195,10 +235,6 @@ impl<'a> Divider<'a> {
             Splitting::Whole
         })
     }
-}
-
-fn is_named_json(source: &Source) -> bool {
-    split_name(&source.path).1 == "json"
 }
 
 /// Whether `datasets` has cached the result of some work under this name.

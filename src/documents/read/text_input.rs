@@ -45,6 +45,8 @@ fn other_format(peeked: &Peeked, source: &Source) -> Option<&'static str> {
         peeked.start.starts_with(warc::SIGNATURE) || split_name(&source.path).1 == "warc";
     if is_archive && source.splitting != Splitting::Wet {
         Some("a web archive, of which only the text in a file named .wet is read")
+    } else if peeked.is_parquet() && split_name(&source.path).1 == "parquet" {
+        Some("Parquet, which is read by rows and never as a whole")
     } else if peeked.is_parquet() {
         Some("Parquet; give it a name in .parquet, or set `DocumentOptions::text_fields`")
     } else {

@@ -7,5 +7,6 @@ mod quotations;
 mod removals;
 
 pub use excerpts::{Excerpts, excerpt};
+pub use page::PAGE_START;
 pub use quotations::Quotations;
 pub use removals::Removals;

@@ -40,6 +40,10 @@ pub struct Shown {
     pub text: Marked,
 }
 
+pub const PAGE_START: &str = "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\
+    <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\
+    <meta http-equiv=\"content-security-policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">";
+
 /// Strings that it takes as `&str` are the program's own, and are HTML already.
 pub struct Page(String);
 
@@ -47,10 +51,7 @@ impl Page {
     pub fn new(title: &str, lead: &str, facts: &[(&str, String)]) -> Self {
         let style = include_str!("style.css");
         let mut html = format!(
-            "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\
-             <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\
-             <meta http-equiv=\"content-security-policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\
-             <title>{title}</title><style>\n{style}</style></head><body>\n<h1>{title}</h1><p>{lead}</p><dl>"
+            "{PAGE_START}<title>{title}</title><style>\n{style}</style></head><body>\n<h1>{title}</h1><p>{lead}</p><dl>"
         );
         for (name, fact) in facts {
             let mut shown = Marked::new(SIDE_BYTES);

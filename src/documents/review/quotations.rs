@@ -65,7 +65,7 @@ impl<'a> Quotations<'a> {
 
     /// `hits` has, for each reference, the documents that contain it.
     pub fn page(mut self, report: &OverlapReport, hits: &[u32]) -> Result<Page> {
-        let (Counts { texts, matched, references, found, too_short, too_common }, rule) =
+        let (Counts { texts, matched, references, found, too_short, too_common, .. }, rule) =
             (report.counts, self.overlap.rule);
         let facts = [
             (

@@ -66,6 +66,16 @@ fn write_rows(
     Ok(())
 }
 
+/// Whether `line` is a row of an audit, in either form.
+pub fn is_row(line: &str) -> bool {
+    match Vec::from_iter(line.split('\t'))[..] {
+        [_, _, similarity] | [_, _, similarity, _, _] => {
+            similarity.len() == "0.0000".len() && similarity.parse::<f64>().is_ok()
+        }
+        _ => line.starts_with("{\"id\":") && line.contains(",\"kept\":"),
+    }
+}
+
 fn cell(text: &str, as_json: bool) -> String {
     if as_json { Value::from(text).to_string() } else { for_spreadsheets(text) }
 }

@@ -17,6 +17,7 @@ use crate::documents::read::source::{Source, Splitting, is_standard};
 use crate::documents::read::sources::Sources;
 use crate::documents::read::walk::Identity;
 use crate::io::draft::folder_of;
+use crate::store::has_redb_signature;
 use crate::{Error, Result};
 
 /// One file or stream, or a folder with a file for each source.
@@ -70,6 +71,9 @@ pub fn check_writable(path: &Path) -> Result<()> {
     if is_folder(path) {
         return refuse(path, "is a folder, where a file is to be written");
     }
+    if has_redb_signature(path) {
+        return refuse(path, "is an index, which no output replaces");
+    }
     let target = resolve(path).map_err(|cause| Error::io(path, cause))?;
     Stage::sweep(folder_of(&target));
     tempfile::tempfile_in(folder_of(&target))
@@ -99,8 +103,8 @@ impl Destination {
             if !is_own_input && Sink::of(path) == Sink::File {
                 names::check(path, firsts.first())?;
             }
-            check_writable(path)?;
             check(path)?;
+            check_writable(path)?;
             firsts.iter().take(1).for_each(|first| stale.look_beside(path, 0, first.splitting));
         }
         check_partitions(sources, destination.is_folder)?;

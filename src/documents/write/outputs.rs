@@ -2,20 +2,28 @@
 
 use std::cell::LazyCell;
 use std::collections::HashSet;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::destination::{Destination, check_writable, is_folder, is_in_place, refuse};
-use super::names;
 use super::sink::{Sink, resolve};
+use super::{audit, names};
 use crate::Result;
+use crate::documents::options::DocumentOptions;
 use crate::documents::read::fields::Fields;
-use crate::documents::read::sniff::has_text_field;
-use crate::documents::read::source::{Source, Splitting, is_standard};
+use crate::documents::read::source::{Counter, Source, Splitting, is_standard};
 use crate::documents::read::sources::Sources;
+use crate::documents::read::splitting::Divider;
 use crate::documents::read::walk::Identity;
+use crate::documents::review::PAGE_START;
+
+/// More than a row of an audit takes, with its two ids and two places.
+const ROW_BYTES: u64 = 1 << 16;
+const REMOVED_OVER_INPUT: &str =
+    "is an input, which the removed would replace; give them a place outside the input";
 
 #[derive(Clone, Debug, Default)]
 pub struct Outputs {
@@ -62,13 +70,14 @@ fn position_in(input: &Sources, path: &Path) -> Option<usize> {
     input.iter().position(|own| own.is_ok_and(|own| Identity::of(&own.path) == wanted))
 }
 
-/// Whether it has lines, or records with the text field.
-fn has_documents(source: &Source, fields: &Arc<Fields>) -> bool {
-    match source.splitting {
-        Splitting::Whole => false,
-        Splitting::Csv | Splitting::JsonLines => has_text_field(source, fields),
-        _ => true,
-    }
+/// Whether `file` is empty, or an audit or a report.
+fn is_earlier_account(file: &Source) -> bool {
+    let mut start = Vec::new();
+    let opened = file.open(&Counter::default());
+    let read = opened.and_then(|(input, _)| input.take(ROW_BYTES).read_to_end(&mut start));
+    let start = String::from_utf8_lossy(&start);
+    read.is_ok()
+        && (start.starts_with(PAGE_START) || start.lines().next().is_none_or(audit::is_row))
 }
 
 impl Outputs {
@@ -115,6 +124,7 @@ impl Outputs {
     pub fn check(
         &self,
         index: Option<&Path>,
+        layout: &DocumentOptions,
         fields: &Arc<Fields>,
         input: &mut Sources,
         is_held: impl Fn(&Path) -> bool,
@@ -127,17 +137,24 @@ impl Outputs {
         {
             match position_in(input, path).map(|number| input.get(number)).transpose()? {
                 // In a folder, what an earlier run has written is no document.
-                Some(file) if !file.is_named() && !has_documents(&file, fields) => {
+                Some(file) if !file.is_named() && is_earlier_account(&file) => {
                     input.splittings[file.number] = Splitting::Ignored
                 }
                 None if is_standard(path) || !is_held(path) => {}
                 _ => return refuse(path, &format!("is an input, which {role} would replace")),
             }
+            claims.add(role, path)?;
+            let divider = Divider::new(layout, fields);
+            if Source::existing(path, Splitting::Whole)
+                .filter(|_| Sink::of(path) == Sink::File)
+                .is_some_and(|file| divider.shows_records(&file) && !is_earlier_account(&file))
+            {
+                return refuse(path, &format!("holds records, which {role} would replace"));
+            }
             if !self.kept.as_deref().is_some_and(|kept| is_folder(kept) && path.starts_with(kept)) {
                 check_writable(path)?;
             }
             names::check(path, None)?;
-            claims.add(role, path)?;
         }
         if self.kept.is_some() || self.removed.is_some() {
             input.iter().try_for_each(|source| source?.copy_if_pipe())?;
@@ -154,19 +171,26 @@ impl Outputs {
             })
         };
         let kept = self.kept.as_deref().map(|path| destination("the output", path)).transpose()?;
+        if let Some(path) =
+            self.removed.as_deref().filter(|path| position_in(input, path).is_some())
+        {
+            return refuse(path, REMOVED_OVER_INPUT);
+        }
         let removed =
             self.removed.as_deref().map(|path| destination("the removed", path)).transpose()?;
         if let Some(removed) = &removed {
             check_apart(removed, kept.as_ref(), input)?;
         }
         let is_in_place = kept.as_ref().map_or(Ok(false), |kept| replaces_input(kept, input))?;
+        let is_removed_stored =
+            removed.as_ref().is_some_and(|own| Sink::of(&own.path) == Sink::File);
         if let Some(kept) =
-            kept.as_ref().filter(|_| is_in_place && index.is_some() && removed.is_none())
+            kept.as_ref().filter(|_| is_in_place && index.is_some() && !is_removed_stored)
         {
             return refuse(
                 &kept.path,
                 "would be cleaned in place against earlier runs, where a record can pass for a duplicate \
-                 of itself; name a place for the removed with `Cleaner::removed`, or a new output",
+                 of itself; name a file or folder for the removed with `Cleaner::removed`, or a new output",
             );
         }
         Ok(Destinations { kept, removed, is_in_place })
@@ -211,7 +235,7 @@ fn check_apart(removed: &Destination, kept: Option<&Destination>, input: &Source
     for source in input.with(Splitting::is_read) {
         let target = removed.target(&source?)?;
         if Identity::of(&target).is_some_and(|own| inputs.contains(&own)) {
-            return refuse(&target, "is an input, which the removed would replace");
+            return refuse(&target, REMOVED_OVER_INPUT);
         }
     }
     Ok(())

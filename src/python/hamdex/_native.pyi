@@ -207,7 +207,7 @@ class References:
         cls, texts: _Feed, rule: tuple[float, str, int], resources: _Resources, progress: _Reporter
     ) -> References: ...
     def search(self, texts: _Feed) -> tuple[list[NDArray[Any]], list[int]]:
-        """The five columns of the matches; the texts, the too short and the too common."""
+        """The five columns of the matches; the texts, and the references under each limit."""
 
 def pairs(
     fingerprints: _Packed, bits: int, radius: int, resources: _Resources, progress: _Reporter

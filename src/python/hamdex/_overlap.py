@@ -33,7 +33,7 @@ class OverlapResult:
     too_short: int
     """The references of under 8 words, which match only a text that has nothing else."""
     too_common: int
-    """Those with fewer than 4 n-grams besides common ones, which match only where they are whole."""
+    """Those with under 4 n-grams besides common ones, which match only where they are whole."""
 
     def __repr__(self) -> str:
         total, matched = len(self.keep), int((~self.keep).sum())
@@ -42,10 +42,13 @@ class OverlapResult:
         )
 
 
-def warn_of_short(count: int) -> None:
-    if count:
+def warn_of_short(references: int, with_short_value: int) -> None:
+    if references:
         cause = "have under 8 words, and can match only a text that has nothing else"
-        warnings.warn(f"{count:,} references {cause}", stacklevel=3)
+        warnings.warn(f"{references:,} references {cause}", stacklevel=3)
+    if with_short_value:
+        cause = "a value of under 8 words, which is found only with the rest of its record"
+        warnings.warn(f"{with_short_value:,} references start with {cause}", stacklevel=3)
 
 
 def overlap(
@@ -69,8 +72,9 @@ def overlap(
     feed, rule = _columns.texts(texts), (coverage, by, count(ngram, "ngram", 32))
     limits = resources(memory, threads)
     references = _native.References(_columns.texts(against), rule, limits, reporter(progress))
-    (text, reference, share, start, end), (total, too_short, too_common) = references.search(feed)
-    warn_of_short(too_short)
+    (text, reference, share, start, end), counts = references.search(feed)
+    total, too_short, too_common, with_short_value = counts
+    warn_of_short(too_short, with_short_value)
     keep = np.ones(total, np.bool_)
     keep[text] = False
     return OverlapResult(keep, text, reference, share, start, end, too_short, too_common)

@@ -67,8 +67,9 @@ def overlap(
             "search for a part of them at a time"
         )
     table, key = sought.toArrow(), uuid.uuid4().hex
-    _, (_, too_short, _) = _prepared(key, table["text"], rule).search(_columns.texts(()))
-    warn_of_short(too_short)
+    prepared = _prepared(key, table["text"], rule)
+    _, (_, too_short, _, with_short_value) = prepared.search(_columns.texts(()))
+    warn_of_short(too_short, with_short_value)
     _latest.clear()
     sent = rows.sparkSession.sparkContext.broadcast(table)
 
