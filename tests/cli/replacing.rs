@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 
 use crate::support::faults::{SIGINT, SIGKILL};
+use crate::support::proof::records;
 use crate::support::sandbox::{Sandbox, prose};
 
 const DEDUP: &str = "dedup --lines";
@@ -209,7 +210,7 @@ fn no_audit_replaces_a_document_and_no_output_an_index() {
     sandbox.refuses("dedup site --report site/a.html", 2, "is an input");
     sandbox.refuses("dedup site --audit site/b.txt", 2, "is an input");
 
-    sandbox.write("week1.jsonl", format!("{}\n{}", lines(0..5), lines(0..1)));
+    sandbox.write("week1.jsonl", records(&[0, 1, 2, 0].map(|seed| prose(seed, 30))));
     sandbox.out("dedup week1.jsonl --seen s.hdx --batch 1 -o kept.jsonl --audit audit.jsonl");
     sandbox.out("dedup week1.jsonl --audit audit.jsonl");
     sandbox.refuses("dedup week1.jsonl --audit kept.jsonl", 2, "holds records");
