@@ -228,8 +228,10 @@ def test_bits_that_nobody_has_packed_are_no_fingerprints(folder):
 
 
 def test_dedup_files_takes_the_flags_for_reading(folder):
-    (folder / "a.tsv").write_text('text\n"<b>one</b> two\n<i>three</i>\n')
-    (folder / "b.jsonl").write_text('{"q": "one two"}\n')
+    # A page of fewer words is known by its markup too.
+    words = " ".join(f"<b>{letter}</b>" for letter in "abcdefghijklmnopqrstuvwxyz")
+    (folder / "a.tsv").write_text(f'text\n"{words}\n<i>three</i>\n')
+    (folder / "b.jsonl").write_text('{"q": "' + " ".join("abcdefghijklmnopqrstuvwxyz") + '"}\n')
     flags = {"csv": True, "html": True, "no_quotes": True, "against_fields": "q"}
     result = hamdex.dedup_files("a.tsv", against="b.jsonl", **flags)
     assert result.keep.tolist() == [False, True]
