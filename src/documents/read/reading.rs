@@ -70,7 +70,7 @@ struct Worked<T> {
     doubt: Option<fn(Place) -> Notice>,
     is_page: bool,
     is_left_out: bool,
-    /// Whether it is a whole file that could be many documents.
+    /// Whether it is a whole file of the reference that could be many documents.
     could_be_many: bool,
 }
 
@@ -122,7 +122,9 @@ impl<T: Send + 'static> Reading<T> {
                 line: piece.line,
                 is_page,
                 is_left_out: matches!(piece.content, Content::LeftOut(_)),
-                could_be_many: is_plain_file && record.as_ref().is_ok_and(is_many),
+                could_be_many: demands.may_be_many
+                    && is_plain_file
+                    && record.as_ref().is_ok_and(is_many),
                 outcome: match record {
                     Ok(record) => work(&record).map(|result| result.ok_or(Problem::Empty)),
                     Err(problem) => Ok(Err(problem)),

@@ -154,12 +154,13 @@ impl<'a> Divider<'a> {
 
     /// How the name of a file divides it, if it then has the text field.
     fn with_text_field(&self, source: &Source) -> Option<Splitting> {
+        let start = LazyCell::new(|| Start::of(source, &self.fields));
         let splitting = match &*split_name(&source.path).1 {
             _ if !source.is_file() => return None,
             "wet" => return Some(Splitting::Wet),
             "csv" | "tsv" => Splitting::Csv,
-            "json" if Start::of(source, &self.fields).is_array => Splitting::JsonArray,
-            _ => return Start::of(source, &self.fields).has_text.then_some(Splitting::JsonLines),
+            "json" if start.is_array => Splitting::JsonArray,
+            _ => return start.has_text.then_some(Splitting::JsonLines),
         };
         has_text_field(&source.split_as(splitting), &self.fields).then_some(splitting)
     }
@@ -203,18 +204,20 @@ impl<'a> Divider<'a> {
             }
             _ => names_table && is_told && !holds_records() && !start.is_array,
         };
-        let is_json = is_named_json(source) || format == Some(Format::JsonLines);
+        let (compression, extension) = split_name(&source.path);
+        let is_dot_json = extension == "json";
+        let is_json = is_dot_json || format == Some(Format::JsonLines);
         let is_piped_array =
             || may_look && source.peek(|piped| opens_array(&piped.start)) == Some(true);
         let is_array = || if source.is_file() { start.is_array } else { is_piped_array() };
         let is_excused = self.is_reference && source.is_file() && !skip_invalid;
-        Some(if split_name(&source.path).1 == "wet" {
+        Some(if extension == "wet" {
             Splitting::Wet
         } else if is_table {
             Splitting::Csv
         } else if (is_json || names_records && is_told) && is_array() {
             Splitting::JsonArray
-        } else if is_named_json(source)
+        } else if is_dot_json
             && names_records
             && start.is_object
             && !holds_records()
@@ -223,11 +226,11 @@ impl<'a> Divider<'a> {
             Splitting::JsonObjects
         } else if format == Some(Format::JsonLines)
             || names_records && (is_told && !is_excused || holds_records())
-            || is_named_json(source) && start.records > 1
+            || is_dot_json && start.records > 1
         {
             Splitting::JsonLines
-        } else if is_named_json(source) && (start.has_text || start.is_empty) {
-            let is_compressed = split_name(&source.path).0 != Compression::None;
+        } else if is_dot_json && (start.has_text || start.is_empty) {
+            let is_compressed = compression != Compression::None;
             (is_compressed || names_records).then_some(Splitting::JsonLines)?
         } else if lines {
             Splitting::Lines

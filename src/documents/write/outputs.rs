@@ -94,18 +94,20 @@ impl Outputs {
         outputs
     }
 
-    /// The first of the files that say what was removed.
-    pub fn record_of_removals(&self) -> Option<&Path> {
+    /// Those that say what was removed.
+    fn accounts(&self) -> impl Iterator<Item = &Path> {
         let audit = self.audit.iter().map(|(path, _)| path);
-        let mut records = audit.chain(&self.report).chain(&self.removed).map(PathBuf::as_path);
-        records.find(|path| Sink::of(path) == Sink::File)
+        audit.chain(&self.report).chain(&self.removed).map(PathBuf::as_path)
     }
 
-    /// Those that are regular files, or will be.
+    /// The first of those that is on a disk.
+    pub fn record_of_removals(&self) -> Option<&Path> {
+        self.accounts().find(|path| Sink::of(path) == Sink::File)
+    }
+
+    /// The outputs that are regular files, or will be.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
-        let audit = self.audit.iter().map(|(path, _)| path);
-        let all =
-            audit.chain(&self.report).chain(&self.removed).chain(&self.kept).map(PathBuf::as_path);
+        let all = self.accounts().chain(self.kept.as_deref());
         all.filter(|path| Sink::of(path) == Sink::File && !is_folder(path))
     }
 
