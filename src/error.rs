@@ -47,10 +47,15 @@ pub enum Error {
     #[non_exhaustive]
     WrongRecipe { path: PathBuf, found: String, expected: String },
 
-    /// The file failed a checksum or contradicts itself.
-    #[error("{path} is damaged ({detail}); restore it from a backup or load it afresh")]
+    /// The file failed a checksum, contradicts itself, or was cut or overwritten while it was open.
+    #[error("{path} is damaged ({detail}); {advice}")]
     #[non_exhaustive]
-    Damaged { path: PathBuf, detail: String },
+    Damaged { path: PathBuf, detail: String, advice: &'static str },
+
+    /// The path no longer leads to the file that is open, so a write would be lost with the handle.
+    #[error("{path} was deleted, moved or replaced while it was open; open it again")]
+    #[non_exhaustive]
+    Replaced { path: PathBuf },
 
     /// The file's last writer crashed, and this process may not write the recovery.
     #[error(
@@ -60,10 +65,12 @@ pub enum Error {
     #[non_exhaustive]
     NeedsRecovery { path: PathBuf },
 
-    /// Another handle, in this process or another, has the file open for writing.
-    #[error("{path} is locked by another writer; wait for it to finish, or open it read-only")]
+    /// Another handle, in this process or another, has the file open for writing. Or a process has
+    /// held the lock on its header for a minute without a sign of life; a writer must then reopen the
+    /// index, as after [`Error::Io`].
+    #[error("{path} is locked by {holder}")]
     #[non_exhaustive]
-    Locked { path: PathBuf },
+    Locked { path: PathBuf, holder: &'static str },
 
     /// A write was asked of a handle that was opened read-only.
     #[error("{path} was opened read-only; open it for writing")]
@@ -144,8 +151,12 @@ impl Error {
                 path: path.clone(),
                 cause: io::Error::new(cause.kind(), cause.to_string()),
             },
-            Self::Damaged { path, detail } => Self::damaged(path, detail),
+            Self::Damaged { path, detail, advice } => {
+                Self::Damaged { path: path.clone(), detail: detail.clone(), advice }
+            }
+            Self::Locked { path, holder } => Self::Locked { path: path.clone(), holder },
             Self::NotFound { path } => Self::NotFound { path: path.clone() },
+            Self::Replaced { path } => Self::Replaced { path: path.clone() },
             _ => Self::WriteAborted,
         }
     }
@@ -160,6 +171,34 @@ impl Error {
     }
 
     pub(crate) fn damaged(path: &Path, detail: impl Into<String>) -> Self {
-        Self::Damaged { path: path.to_owned(), detail: detail.into() }
+        let advice = "restore it from a backup or load it afresh";
+        Self::Damaged { path: path.to_owned(), detail: detail.into(), advice }
+    }
+
+    pub(crate) fn unfit_for_writing(path: &Path) -> Self {
+        Self::Damaged {
+            path: path.to_owned(),
+            detail: "a page that writing relies on fails its checksum".into(),
+            advice: "nothing was changed, and `backup` can save what is readable to a new file",
+        }
+    }
+
+    #[cold]
+    pub(crate) fn changed_while_open(path: &Path) -> Self {
+        Self::Damaged {
+            path: path.to_owned(),
+            detail: "it was cut or overwritten while it was open, or its disk failed".into(),
+            advice: "open it again",
+        }
+    }
+
+    pub(crate) fn locked(path: &Path) -> Self {
+        let holder = "another writer; wait for it to finish, or open it read-only";
+        Self::Locked { path: path.to_owned(), holder }
+    }
+
+    pub(crate) fn stalled(path: &Path) -> Self {
+        let holder = "a process that seems to be stopped; continue or end that, and open it again";
+        Self::Locked { path: path.to_owned(), holder }
     }
 }

@@ -38,7 +38,7 @@ fn run(program: &Path, command: &str, files: &[&Path]) -> (f64, Vec<u8>) {
 
 /// Each `{}` stands for one of the files, which `files` makes anew for each run.
 fn beside_the_release(work: &str, most: f64, command: &str, files: impl Fn() -> Vec<PathBuf>) {
-    let programs = [PathBuf::from(HAMDEX), peers_folder().join("command/hamdex")];
+    let programs = [PathBuf::from(HAMDEX), peers_folder().join("release/hamdex")];
     let round = |_| {
         let [ours, theirs] = programs.each_ref().map(|program| {
             run(program, command, &Vec::from_iter(files().iter().map(PathBuf::as_path)))

@@ -14,16 +14,6 @@ fn values<F: bytemuck::Pod>(path: &str) -> Vec<F> {
     bytemuck::pod_collect_to_vec(&std::fs::read(path).unwrap())
 }
 
-/// Stands in where the release has no such option.
-#[allow(dead_code, reason = "this build's own method comes first")]
-trait NeverMapped: Sized {
-    fn map(self, _: bool) -> Self {
-        self
-    }
-}
-
-impl NeverMapped for Options {}
-
 /// The system may have dropped the pages of an idle file.
 pub fn read_through(path: impl AsRef<Path>) {
     let mut file = std::io::BufReader::with_capacity(1 << 20, File::open(path).unwrap());
@@ -94,14 +84,17 @@ impl Job<'_> {
         }
         let (state, name) = name.split_once('-').filter(|_| !is_loading).unwrap_or(("warm", name));
         let is_writing = ["commit", "insert", "thousands"].contains(&name);
-        let warm =
-            (!is_loading && !is_writing && !["cold", "dropped"].contains(&state)).then(|| {
-                let view = self.open::<F>();
-                if state != "touched" {
-                    view.with_threads(0).preload().unwrap();
-                }
-                view
-            });
+        let warm = (!is_loading
+            && !is_writing
+            && name != "writable"
+            && !["cold", "dropped"].contains(&state))
+        .then(|| {
+            let view = self.open::<F>();
+            if state != "touched" {
+                view.with_threads(0).preload().unwrap();
+            }
+            view
+        });
         let writable = is_writing.then(|| Index::<F>::open(self.path).unwrap());
         if name == "commit" {
             writable.iter().for_each(|index| index.snapshot().unwrap().preload().unwrap());
@@ -116,6 +109,7 @@ impl Job<'_> {
             } else if state != "warm" || self.is_short_of_memory {
                 read_through(self.path);
             }
+            let mut opened = None;
             let start = Instant::now();
             let view = || warm.clone().unwrap_or_else(|| self.open());
             let within = |view: &Snapshot<F>, queries: &[F]| {
@@ -158,6 +152,10 @@ impl Job<'_> {
                         tx.commit().unwrap();
                     }
                     vec![index.snapshot().unwrap().len() - first - queries.len() as u64]
+                }
+                "writable" => {
+                    let index = opened.insert(Index::<F>::open(self.path).unwrap());
+                    vec![index.snapshot().unwrap().len()]
                 }
                 "load" => vec![load(&self.create(), &stored)],
                 "load-pairs" => {

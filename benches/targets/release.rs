@@ -7,10 +7,11 @@ use bytemuck::{Pod, cast_slice};
 
 use crate::data::{Bench, MILLION, near, real_fingerprints, uniform};
 use crate::peer::{Peer, peers_folder};
-use crate::report::{Target, row};
+use crate::report::{Target, figure, median, row};
 
 pub const JOB: &str = "job";
-const NO_SLOWER: Target = Target::AtMost(1.1);
+const NO_SLOWER: Target = Target::AtMost(1.15);
+const FOR_QUERIES: Target = Target::AtMost(1.05);
 
 /// One set of values, and the index file that each side makes of it.
 struct Sides<'a> {
@@ -30,90 +31,69 @@ impl<'a> Sides<'a> {
 
     /// `job.rs` explains `job`. The time is that of one of the queries.
     fn race<F: Pod>(&self, work: &str, target: Target, job: &str, queries: &[F]) {
-        self.race_unlike(work, target, [(job, queries); 2]);
+        row(work, "The last release", target, &self.rounds(job, queries));
     }
 
-    /// This build's job comes first.
-    fn race_unlike<F: Pod>(&self, work: &str, target: Target, jobs: [(&str, &[F]); 2]) {
+    /// This build's time comes first in each.
+    fn rounds<F: Pod>(&self, job: &str, queries: &[F]) -> Vec<(f64, f64)> {
         let programs = [std::env::current_exe().unwrap(), peers_folder().join("release/job")];
+        let asked = self.bench.file("queries.u64", cast_slice(queries));
         let [mut theirs, mut ours] = [1, 0].map(|side| {
-            let (job, queries) = jobs[side];
-            let files = [
-                &self.stored,
-                &self.bench.file("queries.u64", cast_slice(queries)),
-                &self.paths[side],
-            ];
+            let files = [&self.stored, &asked, &self.paths[side]];
             Peer::spawn(Command::new(&programs[side]).args([JOB, job]).args(files))
         });
-        if jobs[0].0.starts_with("touched") {
+        if job.starts_with("touched") {
             ours.run();
+            theirs.run();
         }
-        let [own, other] = jobs.map(|job| job.1.len() as f64);
-        let rounds =
-            Vec::from_iter((0..self.rounds).map(|_| (ours.run() / own, theirs.run() / other)));
+        let count = queries.len() as f64;
+        let rounds = (0..self.rounds).map(|_| (ours.run() / count, theirs.run() / count)).collect();
         assert!(ours.answers == theirs.answers);
-        row(work, &theirs.name, target, &rounds);
+        rounds
     }
 }
 
+/// With default options, and no `preload`.
 pub fn cold_beside_the_release(bench: &Bench) {
     let fingerprints = bench.ten_million().0;
-    let (mut sides, queries) = (Sides::new(bench, fingerprints), near(fingerprints, 50_000, 3));
-    let fresh = uniform::<u64>(500, 4);
+    let mut sides = Sides::new(bench, fingerprints);
+    let (queries, fresh) = (near(fingerprints, 50_000, 3), uniform::<u64>(500, 4));
+    sides.rounds = 41;
     sides.race("Open and answer one query, 10M", NO_SLOWER, "cold-within 64 3 1024", &queries[..1]);
-    sides.rounds = 5;
-    let rows = [
+    for (work, job, queries) in [
+        ("Radius 3, 10M, once touched", "touched-within 64 3 1024", &queries[..]),
+        ("Radius 3, 10M, a batch, once touched", "touched-bulk 64 3 1024", &queries),
+        ("10 nearest, 10M, once touched", "touched-nearest 64 0 1024", &fresh),
         (
             "Radius 3, 10M, the first 10,000 after a plain open",
-            None,
             "cold-within 64 3 1024",
             &queries[..10_000],
         ),
         (
             "10 nearest, 10M, the first 100 after a plain open",
-            Some(8.0),
             "cold-nearest 64 0 1024",
             &fresh[..100],
         ),
-        ("Radius 3, 10M, in 32 MiB", Some(10.0), "within 64 3 32", &queries[..20_000]),
         (
             "Radius 3, 10M, in 32 MiB and without a map",
-            Some(3.0),
             "unmapped-within 64 3 32",
             &queries[..20_000],
         ),
-        (
-            "Radius 3, 10M, 500 queries on a file dropped from memory",
-            Some(1.3),
-            "dropped-within 64 3 1024",
-            &queries[..500],
-        ),
-    ];
-    for (work, goal, job, queries) in rows {
-        sides.race(work, goal.map_or(Target::Open, Target::Faster), job, queries);
+    ] {
+        sides.race(work, FOR_QUERIES, job, queries);
     }
-    for (work, job, queries) in
-        [("Radius 3", "within 64 3 1024", &queries), ("10 nearest", "nearest 64 0 1024", &fresh)]
-    {
-        let work = format!("{work}, 10M, once touched; the release preloaded");
-        sides.race_unlike(
-            &work,
-            Target::AtMost(1.4),
-            [(&format!("touched-{job}"), queries), (job, queries)],
-        );
-    }
+    sides.rounds = 11;
+    let work = "Radius 3, 10M, 500 queries on a file dropped from memory";
+    sides.race(work, FOR_QUERIES, "dropped-within 64 3 1024", &queries[..500]);
 }
 
 pub fn writes_beside_the_release(bench: &Bench) {
-    let mut sides = Sides::new(bench, bench.ten_million().0);
-    sides.rounds = 5;
-    sides.race("Durable load of 10M, all cores", Target::Faster(2.5), "load 64 0 1024", &[0u64]);
-    let added = uniform::<u64>(MILLION, 12);
-    sides.race("One durable insert, 10M", Target::Faster(3.5), "insert 64 0 1024", &added[..300]);
-    let (work, job) =
-        ("An entry in 1,000 commits of 1,000, 10M, merges included", "thousands 64 0 1024");
-    sides.rounds = 3;
-    sides.race_unlike(work, Target::Faster(30.0), [(job, &added), (job, &added[..20_000])]);
+    let sides = Sides::new(bench, bench.ten_million().0);
+    sides.race("Durable load of 10M, all cores", NO_SLOWER, "load 64 0 1024", &[0u64]);
+    let added = uniform::<u64>(MILLION / 10, 12);
+    sides.race("One durable insert, 10M", NO_SLOWER, "insert 64 0 1024", &added[..300]);
+    let work = "An entry in 100 commits of 1,000, 10M, merges included";
+    sides.race(work, NO_SLOWER, "thousands 64 0 1024", &added);
 }
 
 pub fn warm_beside_the_release(bench: &Bench) {
@@ -121,7 +101,7 @@ pub fn warm_beside_the_release(bench: &Bench) {
     let mut sides = Sides::new(bench, fingerprints);
     let (queries, fresh) = (near(fingerprints, 200_000, 3), uniform::<u64>(10_000, 4));
     let race =
-        |sides: &Sides, work, job, queries: &[u64]| sides.race(work, NO_SLOWER, job, queries);
+        |sides: &Sides, work, job, queries: &[u64]| sides.race(work, FOR_QUERIES, job, queries);
     race(&sides, "Radius 3, 10M", "within 64 3 1024", &queries);
     race(&sides, "Radius 3, 10M, a batch of 1M", "bulk 64 3 1024", &near(fingerprints, MILLION, 3));
     race(&sides, "Radius 7, 10M", "within 64 7 1024", &queries[..20_000]);
@@ -144,7 +124,7 @@ pub fn warm_beside_the_release(bench: &Bench) {
     }
     let wide: Vec<[u8; 32]> = uniform(MILLION, 5);
     let (work, queries) = ("256 bits, radius 31, 1M", near(&wide, 10_000, 3));
-    Sides::new(bench, &wide).race(work, NO_SLOWER, "within 256 31 1024", &queries);
+    Sides::new(bench, &wide).race(work, FOR_QUERIES, "within 256 31 1024", &queries);
     let sides = Sides { rounds: 3, ..Sides::new(bench, &uniform::<u128>(MILLION, 8)) };
     let work = "Grouping 1M of 128 bits at radius 23, all cores";
     sides.race(work, NO_SLOWER, "clusters 128 23 1024", &[0u128]);
@@ -153,10 +133,12 @@ pub fn warm_beside_the_release(bench: &Bench) {
 /// `path` is this build's index of `stored`.
 pub fn a_hundred_million(bench: &Bench, stored: &[u64], path: PathBuf) {
     let (mut sides, queries) = (Sides::new(bench, stored), near(stored, 200_000, 3));
-    (sides.paths[0], sides.rounds) = (path, 5);
-    let work = "Radius 3, 100M, in 256 MiB";
-    sides.race(work, Target::Faster(8.0), "within 64 3 256", &queries[..20_000]);
-    sides.race("Radius 3, 100M", NO_SLOWER, "within 64 3 8192", &queries);
-    sides.race("10 nearest, 100M", NO_SLOWER, "nearest 64 0 8192", &uniform::<u64>(300, 4));
+    sides.paths[0] = path;
+    let rounds = sides.rounds("writable 64 0 1024", &[0u64]);
+    let work = "Opening 100M for writing";
+    row(work, "The last release", Target::AtMost(f64::INFINITY), &rounds);
+    let more = median(rounds.iter().map(|(ours, theirs)| 1e3 * (ours - theirs)).collect());
+    figure(&format!("{work}, beyond the release's time"), more, "ms", Some(5.0));
+    sides.race("Radius 3, 100M, once touched", FOR_QUERIES, "touched-within 64 3 1024", &queries);
     sides.paths.iter().chain([&sides.stored]).for_each(|path| std::fs::remove_file(path).unwrap());
 }

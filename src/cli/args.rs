@@ -18,7 +18,7 @@ pub struct Global {
     /// Memory for loading, merging, deduplication and results, such as 256M or 4G
     #[arg(long, global = true, value_name = "SIZE", default_value = "1G", value_parser = parse_size)]
     pub memory: usize,
-    /// Read the index without a memory map: slower, but safe if the file is cut or overwritten
+    /// Read the index without a memory map, verifying each block at every use: slower
     #[arg(long, global = true)]
     pub no_map: bool,
     /// Print no progress and no summaries; warnings and errors remain

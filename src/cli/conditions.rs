@@ -3,6 +3,7 @@
 use std::ops::Bound::{self, Excluded, Included, Unbounded};
 
 use hamdex::Filter;
+use hamdex::formats::parse_attribute;
 
 #[derive(Clone)]
 struct Condition {
@@ -12,19 +13,18 @@ struct Condition {
 
 #[derive(clap::Args)]
 pub struct Conditions {
-    /// Only the items whose attribute meets this, such as 'time >= 1700000000'; may be repeated. OP is =, !=, <, <=, > or >=
-    #[arg(id = "where", long = "where", value_name = "NAME OP NUMBER", value_parser = parse)]
+    /// Only the items whose attribute meets this, such as 'site = 7' or 'time >= 2024-12-31'; may be repeated. OP is =, !=, <, <=, > or >=
+    #[arg(id = "where", long = "where", value_name = "NAME OP VALUE", value_parser = parse)]
     all: Vec<Condition>,
 }
 
-fn parse(text: &str) -> Result<Condition, &'static str> {
-    const EXPECTED: &str =
-        "expected a name, one of = != < <= > >=, and an integer, as in 'site = 7'";
+fn parse(text: &str) -> Result<Condition, String> {
+    const EXPECTED: &str = "expected a name, one of = != < <= > >=, and a value, as in 'site = 7'";
     let is_operator = |c: char| "=!<>".contains(c);
     let (name, rest) = text.split_at(text.find(is_operator).ok_or(EXPECTED)?);
     let (operator, number) = rest.split_at(rest.find(|c| !is_operator(c)).ok_or(EXPECTED)?);
-    let value =
-        number.trim().parse().map_err(|_| "expected an integer of 64 bits after the operator; for several conditions, repeat --where")?;
+    let value = parse_attribute(number)
+        .map_err(|error| format!("{error}; for several conditions, repeat --where"))?;
     let ranges = match operator {
         "=" | "==" => vec![(Included(value), Included(value))],
         "!=" => vec![(Unbounded, Excluded(value)), (Excluded(value), Unbounded)],
@@ -32,10 +32,10 @@ fn parse(text: &str) -> Result<Condition, &'static str> {
         "<=" => vec![(Unbounded, Included(value))],
         ">" => vec![(Excluded(value), Unbounded)],
         ">=" => vec![(Included(value), Unbounded)],
-        _ => return Err(EXPECTED),
+        _ => return Err(EXPECTED.into()),
     };
     if name.trim().is_empty() {
-        Err(EXPECTED)
+        Err(EXPECTED.into())
     } else {
         Ok(Condition { name: name.trim().into(), ranges })
     }

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::Write;
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, Once, PoisonError};
 
 use hamdex::{AnySnapshot, Progress, Stage};
 use indicatif::{HumanBytes, HumanCount, ProgressBar, ProgressState, ProgressStyle};
@@ -57,8 +57,13 @@ pub fn observe_to_commit(progress: Progress) -> ControlFlow<()> {
     }
 }
 
-/// A progress callback that shows nothing.
-pub fn stop_if_interrupted(_: Progress) -> ControlFlow<()> {
+/// A progress callback that shows no bar.
+pub fn stop_if_interrupted(progress: Progress) -> ControlFlow<()> {
+    if progress.stage == Stage::Waiting {
+        static NOTED: Once = Once::new();
+        NOTED.call_once(|| note("waiting for another process that has locked the index"));
+        interrupt::abandon_commit_if_raised();
+    }
     if interrupt::stops_work() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
 }
 
@@ -132,6 +137,12 @@ pub fn warn_of_shortfall(view: &AnySnapshot) {
             "the system refused {bytes} of address space for the index, so searches may be slow; raise `ulimit -v`"
         ));
     }
+}
+
+pub fn warn_of_merge(cause: &hamdex::Error) {
+    warn(format_args!(
+        "the write is done, but segments could not be merged, which slows queries: {cause}"
+    ));
 }
 
 pub fn error(message: impl Display) {

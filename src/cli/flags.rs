@@ -1,6 +1,6 @@
 //! The library's messages name its options. The command's name the flags that set them.
 
-const FLAGS: [(&str, &str); 21] = [
+const FLAGS: [(&str, &str); 23] = [
     ("`ReadOptions::format`", "--format"),
     ("`ReadOptions::notation`", "--notation"),
     ("`ReadOptions::bits`", "--bits"),
@@ -21,6 +21,8 @@ const FLAGS: [(&str, &str); 21] = [
     ("`Cleaner::removed`", "--removed"),
     ("`Options::tables`", "--tables"),
     ("`Options::multi`", "--multi"),
+    ("`ExportOptions::fingerprints_only`", "--fingerprints-only"),
+    ("load without `Loader::refuse_conflicts`", "pass --last-wins"),
     ("`IdKind::Text`", "--ids text"),
 ];
 

@@ -13,7 +13,6 @@ use hamdex::documents::{Line, Notice, Problem, Stream};
 use hamdex::text::Record;
 
 use crate::cli::output::{self, Stdout};
-use crate::cli::place::Place;
 use crate::cli::threshold::note_spared;
 use crate::cli::{console, interrupt, layout};
 
@@ -111,8 +110,6 @@ fn ends_a_line(path: &Path) -> io::Result<bool> {
 /// Lets new lines through. A line is out before its commit, so a crash cannot lose it.
 pub struct Gate<M> {
     memory: M,
-    /// Where the index was when it was opened.
-    place: Place,
     out: BufWriter<Stdout>,
     removed: Option<Removed>,
     /// When the first line came that waits for its commit.
@@ -125,10 +122,9 @@ pub struct Gate<M> {
 }
 
 impl<M: Memory> Gate<M> {
-    pub fn new(memory: M, index: &Path, removed: Option<Removed>) -> Result<Self> {
-        Ok(Self {
+    pub fn new(memory: M, removed: Option<Removed>) -> Self {
+        Self {
             memory,
-            place: Place::of(index)?,
             out: output::stdout(),
             removed,
             waiting_since: None,
@@ -136,7 +132,7 @@ impl<M: Memory> Gate<M> {
             read: 0,
             kept: 0,
             spared: 0,
-        })
+        }
     }
 
     pub fn filter(mut self, lines: Stream) -> Result<()> {
@@ -223,7 +219,6 @@ impl<M: Memory> Gate<M> {
     fn commit(&mut self) -> Result<()> {
         let has_lines = self.waiting_since.take().is_some();
         self.flush(has_lines)?;
-        self.memory.commit()?;
-        if has_lines { self.place.confirm() } else { Ok(()) }
+        self.memory.commit()
     }
 }

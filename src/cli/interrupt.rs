@@ -77,3 +77,11 @@ pub fn begin_commit() -> hamdex::Result<()> {
     *unfinished = None;
     Ok(())
 }
+
+/// For a wait on another process, which may never end. Even the last commit then gives way to Ctrl-C,
+/// and has taken effect whole or not at all.
+pub fn abandon_commit_if_raised() {
+    if is_raised() {
+        unfinished().get_or_insert_default();
+    }
+}

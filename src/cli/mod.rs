@@ -15,7 +15,6 @@ mod interrupt;
 mod layout;
 mod near_lines;
 mod output;
-mod place;
 mod shown;
 mod target;
 mod threshold;
@@ -44,7 +43,9 @@ struct Cli {
 fn run(Cli { command, global }: Cli) -> Result<()> {
     console::set_quiet(global.quiet);
     interrupt::start()?;
-    command.run(global.options().on_progress(console::observe), &global, Cli::command)
+    let options =
+        global.options().on_progress(console::observe).on_merge_failure(console::warn_of_merge);
+    command.run(options, &global, Cli::command)
 }
 
 fn is_cancellation(error: &anyhow::Error) -> bool {

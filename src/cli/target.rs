@@ -64,6 +64,8 @@ impl Target {
         let options = self.tables.into_iter().fold(options, Options::tables);
         let index = match AnyIndex::create(&self.path, width, ids, &options) {
             Err(Error::AlreadyExists { .. }) => {
+                // A recipe's tables are only a default for a new index.
+                let options = options.tables(self.tables.unwrap_or(Info::read(&self.path)?.tables));
                 return work(&AnyIndex::open_or_create(&self.path, width, ids, &options)?, false);
             }
             Err(Error::InvalidArgument(cause)) => return Err(usage(cause)),

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::contents::Contents;
 use super::rows::{convert, rebuild};
 use super::state::State;
+use super::vouch::confirm;
 use crate::io::draft::{folder_of, publish_nameless, refuse_if_taken};
 use crate::segment::Builder;
 use crate::store::{Header, Store};
@@ -24,7 +25,7 @@ pub fn backup(state: &State, path: &Path) -> Result<()> {
         Header::new(original.width, original.tables, original.ids, original.recipe.clone());
     (header.highest_id, header.commit) = (original.highest_id, original.commit);
     (header.shape, header.has_data) = (original.shape.clone(), original.has_data);
-    let store = Store::create_in(path, file, header.clone(), options.settings())?;
+    let store = Store::create_in(path, file, header.clone(), &options.settings())?;
     let resources = options.resources(folder, state.shared.free_memory());
     let builder = Builder::new(&header, Some(store.clone()), original.fingerprints, resources);
     let builder = builder.observed(options.observer.as_deref(), Stage::Writing);
@@ -32,6 +33,7 @@ pub fn backup(state: &State, path: &Path) -> Result<()> {
         true => convert(&state.view, builder)?,
         false => rebuild(state.members()?, builder)?,
     };
+    confirm(&members)?;
     Contents { members, ..Contents::empty(header) }.publish(&store)?;
     // Closing spares the copy's first reader a recovery.
     drop(store);

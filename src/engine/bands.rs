@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::filter::IdRange;
 use super::member::Member;
 use super::snapshot::AnySnapshot;
+use super::vouch::{confirm, vouched};
 use crate::search::{for_each_with_block, position, prefetch_blocks, split_position};
 use crate::segment::{Buffers, Segment};
 use crate::{Plan, Result};
@@ -23,11 +24,14 @@ impl Bands {
     pub fn among(&self, ids: Range<u64>) -> Result<Among> {
         let ids = IdRange::new(ids);
         let entries = |member: &Member| ids.entries_in(&member.segment);
-        self.0.members()?.iter().map(entries).collect::<Result<_>>().map(Among)
+        let members = self.0.members()?;
+        vouched(members, || members.iter().map(entries).collect::<Result<_>>().map(Among))
     }
 
     pub fn prefetch(&self, query: &[u64]) -> Result<()> {
-        self.0.members()?.iter().try_for_each(|member| prefetch_blocks(&member.segment, query))
+        let members = self.0.members()?;
+        let prefetch = |member: &Member| prefetch_blocks(&member.segment, query);
+        vouched(members, || members.iter().try_for_each(prefetch))
     }
 
     /// Appends the entries that have the query's block `band`, and stops at `most`.
@@ -48,7 +52,7 @@ impl Bands {
                 })?;
             }
         }
-        Ok(())
+        confirm(self.0.members()?)
     }
 
     fn at(&self, position: u64) -> Result<(&Segment, u32)> {
@@ -58,11 +62,14 @@ impl Bands {
 
     /// Reads the last words of a fingerprint.
     pub fn read_end(&self, position: u64, words: &mut [u64], buffers: &mut Buffers) -> Result<()> {
-        self.at(position).and_then(|(segment, entry)| segment.column.read(entry, words, buffers))
+        let (segment, entry) = self.at(position)?;
+        segment.column.read(entry, words, buffers)?;
+        segment.seal.confirm()
     }
 
     pub fn id(&self, position: u64, buffers: &mut Buffers) -> Result<u64> {
         let (segment, entry) = self.at(position)?;
-        Ok(segment.ids.get(entry, buffers)?.number().unwrap_or_default())
+        let id = segment.ids.get(entry, buffers)?.number().unwrap_or_default();
+        segment.seal.confirm().map(|()| id)
     }
 }

@@ -22,10 +22,11 @@ use crate::work::progress::{Meter, Stage};
 /// [`Error::Damaged`]: crate::Error::Damaged
 pub fn check(path: impl AsRef<Path>, options: &Options) -> Result<Info> {
     let (path, options) = (path.as_ref(), &options.clone().map(false));
-    // Opening first recovers from a crash, and tells a foreign file from a damaged one.
-    Info::read(path)?;
-    verify_pages(path, options.settings().cache_bytes)?;
-    let store = Store::open_read_only(path, options.settings())?;
+    let settings = &options.settings();
+    // This also tells a foreign file from a damaged one.
+    Store::recover(path, settings)?;
+    verify_pages(path, settings)?;
+    let store = Store::open_read_only(path, settings)?;
     let state = Arc::new(State::latest(Shared::new(store, options)?)?);
     let header = state.header();
     let members = if header.is_legacy() { &[] } else { state.members()? };

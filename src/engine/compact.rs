@@ -20,7 +20,7 @@ const PATIENCE: Duration = Duration::from_secs(3);
 pub const BRIEF_SNAPSHOT: Duration = Duration::from_millis(100);
 
 pub fn compact(shared: &Arc<Shared>, observer: Option<&Observer>) -> Result<()> {
-    shared.store.check_writable()?;
+    shared.check_writable()?;
     let waiting = Meter::new(observer, Stage::Writing, None);
     let take_turn = || shared.gate.wait(Holder::Stays, || waiting.advance(0));
     let (turn, claim) = loop {
@@ -34,10 +34,15 @@ pub fn compact(shared: &Arc<Shared>, observer: Option<&Observer>) -> Result<()> 
         std::thread::sleep(BRIEF_SNAPSHOT / 10);
     };
     needs_merge(shared, &shared.current()?.contents)?;
+    // Moving a page gives it a fresh checksum, and a compaction that fails halfway needs a full recovery.
+    shared.store.verify_every_page(&waiting)?;
     // Shrinking first finds an open snapshot before any copy has made the file larger.
     shared.store.shrink(0, 5 * BRIEF_SNAPSHOT)?;
     match merge_all(shared, (turn, claim), take_turn, observer) {
-        Ok((_turn, _claim)) => shared.store.shrink_fully(PATIENCE),
+        Ok((_turn, _claim)) => {
+            shared.merge_health.recover(&shared.store);
+            shared.store.shrink_fully(PATIENCE)
+        }
         Err(error) => {
             if let Some((_turn, _claim)) = shared.gate.try_turn().zip(shared.merges.claim()) {
                 let _ = shared.store.shrink_fully(Duration::ZERO);

@@ -9,7 +9,7 @@ use super::member::{Member, live_in, live_rows_in};
 use super::pending::Pending;
 use crate::item::{BodyBuf, Detail};
 use crate::search::split_position;
-use crate::segment::{Removed, Segment, Tally};
+use crate::segment::{Bitmap, Removed, Segment, Tally};
 use crate::store::{Extent, Header, JournalMark, Listing, Part, Store, View};
 use crate::{IdRef, Result};
 
@@ -165,7 +165,7 @@ fn open_member(view: &View, mut listing: Listing, known: &[Member]) -> Result<Op
     let (count, words) = (Tally { entries, rows }, member.segment.entries().div_ceil(64) as usize);
     let fits = member.can_lose(count) && [0, words].contains(&bitmap.words);
     let own = member.removed.bitmap;
-    let bitmap = if *own.extent() == bitmap { own } else { Arc::new(open(bitmap)?) };
+    let bitmap = if *own.part.extent() == bitmap { own } else { Bitmap::new(open(bitmap)?) };
     member.removed = Removed::new(bitmap, count);
     Ok(fits.then_some(member))
 }

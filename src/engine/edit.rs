@@ -16,6 +16,7 @@ use super::pending::Pending;
 use super::rows::{RowCursor, convert, rebuild};
 use super::shared::Shared;
 use super::staging::{Drained, Staging};
+use super::vouch::{confirm, let_marks_lapse};
 use crate::item::{Body, BodyBuf, Detail};
 use crate::search::Sieve;
 use crate::segment::{Buffers, Tally};
@@ -42,8 +43,9 @@ pub struct Edit {
 impl Edit {
     /// An older file is converted first, which `observer` can follow.
     pub fn begin(shared: &Arc<Shared>, observer: Option<&Observer>) -> Result<Self> {
-        shared.store.check_writable()?;
+        shared.check_writable()?;
         let commit = shared.current()?;
+        let_marks_lapse(&commit.contents.members);
         let (mut contents, base) = (commit.contents.clone(), commit.contents.header.clone());
         let published = contents.members.len();
         if base.is_legacy() {
@@ -208,6 +210,7 @@ impl Edit {
 
     /// Makes every entry a pending one. No merge may be running.
     pub fn dissolve_members(&mut self) -> Result<()> {
+        confirm(&self.contents.members)?;
         let mut rows = RowCursor::new(&self.contents.members, Detail::All)?;
         self.replace_members(|_| true, Vec::new());
         while let Some(entry) = rows.next()? {
@@ -219,6 +222,7 @@ impl Edit {
     fn settle(&mut self, member: usize) -> Result<()> {
         let Member { segment, removed, .. } = &mut self.contents.members[member];
         self.record = None;
+        removed.bitmap.seal.confirm()?;
         removed.settle(segment.entries(), &Sink::new(Some(&self.shared.store)))
     }
 
@@ -236,6 +240,7 @@ impl Edit {
             };
             let merged =
                 rebuild(&own[chosen.clone()], builder(live_rows_in(&own[chosen.clone()])))?;
+            confirm(&own[chosen.clone()])?;
             let chosen = self.published + chosen.start..self.published + chosen.end;
             self.contents.members.splice(chosen, merged);
         }
@@ -266,12 +271,15 @@ impl Edit {
     /// Writes nothing if nothing has changed.
     pub fn commit(mut self) -> Result<()> {
         self.prepare()?;
+        confirm(&self.contents.members)?;
         let counts = (self.contents.entries(), self.contents.fingerprints());
         let header = &mut self.contents.header;
         (header.entries, header.fingerprints) = counts;
         header.recipe = header.recipe.take().or_else(|| self.shared.options.recipe.clone());
         match &self.record {
-            Some(record) if record.is_empty() && *header == self.base => return Ok(()),
+            Some(record) if record.is_empty() && *header == self.base => {
+                return self.shared.store.check_writable();
+            }
             Some(record) => self.shared.store.append(header, record)?,
             None => self.contents.publish(&self.shared.store)?,
         }

@@ -14,7 +14,7 @@ use super::state::State;
 use super::writer::{AnyWriter, Own};
 use crate::debug::debug_as;
 use crate::item::Shape;
-use crate::store::{Settings, Store, View};
+use crate::store::{MergeFailure, Settings, Store, View};
 use crate::work::progress::Observer;
 use crate::{AnyId, Error, Hit, IdKind, IdRef, Item, Result, Width};
 
@@ -54,7 +54,7 @@ impl AnyIndex {
         options: &Options,
     ) -> Result<Self> {
         let header = options.new_header(width, ids)?;
-        Self::on(Store::create(path.as_ref(), header, options.settings())?, options)
+        Self::on(Store::create(path.as_ref(), header, &options.settings())?, options)
     }
 
     /// As [`Index::temporary`](crate::Index::temporary).
@@ -65,7 +65,7 @@ impl AnyIndex {
         options: &Options,
     ) -> Result<Self> {
         let header = options.new_header(width, ids)?;
-        Self::on(Store::temporary(folder.as_ref(), header, options.settings())?, options)
+        Self::on(Store::temporary(folder.as_ref(), header, &options.settings())?, options)
     }
 
     /// As [`Index::open`](crate::Index::open).
@@ -94,11 +94,38 @@ impl AnyIndex {
             },
             opened => opened,
         };
-        index?.expecting(width, ids)
+        let index = index?.expecting(width, ids)?;
+        options.check_shape(path, &View::latest(&index.shared.store)?.header)?;
+        Ok(index)
+    }
+
+    /// As [`Index::is_replaced`](crate::Index::is_replaced).
+    pub fn is_replaced(&self) -> bool {
+        self.shared.store.is_replaced()
+    }
+
+    /// As [`Index::reopen`](crate::Index::reopen), whatever width and kind of id the file now has.
+    pub fn reopen(&self) -> Result<Self> {
+        let Shared { store, options, .. } = &*self.shared;
+        let nameless = || Error::InvalidArgument("a temporary index cannot be reopened".into());
+        let open = if store.is_writable() { Self::open } else { Self::open_read_only };
+        open(store.name().ok_or_else(nameless)?, options)
+    }
+
+    /// As [`Index::merge_failure`](crate::Index::merge_failure).
+    pub fn merge_failure(&self) -> Result<Option<String>> {
+        let failure = match self.shared.store.is_writable() {
+            true => self.shared.merge_health.failure(),
+            false => View::latest(&self.shared.store)?.merge_failure(),
+        };
+        Ok(failure.map(|MergeFailure { is_damage, cause }| match is_damage {
+            true => format!("the index is damaged ({cause})"),
+            false => cause,
+        }))
     }
 
     fn open_by(
-        open: fn(&Path, Settings) -> Result<Arc<Store>>,
+        open: fn(&Path, &Settings) -> Result<Arc<Store>>,
         path: &Path,
         options: &Options,
     ) -> Result<Self> {
@@ -106,7 +133,7 @@ impl AnyIndex {
         if options.verify {
             check(path, options)?;
         }
-        Self::on(open(path, options.settings())?, options)
+        Self::on(open(path, &options.settings())?, options)
     }
 
     pub(crate) fn on(store: Arc<Store>, options: &Options) -> Result<Self> {
@@ -119,7 +146,7 @@ impl AnyIndex {
         self.shared.check_kind(ids).map(|()| self)
     }
 
-    #[cfg(feature = "python")]
+    #[cfg(feature = "dedup")]
     pub(crate) fn store(&self) -> &Arc<Store> {
         &self.shared.store
     }

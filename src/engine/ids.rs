@@ -1,6 +1,7 @@
 //! Between ids and positions: what snapshots and writers both do around a search.
 
 use super::member::{Member, live_in};
+use super::vouch::vouched;
 use crate::id::FromAnyId;
 use crate::item::{BodyBuf, Detail};
 use crate::search::{self, Goal, position, split_position};
@@ -30,8 +31,10 @@ pub fn search<I: FromAnyId>(
     let targets =
         members.iter().enumerate().map(|(number, own)| (own.target(number), own.planner()));
     let meter = &Meter::new(None, Stage::Searching, None);
-    let (hits, stats) = search::answer(targets, query, &goal(members, k, radius), meter)?;
-    Ok((Namer::new(members).name_hits(hits, k)?, stats))
+    vouched(members, || {
+        let (hits, stats) = search::answer(targets, query, &goal(members, k, radius), meter)?;
+        Ok((Namer::new(members).name_hits(hits, k)?, stats))
+    })
 }
 
 /// The position of an id, if it is present.
@@ -52,9 +55,11 @@ pub fn read(
     body: &mut BodyBuf,
 ) -> Result<Option<u64>> {
     let buffers = &mut Buffers::default();
-    let Some(found) = find(members, id, buffers)? else { return Ok(None) };
-    let (member, entry) = split_position(found);
-    members[member].segment.read(entry, detail, body, buffers).map(|()| Some(found))
+    vouched(members, || {
+        let Some(found) = find(members, id, buffers)? else { return Ok(None) };
+        let (member, entry) = split_position(found);
+        members[member].segment.read(entry, detail, body, buffers).map(|()| Some(found))
+    })
 }
 
 /// Gives the ids of positions.

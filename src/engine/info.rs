@@ -38,7 +38,7 @@ pub struct Info {
 impl Info {
     /// Reads a file's metadata, which tells what type of [`Index`](crate::Index) will open it.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        let store = Store::open_read_only(path.as_ref(), Options::new().settings())?;
+        let store = Store::open_read_only(path.as_ref(), &Options::new().settings())?;
         Ok(Self::of(&View::latest(&store)?.header))
     }
 

@@ -53,10 +53,16 @@ pub struct Loader {
 impl Loader {
     pub(super) fn new(shared: Arc<Shared>, holder: Holder, expected: Option<u64>) -> Result<Self> {
         let turn = shared.gate.take_turn(holder)?;
-        shared.store.check_writable()?;
+        shared.check_writable()?;
         let header = View::latest(&shared.store)?.header;
         let entries = Some(Staging::new(&header, shared.resources(1), expected.unwrap_or(0)));
         Ok(Self { entries, header, pushed_recipe: None, read: 0, expected, shared, turn })
+    }
+
+    /// Makes the commit fail if an id gets different fingerprints, of which all but the last would be
+    /// lost. It changes nothing for a [multi](crate::Options::multi) index. Call it before any is pushed.
+    pub fn refuse_conflicts(&mut self) {
+        self.entries.iter_mut().for_each(Staging::refuse_conflicts);
     }
 
     /// Adds one fingerprint.

@@ -55,7 +55,7 @@ impl Member {
         listing
             .numbers
             .extend([self.removed.count.entries, self.removed.count.rows].map(u64::from));
-        listing.parts.push(&self.removed.bitmap);
+        listing.parts.push(&self.removed.bitmap.part);
         listing
     }
 

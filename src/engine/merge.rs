@@ -12,6 +12,7 @@ use super::merge_policy::choose;
 use super::merge_slot::{Claim, Merge};
 use super::rows::rebuild;
 use super::shared::Shared;
+use super::vouch::confirm;
 use crate::segment::Buffers;
 use crate::store::{Access, Header, Hold};
 use crate::work::parallel::lock;
@@ -61,6 +62,7 @@ impl Merge {
                 Ok(())
             })?;
         }
+        confirm(&self.inputs)?;
         // With the turn, the inputs stay until this commit drops them.
         drop(self.hold);
         edit.commit().map(|()| self.claim)
@@ -78,7 +80,10 @@ impl Upkeep {
     /// Publishes a merge that has finished, and chooses the next.
     pub(super) fn plan(shared: &Arc<Shared>, turn: &Turn) -> Self {
         let due = publish_finished(shared, turn).and_then(|()| next_merge(shared, turn));
-        Self { due: due.inspect_err(|_| rest(shared)).unwrap_or(None), shared: shared.clone() }
+        Self {
+            due: due.inspect_err(|error| give_up(shared, error)).unwrap_or(None),
+            shared: shared.clone(),
+        }
     }
 
     /// Call it without the turn. If `observer` cancels, the merge is left to a later commit.
@@ -91,7 +96,7 @@ impl Upkeep {
                     *lock(&self.shared.merges.finished) = Some(Merge { outputs, ..merge })
                 }
                 Err(Error::Cancelled) => return,
-                Err(_) => return rest(&self.shared),
+                Err(error) => return give_up(&self.shared, &error),
             }
             if let Some(turn) = self.shared.gate.try_turn() {
                 self = Self::plan(&self.shared, &turn);
@@ -111,14 +116,27 @@ fn next_merge(shared: &Shared, turn: &Turn) -> Result<Option<(Merge, Header)>> {
     if contents.header.commit < shared.merges.resting_until.load(Ordering::Relaxed) {
         return Ok(None);
     }
-    let has_room = |chosen: &[Member]| check_room(shared, contents, chosen).is_ok();
+    let mut lack_of_room = None;
+    let has_room = |chosen: &[Member]| match check_room(shared, contents, chosen) {
+        Ok(()) => true,
+        Err(error) => {
+            lack_of_room.get_or_insert(error);
+            false
+        }
+    };
     let chosen = choose(&contents.members, &shared.options.thresholds, has_room);
+    match lack_of_room {
+        Some(error) => shared.merge_health.fail(&error, &shared.store, &shared.options),
+        None if chosen.is_none() => shared.merge_health.recover(&shared.store),
+        None => {}
+    }
     let begin =
         |chosen: Range<_>| Merge::begin(shared, contents.members[chosen].to_vec(), claim, turn);
     Ok(chosen.map(|chosen| (begin(chosen), contents.header.clone())))
 }
 
-fn rest(shared: &Shared) {
+fn give_up(shared: &Shared, error: &Error) {
+    shared.merge_health.fail(error, &shared.store, &shared.options);
     let commit = shared.latest().map_or(0, |(view, _)| view.header.commit);
     shared.merges.resting_until.store(commit + REST, Ordering::Relaxed);
 }

@@ -12,7 +12,7 @@ use super::options::Thresholds;
 pub fn choose(
     members: &[Member],
     thresholds: &Thresholds,
-    has_room: impl Fn(&[Member]) -> bool,
+    mut has_room: impl FnMut(&[Member]) -> bool,
 ) -> Option<Range<usize>> {
     let candidates = members.iter().enumerate().flat_map(|(first, member)| {
         let smaller = &members[first + 1..];

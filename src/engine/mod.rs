@@ -18,6 +18,7 @@ mod loader;
 mod loose;
 mod member;
 mod merge;
+mod merge_health;
 mod merge_policy;
 mod merge_slot;
 mod options;
@@ -31,6 +32,7 @@ mod staging;
 mod state;
 #[cfg(test)]
 mod tests;
+mod vouch;
 mod writer;
 
 #[cfg(feature = "dedup")]

@@ -1,6 +1,8 @@
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use crate::debug::debug_as;
 use crate::fingerprint::ring::Ring;
@@ -24,6 +26,8 @@ pub(crate) struct Thresholds {
     pub segment_rows: u32,
 }
 
+type FailureCallback = dyn Fn(&Error) + Send + Sync;
+
 /// How to create or open an [`Index`](crate::Index).
 ///
 /// ```
@@ -43,11 +47,14 @@ pub struct Options {
     threads: usize,
     map: bool,
     pub(crate) thresholds: Thresholds,
+    /// Only tests change this.
+    pub(crate) lock_patience: Duration,
     tables: Option<u32>,
     shape: Shape,
     pub(super) recipe: Option<String>,
     pub(super) verify: bool,
     pub(crate) observer: Option<Arc<Observer<'static>>>,
+    pub(super) on_merge_failure: Option<Arc<FailureCallback>>,
 }
 
 impl Options {
@@ -59,11 +66,13 @@ impl Options {
             threads: 0,
             map: true,
             thresholds: Thresholds { journal_weight: 2048, merge_ratio: 6, segment_rows: MAX_ROWS },
+            lock_patience: Duration::from_secs(60),
             tables: None,
             shape: Shape::default(),
             recipe: None,
             verify: false,
             observer: None,
+            on_merge_failure: None,
         }
     }
 
@@ -77,9 +86,9 @@ impl Options {
 
     /// Whether to search the file through a memory map, which is the default.
     ///
-    /// Without the map, each block is read and verified every time, which makes a query several
-    /// times slower. In return, a file that another program cuts or overwrites while it is open, or a
-    /// disk that fails, gives an error and never a signal or a wrong answer.
+    /// On Unix the first map installs a handler for `SIGBUS`, which turns a file that is cut or a disk
+    /// that fails into an error, and passes other faults on. Without the map there is no handler, and
+    /// each block is read and verified every time, which makes a query several times slower.
     pub fn map(mut self, map: bool) -> Self {
         self.map = map;
         self
@@ -98,7 +107,7 @@ impl Options {
         self
     }
 
-    /// The number of tables in a new index; ignored when opening. Each costs about 7 bytes an
+    /// The number of tables in a new index. Each costs about 7 bytes an
     /// entry, and radii below their number are the fastest.
     ///
     /// Their blocks have 8 to 32 bits: 2 to 8 tables for 64 bits, 4 to 16 for 128, and 8 to 32 for
@@ -112,8 +121,8 @@ impl Options {
         self
     }
 
-    /// Lets an id of a new index have several fingerprints, such as the frames of a video; ignored when
-    /// opening. An id's distance is then the least of its fingerprints', and queries report it once.
+    /// Lets an id of a new index have several fingerprints, such as the frames of a video.
+    /// An id's distance is then the least of its fingerprints', and queries report it once.
     ///
     /// The calls that take one fingerprint give the id that one alone, but a bulk load gives it those of
     /// all its rows. `get` returns the first, and `iter` each in turn.
@@ -123,7 +132,7 @@ impl Options {
     }
 
     /// Names up to 16 integers that each [`Item`](crate::Item) of a new index must have, for
-    /// [filters](crate::Filter); ignored when opening. Each takes 8 bytes an item.
+    /// [filters](crate::Filter). Each takes 8 bytes an item.
     pub fn attributes(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
         self.shape.attributes = names.into_iter().map(Into::into).collect();
         self
@@ -145,7 +154,8 @@ impl Options {
     }
 
     /// Calls `observer`, from any thread, as bulk loads, removals of ranges, compactions, checks,
-    /// searches for pairs and deduplications advance. `ControlFlow::Break` ends the job with [`Error::Cancelled`] and leaves the
+    /// searches for pairs and deduplications advance, and while any call [waits](crate::Stage::Waiting)
+    /// for another process. `ControlFlow::Break` ends the job with [`Error::Cancelled`] and leaves the
     /// entries as they were. It must not write to the index.
     pub fn on_progress(
         mut self,
@@ -155,12 +165,24 @@ impl Options {
         self
     }
 
+    /// Calls `callback` with the cause when this handle first finds that segments cannot be merged; see
+    /// [`Index::merge_failure`](crate::Index::merge_failure). It must not write to the index.
+    pub fn on_merge_failure(mut self, callback: impl Fn(&Error) + Send + Sync + 'static) -> Self {
+        self.on_merge_failure = Some(Arc::new(callback));
+        self
+    }
+
     pub(crate) fn thread_count(&self) -> usize {
         resolve_threads(self.threads)
     }
 
     pub(crate) fn settings(&self) -> Settings {
-        Settings { cache_bytes: self.page_cache(), may_map: self.map }
+        Settings {
+            cache_bytes: self.page_cache(),
+            may_map: self.map,
+            lock_patience: self.lock_patience,
+            observer: self.observer.clone(),
+        }
     }
 
     /// For building segments in so much `memory`, with temporary files in `folder`.
@@ -188,6 +210,22 @@ impl Options {
             self.recipe.as_ref().is_none_or(|own| (1..=MAX_RECIPE_BYTES).contains(&own.len()));
         let cause = format!("a recipe's name must have 1 to {MAX_RECIPE_BYTES} bytes");
         if fits { Ok(()) } else { Err(Error::InvalidArgument(cause)) }
+    }
+
+    /// Fails if an index that exists lacks what these options would have given a new one.
+    pub(super) fn check_shape(&self, path: &Path, header: &Header) -> Result<()> {
+        let as_set = |names: &[String]| BTreeSet::from_iter(names.iter().cloned());
+        let (wanted, found) = (&self.shape.attributes, &header.shape.attributes);
+        let cause = if self.shape.is_multi && !header.shape.is_multi {
+            "was made without `Options::multi`".to_owned()
+        } else if !wanted.is_empty() && as_set(wanted) != as_set(found) {
+            format!("has the attributes {found:?}, not {wanted:?}")
+        } else if let Some(tables) = self.tables.filter(|&tables| tables != header.tables) {
+            format!("has {} tables, not {tables}", header.tables)
+        } else {
+            return Ok(());
+        };
+        Err(Error::InvalidArgument(format!("{} {cause}", path.display())))
     }
 
     pub(super) fn new_header(&self, width: Width, ids: IdKind) -> Result<Header> {

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use super::contents::Contents;
 use super::gate::Gate;
 use super::member::Member;
+use super::merge_health::MergeHealth;
 use super::merge_slot::MergeSlot;
 use super::options::Options;
 use crate::id::check_length;
@@ -16,6 +17,7 @@ use crate::segment::Builder;
 use crate::spill::Resources;
 use crate::store::{Budget, Header, Listing, Store, View};
 use crate::work::parallel::lock;
+use crate::work::progress::{Meter, Stage};
 use crate::{Error, IdKind, IdRef, Item, Result, Width};
 
 /// How long a reader lets a compaction keep the places, before it finds them by itself.
@@ -24,7 +26,7 @@ const PLACES_PATIENCE: Duration = Duration::from_secs(5);
 /// One commit, as all its snapshots share it.
 pub struct Commit {
     pub contents: Contents,
-    /// Whether its manifest has the places. If not, those that were found hold only for one view.
+    /// Whether its manifest has the places. If not, they were found by reading every slab.
     pub is_placed: bool,
     /// All its entries as segments, once a search has needed them.
     pub searchable: OnceLock<Vec<Member>>,
@@ -48,6 +50,9 @@ pub struct Shared {
     pub budget: Arc<Budget>,
     pub gate: Arc<Gate>,
     pub merges: MergeSlot,
+    pub merge_health: MergeHealth,
+    /// That of the commit at which the file was opened.
+    first_header: Header,
     /// It holds no view, which would pin old pages.
     latest: Mutex<Option<Arc<Commit>>>,
     /// The store's count of commits when a writer last set that.
@@ -56,24 +61,47 @@ pub struct Shared {
 
 impl Shared {
     pub fn new(store: Arc<Store>, options: &Options) -> Result<Arc<Self>> {
-        let header @ Header { width, ids, .. } = View::latest(&store)?.header;
-        header.check_comparable(store.path(), width, options.recipe.as_deref())?;
-        let (latest, gate, merges) = Default::default();
+        let view = View::latest(&store)?;
+        let header = view.header.clone();
+        header.check_comparable(store.path(), header.width, options.recipe.as_deref())?;
+        let merge_failure = store.is_writable().then(|| view.merge_failure()).flatten();
+        drop(view);
         let shared_budget = options.shared_cache.as_ref().map(|cache| cache.0.clone());
-        let budget = shared_budget.unwrap_or_else(|| Budget::new(options.working_memory()));
-        let (options, handed_at) = (options.clone(), u64::MAX.into());
-        Ok(Arc::new(Self {
+        let shared = Self {
             store,
-            options,
-            width,
-            ids,
-            shape: header.shape,
-            budget,
-            latest,
-            gate,
-            merges,
-            handed_at,
-        }))
+            options: options.clone(),
+            width: header.width,
+            ids: header.ids,
+            shape: header.shape.clone(),
+            budget: shared_budget.unwrap_or_else(|| Budget::new(options.working_memory())),
+            gate: Arc::default(),
+            merges: MergeSlot::default(),
+            merge_health: MergeHealth::new(merge_failure),
+            first_header: header,
+            latest: Mutex::default(),
+            handed_at: u64::MAX.into(),
+        };
+        shared.reconsider_damage()?;
+        Ok(Arc::new(shared))
+    }
+
+    /// Damage that an earlier writer's merge has met may have been a passing fault of the disk.
+    fn reconsider_damage(&self) -> Result<()> {
+        if self.merge_health.refuse_if_damaged(&self.store).is_ok() {
+            return Ok(());
+        }
+        let meter = Meter::new(self.options.observer.as_deref(), Stage::Checking, None);
+        match self.store.verify_every_page(&meter) {
+            Ok(()) => self.merge_health.recover(&self.store),
+            Err(Error::Damaged { .. }) => {}
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    pub fn check_writable(&self) -> Result<()> {
+        self.store.check_writable()?;
+        self.merge_health.refuse_if_damaged(&self.store)
     }
 
     #[inline]
@@ -108,16 +136,25 @@ impl Shared {
             if let Some(known) = latest.as_ref().filter(|own| own.contents.header == view.header) {
                 return Ok((view, known.clone()));
             }
-            let known = latest.as_ref().map(|own| &own.contents);
+            let earlier =
+                latest.as_ref().map_or(&self.first_header, |known| &known.contents.header);
+            if !view.header.can_follow(earlier) {
+                return Err(self.store.found_overwritten());
+            }
+            let known =
+                latest.as_ref().filter(|known| known.is_placed).map(|known| &known.contents);
             if let Some(contents) = known.map_or(Ok(None), |known| known.caught_up(&view))? {
                 return Ok((view, latest.insert(Commit::new(contents, true)).clone()));
             }
             let manifest = view.manifest()?;
-            if manifest.iter().all(Listing::is_placed) {
+            let is_placed = manifest.iter().all(Listing::is_placed);
+            // Once a compaction has been killed, no page moves before the next commit.
+            if is_placed || !self.store.has_writer() {
                 let contents = Contents::read(&view, manifest, known)?;
-                return Ok((view, latest.insert(Commit::new(contents, true)).clone()));
+                return Ok((view, latest.insert(Commit::new(contents, is_placed)).clone()));
             }
             drop(latest);
+            // These places hold only while this view keeps the compaction from going on.
             if waiting_since.get_or_insert_with(Instant::now).elapsed() > PLACES_PATIENCE {
                 let contents = Contents::read(&view, manifest, None)?;
                 return Ok((view, Commit::new(contents, false)));
@@ -169,7 +206,7 @@ impl Shared {
             room.memory -= bytes as usize;
         } else {
             let empty = Header::new(header.width, header.tables, header.ids, None);
-            store = Some(Store::temporary(&room.folder, empty, self.options.settings())?);
+            store = Some(Store::temporary(&room.folder, empty, &self.options.settings())?);
         }
         Ok(Builder::new(header, store, header.fingerprints, room))
     }

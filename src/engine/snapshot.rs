@@ -7,6 +7,7 @@ use super::member::Member;
 use super::options::{Options, resolve_threads};
 use super::shared::Shared;
 use super::state::State;
+use super::vouch::vouched;
 use crate::debug::debug_as;
 use crate::id::FromAnyId;
 use crate::item::{BodyBuf, Detail};
@@ -59,7 +60,8 @@ impl AnySnapshot {
     }
 
     pub(crate) fn preload_observed(&self, observer: Option<&Observer>) -> Result<()> {
-        self.state.preload(self.threads, &Meter::new(observer, Stage::Reading, None))
+        let meter = Meter::new(observer, Stage::Reading, None);
+        vouched(self.state.members()?, || self.state.preload(self.threads, &meter))
     }
 
     /// As [`Snapshot::cache_shortfall`](crate::Snapshot::cache_shortfall).
@@ -112,8 +114,10 @@ impl AnySnapshot {
     ) -> Result<Option<T>> {
         self.state.shared.check_kind(id.kind())?;
         let (members, buffers) = (self.members()?, &mut Buffers::default());
-        let found = ids::find(members, id, buffers)?.map(split_position);
-        found.map(|(member, entry)| read(&members[member].segment, entry, buffers)).transpose()
+        vouched(members, || {
+            let found = ids::find(members, id, buffers)?.map(split_position);
+            found.map(|(member, entry)| read(&members[member].segment, entry, buffers)).transpose()
+        })
     }
 
     /// As [`Snapshot::iter`](crate::Snapshot::iter).
@@ -150,7 +154,7 @@ impl AnySnapshot {
         ids::read(self.members()?, id, detail, body)
     }
 
-    pub(super) fn options(&self) -> &Options {
+    pub(crate) fn options(&self) -> &Options {
         &self.state.shared.options
     }
 

@@ -13,11 +13,17 @@ const LINE_BITS: u32 = 40;
 pub struct Staging {
     sorter: EntrySorter,
     header: Header,
-    /// The files that the rows came from, and whether a bad row of each is passed over.
-    sources: Vec<(PathBuf, bool)>,
+    sources: Vec<Source>,
+    refuses_conflicts: bool,
     /// About what they would take in the journal.
     pub bytes: u64,
     pub rows: u64,
+}
+
+/// A file that rows came from.
+struct Source {
+    path: PathBuf,
+    skips_invalid: bool,
 }
 
 /// What [`Staging::drain`] has met.
@@ -32,12 +38,25 @@ impl Staging {
     pub fn new(header: &Header, room: Resources, expected: u64) -> Self {
         let mut sorter = EntrySorter::new(header, room);
         sorter.reserve(expected);
-        Self { sorter, header: header.clone(), sources: Vec::new(), bytes: 0, rows: 0 }
+        Self {
+            sorter,
+            header: header.clone(),
+            sources: Vec::new(),
+            refuses_conflicts: false,
+            bytes: 0,
+            rows: 0,
+        }
+    }
+
+    /// Makes it an error if an id gets different fingerprints that it cannot all keep.
+    pub fn refuse_conflicts(&mut self) {
+        self.refuses_conflicts = true;
+        self.sorter.keep_repeats();
     }
 
     /// The rows that are pushed with a line from now on are this file's.
     pub fn begin_source(&mut self, path: &Path, skips_invalid: bool) {
-        self.sources.push((path.into(), skips_invalid));
+        self.sources.push(Source { path: path.into(), skips_invalid });
     }
 
     #[inline]
@@ -55,36 +74,58 @@ impl Staging {
     /// Shows `visit` each id once, in order: with all its rows in a multi index, and else with its last.
     #[inline]
     pub fn drain(self, mut visit: impl FnMut(IdRef, Body) -> Result<()>) -> Result<Drained> {
-        let (Self { sorter, header, sources, .. }, mut drained) = (self, Drained::default());
+        let Self { sorter, header, sources, refuses_conflicts, .. } = self;
+        let mut drained = Drained::default();
         if sorter.has_distinct_ids() {
             sorter.drain(|id, body, _| visit(id, body).map(|()| drained.items += 1))?;
             return Ok(drained);
         }
-        let (mut open, mut item) = (None::<AnyId>, BodyBuf::default());
+        let (mut open, mut item, mut first_tag) = (None::<AnyId>, BodyBuf::default(), 0);
         sorter.drain(|id, body, tag| {
             let is_same = open.as_ref().is_some_and(|open| IdRef::from(open) == id);
             if !is_same {
                 open.replace(id.into())
                     .map_or(Ok(()), |ended| visit((&ended).into(), item.get()))?;
                 drained.items += 1;
-            }
-            if !is_same || !header.shape.is_multi {
+                first_tag = tag;
+                item.set(body);
+            } else if !header.shape.is_multi {
+                if refuses_conflicts && item.words != body.words {
+                    return Err(bad_row(&sources, tag.max(first_tag), conflict(id)));
+                }
                 item.set(body);
             } else if let Err(cause) = header.shape.extend(&mut item, body, header.width) {
-                let cause = format!("{cause}, at the id {:?}", AnyId::from(id).to_string());
-                let source =
-                    (tag >> LINE_BITS).checked_sub(1).map(|number| &sources[number as usize]);
-                let Some((path, skips)) = source else { return Err(Error::InvalidArgument(cause)) };
-                if !skips
-                    || item.words.len() + body.words.len() > MAX_FINGERPRINTS * header.width.words()
+                let words = header.width.words();
+                let is_over_limit = item.words.len() + body.words.len() > MAX_FINGERPRINTS * words;
+                if is_over_limit
+                    || !source_of(&sources, tag).is_some_and(|source| source.skips_invalid)
                 {
-                    let line = Some(tag & !(u64::MAX << LINE_BITS)).filter(|&line| line > 0);
-                    return Err(Error::InvalidInput { path: path.clone(), line, cause });
+                    let cause = format!("{cause}, at the id {:?}", AnyId::from(id).to_string());
+                    return Err(bad_row(&sources, tag, cause));
                 }
-                drained.skipped += (body.words.len() / header.width.words()) as u64;
+                drained.skipped += (body.words.len() / words) as u64;
             }
             Ok(())
         })?;
         open.map_or(Ok(()), |last| visit((&last).into(), item.get())).map(|()| drained)
     }
+}
+
+fn source_of(sources: &[Source], tag: u64) -> Option<&Source> {
+    (tag >> LINE_BITS).checked_sub(1).map(|number| &sources[number as usize])
+}
+
+fn bad_row(sources: &[Source], tag: u64, cause: String) -> Error {
+    let Some(source) = source_of(sources, tag) else { return Error::InvalidArgument(cause) };
+    let line = Some(tag & !(u64::MAX << LINE_BITS)).filter(|&line| line > 0);
+    Error::InvalidInput { path: source.path.clone(), line, cause }
+}
+
+fn conflict(id: IdRef) -> String {
+    format!(
+        "the id {:?} comes again with another fingerprint; keep them all in an index made with \
+         `Options::multi`, set `ReadOptions::id_column` if these are not the ids, or load without \
+         `Loader::refuse_conflicts`",
+        AnyId::from(id).to_string()
+    )
 }

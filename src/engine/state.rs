@@ -74,7 +74,7 @@ impl State {
     pub fn preload(&self, threads: usize, meter: &Meter) -> Result<()> {
         let (mut parts, mut tables, budget) = (Vec::new(), Vec::new(), &self.shared.budget);
         for Member { segment, removed, .. } in self.members()? {
-            parts.extend(segment.ranked_parts().chain([(0, &*removed.bitmap)]));
+            parts.extend(segment.ranked_parts().chain([(0, &removed.bitmap.part)]));
             tables.extend((0..segment.tables.len()).map(|table| (segment, table)));
         }
         parts.sort_by_key(|part| part.0);

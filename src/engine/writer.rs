@@ -9,6 +9,7 @@ use super::gate::{Holder, Turn};
 use super::ids;
 use super::merge::Upkeep;
 use super::shared::Shared;
+use super::vouch::confirm;
 use crate::debug::debug_as;
 use crate::id::FromAnyId;
 use crate::item::{Body, BodyBuf, Detail};
@@ -111,7 +112,10 @@ impl AnyWriter {
         let shared = self.shared.clone();
         filter.check(&shared)?;
         let meter = Meter::new(shared.options.observer.as_deref(), Stage::Reading, None);
-        self.edit_by(|edit| edit.remove_matching(filter, &meter))
+        self.edit_by(|edit| {
+            let count = edit.remove_matching(filter, &meter)?;
+            confirm(&edit.contents.members).map(|()| count)
+        })
     }
 
     /// As [`Writer::remove_range`](crate::Writer::remove_range).
@@ -123,7 +127,9 @@ impl AnyWriter {
         self.turn.note_use();
         range.kinds().try_for_each(|kind| self.shared.check_kind(kind))?;
         let meter = Meter::new(self.shared.options.observer.as_deref(), Stage::Reading, None);
-        self.edit.as_mut().ok_or(Error::WriteAborted)?.remove_range(&range, &meter)
+        let edit = self.edit.as_mut().ok_or(Error::WriteAborted)?;
+        let count = edit.remove_range(&range, &meter)?;
+        confirm(&edit.contents.members).map(|()| count)
     }
 
     /// As [`Snapshot::get`](crate::Snapshot::get).

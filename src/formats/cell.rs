@@ -1,6 +1,7 @@
 //! What one cell could be.
 
 use self::Likeness::{Faint, ShortHex, Spoiled};
+use super::list::{LEAST_DIGITS, List};
 use super::notation::Notation::{self, Base64, Bits, Decimal, Hex};
 use super::notation::{
     TINY_DIGITS, USUAL_WIDTHS, base64_bytes, is_padded_hex, is_rounded, split_label, unwrapped,
@@ -8,6 +9,9 @@ use super::notation::{
 };
 use super::options::ReadOptions;
 use crate::Width;
+
+/// Of a list.
+const SAMPLED_VALUES: usize = 4;
 
 /// How much a cell looks like a fingerprint, from least to most.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,7 +37,24 @@ pub struct Cell<'a> {
 }
 
 impl<'a> Cell<'a> {
+    /// A list is judged by the longest of its first values, if each of those could be a fingerprint.
     pub fn new(cell: &'a [u8], options: &ReadOptions) -> Self {
+        let of_list = |list: List<'a>| {
+            let values =
+                list.values().take(SAMPLED_VALUES).map(|value| Self::of_value(value, options));
+            let values = Vec::from_iter(values);
+            // Without brackets it might be a whole row that was split at another separator.
+            let fits = |value: &Self| match list.has_brackets {
+                true => !value.digits.is_empty(),
+                false => value.digits.len() >= LEAST_DIGITS || value.digits == b"0",
+            };
+            let is_whole = values.iter().rev().skip(usize::from(list.is_open)).all(fits);
+            values.into_iter().max_by_key(|value| value.digits.len()).filter(|_| is_whole)
+        };
+        List::parse(cell).and_then(of_list).unwrap_or_else(|| Self::of_value(cell, options))
+    }
+
+    fn of_value(cell: &'a [u8], options: &ReadOptions) -> Self {
         let cell = split_label(unwrapped(cell)).1;
         let digits = cell.strip_prefix(b"-").unwrap_or(without_hex_prefix(cell));
         let others = || digits.iter().filter(|byte| !byte.is_ascii_hexdigit());

@@ -4,6 +4,7 @@
 use std::collections::HashSet;
 
 use super::cell::{Cell, Likeness};
+use super::declaration::DATA_IN_TEXT;
 use super::escape::quoted;
 use super::options::{Column, ReadOptions};
 use super::values::Values;
@@ -41,10 +42,12 @@ pub fn simplified(name: &[u8]) -> String {
     String::from_utf8_lossy(name).to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")
 }
 
-/// `phash` is one, but `hash_size` and `file_hash` need not be.
-fn is_fingerprint_name(name: &[u8]) -> bool {
+/// `phash` and `hashes` are such, but `hash_size`, `file_hash` and `fps` need not be.
+pub fn is_fingerprint_name(name: &[u8]) -> bool {
     let name = simplified(name);
-    FINGERPRINT_NAMES.contains(&&*name) || name.len() == 5 && name.ends_with("hash")
+    let singular = name.strip_suffix("es").filter(|stem| stem.ends_with("hash"));
+    let name = singular.or(name.strip_suffix('s').filter(|&stem| stem != "fp")).unwrap_or(&name);
+    FINGERPRINT_NAMES.contains(&name) || name.len() == 5 && name.ends_with("hash")
 }
 
 fn is_id_name(name: &[u8]) -> bool {
@@ -52,10 +55,11 @@ fn is_id_name(name: &[u8]) -> bool {
         || ID_NAMES.contains(&&*simplified(name))
 }
 
-/// Whether the options ask for it as an attribute or as data.
+/// Whether it names an attribute or the data.
 pub fn is_extra_name(name: &[u8], options: &ReadOptions) -> bool {
     let mut asked = options.attributes.iter().chain(&options.data);
-    asked.any(|own| simplified(own.as_bytes()) == simplified(name))
+    name == DATA_IN_TEXT.as_bytes()
+        || asked.any(|own| simplified(own.as_bytes()) == simplified(name))
 }
 
 /// Whether a row with this cell is surely a header.
@@ -147,7 +151,10 @@ impl Sample<'_> {
             self.named(&filled, |name| !is_id_name(name) && !name.is_empty()),
             self.named(&all, is_fingerprint_name),
         ];
-        let mut columns = by_name.into_iter().find(|named| !named.is_empty()).unwrap_or(filled);
+        let ids = self.named(&filled, is_id_name);
+        let no_ids = || filled.iter().copied().filter(|column| !ids.contains(column)).collect();
+        let mut columns =
+            by_name.into_iter().find(|named| !named.is_empty()).unwrap_or_else(no_ids);
         let is_bare_pair = self.names.is_none() && columns.len() == 2;
         let best = columns.iter().filter_map(|&column| self.values(column).likeness()).max();
         columns.retain(|&column| self.values(column).likeness() == best);
@@ -168,6 +175,10 @@ impl Sample<'_> {
         match columns[..] {
             [first, second] if is_bare_pair && is_id_first(first, second) => Ok(second),
             [only] => Ok(only),
+            [] if !ids.is_empty() => Err(format!(
+                "no column holds fingerprints, unless it is {}, named like ids; then set `ReadOptions::fingerprint_column`",
+                self.list(&ids)
+            )),
             _ if best.is_none() => Err("no column holds fingerprints".into()),
             _ => Err(format!(
                 "columns {} could each hold the fingerprints; set `ReadOptions::fingerprint_column`{or}",

@@ -5,9 +5,12 @@ use std::io;
 
 use super::cell::Cell;
 use super::columns::Sample;
+use super::declaration::{DATA_IN_TEXT, Declaration};
 use super::escape::{quoted, unescape_unless_path};
 use super::extras::Extras;
 use super::layout::{FileLayout, column_count};
+use super::list::RowFingerprints;
+use super::notation::{split_label, unwrapped, without_hex_prefix};
 use super::options::ReadOptions;
 use super::records::Records;
 use super::schema::{Parsed, Schema, parse_id};
@@ -19,12 +22,25 @@ use crate::{IdKind, Result};
 const SPACED_IDS: &str =
     "the ids may have spaces in them; quote them, use tabs, or set `ReadOptions::id_column`";
 const OPEN_QUOTE: &str = "a quote is not closed, so the rows after it were taken into its cell";
+const CUT_SHORT: &str = "the last row is shorter than all others and has no line end, so the file seems to be cut short; if it is whole, end the line";
+/// Those of the cells in a list from Meta's PDQ tools, which has no header.
+const PDQ_NAMES: [&str; 3] = ["hash", "quality", "filename"];
 
 pub struct Delimited<'a> {
     pub records: Records<'a>,
     pub schema: Schema,
     options: ReadOptions,
     columns: Columns,
+    /// `None` before the first good row.
+    least: Option<RowSize>,
+}
+
+/// What tells a row that was cut short.
+#[derive(Clone, Copy)]
+struct RowSize {
+    cells: usize,
+    /// Those of its last fingerprint.
+    digits: usize,
 }
 
 #[derive(Default)]
@@ -41,13 +57,15 @@ struct Columns {
 impl Columns {
     fn choose(sample: &Sample, delimiter: u8) -> Result<Self, String> {
         let Sample { names, rows, column_count: count, options } = *sample;
-        let extras = Extras::find(sample)?;
         let is_told = options.fingerprint_column.is_some() || options.id_column.is_some();
         let bare = Some(delimiter).filter(|_| names.is_none() && !is_told);
         let is_quality = |cell| String::from_utf8_lossy(cell).parse().is_ok_and(|q: u8| q <= 100);
         let pdq = rows.iter().filter(|row| row.cell(0).len() == 64 && !row.cell(2).is_empty());
         let pdq_rows = pdq.filter(|row| is_quality(row.cell(1))).count();
         let is_pdq = bare == Some(b',') && 2 * pdq_rows > rows.len();
+        let pdq_names = PDQ_NAMES.map(Vec::from);
+        let extras =
+            Extras::find(&Sample { names: names.or(is_pdq.then_some(&pdq_names)), ..*sample })?;
         let (fingerprint, id) = if is_pdq { (0, Some(2)) } else { sample.choose()? };
         let may_go_on = |id| count > 2 && !sample.are_numbers(id) && id + 1 != fingerprint;
         if bare == Some(b' ') && id.is_some_and(may_go_on) {
@@ -66,8 +84,15 @@ impl<'a> Delimited<'a> {
         text: Text<'a>,
         options: &ReadOptions,
     ) -> Result<Self> {
-        let layout = FileLayout::choose(start, split_name(origin.path()).1 == "tsv", options);
-        let (above, rows) = layout.rows.split_at(layout.preamble());
+        let declaration = Declaration::of_tsv(start);
+        let completed = declaration.as_ref().map(|export| export.complete(options, DATA_IN_TEXT));
+        let options = completed.as_ref().unwrap_or(options);
+        let layout = match declaration {
+            Some(_) => FileLayout::new(start, b'\t', options),
+            None => FileLayout::choose(start, split_name(origin.path()).1 == "tsv", options),
+        };
+        let preamble = if declaration.is_some() { 1 } else { layout.preamble() };
+        let (above, rows) = layout.rows.split_at(preamble);
         let mut records = Records::new(text, layout.delimiter);
         for row in above {
             records.advance().map_err(|cause| origin.failed(row.line, cause))?;
@@ -75,28 +100,59 @@ impl<'a> Delimited<'a> {
         }
         let (mut schema, mut columns): (_, Columns) = Default::default();
         if let rows @ [first, ..] = &rows[..rows.len().min(SAMPLE_ROWS)] {
-            let names = above.last().and_then(|last| layout.names(last, rows));
+            let names = match &declaration {
+                Some(export) => Some(export.column_names().map(Vec::from).collect()),
+                None => above.last().and_then(|last| layout.names(last, rows)),
+            };
             let column_count = names.as_ref().map_or(column_count(rows), Vec::len);
             let sample = &Sample { names: names.as_deref(), rows, column_count, options };
             let doubt = |cause| origin.invalid(first.line, cause);
             columns = Columns::choose(sample, layout.delimiter).map_err(doubt)?;
             schema = Schema::new(origin, sample, columns.fingerprint, columns.id)?;
         }
-        Ok(Self { records, schema, options: options.clone(), columns })
+        let schema = schema.with_extras(&columns.extras, declaration);
+        Ok(Self { records, schema, options: options.clone(), columns, least: None })
     }
 
     #[inline]
-    pub fn next(&mut self, ids: IdKind, fingerprint: &mut [u8]) -> io::Result<Option<Parsed>> {
-        Ok(self.records.advance()?.then(|| self.parse(ids, fingerprint)))
+    pub fn next(
+        &mut self,
+        ids: IdKind,
+        fingerprints: &mut RowFingerprints,
+    ) -> io::Result<Option<Parsed>> {
+        if !self.records.advance()? {
+            return Ok(None);
+        }
+        let parsed = self.parse(ids, fingerprints);
+        Ok(Some(parsed.and_then(|id| self.refuse_if_cut(fingerprints.size).map(|()| id))))
     }
 
     /// Of the row that was read last.
     pub fn extras(&self, row: &mut BodyBuf) -> Result<(), String> {
-        self.columns.extras.parse(|&column: &usize| self.records.record.get(column), row)
+        self.columns.extras.parse(|&column: &usize| self.records.trimmed(column), row)
+    }
+
+    /// What is left of a value could pass for one that has lost its leading zeros.
+    #[inline]
+    fn refuse_if_cut(&mut self, fingerprint_bytes: usize) -> Result<(), String> {
+        let Records { record, has_line_end, .. } = &self.records;
+        let cell = record.get(self.columns.fingerprint);
+        let last_value = &cell[memchr::memrchr(b',', cell).map_or(0, |comma| comma + 1)..];
+        let digits = without_hex_prefix(split_label(unwrapped(last_value)).1).len();
+        let size = RowSize { cells: record.len(), digits };
+        let least = self.least.unwrap_or(size);
+        self.least =
+            Some(RowSize { cells: least.cells.min(size.cells), digits: least.digits.min(digits) });
+
+        let ends_in_value = self.columns.fingerprint + 1 == size.cells;
+        let is_cut = !has_line_end
+            && (size.cells < least.cells.min(self.columns.count)
+                || ends_in_value && self.schema.is_cut(digits, least.digits, fingerprint_bytes));
+        if is_cut { Err(CUT_SHORT.into()) } else { Ok(()) }
     }
 
     #[inline]
-    fn parse(&self, ids: IdKind, value: &mut [u8]) -> Parsed {
+    fn parse(&self, ids: IdKind, value: &mut RowFingerprints) -> Parsed {
         let Records { record, delimiter, .. } = &self.records;
         let (Columns { fingerprint, id, count, is_pdq, .. }, own) = (&self.columns, record.len());
         if own > *count && !is_pdq && record.iter().skip(*count).flatten().any(|b| *b > b' ') {

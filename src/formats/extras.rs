@@ -3,8 +3,11 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
+use super::attribute::parse_cell;
 use super::columns::{Sample, simplified};
+use super::declaration::DATA_IN_TEXT;
 use super::escape::quoted;
+use super::notation::is_missing;
 use super::options::Column;
 use crate::MAX_DATA_BYTES;
 use crate::item::BodyBuf;
@@ -26,16 +29,14 @@ impl Extras {
         let attributes =
             sample.options.attributes.iter().map(|name| Ok((name.clone(), find(name)?)));
         let attributes = attributes.collect::<Result<_, String>>()?;
-        let data = sample.options.data.as_ref().map(find).transpose()?;
+        let is_data = |&column: &usize| sample.name(column) == Some(DATA_IN_TEXT.as_bytes());
+        let by_name =
+            (0..sample.column_count).find(is_data).filter(|_| !sample.options.fingerprints_only);
+        let data = sample.options.data.as_ref().map(find).transpose()?.or(by_name);
         let is_base64 = data
             .and_then(|own| sample.name(own))
             .is_some_and(|name| simplified(name) == "database64");
         Ok(Self { attributes, data, is_base64 })
-    }
-
-    #[cfg(feature = "parquet")]
-    pub fn columns(&self) -> impl Iterator<Item = usize> {
-        self.attributes.iter().map(|own| own.1).chain(self.data)
     }
 
     pub fn with_keys<K>(self, key: impl Fn(usize) -> K) -> Extras<K> {
@@ -48,7 +49,15 @@ impl Extras {
 impl<K> Extras<K> {
     #[cfg(feature = "parquet")]
     pub fn keys(&self) -> (impl Iterator<Item = &K>, Option<&K>) {
-        (self.attributes.iter().map(|own| &own.1), self.data.as_ref())
+        (self.attributes.iter().map(|(_, key)| key), self.data.as_ref())
+    }
+
+    pub fn attribute_names(&self) -> Vec<String> {
+        self.attributes.iter().map(|(name, _)| name.clone()).collect()
+    }
+
+    pub fn has_data(&self) -> bool {
+        self.data.is_some()
     }
 
     /// Fills in the attributes and the data of `row`. `cell` is empty for what is missing.
@@ -60,7 +69,7 @@ impl<K> Extras<K> {
     ) -> Result<(), String> {
         row.attributes.clear();
         for (name, key) in &self.attributes {
-            row.attributes.push(parse_attribute(name, cell(key).as_ref().trim_ascii())?);
+            row.attributes.push(parse_attribute(name, cell(key).as_ref())?);
         }
         let Some(cell) = self.data.as_ref().map(cell) else { return Ok(()) };
         row.data.clear();
@@ -78,15 +87,12 @@ impl<K> Extras<K> {
 }
 
 fn parse_attribute(name: &str, cell: &[u8]) -> Result<i64, String> {
-    // A data frame writes whole floats so, and up to 15 digits they are exact.
-    let digits = cell.strip_suffix(b".0").filter(|whole| whole.len() <= 15).unwrap_or(cell);
-    match str::from_utf8(digits).ok().and_then(|digits| digits.parse().ok()) {
-        Some(value) => Ok(value),
-        None if cell.is_empty() => Err(format!("the attribute {name:?} is missing")),
-        None => {
-            Err(format!("the attribute {name:?} is {}, not an integer of 64 bits", quoted(cell)))
-        }
+    if is_missing(cell.trim_ascii()) {
+        return Err(format!("the attribute {name:?} is missing"));
     }
+    parse_cell(cell).map_err(|problem| {
+        format!("the attribute {name:?} is {}, {problem}", quoted(cell.trim_ascii()))
+    })
 }
 
 pub fn base64(data: &[u8]) -> String {

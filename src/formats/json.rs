@@ -6,12 +6,15 @@ use std::io;
 
 use serde_json::value::RawValue;
 
-use super::columns::{Row, Sample};
+use super::cell::Cell;
+use super::columns::{Row, Sample, is_fingerprint_name};
+use super::declaration::{DATA_IN_TEXT, Declaration};
 use super::extras::Extras;
+use super::list::RowFingerprints;
 use super::notation::Notation;
-use super::options::ReadOptions;
-use super::schema::{Parsed, Schema, parse_id};
-use super::source::{Origin, SAMPLE_ROWS, Text};
+use super::options::{Column, ReadOptions};
+use super::schema::{Parsed, Schema, parse_id, parse_values};
+use super::source::{Origin, SAMPLE_ROWS, Text, sampled};
 use crate::item::BodyBuf;
 use crate::records::json;
 use crate::{IdKind, Result};
@@ -56,8 +59,15 @@ impl<'a> Object<'a> {
         }
     }
 
-    fn is_string(&self, key: &str) -> bool {
-        self.raw(key).is_some_and(|raw| raw.starts_with('"'))
+    /// [`Self::text`], or an array as it stands.
+    fn values(&self, key: &str) -> Result<Cow<'a, str>, String> {
+        let array = self.raw(key).filter(|raw| raw.starts_with('['));
+        array.map_or_else(|| self.text(key), |array| Ok(array.into()))
+    }
+
+    /// Whether it is one, or an array with some.
+    fn has_string(&self, key: &str) -> bool {
+        self.raw(key).is_some_and(|raw| raw.contains('"'))
     }
 }
 
@@ -99,7 +109,7 @@ impl<'a> JsonLines<'a> {
         let keys = objects.iter().flat_map(|(_, object)| object.keys());
         let keys: Vec<&str> =
             keys.filter(|key| seen.insert(key.to_ascii_lowercase())).take(MAX_KEYS).collect();
-        let mut reader = Self {
+        let reader = Self {
             text,
             buffer: Vec::new(),
             line: 0,
@@ -112,12 +122,19 @@ impl<'a> JsonLines<'a> {
             return Ok(reader);
         }
 
-        (reader.schema, (reader.fingerprint, reader.id), reader.extras) =
-            learn(origin, &objects, &keys, options)?;
-        Ok(reader)
+        let declaration = Declaration::of_json(objects.iter().map(|(_, object)| &object.0));
+        let completed = declaration.as_ref().map(|export| export.complete(options, DATA_IN_TEXT));
+        let options = completed.as_ref().unwrap_or(options);
+        let (schema, (fingerprint, id), extras) = learn(origin, &objects, &keys, options)?;
+        let schema = schema.with_extras(&extras, declaration);
+        Ok(Self { schema, fingerprint, id, extras, ..reader })
     }
 
-    pub fn next(&mut self, ids: IdKind, fingerprint: &mut [u8]) -> io::Result<Option<Parsed>> {
+    pub fn next(
+        &mut self,
+        ids: IdKind,
+        fingerprint: &mut RowFingerprints,
+    ) -> io::Result<Option<Parsed>> {
         loop {
             self.line += 1;
             let Some(line) = self.text.next_line()? else { return Ok(None) };
@@ -139,13 +156,15 @@ impl<'a> JsonLines<'a> {
         self.extras.parse(cell, row)
     }
 
-    fn parse(&self, ids: IdKind, fingerprint: &mut [u8]) -> Parsed {
+    fn parse(&self, ids: IdKind, fingerprint: &mut RowFingerprints) -> Parsed {
         let mut room = String::new();
         let object = Object::parse(&self.buffer, &mut room)?;
-        let cell = object.text(&self.fingerprint)?;
-        match object.is_string(&self.fingerprint) {
+        let cell = object.values(&self.fingerprint)?;
+        match object.has_string(&self.fingerprint) {
             true => self.schema.parse(cell.as_bytes(), fingerprint)?,
-            false => Notation::Decimal.parse(cell.as_bytes(), fingerprint)?,
+            false => parse_values(cell.as_bytes(), fingerprint, |value, fingerprint| {
+                Notation::Decimal.parse(value, fingerprint)
+            })?,
         }
         self.id.as_ref().map(|key| parse_id(object.text(key)?, ids)).transpose()
     }
@@ -161,10 +180,14 @@ fn learn(
     options: &ReadOptions,
 ) -> Result<(Schema, Keys, Extras<String>)> {
     let row = |(line, object): &(u64, Object)| {
-        // An empty string is a value, unlike an empty cell.
         let cell = |key: &&str| match object.text(key) {
+            // An empty string is a value, unlike an empty cell.
             Ok(text) if text.trim().is_empty() => b"\"\"".to_vec(),
-            text => text.unwrap_or_default().into_owned().into_bytes(),
+            Ok(text) => sampled(text.as_bytes()),
+            Err(_) => {
+                let array = sampled(object.values(key).unwrap_or_default().as_bytes());
+                if may_be_fingerprints(key, &array, options) { array } else { Vec::new() }
+            }
         };
         Row { line: *line, cells: keys.iter().map(cell).collect() }
     };
@@ -176,7 +199,7 @@ fn learn(
 
     // JSON's own types settle what bare cells would leave open.
     let has_strings =
-        |column: usize| objects.iter().any(|(_, object)| object.is_string(keys[column]));
+        |column: usize| objects.iter().any(|(_, object)| object.has_string(keys[column]));
     let mut options = options.clone();
     options.notation =
         options.notation.or((!has_strings(fingerprint)).then_some(Notation::Decimal));
@@ -187,4 +210,10 @@ fn learn(
         (keys[fingerprint].into(), id.map(|id| keys[id].into())),
         extras.with_keys(|column| keys[column].to_owned()),
     ))
+}
+
+/// Any other array counts as an empty cell, so that it is not taken for the ids either.
+fn may_be_fingerprints(key: &str, array: &[u8], options: &ReadOptions) -> bool {
+    let is_asked = matches!(&options.fingerprint_column, Some(Column::Named(name)) if name.eq_ignore_ascii_case(key));
+    is_asked || is_fingerprint_name(key.as_bytes()) || Cell::new(array, options).is_long()
 }

@@ -7,7 +7,7 @@ use super::columns::{Row, is_extra_name, is_known_name};
 use super::escape::is_file_name;
 use super::options::ReadOptions;
 use super::records::Records;
-use super::source::{MAX_PREAMBLE, SAMPLE_ROWS, Text};
+use super::source::{MAX_PREAMBLE, SAMPLE_ROWS, Text, sampled};
 use super::values::commonest;
 
 /// Columns past these are never looked at.
@@ -47,7 +47,7 @@ impl<'a> FileLayout<'a> {
         others.fold(Self::new(sample, b'\t', options), better)
     }
 
-    fn new(sample: &[u8], delimiter: u8, options: &'a ReadOptions) -> Self {
+    pub fn new(sample: &[u8], delimiter: u8, options: &'a ReadOptions) -> Self {
         let mut records = Records::new(Text::of_sample(sample), delimiter);
         let (mut rows, mut grades) = (Vec::new(), Vec::new());
         let grade = |cell: &Vec<u8>| match Cell::new(cell, options).likeness {
@@ -63,7 +63,7 @@ impl<'a> FileLayout<'a> {
             _ => SHORT,
         };
         while rows.len() < SAMPLE_ROWS + MAX_PREAMBLE && records.advance().unwrap_or(false) {
-            let cells = Vec::from_iter(records.record.iter().take(MAX_COLUMNS).map(<[u8]>::to_vec));
+            let cells = Vec::from_iter(records.record.iter().take(MAX_COLUMNS).map(sampled));
             grades.push(cells.iter().map(grade).max().unwrap_or(0));
             rows.push(Row { line: records.line, cells });
         }

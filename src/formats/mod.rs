@@ -17,17 +17,23 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod attribute;
 mod binary;
 mod cell;
 mod columns;
+mod declaration;
 mod delimited;
 mod escape;
+mod export;
 mod extras;
 mod json;
 mod layout;
+mod list;
 mod notation;
 mod npy;
 mod options;
+#[cfg(feature = "parquet")]
+mod parquet_cells;
 #[cfg(feature = "parquet")]
 mod parquet_rows;
 #[cfg(feature = "parquet")]
@@ -39,9 +45,11 @@ mod source;
 mod values;
 mod writer;
 
+pub use attribute::parse_attribute;
 #[cfg(feature = "documents")]
 pub(crate) use escape::for_spreadsheets;
 pub use escape::{Escaped, unescape};
+pub use export::{ExportOptions, export};
 pub use notation::{Notation, parse_fingerprint, parse_fingerprint_bytes};
 pub use options::{Column, Format, ReadOptions};
 pub use reader::Reader;

@@ -66,11 +66,14 @@ pub struct ReadOptions {
     pub fingerprint_column: Option<Column>,
     /// Where the ids are.
     pub id_column: Option<Column>,
-    /// The columns that hold [attributes](crate::Options::attributes). Like the next
-    /// two, this is for [`Reader::load_into`](super::Reader::load_into).
+    /// The columns that hold [attributes](crate::Options::attributes); if none, those of an
+    /// [export](super::export). Like the next three, this is for [`Reader::load_into`](super::Reader::load_into).
     pub attributes: Vec<String>,
-    /// The column whose bytes are each item's data. One named `data_base64` is decoded.
+    /// The column whose bytes are each item's data; if none, that of an export. One named
+    /// `data_base64` is decoded.
     pub data: Option<String>,
+    /// Take no attributes and no data but those named here, though the file is an export with more.
+    pub fingerprints_only: bool,
     /// Whether ids are meant to repeat, as for a [multi](crate::Options::multi) index.
     pub multi: bool,
     /// Pass over bad rows and [count them](super::Reader::skipped), rather than fail.

@@ -4,86 +4,25 @@
 use std::fs::File;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Decimal128Type, Decimal256Type, Int8Type, UInt8Type};
-use arrow_array::{Array, ArrayRef, LargeStringArray, RecordBatch, downcast_integer_array};
-use arrow_schema::DataType;
+use arrow_array::{Array, ArrayRef, LargeStringArray, RecordBatch};
+use arrow_schema::{DataType, FieldRef, Fields};
 
 use super::binary::Unpacked;
-use super::columns::{Row, Sample};
+use super::columns::{Row, Sample, is_extra_name};
+use super::declaration::{DATA_IN_PARQUET, Declaration, MULTI_IN_PARQUET};
 use super::extras::Extras;
+use super::list::{List, RowFingerprints};
 use super::notation::Notation;
 use super::options::ReadOptions;
+use super::parquet_cells::{Kind, bytes_at, can_be_attribute, cells};
 use super::schema::{Parsed, Schema, parse_id};
-use super::source::{Origin, SAMPLE_ROWS};
+use super::source::{Origin, SAMPLE_ROWS, sampled};
 use super::values::commonest;
-use crate::item::BodyBuf;
+use crate::item::{BodyBuf, Shape};
 use crate::records::parquet_file::{Batches, ParquetFile};
 use crate::{IdKind, Result, Width};
 
 const BATCH_ROWS: usize = 1024;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    /// With its width, if it is wide enough to be a fingerprint.
-    Integer(Option<u32>),
-    Bytes,
-    Text,
-}
-
-impl Kind {
-    fn of(kind: &DataType) -> Option<Self> {
-        match kind {
-            DataType::Int64 | DataType::UInt64 => Some(Self::Integer(Some(64))),
-            DataType::Int32 | DataType::UInt32 => Some(Self::Integer(Some(32))),
-            DataType::Decimal128(_, 0) | DataType::Decimal256(_, 0) => Some(Self::Integer(None)),
-            kind if kind.is_integer() => Some(Self::Integer(None)),
-            DataType::Binary | DataType::FixedSizeBinary(_) => Some(Self::Bytes),
-            DataType::List(item)
-                if matches!(item.data_type(), DataType::UInt8 | DataType::Int8) =>
-            {
-                Some(Self::Bytes)
-            }
-            DataType::Utf8 => Some(Self::Text),
-            _ => None,
-        }
-    }
-}
-
-fn bytes_at(column: &ArrayRef, row: usize) -> Option<Vec<u8>> {
-    if let Some(lists) = column.as_list_opt::<i32>() {
-        let list = Some(lists.value(row)).filter(|list| list.null_count() == 0)?;
-        return Some(match list.as_primitive_opt::<UInt8Type>() {
-            Some(bytes) => bytes.values().to_vec(),
-            None => bytemuck::cast_slice(list.as_primitive::<Int8Type>().values()).to_vec(),
-        });
-    }
-    let fixed = column.as_fixed_size_binary_opt().map(|bytes| bytes.value(row));
-    Some(fixed.unwrap_or_else(|| column.as_binary::<i32>().value(row)).to_vec())
-}
-
-/// Each value as text; null in a column of another [`Kind`].
-fn cells(column: &ArrayRef) -> LargeStringArray {
-    let hex = |bytes: Vec<u8>| {
-        let mut cell = b"0x".to_vec();
-        Notation::Hex.write(&bytes, &mut cell);
-        String::from_utf8(cell).ok()
-    };
-    let cell = |row| match column.data_type() {
-        kind if Kind::of(kind) == Some(Kind::Bytes) => bytes_at(column, row).and_then(hex),
-        DataType::Utf8 => Some(column.as_string::<i32>().value(row).into()),
-        DataType::Decimal128(..) => {
-            Some(column.as_primitive::<Decimal128Type>().value_as_string(row))
-        }
-        DataType::Decimal256(..) => {
-            Some(column.as_primitive::<Decimal256Type>().value_as_string(row))
-        }
-        _ => downcast_integer_array! {
-            column => Some(column.value(row).to_string()),
-            _ => None
-        },
-    };
-    (0..column.len()).map(|row| column.is_valid(row).then(|| cell(row))?).collect()
-}
 
 pub struct ParquetRows {
     pub schema: Schema,
@@ -107,27 +46,24 @@ impl ParquetRows {
     pub fn new(origin: &Origin, file: File, options: &ReadOptions) -> Result<Self> {
         let file = ParquetFile::open(origin.path(), file)?;
         let fields = file.schema().fields();
-        let kinds = Vec::from_iter(fields.iter().map(|field| Kind::of(field.data_type())));
+        let declaration = declaration(&file);
+        let completed =
+            declaration.as_ref().map(|export| export.complete(options, DATA_IN_PARQUET));
+        let options = completed.as_ref().unwrap_or(options);
+        let kinds =
+            Vec::from_iter(fields.iter().map(|field| Kind::of_fingerprints(field.data_type())));
         let names = Vec::from_iter(fields.iter().map(|field| field.name().as_bytes().to_vec()));
-        let cells = sample_cells(&file, &kinds)?;
+        let is_sampled =
+            |column: usize| kinds[column].is_some() && !is_long_data(&fields[column], options);
+        let cells = sample_cells(&file, is_sampled)?;
         let rows = Vec::from_iter((1..).zip(cells).map(|(line, cells)| Row { line, cells }));
         let learn = || {
             let sample =
                 Sample { names: Some(&names), rows: &rows, column_count: names.len(), options };
             let (fingerprint, id) = sample.choose().map_err(|doubt| origin.invalid(None, doubt))?;
             let extras = Extras::find(&sample).map_err(|cause| origin.invalid(None, cause))?;
-            if let Some(odd) = [fingerprint]
-                .into_iter()
-                .chain(id)
-                .chain(extras.columns())
-                .find(|&column| kinds[column].is_none())
-            {
-                let (name, kind) = (fields[odd].name(), fields[odd].data_type());
-                return Err(origin.invalid(
-                    None,
-                    format!("the column {name:?} holds {kind}, not integers, bytes or text"),
-                ));
-            }
+            check_types(fields, (fingerprint, id), &extras)
+                .map_err(|cause| origin.invalid(None, cause))?;
             let told = with_types(origin, &sample, (fingerprint, id), &kinds)?;
             let mut schema =
                 Schema::new(origin, &Sample { options: &told, ..sample }, fingerprint, id)?;
@@ -141,15 +77,22 @@ impl ParquetRows {
         };
         let unpacked = schema.bits.and_then(|bits| {
             let DataType::List(item) = fields[fingerprint].data_type() else { return None };
-            let is_signed = *item.data_type() == DataType::Int8;
+            let is_signed = match item.data_type() {
+                DataType::Int8 => true,
+                DataType::UInt8 => false,
+                _ => return None,
+            };
             Unpacked::suspect(Width::new(bits).ok()?, options.bits, is_signed)
         });
+        let (attributes, data) = extras.keys();
+        let columns = Vec::from_iter(
+            [fingerprint].into_iter().chain(id).chain(attributes.chain(data).copied()),
+        );
         Ok(Self {
             unpacked,
-            schema,
+            schema: schema.with_extras(&extras, declaration),
             origin: origin.clone(),
-            batches: file
-                .batches([fingerprint].into_iter().chain(id).chain(extras.columns()), BATCH_ROWS)?,
+            batches: file.batches(columns, BATCH_ROWS)?,
             extras: extras.with_keys(name),
             extra_cells: Vec::new(),
             names: (name(fingerprint), id.map(name)),
@@ -160,7 +103,11 @@ impl ParquetRows {
         })
     }
 
-    pub fn next(&mut self, ids: IdKind, fingerprint: &mut [u8]) -> Result<Option<Parsed>> {
+    pub fn next(
+        &mut self,
+        ids: IdKind,
+        fingerprint: &mut RowFingerprints,
+    ) -> Result<Option<Parsed>> {
         while self.current.as_ref().is_none_or(|(fingerprints, _)| self.taken == fingerprints.len())
         {
             let Some(batch) = self.batches.next()? else {
@@ -183,7 +130,7 @@ impl ParquetRows {
         }
         (self.taken, self.row) = (self.taken + 1, self.row + 1);
         let parsed = self.parse(ids, fingerprint);
-        self.unpacked.take_if(|unpacked| parsed.is_ok() && !unpacked.fits(fingerprint));
+        self.unpacked.take_if(|unpacked| parsed.is_ok() && !unpacked.fits(fingerprint.bytes()));
         Ok(Some(parsed.map_err(|cause| format!("in row {}, {cause}", self.row))))
     }
 
@@ -201,7 +148,7 @@ impl ParquetRows {
         parsed.map_err(|cause| format!("in row {}, {cause}", self.row))
     }
 
-    fn parse(&self, kind: IdKind, fingerprint: &mut [u8]) -> Parsed {
+    fn parse(&self, kind: IdKind, fingerprint: &mut RowFingerprints) -> Parsed {
         let Some((fingerprints, ids)) = &self.current else { return Ok(None) };
         let cell = |cells: &'_ LargeStringArray, what: &str| match cells.is_valid(self.taken - 1) {
             true => Ok(()),
@@ -209,12 +156,17 @@ impl ParquetRows {
         };
         cell(fingerprints, "fingerprint")?;
         let value = fingerprints.value(self.taken - 1);
-        if self.holds_bytes && value.len() != 2 + 2 * fingerprint.len() {
-            return Err(format!(
-                "the fingerprint has {} bytes, not {}",
-                value.len() / 2 - 1,
-                fingerprint.len()
-            ));
+        if self.holds_bytes {
+            let check = |hex: &[u8]| match hex.len() / 2 - 1 {
+                bytes if bytes == fingerprint.size => Ok(()),
+                bytes => {
+                    Err(format!("the fingerprint has {bytes} bytes, not {}", fingerprint.size))
+                }
+            };
+            match List::parse(value.as_bytes()) {
+                Some(list) => list.values().try_for_each(check)?,
+                None => check(value.as_bytes())?,
+            }
         }
         self.schema.parse(value.as_bytes(), fingerprint)?;
         let id =
@@ -223,20 +175,71 @@ impl ParquetRows {
     }
 }
 
-/// The first rows. A column of another type has a cell that looks like nothing.
-fn sample_cells(file: &ParquetFile, kinds: &[Option<Kind>]) -> Result<Vec<Vec<Vec<u8>>>> {
-    let usable = Vec::from_iter((0..kinds.len()).filter(|&column| kinds[column].is_some()));
+/// An export's attributes are the columns of 64-bit integers that cannot be null.
+fn declaration(file: &ParquetFile) -> Option<Declaration> {
+    let [id, fingerprint, further @ ..] = &file.schema().fields()[..] else { return None };
+    if id.name() != "id" || fingerprint.name() != "fingerprint" {
+        return None;
+    }
+    let is_data = |field: &FieldRef| {
+        field.name() == DATA_IN_PARQUET && *field.data_type() == DataType::Binary
+    };
+    let is_attribute =
+        |field: &FieldRef| *field.data_type() == DataType::Int64 && !field.is_nullable();
+    let others = || further.iter().filter(|field| !is_data(field));
+    let mut shape = Shape {
+        is_multi: file.has_key(MULTI_IN_PARQUET),
+        attributes: others().map(|field| field.name().clone()).collect(),
+    };
+    if !others().all(is_attribute) || shape.check_names().is_err() {
+        shape.attributes.clear();
+    }
+    Some(Declaration { shape, has_data: further.iter().any(is_data), spelling: None })
+}
+
+/// Such bytes would take twice their size as text, and have no say in how the file is read.
+fn is_long_data(field: &FieldRef, options: &ReadOptions) -> bool {
+    *field.data_type() == DataType::Binary && is_extra_name(field.name().as_bytes(), options)
+}
+
+/// The error is the cause, for a message.
+fn check_types(
+    fields: &Fields,
+    (fingerprint, id): (usize, Option<usize>),
+    extras: &Extras,
+) -> Result<(), String> {
+    let check = |column: usize, fits: fn(&DataType) -> bool, wanted: &str| {
+        let (name, kind) = (fields[column].name(), fields[column].data_type());
+        if fits(kind) {
+            Ok(())
+        } else {
+            Err(format!("the column {name:?} holds {kind}, not {wanted}"))
+        }
+    };
+    let (mut attributes, data) = extras.keys();
+    check(fingerprint, |kind| Kind::of_fingerprints(kind).is_some(), "integers, bytes or text")?;
+    for &column in id.iter().chain(data) {
+        check(column, |kind| Kind::of(kind).is_some(), "integers, bytes or text")?;
+    }
+    attributes.try_for_each(|&column| check(column, can_be_attribute, "numbers, booleans or times"))
+}
+
+/// The first rows. A column that is not sampled has a cell that looks like nothing.
+fn sample_cells(
+    file: &ParquetFile,
+    is_sampled: impl Fn(usize) -> bool,
+) -> Result<Vec<Vec<Vec<u8>>>> {
+    let column_count = file.schema().fields().len();
+    let usable = Vec::from_iter((0..column_count).filter(|&column| is_sampled(column)));
     let (mut batches, mut rows) = (file.batches(usable.iter().copied(), BATCH_ROWS)?, Vec::new());
     while rows.len() < SAMPLE_ROWS
         && let Some(batch) = batches.next()?
     {
         let start = rows.len();
-        rows.resize(start + RecordBatch::num_rows(&batch), vec![b"?".to_vec(); kinds.len()]);
+        rows.resize(start + RecordBatch::num_rows(&batch), vec![b"?".to_vec(); column_count]);
         for (&column, values) in usable.iter().zip(batch.columns()) {
             for (row, cell) in rows[start..].iter_mut().zip(&cells(values)) {
-                // Enough for the longest fingerprint, where the column may hold whole documents.
-                let cell = cell.unwrap_or_default().as_bytes();
-                row[column] = cell[..cell.len().min(4200)].to_vec();
+                row[column] = sampled(cell.unwrap_or_default().as_bytes());
             }
         }
     }

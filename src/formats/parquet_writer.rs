@@ -9,9 +9,10 @@ use arrow_array::{
 };
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
+use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
 
-use super::writer::Columns;
+use super::declaration::{DATA_IN_PARQUET, Declaration, MULTI_IN_PARQUET};
 use crate::{IdRef, Width};
 
 const ROW_GROUP_BYTES: usize = 16 << 20;
@@ -23,6 +24,7 @@ pub struct ParquetWriter {
     writer: Option<ArrowWriter<Vec<u8>>>,
     width: Width,
     is_signed: bool,
+    is_multi: bool,
     left: u64,
     numbers: Vec<u64>,
     texts: Vec<String>,
@@ -36,18 +38,20 @@ impl ParquetWriter {
     /// The file is complete when `count` entries have been written.
     pub fn new(
         width: Width,
-        columns: &Columns,
+        declaration: &Declaration,
         is_signed: bool,
         count: u64,
         out: &mut dyn Write,
     ) -> io::Result<Self> {
         let (writer, numbers, texts, fingerprints, bytes) = Default::default();
-        let attributes = columns.attributes.iter().map(|name| (name.clone(), Vec::new())).collect();
-        let data = columns.has_data.then(BinaryBuilder::new);
+        let attributes =
+            declaration.shape.attributes.iter().map(|name| (name.clone(), Vec::new())).collect();
+        let data = declaration.has_data.then(BinaryBuilder::new);
         let mut new = Self {
             writer,
             width,
             is_signed,
+            is_multi: declaration.shape.is_multi,
             left: count,
             numbers,
             texts,
@@ -120,15 +124,20 @@ impl ParquetWriter {
             columns.push((name, Arc::new(Int64Array::from(std::mem::take(values))), false));
         }
         columns.extend(
-            self.data.as_mut().map(|data| ("data", Arc::new(data.finish()) as ArrayRef, true)),
+            self.data
+                .as_mut()
+                .map(|data| (DATA_IN_PARQUET, Arc::new(data.finish()) as ArrayRef, true)),
         );
         RecordBatch::try_from_iter_with_nullable(columns)
     }
 
     fn write_row_group(&mut self, out: &mut dyn Write) -> io::Result<()> {
         let batch = self.take_batch().map_err(io::Error::other)?;
+        let marks =
+            self.is_multi.then(|| vec![KeyValue::new(MULTI_IN_PARQUET.into(), "true".to_owned())]);
         let properties = WriterProperties::builder()
             .set_compression(Compression::SNAPPY)
+            .set_key_value_metadata(marks)
             .set_dictionary_enabled(false);
         let new = || ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build()));
         let writer = self.writer.take().map_or_else(new, Ok)?;

@@ -8,6 +8,7 @@ use flate2::bufread::GzDecoder;
 use super::binary::{Binary, Shape};
 use super::delimited::Delimited;
 use super::json::{self, JsonLines};
+use super::list::RowFingerprints;
 use super::npy;
 use super::options::{Format, ReadOptions};
 #[cfg(feature = "parquet")]
@@ -30,8 +31,7 @@ const GZIP_TRIAL_BYTES: usize = 256 << 10;
 pub struct Reader<'a> {
     origin: Origin,
     rows: Rows<'a>,
-    attributes: Vec<String>,
-    has_extras: bool,
+    is_width_assumed: bool,
     skip_invalid: bool,
     skipped: u64,
     skipped_examples: Vec<Error>,
@@ -142,11 +142,14 @@ impl<'a> Reader<'a> {
                 origin.invalid(None, "it holds fingerprints alone, without attributes or data")
             );
         }
+        let is_width_assumed = options.bits.is_none()
+            && format.is_none()
+            && matches!(rows, Rows::Binary(_))
+            && split_name(origin.path()).1 != "u64";
         let reader = Self {
             origin,
             rows,
-            attributes: options.attributes.clone(),
-            has_extras,
+            is_width_assumed,
             skip_invalid: options.skip_invalid,
             skipped: 0,
             skipped_examples: Vec::new(),
@@ -171,6 +174,21 @@ impl<'a> Reader<'a> {
             Rows::Binary(rows) => Some(rows.shape.width.bits()),
             _ => self.schema()?.bits,
         }
+    }
+
+    /// Whether nothing speaks for that width: it is a raw file only by a name such as `a.bin`.
+    pub fn is_width_assumed(&self) -> bool {
+        self.is_width_assumed
+    }
+
+    /// Whether it is an [export](super::export) of a [multi](crate::Options::multi) index.
+    pub fn is_multi(&self) -> bool {
+        self.schema().is_some_and(|schema| schema.exported.is_multi)
+    }
+
+    /// If it is an [export](super::export), the names of its index's attributes.
+    pub fn exported_attributes(&self) -> &[String] {
+        self.schema().map_or(&[], |schema| &schema.exported.attributes)
     }
 
     /// The kind of its ids; `None` if it has none.
@@ -228,15 +246,21 @@ impl<'a> Reader<'a> {
     pub fn load_into(&mut self, loader: &mut Loader) -> Result<()> {
         let (width, ids) = (loader.header().width, loader.header().ids);
         self.check_width(width.bits())?;
-        let order = loader.header().shape.order_of(&self.attributes)?;
+        let names = self.schema().map(|schema| schema.attributes.clone()).unwrap_or_default();
+        let has_extras = !names.is_empty() || self.schema().is_some_and(|schema| schema.has_data);
+        let shape = loader.header().shape.clone();
+        // A file without rows lacks nothing.
+        let is_empty = self.schema().is_some_and(|schema| schema.description.is_none());
+        let order = if is_empty { Vec::new() } else { shape.order_of(&names)? };
         loader.begin_source(self.origin.path(), self.skip_invalid);
-        let (mut fingerprint, mut row, mut attributes) =
-            (vec![0; width.bytes()], BodyBuf::default(), Vec::new());
-        let is_multi = loader.header().shape.is_multi;
-        while let Some(id) = self.next_row(ids, &mut fingerprint)? {
-            if self.has_extras
-                && let Err(cause) = self.extras(&mut row)
-            {
+
+        let mut fingerprints = RowFingerprints::new(width.bytes());
+        let (mut row, mut attributes) = (BodyBuf::default(), Vec::new());
+        while let Some(id) = self.next_row(ids, &mut fingerprints)? {
+            if !shape.is_multi {
+                self.refuse_list(&fingerprints)?;
+            }
+            if has_extras && let Err(cause) = self.extras(&mut row) {
                 self.reject(cause)?;
                 continue;
             }
@@ -244,16 +268,29 @@ impl<'a> Reader<'a> {
             attributes.extend(order.iter().map(|&column| row.attributes[column]));
             let next_id = || loader.highest_id().map_or(Some(0), |highest| highest.checked_add(1));
             let id = id.map_or_else(|| self.number_row(next_id(), ids), Ok)?;
-            let line = is_multi.then(|| self.line().unwrap_or(0));
-            width.with_words(&fingerprint, |words| {
-                loader.push_body(
-                    (&id).into(),
-                    Body { words, attributes: &attributes, data: &row.data },
-                    line,
-                )
-            })?;
+            let line = Some(self.line().unwrap_or(0));
+            let mut push = |words: &[u64]| {
+                let body = Body { words, attributes: &attributes, data: &row.data };
+                loader.push_body((&id).into(), body, line)
+            };
+            match fingerprints.bytes() {
+                only if only.len() == width.bytes() => width.with_words(only, push)?,
+                several => push(&width.words_of_all(several)?)?,
+            }
         }
         Ok(())
+    }
+
+    #[inline]
+    fn refuse_list(&self, fingerprints: &RowFingerprints) -> Result<()> {
+        if fingerprints.bytes().len() == fingerprints.size {
+            return Ok(());
+        }
+        let count = fingerprints.count();
+        let cause = format!(
+            "a row has {count} fingerprints, which only a load into an index made with `Options::multi` takes"
+        );
+        Err(self.origin.invalid(self.line(), cause))
     }
 
     fn extras(&self, row: &mut BodyBuf) -> Result<(), String> {
@@ -274,7 +311,7 @@ impl<'a> Reader<'a> {
         first_id: u64,
         entry: impl Fn(AnyId, &[u8]) -> Result<T>,
     ) -> impl Iterator<Item = Result<T>> {
-        let (mut next_id, mut fingerprint) = (Some(first_id), vec![0; width.bytes()]);
+        let (mut next_id, mut fingerprint) = (Some(first_id), RowFingerprints::new(width.bytes()));
         let (mut wrong_width, mut has_failed) = (self.check_width(width.bits()).err(), false);
         std::iter::from_fn(move || {
             if has_failed {
@@ -284,7 +321,8 @@ impl<'a> Reader<'a> {
             let outcome = row.transpose()?.and_then(|id| {
                 let id = id.map_or_else(|| self.number_row(next_id, ids), Ok)?;
                 next_id = next_id.and_then(|number| number.checked_add(1));
-                entry(id, &fingerprint)
+                self.refuse_list(&fingerprint)?;
+                entry(id, fingerprint.bytes())
             });
             has_failed = outcome.is_err();
             Some(outcome)
@@ -313,11 +351,15 @@ impl<'a> Reader<'a> {
 
     /// Fills `fingerprint`, and returns the row's id if it has one.
     #[inline]
-    fn next_row(&mut self, ids: IdKind, fingerprint: &mut [u8]) -> Result<Option<Option<AnyId>>> {
+    fn next_row(
+        &mut self,
+        ids: IdKind,
+        fingerprint: &mut RowFingerprints,
+    ) -> Result<Option<Option<AnyId>>> {
         loop {
             let row = match &mut self.rows {
                 Rows::Binary(rows) => {
-                    return Ok(rows.next(&self.origin, fingerprint)?.then_some(None));
+                    return Ok(rows.next(&self.origin, fingerprint.first())?.then_some(None));
                 }
                 Rows::Delimited(rows) => rows.next(ids, fingerprint),
                 Rows::Json(rows) => rows.next(ids, fingerprint),

@@ -13,13 +13,23 @@ pub struct Records<'a> {
     /// The line on which the current record starts.
     pub line: u64,
     lines_read: u64,
+    /// Only a file's last record can lack it.
+    pub has_line_end: bool,
     /// Lines so far that were no data, and not blank.
     pub passed_over: u64,
 }
 
 impl<'a> Records<'a> {
     pub fn new(text: Text<'a>, delimiter: u8) -> Self {
-        Self { text, delimiter, record: Cells::default(), line: 1, lines_read: 0, passed_over: 0 }
+        Self {
+            text,
+            delimiter,
+            record: Cells::default(),
+            line: 1,
+            lines_read: 0,
+            has_line_end: true,
+            passed_over: 0,
+        }
     }
 
     /// Returns whether there is another.
@@ -38,6 +48,21 @@ impl<'a> Records<'a> {
         Ok(false)
     }
 
+    /// A cell of the current record, without the spaces around it unless those are in quotes.
+    #[inline]
+    pub fn trimmed(&self, column: usize) -> &[u8] {
+        let cell = self.record.get(column);
+        // Where spaces separate, only quotes can have kept any in a cell.
+        if self.delimiter == b' ' || self.record.is_quoted(column) {
+            return cell;
+        }
+        match cell.trim_ascii() {
+            // The CSV parser sees no quote after a space.
+            [b'"', inner @ .., b'"'] => inner,
+            trimmed => trimmed,
+        }
+    }
+
     #[inline]
     fn read_row(&mut self) -> io::Result<bool> {
         let dialect = Dialect { delimiter: self.delimiter, has_quotes: true };
@@ -45,6 +70,7 @@ impl<'a> Records<'a> {
         self.line = self.lines_read + 1;
         while let Some(line) = self.text.next_line()? {
             self.lines_read += 1;
+            self.has_line_end = line.ends_with(b"\n");
             if self.record.extend(dialect, &line) {
                 return Ok(true);
             } else if self.record.bytes().len() > MAX_ROW_BYTES {

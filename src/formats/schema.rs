@@ -4,7 +4,10 @@ use std::borrow::Cow;
 
 use super::cell::Likeness;
 use super::columns::{Sample, simplified};
+use super::declaration::Declaration;
 use super::escape::quoted;
+use super::extras::Extras;
+use super::list::{List, RowFingerprints};
 use super::notation::{
     Notation, TINY_DIGITS, USUAL_WIDTHS, is_missing, is_narrower_hex, is_rounded, split_label,
     unwrapped, without_hex_prefix,
@@ -12,12 +15,14 @@ use super::notation::{
 use super::source::Origin;
 use super::values::{Values, commonest};
 use crate::id::{check_length, plain_number};
-use crate::{AnyId, IdKind, Result, Width};
+use crate::item::{Shape, too_many_fingerprints};
+use crate::{AnyId, IdKind, MAX_FINGERPRINTS, Result, Width};
 
 const MAY_BE_BITS: &str = "its values are read as numbers, but hold only 0 and 1; if each digit is a bit, set `ReadOptions::notation` to bits";
 const MAY_BE_DECIMAL: &str = "its values are read as hex, but hold only digits; if they are decimal, set `ReadOptions::notation` to decimal";
 const ROUNDED: &str =
     "has been rounded, probably by a spreadsheet; else set `ReadOptions::ids` to text";
+const LISTS_OF_BYTES: &str = "its lists hold small numbers, which look like the bytes or bits of one fingerprint each; save those as hex";
 const NO_NUMBER: &str = "is not a plain number; text ids need an index made with `IdKind::Text`";
 
 /// One row's id if the file has ids, or the cause of its being bad.
@@ -37,11 +42,19 @@ pub struct Schema {
     label: Vec<u8>,
     /// Whether hex has shown an unusual width by its length, so that none can have lost its zeros.
     is_exact: bool,
+    /// That of the index that the file is an export of.
+    pub exported: Shape,
+    /// Those that are read with each row.
+    pub attributes: Vec<String>,
+    pub has_data: bool,
 }
 
 impl Schema {
     pub fn new(origin: &Origin, sample: &Sample, value: usize, id: Option<usize>) -> Result<Self> {
         let (options, values, first) = (sample.options, sample.values(value), &sample.rows[0]);
+        if could_be_bytes(sample, value) {
+            return Err(origin.invalid(first.line, LISTS_OF_BYTES));
+        }
         let notation = options.notation.map_or_else(|| values.notation(options.bits), Ok);
         let notation = notation.map_err(|doubt| origin.invalid(None, doubt))?;
         let (bits, name) = (options.bits.or(values.width(notation)), notation.name());
@@ -83,12 +96,45 @@ impl Schema {
         let (ids, label) = (id.map(kind).transpose()?, label.unwrap_or_default().to_vec());
         let (notation, description) = (Some(notation), Some(said));
         let is_exact = is_free_hex && !USUAL_WIDTHS.contains(&width);
-        Ok(Self { notation, bits, ids, description, warning, label, is_exact })
+        Ok(Self { notation, bits, ids, description, warning, label, is_exact, ..Self::default() })
     }
 
-    /// Fills `fingerprint` from a cell. The error is the cause, for a message.
+    /// Notes what the rows have besides ids and fingerprints.
+    pub fn with_extras<K>(mut self, extras: &Extras<K>, declaration: Option<Declaration>) -> Self {
+        self.attributes = extras.attribute_names();
+        self.has_data = extras.has_data();
+        if let Some(description) = &mut self.description {
+            let attributes =
+                Vec::from_iter(self.attributes.iter().map(|name| quoted(name.as_bytes())));
+            if !attributes.is_empty() {
+                *description += &format!("; attributes in {}", attributes.join(", "));
+            }
+            *description += if self.has_data { "; data too" } else { "" };
+        }
+        if let Some(Declaration { shape, spelling, .. }) = declaration {
+            self.exported = shape;
+            self.bits = self.bits.or(spelling.map(|spelling| spelling.width.bits()));
+        }
+        self
+    }
+
+    /// Fills `fingerprints` from a cell. The error is the cause, for a message.
     #[inline]
-    pub fn parse(&self, cell: &[u8], fingerprint: &mut [u8]) -> Result<(), String> {
+    pub fn parse(&self, cell: &[u8], fingerprints: &mut RowFingerprints) -> Result<(), String> {
+        parse_values(cell, fingerprints, |value, fingerprint| self.parse_value(value, fingerprint))
+    }
+
+    /// Whether `digits` are too few to be a whole value, if no other has fewer than `fewest`.
+    pub fn is_cut(&self, digits: usize, fewest: usize, fingerprint_bytes: usize) -> bool {
+        match self.notation {
+            Some(Notation::Hex) if fewest == 2 * fingerprint_bytes => digits < fewest,
+            // One value in a thousand is shorter than the usual by three digits.
+            _ => fewest > TINY_DIGITS && digits + 3 < fewest,
+        }
+    }
+
+    #[inline]
+    fn parse_value(&self, cell: &[u8], fingerprint: &mut [u8]) -> Result<(), String> {
         let (label, cell) = split_label(unwrapped(cell));
         if !label.iter().eq(&self.label) && !is_missing(cell) {
             let (own, usual) = (quoted(label), quoted(&self.label));
@@ -101,6 +147,32 @@ impl Schema {
         }
         self.notation.unwrap_or(Notation::Hex).parse(cell, fingerprint)
     }
+}
+
+/// Fills `fingerprints` from a cell that has one value or a list.
+#[inline]
+pub fn parse_values(
+    cell: &[u8],
+    fingerprints: &mut RowFingerprints,
+    parse: impl Fn(&[u8], &mut [u8]) -> Result<(), String>,
+) -> Result<(), String> {
+    let Err(cause) = parse(cell, fingerprints.first()) else { return Ok(()) };
+    let mut values = List::parse(cell).filter(|list| !list.is_open).ok_or(cause)?.values();
+    parse(values.next().ok_or("the list of fingerprints is empty")?, fingerprints.first())?;
+    values.try_for_each(|value| match fingerprints.count() < MAX_FINGERPRINTS {
+        true => parse(value, fingerprints.another()),
+        false => Err(too_many_fingerprints()),
+    })
+}
+
+/// Whether every cell is a list of as many small numbers, as the bytes or bits of one fingerprint are.
+fn could_be_bytes(sample: &Sample, column: usize) -> bool {
+    let length_if_small = |cell| {
+        let values = Vec::from_iter(List::parse(cell)?.values().take(256));
+        values.iter().all(|value| value.len() <= "-128".len()).then_some(values.len())
+    };
+    let mut lengths = sample.cells(column).filter(|cell| !is_missing(cell)).map(length_if_small);
+    matches!(lengths.next(), Some(first @ Some(4..)) if lengths.all(|length| length == first))
 }
 
 fn id_kind(origin: &Origin, sample: &Sample, values: &Values, id: usize) -> Result<IdKind> {

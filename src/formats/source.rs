@@ -15,7 +15,10 @@ pub const MAX_ROW_BYTES: usize = 16 << 20;
 pub const SAMPLE_ROWS: usize = 1000;
 /// Lines above the data that may be a title or a header.
 pub const MAX_PREAMBLE: usize = 20;
-const MAX_SAMPLE_BYTES: usize = 2 * MAX_ROW_BYTES;
+/// Long rows end the sample sooner, since it is held several times over.
+pub const MAX_SAMPLE_BYTES: usize = 4 << 20;
+/// Enough for the longest fingerprint, and for the first few of a list.
+const SAMPLED_CELL_BYTES: usize = 8 << 10;
 const NOT_TEXT: &str =
     "it is not text, Parquet or .npy; for bare fingerprints set `ReadOptions::format` to raw";
 
@@ -82,11 +85,13 @@ impl<'a> Text<'a> {
     /// The next line, with its break if it has one.
     #[inline]
     pub fn next_line(&mut self) -> io::Result<Option<Cow<'_, [u8]>>> {
-        let mut sampled = self.sample[self.replayed..].split_inclusive(|&byte| byte == b'\n');
-        if let Some(line) = sampled.next() {
-            self.replayed += line.len();
-            return Ok(Some(line.into()));
+        if self.replayed < self.sample.len() {
+            let rest = &self.sample[self.replayed..];
+            let length = memchr::memchr(b'\n', rest).map_or(rest.len(), |end| end + 1);
+            self.replayed += length;
+            return Ok(Some(rest[..length].into()));
         }
+        self.sample = Cow::Borrowed(&[]);
         self.rest.as_mut().map_or(Ok(None), cut_line)
     }
 }
@@ -117,4 +122,9 @@ pub fn row_too_long() -> io::Error {
         io::ErrorKind::FileTooLarge,
         format!("a row is over the limit of {limit} MiB, or a quote is not closed"),
     )
+}
+
+/// As much of a cell as a sample keeps.
+pub fn sampled(cell: &[u8]) -> Vec<u8> {
+    cell[..cell.len().min(SAMPLED_CELL_BYTES)].to_vec()
 }

@@ -2,6 +2,7 @@ use std::io::{self, Write};
 use std::marker::PhantomData;
 
 use super::binary::Shape;
+use super::declaration::Declaration;
 use super::escape::Shielded;
 use super::extras::base64;
 use super::notation::Notation;
@@ -11,7 +12,7 @@ use super::options::Format;
 use super::parquet_writer::ParquetWriter;
 use crate::fingerprint::typed::{width_of, with_words};
 use crate::fingerprint::width::words_to_bytes;
-use crate::{Error, Fingerprint, Id, IdRef, Info, Item, Width};
+use crate::{AnyId, Error, Fingerprint, Id, IdRef, Item, Width};
 
 /// Writes entries in a form that a [`Reader`](super::Reader) takes back. Give it a buffered output.
 ///
@@ -46,20 +47,6 @@ impl<W: Write, F: Fingerprint> Writer<W, F> {
     }
 }
 
-/// Those after the id and the fingerprint.
-#[derive(Debug, Default)]
-pub(super) struct Columns {
-    pub attributes: Vec<String>,
-    pub has_data: bool,
-}
-
-impl Columns {
-    /// As text has them.
-    fn names(&self) -> impl Iterator<Item = &str> {
-        self.attributes.iter().map(String::as_str).chain(self.has_data.then_some("data_base64"))
-    }
-}
-
 fn invalid(error: Error) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidInput, error)
 }
@@ -69,7 +56,8 @@ fn invalid(error: Error) -> io::Error {
 pub struct AnyWriter<W: Write> {
     out: W,
     width: Width,
-    columns: Columns,
+    declaration: Declaration,
+    json_marks: String,
     format: Format,
     notation: Notation,
     row: Vec<u8>,
@@ -87,34 +75,19 @@ impl<W: Write> AnyWriter<W> {
         notation: Notation,
         count: u64,
     ) -> io::Result<Self> {
-        Self::with_columns(out, (width, Columns::default()), format, notation, count)
+        Self::declaring(Declaration::default(), out, width, format, notation, count)
     }
 
-    /// For the [items](Self::write_item) of the index that `info` describes, with so many fingerprints in
-    /// all. If it has attributes or data, rows of cells start with a header.
-    pub fn for_items(
-        out: W,
-        info: &Info,
-        format: Format,
-        notation: Notation,
-        count: u64,
-    ) -> io::Result<Self> {
-        let width = Width::new(info.bits).map_err(invalid)?;
-        let columns = Columns { attributes: info.attributes.clone(), has_data: info.has_data };
-        Self::with_columns(out, (width, columns), format, notation, count)
-    }
-
-    fn with_columns(
+    pub(super) fn declaring(
+        declaration: Declaration,
         mut out: W,
-        (width, columns): (Width, Columns),
+        width: Width,
         format: Format,
         notation: Notation,
         count: u64,
     ) -> io::Result<Self> {
-        if format == Format::Delimited
-            && let names @ [_, ..] = &Vec::from_iter(columns.names())[..]
-        {
-            writeln!(out, "id\tfingerprint\t{}", names.join("\t"))?;
+        if let Some(header) = declaration.header().filter(|_| format == Format::Delimited) {
+            writeln!(out, "{header}")?;
         }
         if format == Format::Npy {
             out.write_all(&npy::header(width.bits(), notation == Notation::SignedDecimal, count))?;
@@ -129,7 +102,7 @@ impl<W: Write> AnyWriter<W> {
                 .then(|| {
                     ParquetWriter::new(
                         width,
-                        &columns,
+                        &declaration,
                         notation == Notation::SignedDecimal,
                         count,
                         &mut out,
@@ -138,7 +111,8 @@ impl<W: Write> AnyWriter<W> {
                 })
                 .transpose()?,
             out,
-            columns,
+            json_marks: declaration.json_marks(),
+            declaration,
             width,
             format,
             notation,
@@ -148,28 +122,22 @@ impl<W: Write> AnyWriter<W> {
 
     /// As [`Writer::write`]. A fingerprint of another length is an error.
     pub fn write<'i>(&mut self, id: impl Into<IdRef<'i>>, fingerprint: &[u8]) -> io::Result<()> {
-        match self.columns.attributes.is_empty() {
-            true => self.write_row(id.into(), fingerprint, (&[], &[])),
-            false => self.write_item(id, &Item::new([fingerprint])),
-        }
+        self.write_row(id.into(), fingerprint, (&[], &[]))
+    }
+
+    pub(super) fn output(&self) -> &W {
+        &self.out
     }
 
     /// Writes a row for each of an item's fingerprints, all with its attributes, and the first with its
     /// data. NumPy's and the raw formats hold the fingerprints alone.
-    pub fn write_item<'i>(
-        &mut self,
-        id: impl Into<IdRef<'i>>,
-        item: &Item<impl AsRef<[u8]>>,
-    ) -> io::Result<()> {
-        let missing =
-            |name| invalid(Error::InvalidArgument(format!("the attribute {name:?} is missing")));
-        let value = |name| item.attributes.get(name).copied().ok_or_else(|| missing(name));
-        let attributes: Vec<_> =
-            self.columns.attributes.iter().map(value).collect::<io::Result<_>>()?;
-        let (id, mut data) = (id.into(), &item.data[..]);
+    pub(super) fn write_item(&mut self, id: &AnyId, item: &Item) -> io::Result<()> {
+        let names = self.declaration.shape.attributes.iter();
+        let attributes = Vec::from_iter(names.map(|name| item.attributes[name]));
+        let (id, mut data) = (IdRef::from(id), &item.data[..]);
         let mut fingerprints = item.fingerprints.iter();
-        fingerprints.try_for_each(|own| {
-            self.write_row(id, own.as_ref(), (&attributes, std::mem::take(&mut data)))
+        fingerprints.try_for_each(|fingerprint| {
+            self.write_row(id, fingerprint, (&attributes, std::mem::take(&mut data)))
         })
     }
 
@@ -213,17 +181,20 @@ impl<W: Write> AnyWriter<W> {
         self.notation.write(fingerprint, row);
         let is_json = self.format == Format::JsonLines;
         row.extend(is_json.then_some(b'"'));
-        for (name, value) in self.columns.attributes.iter().zip(extras.0) {
+        for (name, value) in self.declaration.shape.attributes.iter().zip(extras.0) {
             if is_json { write!(row, ",\"{name}\":{value}") } else { write!(row, "\t{value}") }?;
         }
-        if let Some(data) = self.columns.has_data.then(|| base64(extras.1)) {
+        if let Some(data) = self.declaration.has_data.then(|| base64(extras.1)) {
             if is_json {
                 write!(row, ",\"data_base64\":\"{data}\"")
             } else {
                 write!(row, "\t{data}")
             }?;
         }
-        row.extend(if is_json { &b"}\n"[..] } else { b"\n" });
+        if is_json {
+            write!(row, "{}}}", self.json_marks)?;
+        }
+        row.push(b'\n');
         self.out.write_all(row)
     }
 }

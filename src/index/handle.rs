@@ -62,12 +62,51 @@ impl<F: Fingerprint, I: Id> Index<F, I> {
         AnyIndex::open_read_only(path, options)?.try_into()
     }
 
-    /// Opens an index for reading and writing, after creating it if it is absent.
+    /// Opens an index for reading and writing, after creating it if it is absent. One that exists
+    /// must have the [tables](Options::tables) and [attributes](Options::attributes) that `options`
+    /// name, if they name any, and be [multi](Options::multi) if they say so. Other ways to open ignore those.
     ///
     /// If processes race, one creates it and the others open that file. As with any open for
     /// writing, they get [`Error::Locked`] if it is still open elsewhere after a second.
     pub fn open_or_create(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
         AnyIndex::open_or_create(path, width_of::<F>(), I::KIND, options)?.try_into()
+    }
+
+    /// Whether its path now leads to another index, or to none. A handle goes on reading the file that
+    /// it has opened, and its writes fail with [`Error::Replaced`].
+    ///
+    /// ```
+    /// # use hamdex::Index;
+    /// # let folder = tempfile::tempdir()?;
+    /// # let (live, next) = (folder.path().join("live.hdx"), folder.path().join("next.hdx"));
+    /// # drop(Index::<u64>::create(&live)?);
+    /// let mut index = Index::<u64>::open_read_only(&live)?;
+    /// Index::<u64>::create(&next)?.insert(1, 0xff)?;
+    /// std::fs::rename(&next, &live)?;
+    ///
+    /// if index.is_replaced() {
+    ///     index = index.reopen()?;
+    /// }
+    /// assert_eq!(index.snapshot()?.len(), 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn is_replaced(&self) -> bool {
+        self.inner.is_replaced()
+    }
+
+    /// Opens the file that is now at its path, as this handle was opened. This one stays as it is, so
+    /// a writer must be dropped instead if its file is still the same.
+    pub fn reopen(&self) -> Result<Self> {
+        self.inner.reopen()?.try_into()
+    }
+
+    /// Why segments are not being merged, such as a lack of room; `None` if all is well. The file
+    /// records it, so a reader can ask too.
+    ///
+    /// A merge that fails does not fail the commit before it, but queries slow down as segments pile up.
+    /// After one that has met damage, writes are refused.
+    pub fn merge_failure(&self) -> Result<Option<String>> {
+        self.inner.merge_failure()
     }
 
     /// The latest commit, to query.

@@ -173,3 +173,8 @@ pub fn parse_hex(text: &str, bits: u32) -> PyResult<Vec<u8>> {
     parse_fingerprint_bytes(text, width, Some(Notation::Hex))
         .map_err(|error| PyValueError::new_err(error.to_string()))
 }
+
+#[pyfunction]
+pub fn parse_attribute(text: &str) -> PyResult<i64> {
+    crate::formats::parse_attribute(text).map_err(raise)
+}

@@ -86,8 +86,12 @@ impl Source {
         // After a fork this raises, before a turn that nobody would give back.
         self.origin()?;
         let turn = self.turns.take(py, manner)?;
+        Ok((self.index()?, turn))
+    }
+
+    fn index(&self) -> PyResult<AnyIndex> {
         match self.origin()? {
-            Origin::Latest(recent) => Ok((recent.index.clone(), turn)),
+            Origin::Latest(recent) => Ok(recent.index.clone()),
             Origin::Fixed(_) => Err(exceptions::Error::new_err("a snapshot cannot be written to")),
         }
     }
@@ -156,7 +160,7 @@ impl Source {
 
     fn matches<'py, I: IdArray>(
         py: Python<'py>,
-        job: &Job,
+        job: &Arc<Job>,
         find: impl FnOnce() -> Result<Vec<Match<I>>> + Send,
     ) -> PyResult<Arrays<'py>> {
         let found = job.run_beside(py, find)?.into_iter();
@@ -186,7 +190,7 @@ impl Source {
 
     fn groups<'py, I: IdArray>(
         py: Python<'py>,
-        job: &Job,
+        job: &Arc<Job>,
         query: impl FnOnce() -> Result<AnyQuery<'static>> + Send,
     ) -> PyResult<Vec<Bound<'py, PyAny>>> {
         let clusters = job.run_beside(py, || query()?.clusters_of::<I>())?;
@@ -243,6 +247,15 @@ impl Source {
 
     fn is_inherited(&self) -> bool {
         self.origin.is_inherited()
+    }
+
+    fn is_replaced(&self) -> PyResult<bool> {
+        Ok(self.index()?.is_replaced())
+    }
+
+    fn merge_failure(&self, py: Python) -> PyResult<Option<String>> {
+        let index = self.index()?;
+        Job::new(None).run_here(py, || index.merge_failure())
     }
 
     fn close(&self, py: Python) -> PyResult<()> {
@@ -371,7 +384,7 @@ impl Source {
     }
 
     /// [`Self::search`] for one row of bytes and a radius below the number of tables, which is over too
-    /// soon for a job to pay. `None` if the arguments are anything else, or the handle is not ready.
+    /// soon for a job to pay. `None` if the arguments are anything else, or if it fails or has to wait.
     fn look_up_row<'py>(
         &self,
         py: Python<'py>,
@@ -392,7 +405,9 @@ impl Source {
             return Ok(None);
         }
         let find = |words: &[u64]| origin.view()?.explain::<u64>(words, usize::MAX, radius);
-        let (hits, _) = py.detach(|| shielded(|| self.width.with_words(&row, find)))?;
+        let Ok((hits, _)) = py.detach(|| shielded(|| self.width.with_words(&row, find))) else {
+            return Ok(None);
+        };
         Ok(Some((
             PyArray1::from_slice(py, &[0, hits.len() as i64]).into_any(),
             PyArray1::from_slice(py, &Vec::from_iter(hits.iter().map(|hit| hit.distance as i32)))

@@ -3,6 +3,7 @@
 //! Python runs signal handlers only on its main thread, and only when asked to. So the calling
 //! thread looks in now and then, and an exception that it meets cancels the work.
 
+use std::cell::RefCell;
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
@@ -17,6 +18,11 @@ use crate::work::progress::Meter;
 use crate::{Options, Progress, Result, Stage};
 
 const PERIOD: Duration = Duration::from_millis(50);
+
+thread_local! {
+    /// The job that this thread is working on.
+    static RUNNING: RefCell<Option<Arc<Job>>> = const { RefCell::new(None) };
+}
 
 /// A function of the stage, the work done and its total.
 pub type Reporter = Option<Py<PyAny>>;
@@ -91,23 +97,31 @@ impl Job {
             Stage::Pairing => "comparing",
             Stage::Checking => "checking",
             Stage::Searching => "searching",
+            Stage::Waiting => "waiting",
         };
         reporter.call1(py, (stage, done, total)).map(drop)
     }
 
+    fn work_on<T>(self: &Arc<Self>, work: impl FnOnce() -> Result<T>) -> PyResult<T> {
+        let outer = RUNNING.replace(Some(self.clone()));
+        let outcome = shielded(work);
+        RUNNING.set(outer);
+        outcome
+    }
+
     /// On this thread: for work that is short, or that reads a Python iterator.
     pub fn run_here<T: Send>(
-        &self,
+        self: &Arc<Self>,
         py: Python,
         work: impl FnOnce() -> Result<T> + Send,
     ) -> PyResult<T> {
-        let outcome = py.detach(|| shielded(work));
+        let outcome = py.detach(|| self.work_on(work));
         self.finish(py, outcome)
     }
 
     /// [`Self::run_here`] for work that calls its argument for each entry.
     pub fn run_pulsed<T: Send>(
-        &self,
+        self: &Arc<Self>,
         py: Python,
         work: impl FnOnce(&mut dyn FnMut() -> Result<()>) -> Result<T> + Send,
     ) -> PyResult<T> {
@@ -120,7 +134,7 @@ impl Job {
 
     /// On another thread, so that this one can look in whatever the work waits for.
     pub fn run_beside<T: Send>(
-        &self,
+        self: &Arc<Self>,
         py: Python,
         work: impl FnOnce() -> Result<T> + Send,
     ) -> PyResult<T> {
@@ -128,7 +142,7 @@ impl Job {
             thread::scope(|scope| {
                 let (sender, receiver) = mpsc::channel();
                 thread::Builder::new()
-                    .spawn_scoped(scope, move || drop(sender.send(shielded(work))))?;
+                    .spawn_scoped(scope, move || drop(sender.send(self.work_on(work))))?;
                 loop {
                     match receiver.recv_timeout(PERIOD) {
                         Ok(outcome) => return outcome,
@@ -154,13 +168,18 @@ impl CurrentJob {
     pub fn observing(&self, options: Options) -> Options {
         let current = self.clone();
         options.on_progress(move |progress| {
+            if progress.stage == Stage::Waiting {
+                // Any call may have to wait. Without a job, Ctrl-C could not end that.
+                let job = RUNNING.with_borrow(Option::clone);
+                return job.map_or(ControlFlow::Break(()), |job| job.observe(progress));
+            }
             let job = lock(&current.0).clone();
             job.map_or(ControlFlow::Continue(()), |job| job.observe(progress))
         })
     }
 
     /// Shows `run` a new job.
-    pub fn with<T>(&self, reporter: Reporter, run: impl FnOnce(&Job) -> T) -> T {
+    pub fn with<T>(&self, reporter: Reporter, run: impl FnOnce(&Arc<Job>) -> T) -> T {
         let job = Job::new(reporter);
         *lock(&self.0) = Some(job.clone());
         let outcome = run(&job);

@@ -32,7 +32,7 @@ fn command(py: Python, arguments: Vec<OsString>) -> u8 {
 mod _native {
     #[pymodule_export]
     use super::{
-        arrays::parse_hex,
+        arrays::{parse_attribute, parse_hex},
         command,
         filter::Filter,
         index::Source,
@@ -44,7 +44,7 @@ mod _native {
         scope::Scope,
         streams::{Entries, Pairs, pairs},
         texts::{dedup, dedup_files, fingerprint},
-        writes::{Load, Writer, backup, check, inode},
+        writes::{Load, Writer, backup, check},
     };
 
     #[pymodule_export]

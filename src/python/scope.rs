@@ -10,7 +10,7 @@ use crate::work::parallel::lock;
 
 #[pyclass(frozen, module = "hamdex._native")]
 pub struct Scope {
-    /// Gives the index, if it can be written to. It is asked before the write and after it.
+    /// Gives the index, if it can be written to.
     writable: Py<PyAny>,
     /// Makes what the `with` gives, of the writer.
     wrap: Py<PyAny>,
@@ -48,7 +48,6 @@ impl Scope {
         if !kind.is_none() {
             return writer.get().close(py);
         }
-        writer.get().commit(py)?;
-        self.writable.call0(py).map(drop)
+        writer.get().commit(py)
     }
 }

@@ -1,7 +1,5 @@
 //! Loads, transactions, and the work on a whole file.
 
-#[cfg(unix)]
-use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
@@ -175,14 +173,4 @@ pub fn backup(py: Python, path: PathBuf, copy: PathBuf, progress: Reporter) -> P
 pub fn check(py: Python, path: PathBuf, progress: Reporter) -> PyResult<()> {
     let job = Job::new(progress);
     job.run_beside(py, || crate::check(path, &job.observing(Options::new())).map(drop))
-}
-
-/// A file's device and inode, if that is how the system knows it. `os.stat` lets go of the GIL, and
-/// threads that write at once would spend most of their time getting it back.
-#[pyfunction]
-pub fn inode(path: PathBuf) -> Option<(u64, u64)> {
-    #[cfg(unix)]
-    return path.metadata().ok().map(|own| (own.dev(), own.ino()));
-    #[cfg(not(unix))]
-    None
 }

@@ -17,7 +17,8 @@ pub struct Cells {
     ends: Vec<usize>,
     /// Whether the last line ended within quotes.
     is_open: bool,
-    pub has_quote: bool,
+    /// The columns whose cells start with a quote.
+    quoted: Vec<usize>,
     /// Whether a quote spanned lines, and then closed in the middle of a cell.
     pub has_stray_quote: bool,
     /// Whether a quote spanned lines, and whether such a one held a delimiter.
@@ -49,10 +50,21 @@ impl Cells {
 
     /// Starts the next row.
     pub fn clear(&mut self) {
-        let Self { mut bytes, mut ends, .. } = std::mem::take(self);
+        let Self { mut bytes, mut ends, mut quoted, .. } = std::mem::take(self);
         bytes.clear();
         ends.clear();
-        *self = Self { bytes, ends, ..Self::default() };
+        quoted.clear();
+        *self = Self { bytes, ends, quoted, ..Self::default() };
+    }
+
+    #[cfg(feature = "documents")]
+    pub fn has_quote(&self) -> bool {
+        !self.quoted.is_empty()
+    }
+
+    /// It does not follow [`Self::drop_empty`].
+    pub fn is_quoted(&self, column: usize) -> bool {
+        self.quoted.contains(&column)
     }
 
     /// Ends a row whose last quote is never closed.
@@ -77,7 +89,9 @@ impl Cells {
         loop {
             let was_open = self.is_open;
             if !was_open && dialect.has_quotes && line.starts_with(b"\"") {
-                (self.is_open, self.has_quote, line) = (true, true, &line[1..]);
+                self.is_open = true;
+                self.quoted.extend((!self.is_over_limit).then_some(self.ends.len()));
+                line = &line[1..];
             }
             while self.is_open {
                 let Some(quote) = memchr::memchr(b'"', line) else {

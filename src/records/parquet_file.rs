@@ -121,6 +121,12 @@ impl ParquetFile {
         Self { metadata: adapted.unwrap_or(self.metadata), ..self }
     }
 
+    /// Whether its metadata has this key.
+    pub fn has_key(&self, key: &str) -> bool {
+        let pairs = self.metadata.metadata().file_metadata().key_value_metadata();
+        pairs.is_some_and(|pairs| pairs.iter().any(|pair| pair.key == key))
+    }
+
     pub fn schema(&self) -> &SchemaRef {
         self.metadata.schema()
     }

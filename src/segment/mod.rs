@@ -20,5 +20,5 @@ mod tails;
 pub(crate) use buffers::Buffers;
 pub(crate) use builder::Builder;
 pub(crate) use reader::{MAX_ROWS, Segment};
-pub(crate) use removed::{Removed, Tally};
+pub(crate) use removed::{Bitmap, Removed, Tally};
 pub(crate) use table::{ItemRows, Layout, Table};

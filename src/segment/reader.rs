@@ -17,7 +17,7 @@ use super::table::{Layout, Table, row_bits};
 use crate::fingerprint::ring::Ring;
 use crate::item::{BodyBuf, Detail};
 use crate::kernel::Panel;
-use crate::store::{Header, Listing, Part};
+use crate::store::{Header, Listing, Part, Seal};
 use crate::{Error, MAX_DATA_BYTES, Result};
 
 /// A row must leave room in 32 bits for the places of lists.
@@ -32,6 +32,7 @@ pub(crate) struct Segment {
     pub attributes: Vec<Part>,
     pub data_bytes: u64,
     data: Strings,
+    pub seal: Seal,
 }
 
 /// Hands out a listing's parts, as long as they have the lengths that are asked for.
@@ -68,6 +69,7 @@ impl Parts {
 impl Segment {
     /// `None` if the numbers and the lengths of the parts do not fit together.
     pub fn new(header: &Header, Listing { numbers, parts }: Listing<Part>) -> Option<Self> {
+        let seal = Seal::around(&parts);
         let (ring, words, mut parts) =
             (header.ring(), header.width.words(), Parts(parts.into_iter()));
         let (&[rows, first, last_number], rest) = numbers.split_first_chunk()?;
@@ -96,7 +98,17 @@ impl Segment {
         let (attributes, column) =
             (attributes.collect::<Option<_>>()?, FingerprintColumn { part, words, rows });
         let is_all = parts.0.next().is_none() && of_tables.len() == 3 * tables.len();
-        is_all.then_some(Self { ring, tables, column, ids, owners, attributes, data_bytes, data })
+        is_all.then_some(Self {
+            ring,
+            tables,
+            column,
+            ids,
+            owners,
+            attributes,
+            data_bytes,
+            data,
+            seal,
+        })
     }
 
     pub fn listing(&self) -> Listing<&Part> {

@@ -8,7 +8,7 @@ use super::buffers::Buffers;
 use super::owners::Owners;
 use crate::Result;
 use crate::kernel::set_bits;
-use crate::store::{Access, Buffer, Part, Sink};
+use crate::store::{Access, Buffer, Part, Seal, Sink};
 
 /// The words that are taken at a time.
 const STEP: usize = 4096;
@@ -17,10 +17,22 @@ const STEP: usize = 4096;
 #[derive(Clone)]
 pub(crate) struct Removed {
     /// A bit for each entry, or empty.
-    pub bitmap: Arc<Part>,
+    pub bitmap: Arc<Bitmap>,
     /// From the first entry of each to the entry after its last. They do not touch.
     spans: Arc<BTreeMap<u32, u32>>,
     pub count: Tally,
+}
+
+/// It is written apart from its segment, so it has a seal of its own.
+pub(crate) struct Bitmap {
+    pub part: Part,
+    pub seal: Seal,
+}
+
+impl Bitmap {
+    pub fn new(part: Part) -> Arc<Self> {
+        Arc::new(Self { seal: Seal::around([&part]), part })
+    }
 }
 
 /// So many entries, which have so many rows.
@@ -32,12 +44,12 @@ pub(crate) struct Tally {
 
 impl Default for Removed {
     fn default() -> Self {
-        Self::new(Arc::new(Part::in_memory(Vec::new())), Tally::default())
+        Self::new(Bitmap::new(Part::in_memory(Vec::new())), Tally::default())
     }
 }
 
 impl Removed {
-    pub fn new(bitmap: Arc<Part>, count: Tally) -> Self {
+    pub fn new(bitmap: Arc<Bitmap>, count: Tally) -> Self {
         Self { bitmap, spans: Arc::default(), count }
     }
 
@@ -51,8 +63,9 @@ impl Removed {
         }
         let word = entry as usize / 64;
         Ok(self.spans.range(..=entry).next_back().is_some_and(|(_, &end)| entry < end)
-            || self.bitmap.len() > 0
-                && self.bitmap.words(word..word + 1, &mut buffers.removed)?[0] >> (entry % 64) & 1
+            || self.bitmap.part.len() > 0
+                && self.bitmap.part.words(word..word + 1, &mut buffers.removed)?[0] >> (entry % 64)
+                    & 1
                     == 1)
     }
 
@@ -71,9 +84,9 @@ impl Removed {
 
     /// Some words of the bitmap that would hold the spans too.
     fn words(&self, range: Range<usize>, buffer: &mut Buffer) -> Result<Vec<u64>> {
-        let mut words = match self.bitmap.len() {
+        let mut words = match self.bitmap.part.len() {
             0 => vec![0; range.len()],
-            _ => self.bitmap.words(range.clone(), buffer)?.to_vec(),
+            _ => self.bitmap.part.words(range.clone(), buffer)?.to_vec(),
         };
         let (first, last) = (64 * range.start as u32, 64 * range.end as u32);
         for (&start, &end) in self.spans.range(..last).rev().take_while(|own| *own.1 > first) {
@@ -127,7 +140,7 @@ impl Removed {
         let (mut writer, buffer) =
             (sink.writer(entries as usize / 64), &mut Buffer::new(Access::Stream));
         steps(0..entries).try_for_each(|step| writer.extend(&self.words(step, buffer)?))?;
-        *self = Self::new(Arc::new(sink.open(writer.finish()?)?), self.count);
+        *self = Self::new(Bitmap::new(sink.open(writer.finish()?)?), self.count);
         Ok(())
     }
 }

@@ -1,4 +1,5 @@
-//! Brings the rows of a load into the order of their ids. Those of one id stay in their own order.
+//! Brings the rows of a load into the order of their ids. Those of one id stay in their own order,
+//! wherever it matters.
 //!
 //! ```text
 //! record: id | serial | tag | data's start | its length | attributes | words
@@ -22,14 +23,78 @@ const MOST_RECORD_BYTES: usize = 64 << 20;
 const MOST_SHARED_BYTES: usize = 16 << 10;
 
 pub(crate) struct EntrySorter {
-    /// While all rows are a number and one fingerprint, of which the last wins: the id, and the words.
-    numbers: Option<Sorter<u64>>,
+    /// While all rows are a number and one fingerprint.
+    numbers: Option<Numbers>,
     records: Sorter<Box<[u8]>>,
     /// The latest record, and where its attributes end.
     open: (Vec<u8>, usize),
     serial: u64,
     data: DataLog,
     header: Header,
+}
+
+/// Rows as the id, the words, and for [`Repeats::Kept`] the tag.
+struct Numbers {
+    sorter: Sorter<u64>,
+    words: usize,
+    repeats: Repeats,
+    room: Resources,
+}
+
+/// What becomes of the rows of one id.
+#[derive(Clone, Copy, PartialEq)]
+enum Repeats {
+    LastWins,
+    /// They are to be kept, but the ids have risen so far, up to this one.
+    NoneYet(Option<u64>),
+    Kept,
+}
+
+impl Numbers {
+    fn new(words: usize, repeats: Repeats, room: Resources) -> Self {
+        let sorter = |stride| Sorter::new(room.folder.clone(), room.memory, stride);
+        let sorter = match repeats {
+            Repeats::Kept => sorter(2 + words).keeping_equals(),
+            _ => sorter(1 + words),
+        };
+        Self { sorter, words, repeats, room }
+    }
+
+    #[inline]
+    fn push(&mut self, id: u64, words: &[u64], tag: u64) -> Result<()> {
+        match &mut self.repeats {
+            Repeats::LastWins => {}
+            Repeats::NoneYet(latest) if *latest < Some(id) => *latest = Some(id),
+            _ => return self.push_tagged(id, words, tag),
+        }
+        self.sorter.push_entry(id, words)
+    }
+
+    fn push_tagged(&mut self, id: u64, words: &[u64], tag: u64) -> Result<()> {
+        if self.repeats != Repeats::Kept {
+            let tagged = Self::new(self.words, Repeats::Kept, self.room.clone());
+            let earlier = std::mem::replace(self, tagged);
+            earlier.drain(|id, body, tag| self.push_tagged(id, body.words, tag))?;
+        }
+        let cell = |place: usize| match place.checked_sub(1) {
+            None => id,
+            Some(word) => words.get(word).copied().unwrap_or(tag),
+        };
+        self.sorter.extend((0..words.len() + 2).map(cell))
+    }
+
+    #[inline]
+    fn drain(mut self, mut visit: impl FnMut(u64, Body, u64) -> Result<()>) -> Result<()> {
+        self.sorter.finish()?;
+        let words = self.words;
+        let stride = 1 + words + usize::from(self.repeats == Repeats::Kept);
+        self.sorter.read().for_each(|cells| {
+            cells.chunks_exact(stride).try_for_each(|row| {
+                let tag = row.get(1 + words).copied().unwrap_or(0);
+                visit(row[0], Body::bare(&row[1..=words]), tag)
+            })
+        })
+    }
 }
 
 /// The rows' data, one after another: in a file, and the latest in memory.
@@ -65,11 +130,11 @@ impl DataLog {
 
 impl EntrySorter {
     pub fn new(header: &Header, room: Resources) -> Self {
-        let (memory, folder) = (room.memory / 2, || room.folder.clone());
+        let half = Resources { memory: room.memory / 2, ..room.clone() };
         let is_plain = header.ids == IdKind::Number && *header.shape == Default::default();
         Self {
-            numbers: is_plain.then(|| Sorter::new(folder(), memory, 1 + header.width.words())),
-            records: Sorter::new(folder(), memory.min(MOST_RECORD_BYTES), 1),
+            records: Sorter::new(half.folder.clone(), half.memory.min(MOST_RECORD_BYTES), 1),
+            numbers: is_plain.then(|| Numbers::new(header.width.words(), Repeats::LastWins, half)),
             open: Default::default(),
             serial: 0,
             data: DataLog { file: None, written: 0, latest: Vec::new(), room },
@@ -80,12 +145,19 @@ impl EntrySorter {
     /// Makes room for so many plain rows, as far as the budget goes.
     pub fn reserve(&mut self, rows: u64) {
         let cells = rows.saturating_mul(1 + self.header.width.words() as u64);
-        self.numbers.iter_mut().for_each(|numbers| numbers.reserve(cells));
+        self.numbers.iter_mut().for_each(|numbers| numbers.sorter.reserve(cells));
+    }
+
+    /// Has all rows of an id come out, though a plain index could make do with the last. Call it first.
+    pub fn keep_repeats(&mut self) {
+        if let Some(Numbers { repeats: repeats @ Repeats::LastWins, .. }) = &mut self.numbers {
+            *repeats = Repeats::NoneYet(None);
+        }
     }
 
     /// Whether each id will come out once.
     pub fn has_distinct_ids(&self) -> bool {
-        self.numbers.is_some()
+        self.numbers.as_ref().is_some_and(|numbers| numbers.repeats != Repeats::Kept)
     }
 
     /// `tag` comes back with the row, or with the first of several that share all but their fingerprints.
@@ -93,7 +165,7 @@ impl EntrySorter {
     pub fn push(&mut self, id: IdRef, body: Body, tag: u64) -> Result<()> {
         match (&mut self.numbers, id) {
             (Some(numbers), IdRef::Number(id)) if body.data.is_empty() => {
-                numbers.push_entry(id, body.words)
+                numbers.push(id, body.words, tag)
             }
             _ => self.push_record(id, body, tag),
         }
@@ -101,8 +173,7 @@ impl EntrySorter {
 
     fn push_record(&mut self, id: IdRef, body: Body, tag: u64) -> Result<()> {
         if let Some(numbers) = self.numbers.take() {
-            let words = self.header.width.words();
-            drain_numbers(numbers, words, |id, body, tag| self.push_record(id, body, tag))?;
+            numbers.drain(|id, body, tag| self.push_record(id.into(), body, tag))?;
         }
         let key = match id {
             IdRef::Number(number) => number.to_be_bytes().to_vec(),
@@ -139,7 +210,7 @@ impl EntrySorter {
     #[inline]
     pub fn drain(mut self, mut visit: impl FnMut(IdRef, Body, u64) -> Result<()>) -> Result<()> {
         if let Some(numbers) = self.numbers {
-            return drain_numbers(numbers, self.header.width.words(), visit);
+            return numbers.drain(|id, body, tag| visit(id.into(), body, tag));
         }
         self.end_record()?;
         let (mut text, mut words, mut body) = (Vec::new(), Vec::<u64>::new(), BodyBuf::default());
@@ -169,18 +240,4 @@ impl EntrySorter {
             visit(IdRef::Text(&String::from_utf8_lossy(&text)), body, words[1])
         })
     }
-}
-
-#[inline]
-fn drain_numbers(
-    mut numbers: Sorter<u64>,
-    words: usize,
-    mut visit: impl FnMut(IdRef, Body, u64) -> Result<()>,
-) -> Result<()> {
-    numbers.finish()?;
-    numbers.read().for_each(|cells| {
-        cells
-            .chunks_exact(1 + words)
-            .try_for_each(|own| visit(own[0].into(), Body::bare(&own[1..]), 0))
-    })
 }

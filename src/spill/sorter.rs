@@ -21,6 +21,7 @@ const MIN_MEMORY: usize = 64 << 10;
 const MAX_MEMORY: usize = u32::MAX as usize;
 
 /// What building a segment may use.
+#[derive(Clone)]
 pub(crate) struct Resources {
     pub memory: usize,
     pub threads: usize,
@@ -33,6 +34,7 @@ pub struct Sorter<T> {
     memory: usize,
     /// The items in a record.
     stride: usize,
+    keeps_equals: bool,
     items: Vec<T>,
     /// The sort's second buffer.
     spare: Vec<T>,
@@ -45,7 +47,22 @@ impl<T: Item> Sorter<T> {
     pub fn new(folder: Arc<Path>, memory: usize, stride: usize) -> Self {
         let (items, spare, lanes) = Default::default();
         let memory = memory.clamp(MIN_MEMORY, MAX_MEMORY);
-        Self { folder, memory, stride, items, spare, item_bytes: 0, spill: None, lanes }
+        Self {
+            folder,
+            memory,
+            stride,
+            keeps_equals: false,
+            items,
+            spare,
+            item_bytes: 0,
+            spill: None,
+            lanes,
+        }
+    }
+
+    /// Has equal records all come out, in any order.
+    pub fn keeping_equals(self) -> Self {
+        Self { keeps_equals: true, ..self }
     }
 
     #[inline]
@@ -86,7 +103,7 @@ impl<T: Item> Sorter<T> {
 
     #[cold]
     fn spill_items(&mut self) -> Result<()> {
-        sort_keeping_last(&mut self.items, self.stride, &mut self.spare);
+        sort_records(&mut self.items, self.stride, self.keeps_equals, &mut self.spare);
         let spill = self.spill.take().map_or_else(|| Spill::new(&self.folder), Ok)?;
         let mut lane = Vec::new();
         spill.append(&self.items, self.stride, self.frame_bytes(), &mut lane)?;
@@ -114,7 +131,7 @@ impl<T: Item> Sorter<T> {
             self.spill_items()?;
             (self.items, self.spare) = Default::default();
         }
-        sort_keeping_last(&mut self.items, self.stride, &mut self.spare);
+        sort_records(&mut self.items, self.stride, self.keeps_equals, &mut self.spare);
         while self.lanes.len() > MAX_LANES {
             let (merged, mut lanes) = (Spill::new(&self.folder)?, Vec::new());
             for group in self.lanes.chunks(MAX_LANES) {
@@ -153,8 +170,18 @@ impl<T: Item> Sorter<T> {
         let lane = |frames: &'m Vec<Frame>| Lane { frames, items: Vec::new(), frame_items: 0 };
         let (window, spare, buffer) = Default::default();
         let (lanes, spill) = (lanes.iter().map(lane).collect(), self.spill.as_ref());
-        let (stride, unspilled) = (self.stride, &self.items);
-        Merge { stride, unspilled, spill, lanes, window, taken: 0, spare, buffer }
+        let Self { stride, keeps_equals, .. } = *self;
+        Merge {
+            stride,
+            keeps_equals,
+            unspilled: &self.items,
+            spill,
+            lanes,
+            window,
+            taken: 0,
+            spare,
+            buffer,
+        }
     }
 }
 
@@ -173,13 +200,18 @@ impl Sorter<u64> {
     }
 }
 
-fn sort_keeping_last<T: Item>(items: &mut Vec<T>, stride: usize, spare: &mut Vec<T>) {
+fn sort_records<T: Item>(
+    items: &mut Vec<T>,
+    stride: usize,
+    keeps_equals: bool,
+    spare: &mut Vec<T>,
+) {
     let are_distinct = |items: &[T]| items.iter().step_by(stride).is_sorted_by(|a, b| a < b);
     if are_distinct(items) {
         return;
     }
     T::sort(items, stride, spare);
-    if are_distinct(items) {
+    if keeps_equals || are_distinct(items) {
         return;
     }
     let mut kept = 0;
@@ -200,6 +232,7 @@ struct Lane<'a, T> {
 
 pub struct Merge<'a, T> {
     stride: usize,
+    keeps_equals: bool,
     unspilled: &'a [T],
     spill: Option<&'a Spill>,
     lanes: Vec<Lane<'a, T>>,
@@ -248,7 +281,7 @@ impl<T: Item> Merge<'_, T> {
                 partition_point(0..records, |record| is_safe(&lane.items[record * self.stride]));
             self.window.extend(lane.items.drain(..count * self.stride));
         }
-        sort_keeping_last(&mut self.window, self.stride, &mut self.spare);
+        sort_records(&mut self.window, self.stride, self.keeps_equals, &mut self.spare);
         Ok(())
     }
 

@@ -58,11 +58,11 @@ fn silently<T>(call: impl FnOnce() -> T) -> std::thread::Result<T> {
     result
 }
 
-fn translate(path: &Path, error: redb::Error) -> Error {
+pub fn translate(path: &Path, error: redb::Error) -> Error {
     use redb::Error as Redb;
     let owned = path.to_owned();
     match error {
-        Redb::DatabaseAlreadyOpen | Redb::LockProtocolMismatch => Error::Locked { path: owned },
+        Redb::DatabaseAlreadyOpen | Redb::LockProtocolMismatch => Error::locked(path),
         Redb::RepairAborted => Error::NeedsRecovery { path: owned },
         Redb::TransactionInProgress => Error::SnapshotOpen { path: owned },
         Redb::UpgradeRequired(_) => Error::NotAnIndex { path: owned },
@@ -75,7 +75,10 @@ fn translate(path: &Path, error: redb::Error) -> Error {
         Redb::Unsupported => {
             Error::io(path, io::Error::other("the file system has no range locks"))
         }
-        Redb::Backend(cause) => Error::io(path, io::Error::other(cause)),
+        Redb::Backend(cause) => match cause.downcast() {
+            Ok(ours) => *ours,
+            Err(cause) => Error::io(path, io::Error::other(cause)),
+        },
         Redb::Corrupted(detail) => Error::damaged(path, detail.escape_debug().to_string()),
         // hamdex names its trees and their types alike in every release.
         Redb::TableDoesNotExist(_)

@@ -16,6 +16,11 @@ impl Claim {
         Self(file)
     }
 
+    /// For a writer that has failed, which leaves the file as a crash would.
+    pub fn leave(mut self) {
+        self.0 = None;
+    }
+
     pub fn stands_on(path: &Path) -> bool {
         File::open(path).is_ok_and(|file| attribute::is_own(&file))
     }

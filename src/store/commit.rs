@@ -4,8 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use bytemuck::cast_slice;
-use redb::{ReadableTable, TableHandle, WriteTransaction};
+use redb::{TableHandle, WriteTransaction};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::boundary::Guarded;
@@ -13,8 +12,9 @@ use super::chain::{HEADER_TREES, write_header};
 use super::database::Store;
 use super::header::{Header, JournalMark, VERSION};
 use super::manifest::{self, JOURNAL, Listing, MANIFEST};
+use super::merge_failure::MERGE_FAILURE;
 use super::part::Part;
-use super::slab::{MAGIC, Slabs, TREE_PREFIX};
+use super::slab::TREE_PREFIX;
 use super::view::View;
 use crate::Result;
 use crate::work::parallel::lock;
@@ -56,7 +56,8 @@ impl Store {
         self.call(|| {
             delete_trees(&transaction, |name| match seed_of(name) {
                 Some(seed) => !kept.contains(&seed),
-                None => name.starts_with("hamdex/") && !HEADER_TREES.contains(&name),
+                None if HEADER_TREES.contains(&name) || name == MERGE_FAILURE.name() => false,
+                None => name.starts_with("hamdex/"),
             })?;
             if !record.is_empty() {
                 add_record(&transaction, header, record)?;
@@ -97,26 +98,9 @@ fn seed_of(tree: &str) -> Option<u64> {
 fn delete_trees(transaction: &WriteTransaction, is_doomed: impl Fn(&str) -> bool) -> Redb<usize> {
     let doomed = Vec::from_iter(transaction.list_tables()?.filter(|tree| is_doomed(tree.name())));
     for tree in &doomed {
-        seed_of(tree.name())
-            .map_or(Ok(()), |seed| check_pointers(transaction, tree.name(), seed))?;
         transaction.delete_table(tree.clone())?;
     }
     Ok(doomed.len())
-}
-
-/// No reader follows the pointers of a part's tree, and deleting it frees whatever they lead to.
-fn check_pointers(transaction: &WriteTransaction, name: &str, seed: u64) -> Redb<()> {
-    let (tree, mut last) = (Guarded::new(transaction.open_table(Slabs::new(name))?), None);
-    for pair in tree.iter()? {
-        let (key, slab) = pair?;
-        let head = [MAGIC, seed, key.value()];
-        if last.replace(key.value()) >= Some(key.value())
-            || !slab.value().starts_with(cast_slice(&head))
-        {
-            return Err(redb::Error::Corrupted("a slab is missing".into()));
-        }
-    }
-    Ok(())
 }
 
 fn add_record(transaction: &WriteTransaction, header: &mut Header, record: &[u8]) -> Redb<()> {

@@ -13,15 +13,11 @@ use redb::{
 use super::boundary::{Guarded, guard};
 use super::claim::Claim;
 use super::medium::Medium;
+use super::pages::Depth;
 use super::slab::Extent;
+use crate::error::EarlierFailure;
+use crate::work::progress::Meter;
 use crate::{Error, Result};
-
-#[derive(Clone, Copy)]
-pub(crate) struct Settings {
-    /// For redb, which needs it mostly for the slabs of one step of writing.
-    pub cache_bytes: usize,
-    pub may_map: bool,
-}
 
 pub(crate) struct Store {
     pub(super) medium: Arc<Medium>,
@@ -34,6 +30,7 @@ pub(crate) struct Store {
     pub(super) held: Mutex<Vec<u64>>,
     /// Declared first, so that it is withdrawn before the next writer can open the file.
     pub(super) claim: OnceLock<Claim>,
+    is_writable: bool,
     handle: RwLock<Guarded<Handle>>,
 }
 
@@ -50,9 +47,17 @@ pub(super) fn builder(cache_bytes: usize) -> Builder {
 
 impl Store {
     pub(super) fn new(medium: Arc<Medium>, handle: Handle, cache_bytes: usize) -> Arc<Self> {
-        let (met_damage, is_swept, commits, held, claim) = Default::default();
-        let handle = RwLock::new(Guarded::new(handle));
-        Arc::new(Self { medium, cache_bytes, met_damage, is_swept, commits, held, claim, handle })
+        Arc::new(Self {
+            medium,
+            cache_bytes,
+            met_damage: AtomicBool::new(false),
+            is_swept: AtomicBool::new(false),
+            commits: AtomicU64::new(0),
+            held: Mutex::default(),
+            claim: OnceLock::new(),
+            is_writable: matches!(handle, Handle::Writable(_)),
+            handle: RwLock::new(Guarded::new(handle)),
+        })
     }
 
     pub fn path(&self) -> &Path {
@@ -80,18 +85,62 @@ impl Store {
     pub(super) fn with_cause(&self, error: Error) -> Error {
         let is_damage = matches!(error, Error::Damaged { .. });
         let met_damage = self.met_damage.fetch_or(is_damage, Ordering::Relaxed);
-        match self.medium.failed_write.get() {
+        match self.medium.failure.get() {
             _ if !error.echoes_another() => error,
-            Some((kind, cause)) => {
-                Error::io(self.path(), io::Error::new(*kind, format!("{cause}; reopen the index")))
+            Some(Error::Io { cause, .. }) => {
+                let advised = io::Error::new(cause.kind(), format!("{cause}; reopen the index"));
+                Error::io(self.path(), advised)
             }
-            None if met_damage => Error::damaged(self.path(), "an earlier read found that"),
-            None => error,
+            Some(failure @ (Error::Damaged { .. } | Error::Locked { .. })) => {
+                failure.for_another_caller()
+            }
+            _ if met_damage => Error::damaged(self.path(), "an earlier read found that"),
+            _ => error,
         }
     }
 
+    pub fn is_writable(&self) -> bool {
+        self.is_writable
+    }
+
+    /// Whether this handle or another has the file open for writing.
+    pub fn has_writer(&self) -> bool {
+        self.is_writable || self.medium.has_other_writer()
+    }
+
+    /// Fails unless a commit would be there for whoever opens the path next.
     pub fn check_writable(&self) -> Result<()> {
-        self.with_database(|_| Ok(()))
+        if !self.is_writable {
+            return Err(Error::ReadOnly { path: self.path().into() });
+        } else if self.has_lost_its_name() {
+            return Err(Error::Replaced { path: self.path().into() });
+        }
+        self.medium.confirm_content()
+    }
+
+    /// The absolute path that it was opened by, unless the file never had one.
+    pub fn name(&self) -> Option<&Path> {
+        self.medium.name.get().map(|name| &*name.path)
+    }
+
+    fn has_lost_its_name(&self) -> bool {
+        self.medium.name.get().is_some_and(|name| name.is_lost())
+    }
+
+    /// Whether its path now leads to another index than the one that it has opened, or to none.
+    pub fn is_replaced(&self) -> bool {
+        self.has_lost_its_name() || !self.medium.keeps_its_history()
+    }
+
+    /// For a reader that has found another index in its file.
+    pub fn found_overwritten(&self) -> Error {
+        self.medium.found_overwritten()
+    }
+
+    /// Verifies the slabs too, while other writes wait.
+    pub fn verify_every_page(&self, meter: &Meter) -> Result<()> {
+        let _no_commits = self.begin_write()?;
+        self.medium.verify(&self.medium.header()?, Depth::Everything, |_, _| meter.advance(0))
     }
 
     fn with_database<T>(
@@ -115,6 +164,15 @@ impl Store {
 
     /// Waits for another thread's transaction, all of which are brief.
     pub(super) fn begin_write(&self) -> Result<Guarded<WriteTransaction>> {
+        self.medium.confirm_content()?;
+        // After a commit that gave up waiting, redb refuses too, but would call it damage.
+        match self.medium.failure.get() {
+            Some(stalled @ Error::Locked { .. }) => return Err(stalled.for_another_caller()),
+            Some(Error::WriteAborted) => {
+                return Err(Error::io(self.path(), io::Error::other(EarlierFailure)));
+            }
+            _ => {}
+        }
         let mut transaction = self.with_database(|database| Ok(database.begin_write()?))?;
         // Without this, the open after a crash reads the whole file.
         transaction.set_quick_repair(true);
@@ -124,7 +182,7 @@ impl Store {
     pub(super) fn commit(&self, transaction: Guarded<WriteTransaction>) -> Result<()> {
         let outcome = self.call(|| Ok(transaction.into_inner().commit()?));
         self.commits.fetch_add(1, Ordering::Release);
-        outcome
+        outcome.and_then(|()| self.check_writable())
     }
 
     /// Fills in the places of slabs that redb has just written or read.
@@ -141,6 +199,18 @@ impl Store {
         let Handle::Writable(database) = &mut **handle else {
             return Err(Error::ReadOnly { path: self.path().into() });
         };
+        self.medium.confirm_content()?;
         self.call(|| Ok(database.compact(CompactionMode::Balanced).map(drop)?))
+    }
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        // Closing writes too, which must not spoil what another program has put in the file.
+        let is_own_content = self.is_writable && self.medium.confirm_content().is_ok();
+        let stays_unclean = self.medium.failure.get().is_some() || *self.met_damage.get_mut();
+        if let Some(claim) = self.claim.take().filter(|_| is_own_content && stays_unclean) {
+            claim.leave();
+        }
     }
 }

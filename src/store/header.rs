@@ -92,6 +92,17 @@ impl Header {
         Ring::new(self.width, self.tables)
     }
 
+    /// Whether this can be the same index as `earlier`, after more commits or none.
+    pub fn can_follow(&self, earlier: &Self) -> bool {
+        let is_later = self.commit > earlier.commit && self.highest_id >= earlier.highest_id;
+        let is_alike = self.width == earlier.width
+            && self.tables == earlier.tables
+            && self.ids == earlier.ids
+            && self.shape == earlier.shape
+            && (earlier.recipe.is_none() || self.recipe == earlier.recipe);
+        self == earlier || is_later && is_alike
+    }
+
     /// Whether its fingerprints can be compared with others of this width and recipe. A recipe
     /// that is not recorded agrees with any.
     pub fn check_comparable(&self, path: &Path, width: Width, recipe: Option<&str>) -> Result<()> {

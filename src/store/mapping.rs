@@ -8,6 +8,9 @@ use std::time::{Duration, Instant};
 
 use memmap2::{MmapMut, MmapOptions, MmapRaw};
 
+#[cfg(unix)]
+use super::bus_error::Registration;
+
 /// A smaller copy could not fill a huge page.
 const LEAST_MAPPED_BYTES: usize = 1 << 20;
 const HUGE_PAGE: usize = 2 << 20;
@@ -16,7 +19,10 @@ const DISK_WAIT: Duration = Duration::from_micros(15);
 
 /// The whole file, read-only. Slices are only ever made of slabs, which nothing writes to.
 pub struct FileMap {
-    pub map: MmapRaw,
+    /// Declared first, so that it ends before the addresses can be used again.
+    #[cfg(unix)]
+    _registration: Registration,
+    map: MmapRaw,
     /// Rises with each touch that waits for the disk, and slowly falls with the others.
     coldness: AtomicU32,
 }
@@ -27,7 +33,17 @@ impl FileMap {
         // Reading ahead would triple the time of a probe that has to wait for the disk.
         #[cfg(unix)]
         let _ = map.advise(memmap2::Advice::Random);
-        Some(Self { map, coldness: AtomicU32::new(0) })
+        Some(Self {
+            #[cfg(unix)]
+            _registration: Registration::new(map.as_ptr(), map.len())?,
+            map,
+            coldness: AtomicU32::new(0),
+        })
+    }
+
+    /// In bytes.
+    pub fn len(&self) -> u64 {
+        self.map.len() as u64
     }
 
     /// Only good for prefetching.
@@ -37,11 +53,19 @@ impl FileMap {
 
     /// The caller must have a transaction or a hold that keeps the slab at `offset` in place.
     pub fn words(&self, offset: u64, count: usize) -> &[u64] {
-        assert!(offset.is_multiple_of(8) && offset + 8 * count as u64 <= self.map.len() as u64);
-        // SAFETY: the range is aligned and inside the map, which lives as long as `self`. redb neither
-        // changes nor cuts off a page that is in use. That another program might is the documented
-        // price of mapping.
+        assert!(offset.is_multiple_of(8) && offset + 8 * count as u64 <= self.len());
+        // SAFETY: the range is aligned and inside the map, which lives as long as `self` and stays
+        // readable after a fault. redb neither changes nor cuts off a page that is in use. Another
+        // program might, but any bits are valid words, and the seal then discards what was made of them.
         unsafe { std::slice::from_raw_parts(self.address(offset), count) }
+    }
+
+    /// Reads a word anew, which another program may have changed.
+    #[inline]
+    pub fn word_now(&self, offset: u64) -> u64 {
+        assert!(offset.is_multiple_of(8) && offset + 8 <= self.len());
+        // SAFETY: the word is aligned and inside the map, which stays readable after a fault.
+        unsafe { self.address(offset).read_volatile() }
     }
 
     /// Whether touches have lately had to wait for the disk.

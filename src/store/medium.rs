@@ -5,80 +5,170 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::ErrorKind;
-use std::ops::Bound;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
 
-use redb::backends::FileBackend;
 use redb::{BackendError, StorageBackend};
 
-use super::boundary::guard;
+use super::boundary::translate;
+use super::identity::{LastSeen, Name};
+use super::locks::{WRITER_BYTE, Waiter};
 use super::mapping::FileMap;
+use super::pages::{self, Depth, FileHeader, HEADER_BYTES, Page};
 use super::slab::{HEAD_BYTES, MAGIC};
-use crate::debug::debug_as;
 use crate::work::parallel::lock;
+use crate::work::progress::Observer;
 use crate::{Error, Result};
 
 /// A slab's head lies within so many bytes of its leaf's start.
 const LOOKED_AT: usize = 64;
 
+#[derive(Clone)]
+pub(crate) struct Settings {
+    /// For redb, which needs it mostly for the slabs of one step of writing.
+    pub cache_bytes: usize,
+    pub may_map: bool,
+    /// How long to wait for a lock whose holder shows no sign of life.
+    pub lock_patience: Duration,
+    /// It can end that wait.
+    pub observer: Option<Arc<Observer<'static>>>,
+}
+
 pub struct Medium {
     pub path: PathBuf,
-    backend: Arc<dyn StorageBackend>,
+    pub backend: Arc<dyn StorageBackend>,
     /// `None` for a backend that is no file.
     pub file: Option<File>,
-    pub may_map: bool,
+    /// Unset for a file that has none.
+    pub name: OnceLock<Name>,
+    /// Locked while the header or the length is read or changed.
+    pub last_seen: Mutex<LastSeen>,
+    is_overwritten: AtomicBool,
+    pub waiter: Waiter,
+    may_map: bool,
     map: Mutex<Option<Arc<FileMap>>>,
     /// Address space that the system would not give.
     pub refused: AtomicUsize,
     /// The highest offset that was written to since this was cleared.
     pub written_end: AtomicU64,
-    /// The first write that has failed.
-    pub failed_write: OnceLock<(ErrorKind, String)>,
+    /// The first failure after which redb refuses to go on.
+    pub failure: OnceLock<Error>,
     /// By seed and number, where each slab's blocks were last seen.
     seen: Mutex<HashMap<(u64, u64), u64>>,
 }
 
 impl Medium {
-    pub fn new(path: &Path, backend: Arc<dyn StorageBackend>) -> Self {
-        let (file, may_map, map, refused, written_end, failed_write, seen) = Default::default();
-        let path = path.into();
-        Self { path, backend, file, may_map, map, refused, written_end, failed_write, seen }
+    pub fn new(path: &Path, backend: Arc<dyn StorageBackend>, settings: &Settings) -> Self {
+        Self {
+            path: path.into(),
+            backend,
+            file: None,
+            name: OnceLock::new(),
+            last_seen: Mutex::default(),
+            is_overwritten: AtomicBool::new(false),
+            waiter: Waiter::new(settings.lock_patience, settings.observer.clone()),
+            // Windows cannot cut a file that is mapped.
+            may_map: settings.may_map && cfg!(unix),
+            map: Mutex::default(),
+            refused: AtomicUsize::new(0),
+            written_end: AtomicU64::new(0),
+            failure: OnceLock::new(),
+            seen: Mutex::default(),
+        }
     }
 
     pub fn of_file<B: StorageBackend>(
         path: &Path,
         file: File,
         backend: fn(File) -> B,
-        may_map: bool,
+        settings: &Settings,
     ) -> Result<Self> {
-        let own = Some(file.try_clone().map_err(|cause| Error::io(path, cause))?);
-        // Windows cannot cut a file that is mapped.
-        let may_map = may_map && cfg!(unix);
-        Ok(Self { file: own, may_map, ..Self::new(path, Arc::new(backend(file))) })
+        let handle = file.try_clone().map_err(|cause| Error::io(path, cause))?;
+        Ok(Self { file: Some(handle), ..Self::new(path, Arc::new(backend(file)), settings) })
     }
 
-    pub fn watched(self: &Arc<Self>) -> Watched {
-        Watched(self.clone(), self.backend.clone())
+    /// From now on its path must lead to its file.
+    pub fn take_name(&self) {
+        if let Some(file) = &self.file {
+            self.name.get_or_init(|| Name::new(&self.path, file));
+        }
+    }
+
+    pub fn translate(&self, error: BackendError) -> Error {
+        translate(&self.path, redb::StorageError::from(error).into())
     }
 
     pub fn length(&self) -> Result<u64> {
-        guard(&self.path, || Ok(self.backend.len().map_err(redb::StorageError::from)?))
+        self.backend.len().map_err(|error| self.translate(error))
     }
 
     pub fn read(&self, offset: u64, words: &mut [u64]) -> Result<()> {
-        let bytes = bytemuck::cast_slice_mut(words);
-        guard(&self.path, || {
-            Ok(self.backend.read(offset, bytes).map_err(redb::StorageError::from)?)
-        })
+        self.read_bytes(offset, bytemuck::cast_slice_mut(words))
+    }
+
+    fn read_bytes(&self, offset: u64, bytes: &mut [u8]) -> Result<()> {
+        self.backend.read(offset, bytes).map_err(|error| self.translate(error))
+    }
+
+    pub fn header(&self) -> Result<FileHeader> {
+        let mut header = FileHeader([0; HEADER_BYTES]);
+        self.read_bytes(0, &mut header.0).map(|()| header)
+    }
+
+    /// Whether some other handle has the file open for writing.
+    pub fn has_other_writer(&self) -> bool {
+        self.backend.query_lock_range(WRITER_BYTE, WRITER_BYTE).unwrap_or(true)
+    }
+
+    /// Verifies the pages of the commit that `header` names. Nobody may commit meanwhile.
+    pub fn verify(
+        &self,
+        header: &FileHeader,
+        depth: Depth,
+        visit: impl FnMut(u64, Page) -> Result<()>,
+    ) -> Result<()> {
+        let read = |offset, page: &mut [u8]| self.read_bytes(offset, page);
+        match pages::walk(header, self.length()?, depth, read, visit)? {
+            true => Ok(()),
+            false => Err(Error::unfit_for_writing(&self.path)),
+        }
+    }
+
+    /// Whether another program has been found to have written over the file or to have cut it.
+    pub fn is_overwritten(&self) -> bool {
+        self.is_overwritten.load(Ordering::Relaxed)
+    }
+
+    pub fn found_overwritten(&self) -> Error {
+        self.is_overwritten.store(true, Ordering::Relaxed);
+        Error::changed_while_open(&self.path)
+    }
+
+    /// For a writer: fails unless the file is as it has left it.
+    pub fn confirm_content(&self) -> Result<()> {
+        if self.name.get().is_none() {
+            return Ok(());
+        }
+        let last_seen = lock(&self.last_seen);
+        let is_unchanged = !self.is_overwritten()
+            && last_seen.length == Some(self.length()?)
+            && last_seen.header == Some(self.header()?);
+        if is_unchanged { Ok(()) } else { Err(self.found_overwritten()) }
+    }
+
+    /// For a reader: whether the file's commits are still those of the index that it has opened.
+    pub fn keeps_its_history(&self) -> bool {
+        let last_seen = lock(&self.last_seen);
+        !self.is_overwritten() && self.header().is_ok_and(|header| last_seen.can_become(&header))
     }
 
     /// A map that reaches `end` of a file of this `length`, unless mapping is off or refused.
     pub fn map_to(&self, end: u64, length: u64) -> Option<Arc<FileMap>> {
-        let (file, mut map) = (self.file.as_ref().filter(|_| self.may_map)?, lock(&self.map));
-        if map.as_ref().is_none_or(|own| (own.map.len() as u64) < end) {
+        let file = self.file.as_ref().filter(|_| self.may_map)?;
+        let mut map = lock(&self.map);
+        if map.as_ref().is_none_or(|map| map.len() < end) {
             *map = FileMap::new(file, length).map(Arc::new);
             if map.is_none() {
                 self.refused.fetch_max(length as usize, Ordering::Relaxed);
@@ -95,87 +185,14 @@ impl Medium {
         lock(&self.seen).retain(|&(seed, _), _| is_kept(seed));
     }
 
-    fn look_at(&self, offset: u64, page: &[u8]) {
-        let Some(start) = page.first_chunk::<LOOKED_AT>() else { return };
+    /// Notes the place of the slab in a page, and returns whether there is one.
+    pub fn look_at(&self, offset: u64, page: &[u8]) -> bool {
+        let Some(start) = page.first_chunk::<LOOKED_AT>() else { return false };
         let words: [u64; LOOKED_AT / 8] = bytemuck::cast(*start);
-        if let Some((at, head)) = (0..).zip(words.windows(3)).find(|(_, head)| head[0] == MAGIC) {
-            lock(&self.seen).insert((head[1], head[2]), offset + 8 * at + HEAD_BYTES as u64);
+        let found = (0..).zip(words.windows(3)).find(|(_, head)| head[0] == MAGIC);
+        if let Some((word, head)) = found {
+            lock(&self.seen).insert((head[1], head[2]), offset + 8 * word + HEAD_BYTES as u64);
         }
-    }
-}
-
-/// A medium as redb's backend.
-pub struct Watched(Arc<Medium>, Arc<dyn StorageBackend>);
-
-debug_as!(<> Watched, "Watched", |own| { backend: own.0.backend });
-
-macro_rules! forward {
-    ($field:tt: $($name:ident($($argument:ident: $kind:ty),*) -> $output:ty;)*) => {$(
-        fn $name(&self, $($argument: $kind),*) -> Result<$output, BackendError> {
-            self.$field.$name($($argument),*)
-        }
-    )*};
-}
-
-impl Watched {
-    fn noting_failure(&self, outcome: Result<(), BackendError>) -> Result<(), BackendError> {
-        if let Err(BackendError::Io(cause)) = &outcome {
-            self.0.failed_write.get_or_init(|| (cause.kind(), cause.to_string()));
-        }
-        outcome
-    }
-}
-
-impl StorageBackend for Watched {
-    fn read(&self, offset: u64, out: &mut [u8]) -> Result<(), BackendError> {
-        self.1.read(offset, out).map(|()| self.0.look_at(offset, out))
-    }
-
-    fn write(&self, offset: u64, data: &[u8]) -> Result<(), BackendError> {
-        self.0.written_end.fetch_max(offset + data.len() as u64, Ordering::Relaxed);
-        self.noting_failure(self.1.write(offset, data)).map(|()| self.0.look_at(offset, data))
-    }
-
-    fn set_len(&self, length: u64) -> Result<(), BackendError> {
-        self.noting_failure(self.1.set_len(length))
-    }
-
-    fn sync_data(&self) -> Result<(), BackendError> {
-        self.noting_failure(self.1.sync_data())
-    }
-
-    forward! { 1:
-        len() -> u64;
-        close() -> ();
-        try_lock_range(start: Bound<u64>, end: Bound<u64>) -> bool;
-        try_lock_shared_range(start: Bound<u64>, end: Bound<u64>) -> bool;
-        lock_range(start: Bound<u64>, end: Bound<u64>) -> ();
-        lock_shared_range(start: Bound<u64>, end: Bound<u64>) -> ();
-        unlock_range(start: Bound<u64>, end: Bound<u64>) -> ();
-        query_lock_range(start: Bound<u64>, end: Bound<u64>) -> bool;
-    }
-}
-
-/// A file without locks and without syncs: one that nobody else can open and that no crash can
-/// outlast, or one that is only read.
-#[derive(Debug)]
-pub struct Lockless(FileBackend);
-
-impl Lockless {
-    pub fn new(file: File) -> Self {
-        Self(FileBackend::new(file))
-    }
-}
-
-impl StorageBackend for Lockless {
-    fn sync_data(&self) -> Result<(), BackendError> {
-        Ok(())
-    }
-
-    forward! { 0:
-        len() -> u64;
-        read(offset: u64, out: &mut [u8]) -> ();
-        set_len(length: u64) -> ();
-        write(offset: u64, data: &[u8]) -> ();
+        found.is_some()
     }
 }

@@ -1,8 +1,12 @@
 //! The only code that names redb. It stores immutable arrays of words, called parts, with a
 //! manifest that lists them and a journal of small changes; `docs/format.md` gives every byte.
 
+mod backend;
+mod bookkeeping;
 mod boundary;
 mod budget;
+#[cfg(unix)]
+mod bus_error;
 mod bytes;
 mod chain;
 mod claim;
@@ -10,13 +14,18 @@ mod commit;
 mod database;
 mod header;
 mod hold;
+mod identity;
 mod legacy;
+mod locks;
 mod manifest;
 mod mapping;
 mod medium;
+mod merge_failure;
 mod open;
+mod pages;
 mod part;
 mod room;
+mod seal;
 mod shrink;
 mod sink;
 mod slab;
@@ -31,14 +40,17 @@ pub use boundary::keep_panic_hook;
 pub use budget::SharedCache;
 pub(crate) use budget::{Budget, Lease};
 pub(crate) use bytes::{put_counted, take, take_counted};
-pub(crate) use database::{Settings, Store};
+pub(crate) use database::Store;
 pub(crate) use header::{Header, JournalMark};
 pub(crate) use hold::Hold;
 pub(crate) use legacy::{LegacyCursor, check_legacy};
 pub(crate) use manifest::Listing;
 pub(crate) use mapping::Words;
+pub(crate) use medium::Settings;
+pub(crate) use merge_failure::MergeFailure;
 pub(crate) use open::has_redb_signature;
 pub(crate) use part::{Access, Buffer, Part};
+pub(crate) use seal::{Seal, seconds_now};
 pub(crate) use sink::{PartWriter, Sink, Written};
 pub(crate) use slab::Extent;
 pub(crate) use verify::verify_pages;

@@ -9,21 +9,18 @@ use std::time::Duration;
 use redb::backends::FileBackend;
 use redb::{Builder, ConcurrencyMode};
 
+use super::backend::{Backend, Lockless, Purpose};
 use super::boundary::{guard, retry};
 use super::claim::Claim;
-use super::database::{Handle, Settings, Store, builder};
+use super::database::{Handle, Store, builder};
 use super::header::Header;
-use super::medium::{Lockless, Medium};
-use super::verify::verify_pages;
+use super::medium::{Medium, Settings};
 use super::view::View;
 use crate::io::draft::Draft;
 use crate::{Error, Result};
 
 /// How long a writer waits for the lock, which a reader holds briefly while it recovers the file.
 const WRITER_PATIENCE: Duration = Duration::from_secs(1);
-/// A writer verifies a file of up to this size first, which takes some milliseconds. redb trusts its
-/// records of free space, and damage to those can make it abort the process.
-const MOST_VERIFIED_BYTES: u64 = 32 << 20;
 /// A reader takes only the header, the manifest and the journal from redb.
 const READER_CACHE_BYTES: usize = 4 << 20;
 /// How long a reader waits for another process to finish recovering the file.
@@ -39,25 +36,31 @@ pub(crate) fn has_redb_signature(path: &Path) -> bool {
 
 impl Store {
     /// Builds an empty index under another name and renames it, so that `path` is never partial.
-    pub fn create(path: &Path, header: Header, settings: Settings) -> Result<Arc<Self>> {
+    pub fn create(path: &Path, header: Header, settings: &Settings) -> Result<Arc<Self>> {
         let (draft, file) = Draft::new(path)?;
-        let claimed = file.try_clone().ok();
         let store = Self::create_in(path, file, header, settings)?;
-        store.claim.get_or_init(|| Claim::new(claimed));
-        draft.publish().map(|()| store)
+        store.make_claim();
+        draft.publish()?;
+        store.medium.take_name();
+        Ok(store)
     }
 
     /// An empty index in an empty `file`, which is to get the name `path`.
-    pub fn create_in(path: &Path, file: File, header: Header, how: Settings) -> Result<Arc<Self>> {
-        let medium = Medium::of_file(path, file, FileBackend::new, how.may_map)?;
-        Self::start(medium, &builder(how.cache_bytes), Some(header), how)
+    pub fn create_in(
+        path: &Path,
+        file: File,
+        header: Header,
+        settings: &Settings,
+    ) -> Result<Arc<Self>> {
+        let medium = Medium::of_file(path, file, FileBackend::new, settings)?;
+        Self::start(medium, &builder(settings.cache_bytes), Some(header), settings)
     }
 
     /// An index in a file without a name, which vanishes with its last handle.
-    pub fn temporary(folder: &Path, header: Header, settings: Settings) -> Result<Arc<Self>> {
+    pub fn temporary(folder: &Path, header: Header, settings: &Settings) -> Result<Arc<Self>> {
         let file = tempfile::tempfile_in(folder).map_err(|cause| Error::io(folder, cause))?;
         let path = folder.join("(temporary index)");
-        let medium = Medium::of_file(&path, file, Lockless::new, settings.may_map)?;
+        let medium = Medium::of_file(&path, file, Lockless::new, settings)?;
         let mut builder = builder(settings.cache_bytes);
         builder.set_concurrency_mode(ConcurrencyMode::ExclusiveWriter);
         Self::start(medium, &builder, Some(header), settings)
@@ -68,10 +71,11 @@ impl Store {
         medium: Medium,
         builder: &Builder,
         header: Option<Header>,
-        settings: Settings,
+        settings: &Settings,
     ) -> Result<Arc<Self>> {
         let medium = Arc::new(medium);
-        let database = guard(&medium.path, || Ok(builder.create_with_backend(medium.watched())?))?;
+        let backend = Backend::new(&medium, Purpose::Writing);
+        let database = guard(&medium.path, || Ok(builder.create_with_backend(backend)?))?;
         let store = Self::new(medium, Handle::Writable(database), settings.cache_bytes);
         match header {
             Some(mut header) => store.publish(&mut header, &[], &[])?,
@@ -81,67 +85,97 @@ impl Store {
         Ok(store)
     }
 
-    pub fn open(path: &Path, settings: Settings) -> Result<Arc<Self>> {
-        // Opening for writing marks the file, so first make sure that it is ours to mark.
-        match Self::try_read_only(path, settings) {
-            Ok(store) => {
-                // An upgrade deletes trees that it has not read, which frees whatever their pointers lead to.
-                let is_legacy = View::latest(&store)?.header.is_legacy();
-                if is_legacy || store.medium.length()? <= MOST_VERIFIED_BYTES {
-                    drop(store);
-                    verify_pages(path, settings.cache_bytes)?;
+    pub fn open(path: &Path, settings: &Settings) -> Result<Arc<Self>> {
+        while_locked(WRITER_PATIENCE, || {
+            match Self::try_reading(path, Purpose::Reading, settings) {
+                Ok(reader) => {
+                    // Opening for writing marks the file, so first make sure that it is ours to mark.
+                    View::latest(&reader)?;
+                    drop(reader);
+                    Self::try_writing(path, false, settings)
                 }
+                Err(Error::NeedsRecovery { .. }) => Self::try_recovering(path, settings),
+                Err(error) => Err(error),
             }
-            Err(Error::NeedsRecovery { .. } | Error::Locked { .. }) => {}
-            Err(error) => return Err(error),
-        }
-        while_locked(WRITER_PATIENCE, || Self::try_writable(path, settings))
-    }
-
-    /// Recovers the file first if its last writer crashed.
-    pub fn open_read_only(path: &Path, settings: Settings) -> Result<Arc<Self>> {
-        while_locked(READER_PATIENCE, || match Self::try_read_only(path, settings) {
-            Err(unclean @ Error::NeedsRecovery { .. }) => {
-                if File::options().write(true).open(path).is_err() {
-                    return Err(unclean);
-                }
-                let _recovered = Self::try_writable(path, settings)?;
-                Self::try_read_only(path, settings)
-            }
-            other => other,
         })
     }
 
-    fn try_writable(path: &Path, settings: Settings) -> Result<Arc<Self>> {
-        let may_be_torn = Self::try_read_only(path, settings).is_err() && !Claim::stands_on(path);
+    /// Recovers the file first if its last writer crashed.
+    pub fn open_read_only(path: &Path, settings: &Settings) -> Result<Arc<Self>> {
+        let open = |purpose| Self::try_reading(path, purpose, settings);
+        while_locked(READER_PATIENCE, || match open(Purpose::Reading) {
+            Err(Error::NeedsRecovery { .. }) if is_writable(path) => {
+                match Self::try_recovering(path, settings) {
+                    Ok(_writer) => open(Purpose::Reading),
+                    // The last commit is whole, and a reader needs none of the bookkeeping.
+                    Err(Error::Damaged { .. }) => open(Purpose::Rescuing),
+                    Err(error) => Err(error),
+                }
+            }
+            outcome => outcome,
+        })
+    }
+
+    /// Leaves the file as if its last writer had closed it, unless one has it open.
+    pub fn recover(path: &Path, settings: &Settings) -> Result<()> {
+        while_locked(READER_PATIENCE, || {
+            match Self::try_reading(path, Purpose::Reading, settings) {
+                Err(Error::NeedsRecovery { .. }) if is_writable(path) => {
+                    // The writer is closed at the end of this line, which may be what fails.
+                    let medium = Self::try_recovering(path, settings)?.medium.clone();
+                    medium.failure.get().map_or(Ok(()), |failure| Err(failure.for_another_caller()))
+                }
+                outcome => View::latest(&outcome?).map(drop),
+            }
+        })
+    }
+
+    fn try_recovering(path: &Path, settings: &Settings) -> Result<Arc<Self>> {
+        Self::try_writing(path, !Claim::stands_on(path), settings)
+    }
+
+    fn try_writing(path: &Path, may_be_torn: bool, settings: &Settings) -> Result<Arc<Self>> {
         let file = File::options().read(true).write(true).open(path);
         let file = file.map_err(|cause| Error::io(path, cause))?;
-        let medium = Medium::of_file(path, file, FileBackend::new, settings.may_map)?;
+        let medium = Medium::of_file(path, file, FileBackend::new, settings)?;
         // redb would make a database of an empty file.
         if medium.length()? == 0 {
             return Err(Error::NotAnIndex { path: path.to_owned() });
         }
+        medium.take_name();
         let mut builder = builder(settings.cache_bytes);
-        let store =
-            Self::start(medium, builder.set_check_integrity_on_open(may_be_torn), None, settings)?;
-        store.claim.get_or_init(|| Claim::new(File::open(path).ok()));
+        builder.set_check_integrity_on_open(may_be_torn);
+        let store = Self::start(medium, &builder, None, settings)?;
+        store.make_claim();
         Ok(store)
     }
 
-    fn try_read_only(path: &Path, settings: Settings) -> Result<Arc<Self>> {
+    fn try_reading(path: &Path, purpose: Purpose, settings: &Settings) -> Result<Arc<Self>> {
         // Opening a named pipe would block.
         let metadata = fs::metadata(path).map_err(|cause| Error::io(path, cause))?;
         if !metadata.is_file() {
             return Err(Error::NotAnIndex { path: path.to_owned() });
         }
         let file = File::open(path).map_err(|cause| Error::io(path, cause))?;
-        let medium = Arc::new(Medium::of_file(path, file, FileBackend::new, settings.may_map)?);
+        let medium = Arc::new(Medium::of_file(path, file, FileBackend::new, settings)?);
+        medium.take_name();
         let cache_bytes = settings.cache_bytes.min(READER_CACHE_BYTES);
-        let backend = medium.watched();
-        let database =
-            guard(path, || Ok(builder(cache_bytes).open_read_only_with_backend(backend)?))?;
+        let mut builder = builder(cache_bytes);
+        builder
+            .set_check_integrity_on_open(purpose == Purpose::Rescuing && !Claim::stands_on(path));
+        let backend = Backend::new(&medium, purpose);
+        let database = guard(path, || Ok(builder.open_read_only_with_backend(backend)?))?;
         Ok(Self::new(medium, Handle::ReadOnly(database), cache_bytes))
     }
+
+    fn make_claim(&self) {
+        let file = self.medium.file.as_ref().and_then(|file| file.try_clone().ok());
+        self.claim.get_or_init(|| Claim::new(file));
+    }
+}
+
+fn is_writable(path: &Path) -> bool {
+    File::options().write(true).open(path).is_ok()
 }
 
 fn while_locked<T>(patience: Duration, attempt: impl Fn() -> Result<T>) -> Result<T> {

@@ -80,6 +80,22 @@ impl Part {
         &self.extent
     }
 
+    pub(super) fn map(&self) -> Option<&Arc<FileMap>> {
+        self.map.as_ref().map(|(map, _)| map)
+    }
+
+    pub(super) fn medium(&self) -> Option<&Arc<Medium>> {
+        self.medium.as_ref()
+    }
+
+    /// Has each block in the map verified again at its next use.
+    pub fn drop_marks(&self) {
+        let marks = self.map.iter().flat_map(|(_, verified)| verified);
+        // Words that were never set take no memory until they are written to.
+        let set = marks.filter(|word| word.load(Ordering::Relaxed) != 0);
+        set.for_each(|word| word.store(0, Ordering::Relaxed));
+    }
+
     /// In words.
     pub fn len(&self) -> usize {
         self.extent.words

@@ -29,11 +29,23 @@ fn obstacle(file: &std::fs::File, used: u64, more: u64) -> Option<ErrorKind> {
     if disk.f_blocks > 0 && room < used + more {
         return Some(ErrorKind::StorageFull);
     }
-    // redb doubles the file's length until it is enough.
-    let doubled =
-        std::iter::successors(Some(metadata.len().max(1)), |length| length.checked_mul(2));
-    let length = doubled.into_iter().find(|&length| length >= used + more)?;
+    let length = grown_length(metadata.len(), used + more);
     (length > getrlimit(Resource::Fsize).current?).then_some(ErrorKind::FileTooLarge)
+}
+
+/// The length that redb gives a file until it has room for so many bytes. It doubles the file up to
+/// its first whole region, and from then on fills up or adds one region at a time.
+#[cfg(target_os = "linux")]
+pub(super) fn grown_length(length: u64, needed: u64) -> u64 {
+    use super::pages::PAGE_BYTES;
+    const REGION_BYTES: u64 = 4 << 30;
+
+    let mut room = length.saturating_sub(PAGE_BYTES).max(1);
+    while PAGE_BYTES + room < needed {
+        room =
+            if room < REGION_BYTES { 2 * room } else { (room + 1).next_multiple_of(REGION_BYTES) };
+    }
+    PAGE_BYTES + room
 }
 
 #[cfg(not(target_os = "linux"))]

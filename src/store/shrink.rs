@@ -11,12 +11,12 @@ use super::commit::write_manifest;
 use super::database::Store;
 use super::header::Header;
 use super::manifest::Listing;
+use super::pages::PAGE_BYTES;
 use super::view::View;
 use crate::{Error, Result};
 
 /// The next manifest deletes it, after a crash too.
 const FILLER: TableDefinition<u64, &[u8]> = TableDefinition::new("hamdex/filler");
-const PAGE: u64 = 4096;
 /// A value that takes one page.
 const FILLER_VALUE: [u8; 4000] = [0; 4000];
 const MOST_TRIES: u64 = 16;
@@ -51,7 +51,7 @@ impl Store {
         }
         let is_busy = |error: &Error| matches!(error, Error::SnapshotOpen { .. });
         let moved = retry(patience, is_busy, || self.move_pages());
-        let length = self.medium.length()? / PAGE;
+        let length = self.medium.length()? / PAGE_BYTES;
         moved.and(self.record_places()).map(|end| end <= length + length / 16 + 32)
     }
 
@@ -80,6 +80,7 @@ impl Store {
             }
             write_manifest(&transaction, header, listings)
         })?;
-        self.commit(transaction).map(|()| self.medium.written_end.load(Ordering::Relaxed) / PAGE)
+        self.commit(transaction)
+            .map(|()| self.medium.written_end.load(Ordering::Relaxed) / PAGE_BYTES)
     }
 }

@@ -84,11 +84,16 @@ impl Extent {
         self.places[slab] + (position * STORED_BYTES) as u64
     }
 
+    /// Where the seed lies in the slab that comes first in the file.
+    pub(super) fn first_seed_offset(&self) -> Option<u64> {
+        self.places.iter().min().map(|place| place - (HEAD_BYTES - size_of_val(&MAGIC)) as u64)
+    }
+
     /// Where its last byte ends; `None` if a place is one that no slab can have.
     pub(super) fn end(&self) -> Option<u64> {
         self.places.iter().enumerate().try_fold(0, |end: u64, (slab, place)| {
             let own = place.checked_add((self.blocks_in(slab) * STORED_BYTES) as u64)?;
-            place.is_multiple_of(8).then_some(end.max(own))
+            (place.is_multiple_of(8) && *place >= HEAD_BYTES as u64).then_some(end.max(own))
         })
     }
 }

@@ -2,12 +2,16 @@
 
 use std::fs::File;
 use std::path::Path;
+use std::sync::Arc;
 
-use redb::{Builder, ConcurrencyMode};
+use redb::ConcurrencyMode::{ExclusiveWriter, SingleWriter};
+use redb::backends::FileBackend;
+use redb::{ConcurrencyMode, StorageBackend};
 
+use super::backend::{Backend, Lockless, Purpose};
 use super::boundary::guard;
 use super::database::builder;
-use super::medium::Lockless;
+use super::medium::{Medium, Settings};
 use crate::{Error, Result};
 
 /// Verifies every page of a file that is closed cleanly or has a live writer.
@@ -15,25 +19,28 @@ use crate::{Error, Result};
 /// Only redb's exclusive mode covers the free-space records as well as the trees. It is tried
 /// without locks first, so as to hinder nobody. A writer can make that fail on a sound file, so a
 /// failure is confirmed under the lock or, if the file is in use, on the trees alone.
-pub(crate) fn verify_pages(path: &Path, cache_bytes: usize) -> Result<()> {
-    let verifying = |mode| -> Builder {
-        let mut builder = builder(cache_bytes);
-        builder.set_concurrency_mode(mode).set_check_integrity_on_open(true);
-        builder
-    };
-    let exclusive = verifying(ConcurrencyMode::ExclusiveWriter);
-    let unlocked = guard(path, || {
-        let backend = Lockless::new(File::open(path)?);
-        Ok(exclusive.open_read_only_with_backend(backend).map(drop)?)
-    });
-    if unlocked.is_ok() {
+pub(crate) fn verify_pages(path: &Path, settings: &Settings) -> Result<()> {
+    if open_verifying(path, Lockless::new, ExclusiveWriter, settings).is_ok() {
         return Ok(());
     }
-    match guard(path, || Ok(exclusive.open_read_only(path).map(drop)?)) {
+    match open_verifying(path, FileBackend::new, ExclusiveWriter, settings) {
         Err(Error::Locked { .. } | Error::NeedsRecovery { .. }) => {
-            let shared = verifying(ConcurrencyMode::SingleWriter);
-            guard(path, || Ok(shared.open_read_only(path).map(drop)?))
+            open_verifying(path, FileBackend::new, SingleWriter, settings)
         }
         outcome => outcome,
     }
+}
+
+fn open_verifying<B: StorageBackend>(
+    path: &Path,
+    backend: fn(File) -> B,
+    mode: ConcurrencyMode,
+    settings: &Settings,
+) -> Result<()> {
+    let file = File::open(path).map_err(|cause| Error::io(path, cause))?;
+    let medium = Arc::new(Medium::of_file(path, file, backend, settings)?);
+    let mut builder = builder(settings.cache_bytes);
+    builder.set_concurrency_mode(mode).set_check_integrity_on_open(true);
+    let backend = Backend::new(&medium, Purpose::Reading);
+    guard(path, || Ok(builder.open_read_only_with_backend(backend).map(drop)?))
 }

@@ -22,6 +22,9 @@ pub enum Stage {
     Searching,
     /// Reading files of documents, counted in bytes as they are stored.
     ReadingFiles,
+    /// Waiting for a lock that another process has held for a while. A commit that is cancelled here
+    /// has taken effect whole or not at all, and its index must be reopened.
+    Waiting,
 }
 
 /// How far a long job has come; see [`Options::on_progress`](crate::Options::on_progress).

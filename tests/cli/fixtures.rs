@@ -30,6 +30,12 @@ fn opens_answers_and_takes_writes(version: u32, history: &str, bits: usize, kind
     let fixture = format!("{root}/tests/fixtures/v{version}/{history}-{bits}-{kind}.hdx");
     std::fs::copy(fixture, sandbox.path("a.hdx")).unwrap();
     let query = fingerprint(1500, bits);
+    // Ten hex digits alone would be read as 64 bits.
+    let header = match (bits, kind) {
+        (40, "number") => "id\tfingerprint:40:hex\n",
+        (40, _) => "id:text\tfingerprint:40:hex\n",
+        _ => "",
+    };
     for round in 0..3 {
         sandbox.run("check a.hdx").ok();
         let (info, version) = (sandbox.info("a.hdx"), if round == 0 { version } else { 3 });
@@ -37,7 +43,7 @@ fn opens_answers_and_takes_writes(version: u32, history: &str, bits: usize, kind
         assert_eq!(note.contains("`hamdex compact` upgrades it"), version < 3);
         assert_eq!((&info["format"], &info["recipe"]), (&version.into(), &"word-pairs@1".into()));
         let entries = model.iter().map(|(id, stored)| format!("{}\t{stored}\n", id.1));
-        assert!(sandbox.out("export a.hdx") == entries.collect::<String>());
+        assert!(sandbox.out("export a.hdx") == header.to_owned() + &entries.collect::<String>());
 
         let mut hits = Vec::from_iter(model.iter().map(|(id, own)| (distance(own, &query), id)));
         hits.sort();
@@ -101,7 +107,7 @@ fn with_fixture(name: &str) -> Sandbox {
 #[test]
 fn version_3_with_items() {
     let (sandbox, mut rows) =
-        (with_fixture("items.hdx"), String::from("id\tfingerprint\ttime\tdata_base64\n"));
+        (with_fixture("items.hdx"), String::from("id\tfingerprints\ttime\tdata_base64\n"));
     for id in (0..3990).filter(|id| id % 5 > 0).chain(6003..6010u64) {
         for step in 0..=id % 3 {
             let data = if id % 2 == 1 && step == 0 { "bm90ZQ==" } else { "" };

@@ -66,7 +66,7 @@ fn items_survive_every_copy() {
     assert_eq!(
         lines(&exported)[..3],
         [
-            "id fingerprint face time data_base64",
+            "id fingerprints face time data_base64",
             "cat 00000000000000ff 7 100 QSBjYXQsIGFzbGVlcA==",
             "cat ff00000000000000 7 100 "
         ]
@@ -93,7 +93,7 @@ fn items_survive_every_copy() {
     );
     assert_eq!(
         sandbox
-            .spawn("export v.hdx --format npy --where face=8")
+            .spawn("export v.hdx --format npy --where face=8 --fingerprints-only")
             .wait_with_output()
             .unwrap()
             .stdout
@@ -168,7 +168,7 @@ fn bad_input_is_named_and_changes_nothing() {
         ("query v.hdx 00000000000000ff --together", 2, "--radius"),
         ("remove v.hdx --where size=1", 1, "no attribute"),
         ("export v.hdx --where size=1", 1, "no attribute"),
-        ("remove v.hdx --where time<1e3", 2, "integer"),
+        ("remove v.hdx --where time<1.5", 2, "integer"),
     ];
     refusals
         .into_iter()

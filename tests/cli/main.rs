@@ -1,5 +1,6 @@
 //! The command, run as a process.
 
+mod attributes;
 #[cfg(target_os = "linux")]
 mod careless;
 mod containers;
@@ -8,6 +9,7 @@ mod corpora;
 mod dedup;
 mod distinct;
 mod documents;
+mod exports;
 mod filter;
 mod fingerprints;
 mod fixtures;
@@ -18,6 +20,9 @@ mod items;
 mod manners;
 #[cfg(unix)]
 mod memory;
+#[cfg(target_os = "linux")]
+mod mishaps;
+mod misplaced;
 mod overlap;
 mod processes;
 mod real_data;
@@ -33,6 +38,7 @@ mod support {
     pub mod corpora;
     #[cfg(target_os = "linux")]
     pub mod faults;
+    pub mod processes;
     pub mod proof;
     pub mod real_pages;
     pub mod sandbox;

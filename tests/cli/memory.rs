@@ -38,6 +38,18 @@ fn assert_bounded(sandbox: &Sandbox, arguments: &str, lines: usize) {
     assert!((1..=BUDGET_MIB * 3 / 2 + 64).contains(&(peak >> 10)), "{arguments}: {peak} KiB");
 }
 
+#[track_caller]
+fn assert_load_is_bounded(sandbox: &Sandbox, arguments: &str) {
+    let mut child = sandbox.spawn(&format!("load {arguments} --memory {BUDGET_MIB}M --threads 2"));
+    let mut peak = 0;
+    while child.try_wait().unwrap().is_none() {
+        peak = peak_kib(&child).unwrap_or(peak);
+        std::thread::sleep(std::time::Duration::from_millis(2));
+    }
+    Outcome::of(child).ok();
+    assert!((1..=BUDGET_MIB * 3 / 2 + 64).contains(&(peak >> 10)), "{arguments}: {peak} KiB");
+}
+
 #[test]
 fn millions_of_hits_pairs_and_members() {
     let sandbox = Sandbox::new();
@@ -70,13 +82,20 @@ fn the_longest_ids() {
     let sandbox = Sandbox::new();
     let row = |id: usize| format!("{id:x>16384}\t0x{:016x}\n", id.saturating_sub(299));
     sandbox.write("a.tsv", String::from_iter((0..12_000).map(row)));
-    let mut child = sandbox.spawn(&format!("load a.hdx a.tsv --memory {BUDGET_MIB}M --threads 2"));
-    let mut peak = 0;
-    while child.try_wait().unwrap().is_none() {
-        peak = peak_kib(&child).unwrap_or(peak);
-        std::thread::sleep(std::time::Duration::from_millis(2));
-    }
-    assert!((1..=BUDGET_MIB * 3 / 2 + 64).contains(&(peak >> 10)), "{peak} KiB");
+    assert_load_is_bounded(&sandbox, "a.hdx a.tsv");
     assert_eq!(sandbox.info("a.hdx")["entries"], 12_000);
     assert_bounded(&sandbox, "pairs a.hdx -r 0", 5000);
+}
+
+#[test]
+fn the_largest_data() {
+    let sandbox = Sandbox::new();
+    let row = |id: usize| format!("{id},0x{id:016x},{}\n", "x".repeat((4 - id % 4) << 20));
+    sandbox.write("a.csv", format!("id,hash,page\n{}", String::from_iter((0..16).map(row))));
+    assert_load_is_bounded(&sandbox, "a.hdx a.csv --data page");
+    for (format, data) in [("tsv", "data_base64"), ("jsonl", "data_base64"), ("parquet", "data")] {
+        let export = sandbox.spawn(&format!("export a.hdx --format {format}")).wait_with_output();
+        sandbox.write(&format!("a.{format}"), export.unwrap().stdout);
+        assert_load_is_bounded(&sandbox, &format!("{format}.hdx a.{format} --data {data}"));
+    }
 }

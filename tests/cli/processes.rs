@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use hamdex::{Index, Options};
 
+use crate::support::processes::{in_shell, interrupt, waiting_load};
 use crate::support::sandbox::{HAMDEX, Outcome, Sandbox, random_raw};
 
 const ENTRIES: u64 = 20_000;
@@ -117,14 +118,6 @@ fn readers_beside_a_writer_see_whole_commits() {
     sandbox.run("remove a.hdx 1").fails(1, "another writer");
 }
 
-/// Starts a load, and returns when it is in its transaction and waiting for more input.
-fn waiting_load(sandbox: &Sandbox, index: &str) -> Child {
-    let child = sandbox.spawn(&format!("load {index} --format raw"));
-    // This is far more than the pipe and the command's buffers hold.
-    child.stdin.as_ref().unwrap().write_all(&random_raw(3, 500_000)).unwrap();
-    child
-}
-
 #[test]
 fn ctrl_c_ends_a_load_cleanly() {
     let (sandbox, _) = started();
@@ -137,11 +130,6 @@ fn ctrl_c_ends_a_load_cleanly() {
     let before = fs::read(sandbox.path("a.hdx")).unwrap();
     assert_eq!(sandbox.info("a.hdx")["entries"], ENTRIES);
     assert!(fs::read(sandbox.path("a.hdx")).unwrap() == before, "it needed no recovery");
-}
-
-fn interrupt(child: Child) -> Outcome {
-    Command::new("sh").arg("-c").arg(format!("kill -INT {}", child.id())).status().unwrap();
-    Outcome::of(child)
 }
 
 /// Each job would take many minutes, or for ever, so ending at all is the proof.
@@ -179,11 +167,6 @@ fn processes_that_race_to_create_an_index_lose_no_entry() {
     assert_eq!(sandbox.files().len(), 13);
 }
 
-fn in_shell(sandbox: &Sandbox, setting: &str, arguments: &str) -> Outcome {
-    let script = format!("{setting} && exec \"$0\" {arguments}");
-    Outcome::of(sandbox.command("sh").args(["-c", &script, HAMDEX]).spawn().unwrap())
-}
-
 #[test]
 fn running_out_of_room_is_named_and_loses_nothing() {
     let (sandbox, _) = started();
@@ -208,15 +191,19 @@ fn without_room_for_a_merge_small_writes_go_on() {
     sandbox.write("more.u64", random_raw(5, 70_000));
     let limit = format!("ulimit -f {}", 37_000_000 / 512);
     let limited = |arguments| in_shell(&sandbox, &limit, arguments);
-    limited("load a.hdx more.u64").ok();
+    limited("load a.hdx more.u64").ok().says("warning").says("merging needs room");
+    assert!(
+        sandbox.info("a.hdx")["merge_failure"].as_str().unwrap().contains("merging needs room")
+    );
     limited("compact a.hdx").fails(1, "merging needs room");
-    limited("remove a.hdx 7").ok();
+    limited("remove a.hdx 7 --quiet").ok().says("merging needs room");
     assert_eq!(
         ["entries", "segments"].map(|fact| sandbox.info("a.hdx")[fact].clone()),
         [469_999, 2]
     );
     sandbox.run("remove a.hdx 8 --no-map").ok();
     assert_eq!(sandbox.info("a.hdx")["segments"], 1);
+    assert!(sandbox.info("a.hdx")["merge_failure"].is_null());
     sandbox.run("check a.hdx").ok();
 }
 
@@ -259,12 +246,19 @@ fn an_index_without_write_access_can_be_queried() {
 fn a_failed_first_load_removes_nothing_that_it_cannot_read() {
     let sandbox = Sandbox::new();
     let mut child = sandbox.spawn("load new.hdx --bits 64 --ids text");
+    // The first rows decide what the index is like.
+    child
+        .stdin
+        .as_ref()
+        .unwrap()
+        .write_all("a\t95252712af93a816\n".repeat(1100).as_bytes())
+        .unwrap();
     while !sandbox.path("new.hdx").exists() {
         std::thread::sleep(Duration::from_millis(20));
     }
     sandbox.write("other", "a damaged index");
     fs::rename(sandbox.path("other"), sandbox.path("new.hdx")).unwrap();
-    child.stdin.take().unwrap().write_all(b"a\t95252712af93a816\nb\toops\n").unwrap();
+    child.stdin.take().unwrap().write_all(b"b\toops\n").unwrap();
     Outcome::of(child).fails(1, "oops");
     assert_eq!(sandbox.files(), ["new.hdx"]);
 }

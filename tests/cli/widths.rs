@@ -19,17 +19,19 @@ fn every_export_loads_back() {
         let (bytes, index) = (random_raw(bits as u64, 5 * bits / 8), format!("{bits}.hdx"));
         sandbox.feed(&format!("load {index} --format raw --bits {bits} --tables 0"), &bytes).ok();
         let line = |(id, bytes)| format!("{id}\t{}\n", hex(bytes));
-        let expected: String = bytes.chunks(bits / 8).enumerate().map(line).collect();
+        // Values that a usual width can hold would be taken to have that width.
+        let header =
+            [32, 40, 48, 96].contains(&bits).then(|| format!("id\tfingerprint:{bits}:hex\n"));
+        let expected: String =
+            header.into_iter().chain(bytes.chunks(bits / 8).enumerate().map(line)).collect();
         assert_eq!(sandbox.out(&format!("export {index}")), expected);
 
-        // Values that a usual width can hold have that width, unless the flag says otherwise.
-        let is_hex_shown = ![32, 40, 48, 96].contains(&bits);
         let forms = [
-            ("", is_hex_shown),
-            ("--json", is_hex_shown),
+            ("", true),
+            ("--json", true),
             ("--notation base64", true),
             ("--notation base64 --json", true),
-            ("--notation bits", bits > 48 || bits == 40),
+            ("--notation bits", true),
             ("--notation decimal", false),
             ("--notation signed", false),
             ("--format npy", true),
@@ -55,7 +57,7 @@ fn decimals_have_their_value() {
     sandbox.feed("load a.hdx --bits 72 --notation decimal", values).ok();
     let expected = "0\tffffffffffffffffff\n1\t800000000000000000\n2\t00002386f26fc10000\n3\t000000000000000000\n";
     assert_eq!(sandbox.out("export a.hdx"), expected);
-    let signed = "0\t-1\n1\t-2361183241434822606848\n2\t10000000000000000\n3\t0\n";
+    let signed = "id\tfingerprint:72:decimal\n0\t-1\n1\t-2361183241434822606848\n2\t10000000000000000\n3\t0\n";
     assert_eq!(sandbox.out("export a.hdx --notation signed"), signed);
     sandbox
         .feed("load a.hdx --notation decimal", "4722366482869645213696")

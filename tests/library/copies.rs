@@ -122,10 +122,21 @@ fn tear(version: u32, count: u64) {
             || read_whole(&path, round % 4 < 2),
             || hamdex::check(&path, &Options::new()).map(drop),
         );
-        let outcomes = if round % 2 == 0 { [read(), check()] } else { [check(), read()] };
+        let outcomes = match round % 2 {
+            0 => [read(), check()],
+            _ => {
+                let checked = check();
+                [read(), checked]
+            }
+        };
         match outcomes {
             [Ok(()), Ok(())] => {}
             [Err(Error::Damaged { .. }), Err(Error::Damaged { .. })] => refused += 1,
+            // Only redb's own records are torn, so it can be read but not written to.
+            [Ok(()), Err(Error::Damaged { .. })] => {
+                assert!(matches!(Index::<u64>::open(&path), Err(Error::Damaged { .. })));
+                read().unwrap();
+            }
             other => panic!("round {round}: {other:?}"),
         }
     }

@@ -2,6 +2,8 @@
 
 #[cfg(feature = "formats")]
 mod arrays;
+#[cfg(target_os = "linux")]
+mod bookkeeping;
 mod caching;
 mod cases;
 mod compatibility;
@@ -16,9 +18,13 @@ mod formats;
 mod handles;
 mod items;
 mod merging;
+#[cfg(unix)]
+mod overwrites;
 mod pairs;
 #[cfg(feature = "formats")]
 mod random_files;
+#[cfg(unix)]
+mod replacements;
 mod search;
 mod small_writes;
 mod space;

@@ -1,19 +1,20 @@
-use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use hamdex::formats::{AnyWriter, Format};
-use hamdex::{AnyIndex, Options};
+use hamdex::formats::{ExportOptions, Format, export};
+use hamdex::{AnyIndex, Error, Options};
 
 use crate::cli::args::{FormatName, NotationName};
 use crate::cli::conditions::Conditions;
 use crate::cli::output::{self, Style};
-use crate::cli::{console, interrupt};
+
+const OUTPUT: &str = "standard output";
 
 /// Print every entry, in a form that load reads back
 ///
-/// Entries come in the order of their ids. The formats npy, raw and raw-be hold no ids.
-/// An item has a row for each fingerprint, all with its attributes, and the first with its data.
+/// Entries come in the order of their ids. An item has a row for each fingerprint, all with its
+/// attributes, and the first with its data. The formats npy, raw and raw-be hold fingerprints alone,
+/// and are refused where that would lose something.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  hamdex export pages.hdx > pages.tsv\n  \
                         hamdex export pages.hdx --notation signed\n  \
@@ -27,6 +28,9 @@ pub struct Export {
     /// How to write fingerprints; signed suits SQL's bigint
     #[arg(long, default_value = "hex", ignore_case = true)]
     notation: NotationName,
+    /// Leave out attributes and data, and in npy, raw and raw-be the ids
+    #[arg(long)]
+    fingerprints_only: bool,
     #[command(flatten)]
     conditions: Conditions,
     #[command(flatten)]
@@ -43,39 +47,15 @@ fn writable_format() -> impl clap::builder::TypedValueParser<Value = FormatName>
 impl Export {
     pub fn run(self, options: &Options) -> Result<()> {
         let view = AnyIndex::open_read_only(&self.index, options)?.snapshot()?;
-        let format = if self.style.json { Format::JsonLines } else { self.format.into() };
-        let (info, filter) = (view.info(), self.conditions.filter());
-        let (items, mut count) = (|| view.query().matching(&filter).items(), info.fingerprints);
-        if !self.conditions.is_empty() {
-            // These formats need the count first. For the others, this refuses an unknown name before any output.
-            let most = if matches!(format, Format::Npy | Format::Parquet) { usize::MAX } else { 1 };
-            let counts = items().take(most).map(|item| Ok(item?.1.fingerprints.len() as u64));
-            count = counts
-                .map(|count| interrupt::check().map_err(Into::into).and(count))
-                .sum::<Result<_>>()?;
-        }
-        let mut out = output::stdout();
-        let mut writer = AnyWriter::for_items(&mut out, &info, format, self.notation.into(), count)
-            .map_err(output::failed)?;
-        let mut done = 0u64;
-        let mut advance = |written: std::io::Result<()>| -> Result<()> {
-            written.map_err(output::failed)?;
-            done += 1;
-            if done.is_multiple_of(1 << 12) {
-                interrupt::check()?;
-                console::show_progress("exporting", done, Some(view.len()));
+        let mut how = ExportOptions::default();
+        how.format = if self.style.json { Format::JsonLines } else { self.format.into() };
+        how.notation = self.notation.into();
+        how.fingerprints_only = self.fingerprints_only;
+        match export(&view, &self.conditions.filter(), OUTPUT, output::stdout(), &how) {
+            Err(Error::Io { path, cause, .. }) if path.as_os_str() == OUTPUT => {
+                Err(output::failed(cause))
             }
-            Ok(())
-        };
-        if info.multi || info.has_data || !info.attributes.is_empty() || !self.conditions.is_empty()
-        {
-            items().try_for_each(|item| {
-                advance(item.map(|(id, item)| writer.write_item(&id, &item))?)
-            })?;
-        } else {
-            view.iter()
-                .try_for_each(|entry| advance(entry.map(|(id, own)| writer.write(&id, &own))?))?;
+            outcome => Ok(outcome?),
         }
-        out.flush().map_err(output::failed)
     }
 }

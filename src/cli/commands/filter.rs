@@ -92,7 +92,7 @@ impl Filter {
         let method = self.threshold.verified(units, self.loose)?.seen(path).options(options);
         let (lines, removed) = self.open(units.0)?;
         let screen = method.screen(self.keep).map_err(if_invalid)?;
-        Gate::new(screen, path, removed)?.filter(lines)
+        Gate::new(screen, removed).filter(lines)
     }
 
     fn estimate(&self, options: Options) -> Result<()> {
@@ -117,7 +117,7 @@ impl Filter {
         let (lines, removed) = self.open(recipe.shingles().map_or(By::Words, |(by, _)| by))?;
         self.target.write(width, ids, with_recipe(options, recipe, width), |index, _| {
             let memory = NearLines::new(index, recipe, radius, self.keep)?;
-            Gate::new(memory, &self.target.path, removed)?.filter(lines)
+            Gate::new(memory, removed).filter(lines)
         })
     }
 

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use hamdex::dedup::{Batch, Seen};
-use hamdex::{Info, Kernel};
+use hamdex::{AnyIndex, Info, Kernel, Options};
 use serde_json::json;
 
 use crate::cli::input;
@@ -11,6 +11,7 @@ use crate::cli::output::{Cell, Rows, Style};
 /// Show what an index holds, and which popcount kernel this CPU uses
 ///
 /// For an index of dedup --seen or filter --jaccard, it lists each batch with its number of documents.
+/// If segments are not being merged, merge_failure says why.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  hamdex info pages.hdx --json")]
 pub struct Describe {
@@ -21,7 +22,7 @@ pub struct Describe {
 }
 
 impl Describe {
-    pub fn run(self) -> Result<()> {
+    pub fn run(self, options: &Options) -> Result<()> {
         let info = Info::read(&self.index)?;
         let (ids, kernel) = (info.ids.to_string(), Kernel::default().to_string());
         let mut facts = vec![
@@ -39,6 +40,8 @@ impl Describe {
             ("file_bytes", input::size(&self.index).map_or(Cell::Missing, Cell::Number)),
             ("kernel", Cell::Text(&kernel)),
         ];
+        let merge_failure = AnyIndex::open_read_only(&self.index, options)?.merge_failure()?;
+        facts.extend(merge_failure.as_deref().map(|cause| ("merge_failure", Cell::Text(cause))));
         let seen = Seen::read(&self.index)?;
         let (by, batches) = seen
             .as_ref()

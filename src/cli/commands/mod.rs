@@ -68,7 +68,7 @@ impl Command {
             Self::Histogram(command) => command.run(&options),
             Self::Remove(command) => command.run(&options),
             Self::Export(command) => command.run(&options),
-            Self::Info(command) => command.run(),
+            Self::Info(command) => command.run(&options),
             Self::Check(command) => command.run(&options),
             Self::Backup(command) => command.run(&options),
             Self::Compact(command) => command.run(&options),

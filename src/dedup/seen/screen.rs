@@ -139,6 +139,9 @@ impl Screen {
             self.seen.list(&batch, |id, body| writer.put(id.into(), body))?;
             writer.commit()?;
             self.committed = batch;
+        } else {
+            // The next run would not drop the lines that this one does.
+            self.seen.index.store().check_writable()?;
         }
         self.look_again()
     }

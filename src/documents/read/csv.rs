@@ -137,7 +137,8 @@ impl Header {
         } else if cells.is_over_limit {
             Some(format!("it {}", over_limit()))
         } else if has_extra || count < named {
-            let advice = if cells.has_quote { format!("; {PLAIN_QUOTES}") } else { String::new() };
+            let advice =
+                if cells.has_quote() { format!("; {PLAIN_QUOTES}") } else { String::new() };
             Some(format!("it has {count} cells where the header has {columns}{advice}"))
         } else {
             None

@@ -91,7 +91,8 @@ impl AnyQuery<'_> {
             Ok(())
         };
         let start = || (new_part(), Namer::new(members), Vec::new());
-        let parts = self.run_batch(queries, (self.k, usize::MAX), meter, start, collect)?;
+        let parts =
+            self.vouched(|| self.run_batch(queries, (self.k, usize::MAX), meter, start, collect))?;
         Ok(parts.into_iter().map(|part| part.0).collect())
     }
 

@@ -6,12 +6,13 @@ use crate::debug::debug_as;
 use crate::engine::filter::{Filter, Sifter};
 use crate::engine::ids::{self, Explained, Namer};
 use crate::engine::snapshot::AnySnapshot;
+use crate::engine::vouch::vouched;
 use crate::id::FromAnyId;
 use crate::item::{BodyBuf, Detail};
 use crate::search;
 use crate::work::parallel::try_once;
 use crate::work::progress::{Meter, Observer, Progress, Stage};
-use crate::{AnyId, Hit, IdRef, Result};
+use crate::{AnyId, Error, Hit, IdRef, Result};
 
 /// The query builder of an [`AnySnapshot`]. Each method does what that of
 /// [`Query`](crate::Query) does, on fingerprints as bytes.
@@ -103,13 +104,24 @@ impl<'a> AnyQuery<'a> {
 
     /// A query by the entry at the position `own` looks for one hit more, and drops that entry.
     fn answer<I: FromAnyId>(&self, query: &[u64], own: Option<u64>) -> Result<Explained<I>> {
-        let chosen = self.chosen()?;
-        let goal =
-            &ids::goal(chosen.members, self.k.saturating_add(own.is_some().into()), self.radius);
-        let targets = chosen.targets().map(|target| (target, chosen.planner(&target)));
-        let (mut hits, stats) = search::answer(targets, query, goal, &self.meter(1))?;
-        hits.retain(|hit| Some(hit.id) != own);
-        Ok((Namer::new(chosen.members).name_hits(hits, self.k)?, stats))
+        self.vouched(|| {
+            let chosen = self.chosen()?;
+            let limit = self.k.saturating_add(own.is_some().into());
+            let goal = &ids::goal(chosen.members, limit, self.radius);
+            let targets = chosen.targets().map(|target| (target, chosen.planner(&target)));
+            let (mut hits, stats) = search::answer(targets, query, goal, &self.meter(1))?;
+            hits.retain(|hit| Some(hit.id) != own);
+            Ok((Namer::new(chosen.members).name_hits(hits, self.k)?, stats))
+        })
+    }
+
+    /// [`vouched`] for its snapshot.
+    #[inline]
+    pub(super) fn vouched<T, E: From<Error>>(
+        &self,
+        read: impl FnOnce() -> Result<T, E>,
+    ) -> Result<T, E> {
+        vouched(self.snapshot.members()?, read)
     }
 
     pub(super) fn meter(&self, queries: u64) -> Meter<'_> {
@@ -123,8 +135,10 @@ impl<'a> AnyQuery<'a> {
 
     pub(super) fn sifters(&self) -> Result<&[Sifter<'a>]> {
         let AnySnapshot { state, kernel, plan, .. } = &self.snapshot;
-        let make =
-            || self.filter.sifters(self.snapshot.members()?, &state.shared, (*kernel, *plan));
+        let make = || {
+            let members = self.snapshot.members()?;
+            vouched(members, || self.filter.sifters(members, &state.shared, (*kernel, *plan)))
+        };
         Ok(try_once(&self.sifters, make)?)
     }
 }

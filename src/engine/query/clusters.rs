@@ -26,7 +26,7 @@ impl AnyQuery<'_> {
         mut visit: impl FnMut(u64, AnyId) -> Result<(), E>,
     ) -> Result<(), E> {
         let (mut latest, mut count) = (None, 0);
-        self.members()?.drain(usize::MAX, |rank, id| {
+        self.vouched(|| self.members())?.drain(usize::MAX, |rank, id| {
             count += u64::from(latest.replace(rank) != Some(rank));
             visit(count - 1, id)
         })

@@ -46,7 +46,8 @@ impl<F, I: FromAnyId> Iterator for Items<'_, F, I> {
         let Self { query, cursor, buffers, make, .. } = self;
         let entry = cursor.next_where(|position| {
             let (member, entry) = split_position(position);
-            query.sifters()?.get(member).map_or(Ok(true), |sifter| sifter.allows(entry, buffers))
+            let Some(sifter) = query.sifters()?.get(member) else { return Ok(true) };
+            query.vouched(|| sifter.allows(entry, buffers))
         });
         let header = query.snapshot.state.header();
         Some(entry.transpose()?.map(|entry| {

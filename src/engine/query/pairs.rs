@@ -8,6 +8,7 @@ use super::builder::AnyQuery;
 use crate::debug::debug_as;
 use crate::engine::ids::Namer;
 use crate::engine::snapshot::AnySnapshot;
+use crate::engine::vouch::{confirm, vouched};
 use crate::id::FromAnyId;
 use crate::search::Link;
 use crate::{AnyId, Error, Result};
@@ -75,8 +76,11 @@ impl AnyQuery<'static> {
         let search = move || {
             let (left, right) =
                 (self.snapshot.members()?, other.as_ref().unwrap_or(&self.snapshot).members()?);
-            let send = |pairs| sender.send(pairs).map_err(|_| Error::Cancelled);
-            self.distinct_pairs(other.as_ref(), &|links| {
+            let send = |pairs| {
+                confirm(left).and(confirm(right))?;
+                sender.send(pairs).map_err(|_| Error::Cancelled)
+            };
+            let deliver = |links: Vec<Link>| {
                 let (mut left, mut right) = (Namer::new(left), Namer::new(right));
                 let (mut pairs, mut bytes) = (Vec::with_capacity(links.len()), 0);
                 for Link { a, b, distance } in links {
@@ -92,7 +96,8 @@ impl AnyQuery<'static> {
                     }
                 }
                 send(pairs)
-            })
+            };
+            vouched(left, || vouched(right, || self.distinct_pairs(other.as_ref(), &deliver)))
         };
         let worker =
             thread::Builder::new().spawn(search).map_err(|cause| Error::io(&path, cause))?;

@@ -70,6 +70,10 @@ impl Rounds {
 
     /// Answers the next queries, at least one.
     pub fn step<E: From<Error>>(&mut self, query: &AnyQuery, take: Take<E>) -> Result<(), E> {
+        query.vouched(|| self.answer_next(query, take))
+    }
+
+    fn answer_next<E: From<Error>>(&mut self, query: &AnyQuery, take: Take<E>) -> Result<(), E> {
         let words = query.snapshot.width().words();
         let room = query.snapshot.options().memory_for_results() / size_of::<Hit>();
         let parts = loop {

@@ -3,6 +3,7 @@
 use super::builder::AnyQuery;
 use super::rounds::{Found, Rounds};
 use crate::engine::ids::{Explained, Namer};
+use crate::engine::vouch::confirm;
 use crate::id::FromAnyId;
 use crate::item::{BodyBuf, Detail};
 use crate::spill::{RankedIds, Sorter};
@@ -136,9 +137,15 @@ impl AnyQuery<'_> {
         let (others, mut namer) =
             (hits.iter().copied().filter(|hit| Some(hit.id) != own), Namer::new(members));
         if members.len() == 1 {
-            others.take(self.k).try_for_each(|hit| visit(namer.name(hit)?))
+            others.take(self.k).try_for_each(|hit| {
+                let named = namer.name(hit)?;
+                confirm(members)?;
+                visit(named)
+            })
         } else if hits.len() <= FEW_TEXTS || self.snapshot.state.header().ids == IdKind::Number {
-            namer.name_hits(others.collect(), self.k)?.into_iter().try_for_each(visit)
+            let named = namer.name_hits(others.collect(), self.k)?;
+            confirm(members)?;
+            named.into_iter().try_for_each(visit)
         } else {
             self.sort(|push| found.for_each(push), own, visit)
         }
@@ -157,6 +164,7 @@ impl AnyQuery<'_> {
             true => Ok(()),
             false => sorted.push(hit.distance.into(), namer.id_at(hit.id)?),
         })?;
+        confirm(self.snapshot.members()?)?;
         sorted.drain(self.k, |distance, id| visit(Hit { distance: distance as u32, id }))
     }
 }

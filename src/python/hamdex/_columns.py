@@ -89,6 +89,9 @@ def _from_array(array: NDArray[Any], bits: int) -> Packed:
         return _plain(array, array.dtype).view(np.uint8)
     if kind == "b" and bits in (array.size, np.prod(array.shape[1:])):
         return np.packbits(array.reshape(-1))
+    # In one dimension they might be as many narrow fingerprints.
+    if kind in "ui" and array.shape[-1:] == (bits,) and (array.ndim == 2 or bits > 64):
+        return np.packbits(_as_bits(array).reshape(-1))
     if kind in "ui" and array.itemsize == 1 and array.ndim <= 2 and array.shape[-1:] == (size,):
         if kind == "i":
             advice = "int8 is read as bytes; don't mix `binary` embeddings with `ubinary` ones"
@@ -103,6 +106,16 @@ def _from_array(array: NDArray[Any], bits: int) -> Packed:
         f"pass {'integers of shape (N,), ' * (bits <= 64)}bool of shape (N, {bits}), "
         f"or uint8 of shape (N, {size}) as numpy.packbits gives"
     )
+
+
+def _as_bits(array: NDArray[Any]) -> NDArray[np.bool_]:
+    """For integers that have a bit each, as `pdqhash` gives them."""
+    if array.min(initial=0) < 0 or array.max(initial=0) > 1:
+        raise ValueError(
+            f"an array of {array.dtype} with shape {array.shape} has a value for each bit, "
+            "so they must all be 0 or 1; else pass bytes as numpy.packbits gives" + SIGNS
+        )
+    return array.astype(np.bool_)
 
 
 def _from_integers(array: NDArray[Any], bits: int) -> Packed:
@@ -152,10 +165,14 @@ def _bytes_of(value: Any, bits: int) -> bytes:
         raise TypeError(FLOATS.format("fingerprints") + SIGNS)
     if isinstance(value, np.ndarray) and value.dtype.kind == "f":
         raise TypeError(FLOATS.format("fingerprints") + SIGNS)
+    if isinstance(value, np.ndarray) and value.dtype.kind in "ui" and value.size == bits:
+        value = _as_bits(value)
     if isinstance(value, np.ndarray) and value.dtype in (np.bool_, np.uint8):
         if value.size != (bits if value.dtype == np.bool_ else bits // 8):
             raise ValueError(f"{value.size} values of {value.dtype} are not {bits} bits")
         value = (np.packbits(value) if value.dtype == np.bool_ else value).tobytes()
+    if isinstance(value, np.ndarray):
+        raise ValueError(f"{value.size} values of {value.dtype} are not {bits} bits")
     if not isinstance(value, bytes | bytearray | memoryview):
         raise TypeError(f"{type(value).__name__} is not an int, a hex str, bytes or an array")
     if len(whole := bytes(value)) != bits // 8:

@@ -1,13 +1,12 @@
 """Conditions on ids and attributes, as callers give them."""
 
-import operator
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from . import _columns, _native
+from ._attributes import LEAST, MOST, Value, check_names, number, value_of
 from ._columns import Ids
-from ._rows import LEAST, MOST, attribute_value, check_names
 
 # A range of an attribute's values with a step is listed, up to so many.
 MOST_VALUES = 1_000_000
@@ -21,7 +20,7 @@ class Prefix:
 
 
 Chosen: TypeAlias = Ids | slice | Prefix
-Where: TypeAlias = Mapping[str, int | range | slice | Iterable[int]]
+Where: TypeAlias = Mapping[str, Value | range | slice | Iterable[Value]]
 
 
 class Filter:
@@ -70,8 +69,8 @@ def _with_ids(own: _native.Filter, ids: Chosen, keeps: bool, are_text: bool) -> 
 
 def _ranges(name: str, values: Any) -> list[tuple[int, int]]:
     if isinstance(values, slice) and values.step is None:
-        least = LEAST if values.start is None else operator.index(values.start)
-        most = MOST if values.stop is None else operator.index(values.stop) - 1
+        least = LEAST if values.start is None else number(name, values.start)
+        most = MOST if values.stop is None else number(name, values.stop) - 1
     elif isinstance(values, range) and values.step == 1:
         least, most = values.start, values.stop - 1
     elif isinstance(values, range) and values[MOST_VALUES:]:
@@ -79,7 +78,7 @@ def _ranges(name: str, values: Any) -> list[tuple[int, int]]:
     else:
         is_many = isinstance(values, Iterable) and not isinstance(values, str | bytes)
         listed = values if is_many else [values]
-        return [(number, number) for number in (attribute_value(name, own) for own in listed)]
+        return [(whole, whole) for whole in (value_of(name, value) for value in listed)]
     least, most = max(least, LEAST), min(most, MOST)
     return [(least, most)] if least <= most else []
 

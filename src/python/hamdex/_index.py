@@ -55,7 +55,7 @@ class Index(Reader):
             raise TypeError("use Index.create(path, bits) or Index.open(path)")
         super().__init__(source)
         self._path, self._read_only, self._limits, self._map = path, read_only, limits, map
-        self._file, self._is_closed = os.stat(path), False
+        self._is_closed = False
 
     @classmethod
     def create(
@@ -121,8 +121,10 @@ class Index(Reader):
             "multi": (multi, index.multi),
             "attributes": (sorted(attributes), sorted(index.attribute_names)),
         }
+        if tables is not None:
+            facts["tables"] = (tables, index.tables)
         for name, (wanted, found) in facts.items():
-            if wanted and wanted != found:
+            if (wanted or name == "tables") and wanted != found:
                 index.close()
                 raise ValueError(f"{index.path} has {name}={found!r}, not {wanted!r}")
         return index
@@ -141,7 +143,7 @@ class Index(Reader):
         """Opens an index. One handle writes at a time, and any number read meanwhile.
 
         `verify` runs `check` first, as a file from elsewhere deserves. `map=False` reads it
-        without a memory map, which is slower, but safe if the file is cut or overwritten meanwhile.
+        without a memory map, which is slower, and installs no handler for `SIGBUS`.
         """
         path, limits = os.path.abspath(path), resources(memory, threads)
         source = _native.Source.open(path, read_only, verify, limits, map)
@@ -163,19 +165,20 @@ class Index(Reader):
         return self._source
 
     def _open_again(self) -> None:
-        file = os.stat(self._path)
         Reader.__init__(self, _native.Source.open(self._path, True, False, self._limits, self._map))
-        self._file = file
 
     @property
     def is_replaced(self) -> bool:
-        """Whether its path now leads to another file, or to none. It still reads the old one."""
-        if _native.inode(self._path) == (self._file.st_dev, self._file.st_ino):
-            return False
-        try:
-            return not os.path.samestat(os.stat(self._path), self._file)
-        except OSError:
-            return True
+        """Whether its path now leads to another index, or to none. It does not follow by itself."""
+        return self._current().is_replaced()
+
+    @property
+    def merge_failure(self) -> str | None:
+        """Why segments are not being merged, such as a lack of room; `None` if all is well.
+
+        Queries slow down as they pile up. After a merge that has met damage, writes are refused.
+        """
+        return self._current().merge_failure()
 
     def reopen(self) -> None:
         """Makes a read-only index read the file that is now at its path.
@@ -222,13 +225,7 @@ class Index(Reader):
             self._current().info()
         if self._read_only:
             raise Error(f"{self._path} was opened read-only; open it for writing")
-        self._check_in_place()
         return self._source
-
-    def _check_in_place(self) -> None:
-        """A commit to a file that has lost its name would succeed, and be gone with the handle."""
-        if self.is_replaced:
-            raise Error(f"{self._path} was deleted, moved or replaced while it was open")
 
     def add(
         self,
@@ -245,7 +242,8 @@ class Index(Reader):
         is present is replaced whole. One that repeats gets its last fingerprint, with a warning, or
         in a `multi` index all of them; there, one id alone serves for every row.
 
-        `attributes` has a column of integers, or one for all rows, for each of the index's names.
+        `attributes` has a column for each of the index's names, or one value for all rows: whole
+        numbers, booleans, or dates and times, which become Unix seconds.
         `data` has `bytes` or `None` for each row, or is an array whose rows are taken as bytes.
         """
         source, given = self._writable(), (self._shape, fingerprints, ids, attributes, data)
@@ -260,7 +258,6 @@ class Index(Reader):
                 named = _rows.named(rows, 0 if last is None else last + 1, self._has_text_ids)
                 load.add(rows.packed, named, reporter(progress), rows.extras)
                 repeated = load.commit(reporter(progress))
-        self._check_in_place()
         _warn_of_repeats(repeated)
         return _id_array(named)
 
@@ -281,9 +278,7 @@ class Index(Reader):
         source, radius = self._writable(), count(radius, "radius", self._bits)
         rows = _rows.rows(self._shape, fingerprints, ids, attributes, data)
         if rows.total <= FEW_ROWS:
-            added = source.add(*rows[1:], radius)[1]
-            self._check_in_place()
-            return added
+            return source.add(*rows[1:], radius)[1]
         with self.transaction() as transaction:
             return transaction._writer.add(*rows[1:], radius)[1]
 
@@ -297,9 +292,7 @@ class Index(Reader):
         if ids is not None and where is None and filter is None and not is_span(ids):
             source, ids = self._writable(), _columns.ids(ids, self._has_text_ids)
             if len(ids) <= FEW_ROWS:
-                removed = source.remove(ids)
-                self._check_in_place()
-                return removed
+                return source.remove(ids)
         with self.transaction() as transaction:
             return transaction.remove(ids, where=where, filter=filter)
 
@@ -313,14 +306,13 @@ class Index(Reader):
 
     def backup(self, path: Path, *, progress: Progress = False) -> None:
         """Writes the latest commit to a new file. Writes may go on meanwhile."""
-        self._current().info()
-        self._check_in_place()
+        if self.is_replaced:
+            raise Error(f"{self._path} was deleted, moved or replaced while it was open")
         _native.backup(self._path, os.fspath(path), reporter(progress))
 
     def compact(self, *, progress: Progress = False) -> None:
         """Merges all segments and frees unused space. No snapshot may be open, in any process."""
         self._writable().compact(reporter(progress))
-        self._check_in_place()
 
 
 class Transaction:

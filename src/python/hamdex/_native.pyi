@@ -50,8 +50,8 @@ __all__ = [
     "dedup_files",
     "fingerprint",
     "hold_back_crowds",
-    "inode",
     "pairs",
+    "parse_attribute",
     "parse_hex",
     "settle",
 ]
@@ -88,6 +88,8 @@ class Source:
     def open(
         path: str, read_only: bool, verify: bool, resources: _Resources, map: bool
     ) -> Source: ...
+    def is_replaced(self) -> bool: ...
+    def merge_failure(self) -> str | None: ...
     def is_inherited(self) -> bool:
         """Whether it was made before a fork."""
 
@@ -212,7 +214,7 @@ class References:
 def pairs(
     fingerprints: _Packed, bits: int, radius: int, resources: _Resources, progress: _Reporter
 ) -> list[NDArray[Any]]: ...
-def inode(path: str) -> tuple[int, int] | None: ...
+def parse_attribute(text: str) -> int: ...
 def parse_hex(text: str, bits: int) -> bytes: ...
 
 @final

@@ -1,20 +1,18 @@
 """The ids, attributes and data of some fingerprints, in the forms that `_native` takes."""
 
-import operator
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, SupportsIndex, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _columns
+from . import _attributes, _columns
+from ._attributes import Value, check_names
 from ._columns import Fingerprints, Ids, Packed
 
-Attributes: TypeAlias = Mapping[str, ArrayLike]
+Attributes: TypeAlias = Mapping[str, Value | Iterable[Value] | ArrayLike]
 Data: TypeAlias = bytes | Iterable[bytes | None] | NDArray[Any]
 Extras: TypeAlias = tuple[NDArray[np.int64], list[bytes]]
-
-LEAST, MOST = -(1 << 63), (1 << 63) - 1
 
 
 class Shape(NamedTuple):
@@ -29,37 +27,6 @@ class Rows(NamedTuple):
     packed: Packed
     ids: NDArray[np.uint64] | list[str] | None
     extras: Extras | None
-
-
-def check_names(given: Iterable[str], names: Sequence[str]) -> None:
-    for name in given:
-        if name not in names:
-            others = f", only {list(names)}" if names else "; the index was made without any"
-            raise ValueError(f"there is no attribute {name!r}{others}")
-
-
-def attribute_value(name: str, value: object) -> int:
-    if type(value) is not int and not isinstance(value, SupportsIndex):
-        raise TypeError(f"the attribute {name!r} takes integers, not {value!r}")
-    if not LEAST <= (number := operator.index(value)) <= MOST:
-        raise ValueError(f"the attribute {name!r} is from -2**63 to 2**63 - 1, not {number}")
-    return number
-
-
-def _column(name: str, values: Any, total: int) -> ArrayLike:
-    if not isinstance(values, Iterable) or isinstance(values, str | bytes):
-        return attribute_value(name, values)
-    if hasattr(values, "__array__"):
-        column = _columns.without_gaps(values, f"values of {name!r}")
-        if column.dtype.kind not in "iubO" and column.size:
-            raise TypeError(f"the attribute {name!r} takes integers, not {column.dtype}")
-    if not hasattr(values, "__array__") or column.dtype.kind == "O":
-        column = np.array([attribute_value(name, own) for own in values], np.int64)
-    elif column.dtype.kind == "u" and column.size:
-        attribute_value(name, column.max())
-    if column.shape != (total,):
-        raise ValueError(f"there are {total} fingerprints, and {name!r} has shape {column.shape}")
-    return column
 
 
 def _blobs(data: Any, total: int) -> list[bytes]:
@@ -87,7 +54,7 @@ def _extras(
     for position, name in enumerate(names):
         if attributes is None or name not in attributes:
             raise ValueError(f"the attribute {name!r} is missing; each item of this index needs it")
-        table[:, position] = _column(name, attributes[name], total)
+        table[:, position] = _attributes.column(name, attributes[name], total)
     return table.reshape(-1), [] if data is None else _blobs(data, total)
 
 

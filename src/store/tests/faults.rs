@@ -18,9 +18,9 @@ fn open(disk: &Disk, header: Option<Header>) -> Result<Index<u64, String>> {
 
 fn open_merging(disk: &Disk, header: Option<Header>, ratio: u64) -> Result<Index<u64, String>> {
     // So small a page cache makes redb write in the middle of a transaction too, and a load take steps.
-    let settings = Settings { cache_bytes: 32 << 10, may_map: false };
-    let medium = Medium::new(Path::new("disk.hdx"), std::sync::Arc::new(disk.clone()));
-    let store = Store::start(medium, &builder(settings.cache_bytes), header, settings)?;
+    let settings = Settings { cache_bytes: 32 << 10, may_map: false, ..Options::new().settings() };
+    let medium = Medium::new(Path::new("disk.hdx"), std::sync::Arc::new(disk.clone()), &settings);
+    let store = Store::start(medium, &builder(settings.cache_bytes), header, &settings)?;
     let mut options = Options::new().threads(1);
     (options.thresholds.journal_weight, options.thresholds.merge_ratio) = (64, ratio);
     AnyIndex::on(store, &options)?.try_into()

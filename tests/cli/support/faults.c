@@ -1,4 +1,4 @@
-// Loaded into the command by LD_PRELOAD, to make its renames and syncs go wrong at a chosen moment.
+// Loaded into the command by LD_PRELOAD, to make its renames, writes and syncs go wrong at a chosen moment.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -33,4 +33,26 @@ int fsync(int file) {
         fprintf(stderr, "synced %llu\n", (unsigned long long)facts.st_ino);
     }
     return real(file);
+}
+
+// With KILL_AFTER_SYNCS, the process is killed after so many syncs of a file's data.
+int fdatasync(int file) {
+    static int syncs;
+    int (*real)(int) = dlsym(RTLD_NEXT, "fdatasync");
+    int outcome = real(file);
+    const char *after = getenv("KILL_AFTER_SYNCS");
+    if (after && ++syncs == atoi(after)) {
+        raise(SIGKILL);
+    }
+    return outcome;
+}
+
+// With DISK_IS_FULL, only the start of a file can be written in place.
+ssize_t pwrite64(int file, const void *bytes, size_t count, off64_t offset) {
+    ssize_t (*real)(int, const void *, size_t, off64_t) = dlsym(RTLD_NEXT, "pwrite64");
+    if (getenv("DISK_IS_FULL") && offset > 0) {
+        errno = ENOSPC;
+        return -1;
+    }
+    return real(file, bytes, count, offset);
 }

@@ -1,0 +1,43 @@
+//! No answer leaves the engine before the seals of its segments have vouched for what it was made of.
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+use super::member::Member;
+use crate::store::seconds_now;
+use crate::{Error, Result};
+
+/// Runs `read`, whose outcome counts only if the file has not changed under it. One that passes on
+/// answers as it goes must [`confirm`] before each.
+#[inline]
+pub fn vouched<T, E: From<Error>>(
+    members: &[Member],
+    read: impl FnOnce() -> Result<T, E>,
+) -> Result<T, E> {
+    let_marks_lapse(members);
+    // Words that change between two looks at them can fail any assertion.
+    let outcome = catch_unwind(AssertUnwindSafe(read));
+    confirm(members)?;
+    outcome.unwrap_or_else(|panic| resume_unwind(panic))
+}
+
+/// Fails unless all that has been read of `members` so far was as it is stored.
+#[inline]
+pub fn confirm(members: &[Member]) -> Result<()> {
+    members.iter().try_for_each(|member| {
+        member.segment.seal.confirm()?;
+        member.removed.bitmap.seal.confirm()
+    })
+}
+
+#[inline]
+pub fn let_marks_lapse(members: &[Member]) {
+    let now = seconds_now();
+    for Member { segment, removed, .. } in members {
+        if segment.seal.take_lapse(now) {
+            segment.listing().parts.into_iter().for_each(|part| part.drop_marks());
+        }
+        if removed.bitmap.seal.take_lapse(now) {
+            removed.bitmap.part.drop_marks();
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! Writing an index's items so that a load gives them back.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use super::declaration::{Declaration, Spelling};
+use super::notation::Notation;
+use super::options::{Format, ReadOptions};
+use super::reader::Reader;
+use super::source::{MAX_PREAMBLE, MAX_SAMPLE_BYTES, SAMPLE_ROWS};
+use super::writer::AnyWriter;
+use crate::work::progress::{Meter, Stage};
+use crate::{AnyId, AnySnapshot, Error, Filter, IdKind, Info, Item, Result};
+
+/// Items between reports of progress.
+const STEP: usize = 1 << 12;
+
+/// How to [`export`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ExportOptions {
+    /// The layout; TSV by default.
+    pub format: Format,
+    /// How text has the fingerprints; hex by default.
+    pub notation: Notation,
+    /// Leave out the attributes and the data, and the ids too if the format has no place for them.
+    pub fingerprints_only: bool,
+}
+
+impl Default for ExportOptions {
+    fn default() -> Self {
+        Self { format: Format::Delimited, notation: Notation::Hex, fingerprints_only: false }
+    }
+}
+
+/// Writes the items that pass `filter`, in the order of their ids, so that [`Reader::load_into`] gives
+/// the same ones. A format that would lose any of that is refused. If `out` fails, the result is an
+/// [`Error::Io`] with its `name`.
+///
+/// ```
+/// use hamdex::formats::{ExportOptions, export};
+/// use hamdex::{AnyIndex, Filter, IdKind, Options, Width};
+///
+/// let index = AnyIndex::temporary(std::env::temp_dir(), Width::new(64)?, IdKind::Number, &Options::new())?;
+/// index.insert(7, &[0xab; 8])?;
+/// let mut out = Vec::new();
+/// export(&index.snapshot()?, &Filter::new(), "out.tsv", &mut out, &ExportOptions::default())?;
+/// assert_eq!(out, b"7\tabababababababab\n");
+/// # Ok::<(), hamdex::Error>(())
+/// ```
+pub fn export(
+    view: &AnySnapshot,
+    filter: &Filter,
+    name: impl AsRef<Path>,
+    mut out: impl Write,
+    options: &ExportOptions,
+) -> Result<()> {
+    let meter = Meter::new(view.options().observer.as_deref(), Stage::Writing, Some(view.len()));
+    let export = Export { view, filter, info: view.info(), options, meter };
+    export.refuse_loss()?;
+    let (declaration, rows) = (export.declaration()?, export.rows()?);
+
+    let failed = |cause| Error::Io { path: name.as_ref().into(), cause };
+    let mut writer = export.writer(&mut out, declaration, rows).map_err(failed)?;
+    let mut done = 0usize;
+    let mut advance = |written: io::Result<()>| {
+        written.map_err(failed)?;
+        done += 1;
+        if done.is_multiple_of(STEP) { export.meter.advance(STEP) } else { Ok(()) }
+    };
+    if filter.is_empty() && export.info.attributes.is_empty() && !export.info.has_data {
+        for entry in view.iter() {
+            let (id, fingerprint) = entry?;
+            advance(writer.write(&id, &fingerprint))?;
+        }
+    } else {
+        for item in export.items() {
+            let (id, item) = item?;
+            advance(writer.write_item(&id, &item))?;
+        }
+    }
+    out.flush().map_err(failed)
+}
+
+struct Export<'a> {
+    view: &'a AnySnapshot,
+    filter: &'a Filter<'a>,
+    info: Info,
+    options: &'a ExportOptions,
+    meter: Meter<'a>,
+}
+
+impl Export<'_> {
+    fn items(&self) -> impl Iterator<Item = Result<(AnyId, Item)>> {
+        let items = self.view.query().matching(self.filter).items();
+        (0..).zip(items).map(|(count, item)| self.meter.pulse_at(count).and(item))
+    }
+
+    fn writer<W: Write>(
+        &self,
+        out: W,
+        declaration: Declaration,
+        rows: u64,
+    ) -> io::Result<AnyWriter<W>> {
+        let ExportOptions { format, notation, .. } = *self.options;
+        AnyWriter::declaring(declaration, out, self.view.width(), format, notation, rows)
+    }
+
+    /// How many there will be, if the format has to know.
+    fn rows(&self) -> Result<u64> {
+        if self.filter.is_empty() || !matches!(self.options.format, Format::Npy | Format::Parquet) {
+            return Ok(self.info.fingerprints);
+        }
+        self.items().map(|item| Ok(item?.1.fingerprints.len() as u64)).sum()
+    }
+
+    fn refuse_loss(&self) -> Result<()> {
+        // This also refuses an unknown attribute in the filter before any output.
+        self.items().next().transpose()?;
+        let is_bare =
+            matches!(self.options.format, Format::Npy | Format::Raw | Format::RawBigEndian);
+        if !is_bare || self.options.fingerprints_only {
+            return Ok(());
+        }
+        match self.loss_without_columns()? {
+            None => Ok(()),
+            Some(lost) => Err(Error::InvalidArgument(format!(
+                "this format holds fingerprints alone, so {lost} would be lost; choose TSV, JSON Lines \
+                 or Parquet, or set `ExportOptions::fingerprints_only`"
+            ))),
+        }
+    }
+
+    fn loss_without_columns(&self) -> Result<Option<&'static str>> {
+        let Info { ids, entries, fingerprints, highest_id, has_data, .. } = self.info;
+        let counts_from_zero = ids == IdKind::Number && highest_id == entries.checked_sub(1);
+        if !self.info.attributes.is_empty() {
+            return Ok(Some("the attributes"));
+        } else if counts_from_zero && fingerprints == entries && !has_data && self.filter.is_empty()
+        {
+            return Ok(None);
+        }
+        for (row, item) in (0..).zip(self.items()) {
+            let (id, item) = item?;
+            if id != AnyId::Number(row) || item.fingerprints.len() > 1 {
+                return Ok(Some("the ids, which do not just count the rows from 0,"));
+            } else if !item.data.is_empty() {
+                return Ok(Some("the data"));
+            }
+        }
+        Ok(None)
+    }
+
+    /// It spells out the width, the notation and the kind of id only where a reader would not find them.
+    fn declaration(&self) -> Result<Declaration> {
+        let mut declaration = Declaration::of_index(&self.info);
+        if self.options.fingerprints_only {
+            declaration.shape.attributes.clear();
+            declaration.has_data = false;
+        }
+        let is_text = matches!(self.options.format, Format::Delimited | Format::JsonLines);
+        if is_text && !self.reads_back(&declaration)? {
+            declaration.spelling = Some(Spelling {
+                width: self.view.width(),
+                notation: self.options.notation,
+                has_text_ids: self.info.ids == IdKind::Text,
+            });
+        }
+        Ok(declaration)
+    }
+
+    /// Tries a reader on the rows by which it would judge the whole file.
+    fn reads_back(&self, declaration: &Declaration) -> Result<bool> {
+        const MOST_ROWS: usize = SAMPLE_ROWS + MAX_PREAMBLE;
+        let failed = |cause| Error::io(Path::new("(sample)"), cause);
+        let mut writer = self.writer(Vec::new(), declaration.clone(), 0).map_err(failed)?;
+        let mut expected = Vec::new();
+        for item in self.items() {
+            let (id, mut item) = item?;
+            item.fingerprints.truncate(MOST_ROWS - expected.len());
+            writer.write_item(&id, &item).map_err(failed)?;
+            expected
+                .extend(item.fingerprints.into_iter().map(|fingerprint| (id.clone(), fingerprint)));
+            if expected.len() == MOST_ROWS || writer.output().len() >= MAX_SAMPLE_BYTES {
+                break;
+            }
+        }
+        let Info { bits, ids, .. } = self.info;
+        let is_read_alike = |name: &str, known_bits: Option<u32>| {
+            let options = ReadOptions { bits: known_bits, ..ReadOptions::default() };
+            let mut reader = Reader::new(name, &writer.output()[..], &options)?;
+            let is_alike = reader.bits().unwrap_or(64) == bits && reader.ids() == Some(ids);
+            let rows = reader.any_entries(self.view.width(), ids, 0);
+            Ok::<_, Error>(is_alike && rows.collect::<Result<Vec<_>>>()? == expected)
+        };
+        // Another notation is for another program. It is enough if a load of that asks for a flag.
+        let may_be_refused = self.options.notation != Notation::Hex;
+        let ways = [("-", None), ("-", Some(bits)), ("a.tsv", None), ("a.tsv", Some(bits))];
+        Ok(expected.is_empty()
+            || ways
+                .into_iter()
+                .all(|(name, bits)| is_read_alike(name, bits).unwrap_or(may_be_refused)))
+    }
+}

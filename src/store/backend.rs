@@ -1,0 +1,196 @@
+//! What redb reads, writes and locks through.
+
+use std::fs::File;
+use std::ops::Bound;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use redb::backends::FileBackend;
+use redb::{BackendError, StorageBackend};
+
+use super::bookkeeping::KnownPages;
+use super::medium::Medium;
+use super::pages::{Depth, FileHeader, HEADER_BYTES, LEAF, Page};
+use crate::debug::debug_as;
+use crate::work::parallel::lock;
+use crate::{Error, Result};
+
+type Outcome<T> = Result<T, BackendError>;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Reading,
+    /// Reading the last commit of a crashed file that cannot be recovered.
+    Rescuing,
+    Writing,
+}
+
+/// A medium as redb's backend.
+pub struct Backend {
+    medium: Arc<Medium>,
+    purpose: Purpose,
+    /// Empty unless it is for writing.
+    known_pages: KnownPages,
+}
+
+debug_as!(<> Backend, "Backend", |backend| { path: backend.medium.path });
+
+/// redb passes this on, and the boundary unwraps it.
+fn wrapped(error: Error) -> BackendError {
+    BackendError::Other(Box::new(error))
+}
+
+impl Backend {
+    pub fn new(medium: &Arc<Medium>, purpose: Purpose) -> Self {
+        Self { medium: medium.clone(), purpose, known_pages: KnownPages::default() }
+    }
+
+    /// For a failure after which redb refuses to go on, without saying why.
+    fn fatal(&self, error: Error) -> BackendError {
+        self.medium.failure.get_or_init(|| error.for_another_caller());
+        wrapped(error)
+    }
+
+    fn read_header(&self) -> Result<FileHeader> {
+        let mut last_seen = lock(&self.medium.last_seen);
+        let header = match self.purpose {
+            Purpose::Rescuing => self.medium.header()?.as_if_recovered(),
+            _ => self.medium.header()?,
+        };
+        if !last_seen.can_become(&header) {
+            return Err(self.medium.found_overwritten());
+        }
+        // redb now has the writer's lock, and has neither read a page nor written anything.
+        if self.purpose == Purpose::Writing && last_seen.header.is_none() {
+            last_seen.length = Some(self.medium.length()?);
+            if header.is_trusted() {
+                self.medium.verify(&header, Depth::Bookkeeping, |offset, page| {
+                    self.known_pages.note(offset, page);
+                    Ok(())
+                })?;
+            }
+        }
+        last_seen.header = Some(header);
+        Ok(header)
+    }
+
+    fn change(&self, change: impl FnOnce(&dyn StorageBackend) -> Outcome<()>) -> Outcome<()> {
+        if self.medium.is_overwritten() {
+            return Err(self.fatal(self.medium.found_overwritten()));
+        }
+        change(&*self.medium.backend).map_err(|error| self.fatal(self.medium.translate(error)))
+    }
+
+    fn wait_for(&self, try_lock: impl Fn() -> Outcome<bool>) -> Result<()> {
+        let Medium { path, file, waiter, .. } = &*self.medium;
+        let try_lock = || try_lock().map_err(|error| self.medium.translate(error));
+        let modified = || file.as_ref()?.metadata().ok()?.modified().ok();
+        if waiter.wait(try_lock, modified)? { Ok(()) } else { Err(Error::stalled(path)) }
+    }
+}
+
+impl StorageBackend for Backend {
+    fn len(&self) -> Outcome<u64> {
+        self.medium.backend.len()
+    }
+
+    fn read(&self, offset: u64, out: &mut [u8]) -> Outcome<()> {
+        if offset == 0 && out.len() == HEADER_BYTES {
+            out.copy_from_slice(&self.read_header().map_err(|error| self.fatal(error))?.0);
+            return Ok(());
+        }
+        self.medium.backend.read(offset, out)?;
+        if !self.known_pages.admit(offset, out) {
+            return Err(self.fatal(Error::unfit_for_writing(&self.medium.path)));
+        }
+        self.medium.look_at(offset, out);
+        Ok(())
+    }
+
+    fn write(&self, offset: u64, data: &[u8]) -> Outcome<()> {
+        if let (0, Ok(header)) = (offset, data.try_into()) {
+            let mut last_seen = lock(&self.medium.last_seen);
+            self.change(|file| file.write(0, data))?;
+            last_seen.header = Some(FileHeader(header));
+            return Ok(());
+        }
+        self.medium.written_end.fetch_max(offset + data.len() as u64, Ordering::Relaxed);
+        self.change(|file| file.write(offset, data))?;
+        let is_slab = self.medium.look_at(offset, data) && data[0] == LEAF;
+        self.known_pages.note(offset, if is_slab { Page::Slab } else { Page::Bookkeeping(data) });
+        Ok(())
+    }
+
+    fn set_len(&self, length: u64) -> Outcome<()> {
+        let mut last_seen = lock(&self.medium.last_seen);
+        self.change(|file| file.set_len(length))?;
+        last_seen.length = Some(length);
+        Ok(())
+    }
+
+    fn sync_data(&self) -> Outcome<()> {
+        self.change(|file| file.sync_data())
+    }
+
+    fn close(&self) -> Outcome<()> {
+        self.medium.backend.close()
+    }
+
+    fn try_lock_range(&self, start: Bound<u64>, end: Bound<u64>) -> Outcome<bool> {
+        self.medium.backend.try_lock_range(start, end)
+    }
+
+    fn try_lock_shared_range(&self, start: Bound<u64>, end: Bound<u64>) -> Outcome<bool> {
+        self.medium.backend.try_lock_shared_range(start, end)
+    }
+
+    /// Only a writer asks for this, mostly in the middle of a commit.
+    fn lock_range(&self, start: Bound<u64>, end: Bound<u64>) -> Outcome<()> {
+        self.wait_for(|| self.try_lock_range(start, end)).map_err(|error| self.fatal(error))
+    }
+
+    fn lock_shared_range(&self, start: Bound<u64>, end: Bound<u64>) -> Outcome<()> {
+        self.wait_for(|| self.try_lock_shared_range(start, end)).map_err(wrapped)
+    }
+
+    fn unlock_range(&self, start: Bound<u64>, end: Bound<u64>) -> Outcome<()> {
+        self.medium.backend.unlock_range(start, end)
+    }
+
+    fn query_lock_range(&self, start: Bound<u64>, end: Bound<u64>) -> Outcome<bool> {
+        self.medium.backend.query_lock_range(start, end)
+    }
+}
+
+/// A file without locks and without syncs: one that nobody else can open and that no crash can
+/// outlast, or one that is only read.
+#[derive(Debug)]
+pub struct Lockless(FileBackend);
+
+impl Lockless {
+    pub fn new(file: File) -> Self {
+        Self(FileBackend::new(file))
+    }
+}
+
+impl StorageBackend for Lockless {
+    fn len(&self) -> Outcome<u64> {
+        self.0.len()
+    }
+
+    fn read(&self, offset: u64, out: &mut [u8]) -> Outcome<()> {
+        self.0.read(offset, out)
+    }
+
+    fn write(&self, offset: u64, data: &[u8]) -> Outcome<()> {
+        self.0.write(offset, data)
+    }
+
+    fn set_len(&self, length: u64) -> Outcome<()> {
+        self.0.set_len(length)
+    }
+
+    fn sync_data(&self) -> Outcome<()> {
+        Ok(())
+    }
+}

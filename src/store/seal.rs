@@ -1,0 +1,127 @@
+//! Tells, after a read through the map, whether the file has been cut or overwritten under it.
+//!
+//! A block is not verified again at each use. But copying goes from front to back, so it changes the
+//! first word of some parts before any other; cutting takes their last word; and a fault turns the
+//! whole map into zeros. So two words vouch for all between them. Only a change in the middle
+//! escapes them, such as a bit that rots, and for that the marks of verified blocks lapse.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering, fence};
+
+use super::mapping::FileMap;
+use super::medium::Medium;
+use super::part::Part;
+use crate::{Error, Result};
+
+/// How long a block counts as verified.
+const MARK_SECONDS: u64 = 30;
+
+/// A word of a map, with the value that it must keep.
+struct Witness {
+    map: Arc<FileMap>,
+    offset: u64,
+    value: u64,
+}
+
+impl Witness {
+    /// The first and the last word of parts that lie in one map.
+    fn ends_of(parts: &[&Part]) -> Option<[Self; 2]> {
+        let map = parts.first()?.map()?;
+        let extents = || parts.iter().map(|part| part.extent());
+        let heads = extents().filter_map(|extent| Some((extent.first_seed_offset()?, extent.seed)));
+        let (first, seed) = heads.min()?;
+        let last = extents().filter_map(|extent| extent.end()?.checked_sub(8)).max()?;
+        Some([
+            Self { map: map.clone(), offset: first, value: seed },
+            // This is a checksum. If it is wrong already, its block will fail.
+            Self { map: map.clone(), offset: last, value: map.word_now(last) },
+        ])
+    }
+
+    #[inline]
+    fn holds(&self) -> bool {
+        self.map.word_now(self.offset) == self.value
+    }
+}
+
+/// For parts that stay in the file together.
+pub(crate) struct Seal {
+    witnesses: Vec<Witness>,
+    /// `None` for parts in memory.
+    medium: Option<Arc<Medium>>,
+    was_intact: bool,
+    /// What was read meanwhile may have been kept, so it does not help if the old bytes come back.
+    is_broken: AtomicBool,
+    marks_lapse_at: AtomicU64,
+}
+
+impl Seal {
+    pub fn around<'a>(parts: impl IntoIterator<Item = &'a Part>) -> Self {
+        // A file that has grown is mapped again.
+        let map_of = |part: &Part| part.map().map(Arc::as_ptr);
+        let mut parts = Vec::from_iter(parts);
+        parts.sort_by_key(|part| map_of(part));
+        let in_one_map = parts.chunk_by(|a, b| map_of(a) == map_of(b));
+        let witnesses = Vec::from_iter(in_one_map.filter_map(Witness::ends_of).flatten());
+        Self {
+            was_intact: witnesses.iter().all(Witness::holds),
+            witnesses,
+            medium: parts.iter().find_map(|part| part.medium()).cloned(),
+            is_broken: AtomicBool::new(false),
+            marks_lapse_at: AtomicU64::new(seconds_now() + MARK_SECONDS),
+        }
+    }
+
+    /// Fails unless all that has been read of its parts so far was as it is stored.
+    #[inline]
+    pub fn confirm(&self) -> Result<()> {
+        fence(Ordering::Acquire);
+        let is_intact =
+            self.witnesses.iter().all(Witness::holds) && !self.is_broken.load(Ordering::Relaxed);
+        match &self.medium {
+            Some(medium) if !is_intact => Err(self.breach(medium)),
+            _ => Ok(()),
+        }
+    }
+
+    #[cold]
+    fn breach(&self, medium: &Medium) -> Error {
+        self.is_broken.store(true, Ordering::Relaxed);
+        match self.was_intact {
+            true => medium.found_overwritten(),
+            false => Error::damaged(&medium.path, "a slab is not in its place"),
+        }
+    }
+
+    /// Whether its parts' marks are due to lapse, which the caller must then see to.
+    #[inline]
+    pub fn take_lapse(&self, now: u64) -> bool {
+        let is_due = now >= self.marks_lapse_at.load(Ordering::Relaxed);
+        if is_due {
+            self.marks_lapse_at.store(now + MARK_SECONDS, Ordering::Relaxed);
+        }
+        is_due
+    }
+}
+
+#[cfg(test)]
+thread_local! {
+    /// Lets a test move the clock on.
+    pub(crate) static SKIPPED_SECONDS: std::cell::Cell<u64> = const { std::cell::Cell::new(0) };
+}
+
+/// A clock that is cheap enough for every query.
+#[inline]
+pub(crate) fn seconds_now() -> u64 {
+    #[cfg(target_os = "linux")]
+    let seconds = rustix::time::clock_gettime(rustix::time::ClockId::MonotonicCoarse).tv_sec as u64;
+    #[cfg(not(target_os = "linux"))]
+    let seconds = {
+        use std::{sync::LazyLock, time::Instant};
+        static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+        START.elapsed().as_secs()
+    };
+    #[cfg(test)]
+    let seconds = seconds + SKIPPED_SECONDS.get();
+    seconds
+}

@@ -1,0 +1,209 @@
+//! A file that is overwritten or cut under busy readers gives them no signal and no wrong answer.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::sync::Barrier;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use fastrand::Rng;
+use hamdex::{Error, Hit, Index, Options, Snapshot};
+
+use crate::support::reference::{Model, plain, search};
+
+const QUERIES: usize = 16;
+const KINDS: usize = 9;
+
+type Answer = Vec<(u32, u64)>;
+
+/// An index file, with the right answer to each query of each kind.
+struct Version {
+    bytes: Vec<u8>,
+    answers: Vec<Answer>,
+}
+
+/// All kinds of reading, each as a list of numbers. `sink` gets what is streamed before an error.
+fn ask(view: &Snapshot<u64>, kind: usize, query: u64, sink: &mut Answer) -> Result<(), Error> {
+    let id = query % 20_000;
+    let flat = |lists: Vec<Vec<Hit>>| lists.into_iter().flat_map(plain);
+    match kind {
+        0 => sink.extend(plain(view.within(query, 3)?)),
+        1 => sink.extend(plain(view.nearest(query, 5)?)),
+        2 => sink.extend(plain(view.within(query, 18)?)),
+        3 => sink.extend(flat(view.nearest_batch(&[query, !query], 3)?)),
+        4 => sink.extend(view.get(id)?.map(|fingerprint| (0, fingerprint))),
+        5 => sink.extend(plain(view.query().k(3).range(100..9000).near(query)?)),
+        6 => sink.extend(view.clusters(1)?.concat().into_iter().map(|id| (0, id))),
+        7 => {
+            let pairs: BTreeSet<_> = view.pairs(1)?.collect::<Result<_, _>>()?;
+            sink.extend(pairs.into_iter().map(|pair| (pair.distance, pair.a)));
+        }
+        _ => {
+            for entry in view.query().radius(3).graph().take(100) {
+                sink.extend(plain(entry?.1));
+            }
+        }
+    }
+    Ok(())
+}
+
+impl Version {
+    fn of(path: &Path, queries: &[u64]) -> Self {
+        let view = Index::<u64>::open_read_only(path).unwrap().snapshot().unwrap();
+        let model: Model<u64, u64> = view.iter().map(Result::unwrap).collect();
+        let answer = |number: usize| {
+            let mut answer = Vec::new();
+            ask(&view, number % KINDS, queries[number / KINDS], &mut answer).unwrap();
+            answer
+        };
+        let answers = Vec::from_iter((0..QUERIES * KINDS).map(answer));
+        assert_eq!(answers[1], search(&model, queries[0], 5, 64));
+        Self { bytes: fs::read(path).unwrap(), answers }
+    }
+
+    /// Each value has a near copy.
+    fn values(count: u64, seed: u64) -> impl Iterator<Item = (u64, u64)> {
+        (0..count).map(move |id| (id, Rng::with_seed(seed << 32 | (id / 2)).u64(..) ^ (id % 2)))
+    }
+}
+
+/// The index that is read, and those that are copied over it: unrelated ones that are smaller, equal
+/// and larger, and the same index earlier, later, and compacted.
+fn versions(folder: &Path, queries: &[u64]) -> (Version, Vec<Version>) {
+    let path = folder.join("maker.hdx");
+    let change = |change: &dyn Fn(&Index<u64>)| {
+        change(&Index::open_or_create(&path, &Options::new()).unwrap());
+        Version::of(&path, queries)
+    };
+    let load =
+        |count, seed| change(&|index| _ = index.bulk_load(Version::values(count, seed)).unwrap());
+    let mut others = Vec::new();
+    for (count, seed) in [(3000, 2), (20_000, 3), (60_000, 4)] {
+        others.push(load(count, seed));
+        fs::remove_file(&path).unwrap();
+    }
+    others.push(load(20_000, 1));
+    // A second segment, and a bitmap of the rows that it replaces.
+    let live = change(&|index| {
+        index.bulk_load(Version::values(6000, 5).step_by(3)).unwrap();
+        index.insert(7, 7).unwrap();
+    });
+    others.push(load(1500, 6));
+    others.push(change(&|index| index.compact().unwrap()));
+    (live, others)
+}
+
+fn disturb(path: &Path, other: &[u8], rng: &mut Rng) {
+    let file = File::options().write(true).open(path).unwrap();
+    match rng.u8(..5) {
+        0 => return file.set_len(rng.u64(..file.metadata().unwrap().len())).unwrap(),
+        1 | 2 => file.set_len(0).unwrap(),
+        _ => {}
+    }
+    let step = rng.choice([1000, 4096, 128 << 10]).unwrap();
+    for (offset, chunk) in (0..).step_by(step).zip(other.chunks(step)) {
+        file.write_all_at(chunk, offset).unwrap();
+        if rng.usize(..64 << 10) < step {
+            std::thread::yield_now();
+        }
+    }
+}
+
+/// Returns how many answers there were, and how many errors.
+fn run(rounds: u64) -> (usize, usize) {
+    let folder = tempfile::tempdir().unwrap();
+    let queries =
+        Vec::from_iter(Version::values(20_000, 1).step_by(1201).map(|(_, value)| value ^ 2));
+    let (live, others) = versions(folder.path(), &queries);
+    let mut counts = (0, 0);
+    for round in 0..rounds {
+        let (path, rng) = (folder.path().join(format!("{round}.hdx")), &mut Rng::with_seed(round));
+        let other = rng.choice(&others).unwrap();
+        fs::write(&path, &live.bytes).unwrap();
+        let index = Index::<u64>::open_read_only(&path).unwrap();
+        let held = index.snapshot().unwrap();
+        // Every block now counts as verified.
+        (0..KINDS).for_each(|kind| ask(&held, kind, 0, &mut Vec::new()).unwrap());
+
+        let (start, is_over) = (Barrier::new(3), AtomicBool::new(false));
+        let read = |is_held: bool, mut rng: Rng| {
+            let (mut answered, mut failed, mut afterwards) = (0, 0, 0);
+            start.wait();
+            while afterwards < KINDS {
+                afterwards += usize::from(is_over.load(Ordering::Relaxed));
+                let (number, mut answer) = (rng.usize(..QUERIES * KINDS), Vec::new());
+                let view = if is_held { Ok(held.clone()) } else { index.snapshot() };
+                let query = queries[number / KINDS];
+                let outcome = view.and_then(|view| ask(&view, number % KINDS, query, &mut answer));
+                let is_right = |version: &Version| match outcome {
+                    Ok(()) => version.answers[number] == answer,
+                    Err(_) => version.answers[number].starts_with(&answer),
+                };
+                // A new snapshot may be one of the file as it now is.
+                assert!(
+                    is_right(&live) || !is_held && is_right(other),
+                    "round {round}, query {number}"
+                );
+                match outcome {
+                    Ok(()) => answered += 1,
+                    Err(Error::Damaged { .. } | Error::NotAnIndex { .. }) => failed += 1,
+                    Err(error) => panic!("round {round}: {error}"),
+                }
+            }
+            (answered, failed)
+        };
+        std::thread::scope(|scope| {
+            let readers = [true, false].map(|is_held| {
+                let (read, rng) = (&read, rng.fork());
+                scope.spawn(move || read(is_held, rng))
+            });
+            start.wait();
+            std::thread::sleep(Duration::from_micros(rng.u64(..3000)));
+            disturb(&path, &other.bytes, rng);
+            is_over.store(true, Ordering::Relaxed);
+            for (answered, failed) in readers.map(|reader| reader.join().unwrap()) {
+                counts = (counts.0 + answered, counts.1 + failed);
+            }
+        });
+        fs::remove_file(path).unwrap();
+    }
+    println!("{rounds} rounds: {} right answers, {} errors", counts.0, counts.1);
+    counts
+}
+
+#[test]
+fn overwrites_and_cuts_give_errors() {
+    let (answered, failed) = run(60);
+    assert!(answered > 60 && failed > 60);
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn a_thousand_overwrites_and_cuts() {
+    let (answered, failed) = run(1000);
+    assert!(answered > 1000 && failed > 1000);
+}
+
+#[test]
+fn new_snapshots_refuse_another_index_that_is_copied_over_theirs() {
+    let folder = tempfile::tempdir().unwrap();
+    let (live, other) = (folder.path().join("live.hdx"), folder.path().join("other.hdx"));
+    // These are all in the journal, and have had as many commits.
+    Index::<u64>::create(&live).unwrap().insert(1, 1).unwrap();
+    Index::<u64>::create(&other).unwrap().insert(2, 2).unwrap();
+    let index = Index::<u64>::open_read_only(&live).unwrap();
+    assert_eq!(index.snapshot().unwrap().get(1).unwrap(), Some(1));
+    fs::copy(&other, &live).unwrap();
+    assert!(matches!(index.snapshot(), Err(Error::Damaged { .. })));
+
+    // This one has had more, but is of another width.
+    let index = Index::<u64>::open_read_only(&live).unwrap();
+    fs::remove_file(&other).unwrap();
+    let wide = Index::<u128>::create(&other).unwrap();
+    (0..9).for_each(|id| wide.insert(id, 7).unwrap());
+    drop(wide);
+    fs::copy(&other, &live).unwrap();
+    assert!(matches!(index.snapshot(), Err(Error::Damaged { .. })));
+}
