@@ -60,11 +60,11 @@
 //!
 //! # Damage and panics
 //!
-//! Everything read from the file is checksummed, and damage is [`Error::Damaged`]. A file that is
-//! cut or overwritten while it is open is safe only [without the map](Options::map). redb panics on
-//! some damaged pages. hamdex catches that, and on first use wraps the process's panic hook so as
-//! to keep those panics, and only those, quiet; [`keep_panic_hook`] prevents that. Catching needs
-//! `panic = "unwind"`, Rust's default.
+//! Everything read from the file is checksummed, and damage is [`Error::Damaged`]. So is a file that is
+//! cut or overwritten while it is open, for which the [map](Options::map) installs a handler for
+//! `SIGBUS`. redb panics on some damaged pages. hamdex catches that, and on first use wraps the
+//! process's panic hook so as to keep those panics, and only those, quiet; [`keep_panic_hook`] prevents
+//! that. Catching needs `panic = "unwind"`, Rust's default.
 //!
 //! # Features
 //!

@@ -64,12 +64,12 @@ impl Bands {
     pub fn read_end(&self, position: u64, words: &mut [u64], buffers: &mut Buffers) -> Result<()> {
         let (segment, entry) = self.at(position)?;
         segment.column.read(entry, words, buffers)?;
-        segment.seal.confirm()
+        segment.confirm()
     }
 
     pub fn id(&self, position: u64, buffers: &mut Buffers) -> Result<u64> {
         let (segment, entry) = self.at(position)?;
         let id = segment.ids.get(entry, buffers)?.number().unwrap_or_default();
-        segment.seal.confirm().map(|()| id)
+        segment.confirm().map(|()| id)
     }
 }

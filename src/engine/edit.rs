@@ -222,7 +222,7 @@ impl Edit {
     fn settle(&mut self, member: usize) -> Result<()> {
         let Member { segment, removed, .. } = &mut self.contents.members[member];
         self.record = None;
-        removed.bitmap.seal.confirm()?;
+        removed.bitmap.confirm()?;
         removed.settle(segment.entries(), &Sink::new(Some(&self.shared.store)))
     }
 

@@ -24,8 +24,8 @@ pub fn vouched<T, E: From<Error>>(
 #[inline]
 pub fn confirm(members: &[Member]) -> Result<()> {
     members.iter().try_for_each(|member| {
-        member.segment.seal.confirm()?;
-        member.removed.bitmap.seal.confirm()
+        member.segment.confirm()?;
+        member.removed.bitmap.confirm()
     })
 }
 
@@ -33,11 +33,7 @@ pub fn confirm(members: &[Member]) -> Result<()> {
 pub fn let_marks_lapse(members: &[Member]) {
     let now = seconds_now();
     for Member { segment, removed, .. } in members {
-        if segment.seal.take_lapse(now) {
-            segment.listing().parts.into_iter().for_each(|part| part.drop_marks());
-        }
-        if removed.bitmap.seal.take_lapse(now) {
-            removed.bitmap.part.drop_marks();
-        }
+        segment.let_marks_lapse(now);
+        removed.bitmap.let_marks_lapse(now);
     }
 }

@@ -32,7 +32,7 @@ pub(crate) struct Segment {
     pub attributes: Vec<Part>,
     pub data_bytes: u64,
     data: Strings,
-    pub seal: Seal,
+    seal: Seal,
 }
 
 /// Hands out a listing's parts, as long as they have the lengths that are asked for.
@@ -157,6 +157,19 @@ impl Segment {
     #[inline]
     pub fn is_read_each_time(&self) -> bool {
         self.tables.last().map_or(&self.column.part, |table| &table.tags).is_read_each_time()
+    }
+
+    /// Fails unless all that has been read of it so far was as it is stored.
+    #[inline]
+    pub fn confirm(&self) -> Result<()> {
+        self.seal.confirm(|| self.listing().parts)
+    }
+
+    #[inline]
+    pub fn let_marks_lapse(&self, now: u64) {
+        if self.seal.take_lapse(now) {
+            self.listing().parts.into_iter().for_each(Part::drop_marks);
+        }
     }
 
     pub fn damaged(&self, detail: &str) -> Error {

@@ -26,12 +26,25 @@ pub(crate) struct Removed {
 /// It is written apart from its segment, so it has a seal of its own.
 pub(crate) struct Bitmap {
     pub part: Part,
-    pub seal: Seal,
+    seal: Seal,
 }
 
 impl Bitmap {
     pub fn new(part: Part) -> Arc<Self> {
         Arc::new(Self { seal: Seal::around([&part]), part })
+    }
+
+    /// Fails unless all that has been read of it so far was as it is stored.
+    #[inline]
+    pub fn confirm(&self) -> Result<()> {
+        self.seal.confirm(|| vec![&self.part])
+    }
+
+    #[inline]
+    pub fn let_marks_lapse(&self, now: u64) {
+        if self.seal.take_lapse(now) {
+            self.part.drop_marks();
+        }
     }
 }
 

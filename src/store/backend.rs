@@ -82,10 +82,12 @@ impl Backend {
     }
 
     fn wait_for(&self, try_lock: impl Fn() -> Outcome<bool>) -> Result<()> {
-        let Medium { path, file, waiter, .. } = &*self.medium;
-        let try_lock = || try_lock().map_err(|error| self.medium.translate(error));
-        let modified = || file.as_ref()?.metadata().ok()?.modified().ok();
-        if waiter.wait(try_lock, modified)? { Ok(()) } else { Err(Error::stalled(path)) }
+        let medium = &self.medium;
+        let try_lock = || try_lock().map_err(|error| medium.translate(error));
+        match medium.waiter.wait(try_lock, || medium.modified())? {
+            true => Ok(()),
+            false => Err(Error::stalled(&medium.path)),
+        }
     }
 }
 

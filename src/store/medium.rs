@@ -8,7 +8,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use redb::{BackendError, StorageBackend};
 
@@ -115,6 +115,15 @@ impl Medium {
     pub fn header(&self) -> Result<FileHeader> {
         let mut header = FileHeader([0; HEADER_BYTES]);
         self.read_bytes(0, &mut header.0).map(|()| header)
+    }
+
+    /// Only a writer keeps track of the length.
+    pub fn is_for_writing(&self) -> bool {
+        lock(&self.last_seen).length.is_some()
+    }
+
+    pub fn modified(&self) -> Option<SystemTime> {
+        self.file.as_ref()?.metadata().ok()?.modified().ok()
     }
 
     /// Whether some other handle has the file open for writing.

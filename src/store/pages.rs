@@ -19,6 +19,8 @@ const NEEDS_RECOVERY: u8 = 2;
 const IS_TWO_PHASE: u8 = 4;
 const PRIMARY_IS_UNFLUSHED: u8 = 8;
 const SLOT_BYTES: usize = 128;
+/// Their offsets in the file.
+pub const SLOT_CHECKSUMS: [u64; 2] = [176, 304];
 
 /// The start of the file: a few flags, and a slot for each of the last two commits.
 #[derive(Clone, Copy, PartialEq)]

@@ -88,6 +88,19 @@ impl Part {
         self.medium.as_ref()
     }
 
+    /// Whether each slab that has a verified block in the map still starts with its own head.
+    pub(super) fn are_read_slabs_in_place(&self) -> bool {
+        let Some((map, verified)) = &self.map else { return true };
+        let Extent { seed, slab_blocks, ref places, .. } = self.extent;
+        places.iter().enumerate().all(|(slab, &place)| {
+            let first = slab * slab_blocks as usize;
+            let marks = &verified[first / 64..(first + self.extent.blocks_in(slab)).div_ceil(64)];
+            // Looking at the others might wait for the disk.
+            marks.iter().all(|word| word.load(Ordering::Relaxed) == 0)
+                || [map.word_now(place - 16), map.word_now(place - 8)] == [seed, slab as u64]
+        })
+    }
+
     /// Has each block in the map verified again at its next use.
     pub fn drop_marks(&self) {
         let marks = self.map.iter().flat_map(|(_, verified)| verified);

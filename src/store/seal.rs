@@ -2,19 +2,27 @@
 //!
 //! A block is not verified again at each use. But copying goes from front to back, so it changes the
 //! first word of some parts before any other; cutting takes their last word; and a fault turns the
-//! whole map into zeros. So two words vouch for all between them. Only a change in the middle
-//! escapes them, such as a bit that rots, and for that the marks of verified blocks lapse.
+//! whole map into zeros. So two words vouch for all between them, with two exceptions:
+//!
+//! - A copy of the same index at another time differs in a few slabs only. It has another header,
+//!   though, and that is reason to look at every slab that has been read.
+//! - A bit that rots changes nothing else. For that, the marks of verified blocks lapse.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering, fence};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant, SystemTime};
 
 use super::mapping::FileMap;
 use super::medium::Medium;
+use super::pages::SLOT_CHECKSUMS;
 use super::part::Part;
+use crate::work::parallel::lock;
 use crate::{Error, Result};
 
 /// How long a block counts as verified.
 const MARK_SECONDS: u64 = 30;
+/// A file that has not changed for so long is not being copied over any more.
+const STILLNESS: Duration = Duration::from_secs(2);
 
 /// A word of a map, with the value that it must keep.
 struct Witness {
@@ -44,12 +52,23 @@ impl Witness {
     }
 }
 
+/// A state of the file, and when it was first seen.
+#[derive(Clone, Copy)]
+struct Sighting {
+    header: u64,
+    modified: Option<SystemTime>,
+    since: Instant,
+}
+
 /// For parts that stay in the file together.
 pub(crate) struct Seal {
     witnesses: Vec<Witness>,
     /// `None` for parts in memory.
     medium: Option<Arc<Medium>>,
     was_intact: bool,
+    /// The digest of the last header under which its parts are known to have stayed as they are.
+    harmless_header: AtomicU64,
+    last_sighting: Mutex<Option<Sighting>>,
     /// What was read meanwhile may have been kept, so it does not help if the old bytes come back.
     is_broken: AtomicBool,
     marks_lapse_at: AtomicU64,
@@ -65,6 +84,8 @@ impl Seal {
         let witnesses = Vec::from_iter(in_one_map.filter_map(Witness::ends_of).flatten());
         Self {
             was_intact: witnesses.iter().all(Witness::holds),
+            harmless_header: AtomicU64::new(header_digest(&witnesses)),
+            last_sighting: Mutex::default(),
             witnesses,
             medium: parts.iter().find_map(|part| part.medium()).cloned(),
             is_broken: AtomicBool::new(false),
@@ -72,16 +93,48 @@ impl Seal {
         }
     }
 
-    /// Fails unless all that has been read of its parts so far was as it is stored.
+    /// Fails unless all that has been read of its `parts` so far was as it is stored.
     #[inline]
-    pub fn confirm(&self) -> Result<()> {
+    pub fn confirm<'a>(&self, parts: impl FnOnce() -> Vec<&'a Part>) -> Result<()> {
+        let Some(medium) = self.medium.as_ref().filter(|_| !self.witnesses.is_empty()) else {
+            return Ok(());
+        };
         fence(Ordering::Acquire);
-        let is_intact =
-            self.witnesses.iter().all(Witness::holds) && !self.is_broken.load(Ordering::Relaxed);
-        match &self.medium {
-            Some(medium) if !is_intact => Err(self.breach(medium)),
-            _ => Ok(()),
+        let header = header_digest(&self.witnesses);
+        let is_intact = self.witnesses.iter().all(Witness::holds)
+            && !self.is_broken.load(Ordering::Relaxed)
+            && (header == self.harmless_header.load(Ordering::Relaxed)
+                || self.holds_under(header, medium, parts));
+        if is_intact { Ok(()) } else { Err(self.breach(medium)) }
+    }
+
+    /// For a header that a commit may have written, or a copy.
+    #[cold]
+    fn holds_under<'a>(
+        &self,
+        header: u64,
+        medium: &Medium,
+        parts: impl FnOnce() -> Vec<&'a Part>,
+    ) -> bool {
+        let (holds, is_final) = if medium.is_for_writing() {
+            (medium.confirm_content().is_ok(), true)
+        } else if medium.has_other_writer() {
+            (true, true)
+        } else {
+            let is_still = self.has_been_still(header, medium.modified());
+            (parts().into_iter().all(Part::are_read_slabs_in_place), is_still)
+        };
+        if holds && is_final {
+            self.harmless_header.store(header, Ordering::Relaxed);
         }
+        holds
+    }
+
+    fn has_been_still(&self, header: u64, modified: Option<SystemTime>) -> bool {
+        let mut last = lock(&self.last_sighting);
+        last.take_if(|last| last.header != header || last.modified != modified);
+        let sighting = last.get_or_insert(Sighting { header, modified, since: Instant::now() });
+        sighting.since.elapsed() > STILLNESS
     }
 
     #[cold]
@@ -102,6 +155,14 @@ impl Seal {
         }
         is_due
     }
+}
+
+/// It changes with every commit.
+#[inline]
+fn header_digest(witnesses: &[Witness]) -> u64 {
+    let Some(Witness { map, .. }) = witnesses.first() else { return 0 };
+    let [first, second] = SLOT_CHECKSUMS.map(|offset| map.word_now(offset));
+    first ^ second.rotate_left(1)
 }
 
 #[cfg(test)]

@@ -19,6 +19,7 @@ const KINDS: usize = 9;
 type Answer = Vec<(u32, u64)>;
 
 /// An index file, with the right answer to each query of each kind.
+#[derive(Clone)]
 struct Version {
     bytes: Vec<u8>,
     answers: Vec<Answer>,
@@ -69,9 +70,9 @@ impl Version {
     }
 }
 
-/// The index that is read, and those that are copied over it: unrelated ones that are smaller, equal
-/// and larger, and the same index earlier, later, and compacted.
-fn versions(folder: &Path, queries: &[u64]) -> (Version, Vec<Version>) {
+/// Each index that is read, with one that is copied over it: an unrelated one that is smaller, equal or
+/// larger, or the same index at another time.
+fn couples(folder: &Path, queries: &[u64]) -> Vec<(Version, Version)> {
     let path = folder.join("maker.hdx");
     let change = |change: &dyn Fn(&Index<u64>)| {
         change(&Index::open_or_create(&path, &Options::new()).unwrap());
@@ -92,7 +93,13 @@ fn versions(folder: &Path, queries: &[u64]) -> (Version, Vec<Version>) {
     });
     others.push(load(1500, 6));
     others.push(change(&|index| index.compact().unwrap()));
-    (live, others)
+    let mut couples = Vec::from_iter(others.into_iter().map(|other| (live.clone(), other)));
+
+    // A compaction without a merge moves a few slabs, and leaves all others as they were.
+    fs::remove_file(&path).unwrap();
+    let (loose, compacted) = (load(50_000, 1), change(&|index| index.compact().unwrap()));
+    couples.extend([(loose.clone(), compacted.clone()), (compacted, loose)]);
+    couples
 }
 
 fn disturb(path: &Path, other: &[u8], rng: &mut Rng) {
@@ -116,11 +123,11 @@ fn run(rounds: u64) -> (usize, usize) {
     let folder = tempfile::tempdir().unwrap();
     let queries =
         Vec::from_iter(Version::values(20_000, 1).step_by(1201).map(|(_, value)| value ^ 2));
-    let (live, others) = versions(folder.path(), &queries);
+    let couples = couples(folder.path(), &queries);
     let mut counts = (0, 0);
     for round in 0..rounds {
         let (path, rng) = (folder.path().join(format!("{round}.hdx")), &mut Rng::with_seed(round));
-        let other = rng.choice(&others).unwrap();
+        let (live, other) = rng.choice(&couples).unwrap();
         fs::write(&path, &live.bytes).unwrap();
         let index = Index::<u64>::open_read_only(&path).unwrap();
         let held = index.snapshot().unwrap();
@@ -143,7 +150,7 @@ fn run(rounds: u64) -> (usize, usize) {
                 };
                 // A new snapshot may be one of the file as it now is.
                 assert!(
-                    is_right(&live) || !is_held && is_right(other),
+                    is_right(live) || !is_held && is_right(other),
                     "round {round}, query {number}"
                 );
                 match outcome {
@@ -206,4 +213,29 @@ fn new_snapshots_refuse_another_index_that_is_copied_over_theirs() {
     drop(wide);
     fs::copy(&other, &live).unwrap();
     assert!(matches!(index.snapshot(), Err(Error::Damaged { .. })));
+}
+
+#[test]
+fn a_change_in_the_middle_is_noticed_at_once_if_it_comes_with_another_commit() {
+    let folder = tempfile::tempdir().unwrap();
+    let (live, copy) = (folder.path().join("live.hdx"), folder.path().join("copy.hdx"));
+    Index::<u64>::create(&live).unwrap().bulk_load(Version::values(20_000, 1)).unwrap();
+    let held = Index::<u64>::open_read_only(&live).unwrap().snapshot().unwrap();
+    let count_pairs = || held.pairs(3).unwrap().try_fold(0, |count, pair| pair.map(|_| count + 1));
+    assert_eq!(count_pairs().unwrap(), 10_000);
+    // A writer comes and goes, which is no reason for an error.
+    Index::<u64>::open(&live).unwrap().insert(0, 0).unwrap();
+    assert_eq!(count_pairs().unwrap(), 10_000);
+
+    // In the copy, the places of some slabs have been used for something else.
+    fs::copy(&live, &copy).unwrap();
+    Index::<u64>::open(&copy).unwrap().insert(1, 1).unwrap();
+    let mut bytes = fs::read(&copy).unwrap();
+    let is_slab = |&page: &usize| bytes[page + 16..].starts_with(b"hdx3slab");
+    let slabs = Vec::from_iter((0..bytes.len()).step_by(4096).filter(is_slab));
+    slabs[slabs.len() / 3..2 * slabs.len() / 3]
+        .iter()
+        .for_each(|&page| bytes[page..][..4096].fill(0));
+    File::options().write(true).open(&live).unwrap().write_all_at(&bytes, 0).unwrap();
+    assert!(matches!(count_pairs(), Err(Error::Damaged { .. })));
 }

@@ -86,7 +86,7 @@ def test_bad_rows_change_nothing(clips, rows):
         ({"attributes": good | {"size": 1}}, "no attribute 'size'"),
         ({"attributes": good | {"time": 1 << 63}}, "2\\*\\*63"),
         ({"attributes": good | {"time": np.full(rows, 1 << 63, np.uint64)}}, "2\\*\\*63"),
-        ({"attributes": good | {"time": np.ones(rows)}}, "takes integers"),
+        ({"attributes": good | {"time": np.full(rows, 1.5)}}, "takes integers"),
         ({"attributes": good | {"time": pd.Series([None] * rows, dtype="Int64")}}, "missing"),
         ({"attributes": good | {"time": [1] * 3}}, "shape"),
         ({"attributes": good | {"time": range(rows)}}, "disagree"),

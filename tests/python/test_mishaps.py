@@ -57,7 +57,8 @@ def test_a_reader_whose_file_was_overwritten_can_reopen_it(live):
 
 
 FOREIGN_FAULT = [
-    "file = open('other.hdx', 'r+b')",
+    "file = open('foreign', 'w+b')",
+    "file.truncate(1 << 20)",
     "mapped = mmap.mmap(file.fileno(), 0)",
     "file.truncate(0)",
     "mapped[8192]",

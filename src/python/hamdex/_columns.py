@@ -89,8 +89,8 @@ def _from_array(array: NDArray[Any], bits: int) -> Packed:
         return _plain(array, array.dtype).view(np.uint8)
     if kind == "b" and bits in (array.size, np.prod(array.shape[1:])):
         return np.packbits(array.reshape(-1))
-    # In one dimension they might be as many narrow fingerprints.
-    if kind in "ui" and array.shape[-1:] == (bits,) and (array.ndim == 2 or bits > 64):
+    # Up to 64 bits, each integer might be a fingerprint.
+    if kind in "ui" and bits > 64 and array.shape[-1:] == (bits,) and array.ndim <= 2:
         return np.packbits(_as_bits(array).reshape(-1))
     if kind in "ui" and array.itemsize == 1 and array.ndim <= 2 and array.shape[-1:] == (size,):
         if kind == "i":
