@@ -45,7 +45,7 @@ fn parse_unusual(text: &str) -> Result<i64, &'static str> {
     } else if is(["false", "f"]) {
         Ok(0)
     } else {
-        unix_seconds(text).map_or_else(|| whole_float(text), Ok)
+        unix_seconds(text).or_else(|| with_thousands(text)).map_or_else(|| whole_float(text), Ok)
     }
 }
 
@@ -64,6 +64,18 @@ fn unix_seconds(text: &str) -> Option<i64> {
         pieces.date().to_datetime(time).duration_since(epoch).as_secs()
             - i64::from(offset.seconds()),
     )
+}
+
+/// Such as `1,709,251,200` or `1 709`. One comma or point alone could also start a fraction.
+fn with_thousands(text: &str) -> Option<i64> {
+    let separator = text.chars().skip(1).find(|character| !character.is_ascii_digit())?;
+    let groups = Vec::from_iter(text.split(separator));
+    let is_clear = matches!(separator, '\'' | '_')
+        || separator.is_whitespace()
+        || matches!(separator, ',' | '.') && groups.len() > 2;
+    let are_thousands = groups[0].trim_start_matches(['-', '+']).len() <= 3
+        && groups[1..].iter().all(|group| group.len() == 3);
+    groups.concat().parse().ok().filter(|_| is_clear && are_thousands)
 }
 
 /// Such as `7.0`, `7,00` or `1.7e+09`. It is worked out from the digits, never through a float.

@@ -4,12 +4,13 @@
 use std::collections::HashSet;
 
 use super::cell::{Cell, Likeness};
-use super::declaration::DATA_IN_TEXT;
 use super::escape::quoted;
 use super::options::{Column, ReadOptions};
 use super::values::Values;
 use crate::id::plain_number;
 
+/// The column of an export's data, which is base64.
+pub const DATA_IN_TEXT: &str = "data_base64";
 const FINGERPRINT_NAMES: [&str; 7] =
     ["fingerprint", "hash", "simhash", "fp", "pdq", "signature", "hex"];
 const ID_NAMES: [&str; 8] = ["id", "key", "name", "path", "file", "filename", "filepath", "url"];
@@ -64,7 +65,7 @@ pub fn is_extra_name(name: &[u8], options: &ReadOptions) -> bool {
 
 /// Whether a row with this cell is surely a header.
 pub fn is_known_name(name: &[u8], options: &ReadOptions) -> bool {
-    if is_extra_name(name, options) {
+    if is_extra_name(name, options) || name.trim_ascii().eq_ignore_ascii_case(b"id:text") {
         return true;
     }
     let (name, asked) = (simplified(name), [&options.fingerprint_column, &options.id_column]);

@@ -6,17 +6,17 @@
 //! Parquet  id, fingerprint, attributes…, [data]; and the key hamdex.multi
 //! ```
 //!
-//! A file that has no such marks counts as an export if it has just these columns, with nothing but
+//! TSV or JSON that has no such marks counts as an export if it has just these columns, with nothing but
 //! plain integers for the attributes.
 
+use super::attribute::parse_cell;
+use super::columns::{DATA_IN_TEXT, Row};
 use super::notation::Notation;
 use super::options::{Column, ReadOptions};
 use crate::item::Shape;
-use crate::records::cells::without_break;
 use crate::records::json::Object;
 use crate::{IdKind, Info, Width};
 
-pub const DATA_IN_TEXT: &str = "data_base64";
 #[cfg(feature = "parquet")]
 pub const DATA_IN_PARQUET: &str = "data";
 #[cfg(feature = "parquet")]
@@ -62,7 +62,7 @@ impl Declaration {
     }
 
     /// Those of text, without the marks.
-    pub fn column_names(&self) -> impl Iterator<Item = &str> {
+    fn column_names(&self) -> impl Iterator<Item = &str> {
         let attributes = self.shape.attributes.iter().map(String::as_str);
         ["id", "fingerprint"]
             .into_iter()
@@ -92,35 +92,46 @@ impl Declaration {
         marks
     }
 
-    /// From the first lines of a file.
-    pub fn of_tsv(sample: &[u8]) -> Option<Self> {
-        let mut lines = sample.split_inclusive(|&byte| byte == b'\n').map(without_break);
-        let mut names = str::from_utf8(lines.next()?).ok()?.split('\t');
-        let has_text_ids = match names.next()? {
-            "id" => false,
-            "id:text" => true,
-            _ => return None,
+    /// From a table's header and first rows, which may have been saved again in another way. The `names`
+    /// lose their marks.
+    pub fn of_table(names: &mut [Vec<u8>], rows: &[Row], has_tabs: bool) -> Option<Self> {
+        let spelt = Vec::from_iter(
+            names.iter().map(|name| String::from_utf8_lossy(name).trim().to_owned()),
+        );
+        let lower = Vec::from_iter(spelt.iter().map(|name| name.to_lowercase().replace(' ', "_")));
+        let id = lower.iter().position(|name| name == "id" || name == "id:text")?;
+        let has_text_ids = lower[id] != "id";
+        let marks_at =
+            |column: usize| Some((column, fingerprint_marks(&lower[column], has_text_ids)?));
+        let (fingerprint, (is_multi, spelling)) = (0..names.len()).find_map(marks_at)?;
+        let data = lower.iter().position(|name| name == DATA_IN_TEXT);
+
+        let is_further = |&column: &usize| {
+            column != id
+                && column != fingerprint
+                && Some(column) != data
+                && !spelt[column].is_empty()
         };
-        let (name, spelling) = match Vec::from_iter(names.next()?.split(':'))[..] {
-            [name] if !has_text_ids => (name, None),
-            [name, bits, notation] => (name, Some(Spelling::parse(bits, notation, has_text_ids)?)),
-            _ => return None,
-        };
-        let is_multi =
-            matches!(name, "fingerprint" | "fingerprints").then(|| name.ends_with('s'))?;
-        let names = Vec::from_iter(names);
-        // The cells are found by their positions.
-        if names.iter().rev().skip(1).any(|&name| name == DATA_IN_TEXT) {
+        let mut further = Vec::from_iter((0..names.len()).filter(is_further));
+        let cells = |column: usize| rows.iter().map(move |row| row.cell(column));
+        if is_multi || spelling.is_some() || data.is_some() {
+            // Someone may have added a column of notes.
+            let is_value = |cell| parse_cell(cell).is_ok();
+            further.retain(|&column| rows.is_empty() || cells(column).any(is_value));
+        } else if !has_tabs
+            || (id, fingerprint) != (0, 1)
+            || !further.iter().copied().flat_map(cells).all(is_integer)
+        {
             return None;
         }
-        let declaration = Self::with_columns(is_multi, spelling, names)?;
-        let has_integers = |line: &[u8]| {
-            let cells = Vec::from_iter(line.split(|&byte| byte == b'\t').skip(2));
-            cells.len() == declaration.shape.attributes.len() && cells.into_iter().all(is_integer)
-        };
-        let is_export =
-            declaration.has_marks() || lines.filter(|line| !line.is_empty()).all(has_integers);
-        (is_export && !declaration.is_empty()).then_some(declaration)
+        let attributes = further.into_iter().map(|column| spelt[column].clone()).collect();
+        let declaration = Self::checked(Shape { is_multi, attributes }, data.is_some(), spelling)?;
+        for (column, name) in
+            [(Some(id), "id"), (Some(fingerprint), "fingerprint"), (data, DATA_IN_TEXT)]
+        {
+            column.into_iter().for_each(|column| names[column] = name.into());
+        }
+        Some(declaration)
     }
 
     /// From the first objects of a file.
@@ -134,30 +145,31 @@ impl Declaration {
         let spelling = value("@bits").zip(value("@notation"));
         let spelling =
             spelling.and_then(|(bits, name)| Spelling::parse(bits, name.trim_matches('"'), false));
-        let is_further =
-            |key: &&str| !matches!(*key, "id" | "fingerprint") && !key.starts_with('@');
-        let further = members(first).map(|(key, _)| key).filter(is_further).collect();
-        let declaration = Self::with_columns(value("@multi") == Some("true"), spelling, further)?;
+        let is_further = |key: &&str| {
+            !["id", "fingerprint", DATA_IN_TEXT].contains(key) && !key.starts_with('@')
+        };
+        let shape = Shape {
+            is_multi: value("@multi") == Some("true"),
+            attributes: members(first)
+                .map(|(key, _)| key)
+                .filter(is_further)
+                .map(String::from)
+                .collect(),
+        };
+        let declaration = Self::checked(shape, value(DATA_IN_TEXT).is_some(), spelling)?;
         let is_as_written = |object| {
             let mut values = members(object).map(|(_, value)| value).skip(1);
             members(object).map(|(key, _)| key).eq(declaration.column_names())
                 && values.next().is_some_and(|fingerprint| fingerprint.starts_with('"'))
                 && values.all(|value| is_integer(value.as_bytes()))
         };
-        let is_export = declaration.has_marks() || objects.all(is_as_written);
-        (is_export && !declaration.is_empty()).then_some(declaration)
+        (declaration.has_marks() || objects.all(is_as_written)).then_some(declaration)
     }
 
-    /// `further` are the names after the id's and the fingerprint's.
-    fn with_columns(
-        is_multi: bool,
-        spelling: Option<Spelling>,
-        further: Vec<&str>,
-    ) -> Option<Self> {
-        let has_data = further.contains(&DATA_IN_TEXT);
-        let attributes = further.into_iter().filter(|&name| name != DATA_IN_TEXT);
-        let shape = Shape { is_multi, attributes: attributes.map(String::from).collect() };
-        shape.check_names().is_ok().then_some(Self { shape, has_data, spelling })
+    /// `None` if it says nothing, or no index could have such attributes.
+    fn checked(shape: Shape, has_data: bool, spelling: Option<Spelling>) -> Option<Self> {
+        let declaration = Self { shape, has_data, spelling };
+        (declaration.shape.check_names().is_ok() && !declaration.is_empty()).then_some(declaration)
     }
 
     /// `options`, with what they leave open filled in. The data's column has the name `data`.
@@ -179,6 +191,24 @@ impl Declaration {
         }
         options
     }
+}
+
+/// Whether a file starts with an export's header, after which no row needs to look like a fingerprint.
+pub fn starts_with_header(sample: &[u8]) -> bool {
+    let line = sample.split(|byte| b"\r\n".contains(byte)).next().unwrap_or_default();
+    let mut names = line.split(|&byte| byte == b'\t').map(String::from_utf8_lossy);
+    names.next().is_some_and(|name| name == "id" || name == "id:text")
+        && names.next().is_some_and(|name| fingerprint_marks(&name, false).is_some())
+}
+
+/// Whether the name of the fingerprints' column says multi, and how they are spelt. `None` for another name.
+fn fingerprint_marks(name: &str, has_text_ids: bool) -> Option<(bool, Option<Spelling>)> {
+    let (name, spelling) = match Vec::from_iter(name.split(':'))[..] {
+        [name] => (name, None),
+        [name, bits, notation] => (name, Some(Spelling::parse(bits, notation, has_text_ids)?)),
+        _ => return None,
+    };
+    matches!(name, "fingerprint" | "fingerprints").then_some((name.ends_with('s'), spelling))
 }
 
 /// As an export spells one.

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::io;
 
 use super::cell::Cell;
-use super::columns::Sample;
-use super::declaration::{DATA_IN_TEXT, Declaration};
+use super::columns::{DATA_IN_TEXT, Sample};
+use super::declaration::{Declaration, starts_with_header};
 use super::escape::{quoted, unescape_unless_path};
 use super::extras::Extras;
 use super::layout::{FileLayout, column_count};
@@ -84,26 +84,32 @@ impl<'a> Delimited<'a> {
         text: Text<'a>,
         options: &ReadOptions,
     ) -> Result<Self> {
-        let declaration = Declaration::of_tsv(start);
-        let completed = declaration.as_ref().map(|export| export.complete(options, DATA_IN_TEXT));
-        let options = completed.as_ref().unwrap_or(options);
-        let layout = match declaration {
-            Some(_) => FileLayout::new(start, b'\t', options),
-            None => FileLayout::choose(start, split_name(origin.path()).1 == "tsv", options),
+        let has_export_header = starts_with_header(start);
+        let layout = match has_export_header {
+            true => FileLayout::new(start, b'\t', options),
+            false => FileLayout::choose(start, split_name(origin.path()).1 == "tsv", options),
         };
-        let preamble = if declaration.is_some() { 1 } else { layout.preamble() };
+        let preamble = if has_export_header { 1 } else { layout.preamble() };
         let (above, rows) = layout.rows.split_at(preamble);
         let mut records = Records::new(text, layout.delimiter);
         for row in above {
             records.advance().map_err(|cause| origin.failed(row.line, cause))?;
             records.passed_over += 1;
         }
+        let rows = &rows[..rows.len().min(SAMPLE_ROWS)];
+        let mut names =
+            above.last().and_then(|header| match has_export_header || rows.is_empty() {
+                true => Some(header.cells.clone()),
+                false => layout.names(header, rows),
+            });
+        let has_tabs = layout.delimiter == b'\t';
+        let declaration =
+            names.as_mut().and_then(|names| Declaration::of_table(names, rows, has_tabs));
+        let completed = declaration.as_ref().map(|export| export.complete(options, DATA_IN_TEXT));
+        let options = completed.as_ref().unwrap_or(options);
+
         let (mut schema, mut columns): (_, Columns) = Default::default();
-        if let rows @ [first, ..] = &rows[..rows.len().min(SAMPLE_ROWS)] {
-            let names = match &declaration {
-                Some(export) => Some(export.column_names().map(Vec::from).collect()),
-                None => above.last().and_then(|last| layout.names(last, rows)),
-            };
+        if let [first, ..] = rows {
             let column_count = names.as_ref().map_or(column_count(rows), Vec::len);
             let sample = &Sample { names: names.as_deref(), rows, column_count, options };
             let doubt = |cause| origin.invalid(first.line, cause);

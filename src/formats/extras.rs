@@ -4,8 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use super::attribute::parse_cell;
-use super::columns::{Sample, simplified};
-use super::declaration::DATA_IN_TEXT;
+use super::columns::{DATA_IN_TEXT, Sample, simplified};
 use super::escape::quoted;
 use super::notation::is_missing;
 use super::options::Column;

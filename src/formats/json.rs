@@ -7,8 +7,8 @@ use std::io;
 use serde_json::value::RawValue;
 
 use super::cell::Cell;
-use super::columns::{Row, Sample, is_fingerprint_name};
-use super::declaration::{DATA_IN_TEXT, Declaration};
+use super::columns::{DATA_IN_TEXT, Row, Sample, is_fingerprint_name};
+use super::declaration::Declaration;
 use super::extras::Extras;
 use super::list::RowFingerprints;
 use super::notation::Notation;

@@ -234,9 +234,33 @@ fn a_load_that_would_drop_an_exports_attributes_is_refused() {
 }
 
 #[test]
-fn an_export_that_was_saved_again_as_csv_keeps_its_data() {
-    let sandbox = with_videos();
-    let before = sandbox.out("export v.hdx");
-    sandbox.feed("load v.hdx", before.replace('\t', ",").replace('\n', "\r\n")).ok();
-    assert_eq!(sandbox.out("export v.hdx"), before);
+fn an_export_that_was_saved_again_in_another_way_gives_the_same_items() {
+    let videos = with_videos().out("export v.hdx");
+    let narrow = "id:text\tfingerprint:32:hex\n7\taf93a816\n";
+    let owned = "id\tfingerprint\towner\n7\t95252712af93a816\t1\n";
+    let by_line = |export: &str, change: &dyn Fn(&str) -> String| {
+        String::from_iter(export.lines().map(|line| change(line) + "\r\n"))
+    };
+    for export in [&videos, narrow, owned] {
+        let mut saved = vec![
+            format!("Our hashes\n\n{export}"),
+            export.replacen("id", "ID", 1).replacen("fingerprint", " Fingerprint", 1),
+            by_line(export, &|line| format!("\"{}\"\t", line.replace('\t', "\"\t\""))),
+        ];
+        // Without a mark, these would be any table with further columns.
+        if export != owned {
+            saved.extend([
+                export.replace('\t', ";"),
+                by_line(export, &|line| Vec::from_iter(line.rsplit('\t')).join(",")),
+                by_line(export, &|line| format!("{line}\tnote")),
+            ]);
+        }
+        for rows in saved {
+            let sandbox = Sandbox::new();
+            for _ in 0..2 {
+                sandbox.feed("load a.hdx", &rows).ok();
+                assert_eq!(sandbox.out("export a.hdx"), export, "{rows}");
+            }
+        }
+    }
 }

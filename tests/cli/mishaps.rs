@@ -47,12 +47,13 @@ fn a_load_into_an_index_that_is_replaced_meanwhile_fails() {
 #[test]
 fn a_query_on_an_index_that_is_overwritten_meanwhile_fails() {
     let sandbox = with_index();
-    let mut query = sandbox.spawn("query a.hdx --all -k 10 --threads 1");
+    sandbox.write("queries.u64", random_raw(1, ENTRIES).repeat(5));
+    let mut query = sandbox.spawn("query a.hdx --file queries.u64 --radius 3 --threads 1");
     // It now waits for its output to be read.
     let mut out = BufReader::new(query.stdout.take().unwrap());
     out.read_line(&mut String::new()).unwrap();
     sandbox.write("a.hdx", "");
-    assert!(out.lines().count() < 10 * ENTRIES - 1);
+    assert!(out.lines().count() < 5 * ENTRIES - 1);
     Outcome::of(query).fails(1, "a.hdx is damaged");
 }
 

@@ -155,7 +155,11 @@ fn run(rounds: u64) -> (usize, usize) {
                 );
                 match outcome {
                     Ok(()) => answered += 1,
-                    Err(Error::Damaged { .. } | Error::NotAnIndex { .. }) => failed += 1,
+                    Err(Error::Damaged { .. } | Error::NotAnIndex { .. }) => {
+                        failed += 1;
+                        // Errors come so fast that they would starve the copying.
+                        std::thread::yield_now();
+                    }
                     Err(error) => panic!("round {round}: {error}"),
                 }
             }
