@@ -11,7 +11,7 @@ use super::arrays::{
 };
 use super::error::{exceptions, shielded};
 use super::filter::Filter;
-use super::job::{CurrentJob, Job, Reporter, options};
+use super::job::{CurrentJob, Job, Reporter, impatiently, options};
 use super::owned::Owned;
 use super::recent::Recent;
 use super::rows::{Extras, Rows};
@@ -405,7 +405,9 @@ impl Source {
             return Ok(None);
         }
         let find = |words: &[u64]| origin.view()?.explain::<u64>(words, usize::MAX, radius);
-        let Ok((hits, _)) = py.detach(|| shielded(|| self.width.with_words(&row, find))) else {
+        let Ok((hits, _)) =
+            py.detach(|| impatiently(|| shielded(|| self.width.with_words(&row, find))))
+        else {
             return Ok(None);
         };
         Ok(Some((

@@ -3,7 +3,7 @@
 //! Python runs signal handlers only on its main thread, and only when asked to. So the calling
 //! thread looks in now and then, and an exception that it meets cancels the work.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
@@ -22,6 +22,15 @@ const PERIOD: Duration = Duration::from_millis(50);
 thread_local! {
     /// The job that this thread is working on.
     static RUNNING: RefCell<Option<Arc<Job>>> = const { RefCell::new(None) };
+    static IS_IMPATIENT: Cell<bool> = const { Cell::new(false) };
+}
+
+/// For work without a job, which Ctrl-C could not end: it fails rather than wait for another process.
+pub fn impatiently<T>(work: impl FnOnce() -> T) -> T {
+    IS_IMPATIENT.set(true);
+    let outcome = work();
+    IS_IMPATIENT.set(false);
+    outcome
 }
 
 /// A function of the stage, the work done and its total.
@@ -168,12 +177,13 @@ impl CurrentJob {
     pub fn observing(&self, options: Options) -> Options {
         let current = self.clone();
         options.on_progress(move |progress| {
-            if progress.stage == Stage::Waiting {
-                // Any call may have to wait. Without a job, Ctrl-C could not end that.
-                let job = RUNNING.with_borrow(Option::clone);
-                return job.map_or(ControlFlow::Break(()), |job| job.observe(progress));
+            // Any call may have to wait, whether or not it holds the turn.
+            let is_waiting = progress.stage == Stage::Waiting;
+            if is_waiting && IS_IMPATIENT.get() {
+                return ControlFlow::Break(());
             }
-            let job = lock(&current.0).clone();
+            let waiting = RUNNING.with_borrow(|job| job.clone().filter(|_| is_waiting));
+            let job = waiting.or_else(|| lock(&current.0).clone());
             job.map_or(ControlFlow::Continue(()), |job| job.observe(progress))
         })
     }

@@ -13,7 +13,7 @@ use crate::work::progress::{Meter, Observer, Stage};
 pub const WRITER_BYTE: Bound<u64> = Bound::Included((1 << 62) + 1);
 
 /// A lock is mostly held for microseconds. The observer hears only of a longer wait than this.
-const UNREMARKABLE: Duration = Duration::from_millis(200);
+pub const UNREMARKABLE: Duration = Duration::from_millis(200);
 const SHORTEST_NAP: Duration = Duration::from_micros(10);
 const LONGEST_NAP: Duration = Duration::from_millis(20);
 /// A wait that starts so soon after another has failed is for the same holder.

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use redb::backends::FileBackend;
 use redb::{Builder, ConcurrencyMode};
@@ -14,9 +14,11 @@ use super::boundary::{guard, retry};
 use super::claim::Claim;
 use super::database::{Handle, Store, builder};
 use super::header::Header;
+use super::locks::UNREMARKABLE;
 use super::medium::{Medium, Settings};
 use super::view::View;
 use crate::io::draft::Draft;
+use crate::work::progress::{Meter, Stage};
 use crate::{Error, Result};
 
 /// How long a writer waits for the lock, which a reader holds briefly while it recovers the file.
@@ -86,7 +88,7 @@ impl Store {
     }
 
     pub fn open(path: &Path, settings: &Settings) -> Result<Arc<Self>> {
-        while_locked(WRITER_PATIENCE, || {
+        while_locked(WRITER_PATIENCE, settings, || {
             match Self::try_reading(path, Purpose::Reading, settings) {
                 Ok(reader) => {
                     // Opening for writing marks the file, so first make sure that it is ours to mark.
@@ -103,7 +105,7 @@ impl Store {
     /// Recovers the file first if its last writer crashed.
     pub fn open_read_only(path: &Path, settings: &Settings) -> Result<Arc<Self>> {
         let open = |purpose| Self::try_reading(path, purpose, settings);
-        while_locked(READER_PATIENCE, || match open(Purpose::Reading) {
+        while_locked(READER_PATIENCE, settings, || match open(Purpose::Reading) {
             Err(Error::NeedsRecovery { .. }) if is_writable(path) => {
                 match Self::try_recovering(path, settings) {
                     Ok(_writer) => open(Purpose::Reading),
@@ -118,7 +120,7 @@ impl Store {
 
     /// Leaves the file as if its last writer had closed it, unless one has it open.
     pub fn recover(path: &Path, settings: &Settings) -> Result<()> {
-        while_locked(READER_PATIENCE, || {
+        while_locked(READER_PATIENCE, settings, || {
             match Self::try_reading(path, Purpose::Reading, settings) {
                 Err(Error::NeedsRecovery { .. }) if is_writable(path) => {
                     // The writer is closed at the end of this line, which may be what fails.
@@ -178,6 +180,21 @@ fn is_writable(path: &Path) -> bool {
     File::options().write(true).open(path).is_ok()
 }
 
-fn while_locked<T>(patience: Duration, attempt: impl Fn() -> Result<T>) -> Result<T> {
-    retry(patience, |error| matches!(error, Error::Locked { .. }), attempt)
+fn while_locked<T>(
+    patience: Duration,
+    settings: &Settings,
+    attempt: impl Fn() -> Result<T>,
+) -> Result<T> {
+    let start = Instant::now();
+    let meter = Meter::new(settings.observer.as_deref(), Stage::Waiting, None);
+    retry(
+        patience,
+        |error| matches!(error, Error::Locked { .. }),
+        || {
+            if start.elapsed() > UNREMARKABLE {
+                meter.advance(0)?;
+            }
+            attempt()
+        },
+    )
 }

@@ -87,9 +87,12 @@ fn bytes_read_by_this_thread() -> u64 {
 
 #[test]
 fn after_a_killed_compaction_an_open_reader_finds_the_slabs_once() {
-    let sandbox = with_index();
+    // The index is larger than what a reader keeps of redb's pages.
+    const MUCH_OF_IT: u64 = 4 << 20;
+    let (sandbox, values) = (Sandbox::new(), random_raw(1, 250_000));
+    sandbox.feed("load a.hdx --format raw", &values).ok();
     let sound = fs::read(sandbox.path("a.hdx")).unwrap();
-    let stored = u64::from_le_bytes(random_raw(1, ENTRIES)[..8].try_into().unwrap());
+    let stored = u64::from_le_bytes(values[..8].try_into().unwrap());
     let mut searches_for_slabs = 0;
     for syncs in 1.. {
         sandbox.write("b.hdx", &sound);
@@ -100,8 +103,8 @@ fn after_a_killed_compaction_an_open_reader_finds_the_slabs_once() {
             assert_eq!(reader.snapshot().unwrap().within(stored, 3).unwrap()[0].id, 0);
             bytes_read_by_this_thread() - before
         });
-        assert!(second < 20 * ENTRIES as u64, "after {syncs} syncs it read {second} bytes again");
-        searches_for_slabs += u32::from(first > 20 * ENTRIES as u64);
+        assert!(second < MUCH_OF_IT, "after {syncs} syncs it read {second} bytes again");
+        searches_for_slabs += u32::from(first > MUCH_OF_IT);
 
         // The next compaction moves what the reader has found.
         sandbox.run("compact b.hdx").ok();
@@ -170,8 +173,9 @@ fn a_merge_past_four_gibibytes_runs_if_it_fits_the_limit_on_file_size() {
     let item = |id: u64| (id, Item::new([id]).data(vec![7; 1 << 20]));
     let index = Index::<u64>::create_with(sandbox.path("a.hdx"), &Options::new().tables(0));
     index.unwrap().load_items((0..4400).map(item)).unwrap();
+    sandbox.run("compact a.hdx").ok();
     sandbox.write("more.u64", random_raw(1, 2000));
-    // The file grows from 8 GiB to 12.
+    // The file grows from 4.3 GiB to 8 and to 12. Doubling would take it to 17.
     in_shell(&sandbox, &format!("ulimit -f {}", (13u64 << 30) / 512), "load a.hdx more.u64").ok();
     assert_eq!(sandbox.info("a.hdx")["segments"], 1);
 }
