@@ -11,6 +11,8 @@ use crate::{Error, Result, Width};
 #[derive(Clone, Copy)]
 pub struct Shape {
     pub width: Width,
+    /// Whether no header has said what it holds.
+    pub is_raw: bool,
     pub is_little_endian: bool,
     /// How many fingerprints there must be, if that is known, and what says so.
     pub count: Option<(u64, &'static str)>,
@@ -23,12 +25,12 @@ pub struct Shape {
 impl Shape {
     pub fn plain(width: Width) -> Self {
         let (is_little_endian, count, unpacked, has_a_byte_a_bit, warning) = Default::default();
-        Self { width, is_little_endian, count, unpacked, has_a_byte_a_bit, warning }
+        Self { width, is_raw: false, is_little_endian, count, unpacked, has_a_byte_a_bit, warning }
     }
 
     pub fn raw(format: Format, width: Width) -> Self {
         let is_little_endian = format == Format::Raw && matches!(width.bits(), 64 | 128);
-        Self { is_little_endian, ..Self::plain(width) }
+        Self { is_raw: true, is_little_endian, ..Self::plain(width) }
     }
 }
 

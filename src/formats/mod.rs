@@ -40,6 +40,7 @@ mod parquet_rows;
 mod parquet_writer;
 mod reader;
 mod records;
+mod rows;
 mod schema;
 mod source;
 mod values;

@@ -1,31 +1,19 @@
 use std::fmt;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::Read;
 use std::path::Path;
 
-use flate2::bufread::GzDecoder;
-
-use super::binary::{Binary, Shape};
-use super::delimited::Delimited;
-use super::json::{self, JsonLines};
 use super::list::RowFingerprints;
-use super::npy;
-use super::options::{Format, ReadOptions};
-#[cfg(feature = "parquet")]
-use super::parquet_rows::ParquetRows;
-use super::schema::Schema;
-use super::source::{Origin, Text};
+use super::options::ReadOptions;
+use super::rows::Rows;
+use super::source::Origin;
 use crate::fingerprint::typed::width_of;
 use crate::item::{Body, BodyBuf};
-use crate::records::compression::Compression;
-use crate::records::input::{Input, Peeked, split_name};
+use crate::records::input::{Input, split_name};
 use crate::{AnyId, Error, Fingerprint, Id, IdKind, Loader, Result, Width};
 
 /// How many skipped rows are kept to be shown.
 const SKIPPED_EXAMPLES: usize = 5;
-const ZIP: &[u8] = b"PK\x03\x04";
-/// So much of a raw stream must decode for it to count as gzip.
-const GZIP_TRIAL_BYTES: usize = 256 << 10;
 
 /// Streams the fingerprints of one file, plain or compressed.
 pub struct Reader<'a> {
@@ -35,14 +23,6 @@ pub struct Reader<'a> {
     skip_invalid: bool,
     skipped: u64,
     skipped_examples: Vec<Error>,
-}
-
-enum Rows<'a> {
-    Binary(Binary<'a>),
-    Delimited(Box<Delimited<'a>>),
-    Json(Box<JsonLines<'a>>),
-    #[cfg(feature = "parquet")]
-    Parquet(Box<ParquetRows>),
 }
 
 impl<'a> Reader<'a> {
@@ -68,74 +48,10 @@ impl<'a> Reader<'a> {
     fn start(
         origin: Origin,
         input: Input<'a>,
-        mut regular: Option<File>,
+        regular: Option<File>,
         options: &ReadOptions,
     ) -> Result<Self> {
-        let width = Width::new(options.bits.unwrap_or(64))?;
-        let failed = |cause| origin.failed(None, cause);
-        let peek = |input| Peeked::new(input, |start| start.len() >= 64).map_err(failed);
-        let (mut peeked, named) = (peek(input)?, options.format.or(Format::of_path(origin.path())));
-        // Raw fingerprints can start with any four bytes.
-        let is_raw = matches!(named, Some(Format::Raw | Format::RawBigEndian));
-        let is_compressed = match peeked.compression() {
-            Compression::None => false,
-            shown if !is_raw || split_name(origin.path()).0 == shown => true,
-            Compression::Gzip if regular.is_none() => {
-                peeked = Peeked::new(peeked.input, |start| start.len() >= GZIP_TRIAL_BYTES)
-                    .map_err(failed)?;
-                starts_valid_gzip(&peeked.start)
-            }
-            _ => false,
-        };
-        if is_compressed {
-            regular = None;
-            peeked = peek(peeked.decompressed().map_err(failed)?)?;
-        }
-        if peeked.start.starts_with(ZIP) && !is_raw {
-            let cause = "it is a ZIP archive, such as NumPy's .npz or a workbook; save one array with numpy.save, or a sheet as CSV";
-            return Err(origin.invalid(None, cause));
-        }
-        let is_parquet = peeked.is_parquet() && !is_raw;
-        let Peeked { mut start, mut input } = peeked;
-        start.truncate(64);
-        let format = start.starts_with(npy::MAGIC).then_some(Format::Npy).or(options.format);
-        let rows = match is_parquet.then_some(Format::Parquet).or(format).or(named) {
-            #[cfg(feature = "parquet")]
-            Some(Format::Parquet) => {
-                let file = regular
-                    .map_or_else(|| crate::records::input::spool(input), Ok)
-                    .map_err(failed)?;
-                Rows::Parquet(Box::new(ParquetRows::new(&origin, file, options)?))
-            }
-            #[cfg(not(feature = "parquet"))]
-            Some(Format::Parquet) => {
-                return Err(failed(crate::records::input::needs_feature("parquet")));
-            }
-            Some(Format::Npy) => {
-                let shape = npy::read_header(&origin, &mut input, options.bits)?;
-                Rows::Binary(Binary::streamed(input, shape))
-            }
-            Some(raw @ (Format::Raw | Format::RawBigEndian)) => {
-                let is_text = |byte: &u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
-                if format.is_none() && start.len() >= 32 && start.iter().all(is_text) {
-                    return Err(origin.invalid(
-                        None,
-                        "its name implies raw bytes, but it holds text; set `ReadOptions::format`",
-                    ));
-                }
-                let shape = Shape::raw(raw, width);
-                Rows::Binary(match regular {
-                    Some(file) => Binary::sized(
-                        &origin,
-                        input,
-                        file.metadata().map_err(failed)?.len(),
-                        shape,
-                    )?,
-                    None => Binary::streamed(input, shape),
-                })
-            }
-            _ => text_rows(&origin, input, options)?,
-        };
+        let rows = Rows::open(&origin, input, regular, options)?;
         let has_extras = !options.attributes.is_empty() || options.data.is_some();
         if has_extras && matches!(rows, Rows::Binary(_)) {
             return Err(
@@ -143,8 +59,8 @@ impl<'a> Reader<'a> {
             );
         }
         let is_width_assumed = options.bits.is_none()
-            && format.is_none()
-            && matches!(rows, Rows::Binary(_))
+            && options.format.is_none()
+            && matches!(&rows, Rows::Binary(rows) if rows.shape.is_raw)
             && split_name(origin.path()).1 != "u64";
         let reader = Self {
             origin,
@@ -158,21 +74,11 @@ impl<'a> Reader<'a> {
         Ok(reader)
     }
 
-    fn schema(&self) -> Option<&Schema> {
-        match &self.rows {
-            Rows::Binary(_) => None,
-            Rows::Delimited(rows) => Some(&rows.schema),
-            Rows::Json(rows) => Some(&rows.schema),
-            #[cfg(feature = "parquet")]
-            Rows::Parquet(rows) => Some(&rows.schema),
-        }
-    }
-
     /// The width of its fingerprints; `None` if there are none, or they are too small to tell.
     pub fn bits(&self) -> Option<u32> {
         match &self.rows {
             Rows::Binary(rows) => Some(rows.shape.width.bits()),
-            _ => self.schema()?.bits,
+            _ => self.rows.schema()?.bits,
         }
     }
 
@@ -183,29 +89,29 @@ impl<'a> Reader<'a> {
 
     /// Whether it is an [export](super::export) of a [multi](crate::Options::multi) index.
     pub fn is_multi(&self) -> bool {
-        self.schema().is_some_and(|schema| schema.exported.is_multi)
+        self.rows.schema().is_some_and(|schema| schema.exported.is_multi)
     }
 
     /// If it is an [export](super::export), the names of its index's attributes.
     pub fn exported_attributes(&self) -> &[String] {
-        self.schema().map_or(&[], |schema| &schema.exported.attributes)
+        self.rows.schema().map_or(&[], |schema| &schema.exported.attributes)
     }
 
     /// The kind of its ids; `None` if it has none.
     pub fn ids(&self) -> Option<IdKind> {
-        self.schema()?.ids
+        self.rows.schema()?.ids
     }
 
     /// For a text file with rows, how it is being read, in words to show to the user.
     pub fn description(&self) -> Option<&str> {
-        self.schema()?.description.as_deref()
+        self.rows.schema()?.description.as_deref()
     }
 
     /// What the user should know about how it is being read, because the file may mean otherwise.
     pub fn warning(&self) -> Option<&str> {
         match &self.rows {
             Rows::Binary(rows) => rows.shape.warning,
-            _ => self.schema()?.warning,
+            _ => self.rows.schema()?.warning,
         }
     }
 
@@ -246,11 +152,12 @@ impl<'a> Reader<'a> {
     pub fn load_into(&mut self, loader: &mut Loader) -> Result<()> {
         let (width, ids) = (loader.header().width, loader.header().ids);
         self.check_width(width.bits())?;
-        let names = self.schema().map(|schema| schema.attributes.clone()).unwrap_or_default();
-        let has_extras = !names.is_empty() || self.schema().is_some_and(|schema| schema.has_data);
+        let names = self.rows.schema().map(|schema| schema.attributes.clone()).unwrap_or_default();
+        let has_extras =
+            !names.is_empty() || self.rows.schema().is_some_and(|schema| schema.has_data);
         let shape = loader.header().shape.clone();
         // A file without rows lacks nothing.
-        let is_empty = self.schema().is_some_and(|schema| schema.description.is_none());
+        let is_empty = self.rows.schema().is_some_and(|schema| schema.description.is_none());
         let order = if is_empty { Vec::new() } else { shape.order_of(&names)? };
         loader.begin_source(self.origin.path(), self.skip_invalid);
 
@@ -260,7 +167,7 @@ impl<'a> Reader<'a> {
             if !shape.is_multi {
                 self.refuse_list(&fingerprints)?;
             }
-            if has_extras && let Err(cause) = self.extras(&mut row) {
+            if has_extras && let Err(cause) = self.rows.extras(&mut row) {
                 self.reject(cause)?;
                 continue;
             }
@@ -268,7 +175,7 @@ impl<'a> Reader<'a> {
             attributes.extend(order.iter().map(|&column| row.attributes[column]));
             let next_id = || loader.highest_id().map_or(Some(0), |highest| highest.checked_add(1));
             let id = id.map_or_else(|| self.number_row(next_id(), ids), Ok)?;
-            let line = Some(self.line().unwrap_or(0));
+            let line = Some(self.rows.line().unwrap_or(0));
             let mut push = |words: &[u64]| {
                 let body = Body { words, attributes: &attributes, data: &row.data };
                 loader.push_body((&id).into(), body, line)
@@ -290,17 +197,7 @@ impl<'a> Reader<'a> {
         let cause = format!(
             "a row has {count} fingerprints, which only a load into an index made with `Options::multi` takes"
         );
-        Err(self.origin.invalid(self.line(), cause))
-    }
-
-    fn extras(&self, row: &mut BodyBuf) -> Result<(), String> {
-        match &self.rows {
-            Rows::Binary(_) => Ok(()),
-            Rows::Delimited(rows) => rows.extras(row),
-            Rows::Json(rows) => rows.extras(row),
-            #[cfg(feature = "parquet")]
-            Rows::Parquet(rows) => rows.extras(row),
-        }
+        Err(self.origin.invalid(self.rows.line(), cause))
     }
 
     #[inline]
@@ -370,24 +267,14 @@ impl<'a> Reader<'a> {
                 Ok(None) => return Ok(None),
                 Ok(Some(Ok(row))) => return Ok(Some(row)),
                 Ok(Some(Err(cause))) => self.reject(cause)?,
-                Err(cause) => return Err(self.origin.failed(self.line(), cause)),
+                Err(cause) => return Err(self.origin.failed(self.rows.line(), cause)),
             }
-        }
-    }
-
-    fn line(&self) -> Option<u64> {
-        match &self.rows {
-            Rows::Binary(_) => None,
-            Rows::Delimited(rows) => Some(rows.records.line),
-            Rows::Json(rows) => Some(rows.line),
-            #[cfg(feature = "parquet")]
-            Rows::Parquet(_) => None,
         }
     }
 
     #[cold]
     fn reject(&mut self, cause: String) -> Result<()> {
-        let error = self.origin.invalid(self.line(), cause);
+        let error = self.origin.invalid(self.rows.line(), cause);
         if !self.skip_invalid {
             return Err(error);
         }
@@ -397,34 +284,6 @@ impl<'a> Reader<'a> {
         }
         Ok(())
     }
-}
-
-fn starts_valid_gzip(start: &[u8]) -> bool {
-    match io::copy(&mut GzDecoder::new(start), &mut io::sink()) {
-        Ok(_) => true,
-        // One that is cut short has to be reported as that, unless nothing of it decodes.
-        Err(cause) => {
-            cause.kind() == io::ErrorKind::UnexpectedEof
-                && GzDecoder::new(start).read_exact(&mut [0; 64]).is_ok()
-        }
-    }
-}
-
-fn text_rows<'a>(origin: &Origin, input: Input<'a>, options: &ReadOptions) -> Result<Rows<'a>> {
-    let (sample, text) = Text::new(input, origin)?;
-    if !json::has_objects(&sample) && json::is_one_value(&sample) {
-        return Err(origin
-            .invalid(None, "it is one JSON value, not JSON Lines; jq -c '.[]' converts an array"));
-    }
-    let is_named_json =
-        options.format.or(Format::of_path(origin.path())) == Some(Format::JsonLines);
-    let is_json = options.format != Some(Format::Delimited)
-        && (json::has_objects(&sample)
-            || is_named_json && matches!(sample.trim_ascii_start(), [b'{' | b'[', ..]));
-    Ok(match is_json {
-        true => Rows::Json(Box::new(JsonLines::new(origin, &sample, text, options)?)),
-        false => Rows::Delimited(Box::new(Delimited::new(origin, &sample, text, options)?)),
-    })
 }
 
 impl fmt::Debug for Reader<'_> {

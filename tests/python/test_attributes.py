@@ -8,9 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import command, refusal
 
 import hamdex
+from support import command, refusal
 
 EVE = 1_735_603_200
 MOMENT = datetime(2024, 12, 31, 0, 0, 1, 900_000)
@@ -32,7 +32,9 @@ def test_each_type_of_parquet_that_is_a_whole_number_or_a_time_loads(folder):
     table = pa.table({"hash": [A]} | {name: column for name, (column, _) in columns.items()})
     for is_int96 in [False, True]:
         pq.write_table(table, "a.parquet", use_deprecated_int96_timestamps=is_int96)
-        command("load", f"{is_int96}.hdx", "a.parquet", *(f"--attribute={name}" for name in columns))
+        command(
+            "load", f"{is_int96}.hdx", "a.parquet", *(f"--attribute={name}" for name in columns)
+        )
         row = command("export", f"{is_int96}.hdx").splitlines()[1].split()
         assert list(map(int, row[2:])) == [value for _, value in columns.values()]
 

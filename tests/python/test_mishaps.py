@@ -31,7 +31,9 @@ def python(*lines):
     return subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("mishap", ["os.truncate('live.hdx', 8192)", "os.system('cp other.hdx live.hdx')"])
+@pytest.mark.parametrize(
+    "mishap", ["os.truncate('live.hdx', 8192)", "os.system('cp other.hdx live.hdx')"]
+)
 def test_a_file_that_changes_under_a_held_snapshot_gives_an_error(live, mishap):
     done = python(
         "faulthandler.enable()",

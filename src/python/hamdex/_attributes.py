@@ -52,7 +52,9 @@ def _integers(name: str, array: NDArray[Any]) -> NDArray[Any]:
             raise ValueError(f"some values of {name!r} are missing")
         return array.astype("datetime64[s]").astype(np.int64)
     if kind == "f":
-        is_exact = (array == np.floor(array)) & (abs(array) < 2 ** (np.finfo(array.dtype).nmant + 1))
+        is_exact = (array == np.floor(array)) & (
+            abs(array) < 2 ** (np.finfo(array.dtype).nmant + 1)
+        )
         if not is_exact.all():
             raise TypeError(TAKES.format(name, f"the float {array[~is_exact][0]}"))
         return array.astype(np.int64)

@@ -1,90 +1,18 @@
 //! What hamdex relies on in redb beyond its API. A new redb that changes any of it fails these.
 
 use std::collections::BTreeSet;
-use std::fs::File;
-use std::ops::Bound;
+use std::fs::{self, File};
 use std::path::Path;
-use std::sync::{Arc, Mutex};
 
 use redb::backends::FileBackend;
-use redb::{BackendError, StorageBackend};
 
+use super::disk::{Call, Disk};
 use crate::store::database::builder;
 use crate::store::locks::WRITER_BYTE;
 use crate::store::medium::Medium;
 use crate::store::pages::{Depth, HEADER_BYTES, PAGE_BYTES, Page};
 use crate::work::parallel::lock;
 use crate::{Index, Item, Options};
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Call {
-    Read(u64, usize),
-    Write(u64, usize),
-    SetLength(u64),
-    LockWriterByte,
-}
-
-#[derive(Debug)]
-struct Logged(FileBackend, Arc<Mutex<Vec<Call>>>);
-
-impl Logged {
-    fn open(path: &Path) -> (Self, Arc<Mutex<Vec<Call>>>) {
-        let file = File::options().read(true).write(true).open(path).unwrap();
-        let calls = Arc::<Mutex<Vec<Call>>>::default();
-        (Self(FileBackend::new(file), calls.clone()), calls)
-    }
-}
-
-/// Nobody else has the file, so every lock is granted.
-impl StorageBackend for Logged {
-    fn len(&self) -> Result<u64, BackendError> {
-        self.0.len()
-    }
-
-    fn read(&self, offset: u64, out: &mut [u8]) -> Result<(), BackendError> {
-        lock(&self.1).push(Call::Read(offset, out.len()));
-        self.0.read(offset, out)
-    }
-
-    fn set_len(&self, length: u64) -> Result<(), BackendError> {
-        lock(&self.1).push(Call::SetLength(length));
-        self.0.set_len(length)
-    }
-
-    fn sync_data(&self) -> Result<(), BackendError> {
-        Ok(())
-    }
-
-    fn write(&self, offset: u64, data: &[u8]) -> Result<(), BackendError> {
-        lock(&self.1).push(Call::Write(offset, data.len()));
-        self.0.write(offset, data)
-    }
-
-    fn try_lock_range(&self, start: Bound<u64>, _: Bound<u64>) -> Result<bool, BackendError> {
-        lock(&self.1).extend((start == WRITER_BYTE).then_some(Call::LockWriterByte));
-        Ok(true)
-    }
-
-    fn try_lock_shared_range(&self, _: Bound<u64>, _: Bound<u64>) -> Result<bool, BackendError> {
-        Ok(true)
-    }
-
-    fn lock_range(&self, _: Bound<u64>, _: Bound<u64>) -> Result<(), BackendError> {
-        Ok(())
-    }
-
-    fn lock_shared_range(&self, _: Bound<u64>, _: Bound<u64>) -> Result<(), BackendError> {
-        Ok(())
-    }
-
-    fn unlock_range(&self, _: Bound<u64>, _: Bound<u64>) -> Result<(), BackendError> {
-        Ok(())
-    }
-
-    fn query_lock_range(&self, _: Bound<u64>, _: Bound<u64>) -> Result<bool, BackendError> {
-        Ok(false)
-    }
-}
 
 /// It has branches in the catalogue, the journal and the slabs' trees, and pages that wait to be freed.
 fn aged_index(path: &Path) {
@@ -120,9 +48,9 @@ fn the_walk_comes_to_just_the_pages_that_redb_verifies() {
         offsets
     });
 
-    let (backend, calls) = Logged::open(&path);
+    let disk = Disk::holding(fs::read(&path).unwrap());
     let mut checking = redb::Builder::new();
-    checking.set_check_integrity_on_open(true).open_read_only_with_backend(backend).unwrap();
+    checking.set_check_integrity_on_open(true).open_read_only_with_backend(disk.clone()).unwrap();
     let page = |call: &Call| match *call {
         Call::Read(offset @ 1.., length) => {
             assert!((length as u64 / PAGE_BYTES).is_power_of_two(), "a page is read whole");
@@ -130,7 +58,7 @@ fn the_walk_comes_to_just_the_pages_that_redb_verifies() {
         }
         _ => None,
     };
-    assert_eq!(BTreeSet::from_iter(lock(&calls).iter().filter_map(page)), deep);
+    assert_eq!(BTreeSet::from_iter(lock(&disk.0).calls.iter().filter_map(page)), deep);
     assert!(shallow == deep && deep.len() > 100);
 }
 
@@ -139,12 +67,13 @@ fn a_writer_locks_and_reads_the_header_before_it_reads_a_page_or_writes() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("a.hdx");
     aged_index(&path);
-    let (backend, calls) = Logged::open(&path);
-    drop(builder(1 << 20).create_with_backend(backend).unwrap());
+    let disk = Disk::holding(fs::read(&path).unwrap());
+    drop(builder(1 << 20).create_with_backend(disk.clone()).unwrap());
 
-    let mut calls = lock(&calls).clone();
+    let mut calls = lock(&disk.0).calls.clone();
     calls.retain(|call| !matches!(*call, Call::Read(0, signature) if signature < 10));
-    assert_eq!(calls[..2], [Call::LockWriterByte, Call::Read(0, HEADER_BYTES)]);
+    calls.retain(|call| !matches!(*call, Call::Lock(start) if start != WRITER_BYTE));
+    assert_eq!(calls[..2], [Call::Lock(WRITER_BYTE), Call::Read(0, HEADER_BYTES)]);
     let is_whole = |call: &Call| !matches!(*call, Call::Write(0, length) if length != HEADER_BYTES);
     assert!(calls.iter().all(is_whole) && calls.contains(&Call::Write(0, HEADER_BYTES)));
 }
@@ -172,15 +101,14 @@ fn a_file_doubles_up_to_a_region_and_then_grows_by_regions() {
     use crate::store::room::grown_length;
     const GIB: u64 = 1 << 30;
 
-    let file = tempfile::NamedTempFile::new().unwrap();
-    let (backend, calls) = Logged::open(file.path());
-    let database = builder(1 << 20).create_with_backend(backend).unwrap();
+    let disk = Disk::default();
+    let database = builder(1 << 20).create_with_backend(disk.clone()).unwrap();
     let transaction = database.begin_write().unwrap();
     let mut tree = transaction.open_table(crate::store::slab::Slabs::new("a")).unwrap();
     (0..600).for_each(|key| _ = tree.insert(key, &[0; 16_000][..]).unwrap());
     let length =
         |call: &Call| if let Call::SetLength(length) = *call { Some(length) } else { None };
-    let lengths = Vec::from_iter(lock(&calls).iter().filter_map(length));
+    let lengths = Vec::from_iter(lock(&disk.0).calls.iter().filter_map(length));
     assert!(lengths.len() > 3, "{lengths:?}");
     assert!(lengths.windows(2).all(|pair| grown_length(pair[0], pair[0] + 1) == pair[1]));
 

@@ -24,6 +24,16 @@ pub struct State {
     pub operations: usize,
     pub failing: std::ops::Range<usize>,
     pub bytes_read: usize,
+    pub calls: Vec<Call>,
+}
+
+/// With an offset and a length, where it has them.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Call {
+    Read(u64, usize),
+    Write(u64, usize),
+    SetLength(u64),
+    Lock(Bound<u64>),
 }
 
 impl Disk {
@@ -74,12 +84,14 @@ impl StorageBackend for Disk {
     fn read(&self, offset: u64, out: &mut [u8]) -> Result<(), BackendError> {
         let mut state = lock(&self.0);
         state.bytes_read += out.len();
+        state.calls.push(Call::Read(offset, out.len()));
         let bytes = state.current.get(offset as usize..offset as usize + out.len());
         out.copy_from_slice(bytes.ok_or(io::Error::from(io::ErrorKind::UnexpectedEof))?);
         Ok(())
     }
 
     fn set_len(&self, length: u64) -> Result<(), BackendError> {
+        lock(&self.0).calls.push(Call::SetLength(length));
         self.operate(|state| state.current.resize(length as usize, 0))
     }
 
@@ -93,11 +105,13 @@ impl StorageBackend for Disk {
     fn write(&self, offset: u64, data: &[u8]) -> Result<(), BackendError> {
         self.operate(|state| {
             state.current[offset as usize..][..data.len()].copy_from_slice(data);
+            state.calls.push(Call::Write(offset, data.len()));
             state.unsynced.push((offset as usize, data.to_vec()));
         })
     }
 
-    fn try_lock_range(&self, _: Bound<u64>, _: Bound<u64>) -> Result<bool, BackendError> {
+    fn try_lock_range(&self, start: Bound<u64>, _: Bound<u64>) -> Result<bool, BackendError> {
+        lock(&self.0).calls.push(Call::Lock(start));
         Ok(true)
     }
 
