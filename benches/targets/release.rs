@@ -109,16 +109,17 @@ pub fn warm_beside_the_release(bench: &Bench) {
     race(&sides, "10 nearest, 10M, a batch of 10,000", "batch 64 0 1024", &fresh);
     let work = "Radius 3, 10M, with a commit of one entry every 1,000 queries";
     race(&sides, work, "commit 64 3 1024", &queries[..30_000]);
-    sides.rounds = 3;
+    sides.rounds = 7;
     let work = "10 nearest, 10M, the first 10,000 after a plain open";
     race(&sides, work, "cold-nearest 64 0 1024", &fresh);
 
     let sides = Sides::new(bench, &fingerprints[..MILLION]);
-    race(&sides, "All pairs, radius 3, 1M, load included, all cores", "load-pairs 64 3 1024", &[0]);
+    let work = "All pairs, radius 3, 1M, load included, all cores";
+    sides.race(work, NO_SLOWER, "load-pairs 64 3 1024", &[0u64]);
     let sides = Sides { rounds: 5, ..Sides::new(bench, &Vec::from_iter(0..MILLION as u64)) };
     race(&sides, "`clusters` of 0 to 999,999, radius 3, all cores", "clusters 64 3 1024", &[0]);
     if let Some(real) = real_fingerprints() {
-        let sides = Sides::new(bench, &real);
+        let sides = Sides { rounds: 41, ..Sides::new(bench, &real) };
         race(&sides, "Radius 3, real data", "within 64 3 1024", &near(&real, 100_000, 3));
         race(&sides, "10 nearest, real data", "nearest 64 0 1024", &near(&real, 2000, 0));
     }

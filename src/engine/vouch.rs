@@ -25,7 +25,7 @@ pub fn vouched<T, E: From<Error>>(
 pub fn confirm(members: &[Member]) -> Result<()> {
     members.iter().try_for_each(|member| {
         member.segment.confirm()?;
-        member.removed.bitmap.confirm()
+        if member.removed.count.entries > 0 { member.removed.bitmap.confirm() } else { Ok(()) }
     })
 }
 
@@ -34,6 +34,8 @@ pub fn let_marks_lapse(members: &[Member]) {
     let now = seconds_now();
     for Member { segment, removed, .. } in members {
         segment.let_marks_lapse(now);
-        removed.bitmap.let_marks_lapse(now);
+        if removed.count.entries > 0 {
+            removed.bitmap.let_marks_lapse(now);
+        }
     }
 }
