@@ -172,10 +172,11 @@ fn a_merge_past_four_gibibytes_runs_if_it_fits_the_limit_on_file_size() {
     let sandbox = Sandbox::new();
     let item = |id: u64| (id, Item::new([id]).data(vec![7; 1 << 20]));
     let index = Index::<u64>::create_with(sandbox.path("a.hdx"), &Options::new().tables(0));
-    index.unwrap().load_items((0..4400).map(item)).unwrap();
+    index.unwrap().load_items((0..5500).map(item)).unwrap();
     sandbox.run("compact a.hdx").ok();
     sandbox.write("more.u64", random_raw(1, 2000));
-    // The file grows from 4.3 GiB to 8 and to 12. Doubling would take it to 17.
-    in_shell(&sandbox, &format!("ulimit -f {}", (13u64 << 30) / 512), "load a.hdx more.u64").ok();
+    // The file grows from under 7 GiB to 8 and to 12. Doubling would take it past 13.
+    let limit = format!("ulimit -f {}", (12_400u64 << 20) / 512);
+    in_shell(&sandbox, &limit, "load a.hdx more.u64").ok();
     assert_eq!(sandbox.info("a.hdx")["segments"], 1);
 }
