@@ -65,7 +65,10 @@ impl Target {
         let index = match AnyIndex::create(&self.path, width, ids, &options) {
             Err(Error::AlreadyExists { .. }) => {
                 // A recipe's tables are only a default for a new index.
-                let options = options.tables(self.tables.unwrap_or(Info::read(&self.path)?.tables));
+                let options = match self.tables {
+                    Some(_) => options,
+                    None => options.tables(Info::read(&self.path)?.tables),
+                };
                 return work(&AnyIndex::open_or_create(&self.path, width, ids, &options)?, false);
             }
             Err(Error::InvalidArgument(cause)) => return Err(usage(cause)),

@@ -95,7 +95,7 @@ impl AnyIndex {
             opened => opened,
         };
         let index = index?.expecting(width, ids)?;
-        options.check_shape(path, &View::latest(&index.shared.store)?.header)?;
+        options.check_shape(path, &index.shared.first_header)?;
         Ok(index)
     }
 

@@ -52,7 +52,7 @@ pub struct Shared {
     pub merges: MergeSlot,
     pub merge_health: MergeHealth,
     /// That of the commit at which the file was opened.
-    first_header: Header,
+    pub first_header: Header,
     /// It holds no view, which would pin old pages.
     latest: Mutex<Option<Arc<Commit>>>,
     /// The store's count of commits when a writer last set that.

@@ -2,6 +2,7 @@ use std::io::{self, Write};
 use std::marker::PhantomData;
 
 use super::binary::Shape;
+use super::columns::DATA_IN_TEXT;
 use super::declaration::Declaration;
 use super::escape::Shielded;
 use super::extras::base64;
@@ -186,13 +187,14 @@ impl<W: Write> AnyWriter<W> {
         }
         if let Some(data) = self.declaration.has_data.then(|| base64(extras.1)) {
             if is_json {
-                write!(row, ",\"data_base64\":\"{data}\"")
+                write!(row, ",\"{DATA_IN_TEXT}\":\"{data}\"")
             } else {
                 write!(row, "\t{data}")
             }?;
         }
         if is_json {
-            write!(row, "{}}}", self.json_marks)?;
+            row.extend(self.json_marks.as_bytes());
+            row.push(b'}');
         }
         row.push(b'\n');
         self.out.write_all(row)

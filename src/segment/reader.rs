@@ -167,9 +167,7 @@ impl Segment {
 
     #[inline]
     pub fn let_marks_lapse(&self, now: u64) {
-        if self.seal.take_lapse(now) {
-            self.listing().parts.into_iter().for_each(Part::drop_marks);
-        }
+        self.seal.let_marks_lapse(now, || self.listing().parts);
     }
 
     pub fn damaged(&self, detail: &str) -> Error {

@@ -42,9 +42,7 @@ impl Bitmap {
 
     #[inline]
     pub fn let_marks_lapse(&self, now: u64) {
-        if self.seal.take_lapse(now) {
-            self.part.drop_marks();
-        }
+        self.seal.let_marks_lapse(now, || vec![&self.part]);
     }
 }
 

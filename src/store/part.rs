@@ -102,7 +102,7 @@ impl Part {
     }
 
     /// Has each block in the map verified again at its next use.
-    pub fn drop_marks(&self) {
+    pub(super) fn drop_marks(&self) {
         let marks = self.map.iter().flat_map(|(_, verified)| verified);
         // Words that were never set take no memory until they are written to.
         let set = marks.filter(|word| word.load(Ordering::Relaxed) != 0);

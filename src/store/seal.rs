@@ -146,14 +146,13 @@ impl Seal {
         }
     }
 
-    /// Whether its parts' marks are due to lapse, which the caller must then see to.
+    /// Has the blocks of its `parts` verified again at their next use, if that is due.
     #[inline]
-    pub fn take_lapse(&self, now: u64) -> bool {
-        let is_due = now >= self.marks_lapse_at.load(Ordering::Relaxed);
-        if is_due {
+    pub fn let_marks_lapse<'a>(&self, now: u64, parts: impl FnOnce() -> Vec<&'a Part>) {
+        if now >= self.marks_lapse_at.load(Ordering::Relaxed) {
             self.marks_lapse_at.store(now + MARK_SECONDS, Ordering::Relaxed);
+            parts().into_iter().for_each(Part::drop_marks);
         }
-        is_due
     }
 }
 

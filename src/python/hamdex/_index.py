@@ -114,17 +114,17 @@ class Index(Reader):
             with suppress(FileExistsError):
                 return cls.create(path, bits, tables=tables, attributes=attributes, **shape, **how)
         index = cls.open(path, **how)
+        # What is not asked for is `None`.
         facts = {
             "bits": (bits, index.bits),
             "ids": (ids, index.ids),
-            "recipe": (index.recipe and recipe, index.recipe),
-            "multi": (multi, index.multi),
-            "attributes": (sorted(attributes), sorted(index.attribute_names)),
+            "recipe": (recipe if recipe and index.recipe else None, index.recipe),
+            "multi": (multi or None, index.multi),
+            "attributes": (sorted(attributes) or None, sorted(index.attribute_names)),
+            "tables": (tables, index.tables),
         }
-        if tables is not None:
-            facts["tables"] = (tables, index.tables)
         for name, (wanted, found) in facts.items():
-            if (wanted or name == "tables") and wanted != found:
+            if wanted is not None and wanted != found:
                 index.close()
                 raise ValueError(f"{index.path} has {name}={found!r}, not {wanted!r}")
         return index
