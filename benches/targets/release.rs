@@ -114,8 +114,7 @@ pub fn warm_beside_the_release(bench: &Bench) {
     race(&sides, work, "cold-nearest 64 0 1024", &fresh);
 
     let sides = Sides::new(bench, &fingerprints[..MILLION]);
-    let work = "All pairs, radius 3, 1M, load included, all cores";
-    sides.race(work, NO_SLOWER, "load-pairs 64 3 1024", &[0u64]);
+    race(&sides, "All pairs, radius 3, 1M, load included, all cores", "load-pairs 64 3 1024", &[0]);
     let sides = Sides { rounds: 5, ..Sides::new(bench, &Vec::from_iter(0..MILLION as u64)) };
     race(&sides, "`clusters` of 0 to 999,999, radius 3, all cores", "clusters 64 3 1024", &[0]);
     if let Some(real) = real_fingerprints() {
