@@ -1,55 +1,67 @@
-"""Draws the benchmark's rows against peers as an SVG bar chart: table in, chart out."""
+"""Draws the time of all pairs against the radius as an SVG chart: the benchmark's table in, chart out."""
 
 import math
+import re
 import sys
-from html import escape
 from typing import NamedTuple
 
-PEERS = ("mih-rs", "FAISS", "Moz", "gaoya", "PyPI", "usearch", "rensa", "datasketch", "hamming")
-WIDTH, ROW, TOP = 960, 24, 44
-ONE, DECADE = 540, 95  # Where a ratio of 1 stands, and the width of a factor of 10.
+WIDTH, HEIGHT = 720, 400
+LEFT, RIGHT, TOP, BOTTOM = 70, 620, 44, 350
+DECADES = {-2: "10 ms", -1: "100 ms", 0: "1 s", 1: "10 s", 2: "100 s", 3: "1,000 s"}
+SECONDS = {"ns": 1e-9, "µs": 1e-6, "ms": 1e-3, "s": 1.0}
 
 
-class Bar(NamedTuple):
-    label: str
-    speedup: float
+class Row(NamedTuple):
+    radius: int
+    ours: float
+    theirs: float
 
 
-def read_bar(line: str) -> Bar | None:
-    cells = [cell.strip().replace("`", "") for cell in line.strip().split("|")[1:-1]]
-    if len(cells) != 6 or not cells[2].startswith(PEERS):
-        return None
-    ratio, sense = cells[4].split("× ")
-    speedup = 1 / float(ratio) if sense == "the time" else float(ratio)
-    return Bar(f"{cells[0]} ({cells[2].split(',')[0].split()[0]})", speedup)
+def seconds(cell: str) -> float:
+    number, unit = cell.split()
+    return float(number) * SECONDS[unit]
 
 
-def text(x: float, y: float, anchor: str, content: str) -> str:
-    return f'<text x="{x:.0f}" y="{y:.0f}" text-anchor="{anchor}">{escape(content)}</text>'
+def read_row(line: str) -> Row | None:
+    found = re.match(r"\| All pairs of 1M within (\d+) \|(.+?)\|.+?\|(.+?)\|", line)
+    return Row(int(found[1]), seconds(found[2]), seconds(found[3])) if found else None
 
 
-def draw(bars: list[Bar]) -> list[str]:
-    height = TOP + ROW * len(bars) + 28
+def text(x: float, y: float, anchor: str, content: str, colour: str = "black") -> str:
+    return f'<text x="{x:.0f}" y="{y:.0f}" text-anchor="{anchor}" fill="{colour}">{content}</text>'
+
+
+def draw(rows: list[Row]) -> list[str]:
+    def x_of(radius: int) -> float:
+        return LEFT + (RIGHT - LEFT) * radius / rows[-1].radius
+
+    def y_of(time: float) -> float:
+        share = (math.log10(time) - min(DECADES)) / (max(DECADES) - min(DECADES))
+        return BOTTOM - (BOTTOM - TOP) * share
+
     shapes = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" '
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT}" '
         'font-family="sans-serif" font-size="13">',
-        f'<rect width="{WIDTH}" height="{height}" fill="white"/>',
-        text(WIDTH / 2, 22, "middle", "hamdex's speed as a multiple of the peer's (log scale)"),
+        f'<rect width="{WIDTH}" height="{HEIGHT}" fill="white"/>',
+        text(WIDTH / 2, 22, "middle", "All pairs of a million 64-bit fingerprints, on one thread"),
+        text((LEFT + RIGHT) / 2, HEIGHT - 10, "middle", "Radius"),
     ]
-    for power in range(-1, 5):
-        x = ONE + DECADE * power
-        colour = "black" if power == 0 else "#ddd"
-        shapes.append(f'<path d="M{x} {TOP - 6}V{height - 26}" stroke="{colour}"/>')
-        shapes.append(text(x, height - 10, "middle", f"{10**power:,}×"))
-    for position, bar in enumerate(bars):
-        y, end = TOP + ROW * position, ONE + DECADE * math.log10(bar.speedup)
-        colour = "#2a6fb0" if bar.speedup >= 1 else "#c8553d"
-        figure = f"{bar.speedup:,.0f}×" if bar.speedup >= 10 else f"{bar.speedup:.2g}×"
-        shapes.append(f'<path d="M{ONE} {y + 8}H{end:.0f}" stroke="{colour}" stroke-width="16"/>')
-        shapes.append(text(ONE - DECADE - 12, y + 13, "end", bar.label))
-        shapes.append(text(max(end, ONE) + 6, y + 13, "start", figure))
+    for power, label in DECADES.items():
+        y = y_of(10**power)
+        shapes.append(f'<path d="M{LEFT} {y:.0f}H{RIGHT}" stroke="#ddd"/>')
+        shapes.append(text(LEFT - 8, y + 4, "end", label))
+    shapes.extend(text(x_of(row.radius), BOTTOM + 20, "middle", str(row.radius)) for row in rows)
+    for name, colour, times in [
+        ("FAISS", "#c8553d", [row.theirs for row in rows]),
+        ("hamdex", "#2a6fb0", [row.ours for row in rows]),
+    ]:
+        places = zip(rows, times, strict=True)
+        points = " ".join(f"{x_of(row.radius):.0f},{y_of(time):.0f}" for row, time in places)
+        shapes.append(f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="3"/>')
+        shapes.append(text(RIGHT + 8, y_of(times[-1]) + 4, "start", name, colour))
     return [*shapes, "</svg>"]
 
 
 if __name__ == "__main__":
-    print("\n".join(draw([bar for bar in map(read_bar, sys.stdin) if bar])))
+    if rows := [row for row in map(read_row, sys.stdin) if row]:
+        print("\n".join(draw(rows)))

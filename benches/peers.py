@@ -111,6 +111,24 @@ def wide_within(stored: str, queries: str) -> Job:
     return fastest(map(job, [16, 11]))
 
 
+def any_within(stored: str, queries: str, radius: str) -> Job:
+    """The ids within a radius of 64 bits, by multi-hash or by a scan."""
+    faiss, held, asked, most = load_faiss(), codes(stored, 64), codes(queries, 64), int(radius)
+
+    def job(name: str, index: Any) -> Job:
+        return f"FAISS {name}", lambda: within(index, asked, most)
+
+    flat = faiss.IndexBinaryFlat(64)
+    flat.add(held)
+    # With more than four flips in a block, a query takes longer than the scan.
+    counts = [tables for tables in range(1, 5) if most // tables <= (0, 1, 4, 4)[tables - 1]]
+    hashed = (
+        job(f"multi-hash, {tables} tables", multi_hash(faiss, held, tables, min(64 // tables, 32), most))
+        for tables in counts[:2]
+    )
+    return fastest([job("flat", flat), *hashed])
+
+
 def single_within(stored: str, queries: str) -> Job:
     """The sum of the ids within 3, one query a call."""
     held, asked = codes(stored, 64), list(codes(queries, 64)[:, None])

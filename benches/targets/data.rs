@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use hamdex::{Fingerprint, Index, Kernel, Options, Snapshot};
 use tempfile::TempDir;
 
+use crate::job::read_through;
+
 pub const MILLION: usize = 1_000_000;
 
 pub struct Bench {
@@ -58,10 +60,17 @@ impl Bench {
         view
     }
 
-    pub fn warm_index_of<F: Fingerprint>(&self, fingerprints: &[F]) -> Snapshot<F> {
+    pub fn index_of<F: Fingerprint>(&self, fingerprints: &[F]) -> Snapshot<F> {
         let path = self.fresh("scratch.hdx");
         load(&path, fingerprints);
-        self.warm(&path, 1 << 30)
+        read_through(&path);
+        self.open(&path, 1 << 30)
+    }
+
+    pub fn warm_index_of<F: Fingerprint>(&self, fingerprints: &[F]) -> Snapshot<F> {
+        let view = self.index_of(fingerprints);
+        view.with_threads(0).preload().unwrap();
+        view
     }
 }
 

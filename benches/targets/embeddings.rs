@@ -1,10 +1,12 @@
 //! Queries that only a scan can serve, or that take a filter, beside FAISS and `usearch`.
 
 use bytemuck::cast_slice;
+use hamdex::{Kernel, Snapshot};
 
-use crate::data::{Bench, MILLION, uniform};
+use crate::data::{Bench, MILLION, load, shared, uniform};
 use crate::peer::Peer;
 use crate::queries::distances;
+use crate::release::Sides;
 use crate::report::{Target, each, race, timed};
 
 pub fn wide_nearest(bench: &Bench) {
@@ -14,12 +16,16 @@ pub fn wide_nearest(bench: &Bench) {
 
 fn nearest<const BYTES: usize>(bench: &Bench) {
     let (stored, queries) = (uniform::<[u8; BYTES]>(MILLION, 5), uniform(1000, 4));
-    let (view, bits) = (bench.warm_index_of(&stored), (8 * BYTES).to_string());
+    let (path, bits) = (bench.fresh("scratch.hdx"), (8 * BYTES).to_string());
+    drop(load(&path, &stored));
+    let (view, preloaded) = (bench.open(&path, 1 << 30), bench.warm(&path, 1 << 30));
     let stored = bench.file("stored.raw", stored.as_flattened());
     let batch = || timed(|| view.query().k(10).near_each(&queries).unwrap()).0 / 1000.0;
-    let single = || each(&queries[..100], |query| view.nearest(query, 10).unwrap());
+    let singly =
+        |view: &Snapshot<_>| each(&queries[..100], |query| view.nearest(query, 10).unwrap());
+    let single = || singly(&view);
     let rows: [(_, _, &dyn Fn() -> f64, usize, usize); 2] =
-        [("a batch of 1,000", 3.0, &batch, 200, 200), ("one at a time", 1.3, &single, 40, 1)];
+        [("a batch of 1,000", 3.0, &batch, 200, 200), ("one at a time", 1.0, &single, 40, 1)];
     let expected = view.nearest_batch(&queries, 10).unwrap();
     for (case, goal, ours, count, at_once) in rows {
         let asked = bench.file("queries.raw", queries[..count].as_flattened());
@@ -28,6 +34,44 @@ fn nearest<const BYTES: usize>(bench: &Bench) {
         let work = format!("10 nearest, 1M of {bits} bits, {case}");
         race(&work, &peer.name.clone(), Target::Faster(goal), ours, || peer.run() / count as f64);
         assert!(expected[..count].iter().map(|hits| distances(hits)).eq(peer.answers.clone()));
+    }
+    assert!(preloaded.nearest(queries[0], 10).unwrap() == expected[0]);
+    let work = format!("10 nearest, 1M of {bits} bits, one at a time");
+    race(&work, "After `preload`", Target::AtMost(1.3), single, || singly(&preloaded));
+}
+
+pub fn batches_beside_the_release(bench: &Bench) {
+    batches::<32>(bench, "1M of 256 bits", &uniform(MILLION + 4000, 5), 1.4);
+    batches::<96>(bench, "1M of 768 bits", &uniform(MILLION + 4000, 5), 1.4);
+    batches::<128>(bench, "1M of 1024 bits", &uniform(MILLION + 4000, 5), 1.2);
+    if let Some(file) = shared("rust-docs-embeddings.npy") {
+        batches::<48>(
+            bench,
+            "the real embeddings",
+            file.as_rchunks().1.last_chunk::<30_000>().unwrap(),
+            1.4,
+        );
+    }
+}
+
+/// The first 4,000 `fingerprints` ask the others.
+fn batches<const BYTES: usize>(bench: &Bench, name: &str, fingerprints: &[[u8; BYTES]], goal: f64) {
+    let (queries, stored) = fingerprints.split_at(4000);
+    let mut sides = Sides::new(bench, stored);
+    for kernel in Kernel::available().map(|kernel| kernel.to_string()) {
+        let goal = match kernel.as_str() {
+            "avx512" => goal,
+            "avx2" => 2.0,
+            _ => continue,
+        };
+        sides.rounds = if stored.len() < MILLION { 11 } else { 3 };
+        let work = format!("10 nearest, {name}, a batch of 4,000, {kernel}");
+        sides.race(
+            &work,
+            Target::Faster(goal),
+            &format!("cold-batch {} 0 1024 {kernel}", 8 * BYTES),
+            queries,
+        );
     }
 }
 

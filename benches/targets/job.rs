@@ -8,7 +8,7 @@ use std::io::BufRead;
 use std::path::Path;
 use std::time::Instant;
 
-use hamdex::{Fingerprint, Hit, Index, Options, Snapshot};
+use hamdex::{Fingerprint, Hit, Index, Kernel, Options, Snapshot};
 
 fn values<F: bytemuck::Pod>(path: &str) -> Vec<F> {
     bytemuck::pod_collect_to_vec(&std::fs::read(path).unwrap())
@@ -31,23 +31,42 @@ fn digest(hits: Vec<Hit>) -> u64 {
     hits.iter().fold(0, |sum, hit| 3 * sum % (1 << 40) + hit.id)
 }
 
+/// Of the 10 nearest of each entry.
+pub fn digest_of_graph<F: Fingerprint>(view: &Snapshot<F>) -> u64 {
+    let entries = view.query().k(10).graph();
+    entries.fold(0, |sum, entry| 3 * sum % (1 << 40) + digest(entry.unwrap().1))
+}
+
+/// It does not depend on their order.
+fn digest_of_pairs<F: Fingerprint>(view: &Snapshot<F>, radius: u32) -> u64 {
+    let pairs = view.pairs(radius).unwrap().map(Result::unwrap);
+    let digests =
+        pairs.map(|pair| (pair.a + 1).wrapping_mul(pair.b << 8 | u64::from(pair.distance)));
+    digests.fold(0, u64::wrapping_add)
+}
+
 /// The arguments are the last four: a job, the stored values, the queries, and a path for the index.
-/// A job is its name, the width, a radius and the budget in MiB. Queries run on a preloaded index,
+/// A job is its name, the width, a radius, the budget in MiB, and maybe a kernel. Queries run on a preloaded index,
 /// unless the name starts with `cold-` (just opened), `dropped-` (not even in the system's memory),
 /// `touched-` (asked before) or `unmapped-`.
 pub fn main() {
     let arguments = Vec::from_iter(std::env::args());
     let [.., job, stored, queries, path] = &arguments[..] else { panic!("too few arguments") };
     let words = Vec::from_iter(job.split(' '));
-    let [name, bits, radius, mib] = words[..] else { panic!("no such job") };
+    let [name, bits, radius, mib, ..] = words[..] else { panic!("no such job") };
+    let kernel = Kernel::available().find(|kernel| words.contains(&&*kernel.to_string()));
     let options = Options::new().memory(mib.parse::<usize>().unwrap() << 20);
     let options = options.map(!name.starts_with("unmapped"));
     let is_short_of_memory = mib.parse::<usize>().unwrap() < 1024;
-    let job = Job { stored, path, radius: radius.parse().unwrap(), options, is_short_of_memory };
+    let job =
+        Job { stored, path, radius: radius.parse().unwrap(), options, kernel, is_short_of_memory };
     match bits {
         "64" => job.serve::<u64>(name, &values(queries)),
         "128" => job.serve::<u128>(name, &values(queries)),
-        _ => job.serve::<[u8; 32]>(name, &values(queries)),
+        "256" => job.serve::<[u8; 32]>(name, &values(queries)),
+        "384" => job.serve::<[u8; 48]>(name, &values(queries)),
+        "768" => job.serve::<[u8; 96]>(name, &values(queries)),
+        _ => job.serve::<[u8; 128]>(name, &values(queries)),
     }
 }
 
@@ -56,6 +75,7 @@ struct Job<'a> {
     path: &'a str,
     radius: u32,
     options: Options,
+    kernel: Option<Kernel>,
     is_short_of_memory: bool,
 }
 
@@ -70,7 +90,8 @@ impl Job<'_> {
 
     fn open<F: Fingerprint>(&self) -> Snapshot<F> {
         let index = Index::open_read_only_with(self.path, &self.options).unwrap();
-        index.snapshot().unwrap().with_threads(1)
+        let view = index.snapshot().unwrap().with_threads(1);
+        self.kernel.map_or(view.clone(), |kernel| view.with_kernel(kernel))
     }
 
     fn serve<F: Fingerprint + bytemuck::Pod>(&self, name: &str, queries: &[F]) {
@@ -130,6 +151,9 @@ impl Job<'_> {
                     hits.into_iter().map(digest).collect()
                 }
                 "clusters" => view().with_threads(0).clusters(self.radius).unwrap().concat(),
+                "all-pairs" => vec![digest_of_pairs(&view(), self.radius)],
+                "all-clusters" => view().clusters(self.radius).unwrap().concat(),
+                "all-nearest" => vec![digest_of_graph(&view())],
                 "commit" => {
                     let commit_and_ask = |(part, queries): (u64, &[F])| {
                         let index = writable.as_ref().unwrap();

@@ -32,18 +32,25 @@ mod scale;
 mod scanning;
 mod segments;
 mod text;
+mod whole_jobs;
 
 use data::Bench;
 use hamdex::Kernel;
 
 type Group = (&'static str, fn(&Bench));
 
-const GROUPS: [Group; 45] = [
+const GROUPS: [Group; 51] = [
     ("machine", machine::limits),
     ("release-cold", release::cold_beside_the_release),
     ("release-warm", release::warm_beside_the_release),
     ("release-writes", release::writes_beside_the_release),
     ("release-documents", cleaning::commands_beside_the_release),
+    ("release-pairs", whole_jobs::pairs_beside_the_release),
+    ("release-real", whole_jobs::real_data_beside_the_release),
+    ("release-nearest", whole_jobs::nearest_beside_the_release),
+    ("release-scans", embeddings::batches_beside_the_release),
+    ("jobs-faiss", whole_jobs::beside_faiss),
+    ("jobs-scale", whole_jobs::beside_themselves),
     ("radius", queries::radius_beside_mih),
     ("nearest", queries::nearest_beside_mih),
     ("faiss", queries::nearest_beside_faiss),

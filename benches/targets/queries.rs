@@ -81,7 +81,7 @@ fn race_nearest(work: &str, target: Target, view: &Snapshot<u64>, mih: &[Mih], q
     );
 }
 
-fn race_flat_batch(view: &Snapshot<u64>, mih: &[Mih], queries: &[u64]) {
+fn race_flat_batch(work: &str, target: Target, view: &Snapshot<u64>, mih: &[Mih], queries: &[u64]) {
     let run = |index: &Mih, queries: &[u64]| {
         let (mut searcher, mut ids) = (index.range_searcher(), Vec::new());
         (each(queries, |query| ids.extend_from_slice(searcher.run(query, 3))), ids)
@@ -91,17 +91,29 @@ fn race_flat_batch(view: &Snapshot<u64>, mih: &[Mih], queries: &[u64]) {
     let (mut hits, theirs) = (batch(), run(peer, queries).1);
     Vec::from_iter(hits.ranges()).into_iter().for_each(|range| hits.ids[range].sort_unstable());
     assert!(hits.ids.into_iter().eq(theirs.into_iter().map(u64::from)));
-    let (work, ours) = ("Radius 3, 10M, a batch of 1M", || timed(batch).0 / queries.len() as f64);
-    race(work, &name, Target::Faster(12.0), ours, || run(peer, &queries[..200_000]).0);
+    let ours = || timed(batch).0 / queries.len() as f64;
+    race(work, &name, target, ours, || run(peer, &queries[..200_000]).0);
 }
 
 pub fn radius_beside_mih(bench: &Bench) {
     let (fingerprints, path) = bench.ten_million();
     let (mih, queries) = (mih_indexes(fingerprints, &[2, 3, 4]), near(fingerprints, 200_000, 3));
-    let warm = bench.warm(&path, 1 << 30);
-    race_within("Radius 3, 10M", Target::Faster(3.0), || warm.clone(), &mih, &queries, 3);
-    race_within("Radius 7, 10M", Target::Faster(8.0), || warm.clone(), &mih, &queries[..10_000], 7);
-    race_flat_batch(&warm, &mih, &near(fingerprints, MILLION, 3));
+    let (view, warm) = (bench.open(&path, 1 << 30), bench.warm(&path, 1 << 30));
+    for (radius, goal, queries) in [(3, 3.0, &queries[..]), (7, 8.0, &queries[..10_000])] {
+        let work = format!("Radius {radius}, 10M");
+        race_within(&work, Target::Open, || view.clone(), &mih, queries, radius);
+        race_within(
+            &format!("{work}, preloaded"),
+            Target::Faster(goal),
+            || warm.clone(),
+            &mih,
+            queries,
+            radius,
+        );
+    }
+    let (work, batch) = ("Radius 3, 10M, a batch of 1M", near(fingerprints, MILLION, 3));
+    race_flat_batch(work, Target::Open, &view, &mih, &batch);
+    race_flat_batch(&format!("{work}, preloaded"), Target::Faster(12.0), &warm, &mih, &batch);
     let small = bench.warm(&path, 32 << 20);
     race_within(
         "Radius 3, 10M, in 32 MiB",
@@ -121,14 +133,14 @@ pub fn radius_beside_mih(bench: &Bench) {
 
 pub fn nearest_beside_mih(bench: &Bench) {
     let (fingerprints, path) = bench.ten_million();
-    let (view, mih) = (bench.warm(&path, 1 << 30), mih_indexes(fingerprints, &[3, 4]));
+    let (view, mih) = (bench.open(&path, 1 << 30), mih_indexes(fingerprints, &[3, 4]));
+    each(&uniform(2000, 5), |query| view.nearest(query, 10).unwrap());
     race_nearest("10 nearest, 10M", Target::Open, &view, &mih, &uniform(100, 4));
 }
 
 pub fn real_data_beside_mih(bench: &Bench) {
     let Some(fingerprints) = real_fingerprints() else { return };
-    let (view, mih) =
-        (bench.warm_index_of(&fingerprints), mih_indexes(&fingerprints, &[2, 3, 4, 5]));
+    let (view, mih) = (bench.index_of(&fingerprints), mih_indexes(&fingerprints, &[2, 3, 4, 5]));
     let queries = near(&fingerprints, 100_000, 3);
     race_within("Radius 3, real data", Target::Faster(2.0), || view.clone(), &mih, &queries, 3);
     race_nearest(
@@ -146,18 +158,27 @@ pub fn nearest_beside_faiss(bench: &Bench) {
     let stored = bench.file("stored.u64", cast_slice(fingerprints));
     let single = || each(&queries[..2000], |query| view.nearest(query, 10).unwrap());
     let batch = || timed(|| view.nearest_batch(&queries, 10).unwrap()).0 / queries.len() as f64;
-    let first = || {
-        let view = bench.open(&path, 1 << 30);
-        each(&queries, |query| view.nearest(query, 10).unwrap())
-    };
+    let mapped = bench.open(&path, 1 << 30);
+    let mapped_single = || each(&queries[..2000], |query| mapped.nearest(query, 10).unwrap());
+    let mapped_batch =
+        || timed(|| mapped.nearest_batch(&queries, 10).unwrap()).0 / queries.len() as f64;
     let goals = if bench.kernel.to_string() == "avx512" { [70.0, 250.0] } else { [45.0, 150.0] };
     // A flat scan takes the same time for every query, so the peer is timed on the first few.
-    let rows: [(_, _, &dyn Fn() -> f64, usize, usize); 3] = [
-        ("10 nearest, 10M", Target::Faster(goals[0]), &single, 100, 1),
-        ("10 nearest, 10M, a batch of 10,000", Target::Faster(goals[1]), &batch, 256, 256),
-        ("10 nearest, 10M, the first 10,000 after a plain open", Target::Open, &first, 100, 1),
+    let rows: [(_, _, &dyn Fn() -> f64, usize, usize); 4] = [
+        ("10 nearest, 10M", Target::Open, &mapped_single, 100, 1),
+        ("10 nearest, 10M, preloaded", Target::Faster(goals[0]), &single, 100, 1),
+        ("10 nearest, 10M, a batch of 10,000", Target::Open, &mapped_batch, 256, 256),
+        (
+            "10 nearest, 10M, a batch of 10,000, preloaded",
+            Target::Faster(goals[1]),
+            &batch,
+            256,
+            256,
+        ),
     ];
     let expected: Vec<_> = view.nearest_batch(&queries, 10).unwrap();
+    assert!(mapped.nearest_batch(&queries, 10).unwrap() == expected);
+    race("10 nearest, 10M", "After `preload`", Target::AtMost(1.5), mapped_single, single);
     for (work, target, ours, count, at_once) in rows {
         let asked = bench.file("queries.u64", cast_slice(&queries[..count]));
         let mut peer =
@@ -180,9 +201,13 @@ pub fn wide_beside_faiss(bench: &Bench) {
     );
     let mut peer = Peer::start("faiss", "wide_within", &[&files.0, &files.1]);
     let ours = || each(&queries, |query| view.within(query, 31).unwrap());
-    race("256 bits, radius 31, 1M", &peer.name.clone(), Target::Faster(50.0), ours, || {
-        peer.run() / asked.len() as f64
-    });
+    race(
+        "256 bits, radius 31, 1M, preloaded",
+        &peer.name.clone(),
+        Target::Faster(50.0),
+        ours,
+        || peer.run() / asked.len() as f64,
+    );
     let found: Vec<_> =
         asked.iter().map(|&query| sorted_ids(&view.within(query, 31).unwrap())).collect();
     assert_eq!(found, peer.answers);

@@ -14,15 +14,15 @@ const NO_SLOWER: Target = Target::AtMost(1.15);
 const FOR_QUERIES: Target = Target::AtMost(1.05);
 
 /// One set of values, and the index file that each side makes of it.
-struct Sides<'a> {
+pub struct Sides<'a> {
     bench: &'a Bench,
     stored: PathBuf,
     paths: [PathBuf; 2],
-    rounds: usize,
+    pub rounds: usize,
 }
 
 impl<'a> Sides<'a> {
-    fn new<F: Pod>(bench: &'a Bench, stored: &[F]) -> Self {
+    pub fn new<F: Pod>(bench: &'a Bench, stored: &[F]) -> Self {
         let stored = bench.file("stored.u64", cast_slice(stored));
         let paths = [bench.fresh("ours.hdx"), bench.fresh("theirs.hdx")];
         // Some rows differ by a few percent at most, so they need more rounds than the others.
@@ -30,7 +30,7 @@ impl<'a> Sides<'a> {
     }
 
     /// `job.rs` explains `job`. The time is that of one of the queries.
-    fn race<F: Pod>(&self, work: &str, target: Target, job: &str, queries: &[F]) {
+    pub fn race<F: Pod>(&self, work: &str, target: Target, job: &str, queries: &[F]) {
         row(work, "The last release", target, &self.rounds(job, queries));
     }
 
@@ -89,7 +89,7 @@ pub fn cold_beside_the_release(bench: &Bench) {
 
 pub fn writes_beside_the_release(bench: &Bench) {
     let sides = Sides::new(bench, bench.ten_million().0);
-    sides.race("Durable load of 10M, all cores", NO_SLOWER, "load 64 0 1024", &[0u64]);
+    sides.race("Durable load of 10M, all cores", Target::Faster(1.3), "load 64 0 1024", &[0u64]);
     let added = uniform::<u64>(MILLION / 10, 12);
     sides.race("One durable insert, 10M", NO_SLOWER, "insert 64 0 1024", &added[..300]);
     let work = "An entry in 100 commits of 1,000, 10M, merges included";

@@ -1,15 +1,18 @@
 //! Gathers queries into batches, and prints their hits.
 
+use std::time::{Duration, Instant};
+
 use anyhow::{Result, ensure};
 use hamdex::{AnyId, AnyQuery, Hit, IdRef, MAX_FINGERPRINTS, Match, Stats};
 
 use crate::cli::console;
 use crate::cli::shown::Shown;
 
-/// Batches grow to this many queries, which is enough to share their probes...
-const MAX_BATCH: usize = 1 << 15;
-/// ...unless their labels would take more than this.
-const MAX_LABEL_BYTES: usize = 8 << 20;
+/// Batches start small, so that the first answers come soon, and grow to this many queries.
+const MOST_SMALL_BATCH: usize = 1 << 10;
+/// Later ones are as large as memory allows, for a join. But one of so many does not wait long for more.
+const LARGE_BATCH: usize = 1 << 15;
+const PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Answers {
     query: AnyQuery<'static>,
@@ -19,8 +22,11 @@ pub struct Answers {
     is_together: bool,
     /// Of the queries that wait for their batch.
     labels: Vec<AnyId>,
-    label_bytes: usize,
     fingerprints: Vec<u8>,
+    /// What those take, and may take.
+    bytes: usize,
+    most_bytes: usize,
+    last_answer: Instant,
     position: u64,
 }
 
@@ -34,10 +40,26 @@ pub fn print_graph(query: AnyQuery, mut rows: Shown) -> Result<()> {
 }
 
 impl Answers {
-    pub fn new(query: AnyQuery<'static>, explain: bool, is_together: bool, rows: Shown) -> Self {
-        let query = query.on_progress(console::stop_if_interrupted);
-        let (labels, label_bytes, fingerprints, position) = Default::default();
-        Self { query, explain, rows, is_together, labels, label_bytes, fingerprints, position }
+    /// `memory` is the whole budget.
+    pub fn new(
+        query: AnyQuery<'static>,
+        explain: bool,
+        is_together: bool,
+        rows: Shown,
+        memory: usize,
+    ) -> Self {
+        Self {
+            query: query.on_progress(console::stop_if_interrupted),
+            explain,
+            rows,
+            is_together,
+            labels: Vec::new(),
+            fingerprints: Vec::new(),
+            bytes: 0,
+            most_bytes: (memory / 8).max(2 << 20),
+            last_answer: Instant::now(),
+            position: 0,
+        }
     }
 
     /// A query without a label is known by its position.
@@ -51,15 +73,20 @@ impl Answers {
             );
             return Ok(());
         }
-        self.label_bytes += if let Some(AnyId::Text(text)) = &label { text.len() } else { 0 };
+        let text_bytes = if let Some(AnyId::Text(text)) = &label { text.len() } else { 0 };
+        self.bytes += size_of::<AnyId>() + text_bytes + 2 * fingerprint.len();
         self.labels.push(label.unwrap_or(AnyId::Number(self.position)));
         self.fingerprints.extend(fingerprint);
         self.position += 1;
-        // The first answers come soon.
-        let before = self.position as usize - self.labels.len();
-        let size = if self.explain { 1 } else { (8 * before).clamp(16, MAX_BATCH) };
-        let is_full = self.labels.len() >= size || self.label_bytes > MAX_LABEL_BYTES;
-        if is_full { self.answer_batch() } else { Ok(()) }
+        if self.is_batch_due() { self.answer_batch() } else { Ok(()) }
+    }
+
+    fn is_batch_due(&self) -> bool {
+        let (waiting, before) = (self.labels.len(), self.position as usize - self.labels.len());
+        self.explain
+            || self.bytes >= self.most_bytes
+            || before < MOST_SMALL_BATCH && waiting >= (8 * before).max(16)
+            || waiting.is_multiple_of(LARGE_BATCH) && self.last_answer.elapsed() > PATIENCE
     }
 
     /// Returns whether the id is present.
@@ -108,7 +135,8 @@ impl Answers {
         let print = |query: usize, hit| print_hit(&mut self.rows, &labels[query], hit);
         let stats = self.query.stream(&self.fingerprints, print)?;
         self.fingerprints.clear();
-        self.label_bytes = 0;
+        self.bytes = 0;
+        self.last_answer = Instant::now();
         self.end_answer(first, stats)
     }
 }

@@ -10,12 +10,12 @@ use crate::work::progress::{Meter, Stage};
 use crate::{AnyId, Hit, IdRef, Result, Stats};
 
 #[inline]
-pub fn goal(members: &[Member], limit: usize, radius: u32) -> Goal {
+pub fn goal(members: &[Member], limit: usize, radius: u32, threads: usize) -> Goal {
     let bits = members.first().map_or(0, |own| own.segment.ring.width().bits());
     let is_multi = members.iter().any(|own| own.segment.is_multi());
     let is_limited = (limit as u64) < live_in(members);
     let limit = if is_limited { limit } else { usize::MAX };
-    Goal { radius: radius.min(bits), limit, is_multi, most_held: usize::MAX }
+    Goal { radius: radius.min(bits), limit, is_multi, most_held: usize::MAX, threads }
 }
 
 pub type Explained<I> = (Vec<Hit<I>>, Stats);
@@ -27,12 +27,14 @@ pub fn search<I: FromAnyId>(
     query: &[u64],
     k: usize,
     radius: u32,
+    threads: usize,
 ) -> Result<Explained<I>> {
     let targets =
         members.iter().enumerate().map(|(number, own)| (own.target(number), own.planner()));
     let meter = &Meter::new(None, Stage::Searching, None);
     vouched(members, || {
-        let (hits, stats) = search::answer(targets, query, &goal(members, k, radius), meter)?;
+        let (hits, stats) =
+            search::answer(targets, query, &goal(members, k, radius, threads), meter)?;
         Ok((Namer::new(members).name_hits(hits, k)?, stats))
     })
 }

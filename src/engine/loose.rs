@@ -5,18 +5,16 @@ use std::sync::Mutex;
 use super::options::Options;
 use super::query::Pair;
 use crate::fingerprint::typed::{width_of, with_words};
-use crate::item::Body;
-use crate::search::{Join, Link, Pairing, Planner, Side, Target, Workload};
-use crate::segment::{Builder, MAX_ROWS};
-use crate::store::Header;
+use crate::search::{Link, Source, find_pairs};
 use crate::work::parallel::lock;
 use crate::work::progress::{Meter, Stage};
-use crate::{Error, Fingerprint, IdKind, Kernel, Plan, Result, Width};
+use crate::{Error, Fingerprint, Result, Width};
 
-/// Every pair of positions whose fingerprints lie within `radius`, in no order. It needs no file.
+const MOST_FINGERPRINTS: usize = 1 << 30;
+
+/// Every pair of positions whose fingerprints lie within `radius`, in no order. It needs no index.
 ///
-/// It builds in memory only the tables that this radius needs, which takes about as much as an
-/// index of them would on disk, whatever the budget. It takes up to 2³⁰ fingerprints.
+/// Beside the memory budget it holds the pairs, and one copy of the fingerprints. It takes up to 2³⁰.
 ///
 /// ```
 /// let pairs = hamdex::pairs(&[0b0111u64, u64::MAX, 0b0110], 3, &hamdex::Options::new())?;
@@ -29,7 +27,7 @@ pub fn pairs<F: Fingerprint>(
     options: &Options,
 ) -> Result<Vec<Pair>> {
     pairs_among((width_of::<F>(), fingerprints.len()), radius, options, |push| {
-        fingerprints.iter().try_for_each(|&own| with_words(own, &mut *push))
+        fingerprints.iter().try_for_each(|&fingerprint| with_words(fingerprint, &mut *push))
     })
 }
 
@@ -40,51 +38,25 @@ pub(crate) fn pairs_among(
     options: &Options,
     feed: impl FnOnce(&mut dyn FnMut(&[u64]) -> Result<()>) -> Result<()>,
 ) -> Result<Vec<Pair>> {
-    if count > MAX_ROWS as usize {
+    if count > MOST_FINGERPRINTS {
         return Err(Error::InvalidArgument(format!(
-            "{count} fingerprints are over the limit of {MAX_ROWS}; load them into an index"
+            "{count} fingerprints are over the limit of {MOST_FINGERPRINTS}; load them into an index"
         )));
     }
-    let (radius, observer, found) =
-        (radius.min(width.bits()), options.observer.as_deref(), Mutex::new(Vec::new()));
-    // With one table more than the radius, each is looked up once.
-    let header = Header::new(
-        width,
-        (radius + 1).clamp(2, (width.bits() / 16).min(32)),
-        IdKind::Number,
-        None,
-    );
-    let room = options.resources(&std::env::temp_dir(), options.working_memory());
-    let (mut builder, mut positions) = (
-        Builder::new(&header, None, count as u64, room).observed(observer, Stage::Reading),
-        0u64..,
-    );
+    let mut fingerprints = Vec::with_capacity(count * width.words());
     feed(&mut |words| {
-        builder.push(positions.next().unwrap_or_default().into(), Body::bare(words))
+        fingerprints.extend(words.iter().copied());
+        Ok(())
     })?;
-    let Some(segment) = &builder.finish()?.pop() else { return Ok(Vec::new()) };
-
-    let deliver = &|links: Vec<Link>| {
-        lock(&found).extend(links.iter().map(|&Link { a, b, distance }| Pair {
-            a: a.min(b),
-            b: a.max(b),
-            distance,
-        }));
+    let found = Mutex::new(Vec::new());
+    let deliver = &|links: &[Link]| {
+        let pair = |&Link { a, b, distance }| Pair { a: a.min(b), b: a.max(b), distance };
+        lock(&found).extend(links.iter().map(pair));
         Ok(())
     };
-    let (meter, threads) =
-        (&Meter::new(observer, Stage::Pairing, Some(count as u64)), options.thread_count());
-    let all = Pairing {
-        radius,
-        connect_only: false,
-        threads,
-        memory: options.working_memory(),
-        meter,
-        deliver,
-    };
-    let planner =
-        &Planner::new(segment, Kernel::default(), Plan::Auto, Workload::unfiltered(segment, count));
-    let right = Side::original(Target { number: 0, segment, filter: None });
-    Join { all, left: None, right, planner, weight: count as u64 }.run()?;
+    let meter = &Meter::new(options.observer.as_deref(), Stage::Pairing, Some(count as u64));
+    let sides = (None, Source::array(&fingerprints, width.words()));
+    let join_options = &options.for_join(options.working_memory());
+    find_pairs(sides, radius.min(width.bits()), join_options, meter, deliver)?;
     Ok(std::mem::take(&mut *lock(&found)))
 }

@@ -66,7 +66,7 @@ impl Member {
     #[inline]
     pub fn target(&self, number: usize) -> Target<'_> {
         let filter = (self.removed.count.entries > 0).then_some(&self.removed as &dyn Sieve);
-        Target { number, segment: &self.segment, filter }
+        Target { number, segment: &self.segment, filter, asker: None }
     }
 
     #[inline]

@@ -7,14 +7,17 @@ use std::time::Duration;
 use crate::debug::debug_as;
 use crate::fingerprint::ring::Ring;
 use crate::item::Shape;
+use crate::search::JoinOptions;
 use crate::segment::MAX_ROWS;
 use crate::spill::Resources;
 use crate::store::{Header, Settings};
 use crate::work::progress::{Observer, Progress};
-use crate::{Error, IdKind, Result, SharedCache, Width};
+use crate::{Error, IdKind, Kernel, Plan, Result, SharedCache, Width};
 
 const MAX_RECIPE_BYTES: usize = 255;
 const MAX_THREADS: usize = 1024;
+/// With less, a join would read its input again for every few rows.
+const LEAST_JOIN_MEMORY: usize = 8 << 20;
 
 /// When the journal and the segments are rewritten. Only tests change these.
 #[derive(Clone, Copy)]
@@ -101,7 +104,7 @@ impl Options {
         self
     }
 
-    /// The threads for loads, batches and pairs, up to 1,024. 0 means one for each core.
+    /// The threads for loads, batches, pairs and long scans, up to 1,024. 0 means one for each core.
     pub fn threads(mut self, threads: usize) -> Self {
         self.threads = threads;
         self
@@ -188,6 +191,16 @@ impl Options {
     /// For building segments in so much `memory`, with temporary files in `folder`.
     pub(super) fn resources(&self, folder: &Path, memory: usize) -> Resources {
         Resources { memory, threads: self.thread_count(), folder: folder.into() }
+    }
+
+    pub(crate) fn for_join(&self, memory: usize) -> JoinOptions {
+        JoinOptions {
+            kernel: Kernel::default(),
+            plan: Plan::Auto,
+            threads: self.thread_count(),
+            memory: memory.max(LEAST_JOIN_MEMORY),
+            settings: self.settings(),
+        }
     }
 
     /// redb's share of the budget, for the slabs that are being written.

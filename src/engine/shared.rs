@@ -205,8 +205,7 @@ impl Shared {
         if bytes <= memory as u64 / 2 {
             room.memory -= bytes as usize;
         } else {
-            let empty = Header::new(header.width, header.tables, header.ids, None);
-            store = Some(Store::temporary(&room.folder, empty, &self.options.settings())?);
+            store = Some(Store::for_scratch(&self.options.settings())?);
         }
         Ok(Builder::new(header, store, header.fingerprints, room))
     }

@@ -177,7 +177,7 @@ impl AnySnapshot {
         k: usize,
         radius: u32,
     ) -> Result<Explained<I>> {
-        ids::search(self.members()?, query, k, radius)
+        ids::search(self.members()?, query, k, radius, self.threads)
     }
 }
 

@@ -199,7 +199,7 @@ impl AnyWriter {
         radius: u32,
     ) -> Result<Vec<Hit<I>>> {
         let Contents { members, pending, .. } = self.contents()?;
-        let mut hits = ids::search(members, query, k, radius)?.0;
+        let mut hits = ids::search(members, query, k, radius, 1)?.0;
         let last = hits.last().filter(|_| hits.len() == k);
         let near = self.near_pending(query, last.map_or(radius, |last| last.distance))?;
         let mut near = Vec::from_iter(near.map(|(near, place)| (near.distance, pending.id(place))));

@@ -4,8 +4,10 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
+use super::blocks::{self, Block, Comparisons, Meeting, Tests};
 use super::matches::{Near, Pattern, Survivor, push_near, push_survivors, set_bits};
 use super::panel::{LANES, Panel};
+use super::planes::{Passed, Screen};
 
 /// Takes a vector's lanes from its two halves in turn.
 const ACROSS_HALVES: [u32; 8] = [0, 4, 1, 5, 2, 6, 3, 7];
@@ -200,11 +202,11 @@ const WORDS_PER_BYTE_COUNTER: usize = 31;
 /// The distances of a group on at most [`WORDS_PER_BYTE_COUNTER`] of its words.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn group_distances(group: &[[u64; LANES]], query: &[u64]) -> [__m256i; LANES / 4] {
+fn group_distances(panel: Panel, first_line: usize, query: &[u64]) -> [__m256i; LANES / 4] {
     let mut sums = [_mm256_setzero_si256(); LANES / 4];
-    for (lanes, &word) in group.iter().zip(query) {
+    for (line, &word) in (first_line..).zip(query) {
         let word = _mm256_set1_epi64x(word as i64);
-        for (sum, vector) in sums.iter_mut().zip(lanes.as_chunks::<4>().0) {
+        for (sum, vector) in sums.iter_mut().zip(panel.line(line).as_chunks::<4>().0) {
             *sum = _mm256_add_epi8(*sum, ones_per_byte(_mm256_xor_si256(cast(*vector), word)));
         }
     }
@@ -219,10 +221,10 @@ pub fn scan<const WORDS: usize>(panel: Panel, query: &[u64], radius: u32, out: &
     let query = if WORDS == 0 { query } else { &query[..WORDS] };
     let (head, tail) = query.split_at(query.len().min(WORDS_PER_BYTE_COUNTER));
     let bound = _mm256_set1_epi64x(i64::from(radius) + 1);
-    for (first, group) in panel.groups(query.len()) {
-        let mut distances = group_distances(group, head);
+    for (first, first_line) in panel.groups(query.len()) {
+        let mut distances = group_distances(panel, first_line, head);
         for (part, words) in (1..).zip(tail.chunks(WORDS_PER_BYTE_COUNTER)) {
-            let more = group_distances(&group[part * WORDS_PER_BYTE_COUNTER..], words);
+            let more = group_distances(panel, first_line + part * WORDS_PER_BYTE_COUNTER, words);
             for (sum, more) in distances.iter_mut().zip(more) {
                 *sum = _mm256_add_epi64(*sum, more);
             }
@@ -240,4 +242,63 @@ pub fn scan<const WORDS: usize>(panel: Panel, query: &[u64], radius: u32, out: &
             push_near(&cast::<_, [u64; LANES]>(distances), first, panel.len(), mask, out);
         }
     }
+}
+
+#[target_feature(enable = "avx2")]
+pub fn screen(screen: &mut Screen, tile: Panel, out: &mut Vec<Passed>) {
+    let add = |a, b, c| {
+        let odd = _mm256_xor_si256(b, c);
+        (
+            _mm256_xor_si256(a, odd),
+            _mm256_or_si256(_mm256_and_si256(b, c), _mm256_and_si256(a, odd)),
+        )
+    };
+    screen.run::<__m256i, 4>(add, tile, out);
+}
+
+#[target_feature(enable = "avx2,popcnt")]
+pub fn compare(work: &Comparisons, out: &mut Vec<Meeting>) {
+    let bound = _mm256_set1_epi64x(i64::from(work.radius) + 1);
+    let distances =
+        |a, b| _mm256_sad_epu8(ones_per_byte(_mm256_xor_si256(a, b)), _mm256_setzero_si256());
+    let near = |distances| {
+        _mm256_movemask_pd(_mm256_castsi256_pd(_mm256_cmpgt_epi64(bound, distances))) as u64
+    };
+    let tests = Tests {
+        any_within: |block: &Block| {
+            let [low, high]: [__m256i; 2] = cast(*block);
+            let turned = |words| _mm256_permute4x64_epi64::<0b00_11_10_01>(words);
+            let (mut least, mut others) = (bound, high);
+            for _ in 0..4 {
+                least = _mm256_min_epu32(least, distances(low, others));
+                others = turned(others);
+            }
+            for half in [low, high] {
+                least = _mm256_min_epu32(least, distances(half, turned(half)));
+                least = _mm256_min_epu32(least, distances(half, turned(turned(half))));
+            }
+            near(least) != 0
+        },
+        any_between: |left: &Block, right: &Block| {
+            let [low, high]: [__m256i; 2] = cast(*left);
+            let mut least = bound;
+            for &word in right {
+                let word = _mm256_set1_epi64x(word as i64);
+                let both = _mm256_min_epu32(distances(low, word), distances(high, word));
+                least = _mm256_min_epu32(least, both);
+            }
+            near(least) != 0
+        },
+        which_between: |left: &Block, right: &Block| {
+            let [low, high]: [__m256i; 2] = cast(*left);
+            let mut bits = 0;
+            for (index, &word) in right.iter().enumerate() {
+                let word = _mm256_set1_epi64x(word as i64);
+                bits |=
+                    (near(distances(low, word)) | near(distances(high, word)) << 4) << (8 * index);
+            }
+            bits
+        },
+    };
+    blocks::compare(work, tests, out);
 }

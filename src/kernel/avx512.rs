@@ -4,8 +4,10 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
+use super::blocks::{self, Block, Comparisons, Meeting, Tests};
 use super::matches::{Near, Pattern, Survivor, push_near, push_survivors, set_bits};
 use super::panel::{LANES, Panel};
+use super::planes::{Passed, Screen};
 
 pub fn is_supported() -> bool {
     is_x86_feature_detected!("avx512f")
@@ -100,11 +102,11 @@ pub fn scan<const WORDS: usize>(panel: Panel, query: &[u64], radius: u32, out: &
     let query = if WORDS == 0 { query } else { &query[..WORDS] };
     let radius = _mm512_set1_epi64(i64::from(radius));
     let mask = |distances: __m512i| u64::from(_mm512_cmple_epu64_mask(distances, radius));
-    for (first, group) in panel.groups(query.len()) {
+    for (first, first_line) in panel.groups(query.len()) {
         let mut distances = [_mm512_setzero_si512(); 4];
-        for (lanes, &word) in group.iter().zip(query) {
+        for (line, &word) in (first_line..).zip(query) {
             let word = _mm512_set1_epi64(word as i64);
-            let vectors: [__m512i; 4] = cast(*lanes);
+            let vectors: [__m512i; 4] = cast(*panel.line(line));
             for (sum, vector) in distances.iter_mut().zip(vectors) {
                 *sum = _mm512_add_epi64(*sum, _mm512_popcnt_epi64(_mm512_xor_si512(vector, word)));
             }
@@ -115,4 +117,51 @@ pub fn scan<const WORDS: usize>(panel: Panel, query: &[u64], radius: u32, out: &
             push_near(&cast::<_, [u64; LANES]>(distances), first, panel.len(), mask, out);
         }
     }
+}
+
+#[target_feature(enable = "avx512f")]
+pub fn screen(screen: &mut Screen, tile: Panel, out: &mut Vec<Passed>) {
+    const PARITY: i32 = 0x96;
+    const MAJORITY: i32 = 0xe8;
+    let add = |a, b, c| {
+        (
+            _mm512_ternarylogic_epi64::<PARITY>(a, b, c),
+            _mm512_ternarylogic_epi64::<MAJORITY>(a, b, c),
+        )
+    };
+    screen.run::<__m512i, 8>(add, tile, out);
+}
+
+#[target_feature(enable = "avx512f,avx512vpopcntdq,popcnt")]
+pub fn compare(work: &Comparisons, out: &mut Vec<Meeting>) {
+    let radius = _mm512_set1_epi64(work.radius.into());
+    let distances = |a, b| _mm512_popcnt_epi64(_mm512_xor_si512(a, b));
+    let distances_to =
+        |left: &Block, word: u64| distances(cast(*left), _mm512_set1_epi64(word as i64));
+    let near = |distances| _mm512_cmple_epu64_mask(distances, radius);
+    let least = |a, b, c, d| _mm512_min_epu64(_mm512_min_epu64(a, b), _mm512_min_epu64(c, d));
+    let tests = Tests {
+        // Any two of eight lanes are at most four apart, going round.
+        any_within: |block: &Block| {
+            let words = cast(*block);
+            let one = distances(words, _mm512_alignr_epi64::<1>(words, words));
+            let two = distances(words, _mm512_alignr_epi64::<2>(words, words));
+            let three = distances(words, _mm512_alignr_epi64::<3>(words, words));
+            let four = distances(words, _mm512_alignr_epi64::<4>(words, words));
+            near(least(one, two, three, four)) != 0
+        },
+        any_between: |left: &Block, right: &Block| {
+            let to = |index: usize| distances_to(left, right[index]);
+            let halves = (least(to(0), to(1), to(2), to(3)), least(to(4), to(5), to(6), to(7)));
+            near(_mm512_min_epu64(halves.0, halves.1)) != 0
+        },
+        which_between: |left: &Block, right: &Block| {
+            let mut bits = 0;
+            for (index, &word) in right.iter().enumerate() {
+                bits |= u64::from(near(distances_to(left, word))) << (8 * index);
+            }
+            bits
+        },
+    };
+    blocks::compare(work, tests, out);
 }

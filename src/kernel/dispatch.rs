@@ -2,10 +2,12 @@
 
 use std::fmt;
 
+use super::blocks::{Comparisons, Meeting};
 use super::matches::{Near, Pattern, Survivor};
 #[cfg(target_arch = "aarch64")]
 use super::neon;
 use super::panel::Panel;
+use super::planes::{Passed, Screen};
 use super::portable;
 #[cfg(target_arch = "x86_64")]
 use super::{avx2, avx512};
@@ -67,6 +69,15 @@ impl Kernel {
         }
     }
 
+    /// The same for two words in [`Self::compare`].
+    pub(crate) fn comparison_cost(self) -> f64 {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512 => 0.035,
+            _ => self.word_cost() * 0.8,
+        }
+    }
+
     /// Appends every match of a pattern with a tag, in no promised order.
     #[inline]
     pub(crate) fn sift(self, tags: &[u32], patterns: &[Pattern], out: &mut Vec<Survivor>) {
@@ -81,6 +92,49 @@ impl Kernel {
             #[cfg(target_arch = "aarch64")]
             Isa::Neon => unsafe { neon::sift(tags, patterns, out) },
             Isa::Portable => portable::sift(tags, patterns, out),
+        }
+    }
+
+    /// Appends the words that meet.
+    pub(crate) fn compare(self, work: &Comparisons, out: &mut Vec<Meeting>) {
+        match self.0 {
+            // SAFETY: this variant is only made after `avx512::is_supported`.
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512 => unsafe { avx512::compare(work, out) },
+            // SAFETY: this variant is only made after `avx2::is_supported`.
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2 => unsafe { avx2::compare(work, out) },
+            // Every such CPU has NEON, so the compiler makes use of it by itself.
+            #[cfg(target_arch = "aarch64")]
+            Isa::Neon => portable::compare(work, out),
+            Isa::Portable => portable::compare(work, out),
+        }
+    }
+
+    /// The words in one of its vectors.
+    pub(super) fn plane_words(self) -> usize {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512 => 8,
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2 => 4,
+            _ => 2,
+        }
+    }
+
+    /// Lists the queries of `screen` that may have a row in `tile`.
+    pub(super) fn screen(self, screen: &mut Screen, tile: Panel, out: &mut Vec<Passed>) {
+        match self.0 {
+            // SAFETY: this variant is only made after `avx512::is_supported`.
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512 => unsafe { avx512::screen(screen, tile, out) },
+            // SAFETY: this variant is only made after `avx2::is_supported`.
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2 => unsafe { avx2::screen(screen, tile, out) },
+            // SAFETY: this variant is only made after `neon::is_supported`.
+            #[cfg(target_arch = "aarch64")]
+            Isa::Neon => unsafe { neon::screen(screen, tile, out) },
+            Isa::Portable => portable::screen(screen, tile, out),
         }
     }
 

@@ -6,6 +6,7 @@ use bytemuck::cast;
 
 use super::matches::{Near, Pattern, Survivor, push_near, push_survivors};
 use super::panel::{LANES, Panel};
+use super::planes::{Passed, Screen};
 use super::portable;
 
 pub fn is_supported() -> bool {
@@ -35,11 +36,11 @@ pub fn sift(tags: &[u32], patterns: &[Pattern], out: &mut Vec<Survivor>) {
 #[target_feature(enable = "neon")]
 pub fn scan<const WORDS: usize>(panel: Panel, query: &[u64], radius: u32, out: &mut Vec<Near>) {
     let query = if WORDS == 0 { query } else { &query[..WORDS] };
-    for (first, group) in panel.groups(query.len()) {
+    for (first, first_line) in panel.groups(query.len()) {
         // Each fingerprint has four counters, which gain at most 16 for each word.
         let mut sums = [vdupq_n_u16(0); LANES / 2];
-        for (lanes, &word) in group.iter().zip(query) {
-            for (sum, pair) in sums.iter_mut().zip(lanes.as_chunks::<2>().0) {
+        for (line, &word) in (first_line..).zip(query) {
+            for (sum, pair) in sums.iter_mut().zip(panel.line(line).as_chunks::<2>().0) {
                 *sum = vpadalq_u8(*sum, vcntq_u8(veorq_u8(cast(*pair), cast([word; 2]))));
             }
         }
@@ -56,4 +57,13 @@ pub fn scan<const WORDS: usize>(panel: Panel, query: &[u64], radius: u32, out: &
 #[inline]
 fn within<T: PartialOrd>(errors: &[T], limit: T) -> u64 {
     errors.iter().rfold(0, |mask, errors| mask << 1 | u64::from(*errors <= limit))
+}
+
+#[target_feature(enable = "neon")]
+pub fn screen(screen: &mut Screen, tile: Panel, out: &mut Vec<Passed>) {
+    let add = |a, b, c| {
+        let odd = veorq_u64(b, c);
+        (veorq_u64(a, odd), vbslq_u64(odd, a, b))
+    };
+    screen.run::<uint64x2_t, 2>(add, tile, out);
 }

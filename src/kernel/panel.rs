@@ -4,29 +4,46 @@
 //! group 0: word 0 of 32 fingerprints | word 1 of the same | … ; group 1: …
 //! ```
 //!
-//! A vector's lanes are then different fingerprints, so nothing is summed across them, and at any
-//! width the scan reads memory in order. The last group is padded.
+//! Each such word of a group is a *line*. A vector's lanes are then different fingerprints, so nothing
+//! is summed across them, and at any width the scan reads memory in order. The last group is padded.
+
+use std::ops::Range;
 
 /// The fingerprints in a group.
 pub const LANES: usize = 32;
 /// The words of a tile, which stays in the CPU's first cache while many queries are compared to it.
 const TILE_WORDS: usize = 2048;
 
+type Line = [u64; LANES];
+
 #[derive(Clone, Copy)]
 pub(crate) struct Panel<'a> {
     data: &'a [u64],
     words: usize,
     count: usize,
+    /// The lines of `data` that come before its own.
+    first_line: usize,
+    /// `data` has one foreign word after each 2 to this power of lines.
+    gap_shift: u32,
 }
 
 impl<'a> Panel<'a> {
+    const NO_GAPS: u32 = usize::BITS - 1;
+
     /// `data` is that of a [`PanelBuf`] of `count` fingerprints, each of so many `words`.
     #[inline]
     pub fn new(data: &'a [u64], words: usize, count: usize) -> Self {
-        Self { data, words, count }
+        Self { data, words, count, first_line: 0, gap_shift: Self::NO_GAPS }
     }
 
-    /// Where a word of the fingerprint at `index` is in such `data`.
+    /// For data that is stored in blocks of `block_words`, each followed by one word that is not part
+    /// of it. The panel begins after `skipped_words` of the first block.
+    #[inline]
+    pub fn in_blocks(self, block_words: usize, skipped_words: usize) -> Self {
+        Self { first_line: skipped_words / LANES, gap_shift: (block_words / LANES).ilog2(), ..self }
+    }
+
+    /// Where a word of the fingerprint at `index` is in the data of a [`PanelBuf`].
     #[inline]
     pub fn place(index: usize, word: usize, words: usize) -> usize {
         (index / LANES * words + word) * LANES + index % LANES
@@ -38,7 +55,7 @@ impl<'a> Panel<'a> {
         (TILE_WORDS / LANES / words).max(1) * LANES
     }
 
-    /// The length of such `data`.
+    /// The length of the data of a [`PanelBuf`].
     #[inline]
     pub fn words_for(words: usize, count: usize) -> usize {
         count.next_multiple_of(LANES) * words
@@ -51,31 +68,54 @@ impl<'a> Panel<'a> {
 
     #[inline]
     pub fn read(self, index: usize, fingerprint: &mut [u64]) {
+        let first = index / LANES * self.words;
         for (word, value) in fingerprint.iter_mut().enumerate() {
-            *value = self.data[Panel::place(index, word, self.words)];
+            *value = self.line(first + word)[index % LANES];
         }
     }
 
-    /// The fingerprints, if each is one word.
+    /// Copies all its fingerprints to `target`, each `stride` words after the last. The padding comes too.
+    pub fn read_all(self, target: &mut [u64], stride: usize) {
+        for (first, first_line) in self.groups(self.words) {
+            for word in 0..self.words {
+                for (lane, &value) in self.line(first_line + word).iter().enumerate() {
+                    target[(first + lane) * stride + word] = value;
+                }
+            }
+        }
+    }
+
+    /// The fingerprints, if each is one word and nothing lies between them.
     #[inline]
     pub fn as_words(self) -> Option<&'a [u64]> {
-        (self.words == 1).then(|| &self.data[..self.count])
+        let is_plain = self.words == 1 && self.gap_shift == Self::NO_GAPS;
+        is_plain.then(|| &self.data[self.first_line * LANES..][..self.count])
     }
 
-    /// Each tile, with the position of its first fingerprint.
-    pub fn tiles(self) -> impl Iterator<Item = (usize, Self)> {
-        let size = Self::tile_size(self.words);
-        (0..).step_by(size).zip(self.data.chunks(size * self.words)).map(move |(first, data)| {
-            (first, Self { data, count: size.min(self.count - first), ..self })
-        })
-    }
-
-    /// Each group, with the position of its first fingerprint. The caller passes the panel's
-    /// `words`, which it may know as a constant.
+    /// Some of its fingerprints, from the start of a group. The range may go past its end.
     #[inline]
-    pub(super) fn groups(self, words: usize) -> impl Iterator<Item = (usize, &'a [[u64; LANES]])> {
-        let groups = self.data.as_chunks().0.chunks_exact(words);
-        groups.enumerate().map(|(group, lanes)| (group * LANES, lanes))
+    pub fn rows(self, rows: Range<usize>) -> Self {
+        let first_line = self.first_line + rows.start / LANES * self.words;
+        Self { first_line, count: rows.end.min(self.count).saturating_sub(rows.start), ..self }
+    }
+
+    /// Its tiles of `size` fingerprints, a multiple of [`LANES`], each with the position of its first.
+    pub fn tiles(self, size: usize) -> impl Iterator<Item = (usize, Self)> {
+        (0..self.count).step_by(size).map(move |first| (first, self.rows(first..first + size)))
+    }
+
+    #[inline(always)]
+    pub(super) fn line(self, number: usize) -> &'a Line {
+        let number = self.first_line + number;
+        let start = number * LANES + (number >> self.gap_shift);
+        self.data[start..start + LANES].try_into().expect("the range is one line long")
+    }
+
+    /// For each group: the position of its first fingerprint, and the number of its first line. The
+    /// caller passes the panel's `words`, which it may know as a constant.
+    #[inline(always)]
+    pub(super) fn groups(self, words: usize) -> impl Iterator<Item = (usize, usize)> {
+        (0..self.count.div_ceil(LANES)).map(move |group| (group * LANES, group * words))
     }
 }
 

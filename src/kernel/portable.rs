@@ -1,7 +1,9 @@
 //! Plain loops, shaped so that the compiler can vectorise them for any target.
 
+use super::blocks::{self, Block, Comparisons, Meeting, Tests};
 use super::matches::{Near, Pattern, Survivor, push_near, push_survivors};
 use super::panel::{LANES, Panel};
+use super::planes::{Passed, Screen};
 
 pub fn sift(tags: &[u32], patterns: &[Pattern], out: &mut Vec<Survivor>) {
     for pattern in patterns {
@@ -17,10 +19,10 @@ pub fn sift(tags: &[u32], patterns: &[Pattern], out: &mut Vec<Survivor>) {
 
 pub fn scan<const WORDS: usize>(panel: Panel, query: &[u64], radius: u32, out: &mut Vec<Near>) {
     let query = if WORDS == 0 { query } else { &query[..WORDS] };
-    for (first, group) in panel.groups(query.len()) {
+    for (first, first_line) in panel.groups(query.len()) {
         let mut distances = [0; LANES];
-        for (lanes, word) in group.iter().zip(query) {
-            for (distance, stored) in distances.iter_mut().zip(lanes) {
+        for (line, word) in (first_line..).zip(query) {
+            for (distance, stored) in distances.iter_mut().zip(panel.line(line)) {
                 *distance += u64::from((stored ^ word).count_ones());
             }
         }
@@ -32,4 +34,35 @@ pub fn scan<const WORDS: usize>(panel: Panel, query: &[u64], radius: u32, out: &
             push_near(&distances, first, panel.len(), mask, out);
         }
     }
+}
+
+pub fn screen(screen: &mut Screen, tile: Panel, out: &mut Vec<Passed>) {
+    let add = |a: [u64; 2], b: [u64; 2], c: [u64; 2]| {
+        let sum = |word: usize| a[word] ^ b[word] ^ c[word];
+        let carry = |word: usize| b[word] & c[word] | a[word] & (b[word] ^ c[word]);
+        ([sum(0), sum(1)], [carry(0), carry(1)])
+    };
+    screen.run::<[u64; 2], 2>(add, tile, out);
+}
+
+pub fn compare(work: &Comparisons, out: &mut Vec<Meeting>) {
+    let is_near = |a: u64, b: u64| (a ^ b).count_ones() <= work.radius;
+    let any_near = |words: &[u64], word: u64| {
+        let least =
+            words.iter().fold(u32::MAX, |least, other| least.min((other ^ word).count_ones()));
+        least <= work.radius
+    };
+    let tests = Tests {
+        any_within: |block: &Block| {
+            (1..block.len()).fold(false, |any, later| any | any_near(&block[..later], block[later]))
+        },
+        any_between: |left: &Block, right: &Block| {
+            right.iter().fold(false, |any, &word| any | any_near(left, word))
+        },
+        which_between: |left: &Block, right: &Block| {
+            let pairs = right.iter().flat_map(|&b| left.iter().map(move |&a| is_near(a, b)));
+            pairs.rfold(0, |bits, is_near| bits << 1 | u64::from(is_near))
+        },
+    };
+    blocks::compare(work, tests, out);
 }

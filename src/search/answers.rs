@@ -69,6 +69,32 @@ pub(crate) fn answer_each(
     Ok(())
 }
 
+/// How one query has fared.
+pub(super) struct Rehearsal {
+    /// The least radius that settles it.
+    pub radius: u32,
+    pub hits: usize,
+    /// By the planners.
+    pub cost: f64,
+}
+
+/// Answers a few `queries` only to see how they fare.
+pub(super) fn rehearse<'q>(
+    targets: &[(Target, &Planner)],
+    queries: impl Iterator<Item = &'q [u64]>,
+    goal: &Goal,
+    meter: &Meter,
+) -> Result<Vec<Rehearsal>> {
+    let mut searches = Vec::from_iter(queries.map(|query| Search::new(query, goal)));
+    run(targets.iter().copied(), &mut searches, goal, (meter, false))?;
+    let rehearsal = |search: Search| Rehearsal {
+        radius: search.bound,
+        hits: search.found.len,
+        cost: search.spent_before + search.spent,
+    };
+    Ok(searches.into_iter().map(rehearsal).collect())
+}
+
 #[inline]
 fn run<'a>(
     targets: impl Iterator<Item = (Target<'a>, &'a Planner)>,

@@ -1,7 +1,7 @@
 //! Queries in flight, and the best hits that each has so far.
 
 use super::hits::{Hit, HitPool, Span, keep_nearest_of_each};
-use super::planner::{Plan, Planner};
+use super::planner::{PATIENCE, Plan, Planner};
 use super::target::Target;
 use crate::work::progress::Meter;
 use crate::{Error, Result};
@@ -15,7 +15,8 @@ const HIT_COST: f64 = 60.0;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stats {
-    /// The plan that gave the answer in the largest segment: [`Plan::Tables`] or [`Plan::Scan`].
+    /// The plan that gave the answer in the largest segment: [`Plan::Tables`], [`Plan::Scan`], or for
+    /// a query in a large batch [`Plan::Join`].
     pub plan: Plan,
     /// Prefixes looked up in the tables, before a switch to the scan too.
     pub probes: u64,
@@ -38,6 +39,8 @@ pub(crate) struct Goal {
     pub is_multi: bool,
     /// A batch that would hold more hits at once fails as [overfull](crate::Error::overfull).
     pub most_held: usize,
+    /// Those that may share a long scan.
+    pub threads: usize,
 }
 
 impl Goal {
@@ -70,7 +73,7 @@ impl Searcher<'_> {
         search.spent += cost;
         if search.spent > planner.scan_cost
             && planner.plan == Plan::Auto
-            && search.spent > 1.5 * planner.scan_cost + search.hits.len as f64 * HIT_COST
+            && search.spent > PATIENCE * planner.scan_cost + search.hits.len as f64 * HIT_COST
         {
             search.phase = Phase::NeedsScan;
         }
@@ -104,8 +107,9 @@ pub(super) struct Search<'q> {
     /// Whether `radius` is short of the bound for the sake of speed, so that it may find too few.
     pub is_capped: bool,
     pub phase: Phase,
-    /// The planner's cost of the probes so far.
+    /// The planner's cost of its work since it last started, and of all before that.
     pub spent: f64,
+    pub spent_before: f64,
     /// Whether `hits` holds exactly those that count.
     pub is_trimmed: bool,
     pub hits: Span,
@@ -123,6 +127,7 @@ impl<'q> Search<'q> {
             is_capped: false,
             phase: Phase::Done,
             spent: 0.0,
+            spent_before: 0.0,
             is_trimmed: false,
             hits: Span::default(),
             found: Span::default(),
@@ -133,7 +138,9 @@ impl<'q> Search<'q> {
     /// Starts on a segment, or starts on it again.
     pub fn start(&mut self) {
         (self.radius, self.is_capped, self.phase) = (self.bound, false, Phase::Probing);
-        (self.spent, self.is_trimmed, self.hits.len) = (0.0, false, 0);
+        self.spent_before += std::mem::take(&mut self.spent);
+        self.is_trimmed = false;
+        self.hits.len = 0;
     }
 
     /// Takes hits that are within the radius.

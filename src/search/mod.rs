@@ -1,23 +1,18 @@
 //! Searches, all exact but the one by equal blocks. They know segments and entries, not ids.
 
-mod all_pairs;
 mod answers;
 mod batch;
-mod dense;
 mod direct;
 mod driver;
 #[cfg(feature = "dedup")]
 mod equal_block;
-mod groups;
 mod hits;
 mod join;
-mod links;
 mod planner;
 mod probe;
 mod scan;
 mod settle;
 mod sift;
-mod stars;
 mod target;
 
 pub(crate) use answers::{answer, answer_each};
@@ -25,9 +20,10 @@ pub use batch::Stats;
 pub(crate) use batch::{Goal, MAX_SEARCHES};
 #[cfg(feature = "dedup")]
 pub(crate) use equal_block::{for_each_with_block, prefetch_blocks};
-pub(crate) use groups::Groups;
 pub use hits::Hit;
-pub(crate) use links::{Join, Link, Pairing, Side};
+pub(crate) use join::{
+    Asking, Deliver, Groups, JoinOptions, Link, Neighbours, Source, find_groups, find_pairs,
+};
 pub use planner::Plan;
 pub(crate) use planner::{Planner, Planners, Workload};
 pub(crate) use scan::scan_one;

@@ -5,11 +5,13 @@ use std::sync::{LazyLock, OnceLock};
 
 use crate::fingerprint::ring::{Ring, choose};
 use crate::fingerprint::similarity::binomial_at_most;
-use crate::kernel::{Kernel, Pattern};
+use crate::kernel::{Kernel, Pattern, Scanner};
 use crate::segment::{Layout, Segment};
 
 /// The share of a scan's cost that a query may spend on tables before it has a bound.
 pub(super) const SPECULATION: f64 = 0.1;
+/// The scans whose cost a query may spend on tables before it gives up on those.
+pub(super) const PATIENCE: f64 = 1.5;
 
 const PROBE: f64 = 60.0;
 /// Looking at a tag that has matched.
@@ -29,13 +31,15 @@ const READ_WORD: f64 = 1.2;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Plan {
-    /// Whichever of the other two is cheaper, switching midway if need be.
+    /// Whichever of the others is cheapest, switching midway if need be.
     #[default]
     Auto,
     /// Prefix range scans on the tables.
     Tables,
     /// Comparing with every entry.
     Scan,
+    /// Tables that are made for one job and then dropped. It serves pairs, clusters and large batches.
+    Join,
 }
 
 /// For one radius and table, what the errors in three lengths of key must stay below.
@@ -117,16 +121,18 @@ impl Planner {
         let streamed =
             if is_near { STREAMED_WORD.min(2.0 * kernel.word_cost()) } else { STREAMED_WORD };
         let word_cost = kernel.word_cost().max(streamed / batch);
+        let scanned_word_cost = Scanner::word_cost(kernel, workload.batch).max(streamed / batch);
         let reads = f64::from(u8::from(segment.is_read_each_time()));
         // A large batch reads each bucket once for many of its probes.
         let buckets = segment.tables.first().map_or(0.0, |table| table.layout.slots() as f64);
         let probe_reads = reads * (buckets / (100.0 * batch)).min(1.0);
         let mut planner = Self {
             kernel,
-            plan,
+            // What a join leaves open is searched as usual.
+            plan: if plan == Plan::Join { Plan::Auto } else { plan },
             scanned: workload.scanned,
             scan_cost: 100.0
-                + workload.scanned as f64 * words * (word_cost + reads * READ_WORD / batch),
+                + workload.scanned as f64 * words * (scanned_word_cost + reads * READ_WORD / batch),
             probe_cost: PROBE + probe_reads * 2.0 * READ,
             tag_cost: word_cost * 0.7 + probe_reads * READ_WORD / 2.0,
             survivor_cost: ROW + FETCHED_WORD * words + reads * READ * (1.0 + (words / 4.0).ceil()),
@@ -160,6 +166,11 @@ impl Planner {
                 self.expected_hits.push(chance * allowed as f64);
             }
         }
+    }
+
+    /// What a query costs at worst, apart from its hits.
+    pub(super) fn most_cost(&self) -> f64 {
+        (1.0 + PATIENCE) * self.scan_cost
     }
 
     pub fn reaches(&self, radius: u32) -> bool {

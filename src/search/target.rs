@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use crate::Result;
-use crate::kernel::{Panel, PanelBuf};
+use crate::kernel::{LANES, Panel, PanelBuf};
 use crate::segment::{Buffers, ItemRows, Removed, Segment, Table};
-use crate::store::{Access, Buffer};
+use crate::store::Access;
 
 /// Names an entry among those of all segments that are searched together.
 #[inline]
@@ -24,7 +24,7 @@ pub(crate) trait Sieve: Sync {
 
     /// Where a scan finds all the rows that count.
     fn scope(&self) -> Result<Scope<'_>> {
-        Ok(Scope::Rows(0..u32::MAX))
+        Ok(Scope::Rows(Target::ALL_ROWS))
     }
 }
 
@@ -67,6 +67,8 @@ pub(crate) struct Target<'a> {
     pub number: usize,
     pub segment: &'a Segment,
     pub filter: Option<&'a dyn Sieve>,
+    /// An entry that does not count either: the one that asks.
+    pub asker: Option<u32>,
 }
 
 /// The rows of a tile's fingerprints.
@@ -86,10 +88,15 @@ impl TileRows<'_> {
 }
 
 impl Target<'_> {
+    pub const ALL_ROWS: Range<u32> = 0..u32::MAX;
+
     /// A row's entry, if that counts.
     #[inline(always)]
     pub fn entry(&self, row: u32, buffers: &mut Buffers) -> Result<Option<u32>> {
         let entry = self.segment.owners.entry(row, buffers)?;
+        if self.asker == Some(entry) {
+            return Ok(None);
+        }
         Ok(self.filter.map_or(Ok(true), |own| own.allows(entry, buffers))?.then_some(entry))
     }
 
@@ -121,7 +128,8 @@ impl Target<'_> {
         buffers: &mut Buffers,
         mut visit: impl FnMut(&[u32]) -> Result<()>,
     ) -> Result<()> {
-        while wanted > 0 && rows.is_list() && self.filter.is_none() && !self.segment.is_multi() {
+        let is_plain = || self.filter.is_none() && self.asker.is_none() && !self.segment.is_multi();
+        while wanted > 0 && rows.is_list() && is_plain() {
             let run = rows.take_many(table, wanted, buffers)?;
             visit(run).map(|()| wanted -= run.len())?;
         }
@@ -134,39 +142,53 @@ impl Target<'_> {
         Ok(())
     }
 
-    /// Shows `visit` tiles that hold every row that counts, in order, and maybe others.
+    fn scope(&self) -> Result<Scope<'_>> {
+        self.filter.map_or(Ok(Scope::Rows(Self::ALL_ROWS)), Sieve::scope)
+    }
+
+    /// Cuts the rows of a scan into so many stretches, if those are several and the rows are the column's.
+    pub fn stretches(&self, count: usize) -> Result<Option<Vec<Range<u32>>>> {
+        let (2.., Scope::Rows(rows)) = (count, self.scope()?) else { return Ok(None) };
+        let rows = rows.start / LANES as u32 * LANES as u32..rows.end.min(self.segment.rows());
+        let size = rows.len().div_ceil(count).max(1).next_multiple_of(LANES);
+        Ok(Some(
+            rows.clone()
+                .step_by(size)
+                .map(|start| start..rows.end.min(start + size as u32))
+                .collect(),
+        ))
+    }
+
+    /// Shows `visit` tiles of one `size` that hold, in order, every row that counts, and maybe others.
+    /// `stretch` is [all rows](Self::ALL_ROWS), or one of [`Self::stretches`].
     pub fn for_each_tile(
         &self,
+        stretch: Range<u32>,
+        size: usize,
         mut visit: impl FnMut(TileRows, Panel) -> Result<()>,
     ) -> Result<()> {
-        match self.filter.map_or(Ok(Scope::Rows(0..u32::MAX)), Sieve::scope)? {
+        let askers_rows = match self.asker {
+            Some(entry) => self.segment.owners.rows(entry..entry + 1, &mut Buffers::default())?,
+            None => 0..0,
+        };
+        let mut visit = |rows: TileRows, tile: Panel| {
+            let ends = [rows.at(0), rows.at(tile.len() as u32 - 1)];
+            if ends.iter().all(|row| askers_rows.contains(row)) {
+                Ok(())
+            } else {
+                visit(rows, tile)
+            }
+        };
+        match self.scope()? {
             Scope::Rows(rows) => {
+                let rows = rows.start.max(stretch.start)..rows.end.min(stretch.end);
                 let visit = |first, tile: Panel| visit(TileRows::From(first), tile);
-                self.segment.column.for_each_tile(rows, &mut Buffer::new(Access::Pass), visit)
+                self.segment.column.for_each_tile(rows, size, Access::Pass, visit)
             }
             Scope::Shortlist(Shortlist { rows, fingerprints }) => {
-                let mut tiles = fingerprints.panel().tiles();
+                let mut tiles = fingerprints.panel().tiles(size);
                 tiles.try_for_each(|(first, tile)| visit(TileRows::Listed(&rows[first..]), tile))
             }
         }
-    }
-
-    /// Shows `visit` each entry that counts, with its fingerprints.
-    pub fn for_each_entry(&self, mut visit: impl FnMut(u32, &[u64]) -> Result<()>) -> Result<()> {
-        let (words, buffers) = (self.segment.column.words, &mut Buffers::new(Access::Pass));
-        let (mut open, mut fingerprints) = (None, Vec::new());
-        self.for_each_tile(|rows, tile| {
-            for index in 0..tile.len() {
-                let Some(entry) = self.entry(rows.at(index as u32), buffers)? else { continue };
-                if let Some(ended) = open.replace(entry).filter(|&open| open != entry) {
-                    visit(ended, &fingerprints).map(|()| fingerprints.clear())?;
-                }
-                let start = fingerprints.len();
-                fingerprints.resize(start + words, 0);
-                tile.read(index, &mut fingerprints[start..]);
-            }
-            Ok(())
-        })?;
-        open.map_or(Ok(()), |last| visit(last, &fingerprints))
     }
 }

@@ -9,7 +9,7 @@ use super::table::Layout;
 use super::table_builder::build_table;
 use crate::item::Body;
 use crate::kernel::{Panel, PanelBuf};
-use crate::spill::{Resources, Sorter};
+use crate::spill::{Piles, Resources};
 use crate::store::{Header, Listing, PartWriter, Sink, Store};
 use crate::work::parallel::{self, lock};
 use crate::work::progress::{Meter, Observer, Stage};
@@ -31,8 +31,6 @@ pub(crate) struct Builder<'a> {
     expected: u64,
     /// More than this make another segment.
     pub most_rows: u32,
-    /// A segment whose prefixes these must have, so that the two can be joined.
-    pub model: Option<&'a Segment>,
     open: Option<Open>,
     finished: Vec<Segment>,
 }
@@ -52,8 +50,8 @@ struct Open {
 impl<'a> Builder<'a> {
     pub fn new(header: &Header, store: Option<Arc<Store>>, rows: u64, room: Resources) -> Self {
         let (header, meter) = (header.clone(), Meter::new(None, Stage::Writing, None));
-        let ((model, open, finished), most_rows) = (Default::default(), MAX_ROWS);
-        Self { header, store, room, meter, expected: rows, most_rows, model, open, finished }
+        let ((open, finished), most_rows) = (Default::default(), MAX_ROWS);
+        Self { header, store, room, meter, expected: rows, most_rows, open, finished }
     }
 
     /// Counts each row as it is written, and as it is sorted and written for each table.
@@ -122,12 +120,9 @@ impl<'a> Builder<'a> {
         let memory = self.room.memory.saturating_sub(held) / 8 * 7;
         let threads = if rows < LEAST_FOR_THREADS { 1 } else { self.room.threads };
         let threads = threads.min(ring.tables()).min(memory / THREAD_MEMORY).max(1);
-        let layout = |table: usize| match self.model {
-            Some(model) => Layout { cell_bits: 0, ..model.tables[table].layout },
-            None => Layout::new(rows, ring.block_bits(table)),
-        };
+        let layout = |table: usize| Layout::new(rows, ring.block_bits(table));
         // A sorter's memory is used again, since the system is slow to hand out new pages.
-        let new_sorter = || Sorter::new(self.room.folder.clone(), memory / threads, 1);
+        let new_sorter = || Piles::new(self.room.folder.clone(), memory / threads, 1, rows as usize);
         let sorters = Mutex::new(Vec::new());
         let (is_in_place, copy) = (column_sink.is_memory() == sink.is_memory(), Mutex::new(None));
         let tables = parallel::map(threads, ring.tables(), |table| {
@@ -138,10 +133,9 @@ impl<'a> Builder<'a> {
             let idle = lock(&sorters).pop();
             let mut sorter = idle.unwrap_or_else(new_sorter);
             let which = (&ring, table, layout(table));
-            let built = build_table(&column, which, &mut sorter, &sink, &self.meter);
-            sorter.clear();
+            let built = build_table(&column, which, &mut sorter, &sink, &self.meter)?;
             lock(&sorters).push(sorter);
-            built
+            Ok(built)
         })?;
         drop(sorters);
 

@@ -54,9 +54,8 @@ impl Segment {
 
     pub fn check_table(&self, number: usize, meter: &Meter) -> Result<()> {
         let (layout, mut expected) = (self.tables[number].layout, Digest::default());
-        let (fingerprint, buffer) =
-            (&mut vec![0; self.column.words], &mut Buffer::new(Access::Stream));
-        self.column.for_each_tile(0..self.rows(), buffer, |first, tile| {
+        let fingerprint = &mut vec![0; self.column.words];
+        self.column.stream(|first, tile| {
             for index in 0..tile.len() {
                 tile.read(index, fingerprint);
                 let key = self.ring.key(fingerprint, number);

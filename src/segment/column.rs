@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::buffers::Buffers;
 use crate::Result;
 use crate::kernel::{LANES, Panel};
-use crate::store::{Buffer, Part};
+use crate::store::{Access, Buffer, Part};
 
 pub struct FingerprintColumn {
     pub part: Part,
@@ -33,19 +33,24 @@ impl FingerprintColumn {
     }
 
     /// Shows `visit` the tiles that cover `rows`, each with its first row. That may lie before them.
+    /// Their `size` is a multiple of [`LANES`].
     pub fn for_each_tile(
         &self,
         rows: Range<u32>,
-        buffer: &mut Buffer,
+        size: usize,
+        access: Access,
         mut visit: impl FnMut(u32, Panel) -> Result<()>,
     ) -> Result<()> {
-        let (size, end) = (Panel::tile_size(self.words), rows.end.min(self.rows) as usize);
+        let (end, buffer) = (rows.end.min(self.rows) as usize, &mut Buffer::new(access));
         for first in (rows.start as usize / LANES * LANES..end).step_by(size) {
-            let (start, count) = (first * self.words, size.min(end - first));
-            let data =
-                self.part.words(start..start + Panel::words_for(self.words, count), buffer)?;
-            visit(first as u32, Panel::new(data, self.words, count))?;
+            let shape = (self.words, size.min(end - first));
+            visit(first as u32, self.part.panel(first * self.words, shape, buffer)?)?;
         }
         Ok(())
+    }
+
+    /// Shows `visit` all tiles, freshly verified.
+    pub fn stream(&self, visit: impl FnMut(u32, Panel) -> Result<()>) -> Result<()> {
+        self.for_each_tile(0..self.rows, Panel::tile_size(self.words), Access::Stream, visit)
     }
 }

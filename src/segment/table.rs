@@ -146,10 +146,6 @@ impl ItemRows {
 }
 
 impl Table {
-    pub fn has_lists(&self) -> bool {
-        self.lists.len() > 0
-    }
-
     /// For each item, the 16 bits of its key after the tag, if those are the last and are preloaded.
     #[inline(always)]
     pub fn tails(&self) -> Option<&[u16]> {

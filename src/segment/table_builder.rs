@@ -11,15 +11,15 @@ use super::numbers::NumberWriter;
 use super::table::{LIST_END, LIST_STEP, Layout, row_bits};
 use crate::Result;
 use crate::fingerprint::ring::Ring;
-use crate::spill::{Posting, Sorter};
-use crate::store::{Access, Buffer, PartWriter, Sink, Written};
+use crate::spill::{Piles, Posting};
+use crate::store::{PartWriter, Sink, Written};
 use crate::work::progress::Meter;
 
 /// Returns the number of items, and the directory, tags, rows and lists.
 pub fn build_table(
     column: &FingerprintColumn,
     (ring, table, layout): (&Ring, usize, Layout),
-    postings: &mut Sorter<Posting>,
+    postings: &mut Piles<Posting>,
     sink: &Arc<Sink>,
     meter: &Meter,
 ) -> Result<(u32, [Written; 4])> {
@@ -27,8 +27,8 @@ pub fn build_table(
     // A wide key ends in a hash in place of the bits that no table keeps, so that equal fingerprints
     // come together however many share their key.
     let kept_bits = layout.known_key(u32::MAX >> (32 - layout.prefix_bits), u32::MAX);
-    postings.reserve(column.rows.into());
-    column.for_each_tile(0..column.rows, &mut Buffer::new(Access::Stream), |first, tile| {
+    let mut of_tile = Vec::new();
+    column.stream(|first, tile| {
         let posting = |index: usize| {
             tile.read(index, &mut own);
             let key = match ring.key(&own, table) {
@@ -39,17 +39,18 @@ pub fn build_table(
         };
         let narrow =
             |(row, &word)| Posting { key: ring.key(&[word], table), serial: u64::from(row) };
+        of_tile.clear();
         match tile.as_words() {
-            Some(all) => postings.extend((first..first + all.len() as u32).zip(all).map(narrow))?,
-            None => postings.extend((0..tile.len()).map(posting))?,
+            Some(all) => of_tile.extend((first..first + all.len() as u32).zip(all).map(narrow)),
+            None => of_tile.extend((0..tile.len()).map(posting)),
         }
+        postings.extend(&of_tile)?;
         meter.advance(tile.len())
     })?;
-    postings.sort()?;
 
     let (mut writer, buffer) =
         (TableWriter::new(sink, column.rows, layout), &mut Buffers::default());
-    postings.read().for_each(|postings| {
+    postings.drain(|postings| {
         for &Posting { key, serial } in postings {
             let mut is_equal = writer.equal > 0 && key == writer.key;
             if is_equal && !ring.keys_are_whole() {

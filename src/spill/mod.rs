@@ -6,6 +6,7 @@ mod entries;
 mod file;
 mod item;
 mod paged;
+mod piles;
 mod radix;
 mod ranked;
 mod sorter;
@@ -13,6 +14,7 @@ mod sorter;
 pub(crate) use entries::EntrySorter;
 pub(crate) use item::Posting;
 pub(crate) use paged::Paged;
+pub(crate) use piles::Piles;
 pub(crate) use ranked::RankedIds;
 pub(crate) use sorter::{Resources, Sorter};
 #[cfg(feature = "dedup")]

@@ -6,6 +6,7 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use super::file::Spill;
 use crate::Result;
+use crate::kernel::prefetch_one;
 
 /// The items in a page.
 const PAGE: usize = 256;
@@ -14,18 +15,27 @@ const PAGE: usize = 256;
 /// once they do not all fit.
 pub(crate) struct Paged<T> {
     items: Vec<T>,
-    /// The page that each frame holds.
-    pages: Vec<u64>,
-    /// A power of two.
+    frames: Vec<Frame>,
     most_frames: usize,
     file: Option<Spill>,
     pages_in_file: u64,
 }
 
+#[derive(Clone, Copy)]
+struct Frame {
+    page: u64,
+    is_changed: bool,
+}
+
 impl<T: Pod> Paged<T> {
     pub fn new(memory: usize) -> Self {
-        let most_frames = 1 << (memory / (PAGE * size_of::<T>())).max(1).ilog2();
-        Self { items: Vec::new(), pages: Vec::new(), most_frames, file: None, pages_in_file: 0 }
+        let most_frames = memory.div_ceil(PAGE * size_of::<T>()).max(1);
+        Self { items: Vec::new(), frames: Vec::new(), most_frames, file: None, pages_in_file: 0 }
+    }
+
+    #[inline]
+    pub fn get(&mut self, index: u64) -> Result<T> {
+        self.frame_with(index).map(|frame| self.items[frame * PAGE + index as usize % PAGE])
     }
 
     #[inline]
@@ -35,33 +45,51 @@ impl<T: Pod> Paged<T> {
 
     #[inline]
     pub fn rest_of_page(&mut self, index: u64) -> Result<&mut [T]> {
-        let page = index / PAGE as u64;
-        let frame = page as usize & (self.most_frames - 1);
-        if self.pages.get(frame) != Some(&page) {
+        let frame = self.frame_with(index)?;
+        self.frames[frame].is_changed = true;
+        Ok(&mut self.items[frame * PAGE..][index as usize % PAGE..PAGE])
+    }
+
+    /// It helps only while all fits.
+    #[inline]
+    pub fn prefetch(&self, index: u64) {
+        prefetch_one(self.items.as_ptr().wrapping_add(index as usize));
+    }
+
+    #[inline]
+    fn frame_with(&mut self, index: u64) -> Result<usize> {
+        let (page, most) = (index / PAGE as u64, self.most_frames as u64);
+        let frame = if page < most { page } else { page % most } as usize;
+        if self.frames.get(frame).is_none_or(|held| held.page != page) {
             self.bring_in(page, frame)?;
         }
-        Ok(&mut self.items[frame * PAGE..][index as usize % PAGE..PAGE])
+        Ok(frame)
     }
 
     #[cold]
     fn bring_in(&mut self, page: u64, frame: usize) -> Result<()> {
-        if frame >= self.pages.len() {
-            self.pages.extend(self.pages.len() as u64..=frame as u64);
-            self.items.resize(self.pages.len() * PAGE, T::zeroed());
+        if frame >= self.frames.len() {
+            let pages = self.frames.len() as u64..=frame as u64;
+            self.frames.extend(pages.map(|page| Frame { page, is_changed: false }));
+            self.items.resize(self.frames.len() * PAGE, T::zeroed());
         }
-        let (held, items) = (self.pages[frame], &mut self.items[frame * PAGE..][..PAGE]);
-        if held == page {
+        let (held, items) = (self.frames[frame], &mut self.items[frame * PAGE..][..PAGE]);
+        if held.page == page {
             return Ok(());
         }
-        let file = self.file.take().map_or_else(|| Spill::new(&std::env::temp_dir()), Ok)?;
-        let (file, bytes) = (self.file.insert(file), size_of_val(items) as u64);
-        file.write_bytes(SeekFrom::Start(held * bytes), cast_slice(items))?;
-        self.pages_in_file = self.pages_in_file.max(held + 1);
-        match page < self.pages_in_file {
-            true => file.read_bytes(page * bytes, cast_slice_mut(items))?,
-            false => items.fill(T::zeroed()),
+        let bytes = size_of_val(items) as u64;
+        if held.is_changed {
+            let file = self.file.take().map_or_else(|| Spill::new(&std::env::temp_dir()), Ok)?;
+            self.file
+                .insert(file)
+                .write_bytes(SeekFrom::Start(held.page * bytes), cast_slice(items))?;
+            self.pages_in_file = self.pages_in_file.max(held.page + 1);
         }
-        self.pages[frame] = page;
+        match self.file.as_ref().filter(|_| page < self.pages_in_file) {
+            Some(file) => file.read_bytes(page * bytes, cast_slice_mut(items))?,
+            None => items.fill(T::zeroed()),
+        }
+        self.frames[frame] = Frame { page, is_changed: false };
         Ok(())
     }
 }
@@ -77,10 +105,11 @@ mod tests {
             let (mut paged, mut plain) = (Paged::<u32>::new(memory), vec![0; 10_000]);
             for value in 1..20_000 {
                 let index = rng.usize(..=value / 2);
+                assert_eq!(paged.get(index as u64 / 2).unwrap(), plain[index / 2]);
                 let before = std::mem::replace(paged.at(index as u64).unwrap(), value as u32);
                 assert_eq!(before, std::mem::replace(&mut plain[index], value as u32));
             }
-            assert!(size_of_val(&*paged.items) <= memory.max(4 * PAGE));
+            assert!(size_of_val(&*paged.items) <= memory.max(1).next_multiple_of(4 * PAGE));
         }
     }
 }

@@ -19,7 +19,7 @@ use super::medium::{Medium, Settings};
 use super::view::View;
 use crate::io::draft::Draft;
 use crate::work::progress::{Meter, Stage};
-use crate::{Error, Result};
+use crate::{Error, IdKind, Result, Width};
 
 /// How long a writer waits for the lock, which a reader holds briefly while it recovers the file.
 const WRITER_PATIENCE: Duration = Duration::from_secs(1);
@@ -66,6 +66,12 @@ impl Store {
         let mut builder = builder(settings.cache_bytes);
         builder.set_concurrency_mode(ConcurrencyMode::ExclusiveWriter);
         Self::start(medium, &builder, Some(header), settings)
+    }
+
+    /// A store in the system's temporary folder, for parts that no manifest will list.
+    pub fn for_scratch(settings: &Settings) -> Result<Arc<Self>> {
+        let header = Header::new(Width::new(64)?, 0, IdKind::Number, None);
+        Self::temporary(&std::env::temp_dir(), header, settings)
     }
 
     /// Opens `medium` for writing. Given a header, starts an empty index in it.

@@ -12,7 +12,7 @@ use super::hold::Hold;
 use super::mapping::{FileMap, Words};
 use super::medium::Medium;
 use super::slab::{BLOCK_WORDS, Extent, STORED_BYTES, STORED_WORDS, checksum};
-use crate::kernel::prefetch_one;
+use crate::kernel::{Panel, prefetch_one};
 use crate::{Error, Result};
 
 /// What a pass reads at once without the map.
@@ -137,6 +137,30 @@ impl Part {
             Some(words) => Ok(words),
             None => self.in_the_file(range, buffer),
         }
+    }
+
+    /// `count` fingerprints of so many `words`, which lie as in a panel from the word `start` on. In the map
+    /// they stay where they are, between their checksums.
+    pub fn panel<'a>(
+        &'a self,
+        start: usize,
+        (words, count): (usize, usize),
+        buffer: &'a mut Buffer,
+    ) -> Result<Panel<'a>> {
+        let range = start..start + Panel::words_for(words, count);
+        let blocks = range.start / BLOCK_WORDS..range.end.div_ceil(BLOCK_WORDS);
+        let is_in_place = !self.is_in_memory()
+            && buffer.access != Access::Stream
+            && (range.start < range.end && range.end <= self.len())
+            && self.extent.locate(blocks.start).0 == self.extent.locate(blocks.end - 1).0;
+        let Some(mapped @ (map, verified)) = self.map.as_ref().filter(|_| is_in_place) else {
+            return Ok(Panel::new(self.words(range, buffer)?, words, count));
+        };
+        for block in blocks.clone().filter(|&block| !is_set(verified, block)) {
+            self.mapped_block(mapped, block, buffer.access)?;
+        }
+        let stored = map.words(self.extent.offset_of(blocks.start), blocks.len() * STORED_WORDS);
+        Ok(Panel::new(stored, words, count).in_blocks(BLOCK_WORDS, start % BLOCK_WORDS))
     }
 
     /// The part as an array of `u32`.

@@ -14,7 +14,7 @@ pub enum Stage {
     /// About to commit, which is the last chance to cancel. After the commit, this counts the
     /// merging that a load has made due; cancelling then only leaves that to a later write.
     Committing,
-    /// Looking for pairs or clusters.
+    /// Looking for pairs or clusters, or joining a large batch of queries with the entries.
     Pairing,
     /// Verifying the tables.
     Checking,
@@ -47,13 +47,12 @@ pub(crate) struct Meter<'a> {
     stage: Stage,
     done: AtomicU64,
     total: Option<u64>,
-    is_frozen: bool,
 }
 
 impl<'a> Meter<'a> {
     #[inline]
     pub fn new(observer: Option<&'a Observer<'a>>, stage: Stage, total: Option<u64>) -> Self {
-        Self { observer, stage, done: AtomicU64::new(0), total, is_frozen: false }
+        Self { observer, stage, done: AtomicU64::new(0), total }
     }
 
     /// For a stage that an earlier meter began.
@@ -61,9 +60,13 @@ impl<'a> Meter<'a> {
         Self { done: AtomicU64::new(done), ..self }
     }
 
-    /// For a side job, which can be cancelled but whose work does not count.
-    pub fn frozen(&self) -> Self {
-        Self { done: self.done.load(Ordering::Relaxed).into(), is_frozen: true, ..*self }
+    /// For a side job that is a stage of its own.
+    pub fn for_stage(&self, stage: Stage, total: u64) -> Self {
+        Self::new(self.observer, stage, Some(total))
+    }
+
+    pub fn total(&self) -> Option<u64> {
+        self.total
     }
 
     #[inline]
@@ -71,7 +74,7 @@ impl<'a> Meter<'a> {
         let Some(observer) = self.observer else {
             return Ok(());
         };
-        let work = if self.is_frozen { 0 } else { work as u64 };
+        let work = work as u64;
         let done = self.done.fetch_add(work, Ordering::Relaxed) + work;
         let done = done.min(self.total.unwrap_or(u64::MAX));
         match observer(Progress { stage: self.stage, done, total: self.total }) {

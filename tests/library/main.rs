@@ -17,6 +17,7 @@ mod errors;
 mod formats;
 mod handles;
 mod items;
+mod joins;
 mod merging;
 #[cfg(unix)]
 mod overwrites;

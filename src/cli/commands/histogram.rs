@@ -28,37 +28,41 @@ pub struct Histogram {
 }
 
 impl Histogram {
-    pub fn run(self, options: &Options) -> Result<()> {
+    pub fn run(self, options: &Options, memory: usize) -> Result<()> {
         let view = input::snapshot(&self.index, options)?;
-        self.print(view.width(), recipe_of(&view.info()), &self.count(&view)?)
+        self.print(view.width(), recipe_of(&view.info()), &self.count(&view, memory)?)
     }
 
-    fn count(&self, view: &AnySnapshot) -> Result<Vec<u64>> {
+    fn count(&self, view: &AnySnapshot, memory: usize) -> Result<Vec<u64>> {
         ensure!(
             view.len() >= 2,
             "{} needs two entries or more for a histogram",
             self.index.display()
         );
-        let (mut sample, mut done, total) = (Vec::new(), 0, view.info().fingerprints);
+        let (width, total) = (view.width(), view.info().fingerprints);
+        let query = view.query().k(2).on_progress(console::observe);
+        let mut counts = vec![0; width.bits() as usize + 1];
+        let mut count_neighbours = |sample: &[u8]| {
+            let mut latest = None;
+            query.stream(sample, |number, hit| {
+                // The nearest of all is the entry itself.
+                counts[hit.distance as usize] += u64::from(latest.replace(number) == Some(number));
+                anyhow::Ok(())
+            })
+        };
+        let (mut sample, mut done) = (Vec::new(), 0);
         for (position, entry) in (0..).zip(view.iter()) {
             let (_, fingerprint) = entry?;
             if position % total.div_ceil(self.sample) == 0 {
                 interrupt::check()?;
                 sample.extend(fingerprint);
+                done += 1;
+            }
+            if sample.len() >= memory / 32 + (1 << 20) {
+                count_neighbours(&std::mem::take(&mut sample))?;
             }
         }
-        let (width, query) =
-            (view.width(), view.query().k(2).on_progress(console::stop_if_interrupted));
-        let mut counts = vec![0; width.bits() as usize + 1];
-        for queries in sample.chunks(1024 * width.bytes()) {
-            console::show_progress("searching", done, Some((sample.len() / width.bytes()) as u64));
-            let hits = query.near_each(queries)?;
-            // The nearest of all is the entry itself.
-            for neighbour in hits.ranges().filter_map(|mut own| own.nth(1)) {
-                counts[hits.distances[neighbour] as usize] += 1;
-            }
-            done += hits.ranges().len() as u64;
-        }
+        count_neighbours(&sample)?;
         console::clear_progress();
         console::note(format_args!(
             "distance, count and similarity for {done} of {total} {}",

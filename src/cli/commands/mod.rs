@@ -65,7 +65,7 @@ impl Command {
             Self::Query(command) => command.run(options, global.memory),
             Self::Pairs(command) => command.run(&options),
             Self::Clusters(command) => command.run(&options),
-            Self::Histogram(command) => command.run(&options),
+            Self::Histogram(command) => command.run(&options, global.memory),
             Self::Remove(command) => command.run(&options),
             Self::Export(command) => command.run(&options),
             Self::Info(command) => command.run(&options),

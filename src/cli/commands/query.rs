@@ -111,7 +111,7 @@ impl Query {
             print_graph(query, rows)?;
             pairs_among(view.info().fingerprints)
         } else {
-            let mut answers = Answers::new(query, self.explain, self.together, rows);
+            let mut answers = Answers::new(query, self.explain, self.together, rows, memory);
             self.ask_by_arguments(&view, recipe.unwrap_or_default(), &options, &mut answers)?;
             files.iter().try_for_each(|path| self.ask_by_file(&view, path, &mut answers))?;
             answers.finish()? as f64 * view.info().fingerprints as f64

@@ -3,12 +3,25 @@
 use std::ops::Range;
 
 use super::builder::AnyQuery;
+use super::chosen::Chosen;
 use crate::engine::ids::{self, Namer};
 use crate::id::FromAnyId;
-use crate::search::{Goal, MAX_SEARCHES, answer_each};
+use crate::search::{Asking, Goal, MAX_SEARCHES, Neighbours, answer_each};
 use crate::work::parallel;
 use crate::work::progress::Meter;
 use crate::{AnyId, Hit, Result, Stats};
+
+/// Queries that run together.
+#[derive(Clone, Copy)]
+pub(super) struct Batch<'a> {
+    /// The words of all.
+    pub queries: &'a [u64],
+    /// The hits that each wants, and those that the threads may hold between them.
+    pub limit: usize,
+    pub most_held: usize,
+    /// The position of the entry whose fingerprints they are, which is then no hit.
+    pub asker: Option<u64>,
+}
 
 /// The hits of a batch of queries, as flat arrays. Those of each query are in order.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -91,38 +104,92 @@ impl AnyQuery<'_> {
             Ok(())
         };
         let start = || (new_part(), Namer::new(members), Vec::new());
-        let parts =
-            self.vouched(|| self.run_batch(queries, (self.k, usize::MAX), meter, start, collect))?;
+        let batch = Batch { queries, limit: self.k, most_held: usize::MAX, asker: None };
+        let parts = self.vouched(|| {
+            let joined = self.join_batch(batch, None, usize::MAX, meter)?;
+            self.run_batch(batch, joined.as_ref().map(|joined| (joined, 0)), meter, start, collect)
+        })?;
         Ok(parts.into_iter().map(|part| part.0).collect())
     }
 
-    /// Splits `queries` into consecutive parts for the threads. `collect` gets a part's result so
-    /// far, and a query's hits on positions. The threads hold `most_held` hits between them.
+    /// Calls `work` with the segments and the goal of `batch`, which is to run in shares of one size.
+    fn asking<T>(&self, batch: Batch, share: usize, work: impl FnOnce(Asking) -> T) -> Result<T> {
+        let chosen = Chosen { asker: batch.asker, ..self.chosen()? };
+        let (threads, words) = (self.snapshot.threads, self.snapshot.width().words());
+        let busy = threads.min(batch.queries.len() / words).max(1);
+        let goal = ids::goal(chosen.members, batch.limit, self.radius, threads / busy);
+        let goal = &Goal { most_held: batch.most_held / busy, ..goal };
+        let planners =
+            Vec::from_iter(chosen.targets().map(|target| chosen.batch_planner(&target, share)));
+        let targets = &Vec::from_iter(chosen.targets().zip(&planners));
+        Ok(work(Asking { targets, queries: batch.queries, words, goal, own_positions: None }))
+    }
+
+    /// The queries that one thread takes at a time.
+    fn share(&self, batch: Batch) -> usize {
+        let (threads, count) =
+            (self.snapshot.threads, batch.queries.len() / self.snapshot.width().words());
+        let rounds = count.div_ceil(threads * MAX_SEARCHES).max(1);
+        count.div_ceil(threads * rounds).max(1)
+    }
+
+    /// Answers as much of `batch` by a join as pays and has room in `hit_memory`. [`Asking`] explains
+    /// `own_positions`.
+    pub(super) fn join_batch(
+        &self,
+        batch: Batch,
+        own_positions: Option<&[u64]>,
+        hit_memory: usize,
+        meter: &Meter,
+    ) -> Result<Option<Neighbours>> {
+        if !Neighbours::may_pay(
+            batch.queries.len() / self.snapshot.width().words(),
+            self.snapshot.plan,
+        ) {
+            return Ok(None);
+        }
+        // Hits without a limit belong to the caller, as the result does.
+        let options = self.join_options();
+        let options =
+            &options.without_memory(if hit_memory == usize::MAX { 0 } else { hit_memory });
+        self.asking(batch, self.share(batch), |asking| {
+            Neighbours::find(Asking { own_positions, ..asking }, options, hit_memory, meter)
+        })?
+    }
+
+    /// Splits `batch` into consecutive parts for the threads. `collect` gets a part's result so far, and a
+    /// query's hits on positions. `joined` has the number that the first query has in it.
     pub(super) fn run_batch<T: Send>(
         &self,
-        queries: &[u64],
-        (limit, most_held): (usize, usize),
+        batch: Batch,
+        joined: Option<(&Neighbours, usize)>,
         meter: &Meter,
         new_part: impl Fn() -> T + Sync,
         collect: impl Fn(&mut T, &[Hit], Stats) -> Result<()> + Sync,
     ) -> Result<Vec<T>> {
-        let (threads, words) = (self.snapshot.threads, self.snapshot.width().words());
-        let count = queries.len() / words;
-        let rounds = count.div_ceil(threads * MAX_SEARCHES).max(1);
-        let share = count.div_ceil(threads * rounds).max(1);
-        let chosen = self.chosen()?;
-        let most_held = most_held / threads.min(count).max(1);
-        let goal = &Goal { most_held, ..ids::goal(chosen.members, limit, self.radius) };
-        let planners =
-            Vec::from_iter(chosen.targets().map(|target| chosen.batch_planner(&target, share)));
-        let targets = Vec::from_iter(chosen.targets().zip(&planners));
-        parallel::map(threads, count.div_ceil(share), |unit| {
-            let (mut part, position) = (new_part(), unit * share);
-            let own = &queries[position * words..count.min(position + share) * words];
-            answer_each(&targets, (own, words), goal, meter, |hits, stats| {
-                collect(&mut part, hits, stats)
-            })?;
-            Ok(part)
-        })
+        let share = self.share(batch);
+        self.asking(batch, share, |asking| {
+            let shares = Vec::from_iter(batch.queries.chunks(share * asking.words));
+            parallel::map(self.snapshot.threads, shares.len(), |unit| {
+                let (mut part, queries) = (new_part(), shares[unit]);
+                let visit = |hits: &[Hit], stats| collect(&mut part, hits, stats);
+                match joined {
+                    Some((joined, first)) => joined.answer_each(
+                        first + unit * share,
+                        Asking { queries, ..asking },
+                        meter,
+                        visit,
+                    )?,
+                    None => answer_each(
+                        asking.targets,
+                        (queries, asking.words),
+                        asking.goal,
+                        meter,
+                        visit,
+                    )?,
+                }
+                Ok(part)
+            })
+        })?
     }
 }

@@ -107,7 +107,7 @@ impl<'a> AnyQuery<'a> {
         self.vouched(|| {
             let chosen = self.chosen()?;
             let limit = self.k.saturating_add(own.is_some().into());
-            let goal = &ids::goal(chosen.members, limit, self.radius);
+            let goal = &ids::goal(chosen.members, limit, self.radius, self.snapshot.threads);
             let targets = chosen.targets().map(|target| (target, chosen.planner(&target)));
             let (mut hits, stats) = search::answer(targets, query, goal, &self.meter(1))?;
             hits.retain(|hit| Some(hit.id) != own);
@@ -124,13 +124,23 @@ impl<'a> AnyQuery<'a> {
         vouched(self.snapshot.members()?, read)
     }
 
+    pub(super) fn bounded_radius(&self) -> u32 {
+        self.radius.min(self.snapshot.width().bits())
+    }
+
     pub(super) fn meter(&self, queries: u64) -> Meter<'_> {
         Meter::new(self.observer.as_deref(), Stage::Searching, Some(queries))
     }
 
     pub(super) fn chosen(&self) -> Result<Chosen<'_>> {
         let AnySnapshot { kernel, plan, .. } = self.snapshot;
-        Ok(Chosen { members: self.snapshot.members()?, filters: self.sifters()?, kernel, plan })
+        Ok(Chosen {
+            members: self.snapshot.members()?,
+            filters: self.sifters()?,
+            kernel,
+            plan,
+            asker: None,
+        })
     }
 
     pub(super) fn sifters(&self) -> Result<&[Sifter<'a>]> {

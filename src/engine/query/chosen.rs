@@ -2,7 +2,7 @@
 
 use crate::engine::filter::Sifter;
 use crate::engine::member::Member;
-use crate::search::{Planner, Target, Workload};
+use crate::search::{Planner, Target, Workload, split_position};
 use crate::{Kernel, Plan};
 
 pub struct Chosen<'q> {
@@ -11,6 +11,8 @@ pub struct Chosen<'q> {
     pub filters: &'q [Sifter<'q>],
     pub kernel: Kernel,
     pub plan: Plan,
+    /// The position of an entry that asks, and so does not count.
+    pub asker: Option<u64>,
 }
 
 impl Chosen<'_> {
@@ -25,10 +27,19 @@ impl Chosen<'_> {
     #[inline]
     pub fn targets(&self) -> impl Iterator<Item = Target<'_>> {
         let numbers = (0..self.members.len()).filter(|&number| self.workload(number).allowed > 0);
-        numbers.map(|number| match self.filters.get(number) {
-            Some(filter) => Target { filter: Some(filter), ..self.members[number].target(number) },
-            None => self.members[number].target(number),
+        numbers.map(|number| {
+            let mut target = self.members[number].target(number);
+            if let Some(filter) = self.filters.get(number) {
+                target.filter = Some(filter);
+            }
+            let asker = self.asker.map(split_position).filter(|&(member, _)| member == number);
+            Target { asker: asker.map(|(_, entry)| entry), ..target }
         })
+    }
+
+    /// About how many entries count.
+    pub fn allowed(&self) -> u64 {
+        (0..self.members.len()).map(|number| self.workload(number).allowed).sum()
     }
 
     /// For a single query.

@@ -1,16 +1,12 @@
 //! Clusters, in the order of their first ids.
 
-use std::sync::Mutex;
-
 use super::builder::AnyQuery;
 use crate::engine::ids::Namer;
 use crate::engine::member::Member;
 use crate::id::FromAnyId;
-use crate::search::{Groups, split_position};
+use crate::search::split_position;
 use crate::segment::Buffers;
 use crate::spill::{Paged, RankedIds};
-use crate::work::parallel::lock;
-use crate::work::progress::{Meter, Stage};
 use crate::{AnyId, Error, Result};
 
 impl AnyQuery<'_> {
@@ -47,20 +43,15 @@ impl AnyQuery<'_> {
         self.refuse_k()?;
         let (members, options) = (self.snapshot.members()?, self.snapshot.options());
         let memory = options.memory_for_results();
-        let groups = Mutex::new(Groups::new(memory));
-        self.join(None, true, &|links| {
-            let mut groups = lock(&groups);
-            links.into_iter().try_for_each(|link| groups.connect(link))
-        })?;
-        let observer = self.observer.as_deref().or(options.observer.as_deref());
-        let (meter, mut count) = (Meter::new(observer, Stage::Pairing, None), 0);
+        let mut groups = self.groups()?;
+        let (meter, mut count) = (self.pairing_meter(None), 0);
         let mut pulse = || {
             count += 1;
             meter.pulse_at(count)
         };
 
         // A root comes first in its own segment, but the group may have a lower id in another.
-        let (groups, mut ranks) = (&mut *lock(&groups), Ranks::new(members, memory));
+        let mut ranks = Ranks::new(members, memory);
         if members.len() > 1 {
             groups.for_each_child(|child, root| pulse().and_then(|()| ranks.note(child, root)))?;
         }

@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 
 use super::builder::AnyQuery;
-use super::rounds::MAX_BATCH;
 use super::stream::EntryQueries;
 use crate::debug::debug_as;
 use crate::engine::entries::EntryCursor;
@@ -11,8 +10,8 @@ use crate::id::FromAnyId;
 use crate::item::Detail;
 use crate::{AnyId, Error, Hit, Result};
 
-/// The text ids of one batch take at most this.
-const BATCH_ID_BYTES: usize = 8 << 20;
+/// What an entry takes while it waits, beside its fingerprints and the text of its id.
+const ENTRY_BYTES: usize = size_of::<AnyId>() + 24;
 
 /// Each entry's id with its hits, from [`Query::graph`](crate::Query::graph). Ends after an error.
 #[must_use]
@@ -42,7 +41,7 @@ impl<'a> AnyQuery<'a> {
         mut visit: impl FnMut(&AnyId, Hit<AnyId>) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut walk = Walk::new(self);
-        while walk.has_more(self.snapshot.width().words())? {
+        while walk.has_more(self)? {
             walk.asking.step(self, &mut |position, hit| visit(&walk.ids[position], hit))?;
         }
         Ok(())
@@ -53,31 +52,34 @@ impl Walk {
     fn new(query: &AnyQuery) -> Self {
         let state = &query.snapshot.state;
         let entries = EntryCursor::new(state.clone(), Detail::Fingerprints, true);
-        Self {
-            entries,
-            ids: Vec::new(),
-            asking: EntryQueries::new(query, state.header().fingerprints),
-        }
+        let mut asking = EntryQueries::new(query, state.header().fingerprints);
+        asking.rounds.start_small(query.snapshot.plan);
+        Self { entries, ids: Vec::new(), asking }
     }
 
-    /// Reads on once all are answered. Batches start small, so that the first answers come soon.
-    fn has_more(&mut self, words: usize) -> Result<bool> {
-        let Self { entries, ids, asking } = self;
-        if asking.done == ids.len() {
-            let (count, mut bytes) = ((8 * asking.rounds.done).clamp(16, MAX_BATCH), 0);
-            asking.rounds.progress.0 += std::mem::take(&mut asking.rounds.done) as u64;
-            (*ids, asking.rounds.queries, asking.entries, asking.done) = Default::default();
-            while asking.rounds.queries.len() < count * words
-                && bytes < BATCH_ID_BYTES
-                && let Some(entry) = entries.next()?
-            {
-                bytes += entry.id.text_bytes();
-                ids.push(entry.id.into());
-                asking.rounds.queries.extend(entry.body.words);
-                asking.entries.push((entry.position, asking.rounds.queries.len() / words));
-            }
+    /// Reads on once all are answered. The more entries ask at once, the less a join costs each.
+    fn has_more(&mut self, query: &AnyQuery) -> Result<bool> {
+        if self.asking.done < self.ids.len() {
+            return Ok(true);
         }
-        Ok(!ids.is_empty())
+        self.ids.clear();
+        self.asking.refill(Vec::new(), Vec::new());
+        let words = query.snapshot.width().words();
+        let (mut fingerprints, mut entries, mut bytes) = (Vec::new(), Vec::new(), 0);
+        while bytes < query.snapshot.options().memory_for_results()
+            && let Some(entry) = self.entries.next()?
+        {
+            bytes += ENTRY_BYTES + entry.id.text_bytes() + size_of_val(entry.body.words);
+            self.ids.push(entry.id.into());
+            fingerprints.extend(entry.body.words);
+            entries.push((entry.position, fingerprints.len() / words));
+        }
+        let header = query.snapshot.state.header();
+        let is_everything = entries.len() as u64 == header.fingerprints && query.filter.is_empty();
+        let positions = is_everything.then(|| entries.iter().map(|entry| entry.0).collect());
+        self.asking.refill(fingerprints, entries);
+        self.asking.rounds.own_positions = positions;
+        Ok(!self.ids.is_empty())
     }
 }
 
@@ -87,7 +89,7 @@ impl<'a, I: FromAnyId> Graph<'a, I> {
     }
 
     fn answer_batch(&mut self, mut walk: Walk) -> Result<()> {
-        if !walk.has_more(self.query.snapshot.width().words())? {
+        if !walk.has_more(&self.query)? {
             return Ok(());
         }
         let (first, mut lists) = (walk.asking.done, Vec::new());

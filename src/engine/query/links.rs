@@ -1,33 +1,52 @@
-//! Pairs among several segments: a join of each with itself, and of each two.
+//! Pairs and groups of positions, among all segments.
 
+use std::ops::ControlFlow;
 use std::sync::{Mutex, PoisonError};
 
 use super::builder::AnyQuery;
-use crate::engine::member::{Member, live_rows_in};
+use super::rounds::Rounds;
+use crate::engine::member::live_rows_in;
 use crate::engine::snapshot::AnySnapshot;
-use crate::item::{Body, Shape};
-use crate::search::{Join, Link, Pairing, Planner, Side, Workload};
-use crate::segment::{Buffers, Builder, Segment};
+use crate::search::{Deliver, Groups, JoinOptions, Link, Source, find_groups, find_pairs};
 use crate::spill::Sorter;
-use crate::store::{Access, Header};
 use crate::work::parallel::lock;
-use crate::work::progress::{Meter, Pulse, Stage};
-use crate::{IdKind, Result};
-
-/// Below this, a file would take more memory than it spares.
-const LEAST_MEMORY: usize = 4 << 20;
+use crate::work::progress::{Meter, Stage};
+use crate::{Filter, Hit, Plan, Result};
 
 /// Those that are passed on at once.
-const SORTED_LINKS: usize = 4096;
-
-type Deliver<'a> = &'a (dyn Fn(Vec<Link>) -> Result<()> + Sync);
-
-fn rows(side: &Side) -> u64 {
-    side.target.segment.rows().into()
-}
+const LINKS_AT_ONCE: usize = 4096;
+/// An index that is so many times smaller than the other asks it as a batch of queries, which the stored
+/// tables may answer without reading all of it.
+const MUCH_SMALLER: u64 = 16;
 
 impl AnyQuery<'_> {
-    /// [`Self::join`] that gives each pair once.
+    pub(super) fn join_options(&self) -> JoinOptions {
+        let AnySnapshot { kernel, plan, threads, state, .. } = &self.snapshot;
+        let options = self.snapshot.options().for_join(state.shared.free_memory());
+        JoinOptions { kernel: *kernel, plan: *plan, threads: *threads, ..options }
+    }
+
+    pub(super) fn pairing_meter(&self, total: Option<u64>) -> Meter<'_> {
+        let observer = self.observer.as_deref().or(self.snapshot.options().observer.as_deref());
+        Meter::new(observer, Stage::Pairing, total)
+    }
+
+    pub(super) fn groups(&self) -> Result<Groups> {
+        let (chosen, options) = (self.chosen()?, &self.join_options());
+        let targets = Vec::from_iter(chosen.targets());
+        let source = Source::segments(&targets, self.snapshot.width().words());
+        let entries = chosen.members.iter().map(|member| member.segment.entries());
+        let meter = &self.pairing_meter(Some(source.rows()));
+        find_groups(
+            source,
+            Groups::new(entries, options.memory / 2),
+            self.bounded_radius(),
+            options,
+            meter,
+        )
+    }
+
+    /// Delivers each pair once: within this query's snapshot, or between that and `other`.
     pub(super) fn distinct_pairs(
         &self,
         other: Option<&AnySnapshot>,
@@ -36,130 +55,110 @@ impl AnyQuery<'_> {
         let mut members =
             self.snapshot.members()?.iter().chain(other.unwrap_or(&self.snapshot).members()?);
         if !members.any(|member| member.segment.is_multi()) {
-            return self.join(other, false, deliver);
+            return self.links(other, &self.join_options(), deliver);
         }
         let memory = self.snapshot.options().memory_for_results();
         let sorter = Mutex::new(Sorter::new(std::env::temp_dir().into(), memory, 1));
-        self.join(other, false, &|links| {
+        self.links(other, &self.join_options().without_memory(memory), &|links| {
             let sorter = &mut *lock(&sorter);
-            links.into_iter().try_for_each(|Link { a, b, distance }| {
+            links.iter().try_for_each(|&Link { a, b, distance }| {
                 let (a, b) = if other.is_none() { (a.min(b), a.max(b)) } else { (a, b) };
                 sorter.push(u128::from(a) << 72 | u128::from(b) << 16 | u128::from(distance))
             })
         })?;
         let (mut links, mut last) = (Vec::new(), None);
-        sorter.into_inner().unwrap_or_else(PoisonError::into_inner).drain(usize::MAX, |&own| {
-            if last.replace(own >> 16) != Some(own >> 16) {
-                let b = (own >> 8) as u64 >> 8;
-                links.push(Link { a: (own >> 72) as u64, b, distance: (own as u16).into() });
-            }
-            if links.len() < SORTED_LINKS { Ok(()) } else { deliver(std::mem::take(&mut links)) }
-        })?;
-        deliver(links)
+        sorter.into_inner().unwrap_or_else(PoisonError::into_inner).drain(
+            usize::MAX,
+            |&record| {
+                if last.replace(record >> 16) != Some(record >> 16) {
+                    let (a, b) = ((record >> 72) as u64, (record >> 8) as u64 >> 8);
+                    push_link(
+                        &mut links,
+                        Link { a, b, distance: (record as u16).into() },
+                        deliver,
+                    )?;
+                }
+                Ok::<_, crate::Error>(())
+            },
+        )?;
+        deliver(&links)
     }
 
-    /// Finds the pairs within this query's snapshot, or between that and `other`.
-    pub(super) fn join(
+    fn links(
         &self,
         other: Option<&AnySnapshot>,
-        connect_only: bool,
+        options: &JoinOptions,
         deliver: Deliver,
     ) -> Result<()> {
-        let observer = self.observer.as_deref().or(self.snapshot.options().observer.as_deref());
-        let (chosen, pulse) =
-            (self.chosen()?, &Meter::new(observer, Stage::Pairing, None).frozen());
-        let mut own = Vec::from_iter(chosen.targets().map(Side::original));
-        // Conditions that leave few entries make the join cheaper by more than a copy costs.
-        let (mut count, few) = (0, live_rows_in(chosen.members) / 2);
-        for side in own.iter().filter(|_| !chosen.filters.is_empty()) {
-            let mut pulse = Pulse::new(pulse);
-            side.target.for_each_entry(|_, words| {
-                count += (words.len() / side.target.segment.column.words) as u64;
-                pulse.add(Pulse::LOOKUP)
-            })?;
-        }
-        let copies;
-        if !chosen.filters.is_empty() && count <= few {
-            copies = self.copy(&own, count, None, pulse)?;
-            own = copies.iter().map(Side::copy).collect();
-        }
+        let (chosen, words) = (self.chosen()?, self.snapshot.width().words());
+        let targets = Vec::from_iter(chosen.targets());
+        let ours = Source::segments(&targets, words);
+        let Some(other) = other else {
+            let meter = &self.pairing_meter(Some(ours.rows()));
+            return find_pairs((None, ours), self.bounded_radius(), options, meter, deliver);
+        };
+        let members = other.members()?;
+        let targets = members.iter().enumerate().map(|(number, member)| member.target(number));
+        let targets = Vec::from_iter(targets);
+        let theirs = Source::segments(&targets, words);
 
-        let side = |(number, member)| Side::original(Member::target(member, number));
-        let others = other.map(AnySnapshot::members).transpose()?;
-        let others = others.map(|members| Vec::from_iter(members.iter().enumerate().map(side)));
-        let mut joins = Vec::new();
-        for (position, &left) in own.iter().enumerate() {
-            joins.extend(others.is_none().then_some((left, None)));
-            let rights = others.as_deref().unwrap_or(&own[position + 1..]);
-            joins.extend(rights.iter().map(|&right| (left, Some(right))));
-        }
-        let weight = |(left, right): &(Side, Option<Side>)| {
-            rows(left).min(rows(right.as_ref().unwrap_or(left)))
-        };
-        let meter = &Meter::new(observer, Stage::Pairing, Some(joins.iter().map(weight).sum()));
-        let swapped = &|mut links: Vec<Link>| {
-            links.iter_mut().for_each(|link| std::mem::swap(&mut link.a, &mut link.b));
-            deliver(links)
-        };
-        let (threads, memory) = (self.snapshot.threads, self.snapshot.state.shared.free_memory());
-        let radius = self.radius.min(self.snapshot.width().bits());
-        let all = Pairing { radius, connect_only, threads, memory, meter, deliver };
-        joins.into_iter().try_for_each(|join| match join {
-            (left, None) => self.join_sides(all, None, left),
-            (left, Some(right)) if rows(&left) <= rows(&right) => {
-                self.join_sides(all, Some(left), right)
-            }
-            (left, Some(right)) => {
-                self.join_sides(Pairing { deliver: swapped, ..all }, Some(right), left)
-            }
-        })
-    }
-
-    fn join_sides(&self, all: Pairing, smaller: Option<Side>, right: Side) -> Result<()> {
-        let (segment, weight) = (right.target.segment, rows(&smaller.unwrap_or(right)));
-        let workload = Workload::unfiltered(segment, weight as usize);
-        let planner = &Planner::new(segment, self.snapshot.kernel, self.snapshot.plan, workload);
-        let join = |left: Option<Side<'_>>| Join { all, left, right, planner, weight }.run();
-        let prefixes =
-            |own: &Segment| Vec::from_iter(own.tables.iter().map(|table| table.layout.prefix_bits));
-        let is_unlike = |left: &Side| prefixes(left.target.segment) != prefixes(segment);
-        let Some(left) = smaller.filter(|left| planner.reaches(all.radius) && is_unlike(left))
-        else {
-            return join(smaller);
-        };
-        match self.copy(&[left], weight, Some(segment), all.meter)?.first() {
-            Some(copy) => join(Some(Side::copy(copy))),
-            None => all.meter.advance(weight as usize),
+        let (our_count, their_count) = (chosen.allowed(), live_rows_in(members));
+        let may_ask = matches!(self.snapshot.plan, Plan::Auto | Plan::Tables);
+        if may_ask && our_count * MUCH_SMALLER <= their_count {
+            self.ask((other, &Filter::new()), ours, deliver)
+        } else if may_ask && their_count * MUCH_SMALLER <= our_count {
+            let swap = |link: &Link| Link { a: link.b, b: link.a, ..*link };
+            let swapped = &|links: &[Link]| deliver(&Vec::from_iter(links.iter().map(swap)));
+            self.ask((&self.snapshot, &self.filter), theirs, swapped)
+        } else {
+            let meter = &self.pairing_meter(Some(ours.rows()));
+            find_pairs((Some(ours), theirs), self.bounded_radius(), options, meter, deliver)
         }
     }
 
-    /// At most `count` rows that count in `sides`, as segments whose ids are their positions.
-    fn copy(
+    /// Links each of the `askers` to its hits among the entries of `asked` that pass the filter.
+    fn ask(
         &self,
-        sides: &[Side],
-        count: u64,
-        model: Option<&Segment>,
-        meter: &Meter,
-    ) -> Result<Vec<Segment>> {
-        let (own, shared) = (self.snapshot.state.header(), &self.snapshot.state.shared);
-        let tables = model.map_or(own.tables, |model| model.tables.len() as u32);
-        let is_multi = sides.iter().any(|side| side.target.segment.is_multi());
-        let shape = Shape { is_multi, attributes: Vec::new() }.into();
-        let header = &Header {
-            fingerprints: count,
-            shape,
-            ..Header::new(own.width, tables, IdKind::Number, None)
-        };
-        let memory = LEAST_MEMORY.max(shared.free_memory() / 2);
-        let mut builder =
-            shared.aside(header, Builder::bytes(header, count) + 8 * count, memory)?;
-        (builder.model, builder.meter) = (model, meter.frozen());
-        let buffers = &mut Buffers::new(Access::Pass);
-        for side in sides {
-            side.target.for_each_entry(|entry, words| {
-                builder.push(side.name(entry, buffers)?.into(), Body::bare(words))
+        (asked, filter): (&AnySnapshot, &Filter),
+        askers: Source,
+        deliver: Deliver,
+    ) -> Result<()> {
+        let meter = &self.pairing_meter(Some(askers.rows()));
+        let pulse = |_| meter.advance(0).map_or(ControlFlow::Break(()), ControlFlow::Continue);
+        let asked = asked.with_threads(self.snapshot.threads).query();
+        let asked = &asked.matching(filter).radius(self.radius).on_progress(pulse);
+        let answer = |queries: Vec<u64>, positions: Vec<u64>| {
+            let mut links = Vec::new();
+            Rounds::run(asked, queries, usize::MAX, &mut |number, found| {
+                found.for_each(&mut |Hit { distance, id }| {
+                    push_link(&mut links, Link { a: positions[number], b: id, distance }, deliver)
+                })
             })?;
-        }
-        builder.finish()
+            deliver(&links)?;
+            meter.advance(positions.len())
+        };
+        let most_words = self.snapshot.options().memory_for_results() / 16;
+        let (mut queries, mut positions) = (Vec::new(), Vec::new());
+        askers.for_each_batch(|records| {
+            for record in records.chunks_exact(1 + self.snapshot.width().words()) {
+                positions.push(record[0]);
+                queries.extend_from_slice(&record[1..]);
+            }
+            match queries.len() < most_words {
+                true => meter.advance(0),
+                false => answer(std::mem::take(&mut queries), std::mem::take(&mut positions)),
+            }
+        })?;
+        answer(queries, positions)?;
+        meter.complete()
     }
+}
+
+fn push_link(links: &mut Vec<Link>, link: Link, deliver: Deliver) -> Result<()> {
+    links.push(link);
+    if links.len() == LINKS_AT_ONCE {
+        deliver(links)?;
+        links.clear();
+    }
+    Ok(())
 }

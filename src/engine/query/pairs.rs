@@ -1,6 +1,9 @@
 //! Pairs.
 
+use std::ops::ControlFlow;
 use std::panic::resume_unwind;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, sync_channel};
 use std::thread::{self, JoinHandle};
 
@@ -66,13 +69,15 @@ impl AnyQuery<'static> {
     }
 
     fn start_pairs<I: FromAnyId, J: FromAnyId>(
-        self,
+        mut self,
         other: Option<AnySnapshot>,
         arrange: fn(&mut Pair<I, J>),
     ) -> Result<Pairs<I, J>> {
         self.refuse_k()?;
         let (sender, receiver) = sync_channel(2 * self.snapshot.threads);
         let path = self.snapshot.state.view.path().to_owned();
+        let is_dropped = Arc::new(AtomicBool::new(false));
+        self.stop_once(is_dropped.clone());
         let search = move || {
             let (left, right) =
                 (self.snapshot.members()?, other.as_ref().unwrap_or(&self.snapshot).members()?);
@@ -80,10 +85,10 @@ impl AnyQuery<'static> {
                 confirm(left).and(confirm(right))?;
                 sender.send(pairs).map_err(|_| Error::Cancelled)
             };
-            let deliver = |links: Vec<Link>| {
+            let deliver = |links: &[Link]| {
                 let (mut left, mut right) = (Namer::new(left), Namer::new(right));
                 let (mut pairs, mut bytes) = (Vec::with_capacity(links.len()), 0);
-                for Link { a, b, distance } in links {
+                for &Link { a, b, distance } in links {
                     let (a, b) = (left.id_at(a)?, right.id_at(b)?);
                     let mut pair =
                         Pair { a: I::from_any_id(a.into()), b: J::from_any_id(b.into()), distance };
@@ -101,7 +106,19 @@ impl AnyQuery<'static> {
         };
         let worker =
             thread::Builder::new().spawn(search).map_err(|cause| Error::io(&path, cause))?;
-        Ok(Pairs { batch: Vec::new().into_iter(), search: Some((receiver, worker)) })
+        Ok(Pairs { batch: Vec::new().into_iter(), search: Some((receiver, worker)), is_dropped })
+    }
+
+    /// Has the search cancelled once `flag` is set, however long it finds nothing.
+    fn stop_once(&mut self, flag: Arc<AtomicBool>) {
+        let observer =
+            self.observer.take().map(Arc::from).or(self.snapshot.options().observer.clone());
+        self.observer = Some(Box::new(move |progress| match flag.load(Ordering::Relaxed) {
+            true => ControlFlow::Break(()),
+            false => {
+                observer.as_ref().map_or(ControlFlow::Continue(()), |observer| observer(progress))
+            }
+        }));
     }
 }
 
@@ -113,6 +130,7 @@ type Search<T> = (Receiver<Vec<T>>, JoinHandle<Result<()>>);
 pub struct Pairs<I = u64, J = I> {
     batch: std::vec::IntoIter<Pair<I, J>>,
     search: Option<Search<Pair<I, J>>>,
+    is_dropped: Arc<AtomicBool>,
 }
 
 impl<I, J> Iterator for Pairs<I, J> {
@@ -136,6 +154,7 @@ impl<I, J> Iterator for Pairs<I, J> {
 impl<I, J> Drop for Pairs<I, J> {
     fn drop(&mut self) {
         if let Some((receiver, worker)) = self.search.take() {
+            self.is_dropped.store(true, Ordering::Relaxed);
             drop(receiver);
             // Waiting ensures that the search's snapshot is gone when this returns.
             let _ = worker.join();

@@ -1,14 +1,18 @@
 //! Takes queries through the largest batches whose hits fit the memory budget. One whose own hits do
-//! not is a scan.
+//! not is a scan. Where it pays, a join has found most hits beforehand.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::batch::Batch;
 use super::builder::AnyQuery;
-use crate::search::scan_one;
+use super::chosen::Chosen;
+use crate::search::{Neighbours, scan_one};
+use crate::work::progress::Meter;
 use crate::{Error, Hit, Plan, Result, Stats};
 
 /// Enough queries to share their probes.
-pub(super) const MAX_BATCH: usize = 1 << 15;
+const MAX_BATCH: usize = 1 << 15;
+const FIRST_BATCH: usize = 16;
 
 type Push<'p> = &'p mut dyn FnMut(Hit) -> Result<()>;
 /// Gets each query's number and hits.
@@ -36,20 +40,54 @@ impl Found<'_> {
 
 pub(super) struct Rounds {
     /// The words of all.
-    pub queries: Vec<u64>,
+    queries: Vec<u64>,
     /// How many have been answered.
     pub done: usize,
     /// For the meter: the queries before these, and those in all.
-    pub progress: (u64, u64),
+    progress: (u64, u64),
     pub stats: Stats,
     limit: usize,
     batch_size: usize,
+    /// See [`Batch::asker`] and [`Asking::own_positions`](crate::search::Asking::own_positions).
+    pub asker: Option<u64>,
+    pub own_positions: Option<Vec<u64>>,
+    /// The latest join, with the number of its first query.
+    joined: Option<(Neighbours, usize)>,
+    /// Once so many are answered, the others may be joined.
+    next_join: usize,
 }
 
 impl Rounds {
     pub fn new(queries: Vec<u64>, limit: usize, total: u64) -> Self {
-        let stats = Stats::of_tables();
-        Self { queries, done: 0, progress: (0, total), stats, limit, batch_size: MAX_BATCH }
+        Self {
+            queries,
+            done: 0,
+            progress: (0, total),
+            stats: Stats::of_tables(),
+            limit,
+            batch_size: MAX_BATCH,
+            asker: None,
+            own_positions: None,
+            joined: None,
+            next_join: 0,
+        }
+    }
+
+    /// Has the first answers come soon: batches start small, and no join comes before them.
+    pub fn start_small(&mut self, plan: Plan) {
+        self.batch_size = FIRST_BATCH;
+        self.next_join = if plan == Plan::Join { 0 } else { 8 * FIRST_BATCH };
+    }
+
+    /// Goes on with other `queries`, once all are answered.
+    pub fn refill(&mut self, queries: Vec<u64>) {
+        if self.done > 0 {
+            self.progress.0 += std::mem::take(&mut self.done) as u64;
+            self.next_join = 0;
+        }
+        self.queries = queries;
+        self.own_positions = None;
+        self.joined = None;
     }
 
     /// Answers them all.
@@ -76,8 +114,13 @@ impl Rounds {
     fn answer_next<E: From<Error>>(&mut self, query: &AnyQuery, take: Take<E>) -> Result<(), E> {
         let words = query.snapshot.width().words();
         let room = query.snapshot.options().memory_for_results() / size_of::<Hit>();
+        if self.done >= self.next_join {
+            self.join(query, room)?;
+        }
+        let end = self.queries.len() / words;
+        let end = if self.joined.is_some() { self.next_join.min(end) } else { end };
         let parts = loop {
-            let count = self.batch_size.min(self.queries.len() / words - self.done);
+            let count = self.batch_size.min(end - self.done);
             let queries = &self.queries[self.done * words..][..count * words];
             match Error::unless_overfull(self.search(query, queries, room))? {
                 Some(parts) => break parts,
@@ -87,7 +130,7 @@ impl Rounds {
         };
         let held: usize = parts.iter().map(|(hits, _)| hits.len()).sum();
         if held < room / 16 {
-            self.batch_size = MAX_BATCH.min(2 * self.batch_size);
+            self.batch_size = MAX_BATCH.min(4 * self.batch_size);
         }
         for (hits, counts) in &parts {
             let mut rest = hits.as_slice();
@@ -96,6 +139,28 @@ impl Rounds {
                 self.finish_query(stats);
             }
         }
+        Ok(())
+    }
+
+    fn batch<'a>(&self, queries: &'a [u64], most_held: usize) -> Batch<'a> {
+        Batch { queries, limit: self.limit, most_held, asker: self.asker }
+    }
+
+    fn meter<'q>(&self, query: &'q AnyQuery) -> Meter<'q> {
+        query.meter(self.progress.1).starting_at(self.progress.0 + self.done as u64)
+    }
+
+    fn join(&mut self, query: &AnyQuery, room: usize) -> Result<()> {
+        self.joined = None;
+        // The entries can be joined with themselves only if all of them ask.
+        let own_positions = self.own_positions.take();
+        let first = if own_positions.is_some() { 0 } else { self.done };
+        let batch = self.batch(&self.queries[first * query.snapshot.width().words()..], room);
+        let hit_memory = query.join_options().memory / 5 * 2;
+        let joined =
+            query.join_batch(batch, own_positions.as_deref(), hit_memory, &self.meter(query))?;
+        self.next_join = joined.as_ref().map_or(usize::MAX, |joined| first + joined.len());
+        self.joined = joined.filter(|_| self.next_join > self.done).map(|joined| (joined, first));
         Ok(())
     }
 
@@ -109,18 +174,21 @@ impl Rounds {
             part.1.push((hits.len(), stats));
             Ok(())
         };
-        let meter = query.meter(self.progress.1).starting_at(self.progress.0 + self.done as u64);
-        query.run_batch(queries, (self.limit, room), &meter, Part::default, collect)
+        let joined = self.joined.as_ref().map(|(joined, first)| (joined, self.done - first));
+        query.run_batch(
+            self.batch(queries, room),
+            joined,
+            &self.meter(query),
+            Part::default,
+            collect,
+        )
     }
 
     fn scan_next<E: From<Error>>(&mut self, query: &AnyQuery, take: Take<E>) -> Result<(), E> {
-        let (chosen, width, compared) =
-            (query.chosen()?, query.snapshot.width(), std::cell::Cell::new(0));
-        let meter = query.meter(self.progress.1).starting_at(self.progress.0 + self.done as u64);
-        let own = (
-            &self.queries[self.done * width.words()..][..width.words()],
-            query.radius.min(width.bits()),
-        );
+        let chosen = Chosen { asker: self.asker, ..query.chosen()? };
+        let (words, meter) = (query.snapshot.width().words(), self.meter(query));
+        let own = (&self.queries[self.done * words..][..words], query.bounded_radius());
+        let compared = std::cell::Cell::new(0);
         let scan = |push: Push| {
             let counts =
                 chosen.targets().map(|one| scan_one(one, chosen.kernel, own, &meter, &mut *push));
@@ -136,8 +204,8 @@ impl Rounds {
         self.done += 1;
         self.stats.probes += stats.probes;
         self.stats.candidates += stats.candidates;
-        if stats.plan == Plan::Scan {
-            self.stats.plan = Plan::Scan;
+        if stats.plan != Plan::Tables && self.stats.plan != Plan::Join {
+            self.stats.plan = stats.plan;
         }
     }
 }

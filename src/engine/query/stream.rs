@@ -18,7 +18,7 @@ type Visit<'v, E> = &'v mut dyn FnMut(usize, Hit<AnyId>) -> Result<(), E>;
 pub(super) struct EntryQueries {
     pub rounds: Rounds,
     /// The position of each, and how many fingerprints there are up to its end.
-    pub entries: Vec<(u64, usize)>,
+    entries: Vec<(u64, usize)>,
     /// How many of them have been answered.
     pub done: usize,
     gathered: Gathered,
@@ -115,8 +115,8 @@ impl AnyQuery<'_> {
         };
         let count = body.words.len() / self.snapshot.width().words();
         let mut asking = EntryQueries::new(self, count as u64);
-        (asking.rounds.queries, asking.entries) =
-            (std::mem::take(&mut body.words), vec![(own, count)]);
+        asking.refill(std::mem::take(&mut body.words), vec![(own, count)]);
+        asking.rounds.asker = Some(own);
         while asking.done == 0 {
             asking.step(self, &mut |_, hit| visit(hit))?;
         }
@@ -174,6 +174,13 @@ impl EntryQueries {
     pub fn new(query: &AnyQuery, fingerprints: u64) -> Self {
         let rounds = Rounds::new(Vec::new(), query.k.saturating_add(1), fingerprints);
         Self { rounds, entries: Vec::new(), done: 0, gathered: Gathered::new(query) }
+    }
+
+    /// Goes on with other entries, once all are answered.
+    pub fn refill(&mut self, fingerprints: Vec<u64>, entries: Vec<(u64, usize)>) {
+        self.rounds.refill(fingerprints);
+        self.entries = entries;
+        self.done = 0;
     }
 
     /// Asks with the next fingerprints, and passes on the hits of the entries that this completes.

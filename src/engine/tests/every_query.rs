@@ -13,7 +13,7 @@ fn conditioned<F: Bits, I: TestId>(
     model: &Model<I, F>,
     rng: &mut Rng,
 ) -> Case<F, I> {
-    let view = view.with_plan([Plan::Auto, Plan::Tables, Plan::Scan][rng.usize(..3)]);
+    let view = view.with_plan([Plan::Auto, Plan::Tables, Plan::Scan, Plan::Join][rng.usize(..4)]);
     let (share, kind) = ([20, 200][rng.usize(..2)], rng.u8(..5));
     let listed = Vec::from_iter((0..6000).filter(|_| rng.u8(..) < share).map(I::numbered));
     let set = std::collections::BTreeSet::from_iter(listed.clone());

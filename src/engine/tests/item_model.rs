@@ -243,7 +243,8 @@ impl<F: Bits, I: TestId> Run<F, I> {
         }
         let mut chosen = self.model.clone();
         chosen.retain(|id, item| test(id, item));
-        let view = view.with_plan([Plan::Auto, Plan::Tables, Plan::Scan][self.rng.usize(..3)]);
+        let view =
+            view.with_plan([Plan::Auto, Plan::Tables, Plan::Scan, Plan::Join][self.rng.usize(..4)]);
         let (k, radius) =
             [(usize::MAX, 3), (7, 6), (3, F::BITS), (1, F::BITS)][self.rng.usize(..4)];
         let (query, queries) = (|| view.query().matching(&filter), self.fingerprints(6));

@@ -1,0 +1,154 @@
+//! Takes a join through its masks, within the memory budget.
+//!
+//! Threads that each take a mask of their own share nothing. Where the memory holds too few copies for
+//! that, they form *teams*. Where it does not hold one, a team takes a range of cells at a time.
+
+use std::ops::Range;
+use std::sync::Mutex;
+
+use super::cell::CellJoiner;
+use super::cover::{Cover, Mask};
+use super::crowd::Crowd;
+use super::folded::Folded;
+use super::job::{Join, Wanted};
+use super::partition::{Cells, ITEM_BYTES, Key, Stretch};
+use crate::Result;
+use crate::work::parallel::{self, lock};
+use crate::work::progress::Pulse;
+
+/// So many words fit the CPU's nearer caches, with their copy in buckets.
+const WORDS_IN_A_CELL: usize = 4096;
+/// Writing to more cells at once than 2 to this power is slow.
+const MOST_CELL_BITS: u32 = 10;
+/// What each thread needs to be of any use.
+const THREAD_MEMORY: usize = 2 << 20;
+/// The words in one thread's unit of work.
+const UNIT_WORDS: usize = 1 << 17;
+/// A word's place must fit 32 bits.
+const MOST_STRETCH: usize = 1 << 31;
+
+struct Teams<'a> {
+    join: &'a Join<'a>,
+    /// In one team.
+    threads: usize,
+    /// The words that a team can hold at once, and the most that one cell may have.
+    capacity: usize,
+    cell_capacity: usize,
+    /// Memory is used again, since the system is slow to hand out new pages.
+    idle_cells: [Mutex<Vec<Cells>>; 2],
+    idle_joiners: Mutex<Vec<CellJoiner<'a>>>,
+}
+
+pub(super) fn run(join: &Join, cover: &Cover) -> Result<()> {
+    let masks = Vec::from_iter(cover.masks());
+    let memory = join.options.memory;
+    let threads = join.options.threads.min(memory / THREAD_MEMORY).max(1);
+    let rows = (join.left.map_or(0, Folded::len) + join.right.len()) as usize;
+    let all_capacity = memory / 4 * 3 / ITEM_BYTES;
+    let count = (all_capacity / rows).clamp(1, threads.min(masks.len()));
+    // With teams of one size, no thread is left over.
+    let count = (1..=count).rev().find(|count| threads % count == 0).unwrap_or(1);
+    let crowd_bytes =
+        if join.wanted == Wanted::Every { 0 } else { Crowd::bytes(join.right.words()) };
+    let cell_capacity = (memory / 4 / threads / (ITEM_BYTES + 1 + crowd_bytes)).max(16);
+    let teams = Teams {
+        join,
+        threads: (threads / count).min(rows.div_ceil(UNIT_WORDS)),
+        capacity: (all_capacity / count).max(cell_capacity),
+        cell_capacity,
+        idle_cells: Default::default(),
+        idle_joiners: Mutex::default(),
+    };
+    let count_done = join.counter(masks.len() as u64);
+    let take_mask = |number: usize| {
+        let mask = &masks[number];
+        let whole = |folded| Stretch {
+            folded,
+            word: mask.word,
+            indexes: 0..Folded::len(folded),
+            origin: 0,
+        };
+        teams.join_sides(
+            mask,
+            &Vec::from_iter(join.left.into_iter().chain([join.right]).map(whole)),
+        )?;
+        count_done(1)
+    };
+    parallel::map(count, masks.len(), take_mask).map(drop)
+}
+
+impl Teams<'_> {
+    /// Joins one side with itself, or the first of two with the second.
+    fn join_sides(&self, mask: &Mask, sides: &[Stretch]) -> Result<()> {
+        let rows: usize = sides.iter().map(Stretch::len).sum();
+        if rows > MOST_STRETCH {
+            return self.join_halves(mask, sides);
+        }
+        let most_bits = MOST_CELL_BITS + rows.div_ceil(self.capacity).max(1).ilog2();
+        let cell_words = WORDS_IN_A_CELL.min(self.cell_capacity / 4);
+        let key = Key::for_cells(mask.bits, (rows / cell_words).max(1).ilog2().min(most_bits));
+        let shares =
+            |side| (0..self.threads).map(move |share| Stretch::share(side, share, self.threads));
+        let shares = Vec::from_iter(sides.iter().flat_map(shares));
+        let count = |share: usize| shares[share].count(key, &mut Pulse::new(self.join.meter));
+        let counts = parallel::map(self.threads, shares.len(), count)?;
+        let size = |cell: usize| counts.iter().map(|counts| counts[cell] as usize).sum::<usize>();
+        let sizes = Vec::from_iter((0..key.values()).map(size));
+        if sizes.iter().any(|&size| size > self.cell_capacity) {
+            return self.join_halves(mask, sides);
+        }
+
+        for range in ranges(&sizes, 0..sizes.len(), self.capacity) {
+            let filled = parallel::map(self.threads, shares.len(), |share| {
+                let mut cells =
+                    lock(&self.idle_cells[share / self.threads]).pop().unwrap_or_default();
+                let pulse = &mut Pulse::new(self.join.meter);
+                cells.fill(&shares[share], (key, &counts[share]), range.clone(), pulse)?;
+                Ok(cells)
+            })?;
+            let by_side = Vec::from_iter(sides.iter().zip(filled.chunks(self.threads)));
+            let units = ranges(&sizes, range, UNIT_WORDS);
+            parallel::map(self.threads, units.len(), |unit| {
+                let idle = lock(&self.idle_joiners).pop();
+                let mut joiner = idle.unwrap_or_else(|| CellJoiner::new(self.join));
+                joiner.join_cells(mask, key, &by_side, units[unit].clone())?;
+                lock(&self.idle_joiners).push(joiner);
+                Ok(())
+            })?;
+            for (share, cells) in filled.into_iter().enumerate() {
+                lock(&self.idle_cells[share / self.threads]).push(cells);
+            }
+        }
+        Ok(())
+    }
+
+    /// For sides that have a cell too large for the memory.
+    fn join_halves(&self, mask: &Mask, sides: &[Stretch]) -> Result<()> {
+        let longest = usize::from(sides[sides.len() - 1].len() > sides[0].len());
+        let halves = [0, 1].map(|half| {
+            let half = sides[longest].share(half, 2);
+            Stretch { origin: half.indexes.start, ..half }
+        });
+        for half in &halves {
+            let mut smaller = sides.to_vec();
+            smaller[longest] = half.clone();
+            self.join_sides(mask, &smaller)?;
+        }
+        if sides.len() == 1 { self.join_sides(mask, &halves) } else { Ok(()) }
+    }
+}
+
+/// Cuts `cells` into ranges whose `sizes` sum to at most `most`, or that have one cell.
+fn ranges(sizes: &[usize], cells: Range<usize>, most: usize) -> Vec<Range<usize>> {
+    let (mut ranges, mut start, mut sum) = (Vec::new(), cells.start, 0);
+    for cell in cells.clone() {
+        if sum > 0 && sum + sizes[cell] > most {
+            ranges.push(start..cell);
+            start = cell;
+            sum = 0;
+        }
+        sum += sizes[cell];
+    }
+    ranges.push(start..cells.end);
+    ranges
+}

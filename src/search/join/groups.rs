@@ -1,0 +1,119 @@
+//! Connected groups of entries, by union-find.
+
+use crate::Result;
+use crate::search::target::{position, split_position};
+use crate::spill::Paged;
+
+/// Entries are numbered through all segments. Each knows how far before it its parent stands, which is 0
+/// for a root. So a group's root is its least position.
+pub(crate) struct Groups {
+    /// The number of each segment's first entry, and the count of all.
+    starts: Vec<u64>,
+    /// The two halves of those steps. The upper one is used only beyond 2³² entries.
+    steps: [Paged<u32>; 2],
+    memory: usize,
+}
+
+impl Groups {
+    /// For segments of so many `entries` each. What does not fit the `memory` lies in a temporary file.
+    pub fn new(entries: impl Iterator<Item = u32>, memory: usize) -> Self {
+        let mut starts = vec![0];
+        entries.for_each(|count| starts.push(starts[starts.len() - 1] + u64::from(count)));
+        let count = starts[starts.len() - 1];
+        let halves = if count > u32::MAX.into() { 2 } else { 1 };
+        let memory = memory.min(4 * halves * count as usize);
+        Self { starts, steps: [0, 1].map(|_| Paged::new(memory / halves)), memory }
+    }
+
+    /// What it may take of the process's own memory.
+    pub fn bytes(&self) -> usize {
+        self.memory
+    }
+
+    fn count(&self) -> u64 {
+        self.starts[self.starts.len() - 1]
+    }
+
+    #[inline]
+    fn number(&self, position: u64) -> u64 {
+        let (segment, entry) = split_position(position);
+        self.starts[segment] + u64::from(entry)
+    }
+
+    #[inline]
+    fn position(&self, number: u64) -> u64 {
+        let segment = self.starts.partition_point(|&start| start <= number) - 1;
+        position(segment, (number - self.starts[segment]) as u32)
+    }
+
+    #[inline]
+    fn parent(&mut self, number: u64) -> Result<u64> {
+        let upper = if number > u32::MAX.into() { self.steps[1].get(number)? } else { 0 };
+        Ok(number - (u64::from(upper) << 32 | u64::from(self.steps[0].get(number)?)))
+    }
+
+    #[inline]
+    fn set_parent(&mut self, number: u64, parent: u64) -> Result<()> {
+        let step = number - parent;
+        if number > u32::MAX.into() {
+            *self.steps[1].at(number)? = (step >> 32) as u32;
+        }
+        self.steps[0].at(number).map(|lower| *lower = step as u32)
+    }
+
+    /// Halves the path to the root on its way.
+    #[inline]
+    fn root(&mut self, mut number: u64) -> Result<u64> {
+        loop {
+            let parent = self.parent(number)?;
+            let grandparent = if parent == number { parent } else { self.parent(parent)? };
+            if grandparent == parent {
+                return Ok(parent);
+            }
+            self.set_parent(number, grandparent)?;
+            number = grandparent;
+        }
+    }
+
+    #[inline]
+    pub fn prefetch(&self, position: u64) {
+        self.steps[0].prefetch(self.number(position));
+    }
+
+    #[inline]
+    pub fn connect(&mut self, a: u64, b: u64) -> Result<()> {
+        let (a, b) = (self.root(self.number(a))?, self.root(self.number(b))?);
+        if a == b { Ok(()) } else { self.set_parent(a.max(b), a.min(b)) }
+    }
+
+    #[inline]
+    pub fn root_of(&mut self, position: u64) -> Result<u64> {
+        self.root(self.number(position)).map(|root| self.position(root))
+    }
+
+    /// Shows `visit` each linked position but the roots, with its root.
+    pub fn for_each_child(&mut self, mut visit: impl FnMut(u64, u64) -> Result<()>) -> Result<()> {
+        for number in 0..self.count() {
+            let root = self.root(number)?;
+            if root != number {
+                visit(self.position(number), self.position(root))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_parent_may_stand_more_than_four_billion_entries_before() {
+        let mut groups = Groups::new([1 << 30; 6].into_iter(), 1 << 30);
+        let [first, middle, last] = [position(0, 7), position(4, 3), position(5, 9)];
+        groups.connect(last, middle).unwrap();
+        assert_eq!(groups.root_of(last).unwrap(), middle);
+        groups.connect(first, last).unwrap();
+        assert_eq!([middle, last].map(|member| groups.root_of(member).unwrap()), [first; 2]);
+    }
+}
