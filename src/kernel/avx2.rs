@@ -7,7 +7,7 @@ use bytemuck::cast;
 use super::blocks::{self, Block, Comparisons, Meeting, Tests};
 use super::matches::{Near, Pattern, Survivor, push_near, push_survivors, set_bits};
 use super::panel::{LANES, Panel};
-use super::planes::{Passed, Screen};
+use super::planes::{Passed, Screen, doubled};
 
 /// Takes a vector's lanes from its two halves in turn.
 const ACROSS_HALVES: [u32; 8] = [0, 4, 1, 5, 2, 6, 3, 7];
@@ -253,7 +253,10 @@ pub fn screen(screen: &mut Screen, tile: Panel, out: &mut Vec<Passed>) {
             _mm256_or_si256(_mm256_and_si256(b, c), _mm256_and_si256(a, odd)),
         )
     };
-    screen.run::<__m256i, 4>(add, tile, out);
+    match screen.plane_words() {
+        4 => screen.run::<__m256i, 4>(add, tile, out),
+        _ => screen.run::<[__m256i; 2], 8>(doubled(add), tile, out),
+    }
 }
 
 #[target_feature(enable = "avx2,popcnt")]

@@ -7,7 +7,7 @@ use bytemuck::cast;
 use super::blocks::{self, Block, Comparisons, Meeting, Tests};
 use super::matches::{Near, Pattern, Survivor, push_near, push_survivors, set_bits};
 use super::panel::{LANES, Panel};
-use super::planes::{Passed, Screen};
+use super::planes::{Passed, Screen, doubled};
 
 pub fn is_supported() -> bool {
     is_x86_feature_detected!("avx512f")
@@ -122,14 +122,17 @@ pub fn scan<const WORDS: usize>(panel: Panel, query: &[u64], radius: u32, out: &
 #[target_feature(enable = "avx512f")]
 pub fn screen(screen: &mut Screen, tile: Panel, out: &mut Vec<Passed>) {
     const PARITY: i32 = 0x96;
-    const MAJORITY: i32 = 0xe8;
-    let add = |a, b, c| {
-        (
-            _mm512_ternarylogic_epi64::<PARITY>(a, b, c),
-            _mm512_ternarylogic_epi64::<MAJORITY>(a, b, c),
-        )
+    /// The first two's value where they agree, and else the opposite of the third.
+    const CARRY_GIVEN_SUM: i32 = 0xd4;
+    // Each instruction overwrites an input. In this order, no input has to be copied first.
+    let add = |digit, a, b| {
+        let sum = _mm512_ternarylogic_epi64::<PARITY>(digit, a, b);
+        (sum, _mm512_ternarylogic_epi64::<CARRY_GIVEN_SUM>(a, b, sum))
     };
-    screen.run::<__m512i, 8>(add, tile, out);
+    match screen.plane_words() {
+        8 => screen.run::<__m512i, 8>(add, tile, out),
+        _ => screen.run::<[__m512i; 2], 16>(doubled(add), tile, out),
+    }
 }
 
 #[target_feature(enable = "avx512f,avx512vpopcntdq,popcnt")]
@@ -151,7 +154,8 @@ pub fn compare(work: &Comparisons, out: &mut Vec<Meeting>) {
             near(least(one, two, three, four)) != 0
         },
         any_between: |left: &Block, right: &Block| {
-            let to = |index: usize| distances_to(left, right[index]);
+            // The left block stays the same for a while, so its words are spread only once.
+            let to = |index: usize| distances_to(right, left[index]);
             let halves = (least(to(0), to(1), to(2), to(3)), least(to(4), to(5), to(6), to(7)));
             near(_mm512_min_epu64(halves.0, halves.1)) != 0
         },

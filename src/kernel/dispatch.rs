@@ -73,7 +73,7 @@ impl Kernel {
     pub(crate) fn comparison_cost(self) -> f64 {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx512 => 0.035,
+            Isa::Avx512 => 0.045,
             _ => self.word_cost() * 0.8,
         }
     }
@@ -111,13 +111,16 @@ impl Kernel {
         }
     }
 
-    /// The words in one of its vectors.
-    pub(super) fn plane_words(self) -> usize {
-        match self.0 {
+    /// The words in one plane of fingerprints of so many `words`: two vectors if all planes then fit the
+    /// CPU's first cache, and else one.
+    pub(super) fn plane_words(self, words: usize) -> usize {
+        match (self.0, words) {
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx512 => 8,
+            (Isa::Avx512, ..=4) => 16,
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx2 => 4,
+            (Isa::Avx512, _) | (Isa::Avx2, ..=4) => 8,
+            #[cfg(target_arch = "x86_64")]
+            (Isa::Avx2, _) => 4,
             _ => 2,
         }
     }

@@ -41,6 +41,7 @@ pub struct Passed {
 
 /// A query's stretch of the offsets: the digits of its threshold, and then its planes.
 struct Selection {
+    query: u32,
     offsets: Range<usize>,
     differing_bits: u32,
 }
@@ -56,9 +57,10 @@ pub struct Screen {
     planes: Vec<Aligned>,
     /// Each is where a plane starts, in words.
     offsets: Vec<u16>,
+    /// By the lengths of their lists, so that the CPU foresees where each loop ends.
     selections: Vec<Selection>,
-    /// The queries by the lengths of their lists, so that the CPU foresees where each loop ends.
-    order: Vec<u32>,
+    /// For each query, the place of its selection.
+    places: Vec<usize>,
     /// The stretch of the offsets that names every bit's plane.
     every_bit: Range<usize>,
 }
@@ -71,26 +73,30 @@ impl Screen {
         let digits = (bits.next_power_of_two().ilog2() as usize + 2).next_multiple_of(2);
         let offset = |plane: usize| (plane * plane_words) as u16;
         let mut offsets = Vec::from_iter((0..bits).map(offset));
-        let mut selections = Vec::with_capacity(queries.len());
-        for query in queries {
-            let start = offsets.len();
+        let differing_bits = |query: usize| -> u32 {
+            queries[query].iter().zip(&centre).map(|(a, b)| (a ^ b).count_ones()).sum()
+        };
+        let mut order = Vec::from_iter(0..queries.len());
+        order.sort_by_cached_key(|&query| differing_bits(query));
+        let (mut selections, mut places) = (Vec::new(), vec![0; queries.len()]);
+        for query in order {
+            let (start, differing_bits) = (offsets.len(), differing_bits(query));
             offsets.resize(start + digits, offset(bits));
-            for (word, (asked, common)) in query.iter().zip(&centre).enumerate() {
+            for (word, (asked, common)) in queries[query].iter().zip(&centre).enumerate() {
                 offsets.extend(set_bits(asked ^ common).map(|bit| offset(64 * word + bit)));
             }
-            let differing_bits = offsets.len() - start - digits;
-            offsets.resize(start + digits + differing_bits.next_multiple_of(STEP), offset(bits));
-            let differing_bits = differing_bits as u32;
-            selections.push(Selection { offsets: start..offsets.len(), differing_bits });
+            let padded = (differing_bits as usize).next_multiple_of(STEP);
+            offsets.resize(start + digits + padded, offset(bits));
+            places[query] = selections.len();
+            let query = query as u32;
+            selections.push(Selection { query, offsets: start..offsets.len(), differing_bits });
         }
-        let mut order = Vec::from_iter(0..queries.len() as u32);
-        order.sort_by_key(|&query| selections[query as usize].offsets.len());
 
         let mut planes = vec![Aligned::zeroed(); ((bits + 2 + digits) * plane_words).div_ceil(8)];
         cast_slice_mut(&mut planes)[(bits + 1) * plane_words..][..plane_words].fill(u64::MAX);
         let every_bit = 0..bits;
         let mut screen =
-            Self { centre, plane_words, digits, planes, offsets, selections, order, every_bit };
+            Self { centre, plane_words, digits, planes, offsets, selections, places, every_bit };
         (0..queries.len()).for_each(|query| screen.set_radius(query, None));
         screen
     }
@@ -100,13 +106,17 @@ impl Screen {
         64 * self.plane_words
     }
 
+    pub(super) fn plane_words(&self) -> usize {
+        self.plane_words
+    }
+
     fn bits(&self) -> usize {
         64 * self.centre.len()
     }
 
     /// `None` lets no row pass.
     pub fn set_radius(&mut self, query: usize, radius: Option<u32>) {
-        let (bits, selection) = (self.bits(), &self.selections[query]);
+        let (bits, selection) = (self.bits(), &self.selections[self.places[query]]);
         let bound = radius.map_or(0, |radius| radius.min(bits as u32) + 1);
         let threshold = bound.wrapping_sub(selection.differing_bits);
         for digit in 0..self.digits {
@@ -177,18 +187,19 @@ impl Screen {
 
         let planes: &[V] = cast_slice(&self.planes);
         out.clear();
-        for &query in &self.order {
-            let offsets = &self.offsets[self.selections[query as usize].offsets.clone()];
+        for selection in &self.selections {
+            let offsets = &self.offsets[selection.offsets.clone()];
             let (threshold, selected) = offsets.split_at(DIGITS);
             let mut counter = Counter { digits: start, add, planes };
             counter.digits.copy_from_slice(&planes[bits + 2..][..DIGITS]);
+            counter.add_number(threshold);
             counter.add_twice(selected);
-            // The sum is now radius − distance, less the threshold.
-            let near: [u64; WORDS] = must_cast(invert(counter.sign_after_adding(threshold)));
+            // The sum is now radius − distance, and its top digit is its sign.
+            let near: [u64; WORDS] = must_cast(invert(counter.digits[DIGITS - 1]));
             let rows = near.iter().fold(0, |any, word| any | word);
             if rows != 0 {
                 let groups = set_bits(rows).fold(0, |set, bit| set | 1 << (bit * WORDS / LANES));
-                out.push(Passed { query, groups });
+                out.push(Passed { query: selection.query, groups });
             }
         }
     }
@@ -263,14 +274,25 @@ impl<V: Pod, Add: Fn(V, V, V) -> (V, V), const DIGITS: usize> Counter<'_, V, Add
         }
     }
 
-    /// The top digit of its sum with the number whose digits are at `offsets`.
+    /// Adds the number whose digits are at `offsets`.
     #[inline(always)]
-    fn sign_after_adding(&self, offsets: &[u16]) -> V {
-        let (mut sum, mut carry) = (V::zeroed(), V::zeroed());
-        for (&digit, offset) in self.digits.iter().zip(&offsets[..DIGITS]) {
-            (sum, carry) = (self.add)(digit, self.plane(offset), carry);
+    fn add_number(&mut self, offsets: &[u16]) {
+        let mut carry = V::zeroed();
+        for (digit, offset) in offsets[..DIGITS].iter().enumerate() {
+            carry = self.carry(digit, carry, self.plane(offset));
         }
-        sum
+    }
+}
+
+/// The adder for planes of two vectors, which keep more of the CPU busy.
+#[inline(always)]
+pub(super) fn doubled<V: Copy>(
+    add: impl Fn(V, V, V) -> (V, V) + Copy,
+) -> impl Fn([V; 2], [V; 2], [V; 2]) -> ([V; 2], [V; 2]) + Copy {
+    #[inline(always)]
+    move |a, b, c| {
+        let (first, second) = (add(a[0], b[0], c[0]), add(a[1], b[1], c[1]));
+        ([first.0, second.0], [first.1, second.1])
     }
 }
 

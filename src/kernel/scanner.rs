@@ -31,14 +31,14 @@ impl<'q> Scanner<'q> {
     pub fn word_cost(kernel: Kernel, queries: usize) -> f64 {
         match queries < LEAST_QUERIES_FOR_PLANES {
             true => kernel.word_cost(),
-            false => kernel.word_cost() * (0.4 + 12.0 / queries as f64),
+            false => kernel.word_cost() * (0.55 + 12.0 / queries as f64),
         }
     }
 
     /// There must be a query. Each wants nothing until it [has a radius](Self::set_radius).
     pub fn new(kernel: Kernel, queries: Vec<&'q [u64]>) -> Self {
         let screen = (queries.len() >= LEAST_QUERIES_FOR_PLANES)
-            .then(|| Screen::new(&queries, kernel.plane_words()));
+            .then(|| Screen::new(&queries, kernel.plane_words(queries[0].len())));
         let radii = vec![None; queries.len()];
         Self { kernel, queries, radii, screen, passed: Vec::new(), near: Vec::new() }
     }

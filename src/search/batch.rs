@@ -10,6 +10,8 @@ use crate::{Error, Result};
 pub(crate) const MAX_SEARCHES: usize = 1 << 14;
 /// What the planner allows for each hit, which a scan would have to collect too.
 const HIT_COST: f64 = 60.0;
+/// Longer lists of the best hits are quicker to gather and trim than to keep in order.
+const MOST_IN_ORDER: usize = 32;
 
 /// What a query did; see [`Snapshot::explain`](crate::Snapshot::explain).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -47,6 +49,12 @@ impl Goal {
     #[inline]
     pub(super) fn is_limited(&self) -> bool {
         self.limit != usize::MAX
+    }
+
+    /// Whether a search that has enough hits puts each further one in its place at once.
+    #[inline]
+    fn keeps_order(&self) -> bool {
+        self.limit <= MOST_IN_ORDER && !self.is_multi
     }
 }
 
@@ -155,11 +163,33 @@ impl<'q> Search<'q> {
             return Err(Error::overfull());
         }
         pool.extend(&mut self.hits, hits);
+        if self.is_trimmed && goal.keeps_order() {
+            self.insert_latest(goal.limit, pool);
+            return Ok(());
+        }
         self.is_trimmed = false;
-        if self.hits.len / 2 >= goal.limit {
+        if self.hits.len / 2 >= goal.limit || goal.keeps_order() {
             self.trim(goal, pool);
         }
         Ok(())
+    }
+
+    /// Moves the hits after the first `limit`, which are in order, to their places among those.
+    #[inline(always)]
+    fn insert_latest(&mut self, limit: usize, pool: &mut HitPool) {
+        let (best, latest) = pool.get(self.hits).split_at_mut(limit);
+        for &hit in latest.iter() {
+            let mut place = limit - 1;
+            if hit < best[place] {
+                while place > 0 && hit < best[place - 1] {
+                    best[place] = best[place - 1];
+                    place -= 1;
+                }
+                best[place] = hit;
+            }
+        }
+        self.radius = best[limit - 1].distance;
+        self.hits.len = limit;
     }
 
     /// Once there are enough hits, shrinks the radius to the last that counts.
@@ -168,7 +198,11 @@ impl<'q> Search<'q> {
             && !self.is_trimmed
             && self.drop_repeats(goal, pool) >= goal.limit
         {
-            self.radius = pool.get(self.hits).select_nth_unstable(goal.limit - 1).1.distance;
+            let (nearer, last, _) = pool.get(self.hits).select_nth_unstable(goal.limit - 1);
+            if goal.keeps_order() {
+                nearer.sort_unstable();
+            }
+            self.radius = last.distance;
             (self.is_capped, self.is_trimmed, self.hits.len) = (false, true, goal.limit);
         }
     }
@@ -192,6 +226,7 @@ impl<'q> Search<'q> {
         if self.is_capped {
             self.radius = self.bound;
         }
+        self.is_trimmed = false;
         self.hits.len = 0;
     }
 

@@ -45,11 +45,10 @@ pub(crate) fn scan_one(
     open.map_or(Ok(()), visit).map(|()| compared)
 }
 
-/// How many entries a search has met at its present radius. Rows ascend as their ids do, so once those
-/// are enough, a later row counts only if it is nearer. That keeps a million ties cheap.
+/// How many entries a search has met in this scan. Rows ascend as their ids do, so once those are enough,
+/// a later row counts only if it is nearer than the last that counts. That keeps a million ties cheap.
 #[derive(Clone, Copy, Default)]
 struct Met {
-    radius: u32,
     count: usize,
     /// The latest hit. The next may be of the same entry.
     last: Option<Hit>,
@@ -58,12 +57,7 @@ struct Met {
 impl Met {
     /// `None` if no later row can count.
     fn radius_for(&self, radius: u32, limit: usize) -> Option<u32> {
-        radius.checked_sub(u32::from(self.count >= limit && self.radius == radius))
-    }
-
-    fn add(&mut self, radius: u32) {
-        (self.radius, self.count) =
-            (radius, if self.radius == radius { self.count + 1 } else { 1 });
+        radius.checked_sub(u32::from(self.count >= limit))
     }
 }
 
@@ -148,7 +142,7 @@ fn scan_rows(
                     match met.last.filter(|last| last.id == hit.id) {
                         Some(last) if last <= hit => continue,
                         Some(_) => {}
-                        None => met.add(search.radius),
+                        None => met.count += 1,
                     }
                     search.offer([*met.last.insert(hit)].into_iter(), goal, pool)?;
                 }
@@ -167,18 +161,4 @@ fn scan_rows(
         Ok(())
     })?;
     searcher.count_answered(count - reported).map(|()| scanned)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn ties_are_passed_over_only_at_the_radius_that_had_enough() {
-        let mut met = Met::default();
-        met.add(3);
-        assert_eq!(met.radius_for(3, 2), Some(3));
-        met.add(3);
-        assert_eq!([met.radius_for(3, 2), met.radius_for(1, 2)], [Some(2), Some(1)]);
-    }
 }

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use super::cell::CellJoiner;
-use super::cover::{Cover, Mask};
+use super::cover::{Cover, Family};
 use super::crowd::Crowd;
 use super::folded::Folded;
 use super::job::{Join, Wanted};
@@ -17,7 +17,8 @@ use crate::work::parallel::{self, lock};
 use crate::work::progress::Pulse;
 
 /// So many words fit the CPU's nearer caches, with their copy in buckets.
-const WORDS_IN_A_CELL: usize = 4096;
+const MOST_WORDS_IN_A_CELL: usize = 40_000;
+const LEAST_WORDS_IN_A_CELL: usize = 1024;
 /// Writing to more cells at once than 2 to this power is slow.
 const MOST_CELL_BITS: u32 = 10;
 /// What each thread needs to be of any use.
@@ -40,17 +41,18 @@ struct Teams<'a> {
 }
 
 pub(super) fn run(join: &Join, cover: &Cover) -> Result<()> {
-    let masks = Vec::from_iter(cover.masks());
     let memory = join.options.memory;
     let threads = join.options.threads.min(memory / THREAD_MEMORY).max(1);
     let rows = (join.left.map_or(0, Folded::len) + join.right.len()) as usize;
     let all_capacity = memory / 4 * 3 / ITEM_BYTES;
-    let count = (all_capacity / rows).clamp(1, threads.min(masks.len()));
-    // With teams of one size, no thread is left over.
-    let count = (1..=count).rev().find(|count| threads % count == 0).unwrap_or(1);
     let crowd_bytes =
         if join.wanted == Wanted::Every { 0 } else { Crowd::bytes(join.right.words()) };
     let cell_capacity = (memory / 4 / threads / (ITEM_BYTES + 1 + crowd_bytes)).max(16);
+    let cell_words = crate::tune("CELL", MOST_WORDS_IN_A_CELL).min(cell_capacity / 4);
+    let families = cover.families((rows as f64 / cell_words as f64).log2());
+    let count = (all_capacity / rows).clamp(1, threads.min(families.len()));
+    // With teams of one size, no thread is left over.
+    let count = (1..=count).rev().find(|count| threads % count == 0).unwrap_or(1);
     let teams = Teams {
         join,
         threads: (threads / count).min(rows.div_ceil(UNIT_WORDS)),
@@ -59,34 +61,32 @@ pub(super) fn run(join: &Join, cover: &Cover) -> Result<()> {
         idle_cells: Default::default(),
         idle_joiners: Mutex::default(),
     };
-    let count_done = join.counter(masks.len() as u64);
-    let take_mask = |number: usize| {
-        let mask = &masks[number];
+    let count_done = join.counter(families.len() as u64);
+    let take_family = |number: usize| {
+        let family = &families[number];
         let whole = |folded| Stretch {
             folded,
-            word: mask.word,
+            word: family.masks[0].word,
             indexes: 0..Folded::len(folded),
             origin: 0,
         };
-        teams.join_sides(
-            mask,
-            &Vec::from_iter(join.left.into_iter().chain([join.right]).map(whole)),
-        )?;
+        let sides = Vec::from_iter(join.left.into_iter().chain([join.right]).map(whole));
+        teams.join_sides(family, &sides)?;
         count_done(1)
     };
-    parallel::map(count, masks.len(), take_mask).map(drop)
+    parallel::map(count, families.len(), take_family).map(drop)
 }
 
 impl Teams<'_> {
     /// Joins one side with itself, or the first of two with the second.
-    fn join_sides(&self, mask: &Mask, sides: &[Stretch]) -> Result<()> {
+    fn join_sides(&self, family: &Family, sides: &[Stretch]) -> Result<()> {
         let rows: usize = sides.iter().map(Stretch::len).sum();
         if rows > MOST_STRETCH {
-            return self.join_halves(mask, sides);
+            return self.join_halves(family, sides);
         }
         let most_bits = MOST_CELL_BITS + rows.div_ceil(self.capacity).max(1).ilog2();
-        let cell_words = WORDS_IN_A_CELL.min(self.cell_capacity / 4);
-        let key = Key::for_cells(mask.bits, (rows / cell_words).max(1).ilog2().min(most_bits));
+        let cell_words = LEAST_WORDS_IN_A_CELL.min(self.cell_capacity / 4);
+        let key = Key::for_cells(family.common_bits, (rows / cell_words).max(1).ilog2().min(most_bits));
         let shares =
             |side| (0..self.threads).map(move |share| Stretch::share(side, share, self.threads));
         let shares = Vec::from_iter(sides.iter().flat_map(shares));
@@ -95,7 +95,7 @@ impl Teams<'_> {
         let size = |cell: usize| counts.iter().map(|counts| counts[cell] as usize).sum::<usize>();
         let sizes = Vec::from_iter((0..key.values()).map(size));
         if sizes.iter().any(|&size| size > self.cell_capacity) {
-            return self.join_halves(mask, sides);
+            return self.join_halves(family, sides);
         }
 
         for range in ranges(&sizes, 0..sizes.len(), self.capacity) {
@@ -111,7 +111,7 @@ impl Teams<'_> {
             parallel::map(self.threads, units.len(), |unit| {
                 let idle = lock(&self.idle_joiners).pop();
                 let mut joiner = idle.unwrap_or_else(|| CellJoiner::new(self.join));
-                joiner.join_cells(mask, key, &by_side, units[unit].clone())?;
+                joiner.join_cells(family, &by_side, units[unit].clone())?;
                 lock(&self.idle_joiners).push(joiner);
                 Ok(())
             })?;
@@ -123,7 +123,7 @@ impl Teams<'_> {
     }
 
     /// For sides that have a cell too large for the memory.
-    fn join_halves(&self, mask: &Mask, sides: &[Stretch]) -> Result<()> {
+    fn join_halves(&self, family: &Family, sides: &[Stretch]) -> Result<()> {
         let longest = usize::from(sides[sides.len() - 1].len() > sides[0].len());
         let halves = [0, 1].map(|half| {
             let half = sides[longest].share(half, 2);
@@ -132,9 +132,9 @@ impl Teams<'_> {
         for half in &halves {
             let mut smaller = sides.to_vec();
             smaller[longest] = half.clone();
-            self.join_sides(mask, &smaller)?;
+            self.join_sides(family, &smaller)?;
         }
-        if sides.len() == 1 { self.join_sides(mask, &halves) } else { Ok(()) }
+        if sides.len() == 1 { self.join_sides(family, &halves) } else { Ok(()) }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::all_pairs::compare_crowds;
-use super::cover::Mask;
+use super::cover::{Family, Mask};
 use super::crowd::Crowd;
 use super::job::{Join, Outbox, Wanted};
 use super::partition::{Buckets, Cells, Key, Stretch};
@@ -65,19 +65,18 @@ impl<'a> CellJoiner<'a> {
     /// Each of one or two `sides` comes with the pieces in which its cells lie.
     pub fn join_cells(
         &mut self,
-        mask: &Mask,
-        cell_key: Key,
+        family: &Family,
         sides: &[(&Stretch, &[Cells])],
         cells: Range<usize>,
     ) -> Result<()> {
         let last = sides.len() - 1;
-        for number in cells {
+        for (number, mask) in cells.flat_map(|cell| family.masks.iter().map(move |mask| (cell, mask))) {
             let pieces = |side: usize| sides[side].1.iter().map(move |cells| cells.cell(number));
             let [left, right] = [0, last].map(|side| pieces(side).map(<[_]>::len).sum::<usize>());
             if left == 0 || right == 0 {
                 continue;
             }
-            let key = cell_key.for_buckets(left.max(right));
+            let key = Key::for_buckets(mask.bits, left.max(right));
             (0..=last).for_each(|side| self.sides[side].fill(key, pieces(side)));
             let cell = Cell {
                 join: self.join,

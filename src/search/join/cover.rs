@@ -5,7 +5,15 @@
 //! own. The first such word, its first such part, and that part's first mask without an error *own* the
 //! pair, so no set of seen pairs is needed.
 
+use std::collections::VecDeque;
+
 use super::code::{Code, MOST_BUDGET, Shorter};
+use crate::kernel::set_bits;
+
+/// A larger family would save little more, and leave the threads less to share.
+const MOST_IN_A_FAMILY: usize = 4;
+/// The masks that are tried as a family's next.
+const CANDIDATES: usize = 64;
 
 /// For each bit of one word, the chance that two fingerprints agree in it.
 pub type Agreement = [f64; 64];
@@ -17,6 +25,7 @@ pub struct Budgets(Vec<Vec<u32>>);
 pub struct Cover {
     /// For each word, its parts.
     codes: Vec<Vec<Code>>,
+    agreements: Vec<Agreement>,
 }
 
 /// One table of a join.
@@ -29,6 +38,12 @@ pub struct Mask<'a> {
     earlier_parts: &'a [Code],
     code: &'a Code,
     shorter: Shorter,
+}
+
+/// Masks of one word that have some bits in common. One partition by those serves them all.
+pub struct Family<'a> {
+    pub common_bits: u64,
+    pub masks: Vec<Mask<'a>>,
 }
 
 /// How many even bits tell as much as this word.
@@ -70,7 +85,7 @@ impl Cover {
             let parts = deal_bits(agreement, budgets).into_iter().zip(budgets);
             parts.map(|(bits, &budget)| Code::new(bits, budget, agreement)).collect()
         });
-        Self { codes: codes.collect() }
+        Self { codes: codes.collect(), agreements: agreements.to_vec() }
     }
 
     pub fn masks(&self) -> impl Iterator<Item = Mask<'_>> {
@@ -88,6 +103,28 @@ impl Cover {
                 shorter: Code::shorter_vectors(vector),
             })
         })
+    }
+
+    /// All masks, in families whose common bits tell as much as so many `even_bits`, if a mask alone does.
+    pub fn families(&self, even_bits: f64) -> Vec<Family<'_>> {
+        let informations = self.agreements.iter().map(|word| word.map(|chance| -chance.log2()));
+        let informations = Vec::from_iter(informations);
+        let (mut rest, mut families) = (VecDeque::from_iter(self.masks()), Vec::new());
+        while let Some(first) = rest.pop_front() {
+            let (word, mut common_bits) = (first.word, first.bits);
+            let told = |bits: u64| set_bits(bits).map(|bit| informations[word][bit]).sum::<f64>();
+            let mut masks = vec![first];
+            while masks.len() < MOST_IN_A_FAMILY {
+                let near = rest.iter().take(CANDIDATES).take_while(|mask| mask.word == word);
+                let scores = near.map(|mask| told(common_bits & mask.bits)).enumerate();
+                let best = scores.max_by(|a, b| a.1.total_cmp(&b.1));
+                let Some((place, _)) = best.filter(|best| best.1 >= even_bits) else { break };
+                common_bits &= rest[place].bits;
+                masks.extend(rest.remove(place));
+            }
+            families.push(Family { common_bits, masks });
+        }
+        families
     }
 
     fn word_budget(&self, word: usize) -> u32 {

@@ -30,7 +30,6 @@ pub struct Item {
 #[derive(Clone, Copy)]
 pub struct Key {
     mask: u64,
-    /// Shifting it drops the hash's first bits.
     multiplier: u64,
     bits: u32,
 }
@@ -40,10 +39,10 @@ impl Key {
         Self { mask, multiplier: 0x9e37_79b9_7f4a_7c15, bits: bits.max(1) }
     }
 
-    /// The bits after its own, for a cell of so many `words`.
-    pub fn for_buckets(self, words: usize) -> Self {
+    /// For a cell of so many `words`.
+    pub fn for_buckets(mask: u64, words: usize) -> Self {
         let bits = (words / WORDS_IN_A_BUCKET).max(2).ilog2();
-        Self { multiplier: self.multiplier << self.bits, bits, ..self }
+        Self { mask, multiplier: 0xd6e8_feb8_6659_fd93, bits }
     }
 
     pub fn values(self) -> usize {
@@ -53,6 +52,17 @@ impl Key {
     #[inline(always)]
     pub fn of(self, word: u64) -> usize {
         ((word & self.mask).wrapping_mul(self.multiplier) >> (64 - self.bits)) as usize
+    }
+
+    /// Adds each of `items` to the count of its value. Hashing several first keeps the CPU busier.
+    #[inline(always)]
+    fn tally<T>(self, items: &[T], word: impl Fn(&T) -> u64, counts: &mut [u32]) {
+        let (runs, rest) = items.as_chunks::<8>();
+        for run in runs {
+            let values = run.each_ref().map(|item| self.of(word(item)));
+            values.into_iter().for_each(|value| counts[value] += 1);
+        }
+        rest.iter().for_each(|item| counts[self.of(word(item))] += 1);
     }
 }
 
@@ -80,8 +90,7 @@ impl Stretch<'_> {
     pub fn count(&self, key: Key, pulse: &mut Pulse) -> Result<Vec<u32>> {
         let mut counts = vec![0; key.values()];
         self.folded.for_each_piece(self.word, self.indexes.clone(), |_, words| {
-            let counts = counts.as_mut_slice();
-            words.iter().for_each(|&word| counts[key.of(word)] += 1);
+            key.tally(words, |&word| word, &mut counts);
             pulse.add(16 * words.len())
         })?;
         Ok(counts)
@@ -182,7 +191,7 @@ impl Buckets {
         self.bounds.resize(key.values() + 1, 0);
         let ends = &mut self.bounds[1..];
         for piece in pieces.clone() {
-            piece.iter().for_each(|item| ends[key.of(item.word)] += 1);
+            key.tally(piece, |item| item.word, ends);
         }
         let room = accumulate(ends) + BLOCK;
         if self.words.len() < room {

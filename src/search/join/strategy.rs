@@ -65,6 +65,11 @@ impl Strategy {
         let mask_cost = sample.rows * row_cost + sample.crowded_rows * CROWDED_ROW;
         let meeting_cost = MEETING + FETCHED_WORD * (sample.words() - 1) as f64;
         for budgets in candidates {
+            let forced = crate::tune("MASKS", 0);
+            if forced > 0 {
+                if budgets.masks() == forced { return Self { cover: Some(Cover::new(&agreements, &budgets)), cost: 0.0 }; }
+                continue;
+            }
             let mut cost = budgets.masks() as f64 * mask_cost;
             if cost >= best.cost {
                 break;
@@ -75,6 +80,7 @@ impl Strategy {
                 cost += mates * options.kernel.comparison_cost() + near * meeting_cost;
                 cost < best.cost
             });
+            if crate::tune("V", 0) > 0 { eprintln!("  r{radius} {} masks: {:.3} {is_cheaper}", budgets.masks(), cost / 1e9); }
             if is_cheaper {
                 best = Self { cover: Some(cover), cost };
             }
