@@ -135,7 +135,3 @@ pub use kernel::Kernel;
 pub use search::{Hit, Plan, Stats};
 pub use store::{SharedCache, keep_panic_hook};
 pub use work::progress::{Progress, Stage};
-
-pub(crate) fn tune(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}

@@ -87,12 +87,17 @@ impl<'a> Namer<'a> {
         Ok(Hit { distance: hit.distance, id: I::from_any_id(self.id_at(hit.id)?.into()) })
     }
 
+    /// The first id, if each is that plus its position.
+    #[inline]
+    pub fn first_of_consecutive(&self) -> Option<u64> {
+        let [only] = self.members else { return None };
+        only.segment.ids.first_of_consecutive()
+    }
+
     /// Turns a search's hits into the first `k` hits on ids.
     #[inline]
     pub fn name_hits<I: FromAnyId>(&mut self, mut hits: Vec<Hit>, k: usize) -> Result<Vec<Hit<I>>> {
-        if let [only] = self.members
-            && let Some(first) = only.segment.ids.first_of_consecutive()
-        {
+        if let Some(first) = self.first_of_consecutive() {
             hits.truncate(k);
             let id = |entry| I::from_any_id(AnyId::Number(first.wrapping_add(entry)));
             let name = |hit: Hit| Hit { distance: hit.distance, id: id(hit.id) };

@@ -16,6 +16,11 @@ pub fn is_supported() -> bool {
     is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt")
 }
 
+#[target_feature(enable = "avx2,popcnt")]
+pub fn with_instructions<T>(work: impl FnOnce() -> T) -> T {
+    work()
+}
+
 #[inline]
 #[target_feature(enable = "avx2")]
 fn ones_per_byte(bytes: __m256i) -> __m256i {

@@ -111,6 +111,17 @@ impl Kernel {
         }
     }
 
+    /// Runs plain `work` with this kernel's instructions at the compiler's disposal, popcount among them.
+    #[inline(always)]
+    pub(crate) fn with_instructions<T>(self, work: impl FnOnce() -> T) -> T {
+        #[cfg(target_arch = "x86_64")]
+        if self.0 != Isa::Portable {
+            // SAFETY: both other variants are only made after `avx2::is_supported`.
+            return unsafe { avx2::with_instructions(work) };
+        }
+        work()
+    }
+
     /// The words in one plane of fingerprints of so many `words`: two vectors if all planes then fit the
     /// CPU's first cache, and else one.
     pub(super) fn plane_words(self, words: usize) -> usize {

@@ -5,9 +5,8 @@ use super::matches::{Near, set_bits};
 use super::panel::{LANES, Panel};
 use super::planes::{Passed, Screen};
 
-/// Fewer queries, or rows, do not repay turning a tile on its side.
+/// Fewer queries do not repay turning a tile on its side.
 const LEAST_QUERIES_FOR_PLANES: usize = 24;
-const LEAST_ROWS_FOR_PLANES: usize = 128;
 /// The queries' lists of planes take a byte for each bit, and should stay in the CPU's caches.
 const LIST_BYTES: usize = 4 << 20;
 
@@ -68,7 +67,8 @@ impl<'q> Scanner<'q> {
         let size =
             self.screen.as_ref().map_or(Panel::tile_size(self.queries[0].len()), Screen::rows);
         for (first, part) in tile.tiles(size) {
-            let screen = self.screen.as_mut().filter(|_| part.len() >= LEAST_ROWS_FOR_PLANES);
+            // Planes cost the same however few rows they hold.
+            let screen = self.screen.as_mut().filter(|_| part.len() >= size / 4);
             let Some(screen) = screen else {
                 for query in 0..self.queries.len() {
                     self.scan_rows(query, first, part, &mut visit)?;

@@ -122,28 +122,27 @@ impl<'a> Builder<'a> {
         let threads = threads.min(ring.tables()).min(memory / THREAD_MEMORY).max(1);
         let layout = |table: usize| Layout::new(rows, ring.block_bits(table));
         // A sorter's memory is used again, since the system is slow to hand out new pages.
-        let new_sorter = || Piles::new(self.room.folder.clone(), memory / threads, 1, rows as usize);
+        let new_sorter =
+            || Piles::new(self.room.folder.clone(), memory / threads, 1, rows as usize);
         let sorters = Mutex::new(Vec::new());
-        let (is_in_place, copy) = (column_sink.is_memory() == sink.is_memory(), Mutex::new(None));
-        let tables = parallel::map(threads, ring.tables(), |table| {
-            // One thread waits for the disk while the others begin to sort.
-            if table == 0 && !is_in_place {
-                *lock(&copy) = Some(sink.copy(&column.part)?);
-            }
+        let build = |table: usize| {
             let idle = lock(&sorters).pop();
             let mut sorter = idle.unwrap_or_else(new_sorter);
             let which = (&ring, table, layout(table));
             let built = build_table(&column, which, &mut sorter, &sink, &self.meter)?;
             lock(&sorters).push(sorter);
             Ok(built)
-        })?;
+        };
+        let is_in_place = column_sink.is_memory() == sink.is_memory();
+        // The copy mostly waits for the disk, so it takes no thread from the tables.
+        let (copy, tables) = parallel::both(
+            threads > 1,
+            || (!is_in_place).then(|| sink.copy(&column.part)).transpose(),
+            || parallel::map(threads, ring.tables(), build),
+        )?;
         drop(sorters);
 
-        let copy = lock(&copy).take();
-        let column = match is_in_place {
-            true => column.part,
-            false => sink.open(copy.map_or_else(|| sink.copy(&column.part), Ok)?)?,
-        };
+        let column = copy.map_or(Ok(column.part), |copy| sink.open(copy))?;
         let mut listing =
             Listing { numbers: vec![rows.into(), first_id, last_number], parts: vec![column] };
         let mut written = Vec::from(id_parts);

@@ -92,11 +92,17 @@ impl<T: Item + Pod> Piles<T> {
             sorter.read().for_each(&mut visit).map(|()| sorter.clear())
         };
         for (free, starts) in self.free.iter_mut().zip(&mut self.starts) {
-            for start in starts.drain(..) {
+            for (page, &start) in starts.iter().enumerate() {
+                // The CPU cannot foresee where the next page lies.
+                if let Some(&next) = starts.get(page + 1) {
+                    let words = &self.pages[next..next + PAGE_RECORDS * self.record_words];
+                    words.iter().step_by(8).for_each(|word| prefetch_one(word));
+                }
                 let end = free.start.min(start + PAGE_RECORDS * self.record_words);
                 self.sorter.extend(cast_slice(&self.pages[start..end]).iter().copied())?;
             }
             *free = 0..0;
+            starts.clear();
             pass_on(&mut self.sorter)?;
         }
         self.used_words = 0;

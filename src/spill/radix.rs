@@ -1,5 +1,5 @@
-//! A stable radix sort of pairs by their keys. Each pass divides the range that the values really
-//! span, so skewed data costs a pass more rather than a slow comparison sort.
+//! A stable radix sort of pairs by their keys. Each pass takes the first bits in which the keys really
+//! differ, so skewed data costs a pass more rather than a slow comparison sort.
 
 /// A key, and what goes with it.
 type Pair = [u64; 2];
@@ -17,44 +17,47 @@ pub fn sort(pairs: &mut [Pair], spare: &mut [Pair]) {
         spare.copy_from_slice(pairs);
         return sort_into(spare, pairs);
     }
-    for part in parts(&scatter(pairs, spare)) {
+    for part in parts(&scatter(pairs, spare).0) {
         sort_into(&mut spare[part.clone()], &mut pairs[part]);
     }
 }
 
 /// Leaves the sorted pairs in `target`, and `source` in disorder.
 fn sort_into(source: &mut [Pair], target: &mut [Pair]) {
-    let ends = scatter(source, target);
+    let (ends, longest) = scatter(source, target);
     // With one part, all values are equal.
     if ends.len() == 1 {
         return;
     }
-    for part in parts(&ends).filter(|part| part.len() > INSERTION_SORT) {
-        source[part.clone()].copy_from_slice(&target[part.clone()]);
-        sort_into(&mut source[part.clone()], &mut target[part]);
+    if longest > INSERTION_SORT {
+        for part in parts(&ends).filter(|part| part.len() > INSERTION_SORT) {
+            source[part.clone()].copy_from_slice(&target[part.clone()]);
+            sort_into(&mut source[part.clone()], &mut target[part]);
+        }
     }
     insertion_sort(target);
 }
 
-/// One pass: copies `source` to `target` in the order of a digit, and returns where each ends.
-fn scatter(source: &[Pair], target: &mut [Pair]) -> Vec<u32> {
-    let values = source.iter().map(|pair| pair[0]);
-    let (least, greatest) = values.fold((u64::MAX, 0), |(low, high), v| (low.min(v), high.max(v)));
-    if least >= greatest {
+/// One pass: copies `source` to `target` in the order of a digit. Returns where each digit's part ends,
+/// and the length of the longest.
+fn scatter(source: &[Pair], target: &mut [Pair]) -> (Vec<u32>, usize) {
+    let differing = source.iter().fold(0, |bits, pair| bits | pair[0] ^ source[0][0]);
+    if differing == 0 {
         target.copy_from_slice(source);
-        return vec![source.len() as u32];
+        return (vec![source.len() as u32], source.len());
     }
-    let digit_bits = match source.len() {
+    let key_bits = differing.ilog2() + 1;
+    let digit_bits = key_bits.min(match source.len() {
         count @ ..=FITS_IN_CACHE => count.ilog2() + 1,
         count => (count / 2048).ilog2().min(9),
-    };
-    let shift = ((greatest - least).ilog2() + 1).saturating_sub(digit_bits);
-    let digit = |pair: &Pair| ((pair[0] - least) >> shift) as usize;
+    });
+    let digit = |pair: &Pair| (pair[0] >> (key_bits - digit_bits)) as usize % (1 << digit_bits);
 
-    let mut ends = vec![0u32; ((greatest - least) >> shift) as usize + 1];
+    let mut ends = vec![0u32; 1 << digit_bits];
     source.iter().for_each(|pair| ends[digit(pair)] += 1);
-    let mut start = 0;
+    let (mut start, mut longest) = (0, 0);
     for end in &mut ends {
+        longest = longest.max(*end);
         start += std::mem::replace(end, start);
     }
     for pair in source {
@@ -62,7 +65,7 @@ fn scatter(source: &[Pair], target: &mut [Pair]) -> Vec<u32> {
         target[*end as usize] = *pair;
         *end += 1;
     }
-    ends
+    (ends, longest as usize)
 }
 
 fn parts(ends: &[u32]) -> impl Iterator<Item = std::ops::Range<usize>> {
@@ -90,7 +93,8 @@ mod tests {
     #[test]
     fn equals_the_standard_stable_sort() {
         let mut rng = fastrand::Rng::with_seed(4);
-        let shapes: [fn(u64) -> u64; 4] = [|v| v, |v| v % 7, |v| v >> (v % 64), |v| v | !0xffff];
+        let shapes: [fn(u64) -> u64; 5] =
+            [|v| v, |v| (1 << 40) - 500 + v % 1000, |v| v % 7, |v| v >> (v % 64), |v| v | !0xffff];
         for length in [0, 1, 2, 24, 25, 1000, 100_000] {
             for shape in shapes {
                 let mut pairs: Vec<Pair> = (0..length).map(|i| [shape(rng.u64(..)), i]).collect();

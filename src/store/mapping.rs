@@ -52,6 +52,7 @@ impl FileMap {
     }
 
     /// The caller must have a transaction or a hold that keeps the slab at `offset` in place.
+    #[inline]
     pub fn words(&self, offset: u64, count: usize) -> &[u64] {
         assert!(offset.is_multiple_of(8) && offset + 8 * count as u64 <= self.len());
         // SAFETY: the range is aligned and inside the map, which lives as long as `self` and stays

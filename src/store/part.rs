@@ -135,8 +135,23 @@ impl Part {
     pub fn words<'a>(&'a self, range: Range<usize>, buffer: &'a mut Buffer) -> Result<&'a [u64]> {
         match self.copy.get().and_then(|copy| copy.0.get(range.clone())) {
             Some(words) => Ok(words),
-            None => self.in_the_file(range, buffer),
+            None => match self.verified_in_place(&range, buffer.access) {
+                Some(words) => Ok(words),
+                None => self.in_the_file(range, buffer),
+            },
         }
+    }
+
+    /// The usual case without a copy: words of one mapped block that has been verified.
+    #[inline(always)]
+    fn verified_in_place(&self, range: &Range<usize>, access: Access) -> Option<&[u64]> {
+        let ((map, verified), block) = (self.map.as_ref()?, range.start / BLOCK_WORDS);
+        let is_in_place = access != Access::Stream
+            && range.start < range.end
+            && range.end <= self.len().min((block + 1) * BLOCK_WORDS)
+            && is_set(verified, block);
+        let offset = || self.extent.offset_of(block) + 8 * (range.start % BLOCK_WORDS) as u64;
+        is_in_place.then(|| map.words(offset(), range.len()))
     }
 
     /// `count` fingerprints of so many `words`, which lie as in a panel from the word `start` on. In the map

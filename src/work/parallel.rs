@@ -44,6 +44,20 @@ pub(crate) fn map<T: Send>(
     results.into_iter().map(|(_, result)| result).collect()
 }
 
+/// Runs two jobs, one after the other unless they may run `at_once`.
+pub(crate) fn both<A: Send, B: Send>(
+    at_once: bool,
+    first: impl Fn() -> Result<A> + Sync,
+    second: impl Fn() -> Result<B> + Sync,
+) -> Result<(A, B)> {
+    let run = |job| match job {
+        0 => first().map(|result| (Some(result), None)),
+        _ => second().map(|result| (None, Some(result))),
+    };
+    let mut results = map(1 + usize::from(at_once), 2, run)?;
+    Ok(results[0].0.take().zip(results[1].1.take()).expect("each job has given its result"))
+}
+
 /// Locks despite poison: no mutex in this crate guards a state that a panic can leave half made.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

@@ -62,7 +62,6 @@ impl AnyQuery<'_> {
         self.links(other, &self.join_options().without_memory(memory), &|links| {
             let sorter = &mut *lock(&sorter);
             links.iter().try_for_each(|&Link { a, b, distance }| {
-                let (a, b) = if other.is_none() { (a.min(b), a.max(b)) } else { (a, b) };
                 sorter.push(u128::from(a) << 72 | u128::from(b) << 16 | u128::from(distance))
             })
         })?;

@@ -87,6 +87,11 @@ impl AnyQuery<'static> {
             };
             let deliver = |links: &[Link]| {
                 let (mut left, mut right) = (Namer::new(left), Namer::new(right));
+                // Here the order of the positions is that of the ids.
+                if let Some(firsts) = left.first_of_consecutive().zip(right.first_of_consecutive())
+                {
+                    return send(links.iter().map(|link| numbered(link, firsts)).collect());
+                }
                 let (mut pairs, mut bytes) = (Vec::with_capacity(links.len()), 0);
                 for &Link { a, b, distance } in links {
                     let (a, b) = (left.id_at(a)?, right.id_at(b)?);
@@ -119,6 +124,16 @@ impl AnyQuery<'static> {
                 observer.as_ref().map_or(ControlFlow::Continue(()), |observer| observer(progress))
             }
         }));
+    }
+}
+
+/// The pair of a link between consecutive ids, which start at these.
+#[inline]
+fn numbered<I: FromAnyId, J: FromAnyId>(link: &Link, (left, right): (u64, u64)) -> Pair<I, J> {
+    Pair {
+        a: I::from_any_id(AnyId::Number(left.wrapping_add(link.a))),
+        b: J::from_any_id(AnyId::Number(right.wrapping_add(link.b))),
+        distance: link.distance,
     }
 }
 

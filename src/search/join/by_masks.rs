@@ -1,6 +1,6 @@
 //! Takes a join through its masks, within the memory budget.
 //!
-//! Threads that each take a mask of their own share nothing. Where the memory holds too few copies for
+//! Threads that each take a family of masks share nothing. Where the memory holds too few copies for
 //! that, they form *teams*. Where it does not hold one, a team takes a range of cells at a time.
 
 use std::ops::Range;
@@ -18,6 +18,7 @@ use crate::work::progress::Pulse;
 
 /// So many words fit the CPU's nearer caches, with their copy in buckets.
 const MOST_WORDS_IN_A_CELL: usize = 40_000;
+/// Cells far outnumber the values of a family's common bits, so that few of those share one.
 const LEAST_WORDS_IN_A_CELL: usize = 1024;
 /// Writing to more cells at once than 2 to this power is slow.
 const MOST_CELL_BITS: u32 = 10;
@@ -48,7 +49,7 @@ pub(super) fn run(join: &Join, cover: &Cover) -> Result<()> {
     let crowd_bytes =
         if join.wanted == Wanted::Every { 0 } else { Crowd::bytes(join.right.words()) };
     let cell_capacity = (memory / 4 / threads / (ITEM_BYTES + 1 + crowd_bytes)).max(16);
-    let cell_words = crate::tune("CELL", MOST_WORDS_IN_A_CELL).min(cell_capacity / 4);
+    let cell_words = MOST_WORDS_IN_A_CELL.min(cell_capacity / 4);
     let families = cover.families((rows as f64 / cell_words as f64).log2());
     let count = (all_capacity / rows).clamp(1, threads.min(families.len()));
     // With teams of one size, no thread is left over.
@@ -86,7 +87,8 @@ impl Teams<'_> {
         }
         let most_bits = MOST_CELL_BITS + rows.div_ceil(self.capacity).max(1).ilog2();
         let cell_words = LEAST_WORDS_IN_A_CELL.min(self.cell_capacity / 4);
-        let key = Key::for_cells(family.common_bits, (rows / cell_words).max(1).ilog2().min(most_bits));
+        let key =
+            Key::for_cells(family.common_bits, (rows / cell_words).max(1).ilog2().min(most_bits));
         let shares =
             |side| (0..self.threads).map(move |share| Stretch::share(side, share, self.threads));
         let shares = Vec::from_iter(sides.iter().flat_map(shares));

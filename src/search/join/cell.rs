@@ -69,36 +69,45 @@ impl<'a> CellJoiner<'a> {
         sides: &[(&Stretch, &[Cells])],
         cells: Range<usize>,
     ) -> Result<()> {
-        let last = sides.len() - 1;
-        for (number, mask) in cells.flat_map(|cell| family.masks.iter().map(move |mask| (cell, mask))) {
-            let pieces = |side: usize| sides[side].1.iter().map(move |cells| cells.cell(number));
-            let [left, right] = [0, last].map(|side| pieces(side).map(<[_]>::len).sum::<usize>());
-            if left == 0 || right == 0 {
-                continue;
-            }
-            let key = Key::for_buckets(mask.bits, left.max(right));
-            (0..=last).for_each(|side| self.sides[side].fill(key, pieces(side)));
-            let cell = Cell {
-                join: self.join,
-                mask,
-                key,
-                left: &self.sides[0],
-                right: &self.sides[last],
-                is_one_side: last == 0,
-                origins: [sides[0].0.origin, sides[last].0.origin],
-            };
-            // Most cells have no crowd, and are spared the search for one.
-            let patience = match self.join.wanted {
-                Wanted::Every => usize::MAX,
-                _ => CROWDED * (left + right) / 2,
-            };
-            if self.is_wary || !cell.compare(0..key.values(), patience, &mut self.findings)? {
-                self.is_wary = cell.compare_warily(&mut self.findings)?;
-            }
-            cell.verify_candidates(&mut self.findings)?;
-            self.findings.pulse.add(64 * (left + right))?;
+        for number in cells {
+            family.masks.iter().try_for_each(|mask| self.join_cell(mask, sides, number))?;
         }
         self.findings.outbox.flush()
+    }
+
+    fn join_cell(
+        &mut self,
+        mask: &Mask,
+        sides: &[(&Stretch, &[Cells])],
+        number: usize,
+    ) -> Result<()> {
+        let last = sides.len() - 1;
+        let pieces = |side: usize| sides[side].1.iter().map(move |cells| cells.cell(number));
+        let [left, right] = [0, last].map(|side| pieces(side).map(<[_]>::len).sum::<usize>());
+        if left == 0 || right == 0 {
+            return Ok(());
+        }
+        let key = Key::for_buckets(mask.bits, left.max(right));
+        (0..=last).for_each(|side| self.sides[side].fill(key, pieces(side)));
+        let cell = Cell {
+            join: self.join,
+            mask,
+            key,
+            left: &self.sides[0],
+            right: &self.sides[last],
+            is_one_side: last == 0,
+            origins: [sides[0].0.origin, sides[last].0.origin],
+        };
+        // Most cells have no crowd, and are spared the search for one.
+        let patience = match self.join.wanted {
+            Wanted::Every => usize::MAX,
+            _ => CROWDED * (left + right) / 2,
+        };
+        if self.is_wary || !cell.compare(0..key.values(), patience, &mut self.findings)? {
+            self.is_wary = cell.compare_warily(&mut self.findings)?;
+        }
+        cell.verify_candidates(&mut self.findings)?;
+        self.findings.pulse.add(64 * (left + right))
     }
 }
 
@@ -159,15 +168,8 @@ impl Cell<'_> {
     fn settle_spans(&self, ranges: &[Range<u32>; 2], findings: &mut Findings) -> Result<usize> {
         self.meet(ranges, findings);
         let met = findings.meetings.len();
-        // Which ones are owned cannot be foreseen, so they are picked out without a branch.
-        let mut owned = 0;
-        for position in 0..met {
-            let meeting = findings.meetings[position];
-            let errors =
-                self.left.words[meeting.left as usize] ^ self.right.words[meeting.right as usize];
-            findings.meetings[owned] = meeting;
-            owned += usize::from(self.mask.owns_in_word(errors));
-        }
+        let meetings = findings.meetings.as_mut_slice();
+        let owned = self.join.options.kernel.with_instructions(|| self.keep_owned(meetings));
         let is_wide = self.join.right.words() > 1;
         for position in 0..owned {
             let Meeting { left, right, distance } = findings.meetings[position];
@@ -185,6 +187,20 @@ impl Cell<'_> {
             }
         }
         findings.pulse.add(BLOCK * WORDS_AT_ONCE as usize + 256 * met).map(|()| met)
+    }
+
+    /// Moves the meetings that the mask owns to the front, and returns how many those are. Which ones they
+    /// are cannot be foreseen, so it takes no branch.
+    #[inline(always)]
+    fn keep_owned(&self, meetings: &mut [Meeting]) -> usize {
+        let (left, right, mut owned) = (&self.left.words, &self.right.words, 0);
+        for position in 0..meetings.len() {
+            let meeting = meetings[position];
+            let errors = left[meeting.left as usize] ^ right[meeting.right as usize];
+            meetings[owned] = meeting;
+            owned += usize::from(self.mask.owns_in_word(errors));
+        }
+        owned
     }
 
     fn verify_candidates(&self, findings: &mut Findings) -> Result<()> {

@@ -153,9 +153,12 @@ impl Mask<'_> {
     #[inline(always)]
     pub fn owns_in_word(&self, errors: u64) -> bool {
         let is_within_budget = |code: &Code| (errors & code.bits).count_ones() < code.budget;
-        errors & self.bits == 0
-            && !self.earlier_parts.iter().any(is_within_budget)
-            && is_within_budget(self.code) & self.code.spoils_all(&self.shorter, errors)
+        let is_taken =
+            self.earlier_parts.iter().fold(false, |any, code| any | is_within_budget(code));
+        (errors & self.bits == 0)
+            & !is_taken
+            & is_within_budget(self.code)
+            & self.code.spoils_all(&self.shorter, errors)
     }
 
     /// Whether no earlier word owns a pair that has so many errors in each.

@@ -16,7 +16,7 @@ const BATCH: usize = 4096;
 /// The fingerprints whose lists are one unit of work.
 const UNIT: u64 = 1 << 12;
 
-/// Two positions within the radius; `a` is from the left side.
+/// Two positions within the radius; `a` is from the left side, or else the lower.
 #[derive(Clone, Copy)]
 pub(crate) struct Link {
     pub a: u64,
@@ -121,8 +121,10 @@ impl Pairs<'_> {
     ) -> Result<()> {
         while let Some(b) = reader.next(&mut others)? {
             // The fingerprints of one entry are no pair.
-            if a != b || self.left.is_some() {
+            if self.left.is_some() {
                 links.push(Link { a, b, distance });
+            } else if a != b {
+                links.push(Link { a: a.min(b), b: a.max(b), distance });
             }
             if links.len() == BATCH {
                 self.pass_on(links)?;

@@ -135,7 +135,6 @@ impl Asking<'_> {
             let hits = kept_hits.max(hits_of_a_pair * sample.near_pairs(options.kernel, radius));
             let strategy = Strategy::choose(&sample, radius, options);
             let cost = fixed_cost + strategy.cost + hits * RANKED_HIT + left_cost;
-            if crate::tune("V", 0) > 0 { eprintln!("r{radius} of {:.3}: fixed {:.3} join {:.3} hits {:.3} left {:.3}", least_cost/1e9, fixed_cost/1e9, strategy.cost/1e9, hits*RANKED_HIT/1e9, left_cost/1e9); }
             if cost < least_cost {
                 least_cost = cost;
                 best = Some((radius, strategy));

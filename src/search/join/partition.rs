@@ -1,7 +1,8 @@
 //! Brings together the words that agree on a mask, by a hash of those bits.
 //!
-//! It takes two steps, since writing to many places at once is slow outside the CPU's caches. The hash's
-//! first bits give a word's *cell*. A cell fits the cache, and the next bits then give its *bucket*.
+//! It takes two steps, since writing to many places at once is slow outside the CPU's caches. The bits
+//! that a family of masks has in common give a word's *cell*. A cell fits the cache, and there each mask's
+//! own bits give its *bucket*.
 
 use std::ops::Range;
 
@@ -13,7 +14,7 @@ use crate::kernel::{BLOCK, prefer_huge_pages, prefetch_one};
 use crate::work::progress::Pulse;
 
 pub const ITEM_BYTES: usize = size_of::<Item>();
-/// Bits in which two buckets' masked words differ are few enough not to matter at this many words each.
+/// Words that share a bucket by chance are compared in vain, which matters little at so many.
 const WORDS_IN_A_BUCKET: usize = 4;
 /// A cell's next cache line is asked for this many items before it is written to.
 const AHEAD: usize = 8;
@@ -128,7 +129,7 @@ impl Cells {
         self.ends.extend_from_slice(&counts[cells.clone()]);
         let total = accumulate(&mut self.ends);
         if self.items.len() < total {
-            // The next mask's cells are about as many, and should fit too.
+            // The next family's cells are about as many, and should fit too.
             self.items = Vec::new();
             self.items = bytemuck::zeroed_vec((total + total / 32).min(stretch.len()));
             prefer_huge_pages(&self.items);

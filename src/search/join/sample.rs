@@ -23,6 +23,8 @@ pub(super) struct Sample {
     pub rows: f64,
     /// Those that lie in known crowds.
     pub crowded_rows: f64,
+    /// Whether the join only has to connect a crowd.
+    pub connects_crowds: bool,
 }
 
 /// What is drawn from one side.
@@ -77,7 +79,15 @@ impl Sample {
         let Some(left) = left else {
             let (scale, rows) = (right.weight * right.weight, right.rows());
             let Draw { fingerprints, owners: groups, .. } = right;
-            return Self { words, fingerprints, groups, scale, rows, crowded_rows: 0.0 };
+            return Self {
+                words,
+                fingerprints,
+                groups,
+                scale,
+                rows,
+                crowded_rows: 0.0,
+                connects_crowds: false,
+            };
         };
         Self {
             words,
@@ -86,6 +96,7 @@ impl Sample {
             rows: left.rows() + right.rows(),
             fingerprints: [left.fingerprints, right.fingerprints].concat(),
             crowded_rows: 0.0,
+            connects_crowds: false,
         }
     }
 
@@ -116,6 +127,7 @@ impl Sample {
 
     /// Makes a group of each crowd, which a join for clusters connects without meeting its pairs.
     pub fn unite_crowds(&mut self, kernel: Kernel, radius: u32) {
+        self.connects_crowds = true;
         let mut parents = Vec::from_iter(0..self.groups.len());
         let root = |parents: &mut [usize], mut member: usize| {
             while parents[member] != member {

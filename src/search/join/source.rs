@@ -59,16 +59,15 @@ impl<'a> Source<'a> {
     }
 
     /// Shows `visit` the rows that count, some at a time: for each, its position and then its fingerprint.
-    pub fn for_each_batch(
-        self,
-        mut visit: impl FnMut(&mut [u64]) -> Result<()>,
-    ) -> Result<()> {
+    pub fn for_each_batch(self, mut visit: impl FnMut(&mut [u64]) -> Result<()>) -> Result<()> {
         let (size, stride) = (Panel::tile_size(self.words), 1 + self.words);
         let records = &mut vec![0; size * stride];
         if let Place::Array(fingerprints) = self.place {
             for (first, batch) in (0..).step_by(size).zip(fingerprints.chunks(size * self.words)) {
                 let numbered = (first..).zip(batch.chunks_exact(self.words));
-                for (record, (number, fingerprint)) in records.chunks_exact_mut(stride).zip(numbered) {
+                for (record, (number, fingerprint)) in
+                    records.chunks_exact_mut(stride).zip(numbered)
+                {
                     record[0] = number;
                     record[1..].copy_from_slice(fingerprint);
                 }
@@ -81,7 +80,9 @@ impl<'a> Source<'a> {
                 tile.read_all(&mut records[1..], stride);
                 let mut filled = 0;
                 for index in 0..tile.len() {
-                    let Some(entry) = target.entry(rows.at(index as u32), buffers)? else { continue };
+                    let Some(entry) = target.entry(rows.at(index as u32), buffers)? else {
+                        continue;
+                    };
                     if filled < index * stride {
                         records.copy_within(index * stride..(index + 1) * stride, filled);
                     }

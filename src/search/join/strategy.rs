@@ -20,7 +20,7 @@ const CROWDED_ROW: f64 = 50.0;
 /// A row is compared with about so many of the buckets beside its own.
 const STRAY_COMPARISONS: f64 = 14.0;
 /// Asking who owns a near pair; and noting one where there are no masks.
-const MEETING: f64 = 15.0;
+const MEETING: f64 = 25.0;
 const SCANNED_MATCH: f64 = 20.0;
 /// Fetching one word of a wide pair.
 const FETCHED_WORD: f64 = 8.0;
@@ -64,12 +64,12 @@ impl Strategy {
             + STRAY_COMPARISONS * options.kernel.comparison_cost();
         let mask_cost = sample.rows * row_cost + sample.crowded_rows * CROWDED_ROW;
         let meeting_cost = MEETING + FETCHED_WORD * (sample.words() - 1) as f64;
+        // Crowds that are too small to show in the sample are still found in their buckets.
+        let most_for_meetings = match sample.connects_crowds {
+            true => sample.rows * 2.0 * CROWDED_ROW,
+            false => f64::INFINITY,
+        };
         for budgets in candidates {
-            let forced = crate::tune("MASKS", 0);
-            if forced > 0 {
-                if budgets.masks() == forced { return Self { cover: Some(Cover::new(&agreements, &budgets)), cost: 0.0 }; }
-                continue;
-            }
             let mut cost = budgets.masks() as f64 * mask_cost;
             if cost >= best.cost {
                 break;
@@ -77,10 +77,10 @@ impl Strategy {
             let cover = Cover::new(&agreements, &budgets);
             let is_cheaper = cover.masks().all(|mask| {
                 let (mates, near) = sample.bucket_mates(&mask);
-                cost += mates * options.kernel.comparison_cost() + near * meeting_cost;
+                cost += (mates - near) * options.kernel.comparison_cost();
+                cost += (near * meeting_cost).min(most_for_meetings);
                 cost < best.cost
             });
-            if crate::tune("V", 0) > 0 { eprintln!("  r{radius} {} masks: {:.3} {is_cheaper}", budgets.masks(), cost / 1e9); }
             if is_cheaper {
                 best = Self { cover: Some(cover), cost };
             }
