@@ -15,7 +15,7 @@ pub fn wide_nearest(bench: &Bench) {
 }
 
 fn nearest<const BYTES: usize>(bench: &Bench) {
-    let (stored, queries) = (uniform::<[u8; BYTES]>(MILLION, 5), uniform(1000, 4));
+    let (stored, queries) = (uniform::<[u8; BYTES]>(MILLION, 5), uniform::<[u8; BYTES]>(1000, 4));
     let (path, bits) = (bench.fresh("scratch.hdx"), (8 * BYTES).to_string());
     drop(load(&path, &stored));
     let (view, preloaded) = (bench.open(&path, 1 << 30), bench.warm(&path, 1 << 30));

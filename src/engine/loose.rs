@@ -50,7 +50,7 @@ pub(crate) fn pairs_among(
     })?;
     let found = Mutex::new(Vec::new());
     let deliver = &|links: &[Link]| {
-        let pair = |&Link { a, b, distance }| Pair { a: a.min(b), b: a.max(b), distance };
+        let pair = |&Link { a, b, distance }| Pair { a, b, distance };
         lock(&found).extend(links.iter().map(pair));
         Ok(())
     };

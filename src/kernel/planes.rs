@@ -25,6 +25,11 @@ const STEP: usize = 16;
 #[repr(C, align(64))]
 struct Aligned([u64; 8]);
 
+/// Gives the sum and the carry of three vectors, bit by bit.
+pub(super) trait Adder<V>: Fn(V, V, V) -> (V, V) + Copy {}
+
+impl<V, F: Fn(V, V, V) -> (V, V) + Copy> Adder<V> for F {}
+
 /// The binary digits of a number for each row, the lowest first.
 struct Counter<'a, V, Add, const DIGITS: usize> {
     digits: [V; DIGITS],
@@ -126,11 +131,11 @@ impl Screen {
     }
 
     /// Turns `tile` on its side, and lists the queries that have a row in it. Padding may pass too.
-    /// A vector `V` has `WORDS` words, as the planes do. `add` gives the sum and the carry of three, bit by bit.
+    /// A vector `V` has `WORDS` words, as the planes do.
     #[inline(always)]
     pub(super) fn run<V: Pod, const WORDS: usize>(
         &mut self,
-        add: impl Fn(V, V, V) -> (V, V) + Copy,
+        add: impl Adder<V>,
         tile: Panel,
         out: &mut Vec<Passed>,
     ) {
@@ -169,7 +174,7 @@ impl Screen {
     #[inline(always)]
     fn pass<V: Pod, const WORDS: usize, const DIGITS: usize>(
         &mut self,
-        add: impl Fn(V, V, V) -> (V, V) + Copy,
+        add: impl Adder<V>,
         out: &mut Vec<Passed>,
     ) {
         let bits = self.bits();
@@ -205,7 +210,7 @@ impl Screen {
     }
 }
 
-impl<V: Pod, Add: Fn(V, V, V) -> (V, V), const DIGITS: usize> Counter<'_, V, Add, DIGITS> {
+impl<V: Pod, Add: Adder<V>, const DIGITS: usize> Counter<'_, V, Add, DIGITS> {
     #[inline(always)]
     fn plane(&self, offset: &u16) -> V {
         // SAFETY: `offset` is a reference. As a plain read, the compiler would fetch several as a vector,
@@ -286,9 +291,7 @@ impl<V: Pod, Add: Fn(V, V, V) -> (V, V), const DIGITS: usize> Counter<'_, V, Add
 
 /// The adder for planes of two vectors, which keep more of the CPU busy.
 #[inline(always)]
-pub(super) fn doubled<V: Copy>(
-    add: impl Fn(V, V, V) -> (V, V) + Copy,
-) -> impl Fn([V; 2], [V; 2], [V; 2]) -> ([V; 2], [V; 2]) + Copy {
+pub(super) fn doubled<V: Copy>(add: impl Adder<V>) -> impl Adder<[V; 2]> {
     #[inline(always)]
     move |a, b, c| {
         let (first, second) = (add(a[0], b[0], c[0]), add(a[1], b[1], c[1]));

@@ -142,6 +142,11 @@ impl Target<'_> {
         Ok(())
     }
 
+    pub fn askers_rows(&self) -> Result<Range<u32>> {
+        let rows_of = |entry| self.segment.owners.rows(entry..entry + 1, &mut Buffers::default());
+        self.asker.map_or(Ok(0..0), rows_of)
+    }
+
     fn scope(&self) -> Result<Scope<'_>> {
         self.filter.map_or(Ok(Scope::Rows(Self::ALL_ROWS)), Sieve::scope)
     }
@@ -167,10 +172,7 @@ impl Target<'_> {
         size: usize,
         mut visit: impl FnMut(TileRows, Panel) -> Result<()>,
     ) -> Result<()> {
-        let askers_rows = match self.asker {
-            Some(entry) => self.segment.owners.rows(entry..entry + 1, &mut Buffers::default())?,
-            None => 0..0,
-        };
+        let askers_rows = self.askers_rows()?;
         let mut visit = |rows: TileRows, tile: Panel| {
             let ends = [rows.at(0), rows.at(tile.len() as u32 - 1)];
             if ends.iter().all(|row| askers_rows.contains(row)) {

@@ -74,8 +74,7 @@ impl<'a> Meter<'a> {
         let Some(observer) = self.observer else {
             return Ok(());
         };
-        let work = work as u64;
-        let done = self.done.fetch_add(work, Ordering::Relaxed) + work;
+        let done = self.done.fetch_add(work as u64, Ordering::Relaxed) + work as u64;
         let done = done.min(self.total.unwrap_or(u64::MAX));
         match observer(Progress { stage: self.stage, done, total: self.total }) {
             ControlFlow::Continue(()) => Ok(()),

@@ -164,10 +164,11 @@ fn uniform_with_a_crowd(count: usize, memory: usize) -> Snapshot<u64> {
 }
 
 #[test]
-fn a_large_graph_is_joined_unasked_and_equals_the_scan_in_any_memory() {
+fn a_large_graph_is_joined_unasked_and_in_any_memory_equals_the_scan() {
     // In little memory the entries ask in several batches, and the hits of some do not fit.
-    for (memory, k, radius) in [(1 << 30, 3, 11), (1 << 30, usize::MAX, 9), (0, usize::MAX, 9)] {
-        let view = uniform_with_a_crowd(120_000, memory);
+    let cases = [(1 << 30, 3, 11), (1 << 30, usize::MAX, 9), (0, usize::MAX, 9)];
+    for ((memory, k, radius), plan) in cases.into_iter().zip([Plan::Auto, Plan::Auto, Plan::Join]) {
+        let view = uniform_with_a_crowd(120_000, memory).with_plan(plan);
         let scan = view.with_plan(Plan::Scan).with_threads(0);
         assert!(is_joined(|observer| {
             let found = view.query().k(k).radius(radius).on_progress(observer).graph();
@@ -179,7 +180,8 @@ fn a_large_graph_is_joined_unasked_and_equals_the_scan_in_any_memory() {
 
 #[test]
 fn a_few_queries_are_not_joined() {
-    let (view, queries) = (uniform_with_a_crowd(120_000, 1 << 30), Vec::from_iter(1..1000));
+    let view = uniform_with_a_crowd(120_000, 1 << 30);
+    let queries = generate::<u64>(Shape::Uniform, 1000, &mut Rng::with_seed(5));
     assert!(!is_joined(
         |observer| _ = view.query().radius(3).on_progress(observer).near_each(&queries).unwrap()
     ));
@@ -236,5 +238,8 @@ fn threads_share_a_long_scan() {
         expected.truncate(k);
         assert!(plain(query.filter(|&id| note_thread(id)).near(values[0]).unwrap()) == expected);
     }
-    assert!(threads.into_inner().unwrap().len() > 1);
+    // A helper that starts late may find nothing left to do.
+    let query = index.snapshot().unwrap().query().k(1).filter(|&id| note_thread(id));
+    let has_helper = |_| query.near(values[0]).is_ok() && threads.lock().unwrap().len() > 1;
+    assert!((0..500).any(has_helper));
 }

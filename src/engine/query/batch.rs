@@ -119,8 +119,8 @@ impl AnyQuery<'_> {
         let busy = threads.min(batch.queries.len() / words).max(1);
         let goal = ids::goal(chosen.members, batch.limit, self.radius, threads / busy);
         let goal = &Goal { most_held: batch.most_held / busy, ..goal };
-        let planners =
-            Vec::from_iter(chosen.targets().map(|target| chosen.batch_planner(&target, share)));
+        let planners = chosen.targets().map(|target| chosen.batch_planner(&target, share));
+        let planners = planners.collect::<Result<Vec<_>>>()?;
         let targets = &Vec::from_iter(chosen.targets().zip(&planners));
         Ok(work(Asking { targets, queries: batch.queries, words, goal, own_positions: None }))
     }

@@ -1,5 +1,6 @@
 //! The segments of a snapshot, as one query's conditions leave them.
 
+use crate::Result;
 use crate::engine::filter::Sifter;
 use crate::engine::member::Member;
 use crate::search::{Planner, Target, Workload, split_position};
@@ -51,8 +52,11 @@ impl Chosen<'_> {
         }
     }
 
-    pub fn batch_planner(&self, target: &Target, batch: usize) -> Planner {
-        let workload = Workload { batch, ..self.workload(target.number) };
-        Planner::new(target.segment, self.kernel, self.plan, workload)
+    pub fn batch_planner(&self, target: &Target, batch: usize) -> Result<Planner> {
+        let all = self.workload(target.number);
+        // A scan passes over the asker's own rows, while the tables would meet each.
+        let scanned = all.scanned.saturating_sub(target.askers_rows()?.len() as u64);
+        let workload = Workload { batch, scanned, ..all };
+        Ok(Planner::new(target.segment, self.kernel, self.plan, workload))
     }
 }

@@ -53,7 +53,7 @@ pub(super) fn run(join: &Join, cover: &Cover) -> Result<()> {
     let families = cover.families((rows as f64 / cell_words as f64).log2());
     let count = (all_capacity / rows).clamp(1, threads.min(families.len()));
     // With teams of one size, no thread is left over.
-    let count = (1..=count).rev().find(|count| threads % count == 0).unwrap_or(1);
+    let count = (1..=count).rev().find(|&count| threads.is_multiple_of(count)).unwrap_or(1);
     let teams = Teams {
         join,
         threads: (threads / count).min(rows.div_ceil(UNIT_WORDS)),
