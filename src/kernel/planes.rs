@@ -60,14 +60,12 @@ pub struct Screen {
     digits: usize,
     /// A plane for each bit; one of zeros and one of ones; and the digits of −1 − distance(c, x).
     planes: Vec<Aligned>,
-    /// Each is where a plane starts, in words.
+    /// Each is where a plane starts, in words: that of every bit, and then the selections.
     offsets: Vec<u16>,
     /// By the lengths of their lists, so that the CPU foresees where each loop ends.
     selections: Vec<Selection>,
     /// For each query, the place of its selection.
     places: Vec<usize>,
-    /// The stretch of the offsets that names every bit's plane.
-    every_bit: Range<usize>,
 }
 
 impl Screen {
@@ -99,9 +97,7 @@ impl Screen {
 
         let mut planes = vec![Aligned::zeroed(); ((bits + 2 + digits) * plane_words).div_ceil(8)];
         cast_slice_mut(&mut planes)[(bits + 1) * plane_words..][..plane_words].fill(u64::MAX);
-        let every_bit = 0..bits;
-        let mut screen =
-            Self { centre, plane_words, digits, planes, offsets, selections, places, every_bit };
+        let mut screen = Self { centre, plane_words, digits, planes, offsets, selections, places };
         (0..queries.len()).for_each(|query| screen.set_radius(query, None));
         screen
     }
@@ -182,11 +178,12 @@ impl Screen {
         let (zeros, ones) = (planes[bits], planes[bits + 1]);
         let invert = |plane: V| add(plane, ones, zeros).0;
 
-        let mut doubled = Counter { digits: [zeros; DIGITS], add, planes };
-        doubled.add_twice(&self.offsets[self.every_bit.clone()]);
+        // Halving 2 × distance(c, x) and inverting it gives −1 − distance(c, x).
+        let mut twice_to_centre = Counter { digits: [zeros; DIGITS], add, planes };
+        twice_to_centre.add_twice(&self.offsets[..bits]);
         let mut start = [ones; DIGITS];
         for digit in 1..DIGITS {
-            start[digit - 1] = invert(doubled.digits[digit]);
+            start[digit - 1] = invert(twice_to_centre.digits[digit]);
         }
         cast_slice_mut(&mut self.planes)[bits + 2..][..DIGITS].copy_from_slice(&start);
 
@@ -195,7 +192,8 @@ impl Screen {
         for selection in &self.selections {
             let offsets = &self.offsets[selection.offsets.clone()];
             let (threshold, selected) = offsets.split_at(DIGITS);
-            let mut counter = Counter { digits: start, add, planes };
+            let mut counter = Counter { digits: [zeros; DIGITS], add, planes };
+            // Loading them anew for each query leaves the registers to the adders.
             counter.digits.copy_from_slice(&planes[bits + 2..][..DIGITS]);
             counter.add_number(threshold);
             counter.add_twice(selected);

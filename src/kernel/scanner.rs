@@ -8,7 +8,7 @@ use super::planes::{Passed, Screen};
 /// Fewer queries do not repay turning a tile on its side.
 const LEAST_QUERIES_FOR_PLANES: usize = 24;
 /// The queries' lists of planes take a byte for each bit, and should stay in the CPU's caches.
-const LIST_BYTES: usize = 4 << 20;
+const LIST_BYTES: usize = 1 << 20;
 
 pub(crate) struct Scanner<'q> {
     kernel: Kernel,
@@ -23,7 +23,12 @@ pub(crate) struct Scanner<'q> {
 impl<'q> Scanner<'q> {
     /// How many queries of so many `words` do well in one scanner.
     pub fn most_queries(words: usize) -> usize {
-        LIST_BYTES / (64 * words)
+        LIST_BYTES / Self::bytes(1, words)
+    }
+
+    /// About the memory that it takes for so many `queries` of so many `words`.
+    pub fn bytes(queries: usize, words: usize) -> usize {
+        64 * queries * words
     }
 
     /// Rough nanoseconds for one of so many `queries` to be compared with one word that is in cache.

@@ -5,7 +5,9 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use fastrand::Rng;
-use hamdex::{Error, Index, Item, Kernel, Options, Plan, Progress, Query, Snapshot, Stage};
+use hamdex::{
+    AnyIndex, Error, Index, Item, Kernel, Options, Plan, Progress, Query, Snapshot, Stage,
+};
 use tempfile::TempDir;
 
 use crate::support::reference::*;
@@ -203,11 +205,13 @@ fn a_join_can_be_cancelled_at_any_point() {
     assert!((0..).take_while(|&most| cancelled_at(most)).count() > 15);
 }
 
-/// Comparing its frames with each other would take hours, so finishing is the proof.
+/// Its frames make 80 billion pairs.
 #[test]
 fn an_item_of_very_many_similar_fingerprints_is_not_compared_with_itself() {
     let (mut rng, options) = (Rng::with_seed(3), Options::new().multi(true));
-    let index = Index::<u64>::temporary(std::env::temp_dir(), &options).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("videos.hdx");
+    let index = Index::<u64>::create_with(&path, &options).unwrap();
     let frames = Vec::from_iter((0..400_000).map(|_| rng.u64(..1 << 24)));
     let others = (1..5000).map(|id| (id, Item::new([rng.u64(..) | 0xffff << 48])));
     index.load_items([(0, Item::new(frames.clone()))].into_iter().chain(others)).unwrap();
@@ -216,8 +220,49 @@ fn an_item_of_very_many_similar_fingerprints_is_not_compared_with_itself() {
     for query in [view.query().radius(3), view.query().k(1)] {
         assert_eq!(plain(query.near_id(0).unwrap().unwrap()), [(2, 7000)]);
     }
+    let scan = AnyIndex::open_read_only(&path, &options)
+        .unwrap()
+        .snapshot()
+        .unwrap()
+        .with_plan(Plan::Scan);
+    let (_, stats) = scan.query().radius(3).explain_id(0).unwrap().unwrap();
+    assert!(stats.candidates < 400_000 * 10_000);
     assert_eq!(sorted(view.pairs(3).unwrap()), [(0, 7000, 2)]);
     assert_eq!(view.clusters(3).unwrap(), [[0, 7000]]);
+
+    index.load_items([(8000, Item::new(frames))]).unwrap();
+    let expected = [(0, 7000, 2), (0, 8000, 0), (7000, 8000, 2)];
+    assert_eq!(sorted(index.snapshot().unwrap().pairs(5).unwrap()), expected);
+}
+
+#[test]
+fn items_in_crowds_equal_brute_force() {
+    let mut rng = Rng::with_seed(6);
+    let kernels = Vec::from_iter(Kernel::available());
+    for (round, &kernel) in kernels.iter().cycle().take(12).enumerate() {
+        let centres = generate::<[u8; 9]>(Shape::Uniform, 2, &mut rng);
+        let mut items = Vec::<Vec<[u8; 9]>>::new();
+        for id in 0..300 {
+            let frames = if id % 50 == 0 { 150 } else { rng.usize(1..3) };
+            let frame = |_| centres[rng.usize(..2)].flipped(rng.u32(2..6), &mut rng);
+            let frames = Vec::from_iter((0..frames).map(frame));
+            items.push(if id % 100 == 51 { items[id - 1].clone() } else { frames });
+        }
+        let options = Options::new().multi(true).threads(2);
+        let index = Index::<[u8; 9]>::temporary(std::env::temp_dir(), &options).unwrap();
+        index.load_items((0..).zip(items.iter().cloned().map(Item::new))).unwrap();
+        let view = index.snapshot().unwrap().with_plan(Plan::Join).with_kernel(kernel);
+
+        let (radius, mut expected) = (round as u32, Vec::new());
+        for (a, b) in (0..300).flat_map(|a| (a + 1..300).map(move |b| (a, b))) {
+            let distances =
+                items[a].iter().flat_map(|&x| items[b].iter().map(move |&y| distance(x, y)));
+            let least = distances.min().filter(|&least| least <= radius);
+            expected.extend(least.map(|least| (a as u64, b as u64, least)));
+        }
+        assert!(sorted(view.pairs(radius).unwrap()) == expected, "radius {radius}");
+        assert!(view.clusters(radius).unwrap() == connected(&expected), "radius {radius}");
+    }
 }
 
 #[test]

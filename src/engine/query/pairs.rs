@@ -18,6 +18,7 @@ use crate::{AnyId, Error, Result};
 
 /// The text ids of the pairs that are passed on at once take little more than this.
 const BATCH_ID_BYTES: usize = 256 << 10;
+const MOST_WAITING_BATCHES: usize = 32;
 
 /// Two entries within a radius of each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -74,7 +75,7 @@ impl AnyQuery<'static> {
         arrange: fn(&mut Pair<I, J>),
     ) -> Result<Pairs<I, J>> {
         self.refuse_k()?;
-        let (sender, receiver) = sync_channel(2 * self.snapshot.threads);
+        let (sender, receiver) = sync_channel(MOST_WAITING_BATCHES.min(2 * self.snapshot.threads));
         let path = self.snapshot.state.view.path().to_owned();
         let is_dropped = Arc::new(AtomicBool::new(false));
         self.stop_once(is_dropped.clone());

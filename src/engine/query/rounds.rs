@@ -53,7 +53,7 @@ pub(super) struct Rounds {
     pub own_positions: Option<Vec<u64>>,
     /// The latest join, with the number of its first query.
     joined: Option<(Neighbours, usize)>,
-    /// Once so many are answered, the others may be joined.
+    /// Where that ends. Once so many are answered, the others may be joined.
     next_join: usize,
 }
 
@@ -160,6 +160,7 @@ impl Rounds {
         let joined =
             query.join_batch(batch, own_positions.as_deref(), hit_memory, &self.meter(query))?;
         self.next_join = joined.as_ref().map_or(usize::MAX, |joined| first + joined.len());
+        // One that had room only for queries that are answered already is of no use.
         self.joined = joined.filter(|_| self.next_join > self.done).map(|joined| (joined, first));
         Ok(())
     }

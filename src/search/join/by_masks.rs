@@ -45,19 +45,22 @@ pub(super) fn run(join: &Join, cover: &Cover) -> Result<()> {
     let memory = join.options.memory;
     let threads = join.options.threads.min(memory / THREAD_MEMORY).max(1);
     let rows = (join.left.map_or(0, Folded::len) + join.right.len()) as usize;
+    // Three quarters of the memory hold the cells. The rest is for the one that each thread works on:
+    // its words in their buckets, a byte each for the buckets' bounds, and a crowd.
     let all_capacity = memory / 4 * 3 / ITEM_BYTES;
     let crowd_bytes =
         if join.wanted == Wanted::Every { 0 } else { Crowd::bytes(join.right.words()) };
     let cell_capacity = (memory / 4 / threads / (ITEM_BYTES + 1 + crowd_bytes)).max(16);
     let cell_words = MOST_WORDS_IN_A_CELL.min(cell_capacity / 4);
     let families = cover.families((rows as f64 / cell_words as f64).log2());
-    let count = (all_capacity / rows).clamp(1, threads.min(families.len()));
+    let most_teams = (all_capacity / rows).clamp(1, threads.min(families.len()));
     // With teams of one size, no thread is left over.
-    let count = (1..=count).rev().find(|&count| threads.is_multiple_of(count)).unwrap_or(1);
+    let team_count =
+        (1..=most_teams).rev().find(|&count| threads.is_multiple_of(count)).unwrap_or(1);
     let teams = Teams {
         join,
-        threads: (threads / count).min(rows.div_ceil(UNIT_WORDS)),
-        capacity: (all_capacity / count).max(cell_capacity),
+        threads: (threads / team_count).min(rows.div_ceil(UNIT_WORDS)),
+        capacity: (all_capacity / team_count).max(cell_capacity),
         cell_capacity,
         idle_cells: Default::default(),
         idle_joiners: Mutex::default(),
@@ -75,7 +78,7 @@ pub(super) fn run(join: &Join, cover: &Cover) -> Result<()> {
         teams.join_sides(family, &sides)?;
         count_done(1)
     };
-    parallel::map(count, families.len(), take_family).map(drop)
+    parallel::map(team_count, families.len(), take_family).map(drop)
 }
 
 impl Teams<'_> {
@@ -85,10 +88,7 @@ impl Teams<'_> {
         if rows > MOST_STRETCH {
             return self.join_halves(family, sides);
         }
-        let most_bits = MOST_CELL_BITS + rows.div_ceil(self.capacity).max(1).ilog2();
-        let cell_words = LEAST_WORDS_IN_A_CELL.min(self.cell_capacity / 4);
-        let key =
-            Key::for_cells(family.common_bits, (rows / cell_words).max(1).ilog2().min(most_bits));
+        let key = Key::for_cells(family.common_bits, self.cell_bits(rows));
         let shares =
             |side| (0..self.threads).map(move |share| Stretch::share(side, share, self.threads));
         let shares = Vec::from_iter(sides.iter().flat_map(shares));
@@ -122,6 +122,13 @@ impl Teams<'_> {
             }
         }
         Ok(())
+    }
+
+    /// So many `rows` make 2 to this power of cells.
+    fn cell_bits(&self, rows: usize) -> u32 {
+        let bits_for = |cell_words: usize| (rows / cell_words).max(1).ilog2();
+        let quick_bits = MOST_CELL_BITS + rows.div_ceil(self.capacity).max(1).ilog2();
+        bits_for(LEAST_WORDS_IN_A_CELL).min(quick_bits).max(bits_for(self.cell_capacity / 4))
     }
 
     /// For sides that have a cell too large for the memory.

@@ -221,7 +221,7 @@ impl Cell<'_> {
         Ok(())
     }
 
-    /// [`Self::compare`] for all buckets, but each crowd is joined as a whole, whichever mask owns its pairs.
+    /// [`Self::compare`] for all buckets, but each crowd is joined as a whole.
     /// Returns whether there was one.
     fn compare_warily(&self, findings: &mut Findings) -> Result<bool> {
         let mut start = 0;
@@ -273,6 +273,6 @@ impl Cell<'_> {
         };
         let left = gather(0)?;
         let right = (!self.is_one_side).then(|| gather(1)).transpose()?;
-        compare_crowds(self.join, (&left, right.as_ref()), 1, &|_| Ok(()))
+        compare_crowds(self.join, (&left, right.as_ref()), Some(self.mask), 1, &|_| Ok(()))
     }
 }

@@ -161,6 +161,14 @@ impl Mask<'_> {
             & self.code.spoils_all(&self.shorter, errors)
     }
 
+    /// Whether it owns a pair of fingerprints that is within the radius.
+    pub fn owns(&self, a: &[u64], b: &[u64]) -> bool {
+        let errors = a[self.word] ^ b[self.word];
+        errors.count_ones() <= self.word_radius
+            && self.owns_in_word(errors)
+            && self.is_first_word(a.iter().zip(b).map(|(a, b)| (a ^ b).count_ones()))
+    }
+
     /// Whether no earlier word owns a pair that has so many errors in each.
     #[inline]
     pub fn is_first_word(&self, errors: impl Iterator<Item = u32>) -> bool {

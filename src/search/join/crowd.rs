@@ -1,12 +1,12 @@
 //! Fingerprints that are to be compared with each other, ordered so that few pairs need a look.
 //!
-//! A *group* is the fingerprints of one entry, or for clusters all that are known to be connected. No pair
-//! within a group matters, and of those between two groups only the nearest.
+//! A *group* is the fingerprints of one entry, or of several that share them; for clusters, all that are
+//! known to be connected. No pair within a group matters, and of those between two only the nearest.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::all_pairs::BUNCH;
-use super::folded::Folded;
+use super::folded::{Folded, Reader};
 use super::job::{Join, Outbox, Wanted};
 use crate::Result;
 use crate::kernel::PanelBuf;
@@ -18,6 +18,9 @@ const MEMBERS_FOR_A_STAR: usize = 4096;
 /// The search for stars may fail once for each so many members, which is a small part of comparing all.
 const MEMBERS_FOR_A_FAILURE: usize = 256;
 const AHEAD: usize = 16;
+/// The entries in one set of [`Sharers`], and in all. Beyond these, a fingerprint is a group of its own.
+const MOST_SHARERS: usize = 1024;
+const MOST_HELD_SHARERS: usize = 1 << 14;
 
 pub(super) struct Crowd {
     /// Those of mixed groups come first.
@@ -92,18 +95,51 @@ fn panel_of(join: &Join, folded: &Folded, indexes: &[u64]) -> Result<PanelBuf> {
 
 fn groups_of(join: &Join, folded: &Folded, indexes: &[u64]) -> Result<Vec<u64>> {
     let (mut groups, mut reader) = (Vec::with_capacity(indexes.len()), folded.reader());
+    let mut sharers = Sharers::default();
     for indexes in indexes.chunks(BUNCH) {
         let start = groups.len();
         for &index in indexes {
             groups.push(match join.wanted {
                 Wanted::Connections => reader.first_position(index)?,
-                _ => reader.owner(index)?,
+                _ => sharers.group_of(index, &mut reader)?,
             });
         }
         join.outlet.name_groups(&mut groups[start..])?;
         join.meter.pulse_at(groups.len() as u64)?;
     }
     Ok(groups)
+}
+
+/// Names each set of entries that share fingerprints, such as the copies of one video.
+#[derive(Default)]
+struct Sharers {
+    groups: HashMap<Vec<u64>, u64>,
+    /// The positions in all those sets.
+    held: usize,
+}
+
+impl Sharers {
+    fn group_of(&mut self, index: u64, reader: &mut Reader) -> Result<u64> {
+        let (owner, mut positions) = (reader.owner(index)?, reader.positions(index)?);
+        if !positions.is_list() {
+            return Ok(owner);
+        }
+        let mut entries = Vec::new();
+        while let Some(position) = reader.next(&mut positions)? {
+            if entries.len() == MOST_SHARERS {
+                return Ok(owner);
+            }
+            entries.push(position);
+        }
+        if let Some(&group) = self.groups.get(&entries) {
+            return Ok(group);
+        }
+        if self.held < MOST_HELD_SHARERS {
+            self.held += entries.len();
+            self.groups.insert(entries, owner);
+        }
+        Ok(owner)
+    }
 }
 
 /// Connects *stars*: all that lies within the radius of one member. A few of those make one group of a

@@ -248,7 +248,7 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// A number that two fingerprints share if one entry alone has both.
+    /// A number that two fingerprints share only if one entry alone has both.
     #[inline(always)]
     pub fn owner(&mut self, index: u64) -> Result<u64> {
         word_at(&self.folded.heads, index, &mut self.heads)

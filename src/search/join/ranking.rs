@@ -129,25 +129,25 @@ impl Bin {
             hits.dedup_by_key(|hit| (hit.query(), hit.hit().id));
         }
         hits.sort_unstable();
-        // A segment's positions are in the order of its ids, so only its first ties can count.
-        let tie = |hit: Packed| (hit.query(), hit.hit().distance, split_position(hit.hit().id).0);
-        let (mut previous, mut nearer, mut tied) = (None::<Packed>, 0, 0);
-        let mut count = 0;
-        hits.retain(|&hit| {
-            let last = previous.replace(hit).map(tie);
-            if last.is_none_or(|last| last.0 != hit.query()) {
-                count = 0;
+        if hits.len() < goal.limit {
+            return;
+        }
+        let mut kept = Vec::with_capacity(hits.capacity());
+        for of_query in hits.chunk_by(|a, b| a.query() == b.query()) {
+            if let Some(last) = of_query.get(goal.limit - 1) {
+                self.bounds[last.query()] = last.hit().distance as u16;
             }
-            if last.is_none_or(|last| (last.0, last.1) != (hit.query(), hit.hit().distance)) {
-                nearer = count;
+            let mut room = goal.limit;
+            for ties in of_query.chunk_by(|a, b| a.hit().distance == b.hit().distance) {
+                // A segment's positions are in the order of its ids, so only its first ties can count.
+                let segment = |hit: &Packed| split_position(hit.hit().id).0;
+                for of_segment in ties.chunk_by(|a, b| segment(a) == segment(b)) {
+                    kept.extend(of_segment.iter().take(room));
+                }
+                room = room.saturating_sub(ties.len());
             }
-            tied = if last == Some(tie(hit)) { tied + 1 } else { 0 };
-            count += 1;
-            if count == goal.limit {
-                self.bounds[hit.query()] = hit.hit().distance as u16;
-            }
-            nearer + tied < goal.limit
-        });
+        }
+        *hits = kept;
     }
 }
 

@@ -55,11 +55,7 @@ fn one_mask_of_a_cover_owns_each_set_of_errors_within_the_radius() {
         let places = [7, 5].map(|count| random_bits(count, &mut rng));
         for errors in subsets(places[0]).flat_map(|a| subsets(places[1]).map(move |b| [a, b])) {
             let counts = errors.map(u64::count_ones);
-            let owners = masks.iter().filter(|mask| {
-                counts[mask.word] <= mask.word_radius
-                    && mask.owns_in_word(errors[mask.word])
-                    && mask.is_first_word(counts.into_iter())
-            });
+            let owners = masks.iter().filter(|mask| mask.owns(&[0, 0], &errors));
             if counts[0] + counts[1] <= radius {
                 assert_eq!(owners.count(), 1, "radius {radius}, {parts} parts, errors {errors:x?}");
             }
