@@ -107,6 +107,7 @@ impl Screen {
         64 * self.plane_words
     }
 
+    #[cfg(target_arch = "x86_64")]
     pub(super) fn plane_words(&self) -> usize {
         self.plane_words
     }
@@ -288,6 +289,7 @@ impl<V: Pod, Add: Adder<V>, const DIGITS: usize> Counter<'_, V, Add, DIGITS> {
 }
 
 /// The adder for planes of two vectors, which keep more of the CPU busy.
+#[cfg(target_arch = "x86_64")]
 #[inline(always)]
 pub(super) fn doubled<V: Copy>(add: impl Adder<V>) -> impl Adder<[V; 2]> {
     #[inline(always)]

@@ -110,7 +110,7 @@ mod tests {
     #[test]
     fn a_parent_may_stand_more_than_four_billion_entries_before() {
         let mut groups = Groups::new([1 << 30; 6].into_iter(), 1 << 30);
-        let [first, middle, last] = [position(0, 7), position(4, 3), position(5, 9)];
+        let [first, middle, last] = [position(0, 7), position(4, 30), position(5, 9)];
         groups.connect(last, middle).unwrap();
         assert_eq!(groups.root_of(last).unwrap(), middle);
         groups.connect(first, last).unwrap();
