@@ -290,6 +290,7 @@ def main() -> None:
         flat_nearest,
         exact_nearest,
         selected_nearest,
+        any_within,
         wide_within,
         single_within,
         load_durably,

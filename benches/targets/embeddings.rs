@@ -64,7 +64,7 @@ fn batches<const BYTES: usize>(bench: &Bench, name: &str, fingerprints: &[[u8; B
             "avx2" => 2.0,
             _ => continue,
         };
-        sides.rounds = if stored.len() < MILLION { 11 } else { 3 };
+        sides.rounds = if stored.len() < MILLION { 21 } else { 5 };
         let work = format!("10 nearest, {name}, a batch of 4,000, {kernel}");
         sides.race(
             &work,

@@ -1,6 +1,7 @@
 //! AVX-512 with VPOPCNTDQ. Only a short list is loaded under a mask, since masked loads are slow.
 
 use std::arch::x86_64::*;
+use std::ptr;
 
 use bytemuck::cast;
 
@@ -8,6 +9,9 @@ use super::blocks::{self, Block, Comparisons, Meeting, Tests};
 use super::matches::{Near, Pattern, Survivor, push_near, push_survivors, set_bits};
 use super::panel::{LANES, Panel};
 use super::planes::{Passed, Screen, doubled};
+use super::prefetch::prefetch_one;
+
+const PAGE_WORDS: usize = 512;
 
 pub fn is_supported() -> bool {
     is_x86_feature_detected!("avx512f")
@@ -101,12 +105,20 @@ fn matches([a, b, c, d]: [__m512i; 4], pattern: &Pattern) -> u64 {
 pub fn scan<const WORDS: usize>(panel: Panel, query: &[u64], radius: u32, out: &mut Vec<Near>) {
     let query = if WORDS == 0 { query } else { &query[..WORDS] };
     let radius = _mm512_set1_epi64(i64::from(radius));
+    // A long scan of wide rows waits for memory, since the CPU does not read across pages by itself.
+    let reads_ahead = WORDS == 0 && panel.len() > LANES;
     let mask = |distances: __m512i| u64::from(_mm512_cmple_epu64_mask(distances, radius));
     for (first, first_line) in panel.groups(query.len()) {
         let mut distances = [_mm512_setzero_si512(); 4];
         for (line, &word) in (first_line..).zip(query) {
             let word = _mm512_set1_epi64(word as i64);
-            let vectors: [__m512i; 4] = cast(*panel.line(line));
+            let line = panel.line(line);
+            if reads_ahead {
+                line.iter()
+                    .step_by(8)
+                    .for_each(|word| prefetch_one(ptr::from_ref(word).wrapping_add(PAGE_WORDS)));
+            }
+            let vectors: [__m512i; 4] = cast(*line);
             for (sum, vector) in distances.iter_mut().zip(vectors) {
                 *sum = _mm512_add_epi64(*sum, _mm512_popcnt_epi64(_mm512_xor_si512(vector, word)));
             }

@@ -22,11 +22,15 @@ pub(crate) fn answer<'a>(
 ) -> Result<(Vec<Hit>, Stats)> {
     let (mut targets, mut hits, mut stats) = (targets.peekable(), Vec::new(), Stats::of_tables());
     let mut is_largest = true;
-    while let Some(&(target, planner)) = targets.peek().filter(|_| !goal.is_limited())
-        && (Searcher { target, planner, goal, meter, is_largest })
-            .look_up(query, &mut hits, &mut stats)?
-    {
-        (_, is_largest) = (targets.next(), false);
+    while let Some(&(target, planner)) = targets.peek().filter(|_| !goal.is_limited()) {
+        let searcher = Searcher { target, planner, goal, meter, is_largest };
+        let is_answered = searcher.look_up(query, &mut hits, &mut stats)?
+            || searcher.scan_if_short(query, &mut hits, &mut stats)?;
+        if !is_answered {
+            break;
+        }
+        targets.next();
+        is_largest = false;
     }
     if targets.peek().is_some() {
         let mut searches = [Search { stats, ..Search::new(query, goal) }];

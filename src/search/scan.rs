@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::batch::{Batch, Goal, Phase, Search, Searcher};
+use super::batch::{Batch, Goal, Phase, Search, Searcher, Stats};
 use super::hits::{Hit, HitPool};
 use super::planner::Plan;
 use super::target::{Target, position};
@@ -15,6 +15,8 @@ use crate::{Kernel, Result};
 
 /// Scanning so many words takes several times as long as starting a thread.
 const WORDS_FOR_A_THREAD: usize = 1 << 20;
+/// Setting up a batch would show beside a scan of so many words.
+const SHORT_WORDS: usize = 1 << 15;
 
 /// Shows `visit` every hit of one query within `radius`, and holds none. Returns how many
 /// fingerprints it compared.
@@ -43,6 +45,30 @@ pub(crate) fn scan_one(
         meter.advance(0)
     })?;
     open.map_or(Ok(()), visit).map(|()| compared)
+}
+
+impl Searcher<'_> {
+    /// Appends the segment's hits of one query without a limit, if a short scan is the way to them, as for
+    /// the journal. Returns whether it was.
+    pub fn scan_if_short(
+        self,
+        query: &[u64],
+        hits: &mut Vec<Hit>,
+        stats: &mut Stats,
+    ) -> Result<bool> {
+        let Searcher { target, planner, goal, meter, is_largest } = self;
+        if planner.reaches(goal.radius) || planner.scanned as usize * query.len() > SHORT_WORDS {
+            return Ok(false);
+        }
+        stats.candidates += scan_one(target, planner.kernel, (query, goal.radius), meter, |hit| {
+            hits.push(hit);
+            Ok(())
+        })?;
+        if is_largest {
+            stats.plan = Plan::Scan;
+        }
+        Ok(true)
+    }
 }
 
 /// How many entries a search has met in this scan. Rows ascend as their ids do, so once those are enough,
