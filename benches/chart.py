@@ -57,7 +57,9 @@ def draw(rows: list[Row]) -> list[str]:
     ]:
         places = zip(rows, times, strict=True)
         points = " ".join(f"{x_of(row.radius):.0f},{y_of(time):.0f}" for row, time in places)
-        shapes.append(f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="3"/>')
+        shapes.append(
+            f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="3"/>'
+        )
         shapes.append(text(RIGHT + 8, y_of(times[-1]) + 4, "start", name, colour))
     return [*shapes, "</svg>"]
 

@@ -123,7 +123,10 @@ def any_within(stored: str, queries: str, radius: str) -> Job:
     # With more than four flips in a block, a query takes longer than the scan.
     counts = [tables for tables in range(1, 5) if most // tables <= (0, 1, 4, 4)[tables - 1]]
     hashed = (
-        job(f"multi-hash, {tables} tables", multi_hash(faiss, held, tables, min(64 // tables, 32), most))
+        job(
+            f"multi-hash, {tables} tables",
+            multi_hash(faiss, held, tables, min(64 // tables, 32), most),
+        )
         for tables in counts[:2]
     )
     return fastest([job("flat", flat), *hashed])
