@@ -1,4 +1,4 @@
-"""Draws the time of all pairs against the radius as an SVG chart: the benchmark's table in, chart out."""
+"""Draws the time of all pairs against the radius as an SVG chart: table in, chart out."""
 
 import math
 import re

@@ -1,16 +1,13 @@
 //! Compares everything with everything: a crowd in a bucket, or a whole join in which masks do not help.
 
 use super::cover::Mask;
-use super::crowd::{Bunch, Crowd};
+use super::crowd::{BUNCH, Bunch, Crowd};
 use super::folded::Folded;
 use super::job::{Join, Outbox, Wanted};
 use crate::kernel::{Near, Scanner};
 use crate::work::parallel;
 use crate::work::progress::Pulse;
 use crate::{Error, Result};
-
-/// The fingerprints that ask together.
-pub const BUNCH: usize = 1024;
 
 pub(super) fn run(join: &Join) -> Result<()> {
     let size = (join.options.memory / 2 / Crowd::bytes(join.right.words())).max(64) as u64;

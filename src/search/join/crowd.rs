@@ -5,13 +5,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::all_pairs::BUNCH;
 use super::folded::{Folded, Reader};
 use super::job::{Join, Outbox, Wanted};
 use crate::Result;
 use crate::kernel::PanelBuf;
 use crate::work::progress::Pulse;
 
+/// The fingerprints that ask together.
+pub const BUNCH: usize = 1024;
 /// A star is worth its scan if it has so many members, and one for each so many of the crowd.
 const LEAST_STAR: usize = 8;
 const MEMBERS_FOR_A_STAR: usize = 4096;

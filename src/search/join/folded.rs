@@ -10,7 +10,7 @@
 
 use std::ops::Range;
 
-use super::job::JoinOptions;
+use super::options::JoinOptions;
 use super::source::Source;
 use crate::Result;
 use crate::search::target::split_position;

@@ -3,29 +3,12 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::folded::Folded;
-use crate::store::Settings;
+use super::options::JoinOptions;
+use crate::Result;
 use crate::work::progress::Meter;
-use crate::{Kernel, Plan, Result};
 
 /// Matches passed on at once.
 const BATCH: usize = 4096;
-
-/// What a join may use.
-#[derive(Clone)]
-pub(crate) struct JoinOptions {
-    pub kernel: Kernel,
-    pub plan: Plan,
-    pub threads: usize,
-    pub memory: usize,
-    /// For a temporary file.
-    pub settings: Settings,
-}
-
-impl JoinOptions {
-    pub fn without_memory(&self, bytes: usize) -> Self {
-        Self { memory: self.memory.saturating_sub(bytes).max(self.memory / 4), ..self.clone() }
-    }
-}
 
 /// Two fingerprints within the radius, by their indexes on the left and on the right.
 #[derive(Clone, Copy)]

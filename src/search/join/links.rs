@@ -4,7 +4,8 @@ use std::sync::{Mutex, PoisonError};
 
 use super::folded::{Folded, Positions, Reader};
 use super::groups::Groups;
-use super::job::{Join, JoinOptions, Match, Outlet, Wanted};
+use super::job::{Join, Match, Outlet, Wanted};
+use super::options::JoinOptions;
 use super::source::Source;
 use super::strategy::Strategy;
 use crate::Result;

@@ -17,6 +17,7 @@ mod groups;
 mod job;
 mod links;
 mod neighbours;
+mod options;
 mod partition;
 mod ranking;
 mod sample;
@@ -26,7 +27,7 @@ mod strategy;
 mod tests;
 
 pub(crate) use groups::Groups;
-pub(crate) use job::JoinOptions;
 pub(crate) use links::{Deliver, Link, find_groups, find_pairs};
 pub(crate) use neighbours::{Asking, Neighbours};
+pub(crate) use options::JoinOptions;
 pub(crate) use source::Source;

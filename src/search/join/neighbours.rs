@@ -5,7 +5,8 @@
 //! take the usual way.
 
 use super::folded::{Folded, Reader};
-use super::job::{Join, JoinOptions, Match, Outlet, Wanted};
+use super::job::{Join, Match, Outlet, Wanted};
+use super::options::JoinOptions;
 use super::ranking::{POSITION_BITS, Ranked, Ranking};
 use super::sample::{Draw, Sample};
 use super::source::Source;

@@ -4,7 +4,9 @@
 //! under many masks, so crowded data wants few of them.
 
 use super::cover::{Budgets, Cover, information};
-use super::job::{Join, JoinOptions, Wanted};
+use super::crowd::BUNCH;
+use super::job::{Join, Wanted};
+use super::options::JoinOptions;
 use super::partition::ITEM_BYTES;
 use super::sample::{Draw, Sample};
 use super::{all_pairs, by_masks};
@@ -38,7 +40,7 @@ pub(super) struct Strategy {
 
 impl Strategy {
     pub fn choose(sample: &Sample, radius: u32, options: &JoinOptions) -> Self {
-        let word_cost = Scanner::word_cost(options.kernel, all_pairs::BUNCH);
+        let word_cost = Scanner::word_cost(options.kernel, BUNCH);
         let mut cost = sample.pairs() * sample.words() as f64 * word_cost
             + sample.near_pairs(options.kernel, radius) * SCANNED_MATCH
             + sample.rows * CROWDED_ROW;
