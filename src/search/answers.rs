@@ -5,7 +5,7 @@
 
 use super::batch::{Batch, Goal, MAX_SEARCHES, Search, Searcher, Stats};
 use super::hits::{Hit, HitPool, keep_nearest_of_each};
-use super::planner::Planner;
+use super::planner::{Planner, saving_in_a_batch};
 use super::target::Target;
 use crate::Result;
 use crate::work::progress::Meter;
@@ -78,7 +78,7 @@ pub(super) struct Rehearsal {
     /// The least radius that settles it.
     pub radius: u32,
     pub hits: usize,
-    /// By the planners.
+    /// By the planners, as one of a large batch.
     pub cost: f64,
 }
 
@@ -94,7 +94,7 @@ pub(super) fn rehearse<'q>(
     let rehearsal = |search: Search| Rehearsal {
         radius: search.bound,
         hits: search.found.len,
-        cost: search.spent_before + search.spent,
+        cost: search.spent_before + search.spent - saving_in_a_batch(search.stats.probes),
     };
     Ok(searches.into_iter().map(rehearsal).collect())
 }

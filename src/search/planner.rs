@@ -14,6 +14,9 @@ pub(super) const SPECULATION: f64 = 0.1;
 pub(super) const PATIENCE: f64 = 1.5;
 
 const PROBE: f64 = 60.0;
+/// In a large batch, a query's probes after the first few share their buckets with those of others.
+const SHARED_PROBE: f64 = 12.0;
+const UNSHARED_PROBES: u64 = 20;
 /// Looking at a tag that has matched.
 const MATCH: f64 = 15.0;
 /// Fetching its row, and then each of up to eight words of its fingerprint.
@@ -221,6 +224,11 @@ impl Planner {
         }
         cost
     }
+}
+
+/// What a query with so many `probes` saves by being in a large batch.
+pub(super) fn saving_in_a_batch(probes: u64) -> f64 {
+    probes.saturating_sub(UNSHARED_PROBES) as f64 * (PROBE - SHARED_PROBE)
 }
 
 fn cell_reach(ring: &Ring, table: usize, layout: Layout) -> Option<u8> {

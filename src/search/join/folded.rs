@@ -41,7 +41,7 @@ impl Positions {
 
 impl Folded {
     /// Keeps, of the entries of one segment that have one fingerprint, the first `most_equal`. It lies in
-    /// memory if it takes at most half of that, and else in a temporary file.
+    /// a temporary file unless it [fits](Self::fits).
     pub fn new(
         source: Source,
         most_equal: usize,
@@ -49,9 +49,9 @@ impl Folded {
         meter: &Meter,
     ) -> Result<Self> {
         let (words, rows) = (source.words, source.rows());
-        let most_bytes = 8 * (words as u64 + 1) * rows;
-        let fits = most_bytes <= options.memory as u64 / 2;
-        let memory = options.memory - if fits { most_bytes as usize } else { options.memory / 4 };
+        let fits = Self::fits(rows, words, options.memory);
+        let held = if fits { 8 * (words + 1) * rows as usize } else { options.memory / 4 };
+        let memory = options.memory - held;
         let mut piles = hashed_records(source, memory, meter)?;
 
         let sink = if fits {
@@ -85,6 +85,11 @@ impl Folded {
         let (heads, lists) = (open(writer.heads)?, open(writer.lists)?);
         let seal = Seal::around(words.iter().chain([&heads, &lists]));
         Ok(Self { words, heads, lists, seal })
+    }
+
+    /// Whether so many `rows` of so many `words` take at most half of the `memory`.
+    pub fn fits(rows: u64, words: usize, memory: usize) -> bool {
+        8 * (words as u64 + 1) * rows <= memory as u64 / 2
     }
 
     pub fn len(&self) -> u64 {

@@ -32,6 +32,10 @@ const RANKED_HIT: f64 = 25.0;
 const RANKED_QUERY: f64 = 60.0;
 /// What the usual way spends on a hit that it keeps.
 const USUAL_HIT: f64 = 8.0;
+/// What folding a row costs more if it goes through temporary files.
+const SPILLED_ROW: f64 = 150.0;
+/// A join takes memory and holds back the first answers, so it must be so many times as cheap.
+const LEAST_GAIN: f64 = 1.3;
 
 /// A batch of queries, and where they look.
 #[derive(Clone, Copy)]
@@ -104,10 +108,12 @@ impl Asking<'_> {
         };
         let mut least_cost = match options.plan {
             Plan::Join => f64::INFINITY,
-            _ => usual_cost(&rehearsals, None),
+            _ => usual_cost(&rehearsals, None) / LEAST_GAIN,
         };
         let rows = count + if self.own_positions.is_some() { 0.0 } else { entries.rows() as f64 };
-        let fixed_cost = rows * FOLDED_ROW + count * RANKED_QUERY;
+        let fits = Folded::fits(rows as u64, self.words, options.memory);
+        let fixed_cost =
+            rows * (FOLDED_ROW + if fits { 0.0 } else { SPILLED_ROW }) + count * RANKED_QUERY;
         if least_cost < 1.5 * fixed_cost {
             return Ok(None);
         }
