@@ -227,6 +227,10 @@ fn a_change_in_the_middle_is_noticed_at_once_if_it_comes_with_another_commit() {
     let held = Index::<u64>::open_read_only(&live).unwrap().snapshot().unwrap();
     let count_pairs = || held.pairs(3).unwrap().try_fold(0, |count, pair| pair.map(|_| count + 1));
     assert_eq!(count_pairs().unwrap(), 10_000);
+    // Pairs read only the column. These read the tables, so every slab has been used.
+    for (_, value) in Version::values(20_000, 1) {
+        assert!(!held.within(value, 3).unwrap().is_empty());
+    }
     // A writer comes and goes, which is no reason for an error.
     Index::<u64>::open(&live).unwrap().insert(0, 0).unwrap();
     assert_eq!(count_pairs().unwrap(), 10_000);
