@@ -132,7 +132,7 @@ fn ctrl_c_ends_a_load_cleanly() {
     assert!(fs::read(sandbox.path("a.hdx")).unwrap() == before, "it needed no recovery");
 }
 
-/// Each job would take many minutes, or for ever, so ending at all is the proof.
+/// Each job would take many seconds, or for ever, and then succeed.
 #[test]
 fn ctrl_c_ends_long_searches_and_a_wait_for_a_full_pipe() {
     let sandbox = Sandbox::new();
@@ -140,7 +140,7 @@ fn ctrl_c_ends_long_searches_and_a_wait_for_a_full_pipe() {
     sandbox.run("load a.hdx wide.raw --bits 1024 --tables 0").ok();
     for job in ["pairs a.hdx", "clusters a.hdx", "query a.hdx --all", "query a.hdx --file wide.raw"]
     {
-        let mut child = sandbox.spawn(&format!("{job} --similarity 0.99"));
+        let mut child = sandbox.spawn(&format!("{job} --similarity 0.7"));
         // It names its radius once it has begun.
         child.stderr.as_mut().unwrap().read_exact(&mut [0; 10]).unwrap();
         interrupt(child).fails(1, "interrupted");

@@ -195,7 +195,7 @@ def endless():
         yield text
 
 
-# Each would take minutes at the least.
+# Each would take seconds at the least.
 JOBS = {
     "nearest": lambda index, many: index.nearest(np.tile(many, 10), 50),
     "pairs": lambda index, many: index.pairs(17),
