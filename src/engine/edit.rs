@@ -174,9 +174,7 @@ impl Edit {
             (Vec::from_iter(self.contents.members.iter().map(seeker)), 0);
         let drained = items.drain(|id, body| {
             builder.meter.pulse_at(count).map(|()| count += 1)?;
-            if self.contents.pending.rows > 0
-                && let Some(place) = self.contents.pending.find(id)
-            {
+            if let Some(place) = self.contents.pending.find(id) {
                 if self.contents.pending.read(place, &mut self.old) == body {
                     return Ok(());
                 }

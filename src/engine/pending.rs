@@ -103,6 +103,7 @@ impl Pending {
         self.fingerprints.panel().read(row as usize, fingerprint);
     }
 
+    #[inline(always)]
     pub fn find(&self, id: IdRef) -> Option<u32> {
         if self.places.is_empty() { None } else { self.places.get(&Key::new(id)).copied() }
     }

@@ -107,14 +107,6 @@ impl Ring {
         (ahead & unwrapped | fingerprint[0].unbounded_shr(self.bits - start)) & self.key_mask
     }
 
-    /// [`Self::key`] as a function of one word, which is quicker for many.
-    #[inline]
-    pub fn narrow_key(&self, table: usize) -> impl Fn(u64) -> u64 + Copy + use<> {
-        let Block { start, unwrapped, .. } = self.blocks[table];
-        let (wrapped_by, key_mask) = (self.bits - start, self.key_mask);
-        move |word| (word << start & unwrapped | word.unbounded_shr(wrapped_by)) & key_mask
-    }
-
     /// The opposite of [`Self::key`], where [keys are whole](Self::keys_are_whole).
     #[inline]
     pub fn fingerprint(&self, key: u64, table: usize) -> u64 {

@@ -37,15 +37,11 @@ pub fn build_table(
             };
             Posting { key, serial: u64::from(first) + index as u64 }
         };
+        let narrow =
+            |(row, &word)| Posting { key: ring.key(&[word], table), serial: u64::from(row) };
         of_tile.clear();
         match tile.as_words() {
-            Some(all) => {
-                let narrow_key = ring.narrow_key(table);
-                let narrow = |(serial, &word)| Posting { key: narrow_key(word), serial };
-                of_tile.extend(
-                    (u64::from(first)..u64::from(first) + all.len() as u64).zip(all).map(narrow),
-                );
-            }
+            Some(all) => of_tile.extend((first..first + all.len() as u32).zip(all).map(narrow)),
             None => of_tile.extend((0..tile.len()).map(posting)),
         }
         postings.extend(&of_tile)?;
