@@ -2,6 +2,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::id::IdKind;
+use crate::message::{Message, message};
 
 /// A result whose error is [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -100,12 +101,12 @@ pub enum Error {
 
     /// An argument or option is outside its limits.
     #[error("{0}")]
-    InvalidArgument(String),
+    InvalidArgument(Message),
 
     /// A file of fingerprints is malformed or ambiguous. Lines count from 1.
-    #[error("{path}{}: {cause}", .line.map(|line| format!(", line {line}")).unwrap_or_default())]
+    #[error("{}: {cause}", location(.path, *.line))]
     #[non_exhaustive]
-    InvalidInput { path: PathBuf, line: Option<u64>, cause: String },
+    InvalidInput { path: PathBuf, line: Option<u64>, cause: Message },
 
     /// The iterator given to [`Index::try_bulk_load`](crate::Index::try_bulk_load) failed.
     #[error(transparent)]
@@ -126,7 +127,30 @@ pub(crate) struct EarlierFailure;
 #[error("a search outgrew its memory")]
 struct Overfull;
 
+fn location(path: &Path, line: Option<u64>) -> String {
+    match line {
+        Some(line) => format!("{}, line {line}", path.display()),
+        None => path.display().to_string(),
+    }
+}
+
 impl Error {
+    /// What it displays as, with the options that it names as values; see [`Message`].
+    pub fn message(&self) -> Message {
+        match self {
+            Self::InvalidArgument(cause) => cause.clone(),
+            Self::InvalidInput { path, line, cause } => {
+                message![location(path, *line), ": ", cause.clone()]
+            }
+            other => other.to_string().into(),
+        }
+    }
+
+    #[cold]
+    pub(crate) fn invalid(cause: impl Into<Message>) -> Self {
+        Self::InvalidArgument(cause.into())
+    }
+
     #[cold]
     pub(crate) fn overfull() -> Self {
         Self::Source(Box::new(Overfull))

@@ -124,7 +124,7 @@ pub(crate) struct Shape {
 }
 
 fn invalid<T>(cause: String) -> Result<T> {
-    Err(Error::InvalidArgument(cause))
+    Err(Error::invalid(cause))
 }
 
 impl Shape {

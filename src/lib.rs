@@ -89,24 +89,22 @@ compile_error!("the file is searched in place, and its words are little-endian")
 #[cfg(feature = "python")]
 #[allow(clippy::field_reassign_with_default, reason = "in the program those types are foreign")]
 mod cli;
-mod debug;
 mod engine;
 mod error;
 mod fingerprint;
 mod id;
 mod index;
-mod io;
 mod item;
 mod kernel;
+mod message;
 #[cfg(feature = "python")]
 mod python;
 #[cfg(feature = "formats")]
 mod records;
 mod search;
 mod segment;
-mod spill;
 mod store;
-mod work;
+mod support;
 
 #[cfg(feature = "dedup")]
 pub mod dedup;
@@ -132,6 +130,7 @@ pub use id::{AnyId, Id, IdKind, IdRef, MAX_ID_BYTES};
 pub use index::{Entries, Index, Query, Snapshot, Writer};
 pub use item::{Item, MAX_DATA_BYTES, MAX_FINGERPRINTS};
 pub use kernel::Kernel;
+pub use message::{Message, Setting};
 pub use search::{Hit, Plan, Stats};
 pub use store::{SharedCache, keep_panic_hook};
-pub use work::progress::{Progress, Stage};
+pub use support::progress::{Progress, Stage};

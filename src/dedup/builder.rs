@@ -5,9 +5,9 @@ use super::preference::{Prefer, Value};
 use super::run::Run;
 use super::seen::Screen;
 use super::settings::Settings;
+use crate::support::progress::{Meter, Stage};
 use crate::text::parallel::for_each_record;
 use crate::text::{By, Recipe, Record};
-use crate::work::progress::{Meter, Stage};
 use crate::{Error, Options, Result, Width};
 
 /// Finds the near-duplicates among texts; see [the module](super).
@@ -136,7 +136,7 @@ impl Dedup {
         reference: impl IntoIterator<Item: Into<Record>>,
     ) -> Result<Decisions> {
         if let Some(field) = self.settings.prefer.field() {
-            return Err(Error::InvalidArgument(format!(
+            return Err(Error::invalid(format!(
                 "bare texts have no field {field:?} to prefer by; pass them in the order of preference"
             )));
         }

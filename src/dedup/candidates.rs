@@ -9,10 +9,10 @@ use std::sync::{Arc, Mutex};
 
 use super::sketch::{TABLE_BITS, Table};
 use crate::Result;
-use crate::spill::{Merge, Posting, Sorter};
-use crate::work::parallel;
-use crate::work::parallel::lock;
-use crate::work::progress::Meter;
+use crate::support::parallel;
+use crate::support::parallel::lock;
+use crate::support::progress::Meter;
+use crate::support::spill::{Merge, Posting, Sorter};
 
 /// The tables are sorted in this many parts at most, a thread for each.
 const MAX_PARTS: usize = 8;

@@ -11,7 +11,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use super::profile::Profile;
 use super::rule::{Rule, Verdict};
 use super::sketch::{Table, VERIFIED_CAP};
-use crate::spill::Spill;
+use crate::support::spill::Spill;
 use crate::text::Record;
 use crate::{Error, Result};
 
@@ -181,8 +181,7 @@ impl Verifier {
     pub fn similarities(&mut self, couples: &[Couple]) -> Result<Vec<f64>> {
         self.flush()?;
         let read = |rank: u64, profile: &mut Profile| {
-            let changed =
-                || Error::InvalidArgument("the documents changed while they were read".into());
+            let changed = || Error::invalid("the documents changed while they were read");
             let place = self.places.get(&rank).ok_or_else(changed)?;
             profile.words.resize(place.len(), 0);
             self.file.read_bytes(8 * place.start as u64, cast_slice_mut(&mut profile.words))

@@ -61,7 +61,7 @@ impl FromStr for Prefer {
             ("longest", true) => Ok(Self::Longest),
             ("max", false) => Ok(Self::Max(field.into())),
             ("min", false) => Ok(Self::Min(field.into())),
-            _ => Err(Error::InvalidArgument(format!(
+            _ => Err(Error::invalid(format!(
                 "there is no preference {text:?}; use first, longest, max:FIELD or min:FIELD"
             ))),
         }

@@ -11,9 +11,9 @@ use super::settings::Settings;
 use super::settle::{Decider, Finding, REMEMBERED};
 use super::sketch::{Sketch, Sketcher};
 use super::sketches::Sketches;
-use crate::spill::Sorter;
+use crate::support::progress::{Meter, Stage};
+use crate::support::spill::Sorter;
 use crate::text::{Record, Spelling};
-use crate::work::progress::{Meter, Stage};
 use crate::{Error, Result};
 
 /// Texts decided between reports of progress.
@@ -86,9 +86,7 @@ impl<'a> Run<'a> {
     pub fn push(&mut self, studied: Option<&Studied>, field: Value) -> Result<()> {
         let (position, sketch) = (self.sketches.len(), studied.map(|own| &own.sketch));
         if position == u32::MAX as usize {
-            return Err(Error::InvalidArgument(format!(
-                "one run takes at most {position} documents"
-            )));
+            return Err(Error::invalid(format!("one run takes at most {position} documents")));
         }
         if self.inputs.is_none() {
             let found = studied.and_then(|own| own.recollection.as_ref());

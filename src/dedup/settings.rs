@@ -39,14 +39,12 @@ impl Settings {
     pub fn check(&self) -> Result<()> {
         self.ngram.map_or(Ok(()), check_ngram)?;
         if !(LEAST_JACCARD..=1.0).contains(&self.jaccard) {
-            return Err(Error::InvalidArgument(format!(
+            return Err(Error::invalid(format!(
                 "the threshold is a Jaccard index from {LEAST_JACCARD} to 1, not {}",
                 self.jaccard
             )));
         } else if self.batch.is_some() && self.seen.is_none() {
-            return Err(Error::InvalidArgument(
-                "a batch needs an index to be remembered in; set `seen`".into(),
-            ));
+            return Err(Error::invalid("a batch needs an index to be remembered in; set `seen`"));
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::profile::{Gist, Profile};
 use super::sketch::Sketch;
-use crate::spill::Spill;
+use crate::support::spill::Spill;
 use crate::{Result, Width};
 
 const WRITE_BYTES: usize = 256 << 10;

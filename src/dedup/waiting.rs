@@ -10,7 +10,7 @@ use std::ops::Range;
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use crate::Result;
-use crate::spill::Spill;
+use crate::support::spill::Spill;
 
 const LEAST_MEMORY: usize = 64 << 10;
 /// What the map and the allocator need for a bucket, roughly.

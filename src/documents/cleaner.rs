@@ -108,8 +108,8 @@ impl Cleaner {
             || self.paths.outputs.audit.is_some()
             || self.paths.outputs.report.is_some()
         {
-            return Err(Error::InvalidArgument(
-                "SimHash groups take no reference and have no audit or report".into(),
+            return Err(Error::invalid(
+                "SimHash groups take no reference and have no audit or report",
             ));
         }
         recipe.fingerprint_bytes("", width)?;

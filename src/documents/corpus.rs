@@ -96,7 +96,7 @@ impl Corpus {
         {
             let format = splitting.name();
             let cause = format!("{place} is {format}, which has no lines to pass on");
-            return Err(Error::InvalidArgument(cause));
+            return Err(Error::invalid(cause));
         }
         Ok(Stream::new(self.sources, self.options, self.fields.into()))
     }

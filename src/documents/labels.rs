@@ -8,9 +8,9 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::notice::Place;
 use super::read::reading::Document;
 use super::read::sources::Sources;
-use crate::spill::Blobs;
-use crate::spill::RankedIds;
-use crate::work::parallel::lock;
+use crate::support::parallel::lock;
+use crate::support::spill::Blobs;
+use crate::support::spill::RankedIds;
 use crate::{AnyId, Error, Result};
 
 pub struct Labels {
@@ -82,7 +82,7 @@ impl Labels {
     fn get(&self, position: usize) -> Result<(Vec<u8>, [u64; 3])> {
         if position >= self.len() {
             let cause = format!("there is no document {position} among {}", self.len());
-            return Err(Error::InvalidArgument(cause));
+            return Err(Error::invalid(cause));
         }
         lock(&self.ids).get(position)
     }

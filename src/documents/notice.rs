@@ -27,7 +27,7 @@ impl Place {
         Self { path: path.into(), line: None }
     }
 
-    pub(super) fn invalid(&self, cause: impl Into<String>) -> Error {
+    pub(super) fn invalid(&self, cause: impl Into<crate::Message>) -> Error {
         Error::InvalidInput { path: self.path.to_path_buf(), line: self.line, cause: cause.into() }
     }
 }

@@ -21,7 +21,7 @@ pub fn find_passages(
 ) -> Result<OverlapReport> {
     let (rule, options, is_shown) =
         (overlap.rule, &overlap.options, paths.outputs.report.is_some());
-    let invalid = |cause: &str| Error::InvalidArgument(cause.into());
+    let invalid = |cause: &str| Error::invalid(cause);
     if paths.outputs.audit.is_some() {
         return Err(invalid("a search for passages has no audit"));
     }

@@ -6,10 +6,10 @@ use super::contents::Contents;
 use super::rows::{convert, rebuild};
 use super::state::State;
 use super::vouch::confirm;
-use crate::io::draft::{folder_of, publish_nameless, refuse_if_taken};
 use crate::segment::Builder;
 use crate::store::{Header, Store};
-use crate::work::progress::Stage;
+use crate::support::draft::{folder_of, publish_nameless, refuse_if_taken};
+use crate::support::progress::Stage;
 use crate::{Error, Result};
 
 pub fn backup(state: &State, path: &Path) -> Result<()> {

@@ -9,9 +9,9 @@ use super::shared::Shared;
 use super::state::State;
 use crate::Result;
 use crate::item::Detail;
-use crate::store::{Store, View, check_legacy, verify_pages};
-use crate::work::parallel;
-use crate::work::progress::{Meter, Stage};
+use crate::store::{Store, StoredCommit, check_legacy, verify_pages};
+use crate::support::parallel;
+use crate::support::progress::{Meter, Stage};
 
 /// Verifies a whole index file: redb's checksums, hamdex's own, the order of every table, and
 /// that all tables hold the same entries. Returns what it holds, or [`Error::Damaged`].
@@ -56,7 +56,7 @@ fn check_entries(state: &Arc<State>, meter: &Meter) -> Result<()> {
     meter.advance(count as usize)
 }
 
-fn check_member(view: &View, member: &Member, threads: usize, meter: &Meter) -> Result<()> {
+fn check_member(view: &StoredCommit, member: &Member, threads: usize, meter: &Meter) -> Result<()> {
     let (Member { segment, removed, .. }, parts) = (member, member.listing().parts);
     parallel::map(threads, parts.len(), |part| {
         view.check_places(parts[part].extent())?;

@@ -12,7 +12,7 @@ use super::merge_slot::{Claim, Merge};
 use super::rows::rebuild;
 use super::shared::Shared;
 use crate::Result;
-use crate::work::progress::{Meter, Observer, Stage};
+use crate::support::progress::{Meter, Observer, Stage};
 
 /// How long the last step waits for a snapshot that was taken while it ran.
 const PATIENCE: Duration = Duration::from_secs(3);

@@ -10,7 +10,7 @@ use super::pending::Pending;
 use crate::item::{BodyBuf, Detail};
 use crate::search::split_position;
 use crate::segment::{Bitmap, Removed, Segment, Tally};
-use crate::store::{Extent, Header, JournalMark, Listing, Part, Store, View};
+use crate::store::{Extent, Header, JournalMark, Listing, Part, Store, StoredCommit};
 use crate::{IdRef, Result};
 
 /// Clones are cheap.
@@ -31,7 +31,7 @@ impl Contents {
     }
 
     /// The contents of `view`, if they differ from these only by later records in the journal.
-    pub fn caught_up(&self, view: &View) -> Result<Option<Self>> {
+    pub fn caught_up(&self, view: &StoredCommit) -> Result<Option<Self>> {
         let (own, new) = (&self.header, &view.header);
         let origin = |header: &Header| (header.manifest_digest, header.journal.epoch);
         if own.is_legacy() || origin(own) != origin(new) {
@@ -41,7 +41,7 @@ impl Contents {
     }
 
     /// Uses again those of the `known` members that lie in the same places.
-    pub fn read(view: &View, manifest: Vec<Listing>, known: Option<&Self>) -> Result<Self> {
+    pub fn read(view: &StoredCommit, manifest: Vec<Listing>, known: Option<&Self>) -> Result<Self> {
         let mut contents = Self::empty(view.header.clone());
         if view.header.is_legacy() {
             return Ok(contents);
@@ -54,7 +54,7 @@ impl Contents {
         contents.replayed(view, JournalMark::start(view.header.journal.epoch))
     }
 
-    fn replayed(mut self, view: &View, since: JournalMark) -> Result<Self> {
+    fn replayed(mut self, view: &StoredCommit, since: JournalMark) -> Result<Self> {
         let room = &mut BodyBuf::default();
         for record in view.journal(since)? {
             let mut rest = &record[..];
@@ -144,7 +144,11 @@ impl Contents {
 }
 
 /// `None` if the listing is malformed.
-fn open_member(view: &View, mut listing: Listing, known: &[Member]) -> Result<Option<Member>> {
+fn open_member(
+    view: &StoredCommit,
+    mut listing: Listing,
+    known: &[Member],
+) -> Result<Option<Member>> {
     let mut count = || listing.numbers.pop().and_then(|count| u32::try_from(count).ok());
     let (counts, file_bytes) = (count().zip(count()), view.file_bytes()?);
     let Some(((rows, entries), bitmap)) = counts.zip(listing.parts.pop()) else { return Ok(None) };

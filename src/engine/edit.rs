@@ -21,7 +21,7 @@ use crate::item::{Body, BodyBuf, Detail};
 use crate::search::Sieve;
 use crate::segment::{Buffers, Tally};
 use crate::store::{Access, Header, Sink};
-use crate::work::progress::{Meter, Observer, Stage};
+use crate::support::progress::{Meter, Observer, Stage};
 use crate::{IdRef, Result};
 
 /// What a span of removed entries takes in memory.

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::rows::{Entry, RowCursor};
 use super::state::State;
-use crate::debug::debug_as;
 use crate::item::{Body, Detail};
 use crate::store::LegacyCursor;
+use crate::support::debug::debug_as;
 use crate::{AnyId, IdRef, Result};
 
 enum EntrySource {

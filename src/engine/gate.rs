@@ -5,7 +5,7 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
-use crate::work::parallel::lock;
+use crate::support::parallel::lock;
 use crate::{Error, Result};
 
 /// How long a write that was sent to another thread may take to be used there.

@@ -12,10 +12,10 @@ use super::shared::Shared;
 use super::snapshot::AnySnapshot;
 use super::state::State;
 use super::writer::{AnyWriter, Own};
-use crate::debug::debug_as;
 use crate::item::Shape;
-use crate::store::{MergeFailure, Settings, Store, View};
-use crate::work::progress::Observer;
+use crate::store::{MergeFailure, Settings, Store, StoredCommit};
+use crate::support::debug::debug_as;
+use crate::support::progress::Observer;
 use crate::{AnyId, Error, Hit, IdKind, IdRef, Item, Result, Width};
 
 /// An index whose width and kind of id are known only at run time. It opens any index file, and
@@ -107,7 +107,7 @@ impl AnyIndex {
     /// As [`Index::reopen`](crate::Index::reopen), whatever width and kind of id the file now has.
     pub fn reopen(&self) -> Result<Self> {
         let Shared { store, options, .. } = &*self.shared;
-        let nameless = || Error::InvalidArgument("a temporary index cannot be reopened".into());
+        let nameless = || Error::invalid("a temporary index cannot be reopened");
         let open = if store.is_writable() { Self::open } else { Self::open_read_only };
         open(store.name().ok_or_else(nameless)?, options)
     }
@@ -116,7 +116,7 @@ impl AnyIndex {
     pub fn merge_failure(&self) -> Result<Option<String>> {
         let failure = match self.shared.store.is_writable() {
             true => self.shared.merge_health.failure(),
-            false => View::latest(&self.shared.store)?.merge_failure(),
+            false => StoredCommit::latest(&self.shared.store)?.merge_failure(),
         };
         Ok(failure.map(|MergeFailure { is_damage, cause }| match is_damage {
             true => format!("the index is damaged ({cause})"),
@@ -142,7 +142,7 @@ impl AnyIndex {
 
     pub(crate) fn expecting(self, width: Width, ids: IdKind) -> Result<Self> {
         let store = &self.shared.store;
-        View::latest(store)?.header.check_comparable(store.path(), width, None)?;
+        StoredCommit::latest(store)?.header.check_comparable(store.path(), width, None)?;
         self.shared.check_kind(ids).map(|()| self)
     }
 

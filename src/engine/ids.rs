@@ -6,7 +6,7 @@ use crate::id::FromAnyId;
 use crate::item::{BodyBuf, Detail};
 use crate::search::{self, Goal, position, split_position};
 use crate::segment::Buffers;
-use crate::work::progress::{Meter, Stage};
+use crate::support::progress::{Meter, Stage};
 use crate::{AnyId, Hit, IdRef, Result, Stats};
 
 #[inline]

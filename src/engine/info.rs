@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use super::options::Options;
-use crate::store::{Header, Store, View, has_redb_signature};
+use crate::store::{Header, Store, StoredCommit, has_redb_signature};
 use crate::{IdKind, Result};
 
 /// What an index holds.
@@ -39,7 +39,7 @@ impl Info {
     /// Reads a file's metadata, which tells what type of [`Index`](crate::Index) will open it.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let store = Store::open_read_only(path.as_ref(), &Options::new().settings())?;
-        Ok(Self::of(&View::latest(&store)?.header))
+        Ok(Self::of(&StoredCommit::latest(&store)?.header))
     }
 
     /// Whether `path` is a regular file that starts as an index does, which tells one from a file

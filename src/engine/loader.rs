@@ -8,10 +8,10 @@ use super::merge::Upkeep;
 use super::shared::Shared;
 use super::snapshot::AnySnapshot;
 use super::staging::{Drained, Staging};
-use crate::debug::debug_as;
 use crate::item::{Body, Detail};
-use crate::store::{Header, View};
-use crate::work::progress::{Meter, Stage};
+use crate::store::{Header, StoredCommit};
+use crate::support::debug::debug_as;
+use crate::support::progress::{Meter, Stage};
 use crate::{Error, IdRef, Item, Result};
 
 /// Entries read between reports of progress.
@@ -54,7 +54,7 @@ impl Loader {
     pub(super) fn new(shared: Arc<Shared>, holder: Holder, expected: Option<u64>) -> Result<Self> {
         let turn = shared.gate.take_turn(holder)?;
         shared.check_writable()?;
-        let header = View::latest(&shared.store)?.header;
+        let header = StoredCommit::latest(&shared.store)?.header;
         let entries = Some(Staging::new(&header, shared.resources(1), expected.unwrap_or(0)));
         Ok(Self { entries, header, pushed_recipe: None, read: 0, expected, shared, turn })
     }
@@ -108,12 +108,12 @@ impl Loader {
         let in_other = |error: Error| Error::InvalidInput {
             path: view.path().into(),
             line: None,
-            cause: error.to_string(),
+            cause: error.message(),
         };
         let order = self.header.shape.order_of(&view.header.shape.attributes).map_err(in_other)?;
         if view.header.fingerprints > view.header.entries && !self.header.shape.is_multi {
             let cause = "its ids have several fingerprints, which needs an index made with `Options::multi`";
-            return Err(in_other(Error::InvalidArgument(cause.into())));
+            return Err(in_other(Error::invalid(cause)));
         }
         self.begin_source(view.path(), false);
         let mut entries = EntryCursor::new(other.state.clone(), Detail::All, false);

@@ -6,8 +6,8 @@ use super::options::Options;
 use super::query::Pair;
 use crate::fingerprint::typed::{width_of, with_words};
 use crate::search::{Link, Source, find_pairs};
-use crate::work::parallel::lock;
-use crate::work::progress::{Meter, Stage};
+use crate::support::parallel::lock;
+use crate::support::progress::{Meter, Stage};
 use crate::{Error, Fingerprint, Result, Width};
 
 const MOST_FINGERPRINTS: usize = 1 << 30;
@@ -39,7 +39,7 @@ pub(crate) fn pairs_among(
     feed: impl FnOnce(&mut dyn FnMut(&[u64]) -> Result<()>) -> Result<()>,
 ) -> Result<Vec<Pair>> {
     if count > MOST_FINGERPRINTS {
-        return Err(Error::InvalidArgument(format!(
+        return Err(Error::invalid(format!(
             "{count} fingerprints are over the limit of {MOST_FINGERPRINTS}; load them into an index"
         )));
     }

@@ -15,8 +15,8 @@ use super::shared::Shared;
 use super::vouch::confirm;
 use crate::segment::Buffers;
 use crate::store::{Access, Header, Hold};
-use crate::work::parallel::lock;
-use crate::work::progress::{Observer, Stage};
+use crate::support::parallel::lock;
+use crate::support::progress::{Observer, Stage};
 use crate::{Error, Result};
 
 /// The commits after a failed merge during which none is tried.

@@ -8,6 +8,7 @@ mod compact;
 mod contents;
 mod edit;
 mod entries;
+mod entry_sorter;
 mod filter;
 mod gate;
 mod handle;

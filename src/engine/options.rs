@@ -4,14 +4,14 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use crate::debug::debug_as;
 use crate::fingerprint::ring::Ring;
 use crate::item::Shape;
 use crate::search::JoinOptions;
 use crate::segment::MAX_ROWS;
-use crate::spill::Resources;
 use crate::store::{Header, Settings};
-use crate::work::progress::{Observer, Progress};
+use crate::support::debug::debug_as;
+use crate::support::progress::{Observer, Progress};
+use crate::support::spill::Resources;
 use crate::{Error, IdKind, Kernel, Plan, Result, SharedCache, Width};
 
 const MAX_RECIPE_BYTES: usize = 255;
@@ -222,7 +222,7 @@ impl Options {
         let fits =
             self.recipe.as_ref().is_none_or(|own| (1..=MAX_RECIPE_BYTES).contains(&own.len()));
         let cause = format!("a recipe's name must have 1 to {MAX_RECIPE_BYTES} bytes");
-        if fits { Ok(()) } else { Err(Error::InvalidArgument(cause)) }
+        if fits { Ok(()) } else { Err(Error::invalid(cause)) }
     }
 
     /// Fails if an index that exists lacks what these options would have given a new one.
@@ -238,7 +238,7 @@ impl Options {
         } else {
             return Ok(());
         };
-        Err(Error::InvalidArgument(format!("{} {cause}", path.display())))
+        Err(Error::invalid(format!("{} {cause}", path.display())))
     }
 
     pub(super) fn new_header(&self, width: Width, ids: IdKind) -> Result<Header> {
@@ -246,7 +246,7 @@ impl Options {
         let tables = self.tables.unwrap_or(Ring::default_tables(width));
         if !width.takes_tables(tables) {
             let (least, most) = Ring::allowed_tables(width).into_inner();
-            return Err(Error::InvalidArgument(format!(
+            return Err(Error::invalid(format!(
                 "{width}-bit fingerprints take {least} to {most} tables, or 0, not {tables}; change `Options::tables`"
             )));
         }

@@ -11,8 +11,8 @@ use super::gate::Holder;
 use super::merge::Upkeep;
 use super::shared::Shared;
 use super::writer::AnyWriter;
-use crate::work::parallel::lock;
-use crate::work::progress::Observer;
+use crate::support::parallel::lock;
+use crate::support::progress::Observer;
 use crate::{Error, Result};
 
 /// However long the last commit took, the next waits no longer for company.

@@ -4,7 +4,7 @@ use super::member::Member;
 use crate::item::{Body, BodyBuf, Detail};
 use crate::search::position;
 use crate::segment::{Buffers, Builder};
-use crate::store::{Access, LegacyCursor, View};
+use crate::store::{Access, LegacyCursor, StoredCommit};
 use crate::{AnyId, IdRef, Result};
 
 pub(crate) struct Entry<'a> {
@@ -127,7 +127,7 @@ pub fn rebuild(members: &[Member], mut builder: Builder) -> Result<Vec<Member>> 
 }
 
 /// The entries of an older file as segments.
-pub fn convert(view: &View, mut builder: Builder) -> Result<Vec<Member>> {
+pub fn convert(view: &StoredCommit, mut builder: Builder) -> Result<Vec<Member>> {
     let mut entries = LegacyCursor::new(view)?;
     while let Some((id, fingerprint)) = entries.next(view)? {
         builder.push(id, Body::bare(fingerprint))?;

@@ -11,13 +11,13 @@ use super::merge_health::MergeHealth;
 use super::merge_slot::MergeSlot;
 use super::options::Options;
 use crate::id::check_length;
-use crate::io::draft::folder_of;
 use crate::item::{Body, BodyBuf, Shape};
 use crate::segment::Builder;
-use crate::spill::Resources;
-use crate::store::{Budget, Header, Listing, Store, View};
-use crate::work::parallel::lock;
-use crate::work::progress::{Meter, Stage};
+use crate::store::{Budget, Header, Listing, Store, StoredCommit};
+use crate::support::draft::folder_of;
+use crate::support::parallel::lock;
+use crate::support::progress::{Meter, Stage};
+use crate::support::spill::Resources;
 use crate::{Error, IdKind, IdRef, Item, Result, Width};
 
 /// How long a reader lets a compaction keep the places, before it finds them by itself.
@@ -61,7 +61,7 @@ pub struct Shared {
 
 impl Shared {
     pub fn new(store: Arc<Store>, options: &Options) -> Result<Arc<Self>> {
-        let view = View::latest(&store)?;
+        let view = StoredCommit::latest(&store)?;
         let header = view.header.clone();
         header.check_comparable(store.path(), header.width, options.recipe.as_deref())?;
         let merge_failure = store.is_writable().then(|| view.merge_failure()).flatten();
@@ -117,7 +117,7 @@ impl Shared {
         self.check_kind(id.kind())?;
         self.shape.check(body, self.width)?;
         let IdRef::Text(text) = id else { return Ok(()) };
-        check_length(text).map_err(Error::InvalidArgument)
+        check_length(text).map_err(Error::invalid)
     }
 
     /// An item of the run-time handles.
@@ -127,12 +127,12 @@ impl Shared {
     }
 
     /// The latest commit, and the view that keeps its segments in place.
-    pub fn latest(&self) -> Result<(View, Arc<Commit>)> {
+    pub fn latest(&self) -> Result<(StoredCommit, Arc<Commit>)> {
         let mut waiting_since = None;
         loop {
             // Held from the start, so that no older commit can displace a newer one.
             let mut latest = lock(&self.latest);
-            let view = View::latest(&self.store)?;
+            let view = StoredCommit::latest(&self.store)?;
             if let Some(known) = latest.as_ref().filter(|own| own.contents.header == view.header) {
                 return Ok((view, known.clone()));
             }

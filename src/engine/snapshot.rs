@@ -8,13 +8,13 @@ use super::options::{Options, resolve_threads};
 use super::shared::Shared;
 use super::state::State;
 use super::vouch::vouched;
-use crate::debug::debug_as;
 use crate::id::FromAnyId;
 use crate::item::{BodyBuf, Detail};
 use crate::search::split_position;
 use crate::segment::{Buffers, Segment};
-use crate::work::parallel::try_once;
-use crate::work::progress::{Meter, Observer, Stage};
+use crate::support::debug::debug_as;
+use crate::support::parallel::try_once;
+use crate::support::progress::{Meter, Observer, Stage};
 use crate::{IdRef, Item, Kernel, Plan, Result, Width};
 
 /// One commit of an [`AnyIndex`](crate::AnyIndex); see [`Snapshot`](crate::Snapshot).

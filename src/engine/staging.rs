@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use super::entry_sorter::EntrySorter;
 use crate::item::{Body, BodyBuf};
-use crate::spill::{EntrySorter, Resources};
 use crate::store::Header;
+use crate::support::spill::Resources;
 use crate::{AnyId, Error, IdRef, MAX_FINGERPRINTS, Result};
 
 /// A tag is a source's number from 1, and below so many bits a line.
@@ -116,9 +117,9 @@ fn source_of(sources: &[Source], tag: u64) -> Option<&Source> {
 }
 
 fn bad_row(sources: &[Source], tag: u64, cause: String) -> Error {
-    let Some(source) = source_of(sources, tag) else { return Error::InvalidArgument(cause) };
+    let Some(source) = source_of(sources, tag) else { return Error::invalid(cause) };
     let line = Some(tag & !(u64::MAX << LINE_BITS)).filter(|&line| line > 0);
-    Error::InvalidInput { path: source.path.clone(), line, cause }
+    Error::InvalidInput { path: source.path.clone(), line, cause: cause.into() }
 }
 
 fn conflict(id: IdRef) -> String {

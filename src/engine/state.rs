@@ -7,14 +7,14 @@ use super::member::Member;
 use super::rows::convert;
 use super::shared::{Commit, Shared};
 use crate::segment::Builder;
-use crate::store::{Header, View};
-use crate::work::parallel::{self, lock, try_once};
-use crate::work::progress::Meter;
+use crate::store::{Header, StoredCommit};
+use crate::support::parallel::{self, lock, try_once};
+use crate::support::progress::Meter;
 use crate::{IdKind, Kernel, Plan, Result};
 
 pub struct State {
     commit: Arc<Commit>,
-    pub view: View,
+    pub view: StoredCommit,
     pub shared: Arc<Shared>,
 }
 

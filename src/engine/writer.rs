@@ -10,12 +10,12 @@ use super::ids;
 use super::merge::Upkeep;
 use super::shared::Shared;
 use super::vouch::confirm;
-use crate::debug::debug_as;
 use crate::id::FromAnyId;
 use crate::item::{Body, BodyBuf, Detail};
 use crate::kernel::Near;
 use crate::store::Header;
-use crate::work::progress::{Meter, Stage};
+use crate::support::debug::debug_as;
+use crate::support::progress::{Meter, Stage};
 use crate::{AnyId, Error, Hit, IdRef, Item, Result, Width};
 
 /// Making a segment, merges included, takes about as long as comparing this many fingerprints for

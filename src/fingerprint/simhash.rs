@@ -107,9 +107,7 @@ impl Votes {
 
     fn add_weighted(&mut self, hash: impl Fn(usize) -> u64, weight: f64) -> Result<()> {
         if !weight.is_finite() {
-            return Err(Error::InvalidArgument(format!(
-                "a feature's weight must be finite, not {weight}"
-            )));
+            return Err(Error::invalid(format!("a feature's weight must be finite, not {weight}")));
         }
         self.sums.resize(self.lanes.len(), [0.0; 64]);
         for (index, sums) in self.sums.iter_mut().enumerate() {

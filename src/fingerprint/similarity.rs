@@ -35,9 +35,7 @@ impl Width {
     /// [`radius_for_similarity`] at this width.
     pub fn radius_for_similarity(self, similarity: f64) -> Result<u32> {
         if !(0.0..=1.0).contains(&similarity) {
-            return Err(Error::InvalidArgument(format!(
-                "a similarity is from 0 to 1, not {similarity}"
-            )));
+            return Err(Error::invalid(format!("a similarity is from 0 to 1, not {similarity}")));
         }
         let shares = binomial_at_most(self.bits(), similarity.acos() / PI);
         Ok(shares.take_while(|&share| share < 0.99).count() as u32)

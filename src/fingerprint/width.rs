@@ -22,7 +22,7 @@ impl Width {
     /// Fails with [`Error::InvalidArgument`] if there is no such width.
     pub fn new(bits: u32) -> Result<Self> {
         Self::checked(bits.into()).ok_or_else(|| {
-            Error::InvalidArgument(format!(
+            Error::invalid(format!(
                 "fingerprints have a multiple of 8 bits from 32 to 4096, not {bits}"
             ))
         })
@@ -59,7 +59,7 @@ impl Width {
         if bytes.len() == self.bytes() {
             return Ok(());
         }
-        Err(Error::InvalidArgument(format!(
+        Err(Error::invalid(format!(
             "a fingerprint of {self} bits has {} bytes, not {}",
             self.bytes(),
             bytes.len()
@@ -85,7 +85,7 @@ impl Width {
     /// The words of a caller's fingerprints, which lie one after another.
     pub(crate) fn words_of_all(self, bytes: &[u8]) -> Result<Vec<u64>> {
         if !bytes.len().is_multiple_of(self.bytes()) {
-            return Err(Error::InvalidArgument(format!(
+            return Err(Error::invalid(format!(
                 "{} bytes are no whole number of {self}-bit fingerprints",
                 bytes.len()
             )));

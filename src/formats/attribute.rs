@@ -25,9 +25,8 @@ const ROUNDED: &str = "probably rounded; save the column again as whole numbers"
 /// # Ok::<(), hamdex::Error>(())
 /// ```
 pub fn parse_attribute(text: &str) -> Result<i64> {
-    let invalid = |problem| {
-        Error::InvalidArgument(format!("{} is {problem}", quoted(text.trim().as_bytes())))
-    };
+    let invalid =
+        |problem| Error::invalid(format!("{} is {problem}", quoted(text.trim().as_bytes())));
     parse_cell(text.as_bytes()).map_err(invalid)
 }
 

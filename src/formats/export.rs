@@ -9,7 +9,7 @@ use super::options::{Format, ReadOptions};
 use super::reader::Reader;
 use super::source::{MAX_PREAMBLE, MAX_SAMPLE_BYTES, SAMPLE_ROWS};
 use super::writer::AnyWriter;
-use crate::work::progress::{Meter, Stage};
+use crate::support::progress::{Meter, Stage};
 use crate::{AnyId, AnySnapshot, Error, Filter, IdKind, Info, Item, Result};
 
 /// Items between reports of progress.
@@ -124,7 +124,7 @@ impl Export<'_> {
         }
         match self.loss_without_columns()? {
             None => Ok(()),
-            Some(lost) => Err(Error::InvalidArgument(format!(
+            Some(lost) => Err(Error::invalid(format!(
                 "this format holds fingerprints alone, so {lost} would be lost; choose TSV, JSON Lines \
                  or Parquet, or set `ExportOptions::fingerprints_only`"
             ))),

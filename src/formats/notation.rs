@@ -57,10 +57,10 @@ pub fn parse_fingerprint_bytes(
         _ => Notation::Hex,
     });
     if notation == Notation::Hex && is_narrower_hex(without_hex_prefix(cell).len(), bits as usize) {
-        return Err(Error::InvalidArgument(notation.complaint(cell, bits)));
+        return Err(Error::invalid(notation.complaint(cell, bits)));
     }
     let mut fingerprint = vec![0; width.bytes()];
-    notation.parse(cell, &mut fingerprint).map_err(Error::InvalidArgument)?;
+    notation.parse(cell, &mut fingerprint).map_err(Error::invalid)?;
     Ok(fingerprint)
 }
 

@@ -31,7 +31,7 @@ impl Origin {
         &self.0
     }
 
-    pub fn invalid(&self, line: impl Into<Option<u64>>, cause: impl Into<String>) -> Error {
+    pub fn invalid(&self, line: impl Into<Option<u64>>, cause: impl Into<crate::Message>) -> Error {
         Error::InvalidInput { path: self.0.clone(), line: line.into(), cause: cause.into() }
     }
 

@@ -151,7 +151,7 @@ impl<W: Write> AnyWriter<W> {
         self.width.check(fingerprint).map_err(invalid)?;
         #[cfg(feature = "parquet")]
         if let Some(parquet) = &self.parquet {
-            return crate::work::parallel::lock(parquet).write(
+            return crate::support::parallel::lock(parquet).write(
                 id,
                 fingerprint,
                 extras,

@@ -5,10 +5,10 @@ use super::finder::Finder;
 use super::passages::{Counting, Overlaps};
 use super::reference::Reference;
 use super::rule::Rule;
-use crate::debug::debug_as;
+use crate::support::debug::debug_as;
+use crate::support::progress::{Meter, Stage};
 use crate::text::parallel::for_each_record;
 use crate::text::{By, Record};
-use crate::work::progress::{Meter, Stage};
 use crate::{Options, Result};
 
 /// How passages are looked for; see [the module](super).

@@ -8,8 +8,8 @@ use super::phrases::{Phrase, Phrases, with_key};
 use super::reference::Reference;
 use super::rule::{LEAST_NGRAMS, LEAST_WORDS, Rule, most_sharing};
 use super::table::NgramTable;
-use crate::spill::{Posting, Sorter};
-use crate::work::progress::{Meter, Stage};
+use crate::support::progress::{Meter, Stage};
+use crate::support::spill::{Posting, Sorter};
 use crate::{Error, Options, Result};
 
 /// A record is a reference as it was given, and its *texts* are what is looked for: itself and its values.
@@ -60,7 +60,7 @@ impl<'a> Gathering<'a> {
     pub fn push(&mut self, reference: &Reference) -> Result<()> {
         if self.keys.len().max(self.texts.len() + reference.texts.len()) >= u32::MAX as usize {
             let cause = format!("one search takes at most {} references and values", u32::MAX);
-            return Err(Error::InvalidArgument(cause));
+            return Err(Error::invalid(cause));
         }
         let record = self.keys.len() as u32;
         self.keys.push(reference.key);
@@ -91,7 +91,7 @@ impl<'a> Gathering<'a> {
         let originals = self.find_originals()?;
         if !originals.is_original.contains(&true) {
             let cause = "there are no references with any text, so nothing could match";
-            return Err(Error::InvalidArgument(cause.into()));
+            return Err(Error::invalid(cause));
         }
         let table = self.fill_table(&originals)?;
         let lacks_ngrams = |&number: &usize| {

@@ -42,7 +42,7 @@ impl Finder {
     /// The matches in the order of the references, or `None` for a text without words that has none.
     pub fn find(&self, text: &str) -> Result<Option<Vec<Passage>>> {
         if u32::try_from(text.len()).is_err() {
-            return Err(Error::InvalidArgument("a text is over the limit of 4 GiB".into()));
+            return Err(Error::invalid("a text is over the limit of 4 GiB"));
         }
         let words = self.rule.words(text);
         let has_words = !words.is_empty();

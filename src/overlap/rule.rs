@@ -42,7 +42,7 @@ impl Rule {
             Self { by: By::Words | By::Symbols, ngram, .. } => return check_ngram(ngram),
             Self { by, .. } => format!("passages are found by words or symbols, not by {by}"),
         };
-        Err(Error::InvalidArgument(cause))
+        Err(Error::invalid(cause))
     }
 
     pub fn words(self, text: &str) -> Vec<u64> {

@@ -9,7 +9,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 
 use crate::Result;
 use crate::kernel::prefer_huge_pages;
-use crate::spill::Spill;
+use crate::support::spill::Spill;
 
 /// The two halves of an n-gram, and a reference.
 type Entry = [u32; 3];

@@ -13,8 +13,8 @@ use std::time::{Duration, Instant};
 use pyo3::prelude::*;
 
 use super::error::shielded;
-use crate::work::parallel::lock;
-use crate::work::progress::Meter;
+use crate::support::parallel::lock;
+use crate::support::progress::Meter;
 use crate::{Options, Progress, Result, Stage};
 
 const PERIOD: Duration = Duration::from_millis(50);

@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use crate::engine::BRIEF_SNAPSHOT;
 use crate::store::Stamp;
-use crate::work::parallel::lock;
+use crate::support::parallel::lock;
 use crate::{AnyIndex, AnySnapshot, Result};
 
 /// So many calls within [`BRIEF_SNAPSHOT`] are worth a thread to end it.

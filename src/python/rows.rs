@@ -61,7 +61,7 @@ impl<'a> Rows<'a> {
     ) -> Result<()> {
         let count = self.fingerprints.count(width);
         if let Some(ids) = self.ids.filter(|ids| ids.len() != count) {
-            return Err(Error::InvalidArgument(format!(
+            return Err(Error::invalid(format!(
                 "there are {count} fingerprints and {} ids",
                 ids.len()
             )));
@@ -87,15 +87,14 @@ impl<'a> Rows<'a> {
         self.for_each(width, |id, body| {
             pulse().and_then(|()| shape.check(body, width))?;
             if let Some(crate::IdRef::Text(text)) = id {
-                crate::id::check_length(text).map_err(Error::InvalidArgument)?;
+                crate::id::check_length(text).map_err(Error::invalid)?;
             }
             let (id, new) = (id.map(AnyId::from), all.items.len());
             let first = id.clone().map_or(new, |id| *known.entry(id).or_insert(new));
             if first < new && shape.is_multi {
                 all.owners.push(first);
-                let at = |cause| {
-                    Error::InvalidArgument(format!("{cause}, in row {}", all.owners.len() - 1))
-                };
+                let at =
+                    |cause| Error::invalid(format!("{cause}, in row {}", all.owners.len() - 1));
                 return shape.extend(&mut all.items[first].1, body, width).map_err(at);
             }
             all.repeated += u64::from(first < new);
@@ -119,8 +118,8 @@ impl Items {
         let first = highest.map_or(Some(0), |highest| highest.checked_add(1));
         let unnamed = self.items.iter().filter(|item| item.0.is_none()).count() as u64;
         if unnamed > 0 && first.and_then(|first| first.checked_add(unnamed - 1)).is_none() {
-            return Err(Error::InvalidArgument(
-                "a number id is from 0 to 2**64 - 1, and too few are left; pass ids".into(),
+            return Err(Error::invalid(
+                "a number id is from 0 to 2**64 - 1, and too few are left; pass ids",
             ));
         }
         let (first, mut count, mut added) = (first.unwrap_or(0), 0, Vec::new());

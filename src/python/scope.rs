@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 
 use super::index::Source;
 use super::writes::Writer;
-use crate::work::parallel::lock;
+use crate::support::parallel::lock;
 
 #[pyclass(frozen, module = "hamdex._native")]
 pub struct Scope {

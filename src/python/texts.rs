@@ -14,10 +14,10 @@ use super::error::{raise, with_keywords};
 use super::job::{Job, Reporter, options};
 use crate::dedup::{Decisions, Dedup};
 use crate::documents::{Cleaner, DocumentOptions};
+use crate::support::parallel::lock;
+use crate::support::pipeline::Pipeline;
+use crate::support::progress::{Meter, Stage};
 use crate::text::{Recipe, Record};
-use crate::work::parallel::lock;
-use crate::work::pipeline::Pipeline;
-use crate::work::progress::{Meter, Stage};
 use crate::{Result, Width};
 
 /// Taken each time that the GIL is.

@@ -10,7 +10,7 @@ use std::time::Duration;
 use pyo3::prelude::*;
 
 use super::error::exceptions;
-use crate::work::parallel::lock;
+use crate::support::parallel::lock;
 
 const PERIOD: Duration = Duration::from_millis(50);
 

@@ -37,7 +37,7 @@ pub(crate) fn guard_as<T, E: Display>(
         Ok(Err(error)) => format!("it cannot be read as {format} ({error})"),
         Err(_) => format!("it cannot be read as {format}, and is probably damaged"),
     };
-    Err(Error::InvalidInput { path: path.into(), line: None, cause })
+    Err(Error::InvalidInput { path: path.into(), line: None, cause: cause.into() })
 }
 
 /// The name of a column within `group` whose logical type is newer than the Parquet crate.

@@ -8,7 +8,7 @@ use super::hits::{Hit, HitPool, keep_nearest_of_each};
 use super::planner::{Planner, saving_in_a_batch};
 use super::target::Target;
 use crate::Result;
-use crate::work::progress::Meter;
+use crate::support::progress::Meter;
 
 /// Searches that stay in the CPU's first cache, and are enough to overlap their probes.
 const FEW_SEARCHES: usize = 200;

@@ -3,7 +3,7 @@
 use super::hits::{Hit, HitPool, Span, keep_nearest_of_each};
 use super::planner::{PATIENCE, Plan, Planner};
 use super::target::Target;
-use crate::work::progress::Meter;
+use crate::support::progress::Meter;
 use crate::{Error, Result};
 
 /// The most searches in one batch. A pattern's label must be able to name each.

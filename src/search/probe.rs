@@ -9,7 +9,7 @@ use super::sift::{sift, slots_near};
 use crate::Result;
 use crate::kernel::{Pattern, Survivor, prefetch_one};
 use crate::store::{Access, Buffer};
-use crate::work::progress::Pulse;
+use crate::support::progress::Pulse;
 
 /// Buckets whose loads from memory overlap.
 const WINDOW: usize = 8;

@@ -9,8 +9,8 @@ use super::target::{Target, position};
 use crate::kernel::{Panel, Scanner};
 use crate::segment::Buffers;
 use crate::store::Access;
-use crate::work::parallel;
-use crate::work::progress::{Meter, Pulse};
+use crate::support::parallel;
+use crate::support::progress::{Meter, Pulse};
 use crate::{Kernel, Result};
 
 /// Scanning so many words takes several times as long as starting a thread.

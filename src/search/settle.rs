@@ -8,7 +8,7 @@ use super::hits::Hit;
 use super::target::position;
 use crate::Result;
 use crate::fingerprint::width::{MAX_WORDS, differ};
-use crate::segment::{Buffers, ItemRows, Segment};
+use crate::segment::{Buffers, PostingRows, Segment};
 
 const MOST_WAITING: usize = 64;
 /// Enough for each page of a large column to serve several, in 4 MiB at most.
@@ -32,7 +32,7 @@ pub(super) struct Candidate {
 
 #[derive(Clone, Copy, Default)]
 struct Deferred {
-    rows: ItemRows,
+    rows: PostingRows,
     table: u16,
     label: u16,
 }

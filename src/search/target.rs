@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::Result;
 use crate::kernel::{LANES, Panel, PanelBuf};
-use crate::segment::{Buffers, ItemRows, Removed, Segment, Table};
+use crate::segment::{Buffers, PostingRows, Removed, Segment, Table};
 use crate::store::Access;
 
 /// Names an entry among those of all segments that are searched together.
@@ -105,7 +105,7 @@ impl Target<'_> {
     pub fn next_entry(
         &self,
         table: &Table,
-        (rows, last): &mut (ItemRows, Option<u32>),
+        (rows, last): &mut (PostingRows, Option<u32>),
         buffers: &mut Buffers,
     ) -> Result<Option<u32>> {
         while let Some(row) = rows.take(table, buffers)? {
@@ -123,7 +123,7 @@ impl Target<'_> {
     pub fn for_each_run(
         &self,
         table: &Table,
-        mut rows: ItemRows,
+        mut rows: PostingRows,
         mut wanted: usize,
         buffers: &mut Buffers,
         mut visit: impl FnMut(&[u32]) -> Result<()>,

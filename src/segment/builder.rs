@@ -9,10 +9,10 @@ use super::table::Layout;
 use super::table_builder::build_table;
 use crate::item::Body;
 use crate::kernel::{Panel, PanelBuf};
-use crate::spill::{Piles, Resources};
 use crate::store::{Header, Listing, PartWriter, Sink, Store};
-use crate::work::parallel::{self, lock};
-use crate::work::progress::{Meter, Observer, Stage};
+use crate::support::parallel::{self, lock};
+use crate::support::progress::{Meter, Observer, Stage};
+use crate::support::spill::{Piles, Resources};
 use crate::{IdRef, Result};
 
 /// Below this many rows, starting threads costs more than it saves.

@@ -7,7 +7,7 @@ use super::buffers::Buffers;
 use super::reader::Segment;
 use crate::Result;
 use crate::store::{Access, Buffer};
-use crate::work::progress::Meter;
+use crate::support::progress::Meter;
 
 /// The items that are read at a time.
 const STEP: u32 = 1 << 12;

@@ -21,4 +21,4 @@ pub(crate) use buffers::Buffers;
 pub(crate) use builder::Builder;
 pub(crate) use reader::{MAX_ROWS, Segment};
 pub(crate) use removed::{Bitmap, Removed, Tally};
-pub(crate) use table::{ItemRows, Layout, Table};
+pub(crate) use table::{Layout, PostingRows, Table};

@@ -6,8 +6,8 @@
 use std::sync::Arc;
 
 use crate::Result;
-use crate::spill::Paged;
 use crate::store::{Buffer, Part, PartWriter, Sink, Written};
+use crate::support::spill::Paged;
 
 pub fn bits_for(largest: u64) -> u32 {
     u64::BITS - largest.leading_zeros()

@@ -96,14 +96,14 @@ pub(crate) struct Table {
 
 /// What is left of an item's rows, which ascend.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct ItemRows {
+pub(crate) struct PostingRows {
     /// [`LIST_END`] once all are taken.
     next: u32,
     /// Where the one after that stands in the lists, or 0 if this is no list.
     after: u32,
 }
 
-impl ItemRows {
+impl PostingRows {
     const NONE: Self = Self { next: LIST_END, after: 0 };
 
     /// A row with the item's fingerprint, if none has been taken yet.
@@ -169,10 +169,10 @@ impl Table {
     }
 
     #[inline(always)]
-    pub fn rows(&self, item: u32, buffers: &mut Buffers) -> Result<ItemRows> {
+    pub fn rows(&self, item: u32, buffers: &mut Buffers) -> Result<PostingRows> {
         let value = self.rows.get(item as usize, &mut buffers.rows)? as u32;
         let Some(list) = value.checked_sub(self.row_count) else {
-            return Ok(ItemRows { next: value, after: 0 });
+            return Ok(PostingRows { next: value, after: 0 });
         };
         match self.listed(list as usize * LIST_STEP, buffers)? {
             rows if rows.is_list() => Ok(rows),
@@ -180,15 +180,15 @@ impl Table {
         }
     }
 
-    fn listed(&self, place: usize, buffers: &mut Buffers) -> Result<ItemRows> {
+    fn listed(&self, place: usize, buffers: &mut Buffers) -> Result<PostingRows> {
         self.rows_from(self.lists.halves(place..place + 1, &mut buffers.lists)?[0], place)
     }
 
     /// The rest of a list that has `row` at `place`.
-    fn rows_from(&self, row: u32, place: usize) -> Result<ItemRows> {
+    fn rows_from(&self, row: u32, place: usize) -> Result<PostingRows> {
         match u32::try_from(place + 1) {
-            _ if row == LIST_END => Ok(ItemRows::NONE),
-            Ok(after) if row < self.row_count => Ok(ItemRows { next: row, after }),
+            _ if row == LIST_END => Ok(PostingRows::NONE),
+            Ok(after) if row < self.row_count => Ok(PostingRows { next: row, after }),
             _ => Err(self.lists.damaged("a list names a row that is not there")),
         }
     }

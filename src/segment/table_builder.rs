@@ -11,9 +11,9 @@ use super::numbers::NumberWriter;
 use super::table::{LIST_END, LIST_STEP, Layout, row_bits};
 use crate::Result;
 use crate::fingerprint::ring::Ring;
-use crate::spill::{Piles, Posting};
 use crate::store::{PartWriter, Sink, Written};
-use crate::work::progress::Meter;
+use crate::support::progress::Meter;
+use crate::support::spill::{Piles, Posting};
 
 /// Returns the number of items, and the directory, tags, rows and lists.
 pub fn build_table(

@@ -9,7 +9,7 @@ use super::buffers::Buffers;
 use super::reader::Segment;
 use crate::Result;
 use crate::store::Budget;
-use crate::work::progress::Meter;
+use crate::support::progress::Meter;
 
 /// Rows whose loads from memory overlap.
 const STEP: u32 = 256;

@@ -11,8 +11,8 @@ use redb::{BackendError, StorageBackend};
 use super::bookkeeping::KnownPages;
 use super::medium::Medium;
 use super::pages::{Depth, FileHeader, HEADER_BYTES, LEAF, Page};
-use crate::debug::debug_as;
-use crate::work::parallel::lock;
+use crate::support::debug::debug_as;
+use crate::support::parallel::lock;
 use crate::{Error, Result};
 
 type Outcome<T> = Result<T, BackendError>;

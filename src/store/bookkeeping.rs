@@ -10,7 +10,7 @@ use std::sync::Mutex;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::pages::{LEAF, Page};
-use crate::work::parallel::lock;
+use crate::support::parallel::lock;
 
 #[derive(Clone, Copy)]
 enum Expected {

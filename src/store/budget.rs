@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::mapping::Words;
-use crate::debug::debug_as;
+use crate::support::debug::debug_as;
 
 /// One memory budget for what several open indexes [preload](crate::Snapshot::preload); see
 /// [`Options::shared_cache`](crate::Options::shared_cache). What does not fit is searched in the

@@ -9,7 +9,7 @@ use std::ptr;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Mutex, OnceLock};
 
-use crate::work::parallel::lock;
+use crate::support::parallel::lock;
 
 /// The addresses of one map. The handler can take no lock, so slots are used again but never freed.
 struct Slot {

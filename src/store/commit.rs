@@ -15,9 +15,9 @@ use super::manifest::{self, JOURNAL, Listing, MANIFEST};
 use super::merge_failure::MERGE_FAILURE;
 use super::part::Part;
 use super::slab::TREE_PREFIX;
-use super::view::View;
+use super::view::StoredCommit;
 use crate::Result;
-use crate::work::parallel::lock;
+use crate::support::parallel::lock;
 
 type Redb<T> = Result<T, redb::Error>;
 
@@ -81,7 +81,7 @@ impl Store {
     /// Deletes the parts that are neither listed nor held. Writes nothing if there are none.
     pub(super) fn drop_orphans(self: &Arc<Self>) -> Result<()> {
         let transaction = self.begin_write()?;
-        let kept = self.kept_seeds(&View::latest(self)?.manifest()?);
+        let kept = self.kept_seeds(&StoredCommit::latest(self)?.manifest()?);
         let is_orphan = |name: &str| seed_of(name).is_some_and(|seed| !kept.contains(&seed));
         if self.call(|| delete_trees(&transaction, is_orphan))? == 0 {
             return Ok(());

@@ -16,7 +16,7 @@ use super::medium::Medium;
 use super::pages::Depth;
 use super::slab::Extent;
 use crate::error::EarlierFailure;
-use crate::work::progress::Meter;
+use crate::support::progress::Meter;
 use crate::{Error, Result};
 
 pub(crate) struct Store {

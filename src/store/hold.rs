@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::database::Store;
-use crate::work::parallel::lock;
+use crate::support::parallel::lock;
 
 pub(crate) struct Hold {
     pub(super) store: Arc<Store>,

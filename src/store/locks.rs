@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime};
 
 use crate::Result;
-use crate::work::parallel::lock;
-use crate::work::progress::{Meter, Observer, Stage};
+use crate::support::parallel::lock;
+use crate::support::progress::{Meter, Observer, Stage};
 
 /// The byte of the file that a writer keeps locked while it has the file open.
 pub const WRITER_BYTE: Bound<u64> = Bound::Included((1 << 62) + 1);

@@ -18,8 +18,8 @@ use super::locks::{WRITER_BYTE, Waiter};
 use super::mapping::FileMap;
 use super::pages::{self, Depth, FileHeader, HEADER_BYTES, Page};
 use super::slab::{HEAD_BYTES, MAGIC};
-use crate::work::parallel::lock;
-use crate::work::progress::Observer;
+use crate::support::parallel::lock;
+use crate::support::progress::Observer;
 use crate::{Error, Result};
 
 /// A slab's head lies within so many bytes of its leaf's start.

@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::boundary::{Guarded, guard};
 use super::bytes::take;
 use super::database::Store;
-use super::view::View;
+use super::view::StoredCommit;
 use crate::Result;
 
 pub const MERGE_FAILURE: TableDefinition<u64, &[u8]> = TableDefinition::new("hamdex/merge-failure");
@@ -38,7 +38,7 @@ impl Store {
     }
 }
 
-impl View {
+impl StoredCommit {
     /// A record that is damaged counts as none, since the entries do not need it.
     pub fn merge_failure(&self) -> Option<MergeFailure> {
         let read = || {

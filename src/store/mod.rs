@@ -54,6 +54,6 @@ pub(crate) use seal::{Seal, seconds_now};
 pub(crate) use sink::{PartWriter, Sink, Written};
 pub(crate) use slab::Extent;
 pub(crate) use verify::verify_pages;
-pub(crate) use view::View;
+pub(crate) use view::StoredCommit;
 #[cfg(feature = "python")]
 pub(crate) use watch::Stamp;

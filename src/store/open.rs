@@ -16,9 +16,9 @@ use super::database::{Handle, Store, builder};
 use super::header::Header;
 use super::locks::UNREMARKABLE;
 use super::medium::{Medium, Settings};
-use super::view::View;
-use crate::io::draft::Draft;
-use crate::work::progress::{Meter, Stage};
+use super::view::StoredCommit;
+use crate::support::draft::Draft;
+use crate::support::progress::{Meter, Stage};
 use crate::{Error, IdKind, Result, Width};
 
 /// How long a writer waits for the lock, which a reader holds briefly while it recovers the file.
@@ -98,7 +98,7 @@ impl Store {
             match Self::try_reading(path, Purpose::Reading, settings) {
                 Ok(reader) => {
                     // Opening for writing marks the file, so first make sure that it is ours to mark.
-                    View::latest(&reader)?;
+                    StoredCommit::latest(&reader)?;
                     drop(reader);
                     Self::try_writing(path, false, settings)
                 }
@@ -133,7 +133,7 @@ impl Store {
                     let medium = Self::try_recovering(path, settings)?.medium.clone();
                     medium.failure.get().map_or(Ok(()), |failure| Err(failure.for_another_caller()))
                 }
-                outcome => View::latest(&outcome?).map(drop),
+                outcome => StoredCommit::latest(&outcome?).map(drop),
             }
         })
     }

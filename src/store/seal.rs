@@ -16,7 +16,7 @@ use super::mapping::FileMap;
 use super::medium::Medium;
 use super::pages::SLOT_CHECKSUMS;
 use super::part::Part;
-use crate::work::parallel::lock;
+use crate::support::parallel::lock;
 use crate::{Error, Result};
 
 /// How long a block counts as verified.

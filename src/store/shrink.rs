@@ -12,7 +12,7 @@ use super::database::Store;
 use super::header::Header;
 use super::manifest::Listing;
 use super::pages::PAGE_BYTES;
-use super::view::View;
+use super::view::StoredCommit;
 use crate::{Error, Result};
 
 /// The next manifest deletes it, after a crash too.
@@ -42,7 +42,7 @@ impl Store {
     /// Waits so long for all views to end. Returns whether the places were recorded near the rest.
     pub fn shrink(self: &Arc<Self>, filler: u64, patience: Duration) -> Result<bool> {
         self.drop_earlier_orphans()?;
-        let view = View::latest(self)?;
+        let view = StoredCommit::latest(self)?;
         let (mut header, mut listings) = (view.header.clone(), view.manifest()?);
         drop(view);
         if !listings.is_empty() {
@@ -58,7 +58,7 @@ impl Store {
     /// Learns the places that are withdrawn, and returns the last page that it has written. Writes
     /// nothing if there are none.
     pub(super) fn record_places(self: &Arc<Self>) -> Result<u64> {
-        let view = View::latest(self)?;
+        let view = StoredCommit::latest(self)?;
         let (mut header, mut listings) = (view.header.clone(), view.manifest()?);
         if listings.iter().all(Listing::is_placed) {
             return Ok(0);

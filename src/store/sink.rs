@@ -17,7 +17,7 @@ use super::slab::{
 };
 use crate::Result;
 use crate::kernel::prefer_huge_pages;
-use crate::work::parallel::lock;
+use crate::support::parallel::lock;
 
 const HEAD_WORDS: usize = HEAD_BYTES / 8;
 /// Another write may have to wait for a step of this size.

@@ -15,14 +15,14 @@ use super::part::Part;
 use super::slab::{Extent, HEAD_BYTES, STORED_BYTES, Slabs, tree_name};
 use crate::{Error, Result};
 
-pub(crate) struct View {
+pub(crate) struct StoredCommit {
     pub header: Header,
     pub(super) transaction: Guarded<ReadTransaction>,
     /// Declared last, so that the file is closed after the transaction.
     pub(super) store: Arc<Store>,
 }
 
-impl View {
+impl StoredCommit {
     pub fn latest(store: &Arc<Store>) -> Result<Self> {
         let read = |transaction: Guarded<ReadTransaction>| {
             let header = read_header(store.path(), &transaction)?;

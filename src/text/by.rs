@@ -48,7 +48,7 @@ impl FromStr for By {
     fn from_str(name: &str) -> Result<Self> {
         let mut all = [Self::Words, Self::Symbols, Self::Characters, Self::Exact].into_iter();
         all.find(|by| by.to_string().eq_ignore_ascii_case(name)).ok_or_else(|| {
-            Error::InvalidArgument(format!(
+            Error::invalid(format!(
                 "texts are compared by words, symbols, characters or exact, not by {name:?}"
             ))
         })

@@ -85,7 +85,7 @@ impl FromStr for Language {
         };
         LANGUAGES.iter().position(is_named).map(Self).ok_or_else(|| {
             let names = LANGUAGES.map(|language| language.0).join(", ");
-            Error::InvalidArgument(format!("there is no language {text:?}; use none, {names}"))
+            Error::invalid(format!("there is no language {text:?}; use none, {names}"))
         })
     }
 }

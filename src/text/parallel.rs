@@ -2,7 +2,7 @@
 
 use super::record::Record;
 use crate::Result;
-use crate::work::pipeline::Pipeline;
+use crate::support::pipeline::Pipeline;
 
 /// Shows `take` the result of `work` on each record, in order.
 pub(crate) fn for_each_record<T: Send + 'static>(

@@ -34,9 +34,7 @@ pub fn is_kept(character: char) -> bool {
 
 pub fn fingerprint(text: &str, width: Width) -> Result<Vec<u64>> {
     if !matches!(width.bits(), 64 | 128) {
-        return Err(Error::InvalidArgument(
-            "the recipe pypi-simhash has 64 or 128 bits only".into(),
-        ));
+        return Err(Error::invalid("the recipe pypi-simhash has 64 or 128 bits only"));
     }
     // The whole text is lowered at once, because a final sigma depends on its neighbours.
     let mut kept = text.chars().map(assigned_or_space).collect::<String>().to_lowercase();

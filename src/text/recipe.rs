@@ -45,8 +45,8 @@ impl Recipe {
             By::Words => Ok(Self::Shingles(ngram)),
             By::Symbols => Ok(Self::SymbolShingles(ngram)),
             By::Characters => Ok(Self::CharacterShingles(ngram)),
-            By::Exact => Err(Error::InvalidArgument(
-                "a fingerprint is made by words, symbols or characters; exact is for dedup and compare".into(),
+            By::Exact => Err(Error::invalid(
+                "a fingerprint is made by words, symbols or characters; exact is for dedup and compare",
             )),
         }
     }
@@ -206,7 +206,7 @@ impl FromStr for Recipe {
 
     fn from_str(name: &str) -> Result<Self> {
         let unknown = || {
-            Error::InvalidArgument(format!(
+            Error::invalid(format!(
                 "there is no recipe {name:?}; use word-pairs, words, shingles or pypi-simhash"
             ))
         };

@@ -91,9 +91,7 @@ pub(crate) fn check_ngram(ngram: u32) -> Result<()> {
     if (1..=MAX_NGRAM).contains(&ngram) {
         return Ok(());
     }
-    Err(Error::InvalidArgument(format!(
-        "an n-gram has 1 to {MAX_NGRAM} words or characters, not {ngram}"
-    )))
+    Err(Error::invalid(format!("an n-gram has 1 to {MAX_NGRAM} words or characters, not {ngram}")))
 }
 
 /// How many features two ascending sets have in common.

@@ -56,7 +56,7 @@ impl Batch {
         if count == u32::MAX {
             let cause =
                 format!("the batch {:?} has the most documents that one can have", self.name);
-            return Err(Error::InvalidArgument(cause));
+            return Err(Error::invalid(cause));
         }
         self.documents += 1;
         Ok(self.ids().start + u64::from(self.oldest.wrapping_add(count)))
@@ -115,7 +115,7 @@ fn scheme_in(info: &Info) -> Option<Scheme> {
 
 pub fn scheme_of(view: &AnySnapshot, path: &Path) -> Result<Scheme> {
     scheme_in(&view.info()).ok_or_else(|| {
-        Error::InvalidArgument(format!(
+        Error::invalid(format!(
             "{} is an index of fingerprints, not of remembered documents; name a new file",
             path.display()
         ))
@@ -153,8 +153,7 @@ impl Seen {
         let batches = index
             .snapshot()
             .and_then(|view| scheme_of(&view, path).and_then(|_| batches_of(&view, path)))?;
-        let absent =
-            || Error::InvalidArgument(format!("{} has no batch {batch:?}", path.display()));
+        let absent = || Error::invalid(format!("{} has no batch {batch:?}", path.display()));
         let batch = batches.iter().find(|own| own.name == batch).ok_or_else(absent)?;
         let mut writer = index.write()?;
         let count = remove_documents(&mut writer, batch.ids())?;

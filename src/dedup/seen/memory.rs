@@ -15,7 +15,7 @@ use crate::dedup::decisions::Decisions;
 use crate::dedup::settings::Settings;
 use crate::dedup::settle::{Finding, Match, REMEMBERED};
 use crate::item::Body;
-use crate::spill::Blobs;
+use crate::support::spill::Blobs;
 use crate::text::Spelling;
 use crate::{Error, Result};
 
@@ -64,7 +64,7 @@ impl Memory {
         let name = settings.batch.as_deref();
         if name.is_some_and(|name| !(1..=MAX_NAME_BYTES).contains(&name.len())) {
             let cause = format!("a batch's name has 1 to {MAX_NAME_BYTES} bytes");
-            return Err(Error::InvalidArgument(cause));
+            return Err(Error::invalid(cause));
         }
         let seen = SeenIndex::open(path, settings, name.is_some())?;
         let mut earlier = seen.batches()?;
@@ -188,7 +188,7 @@ impl Memory {
             let kept_again =
                 batch.count_among(&self.documents_among(|position| decisions.is_kept(position)));
             if let lost @ 1.. = documents.saturating_sub(kept_again) {
-                return Err(Error::InvalidArgument(format!(
+                return Err(Error::invalid(format!(
                     "{path} has a batch {name:?} already, and this run would forget {lost} of its {documents} documents; if this is other data give it a new name, and else forget that batch first"
                 )));
             }
@@ -199,7 +199,7 @@ impl Memory {
         let is_held =
             |batch: &&Batch| batch.documents > 0 && batch.count_among(&held) >= batch.documents;
         match self.earlier.iter().rfind(is_held) {
-            Some(Batch { name, .. }) => Err(Error::InvalidArgument(format!(
+            Some(Batch { name, .. }) => Err(Error::invalid(format!(
                 "the input holds the whole batch {name:?} of {path} and nothing new, so nothing would be kept; to repeat that batch, give its name"
             ))),
             None => Ok(()),

@@ -49,12 +49,12 @@ impl SeenIndex {
         let scheme = scheme_of(&index.snapshot()?, path)?;
         let shown = path.display();
         if (scheme.by, scheme.ngram) != (wanted.by, wanted.ngram) {
-            return Err(Error::InvalidArgument(format!(
+            return Err(Error::invalid(format!(
                 "{shown} remembers texts by {} with an n-gram of {}, not by {} with {}; compare them in that way, or name a new index",
                 scheme.by, scheme.ngram, wanted.by, wanted.ngram
             )));
         } else if !scheme.serves(jaccard) {
-            return Err(Error::InvalidArgument(format!(
+            return Err(Error::invalid(format!(
                 "{shown} serves thresholds from {}, and at {jaccard} would miss duplicates; a new index serves the threshold of its first run",
                 scheme.least_jaccard()
             )));

@@ -5,11 +5,11 @@ use super::entry::data_of;
 use super::opening::SeenIndex;
 use super::recall::Recall;
 use super::recent::Entry;
-use crate::debug::debug_as;
 use crate::dedup::settings::Settings;
 use crate::dedup::sketch::Sketcher;
 use crate::id::check_length;
 use crate::item::Body;
+use crate::support::debug::debug_as;
 use crate::text::Record;
 use crate::{AnyWriter, Error, Result};
 
@@ -60,9 +60,7 @@ impl Screen {
     pub(in crate::dedup) fn open(settings: &Settings, window: Option<u64>) -> Result<Self> {
         settings.check()?;
         let (Some(path), None) = (&settings.seen, &settings.batch) else {
-            return Err(Error::InvalidArgument(
-                "a screen needs `seen`, and takes no `batch`".into(),
-            ));
+            return Err(Error::invalid("a screen needs `seen`, and takes no `batch`"));
         };
         let seen = SeenIndex::open(path, settings, true)?;
         let batches = seen.batches()?;
@@ -87,7 +85,7 @@ impl Screen {
 
     /// `id` names the record in the audit of a later run; by default its number does.
     pub fn admit(&mut self, record: impl Into<Record>, id: Option<&str>) -> Result<Admission> {
-        id.map_or(Ok(()), check_length).map_err(Error::InvalidArgument)?;
+        id.map_or(Ok(()), check_length).map_err(Error::invalid)?;
         let recall = self.recall.as_mut().ok_or(Error::WriteAborted)?;
         let record = record.into();
         let Some(sketch) = self.sketcher.sketch(&record) else { return Ok(Admission::New) };

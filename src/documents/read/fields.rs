@@ -70,7 +70,7 @@ impl Found {
 impl Fields {
     pub fn new(options: &DocumentOptions, preferred: Option<&str>) -> Result<Self> {
         if options.text_fields.len() > MAX_TEXT_FIELDS {
-            return Err(Error::InvalidArgument(format!(
+            return Err(Error::invalid(format!(
                 "at most {MAX_TEXT_FIELDS} text fields can be named"
             )));
         }
@@ -190,7 +190,7 @@ impl Fields {
 
 fn encoding_of(label: &str) -> Result<Encoding> {
     Encoding::labelled(label).ok_or_else(|| {
-        Error::InvalidArgument(format!(
+        Error::invalid(format!(
             "there is no encoding {label:?}; set `DocumentOptions::encoding` to a label such as latin1"
         ))
     })

@@ -167,8 +167,7 @@ impl Record {
     /// # Ok::<(), hamdex::Error>(())
     /// ```
     pub fn from_json(fields: &str) -> Result<Self> {
-        let invalid =
-            |cause: &dyn fmt::Display| Error::InvalidArgument(format!("a record {cause}"));
+        let invalid = |cause: &dyn fmt::Display| Error::invalid(format!("a record {cause}"));
         let mended = LazyCell::new(|| without_non_numbers(fields));
         let items: Vec<&RawValue> = serde_json::from_str(fields)
             .or_else(|_| serde_json::from_str(&mended))

@@ -137,7 +137,7 @@ pub fn excuse(fault: Fault, source: &Source, skips_damaged: bool) -> Result<Prob
             if source.is_file() && skips_damaged =>
         {
             let place = line.map(|line| format!("line {line}: ")).unwrap_or_default();
-            Ok(Problem::Unreadable(place + &cause))
+            Ok(Problem::Unreadable(place + &cause.to_string()))
         }
         Fault::Damaged(place, cause) if source.is_file() => Err(place.invalid(format!(
             "{}; set `DocumentOptions::skip_invalid` to go on without this file",

@@ -12,9 +12,9 @@ use crate::dedup::Value;
 use crate::documents::census::Census;
 use crate::documents::notice::{Notice, Place, Problem};
 use crate::documents::options::DocumentOptions;
+use crate::support::pipeline::Pipeline;
+use crate::support::progress::{Meter, Stage};
 use crate::text::Record;
-use crate::work::pipeline::Pipeline;
-use crate::work::progress::{Meter, Stage};
 use crate::{AnyId, Options, Result};
 
 /// Documents handed out between reports of progress.

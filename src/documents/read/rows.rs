@@ -56,7 +56,9 @@ pub struct Rows {
 
 fn damaged(source: &Source, error: Error) -> Fault {
     match error {
-        Error::InvalidInput { cause, .. } => Fault::Damaged(source.place.clone(), cause),
+        Error::InvalidInput { cause, .. } => {
+            Fault::Damaged(source.place.clone(), cause.to_string())
+        }
         other => other.into(),
     }
 }

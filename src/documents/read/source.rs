@@ -11,7 +11,7 @@ use crate::documents::notice::{Place, Problem};
 use crate::formats::Format;
 use crate::records::compression::Compression;
 use crate::records::input::{Input, Peeked, split_name, spool};
-use crate::work::parallel::lock;
+use crate::support::parallel::lock;
 use crate::{Error, Result};
 
 /// How an input divides into documents.

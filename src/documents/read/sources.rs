@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 use super::source::{Bytes, Piped, Source, Splitting};
 use crate::Result;
 use crate::documents::notice::{Place, Problem};
-use crate::spill::Blobs;
-use crate::work::parallel::lock;
+use crate::support::parallel::lock;
+use crate::support::spill::Blobs;
 
 const MEMORY: usize = 4 << 20;
 

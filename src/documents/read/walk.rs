@@ -58,8 +58,7 @@ impl<'a> Walk<'a> {
         let glob = |pattern: &String| {
             let glob =
                 GlobBuilder::new(pattern.trim_start_matches("./")).literal_separator(true).build();
-            let invalid =
-                |error| Error::InvalidArgument(format!("`DocumentOptions::include`: {error}"));
+            let invalid = |error| Error::invalid(format!("`DocumentOptions::include`: {error}"));
             Ok((glob.map_err(invalid)?.compile_matcher(), pattern.contains('/')))
         };
         let globs = options.include.iter().map(glob).collect::<Result<_>>()?;

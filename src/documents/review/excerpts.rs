@@ -1,6 +1,6 @@
 //! The start of every text, since a pipe cannot be read again once it is known which to show.
 
-use crate::spill::Blobs;
+use crate::support::spill::Blobs;
 use crate::{Options, Result};
 
 const EXCERPT_BYTES: usize = 64 << 10;

@@ -13,7 +13,7 @@ use super::sink::Out;
 use crate::documents::read::arrow_file::ArrowFile;
 use crate::documents::read::source::Source;
 use crate::records::parquet_file::guard_as;
-use crate::work::progress::{Meter, Stage};
+use crate::support::progress::{Meter, Stage};
 use crate::{Error, Result};
 
 fn open(source: &Source) -> Result<ArrowFile> {

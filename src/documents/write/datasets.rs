@@ -12,7 +12,7 @@ use super::selection::{Selection, Share};
 use crate::Result;
 use crate::documents::read::source::{Source, Splitting};
 use crate::documents::read::sources::Sources;
-use crate::io::draft::folder_of;
+use crate::support::draft::folder_of;
 
 const STATE: &str = "state.json";
 const INFO: &str = "dataset_info.json";

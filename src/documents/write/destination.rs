@@ -16,8 +16,8 @@ use crate::documents::read::fields::Fields;
 use crate::documents::read::source::{Source, Splitting, is_standard};
 use crate::documents::read::sources::Sources;
 use crate::documents::read::walk::Identity;
-use crate::io::draft::folder_of;
 use crate::store::has_redb_signature;
+use crate::support::draft::folder_of;
 use crate::{Error, Result};
 
 /// One file or stream, or a folder with a file for each source.
@@ -53,7 +53,7 @@ pub fn is_folder(path: &Path) -> bool {
 }
 
 pub fn refuse<T>(path: &Path, cause: &str) -> Result<T> {
-    Err(Error::InvalidArgument(format!("{} {cause}", path.display())))
+    Err(Error::invalid(format!("{} {cause}", path.display())))
 }
 
 /// Whether writing to `target` would replace `source` itself.

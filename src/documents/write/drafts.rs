@@ -13,9 +13,9 @@ use super::access::Access;
 use super::sink::{Out, Sink, Target, existing_folder, resolve};
 use super::stage::Stage;
 use crate::documents::read::sources::path_of;
-use crate::io::draft::{folder_of, give_name, sync_folder};
-use crate::spill::Blobs;
-use crate::work::parallel::lock;
+use crate::support::draft::{folder_of, give_name, sync_folder};
+use crate::support::parallel::lock;
+use crate::support::spill::Blobs;
 use crate::{Error, Result};
 
 const MAX_NAMELESS: usize = 200;

@@ -12,7 +12,7 @@ use crate::documents::read::text_input::TextInput;
 use crate::{Error, Result};
 
 fn refuse<T>(message: String) -> Result<T> {
-    Err(Error::InvalidArgument(message))
+    Err(Error::invalid(message))
 }
 
 /// The sources that have anything to add to one file. Spark leaves an empty marker beside its shards.

@@ -26,7 +26,7 @@ pub fn has_extension(path: &Path) -> bool {
 pub fn check(path: &Path, first: Option<&Source>) -> Result<()> {
     let (compression, extension) = split_name(path);
     let shown = path.display();
-    let refuse = |message| Err(Error::InvalidArgument(message));
+    let refuse = |message| Err(Error::invalid(message));
     if FOREIGN.contains(&&*extension) {
         return refuse(format!(
             "{shown} would not hold what its name says; records keep their format, plain or with a name in .gz, .zst, .xz or .bz2"

@@ -18,7 +18,7 @@ use super::selection::Part;
 use super::sink::Out;
 use crate::documents::read::source::Source;
 use crate::records::parquet_file::{guard, unknown_column};
-use crate::work::progress::Meter;
+use crate::support::progress::Meter;
 use crate::{Error, Result};
 
 /// About so much of one column is copied at once, going by its average row.

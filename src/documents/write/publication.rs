@@ -16,7 +16,7 @@ use crate::documents::options::DocumentOptions;
 use crate::documents::read::fields::Fields;
 use crate::documents::read::source::Splitting;
 use crate::documents::read::sources::Sources;
-use crate::work::progress::{Meter, Stage};
+use crate::support::progress::{Meter, Stage};
 use crate::{Options, Result};
 
 /// What the kept documents are.

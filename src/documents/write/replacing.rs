@@ -16,7 +16,7 @@ use crate::documents::read::fields::Fields;
 use crate::documents::read::source::{Source, Splitting};
 use crate::documents::read::sources::Sources;
 use crate::documents::read::walk::Identity;
-use crate::work::progress::Meter;
+use crate::support::progress::Meter;
 
 /// A file of removed documents that stays, because the input lacks some of them.
 #[derive(Clone, Copy)]

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::merging::is_partition;
 use crate::documents::read::source::Splitting;
 use crate::documents::read::splitting::is_cache_name;
-use crate::io::draft::folder_of;
+use crate::support::draft::folder_of;
 use crate::{Error, Result};
 
 /// So many are named in the refusal.
@@ -58,7 +58,7 @@ impl StaleSidecars {
             1..=NAMED => String::new(),
             all => format!(" and {} more", all - NAMED),
         };
-        Err(Error::InvalidArgument(format!(
+        Err(Error::invalid(format!(
             "{}{more} would go on describing the shards that are replaced, and mislead their \
              readers; delete such files first, or write to a new folder",
             names.join(", ")

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use super::access::Access;
 use crate::documents::read::source::is_standard;
 use crate::documents::read::walk::Identity;
-use crate::io::draft::folder_of;
 use crate::records::compression::Compression;
 use crate::records::input::split_name;
+use crate::support::draft::folder_of;
 use crate::{Error, Result};
 
 pub type Out<'a> = &'a mut (dyn Write + Send);

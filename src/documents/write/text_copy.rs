@@ -10,7 +10,7 @@ use crate::documents::read::lines::Lines;
 use crate::documents::read::source::{Counter, Fault, Splitting};
 use crate::documents::read::unit::{Role, Unit};
 use crate::records::compression::Compression;
-use crate::work::progress::Meter;
+use crate::support::progress::Meter;
 use crate::{Error, Result};
 
 /// Where the documents go.

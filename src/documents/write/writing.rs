@@ -20,8 +20,8 @@ use crate::documents::read::fields::Fields;
 use crate::documents::read::source::{Source, Splitting};
 use crate::documents::read::sources::Sources;
 use crate::records::compression::Compression;
-use crate::work::parallel;
-use crate::work::progress::Meter;
+use crate::support::parallel;
+use crate::support::progress::Meter;
 
 /// So many shards are shared out among the threads at once.
 const SHARDS_AT_ONCE: usize = 4096;

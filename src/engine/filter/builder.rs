@@ -4,12 +4,12 @@ use std::sync::{Arc, Mutex, Weak};
 use super::conditions::{Conditions, IdList, Values};
 use super::id_range::IdRange;
 use super::selection::{Selection, Sifter};
-use crate::debug::debug_as;
 use crate::engine::member::Member;
 use crate::engine::shared::Shared;
 use crate::item::Shape;
 use crate::segment::Segment;
-use crate::work::parallel::lock;
+use crate::support::debug::debug_as;
+use crate::support::parallel::lock;
 use crate::{IdRef, Kernel, Plan, Result};
 
 type Prepared = (Weak<Segment>, (Kernel, Plan), Arc<Selection>);

@@ -10,7 +10,7 @@ use crate::engine::shared::Shared;
 use crate::search::{Planners, Scope, Shortlist, Sieve, Workload};
 use crate::segment::{Buffers, Segment};
 use crate::store::{Access, Buffer, Part};
-use crate::work::parallel::try_once;
+use crate::support::parallel::try_once;
 use crate::{Kernel, Plan, Result};
 
 /// The values of an attribute that are tested at a time; a multiple of 64.

@@ -7,8 +7,8 @@ use super::chosen::Chosen;
 use crate::engine::ids::{self, Namer};
 use crate::id::FromAnyId;
 use crate::search::{Asking, Goal, MAX_SEARCHES, Neighbours, answer_each};
-use crate::work::parallel;
-use crate::work::progress::Meter;
+use crate::support::parallel;
+use crate::support::progress::Meter;
 use crate::{AnyId, Hit, Result, Stats};
 
 /// Queries that run together.

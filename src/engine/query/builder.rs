@@ -2,7 +2,6 @@ use std::ops::{ControlFlow, RangeBounds};
 use std::sync::OnceLock;
 
 use super::chosen::Chosen;
-use crate::debug::debug_as;
 use crate::engine::filter::{Filter, Sifter};
 use crate::engine::ids::{self, Explained, Namer};
 use crate::engine::snapshot::AnySnapshot;
@@ -10,8 +9,9 @@ use crate::engine::vouch::vouched;
 use crate::id::FromAnyId;
 use crate::item::{BodyBuf, Detail};
 use crate::search;
-use crate::work::parallel::try_once;
-use crate::work::progress::{Meter, Observer, Progress, Stage};
+use crate::support::debug::debug_as;
+use crate::support::parallel::try_once;
+use crate::support::progress::{Meter, Observer, Progress, Stage};
 use crate::{AnyId, Error, Hit, IdRef, Result};
 
 /// The query builder of an [`AnySnapshot`]. Each method does what that of

@@ -6,7 +6,7 @@ use crate::engine::member::Member;
 use crate::id::FromAnyId;
 use crate::search::split_position;
 use crate::segment::Buffers;
-use crate::spill::{Paged, RankedIds};
+use crate::support::spill::{Paged, RankedIds};
 use crate::{AnyId, Error, Result};
 
 impl AnyQuery<'_> {

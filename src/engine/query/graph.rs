@@ -4,10 +4,10 @@ use std::collections::VecDeque;
 
 use super::builder::AnyQuery;
 use super::stream::EntryQueries;
-use crate::debug::debug_as;
 use crate::engine::entries::EntryCursor;
 use crate::id::FromAnyId;
 use crate::item::Detail;
+use crate::support::debug::debug_as;
 use crate::{AnyId, Error, Hit, Result};
 
 /// What an entry takes while it waits, beside its fingerprints and the text of its id.

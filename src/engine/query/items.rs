@@ -1,13 +1,13 @@
 //! The whole items that meet a query's conditions.
 
 use super::builder::AnyQuery;
-use crate::debug::debug_as;
 use crate::engine::entries::EntryCursor;
 use crate::id::FromAnyId;
 use crate::item::Detail;
 use crate::search::{Sieve, split_position};
 use crate::segment::Buffers;
 use crate::store::Access;
+use crate::support::debug::debug_as;
 use crate::{AnyId, Item, Result, Width};
 
 /// Each item with its id, from [`Query::items`](crate::Query::items). Ends after an error.

@@ -8,9 +8,9 @@ use super::rounds::Rounds;
 use crate::engine::member::live_rows_in;
 use crate::engine::snapshot::AnySnapshot;
 use crate::search::{Deliver, Groups, JoinOptions, Link, Source, find_groups, find_pairs};
-use crate::spill::Sorter;
-use crate::work::parallel::lock;
-use crate::work::progress::{Meter, Stage};
+use crate::support::parallel::lock;
+use crate::support::progress::{Meter, Stage};
+use crate::support::spill::Sorter;
 use crate::{Filter, Hit, Plan, Result};
 
 /// Those that are passed on at once.

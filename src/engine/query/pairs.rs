@@ -8,12 +8,12 @@ use std::sync::mpsc::{Receiver, sync_channel};
 use std::thread::{self, JoinHandle};
 
 use super::builder::AnyQuery;
-use crate::debug::debug_as;
 use crate::engine::ids::Namer;
 use crate::engine::snapshot::AnySnapshot;
 use crate::engine::vouch::{confirm, vouched};
 use crate::id::FromAnyId;
 use crate::search::Link;
+use crate::support::debug::debug_as;
 use crate::{AnyId, Error, Result};
 
 /// The text ids of the pairs that are passed on at once take little more than this.
@@ -36,7 +36,7 @@ impl AnyQuery<'_> {
     pub(super) fn refuse_k(&self) -> Result<()> {
         let cause =
             "pairs and clusters take no `Query::k`; for each entry's nearest, use `Query::graph`";
-        if self.k == usize::MAX { Ok(()) } else { Err(Error::InvalidArgument(cause.into())) }
+        if self.k == usize::MAX { Ok(()) } else { Err(Error::invalid(cause)) }
     }
 }
 

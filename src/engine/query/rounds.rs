@@ -7,7 +7,7 @@ use super::batch::Batch;
 use super::builder::AnyQuery;
 use super::chosen::Chosen;
 use crate::search::{Neighbours, scan_one};
-use crate::work::progress::Meter;
+use crate::support::progress::Meter;
 use crate::{Error, Hit, Plan, Result, Stats};
 
 /// Enough queries to share their probes.

@@ -6,7 +6,7 @@ use crate::engine::ids::{Explained, Namer};
 use crate::engine::vouch::confirm;
 use crate::id::FromAnyId;
 use crate::item::{BodyBuf, Detail};
-use crate::spill::{RankedIds, Sorter};
+use crate::support::spill::{RankedIds, Sorter};
 use crate::{AnyId, Error, Hit, IdKind, IdRef, Result, Stats};
 
 /// So many text ids are small enough to sort as they are, whatever their length.

@@ -5,7 +5,7 @@ use super::rounds::Rounds;
 use super::stream::Gathered;
 use crate::engine::ids::Namer;
 use crate::id::FromAnyId;
-use crate::spill::RankedIds;
+use crate::support::spill::RankedIds;
 use crate::{AnyId, Error, Hit, MAX_FINGERPRINTS, Result};
 
 /// An entry that some of several fingerprints have found; see [`Query::together`](crate::Query::together).
@@ -28,7 +28,7 @@ impl AnyQuery<'_> {
 
     pub(crate) fn matches<I: FromAnyId>(&self, words: Vec<u64>) -> Result<Vec<Match<I>>> {
         if words.len() > MAX_FINGERPRINTS * self.snapshot.width().words() {
-            return Err(Error::InvalidArgument(crate::item::too_many_fingerprints()));
+            return Err(Error::invalid(crate::item::too_many_fingerprints()));
         }
         let mut gathered = Gathered::new(self);
         Rounds::run(self, words, usize::MAX, &mut |number, found| gathered.push(number, found))?;

@@ -5,8 +5,8 @@ use super::crowd::{BUNCH, Bunch, Crowd};
 use super::folded::Folded;
 use super::job::{Join, Outbox, Wanted};
 use crate::kernel::{Near, Scanner};
-use crate::work::parallel;
-use crate::work::progress::Pulse;
+use crate::support::parallel;
+use crate::support::progress::Pulse;
 use crate::{Error, Result};
 
 pub(super) fn run(join: &Join) -> Result<()> {

@@ -13,8 +13,8 @@ use super::folded::Folded;
 use super::job::{Join, Wanted};
 use super::partition::{Cells, ITEM_BYTES, Key, Stretch};
 use crate::Result;
-use crate::work::parallel::{self, lock};
-use crate::work::progress::Pulse;
+use crate::support::parallel::{self, lock};
+use crate::support::progress::Pulse;
 
 /// So many words fit the CPU's nearer caches, with their copy in buckets.
 const MOST_WORDS_IN_A_CELL: usize = 40_000;

@@ -9,7 +9,7 @@ use super::job::{Join, Outbox, Wanted};
 use super::partition::{Buckets, Cells, Key, Stretch};
 use crate::Result;
 use crate::kernel::{BLOCK, Comparisons, Meeting, Span};
-use crate::work::progress::Pulse;
+use crate::support::progress::Pulse;
 
 /// A block is compared with so many words in one call of the kernel, which bounds the meetings.
 const WORDS_AT_ONCE: u32 = 1 << 13;

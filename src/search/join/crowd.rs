@@ -9,7 +9,7 @@ use super::folded::{Folded, Reader};
 use super::job::{Join, Outbox, Wanted};
 use crate::Result;
 use crate::kernel::PanelBuf;
-use crate::work::progress::Pulse;
+use crate::support::progress::Pulse;
 
 /// The fingerprints that ask together.
 pub const BUNCH: usize = 1024;

@@ -14,9 +14,9 @@ use super::options::JoinOptions;
 use super::source::Source;
 use crate::Result;
 use crate::search::target::split_position;
-use crate::spill::Piles;
 use crate::store::{Access, Buffer, Part, PartWriter, Seal, Sink, Store};
-use crate::work::progress::Meter;
+use crate::support::progress::Meter;
+use crate::support::spill::Piles;
 
 const MARK: u64 = 1 << 63;
 /// Words that a pass reads at once.

@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::search::target::{position, split_position};
-use crate::spill::Paged;
+use crate::support::spill::Paged;
 
 /// Entries are numbered through all segments. Each knows how far before it its parent stands, which is 0
 /// for a root. So a group's root is its least position.

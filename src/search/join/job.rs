@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use super::folded::Folded;
 use super::options::JoinOptions;
 use crate::Result;
-use crate::work::progress::Meter;
+use crate::support::progress::Meter;
 
 /// Matches passed on at once.
 const BATCH: usize = 4096;

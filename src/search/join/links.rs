@@ -9,8 +9,8 @@ use super::options::JoinOptions;
 use super::source::Source;
 use super::strategy::Strategy;
 use crate::Result;
-use crate::work::parallel::{self, lock};
-use crate::work::progress::Meter;
+use crate::support::parallel::{self, lock};
+use crate::support::progress::Meter;
 
 /// Links passed on at once.
 const BATCH: usize = 4096;

@@ -16,8 +16,8 @@ use crate::search::batch::{Goal, Stats};
 use crate::search::hits::Hit;
 use crate::search::planner::{Plan, Planner};
 use crate::search::target::Target;
-use crate::work::parallel;
-use crate::work::progress::{Meter, Stage};
+use crate::support::parallel;
+use crate::support::progress::{Meter, Stage};
 use crate::{Error, Result};
 
 const LEAST_QUERIES: usize = 512;

@@ -11,7 +11,7 @@ use bytemuck::{Pod, Zeroable};
 use super::folded::Folded;
 use crate::Result;
 use crate::kernel::{BLOCK, prefer_huge_pages, prefetch_one};
-use crate::work::progress::Pulse;
+use crate::support::progress::Pulse;
 
 pub const ITEM_BYTES: usize = size_of::<Item>();
 /// Words that share a bucket by chance are compared in vain, which matters little at so many.

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use crate::search::batch::Goal;
 use crate::search::hits::Hit;
 use crate::search::target::split_position;
-use crate::work::parallel::lock;
+use crate::support::parallel::lock;
 
 /// The queries whose hits share a list. Appending to few lists is quick, and each is sorted in the cache.
 const BIN_QUERIES: usize = 256;

@@ -10,7 +10,7 @@ use super::folded::Folded;
 use super::job::{Join, Match, Outlet, Wanted};
 use super::strategy::Strategy;
 use super::*;
-use crate::work::progress::{Meter, Stage};
+use crate::support::progress::{Meter, Stage};
 use crate::{Kernel, Options, Plan, Result};
 
 fn random_agreement(rng: &mut Rng) -> Agreement {

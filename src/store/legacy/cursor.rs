@@ -2,7 +2,7 @@
 
 use super::records::{self, ENTRIES, LegacyEntries, NAMES};
 use crate::store::chain::{Chain, Run};
-use crate::store::view::View;
+use crate::store::view::StoredCommit;
 use crate::{IdKind, IdRef, Result};
 
 pub(crate) struct LegacyCursor {
@@ -22,7 +22,7 @@ pub(crate) struct LegacyCursor {
 }
 
 impl LegacyCursor {
-    pub fn new(view: &View) -> Result<Self> {
+    pub fn new(view: &StoredCommit) -> Result<Self> {
         let is_named = view.header.ids == IdKind::Text;
         Ok(Self {
             entries: records::open(view, ENTRIES)?,
@@ -36,7 +36,7 @@ impl LegacyCursor {
         })
     }
 
-    pub fn next(&mut self, view: &View) -> Result<Option<(IdRef<'_>, &[u64])>> {
+    pub fn next(&mut self, view: &StoredCommit) -> Result<Option<(IdRef<'_>, &[u64])>> {
         let found = self.advance(view).map_err(|error| view.store.with_cause(error))?;
         if found.is_some() != (self.left > 0) {
             return Err(view.damaged("its metadata counts different entries"));
@@ -52,7 +52,7 @@ impl LegacyCursor {
     }
 
     /// Returns the next entry's position among the decoded ones.
-    fn advance(&mut self, view: &View) -> Result<Option<usize>> {
+    fn advance(&mut self, view: &StoredCommit) -> Result<Option<usize>> {
         let Some(names) = &self.names else {
             while self.position == self.decoded.serials.len() {
                 let Some(run) = self.entries.step(view.path(), &mut self.fence)? else {

@@ -7,14 +7,14 @@ use crate::id::check_length;
 use crate::store::bytes::{take, take_counted};
 use crate::store::chain::{Chain, Run};
 use crate::store::header::Header;
-use crate::store::view::View;
+use crate::store::view::StoredCommit;
 
 /// Serials with their fingerprints. A number id is its own serial.
 pub const ENTRIES: u64 = 1;
 /// Text ids with their serials, in the order of the texts.
 pub const NAMES: u64 = 2;
 
-pub fn open(view: &View, number: u64) -> Result<Chain> {
+pub fn open(view: &StoredCommit, number: u64) -> Result<Chain> {
     let chain = Chain::open(view.path(), &view.transaction, number)
         .map_err(|error| view.store.with_cause(error))?;
     chain.ok_or_else(|| view.damaged("a chain is missing"))
@@ -33,7 +33,7 @@ pub struct LegacyEntries {
 }
 
 impl LegacyEntries {
-    pub fn of(view: &View, chain: &Chain, run: &Run) -> Result<Self> {
+    pub fn of(view: &StoredCommit, chain: &Chain, run: &Run) -> Result<Self> {
         let entries = Self::decode(&view.header, &run.payload);
         let entries = entries.ok_or_else(|| chain.damaged(view.path(), "is malformed"))?;
         check_order(view, chain, run, entries.serials.iter().map(|serial| serial.to_be_bytes()))?;
@@ -64,7 +64,7 @@ impl LegacyEntries {
 }
 
 // serial: u64, length: u16, text | serial, length, text | …
-pub fn names(view: &View, chain: &Chain, run: &Run) -> Result<Vec<(String, u64)>> {
+pub fn names(view: &StoredCommit, chain: &Chain, run: &Run) -> Result<Vec<(String, u64)>> {
     let (mut payload, mut names) = (&run.payload[..], Vec::new());
     while !payload.is_empty() {
         let serial = take(&mut payload).map(u64::from_le_bytes);
@@ -77,7 +77,7 @@ pub fn names(view: &View, chain: &Chain, run: &Run) -> Result<Vec<(String, u64)>
 }
 
 fn check_order<K: AsRef<[u8]> + Ord>(
-    view: &View,
+    view: &StoredCommit,
     chain: &Chain,
     run: &Run,
     keys: impl DoubleEndedIterator<Item = K> + Clone,

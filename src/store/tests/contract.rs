@@ -11,7 +11,7 @@ use crate::store::database::builder;
 use crate::store::locks::WRITER_BYTE;
 use crate::store::medium::Medium;
 use crate::store::pages::{Depth, HEADER_BYTES, PAGE_BYTES, Page};
-use crate::work::parallel::lock;
+use crate::support::parallel::lock;
 use crate::{Index, Item, Options};
 
 /// It has branches in the catalogue, the journal and the slabs' trees, and pages that wait to be freed.

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use redb::{BackendError, StorageBackend};
 
-use crate::work::parallel::lock;
+use crate::support::parallel::lock;
 
 const SECTOR: usize = 512;
 

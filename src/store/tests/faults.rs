@@ -7,7 +7,7 @@ use super::disk::Disk;
 use crate::store::database::builder;
 use crate::store::medium::Medium;
 use crate::store::{Header, Settings, Store};
-use crate::work::parallel::lock;
+use crate::support::parallel::lock;
 use crate::{AnyIndex, Error, IdKind, Index, Options, Result, Width};
 
 type Model = BTreeMap<String, u64>;

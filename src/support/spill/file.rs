@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use super::item::Item;
-use crate::work::parallel::lock;
+use crate::support::parallel::lock;
 use crate::{Error, Result};
 
 /// The place of some items in a [`Spill`].

@@ -8,7 +8,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 
-use crate::work::parallel::lock;
+use crate::support::parallel::lock;
 use crate::{Error, Result};
 
 /// A batch of texts is full with this many, or with this many bytes.

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::file::{Frame, Spill};
 use super::item::Item;
 use crate::kernel::prefer_huge_pages;
-use crate::work::bisect::partition_point;
+use crate::support::bisect::partition_point;
 use crate::{Error, Result};
 
 /// The most lanes merged at once; with frames sized to match, their windows fit the budget.

@@ -2,7 +2,6 @@
 
 #[cfg(feature = "dedup")]
 mod blobs;
-mod entries;
 mod file;
 mod item;
 mod paged;
@@ -11,11 +10,11 @@ mod radix;
 mod ranked;
 mod sorter;
 
-pub(crate) use entries::EntrySorter;
+pub(crate) use file::Spill;
 pub(crate) use item::Posting;
 pub(crate) use paged::Paged;
 pub(crate) use piles::Piles;
 pub(crate) use ranked::RankedIds;
 pub(crate) use sorter::{Resources, Sorter};
 #[cfg(feature = "dedup")]
-pub(crate) use {blobs::Blobs, file::Spill, sorter::Merge};
+pub(crate) use {blobs::Blobs, sorter::Merge};

@@ -11,10 +11,9 @@ use std::io::SeekFrom;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::file::Spill;
-use super::sorter::{Resources, Sorter};
 use crate::item::{Body, BodyBuf};
 use crate::store::Header;
+use crate::support::spill::{Resources, Sorter, Spill};
 use crate::{IdKind, IdRef, Result};
 
 /// Sorting records cannot be cancelled, so it is done in lanes that take a fraction of a second.

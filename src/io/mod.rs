@@ -1,3 +1,0 @@
-//! Giving new files their names.
-
-pub mod draft;

@@ -1,7 +1,0 @@
-//! Threads and progress.
-
-pub mod bisect;
-pub mod parallel;
-#[cfg(feature = "dedup")]
-pub mod pipeline;
-pub mod progress;
