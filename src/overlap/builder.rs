@@ -1,3 +1,5 @@
+//! The public way in: the options of a search, and the references that are ready for one.
+
 use std::sync::Arc;
 
 use super::catalogue::Gathering;
@@ -61,14 +63,18 @@ impl Overlap {
 
     /// Reads the references. It is an error if none has any text.
     pub fn against(&self, references: impl IntoIterator<Item: Into<Record>>) -> Result<References> {
-        let (rule, options) = (self.rule, self.options.clone());
+        let rule = self.rule;
+        let options = self.options.clone();
         let mut gathering = Gathering::new(rule, &self.options)?;
         let meter = Meter::new(options.observer.as_deref(), Stage::Reading, None);
         for_each_record(
             references,
             options.thread_count(),
             move |record| Reference::new(record, rule).unwrap_or_default(),
-            |reference| gathering.push(&reference).and_then(|()| meter.advance(1)),
+            |reference| {
+                gathering.push(&reference)?;
+                meter.advance(1)
+            },
         )?;
         Ok(References { finder: gathering.finish()?.into(), options })
     }
@@ -83,7 +89,8 @@ impl Default for Overlap {
 impl References {
     /// Finds the references in each text, which is read once and not kept.
     pub fn search(&self, texts: impl IntoIterator<Item: Into<Record>>) -> Result<Overlaps> {
-        let (finder, mut passages) = (self.finder.clone(), Vec::new());
+        let finder = self.finder.clone();
+        let mut passages = Vec::new();
         let mut counting = Counting::new(finder.counts);
         let meter = Meter::new(self.options.observer.as_deref(), Stage::Reading, None);
         for_each_record(
@@ -101,4 +108,4 @@ impl References {
     }
 }
 
-debug_as!(<> References, "References", |own| { counts: own.finder.counts });
+debug_as!(<> References, "References", |references| { counts: references.finder.counts });

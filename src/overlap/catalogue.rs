@@ -12,7 +12,9 @@ use crate::support::progress::{Meter, Stage};
 use crate::support::spill::{Posting, Sorter};
 use crate::{Error, Options, Result};
 
-/// A record is a reference as it was given, and its *texts* are what is looked for: itself and its values.
+/// Takes the references one by one, and makes a [`Finder`] of them.
+///
+/// A *record* is a reference as it was given, and its *texts* are what is looked for: itself and its values.
 pub(crate) struct Gathering<'a> {
     rule: Rule,
     options: &'a Options,
@@ -20,22 +22,38 @@ pub(crate) struct Gathering<'a> {
     postings: Sorter<Posting>,
     posting_count: usize,
     texts: Vec<Text>,
+    /// One for each text.
     phrases: Vec<Phrase>,
-    /// For each record that has any text, 96 bits that tell it from others and then its position.
+    /// For each record that has any text, 96 bits that tell it from others and then its number.
     identities: Sorter<u128>,
     /// For each record, what a document must have to equal it.
     keys: Vec<u64>,
+    /// The records that take no part after all, ascending.
     withdrawn: Vec<Range<u32>>,
+    /// For [`Counts::with_short_value`].
     with_short_value: usize,
 }
 
 /// Copies of a record count as one, for which the first stands.
 struct Originals {
+    /// One for each record.
     is_original: Vec<bool>,
     /// An original and a later copy of it, ascending.
     copies: Vec<(u32, u32)>,
     /// How many of them may have some wording before it is common.
     most_sharing: usize,
+}
+
+/// How the texts are looked for that have too few n-grams to be found by those.
+struct WholeTexts {
+    /// Each text that matches wherever it occurs whole, with its number.
+    phrases: Vec<(Phrase, u32)>,
+    /// These two become the [`Finder`]'s.
+    equals: Vec<(u64, u32)>,
+    longest_equal: usize,
+    /// These two become those of [`Counts`].
+    too_short: usize,
+    too_common: usize,
 }
 
 impl<'a> Gathering<'a> {
@@ -62,12 +80,14 @@ impl<'a> Gathering<'a> {
             let cause = format!("one search takes at most {} references and values", u32::MAX);
             return Err(Error::invalid(cause));
         }
+
         let record = self.keys.len() as u32;
         self.keys.push(reference.key);
         self.with_short_value += usize::from(reference.has_short_value);
         if !reference.texts.is_empty() {
             self.identities.push(reference.identity() << 32 | u128::from(record))?;
         }
+
         for text in &reference.texts {
             let serial = self.texts.len() as u64;
             self.texts.push(Text { record, counted_ngrams: 0 });
@@ -80,7 +100,7 @@ impl<'a> Gathering<'a> {
         Ok(())
     }
 
-    /// The latest references take no part after all.
+    /// Takes back the latest `count` references.
     #[cfg(feature = "documents")]
     pub fn withdraw(&mut self, count: usize) {
         let end = self.keys.len() as u32;
@@ -94,48 +114,21 @@ impl<'a> Gathering<'a> {
             return Err(Error::invalid(cause));
         }
         let table = self.fill_table(&originals)?;
-        let lacks_ngrams = |&number: &usize| {
-            let Text { record, counted_ngrams } = self.texts[number];
-            originals.is_original[record as usize] && counted_ngrams < LEAST_NGRAMS
-        };
-        let mut lacking = Vec::from_iter((0..self.texts.len()).filter(lacks_ngrams));
-        lacking.sort_unstable_by_key(|&number| self.phrases[number]);
+        let whole = self.choose_whole_texts(&originals);
 
-        let mut counts = Counts {
+        let counts = Counts {
             references: self.keys.len(),
+            too_short: whole.too_short,
+            too_common: whole.too_common,
             with_short_value: self.with_short_value,
             ..Counts::default()
         };
-        let mut phrases = Vec::new();
-        let mut equals = Vec::new();
-        let mut longest_equal = LEAST_WORDS;
-        for alike in lacking.chunk_by(|&a, &b| self.phrases[a] == self.phrases[b]) {
-            let phrase = self.phrases[alike[0]];
-            let is_short = (phrase.words as usize) < LEAST_WORDS;
-            let can_occur = !is_short && alike.len() <= originals.most_sharing;
-            for &number in alike {
-                let record = self.texts[number].record;
-                if can_occur {
-                    phrases.push((phrase, number as u32));
-                }
-                if number > 0 && self.texts[number - 1].record == record {
-                    continue;
-                }
-                let count = if is_short { &mut counts.too_short } else { &mut counts.too_common };
-                *count += 1 + with_key(&originals.copies, record).count();
-                if !can_occur {
-                    equals.push((self.keys[record as usize], number as u32));
-                    longest_equal = longest_equal.max(phrase.words as usize);
-                }
-            }
-        }
-        equals.sort_unstable();
         Ok(Finder {
             rule: self.rule,
             table,
-            phrases: Phrases::new(phrases, self.options.memory / 4)?,
-            equals,
-            longest_equal,
+            phrases: Phrases::new(whole.phrases, self.options.memory / 4)?,
+            equals: whole.equals,
+            longest_equal: whole.longest_equal,
             texts: self.texts,
             copies: originals.copies,
             counts,
@@ -143,85 +136,150 @@ impl<'a> Gathering<'a> {
     }
 
     fn find_originals(&mut self) -> Result<Originals> {
+        let empty = Sorter::new(std::env::temp_dir().into(), 0, 1);
+        let identities = std::mem::replace(&mut self.identities, empty);
+
         let mut is_original = vec![false; self.keys.len()];
         let mut copies = Vec::new();
-        let mut latest = None;
-        let identities = Sorter::new(std::env::temp_dir().into(), 0, 1);
-        std::mem::replace(&mut self.identities, identities).drain(
-            usize::MAX,
-            |&entry| -> Result<()> {
-                let (identity, record) = (entry >> 32, entry as u32);
-                let next = self
-                    .withdrawn
-                    .get(self.withdrawn.partition_point(|records| records.end <= record));
-                match latest {
-                    _ if next.is_some_and(|records| records.contains(&record)) => {}
-                    Some((other, original)) if other == identity => copies.push((original, record)),
-                    _ => {
-                        latest = Some((identity, record));
-                        is_original[record as usize] = true;
-                    }
-                }
-                Ok(())
-            },
-        )?;
+        let mut latest_identity = None;
+        let mut latest_original = 0;
+        identities.drain(usize::MAX, |&packed| -> Result<()> {
+            let identity = packed >> 32;
+            let record = packed as u32;
+            if self.is_withdrawn(record) {
+                return Ok(());
+            }
+            if latest_identity == Some(identity) {
+                copies.push((latest_original, record));
+            } else {
+                latest_identity = Some(identity);
+                latest_original = record;
+                is_original[record as usize] = true;
+            }
+            Ok(())
+        })?;
         copies.sort_unstable();
-        let most_sharing = most_sharing(is_original.iter().filter(|&&is| is).count());
-        Ok(Originals { is_original, copies, most_sharing })
+
+        let original_count = is_original.iter().filter(|&&is_original| is_original).count();
+        Ok(Originals { is_original, copies, most_sharing: most_sharing(original_count) })
     }
 
-    /// With the n-grams that are not common, which it counts for each text.
+    fn is_withdrawn(&self, record: u32) -> bool {
+        let next = self.withdrawn.partition_point(|records| records.end <= record);
+        self.withdrawn.get(next).is_some_and(|records| records.contains(&record))
+    }
+
+    /// Makes the table of the n-grams that are not common, and counts those for each text.
     fn fill_table(&mut self, originals: &Originals) -> Result<NgramTable> {
         let meter = Meter::new(self.options.observer.as_deref(), Stage::Reading, None);
         let mut table = NgramTable::new(self.posting_count, self.options.memory)?;
-        let mut sharing = Sharing::default();
+        let mut holders = Holders::new(originals.most_sharing);
         let texts = &mut self.texts;
+
         self.postings.finish()?;
         self.postings.read().for_each(|postings| {
             for &Posting { key, serial } in postings {
-                if key != sharing.ngram {
-                    sharing.close(originals.most_sharing, texts, &mut table)?;
-                    sharing.ngram = key;
+                if key != holders.ngram {
+                    holders.move_into(&mut table, texts)?;
+                    holders.ngram = key;
                 }
                 let record = texts[serial as usize].record;
-                if originals.is_original[record as usize]
-                    && sharing.records <= originals.most_sharing
-                {
-                    let is_new = sharing
-                        .texts
-                        .last()
-                        .is_none_or(|&last| texts[last as usize].record != record);
-                    sharing.records += usize::from(is_new);
-                    sharing.texts.push(serial as u32);
+                if originals.is_original[record as usize] {
+                    holders.add(serial as u32, texts);
                 }
             }
             meter.advance(0)
         })?;
-        sharing.close(originals.most_sharing, texts, &mut table)?;
-        table.finish().map(|()| table)
+        holders.move_into(&mut table, texts)?;
+        table.finish()?;
+        Ok(table)
+    }
+
+    /// Decides how to look for each text that the table has too few n-grams of.
+    fn choose_whole_texts(&self, originals: &Originals) -> WholeTexts {
+        let lacks_ngrams = |&number: &usize| {
+            let Text { record, counted_ngrams } = self.texts[number];
+            originals.is_original[record as usize] && counted_ngrams < LEAST_NGRAMS
+        };
+        let mut lacking = Vec::from_iter((0..self.texts.len()).filter(lacks_ngrams));
+        lacking.sort_unstable_by_key(|&number| self.phrases[number]);
+
+        let mut whole = WholeTexts {
+            phrases: Vec::new(),
+            equals: Vec::new(),
+            longest_equal: LEAST_WORDS,
+            too_short: 0,
+            too_common: 0,
+        };
+        for alike in lacking.chunk_by(|&a, &b| self.phrases[a] == self.phrases[b]) {
+            let phrase = self.phrases[alike[0]];
+            let is_short = (phrase.words as usize) < LEAST_WORDS;
+            let matches_anywhere = !is_short && alike.len() <= originals.most_sharing;
+            for &number in alike {
+                if matches_anywhere {
+                    whole.phrases.push((phrase, number as u32));
+                }
+
+                // What follows concerns only a whole record, which is the first of its texts.
+                let record = self.texts[number].record;
+                let is_value = number > 0 && self.texts[number - 1].record == record;
+                if is_value {
+                    continue;
+                }
+                let count = if is_short { &mut whole.too_short } else { &mut whole.too_common };
+                *count += 1 + with_key(&originals.copies, record).count();
+                if !matches_anywhere {
+                    whole.equals.push((self.keys[record as usize], number as u32));
+                    whole.longest_equal = whole.longest_equal.max(phrase.words as usize);
+                }
+            }
+        }
+        whole.equals.sort_unstable();
+        whole
     }
 }
 
-/// Who has one n-gram.
-#[derive(Default)]
-struct Sharing {
+/// The texts that have one n-gram.
+struct Holders {
     ngram: u64,
-    texts: Vec<u32>,
+    /// Their numbers, ascending. No more are added once the n-gram is common.
+    numbers: Vec<u32>,
+    /// How many records they belong to.
     records: usize,
+    most_sharing: usize,
 }
 
-impl Sharing {
-    fn close(
-        &mut self,
-        most_sharing: usize,
-        texts: &mut [Text],
-        table: &mut NgramTable,
-    ) -> Result<()> {
-        let is_common = std::mem::take(&mut self.records) > most_sharing;
-        for text in self.texts.drain(..).filter(|_| !is_common) {
-            texts[text as usize].counted_ngrams += 1;
-            table.push(self.ngram, text)?;
+impl Holders {
+    fn new(most_sharing: usize) -> Self {
+        Self { ngram: 0, numbers: Vec::new(), records: 0, most_sharing }
+    }
+
+    fn is_common(&self) -> bool {
+        self.records > self.most_sharing
+    }
+
+    #[inline]
+    fn add(&mut self, number: u32, texts: &[Text]) {
+        if self.is_common() {
+            return;
         }
+        let record_of = |number: u32| texts[number as usize].record;
+        let is_new_record =
+            self.numbers.last().is_none_or(|&last| record_of(last) != record_of(number));
+        self.records += usize::from(is_new_record);
+        self.numbers.push(number);
+    }
+
+    /// Lists and counts the n-gram for each of them unless it is common, and then forgets them.
+    fn move_into(&mut self, table: &mut NgramTable, texts: &mut [Text]) -> Result<()> {
+        if !self.is_common() {
+            for &number in &self.numbers {
+                texts[number as usize].counted_ngrams += 1;
+                table.push(self.ngram, number)?;
+            }
+        }
+        self.numbers.clear();
+        self.records = 0;
         Ok(())
     }
 }

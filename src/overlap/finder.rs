@@ -13,13 +13,16 @@ use crate::{Error, Result};
 #[derive(Clone, Copy)]
 pub struct Text {
     pub record: u32,
-    /// Those that are not common.
+    /// How many of its n-grams are not common.
     pub counted_ngrams: u32,
 }
 
+/// The references, in the form in which they are looked for.
 pub(crate) struct Finder {
     pub(super) rule: Rule,
+    /// Everything else knows a text by its number here.
     pub(super) texts: Vec<Text>,
+    /// From an n-gram that is not common to the texts that have it.
     pub(super) table: NgramTable,
     pub(super) phrases: Phrases,
     /// The key and the text of each record that only an equal document matches, ascending.
@@ -28,72 +31,104 @@ pub(crate) struct Finder {
     pub(super) longest_equal: usize,
     /// A record and a later copy of it, ascending.
     pub(super) copies: Vec<(u32, u32)>,
+    /// The totals that do not depend on what is searched.
     pub counts: Counts,
 }
 
+/// A stretch of a document, counted in characters.
+#[derive(Clone, Copy)]
+struct Stretch {
+    start: u32,
+    end: u32,
+}
+
+impl Stretch {
+    fn length(self) -> u32 {
+        self.end - self.start
+    }
+}
+
+/// One of the references' texts, and where a document has it.
 struct Match {
     text: u32,
     coverage: f64,
-    /// In characters.
-    stretch: [u32; 2],
+    stretch: Stretch,
+}
+
+/// An n-gram that a document has in common with one of the references' texts.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct SharedNgram {
+    text: u32,
+    /// Its number among the document's n-grams that passed the filter.
+    ngram: u32,
 }
 
 impl Finder {
-    /// The matches in the order of the references, or `None` for a text without words that has none.
-    pub fn find(&self, text: &str) -> Result<Option<Vec<Passage>>> {
-        if u32::try_from(text.len()).is_err() {
+    /// The matches in the order of the references, or `None` for a document without words that has none.
+    pub fn find(&self, document: &str) -> Result<Option<Vec<Passage>>> {
+        if u32::try_from(document.len()).is_err() {
             return Err(Error::invalid("a text is over the limit of 4 GiB"));
         }
-        let words = self.rule.words(text);
+        let words = self.rule.words(document);
         let has_words = !words.is_empty();
-        let places = LazyCell::new(|| word_places(text, self.rule));
+        // These are slow to find, and only a match needs them.
+        let stretches = LazyCell::new(|| word_stretches(document, self.rule));
+
         let mut matches = Vec::new();
-        if words.len() <= self.longest_equal
-            && let Some(key) = key_of_equals(&words, text)
-        {
-            let stretch = [0, text.chars().count() as u32];
-            matches.extend(with_key(&self.equals, key).map(|text| Match {
-                text,
-                coverage: 1.0,
-                stretch,
-            }));
-        }
+        self.find_equal(document, &words, &mut matches);
         for Occurrence { text, first_word, words } in self.phrases.find(&words)? {
-            let stretch = [places[first_word][0], places[first_word + words - 1][1]];
+            let stretch = stretch_of(&stretches, first_word, first_word + words - 1);
             matches.push(Match { text, coverage: 1.0, stretch });
         }
-        self.find_covered(&self.rule.ngrams(words), || &places, &mut matches)?;
+        self.find_covered(&self.rule.ngrams(words), || &stretches, &mut matches)?;
+
         Ok((has_words || !matches.is_empty()).then(|| self.best_for_each_record(matches)))
     }
 
-    fn find_covered<'p>(
+    /// Adds the records that only an equal document matches, if this is one.
+    fn find_equal(&self, document: &str, words: &[u64], matches: &mut Vec<Match>) {
+        if words.len() <= self.longest_equal
+            && let Some(key) = key_of_equals(words, document)
+        {
+            let stretch = Stretch { start: 0, end: document.chars().count() as u32 };
+            for text in with_key(&self.equals, key) {
+                matches.push(Match { text, coverage: 1.0, stretch });
+            }
+        }
+    }
+
+    /// Adds the texts that have enough of their n-grams among these.
+    fn find_covered<'s>(
         &self,
         ngrams: &[u64],
-        word_places: impl Fn() -> &'p [[u32; 2]],
+        word_stretches: impl Fn() -> &'s [Stretch],
         matches: &mut Vec<Match>,
     ) -> Result<()> {
         let mut likely = self.table.sift(ngrams);
         grams::make_set(&mut likely);
-        // From here on an n-gram is known by its place in `likely`.
+
+        // From here on an n-gram is known by its number in `likely`.
         let mut shared = Vec::new();
-        let room = &mut Vec::new();
-        for (place, &ngram) in (0u32..).zip(&likely) {
-            self.table.for_each_reference(ngram, room, |text| shared.push((text, place)))?;
+        let mut buffer = Vec::new();
+        for (ngram, &hash) in (0u32..).zip(&likely) {
+            let note = |text| shared.push(SharedNgram { text, ngram });
+            self.table.for_each_value(hash, &mut buffer, note)?;
         }
         shared.sort_unstable();
-        let places = LazyCell::new(|| Places::new(word_places(), self.rule, ngrams, &likely));
-        for of_text in shared.chunk_by(|a, b| a.0 == b.0) {
-            let text = of_text[0].0;
+
+        let locator = LazyCell::new(|| Locator::new(word_stretches(), self.rule, ngrams, &likely));
+        for of_text in shared.chunk_by(|a, b| a.text == b.text) {
+            let text = of_text[0].text;
             let total = self.texts[text as usize].counted_ngrams;
             if let Some(coverage) = self.rule.matches(of_text.len() as u32, total) {
-                let stretch = places.shortest(of_text.iter().map(|&(_, ngram)| ngram));
-                matches.push(Match { text, coverage, stretch });
+                matches.push(Match { text, coverage, stretch: locator.shortest_holding(of_text) });
             }
         }
         Ok(())
     }
 
-    /// Of equal coverages the whole record's counts, and then the first value's.
+    /// One passage for each record that has a match, and for each of its copies. Among equal
+    /// coverages, the whole record comes before its values, and those in their order.
     fn best_for_each_record(&self, mut matches: Vec<Match>) -> Vec<Passage> {
         let record_of = |found: &Match| self.texts[found.text as usize].record;
         matches.sort_unstable_by(|a, b| {
@@ -101,16 +136,18 @@ impl Finder {
             record_of(a).cmp(&record_of(b)).then(by_coverage).then(a.text.cmp(&b.text))
         });
         matches.dedup_by_key(|found| record_of(found));
+
         let mut passages = Vec::new();
         for found in &matches {
-            let [start, end] = found.stretch.map(|at| at as usize);
-            for record in with_key(&self.copies, record_of(found)).chain([record_of(found)]) {
+            let original = record_of(found);
+            for record in with_key(&self.copies, original).chain([original]) {
                 passages.push(Passage {
+                    // The document gets its number when it is counted.
                     text: 0,
                     reference: record as usize,
                     coverage: found.coverage,
-                    start,
-                    end,
+                    start: found.stretch.start as usize,
+                    end: found.stretch.end as usize,
                 });
             }
         }
@@ -119,60 +156,95 @@ impl Finder {
     }
 }
 
-/// Each word's first character, and the one after its last.
-fn word_places(text: &str, rule: Rule) -> Vec<[u32; 2]> {
-    let mut places = Vec::new();
-    // The starts ascend and so do the ends, so each is counted on from the last.
-    let mut bytes = [0; 2];
-    let mut characters = [0; 2];
-    grams::for_each_placed(text, rule.by, |_, place| {
-        for (side, at) in [place.start, place.end].into_iter().enumerate() {
-            characters[side] += text[bytes[side]..at].chars().count() as u32;
-            bytes[side] = at;
-        }
-        places.push(characters);
-    });
-    places
+/// Turns ascending offsets in a text's bytes into offsets in its characters, each from the last.
+#[derive(Default)]
+struct CharacterCounter {
+    bytes: usize,
+    characters: u32,
 }
 
-/// Where some of a text's n-grams are.
-struct Places<'a> {
-    ngram: usize,
-    words: &'a [[u32; 2]],
-    /// An n-gram and a word at which it starts, ascending.
+impl CharacterCounter {
+    fn count_to(&mut self, text: &str, offset: usize) -> u32 {
+        self.characters += text[self.bytes..offset].chars().count() as u32;
+        self.bytes = offset;
+        self.characters
+    }
+}
+
+/// Where each word of the document is.
+fn word_stretches(document: &str, rule: Rule) -> Vec<Stretch> {
+    // Words may overlap, but their starts ascend and so do their ends.
+    let mut starts = CharacterCounter::default();
+    let mut ends = CharacterCounter::default();
+    let mut stretches = Vec::new();
+    grams::for_each_placed(document, rule.by, |_, span| {
+        let start = starts.count_to(document, span.start);
+        let end = ends.count_to(document, span.end);
+        stretches.push(Stretch { start, end });
+    });
+    stretches
+}
+
+/// The stretch from the start of one word to the end of another.
+fn stretch_of(words: &[Stretch], first: usize, last: usize) -> Stretch {
+    Stretch { start: words[first].start, end: words[last].end }
+}
+
+/// Knows where some of a document's n-grams are.
+struct Locator<'a> {
+    words_in_ngram: usize,
+    words: &'a [Stretch],
+    /// An n-gram's number and a word at which it starts, ascending.
     starts: Vec<(u32, u32)>,
 }
 
-impl<'a> Places<'a> {
-    fn new(words: &'a [[u32; 2]], rule: Rule, ngrams: &[u64], wanted: &[u64]) -> Self {
-        let start = |(word, ngram)| Some((wanted.binary_search(ngram).ok()? as u32, word));
-        let mut starts = Vec::from_iter((0..).zip(ngrams).filter_map(start));
+/// One occurrence of a wanted n-gram.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Sighting {
+    first_word: u32,
+    /// Which of the wanted n-grams it is.
+    which: u32,
+}
+
+impl<'a> Locator<'a> {
+    /// `ngrams` are all of the document's in their order, and `likely` is the set of those to locate.
+    fn new(words: &'a [Stretch], rule: Rule, ngrams: &[u64], likely: &[u64]) -> Self {
+        let mut starts = Vec::new();
+        for (first_word, ngram) in (0u32..).zip(ngrams) {
+            if let Ok(number) = likely.binary_search(ngram) {
+                starts.push((number as u32, first_word));
+            }
+        }
         starts.sort_unstable();
-        Self { ngram: rule.ngram as usize, words, starts }
+        Self { words_in_ngram: rule.ngram as usize, words, starts }
     }
 
     /// The first of the shortest stretches that hold each of these n-grams.
-    fn shortest(&self, ngrams: impl ExactSizeIterator<Item = u32>) -> [u32; 2] {
-        let (mut inside, mut missing, mut found) =
-            (vec![0u32; ngrams.len()], ngrams.len(), Vec::new());
-        for (number, ngram) in (0u32..).zip(ngrams) {
-            found.extend(with_key(&self.starts, ngram).map(|word| (word, number)));
+    fn shortest_holding(&self, wanted: &[SharedNgram]) -> Stretch {
+        let mut sightings = Vec::new();
+        for (which, shared) in (0u32..).zip(wanted) {
+            let first_words = with_key(&self.starts, shared.ngram);
+            sightings.extend(first_words.map(|first_word| Sighting { first_word, which }));
         }
-        found.sort();
-        let (mut best, mut left) = ([0, u32::MAX], 0);
-        for &(last, number) in &found {
-            missing -= usize::from(inside[number as usize] == 0);
-            inside[number as usize] += 1;
-            while inside[found[left].1 as usize] > 1 {
-                inside[found[left].1 as usize] -= 1;
-                left += 1;
+        sightings.sort();
+
+        // A window slides over the sightings. It drops its first whenever it has that n-gram again.
+        let mut times_inside = vec![0u32; wanted.len()];
+        let mut missing = wanted.len();
+        let mut first = 0;
+        let mut best = Stretch { start: 0, end: u32::MAX };
+        for last in &sightings {
+            missing -= usize::from(times_inside[last.which as usize] == 0);
+            times_inside[last.which as usize] += 1;
+            while times_inside[sightings[first].which as usize] > 1 {
+                times_inside[sightings[first].which as usize] -= 1;
+                first += 1;
             }
-            let [start, end] = [
-                self.words[found[left].0 as usize][0],
-                self.words[last as usize + self.ngram - 1][1],
-            ];
-            if missing == 0 && end - start < best[1] - best[0] {
-                best = [start, end];
+
+            let last_word = last.first_word as usize + self.words_in_ngram - 1;
+            let window = stretch_of(self.words, sightings[first].first_word as usize, last_word);
+            if missing == 0 && window.length() < best.length() {
+                best = window;
             }
         }
         best

@@ -49,7 +49,7 @@ pub struct Overlaps {
 /// Numbers the texts and counts their matches.
 pub(crate) struct Counting {
     pub counts: Counts,
-    /// For each reference, the texts that contain it.
+    /// For each reference, how many texts contain it.
     pub hits: Vec<u32>,
 }
 
@@ -58,12 +58,13 @@ impl Counting {
         Self { counts, hits: vec![0; counts.references] }
     }
 
-    /// Takes those of the next text.
+    /// Counts the passages of the next text, and gives them its number.
     pub fn push(&mut self, passages: &mut [Passage]) {
         for passage in passages.iter_mut() {
             let hits = &mut self.hits[passage.reference];
             self.counts.found += usize::from(*hits == 0);
-            (*hits, passage.text) = (hits.saturating_add(1), self.counts.texts);
+            *hits = hits.saturating_add(1);
+            passage.text = self.counts.texts;
         }
         self.counts.texts += 1;
         self.counts.matched += usize::from(!passages.is_empty());

@@ -1,29 +1,28 @@
 //! The texts that have too few n-grams of their own, and match only where they occur whole.
 //!
-//! A document's runs of eight words are looked up as n-grams are. Where one opens such a text, the hash of
-//! as many words as that has tells whether it goes on so.
+//! A document's runs of eight words are looked up as n-grams are. Where a run is the opening of such a
+//! text, a rolling hash over that text's length tells whether the rest follows.
+
+use std::collections::HashSet;
 
 use super::rule::LEAST_WORDS;
 use super::table::NgramTable;
 use crate::Result;
-use crate::text::{details, grams};
-
-const BASE: u64 = 0x9e37_79b9_7f4a_7c15;
+use crate::text::details;
+use crate::text::grams::{self, GOLDEN, append};
 
 /// A text as a sequence of words.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Phrase {
-    /// The hash of its first eight.
+    /// The hash of its first eight words, or 0 if it has fewer.
     pub opening: u64,
+    /// How many words it has.
     pub words: u32,
-    /// The hash of all.
+    /// The rolling hash of all its words.
     pub sequence: u64,
 }
 
-fn append(hash: u64, word: &u64) -> u64 {
-    hash.wrapping_mul(BASE).wrapping_add(*word)
-}
-
+/// The hash of the eight words that start at each word.
 fn openings(words: &[u64]) -> Vec<u64> {
     let mut openings = words.to_vec();
     grams::join(&mut openings, LEAST_WORDS);
@@ -50,6 +49,7 @@ pub struct Occurrence {
     pub words: usize,
 }
 
+/// The phrases that are looked for.
 pub struct Phrases {
     /// From an opening to the lengths of the phrases that have it.
     lengths: NgramTable,
@@ -58,18 +58,23 @@ pub struct Phrases {
 }
 
 impl Phrases {
+    /// Takes each phrase with the number of its text.
     pub fn new(mut phrases: Vec<(Phrase, u32)>, memory: usize) -> Result<Self> {
         let mut sequences =
             Vec::from_iter(phrases.iter().map(|(phrase, text)| (phrase.sequence, *text)));
         sequences.sort_unstable();
+
         phrases.sort_unstable();
         phrases.dedup_by_key(|(phrase, _)| (phrase.opening, phrase.words));
         let mut lengths = NgramTable::new(phrases.len(), memory)?;
-        phrases.iter().try_for_each(|(phrase, _)| lengths.push(phrase.opening, phrase.words))?;
+        for (phrase, _) in &phrases {
+            lengths.push(phrase.opening, phrase.words)?;
+        }
         lengths.finish()?;
         Ok(Self { lengths, sequences })
     }
 
+    /// The first occurrence of each phrase among these words.
     pub fn find(&self, words: &[u64]) -> Result<Vec<Occurrence>> {
         let openings = if self.sequences.is_empty() { Vec::new() } else { openings(words) };
         let mut likely = self.lengths.sift(&openings);
@@ -77,30 +82,47 @@ impl Phrases {
             return Ok(Vec::new());
         }
         grams::make_set(&mut likely);
-        let mut prefixes = vec![0];
-        words.iter().for_each(|word| prefixes.push(append(prefixes[prefixes.len() - 1], word)));
+        let prefixes = PrefixHashes::new(words);
 
         let mut occurrences = Vec::new();
-        let mut found = std::collections::HashSet::new();
-        let room = &mut Vec::new();
-        let starts = openings
-            .iter()
-            .enumerate()
-            .filter(|(_, opening)| likely.binary_search(opening).is_ok());
-        for (first_word, &opening) in starts {
-            self.lengths.for_each_reference(opening, room, |length| {
-                let Some(end) = prefixes.get(first_word + length as usize) else { return };
-                let sequence =
-                    end.wrapping_sub(prefixes[first_word].wrapping_mul(BASE.wrapping_pow(length)));
-                let texts = with_key(&self.sequences, sequence).filter(|&text| found.insert(text));
-                occurrences.extend(texts.map(|text| Occurrence {
-                    text,
-                    first_word,
-                    words: length as usize,
-                }));
+        let mut found = HashSet::new();
+        let mut buffer = Vec::new();
+        for (first_word, &opening) in openings.iter().enumerate() {
+            if likely.binary_search(&opening).is_err() {
+                continue;
+            }
+            self.lengths.for_each_value(opening, &mut buffer, |length| {
+                let Some(sequence) = prefixes.sequence(first_word, length) else { return };
+                for text in with_key(&self.sequences, sequence) {
+                    if found.insert(text) {
+                        occurrences.push(Occurrence { text, first_word, words: length as usize });
+                    }
+                }
             })?;
         }
         Ok(occurrences)
+    }
+}
+
+/// The rolling hash of a text's first words, for each count of them. Any run's hash follows from two.
+struct PrefixHashes(Vec<u64>);
+
+impl PrefixHashes {
+    fn new(words: &[u64]) -> Self {
+        let mut hash = 0;
+        let mut hashes = vec![hash];
+        for word in words {
+            hash = append(hash, word);
+            hashes.push(hash);
+        }
+        Self(hashes)
+    }
+
+    /// The [`Phrase::sequence`] of `length` words from `first_word` on, unless the text ends before.
+    fn sequence(&self, first_word: usize, length: u32) -> Option<u64> {
+        let to_end = self.0.get(first_word + length as usize)?;
+        let before = self.0[first_word];
+        Some(to_end.wrapping_sub(before.wrapping_mul(GOLDEN.wrapping_pow(length))))
     }
 }
 

@@ -12,12 +12,14 @@ use crate::text::{Record, grams};
 /// A shorter value is a role or a label, of which nobody needs to hear.
 const LEAST_WORDS_OF_QUESTION: usize = 3;
 
-/// The whole record, or one of its values.
+/// A text that is looked for: the whole record, or one of its values.
 pub struct Sought {
+    /// Ascending, and each once.
     pub ngrams: Vec<u64>,
     pub phrase: Phrase,
 }
 
+/// A record's texts. The default stands for a record that has none, and matches nothing.
 #[derive(Default)]
 pub(crate) struct Reference {
     /// The whole record first.
@@ -45,21 +47,24 @@ impl Reference {
         let mut texts = vec![Sought::new(words, rule)];
         let mut known = HashSet::from([texts[0].phrase.sequence]);
         let mut has_short_value = false;
-        for (position, place) in record.values.iter().enumerate() {
-            let value = Sought::new(rule.words(&record.text[place.clone()]), rule);
+
+        for (number, span) in record.values.iter().enumerate() {
+            let value = Sought::new(rule.words(&record.text[span.clone()]), rule);
             let words = value.phrase.words as usize;
-            let stands_alone = words >= LEAST_WORDS_ALONE || position < record.first_field_values;
+            let stands_alone = words >= LEAST_WORDS_ALONE || number < record.first_field_values;
             let can_match = words >= LEAST_WORDS || value.ngrams.len() >= LEAST_NGRAMS as usize;
             has_short_value |= stands_alone && !can_match && words >= LEAST_WORDS_OF_QUESTION;
             if stands_alone && can_match && known.insert(value.phrase.sequence) {
                 texts.push(value);
             }
         }
+
+        // A record that is too short as a whole is counted as that instead.
         has_short_value &= texts[0].phrase.words as usize >= LEAST_WORDS;
         Some(Self { texts, key, has_short_value })
     }
 
-    /// Equal for the copies of one record.
+    /// A hash that is equal for the copies of one record.
     pub(super) fn identity(&self) -> u128 {
         let sequences = self.texts.iter().map(|text| text.phrase.sequence);
         xxh3_128(cast_slice(&Vec::from_iter(sequences.chain([self.key]))))

@@ -26,30 +26,37 @@ pub fn most_sharing(records: usize) -> usize {
     }
 }
 
+/// The options that decide what matches.
 #[derive(Clone, Copy, Debug)]
 pub struct Rule {
+    /// The least coverage of a match.
     pub coverage: f64,
     pub by: By,
     pub ngram: u32,
 }
 
 impl Rule {
+    /// Fails if an option is outside its limits.
     pub fn check(self) -> Result<()> {
-        let cause = match self {
-            Self { coverage, .. } if !(coverage > 0.0 && coverage <= 1.0) => {
-                format!("the coverage is above 0 and at most 1, not {coverage}")
-            }
-            Self { by: By::Words | By::Symbols, ngram, .. } => return check_ngram(ngram),
-            Self { by, .. } => format!("passages are found by words or symbols, not by {by}"),
-        };
-        Err(Error::invalid(cause))
+        let Self { coverage, by, ngram } = self;
+        let is_coverage_valid = coverage > 0.0 && coverage <= 1.0;
+        if !is_coverage_valid {
+            let cause = format!("the coverage is above 0 and at most 1, not {coverage}");
+            return Err(Error::invalid(cause));
+        }
+        if !matches!(by, By::Words | By::Symbols) {
+            let cause = format!("passages are found by words or symbols, not by {by}");
+            return Err(Error::invalid(cause));
+        }
+        check_ngram(ngram)
     }
 
+    /// A hash for each word of the text.
     pub fn words(self, text: &str) -> Vec<u64> {
         grams::units(text, self.by, Spelling::Unified)
     }
 
-    /// In their order.
+    /// The n-grams of these words, in their order.
     pub fn ngrams(self, mut words: Vec<u64>) -> Vec<u64> {
         grams::join(&mut words, self.ngram as usize);
         words

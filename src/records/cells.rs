@@ -3,17 +3,21 @@
 //! The usual parsers accept any quote in silence. In a file that was written without quoting, one
 //! that starts a text then swallows the rows after it, so this one notes how each quote ends.
 
+/// A row's cells beyond this many are not told apart.
 pub const MAX_CELLS: usize = 250_000;
 
+/// How a file separates its cells, and whether a quote means anything in it.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Dialect {
     pub delimiter: u8,
     pub has_quotes: bool,
 }
 
+/// One row, gathered line by line, with its quoting undone.
 #[derive(Default)]
 pub struct Cells {
     bytes: Vec<u8>,
+    /// Where each cell ends in `bytes`.
     ends: Vec<usize>,
     /// Whether the last line ended within quotes.
     is_open: bool,
@@ -21,9 +25,11 @@ pub struct Cells {
     quoted: Vec<usize>,
     /// Whether a quote spanned lines, and then closed in the middle of a cell.
     pub has_stray_quote: bool,
-    /// Whether a quote spanned lines, and whether such a one held a delimiter.
+    /// Whether a quote spanned lines.
     pub spans_lines: bool,
+    /// Whether such a quote also held a delimiter.
     pub spans_cells: bool,
+    /// Whether the row has more than [`MAX_CELLS`].
     pub is_over_limit: bool,
 }
 
@@ -36,11 +42,12 @@ impl Cells {
         (0..self.len()).map(|column| self.get(column))
     }
 
-    /// Empty for a column that the row lacks.
+    /// The cell in this column, which is empty if the row lacks it.
     #[inline]
     pub fn get(&self, column: usize) -> &[u8] {
-        let start = column.checked_sub(1).map_or(Some(&0), |before| self.ends.get(before));
-        start.zip(self.ends.get(column)).map_or(&[], |(&start, &end)| &self.bytes[start..end])
+        let Some(&end) = self.ends.get(column) else { return &[] };
+        let start = if column == 0 { 0 } else { self.ends[column - 1] };
+        &self.bytes[start..end]
     }
 
     /// All cells, one after another.
@@ -48,7 +55,7 @@ impl Cells {
         &self.bytes
     }
 
-    /// Starts the next row.
+    /// Starts the next row, and keeps the allocations.
     pub fn clear(&mut self) {
         let Self { mut bytes, mut ends, mut quoted, .. } = std::mem::take(self);
         bytes.clear();
@@ -62,7 +69,7 @@ impl Cells {
         !self.quoted.is_empty()
     }
 
-    /// It does not follow [`Self::drop_empty`].
+    /// Whether the cell starts with a quote. Columns count as they did before [`Self::drop_empty`].
     pub fn is_quoted(&self, column: usize) -> bool {
         self.quoted.contains(&column)
     }
@@ -72,7 +79,7 @@ impl Cells {
         self.ends.push(self.bytes.len());
     }
 
-    /// Makes one delimiter of several in a row, as spaces are meant.
+    /// Drops the empty cells, so that several spaces in a row count as one delimiter.
     pub fn drop_empty(&mut self) {
         let mut start = 0;
         self.ends.retain(|&end| std::mem::replace(&mut start, end) < end);
@@ -90,7 +97,9 @@ impl Cells {
             let was_open = self.is_open;
             if !was_open && dialect.has_quotes && line.starts_with(b"\"") {
                 self.is_open = true;
-                self.quoted.extend((!self.is_over_limit).then_some(self.ends.len()));
+                if !self.is_over_limit {
+                    self.quoted.push(self.ends.len());
+                }
                 line = &line[1..];
             }
             while self.is_open {
@@ -104,23 +113,42 @@ impl Cells {
                 self.bytes.extend_from_slice(&line[..quote + doubled]);
                 line = &line[quote + 1 + doubled..];
             }
+
             let delimiter = memchr::memchr(dialect.delimiter, line);
-            let unquoted = delimiter.map_or_else(|| without_break(line), |end| &line[..end]);
+            let unquoted = match delimiter {
+                Some(end) => &line[..end],
+                None => without_break(line),
+            };
             if was_open {
-                let cell = &self.bytes[self.ends.last().copied().unwrap_or(0)..];
-                self.spans_cells |= !self.is_over_limit && cell.contains(&dialect.delimiter);
-                self.has_stray_quote |= !unquoted.trim_ascii().is_empty();
-                self.spans_lines = true;
+                self.note_quote_over_lines(dialect, unquoted);
             }
             self.bytes.extend_from_slice(unquoted);
-            self.is_over_limit = self.ends.len() == MAX_CELLS;
-            self.ends.extend((!self.is_over_limit).then_some(self.bytes.len()));
+            self.end_cell();
+
             let Some(end) = delimiter else { return true };
             line = &line[end + 1..];
         }
     }
+
+    /// Notes how a quote has ended that began on an earlier line. `unquoted` is the rest of its cell.
+    #[inline]
+    fn note_quote_over_lines(&mut self, dialect: Dialect, unquoted: &[u8]) {
+        let cell = &self.bytes[self.ends.last().copied().unwrap_or(0)..];
+        self.spans_cells |= !self.is_over_limit && cell.contains(&dialect.delimiter);
+        self.has_stray_quote |= !unquoted.trim_ascii().is_empty();
+        self.spans_lines = true;
+    }
+
+    #[inline]
+    fn end_cell(&mut self) {
+        self.is_over_limit = self.ends.len() == MAX_CELLS;
+        if !self.is_over_limit {
+            self.ends.push(self.bytes.len());
+        }
+    }
 }
 
+/// The line without the LF, CRLF or CR at its end.
 pub fn without_break(line: &[u8]) -> &[u8] {
     let line = line.strip_suffix(b"\n").unwrap_or(line);
     line.strip_suffix(b"\r").unwrap_or(line)
@@ -138,8 +166,8 @@ mod tests {
             text.extend(
                 (0..rng.usize(..14)).flat_map(|_| rng.choice(b"a ,,\"\"\"\n")).chain(b"\n"),
             );
-            let (mut cells, dialect) =
-                (Cells::default(), Dialect { delimiter: b',', has_quotes: true });
+            let mut cells = Cells::default();
+            let dialect = Dialect { delimiter: b',', has_quotes: true };
             text.split_inclusive(|&byte| byte == b'\n').any(|line| cells.extend(dialect, line));
             let mut reader = csv::ReaderBuilder::new().has_headers(false).from_reader(&*text);
             let theirs = reader.byte_records().next().unwrap().unwrap();

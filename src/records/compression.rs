@@ -1,10 +1,7 @@
-//! The compressions that are read and written.
+//! The compressions: how each is known by a file's name or its first bytes, and how it is written.
 
-use std::io::{self, BufRead, BufReader, Read};
-
-use flate2::bufread::GzDecoder;
-
-use super::input::Input;
+#[cfg(feature = "documents")]
+use std::io;
 
 const GZIP: &[u8] = b"\x1f\x8b\x08";
 const ZSTD: &[u8] = b"\x28\xb5\x2f\xfd";
@@ -25,6 +22,7 @@ pub enum Compression {
 }
 
 impl Compression {
+    /// The compression that an extension in lower case stands for.
     pub fn of_extension(extension: &str) -> Self {
         match extension {
             "gz" => Self::Gzip,
@@ -35,10 +33,11 @@ impl Compression {
         }
     }
 
-    /// That of an input with these first bytes.
+    /// The compression of an input with these first bytes.
     pub fn of_start(start: &[u8]) -> Self {
         let has_block = |rest: &[u8]| BZIP2_BLOCKS.iter().any(|block| rest.starts_with(block));
         match start {
+            // The top three bits of gzip's flags are always zero.
             [_, _, _, 0..0x20, ..] if start.starts_with(GZIP) => Self::Gzip,
             [0x50..=0x5f, rest @ ..] if rest.starts_with(SKIPPABLE) => Self::Zstd,
             [_, _, _, _, rest @ ..] if start.starts_with(BZIP2) && has_block(rest) => Self::Bzip2,
@@ -51,32 +50,15 @@ impl Compression {
     /// Whether [`Self::of_start`] needs more bytes than these.
     #[cfg(feature = "documents")]
     pub fn is_undecided(start: &[u8]) -> bool {
-        matches!(start, [0x50..=0x5f, rest @ ..] if SKIPPABLE.starts_with(rest))
-            || start.starts_with(BZIP2) && start.len() < 10
-            || [GZIP, ZSTD, XZ, BZIP2].iter().any(|signature| signature.starts_with(start))
-    }
+        /// The signature, the level, and one of [`BZIP2_BLOCKS`].
+        const BZIP2_START_BYTES: usize = 10;
 
-    pub fn decompress(self, input: Input) -> io::Result<Input> {
-        Ok(match self {
-            Self::None => input,
-            Self::Gzip => {
-                let input = BufReader::with_capacity(32 << 10, input);
-                Box::new(GzipMembers(Some(GzDecoder::new(input))))
-            }
-            #[cfg(feature = "zstd")]
-            Self::Zstd => {
-                let mut decoder = zstd::Decoder::new(input)?;
-                // Large dumps are made with `--long=31`.
-                decoder.window_log_max(if usize::BITS < 64 { 30 } else { 31 })?;
-                Box::new(decoder)
-            }
-            #[cfg(feature = "xz")]
-            Self::Xz => Box::new(liblzma::read::XzDecoder::new_multi_decoder(input)),
-            #[cfg(feature = "bzip2")]
-            Self::Bzip2 => Box::new(bzip2::read::MultiBzDecoder::new(input)),
-            #[cfg(not(all(feature = "zstd", feature = "xz", feature = "bzip2")))]
-            _ => return Err(super::input::needs_feature(&format!("{self:?}").to_lowercase())),
-        })
+        let may_be_skippable =
+            matches!(start, [0x50..=0x5f, rest @ ..] if SKIPPABLE.starts_with(rest));
+        let may_be_bzip2 = start.starts_with(BZIP2) && start.len() < BZIP2_START_BYTES;
+        may_be_skippable
+            || may_be_bzip2
+            || [GZIP, ZSTD, XZ, BZIP2].iter().any(|signature| signature.starts_with(start))
     }
 
     /// Lets `write` fill `out` through the compression. `failed` names an error of `out`.
@@ -89,6 +71,7 @@ impl Compression {
     ) -> Result<(), E> {
         /// The level that `xz` takes by default needs 94 MiB for each thread.
         const XZ_LEVEL: u32 = 3;
+
         match self {
             Self::None => write(out),
             Self::Gzip => {
@@ -114,26 +97,5 @@ impl Compression {
                 encoder.try_finish().map_err(failed)
             }
         }
-    }
-}
-
-/// Reads one member after another, and passes over the zeros with which tapes and `dd` pad a file.
-struct GzipMembers<R>(Option<GzDecoder<R>>);
-
-impl<R: BufRead> Read for GzipMembers<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while let Some(member) = &mut self.0 {
-            let count = member.read(buffer)?;
-            if count > 0 || buffer.is_empty() {
-                return Ok(count);
-            }
-            let rest = member.get_mut().fill_buf()?;
-            match rest.iter().take_while(|&&byte| byte == 0).count() {
-                _ if rest.is_empty() => self.0 = None,
-                0 => self.0 = self.0.take().map(|ended| GzDecoder::new(ended.into_inner())),
-                zeros => member.get_mut().consume(zeros),
-            }
-        }
-        Ok(0)
     }
 }

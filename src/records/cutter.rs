@@ -6,7 +6,8 @@ use std::ops::Range;
 use super::encoding::Encoding;
 use super::input::Input;
 
-const CHUNK: usize = 64 << 10;
+/// How much is asked of the input at once.
+const READ_BYTES: usize = 64 << 10;
 /// A line feed must come within so many bytes for a carriage return to be an ordinary character.
 const FIRST_LINE_BYTES: usize = 4 << 20;
 const LF: u16 = b'\n' as u16;
@@ -17,11 +18,15 @@ const CR: u16 = b'\r' as u16;
 pub enum End {
     /// Where it should: for a line, after its break.
     Break,
+    /// The input has ended.
     Input,
+    /// The cut is as long as it may be.
     Limit,
 }
 
-/// Each of its methods may be called again after an error, as that of a pipe with nothing to read.
+/// Reads an input and hands it out one *cut* at a time.
+///
+/// Each of its methods may be called again after an error, such as that of a pipe with nothing to read.
 pub struct Cutter<'a> {
     input: Input<'a>,
     pub encoding: Encoding,
@@ -31,9 +36,11 @@ pub struct Cutter<'a> {
     /// A table may have line feeds in its cells, and so they do not speak against bare returns.
     is_table: bool,
     buffer: Vec<u8>,
-    /// In the buffer: the latest cut, how far the next has no end, and where the bytes end.
+    /// The latest cut in the buffer. The next one starts where it ends.
     cut: Range<usize>,
+    /// The next cut is known not to end before this offset in the buffer.
     scanned: usize,
+    /// Where the bytes end that have been read into the buffer.
     filled: usize,
     is_at_end: bool,
 }
@@ -62,7 +69,7 @@ impl<'a> Cutter<'a> {
     /// Cuts the next line with its break, or `limit` bytes of it. `None` at the end of the input.
     #[inline]
     pub fn cut_line(&mut self, limit: usize) -> io::Result<Option<End>> {
-        let size = self.encoding.unit_bytes();
+        let unit_bytes = self.encoding.unit_bytes();
         loop {
             let end = self.searchable_end(limit);
             if self.has_bare_returns.is_none() {
@@ -70,10 +77,11 @@ impl<'a> Cutter<'a> {
             }
             let other_break = if self.has_bare_returns == Some(true) { CR } else { LF };
             if let Some(at) = self.find([LF, other_break], self.scanned..end) {
-                match (self.unit(at), self.unit(at + size)) {
-                    (Some(CR), Some(LF)) => return Ok(self.cut_at(at + 2 * size, End::Break)),
+                match (self.unit(at), self.unit(at + unit_bytes)) {
+                    (Some(CR), Some(LF)) => return Ok(self.cut_at(at + 2 * unit_bytes, End::Break)),
+                    // The line feed of a CRLF may be still to come.
                     (Some(CR), None) if !self.is_at_end => self.scanned = at,
-                    _ => return Ok(self.cut_at(at + size, End::Break)),
+                    _ => return Ok(self.cut_at(at + unit_bytes, End::Break)),
                 }
             } else if end - self.cut.end >= limit {
                 return Ok(self.cut_at(end, End::Limit));
@@ -94,16 +102,19 @@ impl<'a> Cutter<'a> {
     }
 
     #[inline]
-    fn cut_at(&mut self, position: usize, end: End) -> Option<End> {
-        self.cut = self.cut.end..position;
-        self.scanned = position;
+    fn cut_at(&mut self, offset: usize, end: End) -> Option<End> {
+        self.cut = self.cut.end..offset;
+        self.scanned = offset;
         Some(end)
     }
 
+    /// Cuts what is left at the end of the input. `None` if nothing is.
     fn cut_rest(&mut self) -> Option<End> {
-        self.cut_at(self.filled, End::Input).filter(|_| !self.cut.is_empty())
+        let end = self.cut_at(self.filled, End::Input);
+        if self.cut.is_empty() { None } else { end }
     }
 
+    /// Decides `has_bare_returns`, if enough of the first line has been read.
     fn look_for_bare_returns(&mut self, end: usize) {
         let start = self.cut.end;
         let feed = self.find([LF; 2], self.scanned..end);
@@ -120,17 +131,21 @@ impl<'a> Cutter<'a> {
         self.encoding.first_unit(&self.buffer[at..self.filled])
     }
 
+    /// The offset of the first code unit in `range` that is one of these two ASCII characters.
     #[inline]
     fn find(&self, wanted: [u16; 2], range: Range<usize>) -> Option<usize> {
         let first = range.start;
-        let (bytes, [a, b]) = (&self.buffer[range], wanted.map(|unit| unit as u8));
+        let bytes = &self.buffer[range];
+        let [a, b] = wanted.map(|unit| unit as u8);
         if !self.encoding.is_utf16() {
             return memchr::memchr2(a, b, bytes).map(|at| first + at);
         }
+        // In UTF-16 such a byte may be half of another character.
         let mut units = memchr::memchr2_iter(a, b, bytes).map(|at| first + (at & !1));
         units.find(|&at| self.unit(at).is_some_and(|unit| wanted.contains(&unit)))
     }
 
+    /// Drops what has been cut from the buffer, and reads once.
     fn fill(&mut self) -> io::Result<()> {
         let used = self.cut.end;
         if used > 0 {
@@ -139,8 +154,8 @@ impl<'a> Cutter<'a> {
             self.filled -= used;
             self.cut = 0..0;
         }
-        self.buffer.resize(self.buffer.len().max(self.filled + CHUNK), 0);
-        match self.input.read(&mut self.buffer[self.filled..][..CHUNK]) {
+        self.buffer.resize(self.buffer.len().max(self.filled + READ_BYTES), 0);
+        match self.input.read(&mut self.buffer[self.filled..][..READ_BYTES]) {
             Ok(0) => self.is_at_end = true,
             Ok(count) => self.filled += count,
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
@@ -154,10 +169,10 @@ impl<'a> Cutter<'a> {
 impl Cutter<'_> {
     /// The first bytes of a file, before anything is cut.
     pub fn sample(&mut self) -> io::Result<&[u8]> {
-        while self.filled < CHUNK && !self.is_at_end {
+        while self.filled < READ_BYTES && !self.is_at_end {
             self.fill()?;
         }
-        Ok(&self.buffer[..self.filled.min(CHUNK)])
+        Ok(&self.buffer[..self.filled.min(READ_BYTES)])
     }
 
     /// Cuts where `find_end` says. It sees each byte once, in stretches of whole code units, and
@@ -183,7 +198,7 @@ impl Cutter<'_> {
 
     /// [`Self::bytes`], to keep.
     pub fn take(&mut self) -> Vec<u8> {
-        if self.cut.start > 0 || self.cut.len() < 16 * CHUNK {
+        if self.cut.start > 0 || self.cut.len() < 16 * READ_BYTES {
             return self.bytes().to_vec();
         }
         // A long cut gets the buffer itself, so that it is in memory once.
@@ -200,13 +215,16 @@ mod tests {
     use super::*;
 
     /// Gives a few bytes at a time, and now and then none yet.
-    struct Trickle(io::Cursor<Vec<u8>>, fastrand::Rng);
+    struct Trickle {
+        bytes: io::Cursor<Vec<u8>>,
+        rng: fastrand::Rng,
+    }
 
     impl Read for Trickle {
         fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-            match self.1.usize(..6) {
+            match self.rng.usize(..6) {
                 0 => Err(io::ErrorKind::WouldBlock.into()),
-                count => self.0.read(&mut buffer[..count]),
+                count => self.bytes.read(&mut buffer[..count]),
             }
         }
     }
@@ -229,7 +247,7 @@ mod tests {
                 }
             };
             let lines = Vec::from_iter((0..4).map(&mut line));
-            let input = Trickle(io::Cursor::new(lines.concat()), rng.fork());
+            let input = Trickle { bytes: io::Cursor::new(lines.concat()), rng: rng.fork() };
             let mut cutter = Cutter::new(Box::new(input), Encoding::marked(mark).unwrap().0, false);
             let mut found = Vec::new();
             while let Some(cut) = cutter.cut_line(100).transpose() {

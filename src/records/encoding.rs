@@ -7,6 +7,7 @@ use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
 /// No UTF-8 has this byte.
 const INVALID: u8 = 0xff;
 
+/// A text encoding. The default is UTF-8.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Encoding(&'static encoding_rs::Encoding);
 
@@ -17,7 +18,7 @@ impl Default for Encoding {
 }
 
 impl Encoding {
-    /// That of the byte-order mark with which an input starts, and the mark's length.
+    /// The encoding of the byte-order mark with which an input starts, and the mark's length.
     pub fn marked(start: &[u8]) -> Option<(Self, usize)> {
         encoding_rs::Encoding::for_bom(start).map(|(encoding, length)| (Self(encoding), length))
     }
@@ -44,8 +45,8 @@ impl Encoding {
         }
     }
 
-    /// What cannot be decoded stays invalid, so that it spoils only its own cell. Half a surrogate
-    /// pair, which Python and JavaScript write as they find it, becomes U+FFFD.
+    /// The bytes in UTF-8. What cannot be decoded stays invalid, so that it spoils only its cell. Half a
+    /// surrogate pair, which Python and JavaScript write as they find it, becomes U+FFFD.
     #[inline]
     pub fn to_utf8(self, bytes: &[u8]) -> Cow<'_, [u8]> {
         if self.0 == UTF_8 {
@@ -53,8 +54,8 @@ impl Encoding {
         }
         let (text, has_errors) = self.0.decode_without_bom_handling(bytes);
         if has_errors && !self.is_utf16() {
-            let parts = text.split(char::REPLACEMENT_CHARACTER).map(str::as_bytes);
-            return Vec::from_iter(parts).join(&INVALID).into();
+            let valid_stretches = text.split(char::REPLACEMENT_CHARACTER).map(str::as_bytes);
+            return Vec::from_iter(valid_stretches).join(&INVALID).into();
         }
         text.into_owned().into_bytes().into()
     }
@@ -62,20 +63,21 @@ impl Encoding {
 
 #[cfg(feature = "documents")]
 impl Encoding {
-    /// By its label on the web or in Python.
+    /// The encoding with this label on the web or in Python.
     pub fn labelled(label: &str) -> Option<Self> {
         let spellings = [label, &label.replace(['-', '_'], ""), &label.replace('_', "-")];
         let known = |label: &str| encoding_rs::Encoding::for_label_no_replacement(label.as_bytes());
         spellings.into_iter().find_map(known).map(Self)
     }
 
-    /// By a label that a page declares. One that could be read as ASCII is not in UTF-16, whatever it says.
+    /// The encoding that a page declares. A page whose label could be read as ASCII is not in UTF-16,
+    /// whatever it says.
     pub fn declared(label: &[u8]) -> Option<Self> {
         let encoding = encoding_rs::Encoding::for_label_no_replacement(label)?;
         Some(Self(encoding.output_encoding()))
     }
 
-    /// `None` if the bytes are not in this encoding.
+    /// The text, or `None` if the bytes are not in this encoding.
     pub fn decode(self, bytes: &[u8]) -> Option<Cow<'_, str>> {
         match self.to_utf8(bytes) {
             Cow::Borrowed(bytes) => str::from_utf8(bytes).ok().map(Cow::from),

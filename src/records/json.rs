@@ -31,6 +31,8 @@ impl<'a> Deserialize<'a> for Text<'a> {
     }
 }
 
+/// The bytes as text, with U+FFFD for what is invalid.
+///
 /// Checking first is several times faster for the text that needs no mending.
 fn lossy(bytes: &[u8]) -> Cow<'_, str> {
     str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from)
@@ -63,8 +65,10 @@ impl<'a> Deserialize<'a> for Object<'a> {
             }
 
             fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Object<'a>, A::Error> {
-                let mut members = std::iter::from_fn(|| map.next_entry().transpose())
-                    .collect::<Result<Vec<_>, _>>()?;
+                let mut members = Vec::new();
+                while let Some(member) = map.next_entry()? {
+                    members.push(member);
+                }
                 members.reverse();
                 Ok(Object(members))
             }
@@ -74,29 +78,41 @@ impl<'a> Deserialize<'a> for Object<'a> {
 }
 
 impl<'a> Object<'a> {
-    /// `room` takes a mended copy of a record that needs one.
-    pub fn parse(record: &'a str, room: &'a mut String) -> serde_json::Result<Self> {
+    /// Parses a record. If that needs [mending](without_non_numbers), the object borrows from a copy
+    /// that is put in `mended`.
+    pub fn parse(record: &'a str, mended: &'a mut String) -> serde_json::Result<Self> {
         serde_json::from_str(record.trim_end()).or_else(|error| {
-            *room = without_non_numbers(record);
-            serde_json::from_str(room).map_err(|_| error)
+            *mended = without_non_numbers(record);
+            serde_json::from_str(mended).map_err(|_| error)
         })
     }
 }
 
 /// The record with `null` for each `NaN` and `Infinity`, which Python writes although JSON has none.
 pub fn without_non_numbers(record: &str) -> String {
-    let (mut mended, mut rest, mut is_in_string) =
-        (String::with_capacity(record.len()), record, false);
+    const NON_NUMBERS: [&str; 3] = ["NaN", "Infinity", "-Infinity"];
+
+    let mut mended = String::with_capacity(record.len());
+    let mut rest = record;
+    let mut is_in_string = false;
     while let Some(next) = rest.chars().next() {
-        let non_number = ["NaN", "Infinity", "-Infinity"]
-            .into_iter()
-            .filter(|_| !is_in_string)
-            .find(|word| rest.starts_with(word));
-        let escaped = rest[next.len_utf8()..].chars().next().filter(|_| next == '\\');
-        let length =
-            non_number.map_or(next.len_utf8() + escaped.map_or(0, char::len_utf8), str::len);
+        if !is_in_string
+            && let Some(after) = NON_NUMBERS.iter().find_map(|word| rest.strip_prefix(word))
+        {
+            mended.push_str("null");
+            rest = after;
+            continue;
+        }
+
+        // An escaped character is copied with its backslash, so that such a quote ends no string.
+        let mut length = next.len_utf8();
+        if next == '\\'
+            && let Some(escaped) = rest[length..].chars().next()
+        {
+            length += escaped.len_utf8();
+        }
         is_in_string ^= next == '"';
-        mended.push_str(if non_number.is_some() { "null" } else { &rest[..length] });
+        mended.push_str(&rest[..length]);
         rest = &rest[length..];
     }
     mended

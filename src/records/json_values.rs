@@ -15,6 +15,7 @@ pub enum Token {
     Stray,
 }
 
+/// What may come next, outside any value.
 #[derive(Clone, Copy, PartialEq)]
 enum Expecting {
     Opening,
@@ -29,12 +30,16 @@ enum Expecting {
 /// A value that has begun.
 #[derive(Default)]
 struct OpenValue {
+    /// The bytes of its cut that come before it.
     gap: usize,
+    /// How many of its arrays and objects are open.
     depth: usize,
     is_in_string: bool,
+    /// Whether the next code unit is escaped, or the second of a character.
     skips_next: bool,
 }
 
+/// Follows the brackets and strings of an input from one cut to the next.
 pub struct Scanner {
     encoding: Encoding,
     expecting: Expecting,
@@ -56,23 +61,23 @@ impl Scanner {
         self.value.is_none() && matches!(self.expecting, Expecting::Value | Expecting::Nothing)
     }
 
-    /// For [`Cutter::cut_by`](super::cutter::Cutter::cut_by).
+    /// How many of these bytes complete the cut, for [`Cutter::cut_by`](super::cutter::Cutter::cut_by).
     pub fn find_end(&mut self, bytes: &[u8]) -> Option<usize> {
-        let size = self.encoding.unit_bytes();
-        for at in (0..bytes.len()).step_by(size) {
+        let unit_bytes = self.encoding.unit_bytes();
+        for at in (0..bytes.len()).step_by(unit_bytes) {
             let unit = self.encoding.first_unit(&bytes[at..])?;
             let character = u8::try_from(unit).unwrap_or(u8::MAX);
             if self.value.is_none()
                 && let Some(token) = self.take_between(character, self.length + at)
             {
-                return Some(self.end_with(token, at + size));
+                return Some(self.end_with(token, at + unit_bytes));
             }
             let Some(value) = &mut self.value else { continue };
             let token = Token::Value { gap: value.gap };
             if value.is_ended_by(character) {
                 return Some(self.end_with(token, at));
             } else if value.take(character, self.encoding.hides_next(unit)) {
-                return Some(self.end_with(token, at + size));
+                return Some(self.end_with(token, at + unit_bytes));
             }
         }
         self.length += bytes.len();
@@ -86,22 +91,35 @@ impl Scanner {
         end
     }
 
-    /// Takes a character outside any value, which may begin one.
-    fn take_between(&mut self, character: u8, position: usize) -> Option<Token> {
+    /// Takes a character outside any value, at this offset in its cut. It may begin a value, or end
+    /// the cut with the token that is returned.
+    fn take_between(&mut self, character: u8, offset: usize) -> Option<Token> {
         use Expecting::*;
-        let (expecting, token) = match (self.expecting, character) {
-            _ if character.is_ascii_whitespace() => return None,
-            (Opening, b'[') => (FirstItem, Some(Token::Opening)),
-            (FirstItem | Comma, b']') => (Nothing, Some(Token::Closing)),
-            (Comma, b',') => (Item, None),
-            (Opening | Comma | Nothing, _) | (_, b',' | b']' | b'}') => return Some(Token::Stray),
-            (FirstItem | Item | Value, _) => {
-                self.value = Some(OpenValue { gap: position, ..OpenValue::default() });
-                (if self.expecting == Value { Value } else { Comma }, None)
+        if character.is_ascii_whitespace() {
+            return None;
+        }
+        match (self.expecting, character) {
+            (Opening, b'[') => {
+                self.expecting = FirstItem;
+                Some(Token::Opening)
             }
-        };
-        self.expecting = expecting;
-        token
+            (FirstItem | Comma, b']') => {
+                self.expecting = Nothing;
+                Some(Token::Closing)
+            }
+            (Comma, b',') => {
+                self.expecting = Item;
+                None
+            }
+            (Opening | Comma | Nothing, _) | (_, b',' | b']' | b'}') => Some(Token::Stray),
+            (FirstItem | Item | Value, _) => {
+                self.value = Some(OpenValue { gap: offset, ..OpenValue::default() });
+                if self.expecting != Value {
+                    self.expecting = Comma;
+                }
+                None
+            }
+        }
     }
 }
 

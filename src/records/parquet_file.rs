@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_schema::{DataType, SchemaRef};
+use arrow_schema::SchemaRef;
+#[cfg(feature = "documents")]
+use arrow_schema::{DataType, FieldRef, Schema, TimeUnit};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
@@ -27,6 +29,7 @@ pub(crate) fn guard<T, E: Display>(path: &Path, call: impl FnOnce() -> Result<T,
     guard_as("Parquet", path, call)
 }
 
+/// [`guard`] for a file in the named format.
 pub(crate) fn guard_as<T, E: Display>(
     format: &str,
     path: &Path,
@@ -42,25 +45,61 @@ pub(crate) fn guard_as<T, E: Display>(
 
 /// The name of a column within `group` whose logical type is newer than the Parquet crate.
 pub(crate) fn unknown_column(group: &Type) -> Option<String> {
-    group.get_fields().iter().find_map(|own| match own.get_basic_info().logical_type_ref() {
-        Some(LogicalType::_Unknown { .. }) => Some(own.name().into()),
-        _ if own.is_group() => unknown_column(own).map(|inner| format!("{}.{inner}", own.name())),
-        _ => None,
-    })
+    for field in group.get_fields() {
+        if let Some(LogicalType::_Unknown { .. }) = field.get_basic_info().logical_type_ref() {
+            return Some(field.name().into());
+        }
+        if field.is_group()
+            && let Some(inner) = unknown_column(field)
+        {
+            return Some(format!("{}.{inner}", field.name()));
+        }
+    }
+    None
+}
+
+/// The field with the types that [`ParquetFile::for_documents`] gives. `are_int96` has an answer for
+/// each leaf in turn.
+#[cfg(feature = "documents")]
+fn with_document_types(field: &FieldRef, are_int96: &mut dyn Iterator<Item = bool>) -> FieldRef {
+    let data_type = match field.data_type() {
+        DataType::List(item) => DataType::List(with_document_types(item, are_int96)),
+        DataType::Map(pair, is_sorted) => {
+            DataType::Map(with_document_types(pair, are_int96), *is_sorted)
+        }
+        DataType::Struct(members) => {
+            let members = members.iter().map(|member| with_document_types(member, are_int96));
+            DataType::Struct(members.collect())
+        }
+        leaf => {
+            let is_int96 = are_int96.next() == Some(true);
+            match leaf {
+                DataType::Timestamp(..) if is_int96 => {
+                    DataType::Timestamp(TimeUnit::Microsecond, None)
+                }
+                DataType::Utf8 => DataType::Utf8View,
+                DataType::Binary => DataType::BinaryView,
+                _ => leaf.clone(),
+            }
+        }
+    };
+    field.as_ref().clone().with_data_type(data_type).into()
 }
 
 /// The row groups say how many rows there are. Some writers leave the footer's total at 0.
 fn with_counted_rows(metadata: ParquetMetaData) -> ParquetMetaData {
-    let (facts, groups) = (metadata.file_metadata(), metadata.row_groups());
+    let footer = metadata.file_metadata();
+    let groups = metadata.row_groups();
     let rows = groups.iter().fold(0i64, |sum, group| sum.saturating_add(group.num_rows()));
-    if rows == facts.num_rows() {
+    if rows == footer.num_rows() {
         return metadata;
     }
-    let facts =
-        FileMetaData::new(facts.version(), rows, None, None, facts.schema_descr_ptr(), None);
-    ParquetMetaData::new(facts, groups.to_vec())
+    let footer =
+        FileMetaData::new(footer.version(), rows, None, None, footer.schema_descr_ptr(), None);
+    ParquetMetaData::new(footer, groups.to_vec())
 }
 
+/// An open file whose footer has been read.
 pub(crate) struct ParquetFile {
     path: PathBuf,
     file: File,
@@ -75,10 +114,10 @@ impl ParquetFile {
         let footer = Arc::new(with_counted_rows(footer));
         let metadata = guard(path, || {
             ArrowReaderMetadata::try_new(footer.clone(), options).map_err(|error| {
-                let unknown = unknown_column(footer.file_metadata().schema());
-                unknown.map_or(error.to_string(), |name| {
-                    format!("the column {name:?} has an unknown type")
-                })
+                match unknown_column(footer.file_metadata().schema()) {
+                    Some(name) => format!("the column {name:?} has an unknown type"),
+                    None => error.to_string(),
+                }
             })
         })?;
         Ok(Self { path: path.into(), file, metadata })
@@ -88,34 +127,13 @@ impl ParquetFile {
     /// row, and INT96 times in microseconds, since nanoseconds end in the year 2262.
     #[cfg(feature = "documents")]
     pub fn for_documents(self) -> Self {
-        use arrow_schema::{FieldRef, Schema, TimeUnit};
         use parquet::basic::Type::INT96;
 
-        /// `are_int96` has an answer for each leaf in turn.
-        fn adapt(field: &FieldRef, are_int96: &mut dyn Iterator<Item = bool>) -> FieldRef {
-            let kind = match field.data_type() {
-                DataType::List(item) => DataType::List(adapt(item, are_int96)),
-                DataType::Map(entry, is_sorted) => {
-                    DataType::Map(adapt(entry, are_int96), *is_sorted)
-                }
-                DataType::Struct(members) => {
-                    DataType::Struct(members.iter().map(|own| adapt(own, are_int96)).collect())
-                }
-                leaf => match (leaf, are_int96.next()) {
-                    (DataType::Timestamp(..), Some(true)) => {
-                        DataType::Timestamp(TimeUnit::Microsecond, None)
-                    }
-                    (DataType::Utf8, _) => DataType::Utf8View,
-                    (DataType::Binary, _) => DataType::BinaryView,
-                    _ => leaf.clone(),
-                },
-            };
-            field.as_ref().clone().with_data_type(kind).into()
-        }
         let leaves = self.metadata.parquet_schema().columns().iter();
         let mut are_int96 = leaves.map(|leaf| leaf.physical_type() == INT96);
-        let fields =
-            Vec::from_iter(self.schema().fields().iter().map(|own| adapt(own, &mut are_int96)));
+        let fields = self.schema().fields().iter();
+        let fields = Vec::from_iter(fields.map(|field| with_document_types(field, &mut are_int96)));
+
         let options = ArrowReaderOptions::new().with_schema(Schema::new(fields).into());
         let adapted = ArrowReaderMetadata::try_new(self.metadata.metadata().clone(), options);
         Self { metadata: adapted.unwrap_or(self.metadata), ..self }
@@ -143,9 +161,11 @@ impl ParquetFile {
         most_rows: usize,
     ) -> Result<Batches> {
         let groups = self.metadata.metadata().row_groups().iter();
-        let row_bytes = groups.map(|group| group.total_byte_size() / group.num_rows().max(1)).max();
-        let rows =
-            (BATCH_BYTES / row_bytes.unwrap_or(1).max(1)).clamp(1, most_rows as i64) as usize;
+        let row_bytes_by_group =
+            groups.map(|group| group.total_byte_size() / group.num_rows().max(1));
+        let row_bytes = row_bytes_by_group.max().unwrap_or(1).max(1);
+        let rows = (BATCH_BYTES / row_bytes).clamp(1, most_rows as i64) as usize;
+
         let file = self.file.try_clone().map_err(|cause| Error::io(&self.path, cause))?;
         let builder =
             ParquetRecordBatchReaderBuilder::new_with_metadata(file, self.metadata.clone());
@@ -156,6 +176,7 @@ impl ParquetFile {
     }
 }
 
+/// Some columns of a file, a batch of rows at a time.
 pub(crate) struct Batches {
     pub path: PathBuf,
     reader: ParquetRecordBatchReader,

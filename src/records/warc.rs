@@ -15,14 +15,16 @@ pub struct Header {
     /// Whether its content is the text of a page.
     pub is_conversion: bool,
     pub uri: Option<String>,
-    /// Within the record.
+    /// Where its content lies within the record.
     pub content: Range<usize>,
 }
 
+/// Finds where each record ends, and reads its header on the way.
 #[derive(Default)]
 pub struct Scanner {
-    /// The bytes of the current record so far, and those of its header.
+    /// How many bytes the current record has so far.
     length: usize,
+    /// The bytes of its header, which is parsed once it is whole.
     head: Vec<u8>,
     header: Option<Header>,
     breaks_after_content: usize,
@@ -30,14 +32,14 @@ pub struct Scanner {
 }
 
 impl Scanner {
-    /// For [`Cutter::cut_by`](super::cutter::Cutter::cut_by).
+    /// How many of these bytes complete the record, for [`Cutter::cut_by`](super::cutter::Cutter::cut_by).
     pub fn find_end(&mut self, bytes: &[u8]) -> Option<usize> {
         let mut at = 0;
-        while at < bytes.len() && self.breaks_after_content < 2 && !self.is_malformed {
-            let position = self.length + at;
+        while at < bytes.len() && !self.has_ended() {
+            let offset = self.length + at;
             match &self.header {
-                Some(Header { content, .. }) if position < content.end => {
-                    at += (content.end - position).min(bytes.len() - at);
+                Some(Header { content, .. }) if offset < content.end => {
+                    at += (content.end - offset).min(bytes.len() - at);
                     continue;
                 }
                 Some(_) if bytes[at] == b'\n' => self.breaks_after_content += 1,
@@ -47,14 +49,18 @@ impl Scanner {
             at += 1;
         }
         self.length += at;
-        (self.breaks_after_content == 2 || self.is_malformed).then_some(at)
+        self.has_ended().then_some(at)
+    }
+
+    fn has_ended(&self) -> bool {
+        self.breaks_after_content == 2 || self.is_malformed
     }
 
     fn extend_head(&mut self, byte: u8) {
         self.head.push(byte);
         let is_after_empty_line = self.head.ends_with(b"\n\r\n") || self.head.ends_with(b"\n\n");
         if is_after_empty_line && !self.head.trim_ascii().is_empty() {
-            self.header = parse(&self.head);
+            self.header = parse_header(&self.head);
             self.is_malformed = self.header.is_none();
         }
         self.is_malformed |= self.head.len() > MAX_HEADER_BYTES;
@@ -67,7 +73,8 @@ impl Scanner {
     }
 }
 
-fn parse(head: &[u8]) -> Option<Header> {
+/// `None` if it lacks the signature, the type or a length.
+fn parse_header(head: &[u8]) -> Option<Header> {
     let text = String::from_utf8_lossy(head);
     let field = |wanted: &str| {
         let mut fields = text.lines().filter_map(|line| line.split_once(':'));

@@ -1,3 +1,5 @@
+//! The choice of units that texts are compared by.
+
 use std::fmt;
 use std::str::FromStr;
 
@@ -46,11 +48,13 @@ impl FromStr for By {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let mut all = [Self::Words, Self::Symbols, Self::Characters, Self::Exact].into_iter();
-        all.find(|by| by.to_string().eq_ignore_ascii_case(name)).ok_or_else(|| {
-            Error::invalid(format!(
-                "texts are compared by words, symbols, characters or exact, not by {name:?}"
-            ))
-        })
+        for by in [Self::Words, Self::Symbols, Self::Characters, Self::Exact] {
+            if by.to_string().eq_ignore_ascii_case(name) {
+                return Ok(by);
+            }
+        }
+        Err(Error::invalid(format!(
+            "texts are compared by words, symbols, characters or exact, not by {name:?}"
+        )))
     }
 }

@@ -6,6 +6,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::words::is_letter_or_number;
 
+/// What a character is to the details.
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
     Letter,
@@ -18,24 +19,25 @@ enum Kind {
 
 /// A hash of the details, or 0 for a text without any.
 pub fn digest(text: &str) -> u64 {
-    let details = if text.is_ascii() { spell(text.chars()) } else { spell(text.nfc()) };
+    let details =
+        if text.is_ascii() { list_details(text.chars()) } else { list_details(text.nfc()) };
     if details.is_empty() { 0 } else { xxh3_64(details.as_bytes()).max(1) }
 }
 
-/// Each number and each sign, after a space.
-fn spell(text: impl Iterator<Item = char>) -> String {
+/// Writes out each number and each sign, with a space before it.
+fn list_details(text: impl Iterator<Item = char>) -> String {
     let mut characters = text.map(|character| (character, kind_of(character))).peekable();
     let mut details = String::new();
-    let mut before = Kind::Other;
+    let mut previous = Kind::Other;
     while let Some((character, kind)) = characters.next() {
         let is_before_letter = matches!(characters.peek(), Some((_, Kind::Letter)));
-        match (before, kind) {
+        match (previous, kind) {
             (_, Kind::Letter | Kind::Other) => {}
             (Kind::Letter, Kind::Hyphen) if is_before_letter => {}
             (Kind::Number, Kind::Number) => details.push(character),
             _ => details.extend([' ', character]),
         }
-        before = kind;
+        previous = kind;
     }
     details
 }
@@ -65,8 +67,8 @@ mod tests {
 
     #[test]
     fn numbers_and_signs_are_found_and_punctuation_is_not() {
-        let spelt = spell("A well-known (-4)+10², x - y; €5.50 in C#! 👍 é-a".chars());
-        assert_eq!(spelt, " - 4 + 10² - € 5 50 # 👍");
+        let details = list_details("A well-known (-4)+10², x - y; €5.50 in C#! 👍 é-a".chars());
+        assert_eq!(details, " - 4 + 10² - € 5 50 # 👍");
         assert_eq!(digest("a \u{2260} b"), digest("a =\u{338} b"));
         assert_eq!(digest("Plain, well-known words."), 0);
     }

@@ -8,9 +8,13 @@ use super::by::By;
 use super::words::{Spelling, Splitter, for_each_piece};
 use crate::fingerprint::simhash::stretch;
 
-pub(super) const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
+/// The golden ratio's first 64 binary digits after the point. It is odd, so a product with it loses nothing.
+pub(crate) const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 
-/// The words, or the characters.
+/// A word of up to this many bytes is hashed as one `u128`.
+const SHORT_WORD_BYTES: usize = 16;
+
+/// The text's units in order: a hash for each word, or the code point of each character.
 pub(crate) fn units(text: &str, by: By, spelling: Spelling) -> Vec<u64> {
     match by {
         By::Symbols => word_hashes::<true>(text, spelling),
@@ -19,120 +23,166 @@ pub(crate) fn units(text: &str, by: By, spelling: Spelling) -> Vec<u64> {
     }
 }
 
-/// Whether the text has at least so many words. Of a long one, the start is nearly always enough.
+/// Whether the text has at least `count` words.
 #[cfg(feature = "dedup")]
 pub(crate) fn has_words(text: &str, count: usize) -> bool {
+    let has_enough = |text: &str| word_hashes::<false>(text, Spelling::Unified).len() >= count;
+
+    // The start of a long text is nearly always enough.
     let start = (0..=16 * count).rev().find_map(|end| text.get(..end)).unwrap_or_default();
-    [start, text].iter().any(|part| word_hashes::<false>(part, Spelling::Unified).len() >= count)
+    has_enough(start) || has_enough(text)
+}
+
+/// Extends the rolling hash of a sequence by one unit. The hash is a polynomial in [`GOLDEN`].
+#[inline]
+pub(crate) fn append(hash: u64, unit: &u64) -> u64 {
+    hash.wrapping_mul(GOLDEN).wrapping_add(*unit)
 }
 
 /// Replaces units by their n-grams. Fewer units than `ngram` have none.
 pub(crate) fn join(units: &mut Vec<u64>, ngram: usize) {
-    let (count, weight) =
-        ((units.len() + 1).saturating_sub(ngram), GOLDEN.wrapping_pow(ngram as u32 - 1));
-    let push = |sum: u64, unit: &u64| sum.wrapping_mul(GOLDEN).wrapping_add(*unit);
-    let mut sum = units.iter().take(ngram - 1).fold(0, push);
+    let count = (units.len() + 1).saturating_sub(ngram);
+    let weight_of_first = GOLDEN.wrapping_pow(ngram as u32 - 1);
+
+    let mut without_last = units.iter().take(ngram - 1).fold(0, append);
     for start in 0..count {
-        let gram = push(sum, &units[start + ngram - 1]);
-        sum = gram.wrapping_sub(units[start].wrapping_mul(weight));
+        let gram = append(without_last, &units[start + ngram - 1]);
+        without_last = gram.wrapping_sub(units[start].wrapping_mul(weight_of_first));
         units[start] = stretch(gram)(0);
     }
     units.truncate(count);
 }
 
-/// Shows `visit` the unified [`units`] of `by` symbols, or else the words, each with the bytes that it came from.
+/// Shows `visit` the hash of each word in its unified spelling, with the bytes that it came from.
+/// Symbols count as words if `by` says so, as they do in [`units`].
 #[cfg(feature = "dedup")]
 pub(crate) fn for_each_placed(text: &str, by: By, mut visit: impl FnMut(u64, Range<usize>)) {
-    let (mut splitter, mut end) = (Splitter::new(by == By::Symbols, Spelling::Unified), 0);
-    let mut take = |piece: Range<usize>| {
-        for (at, hash) in symbols_in(text, end..piece.start).filter(|_| by == By::Symbols) {
-            splitter.forget_syllables();
-            visit(hash, at..at + 1);
-        }
-        if !piece.is_empty() {
-            splitter.split_placed(text, piece.clone(), &mut |word, at| visit(word_hash(word), at));
-        }
-        end = piece.end;
-    };
-    for_each_piece(text, &mut take);
-    take(text.len()..text.len());
-}
-
-/// Sorts hashes and drops the repeated ones. They are spread evenly, so counting their first bits
-/// puts nearly each in its place.
-pub(crate) fn make_set(hashes: &mut Vec<u64>) {
-    const CROWDED: u32 = 64;
-    if (32..1 << 16).contains(&hashes.len()) {
-        let shift = 62 - hashes.len().ilog2();
-        let (mut ends, mut total, mut most) = (vec![0u32; 1 << (64 - shift)], 0, 0);
-        hashes.iter().for_each(|hash| ends[(hash >> shift) as usize] += 1);
-        for end in &mut ends {
-            (most, *end, total) = (most.max(*end), total, total + *end);
-        }
-        let mut sorted = vec![0; hashes.len()];
-        for &hash in hashes.iter() {
-            let end = &mut ends[(hash >> shift) as usize];
-            sorted[*end as usize] = hash;
-            *end += 1;
-        }
-        for mut at in (1..sorted.len()).take_while(|_| most < CROWDED) {
-            while at > 0 && sorted[at - 1] > sorted[at] {
-                sorted.swap(at - 1, at);
-                at -= 1;
+    let keeps_symbols = by == By::Symbols;
+    let mut splitter = Splitter::new(keeps_symbols, Spelling::Unified);
+    let mut previous_end = 0;
+    let mut take_piece = |piece: Range<usize>| {
+        if keeps_symbols {
+            for (at, hash) in symbols_in(text, previous_end..piece.start) {
+                splitter.forget_syllables();
+                visit(hash, at..at + 1);
             }
         }
-        *hashes = sorted;
+        if !piece.is_empty() {
+            let visit_word = &mut |word: &str, span| visit(word_hash(word), span);
+            splitter.split_with_spans(text, piece.clone(), visit_word);
+        }
+        previous_end = piece.end;
+    };
+    for_each_piece(text, &mut take_piece);
+    // An empty piece at the end brings in the symbols after the last word.
+    take_piece(text.len()..text.len());
+}
+
+/// Sorts hashes and drops the repeated ones.
+pub(crate) fn make_set(hashes: &mut Vec<u64>) {
+    if (32..1 << 16).contains(&hashes.len()) {
+        *hashes = presorted(hashes);
     }
     hashes.sort_unstable();
     hashes.dedup();
 }
 
-/// Between pieces there is only ASCII.
+/// The hashes in order, or nearly so. They are spread evenly, so a counting sort by their first bits
+/// leaves few in each bucket, and an insertion sort does the rest.
+#[inline]
+fn presorted(hashes: &[u64]) -> Vec<u64> {
+    /// A bucket of this size makes the insertion sort too slow.
+    const CROWDED: u32 = 64;
+
+    let shift = 62 - hashes.len().ilog2();
+    let bucket_of = |hash: u64| (hash >> shift) as usize;
+
+    // Each bucket's size at first, and then where its next hash goes.
+    let mut cursors = vec![0u32; 1 << (64 - shift)];
+    for &hash in hashes {
+        cursors[bucket_of(hash)] += 1;
+    }
+    let mut total = 0;
+    let mut largest_bucket = 0;
+    for cursor in &mut cursors {
+        let size = *cursor;
+        *cursor = total;
+        total += size;
+        largest_bucket = largest_bucket.max(size);
+    }
+
+    let mut sorted = vec![0; hashes.len()];
+    for &hash in hashes {
+        let cursor = &mut cursors[bucket_of(hash)];
+        sorted[*cursor as usize] = hash;
+        *cursor += 1;
+    }
+
+    if largest_bucket < CROWDED {
+        for mut at in 1..sorted.len() {
+            while at > 0 && sorted[at - 1] > sorted[at] {
+                sorted.swap(at - 1, at);
+                at -= 1;
+            }
+        }
+    }
+    sorted
+}
+
+/// The offset and the hash of each visible character in a gap between pieces, which is all ASCII.
 #[inline]
 fn symbols_in(text: &str, gap: Range<usize>) -> impl Iterator<Item = (usize, u64)> {
-    let visible = gap.clone().zip(&text.as_bytes()[gap]).filter(|own| own.1.is_ascii_graphic());
+    let bytes = gap.clone().zip(&text.as_bytes()[gap]);
+    let visible = bytes.filter(|(_, byte)| byte.is_ascii_graphic());
     visible.map(|(at, &byte)| (at, short_word_hash(byte.into())))
 }
 
 fn word_hashes<const KEEPS_SYMBOLS: bool>(text: &str, spelling: Spelling) -> Vec<u64> {
     const EACH_BYTE: u128 = u128::MAX / 0xff;
-    // This bit makes a letter small, and a digit has it.
-    let small = if KEEPS_SYMBOLS { 0 } else { 0x20 * EACH_BYTE };
+    // This bit makes a letter lower case, and a digit has it already.
+    let lower_case = if KEEPS_SYMBOLS { 0 } else { 0x20 * EACH_BYTE };
+
     let mut hashes = Vec::with_capacity((text.len() / 4).min(1 << 16));
-    let (mut splitter, mut end) = (Splitter::new(KEEPS_SYMBOLS, spelling), 0);
+    let mut splitter = Splitter::new(KEEPS_SYMBOLS, spelling);
+    let mut previous_end = 0;
     for_each_piece(text, |piece| {
         if KEEPS_SYMBOLS {
-            for (_, hash) in symbols_in(text, end..piece.start) {
+            for (_, hash) in symbols_in(text, previous_end..piece.start) {
                 splitter.forget_syllables();
                 hashes.push(hash);
             }
-            end = piece.end;
+            previous_end = piece.end;
         }
+
         // Nearly every word is short and ASCII, and then takes one load and no branch on its length.
-        if piece.len() <= 16
+        if piece.len() <= SHORT_WORD_BYTES
             && let Some(bytes) = text.as_bytes()[piece.start..].first_chunk()
         {
-            let within = u128::MAX >> (128 - 8 * piece.len());
-            let word = (u128::from_le_bytes(*bytes) | small) & within;
-            if word & (0x80 * EACH_BYTE) == 0 {
+            let within_piece = u128::MAX >> (128 - 8 * piece.len());
+            let word = (u128::from_le_bytes(*bytes) | lower_case) & within_piece;
+            let is_ascii = word & (0x80 * EACH_BYTE) == 0;
+            if is_ascii {
                 splitter.forget_syllables();
-                return hashes.push(short_word_hash(word));
+                hashes.push(short_word_hash(word));
+                return;
             }
         }
         splitter.split_piece(&text[piece], &mut |word, _| hashes.push(word_hash(word)));
     });
     if KEEPS_SYMBOLS {
-        hashes.extend(symbols_in(text, end..text.len()).map(|(_, hash)| hash));
+        hashes.extend(symbols_in(text, previous_end..text.len()).map(|(_, hash)| hash));
     }
     hashes
 }
 
+/// The code points of the words, with one space between each two.
 fn characters(text: &str, spelling: Spelling) -> Vec<u64> {
     let mut joined = Vec::with_capacity(text.len() + 1);
     spelling.for_each_word(text, |word| {
-        match word.is_ascii() {
-            true => joined.extend(word.bytes().map(u64::from)),
-            false => joined.extend(word.chars().map(u64::from)),
+        if word.is_ascii() {
+            joined.extend(word.bytes().map(u64::from));
+        } else {
+            joined.extend(word.chars().map(u64::from));
         }
         joined.push(b' '.into());
     });
@@ -141,22 +191,25 @@ fn characters(text: &str, spelling: Spelling) -> Vec<u64> {
 }
 
 fn word_hash(word: &str) -> u64 {
-    let mut padded = [0; 16];
-    let Some(start) = padded.get_mut(..word.len()) else { return xxh3_64(word.as_bytes()) };
-    start.copy_from_slice(word.as_bytes());
+    if word.len() > SHORT_WORD_BYTES {
+        return xxh3_64(word.as_bytes());
+    }
+    let mut padded = [0; SHORT_WORD_BYTES];
+    padded[..word.len()].copy_from_slice(word.as_bytes());
     short_word_hash(u128::from_le_bytes(padded))
 }
 
+/// The hash of a word's bytes, padded with zeros and read as a little-endian number.
 #[inline]
 fn short_word_hash(word: u128) -> u64 {
-    let fold = |a: u64, b: u64| {
+    let folded_product = |a: u64, b: u64| {
         let product = u128::from(a) * u128::from(b);
         product as u64 ^ (product >> 64) as u64
     };
     // Each constant has a byte that UTF-8 never has, so neither factor can be zero.
-    let halves =
-        fold(word as u64 ^ 0xff51_afd7_ed55_8ccd, (word >> 64) as u64 ^ 0xc4ce_b9fe_1a85_ec53);
-    fold(halves, GOLDEN)
+    let low = word as u64 ^ 0xff51_afd7_ed55_8ccd;
+    let high = (word >> 64) as u64 ^ 0xc4ce_b9fe_1a85_ec53;
+    folded_product(folded_product(low, high), GOLDEN)
 }
 
 #[cfg(test)]
@@ -170,7 +223,8 @@ mod tests {
     const ALPHABET: &str = "abzAZ09aaaaaaaaaaaa \n.@[`{/:=éeßΐ²½ﬁﷺ雨ｶﾞㄱㅏ\u{11a8}ฝั\u{301}\u{323}\u{338}\u{345}\u{ad}\u{200b}\u{9c7}\u{9be}\u{1faea}’😀ك\u{640}\u{64e}";
 
     fn texts() -> impl Iterator<Item = String> {
-        let (mut rng, alphabet) = (fastrand::Rng::with_seed(27), Vec::from_iter(ALPHABET.chars()));
+        let mut rng = fastrand::Rng::with_seed(27);
+        let alphabet = Vec::from_iter(ALPHABET.chars());
         (0..5000).map(move |_| {
             let letters = &alphabet[..rng.usize(19..=2 * alphabet.len()).min(alphabet.len())];
             (0..rng.usize(..150)).map(|_| rng.choice(letters).unwrap()).collect()
@@ -188,18 +242,18 @@ mod tests {
 
     #[test]
     #[cfg(feature = "dedup")]
-    fn placed_words_are_the_same_and_lie_in_their_places() {
+    fn words_with_spans_are_the_same_and_lie_in_their_spans() {
         for (text, by) in texts().zip([By::Words, By::Symbols].into_iter().cycle()) {
-            let mut placed = Vec::new();
-            for_each_placed(&text, by, |hash, place| {
-                placed.push(hash);
+            let mut hashes = Vec::new();
+            for_each_placed(&text, by, |hash, span| {
+                hashes.push(hash);
                 assert!(
-                    units(&text[place.clone()], by).contains(&hash)
-                        || text[place].contains(['½', 'ﷺ', 'ฝ']),
+                    units(&text[span.clone()], by).contains(&hash)
+                        || text[span].contains(['½', 'ﷺ', 'ฝ']),
                     "{text:?}"
                 );
             });
-            assert_eq!(placed, units(&text, by), "{text:?}");
+            assert_eq!(hashes, units(&text, by), "{text:?}");
         }
     }
 

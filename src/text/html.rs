@@ -1,3 +1,5 @@
+//! The text that an HTML page shows.
+
 use html5gum::emitters::callback::{CallbackEmitter, CallbackEvent};
 use html5gum::{Emitter, ForwardingEmitter, Span, State, Tokenizer};
 
@@ -90,23 +92,36 @@ impl<E: Emitter> ForwardingEmitter for WithCdata<E> {
     }
 }
 
-/// Where some text stands. An element passes this on to its content.
+/// What surrounds some text. An element passes this on to its content.
 #[derive(Clone, Copy, Default, PartialEq)]
-struct Place {
+struct Context {
     is_hidden: bool,
     is_in_main: bool,
     is_in_frame: bool,
 }
 
+/// A stretch of text with one context. It ends where the next one starts.
+struct Stretch {
+    start: usize,
+    context: Context,
+}
+
+/// An element whose end tag has not come yet.
+struct OpenElement {
+    tag: Vec<u8>,
+    context: Context,
+}
+
+/// Gathers a page's text from the tokenizer's events.
 #[derive(Default)]
 struct Page {
     text: Vec<u8>,
-    /// Where each stretch of the text starts, and its place.
-    stretches: Vec<(usize, Place)>,
-    /// The open elements.
-    open: Vec<(Vec<u8>, Place)>,
-    /// The start tag being read.
+    stretches: Vec<Stretch>,
+    /// The outermost comes first.
+    open: Vec<OpenElement>,
+    /// The name of the start tag that is being read.
     tag: Vec<u8>,
+    /// Whether that tag has the attribute `hidden`.
     is_marked_hidden: bool,
 }
 
@@ -114,17 +129,12 @@ impl Page {
     fn take(&mut self, event: CallbackEvent) {
         match event {
             CallbackEvent::OpenStartTag { name } => {
-                (self.tag, self.is_marked_hidden) = (name.to_vec(), false)
+                self.tag = name.to_vec();
+                self.is_marked_hidden = false;
             }
             CallbackEvent::AttributeName { name: b"hidden" } => self.is_marked_hidden = true,
             CallbackEvent::CloseStartTag { self_closing } => self.start_element(self_closing),
-            CallbackEvent::EndTag { name } => {
-                self.separate(name);
-                let mut innermost = self.open.iter().rev().take(MAX_DEPTH_SEARCHED);
-                if let Some(depth) = innermost.position(|(open, _)| open == name) {
-                    self.open.truncate(self.open.len() - depth - 1);
-                }
-            }
+            CallbackEvent::EndTag { name } => self.end_element(name),
             CallbackEvent::String { value } => self.push(value),
             _ => {}
         }
@@ -132,57 +142,74 @@ impl Page {
 
     fn start_element(&mut self, self_closing: bool) {
         let tag = std::mem::take(&mut self.tag);
-        while self.open.pop_if(|(open, _)| is_ended_by(open, &tag)).is_some() {}
-        let outer = self.place();
-        let place = Place {
+        while self.open.pop_if(|element| is_ended_by(&element.tag, &tag)).is_some() {}
+
+        let outer = self.context();
+        let context = Context {
             is_hidden: outer.is_hidden || self.is_marked_hidden || UNSHOWN.contains(&&*tag),
             is_in_main: outer.is_in_main || tag == b"main",
             is_in_frame: outer.is_in_frame || FRAME.contains(&&*tag),
         };
-        self.separate(&tag);
+        self.separate_words(&tag);
         if !self_closing && !VOID.contains(&&*tag) {
-            self.open.push((tag, place));
+            self.open.push(OpenElement { tag, context });
         }
     }
 
-    fn place(&self) -> Place {
-        self.open.last().map(|(_, place)| *place).unwrap_or_default()
+    /// Closes the innermost element with this tag, and all that are open within it.
+    fn end_element(&mut self, tag: &[u8]) {
+        self.separate_words(tag);
+        let mut innermost = self.open.iter().rev().take(MAX_DEPTH_SEARCHED);
+        if let Some(depth) = innermost.position(|element| element.tag == tag) {
+            self.open.truncate(self.open.len() - depth - 1);
+        }
+    }
+
+    fn context(&self) -> Context {
+        self.open.last().map(|element| element.context).unwrap_or_default()
     }
 
     fn push(&mut self, text: &[u8]) {
-        let place = self.place();
-        if place.is_hidden {
+        let context = self.context();
+        if context.is_hidden {
             return;
         }
-        if self.stretches.last().is_none_or(|(_, last)| *last != place) {
-            self.stretches.push((self.text.len(), place));
+        if self.stretches.last().is_none_or(|last| last.context != context) {
+            self.stretches.push(Stretch { start: self.text.len(), context });
         }
         self.text.extend(text);
     }
 
-    fn separate(&mut self, tag: &[u8]) {
+    /// Puts a space for a tag, unless it may stand within a word.
+    fn separate_words(&mut self, tag: &[u8]) {
         if !INLINE.contains(&tag) {
             self.push(b" ");
         }
     }
 
-    fn text_where(&self, is_wanted: impl Fn(Place) -> bool) -> impl Iterator<Item = &[u8]> {
-        let ends = self.stretches.iter().skip(1).map(|(start, _)| *start).chain([self.text.len()]);
-        let wanted =
-            self.stretches.iter().zip(ends).filter(move |((_, place), _)| is_wanted(*place));
-        wanted.map(|(&(start, _), end)| &self.text[start..end])
+    fn text_where(&self, is_wanted: impl Fn(Context) -> bool) -> impl Iterator<Item = &[u8]> {
+        let ends = self.stretches.iter().skip(1).map(|next| next.start).chain([self.text.len()]);
+        self.stretches
+            .iter()
+            .zip(ends)
+            .filter(move |(stretch, _)| is_wanted(stretch.context))
+            .map(|(stretch, end)| &self.text[stretch.start..end])
     }
 
+    /// The bytes of the wanted text, without its spaces.
+    fn size_where(&self, is_wanted: impl Fn(Context) -> bool) -> usize {
+        self.text_where(is_wanted).flatten().filter(|byte| !byte.is_ascii_whitespace()).count()
+    }
+
+    /// The text that counts, by the rule for `<main>` that [`visible_text`] gives.
     fn into_text(self) -> Vec<u8> {
-        let size = |is_wanted: fn(Place) -> bool| {
-            self.text_where(is_wanted).flatten().filter(|byte| !byte.is_ascii_whitespace()).count()
-        };
-        let main = size(|place| place.is_in_main);
-        if main == 0 {
+        let main_size = self.size_where(|context| context.is_in_main);
+        if main_size == 0 {
             return self.text;
         }
-        let stands_for_page = 4 * main >= size(|place| !place.is_in_frame);
-        let counts = |place: Place| place.is_in_main || !stands_for_page && !place.is_in_frame;
+        let main_is_enough = 4 * main_size >= self.size_where(|context| !context.is_in_frame);
+        let counts =
+            |context: Context| context.is_in_main || (!main_is_enough && !context.is_in_frame);
         self.text_where(counts).collect::<Vec<_>>().concat()
     }
 }

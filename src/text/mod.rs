@@ -25,11 +25,9 @@ pub(crate) mod details;
 pub(crate) mod grams;
 mod html;
 mod language;
-#[cfg(feature = "dedup")]
 pub(crate) mod parallel;
 mod pypi;
 mod recipe;
-#[cfg(feature = "dedup")]
 mod record;
 pub(crate) mod shingles;
 mod words;
@@ -38,7 +36,6 @@ pub use by::By;
 pub use html::visible_text;
 pub use language::Language;
 pub use recipe::Recipe;
-#[cfg(feature = "dedup")]
 pub use record::Record;
 pub use shingles::Shingles;
 #[cfg(feature = "dedup")]

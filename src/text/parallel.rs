@@ -11,12 +11,13 @@ pub(crate) fn for_each_record<T: Send + 'static>(
     work: impl Fn(&Record) -> T + Send + Sync + 'static,
     mut take: impl FnMut(T) -> Result<()>,
 ) -> Result<()> {
-    let mut results = Pipeline::new(threads, move |record: Record| work(&record));
-    let mut sized = records.into_iter().map(Into::into).map(|record: Record| {
+    let mut pipeline = Pipeline::new(threads, move |record: Record| work(&record));
+    let mut records_with_sizes = records.into_iter().map(|record| {
+        let record: Record = record.into();
         let bytes = record.text().len();
         (record, bytes)
     });
-    while let Some(result) = results.next(|| Ok(sized.next()))? {
+    while let Some(result) = pipeline.next(|| Ok(records_with_sizes.next()))? {
         take(result)?;
     }
     Ok(())

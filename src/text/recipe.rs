@@ -1,3 +1,5 @@
+//! The named ways to turn a text into a fingerprint. A released recipe never changes its output.
+
 use std::fmt;
 use std::str::FromStr;
 
@@ -5,13 +7,16 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::by::By;
 use super::language::Language;
-use super::pypi;
+use super::parallel::for_each_record;
+use super::record::Record;
 use super::shingles::{self, Shingles};
 use super::words::{Spelling, for_each_word};
+use super::{grams, pypi};
 use crate::fingerprint::ring::Ring;
 use crate::fingerprint::simhash::{Votes, stretch};
 use crate::fingerprint::typed::width_of;
-use crate::{Error, Fingerprint, Result, Width};
+use crate::support::progress::{Meter, Stage};
+use crate::{Error, Fingerprint, Options, Result, Width};
 
 /// A way to turn text into a fingerprint. Only fingerprints of one recipe can be compared.
 ///
@@ -66,44 +71,90 @@ impl Recipe {
     ///
     /// A narrow fingerprint of a recipe other than that one is the start of a wide one.
     pub fn fingerprint<F: Fingerprint>(self, text: &str) -> Result<Option<F>> {
-        Ok(self.words(text, width_of::<F>())?.map(|words| F::from_words(&words)))
+        Ok(self.fingerprint_words(text, width_of::<F>())?.map(|words| F::from_words(&words)))
     }
 
     /// [`fingerprint`](Self::fingerprint) at a width that is known only at run time.
     pub fn fingerprint_bytes(self, text: &str, width: Width) -> Result<Option<Vec<u8>>> {
-        Ok(self.words(text, width)?.map(|words| width.to_bytes(&words)))
+        Ok(self.fingerprint_words(text, width)?.map(|words| width.to_bytes(&words)))
     }
 
     /// [`fingerprint_bytes`](Self::fingerprint_bytes), but `None` whenever the text has no
     /// [features](Self::has_features), as it must be where a match removes something.
     pub fn features_fingerprint(self, text: &str, width: Width) -> Result<Option<Vec<u8>>> {
         let fingerprint = self.fingerprint_bytes(text, width)?;
-        Ok(fingerprint.filter(|_| self != Self::PypiSimhash || self.has_features(text)))
+        // Only this recipe gives a value to a text without features.
+        if self == Self::PypiSimhash && !self.has_features(text) {
+            return Ok(None);
+        }
+        Ok(fingerprint)
     }
 
-    fn words(self, text: &str, width: Width) -> Result<Option<Vec<u64>>> {
-        if let Some((by, ngram)) = self.shingles() {
-            let set = Shingles::spelt(text, by, ngram, Spelling::AsWritten)?;
-            let count = shingles::minhash_count(width);
-            let minima = (!set.is_empty()).then(|| shingles::min_hashes(&set.features, count));
-            return Ok(minima.map(|minima| shingles::fingerprint(&minima, width)));
-        }
-        Ok(match self {
+    /// Shows `take` the [`fingerprint_bytes`](Self::fingerprint_bytes) of each text, in order, and
+    /// stops at the first error. Takes the threads and the progress callback from `options`.
+    ///
+    /// The texts are read and `take` is called on the caller's thread, so neither need be `Send`.
+    /// Only a few batches of texts are in memory at once.
+    ///
+    /// ```
+    /// use hamdex::text::Recipe;
+    /// use hamdex::{Options, Width};
+    ///
+    /// let texts = ["The ferry leaves at nine.", "?!", "the FERRY leaves at nine"];
+    /// let options = Options::new().threads(2);
+    /// let mut fingerprints = Vec::new();
+    /// Recipe::WordPairs.fingerprint_each(texts, Width::new(128)?, &options, |fingerprint| {
+    ///     fingerprints.push(fingerprint);
+    ///     Ok(())
+    /// })?;
+    /// assert_eq!(fingerprints[0].as_ref().map(Vec::len), Some(16));
+    /// assert_eq!(fingerprints[1], None);
+    /// assert_eq!(fingerprints[2], fingerprints[0]);
+    /// # Ok::<(), hamdex::Error>(())
+    /// ```
+    pub fn fingerprint_each(
+        self,
+        texts: impl IntoIterator<Item: Into<Record>>,
+        width: Width,
+        options: &Options,
+        mut take: impl FnMut(Option<Vec<u8>>) -> Result<()>,
+    ) -> Result<()> {
+        // A width or an n-gram that the recipe lacks is an error even if there are no texts.
+        self.fingerprint_words("", width)?;
+
+        let meter = Meter::new(options.observer.as_deref(), Stage::Reading, None);
+        for_each_record(
+            texts,
+            options.thread_count(),
+            move |record| self.fingerprint_bytes(record.text(), width),
+            |fingerprint| {
+                take(fingerprint?)?;
+                meter.advance(1)
+            },
+        )
+    }
+
+    /// The fingerprint as 64-bit words.
+    fn fingerprint_words(self, text: &str, width: Width) -> Result<Option<Vec<u64>>> {
+        match self {
+            Self::WordPairs => Ok(word_pairs(text, width)),
+            Self::Words(None) => Ok(single_words(text, width)),
             // A text of stop words alone is still a text.
             Self::Words(Some(language)) => {
-                stems(text, language, width).or_else(|| single_words(text, width))
+                Ok(stems(text, language, width).or_else(|| single_words(text, width)))
             }
-            Self::Words(None) => single_words(text, width),
-            Self::PypiSimhash => Some(pypi::fingerprint(text, width)?),
-            _ => word_pairs(text, width),
-        })
+            Self::PypiSimhash => pypi::fingerprint(text, width).map(Some),
+            Self::Shingles(ngram) => min_hashed(text, By::Words, ngram, width),
+            Self::SymbolShingles(ngram) => min_hashed(text, By::Symbols, ngram, width),
+            Self::CharacterShingles(ngram) => min_hashed(text, By::Characters, ngram, width),
+        }
     }
 
     /// The width that the command takes if none is given: 768 bits for shingles, and else 64.
     pub fn default_width(self) -> Width {
         match self.shingles() {
             Some(_) => const { Width::checked(768).unwrap() },
-            _ => width_of::<u64>(),
+            None => width_of::<u64>(),
         }
     }
 
@@ -123,7 +174,7 @@ impl Recipe {
         let for_cosine = width.radius_for_similarity(similarity)?;
         Ok(match self.shingles() {
             Some(_) => shingles::radius_holding(0.99, width, similarity),
-            _ => for_cosine,
+            None => for_cosine,
         })
     }
 
@@ -131,7 +182,7 @@ impl Recipe {
     pub fn estimated_similarity(self, width: Width, distance: u32) -> f64 {
         match self.shingles() {
             Some(_) => shingles::estimated_jaccard(width, distance),
-            _ => width.estimated_similarity(distance),
+            None => width.estimated_similarity(distance),
         }
     }
 
@@ -141,7 +192,7 @@ impl Recipe {
             return text.chars().any(pypi::is_kept);
         }
         if let Self::SymbolShingles(_) = self {
-            return !super::grams::units(text, By::Symbols, Spelling::AsWritten).is_empty();
+            return !grams::units(text, By::Symbols, Spelling::AsWritten).is_empty();
         }
         let mut has_words = false;
         for_each_word(text, |_| has_words = true);
@@ -149,42 +200,62 @@ impl Recipe {
     }
 }
 
+/// The recipe `word-pairs`. A text of one word has that word for its only feature.
 fn word_pairs(text: &str, width: Width) -> Option<Vec<u64>> {
-    let (mut tally, mut previous, mut count) = (Votes::new(width), 0u64, 0u64);
+    let mut votes = Votes::new(width);
+    let mut previous = 0u64;
+    let mut count = 0u64;
     for_each_word(text, |word| {
         let hash = xxh3_64(word.as_bytes());
         if count > 0 {
-            tally.add(stretch(previous.rotate_left(21).wrapping_add(hash)));
+            votes.add(stretch(previous.rotate_left(21).wrapping_add(hash)));
         }
-        (previous, count) = (hash, count + 1);
+        previous = hash;
+        count += 1;
     });
     if count == 1 {
-        tally.add(stretch(previous));
+        votes.add(stretch(previous));
     }
-    (count > 0).then(|| tally.finish())
+    (count > 0).then(|| votes.finish())
 }
 
-fn add_word(tally: &mut Option<Votes>, word: &str, width: Width) {
-    tally.get_or_insert_with(|| Votes::new(width)).add(stretch(xxh3_64(word.as_bytes())));
+/// Adds a word to the votes, which are `None` until the first.
+fn add_word(votes: &mut Option<Votes>, word: &str, width: Width) {
+    votes.get_or_insert_with(|| Votes::new(width)).add(stretch(xxh3_64(word.as_bytes())));
 }
 
+/// The recipe `words` without a language.
 fn single_words(text: &str, width: Width) -> Option<Vec<u64>> {
-    let mut tally = None;
-    for_each_word(text, |word| add_word(&mut tally, word, width));
-    tally.as_ref().map(Votes::finish)
+    let mut votes = None;
+    for_each_word(text, |word| add_word(&mut votes, word, width));
+    votes.as_ref().map(Votes::finish)
 }
 
+/// The recipe `words` with a language, or `None` if the text has only stop words.
 fn stems(text: &str, language: Language, width: Width) -> Option<Vec<u64>> {
     /// Longer "words" are data, on which a stemmer's time could grow faster than their length.
     const LONGEST_STEMMED: usize = 128;
-    let (stop_words, stemmer, mut tally) = (language.stop_words(), language.stemmer(), None);
+
+    let stop_words = language.stop_words();
+    let stemmer = language.stemmer();
+    let mut votes = None;
     for_each_word(text, |word| {
         if !stop_words.contains(word) {
             let stem = if word.len() <= LONGEST_STEMMED { stemmer.stem(word) } else { word.into() };
-            add_word(&mut tally, &stem, width);
+            add_word(&mut votes, &stem, width);
         }
     });
-    tally.as_ref().map(Votes::finish)
+    votes.as_ref().map(Votes::finish)
+}
+
+/// The recipe `shingles`.
+fn min_hashed(text: &str, by: By, ngram: u32, width: Width) -> Result<Option<Vec<u64>>> {
+    let set = Shingles::with_spelling(text, by, ngram, Spelling::AsWritten)?;
+    if set.is_empty() {
+        return Ok(None);
+    }
+    let minima = shingles::min_hashes(&set.features, shingles::minhash_count(width));
+    Ok(Some(shingles::fingerprint(&minima, width)))
 }
 
 impl fmt::Display for Recipe {
@@ -205,29 +276,39 @@ impl FromStr for Recipe {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let unknown = || {
-            Error::invalid(format!(
-                "there is no recipe {name:?}; use word-pairs, words, shingles or pypi-simhash"
-            ))
-        };
         let lower = name.to_ascii_lowercase();
-        let (base, language) = lower.split_once(':').map_or((&*lower, None), |(a, b)| (a, Some(b)));
-        match (base.strip_suffix("@1").unwrap_or(base), language) {
+        let (versioned, parameters) = match lower.split_once(':') {
+            Some((versioned, parameters)) => (versioned, Some(parameters)),
+            None => (lower.as_str(), None),
+        };
+        let base = versioned.strip_suffix("@1").unwrap_or(versioned);
+        match (base, parameters) {
             ("word-pairs", None) => Ok(Self::WordPairs),
             ("words", Some("none")) => Ok(Self::Words(None)),
             ("words", language) => Ok(Self::Words(Some(language.unwrap_or("english").parse()?))),
             ("pypi-simhash", None) => Ok(Self::PypiSimhash),
             ("shingles", None) => Ok(Self::Shingles(3)),
-            ("shingles", Some(rest)) => match rest.split_once(':').unwrap_or((rest, "words")) {
-                (by, "words") if by.starts_with(char::is_alphabetic) => {
-                    let by: By = by.parse().map_err(|_| unknown())?;
-                    Self::shingles_by(by, by.default_ngram())
-                }
-                (ngram, by) => {
-                    Self::shingles_by(by.parse()?, ngram.parse().map_err(|_| unknown())?)
-                }
-            },
-            _ => Err(unknown()),
+            ("shingles", Some(parameters)) => parse_shingles(name, parameters),
+            _ => Err(unknown_recipe(name)),
         }
     }
+}
+
+/// Parses what follows `shingles:` in `name`, such as `3`, `symbols` or `5:characters`.
+fn parse_shingles(name: &str, parameters: &str) -> Result<Recipe> {
+    let (first, units) = parameters.split_once(':').unwrap_or((parameters, "words"));
+    let first_names_units = units == "words" && first.starts_with(char::is_alphabetic);
+    if first_names_units {
+        let by: By = first.parse().map_err(|_| unknown_recipe(name))?;
+        return Recipe::shingles_by(by, by.default_ngram());
+    }
+    let by = units.parse()?;
+    let ngram = first.parse().map_err(|_| unknown_recipe(name))?;
+    Recipe::shingles_by(by, ngram)
+}
+
+fn unknown_recipe(name: &str) -> Error {
+    Error::invalid(format!(
+        "there is no recipe {name:?}; use word-pairs, words, shingles or pypi-simhash"
+    ))
 }

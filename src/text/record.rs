@@ -12,12 +12,14 @@ const MAX_VALUES: usize = 1_000_000;
 /// looks for each value of a reference by itself.
 ///
 /// ```
+/// # #[cfg(feature = "dedup")] {
 /// use hamdex::dedup::Dedup;
 /// use hamdex::text::Record;
 ///
 /// let prompt = "You are the assistant of a ferry line. Answer briefly, and never guess a time.";
 /// let chats = ["When is it?", "How much?", "how much"].map(|asked| Record::new([prompt, asked]));
 /// assert_eq!(Dedup::new().run(chats)?.leaders, [0, 1, 1]);
+/// # }
 /// # Ok::<(), hamdex::Error>(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -50,6 +52,7 @@ impl Record {
         &self.text
     }
 
+    /// A record of one value, which takes the text without copying it.
     pub(crate) fn of_text(text: String) -> Self {
         Self { text, ..Self::default() }
     }
@@ -62,6 +65,7 @@ impl Record {
         self.text.push_str(text);
     }
 
+    /// Adds a value in the same way. One that is blank is only text.
     pub(crate) fn push_value(&mut self, value: &str, gap: char) {
         self.push_text(value, gap);
         if self.values.len() == MAX_VALUES {
@@ -71,13 +75,14 @@ impl Record {
         }
     }
 
+    /// Notes that the field at this position has no more values.
     pub(crate) fn end_field(&mut self, position: usize) {
         if position == 0 {
             self.first_field_values = self.values.len();
         }
     }
 
-    /// Forgets the place of a value that is all the text.
+    /// Ends the record. A value that is all the text needs no range, so that is dropped.
     pub(crate) fn finished(mut self) -> Self {
         if let [only] = &self.values[..]
             && only.start == 0
@@ -90,6 +95,16 @@ impl Record {
     }
 }
 
+/// Any text, borrowed or owned, is copied into a record of one value.
+///
+/// ```
+/// use hamdex::text::Record;
+///
+/// let record = Record::from("The ferry leaves at nine.");
+/// assert_eq!(record.text(), "The ferry leaves at nine.");
+/// assert_eq!(record, Record::from(String::from("The ferry leaves at nine.")));
+/// assert_eq!(record, Record::from(String::from_utf8_lossy(b"The ferry leaves at nine.")));
+/// ```
 impl<T: AsRef<str>> From<T> for Record {
     fn from(text: T) -> Self {
         Self::of_text(text.as_ref().into())

@@ -14,6 +14,16 @@ use crate::{Error, Kernel, Result, Width};
 /// The bits that a fingerprint keeps of each MinHash.
 pub(crate) const BITS_PER_MINHASH: u32 = 4;
 const MAX_NGRAM: u32 = 32;
+/// The MinHashes of the widest fingerprint.
+const MAX_MINHASHES: usize = 1024;
+
+/// An odd number for each MinHash, in the groups that the kernel takes at once.
+static MULTIPLIERS: LazyLock<Vec<[u32; MINHASH_LANES]>> = LazyLock::new(|| {
+    let multiplier = |number: usize| stretch(0)(number) as u32 | 1;
+    (0..MAX_MINHASHES.div_ceil(MINHASH_LANES))
+        .map(|group| std::array::from_fn(|lane| multiplier(group * MINHASH_LANES + lane)))
+        .collect()
+});
 
 /// The set of a text's word n-grams, each as a 64-bit hash. A text of fewer words than an n-gram
 /// has one, all its words. They are the words of `dedup`, without Arabic and Hebrew vowel marks.
@@ -28,22 +38,27 @@ const MAX_NGRAM: u32 = 32;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Shingles {
-    /// Ascending, or the two halves of a whole text's hash.
+    /// The n-grams in ascending order, or the two halves of a whole text's hash.
     pub(crate) features: Vec<u64>,
 }
 
 impl Shingles {
-    /// `ngram` is from 1 to 32.
+    /// The text's n-grams of `ngram` words, which is from 1 to 32.
     pub fn new(text: &str, ngram: u32) -> Result<Self> {
         Self::by(text, By::Words, ngram)
     }
 
     /// The same of other units than words. With [`By::Exact`] the Jaccard index is 1 or 0.
     pub fn by(text: &str, by: By, ngram: u32) -> Result<Self> {
-        Self::spelt(text, by, ngram, Spelling::Unified)
+        Self::with_spelling(text, by, ngram, Spelling::Unified)
     }
 
-    pub(super) fn spelt(text: &str, by: By, ngram: u32, spelling: Spelling) -> Result<Self> {
+    pub(super) fn with_spelling(
+        text: &str,
+        by: By,
+        ngram: u32,
+        spelling: Spelling,
+    ) -> Result<Self> {
         check_ngram(ngram)?;
         if by == By::Exact {
             return Ok(Self { features: exact_features(text) });
@@ -96,7 +111,9 @@ pub(crate) fn check_ngram(ngram: u32) -> Result<()> {
 
 /// How many features two ascending sets have in common.
 pub(crate) fn shared(a: &[u64], b: &[u64]) -> usize {
-    let (mut in_a, mut in_b, mut shared) = (0, 0, 0);
+    let mut in_a = 0;
+    let mut in_b = 0;
+    let mut shared = 0;
     while let (Some(x), Some(y)) = (a.get(in_a), b.get(in_b)) {
         shared += usize::from(x == y);
         in_a += usize::from(x <= y);
@@ -105,31 +122,33 @@ pub(crate) fn shared(a: &[u64], b: &[u64]) -> usize {
     shared
 }
 
-/// Of two ascending sets.
+/// The Jaccard index of two ascending sets, or 0 if both are empty.
 pub(crate) fn jaccard(a: &[u64], b: &[u64]) -> f64 {
     let shared = shared(a, b);
     shared as f64 / (a.len() + b.len() - shared).max(1) as f64
 }
 
+/// How many MinHashes a fingerprint of this width is made from.
 pub(crate) fn minhash_count(width: Width) -> usize {
     (width.bits() / BITS_PER_MINHASH) as usize
 }
 
 /// The words of the fingerprint: four well-mixed bits of each MinHash in turn.
 pub(crate) fn fingerprint(minima: &[u32], width: Width) -> Vec<u64> {
-    let kept = |least: &u32| u64::from(least.wrapping_mul((GOLDEN >> 32) as u32) >> 28);
-    let word = |minima: &[u32]| {
-        minima.iter().fold(0, |word, least| word << 4 | kept(least)) << (64 - 4 * minima.len())
-    };
-    minima[..minhash_count(width)].chunks(16).map(word).collect()
+    const PER_WORD: usize = (64 / BITS_PER_MINHASH) as usize;
+    minima[..minhash_count(width)].chunks(PER_WORD).map(pack_word).collect()
 }
 
-/// Odd numbers, enough for the widest fingerprint.
-static MULTIPLIERS: LazyLock<Vec<[u32; MINHASH_LANES]>> = LazyLock::new(|| {
-    let group =
-        |group| std::array::from_fn(|lane| stretch(0)(group * MINHASH_LANES + lane) as u32 | 1);
-    (0..1024usize.div_ceil(MINHASH_LANES)).map(group).collect()
-});
+/// The kept bits of up to 16 MinHashes, from the top of the word downward.
+#[inline]
+fn pack_word(minima: &[u32]) -> u64 {
+    let mut word = 0;
+    for minimum in minima {
+        let mixed = minimum.wrapping_mul((GOLDEN >> 32) as u32);
+        word = word << BITS_PER_MINHASH | u64::from(mixed >> (32 - BITS_PER_MINHASH));
+    }
+    word << (64 - BITS_PER_MINHASH as usize * minima.len())
+}
 
 /// The Jaccard index at which `distance` is the expected distance. Where two MinHashes agree so do
 /// their bits, and elsewhere each bit agrees by chance.
@@ -137,24 +156,36 @@ pub(crate) fn estimated_jaccard(width: Width, distance: u32) -> f64 {
     (1.0 - 2.0 * f64::from(distance) / f64::from(width.bits())).max(0.0)
 }
 
-/// The least radius that holds `share` of the pairs with this Jaccard index.
-pub(crate) fn radius_holding(share: f64, width: Width, jaccard: f64) -> u32 {
-    let mut of_one = [1.0, 4.0, 6.0, 4.0, 1.0].map(|ways| ways / 16.0 * (1.0 - jaccard));
-    of_one[0] += jaccard;
-    let mut chances = vec![1.0];
-    for _ in 0..minhash_count(width) {
-        let earlier = std::mem::take(&mut chances);
-        chances.resize(earlier.len() + 4, 0.0);
-        for (errors, chance) in of_one.iter().enumerate() {
-            chances[errors..]
-                .iter_mut()
-                .zip(&earlier)
-                .for_each(|(sum, earlier)| *sum += chance * earlier);
+/// The least radius that holds `fraction` of the pairs with this Jaccard index.
+pub(crate) fn radius_holding(fraction: f64, width: Width, jaccard: f64) -> u32 {
+    let mut held = 0.0;
+    let mut radius = 0;
+    for chance in distance_chances(width, jaccard) {
+        held += chance;
+        if held < fraction {
+            radius += 1;
+        } else {
+            break;
         }
     }
-    let at_most = chances.iter().scan(0.0, |sum, chance| {
-        *sum += chance;
-        Some(*sum)
-    });
-    (at_most.take_while(|&sum| sum < share).count() as u32).min(width.bits())
+    width.bits().min(radius)
+}
+
+/// The chance of each distance, from 0 upward, for a pair with this Jaccard index.
+fn distance_chances(width: Width, jaccard: f64) -> Vec<f64> {
+    // Equal MinHashes differ in none of their four bits, and unequal ones as four coins do.
+    let mut of_one_minhash = [1.0, 4.0, 6.0, 4.0, 1.0].map(|ways| ways / 16.0 * (1.0 - jaccard));
+    of_one_minhash[0] += jaccard;
+
+    let mut chances = vec![1.0];
+    for _ in 0..minhash_count(width) {
+        let mut with_one_more = vec![0.0; chances.len() + BITS_PER_MINHASH as usize];
+        for (differing, chance) in of_one_minhash.iter().enumerate() {
+            for (sum, earlier) in with_one_more[differing..].iter_mut().zip(&chances) {
+                *sum += chance * earlier;
+            }
+        }
+        chances = with_one_more;
+    }
+    chances
 }

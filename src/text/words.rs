@@ -12,6 +12,9 @@ use crate::Kernel;
 /// single letters would make all long texts alike.
 const SYLLABLE_WINDOW: usize = 3;
 
+/// It ends a word as a space does, although Unicode counts it among the invisible formats.
+const ZERO_WIDTH_SPACE: char = '\u{200b}';
+
 /// Whether the ways in which one word is written in Arabic and Hebrew script count as one.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Spelling {
@@ -23,7 +26,7 @@ pub enum Spelling {
 }
 
 impl Spelling {
-    /// `None` for a character that does not count.
+    /// The character in this spelling, or `None` if it does not count.
     #[inline]
     fn apply(self, character: char) -> Option<char> {
         match character {
@@ -40,6 +43,7 @@ impl Spelling {
         }
     }
 
+    /// Shows `visit` each word of the text, normalised and with its case folded.
     pub fn for_each_word(self, text: &str, mut visit: impl FnMut(&str)) {
         let mut splitter = Splitter::new(false, self);
         for_each_piece(text, |piece| {
@@ -48,7 +52,7 @@ impl Spelling {
     }
 }
 
-/// The words of the recipes.
+/// Shows `visit` each word of the text, as the recipes see it.
 pub fn for_each_word(text: &str, visit: impl FnMut(&str)) {
     Spelling::AsWritten.for_each_word(text, visit);
 }
@@ -57,28 +61,36 @@ pub fn for_each_word(text: &str, visit: impl FnMut(&str)) {
 /// script, so the pieces are independent, and most need no Unicode tables.
 #[inline]
 pub fn for_each_piece(text: &str, mut visit: impl FnMut(Range<usize>)) {
-    let (kernel, (whole, rest)) = (Kernel::default(), text.as_bytes().as_chunks::<64>());
+    let kernel = Kernel::default();
+    let (whole, rest) = text.as_bytes().as_chunks::<64>();
     // Its padding ends the last piece.
     let mut last = [0; 64];
     last[..rest.len()].copy_from_slice(rest);
-    let (mut start, mut is_open) = (0, false);
+
+    let mut start = 0;
+    // Whether a piece runs on from the 64 bytes before.
+    let mut is_open = false;
     for (offset, bytes) in (0..).step_by(64).zip(whole.iter().chain([&last])) {
-        let mask = kernel.word_mask(bytes);
-        let shifted = mask << 1 | u64::from(is_open);
-        let (mut starts, mut ends) = (mask & !shifted, !mask & shifted);
-        let take = |bits: &mut u64| {
-            let position = offset + bits.trailing_zeros() as usize;
+        // These masks have a bit for each of the 64 bytes.
+        let in_piece = kernel.word_mask(bytes);
+        let follows_piece = in_piece << 1 | u64::from(is_open);
+        let mut starts = in_piece & !follows_piece;
+        let mut ends = !in_piece & follows_piece;
+
+        let take_first = |bits: &mut u64| {
+            let at = offset + bits.trailing_zeros() as usize;
             *bits &= bits.wrapping_sub(1);
-            position
+            at
         };
         while ends != 0 {
             if !std::mem::take(&mut is_open) {
-                start = take(&mut starts);
+                start = take_first(&mut starts);
             }
-            visit(start..take(&mut ends));
+            visit(start..take_first(&mut ends));
         }
         if starts != 0 {
-            (start, is_open) = (take(&mut starts), true);
+            start = take_first(&mut starts);
+            is_open = true;
         }
     }
 }
@@ -111,6 +123,7 @@ pub fn assigned_or_space(character: char) -> char {
     }
 }
 
+/// How a letter's script is divided into words.
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Script {
     /// Puts spaces between words.
@@ -140,23 +153,35 @@ impl Script {
     }
 }
 
-/// Sees a word, and the bytes of the text that it came from if those are [asked for](Splitter::split_placed).
+/// Sees a word and its *span*, the bytes of the text that it came from. Only
+/// `Splitter::split_with_spans` gives true spans.
 type Visit<'a> = &'a mut dyn FnMut(&str, Range<usize>);
 
+/// A letter of a [syllabic](Script::Syllabic) script, with its marks.
+struct Syllable {
+    /// Its bytes once it is normalised.
+    length: usize,
+    /// Where it starts in the text.
+    start: usize,
+}
+
+/// Turns the [pieces](for_each_piece) of one text, in their order, into words.
 #[derive(Default)]
 pub struct Splitter {
     /// Whether words keep their case, and every other visible character is a word too.
     keeps_symbols: bool,
     spelling: Spelling,
+    /// The word so far.
     word: String,
+    /// The script of its latest letter.
     script: Script,
-    /// The bytes that are being taken, and those that the word has come from so far.
+    /// The bytes of the text that the word has come from so far.
+    word_span: Range<usize>,
+    /// The bytes of the text that are being taken.
     source: Range<usize>,
-    place: Range<usize>,
-    /// The last few syllabic letters with their marks, and the length and start of each. Spaces and
-    /// line breaks do not clear them.
-    syllables: String,
-    syllable_places: Vec<(usize, usize)>,
+    /// The last few syllables, which stand for a word. Spaces and line breaks do not clear them.
+    window: String,
+    syllables: Vec<Syllable>,
 }
 
 impl Splitter {
@@ -164,16 +189,21 @@ impl Splitter {
         Self { keeps_symbols, spelling, ..Self::default() }
     }
 
+    /// Shows `visit` the words of a piece. One that is all ASCII is a single word.
     #[inline]
     pub fn split_piece(&mut self, piece: &str, visit: &mut impl FnMut(&str, Range<usize>)) {
-        let (is_ascii, has_capital) =
-            piece.bytes().fold((true, false), |(ascii, capital), byte| {
-                (ascii & byte.is_ascii(), capital | byte.is_ascii_uppercase())
-            });
+        let mut is_ascii = true;
+        let mut has_capital = false;
+        for byte in piece.bytes() {
+            is_ascii &= byte.is_ascii();
+            has_capital |= byte.is_ascii_uppercase();
+        }
         if !is_ascii {
             self.take_text(piece, visit);
-            return self.end_word(visit);
+            self.end_word(visit);
+            return;
         }
+
         self.forget_syllables();
         if has_capital && !self.keeps_symbols {
             self.word.push_str(piece);
@@ -185,18 +215,23 @@ impl Splitter {
         }
     }
 
-    /// [`Self::split_piece`] with the place of each word. Normalising moves and merges characters, so
+    /// [`Self::split_piece`] with the span of each word. Normalising moves and merges characters, so
     /// it takes one character at a time, with those that may join it.
     #[cfg(feature = "dedup")]
-    pub fn split_placed(&mut self, text: &str, piece: Range<usize>, mut visit: Visit) {
-        let own = &text[piece.clone()];
-        if own.is_ascii() {
+    pub fn split_with_spans(&mut self, text: &str, piece: Range<usize>, mut visit: Visit) {
+        let piece_text = &text[piece.clone()];
+        if piece_text.is_ascii() {
             self.source = piece;
-            return self.split_piece(own, &mut visit);
+            self.split_piece(piece_text, &mut visit);
+            return;
         }
+
         self.source = piece.start..piece.start;
-        for (at, character) in own.char_indices().filter(|own| !is_invisible(own.1)) {
-            let at = piece.start + at;
+        for (offset, character) in piece_text.char_indices() {
+            if is_invisible(character) {
+                continue;
+            }
+            let at = piece.start + offset;
             if self.source.is_empty() || !joins_the_one_before(character) {
                 self.take_text(&text[self.source.clone()], visit);
                 self.source.start = at;
@@ -207,20 +242,26 @@ impl Splitter {
         self.end_word(visit);
     }
 
+    /// Normalises some text, and takes each character of the result.
     fn take_text(&mut self, text: &str, visit: Visit) {
         if !self.keeps_symbols {
-            let visible = text.chars().filter(|&own| !is_invisible(own)).map(assigned_or_space);
-            return visible.nfkd().default_case_fold().nfkc().for_each(|own| self.take(own, visit));
+            let visible = visible_characters(text).map(assigned_or_space);
+            let folded = visible.nfkd().default_case_fold().nfkc();
+            folded.for_each(|character| self.take(character, visit));
+            return;
         }
+
         // Form NFKC would make `x2` of `x²`. A character that Unicode 16 lacks is not normalised at all.
-        let is_unassigned = |own| assigned_or_space(own) != own;
-        for part in text.split_inclusive(is_unassigned) {
-            let known = part.trim_end_matches(is_unassigned);
-            let visible = known.chars().filter(|&own| !is_invisible(own));
-            visible.nfc().chain(part[known.len()..].chars()).for_each(|own| self.take(own, visit));
+        let is_unassigned = |character| assigned_or_space(character) != character;
+        for stretch in text.split_inclusive(is_unassigned) {
+            let assigned = stretch.trim_end_matches(is_unassigned);
+            let unassigned = &stretch[assigned.len()..];
+            let composed = visible_characters(assigned).nfc().chain(unassigned.chars());
+            composed.for_each(|character| self.take(character, visit));
         }
     }
 
+    /// Takes a normalised character, which goes on with the word, starts another, or only ends it.
     #[inline]
     fn take(&mut self, character: char, visit: Visit) {
         let Some(character) = self.spelling.apply(character) else { return };
@@ -233,40 +274,51 @@ impl Splitter {
         } else if !is_mark(character) || self.word.is_empty() {
             self.end_word(visit);
             let is_blank = character.is_whitespace() || character.is_control();
-            if self.keeps_symbols && !is_blank && character != '\u{200b}' {
+            if self.keeps_symbols && !is_blank && character != ZERO_WIDTH_SPACE {
                 self.forget_syllables();
                 visit(character.encode_utf8(&mut [0; 4]), self.source.clone());
             }
             return;
         }
-        let start = if self.word.is_empty() { self.source.start } else { self.place.start };
-        self.place = start..self.source.end;
+
+        if self.word.is_empty() {
+            self.word_span.start = self.source.start;
+        }
+        self.word_span.end = self.source.end;
         self.word.push(character);
     }
 
+    /// Shows `visit` the word so far, or the window that it ends if it is a syllable.
     fn end_word(&mut self, visit: Visit) {
         if self.word.is_empty() {
             return;
         }
         if self.script == Script::Syllabic {
-            if self.syllable_places.len() == SYLLABLE_WINDOW {
-                self.syllables.drain(..self.syllable_places.remove(0).0);
+            if self.syllables.len() == SYLLABLE_WINDOW {
+                let oldest = self.syllables.remove(0);
+                self.window.drain(..oldest.length);
             }
-            self.syllables.push_str(&self.word);
-            self.syllable_places.push((self.word.len(), self.place.start));
-            visit(&self.syllables, self.syllable_places[0].1..self.place.end);
+            self.window.push_str(&self.word);
+            self.syllables.push(Syllable { length: self.word.len(), start: self.word_span.start });
+            visit(&self.window, self.syllables[0].start..self.word_span.end);
         } else {
             self.forget_syllables();
-            visit(&self.word, self.place.clone());
+            visit(&self.word, self.word_span.clone());
         }
         self.word.clear();
     }
 
+    /// Empties the window of syllables, as any other kind of word must.
     #[inline]
     pub fn forget_syllables(&mut self) {
+        self.window.clear();
         self.syllables.clear();
-        self.syllable_places.clear();
     }
+}
+
+#[inline]
+fn visible_characters(text: &str) -> impl Iterator<Item = char> {
+    text.chars().filter(|&character| !is_invisible(character))
 }
 
 /// Whether a normal form may merge it with the character before it, or move it past that one.
@@ -274,9 +326,9 @@ impl Splitter {
 fn joins_the_one_before(character: char) -> bool {
     use unicode_normalization::char::canonical_combining_class;
     use unicode_normalization::{IsNormalized, is_nfc_quick};
-    let joins = |own: char| {
-        canonical_combining_class(own) != 0
-            || is_nfc_quick([own].into_iter()) == IsNormalized::Maybe
+    let joins = |first: char| {
+        canonical_combining_class(first) != 0
+            || is_nfc_quick([first].into_iter()) == IsNormalized::Maybe
     };
     !character.is_ascii() && assigned_or_space(character).nfkd().next().is_some_and(joins)
 }
@@ -289,7 +341,7 @@ fn is_mark(character: char) -> bool {
 /// Soft hyphens, joiners, direction marks and variation selectors, but not the zero-width space.
 fn is_invisible(character: char) -> bool {
     matches!(character, '\u{fe00}'..='\u{fe0f}' | '\u{e0100}'..='\u{e01ef}')
-        || (get_general_category(character) == Category::Format && character != '\u{200b}')
+        || (get_general_category(character) == Category::Format && character != ZERO_WIDTH_SPACE)
 }
 
 #[cfg(test)]
@@ -322,8 +374,8 @@ mod tests {
                 .map(|_| alphabet[rng.usize(..alphabet.len())])
                 .collect();
             let mut expected = Vec::new();
-            let (mut splitter, visit) =
-                (Splitter::default(), &mut |word: &str, _| expected.push(word.to_owned()));
+            let mut splitter = Splitter::default();
+            let visit = &mut |word: &str, _| expected.push(word.to_owned());
             splitter.take_text(&text, visit);
             splitter.end_word(visit);
             assert_eq!(words(&text), expected, "{text:?}");
