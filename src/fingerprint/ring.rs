@@ -15,7 +15,10 @@ use crate::fingerprint::width::Width;
 const MIN_BLOCK_BITS: u32 = 8;
 const MAX_BLOCK_BITS: u32 = 32;
 const MAX_TABLES: u32 = 128;
+/// A ring covers at least so many bits of a fingerprint that has them.
+const LEAST_COVERED_BITS: u32 = 256;
 
+/// A fingerprint's bits as a ring of blocks, with one table for each block.
 #[derive(Clone, Debug)]
 pub(crate) struct Ring {
     width: Width,
@@ -51,22 +54,25 @@ impl Ring {
     /// The numbers of tables that an index can have, besides none.
     pub fn allowed_tables(width: Width) -> RangeInclusive<u32> {
         let bits = width.bits();
-        bits.min(256).div_ceil(MAX_BLOCK_BITS)..=(bits / MIN_BLOCK_BITS).min(MAX_TABLES)
+        bits.min(LEAST_COVERED_BITS).div_ceil(MAX_BLOCK_BITS)
+            ..=(bits / MIN_BLOCK_BITS).min(MAX_TABLES)
     }
 
     /// Blocks of 16 bits, up to the number of tables that 256 bits take.
     pub fn default_tables(width: Width) -> u32 {
-        width.bits().min(256) / 16
+        width.bits().min(LEAST_COVERED_BITS) / 16
     }
 
     pub fn new(width: Width, tables: u32) -> Self {
         let bits = width.bits().min(tables * MAX_BLOCK_BITS);
-        let block = |t: u32| {
-            let (least, wider) = (bits / tables, bits % tables);
-            let start = t * least + t.min(wider);
+        let block = |table: u32| {
+            // The first blocks each take one of the bits that are left over.
+            let least = bits / tables;
+            let left_over = bits % tables;
+            let start = table * least + table.min(left_over);
             Block {
                 start,
-                bits: least + u32::from(t < wider),
+                bits: least + u32::from(table < left_over),
                 unwrapped: leading_mask(bits - start),
             }
         };
@@ -102,9 +108,11 @@ impl Ring {
     pub fn key(&self, fingerprint: &[u64], table: usize) -> u64 {
         let Block { start, unwrapped, .. } = self.blocks[table];
         let word = start as usize / 64;
-        let (high, low) = (fingerprint[word], fingerprint.get(word + 1).copied().unwrap_or(0));
+        let high = fingerprint[word];
+        let low = fingerprint.get(word + 1).copied().unwrap_or(0);
         let ahead = ((u128::from(high) << 64 | u128::from(low)) << (start % 64) >> 64) as u64;
-        (ahead & unwrapped | fingerprint[0].unbounded_shr(self.bits - start)) & self.key_mask
+        let wrapped = fingerprint[0].unbounded_shr(self.bits - start);
+        (ahead & unwrapped | wrapped) & self.key_mask
     }
 
     /// The opposite of [`Self::key`], where [keys are whole](Self::keys_are_whole).
@@ -118,15 +126,17 @@ impl Ring {
     #[inline]
     fn budgets(&self, radius: u32, table: usize) -> impl Iterator<Item = (usize, u32)> {
         let tables = self.tables() as u32;
-        let (share, extra) = ((radius + 1) / tables, ((radius + 1) % tables) as usize);
+        let least = (radius + 1) / tables;
+        let left_over = ((radius + 1) % tables) as usize;
         let round = (table..self.tables()).chain(0..table);
-        round.map(move |block| (block, share + u32::from(block < extra)))
+        round.map(move |block| (block, least + u32::from(block < left_over)))
     }
 
     /// An owned difference within `radius` has fewer errors than this in its key's first `length`
     /// bits.
     pub fn budget(&self, radius: u32, table: usize, length: u32) -> u32 {
-        let (mut covered, mut sum) = (0, 0);
+        let mut covered = 0;
+        let mut sum = 0;
         for (block, budget) in self.budgets(radius, table) {
             if covered >= length {
                 break;
@@ -140,11 +150,13 @@ impl Ring {
     /// Whether `table` can own a difference within `radius` whose key is `key_difference`.
     #[inline]
     pub fn may_own(&self, radius: u32, table: usize, key_difference: u64) -> bool {
-        let (mut covered, mut sum) = (0, 0);
+        let mut covered = 0;
+        let mut sum = 0;
         for (block, budget) in self.budgets(radius, table) {
             covered += self.blocks[block].bits;
             sum += budget;
-            if (key_difference >> 64u32.saturating_sub(covered)).count_ones() >= sum {
+            let errors = (key_difference >> 64u32.saturating_sub(covered)).count_ones();
+            if errors >= sum {
                 return false;
             }
             if covered >= 64 {
@@ -154,6 +166,7 @@ impl Ring {
         true
     }
 
+    /// The set bits of `difference` in one block.
     #[inline]
     pub fn errors_in(&self, difference: &[u64], block: usize) -> u32 {
         (self.key(difference, block) >> (64 - self.blocks[block].bits)).count_ones()
@@ -167,11 +180,14 @@ impl Ring {
             return false;
         }
         let errors_in = |block| self.errors_in(difference, block);
-        let on_ring = match self.bits == self.width.bits() {
-            true => distance,
-            false => (0..self.tables()).map(errors_in).sum(),
+        let on_ring = if self.bits == self.width.bits() {
+            distance
+        } else {
+            (0..self.tables()).map(errors_in).sum()
         };
-        let (mut errors, mut sum) = (0, 0);
+
+        let mut errors = 0;
+        let mut sum = 0;
         self.budgets(on_ring, table).all(|(block, budget)| {
             errors += errors_in(block);
             sum += budget;
@@ -190,6 +206,7 @@ pub(crate) fn masks(bits: u32, ones: u32) -> impl Iterator<Item = u32> {
         if mask >= end {
             return None;
         }
+        // Gosper's hack: the lowest run of ones carries one bit up, and its others drop to the bottom.
         let carried = mask + (mask & mask.wrapping_neg());
         next = match mask {
             0 => end,
@@ -204,7 +221,7 @@ pub(crate) fn choose(bits: u32, ones: u32) -> f64 {
     if ones > bits {
         return 0.0;
     }
-    (0..ones).fold(1.0, |ways, i| ways * f64::from(bits - i) / f64::from(i + 1))
+    (0..ones).fold(1.0, |ways, chosen| ways * f64::from(bits - chosen) / f64::from(chosen + 1))
 }
 
 #[cfg(test)]
@@ -217,12 +234,12 @@ mod tests {
         for bits in (32..=520).step_by(8).chain([4096]) {
             let width = Width::new(bits).unwrap();
             let bytes: Vec<u8> = (0..bits / 8).map(|_| rng.u8(..)).collect();
-            let bit = |place: u32| u64::from(bytes[place as usize / 8] >> (7 - place % 8) & 1);
+            let bit = |index: u32| u64::from(bytes[index as usize / 8] >> (7 - index % 8) & 1);
             for ring in Ring::allowed_tables(width).map(|tables| Ring::new(width, tables)) {
                 let table = rng.usize(..ring.tables());
-                let rotated = |place| bit((ring.blocks[table].start + place) % ring.bits);
+                let rotated = |index| bit((ring.blocks[table].start + index) % ring.bits);
                 let expected =
-                    (0..ring.key_bits()).map(|place| rotated(place) << (63 - place)).sum::<u64>();
+                    (0..ring.key_bits()).map(|index| rotated(index) << (63 - index)).sum::<u64>();
                 let check = |words: &[u64]| {
                     assert_eq!(ring.key(words, table), expected, "{ring:?}, table {table}");
                     Ok(())
@@ -248,12 +265,13 @@ mod tests {
                     }
                     let distance = difference.iter().map(|word| word.count_ones()).sum();
                     let owners: Vec<_> = (0..ring.tables())
-                        .filter(|&t| ring.owns(t, &difference, distance))
+                        .filter(|&table| ring.owns(table, &difference, distance))
                         .collect();
                     assert_eq!(owners.len(), 1, "{bits} bits, {tables} tables, {difference:x?}");
 
                     let key = ring.key(&difference, owners[0]);
-                    let (radius, length) = (rng.u32(distance..=bits), rng.u32(1..=64));
+                    let radius = rng.u32(distance..=bits);
+                    let length = rng.u32(1..=64);
                     assert!(ring.may_own(radius, owners[0], key));
                     assert!(
                         (key >> (64 - length)).count_ones()
@@ -267,19 +285,21 @@ mod tests {
     /// A looser filter would lose no answer, only time.
     #[test]
     fn the_filters_pass_no_more_than_a_table_owns() {
-        let (mut rng, width) = (fastrand::Rng::with_seed(2), Width::new(64).unwrap());
+        let mut rng = fastrand::Rng::with_seed(2);
+        let width = Width::new(64).unwrap();
         for ring in Ring::allowed_tables(width).map(|tables| Ring::new(width, tables)) {
             for _ in 0..300 {
                 let difference = (0..rng.u8(1..5)).fold(u64::MAX, |bits, _| bits & rng.u64(..));
-                let (radius, tables) = (difference.count_ones(), 0..ring.tables());
+                let radius = difference.count_ones();
+                let tables = 0..ring.tables();
                 for table in tables.clone() {
                     assert_eq!(
                         ring.may_own(radius, table, ring.key(&[difference], table)),
                         ring.owns(table, &[difference], radius)
                     );
                 }
-                let of_own_block = |table| ring.budget(radius, table, ring.block_bits(table));
-                assert_eq!(tables.map(of_own_block).sum::<u32>(), radius + 1);
+                let of_first_block = |table| ring.budget(radius, table, ring.block_bits(table));
+                assert_eq!(tables.map(of_first_block).sum::<u32>(), radius + 1);
             }
         }
     }

@@ -1,3 +1,5 @@
+//! SimHash: the features of a document vote on each bit of its fingerprint.
+
 use std::fmt;
 use std::marker::PhantomData;
 
@@ -24,42 +26,42 @@ const SCALE: f64 = 1.0 / (1u128 << 64) as f64;
 /// ```
 #[derive(Clone)]
 pub struct SimHash<F: Fingerprint> {
-    tally: Votes,
+    votes: Votes,
     width: PhantomData<F>,
 }
 
 impl<F: Fingerprint> SimHash<F> {
     /// An accumulator without features, whose fingerprint is 0.
     pub fn new() -> Self {
-        Self { tally: Votes::new(width_of::<F>()), width: PhantomData }
+        Self { votes: Votes::new(width_of::<F>()), width: PhantomData }
     }
 
     /// Adds a feature of weight 1, hashed in a way that is the same on every platform and in every
     /// release.
     #[inline]
     pub fn add(&mut self, feature: impl AsRef<[u8]>) {
-        self.tally.add(stretch(xxh3_64(feature.as_ref())));
+        self.votes.add(stretch(xxh3_64(feature.as_ref())));
     }
 
     /// Adds a feature of any finite weight.
     pub fn add_weighted(&mut self, feature: impl AsRef<[u8]>, weight: f64) -> Result<()> {
-        self.tally.add_weighted(stretch(xxh3_64(feature.as_ref())), weight)
+        self.votes.add_weighted(stretch(xxh3_64(feature.as_ref())), weight)
     }
 
     /// Adds a feature of weight 1 by the caller's own hash. Several times faster than a weight.
     #[inline]
     pub fn add_hash(&mut self, hash: F) {
-        with_words(hash, |words| self.tally.add(|word| words[word]));
+        with_words(hash, |words| self.votes.add(|word| words[word]));
     }
 
     /// Adds a feature of any finite weight by the caller's own hash.
     pub fn add_weighted_hash(&mut self, hash: F, weight: f64) -> Result<()> {
-        with_words(hash, |words| self.tally.add_weighted(|word| words[word], weight))
+        with_words(hash, |words| self.votes.add_weighted(|word| words[word], weight))
     }
 
     /// The fingerprint of the features so far.
     pub fn finish(&self) -> F {
-        F::from_words(&self.tally.finish())
+        F::from_words(&self.votes.finish())
     }
 }
 
@@ -81,8 +83,10 @@ pub(crate) struct Votes {
     /// Counts for the latest features of weight 1, eight to a word: byte `b` of `lanes[w][s]`
     /// counts bit `8 * b + s` of word `w`.
     lanes: Vec<[u64; 8]>,
+    /// How many features the lanes count. They are emptied before a byte can overflow.
     in_lanes: u8,
-    /// Empty until it is needed, which for a short text is never.
+    /// For each bit, the votes that are not in the lanes. It is empty until it is needed, which for a
+    /// short text is never.
     sums: Vec<[f64; 64]>,
 }
 
@@ -91,6 +95,7 @@ impl Votes {
         Self { lanes: vec![[0; 8]; width.words()], in_lanes: 0, sums: Vec::new() }
     }
 
+    /// Adds a feature of weight 1.
     #[inline]
     pub fn add(&mut self, hash: impl Fn(usize) -> u64) {
         for (index, lanes) in self.lanes.iter_mut().enumerate() {
@@ -125,6 +130,7 @@ impl Votes {
         (0..self.lanes.len()).map(word).collect()
     }
 
+    /// All votes for one bit, less those against it.
     #[inline]
     fn sum(&self, word: usize, bit: usize) -> f64 {
         let ones = i32::from(self.lanes[word][bit % 8].to_le_bytes()[bit / 8]);

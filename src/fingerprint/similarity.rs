@@ -8,6 +8,9 @@ use std::f64::consts::PI;
 use crate::fingerprint::typed::{Fingerprint, width_of};
 use crate::{Error, Result, Width};
 
+/// A radius for a similarity takes in this fraction of the pairs that have it.
+const RECALL: f64 = 0.99;
+
 /// The radius within which 99% of the pairs of documents with this similarity lie. Similarity is
 /// the cosine of their features, from 0 to 1.
 ///
@@ -37,13 +40,14 @@ impl Width {
         if !(0.0..=1.0).contains(&similarity) {
             return Err(Error::invalid(format!("a similarity is from 0 to 1, not {similarity}")));
         }
-        let shares = binomial_at_most(self.bits(), similarity.acos() / PI);
-        Ok(shares.take_while(|&share| share < 0.99).count() as u32)
+        let recalls = binomial_at_most(self.bits(), similarity.acos() / PI);
+        Ok(recalls.take_while(|&recall| recall < RECALL).count() as u32)
     }
 
     /// [`estimated_similarity`] at this width.
     pub fn estimated_similarity(self, distance: u32) -> f64 {
-        (PI * f64::from(distance.min(self.bits())) / f64::from(self.bits())).cos().max(0.0)
+        let angle = PI * f64::from(distance.min(self.bits())) / f64::from(self.bits());
+        angle.cos().max(0.0)
     }
 
     /// [`chance_within`] at this width.
@@ -59,11 +63,13 @@ pub(crate) fn binomial_at_most(bits: u32, chance: f64) -> impl Iterator<Item = f
     // some of its factors of `step` left out.
     const STRIDE: u32 = 512;
     let step = (1.0 - chance).powi(STRIDE as i32);
-    let (mut exactly, mut left_out) = ((1.0 - chance).powi((bits % STRIDE) as i32), bits / STRIDE);
+    let mut exactly = (1.0 - chance).powi((bits % STRIDE) as i32);
+    let mut left_out = bits / STRIDE;
     let mut sum = 0.0;
     (0..=bits).map(move |errors| {
         while left_out > 0 && exactly > 1.0 {
-            (exactly, left_out) = (exactly * step, left_out - 1);
+            exactly *= step;
+            left_out -= 1;
         }
         sum += (0..left_out).fold(exactly, |term, _| term * step);
         exactly *= f64::from(bits - errors) / f64::from(errors + 1) * chance / (1.0 - chance);

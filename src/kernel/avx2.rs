@@ -11,6 +11,11 @@ use super::planes::{Passed, Screen, doubled};
 
 /// Takes a vector's lanes from its two halves in turn.
 const ACROSS_HALVES: [u32; 8] = [0, 4, 1, 5, 2, 6, 3, 7];
+/// With fewer patterns or fewer tags, regrouping the tags by nibble does not pay.
+const LEAST_PATTERNS_TO_REGROUP: usize = 6;
+const LEAST_TAGS_TO_REGROUP: usize = 10;
+/// The tags that are regrouped at a time: eight groups of 32.
+const BATCH_TAGS: usize = 256;
 
 pub fn is_supported() -> bool {
     is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt")
@@ -31,6 +36,7 @@ fn ones_per_byte(bytes: __m256i) -> __m256i {
     _mm256_add_epi8(_mm256_shuffle_epi8(lookup, low), _mm256_shuffle_epi8(lookup, high))
 }
 
+/// The top bit of each 32-bit lane.
 #[inline]
 #[target_feature(enable = "avx2")]
 fn lane_mask(lanes: __m256i) -> u64 {
@@ -39,19 +45,19 @@ fn lane_mask(lanes: __m256i) -> u64 {
 
 #[target_feature(enable = "avx2,popcnt")]
 pub fn sift(tags: &[u32], patterns: &[Pattern], out: &mut Vec<Survivor>) {
-    if patterns.len() < 6 || tags.len() < 10 {
+    if patterns.len() < LEAST_PATTERNS_TO_REGROUP || tags.len() < LEAST_TAGS_TO_REGROUP {
         sift_directly(tags, patterns, out);
     } else {
-        sift_in_parts(tags, patterns, out);
+        sift_in_batches(tags, patterns, out);
     }
 }
 
 /// Not inlined, so that a single probe does not pay for its large stack frame.
 #[inline(never)]
 #[target_feature(enable = "avx2,popcnt")]
-fn sift_in_parts(tags: &[u32], patterns: &[Pattern], out: &mut Vec<Survivor>) {
-    for (part, tags) in tags.chunks(256).enumerate() {
-        let first = part * 256;
+fn sift_in_batches(tags: &[u32], patterns: &[Pattern], out: &mut Vec<Survivor>) {
+    for (batch, tags) in tags.chunks(BATCH_TAGS).enumerate() {
+        let first = batch * BATCH_TAGS;
         match tags.len().div_ceil(32) {
             1 => sift_by_nibbles::<1>(tags, first, patterns, out),
             2 => sift_by_nibbles::<2>(tags, first, patterns, out),
@@ -67,10 +73,11 @@ fn sift_in_parts(tags: &[u32], patterns: &[Pattern], out: &mut Vec<Survivor>) {
 
 /// Vector `a` holds the distances from the nibble `a` to each nibble, once for each half of a vector.
 static NIBBLE_DISTANCES: [__m256i; 16] = {
-    let (mut vectors, mut cell) = ([[0u8; 32]; 16], 0);
-    while cell < 16 * 32 {
-        vectors[cell / 32][cell % 32] = ((cell / 32) ^ (cell % 16)).count_ones() as u8;
-        cell += 1;
+    let mut vectors = [[0u8; 32]; 16];
+    let mut byte = 0;
+    while byte < 16 * 32 {
+        vectors[byte / 32][byte % 32] = ((byte / 32) ^ (byte % 16)).count_ones() as u8;
+        byte += 1;
     }
     bytemuck::must_cast(vectors)
 };
@@ -103,13 +110,16 @@ fn sift_by_nibbles<const GROUPS: usize>(
         let bound = _mm256_set1_epi8(pattern.limit as i8 + 1);
         let matches =
             |distances| u64::from(_mm256_movemask_epi8(_mm256_cmpgt_epi8(bound, distances)) as u32);
-        if matches(distances.iter().fold(bound, |least, &next| _mm256_min_epu8(least, next))) == 0 {
+        let least = distances.iter().fold(bound, |least, &next| _mm256_min_epu8(least, next));
+        if matches(least) == 0 {
             continue;
         }
+
         // Finding the group without a branch for each spares most mispredictions.
         let mut masks = distances.map(matches);
         masks[GROUPS - 1] &= in_last_group;
-        for group in set_bits(masks.iter().rfold(0, |any, &mask| any << 1 | u64::from(mask != 0))) {
+        let matching = masks.iter().rfold(0, |groups, &mask| groups << 1 | u64::from(mask != 0));
+        for group in set_bits(matching) {
             push_survivors(pattern, first + 32 * group, masks[group], out);
         }
     }
@@ -124,13 +134,15 @@ fn nibble_planes(tags: [__m256i; 4]) -> [__m256i; 8] {
     // Word `b` of each vector now holds byte `b` of its eight tags.
     let [a, b, c, d] = tags
         .map(|tags| _mm256_permutevar8x32_epi32(_mm256_shuffle_epi8(tags, by_byte), across_halves));
-    let even = (_mm256_unpacklo_epi64(a, b), _mm256_unpacklo_epi64(c, d));
-    let odd = (_mm256_unpackhi_epi64(a, b), _mm256_unpackhi_epi64(c, d));
+    let even_ab = _mm256_unpacklo_epi64(a, b);
+    let even_cd = _mm256_unpacklo_epi64(c, d);
+    let odd_ab = _mm256_unpackhi_epi64(a, b);
+    let odd_cd = _mm256_unpackhi_epi64(c, d);
     let bytes = [
-        _mm256_permute2x128_si256::<0x20>(even.0, even.1),
-        _mm256_permute2x128_si256::<0x20>(odd.0, odd.1),
-        _mm256_permute2x128_si256::<0x31>(even.0, even.1),
-        _mm256_permute2x128_si256::<0x31>(odd.0, odd.1),
+        _mm256_permute2x128_si256::<0x20>(even_ab, even_cd),
+        _mm256_permute2x128_si256::<0x20>(odd_ab, odd_cd),
+        _mm256_permute2x128_si256::<0x31>(even_ab, even_cd),
+        _mm256_permute2x128_si256::<0x31>(odd_ab, odd_cd),
     ];
     let nibble = _mm256_set1_epi8(0x0f);
     cast(bytes.map(|bytes| {
@@ -145,6 +157,7 @@ fn errors_per_half(tags: __m256i, tag: __m256i) -> __m256i {
     _mm256_maddubs_epi16(ones_per_byte(_mm256_xor_si256(tags, tag)), _mm256_set1_epi8(1))
 }
 
+/// Compares one pattern at a time with the tags as they lie.
 #[inline]
 #[target_feature(enable = "avx2,popcnt")]
 fn sift_directly(tags: &[u32], patterns: &[Pattern], out: &mut Vec<Survivor>) {
@@ -188,10 +201,8 @@ fn sift_few(tags: &[u32], patterns: &[Pattern], out: &mut Vec<Survivor>) {
         let tag = _mm256_set1_epi32(pattern.tag as i32);
         let bound = _mm256_set1_epi32(i32::from(pattern.limit) + 1);
         let matches = |tags| {
-            _mm256_cmpgt_epi32(
-                bound,
-                _mm256_madd_epi16(errors_per_half(tags, tag), _mm256_set1_epi16(1)),
-            )
+            let errors = _mm256_madd_epi16(errors_per_half(tags, tag), _mm256_set1_epi16(1));
+            _mm256_cmpgt_epi32(bound, errors)
         };
         let mut mask = lane_mask(_mm256_and_si256(matches(last), in_tail));
         for tags in vectors.iter().rev() {
@@ -228,8 +239,8 @@ pub fn scan<const WORDS: usize>(panel: Panel, query: &[u64], radius: u32, out: &
     let bound = _mm256_set1_epi64x(i64::from(radius) + 1);
     for (first, first_line) in panel.groups(query.len()) {
         let mut distances = group_distances(panel, first_line, head);
-        for (part, words) in (1..).zip(tail.chunks(WORDS_PER_BYTE_COUNTER)) {
-            let more = group_distances(panel, first_line + part * WORDS_PER_BYTE_COUNTER, words);
+        for (round, words) in (1..).zip(tail.chunks(WORDS_PER_BYTE_COUNTER)) {
+            let more = group_distances(panel, first_line + round * WORDS_PER_BYTE_COUNTER, words);
             for (sum, more) in distances.iter_mut().zip(more) {
                 *sum = _mm256_add_epi64(*sum, more);
             }
@@ -253,10 +264,9 @@ pub fn scan<const WORDS: usize>(panel: Panel, query: &[u64], radius: u32, out: &
 pub fn screen(screen: &mut Screen, tile: Panel, out: &mut Vec<Passed>) {
     let add = |a, b, c| {
         let odd = _mm256_xor_si256(b, c);
-        (
-            _mm256_xor_si256(a, odd),
-            _mm256_or_si256(_mm256_and_si256(b, c), _mm256_and_si256(a, odd)),
-        )
+        let sum = _mm256_xor_si256(a, odd);
+        let carry = _mm256_or_si256(_mm256_and_si256(b, c), _mm256_and_si256(a, odd));
+        (sum, carry)
     };
     match screen.plane_words() {
         4 => screen.run::<__m256i, 4>(add, tile, out),
@@ -276,7 +286,8 @@ pub fn compare(work: &Comparisons, out: &mut Vec<Meeting>) {
         any_within: |block: &Block| {
             let [low, high]: [__m256i; 2] = cast(*block);
             let turned = |words| _mm256_permute4x64_epi64::<0b00_11_10_01>(words);
-            let (mut least, mut others) = (bound, high);
+            let mut least = bound;
+            let mut others = high;
             for _ in 0..4 {
                 least = _mm256_min_epu32(least, distances(low, others));
                 others = turned(others);
@@ -302,8 +313,8 @@ pub fn compare(work: &Comparisons, out: &mut Vec<Meeting>) {
             let mut bits = 0;
             for (index, &word) in right.iter().enumerate() {
                 let word = _mm256_set1_epi64x(word as i64);
-                bits |=
-                    (near(distances(low, word)) | near(distances(high, word)) << 4) << (8 * index);
+                let lefts = near(distances(low, word)) | near(distances(high, word)) << 4;
+                bits |= lefts << (8 * index);
             }
             bits
         },

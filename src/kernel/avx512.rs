@@ -11,7 +11,10 @@ use super::panel::{LANES, Panel};
 use super::planes::{Passed, Screen, doubled};
 use super::prefetch::prefetch_one;
 
+/// A scan reads ahead by one page of memory.
 const PAGE_WORDS: usize = 512;
+/// From so many patterns on, it pays to keep the tags in registers.
+const MANY_PATTERNS: usize = 6;
 
 pub fn is_supported() -> bool {
     is_x86_feature_detected!("avx512f")
@@ -21,7 +24,7 @@ pub fn is_supported() -> bool {
 
 #[target_feature(enable = "avx512f,avx512vpopcntdq,popcnt")]
 pub fn sift(tags: &[u32], patterns: &[Pattern], out: &mut Vec<Survivor>) {
-    if patterns.len() >= 6 && tags.len() >= 64 {
+    if patterns.len() >= MANY_PATTERNS && tags.len() >= 64 {
         return sift_for_many(tags, patterns, out);
     }
     let Some(last) = tags.last_chunk::<16>() else {
@@ -29,15 +32,12 @@ pub fn sift(tags: &[u32], patterns: &[Pattern], out: &mut Vec<Survivor>) {
         // SAFETY: the mask selects only the lanes that lie inside `tags`.
         let tags = unsafe { _mm512_maskz_loadu_epi32(in_use, tags.as_ptr().cast()) };
         for pattern in patterns {
-            push_survivors(
-                pattern,
-                0,
-                within(errors(tags, pattern), pattern) & u64::from(in_use),
-                out,
-            );
+            let mask = within(errors(tags, pattern), pattern) & u64::from(in_use);
+            push_survivors(pattern, 0, mask, out);
         }
         return;
     };
+
     let (groups, rest) = tags.as_chunks::<64>();
     let (vectors, tail) = rest.as_chunks::<16>();
     for pattern in patterns {
@@ -47,11 +47,11 @@ pub fn sift(tags: &[u32], patterns: &[Pattern], out: &mut Vec<Survivor>) {
             }
         }
         // The last vector overlaps the one before, so that no load is masked.
-        let mut rest = within(errors(cast(*last), pattern), pattern) >> (16 - tail.len());
+        let mut mask = within(errors(cast(*last), pattern), pattern) >> (16 - tail.len());
         for tags in vectors.iter().rev() {
-            rest = rest << 16 | within(errors(cast(*tags), pattern), pattern);
+            mask = mask << 16 | within(errors(cast(*tags), pattern), pattern);
         }
-        push_survivors(pattern, groups.len() * 64, rest, out);
+        push_survivors(pattern, groups.len() * 64, mask, out);
     }
 }
 
@@ -61,6 +61,7 @@ pub fn sift(tags: &[u32], patterns: &[Pattern], out: &mut Vec<Survivor>) {
 fn sift_for_many(tags: &[u32], patterns: &[Pattern], out: &mut Vec<Survivor>) {
     for patterns in patterns.chunks(64) {
         for first in (0..tags.len()).step_by(64) {
+            // The last group overlaps the one before.
             let start = first.min(tags.len() - 64);
             let group: [__m512i; 4] =
                 bytemuck::pod_read_unaligned(bytemuck::cast_slice(&tags[start..][..64]));
@@ -68,7 +69,7 @@ fn sift_for_many(tags: &[u32], patterns: &[Pattern], out: &mut Vec<Survivor>) {
             for pattern in patterns.iter().rev() {
                 matching = matching << 1 | u64::from(any_matches(group, pattern));
             }
-            for pattern in set_bits(matching).map(|position| &patterns[position]) {
+            for pattern in set_bits(matching).map(|index| &patterns[index]) {
                 push_survivors(pattern, first, matches(group, pattern) >> (first - start), out);
             }
         }
@@ -81,6 +82,7 @@ fn errors(tags: __m512i, pattern: &Pattern) -> __m512i {
     _mm512_popcnt_epi32(_mm512_xor_si512(tags, _mm512_set1_epi32(pattern.tag as i32)))
 }
 
+/// A bit for each lane whose errors are within the pattern's limit.
 #[inline]
 #[target_feature(enable = "avx512f")]
 fn within(errors: __m512i, pattern: &Pattern) -> u64 {
@@ -168,8 +170,9 @@ pub fn compare(work: &Comparisons, out: &mut Vec<Meeting>) {
         any_between: |left: &Block, right: &Block| {
             // The left block stays the same for a while, so its words are spread only once.
             let to = |index: usize| distances_to(right, left[index]);
-            let halves = (least(to(0), to(1), to(2), to(3)), least(to(4), to(5), to(6), to(7)));
-            near(_mm512_min_epu64(halves.0, halves.1)) != 0
+            let low = least(to(0), to(1), to(2), to(3));
+            let high = least(to(4), to(5), to(6), to(7));
+            near(_mm512_min_epu64(low, high)) != 0
         },
         which_between: |left: &Block, right: &Block| {
             let mut bits = 0;

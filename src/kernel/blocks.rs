@@ -17,7 +17,7 @@ pub(crate) struct Span {
     pub right_end: u32,
 }
 
-/// A left and a right word within the radius, by their positions.
+/// A left and a right word within the radius, by their indices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Meeting {
     pub left: u32,
@@ -36,12 +36,21 @@ pub(crate) struct Comparisons<'a> {
     pub radius: u32,
 }
 
+/// What an instruction set brings to [`compare`].
 pub struct Tests<Within, Between, Which> {
     /// Whether two words of a block are near each other.
     pub any_within: Within,
+    /// Whether a word of one block is near a word of another.
     pub any_between: Between,
     /// Bit 8r + l says whether left word l is near right word r.
     pub which_between: Which,
+}
+
+/// Where two blocks start whose words may meet.
+#[derive(Clone, Copy)]
+struct Starts {
+    left: u32,
+    right: u32,
 }
 
 /// Of the bits of `which_between`, those with l < r.
@@ -53,6 +62,7 @@ fn block(words: &[u64], start: u32) -> &Block {
     words[start..start + BLOCK].try_into().expect("the range is one block long")
 }
 
+/// Appends the words that meet.
 #[inline(always)]
 pub fn compare(
     work: &Comparisons,
@@ -63,47 +73,56 @@ pub fn compare(
     >,
     out: &mut Vec<Meeting>,
 ) {
-    let mut noted = [(0, 0); 2 * NOTED];
+    // Each pair of blocks is written down, but counted only if its test passes.
+    let mut noted = [Starts { left: 0, right: 0 }; 2 * NOTED];
     let mut count = 0;
     for span in work.spans {
         let left = block(work.left, span.left);
         let mut start = span.right_start;
         if work.is_one_list && start == span.left {
-            noted[count % (2 * NOTED)] = (start, start);
+            noted[count % (2 * NOTED)] = Starts { left: start, right: start };
             count += usize::from((tests.any_within)(left));
             start += BLOCK as u32;
         }
         while start < span.right_end && count < NOTED {
-            noted[count] = (span.left, start);
+            noted[count] = Starts { left: span.left, right: start };
             count += usize::from((tests.any_between)(left, block(work.right, start)));
             start += BLOCK as u32;
         }
         if count >= NOTED {
-            let rest = (start..span.right_end).step_by(BLOCK).map(|start| (span.left, start));
-            for blocks in noted[..count].iter().copied().chain(rest) {
-                look_into(work, blocks, &tests.which_between, out);
+            let rest = (start..span.right_end)
+                .step_by(BLOCK)
+                .map(|start| Starts { left: span.left, right: start });
+            for starts in noted[..count].iter().copied().chain(rest) {
+                look_into(work, starts, &tests.which_between, out);
             }
             count = 0;
         }
     }
-    for &blocks in &noted[..count] {
-        look_into(work, blocks, &tests.which_between, out);
+    for &starts in &noted[..count] {
+        look_into(work, starts, &tests.which_between, out);
     }
 }
 
 #[inline(always)]
 fn look_into(
     work: &Comparisons,
-    (left_start, right_start): (u32, u32),
+    starts: Starts,
     which_between: impl Fn(&Block, &Block) -> u64,
     out: &mut Vec<Meeting>,
 ) {
-    let (left, right) = (block(work.left, left_start), block(work.right, right_start));
-    let is_own_block = work.is_one_list && left_start == right_start;
-    let wanted = if is_own_block { LEFT_BEFORE_RIGHT } else { u64::MAX };
+    let left = block(work.left, starts.left);
+    let right = block(work.right, starts.right);
+    let is_same_block = work.is_one_list && starts.left == starts.right;
+    let wanted = if is_same_block { LEFT_BEFORE_RIGHT } else { u64::MAX };
     for bit in set_bits(which_between(left, right) & wanted) {
-        let (l, r) = (bit % BLOCK, bit / BLOCK % BLOCK);
-        let distance = (left[l] ^ right[r]).count_ones();
-        out.push(Meeting { left: left_start + l as u32, right: right_start + r as u32, distance });
+        let in_left = bit % BLOCK;
+        let in_right = bit / BLOCK % BLOCK;
+        let distance = (left[in_left] ^ right[in_right]).count_ones();
+        out.push(Meeting {
+            left: starts.left + in_left as u32,
+            right: starts.right + in_right as u32,
+            distance,
+        });
     }
 }

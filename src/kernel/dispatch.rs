@@ -14,11 +14,11 @@ use super::{avx2, avx512};
 
 /// A popcount implementation that this CPU can run. The default is the fastest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Kernel(Isa);
+pub struct Kernel(InstructionSet);
 
 /// Private, so that holding a `Kernel` proves that the CPU has its instructions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Isa {
+enum InstructionSet {
     #[cfg(target_arch = "x86_64")]
     Avx512,
     #[cfg(target_arch = "x86_64")]
@@ -34,38 +34,38 @@ impl Kernel {
     pub fn available() -> impl Iterator<Item = Self> {
         let support = [
             #[cfg(target_arch = "x86_64")]
-            (Isa::Avx512, avx512::is_supported() && avx2::is_supported()),
+            (InstructionSet::Avx512, avx512::is_supported() && avx2::is_supported()),
             #[cfg(target_arch = "x86_64")]
-            (Isa::Avx2, avx2::is_supported()),
+            (InstructionSet::Avx2, avx2::is_supported()),
             #[cfg(target_arch = "aarch64")]
-            (Isa::Neon, neon::is_supported()),
-            (Isa::Portable, true),
+            (InstructionSet::Neon, neon::is_supported()),
+            (InstructionSet::Portable, true),
         ];
-        support.into_iter().filter_map(|(isa, supported)| supported.then_some(Self(isa)))
+        support.into_iter().filter_map(|(set, is_supported)| is_supported.then_some(Self(set)))
     }
 
     #[cfg(all(feature = "text", target_arch = "x86_64"))]
     #[inline]
     pub(super) fn has_avx2(self) -> bool {
-        self.0 != Isa::Portable
+        self.0 != InstructionSet::Portable
     }
 
     #[cfg(all(feature = "text", target_arch = "x86_64"))]
     #[inline]
     pub(super) fn has_avx512(self) -> bool {
-        self.0 == Isa::Avx512
+        self.0 == InstructionSet::Avx512
     }
 
     /// Rough nanoseconds to compare one 64-bit word that is in cache, for the planner.
     pub(crate) fn word_cost(self) -> f64 {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx512 => 0.06,
+            InstructionSet::Avx512 => 0.06,
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx2 => 0.2,
+            InstructionSet::Avx2 => 0.2,
             #[cfg(target_arch = "aarch64")]
-            Isa::Neon => 0.3,
-            Isa::Portable => 0.8,
+            InstructionSet::Neon => 0.3,
+            InstructionSet::Portable => 0.8,
         }
     }
 
@@ -73,7 +73,7 @@ impl Kernel {
     pub(crate) fn comparison_cost(self) -> f64 {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx512 => 0.045,
+            InstructionSet::Avx512 => 0.045,
             _ => self.word_cost() * 0.8,
         }
     }
@@ -84,14 +84,14 @@ impl Kernel {
         match self.0 {
             // SAFETY: this variant is only made after `avx512::is_supported`.
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx512 => unsafe { avx512::sift(tags, patterns, out) },
+            InstructionSet::Avx512 => unsafe { avx512::sift(tags, patterns, out) },
             // SAFETY: this variant is only made after `avx2::is_supported`.
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx2 => unsafe { avx2::sift(tags, patterns, out) },
+            InstructionSet::Avx2 => unsafe { avx2::sift(tags, patterns, out) },
             // SAFETY: this variant is only made after `neon::is_supported`.
             #[cfg(target_arch = "aarch64")]
-            Isa::Neon => unsafe { neon::sift(tags, patterns, out) },
-            Isa::Portable => portable::sift(tags, patterns, out),
+            InstructionSet::Neon => unsafe { neon::sift(tags, patterns, out) },
+            InstructionSet::Portable => portable::sift(tags, patterns, out),
         }
     }
 
@@ -100,14 +100,14 @@ impl Kernel {
         match self.0 {
             // SAFETY: this variant is only made after `avx512::is_supported`.
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx512 => unsafe { avx512::compare(work, out) },
+            InstructionSet::Avx512 => unsafe { avx512::compare(work, out) },
             // SAFETY: this variant is only made after `avx2::is_supported`.
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx2 => unsafe { avx2::compare(work, out) },
+            InstructionSet::Avx2 => unsafe { avx2::compare(work, out) },
             // Every such CPU has NEON, so the compiler makes use of it by itself.
             #[cfg(target_arch = "aarch64")]
-            Isa::Neon => portable::compare(work, out),
-            Isa::Portable => portable::compare(work, out),
+            InstructionSet::Neon => portable::compare(work, out),
+            InstructionSet::Portable => portable::compare(work, out),
         }
     }
 
@@ -115,7 +115,7 @@ impl Kernel {
     #[inline(always)]
     pub(crate) fn with_instructions<T>(self, work: impl FnOnce() -> T) -> T {
         #[cfg(target_arch = "x86_64")]
-        if self.0 != Isa::Portable {
+        if self.0 != InstructionSet::Portable {
             // SAFETY: both other variants are only made after `avx2::is_supported`.
             return unsafe { avx2::with_instructions(work) };
         }
@@ -127,11 +127,11 @@ impl Kernel {
     pub(super) fn plane_words(self, words: usize) -> usize {
         match (self.0, words) {
             #[cfg(target_arch = "x86_64")]
-            (Isa::Avx512, ..=4) => 16,
+            (InstructionSet::Avx512, ..=4) => 16,
             #[cfg(target_arch = "x86_64")]
-            (Isa::Avx512, _) | (Isa::Avx2, ..=4) => 8,
+            (InstructionSet::Avx512, _) | (InstructionSet::Avx2, ..=4) => 8,
             #[cfg(target_arch = "x86_64")]
-            (Isa::Avx2, _) => 4,
+            (InstructionSet::Avx2, _) => 4,
             _ => 2,
         }
     }
@@ -141,14 +141,14 @@ impl Kernel {
         match self.0 {
             // SAFETY: this variant is only made after `avx512::is_supported`.
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx512 => unsafe { avx512::screen(screen, tile, out) },
+            InstructionSet::Avx512 => unsafe { avx512::screen(screen, tile, out) },
             // SAFETY: this variant is only made after `avx2::is_supported`.
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx2 => unsafe { avx2::screen(screen, tile, out) },
+            InstructionSet::Avx2 => unsafe { avx2::screen(screen, tile, out) },
             // SAFETY: this variant is only made after `neon::is_supported`.
             #[cfg(target_arch = "aarch64")]
-            Isa::Neon => unsafe { neon::screen(screen, tile, out) },
-            Isa::Portable => portable::screen(screen, tile, out),
+            InstructionSet::Neon => unsafe { neon::screen(screen, tile, out) },
+            InstructionSet::Portable => portable::screen(screen, tile, out),
         }
     }
 
@@ -175,21 +175,21 @@ impl Kernel {
         match self.0 {
             // SAFETY: this variant is only made after `avx512::is_supported`.
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx512 => unsafe { avx512::scan::<WORDS>(panel, query, radius, out) },
+            InstructionSet::Avx512 => unsafe { avx512::scan::<WORDS>(panel, query, radius, out) },
             // SAFETY: this variant is only made after `avx2::is_supported`.
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx2 => unsafe { avx2::scan::<WORDS>(panel, query, radius, out) },
+            InstructionSet::Avx2 => unsafe { avx2::scan::<WORDS>(panel, query, radius, out) },
             // SAFETY: this variant is only made after `neon::is_supported`.
             #[cfg(target_arch = "aarch64")]
-            Isa::Neon => unsafe { neon::scan::<WORDS>(panel, query, radius, out) },
-            Isa::Portable => portable::scan::<WORDS>(panel, query, radius, out),
+            InstructionSet::Neon => unsafe { neon::scan::<WORDS>(panel, query, radius, out) },
+            InstructionSet::Portable => portable::scan::<WORDS>(panel, query, radius, out),
         }
     }
 }
 
 impl Default for Kernel {
     fn default() -> Self {
-        Self::available().next().unwrap_or(Self(Isa::Portable))
+        Self::available().next().unwrap_or(Self(InstructionSet::Portable))
     }
 }
 
@@ -197,12 +197,12 @@ impl fmt::Display for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self.0 {
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx512 => "avx512",
+            InstructionSet::Avx512 => "avx512",
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx2 => "avx2",
+            InstructionSet::Avx2 => "avx2",
             #[cfg(target_arch = "aarch64")]
-            Isa::Neon => "neon",
-            Isa::Portable => "portable",
+            InstructionSet::Neon => "neon",
+            InstructionSet::Portable => "portable",
         })
     }
 }

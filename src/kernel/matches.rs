@@ -11,27 +11,27 @@ pub(crate) struct Pattern {
     pub label: u16,
 }
 
-/// A pattern's label, and the position of a tag that it matched.
+/// A pattern's label, and the index of a tag that it matched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Survivor {
     pub label: u16,
     pub index: u32,
 }
 
-/// A scanned fingerprint within the radius, by its position.
+/// A scanned fingerprint within the radius, by its index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Near {
     pub index: u32,
     pub distance: u32,
 }
 
-/// The positions of the set bits of `mask`, ascending.
+/// The indices of the set bits of `mask`, ascending.
 #[inline]
 pub fn set_bits(mut mask: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
-        let position = (mask != 0).then(|| mask.trailing_zeros() as usize);
+        let lowest = (mask != 0).then(|| mask.trailing_zeros() as usize);
         mask &= mask.wrapping_sub(1);
-        position
+        lowest
     })
 }
 

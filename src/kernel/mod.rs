@@ -1,4 +1,8 @@
-//! XOR, popcount and compare, once per instruction set.
+//! XOR, popcount and compare, once for each instruction set.
+//!
+//! A [`Kernel`] does four jobs. It *sifts* a table's tags for those near some patterns, *scans* a panel of
+//! fingerprints for those near one query, *screens* a tile for many queries at once, and *compares* lists
+//! of words with each other for a join. `portable.rs` says each most plainly.
 #![allow(unsafe_code)]
 
 #[cfg(target_arch = "x86_64")]

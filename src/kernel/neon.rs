@@ -28,9 +28,12 @@ pub fn sift(tags: &[u32], patterns: &[Pattern], out: &mut Vec<Survivor>) {
             }
         }
     }
+
     let earlier = out.len();
     portable::sift(tail, patterns, out);
-    out[earlier..].iter_mut().for_each(|survivor| survivor.index += 16 * groups.len() as u32);
+    for survivor in &mut out[earlier..] {
+        survivor.index += 16 * groups.len() as u32;
+    }
 }
 
 #[target_feature(enable = "neon")]

@@ -16,14 +16,15 @@ const TILE_WORDS: usize = 2048;
 
 type Line = [u64; LANES];
 
+/// A view of `count` interleaved fingerprints, each of so many `words`.
 #[derive(Clone, Copy)]
 pub(crate) struct Panel<'a> {
     data: &'a [u64],
     words: usize,
     count: usize,
-    /// The lines of `data` that come before its own.
+    /// The lines of `data` that come before the first group.
     first_line: usize,
-    /// `data` has one foreign word after each 2 to this power of lines.
+    /// After every `1 << gap_shift` lines, `data` has one word that is no part of the panel.
     gap_shift: u32,
 }
 
@@ -36,11 +37,11 @@ impl<'a> Panel<'a> {
         Self { data, words, count, first_line: 0, gap_shift: Self::NO_GAPS }
     }
 
-    /// For data that is stored in blocks of `block_words`, each followed by one word that is not part
-    /// of it. The panel begins after `skipped_words` of the first block.
+    /// For data that is stored in chunks of `chunk_words`, each followed by one word that is not part
+    /// of it. The panel begins after `skipped_words` of the first chunk.
     #[inline]
-    pub fn in_blocks(self, block_words: usize, skipped_words: usize) -> Self {
-        Self { first_line: skipped_words / LANES, gap_shift: (block_words / LANES).ilog2(), ..self }
+    pub fn in_blocks(self, chunk_words: usize, skipped_words: usize) -> Self {
+        Self { first_line: skipped_words / LANES, gap_shift: (chunk_words / LANES).ilog2(), ..self }
     }
 
     /// Where a word of the fingerprint at `index` is in the data of a [`PanelBuf`].
@@ -99,7 +100,7 @@ impl<'a> Panel<'a> {
         Self { first_line, count: rows.end.min(self.count).saturating_sub(rows.start), ..self }
     }
 
-    /// Its tiles of `size` fingerprints, a multiple of [`LANES`], each with the position of its first.
+    /// Its tiles of `size` fingerprints, a multiple of [`LANES`], each with the index of its first.
     pub fn tiles(self, size: usize) -> impl Iterator<Item = (usize, Self)> {
         (0..self.count).step_by(size).map(move |first| (first, self.rows(first..first + size)))
     }
@@ -111,7 +112,7 @@ impl<'a> Panel<'a> {
         self.data[start..start + LANES].try_into().expect("the range is one line long")
     }
 
-    /// For each group: the position of its first fingerprint, and the number of its first line. The
+    /// For each group: the index of its first fingerprint, and the number of its first line. The
     /// caller passes the panel's `words`, which it may know as a constant.
     #[inline(always)]
     pub(super) fn groups(self, words: usize) -> impl Iterator<Item = (usize, usize)> {

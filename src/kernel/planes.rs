@@ -64,8 +64,8 @@ pub struct Screen {
     offsets: Vec<u16>,
     /// By the lengths of their lists, so that the CPU foresees where each loop ends.
     selections: Vec<Selection>,
-    /// For each query, the place of its selection.
-    places: Vec<usize>,
+    /// For each query, the index of its selection.
+    selection_of: Vec<usize>,
 }
 
 impl Screen {
@@ -75,30 +75,37 @@ impl Screen {
         let bits = 64 * centre.len();
         let digits = (bits.next_power_of_two().ilog2() as usize + 2).next_multiple_of(2);
         let offset = |plane: usize| (plane * plane_words) as u16;
+        let zeros = offset(bits);
         let mut offsets = Vec::from_iter((0..bits).map(offset));
         let differing_bits = |query: usize| -> u32 {
             queries[query].iter().zip(&centre).map(|(a, b)| (a ^ b).count_ones()).sum()
         };
         let mut order = Vec::from_iter(0..queries.len());
         order.sort_by_cached_key(|&query| differing_bits(query));
-        let (mut selections, mut places) = (Vec::new(), vec![0; queries.len()]);
+
+        let mut selections = Vec::new();
+        let mut selection_of = vec![0; queries.len()];
         for query in order {
-            let (start, differing_bits) = (offsets.len(), differing_bits(query));
-            offsets.resize(start + digits, offset(bits));
+            let start = offsets.len();
+            let differing_bits = differing_bits(query);
+            offsets.resize(start + digits, zeros);
             for (word, (asked, common)) in queries[query].iter().zip(&centre).enumerate() {
                 offsets.extend(set_bits(asked ^ common).map(|bit| offset(64 * word + bit)));
             }
             let padded = (differing_bits as usize).next_multiple_of(STEP);
-            offsets.resize(start + digits + padded, offset(bits));
-            places[query] = selections.len();
+            offsets.resize(start + digits + padded, zeros);
+            selection_of[query] = selections.len();
             let query = query as u32;
             selections.push(Selection { query, offsets: start..offsets.len(), differing_bits });
         }
 
         let mut planes = vec![Aligned::zeroed(); ((bits + 2 + digits) * plane_words).div_ceil(8)];
         cast_slice_mut(&mut planes)[(bits + 1) * plane_words..][..plane_words].fill(u64::MAX);
-        let mut screen = Self { centre, plane_words, digits, planes, offsets, selections, places };
-        (0..queries.len()).for_each(|query| screen.set_radius(query, None));
+        let mut screen =
+            Self { centre, plane_words, digits, planes, offsets, selections, selection_of };
+        for query in 0..queries.len() {
+            screen.set_radius(query, None);
+        }
         screen
     }
 
@@ -118,9 +125,11 @@ impl Screen {
 
     /// `None` lets no row pass.
     pub fn set_radius(&mut self, query: usize, radius: Option<u32>) {
-        let (bits, selection) = (self.bits(), &self.selections[self.places[query]]);
+        let bits = self.bits();
+        let selection = &self.selections[self.selection_of[query]];
         let bound = radius.map_or(0, |radius| radius.min(bits as u32) + 1);
         let threshold = bound.wrapping_sub(selection.differing_bits);
+        // Each digit of the threshold is the plane of zeros or that of ones.
         for digit in 0..self.digits {
             let plane = bits + (threshold >> digit & 1) as usize;
             self.offsets[selection.offsets.start + digit] = (plane * self.plane_words) as u16;
@@ -137,18 +146,18 @@ impl Screen {
         out: &mut Vec<Passed>,
     ) {
         assert!(WORDS == self.plane_words && size_of::<V>() == 8 * WORDS);
-        self.slice::<WORDS>(tile);
+        self.fill_planes::<WORDS>(tile);
         match self.digits {
-            8 => self.pass::<V, WORDS, 8>(add, out),
-            10 => self.pass::<V, WORDS, 10>(add, out),
-            12 => self.pass::<V, WORDS, 12>(add, out),
-            _ => self.pass::<V, WORDS, 14>(add, out),
+            8 => self.list_passing::<V, WORDS, 8>(add, out),
+            10 => self.list_passing::<V, WORDS, 10>(add, out),
+            12 => self.list_passing::<V, WORDS, 12>(add, out),
+            _ => self.list_passing::<V, WORDS, 14>(add, out),
         }
     }
 
     /// Bit i of a plane's word w stands for row i × `WORDS` + w.
     #[inline(always)]
-    fn slice<const WORDS: usize>(&mut self, tile: Panel) {
+    fn fill_planes<const WORDS: usize>(&mut self, tile: Panel) {
         let planes = cast_slice_mut::<_, u64>(&mut self.planes).as_chunks_mut::<WORDS>().0;
         let squares = planes.as_chunks_mut::<64>().0;
         for (word, (square, common)) in squares.iter_mut().zip(&self.centre).enumerate() {
@@ -168,15 +177,17 @@ impl Screen {
         }
     }
 
+    /// Sums the planes of each query, and lists those that have a row within their radius.
     #[inline(always)]
-    fn pass<V: Pod, const WORDS: usize, const DIGITS: usize>(
+    fn list_passing<V: Pod, const WORDS: usize, const DIGITS: usize>(
         &mut self,
         add: impl Adder<V>,
         out: &mut Vec<Passed>,
     ) {
         let bits = self.bits();
         let planes: &[V] = cast_slice(&self.planes);
-        let (zeros, ones) = (planes[bits], planes[bits + 1]);
+        let zeros = planes[bits];
+        let ones = planes[bits + 1];
         let invert = |plane: V| add(plane, ones, zeros).0;
 
         // Halving 2 × distance(c, x) and inverting it gives −1 − distance(c, x).
@@ -219,7 +230,7 @@ impl<V: Pod, Add: Adder<V>, const DIGITS: usize> Counter<'_, V, Add, DIGITS> {
         unsafe { self.planes.as_ptr().byte_add(8 * offset).read() }
     }
 
-    /// Adds two to a digit, and returns the carry.
+    /// Adds `a` and `b` to a digit, and returns the carry.
     #[inline(always)]
     fn carry(&mut self, digit: usize, a: V, b: V) -> V {
         let (sum, carry) = (self.add)(self.digits[digit], a, b);
@@ -227,6 +238,8 @@ impl<V: Pod, Add: Adder<V>, const DIGITS: usize> Counter<'_, V, Add, DIGITS> {
         carry
     }
 
+    /// Adds four planes at digit 1, and returns the carry out of digit 2. Each of the next functions
+    /// takes twice as many planes, and goes one digit further.
     #[inline(always)]
     fn carry_of_four(&mut self, offsets: &[u16]) -> V {
         let first = self.carry(1, self.plane(&offsets[0]), self.plane(&offsets[1]));
@@ -255,6 +268,7 @@ impl<V: Pod, Add: Adder<V>, const DIGITS: usize> Counter<'_, V, Add, DIGITS> {
         self.carry(5, first, second)
     }
 
+    /// Adds `carry` at digit `FROM`, and carries on to the top.
     #[inline(always)]
     fn ripple<const FROM: usize>(&mut self, mut carry: V) {
         for digit in FROM..DIGITS {
@@ -294,8 +308,9 @@ impl<V: Pod, Add: Adder<V>, const DIGITS: usize> Counter<'_, V, Add, DIGITS> {
 pub(super) fn doubled<V: Copy>(add: impl Adder<V>) -> impl Adder<[V; 2]> {
     #[inline(always)]
     move |a, b, c| {
-        let (first, second) = (add(a[0], b[0], c[0]), add(a[1], b[1], c[1]));
-        ([first.0, second.0], [first.1, second.1])
+        let (low_sum, low_carry) = add(a[0], b[0], c[0]);
+        let (high_sum, high_carry) = add(a[1], b[1], c[1]);
+        ([low_sum, high_sum], [low_carry, high_carry])
     }
 }
 

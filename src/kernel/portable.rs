@@ -8,10 +8,11 @@ use super::planes::{Passed, Screen};
 pub fn sift(tags: &[u32], patterns: &[Pattern], out: &mut Vec<Survivor>) {
     for pattern in patterns {
         let matches = |tag: &u32| (tag ^ pattern.tag).count_ones() <= pattern.limit.into();
-        for (chunk, tags) in tags.chunks(32).enumerate() {
+        for (group, tags) in tags.chunks(32).enumerate() {
+            // Unlike `any`, a fold has no branch to keep it from being vectorised.
             if tags.iter().fold(false, |any, tag| any | matches(tag)) {
                 let mask = tags.iter().rfold(0, |mask, tag| mask << 1 | u64::from(matches(tag)));
-                push_survivors(pattern, chunk * 32, mask, out);
+                push_survivors(pattern, group * 32, mask, out);
             }
         }
     }

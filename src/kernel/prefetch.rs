@@ -1,3 +1,5 @@
+//! Hints about memory, to the CPU and to the system. They change nothing but speed.
+
 /// Asks the CPU to start loading the cache line of `item`.
 #[inline]
 pub(crate) fn prefetch_one<T>(item: *const T) {

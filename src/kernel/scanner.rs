@@ -10,6 +10,7 @@ const LEAST_QUERIES_FOR_PLANES: usize = 24;
 /// The queries' lists of planes take a byte for each bit, and should stay in the CPU's caches.
 const LIST_BYTES: usize = 1 << 20;
 
+/// Scans for a few queries one by one. For many it first asks a [`Screen`] where a scan is needed.
 pub(crate) struct Scanner<'q> {
     kernel: Kernel,
     queries: Vec<&'q [u64]>,
@@ -33,10 +34,11 @@ impl<'q> Scanner<'q> {
 
     /// Rough nanoseconds for one of so many `queries` to be compared with one word that is in cache.
     pub fn word_cost(kernel: Kernel, queries: usize) -> f64 {
-        match queries < LEAST_QUERIES_FOR_PLANES {
-            true => kernel.word_cost(),
-            false => kernel.word_cost() * (0.55 + 12.0 / queries as f64),
+        if queries < LEAST_QUERIES_FOR_PLANES {
+            return kernel.word_cost();
         }
+        // Planes are quicker to read, and all queries share the cost of making them.
+        kernel.word_cost() * (0.55 + 12.0 / queries as f64)
     }
 
     /// There must be a query. Each wants nothing until it [has a radius](Self::set_radius).
@@ -50,12 +52,16 @@ impl<'q> Scanner<'q> {
     /// The size of tile that suits it best.
     pub fn tile_size(&self) -> usize {
         let plain = Panel::tile_size(self.queries[0].len());
-        self.screen.as_ref().map_or(plain, |screen| plain.next_multiple_of(screen.rows()))
+        match &self.screen {
+            Some(screen) => plain.next_multiple_of(screen.rows()),
+            None => plain,
+        }
     }
 
     #[inline]
     pub fn set_radius(&mut self, query: usize, radius: Option<u32>) {
-        if std::mem::replace(&mut self.radii[query], radius) != radius
+        let previous = std::mem::replace(&mut self.radii[query], radius);
+        if previous != radius
             && let Some(screen) = &mut self.screen
         {
             screen.set_radius(query, radius);
@@ -69,22 +75,25 @@ impl<'q> Scanner<'q> {
         tile: Panel,
         mut visit: impl FnMut(usize, &[Near]) -> Result<Option<u32>, E>,
     ) -> Result<(), E> {
-        let size =
-            self.screen.as_ref().map_or(Panel::tile_size(self.queries[0].len()), Screen::rows);
-        for (first, part) in tile.tiles(size) {
+        let size = match &self.screen {
+            Some(screen) => screen.rows(),
+            None => Panel::tile_size(self.queries[0].len()),
+        };
+        for (first, piece) in tile.tiles(size) {
             // Planes cost the same however few rows they hold.
-            let screen = self.screen.as_mut().filter(|_| part.len() >= size / 4);
+            let screen = self.screen.as_mut().filter(|_| piece.len() >= size / 4);
             let Some(screen) = screen else {
                 for query in 0..self.queries.len() {
-                    self.scan_rows(query, first, part, &mut visit)?;
+                    self.scan_rows(query, first, piece, &mut visit)?;
                 }
                 continue;
             };
-            self.kernel.screen(screen, part, &mut self.passed);
-            for position in 0..self.passed.len() {
-                let Passed { query, groups } = self.passed[position];
+
+            self.kernel.screen(screen, piece, &mut self.passed);
+            for index in 0..self.passed.len() {
+                let Passed { query, groups } = self.passed[index];
                 for start in set_bits(groups.into()).map(|group| group * LANES) {
-                    let group = part.rows(start..start + LANES);
+                    let group = piece.rows(start..start + LANES);
                     self.scan_rows(query as usize, first + start, group, &mut visit)?;
                 }
             }
@@ -92,6 +101,7 @@ impl<'q> Scanner<'q> {
         Ok(())
     }
 
+    /// Scans for one query the `rows` that begin at `first` in the tile.
     #[inline(always)]
     fn scan_rows<E>(
         &mut self,
@@ -104,7 +114,9 @@ impl<'q> Scanner<'q> {
         self.near.clear();
         self.kernel.scan(rows, self.queries[query], radius, &mut self.near);
         if !self.near.is_empty() {
-            self.near.iter_mut().for_each(|near| near.index += first as u32);
+            for near in &mut self.near {
+                near.index += first as u32;
+            }
             let radius = visit(query, &self.near)?;
             self.set_radius(query, radius);
         }

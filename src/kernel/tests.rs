@@ -1,5 +1,24 @@
+//! Every kernel that this CPU has, against plain loops.
+
 use super::matches::Near;
 use super::*;
+
+fn distance(a: &[u64], b: &[u64]) -> u32 {
+    a.iter().zip(b).map(|(a, b)| (a ^ b).count_ones()).sum()
+}
+
+fn panel_of(fingerprints: &[Vec<u64>], words: usize) -> PanelBuf {
+    let mut buffer = PanelBuf::new(words);
+    for fingerprint in fingerprints {
+        buffer.push(fingerprint);
+    }
+    buffer
+}
+
+/// Each of `stored`, with its distance from `query`.
+fn all_distances(stored: &[Vec<u64>], query: &[u64]) -> impl Iterator<Item = Near> {
+    (0..).zip(stored).map(|(index, row)| Near { index, distance: distance(row, query) })
+}
 
 #[test]
 fn sift_equals_a_plain_loop() {
@@ -43,15 +62,11 @@ fn scan_equals_a_plain_loop() {
                 _ => random(),
             };
             let stored: Vec<Vec<u64>> = (0..length).map(value).collect();
-            let mut buffer = PanelBuf::new(words);
-            stored.iter().for_each(|fingerprint| buffer.push(fingerprint));
+            let buffer = panel_of(&stored, words);
             for radius in [0, 24, 30, 32, 64].map(|radius| radius * words as u32) {
-                let near = |(index, stored): (u32, &Vec<u64>)| Near {
-                    index,
-                    distance: stored.iter().zip(&query).map(|(a, b)| (a ^ b).count_ones()).sum(),
-                };
-                let expected: Vec<_> =
-                    (0..).zip(&stored).map(near).filter(|near| near.distance <= radius).collect();
+                let expected = Vec::from_iter(
+                    all_distances(&stored, &query).filter(|near| near.distance <= radius),
+                );
                 for kernel in Kernel::available() {
                     let mut found = Vec::new();
                     kernel.scan(buffer.panel(), &query, radius, &mut found);
@@ -60,6 +75,45 @@ fn scan_equals_a_plain_loop() {
             }
         }
     }
+}
+
+/// Takes the hits of one query.
+#[derive(Clone, PartialEq)]
+struct Collector {
+    radius: Option<u32>,
+    /// Whether it wants only what is nearer than its last hit.
+    shrinks: bool,
+    hits: Vec<Near>,
+}
+
+impl Collector {
+    fn offer(&mut self, hit: Near) {
+        if Some(hit.distance) > self.radius {
+            return;
+        }
+        if self.shrinks {
+            self.radius = hit.distance.checked_sub(1);
+        }
+        self.hits.push(hit);
+    }
+}
+
+/// Scans for as many of `queries` as there are `collectors`.
+fn scan_into(collectors: &mut [Collector], kernel: Kernel, queries: &[Vec<u64>], panel: Panel) {
+    let queries = queries[..collectors.len()].iter().map(Vec::as_slice).collect();
+    let mut scanner = Scanner::new(kernel, queries);
+    for (query, collector) in collectors.iter().enumerate() {
+        scanner.set_radius(query, collector.radius);
+    }
+    let outcome = scanner.scan(panel, |query, near| {
+        let collector = &mut collectors[query];
+        assert!(near.iter().all(|hit| Some(hit.distance) <= collector.radius));
+        for &hit in near {
+            collector.offer(hit);
+        }
+        Ok::<_, ()>(collector.radius)
+    });
+    assert!(outcome.is_ok());
 }
 
 #[test]
@@ -75,57 +129,55 @@ fn a_scanner_equals_a_plain_loop_with_gaps_and_shrinking_radii() {
         };
         let stored = Vec::from_iter((0..900 + words).map(&mut value));
         let queries = Vec::from_iter((0..50).map(&mut value));
-        let mut buffer = PanelBuf::new(words);
-        stored.iter().for_each(|fingerprint| buffer.push(fingerprint));
-        let blocks = [&[7; 64][..], buffer.data()].concat();
-        let with_gaps = Vec::from_iter(blocks.chunks(128).flat_map(|block| [block, &[7]].concat()));
+
+        let buffer = panel_of(&stored, words);
+        let shifted = [&[7; 64][..], buffer.data()].concat();
+        let with_gaps =
+            Vec::from_iter(shifted.chunks(128).flat_map(|chunk| [chunk, &[7]].concat()));
         let panels =
             [buffer.panel(), Panel::new(&with_gaps, words, stored.len()).in_blocks(128, 64)];
 
-        let radii =
-            Vec::from_iter((0..50).map(|query| [0, bits * 3 / 8, bits / 2 - 9, bits][query % 4]));
-        // Every third query wants only what is nearer than its last hit.
-        let next_radius = |query: usize, hit: Near| match query % 3 {
-            0 => hit.distance.checked_sub(1),
-            _ => Some(radii[query]),
-        };
-        let take = |query: usize, radius: &mut Option<u32>, hit: Near, hits: &mut Vec<Near>| {
-            if Some(hit.distance) <= *radius {
-                *radius = next_radius(query, hit);
-                hits.push(hit);
-            }
-        };
-        let mut expected = vec![Vec::new(); 50];
-        for (query, hits) in expected.iter_mut().enumerate() {
-            let radius = &mut Some(radii[query]);
-            for (index, row) in (0..).zip(&stored) {
-                let distance =
-                    row.iter().zip(&queries[query]).map(|(a, b)| (a ^ b).count_ones()).sum();
-                take(query, radius, Near { index, distance }, hits);
+        let radii = [0, bits * 3 / 8, bits / 2 - 9, bits];
+        let empty = Vec::from_iter((0..queries.len()).map(|query| Collector {
+            radius: Some(radii[query % 4]),
+            shrinks: query % 3 == 0,
+            hits: Vec::new(),
+        }));
+        let mut expected = empty.clone();
+        for (collector, query) in expected.iter_mut().zip(&queries) {
+            for hit in all_distances(&stored, query) {
+                collector.offer(hit);
             }
         }
-        for (kernel, panel) in
-            Kernel::available().flat_map(|kernel| panels.map(|panel| (kernel, panel)))
-        {
-            for count in [3, 50] {
-                let mut scanner =
-                    Scanner::new(kernel, queries[..count].iter().map(Vec::as_slice).collect());
-                let mut wanted = Vec::from_iter(radii.iter().copied().map(Some));
-                (0..count).for_each(|query| scanner.set_radius(query, wanted[query]));
-                let mut found = vec![Vec::new(); count];
-                let outcome = scanner.scan(panel, |query, near| {
-                    assert!(near.iter().all(|hit| Some(hit.distance) <= wanted[query]));
-                    near.iter()
-                        .for_each(|&hit| take(query, &mut wanted[query], hit, &mut found[query]));
-                    Ok::<_, ()>(wanted[query])
-                });
-                assert!(
-                    outcome.is_ok() && found == expected[..count],
-                    "{kernel}, {words} words, {count} queries"
-                );
+
+        for kernel in Kernel::available() {
+            for panel in panels {
+                for count in [3, 50] {
+                    let mut found = empty[..count].to_vec();
+                    scan_into(&mut found, kernel, &queries, panel);
+                    assert!(found == expected[..count], "{kernel}, {words} words, {count} queries");
+                }
             }
         }
     }
+}
+
+/// What a kernel must find, in order.
+fn plain_meetings(work: &Comparisons) -> Vec<Meeting> {
+    let mut meetings = Vec::new();
+    for span in work.spans {
+        let length = (span.right_end - span.right_start).next_multiple_of(BLOCK as u32);
+        for left in span.left..span.left + BLOCK as u32 {
+            for right in span.right_start..span.right_start + length {
+                let distance = (work.left[left as usize] ^ work.right[right as usize]).count_ones();
+                if distance <= work.radius && (!work.is_one_list || left < right) {
+                    meetings.push(Meeting { left, right, distance });
+                }
+            }
+        }
+    }
+    meetings.sort();
+    meetings
 }
 
 #[test]
@@ -134,8 +186,9 @@ fn compare_equals_a_plain_loop() {
     for (radius, is_one_list) in
         [0, 4, 12, 64].into_iter().flat_map(|radius| [(radius, true), (radius, false)])
     {
-        let [left, other] =
-            [0; 2].map(|_| Vec::from_iter((0..3000).map(|_| rng.u64(..) >> rng.u32(..64))));
+        let mut list = || Vec::from_iter((0..3000).map(|_| rng.u64(..) >> rng.u32(..64)));
+        let left = list();
+        let other = list();
         let right = if is_one_list { &left } else { &other };
         let span = |start: u32| {
             let right_start = if is_one_list { start } else { rng.u32(..100) };
@@ -146,28 +199,12 @@ fn compare_equals_a_plain_loop() {
             }
         };
         let spans = Vec::from_iter((0..400).step_by(BLOCK - 1).map(span));
-        let mut expected = Vec::new();
-        for span in &spans {
-            let end = span.right_start
-                + (span.right_end - span.right_start).next_multiple_of(BLOCK as u32);
-            for a in span.left..span.left + BLOCK as u32 {
-                for b in (span.right_start..end).filter(|&b| !is_one_list || a < b) {
-                    let distance = (left[a as usize] ^ right[b as usize]).count_ones();
-                    expected.extend((distance <= radius).then_some(Meeting {
-                        left: a,
-                        right: b,
-                        distance,
-                    }));
-                }
-            }
-        }
-        expected.sort();
+        let work = Comparisons { left: &left, right, is_one_list, spans: &spans, radius };
+
+        let expected = plain_meetings(&work);
         for kernel in Kernel::available() {
             let mut found = Vec::new();
-            kernel.compare(
-                &Comparisons { left: &left, right, is_one_list, spans: &spans, radius },
-                &mut found,
-            );
+            kernel.compare(&work, &mut found);
             found.sort();
             assert!(found == expected, "{kernel}, radius {radius}");
         }

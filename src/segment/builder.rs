@@ -3,13 +3,12 @@
 use std::sync::{Arc, Mutex};
 
 use super::column::FingerprintColumn;
-use super::entry_writer::{EntryParts, EntryWriter};
+use super::entry_writer::{EntryWriter, WrittenEntries};
 use super::reader::{MAX_ROWS, Segment};
-use super::table::Layout;
-use super::table_builder::build_table;
+use super::table_builder::{WrittenTable, build_table};
 use crate::item::Body;
 use crate::kernel::{Panel, PanelBuf};
-use crate::store::{Header, Listing, PartWriter, Sink, Store};
+use crate::store::{Header, Listing, Part, PartWriter, Sink, Store};
 use crate::support::parallel::{self, lock};
 use crate::support::progress::{Meter, Observer, Stage};
 use crate::support::spill::{Piles, Resources};
@@ -25,18 +24,18 @@ pub(crate) struct Builder<'a> {
     header: Header,
     /// `None` builds in memory.
     store: Option<Arc<Store>>,
-    room: Resources,
+    resources: Resources,
     pub meter: Meter<'a>,
     /// At most so many rows are still to come.
     expected: u64,
     /// More than this make another segment.
     pub most_rows: u32,
-    open: Option<Open>,
+    open: Option<OpenSegment>,
     finished: Vec<Segment>,
 }
 
 /// A segment that has no tables yet.
-struct Open {
+struct OpenSegment {
     sink: Arc<Sink>,
     /// The same, or memory if the column fits there until the tables are made of it.
     column_sink: Arc<Sink>,
@@ -48,10 +47,22 @@ struct Open {
 }
 
 impl<'a> Builder<'a> {
-    pub fn new(header: &Header, store: Option<Arc<Store>>, rows: u64, room: Resources) -> Self {
-        let (header, meter) = (header.clone(), Meter::new(None, Stage::Writing, None));
-        let ((open, finished), most_rows) = (Default::default(), MAX_ROWS);
-        Self { header, store, room, meter, expected: rows, most_rows, open, finished }
+    pub fn new(
+        header: &Header,
+        store: Option<Arc<Store>>,
+        rows: u64,
+        resources: Resources,
+    ) -> Self {
+        Self {
+            header: header.clone(),
+            store,
+            resources,
+            meter: Meter::new(None, Stage::Writing, None),
+            expected: rows,
+            most_rows: MAX_ROWS,
+            open: None,
+            finished: Vec::new(),
+        }
     }
 
     /// Counts each row as it is written, and as it is sorted and written for each table.
@@ -69,16 +80,19 @@ impl<'a> Builder<'a> {
     #[inline]
     pub fn push(&mut self, id: IdRef, body: Body) -> Result<()> {
         let words = self.header.width.words();
+        // The commonest case is spared a division.
         let rows = if body.words.len() == words { 1 } else { (body.words.len() / words) as u32 };
         if let Some(full) = self.open.take_if(|open| open.rows + rows > self.most_rows) {
             self.complete(full)?;
         }
-        let (open, mut written) = match &mut self.open {
-            Some(open) => (open, 0),
-            None => (self.start(), 0),
+        let open = match &mut self.open {
+            Some(open) => open,
+            None => self.start(),
         };
+
         open.entries.push(id, body, rows)?;
         open.rows += rows;
+        let mut written = 0;
         for row in 0..rows as usize {
             open.tile.push(&body.words[row * words..][..words]);
             if open.tile.panel().len() == open.tile_size {
@@ -89,80 +103,120 @@ impl<'a> Builder<'a> {
     }
 
     #[cold]
-    fn start(&mut self) -> &mut Open {
-        let (rows, words) =
-            (self.expected.min(self.most_rows.into()) as usize, self.header.width.words());
-        let (sink, memory) = (Sink::new(self.store.as_ref()), self.room.memory);
-        let column_sink =
-            if 8 * rows * words <= memory / 4 { Sink::new(None) } else { sink.clone() };
-        let (tile, tile_size) = (PanelBuf::new(words), Panel::tile_size(words));
-        let column = column_sink.writer(Panel::words_for(words, rows));
-        let entries = EntryWriter::new(&sink, rows, self.header.shape.attributes.len(), memory / 4);
-        self.open.insert(Open { column, tile, tile_size, entries, rows: 0, sink, column_sink })
+    fn start(&mut self) -> &mut OpenSegment {
+        let rows = self.expected.min(self.most_rows.into()) as usize;
+        let words = self.header.width.words();
+        let quarter = self.resources.memory / 4;
+
+        let sink = Sink::new(self.store.as_ref());
+        let column_sink = if 8 * rows * words <= quarter { Sink::new(None) } else { sink.clone() };
+        self.open.insert(OpenSegment {
+            column: column_sink.writer(Panel::words_for(words, rows)),
+            tile: PanelBuf::new(words),
+            tile_size: Panel::tile_size(words),
+            entries: EntryWriter::new(&sink, rows, self.header.shape.attributes.len(), quarter),
+            rows: 0,
+            sink,
+            column_sink,
+        })
     }
 
     /// Empty if nothing was pushed.
     pub fn finish(mut self) -> Result<Vec<Segment>> {
-        self.open.take().map_or(Ok(()), |open| self.complete(open))?;
-        self.meter.advance(0).map(|()| self.finished)
+        if let Some(open) = self.open.take() {
+            self.complete(open)?;
+        }
+        self.meter.advance(0)?;
+        Ok(self.finished)
     }
 
     #[cold]
-    fn complete(&mut self, mut open: Open) -> Result<()> {
+    fn complete(&mut self, mut open: OpenSegment) -> Result<()> {
         self.meter.advance(open.write_tile()?)?;
-        let Open { sink, column_sink, column, entries, rows, .. } = open;
-        let EntryParts { ids: ([first_id, last_number], id_parts), items } =
-            entries.finish(&sink)?;
-        let (ring, words) = (self.header.ring(), self.header.width.words());
-        let column = FingerprintColumn { part: column_sink.open(column.finish()?)?, words, rows };
+        let OpenSegment { sink, column_sink, column, entries, rows, .. } = open;
+        let entries = entries.finish(&sink)?;
+        let part = column_sink.open(column.finish()?)?;
+        let column = FingerprintColumn { part, words: self.header.width.words(), rows };
 
-        let held = if column_sink.is_memory() { 8 * column.part.len() } else { 0 };
-        let memory = self.room.memory.saturating_sub(held) / 8 * 7;
-        let threads = if rows < LEAST_FOR_THREADS { 1 } else { self.room.threads };
-        let threads = threads.min(ring.tables()).min(memory / THREAD_MEMORY).max(1);
-        let layout = |table: usize| Layout::new(rows, ring.block_bits(table));
-        // A sorter's memory is used again, since the system is slow to hand out new pages.
-        let new_sorter =
-            || Piles::new(self.room.folder.clone(), memory / threads, 1, rows as usize);
-        let sorters = Mutex::new(Vec::new());
-        let build = |table: usize| {
-            let idle = lock(&sorters).pop();
-            let mut sorter = idle.unwrap_or_else(new_sorter);
-            let which = (&ring, table, layout(table));
-            let built = build_table(&column, which, &mut sorter, &sink, &self.meter)?;
-            lock(&sorters).push(sorter);
-            Ok(built)
-        };
+        let column_bytes = if column_sink.is_memory() { 8 * column.part.len() } else { 0 };
+        let memory = self.resources.memory.saturating_sub(column_bytes) / 8 * 7;
+        let threads = self.threads_for(rows, memory);
         let is_in_place = column_sink.is_memory() == sink.is_memory();
         // The copy mostly waits for the disk, so it takes no thread from the tables.
         let (copy, tables) = parallel::both(
             threads > 1,
-            || (!is_in_place).then(|| sink.copy(&column.part)).transpose(),
-            || parallel::map(threads, ring.tables(), build),
+            || if is_in_place { Ok(None) } else { sink.copy(&column.part).map(Some) },
+            || self.build_tables(&column, &sink, threads, memory),
         )?;
-        drop(sorters);
+        let column = match copy {
+            Some(copy) => sink.open(copy)?,
+            None => column.part,
+        };
 
-        let column = copy.map_or(Ok(column.part), |copy| sink.open(copy))?;
-        let mut listing =
-            Listing { numbers: vec![rows.into(), first_id, last_number], parts: vec![column] };
-        let mut written = Vec::from(id_parts);
-        for (table, (items, parts)) in tables.into_iter().enumerate() {
-            let Layout { prefix_bits, cell_bits } = layout(table);
-            listing.numbers.extend([prefix_bits, cell_bits, items].map(u64::from));
-            written.extend(parts);
-        }
-        listing.numbers.extend(items.0);
-        for part in written.into_iter().chain(items.1) {
-            listing.parts.push(sink.open(part)?);
-        }
+        let listing = open_listing(&sink, rows, column, entries, tables)?;
+        let segment = Segment::new(&self.header, listing).expect("its parts were made to fit");
         self.expected = self.expected.saturating_sub(rows.into());
-        self.finished
-            .push(Segment::new(&self.header, listing).expect("its parts were made to fit"));
+        self.finished.push(segment);
         Ok(())
+    }
+
+    /// How many tables to sort at the same time.
+    fn threads_for(&self, rows: u32, memory: usize) -> usize {
+        if rows < LEAST_FOR_THREADS {
+            return 1;
+        }
+        self.resources.threads.min(self.header.tables as usize).min(memory / THREAD_MEMORY).max(1)
+    }
+
+    fn build_tables(
+        &self,
+        column: &FingerprintColumn,
+        sink: &Arc<Sink>,
+        threads: usize,
+        memory: usize,
+    ) -> Result<Vec<WrittenTable>> {
+        let ring = self.header.ring();
+        let folder = &self.resources.folder;
+        let new_sorter = || Piles::new(folder.clone(), memory / threads, 1, column.rows as usize);
+        // A sorter's memory is used again, since the system is slow to hand out new pages.
+        let idle_sorters = Mutex::new(Vec::new());
+        parallel::map(threads, ring.tables(), |table| {
+            let idle = lock(&idle_sorters).pop();
+            let mut sorter = idle.unwrap_or_else(new_sorter);
+            let written = build_table(column, &ring, table, &mut sorter, sink, &self.meter)?;
+            lock(&idle_sorters).push(sorter);
+            Ok(written)
+        })
     }
 }
 
-impl Open {
+/// Opens all that was written, in the order in which [`Segment::new`] takes it.
+fn open_listing(
+    sink: &Arc<Sink>,
+    rows: u32,
+    column: Part,
+    entries: WrittenEntries,
+    tables: Vec<WrittenTable>,
+) -> Result<Listing<Part>> {
+    let WrittenEntries { first_id, ids, extras, by_row, by_entry, data, attributes } = entries;
+    let mut numbers = vec![rows.into(), first_id, ids.last_end];
+    let mut written = vec![ids.ends, ids.bytes];
+    for WrittenTable { layout, posting_count, directory, tags, rows, lists } in tables {
+        numbers.extend([layout.prefix_bits, layout.cell_bits, posting_count].map(u64::from));
+        written.extend([directory, tags, rows, lists]);
+    }
+    numbers.extend([extras.into(), data.last_end]);
+    written.extend([by_row, by_entry, data.ends, data.bytes]);
+    written.extend(attributes);
+
+    let mut parts = vec![column];
+    for part in written {
+        parts.push(sink.open(part)?);
+    }
+    Ok(Listing { numbers, parts })
+}
+
+impl OpenSegment {
     /// Returns how many rows that was.
     fn write_tile(&mut self) -> Result<usize> {
         let count = self.tile.panel().len();

@@ -7,6 +7,9 @@ use crate::Result;
 use crate::kernel::{LANES, Panel};
 use crate::store::{Access, Buffer, Part};
 
+/// Each word of a row lies in another cache line, and only so many are fetched ahead.
+const PREFETCHED_WORDS: usize = 4;
+
 pub struct FingerprintColumn {
     pub part: Part,
     /// Of one fingerprint.
@@ -15,19 +18,19 @@ pub struct FingerprintColumn {
 }
 
 impl FingerprintColumn {
-    /// Reads as many of its last words as are asked for.
+    /// Reads a row's last words, as many as `fingerprint` has room for.
     #[inline(always)]
     pub fn read(&self, row: u32, fingerprint: &mut [u64], buffers: &mut Buffers) -> Result<()> {
         let first = self.words - fingerprint.len();
-        let places = (Panel::place(row as usize, first, self.words)..).step_by(LANES);
-        for (at, word) in places.zip(fingerprint) {
-            *word = self.part.words(at..at + 1, &mut buffers.column)?[0];
+        let offsets = (Panel::place(row as usize, first, self.words)..).step_by(LANES);
+        for (offset, word) in offsets.zip(fingerprint) {
+            *word = self.part.words(offset..offset + 1, &mut buffers.column)?[0];
         }
         Ok(())
     }
 
     pub fn prefetch(&self, row: u32) {
-        for word in 0..self.words.min(4) {
+        for word in 0..self.words.min(PREFETCHED_WORDS) {
             self.part.prefetch(Panel::place(row as usize, word, self.words), 0);
         }
     }
@@ -41,10 +44,12 @@ impl FingerprintColumn {
         access: Access,
         mut visit: impl FnMut(u32, Panel) -> Result<()>,
     ) -> Result<()> {
-        let (end, buffer) = (rows.end.min(self.rows) as usize, &mut Buffer::new(access));
-        for first in (rows.start as usize / LANES * LANES..end).step_by(size) {
+        let start = rows.start as usize / LANES * LANES;
+        let end = rows.end.min(self.rows) as usize;
+        let mut buffer = Buffer::new(access);
+        for first in (start..end).step_by(size) {
             let shape = (self.words, size.min(end - first));
-            visit(first as u32, self.part.panel(first * self.words, shape, buffer)?)?;
+            visit(first as u32, self.part.panel(first * self.words, shape, &mut buffer)?)?;
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::numbers::Rising;
-use super::strings::StringWriter;
+use super::strings::{StringWriter, WrittenStrings};
 use crate::item::Body;
 use crate::store::{PartWriter, Sink, Written};
 use crate::{IdRef, Result};
@@ -19,18 +19,28 @@ pub struct EntryWriter {
     attributes: Vec<PartWriter>,
 }
 
-/// What stands before the tables in a segment's listing, and what after them.
-pub struct EntryParts {
-    pub ids: ([u64; 2], [Written; 2]),
-    pub items: ([u64; 2], Vec<Written>),
+pub struct WrittenEntries {
+    pub first_id: u64,
+    pub ids: WrittenStrings,
+    pub extras: u32,
+    pub by_row: Written,
+    pub by_entry: Written,
+    pub data: WrittenStrings,
+    pub attributes: Vec<Written>,
 }
 
 impl EntryWriter {
     pub fn new(sink: &Arc<Sink>, expected: usize, attributes: usize, memory: usize) -> Self {
-        let [ids, data] = [(); 2].map(|()| StringWriter::new(sink, expected, memory / 2));
-        let [by_row, by_entry] = [memory / 4; 2].map(Rising::new);
-        let attributes = (0..attributes).map(|_| sink.writer(expected)).collect();
-        Self { entries: 0, extras: 0, first_id: 0, ids, by_row, by_entry, data, attributes }
+        Self {
+            entries: 0,
+            extras: 0,
+            first_id: 0,
+            ids: StringWriter::new(sink, expected, memory / 2),
+            by_row: Rising::new(memory / 4),
+            by_entry: Rising::new(memory / 4),
+            data: StringWriter::new(sink, expected, memory / 2),
+            attributes: (0..attributes).map(|_| sink.writer(expected)).collect(),
+        }
     }
 
     #[inline]
@@ -38,17 +48,23 @@ impl EntryWriter {
         let entry = self.entries;
         match id {
             IdRef::Number(number) if entry == 0 => self.first_id = number,
-            IdRef::Number(own) => {
-                self.ids.ends.put(entry, own - self.first_id - u64::from(entry))?
+            IdRef::Number(number) => {
+                let gap = number - self.first_id - u64::from(entry);
+                self.ids.ends.put(entry, gap)?;
             }
             IdRef::Text(text) => self.ids.push(entry, text.as_bytes())?,
         }
+
         if self.extras > 0 || rows > 1 {
             let before = self.extras;
             self.extras += rows - 1;
-            (before..=self.extras).try_for_each(|own| self.by_row.put(entry + own, own.into()))?;
+            for extras in before..self.extras + 1 {
+                let row = entry + extras;
+                self.by_row.put(row, extras.into())?;
+            }
             self.by_entry.put(entry, self.extras.into())?;
         }
+
         for (column, &value) in self.attributes.iter_mut().zip(body.attributes) {
             column.push(value as u64)?;
         }
@@ -56,16 +72,19 @@ impl EntryWriter {
         self.data.push(entry, body.data)
     }
 
-    pub fn finish(self, sink: &Arc<Sink>) -> Result<EntryParts> {
-        let (last_number, ids) = self.ids.finish(self.entries)?;
-        let (data_bytes, data) = self.data.finish(self.entries)?;
-        let by_row = self.by_row.finish(self.entries + self.extras, sink)?;
-        let mut parts = vec![by_row, self.by_entry.finish(self.entries, sink)?];
-        parts.extend(data);
-        for column in self.attributes {
-            parts.push(column.finish()?);
-        }
-        let items = ([self.extras.into(), data_bytes], parts);
-        Ok(EntryParts { ids: ([self.first_id, last_number], ids), items })
+    pub fn finish(self, sink: &Arc<Sink>) -> Result<WrittenEntries> {
+        Ok(WrittenEntries {
+            first_id: self.first_id,
+            extras: self.extras,
+            ids: self.ids.finish(self.entries)?,
+            data: self.data.finish(self.entries)?,
+            by_row: self.by_row.finish(self.entries + self.extras, sink)?,
+            by_entry: self.by_entry.finish(self.entries, sink)?,
+            attributes: self
+                .attributes
+                .into_iter()
+                .map(PartWriter::finish)
+                .collect::<Result<_>>()?,
+        })
     }
 }

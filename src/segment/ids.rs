@@ -20,7 +20,7 @@ impl Ids {
     /// For number ids.
     #[inline(always)]
     pub fn number(&self, entry: u32, buffers: &mut Buffers) -> Result<u64> {
-        let gap = self.strings.ends.get(entry as usize, &mut buffers.ids[0])?;
+        let gap = self.strings.ends.get(entry as usize, &mut buffers.ids.ends)?;
         Ok(self.first.wrapping_add(entry.into()).wrapping_add(gap))
     }
 
@@ -42,12 +42,15 @@ impl Ids {
     /// The first entry whose id is not below `id`, and whether it has that id. Where `near` is not past
     /// that entry, the search widens from there, which is quick for ids that come in order.
     pub fn seek(&self, id: IdRef, near: Option<u32>, buffers: &mut Buffers) -> Result<(u32, bool)> {
-        let (mut low, mut high) = (near.unwrap_or(0), self.count);
+        let mut low = near.unwrap_or(0);
+        let mut high = self.count;
         if let IdRef::Number(number) = id {
+            // The entry is the distance from the first id, less a gap between none and the largest.
             let ahead = number.saturating_sub(self.first);
             high = ahead.min(high.into()) as u32;
             low = low.max(ahead.saturating_sub(self.last_number).min(high.into()) as u32);
         }
+
         let mut step = if near.is_some() { 0 } else { u32::MAX };
         while low < high {
             let entry = low + step.min((high - low) / 2);
@@ -57,9 +60,14 @@ impl Ids {
                     self.strings.get(entry, MAX_ID_BYTES, &mut buffers.ids)? < text.as_bytes()
                 }
             };
-            (low, high) = if is_below { (entry + 1, high) } else { (low, entry) };
+            if is_below {
+                low = entry + 1;
+            } else {
+                high = entry;
+            }
             step = step.saturating_mul(2) | 1;
         }
-        Ok((low, low < self.count && self.get(low, buffers)? == id))
+        let is_there = low < self.count && self.get(low, buffers)? == id;
+        Ok((low, is_there))
     }
 }

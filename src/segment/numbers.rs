@@ -24,24 +24,25 @@ pub struct Numbers {
 
 impl Numbers {
     #[inline(always)]
-    pub fn get(&self, position: usize, buffer: &mut Buffer) -> Result<u64> {
+    pub fn get(&self, index: usize, buffer: &mut Buffer) -> Result<u64> {
         if self.bits == 0 {
             return Ok(0);
         }
-        let bit = position * self.bits as usize;
+        let bit = index * self.bits as usize;
         let words = self.part.words(bit / 64..bit / 64 + 2, buffer)?;
         let both = u128::from(words[1]) << 64 | u128::from(words[0]);
         Ok((both >> (bit % 64)) as u64 & u64::MAX >> (64 - self.bits))
     }
 
-    pub fn prefetch(&self, position: usize) {
-        self.part.prefetch(position * self.bits as usize / 64, 1);
+    pub fn prefetch(&self, index: usize) {
+        self.part.prefetch(index * self.bits as usize / 64, 1);
     }
 }
 
 pub struct NumberWriter {
     part: PartWriter,
     bits: u32,
+    /// The word that is being filled, from its low end.
     unwritten: u64,
     unwritten_bits: u32,
 }
@@ -83,14 +84,15 @@ impl Rising {
         Self { numbers: Paged::new(memory), zeros: 0, last: 0 }
     }
 
-    /// After the first number that is not 0, no position may be left out.
+    /// After the first number that is not 0, no index may be left out.
     #[inline]
-    pub fn put(&mut self, position: u32, number: u64) -> Result<()> {
+    pub fn put(&mut self, index: u32, number: u64) -> Result<()> {
         if number > 0 {
-            if std::mem::replace(&mut self.last, number) == 0 {
-                self.zeros = position;
+            if self.last == 0 {
+                self.zeros = index;
             }
-            *self.numbers.at((position - self.zeros).into())? = number;
+            self.last = number;
+            *self.numbers.at((index - self.zeros).into())? = number;
         }
         Ok(())
     }
@@ -100,8 +102,12 @@ impl Rising {
             return sink.writer(0).finish();
         }
         let mut writer = NumberWriter::new(sink, count as usize, bits_for(self.last));
-        (0..self.zeros).try_for_each(|_| writer.push(0))?;
-        (0..count - self.zeros).try_for_each(|at| writer.push(*self.numbers.at(at.into())?))?;
+        for _ in 0..self.zeros {
+            writer.push(0)?;
+        }
+        for index in 0..count - self.zeros {
+            writer.push(*self.numbers.at(index.into())?)?;
+        }
         writer.finish()
     }
 }
@@ -112,14 +118,17 @@ mod tests {
 
     #[test]
     fn numbers_of_every_size_come_back() {
-        let (mut rng, sink) = (fastrand::Rng::with_seed(7), Sink::new(None));
+        let mut rng = fastrand::Rng::with_seed(7);
+        let sink = Sink::new(None);
         for bits in 1..=64 {
             let numbers =
                 Vec::from_iter((0..rng.usize(1..300)).map(|_| rng.u64(..) >> (64 - bits)));
             let mut writer = NumberWriter::new(&sink, 0, bits);
-            numbers.iter().for_each(|&number| writer.push(number).unwrap());
+            for &number in &numbers {
+                writer.push(number).unwrap();
+            }
             let packed = Numbers { part: sink.open(writer.finish().unwrap()).unwrap(), bits };
-            let get = |position| packed.get(position, &mut Buffer::default()).unwrap();
+            let get = |index| packed.get(index, &mut Buffer::default()).unwrap();
             assert_eq!(Vec::from_iter((0..numbers.len()).map(get)), numbers);
             assert_eq!(packed.part.len(), words_for(numbers.len(), bits));
         }

@@ -12,9 +12,9 @@ use crate::{Error, MAX_FINGERPRINTS, Result};
 pub struct Owners {
     pub entries: u32,
     pub extras: u32,
-    /// Up to and with each row.
+    /// For each row, the extras up to and including it.
     pub by_row: Numbers,
-    /// Up to the end of each entry.
+    /// For each entry, the extras up to its end.
     pub by_entry: Numbers,
 }
 
@@ -36,16 +36,18 @@ impl Owners {
         if self.extras == 0 || entries.is_empty() {
             return Ok(entries);
         }
-        let mut extras = |end: u32| match end.checked_sub(1) {
-            Some(last) => self.by_entry.get(last as usize, &mut buffers.owners),
+        let mut extras_before = |entry: u32| match entry.checked_sub(1) {
+            Some(previous) => self.by_entry.get(previous as usize, &mut buffers.owners),
             None => Ok(0),
         };
-        let (before, after) = (extras(entries.start)?, extras(entries.end)?);
+        let at_start = extras_before(entries.start)?;
+        let at_end = extras_before(entries.end)?;
+
         let most = (entries.len() * (MAX_FINGERPRINTS - 1)) as u64;
-        match before <= after && after <= self.extras.into() && after - before <= most {
-            true => Ok(entries.start + before as u32..entries.end + after as u32),
-            false => Err(self.malformed()),
+        if at_start > at_end || at_end > self.extras.into() || at_end - at_start > most {
+            return Err(self.malformed());
         }
+        Ok(entries.start + at_start as u32..entries.end + at_end as u32)
     }
 
     pub fn malformed(&self) -> Error {

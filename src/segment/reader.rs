@@ -1,26 +1,29 @@
 //! A segment's parts, put together.
 //!
 //! ```text
-//! numbers: rows | first id | last number of the ids | for each table: prefix bits, cell bits, items |
-//!          extra rows | bytes of data
+//! numbers: rows | first id | last number of the ids |
+//!          for each table: prefix bits, sub-bucket bits, postings | extra rows | bytes of data
 //! parts:   column | numbers of the ids | texts | for each table: directory, tags, rows, lists |
 //!          extras by row | extras by entry | ends of the data | data | each attribute
 //! ```
 
+use std::sync::OnceLock;
+
 use super::buffers::Buffers;
 use super::column::FingerprintColumn;
 use super::ids::Ids;
+use super::layout::Layout;
 use super::numbers::{Numbers, bits_for, words_for};
 use super::owners::Owners;
 use super::strings::Strings;
-use super::table::{Layout, Table, row_bits};
+use super::table::{Table, row_bits};
 use crate::fingerprint::ring::Ring;
 use crate::item::{BodyBuf, Detail};
 use crate::kernel::Panel;
 use crate::store::{Header, Listing, Part, Seal};
 use crate::{Error, MAX_DATA_BYTES, Result};
 
-/// A row must leave room in 32 bits for the places of lists.
+/// A row must leave room in 32 bits for the numbers of lists.
 pub(crate) const MAX_ROWS: u32 = 1 << 30;
 
 pub(crate) struct Segment {
@@ -36,11 +39,13 @@ pub(crate) struct Segment {
 }
 
 /// Hands out a listing's parts, as long as they have the lengths that are asked for.
-struct Parts(std::vec::IntoIter<Part>);
+struct Parts {
+    left: std::vec::IntoIter<Part>,
+}
 
 impl Parts {
     fn of_length(&mut self, words: usize) -> Option<Part> {
-        self.0.next().filter(|part| part.len() == words)
+        self.left.next().filter(|part| part.len() == words)
     }
 
     fn numbers(&mut self, count: u32, bits: u32) -> Option<Numbers> {
@@ -48,21 +53,42 @@ impl Parts {
     }
 
     fn strings(&mut self, count: u32, last_end: u64) -> Option<Strings> {
-        Some(Strings { ends: self.numbers(count, bits_for(last_end))?, bytes: self.0.next()? })
+        Some(Strings { ends: self.numbers(count, bits_for(last_end))?, bytes: self.left.next()? })
     }
 
-    fn table(&mut self, layout: Layout, items: u64, row_count: u32) -> Option<Table> {
-        let item_count = u32::try_from(items).ok().filter(|&own| own <= row_count)?;
+    fn table(&mut self, layout: Layout, postings: u64, row_count: u32) -> Option<Table> {
+        let posting_count = u32::try_from(postings).ok().filter(|&count| count <= row_count)?;
         Some(Table {
             layout,
-            item_count,
+            posting_count,
             row_count,
             directory: self.of_length(layout.slots() / 2 + 1)?,
-            tags: self.of_length(item_count.div_ceil(2) as usize)?,
-            rows: self.numbers(item_count, row_bits(row_count))?,
-            lists: self.0.next()?,
-            tails: Default::default(),
+            tags: self.of_length(posting_count.div_ceil(2) as usize)?,
+            rows: self.numbers(posting_count, row_bits(row_count))?,
+            lists: self.left.next()?,
+            tails: OnceLock::new(),
         })
+    }
+
+    /// `numbers` has three for each table of the ring.
+    fn tables(&mut self, ring: &Ring, numbers: &[u64], rows: u32) -> Option<Vec<Table>> {
+        if numbers.len() != 3 * ring.tables() {
+            return None;
+        }
+        let (triples, _) = numbers.as_chunks();
+        let mut tables = Vec::with_capacity(triples.len());
+        for (table, &[prefix_bits, sub_bucket_bits, postings]) in triples.iter().enumerate() {
+            let layout = Layout::checked(prefix_bits, sub_bucket_bits, ring.block_bits(table))?;
+            tables.push(self.table(layout, postings, rows)?);
+        }
+        Some(tables)
+    }
+
+    fn owners(&mut self, entries: u32, extras: u32) -> Option<Owners> {
+        let bits = bits_for(extras.into());
+        let by_row = self.numbers(entries + extras, bits)?;
+        let by_entry = self.numbers(entries, bits)?;
+        Some(Owners { entries, extras, by_row, by_entry })
     }
 }
 
@@ -70,53 +96,38 @@ impl Segment {
     /// `None` if the numbers and the lengths of the parts do not fit together.
     pub fn new(header: &Header, Listing { numbers, parts }: Listing<Part>) -> Option<Self> {
         let seal = Seal::around(&parts);
-        let (ring, words, mut parts) =
-            (header.ring(), header.width.words(), Parts(parts.into_iter()));
+        let ring = header.ring();
+        let words = header.width.words();
+
         let (&[rows, first, last_number], rest) = numbers.split_first_chunk()?;
-        let (of_tables, &[extras, data_bytes]) = rest.split_last_chunk()?;
+        let (table_numbers, &[extras, data_bytes]) = rest.split_last_chunk()?;
         let rows = u32::try_from(rows).ok().filter(|rows| (1..=MAX_ROWS).contains(rows))?;
         let most_extras = if header.shape.is_multi { rows - 1 } else { 0 };
-        let extras = u32::try_from(extras).ok().filter(|&own| own <= most_extras)?;
-        let (count, bits) = (rows - extras, bits_for(extras.into()));
+        let extras = u32::try_from(extras).ok().filter(|&extras| extras <= most_extras)?;
+        let entries = rows - extras;
 
+        let mut parts = Parts { left: parts.into_iter() };
         let part = parts.of_length(Panel::words_for(words, rows as usize))?;
-        let strings = parts.strings(count, last_number)?;
-        let ids = Ids { kind: header.ids, count, first, last_number, strings };
-        let table = |table: usize| {
-            let &[prefix_bits, cell_bits, items] = of_tables.as_chunks().0.get(table)?;
-            parts.table(
-                Layout::checked(prefix_bits, cell_bits, ring.block_bits(table))?,
-                items,
-                rows,
-            )
-        };
-        let tables: Vec<_> = (0..ring.tables()).map(table).collect::<Option<_>>()?;
-        let (by_row, by_entry) = (parts.numbers(rows, bits)?, parts.numbers(count, bits)?);
-        let owners = Owners { entries: count, extras, by_row, by_entry };
-        let data = parts.strings(count, data_bytes)?;
-        let attributes = header.shape.attributes.iter().map(|_| parts.of_length(count as usize));
-        let (attributes, column) =
-            (attributes.collect::<Option<_>>()?, FingerprintColumn { part, words, rows });
-        let is_all = parts.0.next().is_none() && of_tables.len() == 3 * tables.len();
-        is_all.then_some(Self {
-            ring,
-            tables,
-            column,
-            ids,
-            owners,
-            attributes,
-            data_bytes,
-            data,
-            seal,
-        })
+        let column = FingerprintColumn { part, words, rows };
+        let strings = parts.strings(entries, last_number)?;
+        let ids = Ids { kind: header.ids, count: entries, first, last_number, strings };
+        let tables = parts.tables(&ring, table_numbers, rows)?;
+        let owners = parts.owners(entries, extras)?;
+        let data = parts.strings(entries, data_bytes)?;
+        let attributes = header.shape.attributes.iter().map(|_| parts.of_length(entries as usize));
+        let attributes = attributes.collect::<Option<_>>()?;
+        if parts.left.next().is_some() {
+            return None;
+        }
+        Some(Self { ring, tables, column, ids, owners, attributes, data_bytes, data, seal })
     }
 
     pub fn listing(&self) -> Listing<&Part> {
         let Self { column, ids, owners, data, .. } = self;
         let mut numbers = vec![self.rows().into(), ids.first, ids.last_number];
         let mut parts = vec![&column.part, &ids.strings.ends.part, &ids.strings.bytes];
-        for Table { layout, item_count, directory, tags, rows, lists, .. } in &self.tables {
-            numbers.extend([layout.prefix_bits, layout.cell_bits, *item_count].map(u64::from));
+        for Table { layout, posting_count, directory, tags, rows, lists, .. } in &self.tables {
+            numbers.extend([layout.prefix_bits, layout.cell_bits, *posting_count].map(u64::from));
             parts.extend([directory, tags, &rows.part, lists]);
         }
         numbers.extend([owners.extras.into(), self.data_bytes]);
@@ -135,13 +146,13 @@ impl Segment {
         of_tables.chain([(2, &self.column.part)]).chain(of_hits.map(|part| (4, part)))
     }
 
-    /// Removed ones too.
+    /// Those of removed entries count too.
     #[inline]
     pub fn rows(&self) -> u32 {
         self.column.rows
     }
 
-    /// Removed ones too.
+    /// Removed ones count too.
     #[inline]
     pub fn entries(&self) -> u32 {
         self.ids.count
@@ -175,7 +186,8 @@ impl Segment {
     }
 
     pub fn attribute(&self, column: usize, entry: u32, buffers: &mut Buffers) -> Result<i64> {
-        let (entry, buffer) = (entry as usize, buffers.attribute(column));
+        let entry = entry as usize;
+        let buffer = buffers.attribute(column);
         Ok(self.attributes[column].words(entry..entry + 1, buffer)?[0] as i64)
     }
 
@@ -187,7 +199,7 @@ impl Segment {
         }
     }
 
-    /// Copies so much of an entry to `body`.
+    /// Copies to `body` as much of an entry as `detail` asks for.
     #[inline]
     pub fn read(
         &self,
@@ -196,12 +208,14 @@ impl Segment {
         body: &mut BodyBuf,
         buffers: &mut Buffers,
     ) -> Result<()> {
-        let (rows, words) = (self.owners.rows(entry..entry + 1, buffers)?, self.column.words);
-        body.words
-            .resize(words * if detail == Detail::FirstFingerprint { 1 } else { rows.len() }, 0);
+        let rows = self.owners.rows(entry..entry + 1, buffers)?;
+        let words = self.column.words;
+        let fingerprints = if detail == Detail::FirstFingerprint { 1 } else { rows.len() };
+        body.words.resize(words * fingerprints, 0);
         for (row, fingerprint) in rows.zip(body.words.chunks_exact_mut(words)) {
             self.column.read(row, fingerprint, buffers)?;
         }
+
         body.attributes.clear();
         body.data.clear();
         if detail == Detail::All {

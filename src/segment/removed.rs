@@ -12,6 +12,8 @@ use crate::store::{Access, Buffer, Part, Seal, Sink};
 
 /// The words that are taken at a time.
 const STEP: usize = 4096;
+/// More than any segment has. A count of damaged rows stops here, and so cannot overflow.
+const MOST_COUNTED_ROWS: u32 = u32::MAX / 2;
 
 /// Clones are cheap.
 #[derive(Clone)]
@@ -72,38 +74,49 @@ impl Removed {
         if self.count.entries == 0 {
             return Ok(false);
         }
-        let word = entry as usize / 64;
-        Ok(self.spans.range(..=entry).next_back().is_some_and(|(_, &end)| entry < end)
-            || self.bitmap.part.len() > 0
-                && self.bitmap.part.words(word..word + 1, &mut buffers.removed)?[0] >> (entry % 64)
-                    & 1
-                    == 1)
+        let span = self.spans.range(..=entry).next_back();
+        if span.is_some_and(|(_, &end)| entry < end) {
+            return Ok(true);
+        }
+        if self.bitmap.part.len() == 0 {
+            return Ok(false);
+        }
+        let index = entry as usize / 64;
+        let word = self.bitmap.part.words(index..index + 1, &mut buffers.removed)?[0];
+        Ok(word >> (entry % 64) & 1 == 1)
     }
 
-    /// Adds `entries`, after which so many are removed in all.
-    pub fn add(&mut self, Range { mut start, mut end }: Range<u32>, count: Tally) {
+    /// Adds `entries`, after which `count` are removed in all.
+    pub fn add(&mut self, entries: Range<u32>, count: Tally) {
+        let Range { mut start, mut end } = entries;
         let spans = Arc::make_mut(&mut self.spans);
-        while let Some((&first, &last)) =
-            spans.range(..=end).next_back().filter(|own| *own.1 >= start)
+        // The new span takes in all that it touches.
+        while let Some((&old_start, &old_end)) = spans.range(..=end).next_back()
+            && old_end >= start
         {
-            spans.remove(&first);
-            (start, end) = (start.min(first), end.max(last));
+            spans.remove(&old_start);
+            start = start.min(old_start);
+            end = end.max(old_end);
         }
         spans.insert(start, end);
         self.count = count;
     }
 
-    /// Some words of the bitmap that would hold the spans too.
+    /// Some words of the bitmap, with the bits of the spans set too.
     fn words(&self, range: Range<usize>, buffer: &mut Buffer) -> Result<Vec<u64>> {
         let mut words = match self.bitmap.part.len() {
             0 => vec![0; range.len()],
             _ => self.bitmap.part.words(range.clone(), buffer)?.to_vec(),
         };
-        let (first, last) = (64 * range.start as u32, 64 * range.end as u32);
-        for (&start, &end) in self.spans.range(..last).rev().take_while(|own| *own.1 > first) {
-            let entries = start.max(first) - first..end.min(last) - first;
-            for word in entries.start / 64..entries.end.div_ceil(64) {
-                words[word as usize] |= mask(&entries, word);
+        let low = 64 * range.start as u32;
+        let high = 64 * range.end as u32;
+        for (&start, &end) in self.spans.range(..high).rev() {
+            if end <= low {
+                break;
+            }
+            let bits = start.max(low) - low..end.min(high) - low;
+            for index in bits.start / 64..bits.end.div_ceil(64) {
+                words[index as usize] |= mask(&bits, index);
             }
         }
         Ok(words)
@@ -111,36 +124,46 @@ impl Removed {
 
     /// Those of `entries` that are removed.
     pub fn count_in(&self, entries: Range<u32>, owners: &Owners) -> Result<Tally> {
-        let (buffer, buffers) = (&mut Buffer::new(Access::Stream), &mut Buffers::new(Access::Pass));
+        let mut bitmap_buffer = Buffer::new(Access::Stream);
+        let mut buffers = Buffers::new(Access::Pass);
         let mut count = Tally::default();
         for step in steps(entries.clone()) {
-            for (at, word) in (step.start as u32..).zip(self.words(step, buffer)?) {
-                let word = word & mask(&entries, at);
+            for (index, word) in (step.start as u32..).zip(self.words(step, &mut bitmap_buffer)?) {
+                let word = word & mask(&entries, index);
                 count.entries += word.count_ones();
                 count.rows += word.count_ones();
-                for bit in set_bits(if owners.extras > 0 { word } else { 0 }) {
-                    let entry = 64 * at + bit as u32;
-                    let extras = owners.rows(entry..entry + 1, buffers)?.len() as u32 - 1;
-                    count.rows = count.rows.saturating_add(extras).min(u32::MAX / 2);
+                if owners.extras == 0 {
+                    continue;
+                }
+                for bit in set_bits(word) {
+                    let entry = 64 * index + bit as u32;
+                    let extras = owners.rows(entry..entry + 1, &mut buffers)?.len() as u32 - 1;
+                    count.rows = count.rows.saturating_add(extras).min(MOST_COUNTED_ROWS);
                 }
             }
         }
         Ok(count)
     }
 
-    /// Shows `visit` the entries, of so many, that it has and `earlier` has not.
+    /// Shows `visit` those of a segment's `entries` that it has and `earlier` has not.
     pub fn for_each_since(
         &self,
         earlier: &Self,
         entries: u32,
         mut visit: impl FnMut(u32) -> Result<()>,
     ) -> Result<()> {
-        let [own, other] = &mut [Access::Stream; 2].map(Buffer::new);
-        for step in steps(0..entries).filter(|_| self.count != earlier.count) {
-            let both =
-                self.words(step.clone(), own)?.into_iter().zip(earlier.words(step.clone(), other)?);
-            for (at, (now, before)) in step.zip(both) {
-                set_bits(now & !before).try_for_each(|bit| visit((64 * at + bit) as u32))?;
+        if self.count == earlier.count {
+            return Ok(());
+        }
+        let mut buffer = Buffer::new(Access::Stream);
+        let mut earlier_buffer = Buffer::new(Access::Stream);
+        for step in steps(0..entries) {
+            let words = self.words(step.clone(), &mut buffer)?;
+            let earlier_words = earlier.words(step.clone(), &mut earlier_buffer)?;
+            for (index, (word, earlier_word)) in step.zip(words.into_iter().zip(earlier_words)) {
+                for bit in set_bits(word & !earlier_word) {
+                    visit((64 * index + bit) as u32)?;
+                }
             }
         }
         Ok(())
@@ -148,15 +171,18 @@ impl Removed {
 
     /// Moves the spans into a new bitmap for so many entries.
     pub fn settle(&mut self, entries: u32, sink: &Arc<Sink>) -> Result<()> {
-        let (mut writer, buffer) =
-            (sink.writer(entries as usize / 64), &mut Buffer::new(Access::Stream));
-        steps(0..entries).try_for_each(|step| writer.extend(&self.words(step, buffer)?))?;
-        *self = Self::new(Bitmap::new(sink.open(writer.finish()?)?), self.count);
+        let mut writer = sink.writer(entries as usize / 64);
+        let mut buffer = Buffer::new(Access::Stream);
+        for step in steps(0..entries) {
+            writer.extend(&self.words(step, &mut buffer)?)?;
+        }
+        let part = sink.open(writer.finish()?)?;
+        *self = Self::new(Bitmap::new(part), self.count);
         Ok(())
     }
 }
 
-/// The words that hold `entries`.
+/// The words that hold `entries`, a [`STEP`] at a time.
 fn steps(entries: Range<u32>) -> impl Iterator<Item = Range<usize>> {
     let end = entries.end.div_ceil(64) as usize;
     (entries.start as usize / 64..end).step_by(STEP).map(move |start| start..end.min(start + STEP))
@@ -176,24 +202,30 @@ mod tests {
     #[test]
     fn equals_a_list_of_flags() {
         const ROWS: u32 = 300_000;
-        let (mut rng, mut flags) = (fastrand::Rng::with_seed(8), vec![false; ROWS as usize]);
+        let mut rng = fastrand::Rng::with_seed(8);
+        let mut flags = vec![false; ROWS as usize];
         let none = || Numbers { part: Part::in_memory(Vec::new()), bits: 0 };
         let owners = Owners { entries: ROWS, extras: 0, by_row: none(), by_entry: none() };
         let mut removed = Removed::default();
         for round in 0..60 {
-            let (earlier, start) = (removed.clone(), rng.u32(..ROWS));
+            let earlier = removed.clone();
+            let start = rng.u32(..ROWS);
             let rows = start..ROWS.min(start + 1 + (rng.u32(..40_000) >> rng.u32(..16)));
             let new = Vec::from_iter(rows.clone().filter(|&row| !flags[row as usize]));
             assert_eq!(
                 removed.count_in(rows.clone(), &owners).unwrap().entries as usize,
                 rows.len() - new.len()
             );
-            new.iter().for_each(|&row| flags[row as usize] = true);
+
+            for &row in &new {
+                flags[row as usize] = true;
+            }
             let entries = removed.count.entries + new.len() as u32;
             removed.add(rows.clone(), Tally { entries, rows: entries });
             if round % 7 == 6 {
                 removed.settle(ROWS, &Sink::new(None)).unwrap();
             }
+
             let mut since = Vec::new();
             let note = |row| {
                 since.push(row);

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use bytemuck::cast_slice;
 
+use super::buffers::StringBuffers;
 use super::numbers::{Numbers, Rising};
 use crate::Result;
-use crate::store::{Buffer, Part, PartWriter, Sink, Written};
+use crate::store::{Part, PartWriter, Sink, Written};
 
 pub struct Strings {
     pub ends: Numbers,
@@ -15,19 +16,21 @@ pub struct Strings {
 
 impl Strings {
     /// A string of more than `most` bytes is damage.
-    pub fn get<'a>(
+    pub(super) fn get<'a>(
         &'a self,
         entry: u32,
         most: usize,
-        [ends, bytes]: &'a mut [Buffer; 2],
+        buffers: &'a mut StringBuffers,
     ) -> Result<&'a [u8]> {
-        let mut end_of = |entry: u32| self.ends.get(entry as usize, ends);
-        let start = entry.checked_sub(1).map_or(Ok(0), &mut end_of)? as usize;
-        let end = end_of(entry)? as usize;
-        let length = end.checked_sub(start).filter(|&length| length <= most);
-        let length =
-            length.ok_or_else(|| self.ends.part.damaged("an id or its data is malformed"))?;
-        let words = self.bytes.words(start / 8..end.div_ceil(8), bytes)?;
+        let start = match entry.checked_sub(1) {
+            Some(previous) => self.ends.get(previous as usize, &mut buffers.ends)? as usize,
+            None => 0,
+        };
+        let end = self.ends.get(entry as usize, &mut buffers.ends)? as usize;
+        let Some(length) = end.checked_sub(start).filter(|&length| length <= most) else {
+            return Err(self.ends.part.damaged("an id or its data is malformed"));
+        };
+        let words = self.bytes.words(start / 8..end.div_ceil(8), &mut buffers.bytes)?;
         Ok(&cast_slice(words)[start % 8..][..length])
     }
 }
@@ -39,14 +42,26 @@ pub struct StringWriter {
     pub ends: Rising,
     part: Option<PartWriter>,
     length: u64,
-    /// Those that fill no word yet.
-    bytes: Vec<u8>,
+    /// The last bytes, which fill no word yet.
+    unwritten: Vec<u8>,
+}
+
+pub struct WrittenStrings {
+    pub last_end: u64,
+    pub ends: Written,
+    pub bytes: Written,
 }
 
 impl StringWriter {
     pub fn new(sink: &Arc<Sink>, expected: usize, memory: usize) -> Self {
-        let (sink, ends) = (sink.clone(), Rising::new(memory));
-        Self { sink, expected, ends, part: None, length: 0, bytes: Vec::new() }
+        Self {
+            sink: sink.clone(),
+            expected,
+            ends: Rising::new(memory),
+            part: None,
+            length: 0,
+            unwritten: Vec::new(),
+        }
     }
 
     #[inline]
@@ -59,19 +74,31 @@ impl StringWriter {
     }
 
     fn write(&mut self, string: &[u8]) -> Result<()> {
-        let guess = (self.expected * string.len().clamp(32, 1024) / 8).min(1 << 20);
-        let part = self.part.get_or_insert_with(|| self.sink.writer(guess));
-        self.bytes.extend_from_slice(string);
-        let (words, rest) = self.bytes.as_chunks();
-        words.iter().try_for_each(|&word| part.push(u64::from_le_bytes(word)))?;
-        self.bytes.drain(..self.bytes.len() - rest.len());
+        let part = self
+            .part
+            .get_or_insert_with(|| self.sink.writer(guess_words(self.expected, string.len())));
+        self.unwritten.extend_from_slice(string);
+        let (words, rest) = self.unwritten.as_chunks();
+        for &word in words {
+            part.push(u64::from_le_bytes(word))?;
+        }
+        self.unwritten.drain(..self.unwritten.len() - rest.len());
         Ok(())
     }
 
-    /// The last of the ends; the ends and the bytes.
-    pub fn finish(mut self, entries: u32) -> Result<(u64, [Written; 2])> {
+    pub fn finish(mut self, entries: u32) -> Result<WrittenStrings> {
+        // The padding completes a word that has been begun, and no other.
         self.write(&[0; 7])?;
         let bytes = self.part.unwrap_or_else(|| self.sink.writer(0)).finish()?;
-        Ok((self.ends.last, [self.ends.finish(entries, &self.sink)?, bytes]))
+        let last_end = self.ends.last;
+        let ends = self.ends.finish(entries, &self.sink)?;
+        Ok(WrittenStrings { last_end, ends, bytes })
     }
+}
+
+/// The words that `count` strings may take. One length says little, so it is trusted only within bounds.
+fn guess_words(count: usize, first_length: usize) -> usize {
+    const MOST_WORDS: usize = 1 << 20;
+    let typical_length = first_length.clamp(32, 1024);
+    (count * typical_length / 8).min(MOST_WORDS)
 }

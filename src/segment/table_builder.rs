@@ -7,65 +7,112 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::buffers::Buffers;
 use super::column::FingerprintColumn;
+use super::layout::Layout;
 use super::numbers::NumberWriter;
-use super::table::{LIST_END, LIST_STEP, Layout, row_bits};
+use super::table::{LIST_END, LIST_STEP, row_bits};
 use crate::Result;
 use crate::fingerprint::ring::Ring;
 use crate::store::{PartWriter, Sink, Written};
 use crate::support::progress::Meter;
 use crate::support::spill::{Piles, Posting};
 
-/// Returns the number of items, and the directory, tags, rows and lists.
+pub struct WrittenTable {
+    pub layout: Layout,
+    pub posting_count: u32,
+    pub directory: Written,
+    pub tags: Written,
+    pub rows: Written,
+    pub lists: Written,
+}
+
+/// The `sorter` is empty before and after.
 pub fn build_table(
     column: &FingerprintColumn,
-    (ring, table, layout): (&Ring, usize, Layout),
-    postings: &mut Piles<Posting>,
+    ring: &Ring,
+    table: usize,
+    sorter: &mut Piles<Posting>,
     sink: &Arc<Sink>,
     meter: &Meter,
-) -> Result<(u32, [Written; 4])> {
-    let (mut own, mut other) = (vec![0; column.words], vec![0; column.words]);
+) -> Result<WrittenTable> {
+    let layout = Layout::new(column.rows, ring.block_bits(table));
+    push_keys(column, ring, table, layout, sorter, meter)?;
+    let writer = TableWriter::new(sink, column.rows, layout);
+    write_sorted(column, ring, sorter, writer, meter)
+}
+
+/// Gives `sorter` each row with its key.
+fn push_keys(
+    column: &FingerprintColumn,
+    ring: &Ring,
+    table: usize,
+    layout: Layout,
+    sorter: &mut Piles<Posting>,
+    meter: &Meter,
+) -> Result<()> {
     // A wide key ends in a hash in place of the bits that no table keeps, so that equal fingerprints
     // come together however many share their key.
     let kept_bits = layout.known_key(u32::MAX >> (32 - layout.prefix_bits), u32::MAX);
-    let mut of_tile = Vec::new();
+    let mut fingerprint = vec![0; column.words];
+    let mut postings = Vec::new();
     column.stream(|first, tile| {
-        let posting = |index: usize| {
-            tile.read(index, &mut own);
-            let key = match ring.key(&own, table) {
-                key if ring.keys_are_whole() => key,
-                key => key & kept_bits | xxh3_64(cast_slice(&own)) & !kept_bits,
-            };
-            Posting { key, serial: u64::from(first) + index as u64 }
-        };
-        let narrow =
-            |(row, &word)| Posting { key: ring.key(&[word], table), serial: u64::from(row) };
-        of_tile.clear();
-        match tile.as_words() {
-            Some(all) => of_tile.extend((first..first + all.len() as u32).zip(all).map(narrow)),
-            None => of_tile.extend((0..tile.len()).map(posting)),
+        postings.clear();
+        if let Some(words) = tile.as_words() {
+            let rows = first..first + words.len() as u32;
+            postings.extend(rows.zip(words).map(|(row, &word)| Posting {
+                key: ring.key(&[word], table),
+                serial: u64::from(row),
+            }));
+        } else {
+            postings.extend((0..tile.len()).map(|index| {
+                tile.read(index, &mut fingerprint);
+                let mut key = ring.key(&fingerprint, table);
+                if !ring.keys_are_whole() {
+                    key = key & kept_bits | xxh3_64(cast_slice(&fingerprint)) & !kept_bits;
+                }
+                Posting { key, serial: u64::from(first) + index as u64 }
+            }));
         }
-        postings.extend(&of_tile)?;
+        sorter.extend(&postings)?;
         meter.advance(tile.len())
-    })?;
+    })
+}
 
-    let (mut writer, buffer) =
-        (TableWriter::new(sink, column.rows, layout), &mut Buffers::default());
-    postings.drain(|postings| {
+/// Writes one posting for each group of neighbours in `sorter` that have the same fingerprint.
+fn write_sorted(
+    column: &FingerprintColumn,
+    ring: &Ring,
+    sorter: &mut Piles<Posting>,
+    mut writer: TableWriter,
+    meter: &Meter,
+) -> Result<WrittenTable> {
+    let mut of_group = vec![0; column.words];
+    let mut of_row = vec![0; column.words];
+    let mut buffers = Buffers::default();
+    sorter.drain(|postings| {
         for &Posting { key, serial } in postings {
-            let mut is_equal = writer.equal > 0 && key == writer.key;
+            let row = serial as u32;
+            let mut is_equal = writer.group.size > 0 && key == writer.group.key;
             if is_equal && !ring.keys_are_whole() {
-                column.read(writer.first_row, &mut own, buffer)?;
-                column.read(serial as u32, &mut other, buffer)?;
-                is_equal = own == other;
+                column.read(writer.group.first_row, &mut of_group, &mut buffers)?;
+                column.read(row, &mut of_row, &mut buffers)?;
+                is_equal = of_group == of_row;
             }
             if !is_equal {
                 writer.end_group()?;
             }
-            writer.add_to_group(key, serial as u32)?;
+            writer.add_to_group(key, row)?;
         }
         meter.advance(postings.len())
     })?;
     writer.finish()
+}
+
+/// Rows with equal fingerprints, which become one posting.
+#[derive(Default)]
+struct Group {
+    key: u64,
+    size: usize,
+    first_row: u32,
 }
 
 struct TableWriter {
@@ -76,12 +123,10 @@ struct TableWriter {
     rows: NumberWriter,
     lists: PartWriter,
     slot_count: u64,
-    item_count: u32,
+    posting_count: u32,
     list_length: usize,
-    /// The latest group of equal fingerprints: its key, its size, and its first row.
-    key: u64,
-    equal: usize,
-    first_row: u32,
+    /// The latest, which may still grow.
+    group: Group,
 }
 
 impl TableWriter {
@@ -94,34 +139,44 @@ impl TableWriter {
             rows: NumberWriter::new(sink, row_count as usize, row_bits(row_count)),
             lists: sink.writer(row_count as usize / 64),
             slot_count: 0,
-            item_count: 0,
+            posting_count: 0,
             list_length: 0,
-            key: 0,
-            equal: 0,
-            first_row: 0,
+            group: Group::default(),
         }
     }
 
     #[inline(always)]
     fn add_to_group(&mut self, key: u64, row: u32) -> Result<()> {
-        (self.key, self.equal) = (key, self.equal + 1);
-        if self.equal == 1 {
-            self.first_row = row;
+        self.group.key = key;
+        self.group.size += 1;
+        if self.group.size == 1 {
+            self.group.first_row = row;
             return Ok(());
-        } else if self.equal == 2 {
-            self.add_item(self.row_count + (self.list_length / LIST_STEP) as u32)?;
-            self.add_to_list(self.first_row)?;
+        }
+        if self.group.size == 2 {
+            let list = (self.list_length / LIST_STEP) as u32;
+            self.add_posting(self.row_count + list)?;
+            self.add_to_list(self.group.first_row)?;
         }
         self.add_to_list(row)
     }
 
     #[inline(always)]
     fn end_group(&mut self) -> Result<()> {
-        match std::mem::take(&mut self.equal) {
+        match std::mem::take(&mut self.group.size) {
             0 => Ok(()),
-            1 => self.add_item(self.first_row),
-            count => (count % LIST_STEP..LIST_STEP).try_for_each(|_| self.add_to_list(LIST_END)),
+            1 => self.add_posting(self.group.first_row),
+            size => self.end_list(size),
         }
+    }
+
+    /// Adds at least one end mark, and as many as reach to where the next list may start.
+    #[inline]
+    fn end_list(&mut self, size: usize) -> Result<()> {
+        for _ in size % LIST_STEP..LIST_STEP {
+            self.add_to_list(LIST_END)?;
+        }
+        Ok(())
     }
 
     fn add_to_list(&mut self, row: u32) -> Result<()> {
@@ -130,27 +185,33 @@ impl TableWriter {
     }
 
     #[inline(always)]
-    fn add_item(&mut self, value: u32) -> Result<()> {
-        self.start_slots(self.key >> (64 - self.layout.prefix_bits - self.layout.cell_bits))?;
-        self.item_count += 1;
-        self.tags.push_half(self.layout.tag(self.key))?;
-        self.rows.push(value.into())
+    fn add_posting(&mut self, row_or_list: u32) -> Result<()> {
+        self.start_slots(self.layout.slot(self.group.key))?;
+        self.posting_count += 1;
+        self.tags.push_half(self.layout.tag(self.group.key))?;
+        self.rows.push(row_or_list.into())
     }
 
+    /// Has the slots that have not begun, up to and including `last`, start at the next posting.
     #[inline(always)]
     fn start_slots(&mut self, last: u64) -> Result<()> {
         while self.slot_count <= last {
-            self.directory.push_half(self.item_count)?;
+            self.directory.push_half(self.posting_count)?;
             self.slot_count += 1;
         }
         Ok(())
     }
 
-    fn finish(mut self) -> Result<(u32, [Written; 4])> {
+    fn finish(mut self) -> Result<WrittenTable> {
         self.end_group()?;
         self.start_slots(self.layout.slots() as u64)?;
-        let Self { directory, tags, rows, lists, .. } = self;
-        let parts = [directory.finish()?, tags.finish()?, rows.finish()?, lists.finish()?];
-        Ok((self.item_count, parts))
+        Ok(WrittenTable {
+            layout: self.layout,
+            posting_count: self.posting_count,
+            directory: self.directory.finish()?,
+            tags: self.tags.finish()?,
+            rows: self.rows.finish()?,
+            lists: self.lists.finish()?,
+        })
     }
 }

@@ -1,9 +1,11 @@
+//! Binary search in what is no plain slice.
+
 use std::ops::Range;
 
-/// The first of `positions` that is not before what is sought, for what is no plain slice.
+/// The first of `indices` that is not before what is sought.
 #[inline]
-pub(crate) fn partition_point(positions: Range<usize>, is_before: impl Fn(usize) -> bool) -> usize {
-    let Range { start: mut low, end: mut high } = positions;
+pub(crate) fn partition_point(indices: Range<usize>, is_before: impl Fn(usize) -> bool) -> usize {
+    let Range { start: mut low, end: mut high } = indices;
     while low < high {
         let middle = low.midpoint(high);
         if is_before(middle) {

@@ -1,5 +1,7 @@
-//! Scoped threads rather than a shared pool: a worker may block on a slow consumer of pairs, and
-//! in a pool that would stall the caller's other queries.
+//! Runs work on several threads.
+//!
+//! They are scoped threads rather than a shared pool: a worker may block on a slow consumer of pairs,
+//! and in a pool that would stall the caller's other queries.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
@@ -29,6 +31,7 @@ pub(crate) fn map<T: Send>(
             lock(&results).push((unit, result));
         }
     };
+
     thread::scope(|scope| {
         for _ in 1..threads.min(count) {
             // If the system has no thread to give, the others do its share.
@@ -36,10 +39,12 @@ pub(crate) fn map<T: Send>(
         }
         worker();
     });
+
     let mut results = std::mem::take(&mut *lock(&results));
     // One thread's failure can fail the others, and its error is the one that names the cause.
     results.sort_unstable_by_key(|(unit, result)| {
-        (result.as_ref().is_err_and(Error::echoes_another), *unit)
+        let is_echo = result.as_ref().is_err_and(Error::echoes_another);
+        (is_echo, *unit)
     });
     results.into_iter().map(|(_, result)| result).collect()
 }
@@ -50,12 +55,20 @@ pub(crate) fn both<A: Send, B: Send>(
     first: impl Fn() -> Result<A> + Sync,
     second: impl Fn() -> Result<B> + Sync,
 ) -> Result<(A, B)> {
+    enum Outcome<A, B> {
+        First(A),
+        Second(B),
+    }
+
     let run = |job| match job {
-        0 => first().map(|result| (Some(result), None)),
-        _ => second().map(|result| (None, Some(result))),
+        0 => first().map(Outcome::First),
+        _ => second().map(Outcome::Second),
     };
-    let mut results = map(1 + usize::from(at_once), 2, run)?;
-    Ok(results[0].0.take().zip(results[1].1.take()).expect("each job has given its result"))
+    let threads = if at_once { 2 } else { 1 };
+    match <[_; 2]>::try_from(map(threads, 2, run)?) {
+        Ok([Outcome::First(first), Outcome::Second(second)]) => Ok((first, second)),
+        _ => unreachable!("each job has given its result"),
+    }
 }
 
 /// Locks despite poison: no mutex in this crate guards a state that a panic can leave half made.
@@ -63,8 +76,12 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The cell's value, which `make` gives if there is none. Threads that race may each make one.
+/// The value in `once`, which `make` gives if there is none. Threads that race may each make one.
 #[inline]
-pub(crate) fn try_once<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
-    cell.get().map_or_else(|| make().map(|own| cell.get_or_init(|| own)), Ok)
+pub(crate) fn try_once<T>(once: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+    if let Some(value) = once.get() {
+        return Ok(value);
+    }
+    let value = make()?;
+    Ok(once.get_or_init(|| value))
 }

@@ -1,9 +1,12 @@
+//! The text recipes' loops for AVX2.
+
 use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
 use super::portable::{self, MINHASH_LANES};
 
+/// [`word_mask`] for 32 bytes.
 #[inline]
 #[target_feature(enable = "avx2")]
 fn half_mask(bytes: __m256i) -> u64 {
@@ -28,13 +31,11 @@ pub fn min_hashes(features: &[u64], multipliers: &[u32; MINHASH_LANES]) -> [u32;
     let multipliers: [__m256i; MINHASH_LANES / 8] = cast(*multipliers);
     let mut minima = [_mm256_set1_epi32(-1); MINHASH_LANES / 8];
     for &feature in features {
-        let (low, high) =
-            (_mm256_set1_epi32(feature as i32), _mm256_set1_epi32((feature >> 32) as i32));
+        let low = _mm256_set1_epi32(feature as i32);
+        let high = _mm256_set1_epi32((feature >> 32) as i32);
         for (least, &multiplier) in minima.iter_mut().zip(&multipliers) {
-            *least = _mm256_min_epu32(
-                *least,
-                _mm256_add_epi32(_mm256_mullo_epi32(multiplier, low), high),
-            );
+            let hashes = _mm256_add_epi32(_mm256_mullo_epi32(multiplier, low), high);
+            *least = _mm256_min_epu32(*least, hashes);
         }
     }
     cast(minima)

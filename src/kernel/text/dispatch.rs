@@ -1,3 +1,5 @@
+//! Chooses the instruction set for the text recipes' loops.
+
 use super::portable::{self, MINHASH_LANES};
 #[cfg(target_arch = "x86_64")]
 use super::{avx2, avx512};

@@ -1,4 +1,4 @@
-//! The inner loops of the text recipes. A CPU with AVX-512 runs those for AVX2.
+//! The inner loops of the text recipes. A CPU with AVX-512 runs those for AVX2, except for MinHash.
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;

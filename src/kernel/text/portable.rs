@@ -1,3 +1,5 @@
+//! The text recipes' loops for any CPU, which the others must equal.
+
 /// MinHashes that are worked out together: with their multipliers, they fill AVX2's registers.
 pub const MINHASH_LANES: usize = 48;
 

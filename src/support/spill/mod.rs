@@ -3,18 +3,19 @@
 #[cfg(feature = "dedup")]
 mod blobs;
 mod file;
-mod item;
+mod merge;
 mod paged;
 mod piles;
 mod radix;
 mod ranked;
+mod sortable;
 mod sorter;
 
 pub(crate) use file::Spill;
-pub(crate) use item::Posting;
 pub(crate) use paged::Paged;
 pub(crate) use piles::Piles;
 pub(crate) use ranked::RankedIds;
+pub(crate) use sortable::Posting;
 pub(crate) use sorter::{Resources, Sorter};
 #[cfg(feature = "dedup")]
-pub(crate) use {blobs::Blobs, sorter::Merge};
+pub(crate) use {blobs::Blobs, merge::Merge};

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, cast_slice};
 
-use super::item::Item;
+use super::sortable::Sortable;
 use super::sorter::Sorter;
 use crate::Result;
 use crate::kernel::{prefer_huge_pages, prefetch_one};
@@ -27,21 +27,24 @@ pub struct Piles<T> {
     /// Sorts one pile at a time, or all records if there are no piles.
     sorter: Sorter<T>,
     record_words: usize,
+    /// The pages of all piles, in the order in which they were begun.
     pages: Vec<u64>,
     used_words: usize,
-    /// For each pile: what is free of its last page, and where its pages start.
+    /// For each pile, what is free of its last page. Dealing reads only this, so it is kept dense.
     free: Vec<Range<usize>>,
+    /// For each pile, where its pages start.
     starts: Vec<Vec<usize>>,
 }
 
-impl<T: Item + Pod> Piles<T> {
+impl<T: Sortable + Pod> Piles<T> {
     /// For at most `count` records. If those do not fit the `memory`, they are spilled to `folder`.
     pub fn new(folder: Arc<Path>, memory: usize, stride: usize, count: usize) -> Self {
         let record_words = stride * size_of::<T>() / 8;
         let bits = (count / RECORDS_IN_A_PILE).max(1).ilog2().min(PILE_BITS.end - 1);
         let words = (count + (PAGE_RECORDS << bits)) * record_words;
         let has_piles = PILE_BITS.contains(&bits) && 8 * words <= memory / 8 * 7;
-        let (piles, words) = if has_piles { (1 << bits, words) } else { (0, 0) };
+        let piles = if has_piles { 1 << bits } else { 0 };
+        let words = if has_piles { words } else { 0 };
 
         let mut sorter = Sorter::new(folder, memory - 8 * words, stride).keeping_equals();
         if !has_piles {
@@ -49,8 +52,14 @@ impl<T: Item + Pod> Piles<T> {
         }
         let pages = vec![0; words];
         prefer_huge_pages(&pages);
-        let (free, starts) = (vec![0..0; piles], vec![Vec::new(); piles]);
-        Self { sorter, record_words, pages, used_words: 0, free, starts }
+        Self {
+            sorter,
+            record_words,
+            pages,
+            used_words: 0,
+            free: vec![0..0; piles],
+            starts: vec![Vec::new(); piles],
+        }
     }
 
     /// Takes whole records.
@@ -68,7 +77,8 @@ impl<T: Item + Pod> Piles<T> {
 
     #[inline(always)]
     fn deal(&mut self, records: &[u64], record_words: usize) {
-        let (pages, all_free) = (self.pages.as_mut_slice(), self.free.as_mut_slice());
+        let pages = self.pages.as_mut_slice();
+        let all_free = self.free.as_mut_slice();
         let shift = 64 - all_free.len().ilog2();
         for record in records.chunks_exact(record_words) {
             let pile = (record[0] >> shift) as usize;
@@ -78,10 +88,10 @@ impl<T: Item + Pod> Piles<T> {
                 self.used_words = free.end;
                 self.starts[pile].push(free.start);
             }
-            let place = free.start;
+            let offset = free.start;
             free.start += record_words;
-            prefetch_one(pages.as_ptr().wrapping_add(place + AHEAD));
-            pages[place..place + record_words].copy_from_slice(record);
+            prefetch_one(pages.as_ptr().wrapping_add(offset + AHEAD));
+            pages[offset..offset + record_words].copy_from_slice(record);
         }
     }
 
@@ -89,16 +99,19 @@ impl<T: Item + Pod> Piles<T> {
     pub fn drain(&mut self, mut visit: impl FnMut(&[T]) -> Result<()>) -> Result<()> {
         let mut pass_on = |sorter: &mut Sorter<T>| {
             sorter.sort()?;
-            sorter.read().for_each(&mut visit).map(|()| sorter.clear())
+            sorter.read().for_each(&mut visit)?;
+            sorter.clear();
+            Ok(())
         };
+        let page_words = PAGE_RECORDS * self.record_words;
         for (free, starts) in self.free.iter_mut().zip(&mut self.starts) {
             for (page, &start) in starts.iter().enumerate() {
                 // The CPU cannot foresee where the next page lies.
                 if let Some(&next) = starts.get(page + 1) {
-                    let words = &self.pages[next..next + PAGE_RECORDS * self.record_words];
+                    let words = &self.pages[next..next + page_words];
                     words.iter().step_by(8).for_each(|word| prefetch_one(word));
                 }
-                let end = free.start.min(start + PAGE_RECORDS * self.record_words);
+                let end = free.start.min(start + page_words);
                 self.sorter.extend(cast_slice(&self.pages[start..end]).iter().copied())?;
             }
             *free = 0..0;
@@ -125,10 +138,13 @@ mod tests {
                 for shape in shapes {
                     let record = |serial| [shape(rng.u64(..)), serial, !serial][..stride].to_vec();
                     let mut records = Vec::from_iter((0..count as u64).map(record));
-                    records.chunks(99).for_each(|some| piles.extend(&some.concat()).unwrap());
+                    for batch in records.chunks(99) {
+                        piles.extend(&batch.concat()).unwrap();
+                    }
+
                     let mut found = Vec::new();
-                    let collect = |cells: &[u64]| {
-                        found.extend(cells.chunks(stride).map(<[u64]>::to_vec));
+                    let collect = |words: &[u64]| {
+                        found.extend(words.chunks(stride).map(<[u64]>::to_vec));
                         Ok(())
                     };
                     piles.drain(collect).unwrap();

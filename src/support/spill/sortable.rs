@@ -1,4 +1,4 @@
-//! What the sorter needs to know of its records.
+//! What can be sorted and spilled, and how each kind is sorted in memory.
 
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 
@@ -10,8 +10,8 @@ const HEAP_OVERHEAD: usize = 24;
 
 /// What the sorter can sort and spill. A record is `stride` items, of which the first is compared.
 /// Records that compare equal are versions of one thing, and the last pushed wins.
-pub trait Item: Clone + Ord + Send + Sync {
-    /// Sorts stably. Only entries have a stride above 1.
+pub trait Sortable: Clone + Ord + Send + Sync {
+    /// Sorts stably. Only records of words have a stride above 1.
     fn sort(items: &mut Vec<Self>, _stride: usize, _spare: &mut Vec<Self>) {
         items.sort();
     }
@@ -22,11 +22,14 @@ pub trait Item: Clone + Ord + Send + Sync {
         size_of::<Self>()
     }
 
+    /// Appends the bytes of `items` to `out`.
     fn write(items: &[Self], out: &mut Vec<u8>);
 
+    /// Appends to `out` the items that [`Self::write`] made these `bytes` of.
     fn read(bytes: &[u8], out: &mut Vec<Self>);
 }
 
+/// Writes and reads items as they lie in memory.
 macro_rules! plain_bytes {
     () => {
         fn write(items: &[Self], out: &mut Vec<u8>) {
@@ -40,7 +43,7 @@ macro_rules! plain_bytes {
     };
 }
 
-impl Item for u128 {
+impl Sortable for u128 {
     plain_bytes!();
 }
 
@@ -53,7 +56,7 @@ pub(crate) struct Posting {
 }
 
 /// Sorts by the key alone, so postings must be pushed in the order of their serials.
-impl Item for Posting {
+impl Sortable for Posting {
     fn sort(items: &mut Vec<Self>, _: usize, spare: &mut Vec<Self>) {
         let spare = sized(spare, items.len());
         radix::sort(cast_slice_mut(items), cast_slice_mut(spare));
@@ -62,29 +65,30 @@ impl Item for Posting {
     plain_bytes!();
 }
 
-/// The cells of entries.
-impl Item for u64 {
-    fn sort(cells: &mut Vec<Self>, stride: usize, spare: &mut Vec<Self>) {
-        let room = sized(spare, cells.len());
+/// The words of records, each of which begins with its key.
+impl Sortable for u64 {
+    fn sort(words: &mut Vec<Self>, stride: usize, spare: &mut Vec<Self>) {
+        let room = sized(spare, words.len());
         if stride == 2 {
-            return radix::sort(cast_slice_mut(cells), cast_slice_mut(room));
+            return radix::sort(cast_slice_mut(words), cast_slice_mut(room));
         }
-        // A wide entry is moved once, when its place is known.
-        let starts = (0..cells.len()).step_by(stride);
-        let mut order: Vec<_> = starts.map(|start| [cells[start], start as u64]).collect();
+
+        // The keys are sorted with where their records start, so that a wide record is moved only once.
+        let starts = (0..words.len()).step_by(stride);
+        let mut order: Vec<_> = starts.map(|start| [words[start], start as u64]).collect();
         let room = cast_slice_mut(&mut room[..2 * order.len()]);
         radix::sort(&mut order, room);
-        for (entry, [_, start]) in spare.chunks_exact_mut(stride).zip(order) {
-            entry.copy_from_slice(&cells[start as usize..][..stride]);
+        for (record, [_, start]) in spare.chunks_exact_mut(stride).zip(order) {
+            record.copy_from_slice(&words[start as usize..][..stride]);
         }
-        std::mem::swap(cells, spare);
+        std::mem::swap(words, spare);
     }
 
     plain_bytes!();
 }
 
 /// Keys that order as their bytes do.
-impl Item for Box<[u8]> {
+impl Sortable for Box<[u8]> {
     fn bytes(&self) -> usize {
         size_of::<Self>() + HEAP_OVERHEAD + self.len()
     }
@@ -104,10 +108,41 @@ impl Item for Box<[u8]> {
     }
 }
 
-/// Takes no more memory than `length` needs.
+/// Gives `buffer` this `length`, and takes no more memory than that needs.
 fn sized<T: Pod>(buffer: &mut Vec<T>, length: usize) -> &mut [T] {
     buffer.reserve_exact(length.saturating_sub(buffer.len()));
     prefer_huge_pages(buffer);
     buffer.resize(length, T::zeroed());
     buffer
+}
+
+/// Sorts records of `stride` items. Of equal ones only the last stays, unless it `keeps_equals`.
+pub fn sort_records<T: Sortable>(
+    items: &mut Vec<T>,
+    stride: usize,
+    keeps_equals: bool,
+    spare: &mut Vec<T>,
+) {
+    let ascend_strictly = |items: &[T]| items.iter().step_by(stride).is_sorted_by(|a, b| a < b);
+    if ascend_strictly(items) {
+        return;
+    }
+    T::sort(items, stride, spare);
+    if !keeps_equals && !ascend_strictly(items) {
+        keep_last_of_equals(items, stride);
+    }
+}
+
+fn keep_last_of_equals<T: Sortable>(items: &mut Vec<T>, stride: usize) {
+    let mut kept = 0;
+    for start in (0..items.len()).step_by(stride) {
+        let is_last = items.get(start + stride) != Some(&items[start]);
+        if is_last {
+            for offset in 0..stride {
+                items.swap(kept + offset, start + offset);
+            }
+            kept += stride;
+        }
+    }
+    items.truncate(kept);
 }
