@@ -37,14 +37,17 @@ pub(super) fn parse_cell(cell: &[u8]) -> Result<i64, &'static str> {
     text.parse().or_else(|_| parse_unusual(text))
 }
 
+/// Parses every spelling but that of a plain integer.
 fn parse_unusual(text: &str) -> Result<i64, &'static str> {
-    let is = |words: [&str; 2]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
-    if is(["true", "t"]) {
+    let is_one_of = |words: [&str; 2]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
+    if is_one_of(["true", "t"]) {
         Ok(1)
-    } else if is(["false", "f"]) {
+    } else if is_one_of(["false", "f"]) {
         Ok(0)
+    } else if let Some(value) = unix_seconds(text).or_else(|| with_thousands(text)) {
+        Ok(value)
     } else {
-        unix_seconds(text).or_else(|| with_thousands(text)).map_or_else(|| whole_float(text), Ok)
+        whole_float(text)
     }
 }
 
@@ -59,10 +62,8 @@ fn unix_seconds(text: &str) -> Option<i64> {
     let offset = pieces.to_numeric_offset().unwrap_or(Offset::UTC);
     // A timestamp ends a day short of 9999-12-31, which many tables have for "never".
     let epoch = jiff::civil::date(1970, 1, 1).at(0, 0, 0, 0);
-    Some(
-        pieces.date().to_datetime(time).duration_since(epoch).as_secs()
-            - i64::from(offset.seconds()),
-    )
+    let local_seconds = pieces.date().to_datetime(time).duration_since(epoch).as_secs();
+    Some(local_seconds - i64::from(offset.seconds()))
 }
 
 /// Such as `1,709,251,200` or `1 709`. One comma or point alone could also start a fraction.
@@ -82,9 +83,11 @@ fn whole_float(text: &str) -> Result<i64, &'static str> {
     let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
     let (whole, fraction) = mantissa.split_once(['.', ',']).unwrap_or((mantissa, ""));
     // `1,000` may be one or a thousand.
-    if fraction.len() == 3 && mantissa == text && mantissa.contains(',') {
+    let may_be_thousands = fraction.len() == 3 && mantissa == text && mantissa.contains(',');
+    if may_be_thousands {
         return Err(NO_VALUE);
     }
+
     let exponent: i16 = exponent.parse().map_err(|_| NO_VALUE)?;
     let significant = fraction.trim_end_matches('0');
     let digits: i128 = [whole, significant].concat().parse().map_err(|_| NO_VALUE)?;

@@ -1,4 +1,4 @@
-//! Text ids in tab-separated output.
+//! Escaping text, so that an id survives in a tab-separated row and a cell is safe to show.
 
 use std::borrow::Cow;
 use std::fmt::{self, Write};
@@ -37,12 +37,16 @@ pub(super) struct Shielded<'a>(pub &'a str);
 impl fmt::Display for Shielded<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let is_space = |c: char| c.is_whitespace() && !c.is_control();
-        let start = self.0.is_empty()
-            || self.0.starts_with(|c| is_space(c) || matches!(c, '"' | '\u{feff}'))
-            || self.0.contains(['\t', '\n', '\r', '\\'])
-                && may_be_windows_path(&Escaped(self.0).to_string());
-        let shield = |needed| if needed { "\\&" } else { "" };
-        write!(f, "{}{}{}", shield(start), Escaped(self.0), shield(self.0.ends_with(is_space)))
+        let id = self.0;
+        let has_fragile_start =
+            id.is_empty() || id.starts_with(|c| is_space(c) || matches!(c, '"' | '\u{feff}'));
+        let looks_like_path = || {
+            id.contains(['\t', '\n', '\r', '\\']) && may_be_windows_path(&Escaped(id).to_string())
+        };
+
+        let before = if has_fragile_start || looks_like_path() { "\\&" } else { "" };
+        let after = if id.ends_with(is_space) { "\\&" } else { "" };
+        write!(f, "{before}{}{after}", Escaped(id))
     }
 }
 
@@ -50,7 +54,7 @@ impl fmt::Display for Shielded<'_> {
 #[cfg(feature = "documents")]
 pub(crate) fn for_spreadsheets(text: &str) -> String {
     let is_negative =
-        text.strip_prefix('-').is_some_and(|rest| rest.bytes().all(|own| own.is_ascii_digit()));
+        text.strip_prefix('-').is_some_and(|rest| rest.bytes().all(|byte| byte.is_ascii_digit()));
     let is_misread = text.trim_start().starts_with(['"', '=', '+', '-', '@']) && !is_negative;
     format!("{}{}", if is_misread { "\\&" } else { "" }, Escaped(text))
 }
@@ -61,7 +65,8 @@ pub fn unescape(cell: &str) -> Option<Cow<'_, str>> {
     if !cell.contains('\\') {
         return Some(cell.into());
     }
-    let (mut text, mut rest) = (String::new(), cell);
+    let mut text = String::new();
+    let mut rest = cell;
     while let Some((plain, escape)) = rest.split_once('\\') {
         text.push_str(plain);
         let (kind, after) = escape.split_at_checked(1)?;
@@ -73,9 +78,12 @@ pub fn unescape(cell: &str) -> Option<Cow<'_, str>> {
             "\\" => text.push('\\'),
             "&" => {}
             "u" => {
-                let digits;
-                (digits, rest) =
-                    rest.split_at_checked(4).filter(|(digits, _)| !digits.starts_with('+'))?;
+                let (digits, after_code) = rest.split_at_checked(4)?;
+                // `from_str_radix` would take a sign.
+                if digits.starts_with('+') {
+                    return None;
+                }
+                rest = after_code;
                 text.push(char::from_u32(u32::from_str_radix(digits, 16).ok()?)?);
             }
             _ => return None,
@@ -84,6 +92,7 @@ pub fn unescape(cell: &str) -> Option<Cow<'_, str>> {
     Some((text + rest).into())
 }
 
+/// Whether it has a slash, or a point before a letter as an extension has.
 pub(super) fn is_file_name(cell: &[u8]) -> bool {
     cell.contains(&b'/')
         || cell.windows(2).any(|pair| pair[0] == b'.' && pair[1].is_ascii_alphabetic())
@@ -95,17 +104,22 @@ fn may_be_windows_path(cell: &str) -> bool {
     // Only control characters and line separators are ever written as codes.
     let has_odd_code =
         path.split(r"\u").skip(1).any(|code| !code.starts_with("00") && !code.starts_with("202"));
-    (has_odd_code || [r"\t", r"\n", r"\r"].iter().any(|escape| path.contains(escape)))
-        && !["/", r"\\", r"\&"].iter().any(|mark| path.contains(mark))
-        && (path.get(1..3) == Some(r":\") || is_file_name(path.as_bytes()))
+    let has_letter_escape = [r"\t", r"\n", r"\r"].iter().any(|escape| path.contains(escape));
+    let is_no_path = ["/", r"\\", r"\&"].iter().any(|mark| path.contains(mark));
+    let has_drive = path.get(1..3) == Some(r":\");
+    (has_odd_code || has_letter_escape)
+        && !is_no_path
+        && (has_drive || is_file_name(path.as_bytes()))
 }
 
+/// As [`unescape`], but also `None` if the escapes are more likely the backslashes of a Windows path.
 pub(super) fn unescape_unless_path(cell: &str) -> Option<Cow<'_, str>> {
     unescape(cell).filter(|text| text.len() == cell.len() || !may_be_windows_path(cell))
 }
 
 /// A cell as an error message shows it: quoted, escaped and short.
 pub(super) fn quoted(cell: &[u8]) -> String {
-    let shown = String::from_utf8_lossy(&cell[..cell.len().min(80)]);
-    format!("\"{}{}\"", Escaped(&shown), if cell.len() > 80 { "…" } else { "" })
+    const SHOWN_BYTES: usize = 80;
+    let shown = String::from_utf8_lossy(&cell[..cell.len().min(SHOWN_BYTES)]);
+    format!("\"{}{}\"", Escaped(&shown), if cell.len() > SHOWN_BYTES { "…" } else { "" })
 }

@@ -18,41 +18,19 @@
 //! ```
 
 mod attribute;
-mod binary;
-mod cell;
-mod columns;
 mod declaration;
-mod delimited;
+mod digits;
 mod escape;
-mod export;
-mod extras;
-mod json;
-mod layout;
-mod list;
+mod format;
 mod notation;
-mod npy;
-mod options;
-#[cfg(feature = "parquet")]
-mod parquet_cells;
-#[cfg(feature = "parquet")]
-mod parquet_rows;
-#[cfg(feature = "parquet")]
-mod parquet_writer;
-mod reader;
-mod records;
-mod rows;
-mod schema;
-mod source;
-mod values;
-mod writer;
+mod read;
+mod write;
 
 pub use attribute::parse_attribute;
 #[cfg(feature = "documents")]
 pub(crate) use escape::for_spreadsheets;
 pub use escape::{Escaped, unescape};
-pub use export::{ExportOptions, export};
+pub use format::Format;
 pub use notation::{Notation, parse_fingerprint, parse_fingerprint_bytes};
-pub use options::{Column, Format, ReadOptions};
-pub use reader::Reader;
-pub use source::MAX_ROW_BYTES;
-pub use writer::{AnyWriter, Writer};
+pub use read::{Column, MAX_ROW_BYTES, ReadOptions, Reader};
+pub use write::{ExportOptions, RowWriter, Writer, export};

@@ -3,6 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 
+use super::digits::{parse_decimal, parse_digits, write_decimal, write_digits};
 use super::escape::quoted;
 use crate::fingerprint::typed::width_of;
 use crate::{Error, Fingerprint, Result, Width};
@@ -49,7 +50,8 @@ pub fn parse_fingerprint_bytes(
     width: Width,
     notation: Option<Notation>,
 ) -> Result<Vec<u8>> {
-    let (cell, bits) = (split_label(unwrapped(text.as_bytes())).1, width.bits());
+    let cell = Labelled::of(text.as_bytes()).value;
+    let bits = width.bits();
     let is_long_number = cell.len() > bits as usize / 4 && cell.iter().all(u8::is_ascii_digit);
     let notation = notation.unwrap_or(match cell {
         _ if is_long_number && cell.len() == bits as usize => Notation::Bits,
@@ -92,13 +94,25 @@ pub(super) fn without_hex_prefix(cell: &[u8]) -> &[u8] {
     }
 }
 
-/// The kind of hash with which `goimagehash` and ThreatExchange start a value, if any, and the rest.
-#[inline]
-pub(super) fn split_label(cell: &[u8]) -> (&[u8], &[u8]) {
-    match cell {
-        [b'a' | b'd' | b'p' | b'w', b':', digits @ ..] if digits.len() >= 16 => cell.split_at(2),
-        [b'p', b'd', b'q', b' ', digits @ ..] if digits.len() >= 16 => cell.split_at(4),
-        _ => (&[], cell),
+/// A cell, split after the kind of hash with which `goimagehash` and ThreatExchange start a value.
+pub(super) struct Labelled<'a> {
+    /// Such as `p:`, and empty for most values.
+    pub label: &'a [u8],
+    pub value: &'a [u8],
+}
+
+impl<'a> Labelled<'a> {
+    /// The cell is [`unwrapped`] first.
+    #[inline]
+    pub fn of(cell: &'a [u8]) -> Self {
+        let cell = unwrapped(cell);
+        let label_bytes = match cell {
+            [b'a' | b'd' | b'p' | b'w', b':', digits @ ..] if digits.len() >= 16 => 2,
+            [b'p', b'd', b'q', b' ', digits @ ..] if digits.len() >= 16 => 4,
+            _ => 0,
+        };
+        let (label, value) = cell.split_at(label_bytes);
+        Self { label, value }
     }
 }
 
@@ -123,7 +137,8 @@ pub(super) fn is_missing(cell: &[u8]) -> bool {
 pub(super) fn is_rounded(cell: &[u8]) -> bool {
     let text = String::from_utf8_lossy(cell).replace(',', ".");
     let has_exponent = text.contains(['e', 'E']) && text.contains(['.', '+']);
-    (has_exponent || text.ends_with(".0") && text.len() > 17) && text.parse::<f64>().is_ok()
+    let is_long_float = text.ends_with(".0") && text.len() > 17;
+    (has_exponent || is_long_float) && text.parse::<f64>().is_ok()
 }
 
 /// The digits of `-1.234…E+18`, if it has them all and neither a float nor a spreadsheet, which
@@ -159,27 +174,24 @@ impl Notation {
                         .is_some_and(|plain| parse_decimal(plain.as_bytes(), fingerprint))
             }
             Self::Bits => cell.len() == bits && parse_digits::<1>(cell, fingerprint),
-            Self::Base64 => {
-                let bytes = base64_bytes(cell).filter(|bytes| bytes.len() == fingerprint.len());
-                bytes.map(|bytes| fingerprint.copy_from_slice(&bytes)).is_some()
-            }
+            Self::Base64 => parse_base64(cell, fingerprint),
         };
         if is_parsed { Ok(()) } else { Err(self.complaint(cell, bits as u32)) }
     }
 
+    /// Says why `cell` is no fingerprint of so many bits in this notation.
     #[cold]
     pub(super) fn complaint(self, cell: &[u8], bits: u32) -> String {
-        let (shown, digits) = (quoted(cell), without_hex_prefix(cell));
+        let shown = quoted(cell);
+        let digits = without_hex_prefix(cell);
+        let is_hex = !digits.is_empty() && digits.iter().all(u8::is_ascii_hexdigit);
         if is_missing(cell) {
             "the fingerprint is missing".into()
         } else if is_rounded(cell) {
             format!(
                 "{shown} has been rounded, probably by a spreadsheet; export the column again as text"
             )
-        } else if self == Self::Hex
-            && !digits.is_empty()
-            && digits.iter().all(u8::is_ascii_hexdigit)
-        {
+        } else if self == Self::Hex && is_hex {
             format!("{shown} has {} hex digits, where {bits} bits take {}", digits.len(), bits / 4)
         } else {
             format!("{shown} is not a {bits}-bit fingerprint in {} notation", self.name())
@@ -196,20 +208,13 @@ impl Notation {
     }
 
     pub(super) fn write(self, fingerprint: &[u8], out: &mut Vec<u8>) {
-        let mut digits = |size: usize| {
-            for &byte in fingerprint {
-                let digit = |shift: usize| {
-                    b"0123456789abcdef"[usize::from(byte) >> shift & ((1 << size) - 1)]
-                };
-                out.extend((0..8).step_by(size).rev().map(digit));
-            }
-        };
         match self {
-            Self::Hex => digits(4),
-            Self::Bits => digits(1),
+            Self::Hex => write_digits::<4>(fingerprint, out),
+            Self::Bits => write_digits::<1>(fingerprint, out),
             Self::Base64 => out.extend(STANDARD.encode(fingerprint).bytes()),
-            Self::Decimal => write_decimal(fingerprint, false, out),
-            Self::SignedDecimal => write_decimal(fingerprint, fingerprint[0] >> 7 == 1, out),
+            Self::Decimal | Self::SignedDecimal => {
+                write_decimal(fingerprint, self == Self::SignedDecimal, out);
+            }
         }
     }
 }
@@ -223,92 +228,13 @@ fn parse_hex(digits: &[u8], fingerprint: &mut [u8]) -> bool {
     is_plausible && parse_digits::<4>(digits, fingerprint)
 }
 
-/// Digits of `SIZE` bits each.
 #[inline]
-fn parse_digits<const SIZE: usize>(digits: &[u8], fingerprint: &mut [u8]) -> bool {
-    const VALUES: [u8; 256] = {
-        let (mut values, mut byte) = ([u8::MAX; 256], 0);
-        while byte < 256 {
-            if let Some(value) = (byte as u8 as char).to_digit(16) {
-                values[byte] = value as u8;
-            }
-            byte += 1;
+fn parse_base64(cell: &[u8], fingerprint: &mut [u8]) -> bool {
+    match base64_bytes(cell) {
+        Some(bytes) if bytes.len() == fingerprint.len() => {
+            fingerprint.copy_from_slice(&bytes);
+            true
         }
-        values
-    };
-    if digits.is_empty() || digits.len() > 8 / SIZE * fingerprint.len() {
-        return false;
+        _ => false,
     }
-    let (zeros, bytes) =
-        fingerprint.split_at_mut(fingerprint.len() - digits.len().div_ceil(8 / SIZE));
-    zeros.iter_mut().for_each(|byte| *byte = 0);
-    let mut seen = 0;
-    for (byte, digits) in bytes.iter_mut().rev().zip(digits.rchunks(8 / SIZE)) {
-        *byte = 0;
-        for value in digits.iter().map(|&digit| VALUES[usize::from(digit)]) {
-            (*byte, seen) = (*byte << SIZE | value, seen | value);
-        }
-    }
-    seen >> SIZE == 0
-}
-
-/// Decimals are worked on this many digits at a time, which leaves a `u64` room for a byte.
-const DECIMAL_STEP: usize = 16;
-
-fn parse_decimal(cell: &[u8], fingerprint: &mut [u8]) -> bool {
-    let (is_negative, digits) = match cell {
-        [b'-', digits @ ..] => (true, digits),
-        [b'+', digits @ ..] | digits => (false, digits),
-    };
-    if digits.is_empty() || !digits.iter().all(u8::is_ascii_digit) {
-        return false;
-    }
-    fingerprint.fill(0);
-    for digits in digits.chunks(DECIMAL_STEP) {
-        let scale = 10u64.pow(digits.len() as u32);
-        let mut carry = digits.iter().fold(0, |value, digit| 10 * value + u64::from(digit - b'0'));
-        for byte in fingerprint.iter_mut().rev() {
-            carry += u64::from(*byte) * scale;
-            (*byte, carry) = (carry as u8, carry >> 8);
-        }
-        if carry != 0 {
-            return false;
-        }
-    }
-    if is_negative && fingerprint.iter().any(|&byte| byte != 0) {
-        negate(fingerprint);
-        return fingerprint[0] >> 7 == 1;
-    }
-    true
-}
-
-fn negate(bytes: &mut [u8]) {
-    let mut carry = true;
-    for byte in bytes.iter_mut().rev() {
-        (*byte, carry) = (!*byte).overflowing_add(u8::from(carry));
-    }
-}
-
-fn write_decimal(fingerprint: &[u8], is_negative: bool, out: &mut Vec<u8>) {
-    const SCALE: u64 = 10u64.pow(DECIMAL_STEP as u32);
-    let mut left = fingerprint.to_vec();
-    if is_negative {
-        negate(&mut left);
-        out.push(b'-');
-    }
-    let start = out.len();
-    while out.len() == start || left.iter().any(|&byte| byte != 0) {
-        let mut remainder = 0;
-        for byte in &mut left {
-            let value = remainder << 8 | u64::from(*byte);
-            (*byte, remainder) = ((value / SCALE) as u8, value % SCALE);
-        }
-        for _ in 0..DECIMAL_STEP {
-            out.push(b'0' + (remainder % 10) as u8);
-            remainder /= 10;
-        }
-    }
-    let zeros = out[start + 1..].iter().rev().take_while(|&&digit| digit == b'0').count();
-    out.truncate(out.len() - zeros);
-    out[start..].reverse();
 }

@@ -50,7 +50,8 @@ fn arrays_of_bool_and_int8_and_archives() {
     for (kind, is_warned) in [("|i1", true), ("|u1", false)] {
         let bytes = npy(kind, "(1, 8)", &A.to_be_bytes());
         let reader = Reader::new("input", &*bytes, &ReadOptions::default()).unwrap();
-        assert_eq!(reader.warning().is_some_and(|warning| warning.contains("ubinary")), is_warned);
+        let warning = reader.warning().map(ToString::to_string);
+        assert_eq!(warning.is_some_and(|warning| warning.contains("ubinary")), is_warned);
     }
     assert_refused(npy("|u1", "(9999999999999, 9999999999999)", &[]), &["header"]);
     assert_refused(b"PK\x03\x04\x14\0\0\0\0\0", &[".npz"]);

@@ -371,6 +371,7 @@ fn digits_that_could_be_read_two_ways_get_a_warning() {
     let cases = [("1234567890123456", "to decimal"), (&bits, "to bits"), ("0234567890123456", "")];
     for (text, advice) in cases {
         let reader = Reader::new("input", text.as_bytes(), &ReadOptions::default()).unwrap();
-        assert_eq!(reader.warning().map_or("", |w| &w[w.rfind("to ").unwrap()..]), advice);
+        let warning = reader.warning().map(ToString::to_string);
+        assert_eq!(warning.as_ref().map_or("", |w| &w[w.rfind("to ").unwrap()..]), advice);
     }
 }

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use hamdex::documents::Document;
-use hamdex::formats::{AnyWriter, Format, Notation};
+use hamdex::formats::{Format, Notation, RowWriter};
 use hamdex::{Options, Width};
 
 use crate::cli::args::{RecipeArgs, bits_parser};
@@ -39,7 +39,7 @@ impl Hash {
         let format = if self.style.json { Format::JsonLines } else { Format::Delimited };
         let mut out = output::stdout();
         let mut writer =
-            AnyWriter::new(&mut out, width, format, Notation::Hex, 0).map_err(output::failed)?;
+            RowWriter::new(&mut out, width, format, Notation::Hex, 0).map_err(output::failed)?;
         let mut documents =
             fingerprints(self.layout.open(&self.paths, None)?, recipe, width, options)?;
         for document in &mut documents {

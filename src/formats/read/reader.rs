@@ -1,3 +1,5 @@
+//! The public reader, which streams the rows of any format as entries or into a load.
+
 use std::fmt;
 use std::fs::File;
 use std::io::Read;
@@ -5,10 +7,12 @@ use std::path::Path;
 
 use super::list::RowFingerprints;
 use super::options::ReadOptions;
-use super::rows::Rows;
+use super::rows::InputRows;
+use super::schema::{GoodRow, Schema};
 use super::source::Origin;
 use crate::fingerprint::typed::width_of;
 use crate::item::{Body, BodyBuf};
+use crate::message::{Message, Setting, message};
 use crate::records::input::{Input, split_name};
 use crate::{AnyId, Error, Fingerprint, Id, IdKind, Loader, Result, Width};
 
@@ -18,7 +22,7 @@ const SKIPPED_EXAMPLES: usize = 5;
 /// Streams the fingerprints of one file, plain or compressed.
 pub struct Reader<'a> {
     origin: Origin,
-    rows: Rows<'a>,
+    rows: InputRows<'a>,
     is_width_assumed: bool,
     skip_invalid: bool,
     skipped: u64,
@@ -48,20 +52,21 @@ impl<'a> Reader<'a> {
     fn start(
         origin: Origin,
         input: Input<'a>,
-        regular: Option<File>,
+        file: Option<File>,
         options: &ReadOptions,
     ) -> Result<Self> {
-        let rows = Rows::open(&origin, input, regular, options)?;
+        let rows = InputRows::open(&origin, input, file, options)?;
         let has_extras = !options.attributes.is_empty() || options.data.is_some();
-        if has_extras && matches!(rows, Rows::Binary(_)) {
-            return Err(
-                origin.invalid(None, "it holds fingerprints alone, without attributes or data")
-            );
+        if has_extras && matches!(rows, InputRows::Binary(_)) {
+            let cause = "it holds fingerprints alone, without attributes or data";
+            return Err(origin.invalid(None, cause));
         }
+
+        let (_, extension) = split_name(origin.path());
         let is_width_assumed = options.bits.is_none()
             && options.format.is_none()
-            && matches!(&rows, Rows::Binary(rows) if rows.shape.is_raw)
-            && split_name(origin.path()).1 != "u64";
+            && matches!(&rows, InputRows::Binary(rows) if rows.layout.is_raw)
+            && extension != "u64";
         let reader = Self {
             origin,
             rows,
@@ -70,14 +75,16 @@ impl<'a> Reader<'a> {
             skipped: 0,
             skipped_examples: Vec::new(),
         };
-        options.bits.map_or(Ok(()), |bits| reader.check_width(bits))?;
+        if let Some(bits) = options.bits {
+            reader.check_width(bits)?;
+        }
         Ok(reader)
     }
 
     /// The width of its fingerprints; `None` if there are none, or they are too small to tell.
     pub fn bits(&self) -> Option<u32> {
         match &self.rows {
-            Rows::Binary(rows) => Some(rows.shape.width.bits()),
+            InputRows::Binary(rows) => Some(rows.layout.width.bits()),
             _ => self.rows.schema()?.bits,
         }
     }
@@ -87,12 +94,12 @@ impl<'a> Reader<'a> {
         self.is_width_assumed
     }
 
-    /// Whether it is an [export](super::export) of a [multi](crate::Options::multi) index.
+    /// Whether it is an [export](crate::formats::export) of a [multi](crate::Options::multi) index.
     pub fn is_multi(&self) -> bool {
         self.rows.schema().is_some_and(|schema| schema.exported.is_multi)
     }
 
-    /// If it is an [export](super::export), the names of its index's attributes.
+    /// If it is an [export](crate::formats::export), the names of its index's attributes.
     pub fn exported_attributes(&self) -> &[String] {
         self.rows.schema().map_or(&[], |schema| &schema.exported.attributes)
     }
@@ -103,21 +110,21 @@ impl<'a> Reader<'a> {
     }
 
     /// For a text file with rows, how it is being read, in words to show to the user.
-    pub fn description(&self) -> Option<&str> {
-        self.rows.schema()?.description.as_deref()
+    pub fn description(&self) -> Option<&Message> {
+        self.rows.schema()?.description.as_ref()
     }
 
     /// What the user should know about how it is being read, because the file may mean otherwise.
-    pub fn warning(&self) -> Option<&str> {
+    pub fn warning(&self) -> Option<&Message> {
         match &self.rows {
-            Rows::Binary(rows) => rows.shape.warning,
-            _ => self.rows.schema()?.warning,
+            InputRows::Binary(rows) => rows.layout.warning.as_ref(),
+            _ => self.rows.schema()?.warning.as_ref(),
         }
     }
 
     /// How many lines so far were taken for a title, a header, or the frame of a table.
     pub fn passed_over(&self) -> u64 {
-        if let Rows::Delimited(rows) = &self.rows { rows.records.passed_over } else { 0 }
+        if let InputRows::Delimited(rows) = &self.rows { rows.records.passed_over } else { 0 }
     }
 
     /// How many bad rows [`ReadOptions::skip_invalid`] has passed over, and the first few.
@@ -150,34 +157,40 @@ impl<'a> Reader<'a> {
     /// Adds the remaining rows to a load. If the file has no ids, they go on after
     /// [its highest](Loader::highest_id).
     pub fn load_into(&mut self, loader: &mut Loader) -> Result<()> {
-        let (width, ids) = (loader.header().width, loader.header().ids);
-        self.check_width(width.bits())?;
-        let names = self.rows.schema().map(|schema| schema.attributes.clone()).unwrap_or_default();
-        let has_extras =
-            !names.is_empty() || self.rows.schema().is_some_and(|schema| schema.has_data);
+        let width = loader.header().width;
+        let ids = loader.header().ids;
         let shape = loader.header().shape.clone();
-        // A file without rows lacks nothing.
-        let is_empty = self.rows.schema().is_some_and(|schema| schema.description.is_none());
-        let order = if is_empty { Vec::new() } else { shape.order_of(&names)? };
+        self.check_width(width.bits())?;
+        let has_extras = self.rows.schema().is_some_and(Schema::has_extras);
+        let attribute_order = match self.rows.schema() {
+            // A file without rows lacks nothing.
+            Some(schema) if !schema.has_rows() => Vec::new(),
+            Some(schema) => shape.order_of(&schema.attributes)?,
+            None => shape.order_of(&[] as &[String])?,
+        };
         loader.begin_source(self.origin.path(), self.skip_invalid);
 
         let mut fingerprints = RowFingerprints::new(width.bytes());
-        let (mut row, mut attributes) = (BodyBuf::default(), Vec::new());
-        while let Some(id) = self.next_row(ids, &mut fingerprints)? {
+        let mut extras = BodyBuf::default();
+        let mut attributes = Vec::new();
+        while let Some(row) = self.next_row(ids, &mut fingerprints)? {
             if !shape.is_multi {
                 self.refuse_list(&fingerprints)?;
             }
-            if has_extras && let Err(cause) = self.rows.extras(&mut row) {
-                self.reject(cause)?;
+            if has_extras && let Err(cause) = self.rows.extras(&mut extras) {
+                self.reject(cause.into())?;
                 continue;
             }
             attributes.clear();
-            attributes.extend(order.iter().map(|&column| row.attributes[column]));
-            let next_id = || loader.highest_id().map_or(Some(0), |highest| highest.checked_add(1));
-            let id = id.map_or_else(|| self.number_row(next_id(), ids), Ok)?;
+            attributes.extend(attribute_order.iter().map(|&column| extras.attributes[column]));
+
+            let id = match row.id {
+                Some(id) => id,
+                None => self.number_row(next_free_id(loader), ids)?,
+            };
             let line = Some(self.rows.line().unwrap_or(0));
             let mut push = |words: &[u64]| {
-                let body = Body { words, attributes: &attributes, data: &row.data };
+                let body = Body { words, attributes: &attributes, data: &extras.data };
                 loader.push_body((&id).into(), body, line)
             };
             match fingerprints.bytes() {
@@ -188,82 +201,97 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    /// Fails if the row has several fingerprints.
     #[inline]
     fn refuse_list(&self, fingerprints: &RowFingerprints) -> Result<()> {
         if fingerprints.bytes().len() == fingerprints.size {
             return Ok(());
         }
-        let count = fingerprints.count();
-        let cause = format!(
-            "a row has {count} fingerprints, which only a load into an index made with `Options::multi` takes"
-        );
-        Err(self.origin.invalid(self.rows.line(), cause))
+        Err(self.list_refusal(fingerprints.count()))
     }
 
+    #[cold]
+    fn list_refusal(&self, count: usize) -> Error {
+        let cause = message![
+            format!("a row has {count} fingerprints, which only a load into an index made with "),
+            Setting::Multi,
+            " takes",
+        ];
+        self.origin.invalid(self.rows.line(), cause)
+    }
+
+    /// The remaining rows, each as `make_entry` makes it from the id and the fingerprint's bytes.
     #[inline]
     fn rows_as<T>(
         &mut self,
         width: Width,
         ids: IdKind,
         first_id: u64,
-        entry: impl Fn(AnyId, &[u8]) -> Result<T>,
+        make_entry: impl Fn(AnyId, &[u8]) -> Result<T>,
     ) -> impl Iterator<Item = Result<T>> {
-        let (mut next_id, mut fingerprint) = (Some(first_id), RowFingerprints::new(width.bytes()));
-        let (mut wrong_width, mut has_failed) = (self.check_width(width.bits()).err(), false);
+        let mut wrong_width = self.check_width(width.bits()).err();
+        let mut fingerprints = RowFingerprints::new(width.bytes());
+        let mut next_id = Some(first_id);
+        let mut has_failed = false;
         std::iter::from_fn(move || {
             if has_failed {
                 return None;
             }
-            let row = wrong_width.take().map_or_else(|| self.next_row(ids, &mut fingerprint), Err);
-            let outcome = row.transpose()?.and_then(|id| {
-                let id = id.map_or_else(|| self.number_row(next_id, ids), Ok)?;
+            let row = match wrong_width.take() {
+                Some(error) => Err(error),
+                None => self.next_row(ids, &mut fingerprints).transpose()?,
+            };
+            let entry = row.and_then(|row| {
+                let id = match row.id {
+                    Some(id) => id,
+                    None => self.number_row(next_id, ids)?,
+                };
                 next_id = next_id.and_then(|number| number.checked_add(1));
-                self.refuse_list(&fingerprint)?;
-                entry(id, fingerprint.bytes())
+                self.refuse_list(&fingerprints)?;
+                make_entry(id, fingerprints.bytes())
             });
-            has_failed = outcome.is_err();
-            Some(outcome)
+            has_failed = entry.is_err();
+            Some(entry)
         })
     }
 
+    /// The id for a row that has none. `number` is `None` if the numbers have run out.
     #[inline]
     fn number_row(&self, number: Option<u64>, ids: IdKind) -> Result<AnyId> {
         let cause = "the highest id there is has been used, so its rows need ids of their own";
         let number = number.ok_or_else(|| self.origin.invalid(None, cause))?;
-        Ok(if ids == IdKind::Number {
-            AnyId::Number(number)
-        } else {
-            AnyId::Text(number.to_string())
+        Ok(match ids {
+            IdKind::Number => AnyId::Number(number),
+            IdKind::Text => AnyId::Text(number.to_string()),
         })
     }
 
     fn check_width(&self, wanted: u32) -> Result<()> {
         match self.bits() {
-            Some(bits) if bits != wanted => Err(self
-                .origin
-                .invalid(None, format!("its fingerprints have {bits} bits, not {wanted}"))),
+            Some(bits) if bits != wanted => Err(self.origin.wrong_width(bits, wanted)),
             _ => Ok(()),
         }
     }
 
-    /// Fills `fingerprint`, and returns the row's id if it has one.
+    /// Reads on to the next good row, and fills `fingerprints` from it.
     #[inline]
     fn next_row(
         &mut self,
         ids: IdKind,
-        fingerprint: &mut RowFingerprints,
-    ) -> Result<Option<Option<AnyId>>> {
+        fingerprints: &mut RowFingerprints,
+    ) -> Result<Option<GoodRow>> {
         loop {
-            let row = match &mut self.rows {
-                Rows::Binary(rows) => {
-                    return Ok(rows.next(&self.origin, fingerprint.first())?.then_some(None));
+            let read = match &mut self.rows {
+                InputRows::Binary(rows) => {
+                    let has_row = rows.next(&self.origin, fingerprints.first())?;
+                    return Ok(has_row.then_some(GoodRow { id: None }));
                 }
-                Rows::Delimited(rows) => rows.next(ids, fingerprint),
-                Rows::Json(rows) => rows.next(ids, fingerprint),
+                InputRows::Delimited(rows) => rows.next(ids, fingerprints),
+                InputRows::Json(rows) => rows.next(ids, fingerprints),
                 #[cfg(feature = "parquet")]
-                Rows::Parquet(rows) => Ok(rows.next(ids, fingerprint)?),
+                InputRows::Parquet(rows) => Ok(rows.next(ids, fingerprints)?),
             };
-            match row {
+            match read {
                 Ok(None) => return Ok(None),
                 Ok(Some(Ok(row))) => return Ok(Some(row)),
                 Ok(Some(Err(cause))) => self.reject(cause)?,
@@ -272,8 +300,9 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// Fails at a bad row, or counts it if bad rows are skipped.
     #[cold]
-    fn reject(&mut self, cause: String) -> Result<()> {
+    fn reject(&mut self, cause: Message) -> Result<()> {
         let error = self.origin.invalid(self.rows.line(), cause);
         if !self.skip_invalid {
             return Err(error);
@@ -283,6 +312,15 @@ impl<'a> Reader<'a> {
             self.skipped_examples.push(error);
         }
         Ok(())
+    }
+}
+
+/// The number after the highest id of a load, or `None` if there is no such number.
+#[inline]
+fn next_free_id(loader: &Loader) -> Option<u64> {
+    match loader.highest_id() {
+        Some(highest) => highest.checked_add(1),
+        None => Some(0),
     }
 }
 

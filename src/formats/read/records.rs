@@ -2,27 +2,27 @@
 
 use std::io;
 
-use super::source::{MAX_ROW_BYTES, Text, row_too_long};
+use super::source::{Lines, MAX_ROW_BYTES, row_too_long};
 use crate::records::cells::{Cells, Dialect};
 
 /// Splits text into records that are not blank.
 pub struct Records<'a> {
-    text: Text<'a>,
+    lines: Lines<'a>,
     pub delimiter: u8,
     pub record: Cells,
     /// The line on which the current record starts.
     pub line: u64,
     lines_read: u64,
-    /// Only a file's last record can lack it.
+    /// Whether the current record ends with a line break. Only a file's last can lack it.
     pub has_line_end: bool,
     /// Lines so far that were no data, and not blank.
     pub passed_over: u64,
 }
 
 impl<'a> Records<'a> {
-    pub fn new(text: Text<'a>, delimiter: u8) -> Self {
+    pub fn new(lines: Lines<'a>, delimiter: u8) -> Self {
         Self {
-            text,
+            lines,
             delimiter,
             record: Cells::default(),
             line: 1,
@@ -32,7 +32,14 @@ impl<'a> Records<'a> {
         }
     }
 
-    /// Returns whether there is another.
+    /// Passes over a record above the data, and counts it.
+    pub fn pass_over(&mut self) -> io::Result<()> {
+        self.advance()?;
+        self.passed_over += 1;
+        Ok(())
+    }
+
+    /// Moves to the next record, and returns whether there is one.
     #[inline]
     pub fn advance(&mut self) -> io::Result<bool> {
         while self.read_row()? {
@@ -63,12 +70,13 @@ impl<'a> Records<'a> {
         }
     }
 
+    /// Reads lines until they complete a record. Returns `false` if there were none.
     #[inline]
     fn read_row(&mut self) -> io::Result<bool> {
         let dialect = Dialect { delimiter: self.delimiter, has_quotes: true };
         self.record.clear();
         self.line = self.lines_read + 1;
-        while let Some(line) = self.text.next_line()? {
+        while let Some(line) = self.lines.next_line()? {
             self.lines_read += 1;
             self.has_line_end = line.ends_with(b"\n");
             if self.record.extend(dialect, &line) {

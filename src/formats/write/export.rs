@@ -3,17 +3,17 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::declaration::{Declaration, Spelling};
-use super::notation::Notation;
-use super::options::{Format, ReadOptions};
-use super::reader::Reader;
-use super::source::{MAX_PREAMBLE, MAX_SAMPLE_BYTES, SAMPLE_ROWS};
-use super::writer::AnyWriter;
+use super::writer::RowWriter;
+use crate::formats::declaration::{Declaration, Spelling};
+use crate::formats::format::Format;
+use crate::formats::notation::Notation;
+use crate::formats::read::{MAX_SAMPLE_BYTES, MAX_SAMPLE_LINES, ReadOptions, Reader};
+use crate::message::{Phrase, Setting, message};
 use crate::support::progress::{Meter, Stage};
 use crate::{AnyId, AnySnapshot, Error, Filter, IdKind, Info, Item, Result};
 
 /// Items between reports of progress.
-const STEP: usize = 1 << 12;
+const ITEMS_PER_REPORT: usize = 1 << 12;
 
 /// How to [`export`].
 #[derive(Clone, Debug)]
@@ -58,7 +58,8 @@ pub fn export(
     let meter = Meter::new(view.options().observer.as_deref(), Stage::Writing, Some(view.len()));
     let export = Export { view, filter, info: view.info(), options, meter };
     export.refuse_loss()?;
-    let (declaration, rows) = (export.declaration()?, export.rows()?);
+    let declaration = export.declaration()?;
+    let rows = export.row_count()?;
 
     let failed = |cause| Error::Io { path: name.as_ref().into(), cause };
     let mut writer = export.writer(&mut out, declaration, rows).map_err(failed)?;
@@ -66,9 +67,14 @@ pub fn export(
     let mut advance = |written: io::Result<()>| {
         written.map_err(failed)?;
         done += 1;
-        if done.is_multiple_of(STEP) { export.meter.advance(STEP) } else { Ok(()) }
+        if done.is_multiple_of(ITEMS_PER_REPORT) {
+            export.meter.advance(ITEMS_PER_REPORT)
+        } else {
+            Ok(())
+        }
     };
-    if filter.is_empty() && export.info.attributes.is_empty() && !export.info.has_data {
+    let has_extras = !export.info.attributes.is_empty() || export.info.has_data;
+    if filter.is_empty() && !has_extras {
         for entry in view.iter() {
             let (id, fingerprint) = entry?;
             advance(writer.write(&id, &fingerprint))?;
@@ -82,6 +88,7 @@ pub fn export(
     out.flush().map_err(failed)
 }
 
+/// One export, and the questions to settle before its first byte is written.
 struct Export<'a> {
     view: &'a AnySnapshot,
     filter: &'a Filter<'a>,
@@ -101,19 +108,25 @@ impl Export<'_> {
         out: W,
         declaration: Declaration,
         rows: u64,
-    ) -> io::Result<AnyWriter<W>> {
+    ) -> io::Result<RowWriter<W>> {
         let ExportOptions { format, notation, .. } = *self.options;
-        AnyWriter::declaring(declaration, out, self.view.width(), format, notation, rows)
+        RowWriter::declaring(declaration, out, self.view.width(), format, notation, rows)
     }
 
-    /// How many there will be, if the format has to know.
-    fn rows(&self) -> Result<u64> {
+    /// How many rows there will be. It is exact only for the formats that have to know.
+    fn row_count(&self) -> Result<u64> {
         if self.filter.is_empty() || !matches!(self.options.format, Format::Npy | Format::Parquet) {
             return Ok(self.info.fingerprints);
         }
-        self.items().map(|item| Ok(item?.1.fingerprints.len() as u64)).sum()
+        let mut rows = 0;
+        for item in self.items() {
+            let (_, item) = item?;
+            rows += item.fingerprints.len() as u64;
+        }
+        Ok(rows)
     }
 
+    /// Fails if the format has no place for something that the items hold.
     fn refuse_loss(&self) -> Result<()> {
         // This also refuses an unknown attribute in the filter before any output.
         self.items().next().transpose()?;
@@ -122,24 +135,26 @@ impl Export<'_> {
         if !is_bare || self.options.fingerprints_only {
             return Ok(());
         }
-        match self.loss_without_columns()? {
-            None => Ok(()),
-            Some(lost) => Err(Error::invalid(format!(
-                "this format holds fingerprints alone, so {lost} would be lost; choose TSV, JSON Lines \
-                 or Parquet, or set `ExportOptions::fingerprints_only`"
-            ))),
-        }
+        let Some(lost) = self.loss_without_columns()? else { return Ok(()) };
+        Err(Error::invalid(message![
+            format!("this format holds fingerprints alone, so {lost} would be lost; "),
+            "choose TSV, JSON Lines or Parquet, or ",
+            Phrase::Set(Setting::FingerprintsOnly),
+        ]))
     }
 
+    /// Names what a format of bare fingerprints would lose, if anything.
     fn loss_without_columns(&self) -> Result<Option<&'static str>> {
         let Info { ids, entries, fingerprints, highest_id, has_data, .. } = self.info;
         let counts_from_zero = ids == IdKind::Number && highest_id == entries.checked_sub(1);
         if !self.info.attributes.is_empty() {
             return Ok(Some("the attributes"));
-        } else if counts_from_zero && fingerprints == entries && !has_data && self.filter.is_empty()
-        {
+        }
+        let has_only_fingerprints = counts_from_zero && fingerprints == entries && !has_data;
+        if has_only_fingerprints && self.filter.is_empty() {
             return Ok(None);
         }
+
         for (row, item) in (0..).zip(self.items()) {
             let (id, item) = item?;
             if id != AnyId::Number(row) || item.fingerprints.len() > 1 {
@@ -155,8 +170,7 @@ impl Export<'_> {
     fn declaration(&self) -> Result<Declaration> {
         let mut declaration = Declaration::of_index(&self.info);
         if self.options.fingerprints_only {
-            declaration.shape.attributes.clear();
-            declaration.has_data = false;
+            declaration.drop_extras();
         }
         let is_text = matches!(self.options.format, Format::Delimited | Format::JsonLines);
         if is_text && !self.reads_back(&declaration)? {
@@ -171,34 +185,55 @@ impl Export<'_> {
 
     /// Tries a reader on the rows by which it would judge the whole file.
     fn reads_back(&self, declaration: &Declaration) -> Result<bool> {
-        const MOST_ROWS: usize = SAMPLE_ROWS + MAX_PREAMBLE;
+        let trial = self.write_trial(declaration)?;
+        if trial.rows.is_empty() {
+            return Ok(true);
+        }
+        // Another notation is for another program. It is enough if a load of that asks for a flag.
+        let may_be_refused = self.options.notation != Notation::Hex;
+        for name in ["-", "a.tsv"] {
+            for known_bits in [None, Some(self.info.bits)] {
+                if !self.is_read_alike(&trial, name, known_bits).unwrap_or(may_be_refused) {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    fn write_trial(&self, declaration: &Declaration) -> Result<Trial> {
         let failed = |cause| Error::io(Path::new("(sample)"), cause);
-        let mut writer = self.writer(Vec::new(), declaration.clone(), 0).map_err(failed)?;
-        let mut expected = Vec::new();
+        let mut bytes = Vec::new();
+        let mut rows = Vec::new();
+        let mut writer = self.writer(&mut bytes, declaration.clone(), 0).map_err(failed)?;
         for item in self.items() {
             let (id, mut item) = item?;
-            item.fingerprints.truncate(MOST_ROWS - expected.len());
+            item.fingerprints.truncate(MAX_SAMPLE_LINES - rows.len());
             writer.write_item(&id, &item).map_err(failed)?;
-            expected
-                .extend(item.fingerprints.into_iter().map(|fingerprint| (id.clone(), fingerprint)));
-            if expected.len() == MOST_ROWS || writer.output().len() >= MAX_SAMPLE_BYTES {
+            rows.extend(item.fingerprints.into_iter().map(|fingerprint| (id.clone(), fingerprint)));
+            if rows.len() == MAX_SAMPLE_LINES || writer.output().len() >= MAX_SAMPLE_BYTES {
                 break;
             }
         }
-        let Info { bits, ids, .. } = self.info;
-        let is_read_alike = |name: &str, known_bits: Option<u32>| {
-            let options = ReadOptions { bits: known_bits, ..ReadOptions::default() };
-            let mut reader = Reader::new(name, &writer.output()[..], &options)?;
-            let is_alike = reader.bits().unwrap_or(64) == bits && reader.ids() == Some(ids);
-            let rows = reader.any_entries(self.view.width(), ids, 0);
-            Ok::<_, Error>(is_alike && rows.collect::<Result<Vec<_>>>()? == expected)
-        };
-        // Another notation is for another program. It is enough if a load of that asks for a flag.
-        let may_be_refused = self.options.notation != Notation::Hex;
-        let ways = [("-", None), ("-", Some(bits)), ("a.tsv", None), ("a.tsv", Some(bits))];
-        Ok(expected.is_empty()
-            || ways
-                .into_iter()
-                .all(|(name, bits)| is_read_alike(name, bits).unwrap_or(may_be_refused)))
+        Ok(Trial { bytes, rows })
     }
+
+    /// Whether a reader gives the trial's rows back from a file of that name.
+    fn is_read_alike(&self, trial: &Trial, name: &str, known_bits: Option<u32>) -> Result<bool> {
+        let Info { bits, ids, .. } = self.info;
+        let options = ReadOptions { bits: known_bits, ..ReadOptions::default() };
+        let mut reader = Reader::new(name, &trial.bytes[..], &options)?;
+        if reader.bits().unwrap_or(64) != bits || reader.ids() != Some(ids) {
+            return Ok(false);
+        }
+        let rows: Vec<_> = reader.any_entries(self.view.width(), ids, 0).collect::<Result<_>>()?;
+        Ok(rows == trial.rows)
+    }
+}
+
+/// The start of an export, written to memory.
+struct Trial {
+    bytes: Vec<u8>,
+    /// The id and the fingerprint of each row in it.
+    rows: Vec<(AnyId, Vec<u8>)>,
 }

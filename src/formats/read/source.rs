@@ -4,10 +4,11 @@ use std::borrow::Cow;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use crate::Error;
+use crate::message::{Message, Phrase, Setting, message};
 use crate::records::cutter::{Cutter, End};
 use crate::records::encoding::Encoding;
 use crate::records::input::{Input, Peeked};
+use crate::{Error, Result};
 
 /// The longest row that a [`Reader`](super::Reader) takes, in bytes.
 pub const MAX_ROW_BYTES: usize = 16 << 20;
@@ -15,12 +16,24 @@ pub const MAX_ROW_BYTES: usize = 16 << 20;
 pub const SAMPLE_ROWS: usize = 1000;
 /// Lines above the data that may be a title or a header.
 pub const MAX_PREAMBLE: usize = 20;
+/// The lines that are read for a sample, not counting blank ones.
+pub const MAX_SAMPLE_LINES: usize = SAMPLE_ROWS + MAX_PREAMBLE;
 /// Long rows end the sample sooner, since it is held several times over.
 pub const MAX_SAMPLE_BYTES: usize = 4 << 20;
 /// Enough for the longest fingerprint, and for the first few of a list.
 const SAMPLED_CELL_BYTES: usize = 8 << 10;
-const NOT_TEXT: &str =
-    "it is not text, Parquet or .npy; for bare fingerprints set `ReadOptions::format` to raw";
+
+/// The cause of an I/O error that stands for binary data in place of lines.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", not_text())]
+struct NotText;
+
+fn not_text() -> Message {
+    message![
+        "it is not text, Parquet or .npy; for bare fingerprints ",
+        Phrase::SetTo(Setting::Format, "raw".into()),
+    ]
+}
 
 /// Names an input in errors.
 #[derive(Clone)]
@@ -31,11 +44,19 @@ impl Origin {
         &self.0
     }
 
-    pub fn invalid(&self, line: impl Into<Option<u64>>, cause: impl Into<crate::Message>) -> Error {
+    pub fn invalid(&self, line: impl Into<Option<u64>>, cause: impl Into<Message>) -> Error {
         Error::InvalidInput { path: self.0.clone(), line: line.into(), cause: cause.into() }
     }
 
+    pub fn wrong_width(&self, found: u32, wanted: u32) -> Error {
+        self.invalid(None, format!("its fingerprints have {found} bits, not {wanted}"))
+    }
+
+    /// The error for a failed read, which may be the fault of what the input holds.
     pub fn failed(&self, line: impl Into<Option<u64>>, cause: io::Error) -> Error {
+        if cause.get_ref().is_some_and(|inner| inner.is::<NotText>()) {
+            return self.invalid(None, not_text());
+        }
         match cause.kind() {
             io::ErrorKind::FileTooLarge => self.invalid(line, cause.to_string()),
             _ => Error::io(&self.0, cause),
@@ -44,16 +65,17 @@ impl Origin {
 }
 
 /// Lines of UTF-8, without a bare carriage return at their ends.
-pub struct Text<'a> {
-    /// The first lines, which are read twice, and how much of them has been read again.
+pub struct Lines<'a> {
+    /// The first lines, which are read twice.
     sample: Cow<'a, [u8]>,
+    /// How many bytes of the sample have been read again.
     replayed: usize,
     rest: Option<Cutter<'a>>,
 }
 
-impl<'a> Text<'a> {
-    /// Returns the whole lines of the sample too, and leaves them in the text.
-    pub fn new(input: Input<'a>, origin: &Origin) -> crate::Result<(Vec<u8>, Self)> {
+impl<'a> Lines<'a> {
+    /// Reads the lines of the sample at once. They are still the first that it gives.
+    pub fn new(input: Input<'a>, origin: &Origin) -> Result<Self> {
         let failed = |cause| origin.failed(None, cause);
         let Peeked { start, mut input } =
             Peeked::new(input, |start| start.len() > 2).map_err(failed)?;
@@ -62,22 +84,28 @@ impl<'a> Text<'a> {
 
         let mut cutter = Cutter::new(input, encoding, true);
         let mut sample = Vec::new();
-        let mut rows = 0;
+        let mut filled_lines = 0;
         for number in 1.. {
-            if rows == SAMPLE_ROWS + MAX_PREAMBLE || sample.len() >= MAX_SAMPLE_BYTES {
+            if filled_lines == MAX_SAMPLE_LINES || sample.len() >= MAX_SAMPLE_BYTES {
                 break;
             }
             let line = cut_line(&mut cutter).map_err(|cause| origin.failed(number, cause))?;
             let Some(line) = line else { break };
-            rows += usize::from(line.iter().any(u8::is_ascii_alphanumeric));
+            filled_lines += usize::from(line.iter().any(u8::is_ascii_alphanumeric));
             sample.extend_from_slice(&line);
         }
         if is_binary(&sample) {
-            return Err(origin.invalid(None, NOT_TEXT));
+            return Err(origin.invalid(None, not_text()));
         }
-        Ok((sample.clone(), Self { sample: sample.into(), replayed: 0, rest: Some(cutter) }))
+        Ok(Self { sample: sample.into(), replayed: 0, rest: Some(cutter) })
     }
 
+    /// The whole lines at the start of the input. They are gone once all have been read.
+    pub fn sample(&self) -> &[u8] {
+        &self.sample
+    }
+
+    /// The lines of a sample alone.
     pub fn of_sample(sample: &'a [u8]) -> Self {
         Self { sample: sample.into(), replayed: 0, rest: None }
     }
@@ -92,7 +120,10 @@ impl<'a> Text<'a> {
             return Ok(Some(rest[..length].into()));
         }
         self.sample = Cow::Borrowed(&[]);
-        self.rest.as_mut().map_or(Ok(None), cut_line)
+        match &mut self.rest {
+            Some(cutter) => cut_line(cutter),
+            None => Ok(None),
+        }
     }
 }
 
@@ -100,17 +131,19 @@ impl<'a> Text<'a> {
 fn cut_line<'c>(cutter: &'c mut Cutter) -> io::Result<Option<Cow<'c, [u8]>>> {
     match cutter.cut_line(cutter.encoding.unit_bytes() * (MAX_ROW_BYTES + 1))? {
         None => return Ok(None),
-        Some(End::Limit) if is_binary(cutter.bytes()) => return Err(io::Error::other(NOT_TEXT)),
+        Some(End::Limit) if is_binary(cutter.bytes()) => return Err(io::Error::other(NotText)),
         Some(End::Limit) => return Err(row_too_long()),
         Some(End::Break | End::Input) => {}
     }
     let mut line = cutter.encoding.to_utf8(cutter.bytes());
-    if let Some(last) = line.len().checked_sub(1).filter(|&last| line[last] == b'\r') {
+    if line.ends_with(b"\r") {
+        let last = line.len() - 1;
         line.to_mut()[last] = b'\n';
     }
     Ok(Some(line))
 }
 
+/// Whether over one in a hundred of the first bytes are control codes that text never has.
 fn is_binary(bytes: &[u8]) -> bool {
     let start = &bytes[..bytes.len().min(4096)];
     start.iter().filter(|&&byte| byte < b'\t').count() > start.len() / 100
