@@ -122,11 +122,6 @@ pub enum Error {
 #[error("an earlier read or write failed; reopen the index")]
 pub(crate) struct EarlierFailure;
 
-/// Stops a search that has outgrown its memory. Whoever set the limit catches it.
-#[derive(Debug, thiserror::Error)]
-#[error("a search outgrew its memory")]
-struct Overfull;
-
 fn location(path: &Path, line: Option<u64>) -> String {
     match line {
         Some(line) => format!("{}, line {line}", path.display()),
@@ -149,19 +144,6 @@ impl Error {
     #[cold]
     pub(crate) fn invalid(cause: impl Into<Message>) -> Self {
         Self::InvalidArgument(cause.into())
-    }
-
-    #[cold]
-    pub(crate) fn overfull() -> Self {
-        Self::Source(Box::new(Overfull))
-    }
-
-    /// Turns [`Self::overfull`] into `None`.
-    pub(crate) fn unless_overfull<T>(outcome: Result<T>) -> Result<Option<T>> {
-        match outcome {
-            Err(Self::Source(cause)) if cause.is::<Overfull>() => Ok(None),
-            outcome => outcome.map(Some),
-        }
     }
 
     pub(crate) fn echoes_another(&self) -> bool {

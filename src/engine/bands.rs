@@ -6,7 +6,7 @@ use super::filter::IdRange;
 use super::member::Member;
 use super::snapshot::AnySnapshot;
 use super::vouch::{confirm, vouched};
-use crate::search::{for_each_with_block, position, prefetch_blocks, split_position};
+use crate::search::{Position, for_each_with_block, prefetch_blocks};
 use crate::segment::{Buffers, Segment};
 use crate::{Plan, Result};
 
@@ -46,8 +46,10 @@ impl Bands {
         let end = found.len().saturating_add(most);
         for (number, (member, entries)) in self.0.members()?.iter().zip(&among.0).enumerate() {
             if !entries.is_empty() && found.len() < end {
-                for_each_with_block(member.target(number), (query, band), buffers, |entry| {
-                    found.extend(entries.contains(&entry).then(|| position(number, entry)));
+                for_each_with_block(member.target(number), query, band, buffers, |entry| {
+                    found.extend(
+                        entries.contains(&entry).then(|| Position::new(number, entry).to_bits()),
+                    );
                     found.len() < end
                 })?;
             }
@@ -56,8 +58,8 @@ impl Bands {
     }
 
     fn at(&self, position: u64) -> Result<(&Segment, u32)> {
-        let (member, entry) = split_position(position);
-        Ok((&self.0.members()?[member].segment, entry))
+        let position = Position::from_bits(position);
+        Ok((&self.0.members()?[position.segment()].segment, position.entry()))
     }
 
     /// Reads the last words of a fingerprint.

@@ -8,7 +8,6 @@ use super::journal::Change;
 use super::member::{Member, live_in, live_rows_in};
 use super::pending::Pending;
 use crate::item::{BodyBuf, Detail};
-use crate::search::split_position;
 use crate::segment::{Bitmap, Removed, Segment, Tally};
 use crate::store::{Extent, Header, JournalMark, Listing, Part, Store, StoredCommit};
 use crate::{IdRef, Result};
@@ -100,7 +99,7 @@ impl Contents {
             Some(place) => body.set(self.pending.read(place, &mut BodyBuf::default())),
             None => {
                 return Ok(ids::read(&self.members, id, detail, body)?
-                    .map(split_position)
+                    .map(|position| (position.segment(), position.entry()))
                     .map(Some));
             }
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::rows::{Entry, RowCursor};
 use super::state::State;
 use crate::item::{Body, Detail};
+use crate::search::Position;
 use crate::store::LegacyCursor;
 use crate::support::debug::debug_as;
 use crate::{AnyId, IdRef, Result};
@@ -39,7 +40,7 @@ impl EntryCursor {
     #[inline]
     pub fn next_where(
         &mut self,
-        is_wanted: impl FnMut(u64) -> Result<bool>,
+        is_wanted: impl FnMut(Position) -> Result<bool>,
     ) -> Result<Option<Entry<'_>>> {
         if std::mem::replace(&mut self.has_failed, true) {
             return Ok(None);
@@ -54,7 +55,11 @@ impl EntryCursor {
                 source.insert(EntrySource::Rows(RowCursor::new(state.members()?, self.detail)?))
             }
         };
-        let unplaced = |(id, fingerprint)| Entry { id, position: 0, body: Body::bare(fingerprint) };
+        let unplaced = |(id, fingerprint)| Entry {
+            id,
+            position: Position::default(),
+            body: Body::bare(fingerprint),
+        };
         let entry = match entry {
             EntrySource::Rows(rows) => rows.next_where(is_wanted)?,
             EntrySource::Legacy(legacy) => legacy.next(&state.view)?.map(unplaced),

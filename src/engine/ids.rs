@@ -4,7 +4,7 @@ use super::member::{Member, live_in};
 use super::vouch::vouched;
 use crate::id::FromAnyId;
 use crate::item::{BodyBuf, Detail};
-use crate::search::{self, Goal, position, split_position};
+use crate::search::{self, Goal, PlannedSegment, Position, RawHit};
 use crate::segment::Buffers;
 use crate::support::progress::{Meter, Stage};
 use crate::{AnyId, Hit, IdRef, Result, Stats};
@@ -29,8 +29,10 @@ pub fn search<I: FromAnyId>(
     radius: u32,
     threads: usize,
 ) -> Result<Explained<I>> {
-    let targets =
-        members.iter().enumerate().map(|(number, own)| (own.target(number), own.planner()));
+    let targets = members
+        .iter()
+        .enumerate()
+        .map(|(number, own)| PlannedSegment { target: own.target(number), planner: own.planner() });
     let meter = &Meter::new(None, Stage::Searching, None);
     vouched(members, || {
         let (hits, stats) =
@@ -40,10 +42,10 @@ pub fn search<I: FromAnyId>(
 }
 
 /// The position of an id, if it is present.
-pub fn find(members: &[Member], id: IdRef, buffers: &mut Buffers) -> Result<Option<u64>> {
+pub fn find(members: &[Member], id: IdRef, buffers: &mut Buffers) -> Result<Option<Position>> {
     for (number, member) in members.iter().enumerate() {
         if let Some(entry) = member.find(id, &mut None, buffers)? {
-            return Ok(Some(position(number, entry)));
+            return Ok(Some(Position::new(number, entry)));
         }
     }
     Ok(None)
@@ -55,12 +57,14 @@ pub fn read(
     id: IdRef,
     detail: Detail,
     body: &mut BodyBuf,
-) -> Result<Option<u64>> {
+) -> Result<Option<Position>> {
     let buffers = &mut Buffers::default();
     vouched(members, || {
         let Some(found) = find(members, id, buffers)? else { return Ok(None) };
-        let (member, entry) = split_position(found);
-        members[member].segment.read(entry, detail, body, buffers).map(|()| Some(found))
+        members[found.segment()]
+            .segment
+            .read(found.entry(), detail, body, buffers)
+            .map(|()| Some(found))
     })
 }
 
@@ -77,14 +81,13 @@ impl<'a> Namer<'a> {
     }
 
     #[inline(always)]
-    pub fn id_at(&mut self, position: u64) -> Result<IdRef<'_>> {
-        let (member, entry) = split_position(position);
-        self.members[member].segment.ids.get(entry, &mut self.buffers)
+    pub fn id_at(&mut self, position: Position) -> Result<IdRef<'_>> {
+        self.members[position.segment()].segment.ids.get(position.entry(), &mut self.buffers)
     }
 
     #[inline(always)]
-    pub fn name<I: FromAnyId>(&mut self, hit: Hit) -> Result<Hit<I>> {
-        Ok(Hit { distance: hit.distance, id: I::from_any_id(self.id_at(hit.id)?.into()) })
+    pub fn name<I: FromAnyId>(&mut self, hit: RawHit) -> Result<Hit<I>> {
+        Ok(Hit { distance: hit.distance, id: I::from_any_id(self.id_at(hit.position)?.into()) })
     }
 
     /// The first id, if each is that plus its position.
@@ -96,11 +99,15 @@ impl<'a> Namer<'a> {
 
     /// Turns a search's hits into the first `k` hits on ids.
     #[inline]
-    pub fn name_hits<I: FromAnyId>(&mut self, mut hits: Vec<Hit>, k: usize) -> Result<Vec<Hit<I>>> {
+    pub fn name_hits<I: FromAnyId>(
+        &mut self,
+        mut hits: Vec<RawHit>,
+        k: usize,
+    ) -> Result<Vec<Hit<I>>> {
         if let Some(first) = self.first_of_consecutive() {
             hits.truncate(k);
             let id = |entry| I::from_any_id(AnyId::Number(first.wrapping_add(entry)));
-            let name = |hit: Hit| Hit { distance: hit.distance, id: id(hit.id) };
+            let name = |hit: RawHit| Hit { distance: hit.distance, id: id(hit.position.to_bits()) };
             return Ok(hits.into_iter().map(name).collect());
         }
         let mut named = hits.into_iter().map(|hit| self.name(hit)).collect::<Result<_>>()?;

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use super::options::Options;
 use super::query::Pair;
 use crate::fingerprint::typed::{width_of, with_words};
-use crate::search::{Link, Source, find_pairs};
+use crate::search::{JoinSource, Link, find_pairs};
 use crate::support::parallel::lock;
 use crate::support::progress::{Meter, Stage};
 use crate::{Error, Fingerprint, Result, Width};
@@ -50,13 +50,17 @@ pub(crate) fn pairs_among(
     })?;
     let found = Mutex::new(Vec::new());
     let deliver = &|links: &[Link]| {
-        let pair = |&Link { a, b, distance }| Pair { a, b, distance };
+        let pair = |link: &Link| Pair {
+            a: link.a.to_bits(),
+            b: link.b.to_bits(),
+            distance: link.distance,
+        };
         lock(&found).extend(links.iter().map(pair));
         Ok(())
     };
     let meter = &Meter::new(options.observer.as_deref(), Stage::Pairing, Some(count as u64));
-    let sides = (None, Source::array(&fingerprints, width.words()));
+    let source = JoinSource::array(&fingerprints, width.words());
     let join_options = &options.for_join(options.working_memory());
-    find_pairs(sides, radius.min(width.bits()), join_options, meter, deliver)?;
+    find_pairs(None, source, radius.min(width.bits()), join_options, meter, deliver)?;
     Ok(std::mem::take(&mut *lock(&found)))
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::search::{Planner, Planners, Sieve, Target, Workload};
+use crate::search::{Planner, Planners, Sieve, TargetSegment, Workload};
 use crate::segment::{Buffers, Builder, Removed, Segment, Tally};
 use crate::store::{Listing, Part};
 use crate::{IdRef, Kernel, Plan, Result};
@@ -64,9 +64,9 @@ impl Member {
     }
 
     #[inline]
-    pub fn target(&self, number: usize) -> Target<'_> {
+    pub fn target(&self, number: usize) -> TargetSegment<'_> {
         let filter = (self.removed.count.entries > 0).then_some(&self.removed as &dyn Sieve);
-        Target { number, segment: &self.segment, filter, asker: None }
+        TargetSegment { number, segment: &self.segment, filter, asker: None }
     }
 
     #[inline]

@@ -2,7 +2,7 @@
 
 use super::member::Member;
 use crate::item::{Body, BodyBuf, Detail};
-use crate::search::position;
+use crate::search::Position;
 use crate::segment::{Buffers, Builder};
 use crate::store::{Access, LegacyCursor, StoredCommit};
 use crate::{AnyId, IdRef, Result};
@@ -10,7 +10,7 @@ use crate::{AnyId, IdRef, Result};
 pub(crate) struct Entry<'a> {
     pub id: IdRef<'a>,
     /// Among the members that the cursor was given.
-    pub position: u64,
+    pub position: Position,
     pub body: Body<'a>,
 }
 
@@ -77,7 +77,7 @@ impl RowCursor {
     #[inline]
     pub fn next_where(
         &mut self,
-        mut is_wanted: impl FnMut(u64) -> Result<bool>,
+        mut is_wanted: impl FnMut(Position) -> Result<bool>,
     ) -> Result<Option<Entry<'_>>> {
         while let Some(position) = self.advance()? {
             if is_wanted(position)? {
@@ -96,7 +96,7 @@ impl RowCursor {
 
     /// Brings the next entry to the first head, and returns its position.
     #[inline]
-    fn advance(&mut self) -> Result<Option<u64>> {
+    fn advance(&mut self) -> Result<Option<Position>> {
         if std::mem::replace(&mut self.has_started, true)
             && let Some(head) = self.heads.first_mut()
         {
@@ -113,7 +113,7 @@ impl RowCursor {
         if others.first().is_some_and(|next| next.id == head.id) {
             return Err(head.member.segment.damaged("two segments hold the same id"));
         }
-        Ok(Some(position(head.number, head.entry)))
+        Ok(Some(Position::new(head.number, head.entry)))
     }
 }
 

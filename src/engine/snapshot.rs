@@ -10,7 +10,7 @@ use super::state::State;
 use super::vouch::vouched;
 use crate::id::FromAnyId;
 use crate::item::{BodyBuf, Detail};
-use crate::search::split_position;
+use crate::search::Position;
 use crate::segment::{Buffers, Segment};
 use crate::support::debug::debug_as;
 use crate::support::parallel::try_once;
@@ -115,8 +115,10 @@ impl AnySnapshot {
         self.state.shared.check_kind(id.kind())?;
         let (members, buffers) = (self.members()?, &mut Buffers::default());
         vouched(members, || {
-            let found = ids::find(members, id, buffers)?.map(split_position);
-            found.map(|(member, entry)| read(&members[member].segment, entry, buffers)).transpose()
+            let found = ids::find(members, id, buffers)?;
+            found
+                .map(|found| read(&members[found.segment()].segment, found.entry(), buffers))
+                .transpose()
         })
     }
 
@@ -149,7 +151,7 @@ impl AnySnapshot {
         id: IdRef,
         detail: Detail,
         body: &mut BodyBuf,
-    ) -> Result<Option<u64>> {
+    ) -> Result<Option<Position>> {
         self.state.shared.check_kind(id.kind())?;
         ids::read(self.members()?, id, detail, body)
     }

@@ -1,10 +1,11 @@
 //! Queries in flight, and the best hits that each has so far.
 
-use super::hits::{Hit, HitPool, Span, keep_nearest_of_each};
+use super::hits::{HitPool, HitSpan, RawHit, keep_nearest_of_each};
 use super::planner::{PATIENCE, Plan, Planner};
-use super::target::Target;
+use super::stop::Stop;
+use super::target::TargetSegment;
+use crate::Result;
 use crate::support::progress::Meter;
-use crate::{Error, Result};
 
 /// The most searches in one batch. A pattern's label must be able to name each.
 pub(crate) const MAX_SEARCHES: usize = 1 << 14;
@@ -39,9 +40,9 @@ pub(crate) struct Goal {
     pub limit: usize,
     /// Whether an entry can be met more than once.
     pub is_multi: bool,
-    /// A batch that would hold more hits at once fails as [overfull](crate::Error::overfull).
+    /// A batch that would hold more hits at once ends with [`Stop::Overfull`].
     pub most_held: usize,
-    /// Those that may share a long scan.
+    /// The threads that may share a long scan.
     pub threads: usize,
 }
 
@@ -61,7 +62,7 @@ impl Goal {
 /// What the searches need in one segment.
 #[derive(Clone, Copy)]
 pub(super) struct Searcher<'a> {
-    pub target: Target<'a>,
+    pub target: TargetSegment<'a>,
     pub planner: &'a Planner,
     pub goal: &'a Goal,
     pub meter: &'a Meter<'a>,
@@ -70,34 +71,37 @@ pub(super) struct Searcher<'a> {
 }
 
 impl Searcher<'_> {
+    /// Charges a search for one probe, which `compared` so many tags.
     pub fn charge(&self, search: &mut Search, compared: usize) {
         search.stats.candidates += compared as u64;
         self.spend(search, self.planner.probe_cost + compared as f64 * self.planner.tag_cost);
     }
 
-    /// Gives up on the tables if skewed data has made them too dear.
+    /// Charges a search, and gives up on the tables if skewed data has made them too dear.
     pub fn spend(&self, search: &mut Search, cost: f64) {
         let planner = self.planner;
         search.spent += cost;
         if search.spent > planner.scan_cost
             && planner.plan == Plan::Auto
-            && search.spent > PATIENCE * planner.scan_cost + search.hits.len as f64 * HIT_COST
+            && search.spent > PATIENCE * planner.scan_cost + search.hits.len() as f64 * HIT_COST
         {
             search.phase = Phase::NeedsScan;
         }
     }
 
+    /// Reports progress, if this segment stands for all.
     pub fn count_answered(&self, searches: usize) -> Result<()> {
         self.meter.advance(if self.is_largest { searches } else { 0 })
     }
 }
 
-/// A search's position among these is its *label*.
+/// Searches that run together. A search's index among them is the label of its patterns.
 pub(super) struct Batch<'b, 'q> {
     pub searches: &'b mut [Search<'q>],
     pub pool: HitPool,
 }
 
+/// How far a search has come in the current segment.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Phase {
     Probing,
@@ -115,14 +119,16 @@ pub(super) struct Search<'q> {
     /// Whether `radius` is short of the bound for the sake of speed, so that it may find too few.
     pub is_capped: bool,
     pub phase: Phase,
-    /// The planner's cost of its work since it last started, and of all before that.
+    /// The planner's cost of its work since it last started.
     pub spent: f64,
+    /// The cost of all its work before that.
     pub spent_before: f64,
     /// Whether `hits` holds exactly those that count.
     pub is_trimmed: bool,
-    pub hits: Span,
-    /// Those of the earlier segments. Each has the first by id of its own ties, so all are kept.
-    pub found: Span,
+    /// The hits in the current segment.
+    pub hits: HitSpan,
+    /// The hits of the earlier segments. Each has the first of its ties by id, so all are kept.
+    pub found: HitSpan,
     pub stats: Stats,
 }
 
@@ -137,30 +143,36 @@ impl<'q> Search<'q> {
             spent: 0.0,
             spent_before: 0.0,
             is_trimmed: false,
-            hits: Span::default(),
-            found: Span::default(),
+            hits: HitSpan::default(),
+            found: HitSpan::default(),
             stats: Stats::of_tables(),
         }
     }
 
     /// Starts on a segment, or starts on it again.
     pub fn start(&mut self) {
-        (self.radius, self.is_capped, self.phase) = (self.bound, false, Phase::Probing);
+        self.radius = self.bound;
+        self.is_capped = false;
+        self.phase = Phase::Probing;
         self.spent_before += std::mem::take(&mut self.spent);
+        self.forget_hits();
+    }
+
+    fn forget_hits(&mut self) {
         self.is_trimmed = false;
-        self.hits.len = 0;
+        self.hits.clear();
     }
 
     /// Takes hits that are within the radius.
     #[inline(always)]
     pub fn offer(
         &mut self,
-        hits: impl ExactSizeIterator<Item = Hit>,
+        hits: impl ExactSizeIterator<Item = RawHit>,
         goal: &Goal,
         pool: &mut HitPool,
-    ) -> Result<()> {
+    ) -> Result<(), Stop> {
         if pool.len() + hits.len() > goal.most_held {
-            return Err(Error::overfull());
+            return Err(Stop::Overfull);
         }
         pool.extend(&mut self.hits, hits);
         if self.is_trimmed && goal.keeps_order() {
@@ -168,33 +180,33 @@ impl<'q> Search<'q> {
             return Ok(());
         }
         self.is_trimmed = false;
-        if self.hits.len / 2 >= goal.limit || goal.keeps_order() {
+        if self.hits.len() / 2 >= goal.limit || goal.keeps_order() {
             self.trim(goal, pool);
         }
         Ok(())
     }
 
-    /// Moves the hits after the first `limit`, which are in order, to their places among those.
+    /// Moves the hits after the first `limit`, which are in order, in among those.
     #[inline(always)]
     fn insert_latest(&mut self, limit: usize, pool: &mut HitPool) {
         let (best, latest) = pool.get(self.hits).split_at_mut(limit);
         for &hit in latest.iter() {
-            let mut place = limit - 1;
-            if hit < best[place] {
-                while place > 0 && hit < best[place - 1] {
-                    best[place] = best[place - 1];
-                    place -= 1;
+            let mut rank = limit - 1;
+            if hit < best[rank] {
+                while rank > 0 && hit < best[rank - 1] {
+                    best[rank] = best[rank - 1];
+                    rank -= 1;
                 }
-                best[place] = hit;
+                best[rank] = hit;
             }
         }
         self.radius = best[limit - 1].distance;
-        self.hits.len = limit;
+        self.hits.truncate(limit);
     }
 
     /// Once there are enough hits, shrinks the radius to the last that counts.
     pub fn trim(&mut self, goal: &Goal, pool: &mut HitPool) {
-        if self.hits.len >= goal.limit
+        if self.hits.len() >= goal.limit
             && !self.is_trimmed
             && self.drop_repeats(goal, pool) >= goal.limit
         {
@@ -203,21 +215,31 @@ impl<'q> Search<'q> {
                 nearer.sort_unstable();
             }
             self.radius = last.distance;
-            (self.is_capped, self.is_trimmed, self.hits.len) = (false, true, goal.limit);
+            self.is_capped = false;
+            self.is_trimmed = true;
+            self.hits.truncate(goal.limit);
         }
     }
 
-    /// Returns how many hits are left.
+    /// Leaves one hit for each entry, and returns how many hits are left.
     fn drop_repeats(&mut self, goal: &Goal, pool: &mut HitPool) -> usize {
         if goal.is_multi {
-            self.hits.len = keep_nearest_of_each(pool.get(self.hits));
+            let distinct = keep_nearest_of_each(pool.get(self.hits));
+            self.hits.truncate(distinct);
         }
-        self.hits.len
+        self.hits.len()
     }
 
     /// Looks no farther than `radius` for now.
     pub fn cap(&mut self, radius: u32) {
-        (self.radius, self.is_capped) = (radius, true);
+        self.radius = radius;
+        self.is_capped = true;
+    }
+
+    /// Looks no farther than `guess` for now, if that is short of the bound.
+    pub fn try_radius(&mut self, guess: u32) {
+        self.radius = guess.min(self.bound);
+        self.is_capped = guess < self.bound;
     }
 
     /// Forgets the hits, since a scan finds them again, but keeps the bound that they gave.
@@ -226,8 +248,7 @@ impl<'q> Search<'q> {
         if self.is_capped {
             self.radius = self.bound;
         }
-        self.is_trimmed = false;
-        self.hits.len = 0;
+        self.forget_hits();
     }
 
     /// Adds the segment's hits to those found, and tightens the bound for the next.
@@ -242,7 +263,7 @@ impl<'q> Search<'q> {
         found.sort();
         if let Some(last) = found.get(goal.limit - 1) {
             self.bound = last.distance;
-            self.found.len = found.partition_point(|hit| hit.distance <= self.bound);
+            self.found.truncate(found.partition_point(|hit| hit.distance <= self.bound));
         }
     }
 }

@@ -7,6 +7,8 @@ use super::batch::{Batch, Phase, Search, Searcher};
 use super::planner::{Plan, SPECULATION};
 use super::probe::Prober;
 use super::scan::scan;
+use super::settle::KeyBound;
+use super::stop::Stop;
 use crate::Result;
 use crate::fingerprint::ring::{choose, masks};
 use crate::kernel::Pattern;
@@ -14,18 +16,46 @@ use crate::kernel::Pattern;
 /// Probes that are queued at a time.
 const QUEUE: usize = 1 << 10;
 /// Probes that are ordered by prefix at a time.
-const TILE: f64 = 8192.0;
+const PROBES_IN_A_SWEEP: f64 = 8192.0;
 
-/// A table, and the errors in its prefixes.
-type Step = (usize, u32);
+/// One step of the widening: the prefixes of one table that have exactly so many errors.
+#[derive(Clone, Copy)]
+struct Step {
+    /// Everything within this distance is known once the step is taken.
+    radius: u32,
+    table: usize,
+    errors: u32,
+}
+
+impl Step {
+    const FIRST: Self = Self { radius: 0, table: 0, errors: 0 };
+
+    /// The step after it, in a segment of so many `tables`.
+    fn next(self, tables: usize) -> Self {
+        let radius = self.radius + 1;
+        if self.table + 1 == tables {
+            Self { radius, table: 0, errors: self.errors + 1 }
+        } else {
+            Self { radius, table: self.table + 1, errors: self.errors }
+        }
+    }
+}
+
+/// What one search looks for in one step.
+#[derive(Clone, Copy)]
+struct Aim {
+    /// The prefix of its key, from which the step's buckets differ by the step's errors.
+    prefix: u32,
+    pattern: Pattern,
+}
 
 impl Searcher<'_> {
-    /// Whether each of so many queries looks in its own bucket of some tables, and few in the same.
+    /// Whether each of so many queries looks in one bucket of some tables, and few in the same.
     pub fn shares_nothing(self, searches: usize) -> bool {
         self.planner.reaches(self.goal.radius)
             && (self.goal.radius as usize) < self.target.segment.tables.len()
             && !self.goal.is_limited()
-            && !self.is_worth_ordering(searches, 0, 0)
+            && !self.is_worth_ordering(searches, Step::FIRST)
     }
 
     fn prefix_bits(self, table: usize) -> u32 {
@@ -33,41 +63,33 @@ impl Searcher<'_> {
     }
 
     /// Whether so many searches do better to take a step in the order of the prefixes.
-    fn is_worth_ordering(self, searches: usize, table: usize, errors: u32) -> bool {
-        let bits = self.prefix_bits(table);
-        searches > 1 && searches as f64 * choose(bits, errors) >= f64::from(2 << bits)
+    fn is_worth_ordering(self, searches: usize, step: Step) -> bool {
+        let bits = self.prefix_bits(step.table);
+        searches > 1 && searches as f64 * choose(bits, step.errors) >= f64::from(2 << bits)
+    }
+
+    fn step_cost(self, step: Step) -> f64 {
+        self.planner.step_cost(self.target.segment, step.table, step.errors)
     }
 
     /// Takes a batch through this segment.
-    pub fn run(self, batch: &mut Batch) -> Result<()> {
+    pub fn run(self, batch: &mut Batch) -> Result<(), Stop> {
         let goal = self.goal;
         batch.searches.iter_mut().for_each(Search::start);
+
         // With a radius that is nearly sure to hold enough, few candidates survive from the start.
         if goal.is_limited()
             && let Some(guess) = self.planner.guess(goal.limit)
         {
-            for search in batch.searches.iter_mut() {
-                search.cap(guess.min(search.bound));
-                search.is_capped = guess < search.bound;
-            }
+            batch.searches.iter_mut().for_each(|search| search.try_radius(guess));
             self.widen(batch)?;
             batch.searches.iter_mut().filter(|search| search.is_capped).for_each(Search::start);
         }
-        let mut is_any_probing = false;
-        for search in batch.searches.iter_mut().filter(|search| search.phase == Phase::Probing) {
-            match self.planner.reach {
-                Some(reach) if search.bound <= reach => {}
-                // Once other segments have given enough, the bound is not likely to shrink much.
-                Some(reach) if goal.is_limited() && search.found.len < goal.limit => {
-                    search.cap(reach)
-                }
-                _ => search.phase = Phase::NeedsScan,
-            }
-            is_any_probing |= search.phase == Phase::Probing;
-        }
-        if is_any_probing {
+
+        if self.keep_within_reach(batch) {
             self.widen(batch)?;
         }
+
         let done = batch.searches.iter().filter(|search| search.phase != Phase::NeedsScan).count();
         self.count_answered(done)?;
         if done < batch.searches.len() {
@@ -77,52 +99,56 @@ impl Searcher<'_> {
         Ok(())
     }
 
-    /// Steps until every search is done or needs a scan.
-    fn widen(self, batch: &mut Batch) -> Result<()> {
-        let mut prober = Prober::new(self);
-        let (mut step, mut table, mut errors) = (0, 0, 0);
-        while let active @ 1.. = self.review(batch, step, table, errors) {
-            if self.is_worth_ordering(active, table, errors) {
-                self.pass(&mut prober, batch, (table, errors))?;
-            } else {
-                for label in 0..batch.searches.len() {
-                    let aim = self.aim(&batch.searches[label], label, (table, errors));
-                    let Some((prefix, pattern)) = aim else { continue };
-                    match errors {
-                        0 => prober.enqueue(table, prefix, pattern),
-                        _ => masks(self.prefix_bits(table), errors)
-                            .for_each(|mask| prober.enqueue(table, prefix ^ mask, pattern)),
-                    }
-                    if prober.queue.len() >= QUEUE {
-                        prober.run(batch)?;
-                    }
+    /// Caps each search whose bound the tables do not reach, or leaves it to a scan. Returns whether
+    /// any search is still probing.
+    fn keep_within_reach(self, batch: &mut Batch) -> bool {
+        let mut is_any_probing = false;
+        for search in batch.searches.iter_mut().filter(|search| search.phase == Phase::Probing) {
+            match self.planner.reach {
+                Some(reach) if search.bound <= reach => {}
+                // Once other segments have given enough, the bound is not likely to shrink much.
+                Some(reach) if self.goal.is_limited() && search.found.len() < self.goal.limit => {
+                    search.cap(reach)
                 }
+                _ => search.phase = Phase::NeedsScan,
+            }
+            is_any_probing |= search.phase == Phase::Probing;
+        }
+        is_any_probing
+    }
+
+    /// Steps until every search is done or needs a scan.
+    fn widen(self, batch: &mut Batch) -> Result<(), Stop> {
+        let mut prober = Prober::new(self);
+        let mut step = Step::FIRST;
+        while let active @ 1.. = self.review(batch, step) {
+            if self.is_worth_ordering(active, step) {
+                self.pass(&mut prober, batch, step)?;
+            } else {
+                self.enqueue(&mut prober, batch, step)?;
             }
             // Without a limit no step depends on the last, so their memory accesses can overlap.
-            if self.goal.is_limited() || step == self.goal.radius {
+            if self.goal.is_limited() || step.radius == self.goal.radius {
                 prober.run(batch)?;
             }
-            (step, table) = (step + 1, table + 1);
-            if table == self.target.segment.tables.len() {
-                (table, errors) = (0, errors + 1);
-            }
+            step = step.next(self.target.segment.tables.len());
         }
         Ok(())
     }
 
     /// Retires the searches that have no use for `step`, and counts the others.
-    fn review(self, batch: &mut Batch, step: u32, table: usize, errors: u32) -> usize {
+    fn review(self, batch: &mut Batch, step: Step) -> usize {
         let mut active = 0;
         for search in batch.searches.iter_mut().filter(|search| search.phase == Phase::Probing) {
             search.trim(self.goal, &mut batch.pool);
+            let is_covered = step.radius > search.radius;
             let is_too_dear = || {
-                let next = self.planner.step_cost(self.target.segment, table, errors);
                 self.planner.plan == Plan::Auto
-                    && search.spent + next > SPECULATION * self.planner.scan_cost
+                    && search.spent + self.step_cost(step) > SPECULATION * self.planner.scan_cost
             };
-            if search.is_capped && (step > search.radius || is_too_dear()) {
+            if search.is_capped && (is_covered || is_too_dear()) {
                 search.phase = Phase::NeedsScan;
-            } else if step > search.radius {
+            } else if is_covered {
                 search.phase = Phase::Done;
             } else {
                 active += 1;
@@ -131,49 +157,83 @@ impl Searcher<'_> {
         active
     }
 
-    /// A search's own prefix, and its pattern for the buckets that are `errors` bits from that.
-    fn aim(self, search: &Search, label: usize, (table, errors): Step) -> Option<(u32, Pattern)> {
-        let segment = Some(self.target.segment).filter(|_| search.phase == Phase::Probing)?;
-        let (key, layout) = (segment.ring.key(search.query, table), segment.tables[table].layout);
-        let budgets = self.planner.budgets(search.radius, table);
-        Some((layout.prefix(key), budgets.pattern(layout.tag(key), errors, label)))
+    /// Returns `None` for a search that is not probing.
+    fn aim(self, search: &Search, label: usize, step: Step) -> Option<Aim> {
+        if search.phase != Phase::Probing {
+            return None;
+        }
+        let segment = self.target.segment;
+        let key = segment.ring.key(search.query, step.table);
+        let layout = segment.tables[step.table].layout;
+        let budgets = self.planner.budgets(search.radius, step.table);
+        let pattern = budgets.pattern(layout.tag(key), step.errors, label);
+        Some(Aim { prefix: layout.prefix(key), pattern })
+    }
+
+    /// Queues one step's probes search by search, and runs the queue whenever it is full.
+    #[inline(always)]
+    fn enqueue(self, prober: &mut Prober, batch: &mut Batch, step: Step) -> Result<(), Stop> {
+        for label in 0..batch.searches.len() {
+            let Some(aim) = self.aim(&batch.searches[label], label, step) else { continue };
+            if step.errors == 0 {
+                prober.enqueue(step.table, aim.prefix, aim.pattern);
+            } else {
+                masks(self.prefix_bits(step.table), step.errors)
+                    .for_each(|mask| prober.enqueue(step.table, aim.prefix ^ mask, aim.pattern));
+            }
+            if prober.queued() >= QUEUE {
+                prober.run(batch)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Charges the searches for a step, and returns their aims in the order of the prefixes.
+    fn ordered_aims(self, searches: &mut [Search], step: Step) -> Vec<Aim> {
+        let aim = |(label, search)| self.aim(search, label, step);
+        let mut aims: Vec<_> = searches.iter().enumerate().filter_map(aim).collect();
+        let cost = self.step_cost(step);
+        for aim in &aims {
+            searches[usize::from(aim.pattern.label)].spent += cost;
+        }
+        aims.sort_unstable_by_key(|aim| aim.prefix);
+        aims
     }
 
     /// One step of a large batch as an ordered pass, in which each bucket serves all that want it.
-    /// The table is taken in tiles, so that the probes never have to be held all at once.
-    fn pass(self, prober: &mut Prober, batch: &mut Batch, step: Step) -> Result<()> {
-        let (searches, (table, errors)) = (&mut *batch.searches, step);
+    ///
+    /// The table is taken in *sweeps*, the buckets whose prefixes have the same high bits, so that the
+    /// probes never have to be held all at once.
+    fn pass(self, prober: &mut Prober, batch: &mut Batch, step: Step) -> Result<(), Stop> {
+        let Step { table, errors, .. } = step;
+        let aims = self.ordered_aims(batch.searches, step);
+        let ring = &self.target.segment.ring;
+        let bounds = batch.searches.iter().map(|search| KeyBound::new(search, ring, table));
+        let bounds = Vec::from_iter(bounds);
+
         let bits = self.prefix_bits(table);
-        let aim = |(label, search)| self.aim(search, label, step);
-        let mut aims: Vec<_> = searches.iter().enumerate().filter_map(aim).collect();
         let probes = aims.len() as f64 * choose(bits, errors);
-        let low_bits = bits.saturating_sub((probes / TILE).log2().ceil() as u32).min(8);
+        let low_bits =
+            bits.saturating_sub((probes / PROBES_IN_A_SWEEP).log2().ceil() as u32).min(8);
         let low_masks: Vec<Vec<u32>> =
             (0..=errors).map(|ones| masks(low_bits, ones).collect()).collect();
-        let cost = self.planner.step_cost(self.target.segment, table, errors);
-        aims.iter().for_each(|aim| searches[usize::from(aim.1.label)].spent += cost);
-        aims.sort_unstable_by_key(|aim| aim.0);
-        let by_tile: Vec<_> = aims.chunk_by(|a, b| a.0 >> low_bits == b.0 >> low_bits).collect();
+        let by_high_bits: Vec<_> =
+            aims.chunk_by(|a, b| a.prefix >> low_bits == b.prefix >> low_bits).collect();
 
-        let bound =
-            |search: &Search| (self.target.segment.ring.key(search.query, table), search.radius);
-        let bounds: Vec<_> = searches.iter().map(bound).collect();
-
-        let mut wanting: Vec<Vec<Pattern>> = vec![Vec::new(); 1 << low_bits];
-        for tile in 0..1u32 << (bits - low_bits) {
-            for aims in &by_tile {
-                let Some(left) = errors.checked_sub((aims[0].0 >> low_bits ^ tile).count_ones())
-                else {
-                    continue;
-                };
-                for mask in &low_masks[left as usize] {
+        let mut patterns_by_bucket: Vec<Vec<Pattern>> = vec![Vec::new(); 1 << low_bits];
+        for sweep in 0..1u32 << (bits - low_bits) {
+            for aims in &by_high_bits {
+                let high_errors = (aims[0].prefix >> low_bits ^ sweep).count_ones();
+                let Some(low_errors) = errors.checked_sub(high_errors) else { continue };
+                for mask in &low_masks[low_errors as usize] {
                     for aim in *aims {
-                        wanting[((aim.0 ^ mask) & ((1 << low_bits) - 1)) as usize].push(aim.1);
+                        let bucket = (aim.prefix ^ mask) & ((1 << low_bits) - 1);
+                        patterns_by_bucket[bucket as usize].push(aim.pattern);
                     }
                 }
             }
-            prober.serve((table, tile << low_bits), &mut wanting, &bounds, batch)?;
+            prober.serve(table, sweep << low_bits, &mut patterns_by_bucket, &bounds, batch)?;
         }
-        prober.settler.settle_deferred(&bounds, batch)
+        prober.end_pass(&bounds, batch)
     }
 }

@@ -1,4 +1,5 @@
-//! Searches, all exact but the one by equal blocks. They know segments and entries, not ids.
+//! Searches, all exact but the one by equal blocks. They know segments and entries, not ids: what
+//! they find is named by its [`Position`].
 
 mod answers;
 mod batch;
@@ -9,22 +10,26 @@ mod equal_block;
 mod hits;
 mod join;
 mod planner;
+mod position;
 mod probe;
 mod scan;
 mod settle;
 mod sift;
+mod stop;
 mod target;
 
-pub(crate) use answers::{answer, answer_each};
+pub(crate) use answers::{PlannedSegment, QueryBatch, answer, answer_each};
 pub use batch::Stats;
 pub(crate) use batch::{Goal, MAX_SEARCHES};
 #[cfg(feature = "dedup")]
 pub(crate) use equal_block::{for_each_with_block, prefetch_blocks};
-pub use hits::Hit;
+pub(crate) use hits::RawHit;
 pub(crate) use join::{
-    Asking, Deliver, Groups, JoinOptions, Link, Neighbours, Source, find_groups, find_pairs,
+    Deliver, Groups, JoinOptions, JoinSource, Link, Neighbours, find_groups, find_pairs,
 };
 pub use planner::Plan;
 pub(crate) use planner::{Planner, Planners, Workload};
+pub(crate) use position::Position;
 pub(crate) use scan::scan_one;
-pub(crate) use target::{Scope, Shortlist, Sieve, Target, position, split_position};
+pub(crate) use stop::{Stop, map_until_stop, never_overfull, unless_overfull};
+pub(crate) use target::{ScanScope, Shortlist, Sieve, TargetSegment};

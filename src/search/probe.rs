@@ -4,10 +4,12 @@
 use std::ops::Range;
 
 use super::batch::{Batch, Phase, Searcher};
-use super::settle::{Bound, Candidate, Settler};
+use super::settle::{Candidate, KeyBound, Settler, TailBound};
 use super::sift::{sift, slots_near};
+use super::stop::Stop;
 use crate::Result;
 use crate::kernel::{Pattern, Survivor, prefetch_one};
+use crate::segment::Table;
 use crate::store::{Access, Buffer};
 use crate::support::progress::Pulse;
 
@@ -19,20 +21,21 @@ const STRIDE: usize = 12;
 const PATTERNS: usize = 256;
 const COMPARISONS: usize = 1 << 18;
 
-/// A bucket or a cell, and what to look for in it. The pattern's label is its search's position.
-pub(super) struct Probe {
+/// A bucket or a sub-bucket, and what to look for in it. The pattern's label names its search.
+struct Probe {
     table: u32,
     prefix: u32,
     pattern: Pattern,
-    /// Its slots in the directory, until that has been read. Then its items.
+    /// Its slots in the directory, until that has been read. Then its postings.
     span: Range<u32>,
 }
 
+/// Runs the probes of one batch in one segment.
 pub(super) struct Prober<'a> {
     searcher: Searcher<'a>,
-    pub queue: Vec<Probe>,
+    queue: Vec<Probe>,
     survivors: Vec<Survivor>,
-    pub settler: Settler<'a>,
+    settler: Settler<'a>,
     directory: Buffer,
     tags: Buffer,
     pulse: Pulse<'a>,
@@ -40,9 +43,20 @@ pub(super) struct Prober<'a> {
 
 impl<'a> Prober<'a> {
     pub fn new(searcher: Searcher<'a>) -> Self {
-        let (survivors, directory, tags) = Default::default();
-        let (queue, pulse) = (Vec::with_capacity(32), Pulse::new(searcher.meter));
-        Self { searcher, queue, survivors, settler: Settler::new(searcher), directory, tags, pulse }
+        Self {
+            searcher,
+            queue: Vec::with_capacity(32),
+            survivors: Vec::new(),
+            settler: Settler::new(searcher),
+            directory: Buffer::default(),
+            tags: Buffer::default(),
+            pulse: Pulse::new(searcher.meter),
+        }
+    }
+
+    /// How many probes wait for [`Self::run`].
+    pub fn queued(&self) -> usize {
+        self.queue.len()
     }
 
     #[inline(always)]
@@ -54,52 +68,67 @@ impl<'a> Prober<'a> {
     }
 
     /// Empties the queue, whose probes lie all over the tables.
-    pub fn run(&mut self, batch: &mut Batch) -> Result<()> {
+    pub fn run(&mut self, batch: &mut Batch) -> Result<(), Stop> {
         let segment = self.searcher.target.segment;
-        let table_of = |probe: &Probe| &segment.tables[probe.table as usize];
         // Small buckets go by faster, so more must be under way; and their ends are all they have.
-        let is_long = segment.rows() as usize > 24 * segment.tables[0].layout.slots();
-        let (count, stride) = (self.queue.len(), if is_long { STRIDE } else { 2 * STRIDE });
-        let ahead =
-            |position: usize, length: usize| count.min(position)..count.min(position + length);
+        let has_long_buckets = segment.rows() as usize > 24 * segment.tables[0].layout.slots();
+        let stride = if has_long_buckets { STRIDE } else { 2 * STRIDE };
+
+        let count = self.queue.len();
+        let ahead = |first: usize, length: usize| count.min(first)..count.min(first + length);
+        let table_of = |probe: &Probe| &segment.tables[probe.table as usize];
         let fetch_slot = |probe: &Probe| table_of(probe).prefetch_slot(probe.span.start);
         let fetch_tags = |probe: &Probe| table_of(probe).prefetch_tags(probe.span.clone());
 
         self.queue[ahead(0, 2 * stride)].iter().for_each(fetch_slot);
-        self.find_items(ahead(0, stride))?;
+        self.find_postings(ahead(0, stride))?;
         self.queue[ahead(0, WINDOW)].iter().for_each(fetch_tags);
+
         let mut next_stride = 0;
-        for position in 0..count {
-            if position == next_stride {
+        for index in 0..count {
+            if index == next_stride {
                 next_stride += stride;
                 self.queue[ahead(next_stride + stride, stride)].iter().for_each(fetch_slot);
-                self.find_items(ahead(next_stride, stride))?;
+                self.find_postings(ahead(next_stride, stride))?;
             }
-            if is_long {
-                self.queue.get(position + WINDOW).map(fetch_tags);
+            if has_long_buckets && let Some(later) = self.queue.get(index + WINDOW) {
+                fetch_tags(later);
             }
-            let Probe { table, prefix, pattern, ref span } = self.queue[position];
-            let (label, mut rest) = (usize::from(pattern.label), span.clone());
-            batch.searches[label].stats.probes += 1;
-            while batch.searches[label].phase == Phase::Probing {
-                let (search, piece) = (&mut batch.searches[label], take_piece(&mut rest, 1));
-                let bound = |_| (segment.ring.key(search.query, table as usize), search.radius);
-                let compared = self.sift((table as usize, prefix), piece, &[pattern], bound)?;
-                self.searcher.charge(search, compared);
-                if self.settler.is_full() {
-                    self.settler.settle(batch)?;
-                }
-                if rest.is_empty() {
-                    break;
-                }
-            }
+            self.run_one(index, batch)?;
         }
         self.queue.clear();
         self.settler.settle(batch)
     }
 
+    /// Sifts the postings of one queued probe, unless its search gives up on the tables meanwhile.
     #[inline(always)]
-    fn find_items(&mut self, probes: Range<usize>) -> Result<()> {
+    fn run_one(&mut self, index: usize, batch: &mut Batch) -> Result<(), Stop> {
+        let ring = &self.searcher.target.segment.ring;
+        let Probe { table, prefix, pattern, ref span } = self.queue[index];
+        let table = table as usize;
+        let label = usize::from(pattern.label);
+        let mut rest = span.clone();
+
+        batch.searches[label].stats.probes += 1;
+        while batch.searches[label].phase == Phase::Probing {
+            let search = &mut batch.searches[label];
+            let piece = take_piece(&mut rest, 1);
+            let bound = |_| KeyBound::new(search, ring, table);
+            let compared = self.sift(table, prefix, piece, &[pattern], bound)?;
+            self.searcher.charge(search, compared);
+            if self.settler.is_full() {
+                self.settler.settle(batch)?;
+            }
+            if rest.is_empty() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Turns the slots of some queued probes into their postings, and starts loading the ends of those.
+    #[inline(always)]
+    fn find_postings(&mut self, probes: Range<usize>) -> Result<()> {
         let tables = &self.searcher.target.segment.tables;
         for Probe { table, span, .. } in &mut self.queue[probes.clone()] {
             *span = tables[*table as usize].items(span.clone(), &mut self.directory)?;
@@ -111,100 +140,148 @@ impl<'a> Prober<'a> {
         Ok(())
     }
 
-    /// Sifts some items of a bucket, and returns how many comparisons that took.
+    /// Sifts some postings of a bucket of table `number`, and returns how many comparisons that took.
+    /// `bound_of` gives the bound of the search with some label.
     #[inline(always)]
     fn sift(
         &mut self,
-        (number, prefix): (usize, u32),
-        items: Range<u32>,
+        number: usize,
+        prefix: u32,
+        postings: Range<u32>,
         patterns: &[Pattern],
-        bound: impl Fn(usize) -> Bound,
+        bound_of: impl Fn(usize) -> KeyBound,
     ) -> Result<usize> {
-        let Searcher { target, planner, .. } = self.searcher;
+        let Searcher { target, planner, goal, .. } = self.searcher;
         let table = &target.segment.tables[number];
+        let layout = table.layout;
         let is_pass = self.tags.access == Access::Pass;
-        let (layout, tags) = (table.layout, table.tags(items.clone(), &mut self.tags)?);
+
+        let tags = table.tags(postings.clone(), &mut self.tags)?;
         self.survivors.clear();
         let compared = sift(planner.kernel, tags, patterns, &mut self.survivors);
         self.pulse.add(compared + Pulse::LOOKUP * (1 + self.survivors.len()))?;
-        let ring = &target.segment.ring;
+
         // A pass has fetched the tails already. Elsewhere they pay where nearly every candidate is too far.
-        let (tails, later_tails) = (
-            table.tails().filter(|_| is_pass),
-            table.tails().filter(|_| !is_pass && self.searcher.goal.is_limited()),
-        );
+        let fetched_tails = table.tails().filter(|_| is_pass);
+        let later_tails = table.tails().filter(|_| !is_pass && goal.is_limited());
         for &Survivor { label, index } in &self.survivors {
-            let ((own, radius), tag) = (bound(label.into()), tags[index as usize]);
-            let difference = layout.known_key(prefix ^ layout.prefix(own), tag ^ layout.tag(own));
-            let item = items.start + index;
-            let is_near = |tails: &[u16]| {
-                let rest = u64::from(tails[item as usize]) << 48 ^ own << (layout.prefix_bits + 32);
-                difference.count_ones() + rest.count_ones() <= radius
-            };
-            if tails.is_none_or(is_near) && planner.may_own(ring, radius, number, difference) {
-                match later_tails {
-                    Some(tails) => prefetch_one(&tails[item as usize]),
-                    None => table.prefetch_rows(item),
+            let KeyBound { key, radius } = bound_of(label.into());
+            let posting = postings.start + index;
+            let tag_difference = tags[index as usize] ^ layout.tag(key);
+            let difference = layout.known_key(prefix ^ layout.prefix(key), tag_difference);
+            let query_tail = key << (layout.prefix_bits + 32);
+
+            if let Some(tails) = fetched_tails {
+                let tail_difference = u64::from(tails[posting as usize]) << 48 ^ query_tail;
+                if difference.count_ones() + tail_difference.count_ones() > radius {
+                    continue;
                 }
-                let slack = radius.saturating_sub(difference.count_ones()) as u16;
-                let tail =
-                    later_tails.map(|_| ((own << (layout.prefix_bits + 32) >> 48) as u16, slack));
-                self.settler.waiting.push(Candidate { table: number as u16, label, item, tail });
             }
+            if !planner.may_own(&target.segment.ring, radius, number, difference) {
+                continue;
+            }
+            let tail = if let Some(tails) = later_tails {
+                prefetch_one(&tails[posting as usize]);
+                let slack = radius.saturating_sub(difference.count_ones()) as u16;
+                Some(TailBound { bits: (query_tail >> 48) as u16, slack })
+            } else {
+                table.prefetch_rows(posting);
+                None
+            };
+            self.settler.push(Candidate { table: number as u16, label, posting, tail });
         }
         Ok(compared)
     }
 
-    /// Empties the lists of patterns for the consecutive buckets from `first`.
+    /// Takes a pass through consecutive buckets of table `number`, and empties their lists of patterns.
     pub fn serve(
         &mut self,
-        (number, first): (usize, u32),
-        wanting: &mut [Vec<Pattern>],
-        bounds: &[Bound],
+        number: usize,
+        first_prefix: u32,
+        patterns_by_bucket: &mut [Vec<Pattern>],
+        bounds: &[KeyBound],
         batch: &mut Batch,
-    ) -> Result<()> {
+    ) -> Result<(), Stop> {
+        self.set_access(Access::Pass);
+        for (prefix, patterns) in (first_prefix..).zip(patterns_by_bucket) {
+            if !patterns.is_empty() {
+                self.serve_bucket(number, prefix, patterns, bounds, batch)?;
+                patterns.clear();
+            }
+        }
+        self.set_access(Access::Random);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn serve_bucket(
+        &mut self,
+        number: usize,
+        prefix: u32,
+        patterns: &mut Vec<Pattern>,
+        bounds: &[KeyBound],
+        batch: &mut Batch,
+    ) -> Result<(), Stop> {
         let segment = self.searcher.target.segment;
         let table = &segment.tables[number];
-        (self.tags.access, self.directory.access) = (Access::Pass, Access::Pass);
-        for (prefix, patterns) in (first..).zip(wanting).filter(|(_, own)| !own.is_empty()) {
-            let items = table.items(table.layout.bucket(prefix), &mut self.directory)?;
-            let ahead = items.end + 2 * items.len() as u32..items.end + 3 * items.len() as u32;
-            let tails = table.tails().and_then(|own| own.get(ahead.start as usize..));
-            tails.unwrap_or_default().iter().step_by(32).take(6).for_each(|own| prefetch_one(own));
-            table.prefetch_tags(ahead);
-            // The driver has charged for buckets of the usual size.
-            let is_crowded =
-                items.len() as u32 > 4 * (segment.rows() >> table.layout.prefix_bits) + 64;
-            if is_crowded {
-                patterns
-                    .retain(|own| batch.searches[usize::from(own.label)].phase == Phase::Probing);
-            }
-            for patterns in patterns.chunks(PATTERNS) {
-                let mut rest = items.clone();
-                while !rest.is_empty() {
-                    let piece = take_piece(&mut rest, patterns.len());
-                    let compared =
-                        self.sift((number, prefix), piece, patterns, |label| bounds[label])?;
-                    self.settler.defer(bounds, batch)?;
-                    for pattern in patterns.iter().filter(|_| is_crowded) {
+        let postings = table.items(table.layout.bucket(prefix), &mut self.directory)?;
+        prefetch_beyond(table, &postings);
+
+        // The driver has charged for buckets of the usual size.
+        let usual_size = segment.rows() >> table.layout.prefix_bits;
+        let is_crowded = postings.len() as u32 > 4 * usual_size + 64;
+        if is_crowded {
+            patterns.retain(|pattern| {
+                batch.searches[usize::from(pattern.label)].phase == Phase::Probing
+            });
+        }
+        for patterns in patterns.chunks(PATTERNS) {
+            let mut rest = postings.clone();
+            while !rest.is_empty() {
+                let piece = take_piece(&mut rest, patterns.len());
+                let compared = self.sift(number, prefix, piece, patterns, |label| bounds[label])?;
+                self.settler.defer(bounds, batch)?;
+                if is_crowded {
+                    for pattern in patterns {
                         let search = &mut batch.searches[usize::from(pattern.label)];
                         self.searcher.charge(search, compared / patterns.len());
                     }
                 }
             }
-            patterns.clear();
         }
-        (self.tags.access, self.directory.access) = (Access::Random, Access::Random);
         Ok(())
+    }
+
+    /// Settles the candidates that [`Self::serve`] has put off.
+    pub fn end_pass(&mut self, bounds: &[KeyBound], batch: &mut Batch) -> Result<(), Stop> {
+        self.settler.settle_deferred(bounds, batch)
+    }
+
+    fn set_access(&mut self, access: Access) {
+        self.tags.access = access;
+        self.directory.access = access;
     }
 }
 
-/// As many of the first items as so many patterns may be sifted against at once.
+/// Starts loading what a pass reads about three buckets after the one with these `postings`.
 #[inline(always)]
-fn take_piece(items: &mut Range<u32>, patterns: usize) -> Range<u32> {
-    let end = match items.len() * patterns <= COMPARISONS {
-        true => items.end,
-        false => items.start + (COMPARISONS / patterns) as u32,
-    };
-    std::mem::replace(&mut items.start, end)..end
+fn prefetch_beyond(table: &Table, postings: &Range<u32>) {
+    let size = postings.len() as u32;
+    let ahead = postings.end + 2 * size..postings.end + 3 * size;
+    if let Some(tails) = table.tails()
+        && let Some(tails) = tails.get(ahead.start as usize..)
+    {
+        tails.iter().step_by(32).take(6).for_each(|tail| prefetch_one(tail));
+    }
+    table.prefetch_tags(ahead);
+}
+
+/// Takes as many of the first `postings` as so many `patterns` may be sifted against at once.
+#[inline(always)]
+fn take_piece(postings: &mut Range<u32>, patterns: usize) -> Range<u32> {
+    let start = postings.start;
+    let fits = postings.len() * patterns <= COMPARISONS;
+    let end = if fits { postings.end } else { start + (COMPARISONS / patterns) as u32 };
+    postings.start = end;
+    start..end
 }

@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use super::batch::{Batch, Goal, Phase, Search, Searcher, Stats};
-use super::hits::{Hit, HitPool};
+use super::hits::{HitPool, HitSpan, RawHit};
 use super::planner::Plan;
-use super::target::{Target, position};
+use super::stop::{Stop, map_until_stop};
+use super::target::TargetSegment;
 use crate::kernel::{Panel, Scanner};
 use crate::segment::Buffers;
 use crate::store::Access;
-use crate::support::parallel;
 use crate::support::progress::{Meter, Pulse};
 use crate::{Kernel, Result};
 
@@ -21,30 +21,44 @@ const SHORT_WORDS: usize = 1 << 15;
 /// Shows `visit` every hit of one query within `radius`, and holds none. Returns how many
 /// fingerprints it compared.
 pub(crate) fn scan_one(
-    target: Target,
+    target: TargetSegment,
     kernel: Kernel,
-    (query, radius): (&[u64], u32),
+    query: &[u64],
+    radius: u32,
     meter: &Meter,
-    mut visit: impl FnMut(Hit) -> Result<()>,
+    mut visit: impl FnMut(RawHit) -> Result<()>,
 ) -> Result<u64> {
-    let (mut near, mut compared, buffers) = (Vec::new(), 0, &mut Buffers::new(Access::Pass));
-    // An entry's rows follow each other.
-    let mut open = None;
-    target.for_each_tile(Target::ALL_ROWS, Panel::tile_size(query.len()), |rows, tile| {
-        near.clear();
-        kernel.scan(tile, query, radius, &mut near);
-        for near in &near {
-            let Some(entry) = target.entry(rows.at(near.index), buffers)? else { continue };
-            let hit = Hit { distance: near.distance, id: position(target.number, entry) };
-            match &mut open {
-                Some(same @ Hit { .. }) if same.id == hit.id => *same = hit.min(*same),
-                _ => open.replace(hit).map_or(Ok(()), &mut visit)?,
+    let buffers = &mut Buffers::new(Access::Pass);
+    let mut all_near = Vec::new();
+    let mut compared = 0;
+    // An entry's rows follow each other, so its hit is held back until another entry's comes.
+    let mut held: Option<RawHit> = None;
+
+    target.for_each_tile(
+        TargetSegment::ALL_ROWS,
+        Panel::tile_size(query.len()),
+        |rows, tile| {
+            all_near.clear();
+            kernel.scan(tile, query, radius, &mut all_near);
+            for near in &all_near {
+                let Some(entry) = target.entry(rows.at(near.index), buffers)? else { continue };
+                let hit = target.hit(entry, near.distance);
+                if let Some(earlier) = &mut held
+                    && earlier.position == hit.position
+                {
+                    *earlier = hit.min(*earlier);
+                } else if let Some(finished) = held.replace(hit) {
+                    visit(finished)?;
+                }
             }
-        }
-        compared += tile.len() as u64;
-        meter.advance(0)
-    })?;
-    open.map_or(Ok(()), visit).map(|()| compared)
+            compared += tile.len() as u64;
+            meter.advance(0)
+        },
+    )?;
+    if let Some(last) = held {
+        visit(last)?;
+    }
+    Ok(compared)
 }
 
 impl Searcher<'_> {
@@ -53,14 +67,14 @@ impl Searcher<'_> {
     pub fn scan_if_short(
         self,
         query: &[u64],
-        hits: &mut Vec<Hit>,
+        hits: &mut Vec<RawHit>,
         stats: &mut Stats,
     ) -> Result<bool> {
         let Searcher { target, planner, goal, meter, is_largest } = self;
         if planner.reaches(goal.radius) || planner.scanned as usize * query.len() > SHORT_WORDS {
             return Ok(false);
         }
-        stats.candidates += scan_one(target, planner.kernel, (query, goal.radius), meter, |hit| {
+        stats.candidates += scan_one(target, planner.kernel, query, goal.radius, meter, |hit| {
             hits.push(hit);
             Ok(())
         })?;
@@ -74,32 +88,50 @@ impl Searcher<'_> {
 /// How many entries a search has met in this scan. Rows ascend as their ids do, so once those are enough,
 /// a later row counts only if it is nearer than the last that counts. That keeps a million ties cheap.
 #[derive(Clone, Copy, Default)]
-struct Met {
+struct EntriesMet {
     count: usize,
     /// The latest hit. The next may be of the same entry.
-    last: Option<Hit>,
+    last: Option<RawHit>,
 }
 
-impl Met {
-    /// `None` if no later row can count.
+impl EntriesMet {
+    /// The radius within which a later row counts, or `None` if none can.
     fn radius_for(&self, radius: u32, limit: usize) -> Option<u32> {
         radius.checked_sub(u32::from(self.count >= limit))
+    }
+
+    /// Takes note of a hit, unless its entry has just had one that is as near. Returns whether it did.
+    #[inline(always)]
+    fn note(&mut self, hit: RawHit) -> bool {
+        match self.last {
+            Some(last) if last.position == hit.position => {
+                if last <= hit {
+                    return false;
+                }
+            }
+            _ => self.count += 1,
+        }
+        self.last = Some(hit);
+        true
     }
 }
 
 /// Answers the searches that need a scan, and counts them on the meter as it goes.
-pub(super) fn scan(searcher: Searcher, Batch { searches, pool }: &mut Batch) -> Result<()> {
+pub(super) fn scan(searcher: Searcher, batch: &mut Batch) -> Result<(), Stop> {
     let Searcher { target, planner, goal, is_largest, .. } = searcher;
-    let needing = searches.iter_mut().filter(|search| search.phase == Phase::NeedsScan);
+    let pool = &mut batch.pool;
+    let needing = batch.searches.iter_mut().filter(|search| search.phase == Phase::NeedsScan);
     let mut searches = Vec::from_iter(needing);
+
     let words = target.segment.column.words;
-    let together = searches.len().div_ceil(searches.len().div_ceil(Scanner::most_queries(words)));
+    let threads = goal.threads.min(planner.scanned as usize * words / WORDS_FOR_A_THREAD);
+    let rounds = searches.len().div_ceil(Scanner::most_queries(words));
+    let together = searches.len().div_ceil(rounds);
     for searches in searches.chunks_mut(together) {
         searches.iter_mut().for_each(|search| search.restart_for_scan(goal, pool));
-        let shares = goal.threads.min(planner.scanned as usize * words / WORDS_FOR_A_THREAD);
-        let scanned = match target.stretches(shares)? {
-            Some(stretches) => scan_together(searcher, &stretches, searches, pool)?,
-            None => scan_rows(searcher, Target::ALL_ROWS, searches, pool)?,
+        let scanned = match target.shares(threads)? {
+            Some(shares) => scan_in_parallel(searcher, &shares, searches, pool)?,
+            None => scan_rows(searcher, TargetSegment::ALL_ROWS, searches, pool)?,
         };
         for search in searches {
             search.stats.candidates += scanned;
@@ -112,79 +144,104 @@ pub(super) fn scan(searcher: Searcher, Batch { searches, pool }: &mut Batch) -> 
     Ok(())
 }
 
-/// Gives each of some `stretches` of rows to a thread. Returns how many rows those were.
-fn scan_together(
-    searcher: Searcher,
-    stretches: &[Range<u32>],
-    searches: &mut [&mut Search],
-    pool: &mut HitPool,
-) -> Result<u64> {
-    let goal = &Goal { most_held: searcher.goal.most_held / stretches.len(), ..*searcher.goal };
-    let helper = Searcher { goal, is_largest: false, ..searcher };
-    let shares = parallel::map(stretches.len(), stretches.len(), |share| {
-        let copies = searches
-            .iter()
-            .map(|search| Search::new(search.query, &Goal { radius: search.radius, ..*goal }));
-        let (mut copies, mut pool) = (Vec::from_iter(copies), HitPool::default());
-        let rows = stretches[share].clone();
-        let scanned = scan_rows(helper, rows, &mut Vec::from_iter(&mut copies), &mut pool)?;
-        Ok((Vec::from_iter(copies.iter().map(|copy| copy.hits)), pool, scanned))
-    })?;
-    let mut all_scanned = 0;
-    for (spans, mut found, scanned) in shares {
-        for (search, span) in searches.iter_mut().zip(spans) {
-            search.offer(found.get(span).iter().copied(), searcher.goal, pool)?;
-        }
-        all_scanned += scanned;
-    }
-    searcher.count_answered(searches.len()).map(|()| all_scanned)
+/// What one thread has found in its share of the rows.
+struct ScannedShare {
+    /// For each search, its hits in the `pool`.
+    spans: Vec<HitSpan>,
+    pool: HitPool,
+    rows: u64,
 }
 
-/// Returns how many rows it compared.
+/// Gives each of the `shares` of rows to a thread. Returns how many rows they compared.
+fn scan_in_parallel<'q>(
+    searcher: Searcher,
+    shares: &[Range<u32>],
+    searches: &mut [&mut Search<'q>],
+    pool: &mut HitPool,
+) -> Result<u64, Stop> {
+    let goal = &Goal { most_held: searcher.goal.most_held / shares.len(), ..*searcher.goal };
+    let worker = Searcher { goal, is_largest: false, ..searcher };
+    let copy = |search: &&mut Search<'q>| {
+        Search::new(search.query, &Goal { radius: search.radius, ..*goal })
+    };
+    let scanned_shares = map_until_stop(shares.len(), shares.len(), |share| {
+        let mut copies = Vec::from_iter(searches.iter().map(copy));
+        let mut pool = HitPool::default();
+        let rows =
+            scan_rows(worker, shares[share].clone(), &mut Vec::from_iter(&mut copies), &mut pool)?;
+        let spans = copies.iter().map(|copy| copy.hits).collect();
+        Ok(ScannedShare { spans, pool, rows })
+    })?;
+
+    let mut scanned = 0;
+    for mut share in scanned_shares {
+        for (search, span) in searches.iter_mut().zip(share.spans) {
+            search.offer(share.pool.get(span).iter().copied(), searcher.goal, pool)?;
+        }
+        scanned += share.rows;
+    }
+    searcher.count_answered(searches.len())?;
+    Ok(scanned)
+}
+
+/// Compares the searches with one `share` of the rows. Returns how many rows it compared.
 fn scan_rows(
     searcher: Searcher,
-    rows: Range<u32>,
+    share: Range<u32>,
     searches: &mut [&mut Search],
     pool: &mut HitPool,
-) -> Result<u64> {
+) -> Result<u64, Stop> {
     let Searcher { target, planner, goal, meter, .. } = searcher;
-    let (count, words) = (searches.len(), target.segment.column.words);
-    let mut scanner =
-        Scanner::new(planner.kernel, searches.iter().map(|search| search.query).collect());
-    (0..count).for_each(|number| scanner.set_radius(number, Some(searches[number].radius)));
-    let mut all_met = vec![Met::default(); count];
-    let (mut pulse, buffers) = (Pulse::new(meter), &mut Buffers::new(Access::Pass));
-    let (mut scanned, mut reported) = (0, 0);
+    let count = searches.len();
+    let queries = searches.iter().map(|search| search.query).collect();
+    let mut scanner = Scanner::new(planner.kernel, queries);
+    for (number, search) in searches.iter().enumerate() {
+        scanner.set_radius(number, Some(search.radius));
+    }
+    let mut all_met = vec![EntriesMet::default(); count];
+    let mut pulse = Pulse::new(meter);
+    let buffers = &mut Buffers::new(Access::Pass);
+    let mut scanned = 0;
+    let mut reported = 0;
 
-    target.for_each_tile(rows, scanner.tile_size(), |rows, tile| {
-        scanner.scan(tile, |number, all_near| {
-            let (search, met) = (&mut *searches[number], &mut all_met[number]);
+    target.for_each_tile(share, scanner.tile_size(), |rows, tile| -> Result<(), Stop> {
+        scanner.scan(tile, |number, all_near| -> Result<_, Stop> {
+            let search = &mut *searches[number];
+            let met = &mut all_met[number];
             for near in all_near {
                 let Some(radius) = met.radius_for(search.radius, goal.limit) else { break };
                 if near.distance <= radius
                     && let Some(entry) = target.entry(rows.at(near.index), buffers)?
                 {
-                    let hit = Hit { distance: near.distance, id: position(target.number, entry) };
-                    match met.last.filter(|last| last.id == hit.id) {
-                        Some(last) if last <= hit => continue,
-                        Some(_) => {}
-                        None => met.count += 1,
+                    let hit = target.hit(entry, near.distance);
+                    if met.note(hit) {
+                        search.offer([hit].into_iter(), goal, pool)?;
                     }
-                    search.offer([*met.last.insert(hit)].into_iter(), goal, pool)?;
                 }
             }
-            pulse.add(64 * all_near.len()).map(|()| met.radius_for(search.radius, goal.limit))
+            pulse.add(64 * all_near.len())?;
+            Ok(met.radius_for(search.radius, goal.limit))
         })?;
-        pulse.add(count * tile.len() * words)?;
+        pulse.add(count * tile.len() * target.segment.column.words)?;
         scanned += tile.len() as u64;
-        if count > 1 {
-            let due =
-                (count as u64 * scanned / planner.scanned.max(1)).min(count as u64 - 1) as usize;
-            if due > reported {
-                searcher.count_answered(due - std::mem::replace(&mut reported, due))?;
-            }
+
+        let due = searches_due(count, scanned, planner.scanned);
+        if due > reported {
+            searcher.count_answered(due - reported)?;
+            reported = due;
         }
         Ok(())
     })?;
-    searcher.count_answered(count - reported).map(|()| scanned)
+    searcher.count_answered(count - reported)?;
+    Ok(scanned)
+}
+
+/// How many of a scan's `searches` count as answered once it has `scanned` so many of its `rows`. They
+/// all end together, but progress should be steady. The last counts only at the end.
+#[inline]
+fn searches_due(searches: usize, scanned: u64, rows: u64) -> usize {
+    if searches <= 1 {
+        return 0;
+    }
+    (searches as u64 * scanned / rows.max(1)).min(searches as u64 - 1) as usize
 }

@@ -1,12 +1,12 @@
-//! Settles the items whose tags have matched, against their whole fingerprints.
+//! Settles the postings whose tags have matched, against their whole fingerprints.
 //!
 //! Each takes two reads from anywhere in memory, its row and then the column. So they wait for each
 //! other, and their loads overlap.
 
-use super::batch::{Batch, Phase, Searcher};
-use super::hits::Hit;
-use super::target::position;
+use super::batch::{Batch, Phase, Search, Searcher};
+use super::stop::Stop;
 use crate::Result;
+use crate::fingerprint::ring::Ring;
 use crate::fingerprint::width::{MAX_WORDS, differ};
 use crate::segment::{Buffers, PostingRows, Segment};
 
@@ -15,21 +15,42 @@ const MOST_WAITING: usize = 64;
 const MOST_DEFERRED: usize = 1 << 17;
 /// The stretches of the column that deferred candidates are grouped by.
 const STRETCHES: usize = 128;
+/// A fingerprint is fetched so many candidates before it is read.
 const AHEAD: usize = 24;
 
 /// A search's key in one table, and its radius. A large batch's searches do not fit the CPU's cache,
 /// but these do, and they reject most candidates.
-pub(super) type Bound = (u64, u32);
+#[derive(Clone, Copy)]
+pub(super) struct KeyBound {
+    pub key: u64,
+    pub radius: u32,
+}
 
+impl KeyBound {
+    #[inline(always)]
+    pub fn new(search: &Search, ring: &Ring, table: usize) -> Self {
+        Self { key: ring.key(search.query, table), radius: search.radius }
+    }
+}
+
+/// A posting whose tag has matched the pattern of the search with this `label`.
 #[derive(Clone, Copy)]
 pub(super) struct Candidate {
     pub table: u16,
     pub label: u16,
-    pub item: u32,
-    /// The last bits of the query's key and the errors that they may have, if a table's are to be compared first.
-    pub tail: Option<(u16, u16)>,
+    pub posting: u32,
+    /// What its tail must match, if that is to be compared before its row is read.
+    pub tail: Option<TailBound>,
 }
 
+/// The last bits of a query's key, and the errors that they may have.
+#[derive(Clone, Copy)]
+pub(super) struct TailBound {
+    pub bits: u16,
+    pub slack: u16,
+}
+
+/// A candidate whose rows are known, and whose fingerprint is still to be read.
 #[derive(Clone, Copy, Default)]
 struct Deferred {
     rows: PostingRows,
@@ -37,142 +58,165 @@ struct Deferred {
     label: u16,
 }
 
+/// Holds candidates back until there are enough, and then offers the hits among them.
 pub(super) struct Settler<'a> {
     searcher: Searcher<'a>,
-    pub waiting: Vec<Candidate>,
+    waiting: Vec<Candidate>,
     deferred: Vec<Deferred>,
-    sorted: Vec<Deferred>,
+    /// The deferred candidates, grouped by row.
+    grouped: Vec<Deferred>,
     buffers: Buffers,
 }
 
 /// Calls `work` with room for a fingerprint. Clearing the large buffer would show in a narrow query.
 #[inline(always)]
 pub(super) fn with_room<T>(words: usize, work: impl FnOnce(&mut [u64]) -> T) -> T {
-    let (mut narrow, mut wide);
-    work(if words <= 4 {
+    let mut narrow;
+    let mut wide;
+    let room = if words <= 4 {
         narrow = [0; 4];
         &mut narrow[..words]
     } else {
         wide = [0; MAX_WORDS];
         &mut wide[..words]
-    })
+    };
+    work(room)
 }
 
 impl<'a> Settler<'a> {
     pub fn new(searcher: Searcher<'a>) -> Self {
-        let (waiting, deferred, sorted, buffers) = Default::default();
-        Self { searcher, waiting, deferred, sorted, buffers }
+        Self {
+            searcher,
+            waiting: Vec::new(),
+            deferred: Vec::new(),
+            grouped: Vec::new(),
+            buffers: Buffers::default(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, candidate: Candidate) {
+        self.waiting.push(candidate);
     }
 
     pub fn is_full(&self) -> bool {
         self.waiting.len() >= MOST_WAITING
     }
 
-    pub fn settle(&mut self, batch: &mut Batch) -> Result<()> {
+    /// Settles all waiting candidates now.
+    pub fn settle(&mut self, batch: &mut Batch) -> Result<(), Stop> {
         let Segment { column, tables, .. } = self.searcher.target.segment;
-        self.waiting.retain(|&Candidate { table, item, tail, .. }| {
+        self.waiting.retain(|&Candidate { table, posting, tail, .. }| {
             let table = &tables[usize::from(table)];
-            let Some(((own, slack), tails)) = tail.zip(table.tails()) else { return true };
-            let is_near = (tails[item as usize] ^ own).count_ones() <= slack.into();
-            is_near.then(|| table.prefetch_rows(item)).is_some()
+            let Some((tail, tails)) = tail.zip(table.tails()) else { return true };
+            let is_near = (tails[posting as usize] ^ tail.bits).count_ones() <= tail.slack.into();
+            if is_near {
+                table.prefetch_rows(posting);
+            }
+            is_near
         });
         self.read_rows(|row| column.prefetch(row))?;
         with_room(column.words, |fingerprint| {
-            for position in 0..self.deferred.len() {
-                column.read(
-                    self.deferred[position].rows.first(),
-                    fingerprint,
-                    &mut self.buffers,
-                )?;
-                self.judge(self.deferred[position], fingerprint, batch)?;
+            for index in 0..self.deferred.len() {
+                let candidate = self.deferred[index];
+                column.read(candidate.rows.first(), fingerprint, &mut self.buffers)?;
+                self.judge(candidate, fingerprint, batch)?;
             }
             self.deferred.clear();
             Ok(())
         })
     }
 
-    /// For a pass over one table, which meets so many that the column is better read in order.
-    pub fn defer(&mut self, bounds: &[Bound], batch: &mut Batch) -> Result<()> {
+    /// Puts the waiting candidates off. A pass over one table meets so many that the column is better
+    /// read in order.
+    pub fn defer(&mut self, bounds: &[KeyBound], batch: &mut Batch) -> Result<(), Stop> {
         if self.is_full() {
             self.read_rows(drop)?;
         }
-        if self.deferred.len() < MOST_DEFERRED {
-            Ok(())
-        } else {
-            self.settle_deferred(bounds, batch)
+        if self.deferred.len() >= MOST_DEFERRED {
+            self.settle_deferred(bounds, batch)?;
         }
+        Ok(())
     }
 
+    /// Turns the waiting candidates into deferred ones, and tells `announce` the row of each.
     fn read_rows(&mut self, announce: impl Fn(u32)) -> Result<()> {
         let tables = &self.searcher.target.segment.tables;
-        for Candidate { table, label, item, .. } in self.waiting.drain(..) {
-            let rows = tables[usize::from(table)].rows(item, &mut self.buffers)?;
+        for Candidate { table, label, posting, .. } in self.waiting.drain(..) {
+            let rows = tables[usize::from(table)].rows(posting, &mut self.buffers)?;
             announce(rows.first());
             self.deferred.push(Deferred { rows, table, label });
         }
         Ok(())
     }
 
-    /// `bounds` are for the table of the pass.
-    pub fn settle_deferred(&mut self, bounds: &[Bound], batch: &mut Batch) -> Result<()> {
+    /// Settles all that a pass has put off. The `bounds` are for the table of that pass.
+    pub fn settle_deferred(&mut self, bounds: &[KeyBound], batch: &mut Batch) -> Result<(), Stop> {
         self.read_rows(drop)?;
         self.group_by_row();
-        let segment = self.searcher.target.segment;
-        with_room(segment.column.words, |fingerprint| {
-            for position in 0..self.sorted.len() {
-                let later = self.sorted.get(position + AHEAD);
-                later.inspect(|later| segment.column.prefetch(later.rows.first()));
-                let Deferred { rows, table, label } = self.sorted[position];
-                let (table, (own, radius)) = (usize::from(table), bounds[usize::from(label)]);
-                segment.column.read(rows.first(), fingerprint, &mut self.buffers)?;
-                if (segment.ring.key(fingerprint, table) ^ own).count_ones() <= radius {
-                    self.judge(self.sorted[position], fingerprint, batch)?;
+        let Segment { column, ring, .. } = self.searcher.target.segment;
+        with_room(column.words, |fingerprint| {
+            for index in 0..self.grouped.len() {
+                if let Some(later) = self.grouped.get(index + AHEAD) {
+                    column.prefetch(later.rows.first());
+                }
+                let candidate = self.grouped[index];
+                let bound = bounds[usize::from(candidate.label)];
+                column.read(candidate.rows.first(), fingerprint, &mut self.buffers)?;
+                let key = ring.key(fingerprint, candidate.table.into());
+                if (key ^ bound.key).count_ones() <= bound.radius {
+                    self.judge(candidate, fingerprint, batch)?;
                 }
             }
-            self.searcher.meter.advance(0)
+            Ok(self.searcher.meter.advance(0)?)
         })
     }
 
+    /// Moves the deferred candidates to `grouped`, by a counting sort on the first bits of their rows.
     fn group_by_row(&mut self) {
         let shift = (self.searcher.target.segment.rows() / STRETCHES as u32).max(1).ilog2() + 1;
-        let (mut starts, mut start) = ([0; STRETCHES], 0);
-        self.deferred.iter().for_each(|own| starts[(own.rows.first() >> shift) as usize] += 1);
-        starts.iter_mut().for_each(|count| start += std::mem::replace(count, start));
-        self.sorted.resize(self.deferred.len(), Deferred::default());
-        for own in self.deferred.drain(..) {
-            let place = &mut starts[(own.rows.first() >> shift) as usize];
-            self.sorted[*place] = own;
-            *place += 1;
+        let stretch_of = |candidate: &Deferred| (candidate.rows.first() >> shift) as usize;
+
+        let mut starts = [0; STRETCHES];
+        for candidate in &self.deferred {
+            starts[stretch_of(candidate)] += 1;
+        }
+        let mut total = 0;
+        for start in &mut starts {
+            total += std::mem::replace(start, total);
+        }
+
+        self.grouped.resize(self.deferred.len(), Deferred::default());
+        for candidate in self.deferred.drain(..) {
+            let next = &mut starts[stretch_of(&candidate)];
+            self.grouped[*next] = candidate;
+            *next += 1;
         }
     }
 
-    /// Reports an item if it is within the radius and this table is the one that owns it. Turns its
-    /// fingerprint into the difference from the query.
+    /// Offers a candidate's entries if it is within the radius and its table is the one that owns it.
+    /// Turns its `fingerprint` into the difference from the query.
     #[inline(always)]
     fn judge(
         &mut self,
-        Deferred { rows, table, label }: Deferred,
+        candidate: Deferred,
         fingerprint: &mut [u64],
         batch: &mut Batch,
-    ) -> Result<()> {
-        let (ring, search) =
-            (&self.searcher.target.segment.ring, &mut batch.searches[usize::from(label)]);
-        let table = usize::from(table);
+    ) -> Result<(), Stop> {
+        let search = &mut batch.searches[usize::from(candidate.label)];
+        let number = usize::from(candidate.table);
         let distance = differ(fingerprint, search.query);
         self.searcher.spend(search, self.searcher.planner.survivor_cost);
+
         let is_near = distance <= search.radius && search.phase == Phase::Probing;
-        if is_near && ring.owns(table, fingerprint, distance) {
-            let (Searcher { target, goal, .. }, pool) = (self.searcher, &mut batch.pool);
-            let hit = |&own: &u32| Hit { distance, id: position(target.number, own) };
-            let offer = |run: &[u32]| search.offer(run.iter().map(hit), goal, pool);
-            target.for_each_run(
-                &target.segment.tables[table],
-                rows,
-                goal.limit,
-                &mut self.buffers,
-                offer,
-            )?;
+        if !is_near || !self.searcher.target.segment.ring.owns(number, fingerprint, distance) {
+            return Ok(());
         }
-        Ok(())
+        let Searcher { target, goal, .. } = self.searcher;
+        let table = &target.segment.tables[number];
+        target.for_each_run(table, candidate.rows, goal.limit, &mut self.buffers, |entries| {
+            let hits = entries.iter().map(|&entry| target.hit(entry, distance));
+            search.offer(hits, goal, &mut batch.pool)
+        })
     }
 }

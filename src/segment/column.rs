@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::buffers::Buffers;
-use crate::Result;
 use crate::kernel::{LANES, Panel};
 use crate::store::{Access, Buffer, Part};
+use crate::{Error, Result};
 
 /// Each word of a row lies in another cache line, and only so many are fetched ahead.
 const PREFETCHED_WORDS: usize = 4;
@@ -37,13 +37,13 @@ impl FingerprintColumn {
 
     /// Shows `visit` the tiles that cover `rows`, each with its first row. That may lie before them.
     /// Their `size` is a multiple of [`LANES`].
-    pub fn for_each_tile(
+    pub fn for_each_tile<E: From<Error>>(
         &self,
         rows: Range<u32>,
         size: usize,
         access: Access,
-        mut visit: impl FnMut(u32, Panel) -> Result<()>,
-    ) -> Result<()> {
+        mut visit: impl FnMut(u32, Panel) -> Result<(), E>,
+    ) -> Result<(), E> {
         let start = rows.start as usize / LANES * LANES;
         let end = rows.end.min(self.rows) as usize;
         let mut buffer = Buffer::new(access);

@@ -7,7 +7,7 @@ use super::conditions::{Conditions, IdList, Predicate, Values};
 use super::entry_set::EntrySet;
 use crate::engine::member::Member;
 use crate::engine::shared::Shared;
-use crate::search::{Planners, Scope, Shortlist, Sieve, Workload};
+use crate::search::{Planners, ScanScope, Shortlist, Sieve, Workload};
 use crate::segment::{Buffers, Segment};
 use crate::store::{Access, Buffer, Part};
 use crate::support::parallel::try_once;
@@ -151,11 +151,11 @@ impl Sieve for Sifter<'_> {
         Ok(self.predicates.iter().all(|test| test(id)))
     }
 
-    fn scope(&self) -> Result<Scope<'_>> {
+    fn scope(&self) -> Result<ScanScope<'_>> {
         let Some(shortlist) = &self.selection.shortlist else {
-            return Ok(Scope::Rows(self.selection.rows.clone()));
+            return Ok(ScanScope::RowRange(self.selection.rows.clone()));
         };
         let copy = || Shortlist::new(&self.member.segment, self.selection.candidates());
-        try_once(shortlist, copy).map(Scope::Shortlist)
+        try_once(shortlist, copy).map(ScanScope::Shortlist)
     }
 }

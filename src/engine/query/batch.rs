@@ -6,8 +6,10 @@ use super::builder::AnyQuery;
 use super::chosen::Chosen;
 use crate::engine::ids::{self, Namer};
 use crate::id::FromAnyId;
-use crate::search::{Asking, Goal, MAX_SEARCHES, Neighbours, answer_each};
-use crate::support::parallel;
+use crate::search::{
+    Goal, MAX_SEARCHES, Neighbours, PlannedSegment, Position, QueryBatch, RawHit, Stop,
+    answer_each, map_until_stop, never_overfull,
+};
 use crate::support::progress::Meter;
 use crate::{AnyId, Hit, Result, Stats};
 
@@ -20,7 +22,7 @@ pub(super) struct Batch<'a> {
     pub limit: usize,
     pub most_held: usize,
     /// The position of the entry whose fingerprints they are, which is then no hit.
-    pub asker: Option<u64>,
+    pub asker: Option<Position>,
 }
 
 /// The hits of a batch of queries, as flat arrays. Those of each query are in order.
@@ -96,7 +98,7 @@ impl AnyQuery<'_> {
     ) -> Result<Vec<T>> {
         let members = self.snapshot.members()?;
         let meter = &self.meter((queries.len() / self.snapshot.width().words()) as u64);
-        let collect = |(part, namer, named): &mut (T, Namer, Vec<Hit<I>>), hits: &[Hit], _| {
+        let collect = |(part, namer, named): &mut (T, Namer, Vec<Hit<I>>), hits: &[RawHit], _| {
             named.reserve(hits.len());
             hits.iter().try_for_each(|&hit| namer.name(hit).map(|hit| named.push(hit)))?;
             namer.keep_first(named, self.k);
@@ -107,13 +109,24 @@ impl AnyQuery<'_> {
         let batch = Batch { queries, limit: self.k, most_held: usize::MAX, asker: None };
         let parts = self.vouched(|| {
             let joined = self.join_batch(batch, None, usize::MAX, meter)?;
-            self.run_batch(batch, joined.as_ref().map(|joined| (joined, 0)), meter, start, collect)
+            never_overfull(self.run_batch(
+                batch,
+                joined.as_ref().map(|joined| (joined, 0)),
+                meter,
+                start,
+                collect,
+            ))
         })?;
         Ok(parts.into_iter().map(|part| part.0).collect())
     }
 
     /// Calls `work` with the segments and the goal of `batch`, which is to run in shares of one size.
-    fn asking<T>(&self, batch: Batch, share: usize, work: impl FnOnce(Asking) -> T) -> Result<T> {
+    fn asking<T>(
+        &self,
+        batch: Batch,
+        share: usize,
+        work: impl FnOnce(QueryBatch) -> T,
+    ) -> Result<T> {
         let chosen = Chosen { asker: batch.asker, ..self.chosen()? };
         let (threads, words) = (self.snapshot.threads, self.snapshot.width().words());
         let busy = threads.min(batch.queries.len() / words).max(1);
@@ -121,8 +134,16 @@ impl AnyQuery<'_> {
         let goal = &Goal { most_held: batch.most_held / busy, ..goal };
         let planners = chosen.targets().map(|target| chosen.batch_planner(&target, share));
         let planners = planners.collect::<Result<Vec<_>>>()?;
-        let targets = &Vec::from_iter(chosen.targets().zip(&planners));
-        Ok(work(Asking { targets, queries: batch.queries, words, goal, own_positions: None }))
+        let segments = chosen.targets().zip(&planners);
+        let segments =
+            &Vec::from_iter(segments.map(|(target, planner)| PlannedSegment { target, planner }));
+        Ok(work(QueryBatch {
+            segments,
+            queries: batch.queries,
+            words,
+            goal,
+            query_positions: None,
+        }))
     }
 
     /// The queries that one thread takes at a time.
@@ -133,12 +154,12 @@ impl AnyQuery<'_> {
         count.div_ceil(threads * rounds).max(1)
     }
 
-    /// Answers as much of `batch` by a join as pays and has room in `hit_memory`. [`Asking`] explains
-    /// `own_positions`.
+    /// Answers as much of `batch` by a join as pays and has room in `hit_memory`. [`QueryBatch`] explains
+    /// `query_positions`.
     pub(super) fn join_batch(
         &self,
         batch: Batch,
-        own_positions: Option<&[u64]>,
+        query_positions: Option<&[Position]>,
         hit_memory: usize,
         meter: &Meter,
     ) -> Result<Option<Neighbours>> {
@@ -153,7 +174,7 @@ impl AnyQuery<'_> {
         let options =
             &options.without_memory(if hit_memory == usize::MAX { 0 } else { hit_memory });
         self.asking(batch, self.share(batch), |asking| {
-            Neighbours::find(Asking { own_positions, ..asking }, options, hit_memory, meter)
+            Neighbours::find(QueryBatch { query_positions, ..asking }, options, hit_memory, meter)
         })?
     }
 
@@ -165,28 +186,22 @@ impl AnyQuery<'_> {
         joined: Option<(&Neighbours, usize)>,
         meter: &Meter,
         new_part: impl Fn() -> T + Sync,
-        collect: impl Fn(&mut T, &[Hit], Stats) -> Result<()> + Sync,
-    ) -> Result<Vec<T>> {
+        collect: impl Fn(&mut T, &[RawHit], Stats) -> Result<(), Stop> + Sync,
+    ) -> Result<Vec<T>, Stop> {
         let share = self.share(batch);
         self.asking(batch, share, |asking| {
             let shares = Vec::from_iter(batch.queries.chunks(share * asking.words));
-            parallel::map(self.snapshot.threads, shares.len(), |unit| {
+            map_until_stop(self.snapshot.threads, shares.len(), |unit| {
                 let (mut part, queries) = (new_part(), shares[unit]);
-                let visit = |hits: &[Hit], stats| collect(&mut part, hits, stats);
+                let visit = |hits: &[RawHit], stats| collect(&mut part, hits, stats);
                 match joined {
                     Some((joined, first)) => joined.answer_each(
                         first + unit * share,
-                        Asking { queries, ..asking },
+                        QueryBatch { queries, ..asking },
                         meter,
                         visit,
                     )?,
-                    None => answer_each(
-                        asking.targets,
-                        (queries, asking.words),
-                        asking.goal,
-                        meter,
-                        visit,
-                    )?,
+                    None => answer_each(QueryBatch { queries, ..asking }, meter, visit)?,
                 }
                 Ok(part)
             })

@@ -8,7 +8,7 @@ use crate::engine::snapshot::AnySnapshot;
 use crate::engine::vouch::vouched;
 use crate::id::FromAnyId;
 use crate::item::{BodyBuf, Detail};
-use crate::search;
+use crate::search::{self, PlannedSegment, Position};
 use crate::support::debug::debug_as;
 use crate::support::parallel::try_once;
 use crate::support::progress::{Meter, Observer, Progress, Stage};
@@ -103,14 +103,16 @@ impl<'a> AnyQuery<'a> {
     }
 
     /// A query by the entry at the position `own` looks for one hit more, and drops that entry.
-    fn answer<I: FromAnyId>(&self, query: &[u64], own: Option<u64>) -> Result<Explained<I>> {
+    fn answer<I: FromAnyId>(&self, query: &[u64], own: Option<Position>) -> Result<Explained<I>> {
         self.vouched(|| {
             let chosen = self.chosen()?;
             let limit = self.k.saturating_add(own.is_some().into());
             let goal = &ids::goal(chosen.members, limit, self.radius, self.snapshot.threads);
-            let targets = chosen.targets().map(|target| (target, chosen.planner(&target)));
+            let targets = chosen
+                .targets()
+                .map(|target| PlannedSegment { target, planner: chosen.planner(&target) });
             let (mut hits, stats) = search::answer(targets, query, goal, &self.meter(1))?;
-            hits.retain(|hit| Some(hit.id) != own);
+            hits.retain(|hit| Some(hit.position) != own);
             Ok((Namer::new(chosen.members).name_hits(hits, self.k)?, stats))
         })
     }

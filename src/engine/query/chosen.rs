@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::engine::filter::Sifter;
 use crate::engine::member::Member;
-use crate::search::{Planner, Target, Workload, split_position};
+use crate::search::{Planner, Position, TargetSegment, Workload};
 use crate::{Kernel, Plan};
 
 pub struct Chosen<'q> {
@@ -13,7 +13,7 @@ pub struct Chosen<'q> {
     pub kernel: Kernel,
     pub plan: Plan,
     /// The position of an entry that asks, and so does not count.
-    pub asker: Option<u64>,
+    pub asker: Option<Position>,
 }
 
 impl Chosen<'_> {
@@ -26,15 +26,15 @@ impl Chosen<'_> {
 
     /// Without those in which nothing counts.
     #[inline]
-    pub fn targets(&self) -> impl Iterator<Item = Target<'_>> {
+    pub fn targets(&self) -> impl Iterator<Item = TargetSegment<'_>> {
         let numbers = (0..self.members.len()).filter(|&number| self.workload(number).allowed > 0);
         numbers.map(|number| {
             let mut target = self.members[number].target(number);
             if let Some(filter) = self.filters.get(number) {
                 target.filter = Some(filter);
             }
-            let asker = self.asker.map(split_position).filter(|&(member, _)| member == number);
-            Target { asker: asker.map(|(_, entry)| entry), ..target }
+            let asker = self.asker.filter(|asker| asker.segment() == number);
+            TargetSegment { asker: asker.map(Position::entry), ..target }
         })
     }
 
@@ -45,14 +45,14 @@ impl Chosen<'_> {
 
     /// For a single query.
     #[inline]
-    pub fn planner(&self, target: &Target) -> &Planner {
+    pub fn planner(&self, target: &TargetSegment) -> &Planner {
         match self.filters.get(target.number) {
             Some(filter) => filter.selection.planners.current(target.segment),
             None => self.members[target.number].planner(),
         }
     }
 
-    pub fn batch_planner(&self, target: &Target, batch: usize) -> Result<Planner> {
+    pub fn batch_planner(&self, target: &TargetSegment, batch: usize) -> Result<Planner> {
         let all = self.workload(target.number);
         // A scan passes over the asker's own rows, while the tables would meet each.
         let scanned = all.scanned.saturating_sub(target.askers_rows()?.len() as u64);

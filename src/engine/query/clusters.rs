@@ -4,7 +4,7 @@ use super::builder::AnyQuery;
 use crate::engine::ids::Namer;
 use crate::engine::member::Member;
 use crate::id::FromAnyId;
-use crate::search::split_position;
+use crate::search::Position;
 use crate::segment::Buffers;
 use crate::support::spill::{Paged, RankedIds};
 use crate::{AnyId, Error, Result};
@@ -85,8 +85,10 @@ impl<'a> Ranks<'a> {
         Self { members, lowest: Paged::new(memory), buffers: Default::default() }
     }
 
-    fn of_entry(&mut self, position: u64) -> Result<u64> {
-        let ((number, entry), [own, other]) = (split_position(position), &mut self.buffers);
+    fn of_entry(&mut self, position: Position) -> Result<u64> {
+        let number = position.segment();
+        let entry = position.entry();
+        let [own, other] = &mut self.buffers;
         let id = self.members[number].segment.ids.get(entry, own)?;
         let below = |(at, member): (usize, &Member)| match at == number {
             true => Ok(u64::from(entry)),
@@ -95,22 +97,23 @@ impl<'a> Ranks<'a> {
         self.members.iter().enumerate().map(below).sum()
     }
 
-    fn lowest_of(&mut self, root: u64) -> Result<&mut u64> {
-        let (number, entry) = split_position(root);
+    fn lowest_of(&mut self, root: Position) -> Result<&mut u64> {
+        let number = root.segment();
+        let entry = root.entry();
         let earlier =
             self.members[..number].iter().map(|member| u64::from(member.segment.entries()));
         self.lowest.at(earlier.sum::<u64>() + u64::from(entry))
     }
 
-    fn note(&mut self, child: u64, root: u64) -> Result<()> {
-        if split_position(child).0 != split_position(root).0 {
+    fn note(&mut self, child: Position, root: Position) -> Result<()> {
+        if child.segment() != root.segment() {
             let rank = self.of_entry(child)?;
             self.lowest_of(root).map(|lowest| *lowest = (*lowest).max(!rank))?;
         }
         Ok(())
     }
 
-    fn of_group(&mut self, root: u64) -> Result<u64> {
+    fn of_group(&mut self, root: Position) -> Result<u64> {
         let elsewhere = if self.members.len() > 1 { !*self.lowest_of(root)? } else { u64::MAX };
         Ok(self.of_entry(root)?.min(elsewhere))
     }

@@ -78,7 +78,7 @@ impl Walk {
         let is_everything = entries.len() as u64 == header.fingerprints && query.filter.is_empty();
         let positions = is_everything.then(|| entries.iter().map(|entry| entry.0).collect());
         self.asking.refill(fingerprints, entries);
-        self.asking.rounds.own_positions = positions;
+        self.asking.rounds.query_positions = positions;
         Ok(!self.ids.is_empty())
     }
 }

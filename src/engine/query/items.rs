@@ -4,7 +4,7 @@ use super::builder::AnyQuery;
 use crate::engine::entries::EntryCursor;
 use crate::id::FromAnyId;
 use crate::item::Detail;
-use crate::search::{Sieve, split_position};
+use crate::search::Sieve;
 use crate::segment::Buffers;
 use crate::store::Access;
 use crate::support::debug::debug_as;
@@ -45,9 +45,8 @@ impl<F, I: FromAnyId> Iterator for Items<'_, F, I> {
     fn next(&mut self) -> Option<Self::Item> {
         let Self { query, cursor, buffers, make, .. } = self;
         let entry = cursor.next_where(|position| {
-            let (member, entry) = split_position(position);
-            let Some(sifter) = query.sifters()?.get(member) else { return Ok(true) };
-            query.vouched(|| sifter.allows(entry, buffers))
+            let Some(sifter) = query.sifters()?.get(position.segment()) else { return Ok(true) };
+            query.vouched(|| sifter.allows(position.entry(), buffers))
         });
         let header = query.snapshot.state.header();
         Some(entry.transpose()?.map(|entry| {

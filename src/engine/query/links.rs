@@ -7,11 +7,13 @@ use super::builder::AnyQuery;
 use super::rounds::Rounds;
 use crate::engine::member::live_rows_in;
 use crate::engine::snapshot::AnySnapshot;
-use crate::search::{Deliver, Groups, JoinOptions, Link, Source, find_groups, find_pairs};
+use crate::search::{
+    Deliver, Groups, JoinOptions, JoinSource, Link, Position, RawHit, find_groups, find_pairs,
+};
 use crate::support::parallel::lock;
 use crate::support::progress::{Meter, Stage};
 use crate::support::spill::Sorter;
-use crate::{Filter, Hit, Plan, Result};
+use crate::{Filter, Plan, Result};
 
 /// Those that are passed on at once.
 const LINKS_AT_ONCE: usize = 4096;
@@ -34,7 +36,7 @@ impl AnyQuery<'_> {
     pub(super) fn groups(&self) -> Result<Groups> {
         let (chosen, options) = (self.chosen()?, &self.join_options());
         let targets = Vec::from_iter(chosen.targets());
-        let source = Source::segments(&targets, self.snapshot.width().words());
+        let source = JoinSource::segments(&targets, self.snapshot.width().words());
         let entries = chosen.members.iter().map(|member| member.segment.entries());
         let meter = &self.pairing_meter(Some(source.rows()));
         find_groups(
@@ -62,7 +64,11 @@ impl AnyQuery<'_> {
         self.links(other, &self.join_options().without_memory(memory), &|links| {
             let sorter = &mut *lock(&sorter);
             links.iter().try_for_each(|&Link { a, b, distance }| {
-                sorter.push(u128::from(a) << 72 | u128::from(b) << 16 | u128::from(distance))
+                sorter.push(
+                    u128::from(a.to_bits()) << 72
+                        | u128::from(b.to_bits()) << 16
+                        | u128::from(distance),
+                )
             })
         })?;
         let (mut links, mut last) = (Vec::new(), None);
@@ -70,7 +76,8 @@ impl AnyQuery<'_> {
             usize::MAX,
             |&record| {
                 if last.replace(record >> 16) != Some(record >> 16) {
-                    let (a, b) = ((record >> 72) as u64, (record >> 8) as u64 >> 8);
+                    let a = Position::from_bits((record >> 72) as u64);
+                    let b = Position::from_bits((record >> 8) as u64 >> 8);
                     push_link(
                         &mut links,
                         Link { a, b, distance: (record as u16).into() },
@@ -91,15 +98,15 @@ impl AnyQuery<'_> {
     ) -> Result<()> {
         let (chosen, words) = (self.chosen()?, self.snapshot.width().words());
         let targets = Vec::from_iter(chosen.targets());
-        let ours = Source::segments(&targets, words);
+        let ours = JoinSource::segments(&targets, words);
         let Some(other) = other else {
             let meter = &self.pairing_meter(Some(ours.rows()));
-            return find_pairs((None, ours), self.bounded_radius(), options, meter, deliver);
+            return find_pairs(None, ours, self.bounded_radius(), options, meter, deliver);
         };
         let members = other.members()?;
         let targets = members.iter().enumerate().map(|(number, member)| member.target(number));
         let targets = Vec::from_iter(targets);
-        let theirs = Source::segments(&targets, words);
+        let theirs = JoinSource::segments(&targets, words);
 
         let (our_count, their_count) = (chosen.allowed(), live_rows_in(members));
         let may_ask = matches!(self.snapshot.plan, Plan::Auto | Plan::Tables);
@@ -111,7 +118,7 @@ impl AnyQuery<'_> {
             self.ask((&self.snapshot, &self.filter), theirs, swapped)
         } else {
             let meter = &self.pairing_meter(Some(ours.rows()));
-            find_pairs((Some(ours), theirs), self.bounded_radius(), options, meter, deliver)
+            find_pairs(Some(ours), theirs, self.bounded_radius(), options, meter, deliver)
         }
     }
 
@@ -119,18 +126,22 @@ impl AnyQuery<'_> {
     fn ask(
         &self,
         (asked, filter): (&AnySnapshot, &Filter),
-        askers: Source,
+        askers: JoinSource,
         deliver: Deliver,
     ) -> Result<()> {
         let meter = &self.pairing_meter(Some(askers.rows()));
         let pulse = |_| meter.advance(0).map_or(ControlFlow::Break(()), ControlFlow::Continue);
         let asked = asked.with_threads(self.snapshot.threads).query();
         let asked = &asked.matching(filter).radius(self.radius).on_progress(pulse);
-        let answer = |queries: Vec<u64>, positions: Vec<u64>| {
+        let answer = |queries: Vec<u64>, positions: Vec<Position>| {
             let mut links = Vec::new();
             Rounds::run(asked, queries, usize::MAX, &mut |number, found| {
-                found.for_each(&mut |Hit { distance, id }| {
-                    push_link(&mut links, Link { a: positions[number], b: id, distance }, deliver)
+                found.for_each(&mut |RawHit { distance, position }| {
+                    push_link(
+                        &mut links,
+                        Link { a: positions[number], b: position, distance },
+                        deliver,
+                    )
                 })
             })?;
             deliver(&links)?;
@@ -140,7 +151,7 @@ impl AnyQuery<'_> {
         let (mut queries, mut positions) = (Vec::new(), Vec::new());
         askers.for_each_batch(|records| {
             for record in records.chunks_exact(1 + self.snapshot.width().words()) {
-                positions.push(record[0]);
+                positions.push(Position::from_bits(record[0]));
                 queries.extend_from_slice(&record[1..]);
             }
             match queries.len() < most_words {

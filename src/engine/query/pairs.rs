@@ -132,8 +132,8 @@ impl AnyQuery<'static> {
 #[inline]
 fn numbered<I: FromAnyId, J: FromAnyId>(link: &Link, (left, right): (u64, u64)) -> Pair<I, J> {
     Pair {
-        a: I::from_any_id(AnyId::Number(left.wrapping_add(link.a))),
-        b: J::from_any_id(AnyId::Number(right.wrapping_add(link.b))),
+        a: I::from_any_id(AnyId::Number(left.wrapping_add(link.a.to_bits()))),
+        b: J::from_any_id(AnyId::Number(right.wrapping_add(link.b.to_bits()))),
         distance: link.distance,
     }
 }

@@ -6,25 +6,25 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::batch::Batch;
 use super::builder::AnyQuery;
 use super::chosen::Chosen;
-use crate::search::{Neighbours, scan_one};
+use crate::search::{Neighbours, Position, RawHit, Stop, scan_one, unless_overfull};
 use crate::support::progress::Meter;
-use crate::{Error, Hit, Plan, Result, Stats};
+use crate::{Error, Plan, Result, Stats};
 
 /// Enough queries to share their probes.
 const MAX_BATCH: usize = 1 << 15;
 const FIRST_BATCH: usize = 16;
 
-type Push<'p> = &'p mut dyn FnMut(Hit) -> Result<()>;
+type Push<'p> = &'p mut dyn FnMut(RawHit) -> Result<()>;
 /// Gets each query's number and hits.
 type Take<'t, E> = &'t mut dyn FnMut(usize, Found) -> Result<(), E>;
 /// One thread's hits, and how many of them each query has.
-type Part = (Vec<Hit>, Vec<(usize, Stats)>);
+type Part = (Vec<RawHit>, Vec<(usize, Stats)>);
 
 /// One query's hits on positions.
 #[derive(Clone, Copy)]
 pub(super) enum Found<'a> {
     /// In order.
-    Listed(&'a [Hit]),
+    Listed(&'a [RawHit]),
     /// Too many to hold, so this finds them, in no order.
     Scanned(&'a dyn Fn(Push) -> Result<()>),
 }
@@ -48,9 +48,9 @@ pub(super) struct Rounds {
     pub stats: Stats,
     limit: usize,
     batch_size: usize,
-    /// See [`Batch::asker`] and [`Asking::own_positions`](crate::search::Asking::own_positions).
-    pub asker: Option<u64>,
-    pub own_positions: Option<Vec<u64>>,
+    /// See [`Batch::asker`] and [`QueryBatch::query_positions`](crate::search::QueryBatch::query_positions).
+    pub asker: Option<Position>,
+    pub query_positions: Option<Vec<Position>>,
     /// The latest join, with the number of its first query.
     joined: Option<(Neighbours, usize)>,
     /// Where that ends. Once so many are answered, the others may be joined.
@@ -67,7 +67,7 @@ impl Rounds {
             limit,
             batch_size: MAX_BATCH,
             asker: None,
-            own_positions: None,
+            query_positions: None,
             joined: None,
             next_join: 0,
         }
@@ -86,7 +86,7 @@ impl Rounds {
             self.next_join = 0;
         }
         self.queries = queries;
-        self.own_positions = None;
+        self.query_positions = None;
         self.joined = None;
     }
 
@@ -113,7 +113,7 @@ impl Rounds {
 
     fn answer_next<E: From<Error>>(&mut self, query: &AnyQuery, take: Take<E>) -> Result<(), E> {
         let words = query.snapshot.width().words();
-        let room = query.snapshot.options().memory_for_results() / size_of::<Hit>();
+        let room = query.snapshot.options().memory_for_results() / size_of::<RawHit>();
         if self.done >= self.next_join {
             self.join(query, room)?;
         }
@@ -122,7 +122,7 @@ impl Rounds {
         let parts = loop {
             let count = self.batch_size.min(end - self.done);
             let queries = &self.queries[self.done * words..][..count * words];
-            match Error::unless_overfull(self.search(query, queries, room))? {
+            match unless_overfull(self.search(query, queries, room))? {
                 Some(parts) => break parts,
                 None if count == 1 => return self.scan_next(query, take),
                 None => self.batch_size = count.div_ceil(8),
@@ -153,23 +153,23 @@ impl Rounds {
     fn join(&mut self, query: &AnyQuery, room: usize) -> Result<()> {
         self.joined = None;
         // The entries can be joined with themselves only if all of them ask.
-        let own_positions = self.own_positions.take();
-        let first = if own_positions.is_some() { 0 } else { self.done };
+        let query_positions = self.query_positions.take();
+        let first = if query_positions.is_some() { 0 } else { self.done };
         let batch = self.batch(&self.queries[first * query.snapshot.width().words()..], room);
         let hit_memory = query.join_options().memory / 5 * 2;
         let joined =
-            query.join_batch(batch, own_positions.as_deref(), hit_memory, &self.meter(query))?;
+            query.join_batch(batch, query_positions.as_deref(), hit_memory, &self.meter(query))?;
         self.next_join = joined.as_ref().map_or(usize::MAX, |joined| first + joined.len());
         // One that had room only for queries that are answered already is of no use.
         self.joined = joined.filter(|_| self.next_join > self.done).map(|joined| (joined, first));
         Ok(())
     }
 
-    fn search(&self, query: &AnyQuery, queries: &[u64], room: usize) -> Result<Vec<Part>> {
+    fn search(&self, query: &AnyQuery, queries: &[u64], room: usize) -> Result<Vec<Part>, Stop> {
         let held = AtomicUsize::new(0);
-        let collect = |part: &mut Part, hits: &[Hit], stats| {
+        let collect = |part: &mut Part, hits: &[RawHit], stats| {
             if held.fetch_add(hits.len(), Ordering::Relaxed) + hits.len() > room {
-                return Err(Error::overfull());
+                return Err(Stop::Overfull);
             }
             part.0.extend(hits);
             part.1.push((hits.len(), stats));
@@ -188,11 +188,13 @@ impl Rounds {
     fn scan_next<E: From<Error>>(&mut self, query: &AnyQuery, take: Take<E>) -> Result<(), E> {
         let chosen = Chosen { asker: self.asker, ..query.chosen()? };
         let (words, meter) = (query.snapshot.width().words(), self.meter(query));
-        let own = (&self.queries[self.done * words..][..words], query.bounded_radius());
+        let fingerprint = &self.queries[self.done * words..][..words];
+        let radius = query.bounded_radius();
         let compared = std::cell::Cell::new(0);
         let scan = |push: Push| {
-            let counts =
-                chosen.targets().map(|one| scan_one(one, chosen.kernel, own, &meter, &mut *push));
+            let counts = chosen
+                .targets()
+                .map(|one| scan_one(one, chosen.kernel, fingerprint, radius, &meter, &mut *push));
             counts.sum::<Result<_>>().map(|count| compared.set(count))
         };
         take(self.done, Found::Scanned(&scan))?;

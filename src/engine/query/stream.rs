@@ -6,6 +6,7 @@ use crate::engine::ids::{Explained, Namer};
 use crate::engine::vouch::confirm;
 use crate::id::FromAnyId;
 use crate::item::{BodyBuf, Detail};
+use crate::search::{Position, RawHit};
 use crate::support::spill::{RankedIds, Sorter};
 use crate::{AnyId, Error, Hit, IdKind, IdRef, Result, Stats};
 
@@ -18,7 +19,7 @@ type Visit<'v, E> = &'v mut dyn FnMut(usize, Hit<AnyId>) -> Result<(), E>;
 pub(super) struct EntryQueries {
     pub rounds: Rounds,
     /// The position of each, and how many fingerprints there are up to its end.
-    entries: Vec<(u64, usize)>,
+    entries: Vec<(Position, usize)>,
     /// How many of them have been answered.
     pub done: usize,
     gathered: Gathered,
@@ -34,19 +35,24 @@ impl Gathered {
     }
 
     pub fn push(&mut self, fingerprint: usize, found: Found) -> Result<()> {
-        let record = |hit: Hit| {
-            u128::from(hit.id) << 64 | u128::from(hit.distance) << 48 | fingerprint as u128
+        let record = |hit: RawHit| {
+            u128::from(hit.position.to_bits()) << 64
+                | u128::from(hit.distance) << 48
+                | fingerprint as u128
         };
         found.for_each(&mut |hit| self.0.push(record(hit)))
     }
 
     /// Shows `visit` each position at its least distance, with how many fingerprints have found it.
-    pub fn drain(self, mut visit: impl FnMut(Hit, u32) -> Result<()>) -> Result<()> {
-        let mut open = None::<(Hit, u32)>;
+    pub fn drain(self, mut visit: impl FnMut(RawHit, u32) -> Result<()>) -> Result<()> {
+        let mut open = None::<(RawHit, u32)>;
         self.0.drain(usize::MAX, |&record| {
-            let hit = Hit { id: (record >> 64) as u64, distance: (record >> 48) as u16 as u32 };
+            let hit = RawHit {
+                position: Position::from_bits((record >> 64) as u64),
+                distance: (record >> 48) as u16 as u32,
+            };
             match &mut open {
-                Some((first, count)) if first.id == hit.id => *count += 1,
+                Some((first, count)) if first.position == hit.position => *count += 1,
                 _ => open.replace((hit, 1)).map_or(Ok(()), |(hit, count)| visit(hit, count))?,
             }
             Ok::<_, Error>(())
@@ -127,7 +133,7 @@ impl AnyQuery<'_> {
     fn pass_on<E: From<Error>>(
         &self,
         found: Found,
-        own: Option<u64>,
+        own: Option<Position>,
         visit: &mut dyn FnMut(Hit<AnyId>) -> Result<(), E>,
     ) -> Result<(), E> {
         let members = self.snapshot.members()?;
@@ -135,7 +141,7 @@ impl AnyQuery<'_> {
             return self.sort(|push| found.for_each(push), own, visit);
         };
         let (others, mut namer) =
-            (hits.iter().copied().filter(|hit| Some(hit.id) != own), Namer::new(members));
+            (hits.iter().copied().filter(|hit| Some(hit.position) != own), Namer::new(members));
         if members.len() == 1 {
             others.take(self.k).try_for_each(|hit| {
                 let named = namer.name(hit)?;
@@ -154,15 +160,15 @@ impl AnyQuery<'_> {
     /// Passes on the first `k` of the hits that `find` pushes, without `own`.
     fn sort<E: From<Error>>(
         &self,
-        find: impl FnOnce(&mut dyn FnMut(Hit) -> Result<()>) -> Result<()>,
-        own: Option<u64>,
+        find: impl FnOnce(&mut dyn FnMut(RawHit) -> Result<()>) -> Result<()>,
+        own: Option<Position>,
         visit: &mut dyn FnMut(Hit<AnyId>) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut sorted = RankedIds::new(self.snapshot.options().memory_for_results());
         let mut namer = Namer::new(self.snapshot.members()?);
-        find(&mut |hit| match own == Some(hit.id) {
+        find(&mut |hit| match own == Some(hit.position) {
             true => Ok(()),
-            false => sorted.push(hit.distance.into(), namer.id_at(hit.id)?),
+            false => sorted.push(hit.distance.into(), namer.id_at(hit.position)?),
         })?;
         confirm(self.snapshot.members()?)?;
         sorted.drain(self.k, |distance, id| visit(Hit { distance: distance as u32, id }))
@@ -177,7 +183,7 @@ impl EntryQueries {
     }
 
     /// Goes on with other entries, once all are answered.
-    pub fn refill(&mut self, fingerprints: Vec<u64>, entries: Vec<(u64, usize)>) {
+    pub fn refill(&mut self, fingerprints: Vec<u64>, entries: Vec<(Position, usize)>) {
         self.rounds.refill(fingerprints);
         self.entries = entries;
         self.done = 0;

@@ -5,8 +5,9 @@ use super::rounds::Rounds;
 use super::stream::Gathered;
 use crate::engine::ids::Namer;
 use crate::id::FromAnyId;
+use crate::search::RawHit;
 use crate::support::spill::RankedIds;
-use crate::{AnyId, Error, Hit, MAX_FINGERPRINTS, Result};
+use crate::{AnyId, Error, MAX_FINGERPRINTS, Result};
 
 /// An entry that some of several fingerprints have found; see [`Query::together`](crate::Query::together).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -34,8 +35,11 @@ impl AnyQuery<'_> {
         Rounds::run(self, words, usize::MAX, &mut |number, found| gathered.push(number, found))?;
         let mut ranked = RankedIds::new(self.snapshot.options().memory_for_results());
         let (mut namer, mut matches) = (Namer::new(self.snapshot.members()?), Vec::new());
-        let rank = |hit: Hit, matched: u32| {
-            ranked.push(u64::from(!matched) << 32 | u64::from(hit.distance), namer.id_at(hit.id)?)
+        let rank = |hit: RawHit, matched: u32| {
+            ranked.push(
+                u64::from(!matched) << 32 | u64::from(hit.distance),
+                namer.id_at(hit.position)?,
+            )
         };
         self.vouched(|| gathered.drain(rank))?;
         ranked.drain(self.k, |rank, id| {

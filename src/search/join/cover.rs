@@ -1,13 +1,13 @@
 //! Masks such that any two fingerprints within the radius agree on all bits of one (Pagh, 2016).
 //!
-//! The bits are cut into *parts*, none across two words, with budgets that sum to the radius plus one.
-//! So some word has fewer errors than its parts' budgets together, and some part there fewer than its
-//! own. The first such word, its first such part, and that part's first mask without an error *own* the
+//! The bits are cut into *stripes*, none across two words, with budgets that sum to the radius plus one.
+//! So some word has fewer errors than its stripes' budgets together, and some stripe there fewer than its
+//! budget. The first such word, its first such stripe, and that stripe's first mask without an error *own* the
 //! pair, so no set of seen pairs is needed.
 
 use std::collections::VecDeque;
 
-use super::code::{Code, MOST_BUDGET, Shorter};
+use super::code::{Code, MOST_BUDGET, ShorterVectors};
 use crate::kernel::set_bits;
 
 /// A larger family would save little more, and leave the threads less to share.
@@ -18,12 +18,13 @@ const CANDIDATES: usize = 64;
 /// For each bit of one word, the chance that two fingerprints agree in it.
 pub type Agreement = [f64; 64];
 
-/// For each word, the budgets of its parts.
+/// For each word, the budgets of its stripes.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Budgets(Vec<Vec<u32>>);
+pub struct StripeBudgets(Vec<Vec<u32>>);
 
+/// The masks that miss no pair within one radius.
 pub struct Cover {
-    /// For each word, its parts.
+    /// For each word, its stripes.
     codes: Vec<Vec<Code>>,
     agreements: Vec<Agreement>,
 }
@@ -35,9 +36,9 @@ pub struct Mask<'a> {
     /// The most errors in that word of a pair that it may own.
     pub word_radius: u32,
     cover: &'a Cover,
-    earlier_parts: &'a [Code],
+    earlier_stripes: &'a [Code],
     code: &'a Code,
-    shorter: Shorter,
+    shorter: ShorterVectors,
 }
 
 /// Masks of one word that have some bits in common. One partition by those serves them all.
@@ -51,54 +52,56 @@ pub fn information(agreement: &Agreement) -> f64 {
     agreement.iter().map(|chance| -chance.log2()).sum()
 }
 
-fn best_of<T>(items: &[T], score: impl Fn(usize, &T) -> f64) -> usize {
-    let scores = items.iter().enumerate().map(|(place, item)| (place, score(place, item)));
-    scores.rev().max_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |best| best.0)
+/// The index of the first of `candidates` that has the highest score.
+fn best_of<T>(candidates: &[T], score: impl Fn(usize, &T) -> f64) -> usize {
+    let scores =
+        candidates.iter().enumerate().map(|(index, candidate)| (index, score(index, candidate)));
+    scores.rev().max_by(|(_, a), (_, b)| a.total_cmp(b)).map_or(0, |(index, _)| index)
 }
 
-impl Budgets {
-    /// Deals up to so many `parts` to the words by what those tell. `None` if a budget would be too large.
-    pub fn new(agreements: &[Agreement], parts: u32, radius: u32) -> Option<Self> {
-        let parts = parts.min(radius + 1);
-        if (radius + 1).div_ceil(parts) > MOST_BUDGET {
+impl StripeBudgets {
+    /// Deals up to so many `stripes` to the words by what those tell. `None` if a budget would be too large.
+    pub fn new(agreements: &[Agreement], stripes: u32, radius: u32) -> Option<Self> {
+        let stripes = stripes.min(radius + 1);
+        if (radius + 1).div_ceil(stripes) > MOST_BUDGET {
             return None;
         }
         let informations = Vec::from_iter(agreements.iter().map(information));
         let mut budgets = vec![Vec::new(); agreements.len()];
-        // The first parts have the most information, and get the larger budgets.
-        for part in 0..parts {
+        // The first stripes have the most information, and get the larger budgets.
+        for stripe in 0..stripes {
             let word =
                 best_of(&budgets, |word, dealt| informations[word] / (dealt.len() + 1) as f64);
-            budgets[word].push((radius + parts - part) / parts);
+            budgets[word].push((radius + stripes - stripe) / stripes);
         }
         Some(Self(budgets))
     }
 
-    pub fn masks(&self) -> usize {
+    pub fn mask_count(&self) -> usize {
         self.0.iter().flatten().map(|budget| (1 << budget) - 1).sum()
     }
 }
 
 impl Cover {
-    pub fn new(agreements: &[Agreement], budgets: &Budgets) -> Self {
+    pub fn new(agreements: &[Agreement], budgets: &StripeBudgets) -> Self {
         let codes = agreements.iter().zip(&budgets.0).map(|(agreement, budgets)| {
-            let parts = deal_bits(agreement, budgets).into_iter().zip(budgets);
-            parts.map(|(bits, &budget)| Code::new(bits, budget, agreement)).collect()
+            let stripes = deal_bits(agreement, budgets).into_iter().zip(budgets);
+            stripes.map(|(bits, &budget)| Code::new(bits, budget, agreement)).collect()
         });
         Self { codes: codes.collect(), agreements: agreements.to_vec() }
     }
 
     pub fn masks(&self) -> impl Iterator<Item = Mask<'_>> {
-        let parts = self.codes.iter().enumerate().flat_map(|(word, codes)| {
-            codes.iter().enumerate().map(move |(part, code)| (word, &codes[..part], code))
+        let stripes = self.codes.iter().enumerate().flat_map(|(word, codes)| {
+            codes.iter().enumerate().map(move |(stripe, code)| (word, &codes[..stripe], code))
         });
-        parts.flat_map(move |(word, earlier_parts, code)| {
+        stripes.flat_map(move |(word, earlier_stripes, code)| {
             code.vectors().map(move |vector| Mask {
                 word,
                 bits: code.mask(vector),
                 word_radius: self.word_budget(word) - 1,
                 cover: self,
-                earlier_parts,
+                earlier_stripes,
                 code,
                 shorter: Code::shorter_vectors(vector),
             })
@@ -109,18 +112,20 @@ impl Cover {
     pub fn families(&self, even_bits: f64) -> Vec<Family<'_>> {
         let informations = self.agreements.iter().map(|word| word.map(|chance| -chance.log2()));
         let informations = Vec::from_iter(informations);
-        let (mut rest, mut families) = (VecDeque::from_iter(self.masks()), Vec::new());
+        let mut rest = VecDeque::from_iter(self.masks());
+        let mut families = Vec::new();
         while let Some(first) = rest.pop_front() {
-            let (word, mut common_bits) = (first.word, first.bits);
+            let word = first.word;
+            let mut common_bits = first.bits;
             let told = |bits: u64| set_bits(bits).map(|bit| informations[word][bit]).sum::<f64>();
             let mut masks = vec![first];
             while masks.len() < MOST_IN_A_FAMILY {
                 let near = rest.iter().take(CANDIDATES).take_while(|mask| mask.word == word);
                 let scores = near.map(|mask| told(common_bits & mask.bits)).enumerate();
-                let best = scores.max_by(|a, b| a.1.total_cmp(&b.1));
-                let Some((place, _)) = best.filter(|best| best.1 >= even_bits) else { break };
-                common_bits &= rest[place].bits;
-                masks.extend(rest.remove(place));
+                let best = scores.max_by(|(_, a), (_, b)| a.total_cmp(b));
+                let Some((index, _)) = best.filter(|&(_, score)| score >= even_bits) else { break };
+                common_bits &= rest[index].bits;
+                masks.extend(rest.remove(index));
             }
             families.push(Family { common_bits, masks });
         }
@@ -132,29 +137,33 @@ impl Cover {
     }
 }
 
-/// Gives each bit, the best first, to the part whose masks would make the most comparisons without it.
+/// Gives each bit, the best first, to the stripe whose masks would make the most comparisons without it.
 fn deal_bits(agreement: &Agreement, budgets: &[u32]) -> Vec<u64> {
+    if budgets.is_empty() {
+        return Vec::new();
+    }
     let mut order = Vec::from_iter(0..64);
     order.sort_by(|&a, &b| agreement[a].total_cmp(&agreement[b]));
-    let masks = |part: usize| f64::from((1 << budgets[part]) - 1);
+    let masks = |stripe: usize| f64::from((1 << budgets[stripe]) - 1);
     let mut comparisons = Vec::from_iter((0..budgets.len()).map(masks));
-    let mut parts = vec![0; budgets.len()];
-    for bit in order.into_iter().filter(|_| !budgets.is_empty()) {
-        let part = best_of(&comparisons, |_, &count| count);
-        parts[part] |= 1 << bit;
-        let share_with_bit = (masks(part) + 1.0) / 2.0 / masks(part);
-        comparisons[part] *= 1.0 - share_with_bit * (1.0 - agreement[bit]);
+    let mut stripes = vec![0; budgets.len()];
+    for bit in order {
+        let stripe = best_of(&comparisons, |_, &count| count);
+        stripes[stripe] |= 1 << bit;
+        let fraction_with_bit = (masks(stripe) + 1.0) / 2.0 / masks(stripe);
+        comparisons[stripe] *= 1.0 - fraction_with_bit * (1.0 - agreement[bit]);
     }
-    parts
+    stripes
 }
 
 impl Mask<'_> {
     /// Whether it owns, as far as its word decides, a pair whose words differ in `errors`.
     #[inline(always)]
     pub fn owns_in_word(&self, errors: u64) -> bool {
+        // The answer cannot be foreseen, so nothing here takes a branch.
         let is_within_budget = |code: &Code| (errors & code.bits).count_ones() < code.budget;
         let is_taken =
-            self.earlier_parts.iter().fold(false, |any, code| any | is_within_budget(code));
+            self.earlier_stripes.iter().fold(false, |any, code| any | is_within_budget(code));
         (errors & self.bits == 0)
             & !is_taken
             & is_within_budget(self.code)

@@ -9,6 +9,7 @@ use super::folded::{Folded, Reader};
 use super::job::{Join, Outbox, Wanted};
 use crate::Result;
 use crate::kernel::PanelBuf;
+use crate::search::position::Position;
 use crate::support::progress::Pulse;
 
 /// The fingerprints that ask together.
@@ -18,11 +19,13 @@ const LEAST_STAR: usize = 8;
 const MEMBERS_FOR_A_STAR: usize = 4096;
 /// The search for stars may fail once for each so many members, which is a small part of comparing all.
 const MEMBERS_FOR_A_FAILURE: usize = 256;
+/// A fingerprint is fetched so many members before it is read.
 const AHEAD: usize = 16;
-/// The entries in one set of [`Sharers`], and in all. Beyond these, a fingerprint is a group of its own.
+/// The entries in one set of [`Sharers`], and in all. Beyond these, a fingerprint is a group by itself.
 const MOST_SHARERS: usize = 1024;
 const MOST_HELD_SHARERS: usize = 1 << 14;
 
+/// Copies of some fingerprints, in bunches.
 pub(super) struct Crowd {
     /// Those of mixed groups come first.
     pub bunches: Vec<Bunch>,
@@ -32,7 +35,7 @@ pub(super) struct Crowd {
 pub(super) struct Bunch {
     pub indexes: Vec<u64>,
     pub fingerprints: PanelBuf,
-    /// If all are of one group.
+    /// Their group, if all are of one.
     pub group: Option<u64>,
 }
 
@@ -42,51 +45,59 @@ impl Crowd {
         48 + 8 * words
     }
 
+    /// Copies the fingerprints with these `indexes`. For clusters, it also connects what is easy to.
     pub fn gather(join: &Join, folded: &Folded, indexes: Vec<u64>) -> Result<Self> {
-        let mut groups = match join.wanted {
-            Wanted::Every => return Self::of_bunches(join, folded, [(None, indexes.as_slice())]),
-            _ => groups_of(join, folded, &indexes)?,
-        };
+        let mut crowd = Self { bunches: Vec::new() };
+        if join.wanted == Wanted::Every {
+            crowd.add(join, folded, None, &indexes)?;
+            return Ok(crowd);
+        }
+
+        let mut groups = groups_of(join, folded, &indexes)?;
         if join.wanted == Wanted::Connections && connect_stars(join, folded, &indexes, &groups)? {
             groups = groups_of(join, folded, &indexes)?;
         }
         let mut members = Vec::from_iter(groups.into_iter().zip(indexes));
         members.sort_unstable_by_key(|&(group, _)| group);
-        // A bunch of its own would cost a small group more than its pairs do.
+
+        // A bunch to itself would cost a small group more than its pairs do.
         let least = (members.len() / 64).clamp(16, BUNCH / 4);
-        let (mut mixed, mut large) = (Vec::new(), Vec::new());
-        for group in members.chunk_by(|a, b| a.0 == b.0) {
-            let indexes = group.iter().map(|&(_, index)| index);
-            match group.len() < least {
-                true => mixed.extend(indexes),
-                false => large.push((Some(group[0].0), Vec::from_iter(indexes))),
-            }
+        let by_group = members.chunk_by(|(a, _), (b, _)| a == b);
+        let small = by_group.clone().filter(|group| group.len() < least);
+        let mixed = Vec::from_iter(small.flatten().map(|&(_, index)| index));
+        crowd.add(join, folded, None, &mixed)?;
+        for large in by_group.filter(|group| group.len() >= least) {
+            let (group, _) = large[0];
+            let indexes = Vec::from_iter(large.iter().map(|&(_, index)| index));
+            crowd.add(join, folded, Some(group), &indexes)?;
         }
-        let large = large.iter().map(|(group, indexes)| (*group, indexes.as_slice()));
-        Self::of_bunches(join, folded, [(None, mixed.as_slice())].into_iter().chain(large))
+        Ok(crowd)
     }
 
-    fn of_bunches<'a>(
+    /// Adds bunches for some fingerprints, which are all of `group` if that is given.
+    fn add(
+        &mut self,
         join: &Join,
         folded: &Folded,
-        groups: impl IntoIterator<Item = (Option<u64>, &'a [u64])>,
-    ) -> Result<Self> {
-        let mut bunches = Vec::new();
-        for (group, indexes) in groups {
-            for indexes in indexes.chunks(BUNCH) {
-                let fingerprints = panel_of(join, folded, indexes)?;
-                bunches.push(Bunch { indexes: indexes.to_vec(), fingerprints, group });
-            }
+        group: Option<u64>,
+        indexes: &[u64],
+    ) -> Result<()> {
+        for indexes in indexes.chunks(BUNCH) {
+            let fingerprints = panel_of(join, folded, indexes)?;
+            self.bunches.push(Bunch { indexes: indexes.to_vec(), fingerprints, group });
         }
-        Ok(Self { bunches })
+        Ok(())
     }
 }
 
 fn panel_of(join: &Join, folded: &Folded, indexes: &[u64]) -> Result<PanelBuf> {
-    let (mut panel, mut reader) = (PanelBuf::new(folded.words()), folded.reader());
+    let mut panel = PanelBuf::new(folded.words());
+    let mut reader = folded.reader();
     let fingerprint = &mut vec![0; folded.words()];
     for (count, &index) in indexes.iter().enumerate() {
-        indexes.get(count + AHEAD).inspect(|&&later| folded.prefetch_words(later));
+        if let Some(&later) = indexes.get(count + AHEAD) {
+            folded.prefetch_words(later);
+        }
         reader.read(index, fingerprint)?;
         panel.push(fingerprint);
         join.meter.pulse_at(count as u64 + 1)?;
@@ -94,18 +105,22 @@ fn panel_of(join: &Join, folded: &Folded, indexes: &[u64]) -> Result<PanelBuf> {
     Ok(panel)
 }
 
+/// A name for the group of each fingerprint.
 fn groups_of(join: &Join, folded: &Folded, indexes: &[u64]) -> Result<Vec<u64>> {
-    let (mut groups, mut reader) = (Vec::with_capacity(indexes.len()), folded.reader());
+    let mut groups = Vec::with_capacity(indexes.len());
+    let mut reader = folded.reader();
     let mut sharers = Sharers::default();
     for indexes in indexes.chunks(BUNCH) {
         let start = groups.len();
         for &index in indexes {
             groups.push(match join.wanted {
-                Wanted::Connections => reader.first_position(index)?,
+                Wanted::Connections => reader.first_position(index)?.to_bits(),
                 _ => sharers.group_of(index, &mut reader)?,
             });
         }
-        join.outlet.name_groups(&mut groups[start..])?;
+        if join.wanted == Wanted::Connections {
+            join.outlet.replace_by_roots(bytemuck::cast_slice_mut(&mut groups[start..]))?;
+        }
         join.meter.pulse_at(groups.len() as u64)?;
     }
     Ok(groups)
@@ -114,14 +129,15 @@ fn groups_of(join: &Join, folded: &Folded, indexes: &[u64]) -> Result<Vec<u64>> 
 /// Names each set of entries that share fingerprints, such as the copies of one video.
 #[derive(Default)]
 struct Sharers {
-    groups: HashMap<Vec<u64>, u64>,
+    groups: HashMap<Vec<Position>, u64>,
     /// The positions in all those sets.
     held: usize,
 }
 
 impl Sharers {
     fn group_of(&mut self, index: u64, reader: &mut Reader) -> Result<u64> {
-        let (owner, mut positions) = (reader.owner(index)?, reader.positions(index)?);
+        let owner = reader.owner(index)?;
+        let mut positions = reader.positions(index)?;
         if !positions.is_list() {
             return Ok(owner);
         }
@@ -151,13 +167,18 @@ fn connect_stars(join: &Join, folded: &Folded, indexes: &[u64], groups: &[u64]) 
     if is_covered.iter().filter(|&&is_covered| !is_covered).count() < LEAST_STAR {
         return Ok(false);
     }
+
     let members = panel_of(join, folded, indexes)?;
     let least = LEAST_STAR.max(indexes.len() / MEMBERS_FOR_A_STAR);
     let mut failures_left = LEAST_STAR + indexes.len() / MEMBERS_FOR_A_FAILURE;
-    let (mut outbox, mut pulse) = (Outbox::new(join.outlet), Pulse::new(join.meter));
-    let (mut near, mut met) = (Vec::new(), HashSet::new());
-    let (fingerprint, mut groups) = (&mut vec![0; folded.words()], groups.to_vec());
+    let mut outbox = Outbox::new(join.outlet);
+    let mut pulse = Pulse::new(join.meter);
+    let mut near = Vec::new();
+    let mut met_groups = HashSet::new();
+    let fingerprint = &mut vec![0; folded.words()];
+    let mut groups = groups.to_vec();
     let mut is_any_found = false;
+
     for centre in 0..indexes.len() {
         if is_covered[centre] {
             continue;
@@ -173,16 +194,18 @@ fn connect_stars(join: &Join, folded: &Folded, indexes: &[u64], groups: &[u64]) 
             }
             continue;
         }
+
         is_any_found = true;
-        met.clear();
+        met_groups.clear();
         let star = groups[centre];
         for member in near.iter().map(|near| near.index as usize) {
             let is_new = !std::mem::replace(&mut is_covered[member], true);
             let group = std::mem::replace(&mut groups[member], star);
-            if group != star && (is_new || met.insert(group)) {
+            if group != star && (is_new || met_groups.insert(group)) {
                 outbox.push(indexes[centre], indexes[member], join.radius)?;
             }
         }
     }
-    outbox.flush().map(|()| is_any_found)
+    outbox.flush()?;
+    Ok(is_any_found)
 }

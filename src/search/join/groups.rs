@@ -1,7 +1,7 @@
 //! Connected groups of entries, by union-find.
 
 use crate::Result;
-use crate::search::target::{position, split_position};
+use crate::search::position::Position;
 use crate::support::spill::Paged;
 
 /// Entries are numbered through all segments. Each knows how far before it its parent stands, which is 0
@@ -9,8 +9,10 @@ use crate::support::spill::Paged;
 pub(crate) struct Groups {
     /// The number of each segment's first entry, and the count of all.
     starts: Vec<u64>,
-    /// The two halves of those steps. The upper one is used only beyond 2³² entries.
-    steps: [Paged<u32>; 2],
+    /// The lower half of each entry's step back to its parent.
+    lower_steps: Paged<u32>,
+    /// The upper half, which is used only beyond 2³² entries.
+    upper_steps: Paged<u32>,
     memory: usize,
 }
 
@@ -18,14 +20,22 @@ impl Groups {
     /// For segments of so many `entries` each. What does not fit the `memory` lies in a temporary file.
     pub fn new(entries: impl Iterator<Item = u32>, memory: usize) -> Self {
         let mut starts = vec![0];
-        entries.for_each(|count| starts.push(starts[starts.len() - 1] + u64::from(count)));
-        let count = starts[starts.len() - 1];
+        let mut count = 0;
+        for in_segment in entries {
+            count += u64::from(in_segment);
+            starts.push(count);
+        }
         let halves = if count > u32::MAX.into() { 2 } else { 1 };
         let memory = memory.min(4 * halves * count as usize);
-        Self { starts, steps: [0, 1].map(|_| Paged::new(memory / halves)), memory }
+        Self {
+            starts,
+            lower_steps: Paged::new(memory / halves),
+            upper_steps: Paged::new(memory / halves),
+            memory,
+        }
     }
 
-    /// What it may take of the process's own memory.
+    /// What it may take of the process's private memory.
     pub fn bytes(&self) -> usize {
         self.memory
     }
@@ -35,30 +45,30 @@ impl Groups {
     }
 
     #[inline]
-    fn number(&self, position: u64) -> u64 {
-        let (segment, entry) = split_position(position);
-        self.starts[segment] + u64::from(entry)
+    fn number(&self, position: Position) -> u64 {
+        self.starts[position.segment()] + u64::from(position.entry())
     }
 
     #[inline]
-    fn position(&self, number: u64) -> u64 {
+    fn position(&self, number: u64) -> Position {
         let segment = self.starts.partition_point(|&start| start <= number) - 1;
-        position(segment, (number - self.starts[segment]) as u32)
+        Position::new(segment, (number - self.starts[segment]) as u32)
     }
 
     #[inline]
     fn parent(&mut self, number: u64) -> Result<u64> {
-        let upper = if number > u32::MAX.into() { self.steps[1].get(number)? } else { 0 };
-        Ok(number - (u64::from(upper) << 32 | u64::from(self.steps[0].get(number)?)))
+        let upper = if number > u32::MAX.into() { self.upper_steps.get(number)? } else { 0 };
+        Ok(number - (u64::from(upper) << 32 | u64::from(self.lower_steps.get(number)?)))
     }
 
     #[inline]
     fn set_parent(&mut self, number: u64, parent: u64) -> Result<()> {
         let step = number - parent;
         if number > u32::MAX.into() {
-            *self.steps[1].at(number)? = (step >> 32) as u32;
+            *self.upper_steps.at(number)? = (step >> 32) as u32;
         }
-        self.steps[0].at(number).map(|lower| *lower = step as u32)
+        *self.lower_steps.at(number)? = step as u32;
+        Ok(())
     }
 
     /// Halves the path to the root on its way.
@@ -76,23 +86,27 @@ impl Groups {
     }
 
     #[inline]
-    pub fn prefetch(&self, position: u64) {
-        self.steps[0].prefetch(self.number(position));
+    pub fn prefetch(&self, position: Position) {
+        self.lower_steps.prefetch(self.number(position));
     }
 
     #[inline]
-    pub fn connect(&mut self, a: u64, b: u64) -> Result<()> {
-        let (a, b) = (self.root(self.number(a))?, self.root(self.number(b))?);
+    pub fn connect(&mut self, a: Position, b: Position) -> Result<()> {
+        let a = self.root(self.number(a))?;
+        let b = self.root(self.number(b))?;
         if a == b { Ok(()) } else { self.set_parent(a.max(b), a.min(b)) }
     }
 
     #[inline]
-    pub fn root_of(&mut self, position: u64) -> Result<u64> {
+    pub fn root_of(&mut self, position: Position) -> Result<Position> {
         self.root(self.number(position)).map(|root| self.position(root))
     }
 
     /// Shows `visit` each linked position but the roots, with its root.
-    pub fn for_each_child(&mut self, mut visit: impl FnMut(u64, u64) -> Result<()>) -> Result<()> {
+    pub fn for_each_child(
+        &mut self,
+        mut visit: impl FnMut(Position, Position) -> Result<()>,
+    ) -> Result<()> {
         for number in 0..self.count() {
             let root = self.root(number)?;
             if root != number {
@@ -110,7 +124,9 @@ mod tests {
     #[test]
     fn a_parent_may_stand_more_than_four_billion_entries_before() {
         let mut groups = Groups::new([1 << 30; 6].into_iter(), 1 << 30);
-        let [first, middle, last] = [position(0, 7), position(4, 30), position(5, 9)];
+        let first = Position::new(0, 7);
+        let middle = Position::new(4, 30);
+        let last = Position::new(5, 9);
         groups.connect(last, middle).unwrap();
         assert_eq!(groups.root_of(last).unwrap(), middle);
         groups.connect(first, last).unwrap();

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use super::folded::Folded;
 use super::options::JoinOptions;
 use crate::Result;
+use crate::search::position::Position;
 use crate::support::progress::Meter;
 
 /// Matches passed on at once.
@@ -29,15 +30,17 @@ pub(super) enum Wanted {
     Connections,
 }
 
+/// Where the matches go. Several threads may bring them at once.
 pub(super) trait Outlet: Sync {
     fn take(&self, matches: &[Match]) -> Result<()>;
 
-    /// Replaces each position by one that all have which are known to be connected to it.
-    fn name_groups(&self, _positions: &mut [u64]) -> Result<()> {
+    /// Replaces each position by the root of all that are known to be connected to it.
+    fn replace_by_roots(&self, _positions: &mut [Position]) -> Result<()> {
         Ok(())
     }
 }
 
+/// What a join is to find, and where.
 pub(super) struct Join<'a> {
     pub options: &'a JoinOptions,
     /// `None` pairs `right` with itself.
@@ -46,22 +49,24 @@ pub(super) struct Join<'a> {
     pub radius: u32,
     pub wanted: Wanted,
     pub outlet: &'a dyn Outlet,
-    /// It is taken to its total.
+    /// The join advances it to its total.
     pub meter: &'a Meter<'a>,
 }
 
 impl<'a> Join<'a> {
+    /// The left side, which may be the right one too.
     pub fn left(&self) -> &'a Folded {
         self.left.unwrap_or(self.right)
     }
 
     /// A function that counts some of so many `steps` as done.
     pub fn counter(&self, steps: u64) -> impl Fn(u64) -> Result<()> + Sync {
-        let (done, total) = (AtomicU64::new(0), u128::from(self.meter.total().unwrap_or(0)));
-        let share = move |done: u64| total * u128::from(done) / u128::from(steps.max(1));
+        let done = AtomicU64::new(0);
+        let total = u128::from(self.meter.total().unwrap_or(0));
+        let scaled = move |done: u64| total * u128::from(done) / u128::from(steps.max(1));
         move |more| {
             let before = done.fetch_add(more, Ordering::Relaxed);
-            self.meter.advance((share(before + more) - share(before)) as usize)
+            self.meter.advance((scaled(before + more) - scaled(before)) as usize)
         }
     }
 }

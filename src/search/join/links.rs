@@ -6,9 +6,10 @@ use super::folded::{Folded, Positions, Reader};
 use super::groups::Groups;
 use super::job::{Join, Match, Outlet, Wanted};
 use super::options::JoinOptions;
-use super::source::Source;
+use super::source::JoinSource;
 use super::strategy::Strategy;
 use crate::Result;
+use crate::search::position::Position;
 use crate::support::parallel::{self, lock};
 use crate::support::progress::Meter;
 
@@ -20,28 +21,31 @@ const UNIT: u64 = 1 << 12;
 /// Two positions within the radius; `a` is from the left side, or else the lower.
 #[derive(Clone, Copy)]
 pub(crate) struct Link {
-    pub a: u64,
-    pub b: u64,
+    pub a: Position,
+    pub b: Position,
     pub distance: u32,
 }
 
+/// Takes links some at a time, from any thread.
 pub(crate) type Deliver<'a> = &'a (dyn Fn(&[Link]) -> Result<()> + Sync);
 
 /// Delivers the pairs between `left` and `right`, or else within `right`. Entries with several fingerprints
 /// can have several links, one of which has their least distance. Any other pair comes once.
 pub(crate) fn find_pairs(
-    (left, right): (Option<Source>, Source),
+    left: Option<JoinSource>,
+    right: JoinSource,
     radius: u32,
     options: &JoinOptions,
     meter: &Meter,
     deliver: Deliver,
 ) -> Result<()> {
-    let is_multi = right.is_multi() || left.is_some_and(Source::is_multi);
+    let is_multi = right.is_multi() || left.is_some_and(JoinSource::is_multi);
     let right = &Folded::new(right, usize::MAX, options, meter)?;
     let options = &options.without_memory(right.bytes());
     let left = left.map(|left| Folded::new(left, usize::MAX, options, meter)).transpose()?;
     let options = &options.without_memory(left.as_ref().map_or(0, Folded::bytes));
-    let outlet = &Pairs { left: left.as_ref(), right, deliver };
+
+    let outlet = &PairOutlet { left: left.as_ref(), right, deliver };
     if left.is_none() {
         for_each_list(right, options, meter, |lists| outlet.pair_equals(lists))?;
     }
@@ -53,7 +57,7 @@ pub(crate) fn find_pairs(
 
 /// Connects, in `groups`, the entries that pairs within the radius do.
 pub(crate) fn find_groups(
-    source: Source,
+    source: JoinSource,
     groups: Groups,
     radius: u32,
     options: &JoinOptions,
@@ -63,7 +67,8 @@ pub(crate) fn find_groups(
     let reserved = groups.bytes();
     let folded = &Folded::new(source, usize::MAX, &options.without_memory(reserved / 2), meter)?;
     let options = &options.without_memory(reserved + folded.bytes());
-    let outlet = Connections { folded, groups: Mutex::new(groups) };
+
+    let outlet = GroupOutlet { folded, groups: Mutex::new(groups) };
     for_each_list(folded, options, meter, |lists| outlet.connect_equals(lists))?;
     let wanted = Wanted::Connections;
     let join = &Join { options, left: None, right: folded, radius, wanted, outlet: &outlet, meter };
@@ -81,9 +86,14 @@ fn for_each_list(
 ) -> Result<()> {
     let units = if folded.has_lists() { folded.len().div_ceil(UNIT) } else { 0 };
     let take_unit = |unit: usize| {
-        let (mut reader, mut lists, start) = (folded.reader(), Vec::new(), unit as u64 * UNIT);
+        let mut reader = folded.reader();
+        let mut lists = Vec::new();
+        let start = unit as u64 * UNIT;
         for index in start..folded.len().min(start + UNIT) {
-            lists.extend(Some(reader.positions(index)?).filter(|positions| positions.is_list()));
+            let positions = reader.positions(index)?;
+            if positions.is_list() {
+                lists.push(positions);
+            }
         }
         visit(&lists)?;
         meter.advance(0)
@@ -91,32 +101,37 @@ fn for_each_list(
     parallel::map(options.threads, units as usize, take_unit).map(drop)
 }
 
-struct Pairs<'a> {
+/// The outlet that makes links of matches.
+struct PairOutlet<'a> {
     left: Option<&'a Folded>,
     right: &'a Folded,
     deliver: Deliver<'a>,
 }
 
-impl Pairs<'_> {
+impl PairOutlet<'_> {
     fn confirm(&self) -> Result<()> {
         self.left.into_iter().chain([self.right]).try_for_each(Folded::confirm)
     }
 
+    /// Links all entries that share a fingerprint.
     fn pair_equals(&self, lists: &[Positions]) -> Result<()> {
-        let (mut reader, mut links) = (self.right.reader(), Vec::new());
+        let mut reader = self.right.reader();
+        let mut links = Vec::new();
         for mut rest in lists.iter().copied() {
             while let Some(a) = reader.next(&mut rest)? {
-                self.link_each(a, (&mut reader, rest), 0, &mut links)?;
+                self.link_each(a, rest, &mut reader, 0, &mut links)?;
             }
         }
         self.pass_on(&mut links)
     }
 
+    /// Links `a` to each of `others`, which are on the right.
     #[inline(always)]
     fn link_each(
         &self,
-        a: u64,
-        (reader, mut others): (&mut Reader, Positions),
+        a: Position,
+        mut others: Positions,
+        reader: &mut Reader,
         distance: u32,
         links: &mut Vec<Link>,
     ) -> Result<()> {
@@ -144,29 +159,32 @@ impl Pairs<'_> {
     }
 }
 
-impl Outlet for Pairs<'_> {
+impl Outlet for PairOutlet<'_> {
     fn take(&self, matches: &[Match]) -> Result<()> {
-        let sides = [self.left.unwrap_or(self.right), self.right];
-        let [left, right] = &mut sides.map(Folded::reader);
+        let left = &mut self.left.unwrap_or(self.right).reader();
+        let right = &mut self.right.reader();
         let mut links = Vec::with_capacity(matches.len());
         for found in matches {
-            let (mut ours, theirs) = (left.positions(found.left)?, right.positions(found.right)?);
+            let mut ours = left.positions(found.left)?;
+            let theirs = right.positions(found.right)?;
             while let Some(a) = left.next(&mut ours)? {
-                self.link_each(a, (right, theirs), found.distance, &mut links)?;
+                self.link_each(a, theirs, right, found.distance, &mut links)?;
             }
         }
         self.pass_on(&mut links)
     }
 }
 
-struct Connections<'a> {
+/// The outlet that connects groups.
+struct GroupOutlet<'a> {
     folded: &'a Folded,
     groups: Mutex<Groups>,
 }
 
-impl Connections<'_> {
+impl GroupOutlet<'_> {
     fn connect_equals(&self, lists: &[Positions]) -> Result<()> {
-        let (mut reader, mut groups) = (self.folded.reader(), lock(&self.groups));
+        let mut reader = self.folded.reader();
+        let mut groups = lock(&self.groups);
         for mut rest in lists.iter().copied() {
             let Some(first) = reader.next(&mut rest)? else { continue };
             while let Some(other) = reader.next(&mut rest)? {
@@ -177,9 +195,10 @@ impl Connections<'_> {
     }
 }
 
-impl Outlet for Connections<'_> {
+impl Outlet for GroupOutlet<'_> {
     fn take(&self, matches: &[Match]) -> Result<()> {
-        let (mut reader, mut links) = (self.folded.reader(), Vec::with_capacity(matches.len()));
+        let mut reader = self.folded.reader();
+        let mut links = Vec::with_capacity(matches.len());
         for found in matches {
             links.push([reader.first_position(found.left)?, reader.first_position(found.right)?]);
         }
@@ -188,7 +207,7 @@ impl Outlet for Connections<'_> {
         links.into_iter().try_for_each(|[a, b]| groups.connect(a, b))
     }
 
-    fn name_groups(&self, positions: &mut [u64]) -> Result<()> {
+    fn replace_by_roots(&self, positions: &mut [Position]) -> Result<()> {
         let mut groups = lock(&self.groups);
         positions.iter().for_each(|&position| groups.prefetch(position));
         for position in positions {

@@ -7,8 +7,8 @@
 //! The outlet makes [pairs and clusters](links) or [each query's hits](neighbours) of the matches.
 
 mod all_pairs;
+mod appraisal;
 mod by_masks;
-mod cell;
 mod code;
 mod cover;
 mod crowd;
@@ -19,6 +19,7 @@ mod links;
 mod neighbours;
 mod options;
 mod partition;
+mod pile;
 mod ranking;
 mod sample;
 mod source;
@@ -28,6 +29,6 @@ mod tests;
 
 pub(crate) use groups::Groups;
 pub(crate) use links::{Deliver, Link, find_groups, find_pairs};
-pub(crate) use neighbours::{Asking, Neighbours};
+pub(crate) use neighbours::Neighbours;
 pub(crate) use options::JoinOptions;
-pub(crate) use source::Source;
+pub(crate) use source::JoinSource;

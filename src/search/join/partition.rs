@@ -1,8 +1,8 @@
 //! Brings together the words that agree on a mask, by a hash of those bits.
 //!
-//! It takes two steps, since writing to many places at once is slow outside the CPU's caches. The bits
-//! that a family of masks has in common give a word's *cell*. A cell fits the cache, and there each mask's
-//! own bits give its *bucket*.
+//! It takes two steps, since writing to many addresses at once is slow outside the CPU's caches. The bits
+//! that a family of masks has in common give a word's *pile*. A pile fits the cache, and there all of each
+//! mask's bits give its *bucket*.
 
 use std::ops::Range;
 
@@ -13,18 +13,18 @@ use crate::Result;
 use crate::kernel::{BLOCK, prefer_huge_pages, prefetch_one};
 use crate::support::progress::Pulse;
 
-pub const ITEM_BYTES: usize = size_of::<Item>();
+pub const PILED_WORD_BYTES: usize = size_of::<PiledWord>();
 /// Words that share a bucket by chance are compared in vain, which matters little at so many.
 const WORDS_IN_A_BUCKET: usize = 4;
-/// A cell's next cache line is asked for this many items before it is written to.
+/// A pile's next cache line is asked for this many words before it is written to.
 const AHEAD: usize = 8;
 
-/// A word, and its fingerprint's place among those that are partitioned.
+/// A word, and its fingerprint's offset among those that are partitioned.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, packed(4))]
-pub struct Item {
+pub struct PiledWord {
     word: u64,
-    place: u32,
+    offset: u32,
 }
 
 /// Some bits of the hash of a mask's bits.
@@ -36,16 +36,17 @@ pub struct Key {
 }
 
 impl Key {
-    pub fn for_cells(mask: u64, bits: u32) -> Self {
+    pub fn for_piles(mask: u64, bits: u32) -> Self {
         Self { mask, multiplier: 0x9e37_79b9_7f4a_7c15, bits: bits.max(1) }
     }
 
-    /// For a cell of so many `words`.
+    /// For a pile of so many `words`.
     pub fn for_buckets(mask: u64, words: usize) -> Self {
         let bits = (words / WORDS_IN_A_BUCKET).max(2).ilog2();
         Self { mask, multiplier: 0xd6e8_feb8_6659_fd93, bits }
     }
 
+    /// How many values it can have.
     pub fn values(self) -> usize {
         1 << self.bits
     }
@@ -55,19 +56,19 @@ impl Key {
         ((word & self.mask).wrapping_mul(self.multiplier) >> (64 - self.bits)) as usize
     }
 
-    /// Adds each of `items` to the count of its value. Hashing several first keeps the CPU busier.
+    /// Adds each of `elements` to the count of its value. Hashing several first keeps the CPU busier.
     #[inline(always)]
-    fn tally<T>(self, items: &[T], word: impl Fn(&T) -> u64, counts: &mut [u32]) {
-        let (runs, rest) = items.as_chunks::<8>();
+    fn tally<T>(self, elements: &[T], word: impl Fn(&T) -> u64, counts: &mut [u32]) {
+        let (runs, rest) = elements.as_chunks::<8>();
         for run in runs {
-            let values = run.each_ref().map(|item| self.of(word(item)));
+            let values = run.each_ref().map(|element| self.of(word(element)));
             values.into_iter().for_each(|value| counts[value] += 1);
         }
-        rest.iter().for_each(|item| counts[self.of(word(item))] += 1);
+        rest.iter().for_each(|element| counts[self.of(word(element))] += 1);
     }
 }
 
-/// One word of some consecutive fingerprints. Their places count from `origin`.
+/// One word of some consecutive fingerprints. Their offsets count from `origin`.
 #[derive(Clone)]
 pub struct Stretch<'a> {
     pub folded: &'a Folded,
@@ -87,7 +88,7 @@ impl Stretch<'_> {
         Self { indexes: bound(share)..bound(share + 1), ..self.clone() }
     }
 
-    /// How many of its words each cell has.
+    /// How many of its words each pile has.
     pub fn count(&self, key: Key, pulse: &mut Pulse) -> Result<Vec<u32>> {
         let mut counts = vec![0; key.values()];
         self.folded.for_each_piece(self.word, self.indexes.clone(), |_, words| {
@@ -98,7 +99,7 @@ impl Stretch<'_> {
     }
 }
 
-/// Turns counts into the places at which they start, and returns their sum.
+/// Turns counts into the indexes at which they start, and returns their sum.
 fn accumulate(counts: &mut [u32]) -> usize {
     let mut sum = 0;
     for count in counts {
@@ -107,48 +108,54 @@ fn accumulate(counts: &mut [u32]) -> usize {
     sum as usize
 }
 
-/// The words of some consecutive cells.
+/// The words of some consecutive piles.
 #[derive(Default)]
-pub struct Cells {
-    items: Vec<Item>,
+pub struct PileSet {
+    piled: Vec<PiledWord>,
+    /// The number of its first pile.
     first: usize,
+    /// Where each pile ends.
     ends: Vec<u32>,
 }
 
-impl Cells {
-    /// `counts` are those of `stretch`.
+impl PileSet {
+    /// Takes the words of `stretch` that belong in `piles`. `counts` are what [`Stretch::count`] gave for `key`.
     pub fn fill(
         &mut self,
         stretch: &Stretch,
-        (key, counts): (Key, &[u32]),
-        cells: Range<usize>,
+        key: Key,
+        counts: &[u32],
+        piles: Range<usize>,
         pulse: &mut Pulse,
     ) -> Result<()> {
-        self.first = cells.start;
+        self.first = piles.start;
         self.ends.clear();
-        self.ends.extend_from_slice(&counts[cells.clone()]);
+        self.ends.extend_from_slice(&counts[piles.clone()]);
         let total = accumulate(&mut self.ends);
-        if self.items.len() < total {
-            // The next family's cells are about as many, and should fit too.
-            self.items = Vec::new();
-            self.items = bytemuck::zeroed_vec((total + total / 32).min(stretch.len()));
-            prefer_huge_pages(&self.items);
+        if self.piled.len() < total {
+            // The next family's piles are about as many, and should fit too.
+            self.piled = Vec::new();
+            self.piled = bytemuck::zeroed_vec((total + total / 32).min(stretch.len()));
+            prefer_huge_pages(&self.piled);
         }
-        let offset = (stretch.indexes.start - stretch.origin) as u32;
+        let first_offset = (stretch.indexes.start - stretch.origin) as u32;
         let mut chosen = Vec::new();
         stretch.folded.for_each_piece(stretch.word, stretch.indexes.clone(), |first, words| {
-            let items =
-                words.iter().zip(offset + first..).map(|(&word, place)| Item { word, place });
-            if cells.len() == key.values() {
-                self.scatter(key, items);
+            let all = words
+                .iter()
+                .zip(first_offset + first..)
+                .map(|(&word, offset)| PiledWord { word, offset });
+            if piles.len() == key.values() {
+                self.scatter(key, all);
                 return pulse.add(48 * words.len());
             }
-            // A branch on the cell would often be foreseen wrongly.
-            chosen.resize(words.len(), Item::zeroed());
-            let (chosen, mut count) = (chosen.as_mut_slice(), 0);
-            for item in items {
-                chosen[count] = item;
-                count += usize::from(key.of(item.word).wrapping_sub(cells.start) < cells.len());
+            // A branch on the pile would often be foreseen wrongly.
+            chosen.resize(words.len(), PiledWord::zeroed());
+            let chosen = chosen.as_mut_slice();
+            let mut count = 0;
+            for piled in all {
+                chosen[count] = piled;
+                count += usize::from(key.of(piled.word).wrapping_sub(piles.start) < piles.len());
             }
             self.scatter(key, chosen[..count].iter().copied());
             pulse.add(48 * words.len())
@@ -156,57 +163,59 @@ impl Cells {
     }
 
     #[inline(always)]
-    fn scatter(&mut self, key: Key, items: impl Iterator<Item = Item>) {
-        let (target, ends, first) =
-            (self.items.as_mut_slice(), self.ends.as_mut_slice(), self.first);
-        for item in items {
-            let end = &mut ends[key.of(item.word) - first];
-            let place = *end as usize;
+    fn scatter(&mut self, key: Key, words: impl Iterator<Item = PiledWord>) {
+        let target = self.piled.as_mut_slice();
+        let ends = self.ends.as_mut_slice();
+        let first = self.first;
+        for piled in words {
+            let end = &mut ends[key.of(piled.word) - first];
+            let index = *end as usize;
             *end += 1;
-            prefetch_one(target.as_ptr().wrapping_add(place + AHEAD));
-            target[place] = item;
+            prefetch_one(target.as_ptr().wrapping_add(index + AHEAD));
+            target[index] = piled;
         }
     }
 
-    pub fn cell(&self, cell: usize) -> &[Item] {
-        let number = cell - self.first;
-        let start = number.checked_sub(1).map_or(0, |earlier| self.ends[earlier]);
-        &self.items[start as usize..self.ends[number] as usize]
+    pub fn pile(&self, pile: usize) -> &[PiledWord] {
+        let number = pile - self.first;
+        let start = if number == 0 { 0 } else { self.ends[number - 1] };
+        &self.piled[start as usize..self.ends[number] as usize]
     }
 }
 
-/// One cell in the order of its buckets.
+/// One pile in the order of its buckets.
 #[derive(Default)]
 pub struct Buckets {
-    /// They go on for at least a block after the last.
+    /// They go on for at least [`BLOCK`] words after the last, so that the kernel may read that many.
     pub words: Vec<u64>,
-    pub places: Vec<u32>,
+    pub offsets: Vec<u32>,
     /// Where each bucket starts, and where the last ends.
     pub bounds: Vec<u32>,
 }
 
 impl Buckets {
-    /// The cell lies in several `pieces`.
-    pub fn fill<'a>(&mut self, key: Key, pieces: impl Iterator<Item = &'a [Item]> + Clone) {
+    /// The pile lies in several `pieces`.
+    pub fn fill<'a>(&mut self, key: Key, pieces: impl Iterator<Item = &'a [PiledWord]> + Clone) {
         self.bounds.clear();
         self.bounds.resize(key.values() + 1, 0);
         let ends = &mut self.bounds[1..];
         for piece in pieces.clone() {
-            key.tally(piece, |item| item.word, ends);
+            key.tally(piece, |piled| piled.word, ends);
         }
         let room = accumulate(ends) + BLOCK;
         if self.words.len() < room {
             self.words.resize(room, 0);
-            self.places.resize(room, 0);
+            self.offsets.resize(room, 0);
         }
-        let (words, places) = (&mut self.words[..room], &mut self.places[..room]);
+        let words = &mut self.words[..room];
+        let offsets = &mut self.offsets[..room];
         for piece in pieces {
-            for item in piece {
-                let end = &mut ends[key.of(item.word)];
-                let place = *end as usize;
+            for piled in piece {
+                let end = &mut ends[key.of(piled.word)];
+                let index = *end as usize;
                 *end += 1;
-                words[place] = item.word;
-                places[place] = item.place;
+                words[index] = piled.word;
+                offsets[index] = piled.offset;
             }
         }
     }

@@ -5,11 +5,12 @@ use std::sync::Mutex;
 use fastrand::Rng;
 
 use super::code::{Code, MOST_BUDGET};
-use super::cover::{Agreement, Budgets, Cover};
+use super::cover::{Agreement, Cover, StripeBudgets};
 use super::folded::Folded;
 use super::job::{Join, Match, Outlet, Wanted};
 use super::strategy::Strategy;
 use super::*;
+use crate::search::Position;
 use crate::support::progress::{Meter, Stage};
 use crate::{Kernel, Options, Plan, Result};
 
@@ -27,7 +28,7 @@ fn random_bits(count: usize, rng: &mut Rng) -> u64 {
 }
 
 #[test]
-fn one_mask_of_a_part_owns_each_set_of_fewer_errors_than_its_budget() {
+fn one_mask_of_a_stripe_owns_each_set_of_fewer_errors_than_its_budget() {
     let mut rng = Rng::with_seed(1);
     for budget in 1..=MOST_BUDGET {
         for size in [0, 1, 5, 9, 13] {
@@ -48,16 +49,23 @@ fn one_mask_of_a_part_owns_each_set_of_fewer_errors_than_its_budget() {
 #[test]
 fn one_mask_of_a_cover_owns_each_set_of_errors_within_the_radius() {
     let mut rng = Rng::with_seed(2);
-    for (radius, parts) in (0..=9).flat_map(|radius| [1, 2, 3, 5].map(|parts| (radius, parts))) {
+    for (radius, stripes) in
+        (0..=9).flat_map(|radius| [1, 2, 3, 5].map(|stripes| (radius, stripes)))
+    {
         let agreements = [0; 2].map(|_| random_agreement(&mut rng));
-        let cover = Cover::new(&agreements, &Budgets::new(&agreements, parts, radius).unwrap());
+        let cover =
+            Cover::new(&agreements, &StripeBudgets::new(&agreements, stripes, radius).unwrap());
         let masks = Vec::from_iter(cover.masks());
-        let places = [7, 5].map(|count| random_bits(count, &mut rng));
-        for errors in subsets(places[0]).flat_map(|a| subsets(places[1]).map(move |b| [a, b])) {
+        let varying = [7, 5].map(|count| random_bits(count, &mut rng));
+        for errors in subsets(varying[0]).flat_map(|a| subsets(varying[1]).map(move |b| [a, b])) {
             let counts = errors.map(u64::count_ones);
             let owners = masks.iter().filter(|mask| mask.owns(&[0, 0], &errors));
             if counts[0] + counts[1] <= radius {
-                assert_eq!(owners.count(), 1, "radius {radius}, {parts} parts, errors {errors:x?}");
+                assert_eq!(
+                    owners.count(),
+                    1,
+                    "radius {radius}, {stripes} stripes, errors {errors:x?}"
+                );
             }
         }
     }
@@ -114,9 +122,26 @@ fn fingerprints_of(folded: &Folded) -> Vec<Vec<u64>> {
     (0..folded.len()).map(read).collect()
 }
 
+/// The pairs of indexes within `radius`, in order and with their distances, by comparing all.
+fn brute_force(left: Option<&Folded>, right: &Folded, radius: u32) -> Vec<(u64, u64, u32)> {
+    let ours = fingerprints_of(left.unwrap_or(right));
+    let theirs = fingerprints_of(right);
+    let mut pairs = Vec::new();
+    for (a, our) in (0..).zip(&ours) {
+        for (b, their) in (0..).zip(&theirs) {
+            let distance = distance(our, their);
+            if (left.is_some() || a < b) && distance <= radius {
+                pairs.push((a, b, distance));
+            }
+        }
+    }
+    pairs
+}
+
 #[test]
 fn any_cover_finds_each_pair_once_at_every_radius() {
-    let (mut rng, meter) = (Rng::with_seed(3), &Meter::new(None, Stage::Pairing, None));
+    let mut rng = Rng::with_seed(3);
+    let meter = &Meter::new(None, Stage::Pairing, None);
     for (words, step) in [(1, 1), (2, 5), (3, 17)] {
         for radius in (0..=64 * words as u32).step_by(step) {
             let options = &options([3000, 20_000, 1 << 30][rng.usize(..3)], &mut rng);
@@ -125,32 +150,26 @@ fn any_cover_finds_each_pair_once_at_every_radius() {
             let all = skewed(count, words, free, &mut rng);
             let fold = |fingerprints| {
                 let options = JoinOptions { memory: 1 << 30, ..options.clone() };
-                Folded::new(Source::array(fingerprints, words), usize::MAX, &options, meter)
+                Folded::new(JoinSource::array(fingerprints, words), usize::MAX, &options, meter)
                     .unwrap()
             };
-            let (left, right) = all.split_at(rng.usize(1..count) * words);
-            let (left, right) =
-                if rng.bool() { (Some(fold(left)), fold(right)) } else { (None, fold(&all)) };
+            let (front, back) = all.split_at(rng.usize(1..count) * words);
+            let left = rng.bool().then(|| fold(front));
+            let right = fold(if left.is_some() { back } else { &all });
 
             let agreements = Vec::from_iter((0..words).map(|_| random_agreement(&mut rng)));
-            let parts = (radius + 1).div_ceil(rng.u32(1..=6));
-            let cover = Cover::new(&agreements, &Budgets::new(&agreements, parts, radius).unwrap());
-            let (ours, theirs) =
-                (fingerprints_of(left.as_ref().unwrap_or(&right)), fingerprints_of(&right));
-            let mut expected = Vec::new();
-            for (a, x) in (0..).zip(&ours) {
-                let others = (0..).zip(&theirs).filter(|&(b, _)| left.is_some() || a < b);
-                let pairs = others.map(|(b, y)| (a, b, distance(x, y)));
-                expected.extend(pairs.filter(|pair| pair.2 <= radius));
-            }
+            let stripes = (radius + 1).div_ceil(rng.u32(1..=6));
+            let cover =
+                Cover::new(&agreements, &StripeBudgets::new(&agreements, stripes, radius).unwrap());
+            let expected = brute_force(left.as_ref(), &right, radius);
             for cover in [Some(cover), None] {
-                let (outlet, wanted) = (&Collector::default(), Wanted::Every);
+                let outlet = &Collector::default();
                 let join = Join {
                     options,
                     left: left.as_ref(),
                     right: &right,
                     radius,
-                    wanted,
+                    wanted: Wanted::Every,
                     outlet,
                     meter,
                 };
@@ -160,7 +179,7 @@ fn any_cover_finds_each_pair_once_at_every_radius() {
                     std::mem::swap(a, b);
                 }
                 found.sort_unstable();
-                assert!(*found == expected, "{words} words, radius {radius}, {parts} parts");
+                assert!(*found == expected, "{words} words, radius {radius}, {stripes} stripes");
             }
         }
     }
@@ -182,9 +201,11 @@ fn roots(all: &[u64], words: usize, radius: u32) -> Vec<u64> {
 
 #[test]
 fn groups_equal_a_flood_fill_in_any_memory() {
-    let (mut rng, meter) = (Rng::with_seed(4), &Meter::new(None, Stage::Pairing, None));
+    let mut rng = Rng::with_seed(4);
+    let meter = &Meter::new(None, Stage::Pairing, None);
     for round in 0..60 {
-        let (words, count) = ([1, 1, 2][round % 3], 3000);
+        let words = [1, 1, 2][round % 3];
+        let count = 3000;
         let free = [u64::MAX, 0xfff << 30, 0xf_ffff][rng.usize(..3)];
         let all = skewed(count, words, free, &mut rng);
         let radius = (rng.u32(..=12) >> rng.u32(..3)) * words as u32;
@@ -192,8 +213,11 @@ fn groups_equal_a_flood_fill_in_any_memory() {
         options.plan = [Plan::Join, Plan::Join, Plan::Scan][rng.usize(..3)];
         let groups = Groups::new([count as u32].into_iter(), options.memory / 8);
         let mut groups =
-            find_groups(Source::array(&all, words), groups, radius, &options, meter).unwrap();
-        let found = Vec::from_iter((0..count as u64).map(|member| groups.root_of(member).unwrap()));
+            find_groups(JoinSource::array(&all, words), groups, radius, &options, meter).unwrap();
+        let found = Vec::from_iter(
+            (0..count as u64)
+                .map(|member| groups.root_of(Position::from_bits(member)).unwrap().to_bits()),
+        );
         assert!(found == roots(&all, words, radius), "round {round}");
     }
 }
@@ -201,7 +225,8 @@ fn groups_equal_a_flood_fill_in_any_memory() {
 #[test]
 fn teams_of_threads_find_what_was_planted() {
     const COUNT: usize = 400_000;
-    let (mut rng, meter) = (Rng::with_seed(5), &Meter::new(None, Stage::Pairing, None));
+    let mut rng = Rng::with_seed(5);
+    let meter = &Meter::new(None, Stage::Pairing, None);
     let mut all = Vec::from_iter((0..COUNT).map(|_| rng.u64(..)));
     let mut expected = Vec::new();
     for copy in (1..COUNT).step_by(10) {
@@ -209,13 +234,14 @@ fn teams_of_threads_find_what_was_planted() {
         all[copy] = all[copy - 1] ^ random_bits(distance as usize, &mut rng);
         expected.push((copy as u64 - 1, copy as u64, distance));
     }
-    // In a file and by ranges of cells; as one team; and as a team each.
+    // In a file and by ranges of piles; as one team; and as a team each.
     for memory in [5 << 20, 14 << 20, 1 << 30] {
-        let (options, found) =
-            (JoinOptions { threads: 2, ..options(memory, &mut rng) }, Mutex::new(Vec::new()));
-        find_pairs((None, Source::array(&all, 1)), 4, &options, meter, &|links| {
-            let pairs =
-                links.iter().map(|link| (link.a.min(link.b), link.a.max(link.b), link.distance));
+        let options = JoinOptions { threads: 2, ..options(memory, &mut rng) };
+        let found = Mutex::new(Vec::new());
+        find_pairs(None, JoinSource::array(&all, 1), 4, &options, meter, &|links| {
+            let pairs = links.iter().map(|link| {
+                (link.a.min(link.b).to_bits(), link.a.max(link.b).to_bits(), link.distance)
+            });
             found.lock().unwrap().extend(pairs);
             Ok(())
         })
