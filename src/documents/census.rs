@@ -9,70 +9,94 @@ use super::read::source::Splitting;
 /// such as `1200 documents from 3 files, as JSON Lines; text from "body"`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Census {
-    /// Documents and files.
-    kinds: BTreeMap<Splitting, [u64; 2]>,
+    counts: BTreeMap<Splitting, Count>,
+    /// The documents that were read as HTML.
     pages: u64,
     skipped_files: u64,
-    fields: Vec<String>,
+    text_fields: Vec<String>,
+}
+
+/// What was read of one format.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Count {
+    documents: u64,
+    files: u64,
 }
 
 impl Census {
-    pub(super) fn new<'f>(files: &[Splitting], fields: impl Iterator<Item = &'f str>) -> Self {
-        let mut census = Self { fields: fields.map(Into::into).collect(), ..Self::default() };
-        let read = files.iter().filter(|splitting| splitting.is_read());
-        read.for_each(|&splitting| census.kinds.entry(splitting).or_default()[1] += 1);
+    /// Counts the files, before any document is read.
+    pub(super) fn new<'f>(files: &[Splitting], text_fields: impl Iterator<Item = &'f str>) -> Self {
+        let text_fields = text_fields.map(String::from).collect();
+        let mut census = Self { text_fields, ..Self::default() };
+        for &splitting in files {
+            if splitting.is_read() {
+                census.counts.entry(splitting).or_default().files += 1;
+            }
+        }
         census
     }
 
+    /// Counts the documents of one file, and the pages among those.
     pub(super) fn add(&mut self, splitting: Splitting, documents: usize, pages: usize) {
-        self.kinds.entry(splitting).or_default()[0] += documents as u64;
+        self.counts.entry(splitting).or_default().documents += documents as u64;
         self.pages += pages as u64;
     }
 
+    /// Counts a file as skipped, and no longer as read.
     pub(super) fn skip_file(&mut self, splitting: Splitting) {
-        self.kinds.entry(splitting).or_default()[1] -= 1;
+        self.counts.entry(splitting).or_default().files -= 1;
         self.skipped_files += 1;
     }
 
     pub(super) fn has_records(&self) -> bool {
-        self.kinds.keys().any(|splitting| splitting.has_records())
+        self.counts.keys().any(|splitting| splitting.has_records())
     }
 
     /// The documents that had text.
     pub fn documents(&self) -> u64 {
-        self.kinds.values().map(|[documents, _]| documents).sum()
+        self.counts.values().map(|count| count.documents).sum()
     }
 
     /// The files that were read, without those that were skipped.
     pub fn files(&self) -> u64 {
-        self.kinds.values().map(|[_, files]| files).sum()
+        self.counts.values().map(|count| count.files).sum()
     }
 }
 
 impl fmt::Display for Census {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let count = |number, noun| format!("{number} {noun}{}", if number == 1 { "" } else { "s" });
-        write!(f, "{} from {}", count(self.documents(), "document"), count(self.files(), "file"))?;
-        let kinds = Vec::from_iter(self.kinds.iter().filter(|(_, [_, files])| *files > 0));
-        for (position, &(&splitting, &[documents, files])) in kinds.iter().enumerate() {
-            match (kinds.len(), position) {
-                (1, _) => f.write_str(",")?,
-                (_, 0) => write!(f, ": {documents} from {files}")?,
-                _ => write!(f, ", {documents} from {files}")?,
+        let documents = counted(self.documents(), "document");
+        let files = counted(self.files(), "file");
+        write!(f, "{documents} from {files}")?;
+
+        let formats = Vec::from_iter(self.counts.iter().filter(|(_, count)| count.files > 0));
+        for (position, &(&splitting, count)) in formats.iter().enumerate() {
+            if formats.len() == 1 {
+                f.write_str(",")?;
+            } else {
+                let separator = if position == 0 { ':' } else { ',' };
+                write!(f, "{separator} {} from {}", count.documents, count.files)?;
             }
-            let is_one_file = splitting == Splitting::Whole && files == 1;
+            let is_one_file = splitting == Splitting::Whole && count.files == 1;
             write!(f, " as {}", if is_one_file { "a whole file" } else { splitting.name() })?;
         }
-        if kinds.iter().any(|(splitting, _)| splitting.has_records()) {
-            let fields = Vec::from_iter(self.fields.iter().map(|name| format!("{name:?}")));
-            write!(f, "; text from {}", fields.join(" and "))?;
+
+        if formats.iter().any(|(splitting, _)| splitting.has_records()) {
+            let names = Vec::from_iter(self.text_fields.iter().map(|name| format!("{name:?}")));
+            write!(f, "; text from {}", names.join(" and "))?;
         }
         if self.pages > 0 {
             write!(f, "; {} read as HTML", self.pages)?;
         }
         if self.skipped_files > 0 {
-            write!(f, "; {} skipped", count(self.skipped_files, "file"))?;
+            write!(f, "; {} skipped", counted(self.skipped_files, "file"))?;
         }
         Ok(())
     }
+}
+
+/// As in `1 file` and `2 files`.
+fn counted(number: u64, noun: &str) -> String {
+    let ending = if number == 1 { "" } else { "s" };
+    format!("{number} {noun}{ending}")
 }

@@ -1,3 +1,5 @@
+//! The public way to read documents without writing any: as fingerprints, or as a stream of lines.
+
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -6,7 +8,7 @@ use super::options::DocumentOptions;
 use super::read::fields::Fields;
 use super::read::reading::{Document, Reading, Step};
 use super::read::skips::Demands;
-use super::read::source::{Bytes, Counter, Source, Splitting};
+use super::read::source::{Counter, Origin, Source, Splitting};
 use super::read::sources::Sources;
 use super::read::splitting::Divider;
 use super::read::stream::Stream;
@@ -38,10 +40,12 @@ impl Corpus {
         options: &DocumentOptions,
         left_out: impl IntoIterator<Item: AsRef<Path>>,
     ) -> Result<Self> {
-        let (fields, mut walk) = (Fields::new(options, None)?, Walk::new(options)?);
+        let fields = Fields::new(options, None)?;
+        let mut walk = Walk::new(options)?;
         walk.seen.extend(left_out.into_iter().filter_map(|path| Identity::of(path.as_ref())));
-        let mut sources = walk
-            .sources(&Vec::from_iter(paths.into_iter().map(|path| PathBuf::from(path.as_ref()))))?;
+
+        let paths = Vec::from_iter(paths.into_iter().map(|path| PathBuf::from(path.as_ref())));
+        let mut sources = walk.sources(&paths)?;
         Divider::new(options, &fields).divide(&mut sources)?;
         Ok(Self { sources, options: options.clone(), fields })
     }
@@ -49,11 +53,13 @@ impl Corpus {
     /// The text of one whole file; of an HTML page, the visible text. Of the options it uses the
     /// encoding and `html`.
     pub fn read_file(path: impl AsRef<Path>, options: &DocumentOptions) -> Result<String> {
-        let (path, fields) = (path.as_ref(), Fields::new(options, None)?);
-        let source = Source::new(path.into(), Bytes::of(path.metadata().ok().as_ref()));
-        let text = whole::read(&source, &fields, &Counter::default());
-        text.map(|text| text.words.into())
-            .map_err(|problem| source.place.invalid(problem.to_string()))
+        let path = path.as_ref();
+        let fields = Fields::new(options, None)?;
+        let source = Source::new(path.into(), Origin::of(path.metadata().ok().as_ref()));
+        match whole::read_text(&source, &fields, &Counter::default()) {
+            Ok(text) => Ok(text.words.into()),
+            Err(problem) => Err(source.place.invalid(problem.message())),
+        }
     }
 
     /// Whether any document is a whole file, whose id is its path.
@@ -69,6 +75,7 @@ impl Corpus {
         width: Width,
         options: &Options,
     ) -> Result<Fingerprints> {
+        // A width that the recipe cannot give is refused before any file is read.
         recipe.fingerprint_bytes("", width)?;
         self.fields.compare_by(recipe.shingles().map_or(By::Words, |(by, _)| by));
         let work = move |record: &Record| recipe.fingerprint_bytes(record.text(), width);
@@ -83,19 +90,15 @@ impl Corpus {
         Ok(Fingerprints { reading: Some(reading), census: None })
     }
 
-    /// Its lines and records one at a time, as they arrive, to be compared `by` some unit. A file that would be one document is
-    /// taken by its lines. Formats whose records are no lines or rows of text are refused.
+    /// Its lines and records one at a time, as they arrive, to be compared `by` some unit. A file
+    /// that would be one document is taken by its lines. Formats whose records are no lines or rows
+    /// of text are refused.
     pub fn stream(mut self, by: By) -> Result<Stream> {
         self.fields.compare_by(by);
-        use Splitting::{Csv, JsonLines, Lines, Whole};
-        let lacks_lines = |splitting: Splitting| {
-            splitting.is_read() && ![JsonLines, Csv, Lines, Whole].contains(&splitting)
-        };
-        if let Some(Source { place, splitting, .. }) =
-            self.sources.with(lacks_lines).next().transpose()?
-        {
-            let format = splitting.name();
-            let cause = format!("{place} is {format}, which has no lines to pass on");
+        let lacks_lines = |splitting: Splitting| splitting.is_read() && !splitting.has_lines();
+        if let Some(source) = self.sources.with(lacks_lines).next().transpose()? {
+            let format = source.splitting.name();
+            let cause = format!("{} is {format}, which has no lines to pass on", source.place);
             return Err(Error::invalid(cause));
         }
         Ok(Stream::new(self.sources, self.options, self.fields.into()))
@@ -112,6 +115,7 @@ impl fmt::Debug for Corpus {
 /// input could be read.
 #[must_use]
 pub struct Fingerprints {
+    /// `None` after the end or an error.
     reading: Option<Reading<Vec<u8>>>,
     census: Option<Census>,
 }
@@ -132,7 +136,10 @@ impl Iterator for Fingerprints {
                 Ok(Some(Step::Document(document))) => return Some(Ok(document)),
                 Ok(Some(Step::LeftOut(_))) => {}
                 Ok(None) => self.census = self.reading.take().map(|reading| reading.census),
-                Err(error) => return self.reading.take().map(|_| Err(error)),
+                Err(error) => {
+                    self.reading = None;
+                    return Some(Err(error));
+                }
             }
         }
     }

@@ -19,7 +19,7 @@ use super::write::publication::{Decided, Kept, Publication};
 use super::write::selection::Selection;
 use super::write::unfinished::is_new_output;
 use crate::text::{By, Record};
-use crate::{Options, Result};
+use crate::{Options, Result, Setting};
 
 /// What a run reads and writes.
 #[derive(Clone, Debug)]
@@ -73,7 +73,7 @@ impl<'a> Job<'a> {
         reference_fields.compare_by(by);
         fields.unescapes_json = must_check_all;
         reference_fields.unescapes_json = must_check_all;
-        reference_fields.texts_option = "`DocumentOptions::against_fields`";
+        reference_fields.texts_option = Setting::AgainstFields;
         // Only the audit shows the reference's ids, and it can do with places.
         reference_fields.is_id_required = false;
 

@@ -5,12 +5,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::Error;
+use crate::message::{Message, Phrase, Setting, message};
 
 /// The most that one document may hold: a file, decompressed, or a record.
 pub const MAX_DOCUMENT_BYTES: usize = 128 << 20;
 
-pub(super) const PLAIN_QUOTES: &str =
-    "if its quotes are ordinary characters, set `DocumentOptions::no_quotes`";
+/// The advice for a table whose quotes seem to enclose the wrong things.
+pub(super) fn advice_on_quotes() -> Message {
+    message!["if its quotes are ordinary characters, ", Phrase::Set(Setting::NoQuotes)]
+}
 
 /// Where a document is. Displays as its file, with its line or row if it has one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,7 +30,13 @@ impl Place {
         Self { path: path.into(), line: None }
     }
 
-    pub(super) fn invalid(&self, cause: impl Into<crate::Message>) -> Error {
+    /// The same file at another line.
+    pub(super) fn at_line(&self, line: Option<u64>) -> Self {
+        Self { path: self.path.clone(), line }
+    }
+
+    /// The error that the input is wrong here.
+    pub(super) fn invalid(&self, cause: impl Into<Message>) -> Error {
         Error::InvalidInput { path: self.path.to_path_buf(), line: self.line, cause: cause.into() }
     }
 }
@@ -35,77 +44,166 @@ impl Place {
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.path.display().fmt(f)?;
-        self.line.map_or(Ok(()), |line| write!(f, ", line {line}"))
+        if let Some(line) = self.line {
+            write!(f, ", line {line}")?;
+        }
+        Ok(())
     }
 }
 
 /// Why a document has no text to work on.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "each is explained by its message")]
 pub enum Problem {
-    #[error("it has no text")]
+    /// It was read, and has no text.
     Empty,
-    #[error("it is binary")]
+    /// It has bytes that no text has.
     Binary,
-    #[error(
-        "it is not UTF-8, or not in the encoding that is marked, declared or given; set `DocumentOptions::encoding`"
-    )]
+    /// It is neither UTF-8 nor in the encoding that is marked, declared or given.
     Encoding,
-    #[error("it is over the limit of {} MiB for a document", MAX_DOCUMENT_BYTES >> 20)]
+    /// It holds more than [`MAX_DOCUMENT_BYTES`].
     TooLarge,
-    #[error("it is unreadable: {0}")]
-    Unreadable(String),
-    #[error("it has no field {name:?}, only {others:?}")]
-    NoField { name: String, others: Vec<String> },
-    #[error("{0}")]
-    Malformed(String),
-    #[error("it is {0}")]
-    OtherFormat(&'static str),
+    /// Its file could not be read, for this reason.
+    Unreadable(Message),
+    /// It is a record without any of the text fields.
+    NoField {
+        /// The first text field.
+        name: String,
+        /// Some of the fields that it has.
+        others: Vec<String>,
+    },
+    /// It breaks the rules of its format, in this way.
+    Malformed(Message),
+    /// Its file has this format, which cannot be read as the options ask.
+    OtherFormat(Message),
 }
 
+impl Problem {
+    pub(super) fn unreadable(cause: impl Into<Message>) -> Self {
+        Self::Unreadable(cause.into())
+    }
+
+    pub(super) fn malformed(cause: impl Into<Message>) -> Self {
+        Self::Malformed(cause.into())
+    }
+
+    /// What it displays as, with the options that it names as values.
+    pub(crate) fn message(&self) -> Message {
+        match self {
+            Self::Empty => "it has no text".into(),
+            Self::Binary => "it is binary".into(),
+            Self::Encoding => message![
+                "it is not UTF-8, or not in the encoding that is marked, declared or given; ",
+                Phrase::Set(Setting::Encoding),
+            ],
+            Self::TooLarge => {
+                let mebibytes = MAX_DOCUMENT_BYTES >> 20;
+                format!("it is over the limit of {mebibytes} MiB for a document").into()
+            }
+            Self::Unreadable(cause) => message!["it is unreadable: ", cause.clone()],
+            Self::NoField { name, others } => {
+                format!("it has no field {name:?}, only {others:?}").into()
+            }
+            Self::Malformed(cause) => cause.clone(),
+            Self::OtherFormat(format) => message!["it is ", format.clone()],
+        }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.message().fmt(f)
+    }
+}
+
+impl std::error::Error for Problem {}
+
 /// Something that the user should hear of; see [`DocumentOptions::on_notice`](super::DocumentOptions::on_notice).
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Notice {
     /// A document is compared with nothing. A cleaned corpus keeps it.
-    #[error("skipped {0}: {1}")]
     Skipped(Place, Problem),
     /// An input that is read as plain text seems to hold records.
-    #[error(
-        "{0} looks like JSON Lines or a JSON array, but is read as plain text; set `DocumentOptions::jsonl` to read its records, and `DocumentOptions::text_fields` if their text has another name"
-    )]
     LooksLikeRecords(Place),
     /// Among whole files, one holds records without the text field.
-    #[error(
-        "{0} has records without the text field, so it is one document, which only an equal one removes; set `DocumentOptions::text_fields` to read them"
-    )]
     WithoutTextField(Place),
     /// A file of the reference is one document, although the input has lines or records.
-    #[error(
-        "the reference {0} is read as one document; set `DocumentOptions::lines` to read its lines"
-    )]
     WholeReference(Place),
     /// The first quoted cell of a TSV file that holds what could be several rows.
-    #[error("{0}: a quoted cell goes on over what may be further rows; {PLAIN_QUOTES}")]
     QuoteSpansRows(Place),
     /// A file that describes the shards beside it would be wrong for the cleaned ones.
-    #[error("{0} describes the shards as they were, so it is not copied")]
     NotCopied(Place),
     /// A whole file is a duplicate, and the output folder has a file in its place already.
-    #[error(
-        "{0} stands in the place of a removed document; files are never deleted, so it is left"
-    )]
     LeftInPlace(Place),
     /// The removed documents of an earlier run are in no input, so they stay.
-    #[error("{0} holds what an earlier run has removed, so this run adds to it")]
     AddedTo(Place),
     /// A kept document is not remembered, so a later copy of it would be kept too.
-    #[error("{0} is too large to remember: over 4 MiB once compressed")]
     NotRemembered(Place),
     /// Files that are cleaned in place have lost nothing that an earlier run did not remove.
-    #[error(
-        "{0} is left as it is: nothing new was removed, and it may be the record of an earlier run"
-    )]
     LeftFromEarlierRun(Place),
 }
+
+/// Makes the notice that a file may mean something else than it was taken for.
+pub(super) type Doubt = fn(Place) -> Notice;
+
+impl Notice {
+    /// What it displays as, with the options that it names as values.
+    pub(crate) fn message(&self) -> Message {
+        match self {
+            Self::Skipped(place, problem) => {
+                message![format!("skipped {place}: "), problem.message()]
+            }
+            Self::LooksLikeRecords(place) => message![
+                place.to_string(),
+                " looks like JSON Lines or a JSON array, but is read as plain text; ",
+                Phrase::Set(Setting::Jsonl),
+                " to read its records, and ",
+                Setting::TextFields,
+                " if their text has another name",
+            ],
+            Self::WithoutTextField(place) => message![
+                place.to_string(),
+                " has records without the text field, so it is one document, ",
+                "which only an equal one removes; ",
+                Phrase::Set(Setting::TextFields),
+                " to read them",
+            ],
+            Self::WholeReference(place) => message![
+                format!("the reference {place} is read as one document; "),
+                Phrase::Set(Setting::Lines),
+                " to read its lines",
+            ],
+            Self::QuoteSpansRows(place) => message![
+                format!("{place}: a quoted cell goes on over what may be further rows; "),
+                advice_on_quotes(),
+            ],
+            Self::NotCopied(place) => {
+                format!("{place} describes the shards as they were, so it is not copied").into()
+            }
+            Self::LeftInPlace(place) => message![
+                format!("{place} stands in the place of a removed document; "),
+                "files are never deleted, so it is left",
+            ],
+            Self::AddedTo(place) => {
+                format!("{place} holds what an earlier run has removed, so this run adds to it")
+                    .into()
+            }
+            Self::NotRemembered(place) => {
+                format!("{place} is too large to remember: over 4 MiB once compressed").into()
+            }
+            Self::LeftFromEarlierRun(place) => message![
+                format!("{place} is left as it is: nothing new was removed, "),
+                "and it may be the record of an earlier run",
+            ],
+        }
+    }
+}
+
+impl fmt::Display for Notice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.message().fmt(f)
+    }
+}
+
+impl std::error::Error for Notice {}

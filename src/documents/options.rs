@@ -1,3 +1,5 @@
+//! The options that say how files divide into documents, and which text of each counts.
+
 use std::fmt;
 use std::sync::Arc;
 
@@ -52,26 +54,36 @@ pub struct DocumentOptions {
 
 impl DocumentOptions {
     pub(super) fn notify(&self, notice: Notice) {
-        self.on_notice.iter().for_each(|listener| listener(notice.clone()));
+        if let Some(listener) = &self.on_notice {
+            listener(notice);
+        }
     }
 
+    /// The options by which a reference is read: these, with its text fields if it has others.
     pub(super) fn for_reference(&self) -> Self {
-        let own =
-            if self.against_fields.is_empty() { &self.text_fields } else { &self.against_fields };
-        Self { text_fields: own.clone(), ..self.clone() }
+        let mut options = self.clone();
+        if !self.against_fields.is_empty() {
+            options.text_fields = self.against_fields.clone();
+        }
+        options
     }
 
+    /// Whether the caller has said that there are records, outright or by naming a field.
     pub(super) fn names_records(&self) -> bool {
         self.jsonl || !self.text_fields.is_empty() || self.id_field.is_some()
+    }
+
+    /// Whether the caller has said that there are tables.
+    pub(super) fn names_tables(&self) -> bool {
+        self.csv || self.no_header
     }
 }
 
 impl fmt::Debug for DocumentOptions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { text_fields, id_field, .. } = self;
         f.debug_struct("DocumentOptions")
-            .field("text_fields", text_fields)
-            .field("id_field", id_field)
+            .field("text_fields", &self.text_fields)
+            .field("id_field", &self.id_field)
             .finish_non_exhaustive()
     }
 }

@@ -10,10 +10,66 @@ use arrow_array::types::{Decimal32Type, Decimal64Type, Decimal128Type, Decimal25
 use arrow_array::{Array, downcast_dictionary_array, downcast_primitive_array, downcast_run_array};
 use arrow_schema::{DataType, TimeUnit};
 
-use super::node::{Content, Node, Outcome, hex, untyped_id};
+use super::node::{Content, Member, Node, Outcome, hex, untyped_id};
 use crate::AnyId;
 use crate::documents::notice::Problem;
 
+const NANOSECONDS_PER_SECOND: i128 = 1_000_000_000;
+const NANOSECONDS_PER_DAY: i128 = 86_400 * NANOSECONDS_PER_SECOND;
+
+/// The items of a list, or the keys and values of a map: some rows of another array.
+struct Items<'a> {
+    array: &'a dyn Array,
+    rows: Range<usize>,
+}
+
+impl<'a> Items<'a> {
+    fn new(array: &'a dyn Array, start: impl Into<i64>, count: impl Into<i64>) -> Self {
+        let start = start.into();
+        let end = start + count.into();
+        Self { array, rows: start as usize..end as usize }
+    }
+
+    fn values(self) -> impl Iterator<Item = ArrowValue<'a>> {
+        self.rows.map(move |row| ArrowValue::new(self.array, row))
+    }
+}
+
+/// A date, a time or a duration, as it is stored.
+#[derive(Clone, Copy)]
+struct Time {
+    ticks: i64,
+    nanoseconds_per_tick: i128,
+}
+
+impl Time {
+    fn nanoseconds(self) -> i128 {
+        i128::from(self.ticks) * self.nanoseconds_per_tick
+    }
+
+    /// As ISO 8601 writes a value of this type. A time with a zone is in UTC.
+    fn shown_as(self, kind: &DataType) -> String {
+        let nanoseconds = self.nanoseconds();
+        let seconds = i64::try_from(nanoseconds.div_euclid(NANOSECONDS_PER_SECOND));
+        let Some(whole_second) = seconds.ok().and_then(timestamp_s_to_datetime) else {
+            // It lies beyond the calendar's end.
+            return self.ticks.to_string();
+        };
+        let fraction = nanoseconds.rem_euclid(NANOSECONDS_PER_SECOND) as u64;
+        let moment = whole_second + Duration::from_nanos(fraction);
+
+        let is_in_day = (0..NANOSECONDS_PER_DAY).contains(&nanoseconds);
+        match kind {
+            DataType::Timestamp(_, None) => format!("{moment:?}"),
+            DataType::Timestamp(_, Some(_)) => format!("{moment:?}Z"),
+            DataType::Date32 | DataType::Date64 => moment.date().to_string(),
+            DataType::Time32(_) | DataType::Time64(_) if is_in_day => moment.time().to_string(),
+            _ => self.ticks.to_string(),
+        }
+    }
+}
+
+/// The value in one row of an array.
 #[derive(Clone, Copy)]
 pub struct ArrowValue<'a> {
     array: &'a dyn Array,
@@ -23,21 +79,21 @@ pub struct ArrowValue<'a> {
 impl<'a> ArrowValue<'a> {
     /// Sees through dictionaries, runs and unions.
     pub fn new(array: &'a dyn Array, row: usize) -> Self {
-        let own = Self { array, row };
+        let plain = Self { array, row };
         match array.data_type() {
             DataType::Dictionary(..) => downcast_dictionary_array! {
-                array => array.key(row).map_or(own, |key| Self::new(array.values(), key)),
-                _ => own
+                array => array.key(row).map_or(plain, |key| Self::new(array.values(), key)),
+                _ => plain
             },
             DataType::RunEndEncoded(..) => downcast_run_array! {
                 array => Self::new(array.values(), array.get_physical_index(row)),
-                _ => own
+                _ => plain
             },
             DataType::Union(..) => {
                 let union = array.as_union();
                 Self::new(union.child(union.type_id(row)), union.value_offset(row))
             }
-            _ => own,
+            _ => plain,
         }
     }
 
@@ -65,36 +121,36 @@ impl<'a> ArrowValue<'a> {
         })
     }
 
-    /// The array that holds a list's items or a map's entries, and their rows in it.
-    fn items(self) -> Option<(&'a dyn Array, Range<usize>)> {
+    /// `None` if it is neither a list nor a map.
+    fn items(self) -> Option<Items<'a>> {
         let Self { array, row } = self;
-        let (items, start, count): (&dyn Array, i64, i64) = match array.data_type() {
+        Some(match array.data_type() {
             DataType::List(_) => {
                 let list = array.as_list::<i32>();
-                (list.values(), list.value_offsets()[row].into(), list.value_length(row).into())
+                Items::new(list.values(), list.value_offsets()[row], list.value_length(row))
             }
             DataType::LargeList(_) => {
                 let list = array.as_list::<i64>();
-                (list.values(), list.value_offsets()[row], list.value_length(row))
+                Items::new(list.values(), list.value_offsets()[row], list.value_length(row))
             }
             DataType::ListView(_) => {
                 let list = array.as_list_view::<i32>();
-                (list.values(), list.value_offset(row).into(), list.value_size(row).into())
+                Items::new(list.values(), list.value_offset(row), list.value_size(row))
             }
             DataType::LargeListView(_) => {
                 let list = array.as_list_view::<i64>();
-                (list.values(), list.value_offset(row), list.value_size(row))
+                Items::new(list.values(), list.value_offset(row), list.value_size(row))
             }
             &DataType::FixedSizeList(_, count) => {
-                (array.as_fixed_size_list().values(), row as i64 * i64::from(count), count.into())
+                let start = row as i64 * i64::from(count);
+                Items::new(array.as_fixed_size_list().values(), start, count)
             }
             DataType::Map(..) => {
                 let map = array.as_map();
-                (map.entries(), map.value_offsets()[row].into(), map.value_length(row).into())
+                Items::new(map.entries(), map.value_offsets()[row], map.value_length(row))
             }
             _ => return None,
-        };
-        Some((items, start as usize..(start + count) as usize))
+        })
     }
 
     /// Roughly its size in memory.
@@ -103,25 +159,26 @@ impl<'a> ArrowValue<'a> {
             return bytes.len();
         }
         if let Some(members) = self.array.as_struct_opt() {
-            return members.columns().iter().map(|own| Self::new(own, self.row).bytes()).sum();
+            let columns = members.columns().iter();
+            return columns.map(|column| Self::new(column, self.row).bytes()).sum();
         }
-        self.items().map_or(8, |(items, rows)| match items.data_type().primitive_width() {
-            Some(width) => width * rows.len(),
-            None => rows.map(|row| Self::new(items, row).bytes()).sum(),
-        })
+        let Some(items) = self.items() else { return size_of::<u64>() };
+        match items.array.data_type().primitive_width() {
+            Some(width) => width * items.rows.len(),
+            None => items.values().map(Self::bytes).sum(),
+        }
     }
 
-    /// A time as the number that is stored, and the nanoseconds that each counts for.
-    fn ticks(self) -> Option<(i64, i128)> {
+    fn time(self) -> Option<Time> {
         let kind = self.array.data_type();
-        let each = match kind {
-            DataType::Date32 => 86_400_000_000_000,
+        let nanoseconds_per_tick = match kind {
+            DataType::Date32 => NANOSECONDS_PER_DAY,
             DataType::Date64 => 1_000_000,
             DataType::Timestamp(unit, _)
             | DataType::Duration(unit)
             | DataType::Time32(unit)
             | DataType::Time64(unit) => match unit {
-                TimeUnit::Second => 1_000_000_000,
+                TimeUnit::Second => NANOSECONDS_PER_SECOND,
                 TimeUnit::Millisecond => 1_000_000,
                 TimeUnit::Microsecond => 1_000,
                 TimeUnit::Nanosecond => 1,
@@ -129,34 +186,18 @@ impl<'a> ArrowValue<'a> {
             _ => return None,
         };
         let data = self.array.to_data();
-        Some(match kind.primitive_width() {
-            Some(4) => (data.buffer::<i32>(0)[self.row].into(), each),
-            _ => (data.buffer::<i64>(0)[self.row], each),
-        })
+        let ticks = match kind.primitive_width() {
+            Some(4) => data.buffer::<i32>(0)[self.row].into(),
+            _ => data.buffer::<i64>(0)[self.row],
+        };
+        Some(Time { ticks, nanoseconds_per_tick })
     }
 
-    /// As Parquet would store it, so that both formats show it alike. A time with a zone is in UTC.
+    /// The text of a value that is no string, written so that Parquet and Arrow show it alike.
     fn shown(self) -> Outcome<String> {
         let Self { array, row } = self;
-        if let Some((ticks, each)) = self.ticks() {
-            let (nanoseconds, second) = (i128::from(ticks) * each, 1_000_000_000);
-            let moment = i64::try_from(nanoseconds.div_euclid(second))
-                .ok()
-                .and_then(timestamp_s_to_datetime);
-            let moment =
-                moment.map(|own| own + Duration::from_nanos(nanoseconds.rem_euclid(second) as u64));
-            let is_in_day = (0..86_400 * second).contains(&nanoseconds);
-            return Ok(match (array.data_type(), moment) {
-                (DataType::Timestamp(_, zone), Some(own)) => {
-                    format!("{own:?}{}", zone.as_ref().map_or("", |_| "Z"))
-                }
-                (DataType::Date32 | DataType::Date64, Some(own)) => own.date().to_string(),
-                (DataType::Time32(_) | DataType::Time64(_), Some(own)) if is_in_day => {
-                    own.time().to_string()
-                }
-                // A duration, or a time beyond the calendar's end.
-                _ => ticks.to_string(),
-            });
+        if let Some(time) = self.time() {
+            return Ok(time.shown_as(array.data_type()));
         }
         Ok(match array.data_type() {
             DataType::Null => String::new(),
@@ -168,51 +209,60 @@ impl<'a> ArrowValue<'a> {
             DataType::Decimal256(..) => array.as_primitive::<Decimal256Type>().value_as_string(row),
             _ => downcast_primitive_array! {
                 array => format!("{:?}", array.value(row)),
-                kind if kind.is_nested() => self.shown_whole()?,
-                kind => return Err(Problem::Malformed(format!("is unreadable: it holds {kind}")))
+                kind if kind.is_nested() => self.shown_nested()?,
+                kind => return Err(Problem::malformed(format!("is unreadable: it holds {kind}")))
             },
         })
     }
 
     /// A list as `[a, b]`, and an object as `{key: value}`.
-    fn shown_whole(self) -> Outcome<String> {
-        let part = |own: Self| if own.is_null() { Ok(Cow::from("")) } else { own.label() };
-        Ok(match (self.content()?, self.items()) {
-            (Content::Object(members), _) => {
-                let member = |(key, value)| Ok(format!("{key}: {}", part(value)?));
-                format!(
-                    "{{{}}}",
-                    members.into_iter().map(member).collect::<Outcome<Vec<_>>>()?.join(", ")
-                )
+    fn shown_nested(self) -> Outcome<String> {
+        let mut shown = Vec::new();
+        if let Content::Object(members) = self.content()? {
+            for (key, value) in members {
+                shown.push(format!("{key}: {}", value.spelt()?.unwrap_or_default()));
             }
-            (_, Some((items, rows))) => {
-                format!(
-                    "[{}]",
-                    rows.map(|row| part(Self::new(items, row)))
-                        .collect::<Outcome<Vec<_>>>()?
-                        .join(", ")
-                )
-            }
-            _ => String::new(),
-        })
+            return Ok(format!("{{{}}}", shown.join(", ")));
+        }
+
+        let Some(items) = self.items() else { return Ok(String::new()) };
+        for item in items.values() {
+            shown.push(item.spelt()?.unwrap_or_default().into_owned());
+        }
+        Ok(format!("[{}]", shown.join(", ")))
     }
 
-    /// `None` for a null.
+    /// Its text, or `None` for a null.
     pub fn spelt(self) -> Outcome<Option<Cow<'a, str>>> {
         if self.is_null() { Ok(None) } else { self.label().map(Some) }
     }
 
-    /// As an id, a key or a value to prefer by. Bytes that are not UTF-8 are in hex.
+    /// Its text as an id, a key or a value to prefer by. Bytes that are not UTF-8 are in hex.
     fn label(self) -> Outcome<Cow<'a, str>> {
-        Ok(match (self.string(), self.binary(), self.array.as_boolean_opt()) {
-            (Some(text), ..) => text.into(),
-            (_, Some(bytes), _) => {
-                str::from_utf8(bytes).map_or_else(|_| hex(bytes).into(), Cow::from)
-            }
-            (.., Some(truths)) => if truths.value(self.row) { "1" } else { "0" }.into(),
-            _ => self.shown()?.into(),
-        })
+        if let Some(text) = self.string() {
+            return Ok(text.into());
+        }
+        if let Some(bytes) = self.binary() {
+            return Ok(str::from_utf8(bytes).map_or_else(|_| hex(bytes).into(), Cow::from));
+        }
+        if let Some(booleans) = self.array.as_boolean_opt() {
+            let digit = if booleans.value(self.row) { "1" } else { "0" };
+            return Ok(digit.into());
+        }
+        Ok(self.shown()?.into())
     }
+}
+
+/// The keys and values of a map, from the last to the first, since of two with one key the last counts.
+fn members_of_map(items: Items<'_>) -> Outcome<Vec<Member<'_, ArrowValue<'_>>>> {
+    let pairs = items.array.as_struct();
+    let mut members = Vec::new();
+    for row in items.rows.rev() {
+        let key = ArrowValue::new(pairs.column(0), row);
+        let value = ArrowValue::new(pairs.column(1), row);
+        members.push((key.label()?, value));
+    }
+    Ok(members)
 }
 
 impl<'a> Node<'a> for ArrowValue<'a> {
@@ -220,20 +270,17 @@ impl<'a> Node<'a> for ArrowValue<'a> {
         if self.is_null() {
             return Ok(Content::Null);
         }
-        if let Some(text) = self.string().map(Cow::from).map(Content::Text) {
-            return Ok(text);
+        if let Some(text) = self.string() {
+            return Ok(Content::Text(text.into()));
         }
         Ok(match (self.array.data_type(), self.items()) {
             (DataType::Struct(fields), _) => {
-                let values = self.array.as_struct().columns().iter();
                 let names = fields.iter().map(|field| field.name().into());
-                Content::Object(names.zip(values.map(|own| Self::new(own, self.row))).collect())
+                let columns = self.array.as_struct().columns().iter();
+                let values = columns.map(|column| Self::new(column, self.row));
+                Content::Object(names.zip(values).collect())
             }
-            (DataType::Map(..), Some((entries, rows))) => {
-                let part = |column, row| Self::new(entries.as_struct().column(column), row);
-                let member = |row| Ok((part(0, row).label()?, part(1, row)));
-                Content::Object(rows.rev().map(member).collect::<Outcome<_>>()?)
-            }
+            (DataType::Map(..), Some(items)) => Content::Object(members_of_map(items)?),
             (_, Some(_)) => Content::List,
             (kind, _) if kind.is_numeric() => match self.shown()? {
                 // JSON has no such numbers.
@@ -248,28 +295,33 @@ impl<'a> Node<'a> for ArrowValue<'a> {
     }
 
     fn for_each_item(self, visit: &mut dyn FnMut(Self) -> Outcome) -> Outcome {
-        let Some((items, mut rows)) = self.items() else { return Ok(()) };
-        rows.try_for_each(|row| visit(Self::new(items, row)))
+        let Some(items) = self.items() else { return Ok(()) };
+        items.values().try_for_each(visit)
     }
 
     fn id(self) -> Outcome<Option<AnyId>> {
+        if self.is_null() {
+            return Ok(None);
+        }
         let kind = self.array.data_type();
-        Ok(match self.ticks() {
-            _ if self.is_null() => None,
-            Some((ticks, _)) => Some(untyped_id(&ticks.to_string())),
-            None if kind.is_numeric() || *kind == DataType::Boolean => {
-                Some(untyped_id(&self.label()?))
-            }
-            None => Some(AnyId::Text(self.label()?.into())),
-        })
+        let id = if let Some(time) = self.time() {
+            untyped_id(&time.ticks.to_string())
+        } else if kind.is_numeric() || *kind == DataType::Boolean {
+            untyped_id(&self.label()?)
+        } else {
+            AnyId::Text(self.label()?.into())
+        };
+        Ok(Some(id))
     }
 
     fn preference(self) -> Outcome<Option<Cow<'a, str>>> {
-        Ok(match self.ticks() {
-            _ if self.is_null() || self.array.data_type().is_nested() => None,
+        if self.is_null() || self.array.data_type().is_nested() {
+            return Ok(None);
+        }
+        match self.time() {
             // Shards may count in different units.
-            Some((ticks, each)) => Some((i128::from(ticks) * each).to_string().into()),
-            None => Some(self.label()?),
-        })
+            Some(time) => Ok(Some(time.nanoseconds().to_string().into())),
+            None => self.label().map(Some),
+        }
     }
 }

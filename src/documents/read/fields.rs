@@ -1,33 +1,37 @@
-//! Which fields are wanted of a record, and what is found in them. Every container's records come
+//! Which fields are wanted of a record, and what is found in them. The records of every format come
 //! through here, so a text is the same in all.
 
 use super::gathered::Gathered;
 use super::node::{Member, Node, Outcome};
-use super::page::{Pages, Text};
+use super::page::{DocumentText, Pages};
 use super::path::FieldPath;
 use crate::dedup::Value;
-use crate::documents::notice::{Notice, Place, Problem};
+use crate::documents::notice::{Doubt, Problem};
 use crate::documents::options::DocumentOptions;
 use crate::id::check_length;
+use crate::message::{Message, Phrase, Setting, message};
 use crate::records::encoding::Encoding;
 use crate::text::{By, Record};
 use crate::{AnyId, Error, Result};
 
 pub const DEFAULT_TEXT_FIELD: &str = "text";
-/// A record notes which fields it has in one word, with a bit to spare for the preferred one.
+/// [`Presence`] has a bit for each of so many, and one to spare for the preferred field.
 const MAX_TEXT_FIELDS: usize = 63;
 /// A message lists so many of a record's fields.
-const FIELDS_LISTED: usize = 12;
+pub const FIELDS_LISTED: usize = 12;
 
+/// The wanted fields of a record, and the options for reading their text.
 #[derive(Clone)]
 pub struct Fields {
+    /// There is at least one.
     pub texts: Vec<FieldPath>,
     /// The option that names them, for messages.
-    pub texts_option: &'static str,
+    pub texts_option: Setting,
     pub id: FieldPath,
     pub is_id_required: bool,
+    /// The field by whose value one of several duplicates is kept.
     pub preferred: Option<FieldPath>,
-    /// That of text without a byte-order mark or a declared charset.
+    /// The encoding of text without a byte-order mark or a declared charset.
     pub encoding: Encoding,
     pub pages: Pages,
     /// Whether a text must also tell how it was divided among fields and items.
@@ -40,53 +44,106 @@ pub struct Fields {
     pub unescapes_json: bool,
 }
 
+/// Which of the wanted fields a record has.
+#[derive(Clone, Copy, Default)]
+pub struct Presence(u64);
+
+impl Presence {
+    pub const PREFERRED: Self = Self(1 << MAX_TEXT_FIELDS);
+
+    /// The text field at this position.
+    pub const fn text(position: usize) -> Self {
+        Self(1 << position)
+    }
+
+    pub fn add(&mut self, other: Self) {
+        self.0 |= other.0;
+    }
+
+    pub fn has_text(self, position: usize) -> bool {
+        self.0 & Self::text(position).0 != 0
+    }
+
+    pub fn has_any_text(self) -> bool {
+        self.0 & !Self::PREFERRED.0 != 0
+    }
+
+    pub fn has_preferred(self) -> bool {
+        self.0 & Self::PREFERRED.0 != 0
+    }
+}
+
 /// What a document holds.
 pub struct Found {
     pub id: Option<AnyId>,
     pub record: Outcome<Record>,
     /// Whether any of it is the visible text of a page.
     pub is_page: bool,
-    /// That of the preferred field.
+    /// The value of the preferred field.
     pub value: Value,
-    /// A bit for each text field that it has, and then one for the preferred.
-    pub present: u64,
+    pub present: Presence,
     /// What to tell the user, because the file may mean otherwise.
-    pub doubt: Option<fn(Place) -> Notice>,
+    pub doubt: Option<Doubt>,
 }
 
 impl Found {
-    /// For what has no fields.
-    pub fn plain(text: Outcome<Text>) -> Self {
-        let is_page = text.as_ref().is_ok_and(|text| text.is_page);
-        let record = text.map(Text::into_record);
-        Self { id: None, record, is_page, value: Value::Missing, present: 0, doubt: None }
+    /// A record or its problem, with nothing else known of it.
+    pub fn new(record: Outcome<Record>) -> Self {
+        Self {
+            id: None,
+            record,
+            is_page: false,
+            value: Value::Missing,
+            present: Presence::default(),
+            doubt: None,
+        }
     }
 
-    pub fn malformed(cause: String) -> Self {
-        Self::plain(Err(Problem::Malformed(cause)))
+    /// A document that has no fields.
+    pub fn plain(text: Outcome<DocumentText>) -> Self {
+        let is_page = text.as_ref().is_ok_and(|text| text.is_page);
+        Self { is_page, ..Self::new(text.map(DocumentText::into_record)) }
+    }
+
+    pub fn failed(problem: Problem) -> Self {
+        Self::new(Err(problem))
+    }
+
+    pub fn malformed(cause: impl Into<Message>) -> Self {
+        Self::failed(Problem::malformed(cause))
     }
 }
 
 impl Fields {
     pub fn new(options: &DocumentOptions, preferred: Option<&str>) -> Result<Self> {
         if options.text_fields.len() > MAX_TEXT_FIELDS {
-            return Err(Error::invalid(format!(
-                "at most {MAX_TEXT_FIELDS} text fields can be named"
-            )));
+            let cause = format!("at most {MAX_TEXT_FIELDS} text fields can be named");
+            return Err(Error::invalid(cause));
         }
-        let texts = Vec::from_iter(options.text_fields.iter().map(|name| FieldPath::new(name)));
+        let mut texts = Vec::from_iter(options.text_fields.iter().map(|name| FieldPath::new(name)));
+        if texts.is_empty() {
+            texts.push(FieldPath::new(DEFAULT_TEXT_FIELD));
+        }
+        let encoding = match &options.encoding {
+            Some(label) => encoding_of(label)?,
+            None => Encoding::default(),
+        };
+        let pages = if options.html {
+            Pages::All
+        } else if options.keep_markup {
+            Pages::None
+        } else {
+            Pages::ThatStartSo
+        };
+
         Ok(Self {
-            texts: if texts.is_empty() { vec![FieldPath::new(DEFAULT_TEXT_FIELD)] } else { texts },
-            texts_option: "`DocumentOptions::text_fields`",
+            texts,
+            texts_option: Setting::TextFields,
             id: FieldPath::new(options.id_field.as_deref().unwrap_or("id")),
             is_id_required: options.id_field.is_some(),
             preferred: preferred.map(FieldPath::new),
-            encoding: options.encoding.as_deref().map(encoding_of).transpose()?.unwrap_or_default(),
-            pages: match (options.html, options.keep_markup) {
-                (true, _) => Pages::All,
-                (false, false) => Pages::ThatStartSo,
-                (false, true) => Pages::None,
-            },
+            encoding,
+            pages,
             is_exact: false,
             has_quotes: !options.no_quotes,
             has_header: !options.no_header,
@@ -108,16 +165,22 @@ impl Fields {
     pub fn columns<'n>(
         &self,
         names: impl Iterator<Item = &'n str> + Clone,
-    ) -> Result<Vec<usize>, String> {
-        let texts = self.texts.iter().map(|path| (path, self.texts_option));
-        let id = self.is_id_required.then_some((&self.id, "`DocumentOptions::id_field`"));
-        let is_absent = |(path, _): &(&FieldPath, _)| path.column(names.clone()).is_none();
-        if let Some((FieldPath { name, .. }, option)) = texts.chain(id).find(is_absent) {
-            let some = Vec::from_iter(names.take(FIELDS_LISTED));
-            return Err(format!(
-                "has no column {name:?}, only {some:?}; name the right one with {option}"
-            ));
+    ) -> Result<Vec<usize>, Message> {
+        let require = |path: &FieldPath, option: Setting| {
+            if path.column(names.clone()).is_some() {
+                return Ok(());
+            }
+            let listed = Vec::from_iter(names.clone().take(FIELDS_LISTED));
+            let lack = format!("has no column {:?}, only {listed:?}", path.name);
+            Err(message![lack, "; name the right one with ", option])
+        };
+        for path in &self.texts {
+            require(path, self.texts_option)?;
         }
+        if self.is_id_required {
+            require(&self.id, Setting::IdField)?;
+        }
+
         let all = self.texts.iter().chain([&self.id]).chain(&self.preferred);
         let mut columns = Vec::from_iter(all.filter_map(|path| path.column(names.clone())));
         columns.sort_unstable();
@@ -125,10 +188,11 @@ impl Fields {
         Ok(columns)
     }
 
+    /// What a record with these fields holds.
     pub fn find<'a, N: Node<'a>>(&self, members: &[Member<'a, N>]) -> Found {
-        let mut found = Found::plain(Err(Problem::Empty));
+        let mut found = Found::failed(Problem::Empty);
         found.record = self
-            .find_labels(members, &mut found)
+            .find_id_and_value(members, &mut found)
             .and_then(|()| self.find_text(members, &mut found));
         found
     }
@@ -141,13 +205,14 @@ impl Fields {
         let mut gathered = Gathered::new(self.encoding, self.pages, self.is_exact);
         for (position, path) in self.texts.iter().enumerate() {
             let mut take = |node: N| {
-                found.present |= 1 << position;
-                gathered.push_content(node.content()?, node, '\n')
+                found.present.add(Presence::text(position));
+                gathered.push_field(node)
             };
             path.find(members, &mut take).map_err(|problem| in_field(path, problem))?;
             gathered.end_field(position);
         }
-        if found.present & !(1 << self.texts.len()) == 0 {
+
+        if !found.present.has_any_text() {
             let mut others = Vec::from_iter(members.iter().map(|(name, _)| name.to_string()));
             others.sort_unstable();
             others.truncate(FIELDS_LISTED);
@@ -161,54 +226,69 @@ impl Fields {
     pub fn record_of<'a, N: Node<'a>>(&self, fields: &[N]) -> Outcome<Record> {
         let mut gathered = Gathered::new(self.encoding, self.pages, self.is_exact);
         for (position, &node) in fields.iter().enumerate() {
-            gathered.push_content(node.content()?, node, '\n')?;
+            gathered.push_field(node)?;
             gathered.end_field(position);
         }
         Ok(gathered.finish())
     }
 
     /// Sets the id and the value to prefer by.
-    fn find_labels<'a, N: Node<'a>>(&self, record: &[Member<'a, N>], found: &mut Found) -> Outcome {
-        let id = only_value(&self.id, record)?.map_or(Ok(None), Node::id)?;
-        match &id {
-            None if self.is_id_required => Err(format!("it has no field {:?}", self.id.name)),
-            Some(AnyId::Text(text)) => check_length(text),
-            _ => Ok(()),
-        }
-        .map_err(Problem::Malformed)?;
+    fn find_id_and_value<'a, N: Node<'a>>(
+        &self,
+        members: &[Member<'a, N>],
+        found: &mut Found,
+    ) -> Outcome {
+        let id = self.find_id(members)?;
         if let Some(path) = &self.preferred
-            && let Some(node) = only_value(path, record)?
+            && let Some(node) = only_value(path, members)?
         {
-            let value = node.preference()?.map_or(Ok(Value::Missing), |text| Value::parse(&text));
-            found.value = value.map_err(Problem::Malformed)?;
-            found.present |= 1 << self.texts.len();
+            if let Some(text) = node.preference()? {
+                found.value = Value::parse(&text).map_err(Problem::malformed)?;
+            }
+            found.present.add(Presence::PREFERRED);
         }
         found.id = id;
         Ok(())
+    }
+
+    fn find_id<'a, N: Node<'a>>(&self, members: &[Member<'a, N>]) -> Outcome<Option<AnyId>> {
+        let id = match only_value(&self.id, members)? {
+            Some(node) => node.id()?,
+            None => None,
+        };
+        if id.is_none() && self.is_id_required {
+            return Err(Problem::malformed(format!("it has no field {:?}", self.id.name)));
+        }
+        if let Some(AnyId::Text(text)) = &id {
+            check_length(text).map_err(Problem::malformed)?;
+        }
+        Ok(id)
     }
 }
 
 fn encoding_of(label: &str) -> Result<Encoding> {
     Encoding::labelled(label).ok_or_else(|| {
-        Error::invalid(format!(
-            "there is no encoding {label:?}; set `DocumentOptions::encoding` to a label such as latin1"
-        ))
+        let advice = Phrase::SetTo(Setting::Encoding, "a label such as latin1".into());
+        Error::invalid(message![format!("there is no encoding {label:?}; "), advice])
     })
 }
 
-fn only_value<'a, N: Node<'a>>(path: &FieldPath, record: &[Member<'a, N>]) -> Outcome<Option<N>> {
+/// The value that a path leads to, if any. To find several is a problem.
+fn only_value<'a, N: Node<'a>>(path: &FieldPath, members: &[Member<'a, N>]) -> Outcome<Option<N>> {
     let mut only = None;
-    let found = path.find(record, &mut |node| match only.replace(node) {
-        Some(_) => Err(Problem::Malformed("has several values; choose one with [0]".into())),
+    let mut take = |node| match only.replace(node) {
+        Some(_) => Err(Problem::malformed("has several values; choose one with [0]")),
         None => Ok(()),
-    });
-    found.map(|()| only).map_err(|problem| in_field(path, problem))
+    };
+    path.find(members, &mut take).map_err(|problem| in_field(path, problem))?;
+    Ok(only)
 }
 
+/// Names the field in which a value was malformed.
 fn in_field(path: &FieldPath, problem: Problem) -> Problem {
     match problem {
         Problem::Malformed(cause) => {
-            Problem::Malformed(format!("its field {:?} {cause}", path.name))
+            Problem::Malformed(message![format!("its field {:?} ", path.name), cause])
         }
         other => other,
     }

@@ -7,11 +7,12 @@ use std::fmt;
 use serde::de::{self, Deserializer, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::fields::{DEFAULT_TEXT_FIELD, Fields, Found};
+use super::fields::{DEFAULT_TEXT_FIELD, Fields, Found, Presence};
 use super::node::{Content, Member, Node, Outcome, untyped_id};
 use super::path::MAX_DEPTH;
 use crate::documents::notice::Problem;
 use crate::documents::options::DocumentOptions;
+use crate::message::message;
 use crate::records::json::{Object, Text, without_non_numbers};
 use crate::text::Record;
 use crate::{AnyId, Error, Result};
@@ -29,7 +30,7 @@ fn members_of(object: Object, is_shallow: bool) -> Vec<Member<Json>> {
 }
 
 fn unreadable(error: serde_json::Error) -> Problem {
-    Problem::Malformed(format!("is unreadable: {error}"))
+    Problem::malformed(format!("is unreadable: {error}"))
 }
 
 impl<'a> Json<'a> {
@@ -38,16 +39,24 @@ impl<'a> Json<'a> {
         Some(Self { raw, is_shallow: false })
     }
 
+    /// Its first byte, which tells what kind of value it is.
+    fn first_byte(self) -> u8 {
+        self.raw.as_bytes()[0]
+    }
+
     fn string(self) -> Outcome<Cow<'a, str>> {
         serde_json::from_str::<Text>(self.raw).map(|text| text.0).map_err(unreadable)
     }
 
     /// Each level is parsed anew, so the depth is measured first, in one pass.
     fn check_depth(self) -> Outcome {
-        let (mut bytes, mut depth, mut is_in_string) = (self.raw.bytes(), 0, false);
-        while !self.is_shallow
-            && let Some(byte) = bytes.next()
-        {
+        if self.is_shallow {
+            return Ok(());
+        }
+        let mut bytes = self.raw.bytes();
+        let mut depth = 0;
+        let mut is_in_string = false;
+        while let Some(byte) = bytes.next() {
             match byte {
                 b'\\' => _ = bytes.next(),
                 b'"' => is_in_string = !is_in_string,
@@ -57,7 +66,28 @@ impl<'a> Json<'a> {
             }
             if depth > MAX_DEPTH {
                 let cause = format!("is nested too deeply, over the limit of {MAX_DEPTH} levels");
-                return Err(Problem::Malformed(cause));
+                return Err(Problem::malformed(cause));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Shows a function each item of an array as it is spelt, until that returns false.
+struct ItemVisitor<F>(F);
+
+impl<'a, F: FnMut(&'a str) -> bool> Visitor<'a> for ItemVisitor<F> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an array")
+    }
+
+    fn visit_seq<A: SeqAccess<'a>>(self, mut items: A) -> Result<(), A::Error> {
+        let Self(mut goes_on) = self;
+        while let Some(item) = items.next_element::<&RawValue>()? {
+            if !goes_on(item.get()) {
+                return Err(de::Error::custom("stopped"));
             }
         }
         Ok(())
@@ -66,11 +96,14 @@ impl<'a> Json<'a> {
 
 impl<'a> Node<'a> for Json<'a> {
     fn content(self) -> Outcome<Content<'a, Self>> {
-        Ok(match self.raw.as_bytes()[0] {
+        Ok(match self.first_byte() {
             b'"' => Content::Text(self.string()?),
             b'n' => Content::Null,
             b't' | b'f' => Content::Text(self.raw.into()),
-            b'[' => self.check_depth().map(|()| Content::List)?,
+            b'[' => {
+                self.check_depth()?;
+                Content::List
+            }
             b'{' => {
                 self.check_depth()?;
                 let object: Object = serde_json::from_str(self.raw).map_err(unreadable)?;
@@ -81,35 +114,20 @@ impl<'a> Node<'a> for Json<'a> {
     }
 
     fn for_each_item(self, visit: &mut dyn FnMut(Self) -> Outcome) -> Outcome {
-        struct Items<F>(F);
-        impl<'a, F: FnMut(&'a str) -> bool> Visitor<'a> for Items<F> {
-            type Value = ();
-
-            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-                f.write_str("an array")
-            }
-
-            fn visit_seq<A: SeqAccess<'a>>(mut self, mut items: A) -> Result<(), A::Error> {
-                while let Some(item) = items.next_element::<&RawValue>()? {
-                    self.0(item.get()).then_some(()).ok_or_else(|| de::Error::custom("stopped"))?;
-                }
-                Ok(())
-            }
-        }
         let mut outcome = Ok(());
         let goes_on = |raw| {
             outcome = visit(Self { raw, is_shallow: true });
             outcome.is_ok()
         };
-        let parsed = serde_json::Deserializer::from_str(self.raw).deserialize_seq(Items(goes_on));
+        let parsed =
+            serde_json::Deserializer::from_str(self.raw).deserialize_seq(ItemVisitor(goes_on));
+        // A failure of `visit` stops the parser too, and is the one to report.
         outcome.and(parsed.map_err(unreadable))
     }
 
     fn id(self) -> Outcome<Option<AnyId>> {
-        match self.raw.as_bytes()[0] {
-            b'{' | b'[' => {
-                Err(Problem::Malformed("its id is neither a string nor a number".into()))
-            }
+        match self.first_byte() {
+            b'{' | b'[' => Err(Problem::malformed("its id is neither a string nor a number")),
             b'n' => Ok(None),
             b'"' => Ok(Some(AnyId::Text(self.string()?.into()))),
             // A number that is no `u64` keeps its digits, as text.
@@ -118,7 +136,7 @@ impl<'a> Node<'a> for Json<'a> {
     }
 
     fn preference(self) -> Outcome<Option<Cow<'a, str>>> {
-        Ok(match self.raw.as_bytes()[0] {
+        Ok(match self.first_byte() {
             b'{' | b'[' | b'n' => None,
             b't' => Some("1".into()),
             b'f' => Some("0".into()),
@@ -133,7 +151,7 @@ pub fn read_line(line: &str, fields: &Fields) -> Found {
     match Object::parse(line, &mut String::new()) {
         Ok(object) => fields.find(&members_of(object, false)),
         Err(_) if line.trim_start().starts_with('[') => {
-            Found::malformed("not a JSON object on one line, but an array".into())
+            Found::malformed("not a JSON object on one line, but an array")
         }
         Err(error) => {
             Found::malformed(format!("not a JSON object on one line (column {})", error.column()))
@@ -145,11 +163,11 @@ pub fn read_line(line: &str, fields: &Fields) -> Found {
 /// unless other fields are named.
 pub fn read_value(value: &str, fields: &Fields) -> Found {
     let takes_strings = matches!(&fields.texts[..], [only] if only.name == DEFAULT_TEXT_FIELD);
-    if let Some(string) =
-        (takes_strings && value.starts_with('"')).then(|| Json::parse(value)).flatten()
+    if takes_strings
+        && value.starts_with('"')
+        && let Some(string) = Json::parse(value)
     {
-        let record = fields.record_of(&[string]);
-        return Found { record, present: 1, ..Found::plain(Err(Problem::Empty)) };
+        return Found { present: Presence::text(0), ..Found::new(fields.record_of(&[string])) };
     }
     match Object::parse(value, &mut String::new()) {
         Ok(object) => fields.find(&members_of(object, false)),
@@ -167,14 +185,15 @@ impl Record {
     /// # Ok::<(), hamdex::Error>(())
     /// ```
     pub fn from_json(fields: &str) -> Result<Self> {
-        let invalid = |cause: &dyn fmt::Display| Error::invalid(format!("a record {cause}"));
         let mended = LazyCell::new(|| without_non_numbers(fields));
         let items: Vec<&RawValue> = serde_json::from_str(fields)
             .or_else(|_| serde_json::from_str(&mended))
-            .map_err(|error| invalid(&format_args!("is no JSON array: {error}")))?;
+            .map_err(|error| Error::invalid(format!("a record is no JSON array: {error}")))?;
         let items =
             Vec::from_iter(items.iter().map(|raw| Json { raw: raw.get(), is_shallow: false }));
+
         let options = DocumentOptions { keep_markup: true, ..DocumentOptions::default() };
-        Fields::new(&options, None)?.record_of(&items).map_err(|problem| invalid(&problem))
+        let record = Fields::new(&options, None)?.record_of(&items);
+        record.map_err(|problem| Error::invalid(message!["a record ", problem.message()]))
     }
 }

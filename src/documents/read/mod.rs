@@ -1,4 +1,11 @@
-//! From paths to documents: finding the files, dividing each, and taking the text of each part.
+//! From paths to documents, in four steps.
+//!
+//! 1. [`walk`] finds the files, each a [`source`], and [`splitting`] decides how each divides.
+//! 2. [`pieces`] cuts the documents out in order, through [`lines`], `rows` or [`whole`].
+//! 3. [`fields`] takes the text and the id of each. JSON, CSV and Arrow all show it a [`node`].
+//! 4. [`reading`] does the third step on many threads, and hands out the results in order.
+//!
+//! A [`stream`] does the second and third steps on one thread, a line at a time.
 
 #[cfg(feature = "parquet")]
 pub mod arrow_file;

@@ -18,17 +18,23 @@ const LEAST_VISIBLE_WORDS: usize = 20;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Pages {
     All,
+    /// Those that start with a doctype or `<html`.
     ThatStartSo,
     None,
 }
 
 impl Pages {
     fn include(self, text: &[u8]) -> bool {
-        self == Self::All || self == Self::ThatStartSo && starts_as_page(text)
+        match self {
+            Self::All => true,
+            Self::ThatStartSo => starts_as_page(text),
+            Self::None => false,
+        }
     }
 }
 
-pub struct Text<'a> {
+/// The text that counts of a file, a line or a field.
+pub struct DocumentText<'a> {
     pub words: Cow<'a, str>,
     /// Whether it is the visible text of a page.
     pub is_page: bool,
@@ -36,7 +42,7 @@ pub struct Text<'a> {
     pub markup: u64,
 }
 
-impl<'a> Text<'a> {
+impl<'a> DocumentText<'a> {
     #[inline]
     pub fn of(text: Cow<'a, str>, pages: Pages) -> Self {
         if !pages.include(text.as_bytes()) {
@@ -52,15 +58,17 @@ impl<'a> Text<'a> {
         Ok(Self::of(encoding.decode(bytes).ok_or(Problem::Encoding)?, pages))
     }
 
-    /// [`Self::decode`] for what is not text by its place, as a field is.
+    /// [`Self::decode`] for a file or a line, which unlike a text field may well be no text at all.
     pub fn unless_binary(
         bytes: &'a [u8],
         encoding: Encoding,
         pages: Pages,
     ) -> Result<Self, Problem> {
-        let has_nul = match encoding.is_utf16() {
-            true => bytes.as_chunks().0.contains(&[0; 2]),
-            false => memchr::memchr(0, bytes).is_some(),
+        let has_nul = if encoding.is_utf16() {
+            let (code_units, _) = bytes.as_chunks();
+            code_units.contains(&[0; 2])
+        } else {
+            memchr::memchr(0, bytes).is_some()
         };
         if has_nul { Err(Problem::Binary) } else { Self::decode(bytes, encoding, pages) }
     }
@@ -73,38 +81,50 @@ impl<'a> Text<'a> {
 /// The encoding that some bytes declare, if they are a page as its server sent it.
 pub fn declared_encoding(bytes: &[u8], pages: Pages) -> Option<Encoding> {
     let is_page = pages == Pages::All || starts_as_page(bytes);
-    is_page.then(|| first_declaration(&bytes[..bytes.len().min(DECLARATION_BYTES)]))?
+    if !is_page {
+        return None;
+    }
+    first_declaration(&bytes[..bytes.len().min(DECLARATION_BYTES)])
 }
 
 fn starts_as_page(text: &[u8]) -> bool {
     let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).trim_ascii_start();
-    let opens = |tag: &[u8]| text.get(..tag.len()).is_some_and(|own| own.eq_ignore_ascii_case(tag));
+    let opens =
+        |tag: &[u8]| text.get(..tag.len()).is_some_and(|start| start.eq_ignore_ascii_case(tag));
     opens(b"<!doctype html") || opens(b"<html")
 }
 
-/// The first that exists, from `<meta charset>`, `<meta http-equiv="content-type">` or an XML
-/// declaration.
+/// The first known encoding that is declared before the page's body.
 fn first_declaration(start: &[u8]) -> Option<Encoding> {
-    let after = |text: &[u8], key: &[u8]| {
-        let text = text.to_ascii_lowercase();
-        let rest = &text[memchr::memmem::find(&text, key)? + key.len()..];
-        rest.split(|byte| b"=\"'; ?".contains(byte))
-            .find(|label| !label.is_empty())
-            .map(<[u8]>::to_vec)
-    };
-    let label = |token| match token {
-        Token::StartTag(tag) if **tag.name == *b"meta" => {
-            let attribute = |name: &[u8]| tag.attributes.get(name).map(|value| value.to_vec());
-            attribute(b"charset").or_else(|| {
-                attribute(b"http-equiv").and(after(&attribute(b"content")?, b"charset"))
-            })
-        }
-        // An HTML tokenizer takes the declaration for a comment.
-        Token::Comment(text) if text.starts_with(b"?xml") => after(&text, b"encoding"),
-        _ => None,
-    };
     let is_in_head =
         |token: &Token| !matches!(token, Token::StartTag(tag) if **tag.name == *b"body");
-    let mut labels = Tokenizer::new(start).flatten().take_while(is_in_head).filter_map(label);
-    labels.find_map(|label| Encoding::declared(&label))
+    let head = Tokenizer::new(start).flatten().take_while(is_in_head);
+    head.filter_map(declared_label).find_map(|label| Encoding::declared(&label))
+}
+
+/// The label in `<meta charset>`, `<meta http-equiv="content-type">` or an XML declaration.
+fn declared_label(token: Token) -> Option<Vec<u8>> {
+    match token {
+        Token::StartTag(tag) if **tag.name == *b"meta" => {
+            let attribute = |name: &[u8]| tag.attributes.get(name).map(|value| value.to_vec());
+            if let Some(label) = attribute(b"charset") {
+                Some(label)
+            } else if attribute(b"http-equiv").is_some() {
+                label_after(&attribute(b"content")?, b"charset")
+            } else {
+                None
+            }
+        }
+        // An HTML tokenizer takes the declaration for a comment.
+        Token::Comment(text) if text.starts_with(b"?xml") => label_after(&text, b"encoding"),
+        _ => None,
+    }
+}
+
+/// The word that follows `key`, as `utf-8` does in `text/html; charset=UTF-8`.
+fn label_after(text: &[u8], key: &[u8]) -> Option<Vec<u8>> {
+    let text = text.to_ascii_lowercase();
+    let rest = &text[memchr::memmem::find(&text, key)? + key.len()..];
+    let mut words = rest.split(|byte| b"=\"'; ?".contains(byte));
+    words.find(|word| !word.is_empty()).map(<[u8]>::to_vec)
 }

@@ -1,17 +1,20 @@
-//! Field paths, such as `messages[role=user].content`, for every container.
+//! Field paths, such as `messages[role=user].content`, in records of every format.
 
-use super::node::{Content, Member, Node, Outcome};
+use super::node::{Content, Member, Node, Outcome, plain_spelling};
 
 /// Lists and objects may lie within each other so deep.
 pub const MAX_DEPTH: usize = 128;
 
+/// The name of a field, or the way to some values within one.
 #[derive(Clone)]
 pub struct FieldPath {
     /// As it was written. A field may have this very name, dots and all, and then comes first.
     pub name: String,
+    /// `None` if the name cannot be read as a path.
     steps: Option<Steps>,
 }
 
+/// A path taken apart, as `field[choice][choice].rest`.
 #[derive(Clone)]
 struct Steps {
     field: String,
@@ -22,13 +25,15 @@ struct Steps {
 /// What stands in brackets.
 #[derive(Clone)]
 enum Choice {
+    /// The item of a list at this position, as in `[0]`.
     Position(usize),
-    Equal(FieldPath, String),
+    /// The objects that have this value, as in `[role=user]`.
+    Equal { key: FieldPath, value: String },
 }
 
 type Visit<'v, N> = &'v mut dyn FnMut(N) -> Outcome;
 
-/// By its exact name, else in any letter case.
+/// Finds a field by its exact name, or else in any letter case.
 fn position_of<'n>(name: &str, names: impl Iterator<Item = &'n str> + Clone) -> Option<usize> {
     let in_any_case = || names.clone().position(|other| other.trim().eq_ignore_ascii_case(name));
     names.clone().position(|other| other == name).or_else(in_any_case)
@@ -37,7 +42,8 @@ fn position_of<'n>(name: &str, names: impl Iterator<Item = &'n str> + Clone) -> 
 impl FieldPath {
     pub fn new(name: &str) -> Self {
         let is_short = name.matches(['.', '[']).count() <= MAX_DEPTH;
-        Self { name: name.into(), steps: is_short.then(|| Steps::parse(name)).flatten() }
+        let steps = if is_short { Steps::parse(name) } else { None };
+        Self { name: name.into(), steps }
     }
 
     /// The position of the column in which it starts.
@@ -49,8 +55,8 @@ impl FieldPath {
     /// Shows `visit` each value that it leads to, in order.
     pub fn find<'a, N: Node<'a>>(&self, members: &[Member<'a, N>], visit: Visit<N>) -> Outcome {
         let member = |name| position_of(name, members.iter().map(|(name, _)| &**name));
-        if let Some(own) = member(&self.name) {
-            return visit(members[own].1);
+        if let Some(exact) = member(&self.name) {
+            return visit(members[exact].1);
         }
         let Some(Steps { field, choices, rest }) = &self.steps else { return Ok(()) };
         let Some(outer) = member(field) else { return Ok(()) };
@@ -74,60 +80,68 @@ impl Steps {
     fn parse(name: &str) -> Option<Self> {
         let (field, mut rest) = name.split_at(name.find(['.', '['])?);
         let mut choices = Vec::new();
-        while let Some(open) = rest.strip_prefix('[') {
-            let choice;
-            (choice, rest) = open.split_once(']')?;
-            choices.push(match choice.split_once('=') {
-                Some((key, value)) => {
-                    let value = value.trim().trim_matches(['"', '\'']);
-                    Choice::Equal(FieldPath::new(key.trim()), value.into())
-                }
-                None => Choice::Position(choice.trim().parse().ok()?),
-            });
+        while let Some(opened) = rest.strip_prefix('[') {
+            let (choice, after) = opened.split_once(']')?;
+            choices.push(Choice::parse(choice)?);
+            rest = after;
         }
-        let rest = if rest.is_empty() { None } else { Some(rest.strip_prefix('.')?) };
-        let rest = rest.map(|rest| Box::new(FieldPath::new(rest)));
+
+        let rest = match rest {
+            "" => None,
+            _ => Some(Box::new(FieldPath::new(rest.strip_prefix('.')?))),
+        };
         Some(Self { field: field.into(), choices, rest })
     }
 }
 
+impl Choice {
+    fn parse(text: &str) -> Option<Self> {
+        let Some((key, value)) = text.split_once('=') else {
+            return text.trim().parse().ok().map(Self::Position);
+        };
+        let value = value.trim().trim_matches(['"', '\'']);
+        Some(Self::Equal { key: FieldPath::new(key.trim()), value: value.into() })
+    }
+}
+
+/// Shows `visit` what the choices leave of a value, one choice after another.
 fn choose<'a, N: Node<'a>>(node: N, choices: &[Choice], visit: Visit<N>) -> Outcome {
     let Some((choice, further)) = choices.split_first() else { return visit(node) };
     match (choice, node.content()?) {
         (Choice::Position(wanted), Content::List) => {
-            let mut positions = 0..;
-            node.for_each_item(&mut |item| match positions.next() == Some(*wanted) {
-                true => choose(item, further, visit),
-                false => Ok(()),
+            let mut position = 0;
+            node.for_each_item(&mut |item| {
+                let is_wanted = position == *wanted;
+                position += 1;
+                if is_wanted { choose(item, further, visit) } else { Ok(()) }
             })
         }
-        (Choice::Equal(..), Content::List) => {
+        (Choice::Equal { .. }, Content::List) => {
             node.for_each_item(&mut |item| choose(item, choices, visit))
         }
-        (Choice::Equal(key, wanted), Content::Object(members)) => {
-            let mut is_equal = false;
-            key.find(&members, &mut |value| {
-                is_equal |= match value.content()? {
-                    Content::Text(text) => text == **wanted,
-                    Content::Bytes(bytes) => bytes == wanted.as_bytes(),
-                    Content::Number(number) => plain_spelling(&number) == plain_spelling(wanted),
-                    _ => false,
-                };
-                Ok(())
-            })?;
-            if is_equal { choose(node, further, visit) } else { Ok(()) }
+        (Choice::Equal { key, value }, Content::Object(members)) => {
+            let is_chosen = has_value(&members, key, value)?;
+            if is_chosen { choose(node, further, visit) } else { Ok(()) }
         }
         _ => Ok(()),
     }
 }
 
-/// A number counts by its value: a column of floats holds the 1 of a JSON record as 1.0.
-pub fn plain_spelling(number: &str) -> String {
-    let Ok(value) = number.parse::<serde_json::Number>() else { return number.into() };
-    match value.as_f64() {
-        Some(float) if float.fract() == 0.0 && float.abs() < 9e15 => (float as i64).to_string(),
-        // A float would make one number of two long ids.
-        _ if !number.contains(['.', 'e', 'E']) => number.into(),
-        _ => value.to_string(),
-    }
+/// Whether any value that `key` leads to in an object is `wanted`.
+fn has_value<'a, N: Node<'a>>(
+    members: &[Member<'a, N>],
+    key: &FieldPath,
+    wanted: &str,
+) -> Outcome<bool> {
+    let mut is_found = false;
+    key.find(members, &mut |value| {
+        is_found |= match value.content()? {
+            Content::Text(text) => text == wanted,
+            Content::Bytes(bytes) => bytes == wanted.as_bytes(),
+            Content::Number(number) => plain_spelling(&number) == plain_spelling(wanted),
+            _ => false,
+        };
+        Ok(())
+    })?;
+    Ok(is_found)
 }

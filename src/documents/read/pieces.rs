@@ -5,86 +5,141 @@ use std::sync::Arc;
 use super::fields::{Fields, Found};
 use super::lines::Lines;
 #[cfg(feature = "parquet")]
-use super::rows::{Row, Rows};
-use super::sniff::{doubt_about_whole, is_named_json, wraps_records};
+use super::rows::{TableRow, TableRows};
 use super::source::{Counter, Fault, Source, Splitting};
 use super::sources::Sources;
 use super::unit::{Role, Unit};
 use super::whole;
+use crate::Result;
 use crate::documents::notice::Problem;
-use crate::records::json::unescape_strings;
-use crate::{AnyId, Error, Result};
 
-/// What to count for a file whose size is not known.
-const UNKNOWN_SIZE: u64 = 1 << 20;
+/// What a whole file counts for if its size is not known, and at most.
+const UNKNOWN_FILE_BYTES: u64 = 1 << 20;
+const MOST_FILE_BYTES: u64 = 1 << 30;
 
-pub enum Content {
+/// What there is to parse of a [`Piece`].
+pub enum Body {
+    /// All of its source, which is still to be read.
     Whole,
     Unit(Unit),
     #[cfg(feature = "parquet")]
-    Row(Row),
+    Row(TableRow),
     /// Why the source is left as it is. Nothing of it follows.
     LeftOut(Problem),
 }
 
+/// One document, ready to be handed to another thread.
 pub struct Piece {
     pub source: Arc<Source>,
+    /// `None` if it stands for its whole source.
     pub line: Option<u64>,
-    pub content: Content,
+    pub body: Body,
+    /// Roughly the memory that it takes, now or once it is read.
+    pub bytes: usize,
 }
 
 impl Piece {
     pub fn read(&self, fields: &Fields, counter: &Counter) -> Found {
-        match &self.content {
-            Content::Whole => self.read_whole(fields, counter),
-            Content::Unit(unit) => unit.read(fields),
+        match &self.body {
+            Body::Whole => whole::read(&self.source, fields, counter),
+            Body::Unit(unit) => unit.read(fields),
             #[cfg(feature = "parquet")]
-            Content::Row(row) => row.find(fields),
-            Content::LeftOut(problem) => Found::plain(Err(problem.clone())),
+            Body::Row(row) => row.find(fields),
+            Body::LeftOut(problem) => Found::failed(problem.clone()),
         }
-    }
-
-    fn read_whole(&self, fields: &Fields, counter: &Counter) -> Found {
-        let Some(name) = self.source.path.to_str() else {
-            return Found::plain(Err(Problem::Unreadable("its name is not UTF-8".into())));
-        };
-        let mut found = Found::plain(whole::read(&self.source, fields, counter));
-        found.id = Some(AnyId::Text(name.into()));
-        if let Ok(record) = &mut found.record
-            && !found.is_page
-        {
-            let text = record.text.as_bytes();
-            let doubt = doubt_about_whole(&self.source, text);
-            if !fields.means_whole_files {
-                // A file of records that is nearly the same as another still has records of its own.
-                record.is_verbatim = doubt.is_some() || wraps_records(&self.source, text);
-                found.doubt = doubt;
-            }
-            if fields.unescapes_json && (doubt.is_some() || is_named_json(&self.source)) {
-                record.text = unescape_strings(&record.text);
-            }
-        }
-        found
     }
 }
 
-enum Open {
+/// A source that is being cut into pieces.
+struct OpenSource {
+    source: Arc<Source>,
+    reader: Reader,
+}
+
+enum Reader {
+    Whole,
     Lines(Box<Lines>),
     #[cfg(feature = "parquet")]
-    Rows(Box<Rows>),
+    Rows(Box<TableRows>),
 }
 
-/// A piece's line, what it holds, and its size in bytes.
-type Cut = (Option<u64>, Content, usize);
+impl OpenSource {
+    fn new(source: Arc<Source>, fields: &Arc<Fields>, counter: &Counter) -> Result<Self, Fault> {
+        let reader = match source.splitting {
+            Splitting::Whole => Reader::Whole,
+            #[cfg(feature = "parquet")]
+            Splitting::Parquet | Splitting::Arrow => {
+                Reader::Rows(Box::new(TableRows::open(&source, Some(fields))?))
+            }
+            #[cfg(not(feature = "parquet"))]
+            Splitting::Parquet | Splitting::Arrow => {
+                return Err(source.failed(crate::records::input::needs_feature("parquet")).into());
+            }
+            _ => Reader::Lines(Box::new(Lines::open(&source, fields, counter)?)),
+        };
+        Ok(Self { source, reader })
+    }
 
+    #[cfg_attr(not(feature = "parquet"), allow(unused_variables, reason = "text counts itself"))]
+    fn next(
+        &mut self,
+        counter: &Counter,
+        on_pause: &impl Fn() -> Result<()>,
+    ) -> Result<Option<Piece>, Fault> {
+        let source = self.source.clone();
+        match &mut self.reader {
+            Reader::Whole => {
+                let bytes = source.size().unwrap_or(UNKNOWN_FILE_BYTES).min(MOST_FILE_BYTES);
+                Ok(Some(Piece { source, line: None, body: Body::Whole, bytes: bytes as usize }))
+            }
+            Reader::Lines(lines) => {
+                let Some(unit) = next_document(lines, on_pause)? else { return Ok(None) };
+                let line = Some(unit.line);
+                let bytes = unit.bytes.len();
+                Ok(Some(Piece { source, line, body: Body::Unit(unit), bytes }))
+            }
+            #[cfg(feature = "parquet")]
+            Reader::Rows(rows) => {
+                let Some(row) = rows.next(&source)? else { return Ok(None) };
+                let bytes = row.bytes();
+                // A table is not read from front to back, so each row counts for an equal amount of it.
+                let stored_bytes = match rows.total {
+                    Some(total) => source.size().unwrap_or(0) / total.max(1),
+                    None => bytes as u64,
+                };
+                counter.fetch_add(stored_bytes, std::sync::atomic::Ordering::Relaxed);
+                Ok(Some(Piece { source, line: Some(rows.taken), body: Body::Row(row), bytes }))
+            }
+        }
+    }
+}
+
+/// The next unit that is a document. One that is too large comes without its bytes.
+fn next_document(
+    lines: &mut Lines,
+    on_pause: &impl Fn() -> Result<()>,
+) -> Result<Option<Unit>, Fault> {
+    while let Some(mut unit) = lines.next(on_pause)? {
+        if let Role::TooLarge = unit.role {
+            unit.bytes = Vec::new();
+        }
+        if unit.is_document() {
+            return Ok(Some(unit));
+        }
+        // A long run of what is no document must not keep the caller from cancelling.
+        on_pause()?;
+    }
+    Ok(None)
+}
+
+/// Gives the pieces of one source after another.
 pub struct Pieces {
     sources: Arc<Sources>,
     fields: Arc<Fields>,
     counter: Counter,
     skips_damaged: bool,
-    /// The position of the next source.
-    position: usize,
-    current: Option<(Arc<Source>, Option<Open>)>,
+    next_source: usize,
+    current: Option<OpenSource>,
 }
 
 impl Pieces {
@@ -94,101 +149,52 @@ impl Pieces {
         counter: Counter,
         skips_damaged: bool,
     ) -> Self {
-        Self { sources, fields, counter, skips_damaged, position: 0, current: None }
+        Self { sources, fields, counter, skips_damaged, next_source: 0, current: None }
     }
 
-    /// The next piece, with its size in bytes.
-    pub fn next(&mut self, on_pause: impl Fn() -> Result<()>) -> Result<Option<(Piece, usize)>> {
+    /// The next piece. `on_pause` is called while there is none yet, and can cancel.
+    pub fn next(&mut self, on_pause: impl Fn() -> Result<()>) -> Result<Option<Piece>> {
         loop {
-            let Some((source, open)) = &mut self.current else {
-                if self.position == self.sources.len() {
-                    return Ok(None);
+            let Some(current) = &mut self.current else {
+                let Some(source) = self.next_source()? else { return Ok(None) };
+                match OpenSource::new(source.clone(), &self.fields, &self.counter) {
+                    Ok(opened) => self.current = Some(opened),
+                    Err(fault) => return self.leave_out(source, fault).map(Some),
                 }
-                let source = self.sources.get(self.position)?;
-                self.current = source.splitting.is_read().then(|| (Arc::new(source), None));
-                self.position += 1;
                 continue;
             };
-            let source = source.clone();
-            let cut = match cut(&source, open, &self.fields, &self.counter, &on_pause) {
-                Ok(cut) => cut,
-                Err(fault) => {
-                    Some((None, Content::LeftOut(excuse(fault, &source, self.skips_damaged)?), 0))
-                }
-            };
-            if matches!(cut, None | Some((_, Content::Whole | Content::LeftOut(_), _))) {
-                self.current = None;
-            }
-            if let Some((line, content, size)) = cut {
-                return Ok(Some((Piece { source, line, content }, size)));
-            }
-        }
-    }
-}
-
-/// The reason to leave a source as it is, if the run can go on without it. A pipe cannot be left.
-pub fn excuse(fault: Fault, source: &Source, skips_damaged: bool) -> Result<Problem> {
-    match fault {
-        Fault::Unusable(problem) if source.is_file() => Ok(problem),
-        Fault::Damaged(_, cause) if source.is_file() && skips_damaged => {
-            Ok(Problem::Unreadable(cause))
-        }
-        Fault::Fatal(Error::InvalidInput { line, cause, .. })
-            if source.is_file() && skips_damaged =>
-        {
-            let place = line.map(|line| format!("line {line}: ")).unwrap_or_default();
-            Ok(Problem::Unreadable(place + &cause.to_string()))
-        }
-        Fault::Damaged(place, cause) if source.is_file() => Err(place.invalid(format!(
-            "{}; set `DocumentOptions::skip_invalid` to go on without this file",
-            Problem::Unreadable(cause)
-        ))),
-        fault => Err(fault.into_error(source)),
-    }
-}
-
-fn cut(
-    source: &Source,
-    open: &mut Option<Open>,
-    fields: &Arc<Fields>,
-    counter: &Counter,
-    on_pause: &impl Fn() -> Result<()>,
-) -> Result<Option<Cut>, Fault> {
-    loop {
-        match (&mut *open, source.splitting) {
-            (None, Splitting::Whole) => {
-                let size = source.size().unwrap_or(UNKNOWN_SIZE).min(1 << 30);
-                return Ok(Some((None, Content::Whole, size as usize)));
-            }
-            #[cfg(feature = "parquet")]
-            (None, Splitting::Parquet | Splitting::Arrow) => {
-                *open = Some(Open::Rows(Box::new(Rows::open(source, Some(fields))?)))
-            }
-            #[cfg(not(feature = "parquet"))]
-            (None, Splitting::Parquet | Splitting::Arrow) => {
-                return Err(source.failed(crate::records::input::needs_feature("parquet")).into());
-            }
-            (None, _) => *open = Some(Open::Lines(Box::new(Lines::open(source, fields, counter)?))),
-            (Some(Open::Lines(lines)), _) => match lines.next(on_pause)? {
-                Some(mut unit) if unit.is_document() => {
-                    if matches!(unit.role, Role::TooLarge) {
-                        unit.bytes = Vec::new();
+            match current.next(&self.counter, &on_pause) {
+                Ok(Some(piece)) => {
+                    if let Body::Whole = piece.body {
+                        self.current = None;
                     }
-                    let (line, size) = (Some(unit.line), unit.bytes.len());
-                    return Ok(Some((line, Content::Unit(unit), size)));
+                    return Ok(Some(piece));
                 }
-                Some(_) => on_pause()?,
-                None => return Ok(None),
-            },
-            #[cfg(feature = "parquet")]
-            (Some(Open::Rows(rows)), _) => {
-                let Some(row) = rows.next(source)? else { return Ok(None) };
-                let size = row.bytes();
-                let share = rows.total.map(|total| source.size().unwrap_or(0) / total.max(1));
-                counter
-                    .fetch_add(share.unwrap_or(size as u64), std::sync::atomic::Ordering::Relaxed);
-                return Ok(Some((Some(rows.taken), Content::Row(row), size)));
+                Ok(None) => self.current = None,
+                Err(fault) => {
+                    let source = current.source.clone();
+                    return self.leave_out(source, fault).map(Some);
+                }
             }
         }
+    }
+
+    /// The next source that is read at all.
+    fn next_source(&mut self) -> Result<Option<Arc<Source>>> {
+        while self.next_source < self.sources.len() {
+            let source = self.sources.get(self.next_source)?;
+            self.next_source += 1;
+            if source.splitting.is_read() {
+                return Ok(Some(Arc::new(source)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The last piece of a source that has failed, if the run can go on without that.
+    fn leave_out(&mut self, source: Arc<Source>, fault: Fault) -> Result<Piece> {
+        let problem = fault.excuse(&source, self.skips_damaged)?;
+        self.current = None;
+        Ok(Piece { source, line: None, body: Body::LeftOut(problem), bytes: 0 })
     }
 }

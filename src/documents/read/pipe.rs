@@ -1,15 +1,19 @@
+//! Reading from a pipe without waiting on it for ever.
+
 use std::fmt;
 use std::io::{self, BufRead, Cursor, Read};
-use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
 use std::time::Duration;
 
-const CHUNK: usize = 64 << 10;
-const POLL: Duration = Duration::from_millis(50);
+const BUFFER_BYTES: usize = 64 << 10;
+/// The other thread reads ahead by at most so many buffers.
+const BUFFERS_AHEAD: usize = 8;
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Reads on another thread, so that this one need not wait for ever on a slow pipe.
 pub struct Pipe {
-    chunks: Receiver<io::Result<Vec<u8>>>,
-    chunk: Cursor<Vec<u8>>,
+    buffers: Receiver<io::Result<Vec<u8>>>,
+    current: Cursor<Vec<u8>>,
     on_pause: fn() -> io::Result<()>,
     is_paused: bool,
 }
@@ -18,52 +22,56 @@ impl Pipe {
     /// A read calls `on_pause` as soon as there is nothing to read, and 20 times a second while that
     /// lasts. Its error is the read's, after which reading may go on.
     pub fn new(
-        mut input: impl Read + Send + 'static,
+        input: impl Read + Send + 'static,
         on_pause: fn() -> io::Result<()>,
     ) -> io::Result<Self> {
-        let (sender, chunks) = sync_channel(8);
-        std::thread::Builder::new().spawn(move || {
-            let mut buffer = vec![0; CHUNK];
-            loop {
-                let chunk = match input.read(&mut buffer) {
-                    Ok(0) => break,
-                    Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
-                    read => read.map(|count| buffer[..count].to_vec()),
-                };
-                let has_failed = chunk.is_err();
-                if sender.send(chunk).is_err() || has_failed {
-                    break;
-                }
-            }
-        })?;
-        Ok(Self { chunks, chunk: Cursor::default(), on_pause, is_paused: false })
+        let (sender, buffers) = sync_channel(BUFFERS_AHEAD);
+        std::thread::Builder::new().spawn(move || forward(input, &sender))?;
+        Ok(Self { buffers, current: Cursor::default(), on_pause, is_paused: false })
+    }
+}
+
+/// Sends what it reads, until the input ends or fails, or nobody receives any more.
+fn forward(mut input: impl Read, sender: &SyncSender<io::Result<Vec<u8>>>) {
+    let mut buffer = vec![0; BUFFER_BYTES];
+    loop {
+        let read = match input.read(&mut buffer) {
+            Ok(0) => return,
+            Ok(count) => Ok(buffer[..count].to_vec()),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+            Err(error) => Err(error),
+        };
+        let has_failed = read.is_err();
+        if sender.send(read).is_err() || has_failed {
+            return;
+        }
     }
 }
 
 impl BufRead for Pipe {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        while self.chunk.fill_buf()?.is_empty() {
-            let received =
-                self.chunks.recv_timeout(if self.is_paused { POLL } else { Duration::ZERO });
+        while self.current.fill_buf()?.is_empty() {
+            let timeout = if self.is_paused { POLL_INTERVAL } else { Duration::ZERO };
+            let received = self.buffers.recv_timeout(timeout);
             self.is_paused = received.is_err();
             match received {
-                Ok(chunk) => self.chunk = Cursor::new(chunk?),
+                Ok(read) => self.current = Cursor::new(read?),
                 Err(RecvTimeoutError::Disconnected) => break,
                 Err(RecvTimeoutError::Timeout) => (self.on_pause)()?,
             }
         }
-        self.chunk.fill_buf()
+        self.current.fill_buf()
     }
 
     fn consume(&mut self, count: usize) {
-        self.chunk.consume(count);
+        self.current.consume(count);
     }
 }
 
 impl Read for Pipe {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.fill_buf()?;
-        self.chunk.read(buffer)
+        self.current.read(buffer)
     }
 }
 

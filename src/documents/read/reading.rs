@@ -3,15 +3,16 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::fields::{Fields, Found};
-use super::pieces::{Content, Piece, Pieces};
+use super::fields::{Fields, Found, Presence};
+use super::pieces::{Body, Piece, Pieces};
 use super::skips::{Demands, Skips};
 use super::source::{Counter, Source, Splitting};
 use super::sources::Sources;
 use crate::dedup::Value;
 use crate::documents::census::Census;
-use crate::documents::notice::{Notice, Place, Problem};
+use crate::documents::notice::{Doubt, Notice, Place, Problem};
 use crate::documents::options::DocumentOptions;
+use crate::message::{Message, Phrase, Setting, message};
 use crate::support::pipeline::Pipeline;
 use crate::support::progress::{Meter, Stage};
 use crate::text::Record;
@@ -19,6 +20,8 @@ use crate::{AnyId, Options, Result};
 
 /// Documents handed out between reports of progress.
 const REPORT_EVERY: u64 = 32;
+/// Stands for the current source once the last has ended.
+const NO_SOURCE: usize = usize::MAX;
 
 /// One document of a [`Corpus`](crate::documents::Corpus).
 #[derive(Clone, Debug)]
@@ -34,12 +37,15 @@ pub struct Document<T = Vec<u8>> {
     pub fingerprint: Option<T>,
     /// Where it is.
     pub place: Place,
+    /// The position of its source.
     pub(crate) source: usize,
+    /// The value of its preferred field.
     pub(crate) value: Value,
     /// Whether it may hold text that could not be read.
     pub(crate) is_unchecked: bool,
 }
 
+/// What a [`Reading`] hands out.
 pub enum Step<T> {
     Document(Document<T>),
     /// A source is skipped, with whatever it has given so far.
@@ -51,12 +57,26 @@ pub enum Step<T> {
 pub struct SourceTotals {
     pub source: usize,
     pub documents: usize,
-    /// The documents that gave a result, and the pages among those.
+    /// The documents that gave a result.
     pub usable: usize,
+    /// The pages among those.
     pages: usize,
+    /// Whether a doubt about it has been reported. Later ones are not.
     has_warned: bool,
     /// Once it is left out: whether it may hold text.
     pub is_unchecked: bool,
+}
+
+impl SourceTotals {
+    fn new(source: usize) -> Self {
+        Self { source, ..Self::default() }
+    }
+
+    fn count(&mut self, is_usable: bool, is_page: bool) {
+        self.documents += 1;
+        self.usable += usize::from(is_usable);
+        self.pages += usize::from(is_usable && is_page);
+    }
 }
 
 /// A document as a worker leaves it.
@@ -64,228 +84,303 @@ struct Worked<T> {
     source: Arc<Source>,
     line: Option<u64>,
     id: Option<AnyId>,
+    /// The outer error ends the run, and the inner one concerns this document alone.
     outcome: Result<Result<T, Problem>>,
     value: Value,
-    present: u64,
-    doubt: Option<fn(Place) -> Notice>,
+    present: Presence,
+    doubt: Option<Doubt>,
     is_page: bool,
     is_left_out: bool,
     /// Whether it is a whole file of the reference that could be many documents.
     could_be_many: bool,
 }
 
-pub struct Reading<T> {
-    pieces: Pieces,
-    pipeline: Pipeline<Piece, Worked<T>>,
-    sources: Arc<Sources>,
-    layout: DocumentOptions,
-    skips: Skips,
-    demands: Demands,
+/// What each thread does with a piece.
+struct Worker<W> {
     fields: Arc<Fields>,
-    options: Options,
     counter: Counter,
-    total_bytes: Option<u64>,
-    /// The id of the next document without one.
-    pub next_number: u64,
-    handed_out: u64,
-    /// Of all sources before that of `tally`.
-    pub census: Census,
-    tally: SourceTotals,
-    /// Whether there were records, and which of the named fields any of them had.
-    present: Option<u64>,
+    demands: Demands,
+    work: W,
 }
 
-impl<T: Send + 'static> Reading<T> {
-    /// `work` gives `None` for a text that has nothing for it.
-    pub fn new(
-        sources: Arc<Sources>,
-        layout: &DocumentOptions,
-        fields: Arc<Fields>,
-        options: &Options,
-        demands: Demands,
-        work: impl Fn(&Record) -> Result<Option<T>> + Send + Sync + 'static,
-    ) -> Result<Self> {
-        let counter = Counter::default();
-        let shared = (fields.clone(), counter.clone());
-        let work = move |piece: Piece| {
-            let Found { id, record, is_page, value, present, doubt } =
-                piece.read(&shared.0, &shared.1);
-            let is_plain_file = matches!(piece.content, Content::Whole) && !is_page;
-            let is_many = |record: &Record| {
-                let has_lines = || record.text.trim().contains(['\n', '\r']);
-                // Nothing contains a whole file of records, so all would pass for clean.
-                record.is_verbatim && (demands.must_check_all || demands.is_beside_records)
-                    || demands.is_beside_records && has_lines()
-            };
-            Worked {
-                source: piece.source,
-                line: piece.line,
-                is_page,
-                is_left_out: matches!(piece.content, Content::LeftOut(_)),
-                could_be_many: demands.may_be_many
-                    && is_plain_file
-                    && record.as_ref().is_ok_and(is_many),
-                outcome: match record {
-                    Ok(record) => work(&record).map(|result| result.ok_or(Problem::Empty)),
-                    Err(problem) => Ok(Err(problem)),
-                },
-                id,
-                value,
-                present,
-                doubt,
-            }
+impl<T, W: Fn(&Record) -> Result<Option<T>>> Worker<W> {
+    fn run(&self, piece: Piece) -> Worked<T> {
+        let Found { id, record, is_page, value, present, doubt } =
+            piece.read(&self.fields, &self.counter);
+        let is_plain_file = matches!(piece.body, Body::Whole) && !is_page;
+        let could_be_many = self.demands.may_be_many
+            && is_plain_file
+            && record.as_ref().is_ok_and(|record| self.looks_like_many(record));
+        let outcome = match record {
+            Ok(record) => (self.work)(&record).map(|result| result.ok_or(Problem::Empty)),
+            Err(problem) => Ok(Err(problem)),
         };
-        let sizes = sources.with(Splitting::is_read).map(|source| Ok(source?.size()));
-        Ok(Self {
-            pieces: Pieces::new(
-                sources.clone(),
-                fields.clone(),
-                counter.clone(),
-                layout.skip_invalid,
-            ),
-            pipeline: Pipeline::new(options.thread_count(), work),
-            total_bytes: sizes.sum::<Result<_>>()?,
-            census: Census::new(&sources.splittings, fields.texts.iter().map(|path| &*path.name)),
-            skips: Skips::new(&sources, layout, &fields, demands)?,
-            demands,
-            sources,
-            layout: layout.clone(),
-            fields,
-            options: options.clone(),
-            counter,
-            next_number: 0,
-            handed_out: 0,
-            tally: SourceTotals::default(),
-            present: None,
-        })
-    }
-
-    pub fn next(&mut self) -> Result<Option<Step<T>>> {
-        let (observer, counter) = (self.options.observer.as_deref(), &self.counter);
-        let report = || {
-            Meter::new(observer, Stage::ReadingFiles, self.total_bytes)
-                .advance(counter.load(Ordering::Relaxed) as usize)
-        };
-        let worked = self.pipeline.next(|| self.pieces.next(report))?;
-        // A pipe whose writer was interrupted too has ended, which must not pass for a clean end.
-        if worked.is_none() || self.handed_out.is_multiple_of(REPORT_EVERY) {
-            report()?;
-        }
-        self.handed_out += 1;
-        let source = worked.as_ref().map_or(usize::MAX, |worked| worked.source.number);
-        if source != self.tally.source {
-            self.skips.end_source()?;
-            let ended = std::mem::replace(
-                &mut self.tally,
-                SourceTotals { source, ..SourceTotals::default() },
-            );
-            if let Some(&splitting) = self.sources.splittings.get(ended.source) {
-                self.census.add(splitting, ended.usable, ended.pages);
-            }
-        }
-        match worked {
-            Some(worked) => self.take(worked).map(Some),
-            None => self.check_whole().map(|()| None),
-        }
-    }
-
-    fn take(&mut self, worked: Worked<T>) -> Result<Step<T>> {
-        let Worked {
-            source,
-            line,
+        Worked {
+            source: piece.source,
+            line: piece.line,
             id,
             outcome,
             value,
             present,
             doubt,
             is_page,
-            is_left_out,
+            is_left_out: matches!(piece.body, Body::LeftOut(_)),
             could_be_many,
-        } = worked;
-        let (place, outcome) = (Place { line, ..source.place.clone() }, outcome?);
-        let (is_record, is_whole) = (source.splitting.has_records(), line.is_none());
-        let is_lone_reference = self.demands.may_be_many && could_be_many;
-        if is_lone_reference && self.demands.must_check_all {
-            return Err(place.invalid(
-                "it could be one reference or many; set `DocumentOptions::lines` to look for each line, \
-                 `DocumentOptions::against_fields` for the fields of its records, \
-                 `DocumentOptions::whole` for all of it, or `DocumentOptions::include` to leave it out",
-            ));
         }
-        if let Some(doubt) = doubt.or(is_lone_reference.then_some(Notice::WholeReference))
-            && !std::mem::replace(&mut self.tally.has_warned, true)
-        {
-            // A folder of a thousand questions, each a file, needs no thousand warnings.
-            self.demands.may_be_many &= source.is_named() || !is_lone_reference;
-            self.layout.notify(doubt(place.clone()));
+    }
+
+    /// Whether a whole file of the reference may be meant as records or lines.
+    fn looks_like_many(&self, file: &Record) -> bool {
+        if self.demands.is_beside_records {
+            file.is_verbatim || file.text.trim().contains(['\n', '\r'])
+        } else {
+            // Nothing contains a whole file of records, so all would pass for clean.
+            file.is_verbatim && self.demands.must_check_all
         }
-        if is_record
-            && !is_whole
-            && !matches!(outcome, Err(Problem::Malformed(_) | Problem::TooLarge))
-        {
-            self.present = Some(self.present.unwrap_or(0) | present);
+    }
+}
+
+/// One pass over the documents of some sources, with a result of type `T` for each.
+pub struct Reading<T> {
+    pieces: Pieces,
+    pipeline: Pipeline<Piece, Worked<T>>,
+    sources: Arc<Sources>,
+    document_options: DocumentOptions,
+    skips: Skips,
+    demands: Demands,
+    fields: Arc<Fields>,
+    options: Options,
+    counter: Counter,
+    /// `None` if there is a pipe among the sources.
+    total_bytes: Option<u64>,
+    /// The id of the next document without one.
+    pub next_number: u64,
+    handed_out: u64,
+    /// Counts the documents of all sources before the current one.
+    pub census: Census,
+    current: SourceTotals,
+    /// Which of the wanted fields any record has had; `None` until there has been a record.
+    present: Option<Presence>,
+}
+
+impl<T: Send + 'static> Reading<T> {
+    /// `work` gives `None` for a text that has nothing for it.
+    pub fn new(
+        sources: Arc<Sources>,
+        document_options: &DocumentOptions,
+        fields: Arc<Fields>,
+        options: &Options,
+        demands: Demands,
+        work: impl Fn(&Record) -> Result<Option<T>> + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let counter = Counter::default();
+        let worker = Worker { fields: fields.clone(), counter: counter.clone(), demands, work };
+        let skips_damaged = document_options.skip_invalid;
+        let sizes = sources.with(Splitting::is_read).map(|source| Ok(source?.size()));
+        Ok(Self {
+            pieces: Pieces::new(sources.clone(), fields.clone(), counter.clone(), skips_damaged),
+            pipeline: Pipeline::new(options.thread_count(), move |piece| worker.run(piece)),
+            total_bytes: sizes.sum::<Result<_>>()?,
+            census: Census::new(&sources.splittings, fields.texts.iter().map(|path| &*path.name)),
+            skips: Skips::new(&sources, document_options, &fields, demands)?,
+            demands,
+            sources,
+            document_options: document_options.clone(),
+            fields,
+            options: options.clone(),
+            counter,
+            next_number: 0,
+            handed_out: 0,
+            current: SourceTotals::default(),
+            present: None,
+        })
+    }
+
+    /// The next step, or `None` once everything has been read and found to make sense.
+    pub fn next(&mut self) -> Result<Option<Step<T>>> {
+        let worked = self.next_worked()?;
+        let source = worked.as_ref().map_or(NO_SOURCE, |worked| worked.source.number);
+        if source != self.current.source {
+            self.move_to_source(source)?;
         }
-        let (fingerprint, is_unchecked) = match outcome {
-            Ok(result) => (Some(result), self.skips.note_usable().map(|()| false)?),
-            Err(problem) => (None, self.skips.skip(&source, &place, problem)?),
+        let Some(worked) = worked else {
+            self.check_fields_were_found()?;
+            self.check_something_was_read()?;
+            return Ok(None);
         };
-        if is_whole && fingerprint.is_none() {
-            self.census.skip_file(source.splitting);
+        self.take(worked).map(Some)
+    }
+
+    /// Feeds the workers until the next document is done, and reports progress.
+    fn next_worked(&mut self) -> Result<Option<Worked<T>>> {
+        let observer = self.options.observer.as_deref();
+        let report = || {
+            let bytes_read = self.counter.load(Ordering::Relaxed) as usize;
+            Meter::new(observer, Stage::ReadingFiles, self.total_bytes).advance(bytes_read)
+        };
+        let worked = self.pipeline.next(|| {
+            let Some(piece) = self.pieces.next(report)? else { return Ok(None) };
+            let bytes = piece.bytes;
+            Ok(Some((piece, bytes)))
+        })?;
+
+        // A pipe whose writer was interrupted too has ended, which must not pass for a clean end.
+        if worked.is_none() || self.handed_out.is_multiple_of(REPORT_EVERY) {
+            report()?;
         }
-        if is_left_out {
-            let nothing = SourceTotals { source: source.number, ..SourceTotals::default() };
-            let given = std::mem::replace(&mut self.tally, nothing);
+        self.handed_out += 1;
+        Ok(worked)
+    }
+
+    fn move_to_source(&mut self, source: usize) -> Result<()> {
+        self.skips.end_source()?;
+        let ended = std::mem::replace(&mut self.current, SourceTotals::new(source));
+        if let Some(&splitting) = self.sources.splittings.get(ended.source) {
+            self.census.add(splitting, ended.usable, ended.pages);
+        }
+        Ok(())
+    }
+
+    /// Checks, counts and numbers a document.
+    fn take(&mut self, worked: Worked<T>) -> Result<Step<T>> {
+        let source = &*worked.source;
+        let place = source.place.at_line(worked.line);
+        let outcome = worked.outcome?;
+        self.warn(source, &place, worked.doubt, worked.could_be_many)?;
+
+        let is_record = source.splitting.has_records();
+        let is_whole_file = worked.line.is_none();
+        let was_parsed = !matches!(outcome, Err(Problem::Malformed(_) | Problem::TooLarge));
+        if is_record && !is_whole_file && was_parsed {
+            self.present.get_or_insert_default().add(worked.present);
+        }
+
+        let mut fingerprint = None;
+        let mut is_unchecked = false;
+        match outcome {
+            Ok(result) => {
+                self.skips.note_usable()?;
+                fingerprint = Some(result);
+            }
+            Err(problem) => {
+                is_unchecked = self.skips.skip(source, &place, problem)?;
+                if is_whole_file {
+                    self.census.skip_file(source.splitting);
+                }
+            }
+        }
+
+        if worked.is_left_out {
+            let given = std::mem::replace(&mut self.current, SourceTotals::new(source.number));
             return Ok(Step::LeftOut(SourceTotals { is_unchecked, ..given }));
         }
-        self.tally.documents += 1;
-        self.tally.usable += usize::from(fingerprint.is_some());
-        self.tally.pages += usize::from(fingerprint.is_some() && is_page);
-        let is_numbered = id.is_none();
-        let (id, source) = (id.unwrap_or(AnyId::Number(self.next_number)), source.number);
-        self.next_number += u64::from(is_numbered);
+        self.current.count(fingerprint.is_some(), worked.is_page);
         Ok(Step::Document(Document {
-            id,
-            is_numbered,
+            is_numbered: worked.id.is_none(),
+            id: worked.id.unwrap_or_else(|| self.take_number()),
             is_record,
             fingerprint,
             place,
-            source,
-            value,
+            source: source.number,
+            value: worked.value,
             is_unchecked,
         }))
     }
 
-    /// Refuses what would otherwise pass for a result: a field that is misspelt, or nothing read.
-    fn check_whole(&self) -> Result<()> {
+    fn take_number(&mut self) -> AnyId {
+        let number = self.next_number;
+        self.next_number += 1;
+        AnyId::Number(number)
+    }
+
+    /// Reports the first doubt about each source. One about a reference is an error, if what does not
+    /// match it will be called clean.
+    fn warn(
+        &mut self,
+        source: &Source,
+        place: &Place,
+        doubt: Option<Doubt>,
+        could_be_many: bool,
+    ) -> Result<()> {
+        let is_doubtful_reference = self.demands.may_be_many && could_be_many;
+        if is_doubtful_reference && self.demands.must_check_all {
+            return Err(place.invalid(one_reference_or_many()));
+        }
+
+        let doubt = match doubt {
+            Some(doubt) => doubt,
+            None if is_doubtful_reference => Notice::WholeReference,
+            None => return Ok(()),
+        };
+        if self.current.has_warned {
+            return Ok(());
+        }
+        self.current.has_warned = true;
+        // A folder of a thousand questions, each a file, needs no thousand warnings.
+        if is_doubtful_reference && !source.is_named() {
+            self.demands.may_be_many = false;
+        }
+        self.document_options.notify(doubt(place.clone()));
+        Ok(())
+    }
+
+    /// Refuses a field that seems misspelt, since what came of it would pass for a result.
+    fn check_fields_were_found(&self) -> Result<()> {
         let Fields { texts, texts_option, preferred, .. } = &*self.fields;
-        let with_records = self.sources.with(Splitting::has_records);
-        let first = with_records.chain(self.sources.with(Splitting::is_read)).next().transpose()?;
-        let place = first.map_or_else(|| Place::of_file("the input".as_ref()), |first| first.place);
-        let is_absent = |bit: usize| self.present.unwrap_or(0) >> bit & 1 == 0;
-        let usable = self.census.documents();
+        let has_records = self.present.is_some();
+        let present = self.present.unwrap_or_default();
+        let has_documents = self.census.documents() > 0;
+
         // With one text field, records without it may lie among other documents.
-        let must_have_all = self.present.is_some() && (usable == 0 || texts.len() > 1);
-        if let Some(absent) = (0..texts.len()).find(|&bit| must_have_all && is_absent(bit)) {
-            let name = &texts[absent].name;
-            let cause =
-                format!("no record has a field {name:?}; name the right one with {texts_option}");
-            return Err(place.invalid(cause));
+        let must_have_all = has_records && (!has_documents || texts.len() > 1);
+        if must_have_all
+            && let Some(absent) = (0..texts.len()).find(|&position| !present.has_text(position))
+        {
+            let lack = format!("no record has a field {:?}", texts[absent].name);
+            return self.refuse(message![lack, "; name the right one with ", *texts_option]);
         }
-        if let Some(path) = preferred.as_ref().filter(|_| usable > 0 && is_absent(texts.len())) {
-            return Err(
-                place.invalid(format!("no record has a field {:?} to prefer by", path.name))
-            );
+        if let Some(path) = preferred
+            && has_documents
+            && !present.has_preferred()
+        {
+            return self.refuse(format!("no record has a field {:?} to prefer by", path.name));
         }
-        if self.demands.must_check_all && self.present.is_some() && usable == 0 {
-            let name = &texts[0].name;
-            let cause = format!(
-                "no record has any text in {name:?}; name the right field with {texts_option}"
-            );
-            return Err(place.invalid(cause));
-        }
-        if usable + self.skips.empty == 0 && self.skips.unreadable > 0 {
-            return Err(place.invalid("no document could be read, here or in any other input"));
+        if self.demands.must_check_all && has_records && !has_documents {
+            let lack = format!("no record has any text in {:?}", texts[0].name);
+            return self.refuse(message![lack, "; name the right field with ", *texts_option]);
         }
         Ok(())
     }
+
+    fn check_something_was_read(&self) -> Result<()> {
+        if self.census.documents() == 0 && self.skips.has_only_failures() {
+            return self.refuse("no document could be read, here or in any other input");
+        }
+        Ok(())
+    }
+
+    /// Fails for the sources as a whole. The error names the first with records, or else the first.
+    fn refuse(&self, cause: impl Into<Message>) -> Result<()> {
+        let with_records = self.sources.with(Splitting::has_records);
+        let mut candidates = with_records.chain(self.sources.with(Splitting::is_read));
+        let place = match candidates.next() {
+            Some(source) => source?.place,
+            None => Place::of_file("the input".as_ref()),
+        };
+        Err(place.invalid(cause))
+    }
+}
+
+fn one_reference_or_many() -> Message {
+    message![
+        "it could be one reference or many; ",
+        Phrase::Set(Setting::Lines),
+        " to look for each line, ",
+        Setting::AgainstFields,
+        " for the fields of its records, ",
+        Setting::Whole,
+        " for all of it, or ",
+        Setting::Include,
+        " to leave it out",
+    ]
 }

@@ -3,26 +3,33 @@
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
+use arrow_schema::Schema;
 
 use super::arrow_file::ArrowFile;
 use super::arrow_value::ArrowValue;
 use super::fields::{Fields, Found};
 use super::node::Outcome;
 use super::source::{Fault, Source, Splitting};
-use crate::Error;
+use crate::message::message;
 use crate::records::parquet_file::{Batches, ParquetFile};
+use crate::{Error, Result};
 
-/// Few, since a stretch of rows may be far larger than the file's average.
+/// A batch has few rows, since a stretch of them may be far larger than the file's average.
 const BATCH_ROWS: usize = 16;
 
 /// A row of a batch that has only the wanted columns.
-pub struct Row(Arc<RecordBatch>, usize);
+#[derive(Clone)]
+pub struct TableRow {
+    batch: Arc<RecordBatch>,
+    position: usize,
+}
 
-impl Row {
+impl TableRow {
     fn values(&self) -> impl Iterator<Item = ArrowValue<'_>> {
-        self.0.columns().iter().map(|column| ArrowValue::new(column, self.1))
+        self.batch.columns().iter().map(|column| ArrowValue::new(column, self.position))
     }
 
+    /// Roughly its size in memory.
     pub fn bytes(&self) -> usize {
         self.values().map(ArrowValue::bytes).sum()
     }
@@ -34,74 +41,90 @@ impl Row {
     }
 
     pub fn find(&self, fields: &Fields) -> Found {
-        let names = self.0.schema_ref().fields().iter().map(|field| field.name().into());
+        let names = self.batch.schema_ref().fields().iter().map(|field| field.name().into());
         fields.find(&Vec::from_iter(names.zip(self.values())))
     }
 }
 
-enum Table {
+enum BatchReader {
     Parquet(Batches),
-    /// With the wanted columns.
-    Arrow(Box<ArrowFile>, Vec<usize>),
+    Arrow { file: Box<ArrowFile>, columns: Vec<usize> },
 }
 
-pub struct Rows {
-    table: Table,
-    /// A batch, and the next row's position in it.
-    current: Option<Row>,
-    /// The rows given out so far, and those in the file if it says.
+impl BatchReader {
+    fn next(&mut self) -> Result<Option<RecordBatch>> {
+        match self {
+            Self::Parquet(batches) => batches.next(),
+            Self::Arrow { file, columns } => file.next(Some(columns)),
+        }
+    }
+}
+
+/// An open Parquet or Arrow file, from which one row after another is taken.
+pub struct TableRows {
+    reader: BatchReader,
+    /// The row to give next, unless it lies past the end of its batch.
+    upcoming: Option<TableRow>,
+    /// The rows given out so far.
     pub taken: u64,
+    /// The rows in the file, if it says.
     pub total: Option<u64>,
 }
 
-fn damaged(source: &Source, error: Error) -> Fault {
-    match error {
-        Error::InvalidInput { cause, .. } => {
-            Fault::Damaged(source.place.clone(), cause.to_string())
+impl TableRows {
+    /// Opens it with the columns that `fields` need, or else with all.
+    pub fn open(source: &Source, fields: Option<&Fields>) -> Result<Self, Fault> {
+        let path = &source.place.path;
+        let file = source.open_seekable()?;
+        let as_fault = |error| fault_of(source, error);
+
+        if source.splitting == Splitting::Arrow {
+            let file = ArrowFile::open(path, file).map_err(as_fault)?;
+            let columns = wanted_columns(source, &file.schema, fields)?;
+            let reader = BatchReader::Arrow { file: Box::new(file), columns };
+            return Ok(Self { reader, upcoming: None, taken: 0, total: None });
         }
-        other => other.into(),
+
+        let file = ParquetFile::open(path, file).map_err(as_fault)?.for_documents();
+        let columns = wanted_columns(source, file.schema(), fields)?;
+        let reader = BatchReader::Parquet(file.batches(columns, BATCH_ROWS).map_err(as_fault)?);
+        Ok(Self { reader, upcoming: None, taken: 0, total: Some(file.rows()) })
+    }
+
+    pub fn next(&mut self, source: &Source) -> Result<Option<TableRow>, Fault> {
+        loop {
+            if let Some(upcoming) = &mut self.upcoming
+                && upcoming.position < upcoming.batch.num_rows()
+            {
+                let row = upcoming.clone();
+                upcoming.position += 1;
+                self.taken += 1;
+                return Ok(Some(row));
+            }
+
+            // The last batch is let go first, so that two are not held at once.
+            self.upcoming = None;
+            let batch = self.reader.next().map_err(|error| fault_of(source, error))?;
+            let Some(batch) = batch else { return Ok(None) };
+            self.upcoming = Some(TableRow { batch: Arc::new(batch), position: 0 });
+        }
     }
 }
 
-impl Rows {
-    /// With the columns that `fields` need, or else with all.
-    pub fn open(source: &Source, fields: Option<&Fields>) -> Result<Self, Fault> {
-        let (path, file) = (&source.place.path, source.open_seekable()?);
-        let damaged = |error| damaged(source, error);
-        let wanted = |schema: &arrow_schema::Schema| {
-            let names = schema.fields().iter().map(|field| field.name().as_str());
-            let Some(fields) = fields else { return Ok(Vec::from_iter(0..names.len())) };
-            fields.columns(names).map_err(|lack| source.place.invalid(format!("it {lack}")))
-        };
-        let (table, total) = if source.splitting == Splitting::Arrow {
-            let file = ArrowFile::open(path, file).map_err(damaged)?;
-            let columns = wanted(&file.schema)?;
-            (Table::Arrow(Box::new(file), columns), None)
-        } else {
-            let file = ParquetFile::open(path, file).map_err(damaged)?.for_documents();
-            let batches = file.batches(wanted(file.schema())?, BATCH_ROWS).map_err(damaged)?;
-            (Table::Parquet(batches), Some(file.rows()))
-        };
-        Ok(Self { table, current: None, taken: 0, total })
-    }
-
-    pub fn next(&mut self, source: &Source) -> Result<Option<Row>, Fault> {
-        loop {
-            if let Some(Row(batch, row)) = &mut self.current
-                && *row < batch.num_rows()
-            {
-                (*row, self.taken) = (*row + 1, self.taken + 1);
-                return Ok(Some(Row(batch.clone(), *row - 1)));
-            }
-            self.current = None;
-            let batch = match &mut self.table {
-                Table::Parquet(batches) => batches.next(),
-                Table::Arrow(file, columns) => file.next(Some(columns)),
-            };
-            match batch.map_err(|error| damaged(source, error))? {
-                Some(batch) => self.current = Some(Row(Arc::new(batch), 0)),
-                None => return Ok(None),
-            }
+fn wanted_columns(source: &Source, schema: &Schema, fields: Option<&Fields>) -> Result<Vec<usize>> {
+    let names = schema.fields().iter().map(|field| field.name().as_str());
+    match fields {
+        Some(fields) => {
+            fields.columns(names).map_err(|lack| source.place.invalid(message!["it ", lack]))
         }
+        None => Ok(Vec::from_iter(0..names.len())),
+    }
+}
+
+/// What a reader finds invalid in a table is damage.
+fn fault_of(source: &Source, error: Error) -> Fault {
+    match error {
+        Error::InvalidInput { cause, .. } => Fault::Damaged { place: source.place.clone(), cause },
+        other => Fault::Fatal(other),
     }
 }

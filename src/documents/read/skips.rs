@@ -6,7 +6,7 @@ use super::sources::Sources;
 use crate::Result;
 use crate::documents::notice::{Notice, Place, Problem};
 use crate::documents::options::DocumentOptions;
-use crate::records::input::split_name;
+use crate::message::{Message, Phrase, Setting, message};
 
 /// Pictures, sound, films and fonts. Any other binary file may hold text, as an archive or a PDF does.
 #[rustfmt::skip]
@@ -30,32 +30,36 @@ pub struct Demands {
 /// The records without the text field with which a source has begun.
 struct Fieldless {
     file: Place,
+    /// The problem of the first.
     problem: Problem,
     lines: Vec<Option<u64>>,
 }
 
+/// Judges and counts the documents that a reading skips.
 pub struct Skips {
-    layout: DocumentOptions,
-    texts_option: &'static str,
+    options: DocumentOptions,
+    texts_option: Setting,
     must_check_all: bool,
     has_one_source: bool,
     /// They are reported once it is known whether the source has the field at all.
     fieldless: Option<Fieldless>,
+    /// Whether the current source has had a record with the text field.
     has_met_field: bool,
-    /// The documents that had no text, and what could not be read at all.
-    pub empty: u64,
-    pub unreadable: u64,
+    /// The documents that had no text.
+    empty: u64,
+    /// The documents and files that could not be read at all.
+    unreadable: u64,
 }
 
 impl Skips {
     pub fn new(
         sources: &Sources,
-        layout: &DocumentOptions,
+        options: &DocumentOptions,
         fields: &Fields,
         demands: Demands,
     ) -> Result<Self> {
         let skips = Self {
-            layout: layout.clone(),
+            options: options.clone(),
             texts_option: fields.texts_option,
             must_check_all: demands.must_check_all,
             has_one_source: sources.len() == 1,
@@ -70,82 +74,105 @@ impl Skips {
         Ok(skips)
     }
 
-    /// The current source has a document with the text field.
+    /// Notes that the current source has the text field, and reports the records that have lacked it.
     #[inline]
     pub fn note_usable(&mut self) -> Result<()> {
         self.has_met_field = true;
         let Some(Fieldless { file, problem, lines }) = self.fieldless.take() else { return Ok(()) };
-        lines.into_iter().try_for_each(|line| self.report(Place { line, ..file.clone() }, &problem))
+        lines.into_iter().try_for_each(|line| self.report(file.at_line(line), &problem))
     }
 
+    /// Reports or refuses a source in which no record had the text field.
     pub fn end_source(&mut self) -> Result<()> {
         self.has_met_field = false;
         match self.fieldless.take() {
-            Some(Fieldless { file, problem, .. }) if self.layout.skip_invalid => {
+            Some(Fieldless { file, problem, .. }) if self.options.skip_invalid => {
                 self.report(file, &problem)
             }
-            Some(Fieldless { file, problem: Problem::NoField { name, others }, .. }) => {
-                let option = self.texts_option;
-                Err(file.invalid(format!(
-                    "no record has a field {name:?}, and the first has {others:?}; name the right one with {option}"
-                )))
-            }
+            Some(Fieldless { file, problem: Problem::NoField { name, others }, .. }) => Err(file
+                .invalid(message![
+                    format!("no record has a field {name:?}, and the first has {others:?}; "),
+                    "name the right one with ",
+                    self.texts_option,
+                ])),
             _ => Ok(()),
         }
     }
 
-    /// Returns whether it may hold text.
+    /// Whether something could not be read, and not even an empty document could.
+    pub fn has_only_failures(&self) -> bool {
+        self.unreadable > 0 && self.empty == 0
+    }
+
+    /// Skips a document, unless its problem ends the run. Returns whether it may hold text.
     pub fn skip(&mut self, source: &Source, place: &Place, problem: Problem) -> Result<bool> {
-        let is_only_input = self.has_one_source && source.is_named();
         let is_file = place.line.is_none();
-        match &problem {
-            Problem::Malformed(_) if !self.layout.skip_invalid => {
-                let advice = "mend it, or set `DocumentOptions::skip_invalid`";
-                return Err(place.invalid(format!("{problem}; {advice}")));
-            }
-            Problem::TooLarge if is_file && is_only_input => {
-                let advice = "split it, or set `DocumentOptions::lines`";
-                return Err(place.invalid(format!("{problem}; {advice}")));
-            }
-            Problem::OtherFormat(_) if is_only_input => {
-                return Err(place.invalid(problem.to_string()));
-            }
-            // A folder's large files are left out by a rule, not for want of a way to read them.
-            Problem::TooLarge if is_file && !source.is_named() => {}
-            // An empty file, such as the marker beside a folder's shards, shows nothing either way.
-            Problem::Empty if source.size() == Some(0) => {}
-            Problem::Empty => self.empty += 1,
-            _ => self.unreadable += 1,
+        if let Some(refusal) = self.refusal(source, is_file, &problem) {
+            return Err(place.invalid(refusal));
         }
-        let is_media = is_file && WITHOUT_TEXT.contains(&&*split_name(&source.path).1);
+        self.count(source, is_file, &problem);
+
+        if matches!(problem, Problem::NoField { .. }) && !self.has_met_field {
+            let first = Fieldless { file: source.place.clone(), problem, lines: Vec::new() };
+            self.fieldless.get_or_insert(first).lines.push(place.line);
+            return Ok(true);
+        }
+
+        let is_media = is_file && WITHOUT_TEXT.contains(&&*source.extension());
+        if problem == Problem::Empty || is_media {
+            self.note_usable()?;
+            self.options.notify(Notice::Skipped(place.clone(), problem));
+            return Ok(false);
+        }
+
+        self.report(place.clone(), &problem)?;
+        Ok(true)
+    }
+
+    /// What to say if the problem ends the run, whatever the job demands.
+    fn refusal(&self, source: &Source, is_file: bool, problem: &Problem) -> Option<Message> {
+        let is_only_input = self.has_one_source && source.is_named();
         match problem {
-            Problem::NoField { .. } if !self.has_met_field => {
-                let file = source.place.clone();
-                let fieldless = Fieldless { file, problem, lines: Vec::new() };
-                self.fieldless.get_or_insert(fieldless).lines.push(place.line);
-                Ok(true)
+            Problem::Malformed(_) if !self.options.skip_invalid => Some(message![
+                problem.message(),
+                "; mend it, or ",
+                Phrase::Set(Setting::SkipInvalid)
+            ]),
+            Problem::TooLarge if is_file && is_only_input => {
+                Some(message![problem.message(), "; split it, or ", Phrase::Set(Setting::Lines)])
             }
-            _ if problem == Problem::Empty || is_media => {
-                self.note_usable()?;
-                self.layout.notify(Notice::Skipped(place.clone(), problem));
-                Ok(false)
-            }
-            _ => self.report(place.clone(), &problem).map(|()| true),
+            Problem::OtherFormat(_) if is_only_input => Some(problem.message()),
+            _ => None,
         }
     }
 
+    fn count(&mut self, source: &Source, is_file: bool, problem: &Problem) {
+        match problem {
+            // A folder's large files are left out by a rule, not for want of a way to read them.
+            Problem::TooLarge if is_file && !source.is_named() => {}
+            // An empty file, such as the marker beside a folder's shards, shows nothing either way.
+            Problem::Empty if source.is_empty() => {}
+            Problem::Empty => self.empty += 1,
+            _ => self.unreadable += 1,
+        }
+    }
+
+    /// Tells the user of a skipped document that may hold text.
     fn report(&self, place: Place, problem: &Problem) -> Result<()> {
         self.refuse_unchecked(&place, problem)?;
-        self.layout.notify(Notice::Skipped(place, problem.clone()));
+        self.options.notify(Notice::Skipped(place, problem.clone()));
         Ok(())
     }
 
     fn refuse_unchecked(&self, place: &Place, problem: &Problem) -> Result<()> {
-        if !self.must_check_all || self.layout.skip_invalid {
+        if !self.must_check_all || self.options.skip_invalid {
             return Ok(());
         }
-        Err(place.invalid(format!(
-            "{problem}; what is not checked is not clean, so mend it, or set `DocumentOptions::skip_invalid` to go on without it"
-        )))
+        Err(place.invalid(message![
+            problem.message(),
+            "; what is not checked is not clean, so mend it, or ",
+            Phrase::Set(Setting::SkipInvalid),
+            " to go on without it",
+        ]))
     }
 }

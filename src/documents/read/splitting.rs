@@ -1,10 +1,10 @@
 //! Decides how each source divides into documents: by the options, its name and its first bytes.
 
-use std::cell::LazyCell;
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use super::fields::Fields;
-use super::sniff::{Start, has_text_field, is_named_json, opens_array};
+use super::sniff::{FileStart, has_text_field, opens_array};
 use super::source::{Source, Splitting, is_standard};
 use super::sources::Sources;
 use crate::Result;
@@ -17,42 +17,54 @@ use crate::records::input::{ARROW_FILE, split_name};
 pub struct Divider<'a> {
     pub options: &'a DocumentOptions,
     fields: Arc<Fields>,
-    /// The flags for the input do not force a reference into a format that it visibly lacks.
+    /// The options for the input do not force a reference into a format that it visibly lacks.
     is_reference: bool,
     /// Whether `lines` or `whole` is meant for other files than those that show records.
     keeps_records: bool,
+    /// Whether what is kept will be called clean.
     must_check_all: bool,
 }
 
 /// How many files show records, and how many do not.
 #[derive(Default)]
-struct Kinds {
+struct FileCounts {
     with_records: usize,
     plain: usize,
 }
 
-/// Divides an input and its reference. One flag serves both, so each depends on what the other is.
+impl FileCounts {
+    /// Whether these files are mostly records, so that `whole` must be meant for the others.
+    fn are_records_beside(&self, others: &Self) -> bool {
+        self.with_records >= self.plain && others.plain > 0
+    }
+}
+
+/// Divides an input and its reference. One option serves both, so each depends on what the other is.
 pub fn divide_beside(
-    (mut divider, input): (Divider, &mut Sources),
+    (mut input_divider, input): (Divider, &mut Sources),
     (mut reference_divider, reference): (Divider, &mut Sources),
     must_check_all: bool,
 ) -> Result<()> {
     reference_divider.is_reference = true;
-    divider.must_check_all = must_check_all;
-    let options = divider.options;
+    input_divider.must_check_all = must_check_all;
+
+    let options = input_divider.options;
     if options.lines {
-        divider.keeps_records = must_check_all
+        input_divider.keeps_records = must_check_all
             || !options.against_fields.is_empty()
             || reference_divider.starts_with_text(reference)?;
-        reference_divider.keeps_records = must_check_all || divider.starts_with_text(input)?;
+        reference_divider.keeps_records =
+            must_check_all || input_divider.starts_with_text(input)?;
     } else if options.whole && reference.len() > 0 {
-        let (own, other) = (divider.kinds(input)?, reference_divider.kinds(reference)?);
-        divider.keeps_records = own.with_records >= own.plain && other.plain > 0;
+        let input_files = input_divider.count_files(input)?;
+        let reference_files = reference_divider.count_files(reference)?;
+        input_divider.keeps_records = input_files.are_records_beside(&reference_files);
         // Nothing contains a whole file of records, so all would pass for clean.
         reference_divider.keeps_records =
-            must_check_all || other.with_records >= other.plain && own.plain > 0;
+            must_check_all || reference_files.are_records_beside(&input_files);
     }
-    divider.divide(input)?;
+
+    input_divider.divide(input)?;
     reference_divider.divide(reference)
 }
 
@@ -62,35 +74,148 @@ impl<'a> Divider<'a> {
         Self { options, fields, is_reference: false, keeps_records: false, must_check_all: false }
     }
 
-    /// Whether there is a first file, which is not one of records.
-    fn starts_with_text(&self, sources: &Sources) -> Result<bool> {
-        let mut files = sources.iter();
-        let first = files.find(|file| !file.as_ref().is_ok_and(|file| file.size() == Some(0)));
-        let is_text = |first: Source| match first.is_file() {
-            true => Start::of(&first, &self.fields).records == 0 && !self.shows_records(&first),
-            false => self.is_reference,
-        };
-        Ok(first.transpose()?.is_some_and(is_text))
-    }
-
-    fn kinds(&self, sources: &Sources) -> Result<Kinds> {
-        let mut kinds = Kinds::default();
-        for source in sources.iter() {
-            let source = source?;
-            if source.size() != Some(0) && sidecar(&source).is_none() {
-                match self.has_records(&source) {
-                    true => kinds.with_records += 1,
-                    false => kinds.plain += 1,
+    /// Sets the splitting of each source.
+    pub fn divide(&self, sources: &mut Sources) -> Result<()> {
+        let is_alone = sources.len() == 1;
+        let mut undecided = Vec::new();
+        let mut has_json_shards = false;
+        for number in 0..sources.len() {
+            let source = sources.get(number)?;
+            match self.splitting_of(&source, is_alone) {
+                Some(splitting) => {
+                    sources.splittings[number] = splitting;
+                    has_json_shards |= splitting == Splitting::JsonLines && source.is_named_json();
                 }
+                None => undecided.push(number),
             }
         }
-        Ok(kinds)
+
+        if has_json_shards {
+            for number in undecided {
+                sources.splittings[number] = Splitting::JsonLines;
+            }
+        }
+        if sources.are_mostly_whole()? {
+            self.excuse_data_files(sources)?;
+        }
+        Ok(())
     }
 
-    /// A pipe shows nothing, so the flags say.
+    /// `None` for a `.json` file of one record or none: a shard among shards, and else one document.
+    fn splitting_of(&self, source: &Source, is_alone: bool) -> Option<Splitting> {
+        let is_only_input = is_alone && source.is_named();
+        if !is_only_input && let Some(splitting) = sidecar(source) {
+            return Some(splitting);
+        }
+        if self.options.whole && !(self.keeps_records && self.has_records(source)) {
+            return Some(Splitting::Whole);
+        }
+
+        // Of several named pipes, a later one may get its writer only when an earlier one has ended.
+        let may_look = source.is_file() || is_alone || is_standard(&source.path);
+        self.columnar(source, may_look).or_else(|| self.text(source, may_look))
+    }
+
+    /// Parquet or Arrow, if the source's name or signature says so.
+    fn columnar(&self, source: &Source, may_look: bool) -> Option<Splitting> {
+        if let Some(splitting) = Splitting::columnar_by_name(&source.path) {
+            let is_empty_shard = !source.is_named() && source.is_empty();
+            return Some(if is_empty_shard { Splitting::Whole } else { splitting });
+        }
+
+        let is_worth_a_look = may_look && (source.is_named() || self.options.names_records());
+        if !is_worth_a_look {
+            return None;
+        }
+        source.peek(|peeked| {
+            if peeked.is_parquet() {
+                return Some(Splitting::Parquet);
+            }
+            // The stream's signature is too weak for a file, which can have a name.
+            let is_piped_stream = !source.is_file() && peeked.is_arrow();
+            (peeked.start.starts_with(ARROW_FILE) || is_piped_stream).then_some(Splitting::Arrow)
+        })?
+    }
+
+    fn text(&self, source: &Source, may_look: bool) -> Option<Splitting> {
+        let options = self.options;
+        let names_lines_alone =
+            options.lines && !options.names_records() && !options.names_tables();
+        if !names_lines_alone {
+            return Clues::new(self, source, may_look).splitting();
+        }
+        if self.keeps_records
+            && let Some(splitting) = self.with_text_field(source)
+        {
+            return Some(splitting);
+        }
+        Some(Splitting::Lines)
+    }
+
+    /// Among whole files, as in a folder of code, a table or list without the text field is one more.
+    fn excuse_data_files(&self, sources: &mut Sources) -> Result<()> {
+        let mut lacking = Vec::new();
+        let mut is_field_found = false;
+        for source in sources.with(Splitting::has_records) {
+            let source = source?;
+            let stays_records = source.splitting.is_columnar()
+                || source.is_named()
+                || self.has_text_objects(&source);
+            if stays_records {
+                is_field_found = true;
+            } else if !(self.must_check_all && source.splitting == Splitting::JsonLines) {
+                lacking.push(source.number);
+            }
+        }
+
+        // A field that was named and is found nowhere is misspelt.
+        if is_field_found || self.options.text_fields.is_empty() {
+            for number in lacking {
+                sources.splittings[number] = Splitting::Whole;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether there is a first file with any content, which is not one of records.
+    fn starts_with_text(&self, sources: &Sources) -> Result<bool> {
+        for source in sources.iter() {
+            let source = source?;
+            if source.is_empty() {
+                continue;
+            }
+            if !source.is_file() {
+                return Ok(self.is_reference);
+            }
+            let starts_with_records = FileStart::of(&source, &self.fields).records > 0;
+            return Ok(!starts_with_records && !self.shows_records(&source));
+        }
+        Ok(false)
+    }
+
+    fn count_files(&self, sources: &Sources) -> Result<FileCounts> {
+        let mut counts = FileCounts::default();
+        for source in sources.iter() {
+            let source = source?;
+            if source.is_empty() || sidecar(&source).is_some() {
+                continue;
+            }
+            if self.has_records(&source) {
+                counts.with_records += 1;
+            } else {
+                counts.plain += 1;
+            }
+        }
+        Ok(counts)
+    }
+
+    /// As [`Self::shows_records`]. A pipe shows nothing, so for one the options say.
     fn has_records(&self, source: &Source) -> bool {
-        let is_told = self.options.names_records() || self.options.csv;
-        !source.is_file() && is_told || self.shows_records(source)
+        if source.is_file() {
+            self.shows_records(source)
+        } else {
+            self.options.names_records() || self.options.csv
+        }
     }
 
     /// Whether a file has records with the text field, by its name and its start alone.
@@ -100,143 +225,149 @@ impl<'a> Divider<'a> {
                 || self.with_text_field(source).is_some())
     }
 
-    pub fn divide(&self, sources: &mut Sources) -> Result<()> {
-        let (mut doubtful, mut has_json_shards) = (Vec::new(), false);
-        for number in 0..sources.len() {
-            let source = sources.get(number)?;
-            let is_alone = sources.len() == 1;
-            let sidecar = sidecar(&source).filter(|_| !(is_alone && source.is_named()));
-            // Of several named pipes, a later one may get its writer only when an earlier one has ended.
-            let may_look = source.is_file() || is_alone || is_standard(&source.path);
-            let is_whole = self.options.whole && !(self.keeps_records && self.has_records(&source));
-            match sidecar
-                .or(is_whole.then_some(Splitting::Whole))
-                .or_else(|| self.columnar(&source, may_look))
-                .or_else(|| self.text(&source, may_look))
-            {
-                Some(splitting) => {
-                    sources.splittings[number] = splitting;
-                    has_json_shards |= splitting == Splitting::JsonLines && is_named_json(&source);
-                }
-                None => doubtful.push(number),
-            }
-        }
-        for number in doubtful.into_iter().filter(|_| has_json_shards) {
-            sources.splittings[number] = Splitting::JsonLines;
-        }
-        if sources.are_mostly_whole()? { self.excuse_data_files(sources) } else { Ok(()) }
-    }
-
-    /// Among whole files, as in a folder of code, a table or list without the text field is one more.
-    fn excuse_data_files(&self, sources: &mut Sources) -> Result<()> {
-        let mut lacking = Vec::new();
-        let mut is_field_found = false;
-        for source in sources.with(Splitting::has_records) {
-            let source = source?;
-            if source.splitting.is_columnar() || source.is_named() || self.has_text_objects(&source)
-            {
-                is_field_found = true;
-            } else if !(self.must_check_all && source.splitting == Splitting::JsonLines) {
-                lacking.push(source.number);
-            }
-        }
-        // A field that was named and is found nowhere is misspelt.
-        if is_field_found || self.options.text_fields.is_empty() {
-            lacking.into_iter().for_each(|number| sources.splittings[number] = Splitting::Whole);
-        }
-        Ok(())
-    }
-
-    /// A list of bare strings does not count, since programs keep their settings in those.
+    /// Whether its records are objects with the text field. A list of bare strings does not count,
+    /// since programs keep their settings in those.
     fn has_text_objects(&self, source: &Source) -> bool {
-        has_text_field(source, &self.fields) && !Start::of(source, &self.fields).lists_strings
+        has_text_field(source, &self.fields) && !FileStart::of(source, &self.fields).lists_strings
     }
 
     /// How the name of a file divides it, if it then has the text field.
     fn with_text_field(&self, source: &Source) -> Option<Splitting> {
-        let start = LazyCell::new(|| Start::of(source, &self.fields));
-        let splitting = match &*split_name(&source.path).1 {
-            _ if !source.is_file() => return None,
+        if !source.is_file() {
+            return None;
+        }
+        let splitting = match &*source.extension() {
             "wet" => return Some(Splitting::Wet),
             "csv" | "tsv" => Splitting::Csv,
-            "json" if start.is_array => Splitting::JsonArray,
-            _ => return start.has_text.then_some(Splitting::JsonLines),
+            extension => {
+                let start = FileStart::of(source, &self.fields);
+                if extension != "json" || !start.is_array {
+                    return start.has_text.then_some(Splitting::JsonLines);
+                }
+                Splitting::JsonArray
+            }
         };
         has_text_field(&source.split_as(splitting), &self.fields).then_some(splitting)
     }
+}
 
-    fn columnar(&self, source: &Source, may_look: bool) -> Option<Splitting> {
-        let named = Splitting::columnar_by_name(&source.path);
-        if named.is_some() && !source.is_named() && source.size() == Some(0) {
-            return Some(Splitting::Whole);
+/// What the options, the name and the start of a text source say of its format.
+struct Clues<'a> {
+    divider: &'a Divider<'a>,
+    source: &'a Source,
+    /// Whether its start may be read now, even if it is a pipe.
+    may_look: bool,
+    /// The format that its name stands for.
+    format: Option<Format>,
+    extension: String,
+    is_compressed: bool,
+    /// Whether the options for records hold for it even if it shows none.
+    is_told: bool,
+    /// It is read only when it is asked for, since most files are told by their names.
+    start: OnceCell<FileStart>,
+}
+
+impl<'a> Clues<'a> {
+    fn new(divider: &'a Divider<'a>, source: &'a Source, may_look: bool) -> Self {
+        let (compression, extension) = split_name(&source.path);
+        Self {
+            divider,
+            source,
+            may_look,
+            format: Format::of_path(&source.path),
+            extension,
+            is_compressed: compression != Compression::None,
+            // With `lines` beside them, those options are only for what shows itself to be records.
+            is_told: source.is_named() && (!divider.options.lines || !source.is_file()),
+            start: OnceCell::new(),
         }
-        let look = || {
-            source.peek(|peeked| match peeked.is_parquet() {
-                true => Some(Splitting::Parquet),
-                // The stream's signature is too weak for a file, which can have a name.
-                false => (peeked.start.starts_with(ARROW_FILE)
-                    || peeked.is_arrow() && !source.is_file())
-                .then_some(Splitting::Arrow),
-            })?
-        };
-        let is_worth_a_look = may_look && (source.is_named() || self.options.names_records());
-        named.or_else(|| is_worth_a_look.then(look).flatten())
     }
 
-    /// `None` for a `.json` file of one record or none: a shard among shards, and else one document.
-    fn text(&self, source: &Source, may_look: bool) -> Option<Splitting> {
-        let DocumentOptions { lines, jsonl, skip_invalid, .. } = *self.options;
-        let names_table = self.options.csv || self.options.no_header;
-        let names_records = self.options.names_records();
-        if lines && !names_records && !names_table {
-            let records = self.keeps_records.then(|| self.with_text_field(source)).flatten();
-            return records.or(Some(Splitting::Lines));
-        }
-        let format = Format::of_path(&source.path);
-        let start = LazyCell::new(|| Start::of(source, &self.fields));
-        let holds_records = || start.records > 0;
-        // With `lines` beside them, the flags for records are only for what shows itself to be such.
-        let is_told = source.is_named() && (!lines || !source.is_file());
-        let is_told_json = jsonl && is_told && !self.is_reference;
-        let is_table = match format {
-            Some(Format::Delimited) => {
-                names_table || !(is_told_json || names_records && holds_records())
-            }
-            _ => names_table && is_told && !holds_records() && !start.is_array,
-        };
-        let (compression, extension) = split_name(&source.path);
-        let is_dot_json = extension == "json";
-        let is_json = is_dot_json || format == Some(Format::JsonLines);
-        let is_piped_array =
-            || may_look && source.peek(|piped| opens_array(&piped.start)) == Some(true);
-        let is_array = || if source.is_file() { start.is_array } else { is_piped_array() };
-        let is_excused = self.is_reference && source.is_file() && !skip_invalid;
-        Some(if extension == "wet" {
-            Splitting::Wet
-        } else if is_table {
-            Splitting::Csv
-        } else if (is_json || names_records && is_told) && is_array() {
-            Splitting::JsonArray
-        } else if is_dot_json
-            && names_records
-            && start.is_object
-            && !holds_records()
-            && (is_told || has_text_field(&source.split_as(Splitting::JsonObjects), &self.fields))
-        {
-            Splitting::JsonObjects
-        } else if format == Some(Format::JsonLines)
-            || names_records && (is_told && !is_excused || holds_records())
-            || is_dot_json && start.records > 1
-        {
-            Splitting::JsonLines
-        } else if is_dot_json && (start.has_text || start.is_empty) {
-            let is_compressed = compression != Compression::None;
-            (is_compressed || names_records).then_some(Splitting::JsonLines)?
-        } else if lines {
-            Splitting::Lines
+    /// The first format that fits. `None` leaves it to the files beside it.
+    fn splitting(&self) -> Option<Splitting> {
+        let options = self.divider.options;
+        if self.extension == "wet" {
+            Some(Splitting::Wet)
+        } else if self.is_table() {
+            Some(Splitting::Csv)
+        } else if self.is_json_array() {
+            Some(Splitting::JsonArray)
+        } else if self.is_json_objects() {
+            Some(Splitting::JsonObjects)
+        } else if self.is_json_lines() {
+            Some(Splitting::JsonLines)
+        } else if self.may_be_small_shard() {
+            (self.is_compressed || options.names_records()).then_some(Splitting::JsonLines)
+        } else if options.lines {
+            Some(Splitting::Lines)
         } else {
-            Splitting::Whole
-        })
+            Some(Splitting::Whole)
+        }
+    }
+
+    fn start(&self) -> &FileStart {
+        self.start.get_or_init(|| FileStart::of(self.source, &self.divider.fields))
+    }
+
+    fn holds_records(&self) -> bool {
+        self.start().records > 0
+    }
+
+    fn is_named_json(&self) -> bool {
+        self.extension == "json"
+    }
+
+    fn is_table(&self) -> bool {
+        let options = self.divider.options;
+        if self.format != Some(Format::Delimited) {
+            return options.names_tables()
+                && self.is_told
+                && !self.holds_records()
+                && !self.start().is_array;
+        }
+        if options.names_tables() {
+            return true;
+        }
+        let is_told_json = options.jsonl && self.is_told && !self.divider.is_reference;
+        let is_json = is_told_json || (options.names_records() && self.holds_records());
+        !is_json
+    }
+
+    fn is_json_array(&self) -> bool {
+        let may_be_json = self.is_named_json()
+            || self.format == Some(Format::JsonLines)
+            || (self.divider.options.names_records() && self.is_told);
+        if !may_be_json {
+            false
+        } else if self.source.is_file() {
+            self.start().is_array
+        } else {
+            self.may_look && self.source.peek(|peeked| opens_array(&peeked.start)) == Some(true)
+        }
+    }
+
+    fn is_json_objects(&self) -> bool {
+        let Divider { options, fields, .. } = self.divider;
+        let has_text = || has_text_field(&self.source.split_as(Splitting::JsonObjects), fields);
+        self.is_named_json()
+            && options.names_records()
+            && self.start().is_object
+            && !self.holds_records()
+            && (self.is_told || has_text())
+    }
+
+    fn is_json_lines(&self) -> bool {
+        let Divider { options, is_reference, .. } = self.divider;
+        let must_show_records = *is_reference && self.source.is_file() && !options.skip_invalid;
+        let is_taken_on_trust = self.is_told && !must_show_records;
+        self.format == Some(Format::JsonLines)
+            || (options.names_records() && (is_taken_on_trust || self.holds_records()))
+            || (self.is_named_json() && self.start().records > 1)
+    }
+
+    /// Whether it is a `.json` file of one record with text, or of none.
+    fn may_be_small_shard(&self) -> bool {
+        self.is_named_json() && (self.start().has_text || self.start().is_empty)
     }
 }
 

@@ -1,3 +1,5 @@
+//! The lines and records of some sources as they arrive, each with its bytes, to be passed on or not.
+
 use std::fmt;
 use std::sync::Arc;
 use std::task::Poll;
@@ -5,12 +7,11 @@ use std::task::Poll;
 use super::csv::Header;
 use super::fields::{Fields, Found};
 use super::lines::Lines;
-use super::pieces::excuse;
 use super::sniff::starts_with_records;
 use super::source::{Counter, Fault, Source, Splitting};
 use super::sources::Sources;
 use super::unit::{Role, Unit};
-use crate::documents::notice::{Notice, Place, Problem};
+use crate::documents::notice::{Doubt, Notice, Place, Problem};
 use crate::documents::options::DocumentOptions;
 use crate::text::Record;
 use crate::{AnyId, Result};
@@ -23,7 +24,7 @@ pub struct Line {
     pub bytes: Vec<u8>,
     /// A record's own id.
     pub id: Option<AnyId>,
-    /// `None` for what is no document: a header, a line between records, or a later part of a line
+    /// `None` for what is no document: a header, a line between records, or a later stretch of a line
     /// that is too long to hold.
     pub record: Option<Result<Record, Problem>>,
     /// Whether it is a table's header, or a line above that.
@@ -35,20 +36,26 @@ pub struct Line {
 /// From [`Corpus::stream`](crate::documents::Corpus::stream).
 pub struct Stream {
     sources: Sources,
-    /// That of the current source, or else of the next.
+    /// The position of the current source, or else of the next.
     position: usize,
-    current: Option<(Source, Lines)>,
-    has_warned: bool,
+    current: Option<StreamedSource>,
     options: DocumentOptions,
     fields: Arc<Fields>,
-    /// That of the first CSV file, which stands for them all.
+    /// The header of the first CSV file, which stands for them all.
     header: Option<Arc<Header>>,
+}
+
+/// The source that a [`Stream`] is in.
+struct StreamedSource {
+    source: Source,
+    lines: Lines,
+    /// Whether a doubt about it has been reported. Later ones are not.
+    has_warned: bool,
 }
 
 impl Stream {
     pub(crate) fn new(sources: Sources, options: DocumentOptions, fields: Arc<Fields>) -> Self {
-        let (position, current, has_warned, header) = Default::default();
-        Self { sources, position, current, has_warned, options, fields, header }
+        Self { sources, position: 0, current: None, options, fields, header: None }
     }
 
     /// The next line, or `None` at the end. It is pending as soon as a pipe has nothing to read, and
@@ -58,70 +65,108 @@ impl Stream {
             match self.poll_source() {
                 Ok(Poll::Ready(None)) => {}
                 Ok(polled) => return Ok(polled),
-                Err(fault) => {
-                    let source = self.sources.get(self.position)?;
-                    // What is not passed on is lost, which a file that was named must not be.
-                    if source.is_named() && matches!(fault, Fault::Unusable(_)) {
-                        return Err(fault.into_error(&source));
-                    }
-                    let problem = excuse(fault, &source, self.options.skip_invalid)?;
-                    self.options.notify(Notice::Skipped(source.place, problem));
-                }
+                Err(fault) => self.skip_source(fault)?,
             }
-            let header = self.current.take().and_then(|(_, lines)| lines.header);
-            self.header = self.header.take().or(header);
-            (self.position, self.has_warned) = (self.position + 1, false);
+            self.end_source();
         }
         Ok(Poll::Ready(None))
     }
 
+    /// Reports the current source as skipped, unless its fault must end the stream.
+    fn skip_source(&self, fault: Fault) -> Result<()> {
+        let source = self.sources.get(self.position)?;
+        // What is not passed on is lost, which a file that was named must not be.
+        if source.is_named() && matches!(fault, Fault::Unusable(_)) {
+            return Err(fault.into_error(&source));
+        }
+        let problem = fault.excuse(&source, self.options.skip_invalid)?;
+        self.options.notify(Notice::Skipped(source.place, problem));
+        Ok(())
+    }
+
+    fn end_source(&mut self) {
+        if let Some(ended) = self.current.take()
+            && self.header.is_none()
+        {
+            self.header = ended.lines.header;
+        }
+        self.position += 1;
+    }
+
     /// `None` at the end of the current source.
     fn poll_source(&mut self) -> Result<Poll<Option<Line>>, Fault> {
-        loop {
-            let Some((source, lines)) = &mut self.current else {
+        let current = match &mut self.current {
+            Some(current) => current,
+            None => {
                 let source = self.sources.get(self.position)?;
                 if !source.splitting.is_read() {
                     return Ok(Poll::Ready(None));
                 }
                 let lines = Lines::open(&source, &self.fields, &Counter::default())?;
-                self.current = Some((source, lines));
-                continue;
-            };
-            let Poll::Ready(unit) = lines.poll()? else { return Ok(Poll::Pending) };
-            let Some(unit) = unit else { return Ok(Poll::Ready(None)) };
-            if let (Role::Header, Some(first)) = (&unit.role, &self.header) {
-                if lines.header.as_ref().is_some_and(|own| own != first) {
-                    let cause = "its header differs from that of the first file";
-                    return Err(source.place.invalid(cause).into());
-                }
-                continue;
+                self.current.insert(StreamedSource { source, lines, has_warned: false })
             }
-            let is_first_of_whole = unit.line == 1 && source.splitting == Splitting::Whole;
-            let (line, doubt) = line_of(unit, source, &self.fields);
-            if is_first_of_whole && starts_with_records(&line.bytes, 1) {
-                self.options.notify(Notice::LooksLikeRecords(source.place.clone()));
+        };
+        let polled = current.poll(self.header.as_deref())?;
+        Ok(polled.map(|unit| unit.map(|unit| current.line_of(unit, &self.fields, &self.options))))
+    }
+}
+
+impl StreamedSource {
+    /// The next unit. A header is left out if an earlier file has had one, which it must then equal.
+    fn poll(&mut self, first_header: Option<&Header>) -> Result<Poll<Option<Unit>>, Fault> {
+        loop {
+            let polled = self.lines.poll()?;
+            let is_header = matches!(polled, Poll::Ready(Some(Unit { role: Role::Header, .. })));
+            if !is_header || first_header.is_none() {
+                return Ok(polled);
             }
-            if let Some(doubt) = doubt.filter(|_| !self.has_warned) {
-                self.options.notify(doubt);
-                self.has_warned = true;
+            let header = self.lines.header.as_deref();
+            if header.is_some() && header != first_header {
+                let cause = "its header differs from that of the first file";
+                return Err(self.source.place.invalid(cause).into());
             }
-            return Ok(Poll::Ready(Some(line)));
+        }
+    }
+
+    /// Parses a unit, and tells the user what is doubtful about it.
+    fn line_of(&mut self, unit: Unit, fields: &Fields, options: &DocumentOptions) -> Line {
+        let Found { id, record, doubt, .. } = unit.read(fields);
+        let line = Line {
+            id,
+            record: unit.is_document().then_some(record),
+            is_header: matches!(unit.role, Role::Header),
+            place: self.source.place.at_line(Some(unit.line)),
+            bytes: bytes_to_pass_on(unit),
+        };
+        self.warn(&line, doubt, options);
+        line
+    }
+
+    fn warn(&mut self, line: &Line, doubt: Option<Doubt>, options: &DocumentOptions) {
+        let opens_whole_file =
+            line.place.line == Some(1) && self.source.splitting == Splitting::Whole;
+        if opens_whole_file && starts_with_records(&line.bytes, 1) {
+            options.notify(Notice::LooksLikeRecords(self.source.place.clone()));
+        }
+        if let Some(doubt) = doubt
+            && !self.has_warned
+        {
+            options.notify(doubt(line.place.clone()));
+            self.has_warned = true;
         }
     }
 }
 
-fn line_of(unit: Unit, source: &Source, fields: &Fields) -> (Line, Option<Notice>) {
-    let Found { id, record, doubt, .. } = unit.read(fields);
-    let place = Place { line: Some(unit.line), ..source.place.clone() };
-    let record = unit.is_document().then_some(record);
-    let is_header = matches!(unit.role, Role::Header);
-    let Unit { mut bytes, encoding, is_unended, .. } = unit;
-    if encoding.is_utf16() {
-        bytes = encoding.to_utf8(&bytes).into_owned();
+/// What [`Line::bytes`] holds.
+fn bytes_to_pass_on(unit: Unit) -> Vec<u8> {
+    let mut bytes = unit.bytes;
+    if unit.encoding.is_utf16() {
+        bytes = unit.encoding.to_utf8(&bytes).into_owned();
     }
-    bytes.extend(is_unended.then_some(b'\n'));
-    let doubt = doubt.map(|doubt| doubt(place.clone()));
-    (Line { id, record, is_header, bytes, place }, doubt)
+    if unit.is_unended {
+        bytes.push(b'\n');
+    }
+    bytes
 }
 
 impl fmt::Debug for Stream {

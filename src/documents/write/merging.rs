@@ -38,7 +38,7 @@ pub fn check(sources: &Sources, fields: &Arc<Fields>) -> Result<()> {
     if let Some(whole) = with_content(sources).find(is_whole).transpose()? {
         if let Err(Fault::Unusable(problem)) = TextInput::open(&whole, fields, &Counter::default())
         {
-            return Err(whole.place.invalid(problem.to_string()));
+            return Err(whole.place.invalid(problem.message()));
         }
         return refuse(format!(
             "one output file takes lines or records, and {} is one document; set `DocumentOptions::lines`, \
