@@ -1,3 +1,5 @@
+//! The builder through which a caller cleans files, and the unverified cleaning by fingerprints alone.
+
 use std::path::Path;
 
 use xxhash_rust::xxh3::xxh3_128;
@@ -8,8 +10,8 @@ use super::options::DocumentOptions;
 use super::passages::find_passages;
 use super::read::reading::Step;
 use super::report::{OverlapReport, Report};
-use super::write::outputs::Outputs;
-use super::write::publication::Kept;
+use super::write::outputs::{AuditFile, Outputs};
+use super::write::publication::KeptKind;
 use crate::dedup::{Dedup, WithinRadius};
 use crate::formats::Format;
 use crate::overlap::{Overlap, Passage};
@@ -19,8 +21,9 @@ use crate::{AnyId, Error, Options, Result, Width};
 /// Finds the duplicates in files and folders, and writes the rest back as it was stored.
 ///
 /// Outputs appear only once all of them are whole, so one may name its own input, and a run that
-/// fails leaves every input as it was. No run destroys the only copy of a record, other than one that it removes from a file
-/// that it cleans in place. A file that loses no record is not touched. The path `-` is standard input or output.
+/// fails leaves every input as it was. No run destroys the only copy of a record, other than one that
+/// it removes from a file that it cleans in place. A file that loses no record is not touched. The
+/// path `-` is standard input or output.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Cleaner {
@@ -73,7 +76,7 @@ impl Cleaner {
     /// documents' places follow, as `file:line`.
     pub fn audit(mut self, path: impl AsRef<Path>, as_json: bool) -> Self {
         let as_json = as_json || Format::of_path(&path) == Some(Format::JsonLines);
-        self.paths.outputs.audit = Some((path.as_ref().into(), as_json));
+        self.paths.outputs.audit = Some(AuditFile { path: path.as_ref().into(), as_json });
         self
     }
 
@@ -104,33 +107,37 @@ impl Cleaner {
         radius: u32,
         options: &Options,
     ) -> Result<Report> {
-        if !self.paths.references.is_empty()
-            || self.paths.outputs.audit.is_some()
-            || self.paths.outputs.report.is_some()
-        {
+        let Paths { references, outputs, .. } = &self.paths;
+        if !references.is_empty() || outputs.audit.is_some() || outputs.report.is_some() {
             return Err(Error::invalid(
                 "SimHash groups take no reference and have no audit or report",
             ));
         }
+        // A recipe that cannot give this width fails before any file is opened.
         recipe.fingerprint_bytes("", width)?;
+
         let mut job = Job::start(&self.paths, &self.layout, Purpose::default(), options)?;
         let mut groups = WithinRadius::new(width, options)?;
-        let fingerprint = move |record: &Record| match record.is_verbatim {
-            // Only an equal text has this word.
-            true => recipe
-                .features_fingerprint(&format!("{:x}", xxh3_128(record.text.as_bytes())), width),
-            false => recipe.features_fingerprint(record.text(), width),
+        let fingerprint = move |record: &Record| {
+            if record.is_verbatim {
+                // Only an equal text has this word.
+                let word = format!("{:x}", xxh3_128(record.text.as_bytes()));
+                recipe.features_fingerprint(&word, width)
+            } else {
+                recipe.features_fingerprint(record.text(), width)
+            }
         };
         let input = job.read_input(fingerprint, |step| match step {
             Step::Document(document) => groups.push(document.fingerprint.as_deref()),
-            Step::LeftOut(tally) => {
-                groups.withdraw(tally.documents);
+            Step::LeftOut(totals) => {
+                groups.withdraw(totals.documents);
                 Ok(())
             }
         })?;
+
         let decisions = groups.decide(recipe, radius)?;
         job.decide(decisions.keep());
-        job.publication(Kept::Ordinary)?.publish()?.finish();
+        job.publication(KeptKind::Ordinary)?.publish()?.finish();
         Ok(Report { decisions, is_verified: false, input, reference: None, labels: job.labels })
     }
 }

@@ -1,77 +1,60 @@
 //! A deduplication from files to files.
 
+use std::path::Path;
+
 use super::job::{Job, Paths, Purpose};
+use super::labels::Labels;
 use super::notice::Notice;
 use super::options::DocumentOptions;
 use super::read::reading::Step;
 use super::report::Report;
 use super::review::{Excerpts, Removals, excerpt};
-use super::write::audit;
-use super::write::publication::Kept;
+use super::write::publication::KeptKind;
 use crate::Result;
 use crate::dedup::{Memory, Run, Settings, Studied};
 use crate::text::Record;
 
 pub fn deduplicate(paths: &Paths, layout: &DocumentOptions, settings: &Settings) -> Result<Report> {
-    let mut run = Run::new(settings)?;
-    let (index, outputs) = (settings.seen.as_deref(), &paths.outputs);
-    let purpose = Purpose {
-        by: settings.by,
-        preferred: settings.prefer.field(),
-        index,
-        must_check_all: false,
-    };
+    let run = Run::new(settings)?;
+    let index = settings.seen.as_deref();
+    let preferred = settings.prefer.field();
+    let purpose = Purpose { by: settings.by, preferred, index, must_check_all: false };
     let mut job = Job::start(paths, layout, purpose, &settings.options)?;
-    let (mut excerpts, is_shown) = (Excerpts::new(&settings.options), outputs.report.is_some());
-    let work = |run: &Run| {
-        let study = run.study();
-        move |record: &Record| {
-            Ok(study(record)?.map(|studied| (studied, is_shown.then(|| excerpt(record.text())))))
-        }
-    };
-    let mut take = |run: &mut Run, step: Step<(Studied, Option<String>)>| match step {
-        Step::Document(document) => {
-            let (studied, text) = document.fingerprint.unzip();
-            if is_shown {
-                excerpts.push(&text.flatten().unwrap_or_default())?;
-            }
-            run.push(studied.as_ref(), document.value)
-        }
-        Step::LeftOut(tally) => {
-            run.withdraw(tally.documents, tally.usable);
-            Ok(())
-        }
-    };
-    let input = job.read_input(work(&run), |step| take(&mut run, step))?;
-    run.end_input();
-    let reference = job.read_reference(work(&run), |step| take(&mut run, step))?;
-    let (decisions, memory) = run.decide()?;
-    for (memory, index) in memory.iter().zip(index) {
-        for number in 0..memory.leader_count() {
-            job.labels.push_remembered(&memory.leader_name(number)?, index)?;
-            if is_shown {
-                excerpts.push(&excerpt(&memory.leader_text(number)?))?;
-            }
-        }
-    }
 
-    job.decide(decisions.keep());
-    let irreplaceable =
-        |memory: &Memory| Kept::Irreplaceable { is_new_batch: memory.is_new_batch() };
-    let publication = job.publication(memory.as_ref().map_or(Kept::Ordinary, irreplaceable))?;
-    let labels = &job.labels;
-    if let Some((path, as_json)) =
-        outputs.audit.as_ref().filter(|(path, _)| publication.is_due(path))
+    let has_report = paths.outputs.report.is_some();
+    let mut intake = Intake { run, excerpts: Excerpts::new(&settings.options), has_report };
+    let input = job.read_input(intake.work(), |step| intake.take(step))?;
+    intake.run.end_input();
+    let reference = job.read_reference(intake.work(), |step| intake.take(step))?;
+
+    let Intake { run, mut excerpts, .. } = intake;
+    let (decisions, memory) = run.decide()?;
+    if let Some(memory) = &memory
+        && let Some(index) = index
     {
-        audit::write(path, *as_json, &decisions, labels, &publication.drafts)?;
+        add_remembered(memory, index, &mut job.labels, has_report.then_some(&mut excerpts))?;
     }
-    if let Some(path) = outputs.report.as_deref().filter(|path| publication.is_due(path)) {
-        let sides = (&input, reference.as_ref());
-        let page = Removals { settings, decisions: &decisions, sides, labels, excerpts }.page()?;
-        page.write(path, &publication.drafts)?;
-    }
+    job.decide(decisions.keep());
+
+    let publication = job.publication(match &memory {
+        Some(memory) => KeptKind::Irreplaceable { is_new_batch: memory.is_new_batch() },
+        None => KeptKind::Ordinary,
+    })?;
+    publication.write_audit(&decisions, &job.labels)?;
+    publication.write_report(|| {
+        let removals = Removals {
+            settings,
+            decisions: &decisions,
+            input: &input,
+            reference: reference.as_ref(),
+            labels: &job.labels,
+            excerpts,
+        };
+        removals.page()
+    })?;
     let published = publication.publish()?;
 
+    // The index learns of the kept documents only now that they are safe in the output.
     let Job { labels, layout, .. } = job;
     for &position in &decisions.too_large {
         layout.notify(Notice::NotRemembered(labels.place(position)?));
@@ -81,4 +64,65 @@ pub fn deduplicate(paths: &Paths, layout: &DocumentOptions, settings: &Settings)
     }
     published.finish();
     Ok(Report { decisions, is_verified: true, input, reference, labels })
+}
+
+/// Takes the documents of the input and the reference into a run.
+struct Intake<'a> {
+    run: Run<'a>,
+    /// It stays empty unless there is a report.
+    excerpts: Excerpts,
+    has_report: bool,
+}
+
+/// What a worker thread makes of one document.
+struct Prepared {
+    studied: Studied,
+    /// It is empty unless there is a report.
+    excerpt: String,
+}
+
+impl Intake<'_> {
+    /// The work that other threads do on each document.
+    fn work(&self) -> impl Fn(&Record) -> Result<Option<Prepared>> + Send + Sync + use<> {
+        let study = self.run.study();
+        let has_report = self.has_report;
+        move |record| {
+            let Some(studied) = study(record)? else { return Ok(None) };
+            let excerpt = if has_report { excerpt(record.text()) } else { String::new() };
+            Ok(Some(Prepared { studied, excerpt }))
+        }
+    }
+
+    /// Takes the results of that work, in the order of the documents.
+    fn take(&mut self, step: Step<Prepared>) -> Result<()> {
+        match step {
+            Step::Document(document) => {
+                let prepared = document.fingerprint.as_ref();
+                if self.has_report {
+                    self.excerpts.push(prepared.map_or("", |prepared| &prepared.excerpt))?;
+                }
+                self.run.push(prepared.map(|prepared| &prepared.studied), document.value)
+            }
+            Step::LeftOut(totals) => {
+                self.run.withdraw(totals.documents, totals.usable);
+                Ok(())
+            }
+        }
+    }
+}
+
+/// Adds the remembered documents that are leaders, whose positions follow those of the reference.
+fn add_remembered(
+    memory: &Memory,
+    index: &Path,
+    labels: &mut Labels,
+    mut excerpts: Option<&mut Excerpts>,
+) -> Result<()> {
+    for number in 0..memory.leader_count() {
+        labels.push_remembered(&memory.leader_name(number)?, index)?;
+        if let Some(excerpts) = &mut excerpts {
+            excerpts.push(&excerpt(&memory.leader_text(number)?))?;
+        }
+    }
+    Ok(())
 }

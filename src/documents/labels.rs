@@ -1,5 +1,6 @@
-//! The id and place of every document read, in a temporary file if need be.
+//! The id and location of every document read, in a temporary file if need be.
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
@@ -9,35 +10,70 @@ use super::notice::Place;
 use super::read::reading::Document;
 use super::read::sources::Sources;
 use crate::support::parallel::lock;
-use crate::support::spill::Blobs;
-use crate::support::spill::RankedIds;
+use crate::support::spill::{Blobs, RankedIds};
 use crate::{AnyId, Error, Result};
 
+/// What leads from a document's position back to the document.
 pub struct Labels {
-    /// Each id, with whether it is text, its source, and its line or 0 for a whole file.
+    /// Each id, with the numbers of its [`Label`].
     ids: Mutex<Blobs<3>>,
-    /// The input and the reference, each with the position of its first document.
-    sides: Vec<(Arc<Sources>, usize)>,
-    /// Whether each number that was given for want of an id is its line's, from 0.
+    /// The files of the input and of the reference, in the order in which they were read.
+    sides: Vec<SideRead>,
+    /// Whether each number that was given for want of an id is its line's, from 0. It is `None` until
+    /// one is given.
     are_line_numbers: Option<bool>,
-    /// The side and source of the latest document, and whether any has had another.
-    latest_source: Option<(usize, usize)>,
+    latest_origin: Option<Origin>,
     has_several_sources: bool,
     memory: usize,
-    /// The position from which on documents are remembered ones, and their index.
-    remembered: Option<(usize, Place)>,
+    remembered: Option<Remembered>,
+}
+
+struct SideRead {
+    sources: Arc<Sources>,
+    /// The position of its first document.
+    first: usize,
+}
+
+/// The file that a document is from.
+#[derive(Clone, Copy, PartialEq)]
+struct Origin {
+    side: usize,
+    source: usize,
+}
+
+/// The documents that come from an index, which are the last.
+struct Remembered {
+    /// The position of the first of them.
+    first: usize,
+    index: Place,
+}
+
+/// What is stored beside the bytes of an id.
+struct Label {
+    is_text: bool,
+    source: usize,
+    /// It is 0 for a whole file.
+    line: u64,
+}
+
+impl Label {
+    fn to_numbers(&self) -> [u64; 3] {
+        [self.is_text.into(), self.source as u64, self.line]
+    }
+
+    fn from_numbers([is_text, source, line]: [u64; 3]) -> Self {
+        Self { is_text: is_text != 0, source: source as usize, line }
+    }
 }
 
 impl Labels {
     pub fn new(memory: usize) -> Self {
-        let (sides, are_line_numbers, latest_source, has_several_sources) = Default::default();
-        let ids = Mutex::new(Blobs::new(2 * memory));
         Self {
-            ids,
-            sides,
-            are_line_numbers,
-            latest_source,
-            has_several_sources,
+            ids: Mutex::new(Blobs::new(2 * memory)),
+            sides: Vec::new(),
+            are_line_numbers: None,
+            latest_origin: None,
+            has_several_sources: false,
             memory,
             remembered: None,
         }
@@ -49,75 +85,96 @@ impl Labels {
 
     /// The documents from now on come from `sources`.
     pub fn begin(&mut self, sources: &Arc<Sources>) {
-        self.sides.push((sources.clone(), self.len()));
+        self.sides.push(SideRead { sources: sources.clone(), first: self.len() });
     }
 
     pub fn push<T>(&mut self, document: &Document<T>) -> Result<()> {
-        let Document { id, is_numbered, place, source, .. } = document;
-        let (line, own) = (place.line.unwrap_or(0), (self.sides.len(), *source));
-        if *is_numbered {
-            *self.are_line_numbers.get_or_insert(true) &=
-                *id == AnyId::Number(line.wrapping_sub(1));
+        let line = document.place.line.unwrap_or(0);
+        if document.is_numbered {
+            let is_line_number = document.id == AnyId::Number(line.wrapping_sub(1));
+            *self.are_line_numbers.get_or_insert(true) &= is_line_number;
         }
-        self.has_several_sources |=
-            self.latest_source.replace(own).is_some_and(|other| other != own);
-        let (bytes, is_text) = match id {
-            AnyId::Number(number) => (bytemuck::bytes_of(number), false),
-            AnyId::Text(text) => (text.as_bytes(), true),
+
+        let origin = Origin { side: self.sides.len(), source: document.source };
+        self.has_several_sources |= self.latest_origin.is_some_and(|latest| latest != origin);
+        self.latest_origin = Some(origin);
+
+        let bytes = match &document.id {
+            AnyId::Number(number) => bytemuck::bytes_of(number),
+            AnyId::Text(text) => text.as_bytes(),
         };
-        lock(&self.ids).push(bytes, [is_text.into(), *source as u64, line])
+        let is_text = matches!(document.id, AnyId::Text(_));
+        let label = Label { is_text, source: document.source, line };
+        lock(&self.ids).push(bytes, label.to_numbers())
     }
 
     /// Adds a document of `index`. No other kind may follow.
     pub fn push_remembered(&mut self, id: &str, index: &Path) -> Result<()> {
-        let position = self.len();
-        self.remembered.get_or_insert_with(|| (position, Place::of_file(index)));
-        lock(&self.ids).push(id.as_bytes(), [1, 0, 0])
+        if self.remembered.is_none() {
+            self.remembered = Some(Remembered { first: self.len(), index: Place::of_file(index) });
+        }
+        let label = Label { is_text: true, source: 0, line: 0 };
+        lock(&self.ids).push(id.as_bytes(), label.to_numbers())
     }
 
-    pub fn remembered(&self) -> std::ops::Range<usize> {
-        self.remembered.as_ref().map_or(self.len(), |own| own.0)..self.len()
+    /// The positions of the remembered documents.
+    pub fn remembered(&self) -> Range<usize> {
+        let end = self.len();
+        self.remembered.as_ref().map_or(end, |remembered| remembered.first)..end
     }
 
-    fn get(&self, position: usize) -> Result<(Vec<u8>, [u64; 3])> {
+    fn get(&self, position: usize) -> Result<(Vec<u8>, Label)> {
         if position >= self.len() {
             let cause = format!("there is no document {position} among {}", self.len());
             return Err(Error::invalid(cause));
         }
-        lock(&self.ids).get(position)
+        let (id, numbers) = lock(&self.ids).get(position)?;
+        Ok((id, Label::from_numbers(numbers)))
     }
 
     pub fn id(&self, position: usize) -> Result<AnyId> {
-        Ok(match self.get(position)? {
-            (number, [0, ..]) => AnyId::Number(bytemuck::pod_read_unaligned(&number)),
-            (text, _) => AnyId::Text(String::from_utf8_lossy(&text).into()),
+        let (id, label) = self.get(position)?;
+        Ok(if label.is_text {
+            AnyId::Text(String::from_utf8_lossy(&id).into())
+        } else {
+            AnyId::Number(bytemuck::pod_read_unaligned(&id))
         })
     }
 
     pub fn place(&self, position: usize) -> Result<Place> {
-        let (_, [_, source, line]) = self.get(position)?;
-        if let Some((_, index)) = self.remembered.as_ref().filter(|own| own.0 <= position) {
-            return Ok(index.clone());
+        let (_, Label { source, line, .. }) = self.get(position)?;
+        if let Some(remembered) = &self.remembered
+            && remembered.first <= position
+        {
+            return Ok(remembered.index.clone());
         }
-        let side = self.sides.partition_point(|&(_, first)| first <= position) - 1;
-        let file = self.sides[side].0.get(source as usize)?.place;
-        Ok(Place { line: Some(line).filter(|&line| line > 0), ..file })
+        let side = self.sides.partition_point(|side| side.first <= position) - 1;
+        let file = self.sides[side].sources.get(source)?.place;
+        Ok(Place { line: (line > 0).then_some(line), ..file })
     }
 
     /// Whether an id alone leads to its document: all differ, and a number that was given for want
     /// of one is its line's in the only file.
     pub fn ids_suffice(&self) -> Result<bool> {
-        if self.are_line_numbers.is_some_and(|are| !are || self.has_several_sources) {
+        if let Some(are_line_numbers) = self.are_line_numbers
+            && (!are_line_numbers || self.has_several_sources)
+        {
             return Ok(false);
         }
-        let (mut hashes, mut distinct) = (RankedIds::new(self.memory), 0);
+        Ok(self.count_distinct_ids()? == self.len())
+    }
+
+    /// Sorts the hashes of the ids, which may be more than fit in memory.
+    fn count_distinct_ids(&self) -> Result<usize> {
+        let mut hashes = RankedIds::new(self.memory);
         for position in 0..self.len() {
             hashes.push(xxh3_64(self.id(position)?.to_string().as_bytes()), 0.into())?;
         }
+        let mut distinct = 0;
         hashes.drain(usize::MAX, |_, _| -> Result<()> {
             distinct += 1;
             Ok(())
         })?;
-        Ok(distinct == self.len())
+        Ok(distinct)
     }
 }

@@ -9,7 +9,8 @@
 //! use hamdex::documents::{Cleaner, DocumentOptions};
 //!
 //! # let folder = tempfile::tempdir()?;
-//! # let (corpus, clean) = (folder.path().join("news.jsonl"), folder.path().join("clean.jsonl"));
+//! # let corpus = folder.path().join("news.jsonl");
+//! # let clean = folder.path().join("clean.jsonl");
 //! let records = [r#"{"id": 7, "text": "Rain at nine"}"#, r#"{"id": 8, "text": "RAIN at nine!"}"#];
 //! std::fs::write(&corpus, records.join("\n"))?;
 //!

@@ -1,3 +1,5 @@
+//! What a cleaning returns to its caller. The HTML report is made in `review/`.
+
 use std::fmt;
 
 use super::census::Census;

@@ -4,21 +4,25 @@ use crate::support::spill::Blobs;
 use crate::{Options, Result};
 
 const EXCERPT_BYTES: usize = 64 << 10;
+const MAX_CHARACTER_BYTES: usize = 4;
 
-/// The longest start of at most so many bytes.
+/// The longest start of `text` that has at most so many bytes.
 pub fn start_of(text: &str, bytes: usize) -> &str {
-    &text[..(0..=bytes.min(text.len())).rfind(|&end| text.is_char_boundary(end)).unwrap_or(0)]
+    let end = (0..=bytes.min(text.len())).rfind(|&end| text.is_char_boundary(end));
+    &text[..end.unwrap_or(0)]
 }
 
-/// One that is cut is a little longer than the limit, which tells it from the others.
+/// The start of `text` that a report may show. If it is cut, it is a little longer than the limit,
+/// which is how [`is_cut`] tells.
 pub fn excerpt(text: &str) -> String {
-    start_of(text, EXCERPT_BYTES + 4).into()
+    start_of(text, EXCERPT_BYTES + MAX_CHARACTER_BYTES).into()
 }
 
 pub fn is_cut(excerpt: &str) -> bool {
     excerpt.len() > EXCERPT_BYTES
 }
 
+/// An excerpt for each document, by its position. They spill to a temporary file.
 pub struct Excerpts(Blobs<1>);
 
 impl Excerpts {
@@ -31,6 +35,7 @@ impl Excerpts {
     }
 
     pub fn get(&mut self, position: usize) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.0.get(position)?.0).into())
+        let (bytes, _) = self.0.get(position)?;
+        Ok(String::from_utf8_lossy(&bytes).into())
     }
 }

@@ -6,7 +6,10 @@ use super::excerpts::start_of;
 
 /// Of a long stretch, only about so many bytes at either end are shown.
 const EDGE_BYTES: usize = 160;
+/// The bytes of HTML for a name or the start of a text.
+const SHORT_BYTES: usize = 200;
 
+/// Escaped HTML of bounded length.
 pub struct Marked {
     html: String,
     /// The bytes of HTML after which the rest is left out.
@@ -18,51 +21,75 @@ impl Marked {
         Self { html: String::new(), room }
     }
 
-    /// A name or the start of a text.
+    /// A name or the start of a text, with nothing marked.
     pub fn plain(text: &str) -> Self {
-        let mut own = Self::new(200);
-        own.push(text, false);
-        own
+        let mut shown = Self::new(SHORT_BYTES);
+        shown.push(text, Style::Plain);
+        shown
     }
 
-    pub fn push(&mut self, text: &str, is_marked: bool) {
-        if self.html.len() >= self.room || text.is_empty() {
+    fn is_full(&self) -> bool {
+        self.html.len() >= self.room
+    }
+
+    /// Adds as much of `text` as there is room for.
+    pub fn push(&mut self, text: &str, style: Style) {
+        if self.is_full() || text.is_empty() {
             return;
         }
-        self.html.extend(is_marked.then_some("<mark>"));
-        for character in text.chars() {
-            match character {
-                _ if self.html.len() >= self.room => break,
-                '&' | '<' | '>' | '"' | '\'' => {
-                    _ = write!(self.html, "&#{};", u32::from(character))
-                }
-                '\r' => {}
-                '\n' | '\t' => self.html.push(character),
-                _ if character.is_control() => self.html.push('\u{fffd}'),
-                _ => self.html.push(character),
-            }
+        if style == Style::Highlighted {
+            self.html.push_str("<mark>");
         }
-        self.html.extend(is_marked.then_some("</mark>"));
-        self.html.extend((self.html.len() >= self.room).then_some("<i> …</i>"));
+        for character in text.chars() {
+            if self.is_full() {
+                break;
+            }
+            self.push_escaped(character);
+        }
+        if style == Style::Highlighted {
+            self.html.push_str("</mark>");
+        }
+        if self.is_full() {
+            self.html.push_str("<i> …</i>");
+        }
     }
 
-    /// [`Self::push`], but of a stretch that is longer than so many `edges` only those at its ends.
-    pub fn push_ends(&mut self, text: &str, is_marked: bool, edges: usize) {
+    fn push_escaped(&mut self, character: char) {
+        match character {
+            '&' | '<' | '>' | '"' | '\'' => _ = write!(self.html, "&#{};", u32::from(character)),
+            '\r' => {}
+            '\n' | '\t' => self.html.push(character),
+            _ if character.is_control() => self.html.push(char::REPLACEMENT_CHARACTER),
+            _ => self.html.push(character),
+        }
+    }
+
+    /// As [`Self::push`], but of a long text it shows only so many `edges` at either end, in whole
+    /// words, and says how much lies between them.
+    pub fn push_ends(&mut self, text: &str, style: Style, edges: usize) {
         let bytes = edges * EDGE_BYTES;
         if text.len() < 3 * bytes {
-            return self.push(text, is_marked);
+            return self.push(text, style);
         }
-        let (head, tail) =
-            (start_of(text, bytes), &text[start_of(text, text.len() - bytes).len()..]);
-        let head = head.rsplit_once(' ').map_or(head, |own| own.0);
-        let tail = tail.split_once(' ').map_or(tail, |own| own.1);
-        self.push(head, is_marked);
-        if self.html.len() < self.room {
+        let head = start_of(text, bytes);
+        let head = head.rsplit_once(' ').map_or(head, |(words, _)| words);
+        let tail = &text[start_of(text, text.len() - bytes).len()..];
+        let tail = tail.split_once(' ').map_or(tail, |(_, words)| words);
+
+        self.push(head, style);
+        if !self.is_full() {
             let count = text[head.len()..text.len() - tail.len()].chars().count();
             _ = write!(self.html, "<i> … {count} characters … </i>");
         }
-        self.push(tail, is_marked);
+        self.push(tail, style);
     }
+}
+
+/// Whether a stretch of text is marked.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Style {
+    Plain,
+    Highlighted,
 }
 
 impl fmt::Display for Marked {

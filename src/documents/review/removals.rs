@@ -4,11 +4,14 @@ use std::cmp::Reverse;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
+use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices_deadline};
 
 use super::excerpts::{Excerpts, is_cut};
-use super::marked::Marked;
-use super::page::{BANDS, GROUPS, Page, SIDE_BYTES, Shown, band_of, sample_size};
+use super::marked::{Marked, Style};
+use super::page::{
+    BANDS, ChartWords, Fact, GROUPS, GroupRow, GroupWords, Page, SIDE_BYTES, Shown, band_of,
+    sample_size,
+};
 use crate::Result;
 use crate::dedup::{Decisions, Settings};
 use crate::documents::census::Census;
@@ -18,142 +21,224 @@ use crate::text::{By, grams};
 /// After this, the marks on two long and shuffled texts are coarser.
 const DIFF_TIME: Duration = Duration::from_millis(200);
 
+const CHART: ChartWords = ChartWords {
+    score: "similarity",
+    counted: "Removed",
+    advice: "Read the pairs of the lowest range. If both documents of one should stay, read the next range. \
+             Set the threshold to the start of the first range with only true duplicates. About as many as the last column are then removed.",
+};
+const LARGEST_GROUPS: GroupWords =
+    GroupWords { title: "The largest groups", counted: "Removed", named: "In favour of" };
+
+/// All that the page is made from.
 pub struct Removals<'a> {
     pub settings: &'a Settings,
     pub decisions: &'a Decisions,
-    pub sides: (&'a Census, Option<&'a Census>),
+    pub input: &'a Census,
+    pub reference: Option<&'a Census>,
     pub labels: &'a Labels,
     pub excerpts: Excerpts,
 }
 
+/// Something of a removed document, and the same of its leader.
+struct Pair<T> {
+    removed: T,
+    kept: T,
+}
+
+/// The removed documents that have one leader.
+struct Group {
+    size: u32,
+    /// The position of the first of them.
+    first: u32,
+}
+
 impl Removals<'_> {
     pub fn page(mut self) -> Result<Page> {
-        let Decisions { leaders, similarities, .. } = self.decisions;
-        let mut removed = Vec::from_iter(self.decisions.removed().map(|position| position as u32));
-        let mut page = self.start(removed.len());
+        let mut removed: Vec<u32> =
+            self.decisions.removed().map(|position| position as u32).collect();
+        let mut page = self.summary(removed.len());
         if removed.is_empty() {
             return Ok(page);
         }
-        let (similarity, mut counts) =
-            (|position: &u32| similarities[*position as usize], [0; BANDS]);
-        removed.iter().for_each(|position| counts[band_of(similarity(position))] += 1);
-        let advice = "Read the pairs of the lowest range. If both documents of one should stay, read the next range. \
-                      Set the threshold to the start of the first range with only true duplicates. About as many as the last column are then removed.";
-        page.chart(["similarity", "Removed", advice], self.settings.threshold(), &counts);
 
-        removed.sort_by_key(|&position| leaders[position as usize]);
-        let groups = removed.chunk_by(|&a, &b| leaders[a as usize] == leaders[b as usize]);
-        let mut groups =
-            Vec::from_iter(groups.map(|group| (Reverse(group.len() as u32), group[0])));
-        groups.sort_unstable();
-        let row = |&(Reverse(count), first): &(Reverse<u32>, u32)| {
-            let text =
-                self.texts(first as usize)?[1].split_whitespace().collect::<Vec<_>>().join(" ");
-            Ok((count as usize, self.id(leaders[first as usize])?, Marked::plain(&text)))
-        };
-        page.groups(
-            ["The largest groups", "Removed", "In favour of"],
-            &groups.iter().take(GROUPS).map(row).collect::<Result<Vec<_>>>()?,
-        );
-
-        removed.sort_unstable_by(|a, b| similarity(a).total_cmp(&similarity(b)).then(a.cmp(b)));
-        for band in removed.chunk_by(|a, b| band_of(similarity(a)) == band_of(similarity(b))) {
-            let shown = band.len().min(sample_size(&counts));
-            page.band("Similarity", band_of(similarity(&band[0])), shown, band.len());
-            (0..shown).try_for_each(|step| {
-                self.show(band[step * band.len() / shown] as usize, &mut page)
-            })?;
+        let mut counts = [0; BANDS];
+        for &position in &removed {
+            counts[band_of(self.decisions.similarities[position as usize])] += 1;
         }
+        page.chart(CHART, self.settings.threshold(), &counts);
+        page.groups(LARGEST_GROUPS, &self.largest_groups(&mut removed)?);
+        self.show_samples(&mut removed, sample_size(&counts), &mut page)?;
         Ok(page)
     }
 
-    fn start(&self, removed: usize) -> Page {
-        let (Decisions { leaders, skipped, capped, spared, .. }, Settings { by, seen, .. }) =
-            (self.decisions, self.settings);
-        let rule = match by {
+    /// A page with only the totals.
+    fn summary(&self, removed: usize) -> Page {
+        let Decisions { leaders, skipped, capped, spared, .. } = self.decisions;
+        let mut facts = vec![Fact::new("Rule", self.rule()), Fact::new("Input", self.input)];
+        if let Some(reference) = self.reference {
+            facts.push(Fact::new("Reference", reference));
+        }
+        if let Some(index) = &self.settings.seen {
+            facts.push(Fact::new("Seen", index.display()));
+        }
+        if *skipped > 0 {
+            facts.push(Fact::new("Skipped", format!("{skipped}, which are kept")));
+        }
+        if *capped > 0 {
+            let value = format!("{capped} had more candidates than are compared");
+            facts.push(Fact::new("Capped", value));
+        }
+        if *spared > 0 {
+            let cause = "are kept because they differ from a similar document in a value, a number or a sign";
+            facts.push(Fact::new(
+                "Spared",
+                format!("{spared} {cause}; --loose would not keep them"),
+            ));
+        }
+
+        let read = leaders.len();
+        let lead = format!("Read {read}, kept {}, <b>removed {removed}</b>.", read - removed);
+        Page::new("Duplicates", &lead, &facts)
+    }
+
+    fn rule(&self) -> String {
+        match self.settings.by {
             By::Exact => "equal character for character".into(),
-            _ => format!(
+            by => format!(
                 "a Jaccard index of at least {}, on {}-grams of {by}",
                 self.settings.threshold(),
                 self.settings.ngram()
             ),
+        }
+    }
+
+    /// `removed` must ascend, and is left in another order.
+    fn largest_groups(&mut self, removed: &mut [u32]) -> Result<Vec<GroupRow>> {
+        let leaders = &self.decisions.leaders;
+        let leader = |position: u32| leaders[position as usize];
+        removed.sort_by_key(|&position| leader(position));
+        let mut groups: Vec<Group> = removed
+            .chunk_by(|&a, &b| leader(a) == leader(b))
+            .map(|members| Group { size: members.len() as u32, first: members[0] })
+            .collect();
+        groups.sort_unstable_by_key(|group| (Reverse(group.size), group.first));
+
+        let mut rows = Vec::new();
+        for group in groups.iter().take(GROUPS) {
+            let text = self.texts(group.first as usize)?.kept;
+            let words: Vec<_> = text.split_whitespace().collect();
+            rows.push(GroupRow {
+                count: group.size as usize,
+                id: self.id(leader(group.first))?,
+                start: Marked::plain(&words.join(" ")),
+            });
+        }
+        Ok(rows)
+    }
+
+    /// Shows at most `sample_size` pairs of each band, evenly spread, from the least similar up.
+    fn show_samples(
+        &mut self,
+        removed: &mut [u32],
+        sample_size: usize,
+        page: &mut Page,
+    ) -> Result<()> {
+        let similarities = &self.decisions.similarities;
+        let similarity = |position: u32| similarities[position as usize];
+        let band = |position: u32| band_of(similarity(position));
+        removed.sort_unstable_by(|&a, &b| similarity(a).total_cmp(&similarity(b)).then(a.cmp(&b)));
+
+        for members in removed.chunk_by(|&a, &b| band(a) == band(b)) {
+            let shown = members.len().min(sample_size);
+            page.band("Similarity", band(members[0]), shown, members.len());
+            for step in 0..shown {
+                self.show(members[step * members.len() / shown] as usize, page)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn show(&mut self, removed: usize, page: &mut Page) -> Result<()> {
+        let texts = self.texts(removed)?;
+        let marked = mark_differences(&texts, self.settings.by);
+        let remark = if is_cut(&texts.removed) || is_cut(&texts.kept) {
+            "only the first 64 KiB are shown and marked"
+        } else {
+            ""
         };
-        let mut facts = vec![("Rule", rule), ("Input", self.sides.0.to_string())];
-        facts.extend(self.sides.1.map(|census| ("Reference", census.to_string())));
-        facts.extend(seen.iter().map(|path| ("Seen", path.display().to_string())));
-        facts.extend((*skipped > 0).then(|| ("Skipped", format!("{skipped}, which are kept"))));
-        facts.extend(
-            (*capped > 0)
-                .then(|| ("Capped", format!("{capped} had more candidates than are compared"))),
-        );
-        facts.extend((*spared > 0).then(|| {
-            let cause = "are kept because they differ from a similar document in a value, a number or a sign";
-            ("Spared", format!("{spared} {cause}; --loose would not keep them"))
-        }));
-        let lead = format!(
-            "Read {}, kept {}, <b>removed {removed}</b>.",
-            leaders.len(),
-            leaders.len() - removed
-        );
-        Page::new("Duplicates", &lead, &facts)
+        let sides = [
+            Shown { role: "Removed", id: self.id(removed)?, text: marked.removed },
+            Shown {
+                role: "Kept",
+                id: self.id(self.decisions.leaders[removed])?,
+                text: marked.kept,
+            },
+        ];
+        page.pair(self.decisions.similarities[removed], remark, sides);
+        Ok(())
     }
 
     fn id(&self, position: usize) -> Result<Marked> {
         Ok(Marked::plain(&self.labels.id(position)?.to_string()))
     }
 
-    /// Those of a removed document and of its leader.
-    fn texts(&mut self, removed: usize) -> Result<[String; 2]> {
-        let own = self.excerpts.get(removed)?;
-        if self.settings.by != By::Exact {
-            return Ok([own, self.excerpts.get(self.decisions.leaders[removed])?]);
+    /// The excerpts of a removed document and of its leader.
+    fn texts(&mut self, removed: usize) -> Result<Pair<String>> {
+        let excerpt = self.excerpts.get(removed)?;
+        if self.settings.by == By::Exact {
+            // The two are equal. What follows a NUL says how the text was divided among its fields.
+            let text = excerpt.split('\0').next().unwrap_or_default();
+            return Ok(Pair { removed: text.into(), kept: text.into() });
         }
-        // What follows a NUL says how the text was divided among its fields.
-        Ok([(); 2].map(|()| own.split('\0').next().unwrap_or_default().into()))
-    }
-
-    fn show(&mut self, removed: usize, page: &mut Page) -> Result<()> {
-        let texts = self.texts(removed)?;
-        let [own, kept] = differences(&texts, self.settings.by);
-        let remark = if texts.iter().any(|text| is_cut(text)) {
-            "only the first 64 KiB are shown and marked"
-        } else {
-            ""
-        };
-        let sides = [
-            Shown { role: "Removed", id: self.id(removed)?, text: own },
-            Shown { role: "Kept", id: self.id(self.decisions.leaders[removed])?, text: kept },
-        ];
-        page.pair(self.decisions.similarities[removed], remark, sides);
-        Ok(())
+        Ok(Pair { removed: excerpt, kept: self.excerpts.get(self.decisions.leaders[removed])? })
     }
 }
 
 /// Marks the words that only one of the texts has at that point.
-fn differences(texts: &[String; 2], by: By) -> [Marked; 2] {
-    let words = texts.each_ref().map(|text| {
-        let mut words: (Vec<u64>, Vec<Range<usize>>) = Default::default();
-        grams::for_each_placed(text, by, |hash, place| words.extend([(hash, place)]));
+fn mark_differences(texts: &Pair<String>, by: By) -> Pair<Marked> {
+    let removed = Words::new(&texts.removed, by);
+    let kept = Words::new(&texts.kept, by);
+    let deadline = Some(Instant::now() + DIFF_TIME);
+    let mut changes =
+        capture_diff_slices_deadline(Algorithm::Myers, &removed.hashes, &kept.hashes, deadline);
+    changes.retain(|change| change.tag() != DiffTag::Equal);
+    Pair {
+        removed: removed.mark(changes.iter().map(DiffOp::old_range)),
+        kept: kept.mark(changes.iter().map(DiffOp::new_range)),
+    }
+}
+
+/// A text, with the hash and the bytes of each of its words.
+struct Words<'a> {
+    text: &'a str,
+    hashes: Vec<u64>,
+    spans: Vec<Range<usize>>,
+}
+
+impl<'a> Words<'a> {
+    fn new(text: &'a str, by: By) -> Self {
+        let mut words = Self { text, hashes: Vec::new(), spans: Vec::new() };
+        grams::for_each_placed(text, by, |hash, span| {
+            words.hashes.push(hash);
+            words.spans.push(span);
+        });
         words
-    });
-    let steps = capture_diff_slices_deadline(
-        Algorithm::Myers,
-        &words[0].0,
-        &words[1].0,
-        Some(Instant::now() + DIFF_TIME),
-    );
-    [0, 1].map(|side| {
-        let (text, places, mut marked, mut end) =
-            (&texts[side], &words[side].1, Marked::new(SIDE_BYTES), 0);
-        for step in steps.iter().filter(|step| step.tag() != DiffTag::Equal) {
-            let own = if side == 0 { step.old_range() } else { step.new_range() };
+    }
+
+    /// The text, with these ranges of words marked.
+    fn mark(&self, changes: impl Iterator<Item = Range<usize>>) -> Marked {
+        let Self { text, spans, .. } = self;
+        let mut marked = Marked::new(SIDE_BYTES);
+        let mut end = 0;
+        for words in changes {
             // Where only the other side has words, this one is shown all the same.
-            let start = places.get(own.start).map_or(text.len(), |place| place.start).max(end);
-            marked.push_ends(&text[end..start], false, 1);
-            end = own.last().map_or(start, |last| places[last].end.max(start));
-            marked.push_ends(&text[start..end], true, 2);
+            let start = spans.get(words.start).map_or(text.len(), |span| span.start).max(end);
+            marked.push_ends(&text[end..start], Style::Plain, 1);
+            end = words.last().map_or(start, |last| spans[last].end.max(start));
+            marked.push_ends(&text[start..end], Style::Highlighted, 2);
         }
-        marked.push_ends(&text[end..], false, 1);
+        marked.push_ends(&text[end..], Style::Plain, 1);
         marked
-    })
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::fs::{File, Metadata};
 
+/// The mode and the owners of a file. An owner or group is `None` where several sources differ in it.
 #[derive(Clone, Copy)]
 #[cfg_attr(not(unix), allow(dead_code))]
 pub struct Access {
@@ -11,32 +12,38 @@ pub struct Access {
 }
 
 impl Access {
-    /// `None` where the system has no such thing.
+    /// Returns `None` where the system has no owners and modes.
     #[cfg_attr(not(unix), allow(unused_variables))]
     pub fn of(metadata: &Metadata) -> Option<Self> {
         #[cfg(unix)]
         {
             use std::os::unix::fs::MetadataExt;
-            let (owner, group) = (Some(metadata.uid()), Some(metadata.gid()));
-            Some(Self { mode: metadata.mode() & 0o777, owner, group })
+            Some(Self {
+                mode: metadata.mode() & 0o777,
+                owner: Some(metadata.uid()),
+                group: Some(metadata.gid()),
+            })
         }
         #[cfg(not(unix))]
         None
     }
 
-    /// What both allow.
+    /// Allows only what both allow.
     pub fn and(self, other: Self) -> Self {
-        let common = |own, others| if own == others { own } else { None };
-        let (owner, group) = (common(self.owner, other.owner), common(self.group, other.group));
-        Self { mode: self.mode & other.mode, owner, group }
+        let if_same = |first, second| if first == second { first } else { None };
+        Self {
+            mode: self.mode & other.mode,
+            owner: if_same(self.owner, other.owner),
+            group: if_same(self.group, other.group),
+        }
     }
 
-    /// For a folder, which its owner must be able to fill and move.
+    /// Allows the owner everything, since a folder has to be filled and moved.
     pub fn with_full_use(self) -> Self {
         Self { mode: self.mode | 0o700, ..self }
     }
 
-    /// As far as it can: only root gives files away, and some file systems have no modes.
+    /// Applies as much as it can: only root gives files away, and some file systems have no modes.
     #[cfg_attr(not(unix), allow(unused_variables))]
     pub fn give_to(self, file: &File) {
         #[cfg(unix)]

@@ -22,42 +22,60 @@ pub fn has_extension(path: &Path) -> bool {
     is_word || compression != Compression::None || FOREIGN.contains(&&*extension)
 }
 
-/// For a file with the documents of `first` and its like, or without one for any other output.
-pub fn check(path: &Path, first: Option<&Source>) -> Result<()> {
-    let (compression, extension) = split_name(path);
-    let shown = path.display();
-    let refuse = |message| Err(Error::invalid(message));
+/// Refuses a name that promises a compression or a container that is never written.
+pub fn refuse_foreign(path: &Path) -> Result<()> {
+    let (_, extension) = split_name(path);
     if FOREIGN.contains(&&*extension) {
-        return refuse(format!(
-            "{shown} would not hold what its name says; records keep their format, plain or with a name in .gz, .zst, .xz or .bz2"
-        ));
+        return Err(Error::invalid(format!(
+            "{} would not hold what its name says; records keep their format, plain or with a name in .gz, .zst, .xz or .bz2",
+            path.display()
+        )));
     }
-    let Some(Source { path: input, place, splitting, .. }) = first else { return Ok(()) };
-    let named = Splitting::columnar_by_name(path);
-    if splitting.is_columnar() && (named != Some(*splitting) || compression != Compression::None) {
-        let format = splitting.name();
+    Ok(())
+}
+
+/// Refuses a name that promises another format than that of `source`, whose documents it would get.
+pub fn check_format(path: &Path, source: &Source) -> Result<()> {
+    let (compression, extension) = split_name(path);
+    let columnar = Splitting::columnar_by_name(path);
+    let is_named_as_source = columnar == Some(source.splitting);
+    let shown = path.display();
+
+    if source.splitting.is_columnar() && (!is_named_as_source || compression != Compression::None) {
+        let format = source.splitting.name();
         let extension = format.to_lowercase();
-        return refuse(format!(
+        return Err(Error::invalid(format!(
             "records keep their format, so {format} needs a name in .{extension}, not {shown}"
-        ));
+        )));
     }
-    let input_extension = split_name(input).1;
-    let fits = match (&*extension, splitting) {
-        _ if named.is_some() => named == Some(*splitting),
-        _ if extension == input_extension => true,
-        ("jsonl" | "ndjson", _) => matches!(splitting, Splitting::JsonLines | Splitting::Lines),
-        ("json", _) => !matches!(splitting, Splitting::Csv | Splitting::Wet),
-        ("csv" | "tsv", Splitting::Csv | Splitting::Lines) => {
-            Format::of_path(input) != Some(Format::Delimited)
-        }
-        ("wet" | "warc", _) => *splitting == Splitting::Wet && extension == "wet",
-        (other, _) => !matches!(other, "csv" | "tsv"),
-    };
+
+    let fits = if columnar.is_some() { is_named_as_source } else { suits_text(&extension, source) };
     if fits {
         return Ok(());
     }
-    let promised = named.map_or(&*extension, |format| format.name());
-    refuse(format!(
-        "{shown} would not hold what its name says ({promised}): records keep the format that they have in {place}"
-    ))
+    let promised = columnar.map_or(&*extension, |format| format.name());
+    Err(Error::invalid(format!(
+        "{shown} would not hold what its name says ({promised}): records keep the format that they have in {}",
+        source.place
+    )))
+}
+
+/// Whether a file with this extension may hold the lines or records of `source`.
+fn suits_text(extension: &str, source: &Source) -> bool {
+    let (_, source_extension) = split_name(&source.path);
+    if extension == source_extension {
+        return true;
+    }
+    match extension {
+        "jsonl" | "ndjson" => matches!(source.splitting, Splitting::JsonLines | Splitting::Lines),
+        "json" => !matches!(source.splitting, Splitting::Csv | Splitting::Wet),
+        // A source that is named as a table, but otherwise, has the other separator.
+        "csv" | "tsv" => {
+            matches!(source.splitting, Splitting::Csv | Splitting::Lines)
+                && Format::of_path(&source.path) != Some(Format::Delimited)
+        }
+        "wet" => source.splitting == Splitting::Wet,
+        "warc" => false,
+        _ => true,
+    }
 }

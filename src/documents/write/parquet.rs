@@ -14,7 +14,7 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::reader::{FileReader, RowGroupReader, SerializedFileReader};
 use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
 
-use super::selection::Part;
+use super::selection::Portion;
 use super::sink::Out;
 use crate::documents::read::source::Source;
 use crate::records::parquet_file::{guard, unknown_column};
@@ -23,182 +23,179 @@ use crate::{Error, Result};
 
 /// About so much of one column is copied at once, going by its average row.
 const STEP_BYTES: i64 = 1 << 20;
-/// The most rows in a step: of numbers, and of strings, whose average says little.
-const STEP_ROWS: [i64; 2] = [1024, 16];
-/// A dictionary may grow to the size of the source's column, between these.
-const DICTIONARY_BYTES: [i64; 2] = [1 << 20, 16 << 20];
+/// The most rows in a step.
+const STEP_ROWS: i64 = 1024;
+/// The same for strings, whose average size says little.
+const STEP_ROWS_OF_STRINGS: i64 = 16;
+/// A dictionary may always grow to this size.
+const MIN_DICTIONARY_BYTES: i64 = 1 << 20;
+/// It may grow to the size of the source's column, if that is no more than this.
+const MAX_DICTIONARY_BYTES: i64 = 16 << 20;
 
 pub fn open(source: &Source) -> Result<SerializedFileReader<File>> {
     let file = source.open_seekable()?;
     guard(&source.place.path, || SerializedFileReader::new(file))
 }
 
-/// The compression and dictionaries of the first row group, and the order that all of them state.
-fn properties(parts: &[Part], first: &SerializedFileReader<File>) -> Result<WriterProperties> {
-    let mut model: Option<RowGroupMetaData> = None;
-    let mut is_sorted = true;
-    for part in parts {
-        for group in open(&part.source)?.metadata().row_groups() {
-            let model = model.get_or_insert_with(|| group.clone());
-            is_sorted &= model.sorting_columns() == group.sorting_columns();
-        }
-    }
-    let order = model.as_ref().filter(|_| is_sorted).and_then(|model| model.sorting_columns());
-    let mut properties = WriterProperties::builder()
-        .set_key_value_metadata(first.metadata().file_metadata().key_value_metadata().cloned())
-        .set_sorting_columns(order.cloned());
-    for column in model.iter().flat_map(|model| model.columns()) {
-        let (path, [least, most]) = (|| column.column_path().clone(), DICTIONARY_BYTES);
-        let size = Some(column.uncompressed_size()).filter(|&size| size <= most).unwrap_or(0);
-        properties = properties
-            .set_column_compression(path(), column.compression())
-            .set_column_dictionary_enabled(path(), column.dictionary_page_offset().is_some())
-            .set_column_dictionary_page_size_limit(path(), size.max(least) as usize);
-    }
-    Ok(properties.build())
-}
-
-/// Writes the kept rows of each part, a row group for each of its own. `failed` names an error of `out`.
+/// Writes the kept rows of each portion, with a row group for each of the source's. `failed` names an
+/// error of `out`.
 pub fn copy(
-    parts: &[Part],
+    portions: &[Portion],
     out: Out,
     failed: &dyn Fn(io::Error) -> Error,
     meter: &Meter,
 ) -> Result<()> {
-    let written = |error| match error {
+    let write_failed = |error| match error {
         ParquetError::External(cause) => {
             failed(cause.downcast::<io::Error>().map_or_else(io::Error::other, |cause| *cause))
         }
         other => failed(io::Error::other(other)),
     };
-    let first = open(&parts[0].source)?;
+    let first = open(&portions[0].source)?;
     let schema = first.metadata().file_metadata().schema_descr().root_schema_ptr();
     if let Some(name) = unknown_column(&schema) {
         let cause = format!(
             "its column {name:?} has an unknown logical type, which cannot be written back"
         );
-        return Err(parts[0].source.place.invalid(cause));
+        return Err(portions[0].source.place.invalid(cause));
     }
-    let mut writer = SerializedFileWriter::new(out, schema, Arc::new(properties(parts, &first)?))
-        .map_err(written)?;
+    let properties = Arc::new(properties(portions, &first)?);
+    let mut writer = SerializedFileWriter::new(out, schema, properties).map_err(write_failed)?;
 
-    for Part { source, keep } in parts {
-        let (file, mut keep) = (open(source)?, *keep);
-        for (position, group) in file.metadata().row_groups().iter().enumerate() {
+    for Portion { source, keep } in portions {
+        let file = open(source)?;
+        let mut rest = *keep;
+        for (number, group) in file.metadata().row_groups().iter().enumerate() {
             let keep =
-                keep.split_off(..group.num_rows() as usize).ok_or_else(|| source.changed())?;
+                rest.split_off(..group.num_rows() as usize).ok_or_else(|| source.changed())?;
             if keep.contains(&true) {
-                let reader = guard(&source.place.path, || file.get_row_group(position))?;
-                let mut row_group = writer.next_row_group().map_err(written)?;
-                for (column, chunk) in group.columns().iter().enumerate() {
-                    let mut out = row_group
-                        .next_column()
-                        .map_err(written)?
-                        .ok_or_else(|| source.changed())?;
-                    StoredColumn {
-                        source,
-                        keep,
-                        step: step(chunk, keep.len()),
-                        written: &written,
-                        meter,
-                    }
-                    .copy(&*reader, column, &mut out)?;
-                    out.close().map_err(written)?;
-                }
-                row_group.close().map_err(written)?;
+                let reader = guard(&source.place.path, || file.get_row_group(number))?;
+                let copy = RowGroupCopy { source, keep, write_failed: &write_failed, meter };
+                copy.copy(group, &*reader, &mut writer)?;
             }
             meter.advance(keep.len())?;
         }
-        if !keep.is_empty() {
+        if !rest.is_empty() {
             return Err(source.changed());
         }
     }
-    writer.close().map(drop).map_err(written)
+    writer.close().map(drop).map_err(write_failed)
 }
 
-fn step(chunk: &ColumnChunkMetaData, rows: usize) -> usize {
-    // Encoding may hide how many values a row has.
-    let row_bytes =
-        chunk.uncompressed_size().max(chunk.num_values().saturating_mul(8)) / rows as i64;
-    let most = STEP_ROWS[usize::from(chunk.column_type() == BYTE_ARRAY)];
-    (STEP_BYTES / row_bytes.max(1)).clamp(1, most) as usize
-}
-
-struct StoredColumn<'a> {
-    source: &'a Source,
-    keep: &'a [bool],
-    /// The rows that are copied at once.
-    step: usize,
-    written: &'a dyn Fn(ParquetError) -> Error,
-    meter: &'a Meter<'a>,
-}
-
-impl StoredColumn<'_> {
-    fn copy(
-        &self,
-        group: &dyn RowGroupReader,
-        column: usize,
-        out: &mut SerializedColumnWriter,
-    ) -> Result<()> {
-        match guard(&self.source.place.path, || group.get_column_reader(column))? {
-            ColumnReader::BoolColumnReader(reader) => self.copy_values(reader, out),
-            ColumnReader::Int32ColumnReader(reader) => self.copy_values(reader, out),
-            ColumnReader::Int64ColumnReader(reader) => self.copy_values(reader, out),
-            ColumnReader::Int96ColumnReader(reader) => self.copy_values(reader, out),
-            ColumnReader::FloatColumnReader(reader) => self.copy_values(reader, out),
-            ColumnReader::DoubleColumnReader(reader) => self.copy_values(reader, out),
-            ColumnReader::ByteArrayColumnReader(reader) => self.copy_values(reader, out),
-            ColumnReader::FixedLenByteArrayColumnReader(reader) => self.copy_values(reader, out),
+/// The compression and dictionaries of the first row group, and the order that all of them state.
+fn properties(
+    portions: &[Portion],
+    first: &SerializedFileReader<File>,
+) -> Result<WriterProperties> {
+    let mut model: Option<RowGroupMetaData> = None;
+    let mut is_sorted = true;
+    for portion in portions {
+        for group in open(&portion.source)?.metadata().row_groups() {
+            let model = model.get_or_insert_with(|| group.clone());
+            is_sorted &= model.sorting_columns() == group.sorting_columns();
         }
     }
 
+    let order = model.as_ref().filter(|_| is_sorted).and_then(|model| model.sorting_columns());
+    let mut properties = WriterProperties::builder()
+        .set_key_value_metadata(first.metadata().file_metadata().key_value_metadata().cloned())
+        .set_sorting_columns(order.cloned());
+    for column in model.iter().flat_map(|model| model.columns()) {
+        let path = || column.column_path().clone();
+        let dictionary_bytes = match column.uncompressed_size() {
+            size @ MIN_DICTIONARY_BYTES..=MAX_DICTIONARY_BYTES => size,
+            _ => MIN_DICTIONARY_BYTES,
+        };
+        properties = properties
+            .set_column_compression(path(), column.compression())
+            .set_column_dictionary_enabled(path(), column.dictionary_page_offset().is_some())
+            .set_column_dictionary_page_size_limit(path(), dictionary_bytes as usize);
+    }
+    Ok(properties.build())
+}
+
+/// How many of a column's `rows` are copied at once.
+fn rows_per_step(column: &ColumnChunkMetaData, rows: usize) -> usize {
+    // Encoding may hide how many values a row has.
+    let bytes = column.uncompressed_size().max(column.num_values().saturating_mul(8));
+    let row_bytes = bytes / rows as i64;
+    let most = if column.column_type() == BYTE_ARRAY { STEP_ROWS_OF_STRINGS } else { STEP_ROWS };
+    (STEP_BYTES / row_bytes.max(1)).clamp(1, most) as usize
+}
+
+/// The copying of one row group, column by column.
+struct RowGroupCopy<'a> {
+    source: &'a Source,
+    /// Whether each of its rows is written.
+    keep: &'a [bool],
+    write_failed: &'a dyn Fn(ParquetError) -> Error,
+    meter: &'a Meter<'a>,
+}
+
+impl RowGroupCopy<'_> {
+    fn copy(
+        &self,
+        group: &RowGroupMetaData,
+        reader: &dyn RowGroupReader,
+        writer: &mut SerializedFileWriter<Out>,
+    ) -> Result<()> {
+        let mut group_writer = writer.next_row_group().map_err(self.write_failed)?;
+        for (number, column) in group.columns().iter().enumerate() {
+            let out = group_writer.next_column().map_err(self.write_failed)?;
+            let mut out = out.ok_or_else(|| self.source.changed())?;
+            let step = rows_per_step(column, self.keep.len());
+            let column_reader =
+                guard(&self.source.place.path, || reader.get_column_reader(number))?;
+            self.copy_column(column_reader, step, &mut out)?;
+            out.close().map_err(self.write_failed)?;
+        }
+        group_writer.close().map(drop).map_err(self.write_failed)
+    }
+
+    fn copy_column(
+        &self,
+        reader: ColumnReader,
+        step: usize,
+        out: &mut SerializedColumnWriter,
+    ) -> Result<()> {
+        match reader {
+            ColumnReader::BoolColumnReader(reader) => self.copy_values(reader, step, out),
+            ColumnReader::Int32ColumnReader(reader) => self.copy_values(reader, step, out),
+            ColumnReader::Int64ColumnReader(reader) => self.copy_values(reader, step, out),
+            ColumnReader::Int96ColumnReader(reader) => self.copy_values(reader, step, out),
+            ColumnReader::FloatColumnReader(reader) => self.copy_values(reader, step, out),
+            ColumnReader::DoubleColumnReader(reader) => self.copy_values(reader, step, out),
+            ColumnReader::ByteArrayColumnReader(reader) => self.copy_values(reader, step, out),
+            ColumnReader::FixedLenByteArrayColumnReader(reader) => {
+                self.copy_values(reader, step, out)
+            }
+        }
+    }
+
+    /// Copies a column, `step` rows at a time.
     fn copy_values<T: DataType>(
         &self,
         mut reader: ColumnReaderImpl<T>,
+        step: usize,
         out: &mut SerializedColumnWriter,
     ) -> Result<()> {
+        let place = &self.source.place;
         let writer = out.typed::<T>();
-        let (defined, repeats) =
-            (writer.get_descriptor().max_def_level(), writer.get_descriptor().max_rep_level() > 0);
-        for keep in self.keep.chunks(self.step) {
-            let (mut definitions, mut repetitions, mut values) =
-                (Vec::new(), Vec::new(), Vec::new());
-            let read = || {
-                reader.read_records(
-                    keep.len(),
-                    Some(&mut definitions),
-                    Some(&mut repetitions),
-                    &mut values,
-                )
-            };
-            let (rows, _, levels) = guard(&self.source.place.path, read)?;
-            // A row starts where the repetition level is 0, and only a fully defined level has a value.
-            let starts_row =
-                |level: usize| repetitions.get(level).is_none_or(|&repetition| repetition == 0);
-            if rows != keep.len()
-                || !starts_row(0)
-                || (0..levels).filter(|&level| starts_row(level)).count() != rows
-            {
-                return Err(self
-                    .source
-                    .place
-                    .invalid("its columns have different numbers of rows"));
+        let max_definition = writer.get_descriptor().max_def_level();
+        let has_repetitions = writer.get_descriptor().max_rep_level() > 0;
+
+        for keep in self.keep.chunks(step) {
+            let mut stored = guard(&place.path, || StoredRows::read(&mut reader, keep.len()))?;
+            if !stored.has_whole_rows(keep.len()) {
+                return Err(place.invalid("its columns have different numbers of rows"));
             }
-            let mut row = 0;
-            let is_kept = Vec::from_iter((0..levels).map(|level| {
-                row += usize::from(starts_row(level));
-                keep[row - 1]
-            }));
-            let has_value = |level: &usize| {
-                definitions.get(*level).is_none_or(|&definition| definition == defined)
-            };
-            retain(&mut values, (0..levels).filter(has_value).map(|level| is_kept[level]));
-            retain(&mut definitions, is_kept.iter().copied());
-            retain(&mut repetitions, is_kept.iter().copied());
-            if is_kept.contains(&true) {
-                let (definitions, repetitions) =
-                    ((defined > 0).then_some(&*definitions), repeats.then_some(&*repetitions));
-                writer.write_batch(&values, definitions, repetitions).map_err(self.written)?;
+            let is_level_kept = stored.spread_over_levels(keep);
+            stored.retain(&is_level_kept, max_definition);
+            if is_level_kept.contains(&true) {
+                let definitions = (max_definition > 0).then_some(&*stored.definitions);
+                let repetitions = has_repetitions.then_some(&*stored.repetitions);
+                let written = writer.write_batch(&stored.values, definitions, repetitions);
+                written.map_err(self.write_failed)?;
             }
             self.meter.advance(0)?;
         }
@@ -206,6 +203,65 @@ impl StoredColumn<'_> {
     }
 }
 
-fn retain<T>(items: &mut Vec<T>, mut is_kept: impl Iterator<Item = bool>) {
-    items.retain(|_| is_kept.next() == Some(true));
+/// Some rows of one column as Parquet stores them. A row is one or more levels: it starts at one whose
+/// repetition is 0, and only a fully defined level has a value.
+struct StoredRows<T: DataType> {
+    rows: usize,
+    levels: usize,
+    /// It is empty for a column in which nothing can be null.
+    definitions: Vec<i16>,
+    /// It is empty for a column without lists.
+    repetitions: Vec<i16>,
+    values: Vec<T::T>,
+}
+
+impl<T: DataType> StoredRows<T> {
+    fn read(reader: &mut ColumnReaderImpl<T>, rows: usize) -> Result<Self, ParquetError> {
+        let mut definitions = Vec::new();
+        let mut repetitions = Vec::new();
+        let mut values = Vec::new();
+        let (rows, _, levels) = reader.read_records(
+            rows,
+            Some(&mut definitions),
+            Some(&mut repetitions),
+            &mut values,
+        )?;
+        Ok(Self { rows, levels, definitions, repetitions, values })
+    }
+
+    fn starts_row(&self, level: usize) -> bool {
+        self.repetitions.get(level).is_none_or(|&repetition| repetition == 0)
+    }
+
+    /// Whether the levels make up exactly so many rows, which in a damaged file they may not.
+    fn has_whole_rows(&self, expected: usize) -> bool {
+        self.rows == expected
+            && self.starts_row(0)
+            && (0..self.levels).filter(|&level| self.starts_row(level)).count() == expected
+    }
+
+    /// Gives each level the decision on its row.
+    fn spread_over_levels(&self, keep: &[bool]) -> Vec<bool> {
+        let mut rows_begun = 0;
+        let decision = |level| {
+            rows_begun += usize::from(self.starts_row(level));
+            keep[rows_begun - 1]
+        };
+        (0..self.levels).map(decision).collect()
+    }
+
+    /// Drops the levels that are not kept, with their values.
+    fn retain(&mut self, is_level_kept: &[bool], max_definition: i16) {
+        let has_value = |level: &usize| {
+            self.definitions.get(*level).is_none_or(|&definition| definition == max_definition)
+        };
+        let is_value_kept = (0..self.levels).filter(has_value).map(|level| is_level_kept[level]);
+        retain(&mut self.values, is_value_kept);
+        retain(&mut self.definitions, is_level_kept.iter().copied());
+        retain(&mut self.repetitions, is_level_kept.iter().copied());
+    }
+}
+
+fn retain<T>(elements: &mut Vec<T>, mut is_kept: impl Iterator<Item = bool>) {
+    elements.retain(|_| is_kept.next() == Some(true));
 }

@@ -4,12 +4,12 @@
 //! Records are known by their content, so this holds whatever was moved, joined or renamed.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::destination::{Destination, Group, refuse};
+use super::destination::{Destination, Occupant, refuse};
 use super::merging;
-use super::selection::{Selection, Share};
+use super::selection::{Fate, Selection};
 use crate::Result;
 use crate::documents::read::digests;
 use crate::documents::read::fields::Fields;
@@ -20,15 +20,17 @@ use crate::support::progress::Meter;
 
 /// A file of removed documents that stays, because the input lacks some of them.
 #[derive(Clone, Copy)]
-pub struct Earlier {
+pub struct EarlierFile {
+    /// How many records it holds.
     pub records: usize,
     /// Whether it has all that this run would add.
     pub is_complete: bool,
 }
 
-/// By their paths.
-pub type EarlierFiles = HashMap<PathBuf, Earlier>;
+/// The files of removed documents that stay, by their paths.
+pub type EarlierFiles = HashMap<PathBuf, EarlierFile>;
 
+/// Compares the files that are in the way with what a run would write.
 pub struct Replacing<'a> {
     pub sources: &'a Sources,
     pub fields: &'a Arc<Fields>,
@@ -39,16 +41,16 @@ pub struct Replacing<'a> {
 impl Replacing<'_> {
     /// For a run with `seen`, whose output cannot be made again: the index would now remove its records.
     pub fn refuse_to_lose_kept(&self, output: &Destination) -> Result<()> {
-        for group in output.existing_groups(self.sources) {
-            let group = group?;
-            if self.is_an_input(&group)? || self.stays_as_it_is(&group)? {
+        for occupant in output.occupants(self.sources) {
+            let occupant = occupant?;
+            if self.is_an_input(&occupant)? || self.stays_as_it_is(&occupant)? {
                 continue;
             }
-            let written = self.digests_in(&group, Share::Kept)?;
+            let written = self.digests_written(&occupant, Fate::Kept)?;
             let is_written = |digest: &u64| written.binary_search(digest).is_ok();
-            if !self.digests_of(&group.existing)?.iter().all(is_written) {
+            if !self.digests_of(&occupant.file)?.iter().all(is_written) {
                 return refuse(
-                    &group.existing.path,
+                    &occupant.file.path,
                     "holds records that this run would not write again, and with an index of earlier \
                      runs they cannot be made again; name a new output",
                 );
@@ -59,11 +61,11 @@ impl Replacing<'_> {
 
     /// For a run whose output is to be clean: files are never deleted, so one from an earlier run would stay.
     pub fn refuse_to_leave_unclean(&self, output: &Destination) -> Result<()> {
-        for group in output.existing_groups(self.sources).filter(|_| output.is_folder) {
-            let group = group?;
-            if self.stays_as_it_is(&group)? {
+        for occupant in output.occupants(self.sources).filter(|_| output.is_folder) {
+            let occupant = occupant?;
+            if self.stays_as_it_is(&occupant)? {
                 return refuse(
-                    &group.existing.path,
+                    &occupant.file.path,
                     "would stay in the output although this run leaves it out; delete it, or write to a new folder",
                 );
             }
@@ -80,34 +82,36 @@ impl Replacing<'_> {
         is_piped_input_stored: bool,
     ) -> Result<EarlierFiles> {
         let mut earlier = EarlierFiles::new();
-        let mut in_input = None;
-        for group in removed.existing_groups(self.sources) {
-            let group = group?;
-            let mut stored = self.digests_of(&group.existing)?;
-            if in_input.is_none() && !is_repeat {
-                in_input = Some(self.digests_of_input(is_piped_input_stored)?);
+        // The input is read for its digests only if a file is in the way.
+        let mut input_digests: Option<Vec<u64>> = None;
+        for occupant in removed.occupants(self.sources) {
+            let occupant = occupant?;
+            let mut stored = self.digests_of(&occupant.file)?;
+            if input_digests.is_none() && !is_repeat {
+                input_digests = Some(self.digests_of_input(is_piped_input_stored)?);
             }
-            let is_in_input = |digest: &u64| {
-                in_input.as_ref().is_some_and(|all: &Vec<_>| all.binary_search(digest).is_ok())
-            };
-            if stored.iter().all(is_in_input) {
+            let in_input = input_digests.as_deref().unwrap_or_default();
+            if stored.iter().all(|digest| in_input.binary_search(digest).is_ok()) {
                 continue;
             }
+
             stored.sort_unstable();
-            let is_complete = is_subset(&self.digests_in(&group, Share::Removed)?, &stored);
+            let is_complete = is_subset(&self.digests_written(&occupant, Fate::Removed)?, &stored);
             if !is_complete {
-                self.refuse_unless_joinable(&group)?;
+                self.refuse_unless_joinable(&occupant)?;
             }
-            earlier.insert(group.existing.path, Earlier { records: stored.len(), is_complete });
+            earlier.insert(occupant.file.path, EarlierFile { records: stored.len(), is_complete });
         }
         Ok(earlier)
     }
 
-    fn refuse_unless_joinable(&self, group: &Group) -> Result<()> {
-        let existing = &group.existing;
-        let all = std::iter::once_with(|| Ok(existing.clone())).chain(group.members(self.sources));
+    /// Refuses a file that must stay unless this run's records can be added to it.
+    fn refuse_unless_joinable(&self, occupant: &Occupant) -> Result<()> {
+        let existing = &occupant.file;
+        let all =
+            std::iter::once_with(|| Ok(existing.clone())).chain(occupant.successors(self.sources));
         let is_joinable = existing.splitting.has_many_documents()
-            && self.divided(existing)?.is_some()
+            && self.record_digests(existing)?.is_some()
             && merging::check_alike(all, existing.splitting, self.fields).is_ok();
         if is_joinable {
             return Ok(());
@@ -118,68 +122,73 @@ impl Replacing<'_> {
         )
     }
 
-    fn is_an_input(&self, group: &Group) -> Result<bool> {
-        let identity = Identity::of(&group.existing.path);
-        let is_target = |path: &Path| Identity::of(path) == identity;
-        let mut members = group.members(self.sources);
-        members.try_fold(false, |is_found, member| Ok(is_found || is_target(&member?.path)))
+    fn is_an_input(&self, occupant: &Occupant) -> Result<bool> {
+        let identity = Identity::of(&occupant.file.path);
+        for source in occupant.successors(self.sources) {
+            if Identity::of(&source?.path) == identity {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
-    /// Whether its source gives the output no file.
-    fn stays_as_it_is(&self, group: &Group) -> Result<bool> {
-        let Some(source) = group.members(self.sources).next().transpose()? else {
+    /// Whether the source that would replace it gives the output no file.
+    fn stays_as_it_is(&self, occupant: &Occupant) -> Result<bool> {
+        let Some(source) = occupant.successors(self.sources).next().transpose()? else {
             return Ok(false);
         };
         let is_unwritten_file =
-            source.splitting == Splitting::Whole && self.selection.count(&source, Share::Kept) == 0;
+            source.splitting == Splitting::Whole && self.selection.count(&source, Fate::Kept) == 0;
         Ok(is_unwritten_file || self.selection.is_dropped(&source))
     }
 
-    fn divided(&self, source: &Source) -> Result<Option<Vec<u64>>> {
+    /// The digest of each record, or `None` for a file that cannot be divided into records.
+    fn record_digests(&self, source: &Source) -> Result<Option<Vec<u64>>> {
         digests::of_records(source, self.fields, &|| self.meter.advance(0))
     }
 
-    /// A file that cannot be divided is one record.
+    /// The digest of each record, where a file that cannot be divided is one record.
     fn digests_of(&self, source: &Source) -> Result<Vec<u64>> {
-        self.divided(source)?.map_or_else(|| Ok(vec![digests::of_file(source)?]), Ok)
+        match self.record_digests(source)? {
+            Some(digests) => Ok(digests),
+            None => Ok(vec![digests::of_file(source)?]),
+        }
     }
 
-    /// Those of the records that a group's target gets, ascending.
-    fn digests_in(&self, group: &Group, share: Share) -> Result<Vec<u64>> {
+    /// The digests of the records that would replace `occupant`, ascending.
+    fn digests_written(&self, occupant: &Occupant, fate: Fate) -> Result<Vec<u64>> {
         let mut written = Vec::new();
-        for source in group.members(self.sources) {
+        for source in occupant.successors(self.sources) {
             let source = source?;
-            let keep = self.selection.of(&source, share);
+            let keep = self.selection.of(&source, fate);
             if self.selection.is_left_out(&source) {
-                // A folder gets a copy of it.
-                written.extend(
-                    (share == Share::Kept)
-                        .then(|| self.digests_of(&source))
-                        .transpose()?
-                        .into_iter()
-                        .flatten(),
-                );
+                // A folder of kept documents gets a copy of it.
+                if fate == Fate::Kept {
+                    written.extend(self.digests_of(&source)?);
+                }
             } else if keep.contains(&true) {
-                let digests = self.divided(&source)?.filter(|digests| digests.len() == keep.len());
-                let digests = digests.ok_or_else(|| {
-                    source.place.invalid(
-                        "its records cannot be compared with an existing output's; name a new one",
-                    )
-                })?;
-                written.extend(
-                    digests
-                        .into_iter()
-                        .zip(keep)
-                        .filter(|(_, is_in)| **is_in)
-                        .map(|(digest, _)| digest),
-                );
+                let digests = self.document_digests(&source, keep.len())?;
+                for (digest, &is_written) in digests.into_iter().zip(keep) {
+                    if is_written {
+                        written.push(digest);
+                    }
+                }
             }
         }
         written.sort_unstable();
         Ok(written)
     }
 
-    /// Those of the input's records that are on a disk after the run, ascending.
+    /// One digest for each of the `count` documents that `source` has given.
+    fn document_digests(&self, source: &Source, count: usize) -> Result<Vec<u64>> {
+        let cause = "its records cannot be compared with an existing output's; name a new one";
+        match self.record_digests(source)? {
+            Some(digests) if digests.len() == count => Ok(digests),
+            _ => Err(source.place.invalid(cause)),
+        }
+    }
+
+    /// The digests of the input's records that are on a disk after the run, ascending.
     fn digests_of_input(&self, is_piped_input_stored: bool) -> Result<Vec<u64>> {
         let mut all = Vec::new();
         for source in self.sources.with(Splitting::is_read) {
@@ -193,8 +202,8 @@ impl Replacing<'_> {
     }
 }
 
-/// Of two ascending lists, in which a repeated item counts each time.
-fn is_subset(part: &[u64], whole: &[u64]) -> bool {
-    let mut rest = whole.iter();
-    part.iter().all(|item| rest.any(|other| other == item))
+/// Both lists must ascend. A repeated digest counts each time.
+fn is_subset(some: &[u64], all: &[u64]) -> bool {
+    let mut rest = all.iter();
+    some.iter().all(|digest| rest.any(|other| other == digest))
 }

@@ -5,25 +5,28 @@ use std::collections::HashMap;
 use crate::documents::read::reading::Step;
 use crate::documents::read::source::Source;
 
+/// What becomes of a document.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Share {
+pub enum Fate {
     Kept,
     Removed,
 }
 
 /// A source, and whether each of its documents is written.
-pub struct Part<'a> {
+pub struct Portion<'a> {
     pub source: Source,
     pub keep: &'a [bool],
 }
 
+/// The fate of every document of the input, which can be looked up by source.
 #[derive(Default)]
 pub struct Selection {
-    /// Whether what could not be read is in neither share, rather than kept.
+    /// Whether what could not be read is neither kept nor removed, rather than kept.
     drops_unchecked: bool,
     /// For each source so far, the position of its first document.
     starts: Vec<u32>,
     documents: u32,
+    /// The positions of the documents that are neither kept nor removed.
     unchecked: Vec<u32>,
     /// The sources that were skipped whole although they were to be divided, and whether each may hold text.
     left_out: HashMap<usize, bool>,
@@ -36,6 +39,7 @@ impl Selection {
         Self { drops_unchecked, ..Self::default() }
     }
 
+    /// Follows the reading of the input, step by step.
     pub fn note<T>(&mut self, step: &Step<T>) {
         match step {
             Step::Document(document) => {
@@ -45,7 +49,9 @@ impl Selection {
                 }
                 self.documents = self.documents.saturating_add(1);
             }
-            Step::LeftOut(totals) => _ = self.left_out.insert(totals.source, totals.is_unchecked),
+            Step::LeftOut(totals) => {
+                self.left_out.insert(totals.source, totals.is_unchecked);
+            }
         }
     }
 
@@ -66,6 +72,7 @@ impl Selection {
         self.removed.contains(&true)
     }
 
+    /// Whether it was skipped whole although it was to be divided.
     pub fn is_left_out(&self, source: &Source) -> bool {
         self.left_out.contains_key(&source.number)
     }
@@ -75,25 +82,30 @@ impl Selection {
         self.drops_unchecked && self.left_out.get(&source.number) == Some(&true)
     }
 
-    /// Whether any of it is in neither share.
+    /// Whether any of it is neither kept nor removed.
     pub fn loses_unchecked(&self, source: &Source) -> bool {
-        let [kept, removed] = [Share::Kept, Share::Removed].map(|share| self.of(source, share));
+        let kept = self.of(source, Fate::Kept);
+        let removed = self.of(source, Fate::Removed);
         self.is_dropped(source)
             || kept.iter().zip(removed).any(|(is_kept, is_removed)| !is_kept && !is_removed)
     }
 
-    /// Whether each of its documents is in the share.
-    pub fn of(&self, source: &Source, share: Share) -> &[bool] {
+    /// Whether each of its documents has this fate.
+    pub fn of(&self, source: &Source, fate: Fate) -> &[bool] {
         let start = |number| *self.starts.get(number).unwrap_or(&self.documents) as usize;
-        let all = if share == Share::Kept { &self.kept } else { &self.removed };
+        let all = match fate {
+            Fate::Kept => &self.kept,
+            Fate::Removed => &self.removed,
+        };
         &all[start(source.number)..start(source.number + 1)]
     }
 
-    pub fn count(&self, source: &Source, share: Share) -> usize {
-        self.of(source, share).iter().filter(|&&is_in| is_in).count()
+    /// How many of its documents have this fate.
+    pub fn count(&self, source: &Source, fate: Fate) -> usize {
+        self.of(source, fate).iter().filter(|&&has_fate| has_fate).count()
     }
 
-    pub fn part(&self, source: Source, share: Share) -> Part<'_> {
-        Part { keep: self.of(&source, share), source }
+    pub fn portion(&self, source: Source, fate: Fate) -> Portion<'_> {
+        Portion { keep: self.of(&source, fate), source }
     }
 }

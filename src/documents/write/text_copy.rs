@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use super::selection::{Part, Share};
+use super::selection::{Fate, Portion};
 use super::sink::Out;
 use crate::documents::read::fields::Fields;
 use crate::documents::read::lines::Lines;
@@ -13,7 +13,10 @@ use crate::records::compression::Compression;
 use crate::support::progress::Meter;
 use crate::{Error, Result};
 
-/// Where the documents go.
+/// Progress is reported once in so many documents.
+const METER_STEP: usize = 256;
+
+/// The copying of documents from text files to one output.
 pub struct TextCopy<'a> {
     pub out: Out<'a>,
     /// Names an error of `out`.
@@ -21,9 +24,9 @@ pub struct TextCopy<'a> {
     /// In a stream, lines may follow or precede those of others. So there the last gets a line
     /// break, and the first a byte-order mark only if it could not be read without.
     pub is_stream: bool,
-    /// That of each record by itself.
-    pub compression: Compression,
-    pub share: Share,
+    /// The compression of each record by itself.
+    pub record_compression: Compression,
+    pub fate: Fate,
     pub fields: &'a Arc<Fields>,
     pub meter: &'a Meter<'a>,
 }
@@ -31,90 +34,100 @@ pub struct TextCopy<'a> {
 /// What the output so far asks of the rest.
 #[derive(Default)]
 struct Seams {
+    /// Whether a source has been copied, with its header and byte-order mark.
     has_begun: bool,
+    /// Whether a JSON value has been written.
     has_value: bool,
     /// The line break that the last line has lacked.
     owed_break: Vec<u8>,
-    /// What stands before the input's first JSON value, and after its last.
+    /// What stands before the input's first JSON value.
     first_gap: Option<Vec<u8>>,
+    /// What stands after its last.
     footer: Vec<u8>,
 }
 
 impl TextCopy<'_> {
-    pub fn copy<'k>(mut self, parts: impl Iterator<Item = Result<Part<'k>>>) -> Result<()> {
+    pub fn copy<'k>(mut self, portions: impl Iterator<Item = Result<Portion<'k>>>) -> Result<()> {
         let mut seams = Seams::default();
-        let mut parts = parts.peekable();
-        while let Some(part) = parts.next().transpose()? {
-            // The header of a shard without rows has not been compared with the others'.
-            if !part.keep.is_empty() || !seams.has_begun && parts.peek().is_none() {
-                self.copy_part(part, &mut seams)?;
+        let mut portions = portions.peekable();
+        while let Some(portion) = portions.next().transpose()? {
+            // The header of a shard without rows has not been compared with the others', so it is
+            // written only if there is no other.
+            if !portion.keep.is_empty() || (!seams.has_begun && portions.peek().is_none()) {
+                self.copy_portion(portion, &mut seams)?;
             }
         }
         self.write(&seams.footer)?;
+
         // Two bytes would harm a file that was only taken for UTF-16.
         if self.is_stream && seams.owed_break.len() == 1 {
-            self.write(&seams.owed_break)
-        } else {
-            Ok(())
+            self.write(&seams.owed_break)?;
         }
+        Ok(())
     }
 
-    fn copy_part(&mut self, Part { source, keep }: Part, seams: &mut Seams) -> Result<()> {
+    fn copy_portion(&mut self, portion: Portion, seams: &mut Seams) -> Result<()> {
+        let Portion { source, keep } = portion;
         let fault = |fault: Fault| fault.into_error(&source);
         let mut lines = Lines::open(&source, self.fields, &Counter::default()).map_err(fault)?;
+
         // Spreadsheets need the mark to take a file for UTF-8.
         let is_table = source.splitting == Splitting::Csv;
-        if !seams.has_begun
-            && (!self.is_stream || is_table || lines.encoding() != self.fields.encoding)
-        {
+        let needs_mark = !self.is_stream || is_table || lines.encoding() != self.fields.encoding;
+        if !seams.has_begun && needs_mark {
             self.write(&lines.mark)?;
         }
         seams.footer.clear();
+
         let mut keep = keep.iter();
         let mut is_kept = true;
         while let Some(unit) = lines.next(|| Ok(())).map_err(fault)? {
             if unit.is_document() {
                 is_kept = *keep.next().ok_or_else(|| source.changed())?;
-                if keep.len().is_multiple_of(256) {
-                    self.meter.advance(256)?;
+                if keep.len().is_multiple_of(METER_STEP) {
+                    self.meter.advance(METER_STEP)?;
                 }
             }
-            let is_written = match unit.role {
-                Role::Blank => is_table,
-                Role::Header => !seams.has_begun,
-                Role::Aside => self.share == Share::Kept,
-                Role::Footer => {
-                    seams.footer.extend(&unit.bytes);
-                    false
-                }
+            match unit.role {
+                Role::Footer => seams.footer.extend(&unit.bytes),
                 Role::JsonValue { gap } => {
                     seams.first_gap.get_or_insert_with(|| unit.bytes[..gap].to_vec());
                     if is_kept {
                         self.write_value(&unit, source.splitting == Splitting::JsonArray, seams)?;
                     }
-                    false
                 }
-                _ => is_kept,
-            };
-            if is_written {
-                self.write(&std::mem::take(&mut seams.owed_break))?;
-                self.write(&unit.bytes)?;
-                if unit.is_unended {
-                    seams.owed_break = unit.encoding.encode(lines.line_break());
+                _ if self.wants_line(&unit, is_kept, is_table, seams) => {
+                    self.write(&std::mem::take(&mut seams.owed_break))?;
+                    self.write(&unit.bytes)?;
+                    if unit.is_unended {
+                        seams.owed_break = unit.encoding.encode(lines.line_break());
+                    }
                 }
+                _ => {}
             }
         }
         seams.has_begun = true;
         if keep.next().is_some() { Err(source.changed()) } else { Ok(()) }
     }
 
+    /// Whether a line, row or WET record is written. `is_kept` is the decision on the latest document.
+    fn wants_line(&self, unit: &Unit, is_kept: bool, is_table: bool, seams: &Seams) -> bool {
+        match unit.role {
+            Role::Blank => is_table,
+            Role::Header => !seams.has_begun,
+            Role::Aside => self.fate == Fate::Kept,
+            _ => is_kept,
+        }
+    }
+
     /// A value keeps what stands before it, unless it becomes the first or ceases to be.
     fn write_value(&mut self, unit: &Unit, is_in_array: bool, seams: &mut Seams) -> Result<()> {
-        let gap = &unit.bytes[..unit.bytes.len() - unit.content().len()];
-        if !std::mem::replace(&mut seams.has_value, true) {
+        if !seams.has_value {
+            seams.has_value = true;
             self.write(seams.first_gap.as_deref().unwrap_or_default())?;
             return self.write(unit.content());
         }
+        let gap = &unit.bytes[..unit.bytes.len() - unit.content().len()];
         if is_in_array && !gap.contains(&b',') {
             self.write(&unit.encoding.encode(b','))?;
         } else if gap.is_empty() {
@@ -128,6 +141,7 @@ impl TextCopy<'_> {
             return Ok(());
         }
         let failed = self.failed;
-        self.compression.compress(self.out, failed, |out| out.write_all(bytes).map_err(failed))
+        self.record_compression
+            .compress(self.out, failed, |out| out.write_all(bytes).map_err(failed))
     }
 }

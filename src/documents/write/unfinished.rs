@@ -11,12 +11,13 @@ use bytemuck::{cast_slice, pod_collect_to_vec};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::drafts::Drafts;
-use super::selection::{Selection, Share};
-use super::sink::{Target, failure, resolve};
+use super::selection::{Fate, Selection};
+use super::sink::{OutputFile, failure, resolve};
 use crate::documents::read::sources::Sources;
 use crate::documents::read::walk::DRAFT_PREFIX;
 use crate::{Error, Result};
 
+/// The path of the mark of this `kind` that belongs to `output`.
 fn mark_beside(output: &Path, kind: &str) -> Result<PathBuf> {
     let output = resolve(output).map_err(|cause| Error::io(output, cause))?;
     let name = xxh3_64(output.file_name().unwrap_or_default().as_encoded_bytes());
@@ -34,23 +35,28 @@ pub fn mark_new_output(output: &Path, inputs: &[PathBuf]) -> Option<PathBuf> {
     let is_in_input =
         inputs.iter().flat_map(|input| resolve(input)).any(|input| mark.starts_with(input));
     let is_due = is_in_input && (!output.exists() || mark.exists());
-    (is_due && std::fs::write(&mark, []).is_ok()).then_some(mark)
+    if !is_due {
+        return None;
+    }
+    std::fs::write(&mark, []).ok()?;
+    Some(mark)
 }
 
 /// The mark of a run that cleans in place.
-pub struct Unfinished {
+pub struct CleaningMark {
     pub path: PathBuf,
     /// For each source that loses documents, a hash of its path and of their number.
     losses: Vec<u64>,
 }
 
-impl Unfinished {
+impl CleaningMark {
     /// The mark lies beside `record`, one of the outputs that say what was removed.
     pub fn new(record: &Path, sources: &Sources, selection: &Selection) -> Result<Self> {
         let mut losses = Vec::new();
         for source in sources.iter() {
             let source = source?;
-            if let count @ 1.. = selection.count(&source, Share::Removed) {
+            let count = selection.count(&source, Fate::Removed);
+            if count > 0 {
                 let path = resolve(&source.path).map_err(|cause| source.failed(cause))?;
                 losses.push(xxh3_64_with_seed(path.as_os_str().as_encoded_bytes(), count as u64));
             }
@@ -66,7 +72,7 @@ impl Unfinished {
     }
 
     pub fn write(&self, drafts: &Drafts) -> Result<()> {
-        drafts.write(&Target::named(&self.path), |out| {
+        drafts.write(&OutputFile::named(&self.path), |out| {
             out.write_all(cast_slice(&self.losses)).map_err(|cause| failure(&self.path, cause))
         })
     }
