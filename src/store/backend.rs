@@ -1,22 +1,27 @@
-//! What redb reads, writes and locks through.
+//! What redb reads, writes and locks through. It also keeps a writer from building on damaged pages.
+//!
+//! redb trusts what it reads, frees whatever that points to, and writes it back under fresh
+//! checksums. So its bookkeeping is verified before it reads any, and remembered: a page that redb
+//! reads later must be as it was then, or as redb has written it since.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::ops::Bound;
-use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
 
 use redb::backends::FileBackend;
 use redb::{BackendError, StorageBackend};
+use xxhash_rust::xxh3::xxh3_64;
 
-use super::bookkeeping::KnownPages;
 use super::medium::Medium;
 use super::pages::{Depth, FileHeader, HEADER_BYTES, LEAF, Page};
 use crate::support::debug::debug_as;
 use crate::support::parallel::lock;
 use crate::{Error, Result};
 
-type Outcome<T> = Result<T, BackendError>;
+type BackendResult<T> = Result<T, BackendError>;
 
+/// Why the file is opened.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
     Reading,
@@ -45,7 +50,7 @@ impl Backend {
         Self { medium: medium.clone(), purpose, known_pages: KnownPages::default() }
     }
 
-    /// For a failure after which redb refuses to go on, without saying why.
+    /// Remembers a failure after which redb refuses to go on, since redb will not say why.
     fn fatal(&self, error: Error) -> BackendError {
         self.medium.failure.get_or_init(|| error.for_another_caller());
         wrapped(error)
@@ -74,93 +79,133 @@ impl Backend {
         Ok(header)
     }
 
-    fn change(&self, change: impl FnOnce(&dyn StorageBackend) -> Outcome<()>) -> Outcome<()> {
+    /// Every change of the file goes through here, so that none spoils what another program wrote.
+    fn change(
+        &self,
+        change: impl FnOnce(&dyn StorageBackend) -> BackendResult<()>,
+    ) -> BackendResult<()> {
         if self.medium.is_overwritten() {
             return Err(self.fatal(self.medium.found_overwritten()));
         }
         change(&*self.medium.backend).map_err(|error| self.fatal(self.medium.translate(error)))
     }
 
-    fn wait_for(&self, try_lock: impl Fn() -> Outcome<bool>) -> Result<()> {
+    fn wait_for(&self, try_lock: impl Fn() -> BackendResult<bool>) -> Result<()> {
         let medium = &self.medium;
         let try_lock = || try_lock().map_err(|error| medium.translate(error));
-        match medium.waiter.wait(try_lock, || medium.modified())? {
-            true => Ok(()),
-            false => Err(Error::stalled(&medium.path)),
-        }
+        let is_taken = medium.waiter.wait(try_lock, || medium.modified())?;
+        if is_taken { Ok(()) } else { Err(Error::stalled(&medium.path)) }
     }
 }
 
 impl StorageBackend for Backend {
-    fn len(&self) -> Outcome<u64> {
+    fn len(&self) -> BackendResult<u64> {
         self.medium.backend.len()
     }
 
-    fn read(&self, offset: u64, out: &mut [u8]) -> Outcome<()> {
+    fn read(&self, offset: u64, out: &mut [u8]) -> BackendResult<()> {
         if offset == 0 && out.len() == HEADER_BYTES {
-            out.copy_from_slice(&self.read_header().map_err(|error| self.fatal(error))?.0);
+            let header = self.read_header().map_err(|error| self.fatal(error))?;
+            out.copy_from_slice(&header.0);
             return Ok(());
         }
         self.medium.backend.read(offset, out)?;
         if !self.known_pages.admit(offset, out) {
             return Err(self.fatal(Error::unfit_for_writing(&self.medium.path)));
         }
-        self.medium.look_at(offset, out);
+        self.medium.note_slab(offset, out);
         Ok(())
     }
 
-    fn write(&self, offset: u64, data: &[u8]) -> Outcome<()> {
-        if let (0, Ok(header)) = (offset, data.try_into()) {
+    fn write(&self, offset: u64, data: &[u8]) -> BackendResult<()> {
+        if offset == 0
+            && let Ok(header) = data.try_into()
+        {
             let mut last_seen = lock(&self.medium.last_seen);
             self.change(|file| file.write(0, data))?;
             last_seen.header = Some(FileHeader(header));
             return Ok(());
         }
-        self.medium.written_end.fetch_max(offset + data.len() as u64, Ordering::Relaxed);
+        self.medium.note_write(offset + data.len() as u64);
         self.change(|file| file.write(offset, data))?;
-        let is_slab = self.medium.look_at(offset, data) && data[0] == LEAF;
+        let is_slab = self.medium.note_slab(offset, data) && data[0] == LEAF;
         self.known_pages.note(offset, if is_slab { Page::Slab } else { Page::Bookkeeping(data) });
         Ok(())
     }
 
-    fn set_len(&self, length: u64) -> Outcome<()> {
+    fn set_len(&self, length: u64) -> BackendResult<()> {
         let mut last_seen = lock(&self.medium.last_seen);
         self.change(|file| file.set_len(length))?;
         last_seen.length = Some(length);
         Ok(())
     }
 
-    fn sync_data(&self) -> Outcome<()> {
+    fn sync_data(&self) -> BackendResult<()> {
         self.change(|file| file.sync_data())
     }
 
-    fn close(&self) -> Outcome<()> {
+    fn close(&self) -> BackendResult<()> {
         self.medium.backend.close()
     }
 
-    fn try_lock_range(&self, start: Bound<u64>, end: Bound<u64>) -> Outcome<bool> {
+    fn try_lock_range(&self, start: Bound<u64>, end: Bound<u64>) -> BackendResult<bool> {
         self.medium.backend.try_lock_range(start, end)
     }
 
-    fn try_lock_shared_range(&self, start: Bound<u64>, end: Bound<u64>) -> Outcome<bool> {
+    fn try_lock_shared_range(&self, start: Bound<u64>, end: Bound<u64>) -> BackendResult<bool> {
         self.medium.backend.try_lock_shared_range(start, end)
     }
 
     /// Only a writer asks for this, mostly in the middle of a commit.
-    fn lock_range(&self, start: Bound<u64>, end: Bound<u64>) -> Outcome<()> {
+    fn lock_range(&self, start: Bound<u64>, end: Bound<u64>) -> BackendResult<()> {
         self.wait_for(|| self.try_lock_range(start, end)).map_err(|error| self.fatal(error))
     }
 
-    fn lock_shared_range(&self, start: Bound<u64>, end: Bound<u64>) -> Outcome<()> {
+    fn lock_shared_range(&self, start: Bound<u64>, end: Bound<u64>) -> BackendResult<()> {
         self.wait_for(|| self.try_lock_shared_range(start, end)).map_err(wrapped)
     }
 
-    fn unlock_range(&self, start: Bound<u64>, end: Bound<u64>) -> Outcome<()> {
+    fn unlock_range(&self, start: Bound<u64>, end: Bound<u64>) -> BackendResult<()> {
         self.medium.backend.unlock_range(start, end)
     }
 
-    fn query_lock_range(&self, start: Bound<u64>, end: Bound<u64>) -> Outcome<bool> {
+    fn query_lock_range(&self, start: Bound<u64>, end: Bound<u64>) -> BackendResult<bool> {
         self.medium.backend.query_lock_range(start, end)
+    }
+}
+
+/// What a page must look like when redb reads it.
+#[derive(Clone, Copy)]
+enum Expected {
+    Digest(u64),
+    /// Its chunks have checksums of their own. Taken for a branch, it would free others' pages.
+    SlabLeaf,
+}
+
+/// The pages that a writer has verified or written.
+#[derive(Default)]
+struct KnownPages {
+    by_offset: Mutex<HashMap<u64, Expected>>,
+}
+
+impl KnownPages {
+    fn note(&self, offset: u64, page: Page) {
+        let expected = match page {
+            Page::Bookkeeping(bytes) => Expected::Digest(xxh3_64(bytes)),
+            Page::Slab => Expected::SlabLeaf,
+            Page::Records => return,
+        };
+        lock(&self.by_offset).insert(offset, expected);
+    }
+
+    /// Whether nothing speaks against a page that has been read.
+    fn admit(&self, offset: u64, page: &[u8]) -> bool {
+        let expected = lock(&self.by_offset).get(&offset).copied();
+        match expected {
+            Some(Expected::Digest(digest)) => xxh3_64(page) == digest,
+            Some(Expected::SlabLeaf) => page.first() == Some(&LEAF),
+            None => true,
+        }
     }
 }
 
@@ -176,23 +221,23 @@ impl Lockless {
 }
 
 impl StorageBackend for Lockless {
-    fn len(&self) -> Outcome<u64> {
+    fn len(&self) -> BackendResult<u64> {
         self.0.len()
     }
 
-    fn read(&self, offset: u64, out: &mut [u8]) -> Outcome<()> {
+    fn read(&self, offset: u64, out: &mut [u8]) -> BackendResult<()> {
         self.0.read(offset, out)
     }
 
-    fn write(&self, offset: u64, data: &[u8]) -> Outcome<()> {
+    fn write(&self, offset: u64, data: &[u8]) -> BackendResult<()> {
         self.0.write(offset, data)
     }
 
-    fn set_len(&self, length: u64) -> Outcome<()> {
+    fn set_len(&self, length: u64) -> BackendResult<()> {
         self.0.set_len(length)
     }
 
-    fn sync_data(&self) -> Outcome<()> {
+    fn sync_data(&self) -> BackendResult<()> {
         Ok(())
     }
 }

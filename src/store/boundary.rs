@@ -1,5 +1,6 @@
 //! Turns redb's errors, and its panics on damaged pages, into ours.
 
+use std::any::Any;
 use std::cell::Cell;
 use std::io::{self, ErrorKind};
 use std::ops::{Deref, DerefMut};
@@ -7,10 +8,12 @@ use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
 
 use crate::error::EarlierFailure;
 use crate::{Error, Result};
+
+/// How much of a panic's message goes into an error.
+const MAX_PANIC_CHARS: usize = 200;
 
 thread_local! {
     static INSIDE_REDB: Cell<bool> = const { Cell::new(false) };
@@ -30,16 +33,32 @@ pub fn keep_panic_hook() {
 
 /// Calls into redb. Keep `call` narrow: any panic in it is reported as damage.
 pub fn guard<T>(path: &Path, call: impl FnOnce() -> Result<T, redb::Error>) -> Result<T> {
-    let outcome = silently(call).map_err(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str);
-        let text = text.or(panic.downcast_ref::<&str>().copied());
-        let message = String::from_iter(text.unwrap_or("no message").chars().take(200));
-        Error::damaged(path, format!("a page is malformed: {}", message.escape_debug()))
-    })?;
-    outcome.map_err(|error| translate(path, error))
+    match silently(call) {
+        Ok(outcome) => outcome.map_err(|error| translate(path, error)),
+        Err(panic) => {
+            let message: String = panic_text(&*panic).chars().take(MAX_PANIC_CHARS).collect();
+            Err(Error::damaged(path, format!("a page is malformed: {}", message.escape_debug())))
+        }
+    }
 }
 
+fn panic_text(panic: &(dyn Any + Send)) -> &str {
+    match panic.downcast_ref::<String>() {
+        Some(text) => text,
+        None => panic.downcast_ref::<&str>().copied().unwrap_or("no message"),
+    }
+}
+
+/// Catches a panic in `call`, and keeps it from the panic hook.
 fn silently<T>(call: impl FnOnce() -> T) -> std::thread::Result<T> {
+    wrap_panic_hook();
+    let was_inside = INSIDE_REDB.replace(true);
+    let result = panic::catch_unwind(AssertUnwindSafe(call));
+    INSIDE_REDB.set(was_inside);
+    result
+}
+
+fn wrap_panic_hook() {
     static HOOK: Once = Once::new();
     // The hook cannot be changed during a panic.
     if !std::thread::panicking() && !IS_HOOK_KEPT.load(Ordering::Relaxed) {
@@ -52,22 +71,19 @@ fn silently<T>(call: impl FnOnce() -> T) -> std::thread::Result<T> {
             }));
         });
     }
-    let outer = INSIDE_REDB.replace(true);
-    let result = panic::catch_unwind(AssertUnwindSafe(call));
-    INSIDE_REDB.set(outer);
-    result
 }
 
 pub fn translate(path: &Path, error: redb::Error) -> Error {
     use redb::Error as Redb;
-    let owned = path.to_owned();
     match error {
         Redb::DatabaseAlreadyOpen | Redb::LockProtocolMismatch => Error::locked(path),
-        Redb::RepairAborted => Error::NeedsRecovery { path: owned },
-        Redb::TransactionInProgress => Error::SnapshotOpen { path: owned },
-        Redb::UpgradeRequired(_) => Error::NotAnIndex { path: owned },
+        Redb::RepairAborted => Error::NeedsRecovery { path: path.into() },
+        Redb::TransactionInProgress => Error::SnapshotOpen { path: path.into() },
+        Redb::UpgradeRequired(_) => Error::NotAnIndex { path: path.into() },
         Redb::Io(cause) => match cause.kind() {
-            ErrorKind::InvalidData | ErrorKind::IsADirectory => Error::NotAnIndex { path: owned },
+            ErrorKind::InvalidData | ErrorKind::IsADirectory => {
+                Error::NotAnIndex { path: path.into() }
+            }
             ErrorKind::UnexpectedEof => Error::damaged(path, "it ends too soon"),
             _ => Error::io(path, cause),
         },
@@ -89,23 +105,6 @@ pub fn translate(path: &Path, error: redb::Error) -> Error {
             Error::damaged(path, error.to_string().escape_debug().to_string())
         }
         other => Error::io(path, io::Error::other(other.to_string())),
-    }
-}
-
-/// Tries again while the error is one that passes.
-pub fn retry<T>(
-    patience: Duration,
-    passes: fn(&Error) -> bool,
-    attempt: impl Fn() -> Result<T>,
-) -> Result<T> {
-    let start = Instant::now();
-    loop {
-        match attempt() {
-            Err(error) if passes(&error) && start.elapsed() < patience => {
-                std::thread::sleep(Duration::from_millis(10));
-            }
-            outcome => return outcome,
-        }
     }
 }
 

@@ -34,17 +34,21 @@ impl SharedCache {
     }
 }
 
-debug_as!(<> SharedCache, "SharedCache", |own| { capacity: own.capacity() });
+debug_as!(<> SharedCache, "SharedCache", |cache| { capacity: cache.capacity() });
 
+/// Counts the bytes that preloaded copies take, up to a limit.
 pub(crate) struct Budget {
     capacity: usize,
     used: AtomicUsize,
-    /// What the system would not give.
+    /// The bytes that fitted the budget, but that the system would not give.
     pub refused: AtomicUsize,
 }
 
-/// A share of a budget, which goes back when this is dropped.
-pub struct Lease(Arc<Budget>, usize);
+/// Some bytes of a budget, which go back when this is dropped.
+pub struct Lease {
+    budget: Arc<Budget>,
+    bytes: usize,
+}
 
 impl Budget {
     pub fn new(capacity: usize) -> Arc<Self> {
@@ -57,17 +61,21 @@ impl Budget {
 
     /// So many zeros, if both the budget and the system have room.
     pub fn words(self: &Arc<Self>, count: usize) -> Option<(Words, Lease)> {
-        let bytes = Words::bytes_for(count);
+        let bytes = Words::bytes_for(count)?;
         let add = |used: usize| used.checked_add(bytes).filter(|&sum| sum <= self.capacity);
         self.used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add).ok()?;
-        let (lease, words) = (Lease(self.clone(), bytes), Words::zeroed(count));
-        self.refused.fetch_add(if words.is_none() { bytes } else { 0 }, Ordering::Relaxed);
-        Some((words?, lease))
+        let lease = Lease { budget: self.clone(), bytes };
+
+        let Some(words) = Words::zeroed(count) else {
+            self.refused.fetch_add(bytes, Ordering::Relaxed);
+            return None;
+        };
+        Some((words, lease))
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.0.used.fetch_sub(self.1, Ordering::Relaxed);
+        self.budget.used.fetch_sub(self.bytes, Ordering::Relaxed);
     }
 }

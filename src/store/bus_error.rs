@@ -5,6 +5,7 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{c_int, c_void};
+use std::ops::Range;
 use std::ptr;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Mutex, OnceLock};
@@ -27,13 +28,13 @@ impl Slot {
         Self { start: AtomicUsize::new(0), length: AtomicUsize::new(0), next: OnceLock::new() }
     }
 
-    /// Its start and length, if `address` lies in it.
-    fn around(&self, address: usize) -> Option<(usize, usize)> {
+    /// The map's addresses, if `address` is one of them.
+    fn around(&self, address: usize) -> Option<Range<usize>> {
         let start = self.start.load(SeqCst);
         let length = self.length.load(SeqCst);
         // A slot that has changed hands meanwhile is not that of the map in use.
         let is_steady = start != 0 && self.start.load(SeqCst) == start;
-        (is_steady && address.wrapping_sub(start) < length).then_some((start, length))
+        (is_steady && address.wrapping_sub(start) < length).then(|| start..start + length)
     }
 }
 
@@ -42,7 +43,12 @@ pub struct Registration(&'static Slot);
 
 impl Registration {
     /// `None` if the handler cannot be installed.
-    pub fn new(start: *const u8, length: usize) -> Option<Self> {
+    ///
+    /// # Safety
+    ///
+    /// The range must be a whole read-only map that outlives the registration, and whose readers can
+    /// bear to find zeros in it.
+    pub unsafe fn new(start: *const u8, length: usize) -> Option<Self> {
         static IS_INSTALLED: Mutex<bool> = Mutex::new(false);
         // Its lock also keeps two threads from taking one slot.
         let mut is_installed = lock(&IS_INSTALLED);
@@ -87,23 +93,34 @@ extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_
     // is just some number, and is not used.
     let (code, address) = unsafe { ((*info).si_code, (*info).si_addr() as usize) };
     let is_fault = matches!(code, libc::BUS_ADRALN | libc::BUS_ADRERR | libc::BUS_OBJERR);
-    let mut slots =
-        std::iter::successors(Some(&FIRST_SLOT), |slot| slot.next.get().map(|next| &**next));
-    let map = slots.find_map(|slot| slot.around(address)).filter(|_| is_fault);
-    if !map.is_some_and(|(start, length)| replace_with_zeros(start, length)) {
+    let is_mended = is_fault && map_around(address).is_some_and(replace_with_zeros);
+    if !is_mended {
         pass_on(signal, info, context, is_fault);
     }
 }
 
+/// The addresses of the registered map that `address` lies in.
+fn map_around(address: usize) -> Option<Range<usize>> {
+    let mut slot = &FIRST_SLOT;
+    loop {
+        if let Some(addresses) = slot.around(address) {
+            return Some(addresses);
+        }
+        slot = slot.next.get()?;
+    }
+}
+
 /// The whole map goes, so that every seal in it breaks.
-fn replace_with_zeros(start: usize, length: usize) -> bool {
+fn replace_with_zeros(addresses: Range<usize>) -> bool {
+    let start = addresses.start as *mut c_void;
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED;
     // SAFETY: the range is that of a read-only map of ours, which the faulting thread is using, so it
     // is still mapped. It stays readable, and is unmapped by its owner as before.
-    let map = unsafe { libc::mmap(start as *mut c_void, length, libc::PROT_READ, flags, -1, 0) };
+    let map = unsafe { libc::mmap(start, addresses.len(), libc::PROT_READ, flags, -1, 0) };
     map != libc::MAP_FAILED
 }
 
+/// Does what would have happened without this handler.
 fn pass_on(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void, is_fault: bool) {
     type WithInfo = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
     type Plain = extern "C" fn(c_int);

@@ -1,4 +1,4 @@
-//! An open redb database.
+//! An open redb database: its transactions, and what it remembers of their failures.
 
 use std::io;
 use std::path::Path;
@@ -11,14 +11,15 @@ use redb::{
 };
 
 use super::boundary::{Guarded, guard};
-use super::claim::Claim;
+use super::identity::Claim;
 use super::medium::Medium;
-use super::pages::Depth;
-use super::slab::Extent;
+use super::pages::{Depth, FileHeader};
+use super::slab::{Extent, SlabId};
 use crate::error::EarlierFailure;
 use crate::support::progress::Meter;
 use crate::{Error, Result};
 
+/// An index's file, open for reading or for writing.
 pub(crate) struct Store {
     pub(super) medium: Arc<Medium>,
     pub(super) cache_bytes: usize,
@@ -28,7 +29,7 @@ pub(crate) struct Store {
     commits: AtomicU64,
     /// The seeds of the parts that must stay, once for each hold on them.
     pub(super) held: Mutex<Vec<u64>>,
-    /// Declared first, so that it is withdrawn before the next writer can open the file.
+    /// Declared before the handle, so that it is withdrawn before the next writer can open the file.
     pub(super) claim: OnceLock<Claim>,
     is_writable: bool,
     handle: RwLock<Guarded<Handle>>,
@@ -39,6 +40,16 @@ pub(super) enum Handle {
     ReadOnly(ReadOnlyDatabase),
 }
 
+/// Tells with one read whether there has been a commit: two stamps are equal only if there was none.
+#[derive(PartialEq)]
+pub(crate) struct Stamp {
+    /// This handle's commits. The count may rise a moment after the file has changed.
+    commits: u64,
+    /// Another process learns of a commit from this alone.
+    header: FileHeader,
+}
+
+/// redb's settings for an index.
 pub(super) fn builder(cache_bytes: usize) -> Builder {
     let mut builder = Builder::new();
     builder.set_concurrency_mode(ConcurrencyMode::SingleWriter).set_cache_size(cache_bytes);
@@ -69,6 +80,11 @@ impl Store {
         self.commits.load(Ordering::Acquire)
     }
 
+    /// Changes with every commit. `None` if it cannot tell.
+    pub fn stamp(&self) -> Option<Stamp> {
+        Some(Stamp { commits: self.commits(), header: self.medium.header().ok()? })
+    }
+
     /// Address space that the system would not give for the map.
     pub fn refused_bytes(&self) -> usize {
         self.medium.refused.load(Ordering::Relaxed)
@@ -79,14 +95,18 @@ impl Store {
         guard(self.path(), call).map_err(|error| self.with_cause(error))
     }
 
+    /// Replaces an error that only echoes an earlier one by its cause.
+    ///
     /// After one failure redb refuses everything, without saying why. The cause may have been in a
     /// merge that nobody waited for, or a damaged pointer that led past the file's end.
     #[cold]
     pub(super) fn with_cause(&self, error: Error) -> Error {
         let is_damage = matches!(error, Error::Damaged { .. });
         let met_damage = self.met_damage.fetch_or(is_damage, Ordering::Relaxed);
+        if !error.echoes_another() {
+            return error;
+        }
         match self.medium.failure.get() {
-            _ if !error.echoes_another() => error,
             Some(Error::Io { cause, .. }) => {
                 let advised = io::Error::new(cause.kind(), format!("{cause}; reopen the index"));
                 Error::io(self.path(), advised)
@@ -112,7 +132,8 @@ impl Store {
     pub fn check_writable(&self) -> Result<()> {
         if !self.is_writable {
             return Err(Error::ReadOnly { path: self.path().into() });
-        } else if self.has_lost_its_name() {
+        }
+        if self.has_lost_its_name() {
             return Err(Error::Replaced { path: self.path().into() });
         }
         self.medium.confirm_content()
@@ -132,7 +153,7 @@ impl Store {
         self.has_lost_its_name() || !self.medium.keeps_its_history()
     }
 
-    /// For a reader that has found another index in its file.
+    /// Notes that a reader has found another index in its file, and returns the error for that.
     pub fn found_overwritten(&self) -> Error {
         self.medium.found_overwritten()
     }
@@ -186,14 +207,15 @@ impl Store {
     }
 
     /// Fills in the places of slabs that redb has just written or read.
-    pub(super) fn place(&self, extent: &mut Extent) -> Result<()> {
-        let places = (0..extent.slabs() as u64).map(|slab| self.medium.sighting(extent.seed, slab));
+    pub(super) fn fill_in_places(&self, extent: &mut Extent) -> Result<()> {
+        let places = (0..extent.slabs() as u64)
+            .map(|number| self.medium.place_of(SlabId { seed: extent.seed, number }));
         let places = places.collect::<Option<_>>();
         extent.places = places.ok_or_else(|| Error::damaged(self.path(), "a slab is missing"))?;
         Ok(())
     }
 
-    /// Moves pages to the front and cuts off the free space. Fails while any view is open.
+    /// Moves pages to the front and cuts off the free space. Fails while any commit is being read.
     pub(super) fn move_pages(&self) -> Result<()> {
         let mut handle = self.handle.write().unwrap_or_else(PoisonError::into_inner);
         let Handle::Writable(database) = &mut **handle else {
@@ -207,9 +229,12 @@ impl Store {
 impl Drop for Store {
     fn drop(&mut self) {
         // Closing writes too, which must not spoil what another program has put in the file.
-        let is_own_content = self.is_writable && self.medium.confirm_content().is_ok();
+        let is_as_left = self.is_writable && self.medium.confirm_content().is_ok();
         let stays_unclean = self.medium.failure.get().is_some() || *self.met_damage.get_mut();
-        if let Some(claim) = self.claim.take().filter(|_| is_own_content && stays_unclean) {
+        if let Some(claim) = self.claim.take()
+            && is_as_left
+            && stays_unclean
+        {
             claim.leave();
         }
     }

@@ -12,22 +12,24 @@ use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::bytes::{put_counted, take, take_counted};
+use super::bytes::{put_counted, take, take_text, take_u16, take_u64};
 use crate::fingerprint::ring::Ring;
 use crate::item::Shape;
 use crate::{Error, IdKind, Result, Width};
 
 /// The version that this release writes.
-pub const VERSION: u32 = 3;
+const VERSION: u32 = 3;
 /// More entries than this can only be damage, and would overflow the arithmetic on sizes.
 const MAX_ENTRIES: u64 = 1 << 48;
 
+/// What kind of index a file holds, and how much it holds at one commit.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Header {
     pub version: u32,
     pub width: Width,
     pub tables: u32,
     pub ids: IdKind,
+    /// The number of commits so far.
     pub commit: u64,
     pub entries: u64,
     /// The highest id ever held; of text ids, the highest that is a plain number.
@@ -57,6 +59,7 @@ impl JournalMark {
         Self { epoch, records: 0, digest: epoch }
     }
 
+    /// The mark once `record` has been added.
     pub(super) fn after(self, record: &[u8]) -> Self {
         Self { records: self.records + 1, digest: xxh3_64_with_seed(record, self.digest), ..self }
     }
@@ -64,24 +67,29 @@ impl JournalMark {
 
 impl Header {
     pub fn new(width: Width, tables: u32, ids: IdKind, recipe: Option<String>) -> Self {
-        let (commit, entries, highest_id, segments, manifest_digest, journal) = Default::default();
-        let (fingerprints, shape, has_data) = Default::default();
         Self {
             version: VERSION,
-            fingerprints,
-            shape,
-            has_data,
             width,
             tables,
             ids,
-            commit,
-            entries,
-            highest_id,
+            commit: 0,
+            entries: 0,
+            highest_id: None,
             recipe,
-            segments,
-            manifest_digest,
-            journal,
+            fingerprints: 0,
+            shape: Arc::default(),
+            has_data: false,
+            segments: 0,
+            manifest_digest: 0,
+            journal: JournalMark::default(),
         }
+    }
+
+    /// Moves on to a commit in the current format that starts the journal afresh.
+    pub(super) fn start_journal(&mut self) {
+        self.version = VERSION;
+        self.commit += 1;
+        self.journal = JournalMark::start(self.commit);
     }
 
     pub fn is_legacy(&self) -> bool {
@@ -100,36 +108,56 @@ impl Header {
             && self.ids == earlier.ids
             && self.shape == earlier.shape
             && (earlier.recipe.is_none() || self.recipe == earlier.recipe);
-        self == earlier || is_later && is_alike
+        self == earlier || (is_later && is_alike)
     }
 
-    /// Whether its fingerprints can be compared with others of this width and recipe. A recipe
+    /// Fails unless its fingerprints can be compared with others of this width and recipe. A recipe
     /// that is not recorded agrees with any.
     pub fn check_comparable(&self, path: &Path, width: Width, recipe: Option<&str>) -> Result<()> {
-        let (path, found, expected) = (path.into(), self.width.bits(), width.bits());
-        match (self.recipe.clone(), recipe.map(String::from)) {
-            _ if found != expected => Err(Error::WrongWidth { path, found, expected }),
-            (Some(found), Some(expected)) if found != expected => {
-                Err(Error::WrongRecipe { path, found, expected })
-            }
-            _ => Ok(()),
+        if self.width.bits() != width.bits() {
+            return Err(Error::WrongWidth {
+                path: path.into(),
+                found: self.width.bits(),
+                expected: width.bits(),
+            });
         }
+        if let Some(found) = self.recipe.as_deref()
+            && let Some(expected) = recipe
+            && found != expected
+        {
+            return Err(Error::WrongRecipe {
+                path: path.into(),
+                found: found.into(),
+                expected: expected.into(),
+            });
+        }
+        Ok(())
     }
 
     pub(super) fn encode(&self) -> Vec<u8> {
         let mut out = VERSION.to_le_bytes().to_vec();
         out.extend((self.width.bits() as u16).to_le_bytes());
-        let (is_text, has_highest) = (self.ids == IdKind::Text, self.highest_id.is_some());
-        out.extend([self.tables as u8, is_text.into(), has_highest.into()]);
-        let counts = [self.highest_id.unwrap_or(0), self.commit, self.entries, self.segments];
-        out.extend(counts.into_iter().flat_map(u64::to_le_bytes));
+        out.push(self.tables as u8);
+        out.push(u8::from(self.ids == IdKind::Text));
+        out.push(u8::from(self.highest_id.is_some()));
+        out.extend(self.highest_id.unwrap_or(0).to_le_bytes());
+        out.extend(self.commit.to_le_bytes());
+        out.extend(self.entries.to_le_bytes());
+        out.extend(self.segments.to_le_bytes());
         put_counted(self.recipe.as_deref().unwrap_or_default().as_bytes(), &mut out);
+
         out.extend(self.fingerprints.to_le_bytes());
-        let Shape { is_multi, attributes } = &*self.shape;
-        out.extend([(*is_multi).into(), self.has_data.into(), attributes.len() as u8]);
-        attributes.iter().for_each(|name| put_counted(name.as_bytes(), &mut out));
-        let JournalMark { epoch, records, digest } = self.journal;
-        out.extend(bytemuck::bytes_of(&[self.manifest_digest, epoch, records, digest]));
+        out.push(u8::from(self.shape.is_multi));
+        out.push(u8::from(self.has_data));
+        out.push(self.shape.attributes.len() as u8);
+        for name in &self.shape.attributes {
+            put_counted(name.as_bytes(), &mut out);
+        }
+
+        out.extend(self.manifest_digest.to_le_bytes());
+        out.extend(self.journal.epoch.to_le_bytes());
+        out.extend(self.journal.records.to_le_bytes());
+        out.extend(self.journal.digest.to_le_bytes());
         out
     }
 
@@ -146,31 +174,39 @@ impl Header {
     }
 
     fn decode_fields(version: u32, mut bytes: &[u8]) -> Option<Self> {
-        let number = |bytes: &mut &[u8]| take(bytes).map(u64::from_le_bytes);
         let bytes = &mut bytes;
-        let width = Width::checked(u16::from_le_bytes(take(bytes)?).into())?;
+        let width = Width::checked(take_u16(bytes)?.into())?;
         let [tables, text_ids @ 0..=1, has_highest @ 0..=1] = take(bytes)? else { return None };
         let ids = if text_ids == 1 { IdKind::Text } else { IdKind::Number };
         let mut header = Self { version, ..Self::new(width, tables.into(), ids, None) };
-        header.highest_id = Some(number(bytes)?).filter(|_| has_highest == 1);
-        (header.commit, header.entries) = (number(bytes)?, number(bytes)?);
-        let segments = number(bytes)?;
-        let recipe = str::from_utf8(take_counted(bytes)?).ok()?;
-        header.recipe = (!recipe.is_empty()).then(|| recipe.to_owned());
+        let highest_id = take_u64(bytes)?;
+        header.highest_id = (has_highest == 1).then_some(highest_id);
+        header.commit = take_u64(bytes)?;
+        header.entries = take_u64(bytes)?;
+        let segments = take_u64(bytes)?;
+        let recipe = take_text(bytes)?;
+        header.recipe = (!recipe.is_empty()).then_some(recipe);
+
         // The other fields of older versions served only their writers.
         if header.is_legacy() {
             header.fingerprints = header.entries;
-            return (version > 1 || matches!(width.bits(), 64 | 128 | 256)).then_some(header);
+            let has_such_width = version > 1 || matches!(width.bits(), 64 | 128 | 256);
+            return has_such_width.then_some(header);
         }
-        header.fingerprints = number(bytes)?;
+
+        header.segments = segments;
+        header.fingerprints = take_u64(bytes)?;
         let [is_multi @ 0..=1, has_data @ 0..=1, attributes] = take(bytes)? else { return None };
-        let name = |_| String::from_utf8(take_counted(bytes)?.into()).ok();
-        let attributes = (0..attributes).map(name).collect::<Option<_>>()?;
+        let attributes = (0..attributes).map(|_| take_text(bytes)).collect::<Option<_>>()?;
         header.shape = Arc::new(Shape { is_multi: is_multi == 1, attributes });
         header.has_data = has_data == 1;
-        (header.segments, header.manifest_digest) = (segments, number(bytes)?);
-        header.journal =
-            JournalMark { epoch: number(bytes)?, records: number(bytes)?, digest: number(bytes)? };
+
+        header.manifest_digest = take_u64(bytes)?;
+        header.journal = JournalMark {
+            epoch: take_u64(bytes)?,
+            records: take_u64(bytes)?,
+            digest: take_u64(bytes)?,
+        };
         bytes.is_empty().then_some(header)
     }
 

@@ -5,15 +5,16 @@ use std::ops::Bound;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime};
 
-use crate::Result;
 use crate::support::parallel::lock;
 use crate::support::progress::{Meter, Observer, Stage};
+use crate::{Error, Result};
 
 /// The byte of the file that a writer keeps locked while it has the file open.
 pub const WRITER_BYTE: Bound<u64> = Bound::Included((1 << 62) + 1);
 
 /// A lock is mostly held for microseconds. The observer hears only of a longer wait than this.
-pub const UNREMARKABLE: Duration = Duration::from_millis(200);
+const UNREMARKABLE_WAIT: Duration = Duration::from_millis(200);
+const RETRY_NAP: Duration = Duration::from_millis(10);
 const SHORTEST_NAP: Duration = Duration::from_micros(10);
 const LONGEST_NAP: Duration = Duration::from_millis(20);
 /// A wait that starts so soon after another has failed is for the same holder.
@@ -27,6 +28,7 @@ struct Stall {
     modified: Option<SystemTime>,
 }
 
+/// Waits for the locks of one open file.
 pub struct Waiter {
     patience: Duration,
     observer: Option<Arc<Observer<'static>>>,
@@ -60,18 +62,55 @@ impl Waiter {
             if self.stalled_for(modified()) > self.patience {
                 return Ok(false);
             }
-            if start.elapsed() > UNREMARKABLE {
+            if start.elapsed() > UNREMARKABLE_WAIT {
                 meter.advance(0)?;
             }
         }
     }
 
+    /// Notes that the lock is still held, and returns for how long the file has not changed.
     fn stalled_for(&self, modified: Option<SystemTime>) -> Duration {
         let now = Instant::now();
         let mut stall = lock(&self.stall);
-        let goes_on = |stall: &Stall| stall.modified == modified && now - stall.until < SAME_HOLDER;
-        let since = stall.filter(goes_on).map_or(now, |stall| stall.since);
+        let since = match *stall {
+            Some(last) if last.modified == modified && now - last.until < SAME_HOLDER => last.since,
+            _ => now,
+        };
         *stall = Some(Stall { since, until: now, modified });
         now - since
     }
+}
+
+/// Tries again for as long as `patience` allows, while the error is one that will pass.
+pub fn retry<T>(
+    patience: Duration,
+    will_pass: fn(&Error) -> bool,
+    attempt: impl Fn() -> Result<T>,
+) -> Result<T> {
+    let start = Instant::now();
+    loop {
+        match attempt() {
+            Err(error) if will_pass(&error) && start.elapsed() < patience => {
+                std::thread::sleep(RETRY_NAP);
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
+/// Tries again while the file is locked. The observer hears of a long wait, and can end it.
+pub fn retry_while_locked<T>(
+    patience: Duration,
+    observer: Option<&Observer<'static>>,
+    attempt: impl Fn() -> Result<T>,
+) -> Result<T> {
+    let start = Instant::now();
+    let meter = Meter::new(observer, Stage::Waiting, None);
+    let is_locked = |error: &Error| matches!(error, Error::Locked { .. });
+    retry(patience, is_locked, || {
+        if start.elapsed() > UNREMARKABLE_WAIT {
+            meter.advance(0)?;
+        }
+        attempt()
+    })
 }

@@ -2,20 +2,31 @@
 //!
 //! ```text
 //! segment: count | numbers … | count | parts …
-//! part:    seed | words | blocks in a slab | count | places …
+//! part:    seed | words | chunks in a slab | count | places …
 //! ```
 
 use redb::TableDefinition;
 
-use super::slab::{BLOCK_WORDS, Extent};
+use super::slab::{CHUNK_WORDS, Extent};
 
 pub const MANIFEST: TableDefinition<u64, &[u8]> = TableDefinition::new("hamdex/manifest");
 pub const JOURNAL: TableDefinition<u64, &[u8]> = TableDefinition::new("hamdex/journal");
 
+/// A part has fewer whole chunks than this, so that a chunk's number fits a `u32`.
+const CHUNK_LIMIT: u64 = 1 << 31;
+
+/// One segment in the manifest. Its parts are given by their extents, unless `P` says otherwise.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Listing<P = Extent> {
     pub numbers: Vec<u64>,
     pub parts: Vec<P>,
+}
+
+impl Listing {
+    /// Whether the places are there, which a compaction withdraws for a while.
+    pub fn is_placed(&self) -> bool {
+        self.parts.iter().all(Extent::is_placed)
+    }
 }
 
 pub fn encode(listings: &[Listing]) -> Vec<u8> {
@@ -24,17 +35,19 @@ pub fn encode(listings: &[Listing]) -> Vec<u8> {
         words.push(numbers.len() as u64);
         words.extend(numbers);
         words.push(parts.len() as u64);
-        for Extent { seed, words: length, slab_blocks, places } in parts {
-            words.extend([*seed, *length as u64, (*slab_blocks).into(), places.len() as u64]);
+        for Extent { seed, words: length, slab_chunks, places } in parts {
+            words.extend([*seed, *length as u64, (*slab_chunks).into(), places.len() as u64]);
             words.extend(places);
         }
     }
     bytemuck::pod_collect_to_vec(&words)
 }
 
+/// `None` if the bytes are malformed.
 pub fn decode(bytes: &[u8]) -> Option<Vec<Listing>> {
     let words: Vec<u64> = bytemuck::pod_collect_to_vec(bytes);
-    let (mut rest, mut listings) = (&words[..], Vec::new());
+    let mut rest = &words[..];
+    let mut listings = Vec::new();
     while !rest.is_empty() {
         let numbers = take_list(&mut rest)?;
         let count = *rest.split_off_first()?;
@@ -50,11 +63,14 @@ fn take_list(words: &mut &[u64]) -> Option<Vec<u64>> {
 }
 
 fn take_extent(words: &mut &[u64]) -> Option<Extent> {
-    let &[seed, length, slab_blocks] = words.split_off(..3)? else { return None };
+    let &[seed, length, slab_chunks] = words.split_off(..3)? else { return None };
+    if length / CHUNK_WORDS as u64 >= CHUNK_LIMIT || slab_chunks == 0 {
+        return None;
+    }
     let extent = Extent {
         seed,
-        words: usize::try_from(length).ok().filter(|_| length / (BLOCK_WORDS as u64) < 1 << 31)?,
-        slab_blocks: u32::try_from(slab_blocks).ok().filter(|&blocks| blocks > 0)?,
+        words: usize::try_from(length).ok()?,
+        slab_chunks: u32::try_from(slab_chunks).ok()?,
         places: take_list(words)?,
     };
     (extent.is_placed() || extent.places.is_empty()).then_some(extent)

@@ -13,18 +13,19 @@ use std::time::{Duration, SystemTime};
 use redb::{BackendError, StorageBackend};
 
 use super::boundary::translate;
-use super::identity::{LastSeen, Name};
+use super::identity::{FileName, LastSeen};
 use super::locks::{WRITER_BYTE, Waiter};
 use super::mapping::FileMap;
 use super::pages::{self, Depth, FileHeader, HEADER_BYTES, Page};
-use super::slab::{HEAD_BYTES, MAGIC};
+use super::slab::{HEAD_BYTES, HEAD_WORDS, SlabId};
 use crate::support::parallel::lock;
 use crate::support::progress::Observer;
 use crate::{Error, Result};
 
 /// A slab's head lies within so many bytes of its leaf's start.
-const LOOKED_AT: usize = 64;
+const HEAD_REACH: usize = 64;
 
+/// What the store needs of an index's options.
 #[derive(Clone)]
 pub(crate) struct Settings {
     /// For redb, which needs it mostly for the slabs of one step of writing.
@@ -36,13 +37,14 @@ pub(crate) struct Settings {
     pub observer: Option<Arc<Observer<'static>>>,
 }
 
+/// One handle's access to the file, which redb's backend and the parts share.
 pub struct Medium {
     pub path: PathBuf,
     pub backend: Arc<dyn StorageBackend>,
     /// `None` for a backend that is no file.
     pub file: Option<File>,
-    /// Unset for a file that has none.
-    pub name: OnceLock<Name>,
+    /// Unset for a file that has no name.
+    pub name: OnceLock<FileName>,
     /// Locked while the header or the length is read or changed.
     pub last_seen: Mutex<LastSeen>,
     is_overwritten: AtomicBool,
@@ -51,12 +53,11 @@ pub struct Medium {
     map: Mutex<Option<Arc<FileMap>>>,
     /// Address space that the system would not give.
     pub refused: AtomicUsize,
-    /// The highest offset that was written to since this was cleared.
-    pub written_end: AtomicU64,
+    written_end: AtomicU64,
     /// The first failure after which redb refuses to go on.
     pub failure: OnceLock<Error>,
-    /// By seed and number, where each slab's blocks were last seen.
-    seen: Mutex<HashMap<(u64, u64), u64>>,
+    /// Where each slab's chunks were last seen.
+    places: Mutex<HashMap<SlabId, u64>>,
 }
 
 impl Medium {
@@ -75,7 +76,7 @@ impl Medium {
             refused: AtomicUsize::new(0),
             written_end: AtomicU64::new(0),
             failure: OnceLock::new(),
-            seen: Mutex::default(),
+            places: Mutex::default(),
         }
     }
 
@@ -92,7 +93,7 @@ impl Medium {
     /// From now on its path must lead to its file.
     pub fn take_name(&self) {
         if let Some(file) = &self.file {
-            self.name.get_or_init(|| Name::new(&self.path, file));
+            self.name.get_or_init(|| FileName::new(&self.path, file));
         }
     }
 
@@ -114,7 +115,22 @@ impl Medium {
 
     pub fn header(&self) -> Result<FileHeader> {
         let mut header = FileHeader([0; HEADER_BYTES]);
-        self.read_bytes(0, &mut header.0).map(|()| header)
+        self.read_bytes(0, &mut header.0)?;
+        Ok(header)
+    }
+
+    /// Notes that redb writes up to this offset.
+    pub fn note_write(&self, end: u64) {
+        self.written_end.fetch_max(end, Ordering::Relaxed);
+    }
+
+    pub fn forget_writes(&self) {
+        self.written_end.store(0, Ordering::Relaxed);
+    }
+
+    /// How far the writes since [`Self::forget_writes`] have reached.
+    pub fn written_end(&self) -> u64 {
+        self.written_end.load(Ordering::Relaxed)
     }
 
     /// Only a writer keeps track of the length.
@@ -139,10 +155,8 @@ impl Medium {
         visit: impl FnMut(u64, Page) -> Result<()>,
     ) -> Result<()> {
         let read = |offset, page: &mut [u8]| self.read_bytes(offset, page);
-        match pages::walk(header, self.length()?, depth, read, visit)? {
-            true => Ok(()),
-            false => Err(Error::unfit_for_writing(&self.path)),
-        }
+        let is_sound = pages::walk(header, self.length()?, depth, read, visit)?;
+        if is_sound { Ok(()) } else { Err(Error::unfit_for_writing(&self.path)) }
     }
 
     /// Whether another program has been found to have written over the file or to have cut it.
@@ -150,6 +164,7 @@ impl Medium {
         self.is_overwritten.load(Ordering::Relaxed)
     }
 
+    /// Notes that the file has been overwritten, and returns the error for that.
     pub fn found_overwritten(&self) -> Error {
         self.is_overwritten.store(true, Ordering::Relaxed);
         Error::changed_while_open(&self.path)
@@ -175,7 +190,10 @@ impl Medium {
 
     /// A map that reaches `end` of a file of this `length`, unless mapping is off or refused.
     pub fn map_to(&self, end: u64, length: u64) -> Option<Arc<FileMap>> {
-        let file = self.file.as_ref().filter(|_| self.may_map)?;
+        if !self.may_map {
+            return None;
+        }
+        let file = self.file.as_ref()?;
         let mut map = lock(&self.map);
         if map.as_ref().is_none_or(|map| map.len() < end) {
             *map = FileMap::new(file, length).map(Arc::new);
@@ -186,22 +204,27 @@ impl Medium {
         map.clone()
     }
 
-    pub fn sighting(&self, seed: u64, slab: u64) -> Option<u64> {
-        lock(&self.seen).get(&(seed, slab)).copied()
+    /// Where a slab lay when redb last read or wrote it.
+    pub fn place_of(&self, slab: SlabId) -> Option<u64> {
+        lock(&self.places).get(&slab).copied()
     }
 
+    /// Forgets the places of all parts but those whose seed `is_kept`.
     pub fn forget_unless(&self, is_kept: impl Fn(u64) -> bool) {
-        lock(&self.seen).retain(|&(seed, _), _| is_kept(seed));
+        lock(&self.places).retain(|slab, _| is_kept(slab.seed));
     }
 
     /// Notes the place of the slab in a page, and returns whether there is one.
-    pub fn look_at(&self, offset: u64, page: &[u8]) -> bool {
-        let Some(start) = page.first_chunk::<LOOKED_AT>() else { return false };
-        let words: [u64; LOOKED_AT / 8] = bytemuck::cast(*start);
-        let found = (0..).zip(words.windows(3)).find(|(_, head)| head[0] == MAGIC);
-        if let Some((word, head)) = found {
-            lock(&self.seen).insert((head[1], head[2]), offset + 8 * word + HEAD_BYTES as u64);
+    pub fn note_slab(&self, offset: u64, page: &[u8]) -> bool {
+        let Some(start) = page.first_chunk::<HEAD_REACH>() else { return false };
+        let words: [u64; HEAD_REACH / 8] = bytemuck::cast(*start);
+        for (skipped_words, head) in words.windows(HEAD_WORDS).enumerate() {
+            if let Some(slab) = SlabId::in_head(head) {
+                let place = offset + (8 * skipped_words + HEAD_BYTES) as u64;
+                lock(&self.places).insert(slab, place);
+                return true;
+            }
         }
-        found.is_some()
+        false
     }
 }

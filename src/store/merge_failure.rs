@@ -8,9 +8,9 @@ use redb::{ReadableTable, TableDefinition};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::boundary::{Guarded, guard};
-use super::bytes::take;
+use super::bytes::take_u64;
 use super::database::Store;
-use super::view::StoredCommit;
+use super::stored_commit::StoredCommit;
 use crate::Result;
 
 pub const MERGE_FAILURE: TableDefinition<u64, &[u8]> = TableDefinition::new("hamdex/merge-failure");
@@ -21,15 +21,30 @@ pub(crate) struct MergeFailure {
     pub cause: String,
 }
 
+impl MergeFailure {
+    fn encode(&self) -> Vec<u8> {
+        let body = [&[u8::from(self.is_damage)], self.cause.as_bytes()].concat();
+        [&xxh3_64(&body).to_le_bytes(), &*body].concat()
+    }
+
+    fn decode(mut record: &[u8]) -> Option<Self> {
+        let checksum = take_u64(&mut record)?;
+        if xxh3_64(record) != checksum {
+            return None;
+        }
+        let (&is_damage, cause) = record.split_first()?;
+        Some(Self { is_damage: is_damage == 1, cause: String::from_utf8(cause.into()).ok()? })
+    }
+}
+
 impl Store {
-    /// A commit of its own, which changes no entry.
+    /// Stores a failure, or clears it, in a commit that changes no entry.
     pub fn record_merge_failure(&self, failure: Option<&MergeFailure>) -> Result<()> {
         let transaction = self.begin_write()?;
         self.call(|| {
             transaction.delete_table(MERGE_FAILURE)?;
-            if let Some(MergeFailure { is_damage, cause }) = failure {
-                let body = [&[u8::from(*is_damage)], cause.as_bytes()].concat();
-                let record = [&xxh3_64(&body).to_le_bytes(), &*body].concat();
+            if let Some(failure) = failure {
+                let record = failure.encode();
                 Guarded::new(transaction.open_table(MERGE_FAILURE)?).insert(0, &*record)?;
             }
             Ok(())
@@ -46,12 +61,6 @@ impl StoredCommit {
             Ok(tree.get(0)?.map(|record| record.value().to_vec()))
         };
         let record = guard(self.path(), read).ok()??;
-        let mut body = &record[..];
-        let checksum = u64::from_le_bytes(take(&mut body)?);
-        let (&is_damage, cause) = body.split_first().filter(|_| xxh3_64(body) == checksum)?;
-        Some(MergeFailure {
-            is_damage: is_damage == 1,
-            cause: String::from_utf8(cause.into()).ok()?,
-        })
+        MergeFailure::decode(&record)
     }
 }

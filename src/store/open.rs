@@ -1,24 +1,24 @@
-//! Creating, opening and recovering the file.
+//! Creating, opening, recovering and verifying the file.
 
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use redb::ConcurrencyMode::{ExclusiveWriter, SingleWriter};
 use redb::backends::FileBackend;
-use redb::{Builder, ConcurrencyMode};
+use redb::{Builder, ConcurrencyMode, StorageBackend};
 
 use super::backend::{Backend, Lockless, Purpose};
-use super::boundary::{guard, retry};
-use super::claim::Claim;
+use super::boundary::guard;
 use super::database::{Handle, Store, builder};
 use super::header::Header;
-use super::locks::UNREMARKABLE;
+use super::identity::Claim;
+use super::locks::retry_while_locked;
 use super::medium::{Medium, Settings};
-use super::view::StoredCommit;
+use super::stored_commit::StoredCommit;
 use crate::support::draft::Draft;
-use crate::support::progress::{Meter, Stage};
 use crate::{Error, IdKind, Result, Width};
 
 /// How long a writer waits for the lock, which a reader holds briefly while it recovers the file.
@@ -28,12 +28,15 @@ const READER_CACHE_BYTES: usize = 4 << 20;
 /// How long a reader waits for another process to finish recovering the file.
 const READER_PATIENCE: Duration = Duration::from_secs(60);
 
+const REDB_SIGNATURE: [u8; 9] = *b"redb\x1a\x0a\xa9\x0d\x0a";
+
+/// Whether `path` is a file that starts as a redb database does.
 pub(crate) fn has_redb_signature(path: &Path) -> bool {
-    let mut start = [0; 9];
+    let mut start = [0; REDB_SIGNATURE.len()];
     // Reading a pipe would take its bytes.
     path.is_file()
         && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && start == *b"redb\x1a\x0a\xa9\x0d\x0a"
+        && start == REDB_SIGNATURE
 }
 
 impl Store {
@@ -64,7 +67,7 @@ impl Store {
         let path = folder.join("(temporary index)");
         let medium = Medium::of_file(&path, file, Lockless::new, settings)?;
         let mut builder = builder(settings.cache_bytes);
-        builder.set_concurrency_mode(ConcurrencyMode::ExclusiveWriter);
+        builder.set_concurrency_mode(ExclusiveWriter);
         Self::start(medium, &builder, Some(header), settings)
     }
 
@@ -93,8 +96,9 @@ impl Store {
         Ok(store)
     }
 
+    /// Opens the file for writing, and recovers it if its last writer crashed.
     pub fn open(path: &Path, settings: &Settings) -> Result<Arc<Self>> {
-        while_locked(WRITER_PATIENCE, settings, || {
+        retry_while_locked(WRITER_PATIENCE, settings.observer.as_deref(), || {
             match Self::try_reading(path, Purpose::Reading, settings) {
                 Ok(reader) => {
                     // Opening for writing marks the file, so first make sure that it is ours to mark.
@@ -111,27 +115,34 @@ impl Store {
     /// Recovers the file first if its last writer crashed.
     pub fn open_read_only(path: &Path, settings: &Settings) -> Result<Arc<Self>> {
         let open = |purpose| Self::try_reading(path, purpose, settings);
-        while_locked(READER_PATIENCE, settings, || match open(Purpose::Reading) {
-            Err(Error::NeedsRecovery { .. }) if is_writable(path) => {
-                match Self::try_recovering(path, settings) {
-                    Ok(_writer) => open(Purpose::Reading),
-                    // The last commit is whole, and a reader needs none of the bookkeeping.
-                    Err(Error::Damaged { .. }) => open(Purpose::Rescuing),
-                    Err(error) => Err(error),
+        retry_while_locked(READER_PATIENCE, settings.observer.as_deref(), || {
+            match open(Purpose::Reading) {
+                Err(Error::NeedsRecovery { .. }) if is_writable(path) => {
+                    match Self::try_recovering(path, settings) {
+                        Ok(_writer) => open(Purpose::Reading),
+                        // The last commit is whole, and a reader needs none of the bookkeeping.
+                        Err(Error::Damaged { .. }) => open(Purpose::Rescuing),
+                        Err(error) => Err(error),
+                    }
                 }
+                outcome => outcome,
             }
-            outcome => outcome,
         })
     }
 
     /// Leaves the file as if its last writer had closed it, unless one has it open.
     pub fn recover(path: &Path, settings: &Settings) -> Result<()> {
-        while_locked(READER_PATIENCE, settings, || {
+        retry_while_locked(READER_PATIENCE, settings.observer.as_deref(), || {
             match Self::try_reading(path, Purpose::Reading, settings) {
                 Err(Error::NeedsRecovery { .. }) if is_writable(path) => {
-                    // The writer is closed at the end of this line, which may be what fails.
-                    let medium = Self::try_recovering(path, settings)?.medium.clone();
-                    medium.failure.get().map_or(Ok(()), |failure| Err(failure.for_another_caller()))
+                    let writer = Self::try_recovering(path, settings)?;
+                    let medium = writer.medium.clone();
+                    // Closing writes too, and may be what fails.
+                    drop(writer);
+                    match medium.failure.get() {
+                        Some(failure) => Err(failure.for_another_caller()),
+                        None => Ok(()),
+                    }
                 }
                 outcome => StoredCommit::latest(&outcome?).map(drop),
             }
@@ -139,9 +150,11 @@ impl Store {
     }
 
     fn try_recovering(path: &Path, settings: &Settings) -> Result<Arc<Self>> {
-        Self::try_writing(path, !Claim::stands_on(path), settings)
+        let may_be_torn = !Claim::stands_on(path);
+        Self::try_writing(path, may_be_torn, settings)
     }
 
+    /// A file that `may_be_torn` is verified whole, since it may mix the pages of several commits.
     fn try_writing(path: &Path, may_be_torn: bool, settings: &Settings) -> Result<Arc<Self>> {
         let file = File::options().read(true).write(true).open(path);
         let file = file.map_err(|cause| Error::io(path, cause))?;
@@ -151,6 +164,7 @@ impl Store {
             return Err(Error::NotAnIndex { path: path.to_owned() });
         }
         medium.take_name();
+
         let mut builder = builder(settings.cache_bytes);
         builder.set_check_integrity_on_open(may_be_torn);
         let store = Self::start(medium, &builder, None, settings)?;
@@ -167,10 +181,11 @@ impl Store {
         let file = File::open(path).map_err(|cause| Error::io(path, cause))?;
         let medium = Arc::new(Medium::of_file(path, file, FileBackend::new, settings)?);
         medium.take_name();
+
         let cache_bytes = settings.cache_bytes.min(READER_CACHE_BYTES);
+        let may_be_torn = purpose == Purpose::Rescuing && !Claim::stands_on(path);
         let mut builder = builder(cache_bytes);
-        builder
-            .set_check_integrity_on_open(purpose == Purpose::Rescuing && !Claim::stands_on(path));
+        builder.set_check_integrity_on_open(may_be_torn);
         let backend = Backend::new(&medium, purpose);
         let database = guard(path, || Ok(builder.open_read_only_with_backend(backend)?))?;
         Ok(Self::new(medium, Handle::ReadOnly(database), cache_bytes))
@@ -186,21 +201,34 @@ fn is_writable(path: &Path) -> bool {
     File::options().write(true).open(path).is_ok()
 }
 
-fn while_locked<T>(
-    patience: Duration,
+/// Verifies redb's checksums on every page of a file that is closed cleanly or has a live writer. It
+/// neither writes nor keeps a writer out.
+///
+/// Only redb's exclusive mode covers the free-space records as well as the trees. It is tried
+/// without locks first, so as to hinder nobody. A writer can make that fail on a sound file, so a
+/// failure is confirmed under the lock or, if the file is in use, on the trees alone.
+pub(crate) fn verify_pages(path: &Path, settings: &Settings) -> Result<()> {
+    if open_verifying(path, Lockless::new, ExclusiveWriter, settings).is_ok() {
+        return Ok(());
+    }
+    match open_verifying(path, FileBackend::new, ExclusiveWriter, settings) {
+        Err(Error::Locked { .. } | Error::NeedsRecovery { .. }) => {
+            open_verifying(path, FileBackend::new, SingleWriter, settings)
+        }
+        outcome => outcome,
+    }
+}
+
+fn open_verifying<B: StorageBackend>(
+    path: &Path,
+    backend: fn(File) -> B,
+    mode: ConcurrencyMode,
     settings: &Settings,
-    attempt: impl Fn() -> Result<T>,
-) -> Result<T> {
-    let start = Instant::now();
-    let meter = Meter::new(settings.observer.as_deref(), Stage::Waiting, None);
-    retry(
-        patience,
-        |error| matches!(error, Error::Locked { .. }),
-        || {
-            if start.elapsed() > UNREMARKABLE {
-                meter.advance(0)?;
-            }
-            attempt()
-        },
-    )
+) -> Result<()> {
+    let file = File::open(path).map_err(|cause| Error::io(path, cause))?;
+    let medium = Arc::new(Medium::of_file(path, file, backend, settings)?);
+    let mut builder = builder(settings.cache_bytes);
+    builder.set_concurrency_mode(mode).set_check_integrity_on_open(true);
+    let backend = Backend::new(&medium, Purpose::Reading);
+    guard(path, || Ok(builder.open_read_only_with_backend(backend).map(drop)?))
 }

@@ -5,6 +5,7 @@
 
 use xxhash_rust::xxh3::xxh3_128;
 
+use super::bytes::{u32_at, u64_at, u128_at};
 use super::slab::TREE_PREFIX;
 
 pub const HEADER_BYTES: usize = 320;
@@ -13,13 +14,28 @@ pub const PAGE_BYTES: u64 = 4096;
 pub const LEAF: u8 = 1;
 const BRANCH: u8 = 2;
 
+/// The offset in the header of the byte that has the following flags.
 const FLAGS: usize = 9;
 const SECOND_SLOT_IS_PRIMARY: u8 = 1;
 const NEEDS_RECOVERY: u8 = 2;
 const IS_TWO_PHASE: u8 = 4;
 const PRIMARY_IS_UNFLUSHED: u8 = 8;
+
+// Offsets in the header.
+const REGION_HEAD_PAGES: usize = 16;
+const REGION_DATA_PAGES: usize = 20;
+const FIRST_SLOT: usize = 64;
+
 const SLOT_BYTES: usize = 128;
-/// Their offsets in the file.
+// Offsets in a slot.
+const HAS_CATALOGUE: usize = 1;
+const HAS_SYSTEM_CATALOGUE: usize = 2;
+const CATALOGUE_ROOT: usize = 8;
+const SYSTEM_CATALOGUE_ROOT: usize = 40;
+const COMMIT_NUMBER: usize = 104;
+const CHECKSUM: usize = 112;
+
+/// The offsets in the file of the two slots' checksums.
 pub const SLOT_CHECKSUMS: [u64; 2] = [176, 304];
 
 /// The start of the file: a few flags, and a slot for each of the last two commits.
@@ -41,11 +57,12 @@ impl FileHeader {
 
     /// The commit that readers see. `None` if its slot fails its checksum.
     pub fn published(&self) -> Option<CommitId> {
-        let slot = self.slot(self.has(SECOND_SLOT_IS_PRIMARY) != self.has(PRIMARY_IS_UNFLUSHED))?;
-        Some(CommitId { number: u64_at(slot, 104)?, checksum: u128_at(slot, 112)? })
+        let is_second = self.has(SECOND_SLOT_IS_PRIMARY) != self.has(PRIMARY_IS_UNFLUSHED);
+        let slot = self.slot(is_second)?;
+        Some(CommitId { number: u64_at(slot, COMMIT_NUMBER)?, checksum: u128_at(slot, CHECKSUM)? })
     }
 
-    /// As a recovery would leave it, for all that a reader needs.
+    /// The header as a recovery would leave it, as far as a reader is concerned.
     pub fn as_if_recovered(mut self) -> Self {
         self.0[FLAGS] &= !(NEEDS_RECOVERY | PRIMARY_IS_UNFLUSHED);
         self
@@ -55,31 +72,46 @@ impl FileHeader {
         self.0[FLAGS] & flag != 0
     }
 
+    /// `None` if the slot fails its checksum.
     fn slot(&self, is_second: bool) -> Option<&[u8]> {
-        let slot = &self.0[64 + SLOT_BYTES * usize::from(is_second)..][..SLOT_BYTES];
-        (xxh3_128(&slot[..112]) == u128_at(slot, 112)?).then_some(slot)
+        let slot = &self.0[FIRST_SLOT + SLOT_BYTES * usize::from(is_second)..][..SLOT_BYTES];
+        (xxh3_128(&slot[..CHECKSUM]) == u128_at(slot, CHECKSUM)?).then_some(slot)
     }
 
-    /// Those of the two catalogues: of hamdex's trees, and of redb's own.
+    /// The roots of the two catalogues: of hamdex's trees, and of redb's own.
     fn roots(&self) -> Option<Vec<Pointer>> {
         let slot = self.slot(self.has(SECOND_SLOT_IS_PRIMARY))?;
-        let catalogues = [(slot[1], 8, Role::Catalogue), (slot[2], 40, Role::SystemCatalogue)];
-        let present = catalogues.into_iter().filter(|&(is_present, ..)| is_present != 0);
-        let tree = |role| Tree { role, key_bytes: None, value_bytes: None };
-        present.map(|(_, start, role)| Pointer::to_root(&slot[start..], tree(role))).collect()
+        let root = |start: usize, role| {
+            Pointer::to_root(&slot[start..], Tree { role, key_bytes: None, value_bytes: None })
+        };
+
+        let mut roots = Vec::new();
+        if slot[HAS_CATALOGUE] != 0 {
+            roots.push(root(CATALOGUE_ROOT, Role::Catalogue)?);
+        }
+        if slot[HAS_SYSTEM_CATALOGUE] != 0 {
+            roots.push(root(SYSTEM_CATALOGUE_ROOT, Role::SystemCatalogue)?);
+        }
+        Some(roots)
     }
 
-    /// A page's offset in the file, and its size.
-    fn locate(&self, page: u64) -> Option<(u64, u64)> {
+    /// Where the page with this number lies in the file.
+    fn locate(&self, page: u64) -> Option<PageSpan> {
         const INDEX_MASK: u64 = (1 << 20) - 1;
         let order = page >> 59;
         let region = (page >> 20) & INDEX_MASK;
         let index = page & (INDEX_MASK >> order);
-        let head_pages = u32_at(&self.0, 16)? as u64;
-        let region_pages = head_pages + u32_at(&self.0, 20)? as u64;
+        let head_pages = u32_at(&self.0, REGION_HEAD_PAGES)? as u64;
+        let region_pages = head_pages + u32_at(&self.0, REGION_DATA_PAGES)? as u64;
         let first_page = 1 + region * region_pages + head_pages + (index << order);
-        Some((first_page.checked_mul(PAGE_BYTES)?, PAGE_BYTES << order))
+        Some(PageSpan { offset: first_page.checked_mul(PAGE_BYTES)?, size: PAGE_BYTES << order })
     }
+}
+
+/// The bytes of the file that a page takes.
+struct PageSpan {
+    offset: u64,
+    size: u64,
 }
 
 /// What a tree holds.
@@ -104,6 +136,7 @@ struct Tree {
     value_bytes: Option<usize>,
 }
 
+/// Leads to a page of a tree, and vouches for it.
 struct Pointer {
     page: u64,
     checksum: u128,
@@ -126,6 +159,7 @@ pub enum Page<'a> {
     Slab,
 }
 
+/// Which pages [`walk`] verifies.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Depth {
     /// All but the slabs, which are nearly the whole file.
@@ -147,19 +181,20 @@ pub fn walk<E>(
     // Forged trees could share their pages without end.
     let mut unvisited_bytes = file_bytes;
     while let Some(pointer) = pointers.pop() {
-        let fits = |&(offset, size): &(u64, u64)| {
-            size <= unvisited_bytes && offset <= file_bytes.saturating_sub(size)
-        };
-        let Some((offset, size)) = header.locate(pointer.page).filter(fits) else {
+        let Some(PageSpan { offset, size }) = header.locate(pointer.page) else { return Ok(false) };
+        let fits = size <= unvisited_bytes && offset <= file_bytes.saturating_sub(size);
+        if !fits {
             return Ok(false);
-        };
+        }
         unvisited_bytes -= size;
+
         let role = pointer.tree.role;
-        // A branch with keys of one word takes one page.
+        // A branch with keys of one word takes one page, so anything larger is a leaf.
         if role == Role::Slabs && size > PAGE_BYTES && depth == Depth::Bookkeeping {
             visit(offset, Page::Slab)?;
             continue;
         }
+
         page.resize(size as usize, 0);
         read(offset, &mut page)?;
         let Some(children) = verified_children(&page, &pointer) else { return Ok(false) };
@@ -234,6 +269,7 @@ struct Leaf<'a> {
 }
 
 impl Leaf<'_> {
+    /// The bytes that list where keys or values end. Those of one fixed `size` need none.
     fn bytes_of_ends(&self, size: Option<usize>) -> usize {
         if size.is_none() { 4 * self.pairs } else { 0 }
     }
@@ -272,29 +308,18 @@ impl Leaf<'_> {
             definition_start += definition.len();
 
             let definition: &[u8; 52] = definition.first_chunk()?;
-            let size = |at: usize| u32_at(definition, at + 1).filter(|_| definition[at] != 0);
+            let has_root = definition[9] != 0;
+            let fixed_size = |at: usize| u32_at(definition, at + 1).filter(|_| definition[at] != 0);
             let role = match self.tree.role {
                 Role::SystemCatalogue => Role::System,
                 _ if name.starts_with(TREE_PREFIX.as_bytes()) => Role::Slabs,
                 _ => Role::Records,
             };
-            if definition[9] != 0 {
-                let tree = Tree { role, key_bytes: size(42), value_bytes: size(47) };
+            if has_root {
+                let tree = Tree { role, key_bytes: fixed_size(42), value_bytes: fixed_size(47) };
                 roots.push(Pointer::to_root(&definition[10..], tree)?);
             }
         }
         Some(roots)
     }
-}
-
-fn u32_at(bytes: &[u8], offset: usize) -> Option<usize> {
-    Some(u32::from_le_bytes(*bytes.get(offset..)?.first_chunk()?) as usize)
-}
-
-fn u64_at(bytes: &[u8], offset: usize) -> Option<u64> {
-    Some(u64::from_le_bytes(*bytes.get(offset..)?.first_chunk()?))
-}
-
-fn u128_at(bytes: &[u8], offset: usize) -> Option<u128> {
-    Some(u128::from_le_bytes(*bytes.get(offset..)?.first_chunk()?))
 }

@@ -1,12 +1,12 @@
 //! Tells, after a read through the map, whether the file has been cut or overwritten under it.
 //!
-//! A block is not verified again at each use. But copying goes from front to back, so it changes the
+//! A chunk is not verified again at each use. But copying goes from front to back, so it changes the
 //! first word of some parts before any other; cutting takes their last word; and a fault turns the
 //! whole map into zeros. So two words vouch for all between them, with two exceptions:
 //!
 //! - A copy of the same index at another time differs in a few slabs only. It has another header,
 //!   though, and that is reason to look at every slab that has been read.
-//! - A bit that rots changes nothing else. For that, the marks of verified blocks lapse.
+//! - A bit that rots changes nothing else. For that, the marks of verified chunks lapse.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering, fence};
 use std::sync::{Arc, Mutex};
@@ -19,7 +19,7 @@ use super::part::Part;
 use crate::support::parallel::lock;
 use crate::{Error, Result};
 
-/// How long a block counts as verified.
+/// How long a chunk counts as verified.
 const MARK_SECONDS: u64 = 30;
 /// A file that has not changed for so long is not being copied over any more.
 const STILLNESS: Duration = Duration::from_secs(2);
@@ -36,12 +36,12 @@ impl Witness {
     fn ends_of(parts: &[&Part]) -> Option<[Self; 2]> {
         let map = parts.first()?.map()?;
         let extents = || parts.iter().map(|part| part.extent());
-        let heads = extents().filter_map(|extent| Some((extent.first_seed_offset()?, extent.seed)));
-        let (first, seed) = heads.min()?;
+        let seeds = extents().filter_map(|extent| Some((extent.first_seed_offset()?, extent.seed)));
+        let (first, seed) = seeds.min()?;
         let last = extents().filter_map(|extent| extent.end()?.checked_sub(8)).max()?;
         Some([
             Self { map: map.clone(), offset: first, value: seed },
-            // This is a checksum. If it is wrong already, its block will fail.
+            // This is a checksum. If it is wrong already, its chunk will fail.
             Self { map: map.clone(), offset: last, value: map.word_now(last) },
         ])
     }
@@ -54,21 +54,22 @@ impl Witness {
 
 /// A state of the file, and when it was first seen.
 #[derive(Clone, Copy)]
-struct Sighting {
+struct FileState {
     header: u64,
     modified: Option<SystemTime>,
     since: Instant,
 }
 
-/// For parts that stay in the file together.
+/// Vouches for what was read of some parts, which stay in the file together.
 pub(crate) struct Seal {
     witnesses: Vec<Witness>,
     /// `None` for parts in memory.
     medium: Option<Arc<Medium>>,
+    /// Whether the witnesses held from the start. If not, the file was damaged before it was opened.
     was_intact: bool,
     /// The digest of the last header under which its parts are known to have stayed as they are.
     harmless_header: AtomicU64,
-    last_sighting: Mutex<Option<Sighting>>,
+    last_state: Mutex<Option<FileState>>,
     /// What was read meanwhile may have been kept, so it does not help if the old bytes come back.
     is_broken: AtomicBool,
     marks_lapse_at: AtomicU64,
@@ -80,12 +81,17 @@ impl Seal {
         let map_of = |part: &Part| part.map().map(Arc::as_ptr);
         let mut parts = Vec::from_iter(parts);
         parts.sort_by_key(|part| map_of(part));
-        let in_one_map = parts.chunk_by(|a, b| map_of(a) == map_of(b));
-        let witnesses = Vec::from_iter(in_one_map.filter_map(Witness::ends_of).flatten());
+        let mut witnesses = Vec::new();
+        for parts_in_one_map in parts.chunk_by(|a, b| map_of(a) == map_of(b)) {
+            if let Some(ends) = Witness::ends_of(parts_in_one_map) {
+                witnesses.extend(ends);
+            }
+        }
+
         Self {
             was_intact: witnesses.iter().all(Witness::holds),
             harmless_header: AtomicU64::new(header_digest(&witnesses)),
-            last_sighting: Mutex::default(),
+            last_state: Mutex::default(),
             witnesses,
             medium: parts.iter().find_map(|part| part.medium()).cloned(),
             is_broken: AtomicBool::new(false),
@@ -96,9 +102,10 @@ impl Seal {
     /// Fails unless all that has been read of its `parts` so far was as it is stored.
     #[inline]
     pub fn confirm<'a>(&self, parts: impl FnOnce() -> Vec<&'a Part>) -> Result<()> {
-        let Some(medium) = self.medium.as_ref().filter(|_| !self.witnesses.is_empty()) else {
+        let Some(medium) = &self.medium else { return Ok(()) };
+        if self.witnesses.is_empty() {
             return Ok(());
-        };
+        }
         fence(Ordering::Acquire);
         let header = header_digest(&self.witnesses);
         let is_intact = self.witnesses.iter().all(Witness::holds)
@@ -108,7 +115,7 @@ impl Seal {
         if is_intact { Ok(()) } else { Err(self.breach(medium)) }
     }
 
-    /// For a header that a commit may have written, or a copy.
+    /// Whether the parts are unchanged under a new header, which a commit may have written, or a copy.
     #[cold]
     fn holds_under<'a>(
         &self,
@@ -116,13 +123,15 @@ impl Seal {
         medium: &Medium,
         parts: impl FnOnce() -> Vec<&'a Part>,
     ) -> bool {
-        let (holds, is_final) = if medium.is_for_writing() {
-            (medium.confirm_content().is_ok(), true)
+        let mut is_final = true;
+        let holds = if medium.is_for_writing() {
+            medium.confirm_content().is_ok()
         } else if medium.has_other_writer() {
-            (true, true)
+            true
         } else {
-            let is_still = self.has_been_still(header, medium.modified());
-            (parts().into_iter().all(Part::are_read_slabs_in_place), is_still)
+            // A copy that is still under way may yet reach the slabs.
+            is_final = self.has_been_still(header, medium.modified());
+            parts().into_iter().all(Part::are_read_slabs_in_place)
         };
         if holds && is_final {
             self.harmless_header.store(header, Ordering::Relaxed);
@@ -130,23 +139,25 @@ impl Seal {
         holds
     }
 
+    /// Whether the file has been seen in this state for long enough that no copy is under way.
     fn has_been_still(&self, header: u64, modified: Option<SystemTime>) -> bool {
-        let mut last = lock(&self.last_sighting);
+        let mut last = lock(&self.last_state);
         last.take_if(|last| last.header != header || last.modified != modified);
-        let sighting = last.get_or_insert(Sighting { header, modified, since: Instant::now() });
-        sighting.since.elapsed() > STILLNESS
+        let state = last.get_or_insert(FileState { header, modified, since: Instant::now() });
+        state.since.elapsed() > STILLNESS
     }
 
     #[cold]
     fn breach(&self, medium: &Medium) -> Error {
         self.is_broken.store(true, Ordering::Relaxed);
-        match self.was_intact {
-            true => medium.found_overwritten(),
-            false => Error::damaged(&medium.path, "a slab is not in its place"),
+        if self.was_intact {
+            medium.found_overwritten()
+        } else {
+            Error::damaged(&medium.path, "a slab is not in its place")
         }
     }
 
-    /// Has the blocks of its `parts` verified again at their next use, if that is due.
+    /// Has the chunks of its `parts` verified again at their next use, if that is due.
     #[inline]
     pub fn let_marks_lapse<'a>(&self, now: u64, parts: impl FnOnce() -> Vec<&'a Part>) {
         if now >= self.marks_lapse_at.load(Ordering::Relaxed) {
@@ -156,7 +167,7 @@ impl Seal {
     }
 }
 
-/// It changes with every commit.
+/// A digest of redb's header, which changes with every commit.
 #[inline]
 fn header_digest(witnesses: &[Witness]) -> u64 {
     let Some(Witness { map, .. }) = witnesses.first() else { return 0 };

@@ -3,7 +3,6 @@
 //! Slabs are committed in steps as they come, but stay invisible until a manifest lists them. So
 //! building a segment holds up other writes only briefly.
 
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
 use bytemuck::cast_slice;
@@ -13,21 +12,27 @@ use super::database::Store;
 use super::hold::Hold;
 use super::part::Part;
 use super::slab::{
-    BLOCK_WORDS, Extent, HEAD_BYTES, MAGIC, STORED_WORDS, Slabs, checksum, tree_name,
+    CHUNK_WORDS, Extent, HEAD_WORDS, STORED_CHUNK_WORDS, SlabId, Slabs, checksum, tree_name,
 };
 use crate::Result;
 use crate::kernel::prefer_huge_pages;
 use crate::support::parallel::lock;
 
-const HEAD_WORDS: usize = HEAD_BYTES / 8;
 /// Another write may have to wait for a step of this size.
-const MOST_STEP_BYTES: usize = 16 << 20;
+const MAX_STEP_BYTES: usize = 16 << 20;
 
-/// Threads may write different parts at once.
+/// Where new parts go. Threads may write different parts at once.
 pub(crate) struct Sink {
     /// `None` for memory.
     hold: Option<Arc<Hold>>,
-    uncommitted: Mutex<Vec<Vec<u64>>>,
+    uncommitted: Mutex<Vec<Slab>>,
+}
+
+/// A finished slab that waits for its commit.
+struct Slab {
+    id: SlabId,
+    /// Its head and its chunks.
+    words: Vec<u64>,
 }
 
 /// A part that cannot be read until its sink [opens](Sink::open) it.
@@ -37,6 +42,7 @@ pub(crate) enum Written {
 }
 
 impl Sink {
+    /// Without a store, the parts stay in memory.
     pub fn new(store: Option<&Arc<Store>>) -> Arc<Self> {
         let hold = store.map(|store| Hold::new(store, []));
         Arc::new(Self { hold, uncommitted: Mutex::default() })
@@ -60,13 +66,16 @@ impl Sink {
         writer.finish()
     }
 
-    fn take_slab(&self, slab: Vec<u64>) -> Result<()> {
+    /// Keeps a slab, and commits all that it has once they make a step.
+    fn add_slab(&self, words: Vec<u64>) -> Result<()> {
         let Some(hold) = &self.hold else { return Ok(()) };
+        let id = SlabId::in_head(&words[..HEAD_WORDS]).expect("a slab starts with its head");
         let mut slabs = lock(&self.uncommitted);
-        slabs.push(slab);
+        slabs.push(Slab { id, words });
+
         // Once half of redb's cache is dirty, it writes pages twice.
-        let step = (hold.store.cache_bytes / 3).min(MOST_STEP_BYTES);
-        if slabs.iter().map(|slab| 8 * slab.len()).sum::<usize>() < step {
+        let step = (hold.store.cache_bytes / 3).min(MAX_STEP_BYTES);
+        if slabs.iter().map(|slab| 8 * slab.words.len()).sum::<usize>() < step {
             return Ok(());
         }
         let full = std::mem::take(&mut *slabs);
@@ -74,7 +83,7 @@ impl Sink {
         commit_slabs(hold, full)
     }
 
-    /// No other thread may be writing.
+    /// Makes a written part readable. No other thread may be writing.
     pub fn open(&self, written: Written) -> Result<Part> {
         let (mut extent, hold) = match (written, &self.hold) {
             (Written::Memory(words), _) => return Ok(Part::in_memory(words)),
@@ -82,27 +91,30 @@ impl Sink {
             (Written::File(_), None) => unreachable!("a sink opens only its own parts"),
         };
         commit_slabs(hold, std::mem::take(&mut *lock(&self.uncommitted)))?;
-        hold.store.place(&mut extent)?;
+        hold.store.fill_in_places(&mut extent)?;
         let medium = &hold.store.medium;
-        let mut part = Part::in_file(medium, extent, medium.length()?)?;
-        part.hold = Some(hold.clone());
-        Ok(part)
+        let part = Part::in_file(medium, extent, medium.length()?)?;
+        Ok(part.held_by(hold.clone()))
     }
 }
 
-fn commit_slabs(hold: &Hold, mut slabs: Vec<Vec<u64>>) -> Result<()> {
+fn commit_slabs(hold: &Hold, mut slabs: Vec<Slab>) -> Result<()> {
     if slabs.is_empty() {
         return Ok(());
     }
     hold.store.drop_earlier_orphans()?;
-    hold.has_drafts.store(true, Ordering::Relaxed);
-    slabs.sort_by_key(|slab| (slab[1], slab[2]));
+    hold.note_drafts();
+
+    slabs.sort_by_key(|slab| slab.id);
     let transaction = hold.store.begin_write()?;
     hold.store.call(|| {
-        for own in slabs.chunk_by_mut(|a, b| a[1] == b[1]) {
-            let mut tree = Guarded::new(transaction.open_table(Slabs::new(&tree_name(own[0][1])))?);
-            for slab in own.iter_mut().map(std::mem::take) {
-                tree.insert(slab[2], cast_slice(&slab))?;
+        for slabs_of_part in slabs.chunk_by_mut(|a, b| a.id.seed == b.id.seed) {
+            let name = tree_name(slabs_of_part[0].id.seed);
+            let mut tree = Guarded::new(transaction.open_table(Slabs::new(&name))?);
+            for slab in slabs_of_part {
+                // Each is freed as soon as redb has its copy.
+                let words = std::mem::take(&mut slab.words);
+                tree.insert(slab.id.number, cast_slice(&words))?;
             }
         }
         Ok(())
@@ -110,12 +122,14 @@ fn commit_slabs(hold: &Hold, mut slabs: Vec<Vec<u64>>) -> Result<()> {
     hold.store.commit(transaction)
 }
 
+/// Writes one part, from its first word to its last.
 pub(crate) struct PartWriter {
     sink: Arc<Sink>,
     /// `None` for memory.
     extent: Option<Extent>,
-    /// All words for memory, and else those that are in no block yet.
+    /// All words for memory, and else those that are in no chunk yet.
     words: Vec<u64>,
+    /// The slab that is being filled.
     slab: Vec<u64>,
     /// The first half of the next word.
     half: Option<u32>,
@@ -125,7 +139,7 @@ impl PartWriter {
     #[inline]
     pub fn push(&mut self, word: u64) -> Result<()> {
         self.words.push(word);
-        if self.words.len() == BLOCK_WORDS { self.seal_blocks() } else { Ok(()) }
+        if self.words.len() == CHUNK_WORDS { self.store_whole_chunks() } else { Ok(()) }
     }
 
     /// For a part that is an array of `u32`.
@@ -140,41 +154,45 @@ impl PartWriter {
 
     pub fn extend(&mut self, words: &[u64]) -> Result<()> {
         self.words.extend_from_slice(words);
-        self.seal_blocks()
+        self.store_whole_chunks()
     }
 
-    fn seal_blocks(&mut self) -> Result<()> {
+    /// Moves the whole chunks among its words into slabs, each with its checksum.
+    fn store_whole_chunks(&mut self) -> Result<()> {
         let Some(extent) = &mut self.extent else { return Ok(()) };
-        let slab_words = HEAD_WORDS + extent.slab_blocks as usize * STORED_WORDS;
-        for block in self.words.chunks_exact(BLOCK_WORDS) {
-            let number = extent.words / BLOCK_WORDS;
+        let slab_words = HEAD_WORDS + extent.slab_chunks as usize * STORED_CHUNK_WORDS;
+        for chunk in self.words.chunks_exact(CHUNK_WORDS) {
+            let number = extent.words / CHUNK_WORDS;
             if self.slab.is_empty() {
                 self.slab.reserve_exact(slab_words);
-                self.slab.extend([MAGIC, extent.seed, extent.locate(number).0 as u64]);
+                let id = SlabId { seed: extent.seed, number: extent.slab_of(number) as u64 };
+                self.slab.extend(id.head());
             }
-            self.slab.extend_from_slice(block);
-            self.slab.push(checksum(extent.seed, number, block));
-            extent.words += BLOCK_WORDS;
+            self.slab.extend_from_slice(chunk);
+            self.slab.push(checksum(extent.seed, number, chunk));
+            extent.words += CHUNK_WORDS;
             if self.slab.len() == slab_words {
-                self.sink.take_slab(std::mem::take(&mut self.slab))?;
+                self.sink.add_slab(std::mem::take(&mut self.slab))?;
             }
         }
-        self.words.drain(..self.words.len() / BLOCK_WORDS * BLOCK_WORDS);
+        self.words.drain(..self.words.len() / CHUNK_WORDS * CHUNK_WORDS);
         Ok(())
     }
 
     pub fn finish(mut self) -> Result<Written> {
         self.words.extend(self.half.map(u64::from));
-        let Some(sealed) = self.extent.as_ref().map(|extent| extent.words) else {
+        let Some(stored_words) = self.extent.as_ref().map(|extent| extent.words) else {
             return Ok(Written::Memory(self.words));
         };
-        let words = sealed + self.words.len();
-        self.words.resize(self.words.len().next_multiple_of(BLOCK_WORDS), 0);
-        self.seal_blocks()?;
+        let words = stored_words + self.words.len();
+        self.words.resize(self.words.len().next_multiple_of(CHUNK_WORDS), 0);
+        self.store_whole_chunks()?;
         if !self.slab.is_empty() {
-            self.sink.take_slab(self.slab)?;
+            self.sink.add_slab(self.slab)?;
         }
-        let extent = self.extent.filter(|_| words > 0);
-        Ok(Written::File(extent.map_or(Extent::EMPTY, |extent| Extent { words, ..extent })))
+        match self.extent {
+            Some(extent) if words > 0 => Ok(Written::File(Extent { words, ..extent })),
+            _ => Ok(Written::File(Extent::EMPTY)),
+        }
     }
 }

@@ -1,30 +1,18 @@
-//! The chains of an older file, and the records in their runs.
+//! Decodes the records in the runs of an older file.
 
-use super::columns::unpack;
 use crate::Result;
+use crate::Width;
 use crate::fingerprint::width::bytes_to_words;
 use crate::id::check_length;
-use crate::store::bytes::{take, take_counted};
+use crate::store::bytes::{take, take_text, take_u16, take_u64};
 use crate::store::chain::{Chain, Run};
-use crate::store::header::Header;
-use crate::store::view::StoredCommit;
+use crate::store::stored_commit::StoredCommit;
 
-/// Serials with their fingerprints. A number id is its own serial.
-pub const ENTRIES: u64 = 1;
-/// Text ids with their serials, in the order of the texts.
-pub const NAMES: u64 = 2;
+/// A packed column's base and the size of its offsets.
+const FOOTER_BYTES: usize = 9;
+const MAX_RECORDS: usize = 2048;
 
-pub fn open(view: &StoredCommit, number: u64) -> Result<Chain> {
-    let chain = Chain::open(view.path(), &view.transaction, number)
-        .map_err(|error| view.store.with_cause(error))?;
-    chain.ok_or_else(|| view.damaged("a chain is missing"))
-}
-
-pub fn first_fence(number: u64) -> Option<Vec<u8>> {
-    let numbers = if number == NAMES { 0 } else { 1 + usize::from(number > 3) };
-    Some(vec![0; 8 * numbers])
-}
-
+/// The entries of one run.
 #[derive(Default)]
 pub struct LegacyEntries {
     pub serials: Vec<u64>,
@@ -33,58 +21,118 @@ pub struct LegacyEntries {
 }
 
 impl LegacyEntries {
-    pub fn of(view: &StoredCommit, chain: &Chain, run: &Run) -> Result<Self> {
-        let entries = Self::decode(&view.header, &run.payload);
-        let entries = entries.ok_or_else(|| chain.damaged(view.path(), "is malformed"))?;
-        check_order(view, chain, run, entries.serials.iter().map(|serial| serial.to_be_bytes()))?;
+    pub fn of(stored: &StoredCommit, chain: &Chain, run: &Run) -> Result<Self> {
+        let entries = match stored.header.version {
+            1 => Self::decode_version_1(stored.header.width, &run.payload),
+            _ => Self::decode_version_2(stored.header.width, &run.payload),
+        };
+        let entries = entries.ok_or_else(|| chain.damaged(stored.path(), "is malformed"))?;
+        check_order(stored, chain, run, entries.serials.iter().map(|serial| serial.to_be_bytes()))?;
         Ok(entries)
     }
 
-    // 1: the serials and each word, as packed columns
-    // 2: count: u16 | the fingerprints' bytes | the serials, as one packed column
-    fn decode(header: &Header, mut payload: &[u8]) -> Option<Self> {
-        let width = header.width;
-        if header.version == 1 {
-            let mut columns = unpack(payload, 1 + width.words())?;
-            let serials = columns.remove(0);
-            let words = (0..serials.len()).flat_map(|at| columns.iter().map(move |own| own[at]));
-            return Some(Self { words: words.collect(), serials });
+    /// The serials and each word of the fingerprints are packed columns.
+    fn decode_version_1(width: Width, payload: &[u8]) -> Option<Self> {
+        let mut columns = unpack_columns(payload, 1 + width.words())?;
+        let serials = columns.remove(0);
+        let mut words = Vec::with_capacity(serials.len() * columns.len());
+        for entry in 0..serials.len() {
+            words.extend(columns.iter().map(|column| column[entry]));
         }
-        let count = usize::from(u16::from_le_bytes(take(&mut payload)?));
-        let fingerprints = payload.split_off(..count * width.bytes())?;
-        let serials = unpack(payload, 1)?.pop().filter(|serials| serials.len() == count)?;
+        Some(Self { serials, words })
+    }
+
+    /// ```text
+    /// count: u16 | the fingerprints' bytes | the serials, as one packed column
+    /// ```
+    fn decode_version_2(width: Width, mut payload: &[u8]) -> Option<Self> {
+        let count = usize::from(take_u16(&mut payload)?);
+        let fingerprints = payload.split_off(..count * width.bytes())?.chunks(width.bytes());
+        let serials = unpack_columns(payload, 1)?.pop()?;
+        if serials.len() != count {
+            return None;
+        }
+
         let mut words = vec![0; count * width.words()];
-        for (bytes, words) in
-            fingerprints.chunks(width.bytes()).zip(words.chunks_mut(width.words()))
-        {
+        for (bytes, words) in fingerprints.zip(words.chunks_mut(width.words())) {
             bytes_to_words(bytes, words);
         }
         Some(Self { serials, words })
     }
 }
 
-// serial: u64, length: u16, text | serial, length, text | …
-pub fn names(view: &StoredCommit, chain: &Chain, run: &Run) -> Result<Vec<(String, u64)>> {
-    let (mut payload, mut names) = (&run.payload[..], Vec::new());
-    while !payload.is_empty() {
-        let serial = take(&mut payload).map(u64::from_le_bytes);
-        let text = take_counted(&mut payload).and_then(|text| String::from_utf8(text.into()).ok());
-        let name = text.filter(|text| check_length(text).is_ok()).zip(serial);
-        names.push(name.ok_or_else(|| chain.damaged(view.path(), "is malformed"))?);
-    }
-    check_order(view, chain, run, names.iter().map(|name| name.0.as_bytes()))?;
-    Ok(names)
+/// A text id, with the serial of its entry.
+pub struct LegacyName {
+    pub text: String,
+    pub serial: u64,
 }
 
+impl LegacyName {
+    /// The names of one run.
+    pub fn all_of(stored: &StoredCommit, chain: &Chain, run: &Run) -> Result<Vec<Self>> {
+        let mut payload = &run.payload[..];
+        let mut names = Vec::new();
+        while !payload.is_empty() {
+            let name = Self::take(&mut payload);
+            names.push(name.ok_or_else(|| chain.damaged(stored.path(), "is malformed"))?);
+        }
+        check_order(stored, chain, run, names.iter().map(|name| name.text.as_bytes()))?;
+        Ok(names)
+    }
+
+    /// ```text
+    /// serial: u64 | length: u16 | text
+    /// ```
+    fn take(payload: &mut &[u8]) -> Option<Self> {
+        let serial = take_u64(payload)?;
+        let text = take_text(payload)?;
+        check_length(&text).ok()?;
+        Some(Self { text, serial })
+    }
+}
+
+/// Fails unless the keys ascend, and lie between the run's fence and the next.
 fn check_order<K: AsRef<[u8]> + Ord>(
-    view: &StoredCommit,
+    stored: &StoredCommit,
     chain: &Chain,
     run: &Run,
     keys: impl DoubleEndedIterator<Item = K> + Clone,
 ) -> Result<()> {
-    let mut ends = keys.clone().next().into_iter().chain(keys.clone().next_back());
-    match keys.is_sorted_by(|a, b| a < b) && ends.all(|key| run.covers(key.as_ref())) {
-        true => Ok(()),
-        false => Err(chain.damaged(view.path(), "is out of order")),
+    let is_covered = |key: K| run.covers(key.as_ref());
+    let is_in_order = keys.clone().next().is_none_or(is_covered)
+        && keys.clone().next_back().is_none_or(is_covered)
+        && keys.is_sorted_by(|a, b| a < b);
+    if is_in_order { Ok(()) } else { Err(chain.damaged(stored.path(), "is out of order")) }
+}
+
+/// Reads numbers that are packed by column.
+///
+/// ```text
+/// count: u16 | column 0 | column 1 | … | base 0: u64, size 0: u8 | base 1, size 1 | …
+/// ```
+///
+/// A column is `count` offsets from its base, of `size` bytes each. The first column holds serials,
+/// each less its index in the run.
+fn unpack_columns(mut payload: &[u8], column_count: usize) -> Option<Vec<Vec<u64>>> {
+    let count = usize::from(take_u16(&mut payload)?);
+    if count > MAX_RECORDS {
+        return None;
     }
+    let footers_start = payload.len().checked_sub(column_count * FOOTER_BYTES)?;
+    let mut footers = payload.split_off(footers_start..)?;
+
+    let mut columns = Vec::new();
+    for column in 0..column_count {
+        let base = take_u64(&mut footers)?;
+        let [size @ 0..=8] = take(&mut footers)? else { return None };
+        let size = usize::from(size);
+        let offsets = payload.split_off(..size * count)?;
+        let value = |index: usize| {
+            let bytes = offsets[index * size..][..size].iter();
+            let offset = bytes.rfold(0, |offset, &byte| offset << 8 | u64::from(byte));
+            base.wrapping_add(offset).wrapping_add(if column == 0 { index as u64 } else { 0 })
+        };
+        columns.push((0..count).map(value).collect());
+    }
+    payload.is_empty().then_some(columns)
 }

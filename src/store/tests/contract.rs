@@ -14,7 +14,11 @@ use crate::store::pages::{Depth, HEADER_BYTES, PAGE_BYTES, Page};
 use crate::support::parallel::lock;
 use crate::{Index, Item, Options};
 
-/// It has branches in the catalogue, the journal and the slabs' trees, and pages that wait to be freed.
+/// redb reads these to tell whether a file is its own.
+const SIGNATURE_BYTES: usize = 9;
+
+/// Makes an index that has branches in the catalogue, the journal and the slabs' trees, and
+/// pages that wait to be freed.
 fn aged_index(path: &Path) {
     let options = Options::new().attributes((0..16).map(|number| format!("a{number}")));
     let index = Index::<u64>::create_with(path, &options).unwrap();
@@ -52,14 +56,15 @@ fn the_walk_comes_to_just_the_pages_that_redb_verifies() {
     let mut checking = redb::Builder::new();
     checking.set_check_integrity_on_open(true).open_read_only_with_backend(disk.clone()).unwrap();
     let page = |call: &Call| match *call {
-        Call::Read(offset @ 1.., length) => {
+        Call::Read { offset: offset @ 1.., length } => {
             assert!((length as u64 / PAGE_BYTES).is_power_of_two(), "a page is read whole");
             Some(offset)
         }
         _ => None,
     };
     assert_eq!(BTreeSet::from_iter(lock(&disk.0).calls.iter().filter_map(page)), deep);
-    assert!(shallow == deep && deep.len() > 100);
+    assert_eq!(shallow, deep);
+    assert!(deep.len() > 100);
 }
 
 #[test]
@@ -71,11 +76,18 @@ fn a_writer_locks_and_reads_the_header_before_it_reads_a_page_or_writes() {
     drop(builder(1 << 20).create_with_backend(disk.clone()).unwrap());
 
     let mut calls = lock(&disk.0).calls.clone();
-    calls.retain(|call| !matches!(*call, Call::Read(0, signature) if signature < 10));
+    calls.retain(
+        |call| !matches!(*call, Call::Read { offset: 0, length } if length <= SIGNATURE_BYTES),
+    );
     calls.retain(|call| !matches!(*call, Call::Lock(start) if start != WRITER_BYTE));
-    assert_eq!(calls[..2], [Call::Lock(WRITER_BYTE), Call::Read(0, HEADER_BYTES)]);
-    let is_whole = |call: &Call| !matches!(*call, Call::Write(0, length) if length != HEADER_BYTES);
-    assert!(calls.iter().all(is_whole) && calls.contains(&Call::Write(0, HEADER_BYTES)));
+    assert_eq!(
+        calls[..2],
+        [Call::Lock(WRITER_BYTE), Call::Read { offset: 0, length: HEADER_BYTES }]
+    );
+    let is_whole =
+        |call: &Call| !matches!(*call, Call::Write { offset: 0, length } if length != HEADER_BYTES);
+    assert!(calls.iter().all(is_whole));
+    assert!(calls.contains(&Call::Write { offset: 0, length: HEADER_BYTES }));
 }
 
 #[test]
@@ -88,17 +100,20 @@ fn the_header_and_the_writers_byte_show_each_commit_and_the_writer() {
     index.insert(1, 1).unwrap();
     let after = medium.header().unwrap();
     assert!(after.published().unwrap().number > before.published().unwrap().number);
-    assert!(after.is_trusted() && medium.has_other_writer() && after.as_if_recovered() != after);
+    assert!(after.is_trusted());
+    assert!(medium.has_other_writer());
+    assert!(after.as_if_recovered() != after);
 
     drop(index);
     let closed = medium.header().unwrap();
-    assert!(!medium.has_other_writer() && closed.as_if_recovered() == closed);
+    assert!(!medium.has_other_writer());
+    assert!(closed.as_if_recovered() == closed);
 }
 
 #[test]
 #[cfg(target_os = "linux")]
 fn a_file_doubles_up_to_a_region_and_then_grows_by_regions() {
-    use crate::store::room::grown_length;
+    use crate::store::space::grown_length;
     const GIB: u64 = 1 << 30;
 
     let disk = Disk::default();

@@ -11,38 +11,52 @@ use crate::support::parallel::lock;
 const SECTOR: usize = 512;
 
 #[derive(Clone, Debug, Default)]
-pub struct Disk(pub Arc<Mutex<State>>);
+pub struct Disk(pub Arc<Mutex<DiskState>>);
 
 #[derive(Debug, Default)]
-pub struct State {
+pub struct DiskState {
     /// What reads see, and what a killed process leaves.
     pub current: Vec<u8>,
     /// What a power cut is sure to leave.
     pub synced: Vec<u8>,
-    unsynced: Vec<(usize, Vec<u8>)>,
+    unsynced: Vec<UnsyncedWrite>,
     /// Writes, resizes and syncs so far.
     pub operations: usize,
+    /// The operations that fail, by their numbers.
     pub failing: std::ops::Range<usize>,
     pub bytes_read: usize,
     pub calls: Vec<Call>,
 }
 
-/// With an offset and a length, where it has them.
+#[derive(Debug)]
+struct UnsyncedWrite {
+    offset: usize,
+    data: Vec<u8>,
+}
+
+/// What redb has asked of the disk.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Call {
-    Read(u64, usize),
-    Write(u64, usize),
+    Read { offset: u64, length: usize },
+    Write { offset: u64, length: usize },
     SetLength(u64),
     Lock(Bound<u64>),
 }
 
 impl Disk {
     pub fn holding(bytes: Vec<u8>) -> Self {
-        Self(Arc::new(Mutex::new(State {
+        Self(Arc::new(Mutex::new(DiskState {
             current: bytes.clone(),
             synced: bytes,
-            ..State::default()
+            ..DiskState::default()
         })))
+    }
+
+    /// Counts the operations afresh, and makes these fail.
+    pub fn fail_from_now(&self, failing: std::ops::Range<usize>) {
+        let mut state = lock(&self.0);
+        state.operations = 0;
+        state.failing = failing;
     }
 
     /// What a power cut may leave: any of the unsynced sectors, and either length.
@@ -52,19 +66,20 @@ impl Disk {
         if rng.bool() {
             bytes.resize(state.current.len(), 0);
         }
-        for (offset, data) in &state.unsynced {
+        for UnsyncedWrite { offset, data } in &state.unsynced {
             for (start, sector) in (*offset..).step_by(SECTOR).zip(data.chunks(SECTOR)) {
-                if let Some(place) =
-                    bytes.get_mut(start..start + sector.len()).filter(|_| rng.u8(..4) > 0)
-                {
-                    place.copy_from_slice(sector);
+                let Some(target) = bytes.get_mut(start..start + sector.len()) else { continue };
+                let is_written = rng.u8(..4) > 0;
+                if is_written {
+                    target.copy_from_slice(sector);
                 }
             }
         }
         bytes
     }
 
-    fn operate(&self, operation: impl FnOnce(&mut State)) -> Result<(), BackendError> {
+    /// Counts an operation, and runs it unless it is to fail.
+    fn operate(&self, operation: impl FnOnce(&mut DiskState)) -> Result<(), BackendError> {
         let mut state = lock(&self.0);
         state.operations += 1;
         if state.failing.contains(&(state.operations - 1)) {
@@ -84,7 +99,7 @@ impl StorageBackend for Disk {
     fn read(&self, offset: u64, out: &mut [u8]) -> Result<(), BackendError> {
         let mut state = lock(&self.0);
         state.bytes_read += out.len();
-        state.calls.push(Call::Read(offset, out.len()));
+        state.calls.push(Call::Read { offset, length: out.len() });
         let bytes = state.current.get(offset as usize..offset as usize + out.len());
         out.copy_from_slice(bytes.ok_or(io::Error::from(io::ErrorKind::UnexpectedEof))?);
         Ok(())
@@ -105,8 +120,8 @@ impl StorageBackend for Disk {
     fn write(&self, offset: u64, data: &[u8]) -> Result<(), BackendError> {
         self.operate(|state| {
             state.current[offset as usize..][..data.len()].copy_from_slice(data);
-            state.calls.push(Call::Write(offset, data.len()));
-            state.unsynced.push((offset as usize, data.to_vec()));
+            state.calls.push(Call::Write { offset, length: data.len() });
+            state.unsynced.push(UnsyncedWrite { offset: offset as usize, data: data.to_vec() });
         })
     }
 

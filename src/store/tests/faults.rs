@@ -22,7 +22,8 @@ fn open_merging(disk: &Disk, header: Option<Header>, ratio: u64) -> Result<Index
     let medium = Medium::new(Path::new("disk.hdx"), std::sync::Arc::new(disk.clone()), &settings);
     let store = Store::start(medium, &builder(settings.cache_bytes), header, &settings)?;
     let mut options = Options::new().threads(1);
-    (options.thresholds.journal_weight, options.thresholds.merge_ratio) = (64, ratio);
+    options.thresholds.journal_weight = 64;
+    options.thresholds.merge_ratio = ratio;
     AnyIndex::on(store, &options)?.try_into()
 }
 
@@ -30,6 +31,7 @@ fn entries(ids: std::ops::Range<u64>, salt: u64) -> Vec<(String, u64)> {
     ids.map(|id| (format!("page/{id}"), (id + salt).wrapping_mul(0x9e37_79b9_7f4a_7c15))).collect()
 }
 
+/// The bytes of a file that holds these entries.
 fn image_of(entries: Vec<(String, u64)>) -> Vec<u8> {
     let disk = Disk::default();
     open(&disk, Some(Header::new(Width::new(64).unwrap(), 2, IdKind::Text, None)))
@@ -39,35 +41,52 @@ fn image_of(entries: Vec<(String, u64)>) -> Vec<u8> {
     lock(&disk.0).current.clone()
 }
 
-/// Stops at the first error. `states` ends as the last commit that was confirmed, and the one
-/// that was under way.
-type Workload = fn(&Index<u64, String>, &mut [Model; 2]) -> Result<()>;
+/// What the index may hold after a fault.
+struct States {
+    /// The last commit that was confirmed.
+    confirmed: Model,
+    /// The commit that was under way.
+    attempted: Model,
+}
 
-fn load(
-    index: &Index<u64, String>,
-    states: &mut [Model; 2],
-    loaded: Vec<(String, u64)>,
-) -> Result<()> {
-    states[1].extend(loaded.clone());
+impl States {
+    fn new(start: &Model) -> Self {
+        Self { confirmed: start.clone(), attempted: start.clone() }
+    }
+
+    fn confirm(&mut self) {
+        self.confirmed = self.attempted.clone();
+    }
+
+    fn allow(&self, found: &Model) -> bool {
+        *found == self.confirmed || *found == self.attempted
+    }
+}
+
+/// Stops at the first error.
+type Workload = fn(&Index<u64, String>, &mut States) -> Result<()>;
+
+fn load(index: &Index<u64, String>, states: &mut States, loaded: Vec<(String, u64)>) -> Result<()> {
+    states.attempted.extend(loaded.clone());
     index.bulk_load(loaded)?;
-    states[0] = states[1].clone();
+    states.confirm();
     Ok(())
 }
 
 fn remove(
     index: &Index<u64, String>,
-    states: &mut [Model; 2],
+    states: &mut States,
     ids: std::ops::Range<u64>,
 ) -> Result<()> {
     let mut tx = index.write()?;
     for (id, _) in entries(ids, 0) {
         tx.remove(&id)?;
-        states[1].remove(&id);
+        states.attempted.remove(&id);
     }
     tx.insert("new", 7)?;
-    states[1].insert("new".into(), 7);
+    states.attempted.insert("new".into(), 7);
     tx.commit()?;
-    states[0] = states[1].clone();
+    states.confirm();
     Ok(())
 }
 
@@ -107,7 +126,7 @@ fn survives_every_fault(start: Vec<u8>, work: Workload) {
     let before: Model = view.iter().map(Result::unwrap).collect();
     let workload = |disk: &Disk, states: &mut _| work(&open(disk, None)?, states);
     let whole = Disk::holding(start.clone());
-    workload(&whole, &mut [before.clone(), before.clone()]).unwrap();
+    workload(&whole, &mut States::new(&before)).unwrap();
     let operations = lock(&whole.0).operations;
     assert!(operations > 40, "{operations}");
 
@@ -115,9 +134,9 @@ fn survives_every_fault(start: Vec<u8>, work: Workload) {
     for operation in 0..operations {
         // A passing error, after which the process lives on; then the end of everything.
         for end in [operation + 1, usize::MAX] {
-            let (disk, mut states) =
-                (Disk::holding(start.clone()), [before.clone(), before.clone()]);
-            lock(&disk.0).failing = operation..end;
+            let disk = Disk::holding(start.clone());
+            let mut states = States::new(&before);
+            disk.fail_from_now(operation..end);
             match workload(&disk, &mut states) {
                 Err(Error::Io { cause, .. }) => assert_eq!(
                     cause.kind(),
@@ -138,36 +157,54 @@ fn survives_every_fault(start: Vec<u8>, work: Workload) {
                     Index::<u64, String>::open_read_only(&path).and_then(|index| index.snapshot());
                 let found: Model = view
                     .and_then(|view| view.iter().collect())
-                    .unwrap_or_else(|e| panic!("at {operation}: {e}"));
-                assert!(states.contains(&found), "at {operation}");
+                    .unwrap_or_else(|error| panic!("at {operation}: {error}"));
+                assert!(states.allow(&found), "at {operation}");
                 crate::check(&path, &Options::new().threads(1)).unwrap();
             }
         }
     }
 }
 
+/// How a load went on a disk that may have failed.
+struct LoadAttempt {
+    succeeded: bool,
+    operations: usize,
+    image: Vec<u8>,
+}
+
+fn attempt_load(start: &[u8], count: u64, failing: std::ops::Range<usize>) -> LoadAttempt {
+    let disk = Disk::holding(start.to_vec());
+    let index = open_merging(&disk, None, 0).unwrap();
+    index.bulk_load(entries(0..1, 1)).unwrap();
+
+    disk.fail_from_now(failing);
+    let succeeded = index.bulk_load(entries(0..count, 2)).is_ok();
+    let state = lock(&disk.0);
+    LoadAttempt { succeeded, operations: state.operations, image: state.current.clone() }
+}
+
+/// A load that is cut off at `operation`, or as shortly before it as can be. Parts have random names,
+/// so one load may take a few writes fewer than another.
+fn interrupted_load(start: &[u8], count: u64, operation: usize) -> LoadAttempt {
+    for first_failing in (0..=operation).rev() {
+        let attempt = attempt_load(start, count, first_failing..usize::MAX);
+        if attempt.operations > first_failing {
+            return attempt;
+        }
+    }
+    panic!("the load wrote nothing");
+}
+
 #[test]
 fn recovery_from_an_interrupted_load_or_commit_reads_little() {
     let sound = image_of(entries(0..100_000, 0));
     for count in [1, 20_000] {
-        let run = |failing| {
-            let disk = Disk::holding(sound.clone());
-            let index = open_merging(&disk, None, 0).unwrap();
-            index.bulk_load(entries(0..1, 1)).unwrap();
-            let mut state = lock(&disk.0);
-            (state.operations, state.failing) = (0, failing);
-            drop(state);
-            let outcome = index.bulk_load(entries(0..count, 2));
-            let state = lock(&disk.0);
-            (outcome.is_ok(), state.operations, state.current.clone())
-        };
-        let operations = run(0..0).1;
+        let operations = attempt_load(&sound, count, 0..0).operations;
         for operation in [1, operations / 2, operations - 2, operations - 1] {
-            // Parts have random names, so one run may take a few writes fewer than another.
-            let mut runs = (0..operation + 1).rev().map(|from| (from, run(from..usize::MAX)));
-            let (_, (succeeded, _, image)) = runs.find(|(from, run)| run.1 > *from).unwrap();
-            let disk = Disk::holding(image);
-            assert!(!succeeded);
+            let attempt = interrupted_load(&sound, count, operation);
+            assert!(!attempt.succeeded);
+
+            let disk = Disk::holding(attempt.image);
             assert_eq!(open(&disk, None).unwrap().snapshot().unwrap().len(), 100_000);
             let bytes_read = lock(&disk.0).bytes_read;
             assert!(

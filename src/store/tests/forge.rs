@@ -1,4 +1,4 @@
-//! Changes a file, and seals it as `docs/format.md` describes.
+//! Changes a file, and mends its checksums as `docs/format.md` describes.
 
 use std::path::Path;
 
@@ -6,7 +6,13 @@ use bytemuck::{cast_slice, cast_slice_mut, pod_collect_to_vec};
 use redb::{ReadableTable, TableDefinition, WriteTransaction};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+use crate::store::bytes::u64_at;
 use crate::store::manifest::{self, Listing};
+
+// How far before the header's end each of these fields starts.
+const MANIFEST_DIGEST: usize = 32;
+const JOURNAL_EPOCH: usize = 24;
+const JOURNAL_DIGEST: usize = 8;
 
 pub fn with_transaction<T>(path: &Path, change: impl FnOnce(&WriteTransaction) -> T) -> T {
     let database = redb::Database::open(path).unwrap();
@@ -20,13 +26,14 @@ pub fn set_number(value: &mut [u8], offset: usize, number: u64) {
     value[offset..][..8].copy_from_slice(&number.to_le_bytes());
 }
 
-/// The first run of a chain. That of chain 0 is the header.
+/// Changes the first run of a chain. That of chain 0 is the header.
 pub fn run(path: &Path, chain: u64, change: impl FnOnce(&mut Vec<u8>)) {
-    let (runs, sums) = (format!("hamdex/{chain}"), format!("hamdex/{chain}/sums"));
+    let runs = format!("hamdex/{chain}");
+    let sums = format!("hamdex/{chain}/sums");
     with_transaction(path, |tx| {
         let mut runs = tx.open_table(TableDefinition::<&[u8], &[u8]>::new(&runs)).unwrap();
-        let (fence, mut value) =
-            runs.first().unwrap().map(|(k, v)| (k.value().to_vec(), v.value().to_vec())).unwrap();
+        let fence = runs.first().unwrap().unwrap().0.value().to_vec();
+        let mut value = runs.get(&*fence).unwrap().unwrap().value().to_vec();
         change(&mut value);
         runs.insert(&*fence, &*value).unwrap();
         let sum = xxh3_64_with_seed(&value, xxh3_64_with_seed(&fence, chain));
@@ -37,7 +44,7 @@ pub fn run(path: &Path, chain: u64, change: impl FnOnce(&mut Vec<u8>)) {
     });
 }
 
-/// Returns the value as it is afterwards.
+/// Changes the first value of a tree, and returns it as it is afterwards.
 fn first_value(path: &Path, tree: &str, change: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
     with_transaction(path, |tx| {
         let mut tree = tx.open_table(TableDefinition::<u64, &[u8]>::new(tree)).unwrap();
@@ -51,7 +58,7 @@ fn first_value(path: &Path, tree: &str, change: impl FnOnce(&mut Vec<u8>)) -> Ve
 pub fn manifest_bytes(path: &Path, change: impl FnOnce(&mut Vec<u8>)) {
     let digest = xxh3_64(&first_value(path, "hamdex/manifest", change));
     run(path, 0, |header| {
-        let offset = header.len() - 32;
+        let offset = header.len() - MANIFEST_DIGEST;
         set_number(header, offset, digest);
     });
 }
@@ -64,19 +71,18 @@ pub fn listings(path: &Path, change: impl FnOnce(&mut [Listing])) {
     });
 }
 
-/// For a journal of one record.
+/// Changes a journal that has one record.
 pub fn journal(path: &Path, change: impl FnOnce(&mut Vec<u8>)) {
     let record = first_value(path, "hamdex/journal", change);
     run(path, 0, |header| {
-        let (end, epoch) =
-            (header.len(), header.last_chunk::<24>().unwrap().first_chunk().unwrap());
-        let digest = xxh3_64_with_seed(&record, u64::from_le_bytes(*epoch));
-        set_number(header, end - 8, digest);
+        let end = header.len();
+        let epoch = u64_at(header, end - JOURNAL_EPOCH).unwrap();
+        set_number(header, end - JOURNAL_DIGEST, xxh3_64_with_seed(&record, epoch));
     });
 }
 
-/// The first block of a part of the largest segment. An empty part is left alone.
-pub fn block(path: &Path, part: usize, change: impl FnOnce(&mut [u8])) {
+/// Changes the first chunk of a part of the largest segment. An empty part is left alone.
+pub fn chunk(path: &Path, part: usize, change: impl FnOnce(&mut [u8])) {
     let mut seed = 0;
     // The slab moves, so the next writer must find it.
     listings(path, |listings| {
@@ -86,8 +92,9 @@ pub fn block(path: &Path, part: usize, change: impl FnOnce(&mut [u8])) {
     if seed != 0 {
         first_value(path, &format!("hamdex/part/{seed:016x}"), |slab| {
             let mut words: Vec<u64> = pod_collect_to_vec(slab);
-            change(cast_slice_mut(&mut words[3..131]));
-            words[131] = xxh3_64(cast_slice(&words[3..131])) ^ seed;
+            let (chunk, rest) = words[3..].split_at_mut(128);
+            change(cast_slice_mut(chunk));
+            rest[0] = xxh3_64(cast_slice(chunk)) ^ seed;
             *slab = cast_slice(&words).to_vec();
         });
     }

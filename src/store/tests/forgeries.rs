@@ -8,7 +8,7 @@ use redb::TableDefinition;
 use super::forge::{self, set_number};
 use crate::{Error, Index, Info, Item, Options, Plan, Result};
 
-/// The parts of the largest segment, by their place in its listing.
+// The parts of the largest segment, by their index in its listing.
 const COLUMN: usize = 0;
 const TEXT_ENDS: usize = 1;
 const TEXTS: usize = 2;
@@ -20,6 +20,10 @@ const EXTRAS_BY_ROW: usize = 19;
 const EXTRAS_BY_ENTRY: usize = 20;
 const DATA_ENDS: usize = 21;
 const REMOVED: usize = 23;
+
+// Offsets in the header's run.
+const HIGHEST_ID: usize = 11;
+const ENTRIES: usize = 27;
 
 /// One segment with lists and a bitmap, and a journal of one record.
 fn create(path: &Path) {
@@ -82,35 +86,38 @@ fn check_finds_tables_that_disagree_or_are_out_of_order() {
     ];
     for (part, offset, bits, cause) in forgeries {
         create(&path);
-        forge::block(&path, part, |_| {});
+        forge::chunk(&path, part, |_| {});
         crate::check(&path, &Options::new()).unwrap();
-        forge::block(&path, part, |bytes| bytes[offset] ^= bits);
+        forge::chunk(&path, part, |bytes| bytes[offset] ^= bits);
         assert_damaged(crate::check(&path, &Options::new()), cause);
     }
 }
 
 #[test]
 fn check_holds_the_metadata_to_the_entries() {
-    let (highest_id, entries) = (11, 27);
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("forged.hdx");
     let check = |changes: &[(usize, u64)]| {
-        forge::run(&path, 0, |value| changes.iter().for_each(|&(at, n)| set_number(value, at, n)));
+        forge::run(&path, 0, |header| {
+            for &(offset, number) in changes {
+                set_number(header, offset, number);
+            }
+        });
         crate::check(&path, &Options::new())
     };
     Index::<u64>::create(&path).unwrap().bulk_load([(3, 0), (699, 1)]).unwrap();
-    assert!(check(&[(highest_id, 699)]).is_ok());
-    assert_damaged(check(&[(highest_id, 698)]), "higher");
+    assert!(check(&[(HIGHEST_ID, 699)]).is_ok());
+    assert_damaged(check(&[(HIGHEST_ID, 698)]), "higher");
 
     create(&path);
-    assert!(check(&[(highest_id, 699), (entries, 658)]).is_ok());
-    assert_damaged(check(&[(highest_id, 698)]), "higher");
-    assert_damaged(check(&[(highest_id, 699), (entries, 657)]), "different");
+    assert!(check(&[(HIGHEST_ID, 699), (ENTRIES, 658)]).is_ok());
+    assert_damaged(check(&[(HIGHEST_ID, 698)]), "higher");
+    assert_damaged(check(&[(HIGHEST_ID, 699), (ENTRIES, 657)]), "different");
 
     copy_older(&path);
-    assert!(check(&[(entries, 504)]).is_ok());
-    assert_damaged(check(&[(entries, 503)]), "different");
-    assert_damaged(check(&[(entries, 1 << 47)]), "different");
+    assert!(check(&[(ENTRIES, 504)]).is_ok());
+    assert_damaged(check(&[(ENTRIES, 503)]), "different");
+    assert_damaged(check(&[(ENTRIES, 1 << 47)]), "different");
     assert_damaged(
         Index::<u128, String>::open(&path).unwrap().snapshot().unwrap().nearest(0, 1),
         "different",
@@ -121,9 +128,14 @@ fn check_holds_the_metadata_to_the_entries() {
 fn a_wrong_place_is_refused() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("forged.hdx");
-    // The same part of another table, the next block, and places that no slab can have.
-    let moves: [fn(u64, u64) -> u64; 5] =
-        [|_, other| other, |own, _| own + 1032, |own, _| own + 4, |_, _| 1 << 40, |_, _| !7];
+    // The same part of another table, the next chunk, and places that no slab can have.
+    let moves: [fn(u64, u64) -> u64; 5] = [
+        |_, other| other,
+        |place, _| place + 1032,
+        |place, _| place + 4,
+        |_, _| 1 << 40,
+        |_, _| !7,
+    ];
     for (moved, map) in moves.into_iter().flat_map(|moved| [(moved, true), (moved, false)]) {
         create(&path);
         forge::listings(&path, |listings| {
@@ -148,12 +160,11 @@ fn check_finds_a_place_that_holds_an_outdated_copy() {
     create(&path);
     let mut earlier = Vec::new();
     forge::listings(&path, |listings| earlier.clone_from(&listings[0].parts[COLUMN].places));
-    forge::block(&path, COLUMN, |_| {});
+    forge::chunk(&path, COLUMN, |_| {});
     forge::listings(&path, |listings| {
-        assert_ne!(
-            std::mem::replace(&mut listings[0].parts[COLUMN].places, earlier.clone()),
-            earlier
-        )
+        let places = &mut listings[0].parts[COLUMN].places;
+        assert_ne!(*places, earlier);
+        *places = earlier;
     });
     assert_damaged(crate::check(&path, &Options::new()), "");
 }
@@ -222,8 +233,8 @@ fn check_verifies_the_pages_that_no_query_reads() {
     });
     assert!(crate::check(&path, &Options::new()).is_ok());
     let mut bytes = std::fs::read(&path).unwrap();
-    let place = bytes.windows(6).position(|text| text == b"unread").unwrap();
-    bytes[place] = b'U';
+    let offset = bytes.windows(6).position(|text| text == b"unread").unwrap();
+    bytes[offset] = b'U';
     std::fs::write(&path, bytes).unwrap();
     assert_damaged(crate::check(&path, &Options::new()), "");
 }
@@ -252,47 +263,56 @@ fn exercise(path: &Path, map: bool) -> Result<()> {
     outcomes.into_iter().collect()
 }
 
+/// Cuts, lengthens or changes a value in a few spots.
+fn mutate(value: &mut Vec<u8>, rng: &mut Rng) {
+    for _ in 0..rng.usize(1..4) {
+        // Counts, fences and column footers lie at the two ends.
+        let reach = [40, 40, 4096][rng.usize(..3)];
+        let depth = rng.usize(..value.len().clamp(1, reach));
+        let offset = if rng.bool() { depth } else { value.len().saturating_sub(depth + 1) };
+        match rng.u8(..8) {
+            0 => value.truncate(offset),
+            1 => value.insert(offset, rng.u8(..)),
+            2 => value.iter_mut().skip(offset).take(8).for_each(|byte| *byte = 0xff),
+            _ => {
+                if let Some(byte) = value.get_mut(offset) {
+                    *byte ^= 1 << rng.u8(..8);
+                }
+            }
+        }
+    }
+}
+
+/// Mutates the header, the manifest, the journal, an older file's run or a chunk.
+fn forge_at_random(path: &Path, rng: &mut Rng) {
+    let kind = rng.u8(..10);
+    let part = rng.usize(..=REMOVED);
+    match kind {
+        0 => forge::run(path, 0, |header| mutate(header, rng)),
+        1 => forge::manifest_bytes(path, |manifest| mutate(manifest, rng)),
+        2 => forge::journal(path, |record| mutate(record, rng)),
+        3 | 4 => {
+            copy_older(path);
+            forge::run(path, part as u64 % 3, |run| mutate(run, rng));
+        }
+        _ => forge::chunk(path, part, |bytes| {
+            let mut value = bytes.to_vec();
+            mutate(&mut value, rng);
+            bytes.iter_mut().zip(value).for_each(|(byte, new)| *byte = new);
+        }),
+    }
+}
+
 fn fuzz(rounds: u64) {
     let folder = tempfile::tempdir().unwrap();
-    let (sound, path) = (folder.path().join("sound.hdx"), folder.path().join("fuzzed.hdx"));
+    let sound = folder.path().join("sound.hdx");
+    let path = folder.path().join("fuzzed.hdx");
     create(&sound);
     let mut refused = 0;
     for seed in 0..rounds {
-        let mut rng = Rng::with_seed(seed);
         std::fs::copy(&sound, &path).unwrap();
-        let (kind, part) = (rng.u8(..10), rng.usize(..=REMOVED));
-        let mut mutate = |value: &mut Vec<u8>| {
-            for _ in 0..rng.usize(1..4) {
-                // Counts, fences and column footers lie at the two ends.
-                let reach = [40, 40, 4096][rng.usize(..3)];
-                let depth = rng.usize(..value.len().clamp(1, reach));
-                let place = if rng.bool() { depth } else { value.len().saturating_sub(depth + 1) };
-                match rng.u8(..8) {
-                    0 => value.truncate(place),
-                    1 => value.insert(place, rng.u8(..)),
-                    2 => value.iter_mut().skip(place).take(8).for_each(|byte| *byte = 0xff),
-                    _ => value
-                        .iter_mut()
-                        .skip(place)
-                        .take(1)
-                        .for_each(|byte| *byte ^= 1 << rng.u8(..8)),
-                }
-            }
-        };
-        match kind {
-            0 => forge::run(&path, 0, mutate),
-            1 => forge::manifest_bytes(&path, mutate),
-            2 => forge::journal(&path, mutate),
-            3 | 4 => {
-                copy_older(&path);
-                forge::run(&path, part as u64 % 3, mutate);
-            }
-            _ => forge::block(&path, part, |bytes| {
-                let mut value = bytes.to_vec();
-                mutate(&mut value);
-                bytes.iter_mut().zip(value).for_each(|(byte, new)| *byte = new);
-            }),
-        }
+        forge_at_random(&path, &mut Rng::with_seed(seed));
+
         let is_sound = crate::check(&path, &Options::new().threads(1)).is_ok();
         if let Err(error) = exercise(&path, seed % 2 == 0) {
             assert!(!is_sound, "seed {seed}: check passed a file that gives {error}");

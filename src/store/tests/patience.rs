@@ -1,4 +1,4 @@
-//! What ends after a while: the trust in a verified block, and the wait for a lock.
+//! What ends after a while: the trust in a verified chunk, and the wait for a lock.
 
 use std::fs::{self, File};
 use std::ops::Bound::{Excluded, Included};
@@ -27,8 +27,8 @@ fn a_byte_that_changes_after_its_first_use_is_noticed_within_a_minute() {
         let ask =
             || view.cloned().unwrap_or_else(|| index.snapshot().unwrap()).within(value(id), 3);
         assert_eq!(ask().unwrap()[0].distance, 0);
-        let place = bytes.windows(8).position(|word| word == value(id).to_le_bytes()).unwrap();
-        file.write_all_at(&[bytes[place] ^ 1], place as u64).unwrap();
+        let offset = bytes.windows(8).position(|word| word == value(id).to_le_bytes()).unwrap();
+        file.write_all_at(&[bytes[offset] ^ 1], offset as u64).unwrap();
         SKIPPED_SECONDS.set(SKIPPED_SECONDS.get() + 59);
         assert!(matches!(ask(), Err(Error::Damaged { .. })));
     }

@@ -1,4 +1,4 @@
-//! Reading one commit. While a view lives, redb leaves every page of that commit in place.
+//! Reading one commit: its header, its manifest, its journal and its parts.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -12,9 +12,10 @@ use super::database::Store;
 use super::header::{Header, JournalMark};
 use super::manifest::{self, JOURNAL, Listing, MANIFEST};
 use super::part::Part;
-use super::slab::{Extent, HEAD_BYTES, STORED_BYTES, Slabs, tree_name};
+use super::slab::{Extent, HEAD_BYTES, STORED_CHUNK_BYTES, Slabs, tree_name};
 use crate::{Error, Result};
 
+/// One commit of a file. While this lives, redb leaves every page of that commit in place.
 pub(crate) struct StoredCommit {
     pub header: Header,
     pub(super) transaction: Guarded<ReadTransaction>,
@@ -53,23 +54,27 @@ impl StoredCommit {
         })?;
         let bytes = bytes.filter(|bytes| xxh3_64(bytes) == self.header.manifest_digest);
         let bytes = bytes.ok_or_else(|| self.damaged("its manifest fails its checksum"))?;
-        let listings =
-            manifest::decode(&bytes).filter(|all| all.len() as u64 == self.header.segments);
-        listings.ok_or_else(|| self.damaged("its manifest is malformed"))
+        match manifest::decode(&bytes) {
+            Some(listings) if listings.len() as u64 == self.header.segments => Ok(listings),
+            _ => Err(self.damaged("its manifest is malformed")),
+        }
     }
 
     /// The journal's records after `mark`.
     pub fn journal(&self, mut mark: JournalMark) -> Result<Vec<Vec<u8>>> {
-        let (last, mut records) = (self.header.journal, Vec::new());
+        let last = self.header.journal;
+        let mut records = Vec::new();
         if mark.records < last.records {
             // A damaged tree could go round in circles.
             let mut room = self.file_bytes()?;
             self.store.call(|| {
                 let journal = self.transaction.open_table(JOURNAL)?;
                 for pair in journal.range(mark.records..last.records)? {
-                    let record = pair?.1.value().to_vec();
+                    let (_, record) = pair?;
+                    let record = record.value().to_vec();
                     let Some(left) = room.checked_sub(8 + record.len() as u64) else { break };
-                    (mark, room) = (mark.after(&record), left);
+                    room = left;
+                    mark = mark.after(&record);
                     records.push(record);
                 }
                 Ok(())
@@ -79,40 +84,34 @@ impl StoredCommit {
     }
 
     /// Finds the places of a part's slabs, by reading each through redb.
-    pub fn learn(&self, extent: &mut Extent) -> Result<()> {
+    pub fn learn_places(&self, extent: &mut Extent) -> Result<()> {
         for slab in 0..extent.slabs() {
             let length = self.store.call(|| {
                 let tree = self.transaction.open_table(Slabs::new(&tree_name(extent.seed)))?;
                 Ok(tree.get(slab as u64)?.map(|value| value.value().len()))
             })?;
-            if length != Some(HEAD_BYTES + extent.blocks_in(slab) * STORED_BYTES) {
+            if length != Some(HEAD_BYTES + extent.chunks_in(slab) * STORED_CHUNK_BYTES) {
                 return Err(self.damaged("a slab is missing"));
             }
         }
-        self.store.place(extent)
+        self.store.fill_in_places(extent)
     }
 
-    /// Whether redb has the slabs where the manifest says.
+    /// Fails unless redb has the slabs where the manifest says.
     pub fn check_places(&self, extent: &Extent) -> Result<()> {
-        let mut found = extent.clone();
-        if extent.places.is_empty() || self.learn(&mut found).map(|()| found == *extent)? {
+        if extent.places.is_empty() {
             return Ok(());
         }
-        Err(self.damaged("a slab is not in its place"))
+        let mut found = extent.clone();
+        self.learn_places(&mut found)?;
+        if found == *extent { Ok(()) } else { Err(self.damaged("a slab is not in its place")) }
     }
 
-    /// The part may be read only while some view or hold keeps it in place.
+    /// Opens a part, which may be read only while some commit or hold keeps it in place.
     pub fn open(&self, mut extent: Extent, file_bytes: u64) -> Result<Part> {
         if !extent.is_placed() {
-            self.learn(&mut extent)?;
+            self.learn_places(&mut extent)?;
         }
         Part::in_file(&self.store.medium, extent, file_bytes)
-    }
-}
-
-impl Listing {
-    /// Whether the places are there, which a compaction withdraws for a while.
-    pub fn is_placed(&self) -> bool {
-        self.parts.iter().all(Extent::is_placed)
     }
 }
