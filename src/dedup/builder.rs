@@ -1,3 +1,5 @@
+//! [`Dedup`], which takes the settings of a deduplication and runs it.
+
 use std::path::Path;
 
 use super::decisions::Decisions;
@@ -7,7 +9,7 @@ use super::seen::Screen;
 use super::settings::Settings;
 use crate::support::progress::{Meter, Stage};
 use crate::text::parallel::for_each_record;
-use crate::text::{By, Recipe, Record};
+use crate::text::{By, Record};
 use crate::{Error, Options, Result, Width};
 
 /// Finds the near-duplicates among texts; see [the module](super).
@@ -24,22 +26,7 @@ pub struct Dedup {
 impl Dedup {
     /// The defaults: a threshold of 0.7, on 3-grams, and the first of two duplicates is kept.
     pub fn new() -> Self {
-        let (width, prefer, options) =
-            (Recipe::Shingles(3).default_width(), Prefer::First, Options::new());
-        Self {
-            settings: Settings {
-                jaccard: 0.7,
-                by: By::Words,
-                ngram: None,
-                seen: None,
-                batch: None,
-                width,
-                prefer,
-                is_loose: false,
-                against_only: false,
-                options,
-            },
-        }
+        Self { settings: Settings::default() }
     }
 
     /// The least similarity at which a text is removed: from 0.3 to 1, which means equal sets.
@@ -55,8 +42,7 @@ impl Dedup {
         self
     }
 
-    /// What texts are compared by. [`By::Exact`]
-    /// takes no notice of the threshold and the n-gram.
+    /// What texts are compared by. [`By::Exact`] takes no notice of the threshold and the n-gram.
     pub fn by(mut self, by: By) -> Self {
         self.settings.by = by;
         self
@@ -140,15 +126,18 @@ impl Dedup {
                 "bare texts have no field {field:?} to prefer by; pass them in the order of preference"
             )));
         }
+
         let mut run = Run::new(&self.settings)?;
         let meter = Meter::new(self.settings.options.observer.as_deref(), Stage::Reading, None);
         self.push_all(&mut run, texts, &meter)?;
         run.end_input();
         self.push_all(&mut run, reference, &meter)?;
+
         let (mut decisions, memory) = run.decide()?;
         if let Some(memory) = memory {
             let names = (0..memory.leader_count()).map(|number| memory.leader_name(number));
             decisions.remembered = names.collect::<Result<_>>()?;
+            // This is the last chance to cancel.
             meter.advance(0)?;
             memory.remember(&decisions, |position| Ok(position.to_string()))?;
         }
@@ -161,6 +150,7 @@ impl Dedup {
         Screen::open(&self.settings, window)
     }
 
+    /// Studies the texts on all threads, and pushes them in their order.
     fn push_all(
         &self,
         run: &mut Run,
@@ -168,7 +158,8 @@ impl Dedup {
         meter: &Meter,
     ) -> Result<()> {
         for_each_record(texts, self.settings.options.thread_count(), run.study(), |studied| {
-            run.push(studied?.as_ref(), Value::Missing).and_then(|()| meter.advance(1))
+            run.push(studied?.as_ref(), Value::Missing)?;
+            meter.advance(1)
         })
     }
 }

@@ -14,124 +14,164 @@ use crate::support::parallel::lock;
 use crate::support::progress::Meter;
 use crate::support::spill::{Merge, Posting, Sorter};
 
-/// The tables are sorted in this many parts at most, a thread for each.
-const MAX_PARTS: usize = 8;
+/// The tables are sorted in this many shares at most, a thread for each.
+const MAX_SHARES: usize = 8;
 
-/// A text's place in a bucket of which it is not the first.
+/// Says that a text is in a bucket of which it is not the first member.
 pub struct Membership {
     pub table: Table,
-    /// The ranks of the bucket's first member, and of the one after this text.
+    /// The rank of the bucket's first member.
     pub first: u32,
+    /// The rank of the member after this text.
     pub next: Option<u32>,
 }
 
+impl Membership {
+    /// As a posting that sorts by the text's rank. No member comes before rank 0, so that can stand for
+    /// no next one.
+    ///
+    /// ```text
+    /// key: rank | table        serial: first | next
+    /// ```
+    #[inline]
+    fn encode(&self, rank: u32) -> Posting {
+        Posting {
+            key: u64::from(rank) << TABLE_BITS | u64::from(self.table.0),
+            serial: u64::from(self.first) << 32 | u64::from(self.next.unwrap_or(0)),
+        }
+    }
+
+    #[inline]
+    fn decode(Posting { key, serial }: Posting) -> Self {
+        let next = serial as u32;
+        Self {
+            table: Table(key as u8),
+            first: (serial >> 32) as u32,
+            next: (next > 0).then_some(next),
+        }
+    }
+}
+
+/// The keys of all texts, each with its text's position.
 pub struct Keys {
-    parts: Vec<Sorter<Posting>>,
+    /// Each has the keys of some of the tables.
+    shares: Vec<Sorter<Posting>>,
     folder: Arc<Path>,
-    /// For each sorter.
-    memory: usize,
+    sorter_memory: usize,
 }
 
 impl Keys {
     pub fn new(folder: &Path, memory: usize, threads: usize) -> Self {
-        let (folder, count) = (Arc::<Path>::from(folder), threads.min(MAX_PARTS));
-        let memory = memory / 2 / count;
-        Self {
-            parts: (0..count).map(|_| Sorter::new(folder.clone(), memory, 1)).collect(),
-            folder,
-            memory,
-        }
+        let folder = Arc::<Path>::from(folder);
+        let count = threads.min(MAX_SHARES);
+        // Each share has a second sorter while its buckets are found.
+        let sorter_memory = memory / 2 / count;
+        let shares = (0..count).map(|_| Sorter::new(folder.clone(), sorter_memory, 1)).collect();
+        Self { shares, folder, sorter_memory }
     }
 
     /// Takes the keys of one signature. Positions must not descend.
     pub fn push(&mut self, position: usize, keys: &[u64]) -> Result<()> {
-        let share = keys.len().div_ceil(self.parts.len());
-        let posting = |&key| Posting { key, serial: position as u64 };
-        self.parts
-            .iter_mut()
-            .zip(keys.chunks(share))
-            .try_for_each(|(part, keys)| part.extend(keys.iter().map(posting)))
+        let keys_per_share = keys.len().div_ceil(self.shares.len());
+        for (share, keys) in self.shares.iter_mut().zip(keys.chunks(keys_per_share)) {
+            share.extend(keys.iter().map(|&key| Posting { key, serial: position as u64 }))?;
+        }
+        Ok(())
     }
 
-    /// `ranks` has the rank of each position. Those that are `withdrawn` join no bucket.
+    /// Finds the buckets, and returns what [`Memberships`] reads. `ranks` has the rank of each position.
+    /// The positions that are `withdrawn` join no bucket.
     pub fn into_memberships(
         self,
         ranks: &[u32],
         withdrawn: &[Range<u32>],
         meter: &Meter,
     ) -> Result<Vec<Sorter<Posting>>> {
-        let Self { parts, folder, memory } = self;
-        let parts = Vec::from_iter(parts.into_iter().map(|part| Mutex::new(Some(part))));
-        parallel::map(parts.len(), parts.len(), |part| {
-            let mut memberships = Sorter::new(folder.clone(), memory, 1);
-            if let Some(keys) = lock(&parts[part]).take() {
-                find_buckets(keys, ranks, withdrawn, &mut memberships, meter)?;
+        let Self { shares, folder, sorter_memory } = self;
+        // Each thread takes its share out, so that its memory is freed as soon as it is done.
+        let shares = Vec::from_iter(shares.into_iter().map(|share| Mutex::new(Some(share))));
+        parallel::map(shares.len(), shares.len(), |share| {
+            let memberships = Sorter::new(folder.clone(), sorter_memory, 1);
+            let mut finder = BucketFinder { ranks, withdrawn, memberships };
+            if let Some(keys) = lock(&shares[share]).take() {
+                finder.find(keys, meter)?;
             }
-            memberships.finish().map(|()| memberships)
+            finder.memberships.finish()?;
+            Ok(finder.memberships)
         })
     }
 }
 
-fn find_buckets(
-    mut keys: Sorter<Posting>,
-    ranks: &[u32],
-    withdrawn: &[Range<u32>],
-    memberships: &mut Sorter<Posting>,
-    meter: &Meter,
-) -> Result<()> {
-    let mut close = |key: u64, members: &mut Vec<u32>| {
-        members.retain(|member| {
-            let stretch = withdrawn.get(withdrawn.partition_point(|own| own.end <= *member));
-            !stretch.is_some_and(|stretch| stretch.contains(member))
-        });
-        members.iter_mut().for_each(|member| *member = ranks[*member as usize]);
-        members.sort_unstable();
-        // No rank comes before 0, so that can stand for no next member.
-        let membership = |at: usize| Posting {
-            key: u64::from(members[at]) << TABLE_BITS | key >> (64 - TABLE_BITS),
-            serial: u64::from(members[0]) << 32
-                | members.get(at + 1).map_or(0, |&next| next.into()),
-        };
-        (1..members.len()).try_for_each(|at| memberships.push(membership(at)))
-    };
-    keys.finish()?;
-    let (mut key, mut members) = (0, Vec::new());
-    keys.read().for_each(|postings| {
-        for posting in postings {
-            if posting.key != key {
-                if members.len() > 1 {
-                    close(key, &mut members)?;
+/// Turns one share of the keys into memberships.
+struct BucketFinder<'a> {
+    ranks: &'a [u32],
+    withdrawn: &'a [Range<u32>],
+    memberships: Sorter<Posting>,
+}
+
+impl BucketFinder<'_> {
+    fn find(&mut self, mut keys: Sorter<Posting>, meter: &Meter) -> Result<()> {
+        keys.finish()?;
+
+        let mut key = 0;
+        let mut members = Vec::new();
+        keys.read().for_each(|postings| {
+            for posting in postings {
+                if posting.key != key {
+                    if members.len() > 1 {
+                        self.add_bucket(key, &mut members)?;
+                    }
+                    key = posting.key;
+                    members.clear();
                 }
-                key = posting.key;
-                members.clear();
+                members.push(posting.serial as u32);
             }
-            members.push(posting.serial as u32);
+            meter.advance(0)
+        })?;
+        self.add_bucket(key, &mut members)
+    }
+
+    /// `members` come as positions, and are left as ranks.
+    fn add_bucket(&mut self, key: u64, members: &mut Vec<u32>) -> Result<()> {
+        members.retain(|&position| !self.is_withdrawn(position));
+        for member in members.iter_mut() {
+            *member = self.ranks[*member as usize];
         }
-        meter.advance(0)
-    })?;
-    close(key, &mut members)
+        members.sort_unstable();
+
+        let table = Table::of_key(key);
+        for (index, &rank) in members.iter().enumerate().skip(1) {
+            let next = members.get(index + 1).copied();
+            self.memberships.push(Membership { table, first: members[0], next }.encode(rank))?;
+        }
+        Ok(())
+    }
+
+    fn is_withdrawn(&self, position: u32) -> bool {
+        let index = self.withdrawn.partition_point(|stretch| stretch.end <= position);
+        self.withdrawn.get(index).is_some_and(|stretch| stretch.contains(&position))
+    }
 }
 
 /// Reads the memberships of one rank after another.
-pub struct Memberships<'a>(Vec<Merge<'a, Posting>>);
+pub struct Memberships<'a> {
+    shares: Vec<Merge<'a, Posting>>,
+}
 
 impl<'a> Memberships<'a> {
-    pub fn new(parts: &'a [Sorter<Posting>]) -> Self {
-        Self(parts.iter().map(Sorter::read).collect())
+    pub fn new(shares: &'a [Sorter<Posting>]) -> Self {
+        Self { shares: shares.iter().map(Sorter::read).collect() }
     }
 
+    /// Replaces `found` with the memberships of `rank`. Call it for each rank in turn.
     pub fn take(&mut self, rank: u32, found: &mut Vec<Membership>) -> Result<()> {
         found.clear();
-        for part in &mut self.0 {
-            while let Some(&Posting { key, serial }) = part.head()?.first()
-                && key >> TABLE_BITS == u64::from(rank)
+        for share in &mut self.shares {
+            while let Some(&posting) = share.head()?.first()
+                && posting.key >> TABLE_BITS == u64::from(rank)
             {
-                found.push(Membership {
-                    table: Table(key as u8),
-                    first: (serial >> 32) as u32,
-                    next: Some(serial as u32).filter(|&next| next > 0),
-                });
-                part.advance(1);
+                found.push(Membership::decode(posting));
+                share.advance(1);
             }
         }
         Ok(())

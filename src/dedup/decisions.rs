@@ -1,3 +1,5 @@
+//! The result of a deduplication.
+
 /// What [`Dedup`](super::Dedup) decided about each text, by its position in the input.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
@@ -27,6 +29,7 @@ impl Decisions {
         self.leaders.get(position).is_none_or(|&leader| leader == position)
     }
 
+    /// For each text, whether it is kept.
     #[cfg(feature = "documents")]
     pub(crate) fn keep(&self) -> Vec<bool> {
         (0..self.leaders.len()).map(|position| self.is_kept(position)).collect()
@@ -42,9 +45,12 @@ impl Decisions {
     pub fn groups(&self) -> Vec<Vec<usize>> {
         let mut removed = Vec::from_iter(self.removed());
         removed.sort_by_key(|&position| self.leaders[position]);
-        let groups = removed.chunk_by(|&a, &b| self.leaders[a] == self.leaders[b]);
-        let mut groups =
-            Vec::from_iter(groups.map(|group| [&[self.leaders[group[0]]], group].concat()));
+
+        let mut groups = Vec::new();
+        for followers in removed.chunk_by(|&a, &b| self.leaders[a] == self.leaders[b]) {
+            let leader = self.leaders[followers[0]];
+            groups.push([&[leader], followers].concat());
+        }
         groups.sort_unstable_by_key(|group| group[0].min(group[1]));
         groups
     }

@@ -22,13 +22,16 @@
 //! assert!(Dedup::new().jaccard(0.9).run(texts)?.is_kept(2));
 //! # Ok::<(), hamdex::Error>(())
 //! ```
+//!
+//! [`cluster`] has the same work in steps that several machines can share.
+
+pub mod cluster;
 
 mod builder;
 mod candidates;
 mod decisions;
+mod finding;
 mod outline;
-#[cfg(feature = "python")]
-pub(crate) mod partition;
 mod preference;
 mod profile;
 #[cfg(feature = "documents")]
@@ -39,15 +42,13 @@ mod seen;
 mod settings;
 mod settle;
 mod sketch;
-mod sketches;
+mod sketch_file;
 mod waiting;
 
 pub use builder::Dedup;
 pub use decisions::Decisions;
 pub use preference::Prefer;
 pub use seen::{Admission, Batch, Screen, Seen};
-#[cfg(feature = "python")]
-pub(crate) use sketch::Sketcher;
 #[cfg(feature = "documents")]
 pub(crate) use {
     preference::Value,

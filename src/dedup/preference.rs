@@ -23,6 +23,7 @@ pub enum Prefer {
 }
 
 impl Prefer {
+    /// The field whose values give the order, if one does.
     pub(crate) fn field(&self) -> Option<&str> {
         match self {
             Self::Max(field) | Self::Min(field) => Some(field),
@@ -34,21 +35,32 @@ impl Prefer {
     pub(super) fn sort_key(&self, value: &Value, position: u32) -> Box<[u8]> {
         let mut key = vec![value.kind()];
         match value {
-            Value::Number(float, rest) => {
+            Value::Number { float, rest } => {
+                // Both are mapped to unsigned numbers that ascend as they do.
                 let bits = float.to_bits();
-                key.extend(if bits >> 63 == 1 { !bits } else { bits | 1 << 63 }.to_be_bytes());
+                let ascending = if float.is_sign_negative() { !bits } else { bits | 1 << 63 };
+                key.extend(ascending.to_be_bytes());
                 key.extend((rest.cast_unsigned() ^ 1 << 31).to_be_bytes());
             }
             // UTF-8 has no byte 0xff, which frees 0 to mark the end.
             Value::Text(text) => key.extend(text.bytes().map(|byte| byte + 1).chain([0])),
             Value::Missing => {}
         }
-        if !matches!(self, Self::Min(_)) {
-            key[1..].iter_mut().for_each(|byte| *byte = !*byte);
+
+        let is_greatest_first = !matches!(self, Self::Min(_));
+        if is_greatest_first {
+            for byte in &mut key[1..] {
+                *byte = !*byte;
+            }
         }
         key.extend(position.to_be_bytes());
         key.into()
     }
+}
+
+/// The position that a [sort key](Prefer::sort_key) ends in.
+pub(super) fn position_in(sort_key: &[u8]) -> Option<u32> {
+    sort_key.last_chunk().copied().map(u32::from_be_bytes)
 }
 
 impl FromStr for Prefer {
@@ -72,8 +84,11 @@ impl FromStr for Prefer {
 #[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(not(feature = "documents"), allow(dead_code))]
 pub(crate) enum Value {
-    /// With what the float leaves out of a large whole number, such as a time in nanoseconds.
-    Number(f64, i32),
+    Number {
+        float: f64,
+        /// What the float leaves out of a large whole number, such as a time in nanoseconds.
+        rest: i32,
+    },
     Text(Box<str>),
     Missing,
 }
@@ -89,25 +104,27 @@ impl Value {
                 let rest =
                     text.parse::<i128>().map_or(0, |whole| whole.saturating_sub(float as i128));
                 // Adding zero makes one number of -0 and 0.
-                Ok(Self::Number(float + 0.0, rest.try_into().unwrap_or(0)))
+                Ok(Self::Number { float: float + 0.0, rest: rest.try_into().unwrap_or(0) })
             }
             _ if text.is_empty() => Ok(Self::Missing),
-            _ if text.contains(',')
-                && text.replace([',', '.', ' '], "").parse::<i128>().is_ok() =>
-            {
-                Err(format!(
-                    "the comma in {text:?}, a value to prefer by, could mark decimals or thousands"
-                ))
-            }
+            _ if is_number_with_comma(text) => Err(format!(
+                "the comma in {text:?}, a value to prefer by, could mark decimals or thousands"
+            )),
             _ => Ok(Self::Text(text.into())),
         }
     }
 
+    /// The first byte of its sort key, which puts the kinds in the same order for every preference.
     fn kind(&self) -> u8 {
         match self {
-            Self::Number(..) => 0,
+            Self::Number { .. } => 0,
             Self::Text(_) => 1,
             Self::Missing => 2,
         }
     }
+}
+
+#[cfg(feature = "documents")]
+fn is_number_with_comma(text: &str) -> bool {
+    text.contains(',') && text.replace([',', '.', ' '], "").parse::<i128>().is_ok()
 }

@@ -10,30 +10,33 @@ use bytemuck::{Pod, Zeroable, cast_slice, from_bytes};
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Gist {
-    /// 0 if the whole text is the only one.
+    /// How many values the record has; 0 if the whole text is the only one.
     pub values: u32,
-    /// Those of several n-grams, which can be alike without being equal.
+    /// How many of them have several n-grams, and so can be alike without being equal.
     pub long_values: u32,
-    /// As [`Record`](crate::text::Record) has it.
+    /// The hash of its markup, as [`Record`](crate::text::Record) has it.
     pub markup: u64,
     pub whole: Head,
 }
 
-/// Of a whole text or of one value.
+/// The sizes and details of a whole text or of one value. Its *details* are its numbers and signs.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Head {
+    /// How many features it has.
     pub features: u32,
+    /// How many [surroundings](ValueProfile::surroundings) it has.
     pub surroundings: u16,
     /// 1 if a match must have the same details.
     pub needs_details: u16,
-    /// Their hash. It is 0 if there are none, or if no match could need them.
+    /// The hash of its details. It is 0 if there are none, or if no match could need them.
     pub details: u64,
 }
 
 impl Gist {
     pub const WORDS: usize = size_of::<Self>() / 8;
 
+    /// Reads the gist at the start of `words`.
     pub fn of(words: &[u64]) -> Self {
         *from_bytes(cast_slice(&words[..Self::WORDS]))
     }
@@ -43,7 +46,7 @@ impl Gist {
     }
 
     /// Whether the rule asks more of a duplicate than to be like the whole text.
-    pub fn has_parts(self) -> bool {
+    pub fn asks_more_than_whole_text(self) -> bool {
         self.has_several_values() || self.markup != 0 || self.whole.binding_details() != 0
     }
 }
@@ -51,14 +54,15 @@ impl Gist {
 impl Head {
     const WORDS: usize = size_of::<Self>() / 8;
 
-    /// Those that every match has too.
+    /// The hash of the details that every match has too, or 0.
     pub fn binding_details(self) -> u64 {
         if self.needs_details == 1 { self.details } else { 0 }
     }
 }
 
+/// What a profile holds of one value.
 #[derive(Clone, Copy)]
-pub struct Value<'a> {
+pub struct ValueProfile<'a> {
     pub head: Head,
     /// Its set of n-grams.
     pub features: &'a [u64],
@@ -67,13 +71,14 @@ pub struct Value<'a> {
     pub surroundings: &'a [u64],
 }
 
+/// A record's words in the layout above.
 #[derive(Default)]
 pub struct Profile {
     pub words: Vec<u64>,
 }
 
 impl Profile {
-    /// `values` are [encoded](Value::encode).
+    /// `values` are [encoded](ValueProfile::encode).
     pub fn new(gist: Gist, features: &[u64], values: &[u64]) -> Self {
         Self { words: [cast_slice(&[gist]), features, values].concat() }
     }
@@ -87,18 +92,19 @@ impl Profile {
         &self.words[Gist::WORDS..][..self.gist().whole.features as usize]
     }
 
-    pub fn values(&self) -> impl Iterator<Item = Value<'_>> {
+    pub fn values(&self) -> impl Iterator<Item = ValueProfile<'_>> {
         let mut rest = &self.words[Gist::WORDS + self.features().len()..];
         std::iter::from_fn(move || {
             let head: Head = *from_bytes(cast_slice(rest.split_off(..Head::WORDS)?));
             let features = rest.split_off(..head.features as usize)?;
             let surroundings = rest.split_off(..head.surroundings.into())?;
-            Some(Value { head, features, surroundings })
+            Some(ValueProfile { head, features, surroundings })
         })
     }
 }
 
-impl Value<'_> {
+impl ValueProfile<'_> {
+    /// Appends it to the words of a profile.
     pub fn encode(self, words: &mut Vec<u64>) {
         words.extend(cast_slice::<_, u64>(&[self.head]));
         words.extend(self.features);

@@ -12,6 +12,7 @@ use crate::{AnyIndex, AnySnapshot, IdKind, Kernel, Loader, Options, Result, Widt
 pub(crate) struct WithinRadius {
     index: AnyIndex,
     loader: Loader,
+    /// How many texts have been pushed.
     count: usize,
     /// Positions that take no part after all.
     withdrawn: Vec<Range<u64>>,
@@ -24,10 +25,14 @@ impl WithinRadius {
         Ok(Self { loader: index.load()?, index, count: 0, withdrawn: Vec::new() })
     }
 
+    /// Takes the next text, which has no fingerprint if it has no words.
     pub fn push(&mut self, fingerprint: Option<&[u8]>) -> Result<()> {
+        let position = self.count as u64;
         self.count += 1;
-        fingerprint
-            .map_or(Ok(()), |fingerprint| self.loader.push(self.count as u64 - 1, fingerprint))
+        match fingerprint {
+            Some(fingerprint) => self.loader.push(position, fingerprint),
+            None => Ok(()),
+        }
     }
 
     /// Keeps the latest texts out of every group.
@@ -43,27 +48,29 @@ impl WithinRadius {
             writer.remove_range(positions)?;
             writer.commit()?;
         }
-        let view = self.index.snapshot()?;
+
+        let snapshot = self.index.snapshot()?;
         let mut decisions = Decisions {
             leaders: Vec::from_iter(0..self.count),
             similarities: vec![1.0; self.count],
-            skipped: self.count - view.len() as usize,
+            skipped: self.count - snapshot.len() as usize,
             ..Decisions::default()
         };
-        let mut fingerprints = PanelBuf::new(view.width().words());
+
+        let mut fingerprints = PanelBuf::new(snapshot.width().words());
         let mut near = Vec::new();
         // Only the members of one cluster can lie within the radius of each other.
-        for cluster in view.query().radius(radius).clusters_of::<u64>()? {
+        for cluster in snapshot.query().radius(radius).clusters_of::<u64>()? {
             let mut kept = Vec::new();
             fingerprints.clear();
             for member in cluster {
-                let fingerprint = words_of(&view, member)?;
+                let fingerprint = fingerprint_of(&snapshot, member)?;
                 near.clear();
                 Kernel::default().scan(fingerprints.panel(), &fingerprint, radius, &mut near);
-                if let Some(nearest) = near.iter().min_by_key(|near| (near.distance, near.index)) {
+                if let Some(nearest) = near.iter().min_by_key(|hit| (hit.distance, hit.index)) {
                     decisions.leaders[member as usize] = kept[nearest.index as usize];
                     decisions.similarities[member as usize] =
-                        recipe.estimated_similarity(view.width(), nearest.distance);
+                        recipe.estimated_similarity(snapshot.width(), nearest.distance);
                 } else {
                     kept.push(member as usize);
                     fingerprints.push(&fingerprint);
@@ -74,7 +81,9 @@ impl WithinRadius {
     }
 }
 
-fn words_of(view: &AnySnapshot, position: u64) -> Result<Vec<u64>> {
+/// The fingerprint of the text at `position`.
+fn fingerprint_of(snapshot: &AnySnapshot, position: u64) -> Result<Vec<u64>> {
     let mut body = BodyBuf::default();
-    view.read(position.into(), Detail::FirstFingerprint, &mut body).map(|_| body.words)
+    snapshot.read(position.into(), Detail::FirstFingerprint, &mut body)?;
+    Ok(body.words)
 }

@@ -1,17 +1,19 @@
 //! What makes one record a duplicate of another. Every removal is decided here: those of one run,
 //! of `--seen`, of `filter` and of Spark.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 
 use bytemuck::Zeroable;
 
-use super::profile::{Gist, Head, Profile, Value};
+use super::profile::{Gist, Head, Profile, ValueProfile};
 use crate::text::shingles::{exact_features, jaccard, join_at_least_one, shared};
 use crate::text::{By, Record, Spelling, details, grams};
 
 /// In a text of fewer words, one number or sign is too much of the meaning to be outvoted.
 const SHORT_WORDS: usize = 100;
 
+/// How records are cut into features, and how alike two must be.
 #[derive(Clone, Copy)]
 pub struct Rule {
     pub threshold: f64,
@@ -22,12 +24,14 @@ pub struct Rule {
     pub is_loose: bool,
 }
 
+/// What the rule says of two records.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Verdict {
-    /// With the Jaccard index of the whole texts.
+    /// They are duplicates, and their whole texts have this Jaccard index.
     Duplicate(f64),
     /// The whole texts reach the threshold, but they differ in a value, a detail or their markup.
     Spared,
+    /// The whole texts do not reach the threshold.
     Different,
 }
 
@@ -43,11 +47,16 @@ impl Rule {
         }
     }
 
+    /// Values are compared one by one. If one record has fewer, those of the other must lie in its text.
     fn values_match(&self, a: &Profile, b: &Profile) -> bool {
-        let (fewer, more) = if a.gist().values < b.gist().values { (a, b) } else { (b, a) };
-        if fewer.gist().values < more.gist().values {
-            return more.values().all(|value| self.lies_in(value, fewer.features()));
+        match a.gist().values.cmp(&b.gist().values) {
+            Ordering::Less => b.values().all(|value| self.lies_in(value, a.features())),
+            Ordering::Greater => a.values().all(|value| self.lies_in(value, b.features())),
+            Ordering::Equal => self.counterparts_match(a, b),
         }
+    }
+
+    fn counterparts_match(&self, a: &Profile, b: &Profile) -> bool {
         a.values().zip(b.values()).all(|(a, b)| {
             // Two values without words are told apart by their details alone.
             let are_alike =
@@ -56,29 +65,34 @@ impl Rule {
         })
     }
 
-    fn lies_in(&self, value: Value, text: &[u64]) -> bool {
+    /// Whether enough of a value is in the set of n-grams of another record's whole `text`.
+    fn lies_in(&self, value: ValueProfile, text: &[u64]) -> bool {
         let is_in_text = |gram: &u64| text.binary_search(gram).is_ok();
         if !value.surroundings.is_empty() {
             return value.surroundings.iter().any(is_in_text);
         }
-        let count = match value.features.len() < text.len() / 16 {
-            true => value.features.iter().filter(|gram| is_in_text(gram)).count(),
-            false => shared(value.features, text),
+
+        // To look a few n-grams up is quicker than to walk both sets.
+        let count = if value.features.len() < text.len() / 16 {
+            value.features.iter().filter(|gram| is_in_text(gram)).count()
+        } else {
+            shared(value.features, text)
         };
         value.features.is_empty() || count as f64 / value.features.len() as f64 >= self.threshold
     }
 
-    /// Also returns its length in words. `None` for a record without any.
+    /// A record's profile and its length in words, or `None` if it has no words.
     pub fn profile(&self, record: &Record) -> Option<(Profile, usize)> {
         let markup = if self.is_loose { 0 } else { record.markup };
         if self.by == By::Exact || record.is_verbatim {
-            let mut features = exact_features(&record.text);
-            *features.first_mut()? ^= markup;
-            let whole = Head { features: 2, ..Head::zeroed() };
-            return Some((Profile::new(Gist { whole, ..Gist::zeroed() }, &features, &[]), 1));
+            return Some((exact_profile(&record.text, markup)?, 1));
         }
+
         let mut features = self.units(&record.text);
-        let unit_count = Some(features.len()).filter(|&count| count > 0)?;
+        let unit_count = features.len();
+        if unit_count == 0 {
+            return None;
+        }
         let length = match self.by {
             By::Characters => features.split(|&unit| unit == u64::from(b' ')).count(),
             _ => unit_count,
@@ -86,29 +100,31 @@ impl Rule {
         join_at_least_one(&mut features, self.ngram);
 
         let mut gist = Gist { markup, ..Gist::zeroed() };
-        let values = match self.is_loose {
-            true => Vec::new(),
-            false => self.encode_values(record, &features, &mut gist),
+        let values = if self.is_loose {
+            Vec::new()
+        } else {
+            self.encode_values(record, &features, &mut gist)
         };
         grams::make_set(&mut features);
         gist.whole = self.head(&record.text, unit_count, features.len());
         Some((Profile::new(gist, &features, &values), length))
     }
 
+    /// The words, symbols or characters that n-grams are made of.
     fn units(&self, text: &str) -> Vec<u64> {
         grams::units(text, self.by, self.spelling)
     }
 
-    /// Counts them in `gist`. `whole_grams` are in the order of the text.
+    /// Encodes the record's values, and counts them in `gist`. `whole_grams` are in the order of the text.
     fn encode_values(&self, record: &Record, whole_grams: &[u64], gist: &mut Gist) -> Vec<u64> {
         // By characters, a space follows each stretch that has any.
         let step = |units: usize| units + usize::from(self.by == By::Characters && units > 0);
         let mut encoded = Vec::new();
         let mut first_unit = 0;
-        let mut done = 0;
-        for place in &record.values {
-            first_unit += step(self.units(&record.text[done..place.start]).len());
-            let text = &record.text[place.clone()];
+        let mut previous_end = 0;
+        for span in &record.values {
+            first_unit += step(self.units(&record.text[previous_end..span.start]).len());
+            let text = &record.text[span.clone()];
             let mut features = self.units(text);
             let unit_count = features.len();
             let surroundings = self.surroundings(first_unit..first_unit + unit_count, whole_grams);
@@ -117,15 +133,16 @@ impl Rule {
 
             let head = self.head(text, unit_count, features.len());
             let head = Head { surroundings: surroundings.len() as u16, ..head };
-            Value { head, features: &features, surroundings }.encode(&mut encoded);
+            ValueProfile { head, features: &features, surroundings }.encode(&mut encoded);
             gist.values += 1;
             gist.long_values += u32::from(features.len() > 1);
             first_unit += step(unit_count);
-            done = place.end;
+            previous_end = span.end;
         }
         encoded
     }
 
+    /// The whole text's n-grams that hold all these units, if they are fewer than an n-gram.
     fn surroundings<'g>(&self, units: Range<usize>, whole_grams: &'g [u64]) -> &'g [u64] {
         if units.is_empty() || units.len() >= self.ngram as usize {
             return &[];
@@ -139,6 +156,7 @@ impl Rule {
         if self.is_loose || self.by == By::Characters {
             return head;
         }
+
         // By symbols there are more units than words.
         let is_short =
             units < SHORT_WORDS || self.by == By::Symbols && !grams::has_words(text, SHORT_WORDS);
@@ -153,7 +171,15 @@ impl Rule {
     }
 }
 
-/// The part of the rule that needs no features.
+/// The profile of a text that only an equal one matches, or `None` if it is empty.
+fn exact_profile(text: &str, markup: u64) -> Option<Profile> {
+    let mut features = exact_features(text);
+    *features.first_mut()? ^= markup;
+    let whole = Head { features: 2, ..Head::zeroed() };
+    Some(Profile::new(Gist { whole, ..Gist::zeroed() }, &features, &[]))
+}
+
+/// As much of the rule as needs no features.
 #[inline]
 pub fn may_match(a: Gist, b: Gist) -> bool {
     let have_as_many = a.values == b.values || !a.has_several_values() || !b.has_several_values();

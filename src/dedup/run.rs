@@ -1,16 +1,16 @@
 //! One deduplication: texts are pushed as sketches, and then all are decided.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use super::candidates::{Keys, Memberships};
 use super::decisions::Decisions;
-use super::preference::{Prefer, Value};
-use super::seen::{Memory, Recall, Recollection};
+use super::finding::{Finding, REMEMBERED};
+use super::preference::{Prefer, Value, position_in};
+use super::seen::{Memory, Recollection, UNNUMBERED};
 use super::settings::Settings;
-use super::settle::{Decider, Finding, REMEMBERED};
+use super::settle::Decider;
 use super::sketch::{Sketch, Sketcher};
-use super::sketches::Sketches;
+use super::sketch_file::SketchFile;
 use crate::support::progress::{Meter, Stage};
 use crate::support::spill::Sorter;
 use crate::text::{Record, Spelling};
@@ -18,25 +18,31 @@ use crate::{Error, Result};
 
 /// Texts decided between reports of progress.
 const REPORT_EVERY: usize = 256;
+/// Larger buffers sort the keys no faster, and fresh memory is dearer than a spill.
+const KEY_BYTES_PER_THREAD: usize = 32 << 20;
 
 /// What the threads make of one text.
 pub(crate) struct Studied {
     sketch: Sketch,
+    /// What the remembered texts give for it, if there are any.
     recollection: Option<Recollection>,
 }
 
+/// Takes the input, then the reference, and then decides. A text is known by its position among all of those.
 pub(crate) struct Run<'a> {
     settings: &'a Settings,
     sketcher: Sketcher,
+    /// The texts that earlier runs have kept.
     memory: Option<Memory>,
-    sketches: Sketches,
+    sketches: SketchFile,
     keys: Keys,
     /// A sort key for each text of the input, unless the first is preferred.
     preferences: Sorter<Box<[u8]>>,
     /// Positions that take no part after all, ascending.
     withdrawn: Vec<Range<u32>>,
-    /// The texts of the input, once the reference has begun.
+    /// How many texts the input has, once the reference has begun.
     inputs: Option<usize>,
+    /// How many of them are kept without being compared.
     skipped: usize,
 }
 
@@ -45,19 +51,17 @@ impl<'a> Run<'a> {
         settings.check()?;
         let memory = settings.seen.as_ref().map(|path| Memory::open(path, settings)).transpose()?;
         let spelling = memory.as_ref().map_or(Spelling::Unified, Memory::spelling);
+
         let options = &settings.options;
+        let threads = options.thread_count();
+        let key_memory = (options.memory / 2).min(threads * KEY_BYTES_PER_THREAD);
         let folder = std::env::temp_dir();
         Ok(Self {
             settings,
             sketcher: settings.sketcher(spelling),
             memory,
-            sketches: Sketches::new(&folder, settings.width, options.memory / 2)?,
-            // Larger buffers sort no faster, and fresh memory is dearer than a spill.
-            keys: Keys::new(
-                &folder,
-                (options.memory / 2).min(options.thread_count() * (32 << 20)),
-                options.thread_count(),
-            ),
+            sketches: SketchFile::new(&folder, settings.width, options.memory / 2)?,
+            keys: Keys::new(&folder, key_memory, threads),
             preferences: Sorter::new(folder.into(), options.memory_for_results(), 1),
             withdrawn: Vec::new(),
             inputs: None,
@@ -65,53 +69,77 @@ impl<'a> Run<'a> {
         })
     }
 
+    fn is_in_input(&self) -> bool {
+        self.inputs.is_none()
+    }
+
     /// The work on each of the next texts, which any thread can do. It gives `None` for one without words.
     pub fn study(&self) -> impl Fn(&Record) -> Result<Option<Studied>> + Send + Sync + use<> {
         let sketcher = self.sketcher;
-        let memory = self.memory.as_ref().filter(|_| self.inputs.is_none());
-        let recall: Option<Arc<Recall>> = memory.map(|memory| memory.recall.clone());
+        // Reference texts are kept whatever they match, so they are not looked up.
+        let recall = self.memory.as_ref().filter(|_| self.is_in_input()).map(Memory::recall);
         move |record| {
             let Some(mut sketch) = sketcher.sketch(record) else { return Ok(None) };
-            let recollection =
-                recall.as_ref().map(|recall| recall.recollect(&sketch, record)).transpose()?;
+            let recollection = match &recall {
+                Some(recall) => Some(recall.recollect(&sketch, record)?),
+                None => None,
+            };
             // Memory is freed faster by the thread that has taken it.
-            for signature in sketch.parts.iter_mut().chain([&mut sketch.whole]) {
-                signature.minima = Vec::new();
-            }
+            sketch.drop_minima();
             Ok(Some(Studied { sketch, recollection }))
         }
     }
 
     /// Takes the next text, with the value of the preferred field.
     pub fn push(&mut self, studied: Option<&Studied>, field: Value) -> Result<()> {
-        let (position, sketch) = (self.sketches.len(), studied.map(|own| &own.sketch));
+        let position = self.sketches.len();
         if position == u32::MAX as usize {
             return Err(Error::invalid(format!("one run takes at most {position} documents")));
         }
-        if self.inputs.is_none() {
-            let found = studied.and_then(|own| own.recollection.as_ref());
-            self.memory.iter_mut().try_for_each(|memory| memory.push(position as u32, found))?;
-            self.skipped += usize::from(sketch.is_none());
-            let prefer = &self.settings.prefer;
-            let words = sketch.map_or(0, |sketch| sketch.length) as f64;
-            let value = if *prefer == Prefer::Longest { Value::Number(words, 0) } else { field };
-            if *prefer != Prefer::First {
-                self.preferences.push(prefer.sort_key(&value, position as u32))?;
+        if self.is_in_input() {
+            self.note_input(position as u32, studied, field)?;
+        }
+
+        let sketch = studied.map(|studied| &studied.sketch);
+        self.sketches.push(sketch)?;
+        if let Some(sketch) = sketch {
+            for signature in sketch.signatures() {
+                self.keys.push(position, &signature.keys)?;
             }
         }
-        self.sketches.push(sketch)?;
-        let mut signatures = sketch.into_iter().flat_map(Sketch::signatures);
-        signatures.try_for_each(|signature| self.keys.push(position, &signature.keys))
+        Ok(())
     }
 
-    /// Keeps the latest texts out of every comparison. So many of them had words.
+    /// Notes what a text of the input has and one of the reference has not.
+    fn note_input(&mut self, position: u32, studied: Option<&Studied>, field: Value) -> Result<()> {
+        if let Some(memory) = &mut self.memory {
+            memory.push(position, studied.and_then(|studied| studied.recollection.as_ref()))?;
+        }
+        self.skipped += usize::from(studied.is_none());
+
+        let prefer = &self.settings.prefer;
+        let value = match prefer {
+            Prefer::First => return Ok(()),
+            Prefer::Longest => {
+                let words = studied.map_or(0, |studied| studied.sketch.length);
+                Value::Number { float: words as f64, rest: 0 }
+            }
+            Prefer::Max(_) | Prefer::Min(_) => field,
+        };
+        self.preferences.push(prefer.sort_key(&value, position))
+    }
+
+    /// Keeps the latest `count` texts out of every comparison. `with_words` of them had words.
     #[cfg(feature = "documents")]
     pub fn withdraw(&mut self, count: usize, with_words: usize) {
         let end = self.sketches.len() as u32;
-        self.withdrawn.push(end - count as u32..end);
-        if self.inputs.is_none() {
+        let start = end - count as u32;
+        self.withdrawn.push(start..end);
+        if self.is_in_input() {
             self.skipped += with_words;
-            self.memory.iter_mut().for_each(|memory| memory.withdraw(end - count as u32..end));
+            if let Some(memory) = &mut self.memory {
+                memory.withdraw_from(start);
+            }
         }
     }
 
@@ -120,32 +148,16 @@ impl<'a> Run<'a> {
         self.inputs = Some(self.sketches.len());
     }
 
-    /// The positions in the order in which they are taken.
-    fn order(mut preferences: Sorter<Box<[u8]>>, inputs: u32, total: u32) -> Result<Vec<u32>> {
-        let mut order = Vec::with_capacity(total as usize);
-        order.extend(inputs..total);
-        if preferences.is_empty() {
-            order.extend(0..inputs);
-        }
-        preferences.finish()?;
-        preferences.read().for_each(|keys| {
-            order.extend(
-                keys.iter().flat_map(|key| key.last_chunk()).copied().map(u32::from_be_bytes),
-            );
-            Ok(())
-        })?;
-        Ok(order)
-    }
-
-    /// Also returns the memory, in which nothing is remembered yet.
+    /// Decides on all texts. Also returns the memory, in which nothing is remembered yet.
     pub fn decide(mut self) -> Result<(Decisions, Option<Memory>)> {
-        let options = &self.settings.options;
-        let (total, inputs) = (self.sketches.len(), self.inputs.unwrap_or(self.sketches.len()));
-        let meter = Meter::new(options.observer.as_deref(), Stage::Pairing, Some(total as u64));
+        let total = self.sketches.len();
+        let inputs = self.inputs.unwrap_or(total);
+        let observer = self.settings.options.observer.as_deref();
+        let meter = Meter::new(observer, Stage::Pairing, Some(total as u64));
+
         self.sketches.flush()?;
-        let order = Self::order(self.preferences, inputs as u32, total as u32)?;
-        let mut ranks = vec![0; total];
-        (0..).zip(&order).for_each(|(rank, &position)| ranks[position as usize] = rank);
+        let order = order_of(self.preferences, inputs as u32, total as u32)?;
+        let ranks = ranks_of(&order);
         let sorted = self.keys.into_memberships(&ranks, &self.withdrawn, &meter)?;
 
         let references = (total - inputs) as u32;
@@ -162,27 +174,63 @@ impl<'a> Run<'a> {
             for (rank, &position) in (first..).zip(positions) {
                 memberships.take(rank, &mut buckets)?;
                 let recalled = self.memory.as_ref().map(|memory| memory.finding(position));
-                let Finding { best, is_spared, is_capped } =
-                    decider.settle(&buckets, recalled.unwrap_or_default())?;
-                decisions.capped += usize::from(is_capped);
-                decisions.spared += usize::from(is_spared && best.is_none());
-                if let Some(best) = best {
-                    decisions.similarities[position as usize] = best.similarity;
-                } else if let Some(memory) = self.memory.as_mut().filter(|_| is_spared || is_capped)
-                {
-                    memory.note_crowded(position);
-                }
+                let finding = decider.settle(&buckets, recalled.unwrap_or_default())?;
+                record_finding(finding, position, &mut decisions, self.memory.as_mut());
             }
             meter.advance(positions.len())?;
         }
+
         let leader = |&rank: &u32| match decider.leaders[rank as usize] {
-            REMEMBERED => usize::MAX,
+            REMEMBERED => UNNUMBERED,
             leader => order[leader as usize] as usize,
         };
         decisions.leaders = ranks[..inputs].iter().map(leader).collect();
-        self.memory
-            .iter_mut()
-            .try_for_each(|memory| memory.conclude(&mut decisions, usize::MAX, total))?;
+        if let Some(memory) = &mut self.memory {
+            memory.conclude(&mut decisions, total)?;
+        }
         Ok((decisions, self.memory))
+    }
+}
+
+/// The positions in the order in which they are taken: the reference, and then the input as preferred.
+fn order_of(mut preferences: Sorter<Box<[u8]>>, inputs: u32, total: u32) -> Result<Vec<u32>> {
+    let mut order = Vec::with_capacity(total as usize);
+    order.extend(inputs..total);
+    if preferences.is_empty() {
+        order.extend(0..inputs);
+    }
+    preferences.finish()?;
+    preferences.read().for_each(|keys| {
+        order.extend(keys.iter().filter_map(|key| position_in(key)));
+        Ok(())
+    })?;
+    Ok(order)
+}
+
+/// The rank of each position, which is its turn in the `order`.
+fn ranks_of(order: &[u32]) -> Vec<u32> {
+    let mut ranks = vec![0; order.len()];
+    for (rank, &position) in (0..).zip(order) {
+        ranks[position as usize] = rank;
+    }
+    ranks
+}
+
+/// Enters all that was found for the text at `position`, except its leader.
+fn record_finding(
+    finding: Finding,
+    position: u32,
+    decisions: &mut Decisions,
+    memory: Option<&mut Memory>,
+) {
+    let Finding { best, is_spared, is_capped } = finding;
+    decisions.capped += usize::from(is_capped);
+    decisions.spared += usize::from(is_spared && best.is_none());
+    if let Some(best) = best {
+        decisions.similarities[position as usize] = best.similarity;
+    } else if let Some(memory) = memory
+        && (is_spared || is_capped)
+    {
+        memory.note_crowded(position);
     }
 }

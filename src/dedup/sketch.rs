@@ -4,7 +4,7 @@
 //! whole MinHashes, so unrelated texts do not meet by chance however many there are.
 //!
 //! The bands of the whole text are no help among chats with one long prompt, or among the fillings of
-//! one template: all have them. So such a record gets a second set of bands, by its *parts*. Their
+//! one template: all have them. So such a record gets a second set of bands, *by values*. Their
 //! MinHashes come from its values in turn, and their keys are salted with what a duplicate has exactly.
 
 use bytemuck::cast_slice;
@@ -29,50 +29,82 @@ pub const ESTIMATE_COVERS: f64 = 0.9999;
 /// A key starts with its table's number.
 pub const TABLE_BITS: u32 = 8;
 
-/// The tables of a whole text's bands count from 0, and those of its parts from 128.
-#[derive(Clone, Copy, PartialEq)]
+/// Says which band a key is of. The tables of a whole text count from 0, and those by values from 128.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Table(pub u8);
 
 impl Table {
-    const BY_PARTS: u8 = 128;
+    const OF_WHOLE: u8 = 0;
+    const BY_VALUES: u8 = 128;
     /// The last of either kind is keyed by all features. It finds equal ones even where all bands are crowded.
     const OF_EQUALS: u8 = 127;
 
-    #[cfg_attr(not(feature = "python"), allow(dead_code))]
     pub fn of_key(key: u64) -> Self {
         Self((key >> (64 - TABLE_BITS)) as u8)
     }
 
-    pub fn is_by_parts(self) -> bool {
-        self.0 >= Self::BY_PARTS
+    /// The key of a hash in this table.
+    fn key(self, hash: u64) -> u64 {
+        u64::from(self.0) << (64 - TABLE_BITS) | hash >> TABLE_BITS
+    }
+
+    pub fn is_by_values(self) -> bool {
+        self.0 >= Self::BY_VALUES
     }
 
     pub fn is_of_equals(self) -> bool {
-        self.0 % Self::BY_PARTS == Self::OF_EQUALS
+        self.0 % Self::BY_VALUES == Self::OF_EQUALS
     }
 }
 
+/// How MinHashes are cut into bands.
+#[derive(Clone, Copy)]
+pub struct Banding {
+    pub bands: usize,
+    /// The MinHashes in each.
+    pub band_size: usize,
+}
+
+impl Banding {
+    /// The longest bands that are enough, which give the fewest candidates.
+    pub fn longest(minhashes: usize, jaccard: f64) -> Self {
+        let of_size =
+            |band_size: usize| Self { bands: (minhashes / band_size).min(MAX_BANDS), band_size };
+        let longest = (1..=minhashes).rfind(|&size| of_size(size).is_enough(jaccard));
+        of_size(longest.unwrap_or(1))
+    }
+
+    /// Whether next to no pair with this Jaccard index is without an equal band.
+    pub fn is_enough(self, jaccard: f64) -> bool {
+        let band_differs = 1.0 - jaccard.powi(self.band_size as i32);
+        band_differs.powi(self.bands as i32) <= MISSED_AT_THRESHOLD
+    }
+}
+
+/// Makes the sketches of records.
 #[derive(Clone, Copy)]
 pub(crate) struct Sketcher {
     pub rule: Rule,
     width: Width,
     minhashes: usize,
-    band_size: usize,
-    bands: usize,
+    banding: Banding,
 }
 
+/// All that a deduplication needs of one record.
 pub(crate) struct Sketch {
     pub profile: Profile,
-    /// In words.
+    /// The record's length in words.
     pub length: usize,
     pub whole: Signature,
-    pub parts: Option<Signature>,
+    /// Only a record has this of which a duplicate needs more than a like text.
+    pub by_values: Option<Signature>,
 }
 
-/// A record's MinHashes, as a whole or by its parts.
+/// A record's MinHashes, as a whole or by values.
 #[derive(Clone)]
 pub(crate) struct Signature {
     pub minima: Vec<u32>,
+    /// What the hash of each band starts from.
     salt: u64,
     /// A hash of all that the MinHashes stand for.
     pub digest: u128,
@@ -83,40 +115,42 @@ pub(crate) struct Signature {
 }
 
 impl Signature {
-    pub fn band_hashes(&self, band_size: usize) -> impl Iterator<Item = u64> {
+    /// A hash of each band.
+    pub fn band_hashes(&self, banding: Banding) -> impl Iterator<Item = u64> {
         let mix = |hash: u64, &least: &u32| {
             (hash.rotate_left(29) ^ u64::from(least)).wrapping_mul(0x9e37_79b9_7f4a_7c15)
         };
-        self.minima.chunks_exact(band_size).map(move |band| band.iter().fold(self.salt, mix))
+        let bands = self.minima.chunks_exact(banding.band_size).take(banding.bands);
+        bands.map(move |band| band.iter().fold(self.salt, mix))
     }
 }
 
 impl Sketch {
     pub fn signatures(&self) -> impl Iterator<Item = &Signature> {
-        [&self.whole].into_iter().chain(&self.parts)
+        [&self.whole].into_iter().chain(&self.by_values)
     }
 
-    /// Equal for records that the rule cannot tell apart.
+    /// Frees the MinHashes, once the keys and fingerprints have been made from them.
+    pub fn drop_minima(&mut self) {
+        if let Some(by_values) = &mut self.by_values {
+            by_values.minima = Vec::new();
+        }
+        self.whole.minima = Vec::new();
+    }
+
+    /// A hash that is equal for records that the rule cannot tell apart.
     pub fn identity(&self) -> u128 {
-        self.parts.as_ref().unwrap_or(&self.whole).digest
+        self.by_values.as_ref().unwrap_or(&self.whole).digest
     }
 }
 
-/// Whether so many bands of so many MinHashes lose next to nothing.
-pub fn is_enough(bands: usize, size: usize, jaccard: f64) -> bool {
-    (1.0 - jaccard.powi(size as i32)).powi(bands as i32) <= MISSED_AT_THRESHOLD
-}
-
-/// The size and number of the longest bands that are enough, which give the fewest candidates.
-pub fn longest_band(minhashes: usize, jaccard: f64) -> (usize, usize) {
-    let bands_of = |size: usize| (minhashes / size).min(MAX_BANDS);
-    let size = (1..=minhashes).rfind(|&size| is_enough(bands_of(size), size, jaccard)).unwrap_or(1);
-    (size, bands_of(size))
-}
-
-/// What a duplicate of as many values has exactly as this record has, if there is any such thing.
+/// A hash of what a duplicate with as many values must have exactly, if there is any such thing.
 fn salt_of(profile: &Profile) -> Option<u64> {
-    let gist = Some(profile.gist()).filter(|gist| gist.has_parts())?;
+    let gist = profile.gist();
+    if !gist.asks_more_than_whole_text() {
+        return None;
+    }
+
     let mut exact = vec![gist.markup];
     if gist.has_several_values() {
         for value in profile.values() {
@@ -130,28 +164,35 @@ fn salt_of(profile: &Profile) -> Option<u64> {
     Some(xxh3_64(cast_slice(&exact)))
 }
 
-/// As [`Sketch::identity`].
+/// [`Sketch::identity`] for a record of which there is only the profile.
 pub fn identity_of(profile: &Profile) -> u128 {
     match salt_of(profile) {
-        Some(salt) => digest_by_parts(profile, salt),
-        None => xxh3_128(cast_slice(profile.features())),
+        Some(salt) => digest_by_values(profile, salt),
+        None => whole_digest(profile),
     }
 }
 
-fn digest_by_parts(profile: &Profile, salt: u64) -> u128 {
-    let add_value =
-        |seed: u64, features: &[u64]| xxh3_128_with_seed(cast_slice(features), seed) as u64;
-    let seed = profile.values().map(|value| value.features).fold(salt, add_value);
+fn whole_digest(profile: &Profile) -> u128 {
+    xxh3_128(cast_slice(profile.features()))
+}
+
+fn digest_by_values(profile: &Profile, salt: u64) -> u128 {
+    let mut seed = salt;
+    for value in profile.values() {
+        seed = xxh3_128_with_seed(cast_slice(value.features), seed) as u64;
+    }
     xxh3_128_with_seed(cast_slice(profile.features()), seed)
 }
 
 impl Sketcher {
     pub(super) fn new(rule: Rule, width: Width) -> Self {
         let minhashes = shingles::minhash_count(width).max(LEAST_MINHASHES);
-        let (band_size, bands) = longest_band(minhashes, rule.threshold);
+        let mut banding = Banding::longest(minhashes, rule.threshold);
         // Equal sets need no bands.
-        let bands = if rule.threshold == 1.0 { 0 } else { bands };
-        Self { rule, width, minhashes, band_size, bands }
+        if rule.threshold == 1.0 {
+            banding.bands = 0;
+        }
+        Self { rule, width, minhashes, banding }
     }
 
     /// `None` for a record without words.
@@ -161,15 +202,16 @@ impl Sketcher {
             By::Exact => Vec::new(),
             _ => shingles::min_hashes(profile.features(), self.minhashes),
         };
-        let parts = salt_of(&profile).map(|salt| {
+        let by_values = salt_of(&profile).map(|salt| {
             let minima = self.minima_by_values(&profile, &minima);
-            self.signature(minima, salt, digest_by_parts(&profile, salt), Table::BY_PARTS)
+            self.signature(minima, salt, digest_by_values(&profile, salt), Table::BY_VALUES)
         });
-        let whole = self.signature(minima, 0, xxh3_128(cast_slice(profile.features())), 0);
-        Some(Sketch { profile, length, whole, parts })
+        let whole = self.signature(minima, 0, whole_digest(&profile), Table::OF_WHOLE);
+        Some(Sketch { profile, length, whole, by_values })
     }
 
-    /// Each value of a duplicate reaches the threshold, so each of these agrees as often as a whole text's does.
+    /// Takes the MinHashes from the long values in turn. Each value of a duplicate reaches the threshold,
+    /// so each of them agrees as often as a whole text's does.
     fn minima_by_values(&self, profile: &Profile, of_whole: &[u32]) -> Vec<u32> {
         let mut minima = of_whole.to_vec();
         let gist = profile.gist();
@@ -185,17 +227,16 @@ impl Sketcher {
     }
 
     fn signature(&self, minima: Vec<u32>, salt: u64, digest: u128, first_table: u8) -> Signature {
-        let estimate = match minima.is_empty() {
-            true => vec![0; self.width.words()],
-            false => shingles::fingerprint(&minima, self.width),
+        let estimate = if minima.is_empty() {
+            vec![0; self.width.words()]
+        } else {
+            shingles::fingerprint(&minima, self.width)
         };
         let mut signature = Signature { minima, salt, digest, estimate, keys: Vec::new() };
-        let bands =
-            (0..Table::OF_EQUALS).zip(signature.band_hashes(self.band_size).take(self.bands));
-        let key = |(table, hash): (u8, u64)| {
-            u64::from(first_table + table) << (64 - TABLE_BITS) | hash >> TABLE_BITS
-        };
-        signature.keys = bands.chain([(Table::OF_EQUALS, digest as u64)]).map(key).collect();
+
+        let bands = (0..Table::OF_EQUALS).zip(signature.band_hashes(self.banding));
+        let hashes = bands.chain([(Table::OF_EQUALS, digest as u64)]);
+        signature.keys = hashes.map(|(table, hash)| Table(first_table + table).key(hash)).collect();
         signature
     }
 }

@@ -5,56 +5,90 @@
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap, VecDeque};
+use std::io::SeekFrom;
 use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
+use super::sketch::Table;
 use crate::Result;
 use crate::support::spill::Spill;
 
+/// Texts from one template are all kept and share bands. Only this many of the latest in a bucket
+/// are candidates, which keeps the time linear.
+/// A real copy also shares bands that the template does not explain, and has the best estimate.
+const BUCKET_CAP: usize = 256;
 const LEAST_MEMORY: usize = 64 << 10;
 /// What the map and the allocator need for a bucket, roughly.
 const BUCKET_BYTES: usize = 128;
 /// The words of a stretch that are read at once.
 const READ_WORDS: u64 = 512;
-// In a stretch, a bucket is: next member | table | whether it has overflowed | count | ranks
+/// The buckets of a stretch that are written at once.
+const WRITE_BUCKETS: usize = 256;
+/// The words before a bucket's ranks in a stretch:
+///
+/// ```text
+/// next member | table | whether it has overflowed | count | ranks
+/// ```
 const HEAD_WORDS: usize = 4;
 
 /// The kept members of a bucket after its first.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct KeptMembers {
     pub ranks: VecDeque<u32>,
+    /// Whether earlier ones have been dropped.
     pub has_overflowed: bool,
 }
 
 impl KeptMembers {
+    /// Adds a member. If the list is full, its earliest makes room.
+    #[inline]
+    pub fn push(&mut self, rank: u32) {
+        if self.ranks.len() == BUCKET_CAP {
+            self.ranks.pop_front();
+            self.has_overflowed = true;
+        }
+        self.ranks.push_back(rank);
+    }
+
     fn bytes(&self) -> usize {
         BUCKET_BYTES + 4 * self.ranks.capacity()
     }
 }
 
+/// The lists of kept members that no text has taken yet.
+#[derive(Default)]
 pub struct Waiting {
-    /// By the rank of the next member, and the table.
-    held: HashMap<(u32, u8), KeptMembers>,
+    /// Those in memory, by the rank of the next member and the table.
+    held: HashMap<(u32, Table), KeptMembers>,
     held_bytes: usize,
     memory: usize,
     file: Option<Spill>,
     words_in_file: u64,
     stretches: Vec<Stretch>,
-    /// The next rank that each unfinished stretch has something for, and its position.
-    turns: BinaryHeap<Reverse<(u32, usize)>>,
+    /// One for each unfinished stretch, the soonest first.
+    turns: BinaryHeap<Reverse<Turn>>,
 }
 
+/// The next rank that a stretch has something for.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Turn {
+    rank: u32,
+    stretch: usize,
+}
+
+/// What one spill has written to the file.
 struct Stretch {
+    /// Its words that are still only in the file.
     unread: Range<u64>,
+    /// Those that have been read but not taken.
     words: VecDeque<u32>,
 }
 
 impl Stretch {
     /// The rank that its next bucket waits for. That bucket is then whole in `words`.
-    fn turn(&mut self, file: &Spill) -> Result<Option<u32>> {
-        let needed = |words: &VecDeque<u32>| HEAD_WORDS + words.get(3).map_or(0, |&n| n as usize);
-        while self.words.len() < needed(&self.words) && !self.unread.is_empty() {
+    fn next_rank(&mut self, file: &Spill) -> Result<Option<u32>> {
+        while !self.has_whole_bucket() && !self.unread.is_empty() {
             let mut more = vec![0u32; READ_WORDS.min(self.unread.end - self.unread.start) as usize];
             file.read_bytes(4 * self.unread.start, cast_slice_mut(&mut more))?;
             self.unread.start += more.len() as u64;
@@ -64,44 +98,60 @@ impl Stretch {
         Ok(self.words.front().copied())
     }
 
-    fn take(&mut self) -> (u8, KeptMembers) {
-        let [_, table, overflowed, count] =
-            [(); HEAD_WORDS].map(|()| self.words.pop_front().unwrap_or(0));
+    fn has_whole_bucket(&self) -> bool {
+        let count = self.words.get(HEAD_WORDS - 1);
+        count.is_some_and(|&count| self.words.len() >= HEAD_WORDS + count as usize)
+    }
+
+    /// Takes the bucket that [`next_rank`](Self::next_rank) has read.
+    fn take(&mut self) -> (Table, KeptMembers) {
+        let head: [u32; HEAD_WORDS] = std::array::from_fn(|_| self.words.pop_front().unwrap_or(0));
+        let [_, table, overflowed, count] = head;
         let ranks = self.words.drain(..count as usize).collect();
-        (table as u8, KeptMembers { ranks, has_overflowed: overflowed == 1 })
+        (Table(table as u8), KeptMembers { ranks, has_overflowed: overflowed == 1 })
     }
 }
 
 impl Waiting {
     pub fn new(memory: usize) -> Self {
-        let (held, held_bytes, file, words_in_file, stretches, turns) = Default::default();
-        let memory = memory.max(LEAST_MEMORY);
-        Self { held, held_bytes, memory, file, words_in_file, stretches, turns }
+        Self { memory: memory.max(LEAST_MEMORY), ..Self::default() }
     }
 
     /// Makes ready what waits for `rank`. Call it for each rank in turn.
     pub fn reach(&mut self, rank: u32) -> Result<()> {
-        while let (Some(&Reverse((turn, position))), Some(file)) = (self.turns.peek(), &self.file)
-            && turn == rank
+        while let Some(&Reverse(turn)) = self.turns.peek()
+            && turn.rank == rank
+            && let Some(file) = &self.file
         {
             self.turns.pop();
-            let stretch = &mut self.stretches[position];
+            let stretch = &mut self.stretches[turn.stretch];
             let (table, kept) = stretch.take();
-            self.turns.extend(stretch.turn(file)?.map(|turn| Reverse((turn, position))));
+            if let Some(next) = stretch.next_rank(file)? {
+                self.turns.push(Reverse(Turn { rank: next, ..turn }));
+            }
             self.held_bytes += kept.bytes();
             self.held.insert((rank, table), kept);
         }
         Ok(())
     }
 
+    /// Takes the list that waits for `rank` in one table, which is empty if none does.
     #[inline]
-    pub fn take(&mut self, rank: u32, table: u8) -> KeptMembers {
-        let kept = if self.held.is_empty() { None } else { self.held.remove(&(rank, table)) };
-        kept.inspect(|kept| self.held_bytes -= kept.bytes()).unwrap_or_default()
+    pub fn take(&mut self, rank: u32, table: Table) -> KeptMembers {
+        // Mostly nothing waits, and then the key need not be hashed.
+        if !self.held.is_empty()
+            && let Some(kept) = self.held.remove(&(rank, table))
+        {
+            self.held_bytes -= kept.bytes();
+            kept
+        } else {
+            KeptMembers::default()
+        }
     }
 
-    /// Call it only once all that waits for the current rank has been taken.
-    pub fn pass_on(&mut self, next: u32, table: u8, kept: KeptMembers) -> Result<()> {
+    /// Leaves a list for the `next` member of its bucket. Call it only once all that waits for the
+    /// current rank has been taken.
+    pub fn pass_on(&mut self, next: u32, table: Table, kept: KeptMembers) -> Result<()> {
         if !kept.ranks.is_empty() {
             self.held_bytes += kept.bytes();
             self.held.insert((next, table), kept);
@@ -109,24 +159,32 @@ impl Waiting {
         if self.held_bytes > self.memory { self.spill() } else { Ok(()) }
     }
 
+    /// Moves all that is held to a new stretch.
     #[cold]
     fn spill(&mut self) -> Result<()> {
+        let file = match self.file.take() {
+            Some(file) => file,
+            None => Spill::new(&std::env::temp_dir())?,
+        };
+        let start = self.words_in_file;
+
         let mut keys = Vec::from_iter(self.held.keys().copied());
         keys.sort_unstable();
-        let file = self.file.take().map_or_else(|| Spill::new(&std::env::temp_dir()), Ok)?;
-        let start = self.words_in_file;
-        for keys in keys.chunks(256) {
+        for keys in keys.chunks(WRITE_BUCKETS) {
             let mut words = Vec::new();
             for &(next, table) in keys {
                 let KeptMembers { ranks, has_overflowed } = self.take(next, table);
-                words.extend([next, table.into(), has_overflowed.into(), ranks.len() as u32]);
+                words.extend([next, table.0.into(), has_overflowed.into(), ranks.len() as u32]);
                 words.extend(ranks);
             }
-            file.write_bytes(std::io::SeekFrom::End(0), cast_slice(&words))?;
+            file.write_bytes(SeekFrom::End(0), cast_slice(&words))?;
             self.words_in_file += words.len() as u64;
         }
+
         let mut stretch = Stretch { unread: start..self.words_in_file, words: VecDeque::new() };
-        self.turns.extend(stretch.turn(&file)?.map(|turn| Reverse((turn, self.stretches.len()))));
+        if let Some(rank) = stretch.next_rank(&file)? {
+            self.turns.push(Reverse(Turn { rank, stretch: self.stretches.len() }));
+        }
         self.stretches.push(stretch);
         self.file = Some(file);
         Ok(())
@@ -135,26 +193,31 @@ impl Waiting {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::hash_map::Entry;
+
     use super::*;
 
     #[test]
     fn equals_a_map_however_often_it_spills() {
         let mut rng = fastrand::Rng::with_seed(7);
-        let (mut waiting, mut plain) = (Waiting::new(0), HashMap::new());
+        let mut waiting = Waiting::new(0);
+        let mut plain = HashMap::new();
         for rank in 0..20_000 {
             waiting.reach(rank).unwrap();
-            for table in 0..3 {
+            for table in (0..3).map(Table) {
                 assert_eq!(
                     waiting.take(rank, table),
                     plain.remove(&(rank, table)).unwrap_or_default()
                 );
             }
-            let key = (rank + 1 + (rng.u32(..10_000) >> rng.u32(..12)), rng.u8(..3));
+
+            let next = rank + 1 + (rng.u32(..10_000) >> rng.u32(..12));
+            let table = Table(rng.u8(..3));
             let ranks = (0..=rng.u32(..700) >> rng.u32(..10)).map(|_| rng.u32(..)).collect();
             let kept = KeptMembers { ranks, has_overflowed: rng.bool() };
-            if !plain.contains_key(&key) {
-                waiting.pass_on(key.0, key.1, kept.clone()).unwrap();
-                plain.entry(key).or_insert(kept);
+            if let Entry::Vacant(vacant) = plain.entry((next, table)) {
+                waiting.pass_on(next, table, kept.clone()).unwrap();
+                vacant.insert(kept);
             }
         }
         assert!(waiting.stretches.len() > 20);

@@ -1,47 +1,49 @@
 //! One run's dealings with the index: what it found there, and what it adds.
 
 use std::collections::HashSet;
-use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use bytemuck::{cast_slice, pod_collect_to_vec};
-
 use super::catalogue::{ALIAS, Batch};
-use super::entry::data_of;
+use super::drafts::Drafts;
 use super::opening::SeenIndex;
-use super::recall::{Recall, Recollection};
+use super::packing::data_of;
+use super::recall::{Recall, Recollection, RememberedMatch};
 use crate::dedup::decisions::Decisions;
+use crate::dedup::finding::{Finding, Leader, REMEMBERED};
 use crate::dedup::settings::Settings;
-use crate::dedup::settle::{Finding, Match, REMEMBERED};
 use crate::item::Body;
-use crate::support::spill::Blobs;
 use crate::text::Spelling;
 use crate::{Error, Result};
 
+/// Stands for a remembered leader in the decisions, until [`Memory::conclude`] has numbered those.
+pub const UNNUMBERED: usize = usize::MAX;
 const MAX_NAME_BYTES: usize = 255;
 
+/// The index of remembered documents as one run sees it. Texts are known by their positions in the input.
 pub(crate) struct Memory {
-    pub(in crate::dedup) recall: Arc<Recall>,
+    recall: Arc<Recall>,
     seen: SeenIndex,
     /// The batches that count.
     earlier: Vec<Batch>,
     /// The batch that is being remembered, as the index has it so far.
     batch: Option<Batch>,
+    /// Whether the index has that batch already.
     is_repeat: bool,
-    /// With a batch, each text's fingerprint, that of its alias, and its packed record. The numbers are
-    /// the alias's bytes, and the two halves of its identity.
-    records: Blobs<3>,
+    /// With a batch, one for each text.
+    drafts: Drafts,
     /// One for each text.
     marks: Vec<Marks>,
-    matches: Vec<Recalled>,
-    /// By position, the id of each document that is that very text.
-    same: Vec<(u32, u64)>,
+    /// The texts that have a match, by ascending position.
+    matches: Vec<Matched>,
+    /// The texts that the index has already, by ascending position.
+    copies: Vec<StoredCopy>,
     /// Once decided, the ids of the remembered leaders, ascending.
     leaders: Vec<u64>,
     against_only: bool,
 }
 
+/// What has been noticed about one text.
 #[derive(Clone, Copy, Default)]
 struct Marks {
     is_spared: bool,
@@ -52,60 +54,70 @@ struct Marks {
 }
 
 /// A text's best match in the index.
-struct Recalled {
+struct Matched {
     position: u32,
-    similarity: f64,
+    best: RememberedMatch,
+}
+
+/// A document in the index that is the very text at a position.
+struct StoredCopy {
+    position: u32,
     id: u64,
 }
 
 impl Memory {
     /// With a batch it takes the index's lock, and holds it until it is dropped.
-    pub(in crate::dedup) fn open(path: &Path, settings: &Settings) -> Result<Self> {
+    pub fn open(path: &Path, settings: &Settings) -> Result<Self> {
         let name = settings.batch.as_deref();
         if name.is_some_and(|name| !(1..=MAX_NAME_BYTES).contains(&name.len())) {
             let cause = format!("a batch's name has 1 to {MAX_NAME_BYTES} bytes");
             return Err(Error::invalid(cause));
         }
         let seen = SeenIndex::open(path, settings, name.is_some())?;
+
         let mut earlier = seen.batches()?;
-        let place = earlier.iter().position(|batch| Some(&*batch.name) == name);
-        let new = name.map(|name| Batch::after(&earlier, name));
-        let batch = place.and_then(|place| earlier.drain(place..).next()).or(new);
-        let repeated = batch.as_ref().map_or(ALIAS..ALIAS, Batch::ids);
-        let rule = settings.sketcher(seen.scheme.spelling).rule;
+        let repeated = earlier.iter().position(|batch| Some(&*batch.name) == name);
+        let batch = match repeated {
+            // For a repeat, only the batches before it count.
+            Some(index) => earlier.drain(index..).next(),
+            None => name.map(|name| Batch::after(&earlier, name)),
+        };
+
+        let batch_ids = batch.as_ref().map_or(ALIAS..ALIAS, Batch::ids);
+        let rule = settings.rule(seen.scheme.spelling);
         Ok(Self {
-            recall: Recall::new(&seen, rule, repeated, batch.is_some())?.into(),
+            recall: Recall::new(&seen, rule, batch_ids, batch.is_some())?.into(),
             seen,
             earlier,
             batch,
-            is_repeat: place.is_some(),
-            records: Blobs::new(settings.options.memory / 16),
+            is_repeat: repeated.is_some(),
+            drafts: Drafts::new(settings.options.memory / 16),
             marks: Vec::new(),
             matches: Vec::new(),
-            same: Vec::new(),
+            copies: Vec::new(),
             leaders: Vec::new(),
             against_only: settings.against_only,
         })
     }
 
-    pub(in crate::dedup) fn spelling(&self) -> Spelling {
+    /// What the threads look texts up with.
+    pub fn recall(&self) -> Arc<Recall> {
+        self.recall.clone()
+    }
+
+    /// How the index spells its words, which the run must follow.
+    pub fn spelling(&self) -> Spelling {
         self.seen.scheme.spelling
     }
 
-    /// Takes each text of the input in turn.
-    pub(in crate::dedup) fn push(
-        &mut self,
-        position: u32,
-        found: Option<&Recollection>,
-    ) -> Result<()> {
+    /// Takes what was found for each text of the input in turn, which is nothing for one without words.
+    pub fn push(&mut self, position: u32, found: Option<&Recollection>) -> Result<()> {
         let nothing = Recollection::default();
         let found = found.unwrap_or(&nothing);
-        self.matches.extend(found.best.map(|(similarity, id)| Recalled {
-            position,
-            similarity,
-            id,
-        }));
-        self.same.extend(found.same.iter().map(|&id| (position, id)));
+        if let Some(best) = found.best {
+            self.matches.push(Matched { position, best });
+        }
+        self.copies.extend(found.same.iter().map(|&id| StoredCopy { position, id }));
         self.marks.push(Marks {
             is_spared: found.is_spared,
             is_capped: found.is_capped,
@@ -114,96 +126,104 @@ impl Memory {
             is_too_large: found.is_too_large(),
             is_withdrawn: false,
         });
-        if self.batch.is_none() {
-            return Ok(());
+
+        if self.batch.is_some() {
+            let may_be_remembered = found.best.is_none() && !found.is_too_large();
+            self.drafts.push(if may_be_remembered { found } else { &nothing })?;
         }
-        let Recollection { fingerprint, alias, packed, identity, .. } =
-            if found.best.is_some() || found.is_too_large() { &nothing } else { found };
-        let record = [cast_slice(fingerprint), cast_slice(alias), &packed[..]].concat();
-        self.records
-            .push(&record, [8 * alias.len() as u64, *identity as u64, (identity >> 64) as u64])
+        Ok(())
     }
 
-    /// The latest texts take no part after all.
-    #[cfg_attr(not(feature = "documents"), allow(dead_code))]
-    pub(in crate::dedup) fn withdraw(&mut self, positions: Range<u32>) {
-        self.matches
-            .truncate(self.matches.partition_point(|found| found.position < positions.start));
-        self.same.truncate(self.same.partition_point(|&(position, _)| position < positions.start));
-        self.marks[positions.start as usize..]
-            .fill(Marks { is_withdrawn: true, ..Marks::default() });
+    /// The texts from this position on take no part after all.
+    #[cfg(feature = "documents")]
+    pub fn withdraw_from(&mut self, first: u32) {
+        self.matches.truncate(self.matches.partition_point(|matched| matched.position < first));
+        self.copies.truncate(self.copies.partition_point(|copy| copy.position < first));
+        self.marks[first as usize..].fill(Marks { is_withdrawn: true, ..Marks::default() });
     }
 
     /// What the index has given for a text.
-    pub(in crate::dedup) fn finding(&self, position: u32) -> Finding {
-        let Marks { is_spared, is_capped, .. } =
-            self.marks.get(position as usize).copied().unwrap_or_default();
-        let at = self.matches.binary_search_by_key(&position, |found| found.position);
-        let best =
-            at.ok().map(|at| Match { similarity: self.matches[at].similarity, leader: REMEMBERED });
-        Finding { best, is_spared, is_capped }
+    pub fn finding(&self, position: u32) -> Finding {
+        // Reference texts have no marks.
+        let marks = self.marks.get(position as usize).copied().unwrap_or_default();
+        let index = self.matches.binary_search_by_key(&position, |matched| matched.position).ok();
+        let best = index.map(|index| Leader {
+            similarity: self.matches[index].best.similarity,
+            rank: REMEMBERED,
+        });
+        Finding { best, is_spared: marks.is_spared, is_capped: marks.is_capped }
     }
 
-    /// The bands of this text as a whole do not tell it from others.
-    pub(in crate::dedup) fn note_crowded(&mut self, position: u32) {
+    /// Notes that the bands of this text as a whole do not tell it from others.
+    pub fn note_crowded(&mut self, position: u32) {
         self.marks[position as usize].needs_alias = true;
     }
 
-    /// Numbers the remembered leaders from `first` on, where `decisions` has `unnumbered` for them.
-    /// Refuses a run that can only be a mistake.
-    pub(in crate::dedup) fn conclude(
-        &mut self,
-        decisions: &mut Decisions,
-        unnumbered: usize,
-        first: usize,
-    ) -> Result<()> {
-        self.matches.retain(|found| decisions.leaders[found.position as usize] == unnumbered);
-        self.leaders = Vec::from_iter(self.matches.iter().map(|found| found.id));
-        self.leaders.sort_unstable();
-        self.leaders.dedup();
-        for &Recalled { position, id, .. } in &self.matches {
-            decisions.leaders[position as usize] =
-                first + self.leaders.partition_point(|&leader| leader < id);
-        }
+    /// Completes the decisions, with the remembered leaders numbered from `first` on. Refuses a run that
+    /// can only be a mistake.
+    pub fn conclude(&mut self, decisions: &mut Decisions, first: usize) -> Result<()> {
+        self.number_leaders(decisions, first);
+
         let is_too_large =
             |&position: &usize| self.marks[position].is_too_large && decisions.is_kept(position);
         decisions.too_large = (0..self.marks.len()).filter(is_too_large).collect();
-        self.refuse_mistakes(decisions)
+
+        self.refuse_lossy_repeat(decisions)?;
+        self.refuse_unnamed_repeat(decisions)
+    }
+
+    fn number_leaders(&mut self, decisions: &mut Decisions, first: usize) {
+        self.matches.retain(|matched| decisions.leaders[matched.position as usize] == UNNUMBERED);
+        self.leaders = Vec::from_iter(self.matches.iter().map(|matched| matched.best.id));
+        self.leaders.sort_unstable();
+        self.leaders.dedup();
+        for Matched { position, best } in &self.matches {
+            let number = self.leaders.partition_point(|&leader| leader < best.id);
+            decisions.leaders[*position as usize] = first + number;
+        }
+    }
+
+    /// Refuses a repeat of a batch that does not keep all that the batch has.
+    fn refuse_lossy_repeat(&self, decisions: &Decisions) -> Result<()> {
+        let Some(batch) = self.batch.as_ref().filter(|_| self.is_repeat) else { return Ok(()) };
+        let kept = self.documents_among(|position| decisions.is_kept(position));
+        let lost = batch.documents.saturating_sub(batch.count_among(&kept));
+        if lost == 0 {
+            return Ok(());
+        }
+
+        let path = self.seen.path.display();
+        let Batch { name, documents, .. } = batch;
+        Err(Error::invalid(format!(
+            "{path} has a batch {name:?} already, and this run would forget {lost} of its {documents} documents; if this is other data give it a new name, and else forget that batch first"
+        )))
+    }
+
+    /// Refuses an input that holds the whole of an earlier batch and nothing new.
+    fn refuse_unnamed_repeat(&self, decisions: &Decisions) -> Result<()> {
+        let unremembered =
+            decisions.removed().count() + decisions.skipped + decisions.too_large.len();
+        if unremembered != decisions.leaders.len() {
+            return Ok(());
+        }
+        let held = self.documents_among(|_| true);
+        let is_held =
+            |batch: &&Batch| batch.documents > 0 && batch.count_among(&held) >= batch.documents;
+        let Some(Batch { name, .. }) = self.earlier.iter().rfind(is_held) else { return Ok(()) };
+
+        let path = self.seen.path.display();
+        Err(Error::invalid(format!(
+            "the input holds the whole batch {name:?} of {path} and nothing new, so nothing would be kept; to repeat that batch, give its name"
+        )))
     }
 
     /// The ids of the documents that are among the texts at some positions, ascending.
     fn documents_among(&self, is_wanted: impl Fn(usize) -> bool) -> Vec<u64> {
-        let wanted = self.same.iter().filter(|&&(position, _)| is_wanted(position as usize));
-        let mut ids = Vec::from_iter(wanted.map(|&(_, id)| id));
+        let wanted = self.copies.iter().filter(|copy| is_wanted(copy.position as usize));
+        let mut ids = Vec::from_iter(wanted.map(|copy| copy.id));
         ids.sort_unstable();
         ids.dedup();
         ids
-    }
-
-    fn refuse_mistakes(&self, decisions: &Decisions) -> Result<()> {
-        let path = self.seen.path.display();
-        if let Some(batch @ Batch { name, documents, .. }) =
-            self.batch.as_ref().filter(|_| self.is_repeat)
-        {
-            let kept_again =
-                batch.count_among(&self.documents_among(|position| decisions.is_kept(position)));
-            if let lost @ 1.. = documents.saturating_sub(kept_again) {
-                return Err(Error::invalid(format!(
-                    "{path} has a batch {name:?} already, and this run would forget {lost} of its {documents} documents; if this is other data give it a new name, and else forget that batch first"
-                )));
-            }
-        }
-        let unremembered =
-            decisions.removed().count() + decisions.skipped + decisions.too_large.len();
-        let held = self.documents_among(|_| unremembered == decisions.leaders.len());
-        let is_held =
-            |batch: &&Batch| batch.documents > 0 && batch.count_among(&held) >= batch.documents;
-        match self.earlier.iter().rfind(is_held) {
-            Some(Batch { name, .. }) => Err(Error::invalid(format!(
-                "the input holds the whole batch {name:?} of {path} and nothing new, so nothing would be kept; to repeat that batch, give its name"
-            ))),
-            None => Ok(()),
-        }
     }
 
     /// How many remembered documents are leaders.
@@ -211,14 +231,16 @@ impl Memory {
         self.leaders.len()
     }
 
-    /// One of those as `BATCH:ID`.
+    /// The name of a remembered leader, as `BATCH:ID`.
     pub fn leader_name(&self, number: usize) -> Result<String> {
         let id = self.leaders[number];
-        let batch = self.earlier.binary_search_by_key(&((id >> 32) as u32), |batch| batch.number);
-        let name = self.recall.shelf.name(id)?;
-        Ok(format!("{}:{name}", batch.map_or("", |at| &self.earlier[at].name)))
+        let batch_number = (id >> 32) as u32;
+        let index = self.earlier.binary_search_by_key(&batch_number, |batch| batch.number);
+        let batch = index.map_or("", |index| &self.earlier[index].name);
+        Ok(format!("{batch}:{}", self.recall.shelf.name(id)?))
     }
 
+    /// The text of a remembered leader.
     #[cfg(feature = "documents")]
     pub fn leader_text(&self, number: usize) -> Result<String> {
         Ok(self.recall.shelf.record(self.leaders[number])?.text)
@@ -238,50 +260,48 @@ impl Memory {
     ) -> Result<()> {
         let Some(mut batch) = self.batch.take() else { return Ok(()) };
         let mut loader = self.seen.index.load()?;
-        // Equal texts are all kept if they are not compared with each other, and one of them is enough.
+        let fingerprint_bytes = self.seen.index.width().bytes();
+
         let mut identities = HashSet::new();
         let mut reused_ids = HashSet::new();
-        for position in (0..self.records.len()).filter(|&position| decisions.is_kept(position)) {
-            let (record, [alias_bytes, identity @ ..]) = self.records.get(position)?;
+        for position in (0..self.drafts.len()).filter(|&position| decisions.is_kept(position)) {
+            let Some(draft) = self.drafts.get(position, fingerprint_bytes)? else { continue };
             let marks = self.marks[position];
-            if record.is_empty()
-                || marks.is_withdrawn
-                || self.against_only && !identities.insert(identity)
-            {
+            // Equal texts are all kept if they are not compared with each other, and one of them is enough.
+            if marks.is_withdrawn || self.against_only && !identities.insert(draft.identity) {
                 continue;
             }
-            let (fingerprint, rest) = record.split_at(self.seen.index.width().bytes());
-            let (alias, packed) = rest.split_at(alias_bytes as usize);
-            let stored = self
+
+            // In a repeat, a document keeps the id that it has.
+            let reused_id = self
                 .ids_of(position)
                 .find(|&id| batch.ids().contains(&id) && reused_ids.insert(id));
-            let id = stored.map_or_else(|| batch.add(), Ok)?;
-            let data = &data_of(&name(position)?, packed);
-            loader.push_body(
-                id.into(),
-                Body { data, ..Body::bare(&pod_collect_to_vec(fingerprint)) },
-                None,
-            )?;
-            if marks.needs_alias && !alias.is_empty() {
-                loader.push_body(
-                    (id | ALIAS).into(),
-                    Body::bare(&pod_collect_to_vec(alias)),
-                    None,
-                )?;
+            let id = match reused_id {
+                Some(id) => id,
+                None => batch.add()?,
+            };
+
+            let data = &data_of(&name(position)?, draft.packed());
+            loader.push_body(id.into(), Body { data, ..Body::bare(&draft.fingerprint()) }, None)?;
+            if marks.needs_alias
+                && let Some(alias) = draft.alias()
+            {
+                loader.push_body((id | ALIAS).into(), Body::bare(&alias), None)?;
             }
         }
         self.seen.list(&batch, |id, body| loader.push_body(id.into(), body, None))?;
+
         // Its snapshot would keep the space of what is merged from being used again.
-        drop((self.recall, self.records));
+        drop(self.recall);
+        drop(self.drafts);
         self.seen.keep_file();
         loader.commit().map(drop)
     }
 
-    /// Those under which the index has a text already.
+    /// The ids under which the index has a text already.
     fn ids_of(&self, position: usize) -> impl Iterator<Item = u64> {
-        let first = self.same.partition_point(|&(other, _)| (other as usize) < position);
-        let found =
-            self.same[first..].iter().take_while(move |&&(other, _)| other as usize == position);
-        found.map(|&(_, id)| id)
+        let first = self.copies.partition_point(|copy| (copy.position as usize) < position);
+        let copies = self.copies[first..].iter();
+        copies.take_while(move |copy| copy.position as usize == position).map(|copy| copy.id)
     }
 }

@@ -1,11 +1,13 @@
-//! The documents that earlier runs have kept, as the items of an index.
+//! The documents that earlier runs have kept, as the entries of an index.
 //!
-//! `docs/format.md` gives the ids, fingerprints and data.
+//! A whole run deals with that index through [`Memory`], and a stream through [`Screen`]. Both look
+//! records up with [`Recall`](recall::Recall). `docs/format.md` gives the ids, fingerprints and data.
 
 mod catalogue;
-mod entry;
+mod drafts;
 mod memory;
 mod opening;
+mod packing;
 mod recall;
 mod recent;
 mod scheme;
@@ -14,5 +16,6 @@ mod shelf;
 
 pub use catalogue::{Batch, Seen};
 pub(crate) use memory::Memory;
-pub(super) use recall::{Recall, Recollection};
+pub(super) use memory::UNNUMBERED;
+pub(super) use recall::Recollection;
 pub use screen::{Admission, Screen};

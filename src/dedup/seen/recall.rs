@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::{PoisonError, RwLock};
 
 use super::catalogue::{ALIAS, first_id};
-use super::entry;
 use super::opening::SeenIndex;
+use super::packing;
 use super::recent::{KeyMap, band_key};
 use super::scheme::{ESTIMATE, Scheme};
 use super::shelf::{Scope, Shelf};
@@ -21,19 +21,22 @@ use crate::{Kernel, Result};
 const CROWD: usize = 1024;
 /// Records of several values all have aliases. So in a crowd, the whole text need only lead to a copy that
 /// is divided otherwise, which is among the very nearest.
-const VERIFIED_BESIDE_PARTS: usize = 4;
+const VERIFIED_BESIDE_ALIASES: usize = 4;
 
-/// The documents or their aliases.
+/// Where to look, either among the documents or among their aliases.
 struct Scopes {
+    /// The entries of the batches that count.
     counted: Scope,
-    /// With those of the run's own batch, which follow.
+    /// The same with those of the batch that the run repeats, which follow.
     with_repeated: Scope,
 }
 
+/// Looks records up on a shelf, and verifies what it finds.
 pub struct Recall {
-    pub scheme: Scheme,
+    scheme: Scheme,
     pub shelf: Shelf,
     rule: Rule,
+    /// A document whose estimate is farther away is not verified.
     radius: u32,
     /// The ids from this on do not count.
     first_repeated: u64,
@@ -45,19 +48,30 @@ pub struct Recall {
     crowds: RwLock<KeyMap<u64>>,
 }
 
+/// A remembered document that has been verified to be a duplicate.
+#[derive(Clone, Copy)]
+pub struct RememberedMatch {
+    pub similarity: f64,
+    pub id: u64,
+}
+
+/// What the remembered documents give for one record, and what is needed to remember it too.
 #[derive(Default)]
 pub struct Recollection {
-    /// The similarity and id of the best verified match; of equals, the earliest.
-    pub best: Option<(f64, u64)>,
+    /// The most similar verified match; of equals, the earliest.
+    pub best: Option<RememberedMatch>,
     /// The ids of the documents that are this very one, up to and with the run's own batch.
     pub same: Vec<u64>,
+    /// Whether it has met a document that only [the rule](Verdict::Spared) tells it from.
     pub is_spared: bool,
+    /// Whether it had more candidates than are compared.
     pub is_capped: bool,
     /// Whether the bands of its whole text lead to too many, or may once others have its longest value.
     pub is_in_crowd: bool,
+    /// As [`Sketch::identity`] gives it.
     pub identity: u128,
     pub fingerprint: Vec<u64>,
-    /// That of its alias, if it has parts.
+    /// The fingerprint of its alias, which is empty unless it has bands by values.
     pub alias: Vec<u64>,
     /// The record, compressed, if it may have to be remembered.
     pub packed: Vec<u8>,
@@ -65,15 +79,26 @@ pub struct Recollection {
 
 /// What the bands of one fingerprint lead to.
 struct Candidates {
-    /// The nearest first.
+    /// The documents to verify, the nearest first.
     ids: Vec<u64>,
     is_capped: bool,
     /// The position of an entry with a crowded band.
     crowd_member: Option<u64>,
 }
 
+/// How a record compares with a stored one that has the same n-grams.
+struct Comparison {
+    /// Whether the stored one is this very document.
+    is_same: bool,
+    verdict: Verdict,
+}
+
+impl Comparison {
+    const IDENTICAL: Self = Self { is_same: true, verdict: Verdict::Duplicate(1.0) };
+}
+
 impl Recall {
-    /// The documents before `repeated` count.
+    /// The documents before `repeated` count. Those in it are only recognised when they come again.
     pub fn new(
         seen: &SeenIndex,
         rule: Rule,
@@ -98,18 +123,20 @@ impl Recall {
         })
     }
 
+    /// Looks for equal documents first, and for similar ones only if none of those matches.
     pub fn recollect(&self, sketch: &Sketch, record: &Record) -> Result<Recollection> {
+        let alias = match &sketch.by_values {
+            Some(signature) => self.scheme.fingerprint(signature),
+            None => Vec::new(),
+        };
         let mut found = Recollection {
             is_in_crowd: sketch.profile.gist().has_several_values(),
             identity: sketch.identity(),
             fingerprint: self.scheme.fingerprint(&sketch.whole),
-            alias: sketch
-                .parts
-                .as_ref()
-                .map(|parts| self.scheme.fingerprint(parts))
-                .unwrap_or_default(),
+            alias,
             ..Recollection::default()
         };
+
         let buffers = &mut Buffers::default();
         self.shelf.prefetch(&found.fingerprint)?;
         self.verify_equals(sketch, record, &mut found, buffers)?;
@@ -117,12 +144,12 @@ impl Recall {
             self.verify_candidates(sketch, &mut found, buffers)?;
         }
         if found.best.is_none() && self.will_remember && self.scheme.by != By::Exact {
-            found.packed = entry::pack(record);
+            found.packed = packing::pack(record);
         }
         Ok(found)
     }
 
-    /// Takes the documents whose whole texts have the same n-grams.
+    /// Verifies the documents whose whole texts have the same n-grams.
     fn verify_equals(
         &self,
         sketch: &Sketch,
@@ -139,12 +166,15 @@ impl Recall {
                 ids.dedup();
             }
         }
+
         for id in ids {
-            let (is_same, verdict) = match self.scheme.by {
-                By::Exact => (true, Verdict::Duplicate(1.0)),
+            let Comparison { is_same, verdict } = match self.scheme.by {
+                By::Exact => Comparison::IDENTICAL,
                 _ => self.compare_equal(sketch, record, &self.shelf.record(id)?),
             };
-            found.same.extend(is_same.then_some(id));
+            if is_same {
+                found.same.push(id);
+            }
             if id < self.first_repeated {
                 found.note(id, verdict);
             }
@@ -152,21 +182,23 @@ impl Recall {
         Ok(())
     }
 
-    /// Whether the stored record is the same document, and the verdict.
-    fn compare_equal(&self, sketch: &Sketch, record: &Record, stored: &Record) -> (bool, Verdict) {
-        if (&stored.text, &stored.values, stored.markup)
-            == (&record.text, &record.values, record.markup)
+    /// Compares a record with a stored one that has the same n-grams.
+    fn compare_equal(&self, sketch: &Sketch, record: &Record, stored: &Record) -> Comparison {
+        if stored.text == record.text
+            && stored.values == record.values
+            && stored.markup == record.markup
         {
-            return (true, Verdict::Duplicate(1.0));
+            return Comparison::IDENTICAL;
         }
         let Some((profile, _)) = self.rule.profile(stored) else {
-            return (false, Verdict::Different);
+            return Comparison { is_same: false, verdict: Verdict::Different };
         };
+
         // Older batches have the text alone, without its values.
         let is_undivided_copy =
             stored.values.is_empty() && stored.markup == 0 && stored.text == record.text;
         let is_same = is_undivided_copy || identity_of(&profile) == sketch.identity();
-        (is_same, self.rule.judge(&sketch.profile, &profile))
+        Comparison { is_same, verdict: self.rule.judge(&sketch.profile, &profile) }
     }
 
     /// The ids of the documents with this fingerprint's digest, ascending.
@@ -176,10 +208,13 @@ impl Recall {
         scopes: &Scopes,
         buffers: &mut Buffers,
     ) -> Result<Vec<u64>> {
-        let digest_band = (fingerprint, self.scheme.bands);
+        let digest_band = self.scheme.bands();
+        let scope = &scopes.with_repeated;
         let mut positions = Vec::new();
-        self.shelf.sharing(digest_band, &scopes.with_repeated, CROWD, &mut positions, buffers)?;
-        let end = &fingerprint[self.scheme.bands / 2..];
+        self.shelf.sharing(fingerprint, digest_band, scope, CROWD, &mut positions, buffers)?;
+
+        // A table knows only 32 bits of the digest, so all that follows the bands is compared.
+        let end = &fingerprint[self.scheme.bands() / 2..];
         let mut ids = Vec::new();
         for position in positions {
             let mut other = vec![0; end.len()];
@@ -192,6 +227,7 @@ impl Recall {
         Ok(ids)
     }
 
+    /// Verifies the nearest documents that share a band. In a crowd, the bands by values are asked too.
     fn verify_candidates(
         &self,
         sketch: &Sketch,
@@ -202,20 +238,25 @@ impl Recall {
             self.candidates(&found.fingerprint, &self.documents, buffers)?;
         found.is_in_crowd |= is_capped;
         if is_capped && !found.alias.is_empty() {
-            let by_parts = self.candidates(&found.alias, &self.aliases, buffers)?;
-            is_capped = by_parts.is_capped;
+            let by_values = self.candidates(&found.alias, &self.aliases, buffers)?;
+            is_capped = by_values.is_capped;
             if sketch.profile.gist().has_several_values() {
-                ids.truncate(VERIFIED_BESIDE_PARTS);
+                ids.truncate(VERIFIED_BESIDE_ALIASES);
             }
-            ids.extend(by_parts.ids);
+            ids.extend(by_values.ids);
             ids.sort_unstable();
             ids.dedup();
         }
         found.is_capped = is_capped;
+
         for id in ids {
             found.note(id, self.judge(sketch, id)?);
         }
-        if let Some(position) = crowd_member.filter(|_| found.best.is_none() && !found.is_spared)
+
+        // A crowd gives no candidates, but one of its members can tell whether the record is spared.
+        if found.best.is_none()
+            && !found.is_spared
+            && let Some(position) = crowd_member
             && let Some(id) = self.shelf.document(position, buffers)?
         {
             found.is_spared = self.judge(sketch, id)? == Verdict::Spared;
@@ -224,11 +265,13 @@ impl Recall {
     }
 
     fn judge(&self, sketch: &Sketch, id: u64) -> Result<Verdict> {
-        let stored = self.rule.profile(&self.shelf.record(id)?);
-        Ok(stored
-            .map_or(Verdict::Different, |(profile, _)| self.rule.judge(&sketch.profile, &profile)))
+        Ok(match self.rule.profile(&self.shelf.record(id)?) {
+            Some((profile, _)) => self.rule.judge(&sketch.profile, &profile),
+            None => Verdict::Different,
+        })
     }
 
+    /// The documents that share a band with the fingerprint, and whose estimates are near enough.
     fn candidates(
         &self,
         fingerprint: &[u64],
@@ -239,17 +282,21 @@ impl Recall {
             self.sharing_a_band(fingerprint, &scopes.counted, buffers)?;
         positions.sort_unstable();
         positions.dedup();
+
         let other = &mut [0; ESTIMATE.words()];
         let estimate = &fingerprint[fingerprint.len() - other.len()..];
         let mut near = Vec::new();
         for position in positions {
             self.shelf.read_end(position, other, buffers)?;
             let distance = Kernel::default().distance(estimate, other);
-            if distance <= self.radius {
-                near.extend(self.shelf.document(position, buffers)?.map(|id| (distance, id)));
+            if distance <= self.radius
+                && let Some(id) = self.shelf.document(position, buffers)?
+            {
+                near.push((distance, id));
             }
         }
         near.sort_unstable();
+
         Ok(Candidates {
             is_capped: crowd_member.is_some() || near.len() > VERIFIED_CAP,
             ids: near.into_iter().take(VERIFIED_CAP).map(|(_, id)| id).collect(),
@@ -267,15 +314,16 @@ impl Recall {
         let mut positions = Vec::new();
         let mut crowd_member = None;
         let mut new_crowds = Vec::new();
+
         let crowds = self.crowds.read().unwrap_or_else(PoisonError::into_inner);
-        for band in 0..self.scheme.bands {
+        for band in 0..self.scheme.bands() {
             let key = band_key(fingerprint, band);
             if let Some(&member) = crowds.get(&key) {
                 crowd_member.get_or_insert(member);
                 continue;
             }
             let before = positions.len();
-            self.shelf.sharing((fingerprint, band), scope, CROWD + 1, &mut positions, buffers)?;
+            self.shelf.sharing(fingerprint, band, scope, CROWD + 1, &mut positions, buffers)?;
             if positions.len() - before > CROWD {
                 new_crowds.push((key, positions[before]));
                 crowd_member.get_or_insert(positions[before]);
@@ -283,6 +331,7 @@ impl Recall {
             }
         }
         drop(crowds);
+
         if !new_crowds.is_empty() {
             self.crowds.write().unwrap_or_else(PoisonError::into_inner).extend(new_crowds);
         }
@@ -291,12 +340,15 @@ impl Recall {
 }
 
 impl Recollection {
+    /// Takes the verdict on the record and the document with this id.
     fn note(&mut self, id: u64, verdict: Verdict) {
         match verdict {
             Verdict::Duplicate(similarity) => {
-                let beats = |(most, leader)| similarity > most || similarity == most && id < leader;
+                let beats = |best: RememberedMatch| {
+                    similarity > best.similarity || similarity == best.similarity && id < best.id
+                };
                 if self.best.is_none_or(beats) {
-                    self.best = Some((similarity, id));
+                    self.best = Some(RememberedMatch { similarity, id });
                 }
             }
             Verdict::Spared => self.is_spared = true,
@@ -304,7 +356,8 @@ impl Recollection {
         }
     }
 
+    /// Whether the record does not fit an entry, and so cannot be remembered.
     pub fn is_too_large(&self) -> bool {
-        self.packed.len() > entry::MAX_PACKED_BYTES
+        self.packed.len() > packing::MAX_PACKED_BYTES
     }
 }

@@ -1,10 +1,11 @@
 //! Deduplication of a stream: each record is decided as it comes, against all that is remembered.
 
 use super::catalogue::{ALIAS, Batch, remove_documents};
-use super::entry::data_of;
 use super::opening::SeenIndex;
-use super::recall::Recall;
-use super::recent::Entry;
+use super::packing::data_of;
+use super::recall::{Recall, Recollection};
+use super::recent::RecentEntry;
+use super::shelf::Shelf;
 use crate::dedup::settings::Settings;
 use crate::dedup::sketch::Sketcher;
 use crate::id::check_length;
@@ -15,6 +16,8 @@ use crate::{AnyWriter, Error, Result};
 
 /// The batch in which an index remembers streams.
 const BATCH: &str = "(filter)";
+/// So much may wait for a commit whatever the memory budget.
+const LEAST_WAITING_BYTES: usize = 4 << 20;
 
 /// What a [`Screen`] has made of a record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,16 +55,18 @@ pub struct Screen {
     sketcher: Sketcher,
     /// The stream's batch as the index has it.
     committed: Batch,
+    /// How many of the latest records are remembered.
     window: u64,
     most_waiting_bytes: usize,
 }
 
 impl Screen {
-    pub(in crate::dedup) fn open(settings: &Settings, window: Option<u64>) -> Result<Self> {
+    pub(crate) fn open(settings: &Settings, window: Option<u64>) -> Result<Self> {
         settings.check()?;
-        let (Some(path), None) = (&settings.seen, &settings.batch) else {
+        let Some(path) = settings.seen.as_ref().filter(|_| settings.batch.is_none()) else {
             return Err(Error::invalid("a screen needs `seen`, and takes no `batch`"));
         };
+
         let seen = SeenIndex::open(path, settings, true)?;
         let batches = seen.batches()?;
         let listed = batches.iter().find(|batch| batch.name == BATCH).cloned();
@@ -70,45 +75,42 @@ impl Screen {
             sketcher: settings.sketcher(seen.scheme.spelling),
             committed: listed.unwrap_or_else(|| Batch::after(&batches, BATCH)),
             window: window.unwrap_or(u64::MAX),
-            most_waiting_bytes: (settings.options.memory / 4).max(4 << 20),
+            most_waiting_bytes: (settings.options.memory / 4).max(LEAST_WAITING_BYTES),
             seen,
         };
-        screen.look_again().map(|()| screen)
+        screen.look_again()?;
+        Ok(screen)
     }
 
+    /// Takes a snapshot of the latest commit, to look records up in.
     fn look_again(&mut self) -> Result<()> {
         let mut recall = Recall::new(&self.seen, self.sketcher.rule, ALIAS..ALIAS, true)?;
-        keep_latest(recall.shelf.stream.insert(self.committed.clone()), self.window);
+        let mut batch = self.committed.clone();
+        batch.keep_latest(self.window);
+        recall.shelf.stream = Some(batch);
         self.recall = Some(recall);
         Ok(())
     }
 
     /// `id` names the record in the audit of a later run; by default its number does.
     pub fn admit(&mut self, record: impl Into<Record>, id: Option<&str>) -> Result<Admission> {
-        id.map_or(Ok(()), check_length).map_err(Error::invalid)?;
+        if let Some(id) = id {
+            check_length(id).map_err(Error::invalid)?;
+        }
         let recall = self.recall.as_mut().ok_or(Error::WriteAborted)?;
         let record = record.into();
         let Some(sketch) = self.sketcher.sketch(&record) else { return Ok(Admission::New) };
+
         let found = recall.recollect(&sketch, &record)?;
         if found.best.is_some() {
             return Ok(Admission::Duplicate);
-        } else if found.is_too_large() {
+        }
+        if found.is_too_large() {
             return Ok(Admission::TooLarge);
         }
-        let batch = recall.shelf.stream.as_mut().ok_or(Error::WriteAborted)?;
-        let stored_id = batch.add()?;
-        keep_latest(batch, self.window);
-        let data = data_of(id.unwrap_or(&(stored_id as u32).to_string()), &found.packed);
-        let recent = &mut recall.shelf.recent;
-        recent.push(Entry { id: stored_id, fingerprint: found.fingerprint, data });
-        if (found.is_spared || found.is_in_crowd) && !found.alias.is_empty() {
-            recent.push(Entry {
-                id: stored_id | ALIAS,
-                fingerprint: found.alias,
-                data: Vec::new(),
-            });
-        }
-        Ok(if found.is_spared { Admission::Spared } else { Admission::New })
+        let admission = if found.is_spared { Admission::Spared } else { Admission::New };
+        add_recent(&mut recall.shelf, found, id, self.window)?;
+        Ok(admission)
     }
 
     /// Whether the records since the last commit fill their share of the memory budget.
@@ -125,29 +127,38 @@ impl Screen {
         let entries = std::mem::take(&mut shelf.recent.entries);
         let batch = shelf.stream.take().ok_or(Error::WriteAborted)?;
         drop(shelf);
+
         self.seen.keep_file();
-        if batch != self.committed {
-            let mut writer = self.seen.index.write()?;
-            self.remove_forgotten(&batch, &mut writer)?;
-            for Entry { id, fingerprint, data } in entries {
-                if !batch.has_forgotten(id & !ALIAS) {
-                    writer.put(id.into(), Body { data: &data, ..Body::bare(&fingerprint) })?;
-                }
-            }
-            self.seen.list(&batch, |id, body| writer.put(id.into(), body))?;
-            writer.commit()?;
-            self.committed = batch;
-        } else {
-            // The next run would not drop the lines that this one does.
+        if batch == self.committed {
+            // A file that can no longer be written must be reported even so, since the next run would
+            // not drop the records that this one does.
             self.seen.index.store().check_writable()?;
+        } else {
+            self.write(&batch, entries)?;
+            self.committed = batch;
         }
         self.look_again()
     }
 
+    /// Brings the index from the committed state of the stream's batch to this one.
+    fn write(&self, batch: &Batch, entries: Vec<RecentEntry>) -> Result<()> {
+        let mut writer = self.seen.index.write()?;
+        self.remove_forgotten(batch, &mut writer)?;
+        for RecentEntry { id, fingerprint, data } in entries {
+            if !batch.has_forgotten(id & !ALIAS) {
+                writer.put(id.into(), Body { data: &data, ..Body::bare(&fingerprint) })?;
+            }
+        }
+        self.seen.list(batch, |id, body| writer.put(id.into(), body))?;
+        writer.commit()
+    }
+
+    /// Removes the documents that have left the window since the last commit.
     fn remove_forgotten(&self, batch: &Batch, writer: &mut AnyWriter) -> Result<()> {
         let ids = batch.ids();
-        let [start, end] =
-            [self.committed.oldest, batch.oldest].map(|oldest| ids.start + u64::from(oldest));
+        let start = ids.start + u64::from(self.committed.oldest);
+        let end = ids.start + u64::from(batch.oldest);
+        // The ids of a batch wrap round.
         let stretches =
             if start <= end { [start..end, 0..0] } else { [start..ids.end, ids.start..end] };
         for stretch in stretches.into_iter().filter(|stretch| !stretch.is_empty()) {
@@ -157,10 +168,30 @@ impl Screen {
     }
 }
 
-fn keep_latest(batch: &mut Batch, window: u64) {
-    let surplus = batch.documents.saturating_sub(window);
-    batch.oldest = batch.oldest.wrapping_add(surplus as u32);
-    batch.documents -= surplus;
+/// Adds a record to the stream's batch, and to the entries that wait for the next commit.
+fn add_recent(
+    shelf: &mut Shelf,
+    found: Recollection,
+    name: Option<&str>,
+    window: u64,
+) -> Result<()> {
+    let batch = shelf.stream.as_mut().ok_or(Error::WriteAborted)?;
+    let id = batch.add()?;
+    batch.keep_latest(window);
+
+    let number_in_batch = id as u32;
+    let data = data_of(name.unwrap_or(&number_in_batch.to_string()), &found.packed);
+    shelf.recent.push(RecentEntry { id, fingerprint: found.fingerprint, data });
+
+    let needs_alias = found.is_spared || found.is_in_crowd;
+    if needs_alias && !found.alias.is_empty() {
+        shelf.recent.push(RecentEntry {
+            id: id | ALIAS,
+            fingerprint: found.alias,
+            data: Vec::new(),
+        });
+    }
+    Ok(())
 }
 
 debug_as!(<> Screen, "Screen", |screen| { path: screen.seen.path });

@@ -1,5 +1,6 @@
 //! Every text's estimates and profile, by position, in a temporary file.
 
+use std::io::SeekFrom;
 use std::path::Path;
 
 use bytemuck::{cast_slice, cast_slice_mut};
@@ -9,9 +10,12 @@ use super::sketch::Sketch;
 use crate::support::spill::Spill;
 use crate::{Result, Width};
 
+/// Sketches are written once they fill this many bytes.
 const WRITE_BYTES: usize = 256 << 10;
+/// So many summaries are cached whatever the budget.
+const LEAST_CACHED: usize = 1024;
 
-/// What ranks a candidate: the estimates of the whole text and of its parts, and its gist.
+/// What ranks a candidate: the estimates of the whole text and by values, and its gist.
 pub struct Summary<'a>(pub &'a [u64]);
 
 impl Summary<'_> {
@@ -26,7 +30,7 @@ impl Summary<'_> {
     }
 
     #[inline]
-    pub fn parts(&self) -> &[u64] {
+    pub fn by_values(&self) -> &[u64] {
         &self.0[self.estimate_words()..][..self.estimate_words()]
     }
 
@@ -37,19 +41,20 @@ impl Summary<'_> {
 }
 
 /// A text's words in the file are its two estimates and then its profile, so they start with its summary.
-pub struct Sketches {
+pub struct SketchFile {
     file: Spill,
     unwritten: Vec<u64>,
     /// Where each text's words start in the file, and where the last end. A text without words has none.
     starts: Vec<u64>,
     summary_words: usize,
     /// As many summaries as fit the budget, each after its position plus one. A position has
-    /// one place here, which it shares with others once they do not all fit.
+    /// one slot here, which it shares with others once they do not all fit.
     cached: Vec<u64>,
+    /// How many slots `cached` may have.
     capacity: usize,
 }
 
-impl Sketches {
+impl SketchFile {
     pub fn new(folder: &Path, width: Width, memory: usize) -> Result<Self> {
         let summary_words = 2 * width.words() + Gist::WORDS;
         Ok(Self {
@@ -58,7 +63,7 @@ impl Sketches {
             starts: vec![0],
             summary_words,
             cached: Vec::new(),
-            capacity: (memory / 8 / (1 + summary_words)).max(1024),
+            capacity: (memory / 8 / (1 + summary_words)).max(LEAST_CACHED),
         })
     }
 
@@ -66,19 +71,21 @@ impl Sketches {
         self.starts.len() - 1
     }
 
+    /// Takes the next text, which has no sketch if it has no words.
     pub fn push(&mut self, sketch: Option<&Sketch>) -> Result<()> {
         let position = self.len();
         let start = self.unwritten.len();
         if position < self.capacity {
             self.cached.resize((position + 1) * (1 + self.summary_words), 0);
         }
-        if let Some(Sketch { profile, whole, parts, .. }) = sketch {
+        if let Some(Sketch { profile, whole, by_values, .. }) = sketch {
             self.unwritten.extend(&whole.estimate);
-            self.unwritten.extend(&parts.as_ref().unwrap_or(whole).estimate);
+            self.unwritten.extend(&by_values.as_ref().unwrap_or(whole).estimate);
             self.unwritten.extend(&profile.words);
-            let place = self.place(position);
-            self.cached[place] = position as u64 + 1;
-            self.cached[place + 1..][..self.summary_words]
+
+            let slot = self.slot_start(position);
+            self.cached[slot] = position as u64 + 1;
+            self.cached[slot + 1..][..self.summary_words]
                 .copy_from_slice(&self.unwritten[start..][..self.summary_words]);
         }
         self.starts.push(self.starts[position] + (self.unwritten.len() - start) as u64);
@@ -87,22 +94,23 @@ impl Sketches {
 
     /// Call it before reading.
     pub fn flush(&mut self) -> Result<()> {
-        self.file.write_bytes(std::io::SeekFrom::End(0), cast_slice(&self.unwritten))?;
+        self.file.write_bytes(SeekFrom::End(0), cast_slice(&self.unwritten))?;
         self.unwritten.clear();
         self.unwritten.shrink_to(WRITE_BYTES / 4);
         Ok(())
     }
 
+    /// Where a position's slot starts in `cached`.
     #[inline]
-    fn place(&self, position: usize) -> usize {
+    fn slot_start(&self, position: usize) -> usize {
         let slot = if position < self.capacity { position } else { position % self.capacity };
         slot * (1 + self.summary_words)
     }
 
     #[inline]
     pub fn summary(&mut self, position: usize) -> Result<Summary<'_>> {
-        let place = self.place(position);
-        let (owner, summary) = self.cached[place..][..1 + self.summary_words].split_at_mut(1);
+        let slot = self.slot_start(position);
+        let (owner, summary) = self.cached[slot..][..1 + self.summary_words].split_at_mut(1);
         if owner[0] != position as u64 + 1 {
             self.file.read_bytes(8 * self.starts[position], cast_slice_mut(summary))?;
             owner[0] = position as u64 + 1;
