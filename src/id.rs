@@ -1,3 +1,5 @@
+//! Ids: numbers or texts, owned or borrowed.
+
 use std::fmt::{self, Debug, Display};
 use std::hash::Hash;
 
@@ -23,12 +25,13 @@ impl Display for IdKind {
     }
 }
 
-/// What names an entry: `u64` or `String`. Text ids order by their UTF-8 bytes, as `str` does.
+/// What names an entry: `u64`, `String`, or [`AnyId`] for whichever of the two a file has. Text ids
+/// order by their UTF-8 bytes, as `str` does.
 pub trait Id: FromAnyId + Clone + Ord + Hash + Debug + Display + Send + Sync + 'static {
-    /// Which of the two this is.
-    const KIND: IdKind;
+    /// The kind of id that this type holds; `None` if it holds either.
+    const KIND: Option<IdKind>;
 
-    /// How an id is passed to a method: `u64` or `&str`.
+    /// How an id is passed to a method: `u64`, `&str` or [`IdRef`].
     type Ref<'a>: Copy + Into<IdRef<'a>>;
 
     /// This id as a method's argument.
@@ -57,7 +60,7 @@ pub enum IdRef<'a> {
 impl<'a> IdRef<'a> {
     /// Reads an id of `kind`. A number must be plain, so that `007` is never taken for `7`.
     #[inline]
-    pub fn parse(kind: IdKind, text: &'a str) -> Option<Self> {
+    pub(crate) fn parse(kind: IdKind, text: &'a str) -> Option<Self> {
         match kind {
             IdKind::Number => plain_number(text).map(Self::Number),
             IdKind::Text => Some(Self::Text(text)),
@@ -66,7 +69,7 @@ impl<'a> IdRef<'a> {
 
     /// Which of the two this is.
     #[inline]
-    pub fn kind(self) -> IdKind {
+    pub(crate) fn kind(self) -> IdKind {
         match self {
             Self::Number(_) => IdKind::Number,
             Self::Text(_) => IdKind::Text,
@@ -131,10 +134,24 @@ impl Display for AnyId {
     }
 }
 
-/// A type in which the engine can hand out ids. It also seals [`Id`].
+/// A type in which an index can hand out ids. It also seals [`Id`].
 pub trait FromAnyId: Ord + Send + Sized + 'static {
     /// The caller has made sure that a text is only ever asked for as a type that can hold it.
     fn from_any_id(id: AnyId) -> Self;
+}
+
+impl Id for AnyId {
+    const KIND: Option<IdKind> = None;
+    type Ref<'a> = IdRef<'a>;
+
+    #[inline]
+    fn to_ref(&self) -> IdRef<'_> {
+        self.into()
+    }
+
+    fn from_ref(id: IdRef) -> Self {
+        id.into()
+    }
 }
 
 impl FromAnyId for AnyId {
@@ -145,7 +162,7 @@ impl FromAnyId for AnyId {
 }
 
 impl Id for u64 {
-    const KIND: IdKind = IdKind::Number;
+    const KIND: Option<IdKind> = Some(IdKind::Number);
     type Ref<'a> = u64;
 
     #[inline]
@@ -164,13 +181,13 @@ impl FromAnyId for u64 {
     fn from_any_id(id: AnyId) -> Self {
         match id {
             AnyId::Number(number) => number,
-            AnyId::Text(_) => unreachable!("a typed handle checks the kind when it opens"),
+            AnyId::Text(_) => unreachable!("a handle checks the kind when it is made"),
         }
     }
 }
 
 impl Id for String {
-    const KIND: IdKind = IdKind::Text;
+    const KIND: Option<IdKind> = Some(IdKind::Text);
     type Ref<'a> = &'a str;
 
     #[inline]

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Error, Result, Width};
+use crate::fingerprint::bits::Bits;
+use crate::message::message;
+use crate::{Error, Fingerprint, Message, Result, Setting, Width};
 
 /// The most fingerprints of one [`Item`].
 pub const MAX_FINGERPRINTS: usize = 1_000_000;
@@ -14,8 +16,7 @@ const MAX_NAME_BYTES: usize = 64;
 const TAKEN_NAMES: [&str; 7] =
     ["id", "fingerprint", "data", "data_base64", "query", "distance", "matched"];
 
-/// All that an index keeps for one id: its fingerprints, attributes and data. The run-time handles
-/// take each fingerprint as bytes, which is the default of `F`.
+/// All that an index keeps for one id: its fingerprints, attributes and data.
 ///
 /// ```
 /// use hamdex::{Filter, Index, Item, Options};
@@ -45,8 +46,11 @@ pub struct Item<F = Vec<u8>> {
 impl<F> Item<F> {
     /// An item without attributes or data.
     pub fn new(fingerprints: impl IntoIterator<Item = F>) -> Self {
-        let (attributes, data) = Default::default();
-        Self { fingerprints: fingerprints.into_iter().collect(), attributes, data }
+        Self {
+            fingerprints: fingerprints.into_iter().collect(),
+            attributes: BTreeMap::new(),
+            data: Vec::new(),
+        }
     }
 
     /// Sets an attribute.
@@ -61,9 +65,52 @@ impl<F> Item<F> {
     pub fn data(self, data: impl Into<Vec<u8>>) -> Self {
         Self { data: data.into(), ..self }
     }
+
+    /// Adds a later row of the same id, as a load into a [multi](crate::Options::multi) index does.
+    /// The two must agree on their attributes, and on their data if both have some.
+    ///
+    /// ```
+    /// use hamdex::Item;
+    ///
+    /// let mut clip = Item::new([0xff00u64]).attribute("owner", 7);
+    /// clip.add_row(Item::new([0xff01]).attribute("owner", 7).data("A cat"))?;
+    /// assert_eq!((clip.fingerprints.len(), &clip.data[..]), (2, &b"A cat"[..]));
+    /// assert!(clip.add_row(Item::new([0xff02]).attribute("owner", 8)).is_err());
+    /// # Ok::<(), hamdex::Error>(())
+    /// ```
+    pub fn add_row(&mut self, row: Self) -> Result<()> {
+        for (name, later) in &row.attributes {
+            let first = self.attributes.get(name).ok_or_else(|| missing(name))?;
+            check_agreement(name, *first, *later).map_err(Error::invalid)?;
+        }
+        let count = self.fingerprints.len() + row.fingerprints.len();
+        join_data(count, &mut self.data, &row.data).map_err(Error::invalid)?;
+        self.fingerprints.extend(row.fingerprints);
+        Ok(())
+    }
 }
 
-/// An item as the engine passes it on: its fingerprints' words, and its attributes in their order.
+/// An item of one fingerprint.
+impl<F: Fingerprint> From<F> for Item<F> {
+    fn from(fingerprint: F) -> Self {
+        Self::new([fingerprint])
+    }
+}
+
+/// An item of one fingerprint.
+impl From<&[u8]> for Item {
+    fn from(fingerprint: &[u8]) -> Self {
+        Self::new([fingerprint.to_vec()])
+    }
+}
+
+impl<F: Clone> From<&Item<F>> for Item<F> {
+    fn from(item: &Self) -> Self {
+        item.clone()
+    }
+}
+
+/// An item as the index passes it on: its fingerprints' words, and its attributes in their order.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Body<'a> {
     pub words: &'a [u64],
@@ -82,6 +129,7 @@ impl<'a> Body<'a> {
     }
 }
 
+/// A [`Body`] that owns its parts.
 #[derive(Clone, Default)]
 pub(crate) struct BodyBuf {
     pub words: Vec<u64>,
@@ -123,112 +171,159 @@ pub(crate) struct Shape {
     pub attributes: Vec<String>,
 }
 
-fn invalid<T>(cause: String) -> Result<T> {
-    Err(Error::invalid(cause))
-}
-
 impl Shape {
     pub fn check_names(&self) -> Result<()> {
-        let (names, is_plain) = (&self.attributes, |c: char| c.is_alphanumeric() || c == '_');
+        let names = &self.attributes;
         if names.len() > MAX_ATTRIBUTES {
-            return invalid(format!(
-                "an index takes {MAX_ATTRIBUTES} attributes, not {}",
-                names.len()
-            ));
+            let cause = format!("an index takes {MAX_ATTRIBUTES} attributes, not {}", names.len());
+            return Err(Error::invalid(cause));
         }
-        for (position, name) in names.iter().enumerate() {
-            let mut others = names[..position].iter().map(String::as_str).chain(TAKEN_NAMES);
-            if name.len() > MAX_NAME_BYTES
-                || !(name.starts_with(is_plain) && name.ends_with(is_plain))
-                || !name.chars().all(|c| is_plain(c) || " .-".contains(c))
-            {
-                return invalid(format!(
-                    "{name:?} cannot name an attribute; use up to {MAX_NAME_BYTES} bytes of letters, digits and _, with spaces, dots or dashes between them"
-                ));
-            } else if others.any(|other| other.to_lowercase() == name.to_lowercase()) {
-                return invalid(format!("{name:?} cannot name an attribute, since it is taken"));
+        for (count, name) in names.iter().enumerate() {
+            check_spelling(name)?;
+            let mut taken = names[..count].iter().map(String::as_str).chain(TAKEN_NAMES);
+            if taken.any(|other| other.to_lowercase() == name.to_lowercase()) {
+                let cause = format!("{name:?} cannot name an attribute, since it is taken");
+                return Err(Error::invalid(cause));
             }
         }
         Ok(())
     }
 
-    /// An attribute's position.
+    /// The number of an attribute's column.
     pub fn column(&self, name: &str) -> Result<usize> {
-        match self.attributes.iter().position(|own| own == name) {
-            Some(position) => Ok(position),
+        let cause = match self.attributes.iter().position(|known| known == name) {
+            Some(column) => return Ok(column),
             None if self.attributes.is_empty() => {
-                invalid(format!("there is no attribute {name:?}; the index was made without any"))
+                format!("there is no attribute {name:?}; the index was made without any")
             }
-            None => invalid(format!("there is no attribute {name:?}, only {:?}", self.attributes)),
-        }
+            None => format!("there is no attribute {name:?}, only {:?}", self.attributes),
+        };
+        Err(Error::invalid(cause))
     }
 
-    /// For each of its attributes, the position among `names`, which must be the same ones.
+    /// For each of its attributes, the number of that name among `names`, which must be the same ones.
     pub fn order_of(&self, names: &[impl AsRef<str>]) -> Result<Vec<usize>> {
-        names.iter().try_for_each(|name| self.column(name.as_ref()).map(drop))?;
-        let find = |own: &String| names.iter().position(|name| name.as_ref() == own);
-        self.attributes.iter().map(|own| find(own).map_or_else(|| missing(own), Ok)).collect()
+        for name in names {
+            self.column(name.as_ref())?;
+        }
+        let find = |wanted: &String| {
+            names.iter().position(|name| name.as_ref() == wanted).ok_or_else(|| missing(wanted))
+        };
+        self.attributes.iter().map(find).collect()
     }
 
     /// Whether an index of this shape can store `body`.
     #[inline]
     pub fn check(&self, body: Body, width: Width) -> Result<()> {
-        let is_plain = body.words.len() == width.words() && body.data.len() <= MAX_DATA_BYTES;
-        match is_plain && body.attributes.len() == self.attributes.len() {
-            true => Ok(()),
-            false => self.check_unusual(body, body.words.len() / width.words()),
-        }
+        let is_usual = body.words.len() == width.words()
+            && body.data.len() <= MAX_DATA_BYTES
+            && body.attributes.len() == self.attributes.len();
+        if is_usual { Ok(()) } else { self.check_unusual(body, body.words.len() / width.words()) }
     }
 
     fn check_unusual(&self, body: Body, count: usize) -> Result<()> {
-        match (self.attributes.get(body.attributes.len()), body.data.len()) {
-            (Some(name), _) => missing(name),
-            _ if count == 0 => invalid("an item needs a fingerprint".into()),
-            _ if count > 1 && !self.is_multi => invalid(format!(
-                "an item has {count} fingerprints, which needs an index made with `Options::multi`"
-            )),
-            _ if count > MAX_FINGERPRINTS => invalid(too_many_fingerprints()),
-            (_, bytes) if bytes > MAX_DATA_BYTES => {
-                invalid(format!("data of {bytes} bytes is over the limit of {MAX_DATA_BYTES}"))
-            }
-            _ => Ok(()),
+        if let Some(name) = self.attributes.get(body.attributes.len()) {
+            return Err(missing(name));
         }
+        let bytes = body.data.len();
+        let cause: Message = if count == 0 {
+            "an item needs a fingerprint".into()
+        } else if count > 1 && !self.is_multi {
+            let start =
+                format!("an item has {count} fingerprints, which needs an index made with ");
+            message![start, Setting::Multi]
+        } else if count > MAX_FINGERPRINTS {
+            too_many_fingerprints().into()
+        } else if bytes > MAX_DATA_BYTES {
+            format!("data of {bytes} bytes is over the limit of {MAX_DATA_BYTES}").into()
+        } else {
+            return Ok(());
+        };
+        Err(Error::invalid(cause))
     }
 
-    /// Adds later rows to an item. The error is the cause, for a message.
+    /// [`Item::add_row`] for bodies. The error is the cause, for a message.
     pub fn extend(&self, item: &mut BodyBuf, rows: Body, width: Width) -> Result<(), String> {
-        let mut values = self.attributes.iter().zip(item.attributes.iter().zip(rows.attributes));
-        if let Some((name, (first, later))) = values.find(|(_, (first, later))| first != later) {
-            return Err(format!("rows of one item disagree on {name:?}: {first} and then {later}"));
-        } else if item.words.len() + rows.words.len() > MAX_FINGERPRINTS * width.words() {
-            return Err(too_many_fingerprints());
-        } else if item.data.is_empty() {
-            item.data.extend(rows.data);
-        } else if !rows.data.is_empty() && item.data != rows.data {
-            return Err("rows of one item have different data".into());
+        let values = item.attributes.iter().zip(rows.attributes);
+        for (name, (&first, &later)) in self.attributes.iter().zip(values) {
+            check_agreement(name, first, later)?;
         }
+        let count = (item.words.len() + rows.words.len()) / width.words();
+        join_data(count, &mut item.data, rows.data)?;
         item.words.extend(rows.words);
         Ok(())
     }
 
-    /// `words` are those of the item's fingerprints.
-    pub fn body_of<F>(&self, item: &Item<F>, words: Vec<u64>) -> Result<BodyBuf> {
-        item.attributes.keys().try_for_each(|name| self.column(name).map(drop))?;
-        let value =
-            |name: &String| item.attributes.get(name).map_or_else(|| missing(name), |&own| Ok(own));
-        let attributes = self.attributes.iter().map(value).collect::<Result<_>>()?;
-        Ok(BodyBuf { words, attributes, data: item.data.clone() })
+    /// Converts a caller's item, with `room` for its words and attributes.
+    pub fn body_of<'a, F: Bits>(
+        &self,
+        item: &'a Item<F>,
+        width: Width,
+        room: &'a mut BodyBuf,
+    ) -> Result<Body<'a>> {
+        room.words.clear();
+        for fingerprint in &item.fingerprints {
+            fingerprint.append_words(width, &mut room.words)?;
+        }
+        for name in item.attributes.keys() {
+            self.column(name)?;
+        }
+        room.attributes.clear();
+        for name in &self.attributes {
+            room.attributes.push(*item.attributes.get(name).ok_or_else(|| missing(name))?);
+        }
+        Ok(Body { data: &item.data, ..room.get() })
     }
 
-    pub fn item_of<F>(&self, body: Body, width: Width, make: impl Fn(&[u64]) -> F) -> Item<F> {
-        let attributes = self.attributes.iter().cloned().zip(body.attributes.iter().copied());
-        let item = Item::new(body.words.chunks(width.words()).map(make)).data(body.data);
-        Item { attributes: attributes.collect(), ..item }
+    pub fn item_of<F: Bits>(&self, body: Body, width: Width) -> Item<F> {
+        let names = self.attributes.iter().cloned();
+        let fingerprints = body.words.chunks(width.words());
+        Item {
+            fingerprints: fingerprints.map(|words| F::unpack(words, width)).collect(),
+            attributes: names.zip(body.attributes.iter().copied()).collect(),
+            data: body.data.to_vec(),
+        }
     }
 }
 
-fn missing<T>(name: &str) -> Result<T> {
-    invalid(format!("the attribute {name:?} is missing; each item of this index needs it"))
+fn check_spelling(name: &str) -> Result<()> {
+    let is_plain = |character: char| character.is_alphanumeric() || character == '_';
+    let is_allowed = name.len() <= MAX_NAME_BYTES
+        && name.starts_with(is_plain)
+        && name.ends_with(is_plain)
+        && name.chars().all(|character| is_plain(character) || " .-".contains(character));
+    if is_allowed {
+        return Ok(());
+    }
+    Err(Error::invalid(format!(
+        "{name:?} cannot name an attribute; use up to {MAX_NAME_BYTES} bytes of letters, digits \
+         and _, with spaces, dots or dashes between them"
+    )))
+}
+
+#[inline]
+fn check_agreement(name: &str, first: i64, later: i64) -> Result<(), String> {
+    if first == later {
+        return Ok(());
+    }
+    Err(format!("rows of one item disagree on {name:?}: {first} and then {later}"))
+}
+
+/// Takes a later row's data into an item that will then have so many fingerprints.
+fn join_data(fingerprints: usize, data: &mut Vec<u8>, later: &[u8]) -> Result<(), String> {
+    if fingerprints > MAX_FINGERPRINTS {
+        return Err(too_many_fingerprints());
+    }
+    if data.is_empty() {
+        data.extend(later);
+    } else if !later.is_empty() && data != later {
+        return Err("rows of one item have different data".into());
+    }
+    Ok(())
+}
+
+fn missing(name: &str) -> Error {
+    Error::invalid(format!("the attribute {name:?} is missing; each item of this index needs it"))
 }
 
 pub(crate) fn too_many_fingerprints() -> String {

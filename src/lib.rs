@@ -40,8 +40,8 @@
 //! ```
 //!
 //! [`Query`] has the rest: filters on ids, queries by a stored entry, the neighbour graph, flat
-//! results for batches, and cancellation. [`AnyIndex`] does all of it for programs that learn the
-//! width and the kind of id only at run time.
+//! results for batches, and cancellation. An [`AnyIndex`] is the same `Index`, for programs that
+//! learn the width and the kind of id only at run time.
 //!
 //! An [`Item`] gives one id several fingerprints, named integers and data, and a [`Filter`] chooses
 //! among items by them.
@@ -77,19 +77,25 @@
 //! | `dedup` | `text`, and the modules `dedup` and `overlap`: texts in, verified duplicates or passages out |
 //! | `documents` | `dedup`, those three compressions, and the module `documents`: corpora in files and folders, in and out |
 //! | `cli` (default) | All of them, and the `hamdex` command |
-//! | `python` | Nothing for Rust; maturin builds the Python package with it |
 
-// The command and the tests name this crate as any other program does.
-#[cfg(any(test, feature = "python"))]
+#![cfg_attr(
+    not(feature = "cli"),
+    allow(
+        dead_code,
+        unused_imports,
+        reason = "each part has some code that only the command calls"
+    )
+)]
+
+// The model tests share their reference with the tests of the public API.
+#[cfg(test)]
 extern crate self as hamdex;
 
 #[cfg(target_endian = "big")]
 compile_error!("the file is searched in place, and its words are little-endian");
 
-#[cfg(feature = "python")]
-#[allow(clippy::field_reassign_with_default, reason = "in the program those types are foreign")]
+#[cfg(feature = "cli")]
 mod cli;
-mod engine;
 mod error;
 mod fingerprint;
 mod hit;
@@ -98,8 +104,6 @@ mod index;
 mod item;
 mod kernel;
 mod message;
-#[cfg(feature = "python")]
-mod python;
 #[cfg(feature = "formats")]
 mod records;
 mod search;
@@ -118,18 +122,20 @@ pub mod overlap;
 #[cfg(feature = "text")]
 pub mod text;
 
-pub use engine::{
-    AnyEntries, AnyIndex, AnyQuery, AnySnapshot, AnyWriter, Filter, Graph, Hits, Info, Items,
-    LoadSummary, Loader, Match, Options, Pair, Pairs, check, pairs,
-};
+#[cfg(feature = "cli")]
+pub use cli::run_command;
 pub use error::{Error, Result};
+pub use fingerprint::bits::Bits;
 pub use fingerprint::simhash::SimHash;
 pub use fingerprint::similarity::{chance_within, estimated_similarity, radius_for_similarity};
 pub use fingerprint::typed::Fingerprint;
 pub use fingerprint::width::Width;
 pub use hit::Hit;
 pub use id::{AnyId, Id, IdKind, IdRef, MAX_ID_BYTES};
-pub use index::{Entries, Index, Query, Snapshot, Writer};
+pub use index::{
+    AnyIndex, Filter, Hits, Index, Info, LoadSummary, Loader, Match, Options, Pair, Pairs, Query,
+    Snapshot, Writer, check, pairs,
+};
 pub use item::{Item, MAX_DATA_BYTES, MAX_FINGERPRINTS};
 pub use kernel::Kernel;
 pub use message::{Message, Setting};

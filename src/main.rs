@@ -1,7 +1,5 @@
 //! The `hamdex` command.
 
-mod cli;
-
 fn main() -> std::process::ExitCode {
-    cli::main(std::env::args_os()).into()
+    hamdex::run_command(std::env::args_os()).into()
 }

@@ -31,6 +31,7 @@ pub enum Setting {
     TextFields,
     TextIds,
     Whole,
+    Width,
 }
 
 impl Setting {
@@ -42,7 +43,7 @@ impl Setting {
             Self::Csv => ("DocumentOptions", "csv"),
             Self::Encoding => ("DocumentOptions", "encoding"),
             Self::FingerprintColumn => ("ReadOptions", "fingerprint_column"),
-            Self::FingerprintsOnly => ("ExportOptions", "fingerprints_only"),
+            Self::FingerprintsOnly => ("ReadOptions", "fingerprints_only"),
             Self::Format => ("ReadOptions", "format"),
             Self::IdColumn => ("ReadOptions", "id_column"),
             Self::IdField => ("DocumentOptions", "id_field"),
@@ -59,6 +60,7 @@ impl Setting {
             Self::Tables => ("Options", "tables"),
             Self::TextFields => ("DocumentOptions", "text_fields"),
             Self::TextIds => ("IdKind", "Text"),
+            Self::Width => ("Options", "width"),
             Self::Whole => ("DocumentOptions", "whole"),
         }
     }

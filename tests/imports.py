@@ -8,6 +8,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 SOURCE = ROOT / "src"
+USE = r"\buse\s+([\w:{},*\s]+);"
+REEXPORT = r"\bpub(?:\(\w+\))?\s+" + USE
 Module = tuple[str, ...]
 
 
@@ -24,8 +26,9 @@ def module_of(file: Path) -> Module:
 
 
 def code_of(file: Path) -> str:
+    """Without tests, comments and the paths in visibilities."""
     without_tests = re.split(r"^#\[cfg\(test\)\]\nmod \w+ \{", file.read_text(), flags=re.M)[0]
-    return re.sub(r"^\s*//.*", "", without_tests, flags=re.MULTILINE)
+    return re.sub(r"^\s*//.*|\(in crate[\w:]*\)", "", without_tests, flags=re.MULTILINE)
 
 
 def expand(tree: str) -> Iterator[list[str]]:
@@ -49,13 +52,17 @@ class Crate:
             for file in sorted(SOURCE.rglob("*.rs"))
             if not {"tests", "python", "main"} & set(module_of(file))
         }
-        self.used = {module: list(self.paths_in(module)) for module in self.files}
+        self.used: dict[Module, list[Module]] = {}
+        self.reexported: dict[Module, list[Module]] = {}
+        for module, file in self.files.items():
+            code = code_of(file)
+            inline = re.findall(r"\b(?:crate|super)(?:::\w+)+", re.sub(USE, "", code))
+            self.used[module] = list(self.resolve(re.findall(USE, code) + inline, module))
+            self.reexported[module] = list(self.resolve(re.findall(REEXPORT, code), module))
 
-    def paths_in(self, module: Module) -> Iterator[Module]:
-        """The paths into the crate that a module names, from the crate's root."""
-        code, use = code_of(self.files[module]), r"\buse\s+([\w:{},*\s]+);"
-        inline = re.findall(r"\b(?:crate|super)(?:::\w+)+", re.sub(use, "", code))
-        for tree in re.findall(use, code) + inline:
+    def resolve(self, trees: list[str], module: Module) -> Iterator[Module]:
+        """The paths into the crate among these, as seen from the crate's root."""
+        for tree in trees:
             for names in expand(tree):
                 start = module
                 while names[:1] == ["super"]:
@@ -71,7 +78,7 @@ class Crate:
         while module not in self.files:
             module = module[:-1]
         if module != path:
-            for used in self.used[module]:
+            for used in self.reexported[module]:
                 if used[-1] == path[len(module)] and used != path[: len(module) + 1]:
                     return self.home_of(used)
         return module
@@ -86,22 +93,24 @@ class Crate:
 
 
 def faults() -> Iterator[str]:
-    crate, rows = Crate(), layers()
-    depths = {
-        file: depth
-        for file in crate.files.values()
-        for depth, row in reversed(list(enumerate(rows)))
-        if any(file.is_relative_to(path) for path in row) or file == SOURCE / "lib.rs"
-    }
+    crate = Crate()
+    rows = layers()
+    depths = {SOURCE / "lib.rs": 0}
+    # A subfolder's row comes after its folder's, and so overrides it.
+    for depth, row in enumerate(rows):
+        for file in crate.files.values():
+            if any(file.is_relative_to(path) for path in row):
+                depths[file] = depth
     for file in sorted(set(crate.files.values()) - set(depths)):
         yield f"{file.relative_to(ROOT)} is in no row of the table of folders"
 
     imports = crate.imports()
     for importer, imported in sorted(imports):
-        first, second = importer.relative_to(ROOT), imported.relative_to(ROOT)
+        first = importer.relative_to(ROOT)
+        second = imported.relative_to(ROOT)
         # A folder's `mod.rs` re-exports what its subfolders define.
-        is_own = importer.name == "mod.rs" and imported.is_relative_to(importer.parent)
-        if importer in depths and depths.get(imported, len(rows)) < depths[importer] and not is_own:
+        is_below = importer.name == "mod.rs" and imported.is_relative_to(importer.parent)
+        if importer in depths and depths.get(imported, len(rows)) < depths[importer] and not is_below:
             yield f"{first} imports {second}, which is higher in the list"
         elif importer < imported and (imported, importer) in imports:
             yield f"{first} and {second} import each other"

@@ -3,10 +3,11 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use hamdex::{AnyId, AnyQuery, Hit, IdRef, MAX_FINGERPRINTS, Match, Stats};
 
 use crate::cli::console;
-use crate::cli::shown::Shown;
+use crate::cli::shown::HitPrinter;
+use crate::index::any::AnyQuery;
+use crate::{AnyId, Hit, IdRef, MAX_FINGERPRINTS, Match, Stats};
 
 /// Batches start small, so that the first answers come soon, and grow to this many queries.
 const MOST_SMALL_BATCH: usize = 1 << 10;
@@ -15,9 +16,9 @@ const LARGE_BATCH: usize = 1 << 15;
 const PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Answers {
-    query: AnyQuery<'static>,
+    query: AnyQuery,
     explain: bool,
-    rows: Shown,
+    printer: HitPrinter,
     /// Whether all queries are one item, and so wait for the end.
     is_together: bool,
     /// Of the queries that wait for their batch.
@@ -30,28 +31,33 @@ pub struct Answers {
     position: u64,
 }
 
-fn print_hit(rows: &mut Shown, label: &AnyId, Hit { id, distance, .. }: Hit<AnyId>) -> Result<()> {
-    rows.print(&id, &[("query", label.into()), ("id", (&id).into()), ("distance", distance.into())])
+fn print_hit(
+    printer: &mut HitPrinter,
+    label: &AnyId,
+    Hit { id, distance, .. }: Hit<AnyId>,
+) -> Result<()> {
+    printer
+        .print(&id, &[("query", label.into()), ("id", (&id).into()), ("distance", distance.into())])
 }
 
-pub fn print_graph(query: AnyQuery, mut rows: Shown) -> Result<()> {
-    query.on_progress(console::observe).stream_graph(|id, hit| print_hit(&mut rows, id, hit))?;
-    rows.rows.flush()
+pub fn print_graph(query: AnyQuery, mut printer: HitPrinter) -> Result<()> {
+    query.on_progress(console::observe).stream_graph(|id, hit| print_hit(&mut printer, id, hit))?;
+    printer.flush()
 }
 
 impl Answers {
     /// `memory` is the whole budget.
     pub fn new(
-        query: AnyQuery<'static>,
+        query: AnyQuery,
         explain: bool,
         is_together: bool,
-        rows: Shown,
+        printer: HitPrinter,
         memory: usize,
     ) -> Self {
         Self {
             query: query.on_progress(console::stop_if_interrupted),
             explain,
-            rows,
+            printer,
             is_together,
             labels: Vec::new(),
             fingerprints: Vec::new(),
@@ -82,11 +88,12 @@ impl Answers {
     }
 
     fn is_batch_due(&self) -> bool {
-        let (waiting, before) = (self.labels.len(), self.position as usize - self.labels.len());
-        self.explain
-            || self.bytes >= self.most_bytes
-            || before < MOST_SMALL_BATCH && waiting >= (8 * before).max(16)
-            || waiting.is_multiple_of(LARGE_BATCH) && self.last_answer.elapsed() > PATIENCE
+        let waiting = self.labels.len();
+        let answered = self.position as usize - waiting;
+        let fills_small_batch = answered < MOST_SMALL_BATCH && waiting >= (8 * answered).max(16);
+        let is_overdue =
+            waiting.is_multiple_of(LARGE_BATCH) && self.last_answer.elapsed() > PATIENCE;
+        self.explain || self.bytes >= self.most_bytes || fills_small_batch || is_overdue
     }
 
     /// Returns whether the id is present.
@@ -94,8 +101,11 @@ impl Answers {
         self.answer_batch()?;
         self.position += 1;
         let label = id.into();
-        let stats = self.query.stream_id(id, |hit| print_hit(&mut self.rows, &label, hit))?;
-        stats.map_or(Ok(false), |stats| self.end_answer(&label, stats).map(|()| true))
+        let stats = self.query.stream_id(id, |hit| print_hit(&mut self.printer, &label, hit))?;
+        if let Some(stats) = stats {
+            self.end_answer(&label, stats)?;
+        }
+        Ok(stats.is_some())
     }
 
     /// Passes over a position.
@@ -112,11 +122,12 @@ impl Answers {
                     ("matched", matched.into()),
                     ("distance", distance.into()),
                 ];
-                self.rows.print(&id, &cells)?;
+                self.printer.print(&id, &cells)?;
             }
-            self.rows.rows.flush()?;
+            self.printer.flush()?;
         }
-        self.answer_batch().map(|()| self.position)
+        self.answer_batch()?;
+        Ok(self.position)
     }
 
     fn end_answer(&mut self, label: &AnyId, stats: Stats) -> Result<()> {
@@ -126,13 +137,13 @@ impl Answers {
                 "query {label}: plan {plan:?}, {probes} probes, {candidates} candidates"
             ));
         }
-        self.rows.rows.flush()
+        self.printer.flush()
     }
 
     fn answer_batch(&mut self) -> Result<()> {
         let labels = std::mem::take(&mut self.labels);
         let Some(first) = labels.first() else { return Ok(()) };
-        let print = |query: usize, hit| print_hit(&mut self.rows, &labels[query], hit);
+        let print = |query: usize, hit| print_hit(&mut self.printer, &labels[query], hit);
         let stats = self.query.stream(&self.fingerprints, print)?;
         self.fingerprints.clear();
         self.bytes = 0;

@@ -3,11 +3,11 @@
 use anyhow::{Result, anyhow};
 use clap::builder::TypedValueParser;
 use clap::{Args, ValueEnum};
-use hamdex::formats::{Column, Format, Notation, ReadOptions};
-use hamdex::text::{By, Language, Recipe};
-use hamdex::{IdKind, Info, Options, Width};
 
-use crate::cli::usage::usage;
+use crate::cli::usage::{if_invalid, usage};
+use crate::formats::{Column, Format, Notation, ReadOptions};
+use crate::text::{By, Language, Recipe};
+use crate::{IdKind, Info, Options, Width};
 
 #[derive(Args)]
 #[command(next_help_heading = "Global options")]
@@ -148,14 +148,16 @@ fn parse_column(text: &str) -> Result<Column, std::convert::Infallible> {
 
 impl Columns {
     pub fn read_options(&self, width: Option<Width>, skip_invalid: bool) -> ReadOptions {
-        let mut options = ReadOptions::default();
-        options.format = self.format.map(Format::from);
-        options.notation = self.notation.map(Notation::from);
-        options.ids = self.ids.map(IdKind::from);
-        options.fingerprint_column.clone_from(&self.fingerprint_column);
-        options.id_column.clone_from(&self.id_column);
-        (options.bits, options.skip_invalid) = (width.map(Width::bits), skip_invalid);
-        options
+        ReadOptions {
+            format: self.format.map(Format::from),
+            notation: self.notation.map(Notation::from),
+            ids: self.ids.map(IdKind::from),
+            fingerprint_column: self.fingerprint_column.clone(),
+            id_column: self.id_column.clone(),
+            bits: width.map(Width::bits),
+            skip_invalid,
+            ..ReadOptions::default()
+        }
     }
 }
 
@@ -197,35 +199,41 @@ impl RecipeArgs {
 
     /// Whether whole texts are compared, for which there is no recipe.
     pub fn is_exact(&self) -> Result<bool> {
-        match self.by == Some(By::Exact) {
-            true if self.ngram.is_some() || self.is_named() => {
-                Err(usage("--by exact takes no --ngram or --recipe"))
-            }
-            is_exact => Ok(is_exact),
+        let is_exact = self.by == Some(By::Exact);
+        if is_exact && (self.ngram.is_some() || self.is_named()) {
+            return Err(usage("--by exact takes no --ngram or --recipe"));
         }
+        Ok(is_exact)
     }
 
     /// The recipe that the flags name, if they name one.
     pub fn given(&self) -> Result<Option<Recipe>> {
         if self.by.is_some() || self.ngram.is_some() {
-            let named = self.recipe.map(|own| {
-                own.shingles().ok_or_else(|| usage("--ngram and --by go with --recipe shingles"))
-            });
-            // The bare name stands for 3 words, which must not decide for another unit.
-            let named = named.transpose()?.filter(|&own| own != (By::Words, 3));
-            let by = self.by.or(named.map(|own| own.0)).unwrap_or_default();
-            let ngram = self.ngram.or(named.map(|own| own.1)).unwrap_or(by.default_ngram());
-            return Recipe::shingles_by(by, ngram).map(Some).map_err(usage);
+            return self.shingles().map(Some);
         }
         match (self.recipe, self.language.as_deref()) {
             (recipe, None) => Ok(recipe),
             (None | Some(Recipe::Words(_)), Some(name)) => {
                 let language =
                     (!name.eq_ignore_ascii_case("none")).then(|| name.parse::<Language>());
-                Ok(Some(Recipe::Words(language.transpose().map_err(usage)?)))
+                Ok(Some(Recipe::Words(language.transpose().map_err(if_invalid)?)))
             }
             _ => Err(usage("--language goes with --recipe words")),
         }
+    }
+
+    /// The recipe that `--by` or `--ngram` implies.
+    fn shingles(&self) -> Result<Recipe> {
+        let named = match self.recipe.map(Recipe::shingles) {
+            Some(None) => return Err(usage("--ngram and --by go with --recipe shingles")),
+            // The bare name stands for 3 words, which must not decide for another unit.
+            Some(Some((By::Words, 3))) | None => None,
+            Some(units) => units,
+        };
+        let (named_by, named_ngram) = named.unzip();
+        let by = self.by.or(named_by).unwrap_or_default();
+        let ngram = self.ngram.or(named_ngram).unwrap_or(by.default_ngram());
+        Recipe::shingles_by(by, ngram).map_err(if_invalid)
     }
 
     /// The recipe for text that is to be compared with an index, or with none yet. Opening the

@@ -3,13 +3,12 @@
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
-use hamdex::Error;
-use hamdex::documents::Cleaner;
-
+use crate::Error;
 use crate::cli::input;
 use crate::cli::layout::Layout;
 use crate::cli::output::Closed;
 use crate::cli::usage::if_invalid;
+use crate::documents::Cleaner;
 
 #[derive(clap::Args)]
 pub struct Cleaning {
@@ -37,12 +36,20 @@ impl Cleaning {
     pub fn cleaner(&self, layout: &Layout) -> Cleaner {
         let mut layout = layout.options();
         layout.against_fields.clone_from(&self.against_field);
-        let cleaner = Cleaner::new(input::or_stdin(&self.paths), &layout);
-        let cleaner = self.against.iter().fold(cleaner, Cleaner::against);
-        let cleaner = self.output.iter().fold(cleaner, Cleaner::output);
-        self.report
-            .iter()
-            .fold(self.removed.iter().fold(cleaner, Cleaner::removed), Cleaner::report)
+        let mut cleaner = Cleaner::new(input::or_stdin(&self.paths), &layout);
+        for path in &self.against {
+            cleaner = cleaner.against(path);
+        }
+        if let Some(path) = &self.output {
+            cleaner = cleaner.output(path);
+        }
+        if let Some(path) = &self.removed {
+            cleaner = cleaner.removed(path);
+        }
+        if let Some(path) = &self.report {
+            cleaner = cleaner.report(path);
+        }
+        cleaner
     }
 
     pub fn outputs(&self) -> impl Iterator<Item = &PathBuf> {

@@ -1,9 +1,9 @@
-//! `--where`.
+//! The conditions of `--where`.
 
 use std::ops::Bound::{self, Excluded, Included, Unbounded};
 
-use hamdex::Filter;
-use hamdex::formats::parse_attribute;
+use crate::Filter;
+use crate::formats::parse_attribute;
 
 #[derive(Clone)]
 struct Condition {
@@ -47,9 +47,10 @@ impl Conditions {
     }
 
     pub fn filter(&self) -> Filter<'static> {
-        let add = |filter: Filter<'static>, own: &Condition| {
-            filter.attribute_in_any(&own.name, own.ranges.clone())
-        };
-        self.all.iter().fold(Filter::new(), add)
+        let mut filter = Filter::new();
+        for Condition { name, ranges } in &self.all {
+            filter = filter.attribute_in_any(name, ranges.clone());
+        }
+        filter
     }
 }

@@ -4,27 +4,35 @@ use std::fmt::Display;
 use std::io::Write;
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, Once, PoisonError};
+use std::sync::{Mutex, Once};
 
-use hamdex::{AnySnapshot, Progress, Stage};
 use indicatif::{HumanBytes, HumanCount, ProgressBar, ProgressState, ProgressStyle};
 
 use crate::cli::flags::with_flags;
 use crate::cli::interrupt;
+use crate::index::any::AnySnapshot;
+use crate::support::parallel::lock;
+use crate::{Progress, Stage};
 
 static QUIET: AtomicBool = AtomicBool::new(false);
-/// The bar on display, with its label. It draws nothing unless standard error is a terminal.
-static BAR: Mutex<Option<(&str, ProgressBar)>> = Mutex::new(None);
-/// The entries of an input that shows no progress by itself, and the load's count before them.
-static UNMETERED: Mutex<Option<(u64, u64)>> = Mutex::new(None);
+/// The bar on display, whose prefix is its label. It draws nothing unless standard error is a terminal.
+static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
+static UNMETERED: Mutex<Option<Unmetered>> = Mutex::new(None);
+
+/// An input of a load that shows no progress by itself.
+#[derive(Clone, Copy)]
+struct Unmetered {
+    /// The load's count before it.
+    earlier: u64,
+    entries: u64,
+}
 
 pub fn set_quiet(quiet: bool) {
     QUIET.store(quiet, Ordering::Relaxed);
 }
 
 pub fn set_unmetered(earlier: u64, entries: Option<u64>) {
-    *UNMETERED.lock().unwrap_or_else(PoisonError::into_inner) =
-        entries.map(|entries| (earlier, entries));
+    *lock(&UNMETERED) = entries.map(|entries| Unmetered { earlier, entries });
 }
 
 /// The library's progress callback. Reading is mostly shown by whoever opens the input, who knows
@@ -33,8 +41,8 @@ pub fn observe(progress: Progress) -> ControlFlow<()> {
     let Progress { stage, done, total, .. } = progress;
     match stage {
         Stage::Reading => {
-            let unmetered = *UNMETERED.lock().unwrap_or_else(PoisonError::into_inner);
-            if let Some((earlier, entries)) = unmetered {
+            let unmetered = *lock(&UNMETERED);
+            if let Some(Unmetered { earlier, entries }) = unmetered {
                 show_progress("reading", done.saturating_sub(earlier), Some(entries));
             }
         }
@@ -72,13 +80,11 @@ pub fn show_progress(label: &'static str, done: u64, total: Option<u64>) {
     if QUIET.load(Ordering::Relaxed) {
         return;
     }
-    let mut slot = BAR.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some((_, outdated)) =
-        slot.take_if(|(shown, bar)| *shown != label || bar.length() != total)
-    {
+    let mut shown = lock(&BAR);
+    if let Some(outdated) = shown.take_if(|bar| bar.prefix() != label || bar.length() != total) {
         outdated.finish_and_clear();
     }
-    slot.get_or_insert_with(|| (label, new_bar(label, total))).1.set_position(done);
+    shown.get_or_insert_with(|| new_bar(label, total)).set_position(done);
 }
 
 fn new_bar(label: &'static str, total: Option<u64>) -> ProgressBar {
@@ -98,15 +104,14 @@ fn new_bar(label: &'static str, total: Option<u64>) -> ProgressBar {
 }
 
 pub fn clear_progress() {
-    if let Some((_, bar)) = BAR.lock().unwrap_or_else(PoisonError::into_inner).take() {
+    if let Some(bar) = lock(&BAR).take() {
         bar.finish_and_clear();
     }
 }
 
 /// Runs `print` with the bar out of its way.
 pub fn without_progress<T>(print: impl FnOnce() -> T) -> T {
-    let bar =
-        BAR.lock().unwrap_or_else(PoisonError::into_inner).as_ref().map(|(_, bar)| bar.clone());
+    let bar = lock(&BAR).clone();
     match bar {
         Some(bar) => bar.suspend(print),
         None => print(),
@@ -115,7 +120,7 @@ pub fn without_progress<T>(print: impl FnOnce() -> T) -> T {
 
 fn say(kind: &str, message: impl Display) {
     // File names come from anywhere, and must not steer the terminal.
-    let message = with_flags(message.to_string()).replace(char::is_control, "\u{fffd}");
+    let message = message.to_string().replace(char::is_control, "\u{fffd}");
     // There is nowhere to report that standard error is closed.
     let _ = without_progress(|| writeln!(std::io::stderr(), "{kind}{message}"));
 }
@@ -139,9 +144,10 @@ pub fn warn_of_shortfall(view: &AnySnapshot) {
     }
 }
 
-pub fn warn_of_merge(cause: &hamdex::Error) {
+pub fn warn_of_merge(cause: &crate::Error) {
     warn(format_args!(
-        "the write is done, but segments could not be merged, which slows queries: {cause}"
+        "the write is done, but segments could not be merged, which slows queries: {}",
+        with_flags(&cause.message())
     ));
 }
 

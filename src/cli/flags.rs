@@ -1,40 +1,38 @@
 //! The library's messages name its options. The command's name the flags that set them.
 
-const FLAGS: [(&str, &str); 23] = [
-    ("`ReadOptions::format`", "--format"),
-    ("`ReadOptions::notation`", "--notation"),
-    ("`ReadOptions::bits`", "--bits"),
-    ("`ReadOptions::ids`", "--ids"),
-    ("`ReadOptions::fingerprint_column`", "--fingerprint-column"),
-    ("`ReadOptions::id_column`", "--id-column"),
-    ("`DocumentOptions::lines`", "--lines"),
-    ("`DocumentOptions::whole`", "--whole"),
-    ("`DocumentOptions::jsonl`", "--jsonl"),
-    ("`DocumentOptions::csv`", "--csv"),
-    ("`DocumentOptions::text_fields`", "--text-field"),
-    ("`DocumentOptions::against_fields`", "--against-field"),
-    ("`DocumentOptions::no_quotes`", "--no-quotes"),
-    ("`DocumentOptions::id_field`", "--id-field"),
-    ("`DocumentOptions::include`", "--include"),
-    ("`DocumentOptions::encoding`", "--encoding"),
-    ("`DocumentOptions::skip_invalid`", "--skip-invalid"),
-    ("`Cleaner::removed`", "--removed"),
-    ("`Options::tables`", "--tables"),
-    ("`Options::multi`", "--multi"),
-    ("`ExportOptions::fingerprints_only`", "--fingerprints-only"),
-    ("load without `Loader::refuse_conflicts`", "pass --last-wins"),
-    ("`IdKind::Text`", "--ids text"),
-];
+use crate::message::Phrase;
+use crate::{Error, Message, Setting};
 
-pub fn with_flags(message: String) -> String {
-    FLAGS.iter().fold(message, |message, (option, flag)| {
-        message
-            .replace(&format!("set {option} to one of"), &format!("pass {flag} with one of"))
-            .replace(&format!("set {option} to read"), &format!("pass {flag} to read"))
-            .replace(&format!("set {option} to look"), &format!("pass {flag} to look"))
-            .replace(&format!("set {option} to go"), &format!("pass {flag} to go"))
-            .replace(&format!("set {option} to "), &format!("pass {flag} "))
-            .replace(&format!("set {option}"), &format!("pass {flag}"))
-            .replace(option, flag)
-    })
+fn flag(setting: Setting) -> String {
+    match setting {
+        Setting::AgainstFields => "--against-field".into(),
+        Setting::TextFields => "--text-field".into(),
+        Setting::TextIds => "--ids text".into(),
+        Setting::Width => "--bits".into(),
+        // This flag turns the option off.
+        Setting::RefuseConflicts => "--last-wins".into(),
+        same_name => format!("--{}", same_name.name().replace('_', "-")),
+    }
+}
+
+pub fn with_flags(message: &Message) -> String {
+    let words = |phrase: &Phrase| match phrase {
+        Phrase::Text(text) => text.clone(),
+        Phrase::Name(setting) => flag(*setting),
+        Phrase::Set(setting) | Phrase::LoadWithout(setting) => format!("pass {}", flag(*setting)),
+        Phrase::SetTo(setting, choice) if choice.starts_with("one of") => {
+            format!("pass {} with {choice}", flag(*setting))
+        }
+        Phrase::SetTo(setting, value) => format!("pass {} {value}", flag(*setting)),
+    };
+    message.phrases.iter().map(words).collect()
+}
+
+/// An error with its causes, on one line.
+pub fn error_with_flags(error: &anyhow::Error) -> String {
+    let text = |cause: &(dyn std::error::Error + 'static)| match cause.downcast_ref::<Error>() {
+        Some(ours) => with_flags(&ours.message()),
+        None => cause.to_string(),
+    };
+    Vec::from_iter(error.chain().map(text)).join(": ")
 }

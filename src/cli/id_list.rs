@@ -4,12 +4,13 @@ use std::path::Path;
 use std::task::Poll;
 
 use anyhow::{Context, Result, ensure};
-use hamdex::documents::{Corpus, DocumentOptions};
-use hamdex::formats::unescape;
-use hamdex::text::By;
-use hamdex::{AnySnapshot, IdKind, IdRef};
 
 use crate::cli::interrupt;
+use crate::documents::{Corpus, DocumentOptions};
+use crate::formats::unescape;
+use crate::index::any::AnySnapshot;
+use crate::text::By;
+use crate::{IdKind, IdRef};
 
 pub fn parse(kind: IdKind, text: &str) -> Result<IdRef<'_>> {
     IdRef::parse(kind, text)
@@ -26,28 +27,39 @@ pub fn for_each(
     mut visit: impl FnMut(IdRef) -> Result<()>,
 ) -> Result<()> {
     ensure!(!path.is_dir(), "{} is a folder, not a list of ids", path.display());
-    let mut options = DocumentOptions::default();
-    options.lines = true;
-    let (mut lines, kind) = (Corpus::open([path], &options)?.stream(By::Exact)?, view.info().ids);
+    let options = DocumentOptions { lines: true, ..DocumentOptions::default() };
+    let mut lines = Corpus::open([path], &options)?.stream(By::Exact)?;
+    let kind = view.info().ids;
     loop {
         let polled = lines.poll()?;
         interrupt::check()?;
-        let Poll::Ready(line) = polled else { continue };
-        let Some(line) = line else { return Ok(()) };
-        let mut take = || -> Result<()> {
-            let text = str::from_utf8(&line.bytes)?.trim_end_matches(['\r', '\n']);
-            match (kind, unescape(text)) {
-                _ if text.trim().is_empty() => Ok(()),
-                (IdKind::Number, _) => visit(parse(kind, text.trim())?),
-                (_, Some(id))
-                    if id == text || view.get(&*id)?.is_some() || view.get(text)?.is_none() =>
-                {
-                    visit(IdRef::Text(&id))
-                }
-                _ => visit(IdRef::Text(text)),
+        match polled {
+            Poll::Pending => {}
+            Poll::Ready(None) => return Ok(()),
+            Poll::Ready(Some(line)) => {
+                take_line(&line.bytes, kind, view, &mut visit)
+                    .with_context(|| line.location.to_string())?;
             }
-        };
-        take().with_context(|| line.place.to_string())?;
+        }
+    }
+}
+
+fn take_line(
+    line: &[u8],
+    kind: IdKind,
+    view: &AnySnapshot,
+    mut visit: impl FnMut(IdRef) -> Result<()>,
+) -> Result<()> {
+    let text = str::from_utf8(line)?.trim_end_matches(['\r', '\n']);
+    if text.trim().is_empty() {
+        return Ok(());
+    } else if kind == IdKind::Number {
+        return visit(parse(kind, text.trim())?);
+    }
+    let has = |id: &str| view.get(id.into()).map(|found| found.is_some());
+    match unescape(text) {
+        Some(id) if id == text || has(&id)? || !has(text)? => visit(IdRef::Text(&id)),
+        _ => visit(IdRef::Text(text)),
     }
 }
 

@@ -5,11 +5,13 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use hamdex::documents::Pipe;
-use hamdex::formats::{Format, ReadOptions, Reader};
-use hamdex::{AnyIndex, AnySnapshot, Info, Options};
 
+use crate::cli::flags::with_flags;
 use crate::cli::{console, interrupt};
+use crate::documents::Pipe;
+use crate::formats::{Format, ReadOptions, Reader};
+use crate::index::any::AnySnapshot;
+use crate::{AnyIndex, Info, Options};
 
 const CHUNK: usize = 64 << 10;
 
@@ -61,7 +63,7 @@ pub fn fingerprints(path: &Path, options: &ReadOptions) -> Result<Reader<'static
 
 /// The latest commit of an index, to search.
 pub fn snapshot(path: &Path, options: &Options) -> Result<AnySnapshot> {
-    let view = AnyIndex::open_read_only(path, options)?.snapshot()?;
+    let view = AnyIndex::open_read_only_with(path, options)?.snapshot()?;
     console::warn_of_shortfall(&view);
     let Info { format, .. } = view.info();
     if format < 3 {
@@ -80,7 +82,7 @@ fn check_interrupt() -> io::Result<()> {
 /// Reports a reader's doubts, and the lines that it has passed over.
 pub fn report_reading(path: &Path, reader: &Reader) {
     if let Some(warning) = reader.warning() {
-        console::warn(format_args!("{}: {warning}", name(path).display()));
+        console::warn(format_args!("{}: {}", name(path).display(), with_flags(warning)));
     }
     if reader.passed_over() > 0 {
         let lines = console::count(reader.passed_over(), "line");
@@ -96,7 +98,9 @@ pub fn report_reading(path: &Path, reader: &Reader) {
             name(path).display(),
             console::count(count, "invalid row")
         ));
-        examples.iter().for_each(console::warn);
+        for example in examples {
+            console::warn(with_flags(&example.message()));
+        }
     }
 }
 

@@ -4,10 +4,12 @@
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 use std::time::Duration;
 
 use signal_hook::{consts, flag};
+
+use crate::support::parallel::lock;
 
 const MESSAGE: &str = "interrupted; nothing was left half done";
 const MESSAGE_AFTER_COMMIT: &str = "interrupted after the last write, which was finished";
@@ -19,7 +21,7 @@ static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 static UNFINISHED: Mutex<Option<Vec<PathBuf>>> = Mutex::new(Some(Vec::new()));
 
 fn unfinished() -> MutexGuard<'static, Option<Vec<PathBuf>>> {
-    UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&UNFINISHED)
 }
 
 pub fn start() -> std::io::Result<()> {
@@ -61,17 +63,19 @@ pub fn message() -> &'static str {
     if unfinished().is_some() { MESSAGE } else { MESSAGE_AFTER_COMMIT }
 }
 
-pub fn check() -> hamdex::Result<()> {
-    if is_raised() { Err(hamdex::Error::Cancelled) } else { Ok(()) }
+pub fn check() -> crate::Result<()> {
+    if is_raised() { Err(crate::Error::Cancelled) } else { Ok(()) }
 }
 
 /// Names the files that are of no use unless the command finishes.
 pub fn set_unfinished(files: Vec<PathBuf>) {
-    unfinished().iter_mut().for_each(|unfinished| unfinished.clone_from(&files));
+    if let Some(unfinished) = &mut *unfinished() {
+        *unfinished = files;
+    }
 }
 
 /// The last chance to stop before the command's last commit, which is then always finished.
-pub fn begin_commit() -> hamdex::Result<()> {
+pub fn begin_commit() -> crate::Result<()> {
     let mut unfinished = unfinished();
     check()?;
     *unfinished = None;

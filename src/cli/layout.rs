@@ -7,18 +7,20 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::Result;
 use clap::Args;
-use hamdex::documents::{Census, Corpus, DocumentOptions, Fingerprints, Notice};
-use hamdex::text::Recipe;
-use hamdex::{Options, Width};
 
+use crate::cli::flags::with_flags;
 use crate::cli::usage::if_invalid;
 use crate::cli::{console, input};
+use crate::documents::{Corpus, DocumentOptions, Fingerprints};
+use crate::text::Recipe;
+use crate::{Message, Options, Width};
 
 /// Documents that are reported one by one.
 const NOTICES_SHOWN: u64 = 20;
 
-/// Of skipped documents, and of all else.
-static NOTICES: AtomicU64 = AtomicU64::new(0);
+/// How many documents were skipped.
+static SKIPS: AtomicU64 = AtomicU64::new(0);
+/// How many other notices there were.
 static DOUBTS: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Args, Clone)]
@@ -67,27 +69,35 @@ pub struct Layout {
 
 impl Layout {
     pub fn options(&self) -> DocumentOptions {
-        let mut options = DocumentOptions::default();
-        (options.lines, options.jsonl, options.csv) = (self.lines, self.jsonl, self.csv);
-        (options.hidden, options.skip_invalid) = (self.hidden, self.skip_invalid);
-        (options.html, options.no_quotes) = (self.html, self.no_quotes);
-        options.whole = self.whole;
-        options.no_header = self.no_header;
-        options.text_fields.clone_from(&self.text_field);
-        options.id_field.clone_from(&self.id_field);
-        options.include.clone_from(&self.include);
-        options.encoding.clone_from(&self.encoding);
-        options.on_notice = Some(Arc::new(|notice| match notice {
-            Notice::Skipped(..) => report(notice),
-            _ if DOUBTS.fetch_add(1, Ordering::Relaxed) < NOTICES_SHOWN => console::warn(notice),
-            _ => {}
-        }));
-        options
+        DocumentOptions {
+            lines: self.lines,
+            whole: self.whole,
+            jsonl: self.jsonl,
+            csv: self.csv,
+            no_header: self.no_header,
+            text_fields: self.text_field.clone(),
+            id_field: self.id_field.clone(),
+            html: self.html,
+            no_quotes: self.no_quotes,
+            include: self.include.clone(),
+            hidden: self.hidden,
+            encoding: self.encoding.clone(),
+            skip_invalid: self.skip_invalid,
+            on_notice: Some(Arc::new(show_doubt)),
+            on_skip: Some(|notice| report(with_flags(&notice))),
+            ..DocumentOptions::default()
+        }
     }
 
     /// `index` is no document, though it may lie among them.
     pub fn open(&self, paths: &[PathBuf], index: Option<&PathBuf>) -> Result<Corpus> {
         Corpus::open_without(input::or_stdin(paths), &self.options(), index).map_err(if_invalid)
+    }
+}
+
+fn show_doubt(notice: Message) {
+    if DOUBTS.fetch_add(1, Ordering::Relaxed) < NOTICES_SHOWN {
+        console::warn(with_flags(&notice));
     }
 }
 
@@ -101,19 +111,21 @@ pub fn fingerprints(
 }
 
 /// Says what the files were understood to be.
-pub fn describe(side: &str, census: Option<&Census>) {
-    census.iter().for_each(|census| console::note(format_args!("{side}: {census}")));
+pub fn describe(side: &str, census: Option<impl Display>) {
+    if let Some(census) = census {
+        console::note(format_args!("{side}: {census}"));
+    }
 }
 
 /// Shows the first few of what may be said of every document, and counts them all.
 pub fn report(notice: impl Display) {
-    if NOTICES.fetch_add(1, Ordering::Relaxed) < NOTICES_SHOWN {
+    if SKIPS.fetch_add(1, Ordering::Relaxed) < NOTICES_SHOWN {
         console::warn(notice);
     }
 }
 
 pub fn summarise(verb: &str) {
-    let count = NOTICES.swap(0, Ordering::Relaxed);
+    let count = SKIPS.swap(0, Ordering::Relaxed);
     if count > NOTICES_SHOWN {
         console::warn(format_args!("{verb} {} in all", console::count(count, "document")));
     }

@@ -1,5 +1,5 @@
-//! The `hamdex` command. It uses only the public API, and is part of the program and of the Python
-//! package, but of no Rust user's library.
+//! The `hamdex` command: arguments in, and printed results out. The program and the Python package
+//! both enter at [`run_command`].
 
 mod answers;
 mod args;
@@ -15,6 +15,7 @@ mod interrupt;
 mod layout;
 mod near_lines;
 mod output;
+mod removed_lines;
 mod shown;
 mod target;
 mod threshold;
@@ -49,11 +50,20 @@ fn run(Cli { command, global }: Cli) -> Result<()> {
 }
 
 fn is_cancellation(error: &anyhow::Error) -> bool {
-    matches!(error.downcast_ref(), Some(hamdex::Error::Cancelled))
+    matches!(error.downcast_ref(), Some(crate::Error::Cancelled))
 }
 
-/// Returns the exit status.
-pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+/// Runs the `hamdex` command with these arguments, of which the first is the program's name, and returns
+/// its exit status. It acts as the whole process: it prints, handles Ctrl-C, and may exit.
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("pages.hdx");
+/// # drop(hamdex::Index::<u64>::create(&path)?);
+/// assert_eq!(hamdex::run_command(["hamdex".into(), "check".into(), path.into()]), 0);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn run_command(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let outcome = run(Cli::parse_from(arguments));
     console::clear_progress();
     layout::summarise("skipped");
@@ -65,7 +75,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             1
         }
         Err(error) => {
-            console::error(format_args!("{error:#}"));
+            console::error(flags::error_with_flags(&error));
             if error.is::<usage::Usage>() { 2 } else { 1 }
         }
     }

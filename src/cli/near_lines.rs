@@ -3,27 +3,49 @@
 use std::collections::VecDeque;
 
 use anyhow::{Context, Result};
-use hamdex::dedup::Admission;
-use hamdex::text::{Recipe, Record};
-use hamdex::{AnyId, AnyIndex, AnyWriter, IdKind, IdRef};
 
 use crate::cli::console;
 use crate::cli::gate::Memory;
 use crate::cli::target::id_after;
 use crate::cli::threshold::{pairs_among, warn_of_chance};
+use crate::dedup::Admission;
+use crate::index::any::{AnySnapshot, AnyWriter};
+use crate::text::{Recipe, Record};
+use crate::{AnyId, AnyIndex, IdKind, IdRef};
 
 pub struct NearLines<'a> {
     index: &'a AnyIndex,
     recipe: Recipe,
     radius: u32,
-    writer: Option<AnyWriter>,
+    writer: Option<AnyWriter<'a>>,
     highest_id: Option<u64>,
-    /// With `--keep`, its limit and the ids in the index, oldest first.
-    window: Option<(u64, VecDeque<u64>)>,
+    window: Option<Window>,
     entries: u64,
     offered: u64,
     has_warned: bool,
     has_met_repeat: bool,
+}
+
+/// The entries that `--keep` leaves.
+struct Window {
+    size: u64,
+    /// Those in the index, oldest first.
+    ids: VecDeque<u64>,
+}
+
+impl Window {
+    fn of(view: &AnySnapshot, size: u64) -> Result<Self> {
+        let mut ids = VecDeque::new();
+        for entry in view.iter() {
+            let (id, _) = entry?;
+            ids.extend(IdRef::from(&id).number());
+        }
+        Ok(Self { size, ids })
+    }
+
+    fn pop_surplus(&mut self) -> Option<u64> {
+        if self.ids.len() as u64 > self.size { self.ids.pop_front() } else { None }
+    }
 }
 
 impl<'a> NearLines<'a> {
@@ -35,19 +57,14 @@ impl<'a> NearLines<'a> {
     ) -> Result<Self> {
         let view = index.snapshot()?;
         console::warn_of_shortfall(&view);
-        let number = |(id, _): (AnyId, _)| IdRef::from(&id).number();
-        let ids = || {
-            view.iter()
-                .filter_map(|entry| entry.map(number).transpose())
-                .collect::<hamdex::Result<_>>()
-        };
+        let window = keep.map(|size| Window::of(&view, size)).transpose()?;
         let mut lines = Self {
             index,
             recipe,
             radius,
             writer: None,
             highest_id: view.info().highest_id,
-            window: keep.map(|keep| ids().map(|ids| (keep, ids))).transpose()?,
+            window,
             entries: view.len(),
             offered: 0,
             has_warned: false,
@@ -57,21 +74,27 @@ impl<'a> NearLines<'a> {
         Ok(lines)
     }
 
-    fn writer(&mut self) -> Result<&mut AnyWriter> {
-        let writer = self.writer.take().map_or_else(|| self.index.write(), Ok)?;
+    fn writer(&mut self) -> Result<&mut AnyWriter<'a>> {
+        let writer = match self.writer.take() {
+            Some(writer) => writer,
+            None => self.index.write()?,
+        };
         Ok(self.writer.insert(writer))
     }
 
     /// Under an id that is taken, a line would make the index forget the earlier one.
-    fn free_id(&mut self, own: Option<AnyId>) -> Result<String> {
-        if let Some(own) = own.filter(|_| self.index.ids() == IdKind::Text).map(|id| id.to_string())
+    fn free_id(&mut self, given: Option<AnyId>) -> Result<String> {
+        if let Some(given) = given
+            && self.index.ids() == IdKind::Text
         {
-            if self.writer()?.get(own.as_str())?.is_none() {
-                return Ok(own);
+            let text = given.to_string();
+            if self.writer()?.get(IdRef::Text(&text))?.is_none() {
+                return Ok(text);
             }
-            if !std::mem::replace(&mut self.has_met_repeat, true) {
+            if !self.has_met_repeat {
+                self.has_met_repeat = true;
                 console::warn(format_args!(
-                    "different records have the id {own:?}; those that repeat an id are remembered under new numbers"
+                    "different records have the id {text:?}; those that repeat an id are remembered under new numbers"
                 ));
             }
         }
@@ -79,11 +102,8 @@ impl<'a> NearLines<'a> {
     }
 
     fn forget_oldest(&mut self) -> Result<()> {
-        while let Some((keep, ids)) = &mut self.window
-            && ids.len() as u64 > *keep
-            && let Some(oldest) = ids.pop_front()
-        {
-            self.writer()?.remove(oldest)?;
+        while let Some(oldest) = self.window.as_mut().and_then(Window::pop_surplus) {
+            self.writer()?.remove(oldest.into())?;
             self.entries -= 1;
         }
         Ok(())
@@ -91,7 +111,7 @@ impl<'a> NearLines<'a> {
 }
 
 impl Memory for NearLines<'_> {
-    fn admit(&mut self, record: Record, own_id: Option<AnyId>) -> Result<Admission> {
+    fn admit(&mut self, record: Record, given_id: Option<AnyId>) -> Result<Admission> {
         let Some(fingerprint) =
             self.recipe.features_fingerprint(record.text(), self.index.width())?
         else {
@@ -99,16 +119,16 @@ impl Memory for NearLines<'_> {
         };
         self.offered += 1;
         let radius = self.radius;
-        if !self.writer()?.nearest_within(&fingerprint, 1, radius)?.is_empty() {
+        if !self.writer()?.search(&fingerprint, 1, radius)?.is_empty() {
             return Ok(Admission::Duplicate);
         }
-        let text = self.free_id(own_id)?;
+        let text = self.free_id(given_id)?;
         let id = IdRef::parse(self.index.ids(), &text).context("the id is not a number")?;
         self.writer()?.insert(id, &fingerprint)?;
         self.highest_id = self.highest_id.max(id.number());
         self.entries += 1;
-        if let Some((_, ids)) = &mut self.window {
-            ids.extend(id.number());
+        if let Some(window) = &mut self.window {
+            window.ids.extend(id.number());
         }
         // The line will not be passed on, so it must not be remembered.
         self.forget_oldest().inspect_err(|_| self.writer = None)?;
@@ -116,7 +136,9 @@ impl Memory for NearLines<'_> {
     }
 
     fn commit(&mut self) -> Result<()> {
-        self.writer.take().map_or(Ok(()), AnyWriter::commit)?;
+        if let Some(writer) = self.writer.take() {
+            writer.commit()?;
+        }
         let comparisons =
             pairs_among(self.entries).max(self.offered as f64 * self.entries as f64 / 2.0);
         self.has_warned =

@@ -4,10 +4,10 @@ use std::io::{self, BufWriter, Write};
 
 use anyhow::Result;
 use clap::Args;
-use hamdex::AnyId;
-use hamdex::formats::Escaped;
 
+use crate::AnyId;
 use crate::cli::{console, interrupt};
+use crate::formats::Escaped;
 
 /// The reader of standard output has gone, which is no failure.
 #[derive(Debug, thiserror::Error)]
@@ -86,12 +86,13 @@ impl<'a> From<&'a AnyId> for Cell<'a> {
     }
 }
 
-pub struct Rows {
+/// Prints rows of named cells.
+pub struct Printer {
     out: BufWriter<Stdout>,
     style: Style,
 }
 
-impl Rows {
+impl Printer {
     pub fn new(style: Style) -> Self {
         Self { out: stdout(), style }
     }
@@ -102,7 +103,8 @@ impl Rows {
     }
 
     fn write(&mut self, cells: &[(&str, Cell)]) -> io::Result<()> {
-        let (out, json) = (&mut self.out, self.style.json);
+        let out = &mut self.out;
+        let json = self.style.json;
         for (position, (name, cell)) in cells.iter().enumerate() {
             match (json, position) {
                 (true, 0) => write!(out, "{{\"{name}\":"),

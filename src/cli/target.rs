@@ -4,15 +4,15 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use hamdex::text::Recipe;
-use hamdex::{AnyIndex, Error, IdKind, Info, LoadSummary, Loader, Options, Width};
 
 use crate::cli::args::bits_parser;
-use crate::cli::usage::usage;
+use crate::cli::usage::if_invalid;
 use crate::cli::{console, interrupt};
+use crate::index::any::{AnyLoader, AnySnapshot};
+use crate::{AnyIndex, Error, IdKind, Info, LoadSummary, Options, Width};
 
 #[derive(Args)]
-pub struct Target {
+pub struct TargetIndex {
     /// The index file, which is created if it is absent
     #[arg(value_name = "INDEX")]
     pub path: PathBuf,
@@ -24,7 +24,7 @@ pub struct Target {
     pub tables: Option<u32>,
 }
 
-impl Target {
+impl TargetIndex {
     /// What the index holds, if it exists. Refuses flags that contradict it.
     pub fn inspect(&self, ids: Option<IdKind>) -> Result<Option<Info>> {
         let info = match Info::read(&self.path) {
@@ -39,7 +39,7 @@ impl Target {
             info.bits
         );
         ensure!(
-            self.tables.is_none_or(|k| k == info.tables),
+            self.tables.is_none_or(|tables| tables == info.tables),
             "{path} has {} tables; {advice}",
             info.tables
         );
@@ -61,32 +61,37 @@ impl Target {
         options: Options,
         work: impl FnOnce(&AnyIndex, bool) -> Result<()>,
     ) -> Result<()> {
-        let options = self.tables.into_iter().fold(options, Options::tables);
-        let index = match AnyIndex::create(&self.path, width, ids, &options) {
+        let mut options = options.width(width).ids(ids);
+        if let Some(tables) = self.tables {
+            options = options.tables(tables);
+        }
+        let index = match AnyIndex::create_with(&self.path, &options) {
             Err(Error::AlreadyExists { .. }) => {
                 // A recipe's tables are only a default for a new index.
-                let options = match self.tables {
-                    Some(_) => options,
-                    None => options.tables(Info::read(&self.path)?.tables),
-                };
-                return work(&AnyIndex::open_or_create(&self.path, width, ids, &options)?, false);
+                if self.tables.is_none() {
+                    options = options.tables(Info::read(&self.path)?.tables);
+                }
+                return work(&AnyIndex::open_or_create(&self.path, &options)?, false);
             }
-            Err(Error::InvalidArgument(cause)) => return Err(usage(cause)),
-            created => created?,
+            created => created.map_err(if_invalid)?,
         };
         let outcome = work(&index, true);
         interrupt::set_unfinished(Vec::new());
-        // A failed write leaves its handle useless. The new one keeps other writers out meanwhile.
+        // A failed write leaves its handle useless.
         drop(index);
-        if outcome.is_err()
-            && let Ok(index) = AnyIndex::open(&self.path, &Options::new())
-            && index
-                .snapshot()
-                .is_ok_and(|view| view.is_empty() && view.info().highest_id.is_none())
-        {
-            let _ = std::fs::remove_file(&self.path);
+        if outcome.is_err() {
+            self.remove_if_unused();
         }
         outcome
+    }
+
+    fn remove_if_unused(&self) {
+        // The handle keeps other writers out meanwhile.
+        let Ok(index) = AnyIndex::open(&self.path) else { return };
+        let is_unused = |view: AnySnapshot| view.is_empty() && view.info().highest_id.is_none();
+        if index.snapshot().is_ok_and(is_unused) {
+            let _ = std::fs::remove_file(&self.path);
+        }
     }
 
     /// [`Self::write`] for one bulk load, which `fill` supplies.
@@ -95,7 +100,7 @@ impl Target {
         width: Width,
         ids: IdKind,
         options: Options,
-        fill: impl FnOnce(&mut Loader) -> Result<()>,
+        fill: impl FnOnce(&mut AnyLoader) -> Result<()>,
     ) -> Result<()> {
         let options = options.on_progress(console::observe_to_commit);
         self.write(width, ids, options, |index, is_new| {
@@ -122,18 +127,15 @@ impl Target {
             ));
         }
         let entries = console::count(total, "entry");
-        let (path, bits, ids) = (self.path.display(), index.width(), index.ids());
         console::clear_progress();
         console::note(format_args!(
-            "read {read}, added {added}, replaced {replaced}; {path} has {entries} of {bits} bits, with {ids} ids"
+            "read {read}, added {added}, replaced {replaced}; {} has {entries} of {} bits, with {} ids",
+            self.path.display(),
+            index.width(),
+            index.ids()
         ));
         Ok(())
     }
-}
-
-/// The options for an index of `recipe`.
-pub fn with_recipe(options: Options, recipe: Recipe, width: Width) -> Options {
-    options.recipe(recipe).tables(recipe.default_tables(width))
 }
 
 /// The id for the first row that has none: the one after `highest`.

@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 use clap::Args;
-use hamdex::Width;
-use hamdex::dedup::Dedup;
-use hamdex::text::{By, Recipe};
 
+use crate::Width;
 use crate::cli::console;
 use crate::cli::usage::usage;
+use crate::dedup::Dedup;
+use crate::text::{By, Recipe};
 
 #[derive(Args, Clone, Copy)]
 #[group(id = "threshold", multiple = false)]
@@ -26,7 +26,7 @@ pub struct Threshold {
 fn parse_similarity(text: &str) -> Result<f64, &'static str> {
     text.parse()
         .ok()
-        .filter(|s| (0.0..=1.0).contains(s))
+        .filter(|share| (0.0..=1.0).contains(share))
         .ok_or("expected a number from 0 to 1, such as 0.95")
 }
 
@@ -54,7 +54,10 @@ impl Threshold {
             return Err(usage("--by exact removes equal documents only, so it takes no --jaccard"));
         }
         let method = Dedup::new().by(by).ngram(ngram).loose(is_loose);
-        Ok(self.jaccard.into_iter().fold(method, Dedup::jaccard))
+        Ok(match self.jaccard {
+            Some(jaccard) => method.jaccard(jaccard),
+            None => method,
+        })
     }
 
     /// Refuses a measure that is not the recipe's.

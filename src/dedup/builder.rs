@@ -56,7 +56,7 @@ impl Dedup {
 
     /// The width of the fingerprints that rank the candidates. More than the default 768 bits are
     /// slower, and miss fewer duplicates among texts from one template.
-    pub fn width(mut self, width: Width) -> Self {
+    pub(crate) fn width(mut self, width: Width) -> Self {
         self.settings.width = width;
         self
     }
@@ -146,7 +146,7 @@ impl Dedup {
 
     /// For records that come one at a time and cannot wait. It needs [`seen`](Self::seen), and creates
     /// that index if it is absent. With a `window`, only so many of the latest are remembered.
-    pub fn screen(&self, window: Option<u64>) -> Result<Screen> {
+    pub(crate) fn screen(&self, window: Option<u64>) -> Result<Screen> {
         Screen::open(&self.settings, window)
     }
 

@@ -12,7 +12,7 @@ use crate::Result;
 use crate::support::parallel;
 use crate::support::parallel::lock;
 use crate::support::progress::Meter;
-use crate::support::spill::{Merge, Posting, Sorter};
+use crate::support::spill::{Keyed, Merge, Sorter};
 
 /// The tables are sorted in this many shares at most, a thread for each.
 const MAX_SHARES: usize = 8;
@@ -34,15 +34,15 @@ impl Membership {
     /// key: rank | table        serial: first | next
     /// ```
     #[inline]
-    fn encode(&self, rank: u32) -> Posting {
-        Posting {
+    fn encode(&self, rank: u32) -> Keyed {
+        Keyed {
             key: u64::from(rank) << TABLE_BITS | u64::from(self.table.0),
             serial: u64::from(self.first) << 32 | u64::from(self.next.unwrap_or(0)),
         }
     }
 
     #[inline]
-    fn decode(Posting { key, serial }: Posting) -> Self {
+    fn decode(Keyed { key, serial }: Keyed) -> Self {
         let next = serial as u32;
         Self {
             table: Table(key as u8),
@@ -55,7 +55,7 @@ impl Membership {
 /// The keys of all texts, each with its text's position.
 pub struct Keys {
     /// Each has the keys of some of the tables.
-    shares: Vec<Sorter<Posting>>,
+    shares: Vec<Sorter<Keyed>>,
     folder: Arc<Path>,
     sorter_memory: usize,
 }
@@ -74,7 +74,7 @@ impl Keys {
     pub fn push(&mut self, position: usize, keys: &[u64]) -> Result<()> {
         let keys_per_share = keys.len().div_ceil(self.shares.len());
         for (share, keys) in self.shares.iter_mut().zip(keys.chunks(keys_per_share)) {
-            share.extend(keys.iter().map(|&key| Posting { key, serial: position as u64 }))?;
+            share.extend(keys.iter().map(|&key| Keyed { key, serial: position as u64 }))?;
         }
         Ok(())
     }
@@ -86,7 +86,7 @@ impl Keys {
         ranks: &[u32],
         withdrawn: &[Range<u32>],
         meter: &Meter,
-    ) -> Result<Vec<Sorter<Posting>>> {
+    ) -> Result<Vec<Sorter<Keyed>>> {
         let Self { shares, folder, sorter_memory } = self;
         // Each thread takes its share out, so that its memory is freed as soon as it is done.
         let shares = Vec::from_iter(shares.into_iter().map(|share| Mutex::new(Some(share))));
@@ -106,11 +106,11 @@ impl Keys {
 struct BucketFinder<'a> {
     ranks: &'a [u32],
     withdrawn: &'a [Range<u32>],
-    memberships: Sorter<Posting>,
+    memberships: Sorter<Keyed>,
 }
 
 impl BucketFinder<'_> {
-    fn find(&mut self, mut keys: Sorter<Posting>, meter: &Meter) -> Result<()> {
+    fn find(&mut self, mut keys: Sorter<Keyed>, meter: &Meter) -> Result<()> {
         keys.finish()?;
 
         let mut key = 0;
@@ -155,11 +155,11 @@ impl BucketFinder<'_> {
 
 /// Reads the memberships of one rank after another.
 pub struct Memberships<'a> {
-    shares: Vec<Merge<'a, Posting>>,
+    shares: Vec<Merge<'a, Keyed>>,
 }
 
 impl<'a> Memberships<'a> {
-    pub fn new(shares: &'a [Sorter<Posting>]) -> Self {
+    pub fn new(shares: &'a [Sorter<Keyed>]) -> Self {
         Self { shares: shares.iter().map(Sorter::read).collect() }
     }
 

@@ -48,7 +48,8 @@ mod waiting;
 pub use builder::Dedup;
 pub use decisions::Decisions;
 pub use preference::Prefer;
-pub use seen::{Admission, Batch, Screen, Seen};
+pub(crate) use seen::{Admission, Screen};
+pub use seen::{Batch, Seen};
 #[cfg(feature = "documents")]
 pub(crate) use {
     preference::Value,

@@ -6,12 +6,12 @@ use super::decisions::Decisions;
 use crate::item::{BodyBuf, Detail};
 use crate::kernel::PanelBuf;
 use crate::text::Recipe;
-use crate::{AnyIndex, AnySnapshot, IdKind, Kernel, Loader, Options, Result, Width};
+use crate::{Index, Kernel, Loader, Options, Result, Snapshot, Width};
 
 /// Texts are pushed as fingerprints, and then all are decided.
 pub(crate) struct WithinRadius {
-    index: AnyIndex,
-    loader: Loader,
+    index: Index<Vec<u8>>,
+    loader: Loader<Vec<u8>>,
     /// How many texts have been pushed.
     count: usize,
     /// Positions that take no part after all.
@@ -21,7 +21,7 @@ pub(crate) struct WithinRadius {
 impl WithinRadius {
     pub fn new(width: Width, options: &Options) -> Result<Self> {
         // The index knows a text by its position, so ids may repeat.
-        let index = AnyIndex::temporary(std::env::temp_dir(), width, IdKind::Number, options)?;
+        let index = Index::temporary(std::env::temp_dir(), &options.clone().width(width))?;
         Ok(Self { loader: index.load()?, index, count: 0, withdrawn: Vec::new() })
     }
 
@@ -60,7 +60,7 @@ impl WithinRadius {
         let mut fingerprints = PanelBuf::new(snapshot.width().words());
         let mut near = Vec::new();
         // Only the members of one cluster can lie within the radius of each other.
-        for cluster in snapshot.query().radius(radius).clusters_of::<u64>()? {
+        for cluster in snapshot.query().radius(radius).clusters()? {
             let mut kept = Vec::new();
             fingerprints.clear();
             for member in cluster {
@@ -82,8 +82,8 @@ impl WithinRadius {
 }
 
 /// The fingerprint of the text at `position`.
-fn fingerprint_of(snapshot: &AnySnapshot, position: u64) -> Result<Vec<u64>> {
+fn fingerprint_of(snapshot: &Snapshot<Vec<u8>>, position: u64) -> Result<Vec<u64>> {
     let mut body = BodyBuf::default();
-    snapshot.read(position.into(), Detail::FirstFingerprint, &mut body)?;
+    snapshot.reader.read(position.into(), Detail::FirstFingerprint, &mut body)?;
     Ok(body.words)
 }

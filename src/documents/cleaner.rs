@@ -14,7 +14,7 @@ use super::write::outputs::{AuditFile, Outputs};
 use super::write::publication::KeptKind;
 use crate::dedup::{Dedup, WithinRadius};
 use crate::formats::Format;
-use crate::overlap::{Overlap, Passage};
+use crate::overlap::{Counts, Overlap, Passage};
 use crate::text::{Recipe, Record};
 use crate::{AnyId, Error, Options, Result, Width};
 
@@ -32,7 +32,8 @@ pub struct Cleaner {
 }
 
 impl Cleaner {
-    /// For the documents at `paths`, which are found as [`Corpus::open`](super::Corpus::open) finds them.
+    /// For the documents at `paths`, in the order given, each folder's sorted by path, and each file once
+    /// however it is reached. Links within folders are not followed.
     pub fn new(paths: impl IntoIterator<Item: AsRef<Path>>, options: &DocumentOptions) -> Self {
         let inputs = paths.into_iter().map(|path| path.as_ref().into()).collect();
         let paths = Paths { inputs, references: Vec::new(), outputs: Outputs::default() };
@@ -93,6 +94,14 @@ impl Cleaner {
     pub fn overlap(
         &self,
         overlap: &Overlap,
+        visit: impl FnMut(&AnyId, &AnyId, &Passage) -> Result<()>,
+    ) -> Result<Counts> {
+        Ok(self.overlap_report(overlap, visit)?.counts)
+    }
+
+    pub(crate) fn overlap_report(
+        &self,
+        overlap: &Overlap,
         mut visit: impl FnMut(&AnyId, &AnyId, &Passage) -> Result<()>,
     ) -> Result<OverlapReport> {
         find_passages(&self.paths, &self.layout, overlap, &mut visit)
@@ -100,7 +109,7 @@ impl Cleaner {
 
     /// Removes the documents whose fingerprints lie within `radius` of a kept one's. **Nothing is
     /// verified.** It takes no reference, and writes no audit or report.
-    pub fn cluster(
+    pub(crate) fn dedup_within_radius(
         &self,
         recipe: Recipe,
         width: Width,
@@ -138,6 +147,12 @@ impl Cleaner {
         let decisions = groups.decide(recipe, radius)?;
         job.decide(decisions.keep());
         job.publication(KeptKind::Ordinary)?.publish()?.finish();
-        Ok(Report { decisions, is_verified: false, input, reference: None, labels: job.labels })
+        Ok(Report {
+            decisions,
+            is_verified: false,
+            input: input.to_string(),
+            reference: None,
+            labels: job.labels,
+        })
     }
 }

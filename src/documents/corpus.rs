@@ -1,4 +1,4 @@
-//! The public way to read documents without writing any: as fingerprints, or as a stream of lines.
+//! Reading documents without writing any: as fingerprints, or as a stream of lines.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -10,7 +10,7 @@ use super::read::reading::{Document, Reading, Step};
 use super::read::skips::Demands;
 use super::read::source::{Counter, Origin, Source, Splitting};
 use super::read::sources::Sources;
-use super::read::splitting::Divider;
+use super::read::splitting::Splitter;
 use super::read::stream::Stream;
 use super::read::walk::{Identity, Walk};
 use super::read::whole;
@@ -46,7 +46,7 @@ impl Corpus {
 
         let paths = Vec::from_iter(paths.into_iter().map(|path| PathBuf::from(path.as_ref())));
         let mut sources = walk.sources(&paths)?;
-        Divider::new(options, &fields).divide(&mut sources)?;
+        Splitter::new(options, &fields).divide(&mut sources)?;
         Ok(Self { sources, options: options.clone(), fields })
     }
 
@@ -58,7 +58,7 @@ impl Corpus {
         let source = Source::new(path.into(), Origin::of(path.metadata().ok().as_ref()));
         match whole::read_text(&source, &fields, &Counter::default()) {
             Ok(text) => Ok(text.words.into()),
-            Err(problem) => Err(source.place.invalid(problem.message())),
+            Err(problem) => Err(source.location.invalid(problem.message())),
         }
     }
 
@@ -98,7 +98,7 @@ impl Corpus {
         let lacks_lines = |splitting: Splitting| splitting.is_read() && !splitting.has_lines();
         if let Some(source) = self.sources.with(lacks_lines).next().transpose()? {
             let format = source.splitting.name();
-            let cause = format!("{} is {format}, which has no lines to pass on", source.place);
+            let cause = format!("{} is {format}, which has no lines to pass on", source.location);
             return Err(Error::invalid(cause));
         }
         Ok(Stream::new(self.sources, self.options, self.fields.into()))

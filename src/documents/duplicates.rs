@@ -57,13 +57,19 @@ pub fn deduplicate(paths: &Paths, layout: &DocumentOptions, settings: &Settings)
     // The index learns of the kept documents only now that they are safe in the output.
     let Job { labels, layout, .. } = job;
     for &position in &decisions.too_large {
-        layout.notify(Notice::NotRemembered(labels.place(position)?));
+        layout.notify(Notice::NotRemembered(labels.location(position)?));
     }
     if let Some(memory) = memory {
         memory.remember(&decisions, |position| Ok(labels.id(position)?.to_string()))?;
     }
     published.finish();
-    Ok(Report { decisions, is_verified: true, input, reference, labels })
+    Ok(Report {
+        decisions,
+        is_verified: true,
+        input: input.to_string(),
+        reference: reference.map(|census| census.to_string()),
+        labels,
+    })
 }
 
 /// Takes the documents of the input and the reference into a run.

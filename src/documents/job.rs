@@ -15,13 +15,13 @@ use std::sync::Arc;
 
 use super::census::Census;
 use super::labels::Labels;
-use super::notice::Place;
+use super::notice::Location;
 use super::options::DocumentOptions;
 use super::read::fields::Fields;
 use super::read::reading::{Reading, Step};
 use super::read::skips::Demands;
 use super::read::sources::Sources;
-use super::read::splitting::{Divider, divide_beside};
+use super::read::splitting::{Splitter, divide_beside};
 use super::read::walk::{Identity, Walk};
 use super::write::checks::{Checks, FileSet};
 use super::write::destination::{Destinations, refuse};
@@ -118,8 +118,8 @@ impl<'a> Job<'a> {
         let FoundFiles { mut input, mut reference, reference_set } =
             find_files(paths, &outputs, index, layout)?;
         divide_beside(
-            (Divider::new(layout, &fields), &mut input),
-            (Divider::new(&reference_layout, &reference_fields), &mut reference),
+            (Splitter::new(layout, &fields), &mut input),
+            (Splitter::new(&reference_layout, &reference_fields), &mut reference),
             must_check_all,
         )?;
 
@@ -166,7 +166,7 @@ impl<'a> Job<'a> {
         let census = self.read(Side::Reference, work, take)?;
         if census.documents() == 0 {
             let cause = "the reference has no document with text, so nothing could match it";
-            return Err(Place::of_file(first).invalid(cause));
+            return Err(Location::of_file(first).invalid(cause));
         }
         Ok(Some(census))
     }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::notice::Place;
+use super::notice::Location;
 use super::read::reading::Document;
 use super::read::sources::Sources;
 use crate::support::parallel::lock;
@@ -45,7 +45,7 @@ struct Origin {
 struct Remembered {
     /// The position of the first of them.
     first: usize,
-    index: Place,
+    index: Location,
 }
 
 /// What is stored beside the bytes of an id.
@@ -89,7 +89,7 @@ impl Labels {
     }
 
     pub fn push<T>(&mut self, document: &Document<T>) -> Result<()> {
-        let line = document.place.line.unwrap_or(0);
+        let line = document.location.line.unwrap_or(0);
         if document.is_numbered {
             let is_line_number = document.id == AnyId::Number(line.wrapping_sub(1));
             *self.are_line_numbers.get_or_insert(true) &= is_line_number;
@@ -111,7 +111,8 @@ impl Labels {
     /// Adds a document of `index`. No other kind may follow.
     pub fn push_remembered(&mut self, id: &str, index: &Path) -> Result<()> {
         if self.remembered.is_none() {
-            self.remembered = Some(Remembered { first: self.len(), index: Place::of_file(index) });
+            self.remembered =
+                Some(Remembered { first: self.len(), index: Location::of_file(index) });
         }
         let label = Label { is_text: true, source: 0, line: 0 };
         lock(&self.ids).push(id.as_bytes(), label.to_numbers())
@@ -141,7 +142,7 @@ impl Labels {
         })
     }
 
-    pub fn place(&self, position: usize) -> Result<Place> {
+    pub fn location(&self, position: usize) -> Result<Location> {
         let (_, Label { source, line, .. }) = self.get(position)?;
         if let Some(remembered) = &self.remembered
             && remembered.first <= position
@@ -149,8 +150,8 @@ impl Labels {
             return Ok(remembered.index.clone());
         }
         let side = self.sides.partition_point(|side| side.first <= position) - 1;
-        let file = self.sides[side].sources.get(source)?.place;
-        Ok(Place { line: (line > 0).then_some(line), ..file })
+        let file = self.sides[side].sources.get(source)?.location;
+        Ok(Location { line: (line > 0).then_some(line), ..file })
     }
 
     /// Whether an id alone leads to its document: all differ, and a number that was given for want

@@ -1,7 +1,7 @@
 //! Corpora as they are stored: files, folders of shards and pipes, in and out.
 //!
-//! A [`Corpus`] reads whole files, lines, JSON Lines and arrays, CSV, Parquet, Arrow and WET, plain or compressed
-//! with gzip, zstd, xz or bzip2. A [`Cleaner`] writes one back without its duplicates, or without
+//! A [`Cleaner`] reads whole files, lines, JSON Lines and arrays, CSV, Parquet, Arrow and WET, plain or compressed
+//! with gzip, zstd, xz or bzip2. It writes them back without their duplicates, or without
 //! the documents that contain a reference.
 //!
 //! ```
@@ -35,12 +35,15 @@ mod report;
 mod review;
 mod write;
 
-pub use census::Census;
 pub use cleaner::Cleaner;
-pub use corpus::{Corpus, Fingerprints};
-pub use notice::{MAX_DOCUMENT_BYTES, Notice, Place, Problem};
+pub use notice::MAX_DOCUMENT_BYTES;
 pub use options::DocumentOptions;
-pub use read::pipe::Pipe;
-pub use read::reading::Document;
-pub use read::stream::{Line, Stream};
-pub use report::{OverlapReport, Report};
+pub use report::Report;
+pub(crate) use {
+    corpus::{Corpus, Fingerprints},
+    notice::{Notice, Problem},
+    read::pipe::Pipe,
+    read::reading::Document,
+    read::stream::{Line, Stream},
+    report::OverlapReport,
+};

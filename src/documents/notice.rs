@@ -17,15 +17,14 @@ pub(super) fn advice_on_quotes() -> Message {
 
 /// Where a document is. Displays as its file, with its line or row if it has one.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Place {
+pub struct Location {
     /// The file, or `standard input`.
     pub path: Arc<Path>,
     /// The line on which it starts, or its row in a Parquet or Arrow file, from 1. `None` for a whole file.
     pub line: Option<u64>,
 }
 
-impl Place {
+impl Location {
     pub(super) fn of_file(path: &Path) -> Self {
         Self { path: path.into(), line: None }
     }
@@ -41,7 +40,7 @@ impl Place {
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.path.display().fmt(f)?;
         if let Some(line) = self.line {
@@ -53,7 +52,6 @@ impl fmt::Display for Place {
 
 /// Why a document has no text to work on.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Problem {
     /// It was read, and has no text.
     Empty,
@@ -116,84 +114,81 @@ impl fmt::Display for Problem {
     }
 }
 
-impl std::error::Error for Problem {}
-
 /// Something that the user should hear of; see [`DocumentOptions::on_notice`](super::DocumentOptions::on_notice).
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Notice {
     /// A document is compared with nothing. A cleaned corpus keeps it.
-    Skipped(Place, Problem),
+    Skipped(Location, Problem),
     /// An input that is read as plain text seems to hold records.
-    LooksLikeRecords(Place),
+    LooksLikeRecords(Location),
     /// Among whole files, one holds records without the text field.
-    WithoutTextField(Place),
+    WithoutTextField(Location),
     /// A file of the reference is one document, although the input has lines or records.
-    WholeReference(Place),
+    WholeReference(Location),
     /// The first quoted cell of a TSV file that holds what could be several rows.
-    QuoteSpansRows(Place),
+    QuoteSpansRows(Location),
     /// A file that describes the shards beside it would be wrong for the cleaned ones.
-    NotCopied(Place),
+    NotCopied(Location),
     /// A whole file is a duplicate, and the output folder has a file in its place already.
-    LeftInPlace(Place),
+    LeftInPlace(Location),
     /// The removed documents of an earlier run are in no input, so they stay.
-    AddedTo(Place),
+    AddedTo(Location),
     /// A kept document is not remembered, so a later copy of it would be kept too.
-    NotRemembered(Place),
+    NotRemembered(Location),
     /// Files that are cleaned in place have lost nothing that an earlier run did not remove.
-    LeftFromEarlierRun(Place),
+    LeftFromEarlierRun(Location),
 }
 
 /// Makes the notice that a file may mean something else than it was taken for.
-pub(super) type Doubt = fn(Place) -> Notice;
+pub(super) type Doubt = fn(Location) -> Notice;
 
 impl Notice {
     /// What it displays as, with the options that it names as values.
     pub(crate) fn message(&self) -> Message {
         match self {
-            Self::Skipped(place, problem) => {
-                message![format!("skipped {place}: "), problem.message()]
+            Self::Skipped(location, problem) => {
+                message![format!("skipped {location}: "), problem.message()]
             }
-            Self::LooksLikeRecords(place) => message![
-                place.to_string(),
+            Self::LooksLikeRecords(location) => message![
+                location.to_string(),
                 " looks like JSON Lines or a JSON array, but is read as plain text; ",
                 Phrase::Set(Setting::Jsonl),
                 " to read its records, and ",
                 Setting::TextFields,
                 " if their text has another name",
             ],
-            Self::WithoutTextField(place) => message![
-                place.to_string(),
+            Self::WithoutTextField(location) => message![
+                location.to_string(),
                 " has records without the text field, so it is one document, ",
                 "which only an equal one removes; ",
                 Phrase::Set(Setting::TextFields),
                 " to read them",
             ],
-            Self::WholeReference(place) => message![
-                format!("the reference {place} is read as one document; "),
+            Self::WholeReference(location) => message![
+                format!("the reference {location} is read as one document; "),
                 Phrase::Set(Setting::Lines),
                 " to read its lines",
             ],
-            Self::QuoteSpansRows(place) => message![
-                format!("{place}: a quoted cell goes on over what may be further rows; "),
+            Self::QuoteSpansRows(location) => message![
+                format!("{location}: a quoted cell goes on over what may be further rows; "),
                 advice_on_quotes(),
             ],
-            Self::NotCopied(place) => {
-                format!("{place} describes the shards as they were, so it is not copied").into()
+            Self::NotCopied(location) => {
+                format!("{location} describes the shards as they were, so it is not copied").into()
             }
-            Self::LeftInPlace(place) => message![
-                format!("{place} stands in the place of a removed document; "),
+            Self::LeftInPlace(location) => message![
+                format!("{location} stands in the place of a removed document; "),
                 "files are never deleted, so it is left",
             ],
-            Self::AddedTo(place) => {
-                format!("{place} holds what an earlier run has removed, so this run adds to it")
+            Self::AddedTo(location) => {
+                format!("{location} holds what an earlier run has removed, so this run adds to it")
                     .into()
             }
-            Self::NotRemembered(place) => {
-                format!("{place} is too large to remember: over 4 MiB once compressed").into()
+            Self::NotRemembered(location) => {
+                format!("{location} is too large to remember: over 4 MiB once compressed").into()
             }
-            Self::LeftFromEarlierRun(place) => message![
-                format!("{place} is left as it is: nothing new was removed, "),
+            Self::LeftFromEarlierRun(location) => message![
+                format!("{location} is left as it is: nothing new was removed, "),
                 "and it may be the record of an earlier run",
             ],
         }
@@ -205,5 +200,3 @@ impl fmt::Display for Notice {
         self.message().fmt(f)
     }
 }
-
-impl std::error::Error for Notice {}

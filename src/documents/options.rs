@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::notice::Notice;
+use crate::Message;
 
 /// How inputs divide into documents. By default, a file named as JSON Lines, CSV, TSV, Parquet, Arrow
 /// or WET holds records, and so does a `.json` file with an array or lines of them. Any other is one document.
@@ -49,13 +50,17 @@ pub struct DocumentOptions {
     pub skip_invalid: bool,
     /// Hears of skipped documents and the like, in the order of the input.
     #[allow(clippy::type_complexity, reason = "an alias would hide it from the docs")]
-    pub on_notice: Option<Arc<dyn Fn(Notice) + Send + Sync>>,
+    pub on_notice: Option<Arc<dyn Fn(Message) + Send + Sync>>,
+    /// Hears of the skipped documents in its place, for a caller that counts them apart.
+    pub(crate) on_skip: Option<fn(Message)>,
 }
 
 impl DocumentOptions {
     pub(super) fn notify(&self, notice: Notice) {
-        if let Some(listener) = &self.on_notice {
-            listener(notice);
+        match (&notice, self.on_skip, &self.on_notice) {
+            (Notice::Skipped(..), Some(listener), _) => listener(notice.message()),
+            (_, _, Some(listener)) => listener(notice.message()),
+            _ => {}
         }
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::census::Census;
 use super::job::{Job, Paths, Purpose};
 use super::labels::Labels;
-use super::notice::Place;
+use super::notice::Location;
 use super::options::DocumentOptions;
 use super::read::reading::Step;
 use super::report::OverlapReport;
@@ -104,7 +104,7 @@ fn gather_reference(
 fn check_against_fields(layout: &DocumentOptions, reference: &Census, path: &Path) -> Result<()> {
     if !layout.against_fields.is_empty() && !reference.has_records() {
         let cause = message!["it was not read as records, so it has no ", Setting::AgainstFields];
-        return Err(Place::of_file(path).invalid(cause));
+        return Err(Location::of_file(path).invalid(cause));
     }
     Ok(())
 }
@@ -112,7 +112,7 @@ fn check_against_fields(layout: &DocumentOptions, reference: &Census, path: &Pat
 /// Turns a complaint about the references into one about their file.
 fn blame(reference: &Path, error: Error) -> Error {
     match error {
-        Error::InvalidArgument(cause) => Place::of_file(reference).invalid(cause),
+        Error::InvalidArgument(cause) => Location::of_file(reference).invalid(cause),
         other => other,
     }
 }

@@ -1,10 +1,11 @@
 //! What a cleaning returns to its caller. The HTML report is made in `review/`.
 
 use std::fmt;
+use std::path::PathBuf;
 
 use super::census::Census;
 use super::labels::Labels;
-use super::notice::Place;
+use super::notice::Location;
 use crate::dedup::Decisions;
 use crate::overlap::Counts;
 use crate::{AnyId, Result};
@@ -16,11 +17,12 @@ pub struct Report {
     /// The decision on each document of the input.
     pub decisions: Decisions,
     /// Whether each removal was verified, so that the similarities are real.
-    pub is_verified: bool,
-    /// What the input was understood to be.
-    pub input: Census,
+    pub(crate) is_verified: bool,
+    /// What the input was understood to be, as a line for a summary: `1200 documents from 3 files, as
+    /// JSON Lines; text from "body"`.
+    pub input: String,
     /// The same of the reference, if there is one.
-    pub reference: Option<Census>,
+    pub reference: Option<String>,
     pub(super) labels: Labels,
 }
 
@@ -35,9 +37,10 @@ impl Report {
         self.labels.remembered().map(|position| Ok(self.id(position)?.to_string()))
     }
 
-    /// Where the document at `position` is.
-    pub fn place(&self, position: usize) -> Result<Place> {
-        self.labels.place(position)
+    /// Where the document at `position` is: its file, and the line on which it starts or its row, from 1.
+    pub fn location(&self, position: usize) -> Result<(PathBuf, Option<u64>)> {
+        let Location { path, line } = self.labels.location(position)?;
+        Ok((path.to_path_buf(), line))
     }
 }
 
@@ -48,8 +51,6 @@ impl fmt::Debug for Report {
 }
 
 /// What [`Cleaner::overlap`](super::Cleaner::overlap) found.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct OverlapReport {
     /// The totals.
     pub counts: Counts,

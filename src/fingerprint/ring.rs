@@ -45,7 +45,7 @@ fn leading_mask(bits: u32) -> u64 {
 
 impl Width {
     /// Whether an index of this width can have so many [tables](crate::Options::tables).
-    pub fn takes_tables(self, tables: u32) -> bool {
+    pub(crate) fn takes_tables(self, tables: u32) -> bool {
         tables == 0 || Ring::allowed_tables(self).contains(&tables)
     }
 }

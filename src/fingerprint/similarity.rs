@@ -36,7 +36,7 @@ pub fn chance_within<F: Fingerprint>(radius: u32) -> f64 {
 
 impl Width {
     /// [`radius_for_similarity`] at this width.
-    pub fn radius_for_similarity(self, similarity: f64) -> Result<u32> {
+    pub(crate) fn radius_for_similarity(self, similarity: f64) -> Result<u32> {
         if !(0.0..=1.0).contains(&similarity) {
             return Err(Error::invalid(format!("a similarity is from 0 to 1, not {similarity}")));
         }
@@ -45,13 +45,13 @@ impl Width {
     }
 
     /// [`estimated_similarity`] at this width.
-    pub fn estimated_similarity(self, distance: u32) -> f64 {
+    pub(crate) fn estimated_similarity(self, distance: u32) -> f64 {
         let angle = PI * f64::from(distance.min(self.bits())) / f64::from(self.bits());
         angle.cos().max(0.0)
     }
 
     /// [`chance_within`] at this width.
-    pub fn chance_within(self, radius: u32) -> f64 {
+    pub(crate) fn chance_within(self, radius: u32) -> f64 {
         let chance = binomial_at_most(self.bits(), 0.5).nth(radius as usize);
         chance.map_or(1.0, |chance| chance.min(1.0))
     }

@@ -1,3 +1,6 @@
+//! Fingerprints whose width the compiler knows.
+
+use std::borrow::Cow;
 use std::fmt::Debug;
 use std::hash::Hash;
 
@@ -23,24 +26,30 @@ pub trait Fingerprint: Sealed + Copy + Ord + Hash + Debug + Send + Sync + 'stati
     /// ```
     fn distance(self, other: Self) -> u32 {
         let count = |a: &[u64], b: &[u64]| a.iter().zip(b).map(|(a, b)| (a ^ b).count_ones()).sum();
-        with_words(self, |own| with_words(other, |other| count(own, other)))
+        with_words(self, |ours| with_words(other, |theirs| count(ours, theirs)))
     }
 }
 
 /// Its methods are in scope wherever a caller is generic, so a new name could clash with theirs.
-pub trait Sealed {
+pub trait Sealed: Sized {
     fn to_words(self, words: &mut [u64]);
     fn from_words(words: &[u64]) -> Self;
+
+    /// The slice itself, if it has the layout of words already.
+    fn cast_to_words(_: &[Self]) -> Option<&[u64]> {
+        None
+    }
 }
 
 #[inline]
-pub(crate) fn width_of<F: Fingerprint>() -> Width {
+pub(crate) const fn width_of<F: Fingerprint>() -> Width {
     const { Width::checked(F::BITS as u64).unwrap() }
 }
 
 #[inline]
 pub(crate) fn with_words<F: Fingerprint, T>(fingerprint: F, work: impl FnOnce(&[u64]) -> T) -> T {
-    let (mut narrow, mut wide);
+    let mut narrow;
+    let mut wide;
     // Clearing the large buffer would show in the time of a narrow query.
     let words = match width_of::<F>().words() {
         count @ ..=4 => {
@@ -69,6 +78,10 @@ impl Sealed for u64 {
     #[inline]
     fn from_words(words: &[u64]) -> Self {
         words[0]
+    }
+
+    fn cast_to_words(fingerprints: &[Self]) -> Option<&[u64]> {
+        Some(fingerprints)
     }
 }
 
@@ -108,12 +121,14 @@ impl<const N: usize> Sealed for [u8; N] {
 }
 
 /// The words of them all, one after another.
-pub(crate) fn words_of<F: Fingerprint>(fingerprints: &[F]) -> Vec<u64> {
+pub(crate) fn words_of<F: Fingerprint>(fingerprints: &[F]) -> Cow<'_, [u64]> {
+    if let Some(words) = F::cast_to_words(fingerprints) {
+        return Cow::Borrowed(words);
+    }
     let count = width_of::<F>().words();
-    let mut words = vec![0; fingerprints.len() * count];
-    fingerprints
-        .iter()
-        .zip(words.chunks_exact_mut(count))
-        .for_each(|(one, words)| one.to_words(words));
-    words
+    let mut all = vec![0; fingerprints.len() * count];
+    for (fingerprint, words) in fingerprints.iter().zip(all.chunks_exact_mut(count)) {
+        fingerprint.to_words(words);
+    }
+    Cow::Owned(all)
 }

@@ -1,4 +1,4 @@
-//! A fingerprint's width, and its two forms: bytes outside the engine, and words inside.
+//! A fingerprint's width, and its two forms: bytes for callers, and words inside the index.
 
 use std::fmt;
 

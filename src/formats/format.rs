@@ -32,7 +32,7 @@ pub enum Format {
 
 impl Format {
     /// The format that a file's name implies, whatever its case and whatever its compression.
-    pub fn of_path(path: impl AsRef<Path>) -> Option<Self> {
+    pub(crate) fn of_path(path: impl AsRef<Path>) -> Option<Self> {
         let (_, extension) = split_name(path.as_ref());
         match extension.as_str() {
             "csv" | "tsv" => Some(Self::Delimited),

@@ -29,8 +29,9 @@ mod write;
 pub use attribute::parse_attribute;
 #[cfg(feature = "documents")]
 pub(crate) use escape::for_spreadsheets;
-pub use escape::{Escaped, unescape};
+pub(crate) use escape::{Escaped, unescape};
 pub use format::Format;
 pub use notation::{Notation, parse_fingerprint, parse_fingerprint_bytes};
 pub use read::{Column, MAX_ROW_BYTES, ReadOptions, Reader};
-pub use write::{ExportOptions, RowWriter, Writer, export};
+pub use write::Writer;
+pub(crate) use write::{ExportOptions, RowWriter, export};

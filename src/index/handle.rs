@@ -1,17 +1,32 @@
+//! The handle of an index file.
+
 use std::convert::Infallible;
 use std::fmt;
 use std::marker::PhantomData;
+use std::ops::ControlFlow;
 use std::path::Path;
+use std::sync::Arc;
 
+use super::check::check;
+use super::loader::Loader;
+use super::read::reader::Reader;
+use super::read::recent::Recent;
 use super::snapshot::Snapshot;
+use super::state::gate::Holder;
+use super::state::open_file::OpenFile;
+use super::state::options::Options;
+use super::state::pinned::PinnedRevision;
+use super::write::backup::backup;
+use super::write::compact::compact;
+use super::write::load::{Load, LoadSummary};
+use super::write::queue::Queue;
+use super::write::transaction::Transaction;
 use super::writer::Writer;
-use crate::engine::Holder;
-use crate::engine::Own;
-use crate::fingerprint::typed::{width_of, with_words, words_of};
+use crate::fingerprint::bits::{Argument, Bits};
 use crate::item::{Body, BodyBuf};
-use crate::{
-    AnyId, AnyIndex, Error, Fingerprint, Hit, Id, IdRef, Item, LoadSummary, Options, Result,
-};
+use crate::store::{MergeFailure, Settings, Store, StoredCommit};
+use crate::support::progress::HandleObserver;
+use crate::{AnyId, Error, Filter, Hit, Id, IdKind, IdRef, Item, Progress, Result, Width};
 
 /// An index file, with fingerprints of type `F` and ids of type `I`.
 ///
@@ -19,12 +34,39 @@ use crate::{
 /// can have a file open for writing; any number can read it meanwhile. The file closes when the
 /// index, its clones, snapshots and writers are dropped.
 #[derive(Clone)]
-pub struct Index<F: Fingerprint, I: Id = u64> {
-    inner: AnyIndex,
+pub struct Index<F: Bits, I: Id = u64> {
+    file: Arc<OpenFile>,
+    queue: Arc<Queue>,
+    /// Present with [`Options::reuse_snapshots`].
+    recent: Option<Arc<Recent>>,
+    observer: HandleObserver,
     types: PhantomData<fn() -> (F, I)>,
 }
 
-impl<F: Fingerprint, I: Id> Index<F, I> {
+/// An [`Index`] that opens any file, since it learns the width and the kind of id at run time. A
+/// fingerprint of another length, or an id of the other kind, is an error.
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("photos.hdx");
+/// use hamdex::{AnyId, AnyIndex, IdKind, Options, Width};
+///
+/// let options = Options::new().width(Width::new(144)?).ids(IdKind::Text);
+/// AnyIndex::create_with(&path, &options)?.insert("a.jpg".into(), &[0x0f; 18])?;
+///
+/// let index = AnyIndex::open_read_only(&path)?;
+/// assert_eq!((index.width().bytes(), index.ids()), (18, IdKind::Text));
+/// let hits = index.snapshot()?.nearest(&[0x1f; 18], 1)?;
+/// assert_eq!((&hits[0].id, hits[0].distance), (&AnyId::Text("a.jpg".into()), 18));
+///
+/// let typed = index.cast::<[u8; 18], String>()?;
+/// assert_eq!(typed.snapshot()?.get("a.jpg")?, Some([0x0f; 18]));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub type AnyIndex = Index<Vec<u8>, AnyId>;
+
+/// Creating and opening.
+impl<F: Bits, I: Id> Index<F, I> {
     /// Creates an empty index. It is an error if the file exists.
     pub fn create(path: impl AsRef<Path>) -> Result<Self> {
         Self::create_with(path, &Options::new())
@@ -32,13 +74,15 @@ impl<F: Fingerprint, I: Id> Index<F, I> {
 
     /// [`create`](Self::create) with options.
     pub fn create_with(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
-        AnyIndex::create(path, width_of::<F>(), I::KIND, options)?.try_into()
+        let header = options.new_header(F::WIDTH, I::KIND)?;
+        Self::on(Store::create(path.as_ref(), header, &options.settings())?, options)
     }
 
     /// Creates an empty index in a nameless file in `folder`, which vanishes when it is closed or
     /// the process ends. Its commits do not wait for the disk.
     pub fn temporary(folder: impl AsRef<Path>, options: &Options) -> Result<Self> {
-        AnyIndex::temporary(folder, width_of::<F>(), I::KIND, options)?.try_into()
+        let header = options.new_header(F::WIDTH, I::KIND)?;
+        Self::on(Store::temporary(folder.as_ref(), header, &options.settings())?, options)
     }
 
     /// Opens an index for reading and writing, recovering it if its last writer crashed.
@@ -48,7 +92,7 @@ impl<F: Fingerprint, I: Id> Index<F, I> {
 
     /// [`open`](Self::open) with options.
     pub fn open_with(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
-        AnyIndex::open(path, options)?.try_into()
+        Self::open_by(Store::open, path.as_ref(), options)
     }
 
     /// Opens an index for reading, beside a writer if there is one. It writes to the file only to
@@ -59,17 +103,78 @@ impl<F: Fingerprint, I: Id> Index<F, I> {
 
     /// [`open_read_only`](Self::open_read_only) with options.
     pub fn open_read_only_with(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
-        AnyIndex::open_read_only(path, options)?.try_into()
+        Self::open_by(Store::open_read_only, path.as_ref(), options)
     }
 
-    /// Opens an index for reading and writing, after creating it if it is absent. One that exists
-    /// must have the [tables](Options::tables) and [attributes](Options::attributes) that `options`
-    /// name, if they name any, and be [multi](Options::multi) if they say so. Other ways to open ignore those.
+    /// Opens an index for reading and writing, after creating it if it is absent. One that exists must
+    /// have the [width](Options::width), [ids](Options::ids), [tables](Options::tables) and
+    /// [attributes](Options::attributes) that `options` name, if they name any, and be
+    /// [multi](Options::multi) if they say so. Other ways to open ignore those.
     ///
     /// If processes race, one creates it and the others open that file. As with any open for
     /// writing, they get [`Error::Locked`] if it is still open elsewhere after a second.
     pub fn open_or_create(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
-        AnyIndex::open_or_create(path, width_of::<F>(), I::KIND, options)?.try_into()
+        let path = path.as_ref();
+        let index = match Self::open_with(path, options) {
+            Err(Error::NotFound { .. }) => match Self::create_with(path, options) {
+                Err(Error::AlreadyExists { .. }) => Self::open_with(path, options)?,
+                created => created?,
+            },
+            opened => opened?,
+        };
+        index.file.check_types(options.width, options.ids)?;
+        options.check_shape(path, &index.file.first_header)?;
+        Ok(index)
+    }
+
+    fn open_by(
+        open: fn(&Path, &Settings) -> Result<Arc<Store>>,
+        path: &Path,
+        options: &Options,
+    ) -> Result<Self> {
+        options.check_recipe()?;
+        if options.verify {
+            check(path, options)?;
+        }
+        Self::on(open(path, &options.settings())?, options)
+    }
+
+    pub(crate) fn on(store: Arc<Store>, options: &Options) -> Result<Self> {
+        let file = OpenFile::new(store, options)?;
+        file.check_types(F::WIDTH, I::KIND)?;
+        Ok(Self {
+            file,
+            queue: Arc::default(),
+            recent: options.reuses_snapshots.then(|| Arc::new(Recent::new())),
+            observer: options.observer.clone(),
+            types: PhantomData,
+        })
+    }
+
+    /// The same handle with other types. It fails if the file has another width or kind of id.
+    pub fn cast<G: Bits, J: Id>(self) -> Result<Index<G, J>> {
+        self.file.check_types(G::WIDTH, J::KIND)?;
+        let Self { file, queue, recent, observer, .. } = self;
+        Ok(Index { file, queue, recent, observer, types: PhantomData })
+    }
+
+    /// The same handle, but its calls, snapshots and writers report to `observer` in place of the
+    /// [options' callback](Options::on_progress). That lets each job have a progress bar and be
+    /// cancelled by itself. Waits for another process still go to the options' callback.
+    ///
+    /// ```
+    /// # let index = hamdex::Index::<u64>::temporary(std::env::temp_dir(), &hamdex::Options::new())?;
+    /// let cancelling = index.on_progress(|_| std::ops::ControlFlow::Break(()));
+    /// assert!(matches!(cancelling.bulk_load([(1, 0xff)]), Err(hamdex::Error::Cancelled)));
+    /// assert_eq!(index.bulk_load([(1, 0xff)])?.added, 1);
+    /// # Ok::<(), hamdex::Error>(())
+    /// ```
+    #[must_use]
+    pub fn on_progress(
+        &self,
+        observer: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static,
+    ) -> Self {
+        Self { observer: Some(Arc::new(observer)), ..self.clone() }
     }
 
     /// Whether its path now leads to another index, or to none. A handle goes on reading the file that
@@ -91,13 +196,46 @@ impl<F: Fingerprint, I: Id> Index<F, I> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn is_replaced(&self) -> bool {
-        self.inner.is_replaced()
+        self.file.store.is_replaced()
     }
 
     /// Opens the file that is now at its path, as this handle was opened. This one stays as it is, so
     /// a writer must be dropped instead if its file is still the same.
     pub fn reopen(&self) -> Result<Self> {
-        self.inner.reopen()?.try_into()
+        let OpenFile { store, options, .. } = &*self.file;
+        let Some(path) = store.name() else {
+            return Err(Error::invalid("a temporary index cannot be reopened"));
+        };
+        if store.is_writable() {
+            Self::open_with(path, options)
+        } else {
+            Self::open_read_only_with(path, options)
+        }
+    }
+}
+
+/// Reading.
+impl<F: Bits, I: Id> Index<F, I> {
+    /// The width of its fingerprints.
+    pub fn width(&self) -> Width {
+        self.file.width
+    }
+
+    /// The kind of its ids.
+    pub fn ids(&self) -> IdKind {
+        self.file.ids
+    }
+
+    /// The latest commit, to query.
+    ///
+    /// Space that later commits free cannot be reused while the snapshot lives, so take a new one
+    /// from time to time beside a busy writer.
+    pub fn snapshot(&self) -> Result<Snapshot<F, I>> {
+        let revision = match &self.recent {
+            Some(recent) => recent.latest(&self.file)?,
+            None => Arc::new(PinnedRevision::latest(self.file.clone())?),
+        };
+        Ok(Snapshot::new(Reader::new(revision, self.observer.clone())))
     }
 
     /// Why segments are not being merged, such as a lack of room; `None` if all is well. The file
@@ -106,22 +244,26 @@ impl<F: Fingerprint, I: Id> Index<F, I> {
     /// A merge that fails does not fail the commit before it, but queries slow down as segments pile up.
     /// After one that has met damage, writes are refused.
     pub fn merge_failure(&self) -> Result<Option<String>> {
-        self.inner.merge_failure()
+        let failure = if self.file.store.is_writable() {
+            self.file.merge_health.failure()
+        } else {
+            StoredCommit::latest(&self.file.store)?.merge_failure()
+        };
+        Ok(failure.map(
+            |MergeFailure { is_damage, cause }| {
+                if is_damage { format!("the index is damaged ({cause})") } else { cause }
+            },
+        ))
     }
+}
 
-    /// The latest commit, to query.
-    ///
-    /// Space that later commits free cannot be reused while the snapshot lives, so take a new one
-    /// from time to time beside a busy writer.
-    pub fn snapshot(&self) -> Result<Snapshot<F, I>> {
-        self.inner.snapshot().map(Snapshot::new)
-    }
-
+/// Writing.
+impl<F: Bits, I: Id> Index<F, I> {
     /// Adds an entry, or replaces the whole item of an id that is present. It is durable when this
     /// returns.
     ///
-    /// Threads that call this, [`remove`](Self::remove) or
-    /// [`insert_unless_near`](Self::insert_unless_near) at once share a commit, and its failure.
+    /// Threads that call this, [`remove`](Self::remove), [`apply`](Self::apply) or
+    /// their like at once share a commit, and its failure.
     /// Their changes apply one after another. A single thread with many changes is far faster with
     /// [`write`](Self::write).
     ///
@@ -133,75 +275,80 @@ impl<F: Fingerprint, I: Id> Index<F, I> {
     /// assert!(index.remove(1)?);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
-    pub fn insert(&self, id: I::Ref<'_>, fingerprint: F) -> Result<()> {
-        let id = AnyId::from(Into::<IdRef>::into(id));
-        self.inner.write_one(move |writer| {
-            with_words(fingerprint, |words| writer.put((&id).into(), Body::bare(words)))
-        })
+    pub fn insert(&self, id: I::Ref<'_>, fingerprint: F::Ref<'_>) -> Result<()> {
+        let body = fingerprint.as_words(self.width(), |words| Ok(Body::bare(words).into()))?;
+        self.put(id.into(), body)
     }
 
     /// [`Writer::insert_item`] as a durable write of its own, like [`insert`](Self::insert).
     pub fn insert_item(&self, id: I::Ref<'_>, item: &Item<F>) -> Result<()> {
-        let (id, body) = (AnyId::from(Into::<IdRef>::into(id)), self.body_of(item)?);
-        self.inner.write_one(move |writer| writer.put((&id).into(), body.get()))
-    }
-
-    /// [`Writer::insert_item_unless_near`] as a durable write of its own, like [`insert`](Self::insert).
-    pub fn insert_item_unless_near(
-        &self,
-        id: I::Ref<'_>,
-        item: &Item<F>,
-        radius: u32,
-    ) -> Result<Option<Hit<I>>> {
-        let (id, body) = (AnyId::from(Into::<IdRef>::into(id)), self.body_of(item)?);
-        self.inner
-            .write_one(move |writer| writer.admit((&id).into(), body.get(), radius, Own::Counts))
-    }
-
-    fn body_of(&self, item: &Item<F>) -> Result<BodyBuf> {
-        self.inner.shape().body_of(item, words_of(&item.fingerprints))
+        self.put(id.into(), self.body_of(item)?)
     }
 
     /// [`Writer::insert_unless_near`] as a durable write of its own, like [`insert`](Self::insert).
     pub fn insert_unless_near(
         &self,
         id: I::Ref<'_>,
-        fingerprint: F,
+        item: impl Into<Item<F>>,
         radius: u32,
     ) -> Result<Option<Hit<I>>> {
         let id = AnyId::from(Into::<IdRef>::into(id));
-        self.inner.write_one(move |writer| {
-            with_words(fingerprint, |words| {
-                writer.admit((&id).into(), Body::bare(words), radius, Own::Counts)
-            })
-        })
-    }
-
-    /// [`Writer::insert_unless_near_another`] as a durable write of its own, like
-    /// [`insert`](Self::insert).
-    pub fn insert_unless_near_another(
-        &self,
-        id: I::Ref<'_>,
-        fingerprint: F,
-        radius: u32,
-    ) -> Result<Option<Hit<I>>> {
-        let id = AnyId::from(Into::<IdRef>::into(id));
-        self.inner.write_one(move |writer| {
-            with_words(fingerprint, |words| {
-                writer.admit((&id).into(), Body::bare(words), radius, Own::Yields)
-            })
+        let body = self.body_of(&item.into())?;
+        self.queued(move |transaction| {
+            transaction.put_unless_near(id.to_ref(), body.get(), radius, &Filter::new())
         })
     }
 
     /// Removes an entry durably, like [`insert`](Self::insert), and returns whether it was present.
     pub fn remove(&self, id: I::Ref<'_>) -> Result<bool> {
-        self.inner.remove(id)
+        let id = AnyId::from(Into::<IdRef>::into(id));
+        self.queued(move |transaction| transaction.remove(id.to_ref()))
+    }
+
+    /// Makes a few changes as one durable write, in a commit that other threads may share, like
+    /// [`insert`](Self::insert). If `change` fails, none of it takes effect.
+    ///
+    /// It may run on another caller's thread, and again if a change after it fails. So it should be
+    /// brief, and do nothing but use the writer.
+    ///
+    /// ```
+    /// # let index = hamdex::Index::<u64>::temporary(std::env::temp_dir(), &hamdex::Options::new())?;
+    /// index.insert(7, 0xff00)?;
+    /// let new_id = index.apply(|tx| {
+    ///     let id = tx.highest_id()?.map_or(0, |highest| highest + 1);
+    ///     tx.insert(id, 0xff01)?;
+    ///     Ok(id)
+    /// })?;
+    /// assert_eq!(new_id, 8);
+    /// # Ok::<(), hamdex::Error>(())
+    /// ```
+    pub fn apply<T: Send + 'static>(
+        &self,
+        change: impl Fn(&mut Writer<F, I>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.queued(move |transaction| change(&mut Writer::lent(transaction)))
+    }
+
+    fn body_of(&self, item: &Item<F>) -> Result<BodyBuf> {
+        Ok(self.file.shape.body_of(item, self.width(), &mut BodyBuf::default())?.into())
+    }
+
+    fn put(&self, id: IdRef, body: BodyBuf) -> Result<()> {
+        let id = AnyId::from(id);
+        self.queued(move |transaction| transaction.put(id.to_ref(), body.get()))
+    }
+
+    fn queued<T: Send + 'static>(
+        &self,
+        change: impl Fn(&mut Transaction) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.queue.run(&self.file, &self.observer, change)
     }
 
     /// Starts a write transaction, after waiting for one on another thread to end. If this thread
     /// has one open, the result is [`Error::NestedWrite`].
     pub fn write(&self) -> Result<Writer<'_, F, I>> {
-        self.inner.write_as(Holder::Stays).map(Writer::new)
+        Transaction::new(self.file.clone(), self.observer.clone(), Holder::Stays).map(Writer::new)
     }
 
     /// [`write`](Self::write) for a writer that is to be stored, or sent to another thread. It
@@ -210,9 +357,18 @@ impl<F: Fingerprint, I: Id> Index<F, I> {
     /// The thread that used it last may have sent it away. So another write on that thread waits
     /// five seconds for it to be used elsewhere or to end, before it is [`Error::NestedWrite`].
     pub fn write_owned(&self) -> Result<Writer<'static, F, I>> {
-        self.inner.write().map(Writer::new)
+        Transaction::new(self.file.clone(), self.observer.clone(), Holder::MayMove).map(Writer::new)
     }
 
+    /// Fails if a write would be refused.
+    #[cfg(feature = "dedup")]
+    pub(crate) fn check_writable(&self) -> Result<()> {
+        self.file.store.check_writable()
+    }
+}
+
+/// Loading, and work on the whole file.
+impl<F: Bits, I: Id> Index<F, I> {
     /// Adds `(id, fingerprint)` entries, in any order, as one commit. An id that is present or
     /// repeated gets its last fingerprint, or in a [multi](Options::multi) index all that it has here.
     ///
@@ -230,34 +386,32 @@ impl<F: Fingerprint, I: Id> Index<F, I> {
     ) -> Result<LoadSummary> {
         let entries = entries.into_iter();
         let (least, most) = entries.size_hint();
-        let mut loader =
-            self.inner.load_as(Holder::Stays, (most == Some(least)).then_some(least as u64))?;
+        let expected = (most == Some(least)).then_some(least as u64);
+        let mut loader = self.loader(Holder::Stays, expected)?;
         for entry in entries {
-            let (id, fingerprint) = entry.map_err(|error| own_error(error.into()))?;
-            with_words(fingerprint, |words| {
-                loader.push_body(id.to_ref().into(), Body::bare(words), None)
-            })?;
+            let (id, fingerprint) = entry.map_err(|error| error_of_source(error.into()))?;
+            loader.push(id.to_ref(), fingerprint.to_argument())?;
         }
         loader.commit()
     }
 
     /// [`bulk_load`](Self::bulk_load) of whole items.
     pub fn load_items(&self, items: impl IntoIterator<Item = (I, Item<F>)>) -> Result<LoadSummary> {
-        let mut loader = self.inner.load_as(Holder::Stays, None)?;
+        let mut loader = self.loader(Holder::Stays, None)?;
         for (id, item) in items {
-            loader.push_body(id.to_ref().into(), self.body_of(&item)?.get(), None)?;
+            loader.push_item(id.to_ref(), &item)?;
         }
         loader.commit()
     }
 
-    /// [`bulk_load`](Self::bulk_load) of another index's items, which must have the same attributes.
-    ///
-    /// If both record a recipe it must be the same. An empty index takes the other's, and any index
-    /// takes its [highest id](crate::Info::highest_id) if that is higher.
-    pub fn load_index(&self, other: &Snapshot<F, I>) -> Result<LoadSummary> {
-        let mut loader = self.inner.load_as(Holder::Stays, Some(other.info().fingerprints))?;
-        loader.push_index(&other.inner)?;
-        loader.commit()
+    /// Starts a [bulk load](Self::bulk_load) that takes its entries one call at a time. It waits for its
+    /// turn as [`write_owned`](Self::write_owned) does.
+    pub fn load(&self) -> Result<Loader<F, I>> {
+        self.loader(Holder::MayMove, None)
+    }
+
+    fn loader(&self, holder: Holder, expected: Option<u64>) -> Result<Loader<F, I>> {
+        Load::new(self.file.clone(), self.observer.clone(), holder, expected).map(Loader::new)
     }
 
     /// Writes the latest commit to a new file, while writers in any process go on. The copy has
@@ -266,7 +420,8 @@ impl<F: Fingerprint, I: Id> Index<F, I> {
     ///
     /// It is built anew from verified entries, as by a load. Meanwhile it holds a [snapshot](Self::snapshot).
     pub fn backup(&self, path: impl AsRef<Path>) -> Result<()> {
-        self.inner.backup(path)
+        let revision = PinnedRevision::latest(self.file.clone())?;
+        backup(&revision, path.as_ref(), self.observer.as_deref())
     }
 
     /// Merges all segments into one and gives free space back, so that the file is near the size of a
@@ -275,31 +430,16 @@ impl<F: Fingerprint, I: Id> Index<F, I> {
     ///
     /// Fails with [`Error::SnapshotOpen`] while any process has a snapshot of the file.
     pub fn compact(&self) -> Result<()> {
-        self.inner.compact()
+        compact(&self.file, self.observer.as_deref())
     }
 }
 
-fn own_error(error: Box<dyn std::error::Error + Send + Sync>) -> Error {
+fn error_of_source(error: Box<dyn std::error::Error + Send + Sync>) -> Error {
     error.downcast().map_or_else(Error::Source, |error| *error)
 }
 
-/// Fails if the index has another width or kind of id.
-impl<F: Fingerprint, I: Id> TryFrom<AnyIndex> for Index<F, I> {
-    type Error = Error;
-
-    fn try_from(index: AnyIndex) -> Result<Self> {
-        Ok(Self { inner: index.expecting(width_of::<F>(), I::KIND)?, types: PhantomData })
-    }
-}
-
-impl<F: Fingerprint, I: Id> From<Index<F, I>> for AnyIndex {
-    fn from(index: Index<F, I>) -> Self {
-        index.inner
-    }
-}
-
-impl<F: Fingerprint, I: Id> fmt::Debug for Index<F, I> {
+impl<F: Bits, I: Id> fmt::Debug for Index<F, I> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.inner.fmt(f)
+        f.debug_struct("Index").field("path", &self.file.store.path()).finish_non_exhaustive()
     }
 }

@@ -1,11 +1,14 @@
+//! The handle of a write transaction.
+
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::RangeBounds;
+use std::ops::{Deref, DerefMut, RangeBounds};
 
-use crate::engine::Own;
-use crate::fingerprint::typed::{with_words, words_of};
+use super::filter::{Filter, IdRange};
+use super::write::transaction::Transaction;
+use crate::fingerprint::bits::{Argument, Bits};
 use crate::item::{Body, BodyBuf};
-use crate::{AnyWriter, Filter, Fingerprint, Hit, Id, Item, Result};
+use crate::{Error, Hit, Id, Item, Result};
 
 /// A write transaction. Its queries see its own changes; nobody else does until
 /// [`commit`](Self::commit), and dropping it discards them.
@@ -13,46 +16,51 @@ use crate::{AnyWriter, Filter, Fingerprint, Hit, Id, Item, Result};
 /// A commit waits for the disk, so gather many changes in one. For more than about a million,
 /// [`Index::bulk_load`](crate::Index::bulk_load) is faster.
 #[must_use = "changes are discarded unless the writer is committed"]
-pub struct Writer<'a, F: Fingerprint, I: Id = u64> {
-    inner: AnyWriter,
-    types: PhantomData<&'a (F, I)>,
+pub struct Writer<'a, F: Bits, I: Id = u64> {
+    pub(crate) transaction: HeldTransaction<'a>,
+    /// For converting an item.
+    room: BodyBuf,
+    types: PhantomData<fn() -> (F, I)>,
 }
 
-impl<F: Fingerprint, I: Id> Writer<'_, F, I> {
-    pub(super) fn new(inner: AnyWriter) -> Self {
-        Self { inner, types: PhantomData }
+pub(crate) enum HeldTransaction<'a> {
+    Owned(Box<Transaction>),
+    /// That of a shared commit, for one call of [`Index::apply`](crate::Index::apply).
+    Lent(&'a mut Transaction),
+}
+
+impl<'a, F: Bits, I: Id> Writer<'a, F, I> {
+    pub(super) fn new(transaction: Transaction) -> Self {
+        Self::holding(HeldTransaction::Owned(Box::new(transaction)))
+    }
+
+    pub(super) fn lent(transaction: &'a mut Transaction) -> Self {
+        Self::holding(HeldTransaction::Lent(transaction))
+    }
+
+    fn holding(transaction: HeldTransaction<'a>) -> Self {
+        Self { transaction, room: BodyBuf::default(), types: PhantomData }
     }
 
     /// Adds an entry with this fingerprint alone, or replaces the whole item of an id that is present.
-    pub fn insert(&mut self, id: I::Ref<'_>, fingerprint: F) -> Result<()> {
-        with_words(fingerprint, |words| self.inner.put(id.into(), Body::bare(words)))
+    pub fn insert(&mut self, id: I::Ref<'_>, fingerprint: F::Ref<'_>) -> Result<()> {
+        let width = self.transaction.file().width;
+        fingerprint.as_words(width, |words| self.transaction.put(id.into(), Body::bare(words)))
     }
 
     /// Adds an item, or replaces the whole item of an id that is present. One that the index cannot take
     /// is an error, and changes nothing.
     pub fn insert_item(&mut self, id: I::Ref<'_>, item: &Item<F>) -> Result<()> {
-        self.inner.put(id.into(), self.body_of(item)?.get())
+        let file = self.transaction.file();
+        let body = file.shape.body_of(item, file.width, &mut self.room)?;
+        self.transaction.put(id.into(), body)
     }
 
-    /// [`insert_unless_near`](Self::insert_unless_near) for an item, any of whose fingerprints can be near.
-    pub fn insert_item_unless_near(
-        &mut self,
-        id: I::Ref<'_>,
-        item: &Item<F>,
-        radius: u32,
-    ) -> Result<Option<Hit<I>>> {
-        self.inner.admit(id.into(), self.body_of(item)?.get(), radius, Own::Counts)
-    }
-
-    fn body_of(&self, item: &Item<F>) -> Result<BodyBuf> {
-        self.inner.header()?.shape.body_of(item, words_of(&item.fingerprints))
-    }
-
-    /// Inserts unless an entry lies within `radius`, and then returns the nearest one instead.
-    /// No other write can come between the search and the insertion.
+    /// Inserts a fingerprint or an [`Item`], unless an entry lies within `radius` of it, and then returns
+    /// the nearest one instead. No other write can come between the search and the insertion.
     ///
-    /// If `id` is present, its own entry counts too. To update an entry, use
-    /// [`insert_unless_near_another`](Self::insert_unless_near_another).
+    /// If `id` is present, its entry counts too. To update an entry, use
+    /// [`insert_unless_near_among`](Self::insert_unless_near_among).
     ///
     /// ```
     /// # let folder = tempfile::tempdir()?;
@@ -67,30 +75,40 @@ impl<F: Fingerprint, I: Id> Writer<'_, F, I> {
     pub fn insert_unless_near(
         &mut self,
         id: I::Ref<'_>,
-        fingerprint: F,
+        item: impl Into<Item<F>>,
         radius: u32,
     ) -> Result<Option<Hit<I>>> {
-        with_words(fingerprint, |words| {
-            self.inner.admit(id.into(), Body::bare(words), radius, Own::Counts)
-        })
+        self.insert_unless_near_among(id, item, radius, &Filter::new())
     }
 
-    /// [`insert_unless_near`](Self::insert_unless_near), but the entry that `id` has already is no
-    /// obstacle and is replaced. If another is near, that entry stays as it was.
-    pub fn insert_unless_near_another(
+    /// [`insert_unless_near`](Self::insert_unless_near), where only the entries that pass `filter` can
+    /// stand in the way.
+    ///
+    /// ```
+    /// # let index = hamdex::Index::<u64>::temporary(std::env::temp_dir(), &hamdex::Options::new())?;
+    /// let mut tx = index.write()?;
+    /// tx.insert(1, 0xff00)?;
+    /// let others = hamdex::Filter::new().except([1]);
+    /// assert!(tx.insert_unless_near_among(1, 0xff01, 3, &others)?.is_none());
+    /// assert_eq!(tx.get(1)?, Some(0xff01));
+    /// # Ok::<(), hamdex::Error>(())
+    /// ```
+    pub fn insert_unless_near_among(
         &mut self,
         id: I::Ref<'_>,
-        fingerprint: F,
+        item: impl Into<Item<F>>,
         radius: u32,
+        filter: &Filter,
     ) -> Result<Option<Hit<I>>> {
-        with_words(fingerprint, |words| {
-            self.inner.admit(id.into(), Body::bare(words), radius, Own::Yields)
-        })
+        let item = item.into();
+        let file = self.transaction.file();
+        let body = file.shape.body_of(&item, file.width, &mut self.room)?;
+        self.transaction.put_unless_near(id.into(), body, radius, filter)
     }
 
     /// Removes an entry, and returns whether it was present.
     pub fn remove(&mut self, id: I::Ref<'_>) -> Result<bool> {
-        self.inner.remove(id)
+        self.transaction.remove(id.into())
     }
 
     /// Removes the entries whose ids lie in a range, and returns how many there were. It only marks
@@ -105,44 +123,81 @@ impl<F: Fingerprint, I: Id> Writer<'_, F, I> {
     /// # Ok::<(), hamdex::Error>(())
     /// ```
     pub fn remove_range<'i>(&mut self, ids: impl RangeBounds<I::Ref<'i>>) -> Result<u64> {
-        self.inner.remove_range(ids)
+        self.transaction.remove_range(&IdRange::new(ids))
     }
 
     /// Removes the items that pass `filter`, and returns how many there were. With an attribute for the
     /// time, that is expiry for any kind of id; [`Filter`] has an example.
     pub fn remove_matching(&mut self, filter: &Filter) -> Result<u64> {
-        self.inner.remove_matching(filter)
+        self.transaction.remove_matching(filter)
     }
 
     /// As [`Snapshot::get`](crate::Snapshot::get).
     pub fn get(&self, id: I::Ref<'_>) -> Result<Option<F>> {
-        Ok(self.inner.first_fingerprint(id.into())?.map(|words| F::from_words(&words)))
+        let words = self.transaction.first_fingerprint(id.into())?;
+        Ok(words.map(|words| F::unpack(&words, self.transaction.file().width)))
     }
 
     /// As [`Snapshot::within`](crate::Snapshot::within).
-    pub fn within(&self, query: F, radius: u32) -> Result<Vec<Hit<I>>> {
-        self.nearest_within(query, usize::MAX, radius)
+    pub fn within(&self, query: F::Ref<'_>, radius: u32) -> Result<Vec<Hit<I>>> {
+        self.search(query, usize::MAX, radius)
     }
 
     /// As [`Snapshot::nearest`](crate::Snapshot::nearest).
-    pub fn nearest(&self, query: F, k: usize) -> Result<Vec<Hit<I>>> {
-        self.nearest_within(query, k, F::BITS)
+    pub fn nearest(&self, query: F::Ref<'_>, k: usize) -> Result<Vec<Hit<I>>> {
+        self.search(query, k, u32::MAX)
     }
 
-    /// As [`Snapshot::nearest_within`](crate::Snapshot::nearest_within).
-    pub fn nearest_within(&self, query: F, k: usize, radius: u32) -> Result<Vec<Hit<I>>> {
-        with_words(query, |words| self.inner.search(words, k, radius))
+    pub(crate) fn search(&self, query: F::Ref<'_>, k: usize, radius: u32) -> Result<Vec<Hit<I>>> {
+        let width = self.transaction.file().width;
+        query.as_words(width, |words| self.transaction.search(words, k, radius, &Filter::new()))
+    }
+
+    /// The [highest id](crate::Info::highest_id) so far, after which new ones can be numbered.
+    pub fn highest_id(&self) -> Result<Option<u64>> {
+        Ok(self.transaction.header()?.highest_id)
+    }
+
+    /// Does now the writing that a commit would begin with. The changes stay uncommitted.
+    pub(crate) fn prepare_commit(&mut self) -> Result<()> {
+        self.transaction.prepare_commit()
     }
 
     /// Makes all changes durable and visible, or none. It then merges segments if that is due, while
     /// other threads may write.
     pub fn commit(self) -> Result<()> {
-        self.inner.commit()
+        match self.transaction {
+            HeldTransaction::Owned(transaction) => transaction.commit(),
+            HeldTransaction::Lent(_) => Err(Error::invalid("`Index::apply` commits by itself")),
+        }
     }
 }
 
-impl<F: Fingerprint, I: Id> fmt::Debug for Writer<'_, F, I> {
+impl Deref for HeldTransaction<'_> {
+    type Target = Transaction;
+
+    #[inline]
+    fn deref(&self) -> &Transaction {
+        match self {
+            Self::Owned(transaction) => transaction,
+            Self::Lent(transaction) => transaction,
+        }
+    }
+}
+
+impl DerefMut for HeldTransaction<'_> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Transaction {
+        match self {
+            Self::Owned(transaction) => transaction,
+            Self::Lent(transaction) => transaction,
+        }
+    }
+}
+
+impl<F: Bits, I: Id> fmt::Debug for Writer<'_, F, I> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.inner.fmt(f)
+        let path = self.transaction.file().store.path();
+        f.debug_struct("Writer").field("path", &path).finish_non_exhaustive()
     }
 }

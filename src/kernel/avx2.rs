@@ -4,8 +4,8 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::blocks::{self, Block, Comparisons, Meeting, Tests};
 use super::matches::{Near, Pattern, Survivor, push_near, push_survivors, set_bits};
+use super::octets::{self, Comparisons, Meeting, Octet, Tests};
 use super::panel::{LANES, Panel};
 use super::planes::{Passed, Screen, doubled};
 
@@ -283,8 +283,8 @@ pub fn compare(work: &Comparisons, out: &mut Vec<Meeting>) {
         _mm256_movemask_pd(_mm256_castsi256_pd(_mm256_cmpgt_epi64(bound, distances))) as u64
     };
     let tests = Tests {
-        any_within: |block: &Block| {
-            let [low, high]: [__m256i; 2] = cast(*block);
+        any_within: |octet: &Octet| {
+            let [low, high]: [__m256i; 2] = cast(*octet);
             let turned = |words| _mm256_permute4x64_epi64::<0b00_11_10_01>(words);
             let mut least = bound;
             let mut others = high;
@@ -298,7 +298,7 @@ pub fn compare(work: &Comparisons, out: &mut Vec<Meeting>) {
             }
             near(least) != 0
         },
-        any_between: |left: &Block, right: &Block| {
+        any_between: |left: &Octet, right: &Octet| {
             let [low, high]: [__m256i; 2] = cast(*left);
             let mut least = bound;
             for &word in right {
@@ -308,7 +308,7 @@ pub fn compare(work: &Comparisons, out: &mut Vec<Meeting>) {
             }
             near(least) != 0
         },
-        which_between: |left: &Block, right: &Block| {
+        which_between: |left: &Octet, right: &Octet| {
             let [low, high]: [__m256i; 2] = cast(*left);
             let mut bits = 0;
             for (index, &word) in right.iter().enumerate() {
@@ -319,5 +319,5 @@ pub fn compare(work: &Comparisons, out: &mut Vec<Meeting>) {
             bits
         },
     };
-    blocks::compare(work, tests, out);
+    octets::compare(work, tests, out);
 }

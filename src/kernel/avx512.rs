@@ -5,8 +5,8 @@ use std::ptr;
 
 use bytemuck::cast;
 
-use super::blocks::{self, Block, Comparisons, Meeting, Tests};
 use super::matches::{Near, Pattern, Survivor, push_near, push_survivors, set_bits};
+use super::octets::{self, Comparisons, Meeting, Octet, Tests};
 use super::panel::{LANES, Panel};
 use super::planes::{Passed, Screen, doubled};
 use super::prefetch::prefetch_one;
@@ -154,27 +154,27 @@ pub fn compare(work: &Comparisons, out: &mut Vec<Meeting>) {
     let radius = _mm512_set1_epi64(work.radius.into());
     let distances = |a, b| _mm512_popcnt_epi64(_mm512_xor_si512(a, b));
     let distances_to =
-        |left: &Block, word: u64| distances(cast(*left), _mm512_set1_epi64(word as i64));
+        |left: &Octet, word: u64| distances(cast(*left), _mm512_set1_epi64(word as i64));
     let near = |distances| _mm512_cmple_epu64_mask(distances, radius);
     let least = |a, b, c, d| _mm512_min_epu64(_mm512_min_epu64(a, b), _mm512_min_epu64(c, d));
     let tests = Tests {
         // Any two of eight lanes are at most four apart, going round.
-        any_within: |block: &Block| {
-            let words = cast(*block);
+        any_within: |octet: &Octet| {
+            let words = cast(*octet);
             let one = distances(words, _mm512_alignr_epi64::<1>(words, words));
             let two = distances(words, _mm512_alignr_epi64::<2>(words, words));
             let three = distances(words, _mm512_alignr_epi64::<3>(words, words));
             let four = distances(words, _mm512_alignr_epi64::<4>(words, words));
             near(least(one, two, three, four)) != 0
         },
-        any_between: |left: &Block, right: &Block| {
-            // The left block stays the same for a while, so its words are spread only once.
+        any_between: |left: &Octet, right: &Octet| {
+            // The left octet stays the same for a while, so its words are spread only once.
             let to = |index: usize| distances_to(right, left[index]);
             let low = least(to(0), to(1), to(2), to(3));
             let high = least(to(4), to(5), to(6), to(7));
             near(_mm512_min_epu64(low, high)) != 0
         },
-        which_between: |left: &Block, right: &Block| {
+        which_between: |left: &Octet, right: &Octet| {
             let mut bits = 0;
             for (index, &word) in right.iter().enumerate() {
                 bits |= u64::from(near(distances_to(left, word))) << (8 * index);
@@ -182,5 +182,5 @@ pub fn compare(work: &Comparisons, out: &mut Vec<Meeting>) {
             bits
         },
     };
-    blocks::compare(work, tests, out);
+    octets::compare(work, tests, out);
 }

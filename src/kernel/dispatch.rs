@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use super::blocks::{Comparisons, Meeting};
 use super::matches::{Near, Pattern, Survivor};
 #[cfg(target_arch = "aarch64")]
 use super::neon;
+use super::octets::{Comparisons, Meeting};
 use super::panel::Panel;
 use super::planes::{Passed, Screen};
 use super::portable;

@@ -9,11 +9,11 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
-mod blocks;
 mod dispatch;
 mod matches;
 #[cfg(target_arch = "aarch64")]
 mod neon;
+mod octets;
 mod panel;
 mod planes;
 mod portable;
@@ -24,9 +24,9 @@ mod tests;
 #[cfg(feature = "text")]
 mod text;
 
-pub(crate) use blocks::{BLOCK, Comparisons, Meeting, Span};
 pub use dispatch::Kernel;
 pub(crate) use matches::{Near, Pattern, Survivor, set_bits};
+pub(crate) use octets::{Comparisons, Meeting, OCTET, Span};
 pub(crate) use panel::{LANES, Panel, PanelBuf};
 pub(crate) use prefetch::{prefer_huge_pages, prefetch_one};
 pub(crate) use scanner::Scanner;

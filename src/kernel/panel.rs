@@ -40,7 +40,7 @@ impl<'a> Panel<'a> {
     /// For data that is stored in chunks of `chunk_words`, each followed by one word that is not part
     /// of it. The panel begins after `skipped_words` of the first chunk.
     #[inline]
-    pub fn in_blocks(self, chunk_words: usize, skipped_words: usize) -> Self {
+    pub fn in_chunks(self, chunk_words: usize, skipped_words: usize) -> Self {
         Self { first_line: skipped_words / LANES, gap_shift: (chunk_words / LANES).ilog2(), ..self }
     }
 

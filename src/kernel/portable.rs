@@ -1,7 +1,7 @@
 //! Plain loops, shaped so that the compiler can vectorise them for any target.
 
-use super::blocks::{self, Block, Comparisons, Meeting, Tests};
 use super::matches::{Near, Pattern, Survivor, push_near, push_survivors};
+use super::octets::{self, Comparisons, Meeting, Octet, Tests};
 use super::panel::{LANES, Panel};
 use super::planes::{Passed, Screen};
 
@@ -54,16 +54,16 @@ pub fn compare(work: &Comparisons, out: &mut Vec<Meeting>) {
         least <= work.radius
     };
     let tests = Tests {
-        any_within: |block: &Block| {
-            (1..block.len()).fold(false, |any, later| any | any_near(&block[..later], block[later]))
+        any_within: |octet: &Octet| {
+            (1..octet.len()).fold(false, |any, later| any | any_near(&octet[..later], octet[later]))
         },
-        any_between: |left: &Block, right: &Block| {
+        any_between: |left: &Octet, right: &Octet| {
             right.iter().fold(false, |any, &word| any | any_near(left, word))
         },
-        which_between: |left: &Block, right: &Block| {
+        which_between: |left: &Octet, right: &Octet| {
             let pairs = right.iter().flat_map(|&b| left.iter().map(move |&a| is_near(a, b)));
             pairs.rfold(0, |bits, is_near| bits << 1 | u64::from(is_near))
         },
     };
-    blocks::compare(work, tests, out);
+    octets::compare(work, tests, out);
 }

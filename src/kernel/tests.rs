@@ -135,7 +135,7 @@ fn a_scanner_equals_a_plain_loop_with_gaps_and_shrinking_radii() {
         let with_gaps =
             Vec::from_iter(shifted.chunks(128).flat_map(|chunk| [chunk, &[7]].concat()));
         let panels =
-            [buffer.panel(), Panel::new(&with_gaps, words, stored.len()).in_blocks(128, 64)];
+            [buffer.panel(), Panel::new(&with_gaps, words, stored.len()).in_chunks(128, 64)];
 
         let radii = [0, bits * 3 / 8, bits / 2 - 9, bits];
         let empty = Vec::from_iter((0..queries.len()).map(|query| Collector {
@@ -166,8 +166,8 @@ fn a_scanner_equals_a_plain_loop_with_gaps_and_shrinking_radii() {
 fn plain_meetings(work: &Comparisons) -> Vec<Meeting> {
     let mut meetings = Vec::new();
     for span in work.spans {
-        let length = (span.right_end - span.right_start).next_multiple_of(BLOCK as u32);
-        for left in span.left..span.left + BLOCK as u32 {
+        let length = (span.right_end - span.right_start).next_multiple_of(OCTET as u32);
+        for left in span.left..span.left + OCTET as u32 {
             for right in span.right_start..span.right_start + length {
                 let distance = (work.left[left as usize] ^ work.right[right as usize]).count_ones();
                 if distance <= work.radius && (!work.is_one_list || left < right) {
@@ -198,7 +198,7 @@ fn compare_equals_a_plain_loop() {
                 right_end: right_start + (rng.u32(..2500) >> rng.u32(..10)) + 1,
             }
         };
-        let spans = Vec::from_iter((0..400).step_by(BLOCK - 1).map(span));
+        let spans = Vec::from_iter((0..400).step_by(OCTET - 1).map(span));
         let work = Comparisons { left: &left, right, is_one_list, spans: &spans, radius };
 
         let expected = plain_meetings(&work);

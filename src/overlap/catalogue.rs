@@ -9,7 +9,7 @@ use super::reference::Reference;
 use super::rule::{LEAST_NGRAMS, LEAST_WORDS, Rule, most_sharing};
 use super::table::NgramTable;
 use crate::support::progress::{Meter, Stage};
-use crate::support::spill::{Posting, Sorter};
+use crate::support::spill::{Keyed, Sorter};
 use crate::{Error, Options, Result};
 
 /// Takes the references one by one, and makes a [`Finder`] of them.
@@ -19,7 +19,7 @@ pub(crate) struct Gathering<'a> {
     rule: Rule,
     options: &'a Options,
     /// Each n-gram with the number of its text.
-    postings: Sorter<Posting>,
+    postings: Sorter<Keyed>,
     posting_count: usize,
     texts: Vec<Text>,
     /// One for each text.
@@ -94,7 +94,7 @@ impl<'a> Gathering<'a> {
             self.phrases.push(text.phrase);
             self.posting_count += text.ngrams.len();
             for ngrams in text.ngrams.chunks(1 << 12) {
-                self.postings.extend(ngrams.iter().map(|&key| Posting { key, serial }))?;
+                self.postings.extend(ngrams.iter().map(|&key| Keyed { key, serial }))?;
             }
         }
         Ok(())
@@ -178,7 +178,7 @@ impl<'a> Gathering<'a> {
 
         self.postings.finish()?;
         self.postings.read().for_each(|postings| {
-            for &Posting { key, serial } in postings {
+            for &Keyed { key, serial } in postings {
                 if key != holders.ngram {
                     holders.move_into(&mut table, texts)?;
                     holders.ngram = key;

@@ -177,7 +177,7 @@ fn word_stretches(document: &str, rule: Rule) -> Vec<Stretch> {
     let mut starts = CharacterCounter::default();
     let mut ends = CharacterCounter::default();
     let mut stretches = Vec::new();
-    grams::for_each_placed(document, rule.by, |_, span| {
+    grams::for_each_with_span(document, rule.by, |_, span| {
         let start = starts.count_to(document, span.start);
         let end = ends.count_to(document, span.end);
         stretches.push(Stretch { start, end });

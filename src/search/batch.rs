@@ -14,7 +14,7 @@ const HIT_COST: f64 = 60.0;
 /// Longer lists of the best hits are quicker to gather and trim than to keep in order.
 const MOST_IN_ORDER: usize = 32;
 
-/// What a query did; see [`Snapshot::explain`](crate::Snapshot::explain).
+/// What a query did; see [`Query::explain`](crate::Query::explain).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stats {

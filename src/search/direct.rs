@@ -127,7 +127,7 @@ impl Lookup<'_> {
 
         let (homes, others) = probes.split_at_mut(tables.len());
         for (probe, table) in homes.iter_mut().zip(tables) {
-            probe.span = table.items(probe.span.clone(), buffer)?;
+            probe.span = table.postings(probe.span.clone(), buffer)?;
         }
         for (probe, table) in homes.iter().zip(tables) {
             table.prefetch_tag(probe.span.start);
@@ -137,13 +137,13 @@ impl Lookup<'_> {
         // sub-buckets that pays only in the first table, which owns most hits.
         let guessed = if others.is_empty() { tables.len() } else { 1 };
         for (probe, table) in homes.iter().zip(tables).take(guessed) {
-            let fraction = u64::from(probe.pattern.tag << table.layout.cell_bits);
+            let fraction = u64::from(probe.pattern.tag << table.layout.sub_bucket_bits);
             let offset = (fraction * probe.span.len() as u64) >> 32;
-            table.prefetch_item(probe.span.start + offset as u32);
+            table.prefetch_posting(probe.span.start + offset as u32);
         }
 
         for probe in others {
-            probe.span = tables[probe.table].items(probe.span.clone(), buffer)?;
+            probe.span = tables[probe.table].postings(probe.span.clone(), buffer)?;
         }
         Ok(())
     }

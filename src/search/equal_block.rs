@@ -39,7 +39,7 @@ fn equal_postings(
     // The last bits of the tag lie beyond the block, and may have any value.
     let free_bits = 32 + layout.prefix_bits - segment.ring.block_bits(number);
 
-    let bucket = table.items(layout.bucket(layout.prefix(key)), buffer)?;
+    let bucket = table.postings(layout.bucket(layout.prefix(key)), buffer)?;
     let least = u64::from(layout.tag(key)) >> free_bits << free_bits;
     let start = seek(table, bucket.clone(), least, buffer)?;
     Ok(start..seek(table, start..bucket.end, least + (1 << free_bits), buffer)?)
@@ -75,7 +75,7 @@ pub(crate) fn prefetch_blocks(segment: &Segment, query: &[u64]) -> Result<()> {
         return Ok(());
     }
     for (table, slots) in buckets {
-        table.prefetch_tag(table.items(slots, &mut Buffer::default())?.start);
+        table.prefetch_tag(table.postings(slots, &mut Buffer::default())?.start);
     }
     Ok(())
 }

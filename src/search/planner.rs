@@ -62,7 +62,7 @@ impl KeyBudgets {
             |bits_after_prefix| ring.budget(radius, table, layout.prefix_bits + bits_after_prefix);
         Self {
             prefix: budget(0),
-            sub_bucket: budget(Layout::MAX_CELL_BITS),
+            sub_bucket: budget(Layout::MAX_SUB_BUCKET_BITS),
             tag: budget(32),
             deciding_bits: deciding_bits(ring, table, layout),
         }

@@ -131,7 +131,7 @@ impl<'a> Prober<'a> {
     fn find_postings(&mut self, probes: Range<usize>) -> Result<()> {
         let tables = &self.searcher.target.segment.tables;
         for Probe { table, span, .. } in &mut self.queue[probes.clone()] {
-            *span = tables[*table as usize].items(span.clone(), &mut self.directory)?;
+            *span = tables[*table as usize].postings(span.clone(), &mut self.directory)?;
         }
         for Probe { table, span, .. } in &self.queue[probes] {
             tables[*table as usize].prefetch_tag(span.start);
@@ -224,7 +224,7 @@ impl<'a> Prober<'a> {
     ) -> Result<(), Stop> {
         let segment = self.searcher.target.segment;
         let table = &segment.tables[number];
-        let postings = table.items(table.layout.bucket(prefix), &mut self.directory)?;
+        let postings = table.postings(table.layout.bucket(prefix), &mut self.directory)?;
         prefetch_beyond(table, &postings);
 
         // The driver has charged for buckets of the usual size.

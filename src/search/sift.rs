@@ -25,9 +25,9 @@ pub(super) fn slots_near(
 ) -> impl Iterator<Item = Range<u32>> + use<> {
     let first = layout.bucket(prefix).start;
     // With more slack it takes the whole bucket, as one stretch.
-    let is_narrow = layout.cell_bits > 0 && pattern.slack <= 1;
-    let bits = if is_narrow { layout.cell_bits } else { 0 };
-    let length = if is_narrow { 1 } else { 1 << layout.cell_bits };
+    let is_narrow = layout.sub_bucket_bits > 0 && pattern.slack <= 1;
+    let bits = if is_narrow { layout.sub_bucket_bits } else { 0 };
+    let length = if is_narrow { 1 } else { 1 << layout.sub_bucket_bits };
     sub_buckets_near(pattern, bits)
         .map(move |sub_bucket| first + sub_bucket..first + sub_bucket + length)
 }
@@ -41,7 +41,7 @@ pub(super) fn sift(
     out: &mut Vec<Survivor>,
 ) -> usize {
     let is_large = tags.len() * patterns.len() >= LEAST_FOR_SUB_BUCKETS
-        && Layout::cell_bits_for(tags.len()) > 0;
+        && Layout::sub_bucket_bits_for(tags.len()) > 0;
     if is_large && patterns.iter().all(|pattern| pattern.slack <= 1) {
         return sift_sub_buckets(kernel, tags, patterns, out);
     }
@@ -57,8 +57,8 @@ fn sift_sub_buckets(
     patterns: &[Pattern],
     out: &mut Vec<Survivor>,
 ) -> usize {
-    let bits = Layout::cell_bits_for(tags.len());
-    let mut starts = [None; (1 << Layout::MAX_CELL_BITS) + 1];
+    let bits = Layout::sub_bucket_bits_for(tags.len());
+    let mut starts = [None; (1 << Layout::MAX_SUB_BUCKET_BITS) + 1];
     let mut start_of = |sub_bucket: u32| {
         let find = || tags.partition_point(|tag| tag >> (32 - bits) < sub_bucket) as u32;
         *starts[sub_bucket as usize].get_or_insert_with(find)

@@ -202,7 +202,7 @@ fn open_listing(
     let mut numbers = vec![rows.into(), first_id, ids.last_end];
     let mut written = vec![ids.ends, ids.bytes];
     for WrittenTable { layout, posting_count, directory, tags, rows, lists } in tables {
-        numbers.extend([layout.prefix_bits, layout.cell_bits, posting_count].map(u64::from));
+        numbers.extend([layout.prefix_bits, layout.sub_bucket_bits, posting_count].map(u64::from));
         written.extend([directory, tags, rows, lists]);
     }
     numbers.extend([extras.into(), data.last_end]);

@@ -127,11 +127,11 @@ impl<'a> TableWalk<'a> {
         let mut tag_buffer = Buffer::new(Access::Stream);
         let mut last_key = 0;
         for slot in 0..layout.slots() as u32 {
-            let postings = table.items(slot..slot + 1, &mut directory_buffer)?;
+            let postings = table.postings(slot..slot + 1, &mut directory_buffer)?;
             for start in postings.clone().step_by(STEP as usize) {
                 let tags = table.tags(start..postings.end.min(start + STEP), &mut tag_buffer)?;
                 for (posting, &tag) in (start..).zip(tags) {
-                    let key = layout.known_key(slot >> layout.cell_bits, tag);
+                    let key = layout.known_key(slot >> layout.sub_bucket_bits, tag);
                     if key < last_key || layout.slot(key) != u64::from(slot) {
                         return Err(self.out_of_order());
                     }

@@ -21,11 +21,11 @@ const MAX_SLOT_BITS: u32 = 31;
 pub(crate) struct Layout {
     pub prefix_bits: u32,
     /// The first bits of the tag, which choose the sub-bucket.
-    pub cell_bits: u32,
+    pub sub_bucket_bits: u32,
 }
 
 impl Layout {
-    pub const MAX_CELL_BITS: u32 = 8;
+    pub const MAX_SUB_BUCKET_BITS: u32 = 8;
     const PREFIX_BITS: Range<u32> = 8..25;
 
     /// About 16 rows a bucket; a whole block as the prefix if there are enough for that.
@@ -33,15 +33,18 @@ impl Layout {
         let most = block_bits.min(Self::PREFIX_BITS.end - 1);
         let buckets = (rows / LEAST_IN_A_BUCKET).max(1);
         let prefix_bits = buckets.ilog2().clamp(Self::PREFIX_BITS.start, most);
-        Self { prefix_bits, cell_bits: Self::cell_bits_for(rows as usize >> prefix_bits) }
+        Self {
+            prefix_bits,
+            sub_bucket_bits: Self::sub_bucket_bits_for(rows as usize >> prefix_bits),
+        }
     }
 
     /// For a bucket of so many `postings`.
-    pub fn cell_bits_for(postings: usize) -> u32 {
+    pub fn sub_bucket_bits_for(postings: usize) -> u32 {
         if postings < LEAST_TO_DIVIDE {
             return 0;
         }
-        (postings / LEAST_IN_A_SUB_BUCKET).ilog2().min(Self::MAX_CELL_BITS)
+        (postings / LEAST_IN_A_SUB_BUCKET).ilog2().min(Self::MAX_SUB_BUCKET_BITS)
     }
 
     /// For numbers from a file. `None` if no table can have them.
@@ -50,18 +53,18 @@ impl Layout {
         let sub_bucket_bits = u32::try_from(sub_bucket_bits).ok()?;
         let is_allowed = Self::PREFIX_BITS.contains(&prefix_bits)
             && prefix_bits <= block_bits
-            && sub_bucket_bits <= Self::MAX_CELL_BITS.min(MAX_SLOT_BITS - prefix_bits);
-        is_allowed.then_some(Self { prefix_bits, cell_bits: sub_bucket_bits })
+            && sub_bucket_bits <= Self::MAX_SUB_BUCKET_BITS.min(MAX_SLOT_BITS - prefix_bits);
+        is_allowed.then_some(Self { prefix_bits, sub_bucket_bits })
     }
 
     /// The directory has one number more than this, which ends the last slot.
     pub fn slots(self) -> usize {
-        1 << (self.prefix_bits + self.cell_bits)
+        1 << (self.prefix_bits + self.sub_bucket_bits)
     }
 
     #[inline]
     pub(super) fn slot(self, key: u64) -> u64 {
-        key >> (64 - self.prefix_bits - self.cell_bits)
+        key >> (64 - self.prefix_bits - self.sub_bucket_bits)
     }
 
     pub fn prefix(self, key: u64) -> u32 {
@@ -79,6 +82,6 @@ impl Layout {
 
     /// The slots of a bucket.
     pub fn bucket(self, prefix: u32) -> Range<u32> {
-        prefix << self.cell_bits..(prefix + 1) << self.cell_bits
+        prefix << self.sub_bucket_bits..(prefix + 1) << self.sub_bucket_bits
     }
 }

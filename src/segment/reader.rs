@@ -127,7 +127,9 @@ impl Segment {
         let mut numbers = vec![self.rows().into(), ids.first, ids.last_number];
         let mut parts = vec![&column.part, &ids.strings.ends.part, &ids.strings.bytes];
         for Table { layout, posting_count, directory, tags, rows, lists, .. } in &self.tables {
-            numbers.extend([layout.prefix_bits, layout.cell_bits, *posting_count].map(u64::from));
+            numbers.extend(
+                [layout.prefix_bits, layout.sub_bucket_bits, *posting_count].map(u64::from),
+            );
             parts.extend([directory, tags, &rows.part, lists]);
         }
         numbers.extend([owners.extras.into(), self.data_bytes]);

@@ -110,7 +110,7 @@ impl Table {
 
     /// The postings of some consecutive slots.
     #[inline(always)]
-    pub fn items(&self, slots: Range<u32>, buffer: &mut Buffer) -> Result<Range<u32>> {
+    pub fn postings(&self, slots: Range<u32>, buffer: &mut Buffer) -> Result<Range<u32>> {
         let starts = self.directory.halves(slots.start as usize..slots.end as usize + 1, buffer)?;
         let start = starts[0];
         let end = starts[starts.len() - 1];
@@ -182,7 +182,7 @@ impl Table {
 
     /// Its row and its tail.
     #[inline]
-    pub fn prefetch_item(&self, posting: u32) {
+    pub fn prefetch_posting(&self, posting: u32) {
         self.rows.prefetch(posting as usize);
         if let Some(tails) = self.tails() {
             prefetch_one(tails.as_ptr().wrapping_add(posting as usize));

@@ -14,7 +14,7 @@ use crate::Result;
 use crate::fingerprint::ring::Ring;
 use crate::store::{PartWriter, Sink, Written};
 use crate::support::progress::Meter;
-use crate::support::spill::{Piles, Posting};
+use crate::support::spill::{Keyed, Piles};
 
 pub struct WrittenTable {
     pub layout: Layout,
@@ -30,7 +30,7 @@ pub fn build_table(
     column: &FingerprintColumn,
     ring: &Ring,
     table: usize,
-    sorter: &mut Piles<Posting>,
+    sorter: &mut Piles<Keyed>,
     sink: &Arc<Sink>,
     meter: &Meter,
 ) -> Result<WrittenTable> {
@@ -46,7 +46,7 @@ fn push_keys(
     ring: &Ring,
     table: usize,
     layout: Layout,
-    sorter: &mut Piles<Posting>,
+    sorter: &mut Piles<Keyed>,
     meter: &Meter,
 ) -> Result<()> {
     // A wide key ends in a hash in place of the bits that no table keeps, so that equal fingerprints
@@ -58,7 +58,7 @@ fn push_keys(
         postings.clear();
         if let Some(words) = tile.as_words() {
             let rows = first..first + words.len() as u32;
-            postings.extend(rows.zip(words).map(|(row, &word)| Posting {
+            postings.extend(rows.zip(words).map(|(row, &word)| Keyed {
                 key: ring.key(&[word], table),
                 serial: u64::from(row),
             }));
@@ -69,7 +69,7 @@ fn push_keys(
                 if !ring.keys_are_whole() {
                     key = key & kept_bits | xxh3_64(cast_slice(&fingerprint)) & !kept_bits;
                 }
-                Posting { key, serial: u64::from(first) + index as u64 }
+                Keyed { key, serial: u64::from(first) + index as u64 }
             }));
         }
         sorter.extend(&postings)?;
@@ -81,7 +81,7 @@ fn push_keys(
 fn write_sorted(
     column: &FingerprintColumn,
     ring: &Ring,
-    sorter: &mut Piles<Posting>,
+    sorter: &mut Piles<Keyed>,
     mut writer: TableWriter,
     meter: &Meter,
 ) -> Result<WrittenTable> {
@@ -89,7 +89,7 @@ fn write_sorted(
     let mut of_row = vec![0; column.words];
     let mut buffers = Buffers::default();
     sorter.drain(|postings| {
-        for &Posting { key, serial } in postings {
+        for &Keyed { key, serial } in postings {
             let row = serial as u32;
             let mut is_equal = writer.group.size > 0 && key == writer.group.key;
             if is_equal && !ring.keys_are_whole() {

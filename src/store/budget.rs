@@ -27,14 +27,9 @@ impl SharedCache {
     pub fn new(bytes: usize) -> Self {
         Self(Budget::new(bytes))
     }
-
-    /// Its size in bytes.
-    pub fn capacity(&self) -> usize {
-        self.0.capacity
-    }
 }
 
-debug_as!(<> SharedCache, "SharedCache", |cache| { capacity: cache.capacity() });
+debug_as!(<> SharedCache, "SharedCache", |cache| { capacity: cache.0.capacity });
 
 /// Counts the bytes that preloaded copies take, up to a limit.
 pub(crate) struct Budget {

@@ -229,7 +229,7 @@ impl Part {
         }
         let offset = self.extent.offset_of(chunks.start);
         let stored = mapped.map.words(offset, chunks.len() * STORED_CHUNK_WORDS);
-        Ok(Panel::new(stored, words, count).in_blocks(CHUNK_WORDS, start % CHUNK_WORDS))
+        Ok(Panel::new(stored, words, count).in_chunks(CHUNK_WORDS, start % CHUNK_WORDS))
     }
 
     /// The part as an array of `u32`.

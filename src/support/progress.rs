@@ -1,4 +1,7 @@
+//! Reporting how far a long job has come, which is also the chance to cancel it.
+
 use std::ops::ControlFlow;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::{Error, Result};
@@ -12,7 +15,7 @@ pub enum Stage {
     /// Sorting entries and writing the tables.
     Writing,
     /// About to commit, which is the last chance to cancel. After the commit, this counts the
-    /// merging that a load has made due; cancelling then only leaves that to a later write.
+    /// merging that it has made due; cancelling then only leaves that to a later write.
     Committing,
     /// Looking for pairs or clusters, or joining a large batch of queries with the entries.
     Pairing,
@@ -22,8 +25,9 @@ pub enum Stage {
     Searching,
     /// Reading files of documents, counted in bytes as they are stored.
     ReadingFiles,
-    /// Waiting for a lock that another process has held for a while. A commit that is cancelled here
-    /// has taken effect whole or not at all, and its index must be reopened.
+    /// Waiting for another thread's write, or for a lock that another process has held for a while. A
+    /// commit that is cancelled at that lock has taken effect whole or not at all, and its index must
+    /// be reopened.
     Waiting,
 }
 
@@ -40,6 +44,9 @@ pub struct Progress {
 }
 
 pub(crate) type Observer<'a> = dyn Fn(Progress) -> ControlFlow<()> + Send + Sync + 'a;
+
+/// The observer of one handle, which its snapshots and writers keep.
+pub(crate) type HandleObserver = Option<Arc<Observer<'static>>>;
 
 /// Counts one stage's work, from any thread.
 pub(crate) struct Meter<'a> {

@@ -24,7 +24,7 @@ pub enum By {
 
 impl By {
     /// The usual length of an n-gram: 5 for characters, 1 for the whole text, and else 3.
-    pub fn default_ngram(self) -> u32 {
+    pub(crate) fn default_ngram(self) -> u32 {
         match self {
             Self::Characters => 5,
             Self::Exact => 1,

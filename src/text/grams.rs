@@ -56,7 +56,7 @@ pub(crate) fn join(units: &mut Vec<u64>, ngram: usize) {
 /// Shows `visit` the hash of each word in its unified spelling, with the bytes that it came from.
 /// Symbols count as words if `by` says so, as they do in [`units`].
 #[cfg(feature = "dedup")]
-pub(crate) fn for_each_placed(text: &str, by: By, mut visit: impl FnMut(u64, Range<usize>)) {
+pub(crate) fn for_each_with_span(text: &str, by: By, mut visit: impl FnMut(u64, Range<usize>)) {
     let keeps_symbols = by == By::Symbols;
     let mut splitter = Splitter::new(keeps_symbols, Spelling::Unified);
     let mut previous_end = 0;
@@ -245,7 +245,7 @@ mod tests {
     fn words_with_spans_are_the_same_and_lie_in_their_spans() {
         for (text, by) in texts().zip([By::Words, By::Symbols].into_iter().cycle()) {
             let mut hashes = Vec::new();
-            for_each_placed(&text, by, |hash, span| {
+            for_each_with_span(&text, by, |hash, span| {
                 hashes.push(hash);
                 assert!(
                     units(&text[span.clone()], by).contains(&hash)

@@ -44,7 +44,7 @@ pub enum Recipe {
 
 impl Recipe {
     /// The recipe `shingles` with these units. [`By::Exact`] has none.
-    pub fn shingles_by(by: By, ngram: u32) -> Result<Self> {
+    pub(crate) fn shingles_by(by: By, ngram: u32) -> Result<Self> {
         shingles::check_ngram(ngram)?;
         match by {
             By::Words => Ok(Self::Shingles(ngram)),
@@ -57,7 +57,7 @@ impl Recipe {
     }
 
     /// The units and the length of the n-grams, if it is a kind of `shingles`.
-    pub fn shingles(self) -> Option<(By, u32)> {
+    pub(crate) fn shingles(self) -> Option<(By, u32)> {
         match self {
             Self::Shingles(ngram) => Some((By::Words, ngram)),
             Self::SymbolShingles(ngram) => Some((By::Symbols, ngram)),
@@ -158,8 +158,23 @@ impl Recipe {
         }
     }
 
-    /// The tables that the command gives a new index.
-    pub fn default_tables(self, width: Width) -> u32 {
+    /// Has `options` record this recipe, and give a new index of this width the tables that suit it.
+    ///
+    /// ```
+    /// use hamdex::text::Recipe;
+    /// use hamdex::{AnyIndex, Options};
+    ///
+    /// let recipe = Recipe::Shingles(3);
+    /// let options = recipe.options(Options::new(), recipe.default_width());
+    /// let info = AnyIndex::temporary(std::env::temp_dir(), &options)?.snapshot()?.info();
+    /// assert_eq!((info.bits, info.tables), (768, 32));
+    /// # Ok::<(), hamdex::Error>(())
+    /// ```
+    pub fn options(self, options: Options, width: Width) -> Options {
+        options.recipe(self).width(width).tables(self.default_tables(width))
+    }
+
+    fn default_tables(self, width: Width) -> u32 {
         const SHINGLES_BLOCK_BITS: u32 = 24;
         if self.shingles().is_none() {
             return Ring::default_tables(width);
@@ -187,7 +202,7 @@ impl Recipe {
     }
 
     /// Whether `text` has anything that this recipe counts.
-    pub fn has_features(self, text: &str) -> bool {
+    pub(crate) fn has_features(self, text: &str) -> bool {
         if self == Self::PypiSimhash {
             return text.chars().any(pypi::is_kept);
         }

@@ -1,13 +1,16 @@
+//! `hamdex add`.
+
 use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use hamdex::documents::Document;
-use hamdex::{AnyId, IdKind, IdRef, Loader, Options};
 
 use crate::cli::args::{IdsName, RecipeArgs};
 use crate::cli::layout::{Layout, describe, fingerprints};
-use crate::cli::target::{Target, id_after, with_recipe};
+use crate::cli::target::{TargetIndex, id_after};
+use crate::documents::Document;
+use crate::index::any::AnyLoader;
+use crate::{AnyId, IdKind, IdRef, Options};
 
 /// The documents that decide a new index's kind of id.
 const SAMPLE: usize = 1000;
@@ -21,7 +24,7 @@ const SAMPLE: usize = 1000;
 )]
 pub struct Add {
     #[command(flatten)]
-    target: Target,
+    target: TargetIndex,
     /// Files and folders: of text, HTML, JSON, CSV, Parquet, Arrow or WET; - or none is standard input
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -42,12 +45,12 @@ impl Add {
         let corpus = self.layout.open(&self.paths, Some(&self.target.path))?;
         let has_paths = corpus.has_whole_files();
         let mut documents = fingerprints(corpus, recipe, width, &options)?;
-        let sample: Vec<_> = documents.by_ref().take(SAMPLE).collect::<hamdex::Result<_>>()?;
+        let sample: Vec<_> = documents.by_ref().take(SAMPLE).collect::<crate::Result<_>>()?;
         let has_text =
             has_paths || sample.iter().any(|document| matches!(document.id, AnyId::Text(_)));
         let shown = if has_text { IdKind::Text } else { IdKind::Number };
         let ids = info.map(|info| info.ids).or(self.ids.map(IdKind::from)).unwrap_or(shown);
-        let options = with_recipe(options, recipe, width);
+        let options = recipe.options(options, width);
         self.target.load(width, ids, options, |loader| {
             push_all(loader, ids, sample.into_iter().map(Ok).chain(&mut documents))?;
             describe("input", documents.census());
@@ -57,13 +60,14 @@ impl Add {
 }
 
 fn push_all(
-    loader: &mut Loader,
+    loader: &mut AnyLoader,
     ids: IdKind,
-    documents: impl Iterator<Item = hamdex::Result<Document>>,
+    documents: impl Iterator<Item = crate::Result<Document>>,
 ) -> Result<()> {
-    let (mut highest, mut given_out) = (loader.highest_id(), HashSet::new());
+    let mut highest = loader.highest_id();
+    let mut given_out = HashSet::new();
     for document in documents {
-        let Document { id, is_numbered, is_record, fingerprint, place, .. } = document?;
+        let Document { id, is_numbered, is_record, fingerprint, location, .. } = document?;
         let text = if is_numbered { id_after(highest)?.to_string() } else { id.to_string() };
         let number = IdRef::Text(&text).number();
         highest = highest.max(number);
@@ -72,12 +76,12 @@ fn push_all(
             given_out.insert(number);
         } else if given_out.contains(&number) {
             bail!(
-                "{place}: the id {text} went to an earlier record that had none; give every record an id"
+                "{location}: the id {text} went to an earlier record that had none; give every record an id"
             );
         }
         let Some(fingerprint) = fingerprint else { continue };
         let id = IdRef::parse(ids, &text).with_context(|| {
-            format!("{place}: the id {text:?} is not a plain number; text ids need an index made with --ids text")
+            format!("{location}: the id {text:?} is not a plain number; text ids need an index made with --ids text")
         })?;
         loader.push(id, &fingerprint)?;
     }

@@ -1,9 +1,11 @@
+//! `hamdex backup`.
+
 use std::path::PathBuf;
 
 use anyhow::Result;
-use hamdex::{AnyIndex, Info, Options};
 
 use crate::cli::console;
+use crate::{AnyIndex, Info, Options};
 
 /// Copy an index safely, beside a running writer too
 ///
@@ -19,7 +21,7 @@ pub struct Backup {
 
 impl Backup {
     pub fn run(self, options: &Options) -> Result<()> {
-        AnyIndex::open_read_only(&self.index, options)?.backup(&self.copy)?;
+        AnyIndex::open_read_only_with(&self.index, options)?.backup(&self.copy)?;
         console::clear_progress();
         let entries = console::count(Info::read(&self.copy)?.entries, "entry");
         console::note(format_args!("{} has {entries}", self.copy.display()));

@@ -1,8 +1,10 @@
+//! `hamdex check`.
+
 use std::path::PathBuf;
 
 use anyhow::Result;
-use hamdex::Options;
 
+use crate::Options;
 use crate::cli::console;
 
 /// Verify a whole index; the exit status is 1 if it is damaged
@@ -15,7 +17,7 @@ pub struct Check {
 
 impl Check {
     pub fn run(self, options: &Options) -> Result<()> {
-        let entries = console::count(hamdex::check(&self.index, options)?.entries, "entry");
+        let entries = console::count(crate::check(&self.index, options)?.entries, "entry");
         console::clear_progress();
         console::note(format_args!("{} is sound: {entries}", self.index.display()));
         Ok(())

@@ -1,14 +1,16 @@
+//! `hamdex clusters`.
+
 use std::path::PathBuf;
 
 use anyhow::Result;
-use hamdex::{AnyId, Options};
 
 use crate::cli::args::recipe_of;
 use crate::cli::conditions::Conditions;
 use crate::cli::console;
 use crate::cli::input;
-use crate::cli::output::{Cell, Rows, Style};
+use crate::cli::output::{Cell, Printer, Style};
 use crate::cli::threshold::{Threshold, pairs_among, warn_of_chance};
+use crate::{AnyId, Options};
 
 /// List the groups of entries that pairs within a radius connect
 ///
@@ -32,17 +34,17 @@ impl Clusters {
         let view = input::snapshot(&self.index, options)?;
         let radius = self.threshold.radius(view.width(), recipe_of(&view.info()))?;
         warn_of_chance(view.width(), radius, pairs_among(view.info().fingerprints));
-        let mut rows = Rows::new(self.style);
+        let mut printer = Printer::new(self.style);
         view.query()
             .radius(radius)
             .matching(&self.conditions.filter())
-            .stream_clusters(|group, id| print_member(&mut rows, group, &id))?;
+            .stream_clusters(|group, id| print_member(&mut printer, group, &id))?;
         console::clear_progress();
-        rows.flush()
+        printer.flush()
     }
 }
 
-pub fn print_member(rows: &mut Rows, group: u64, id: &AnyId) -> Result<()> {
+pub fn print_member(printer: &mut Printer, group: u64, id: &AnyId) -> Result<()> {
     console::clear_progress();
-    rows.print(&[("group", Cell::Number(group)), ("id", id.into())])
+    printer.print(&[("group", Cell::Number(group)), ("id", id.into())])
 }

@@ -1,10 +1,12 @@
+//! `hamdex compact`.
+
 use std::path::PathBuf;
 
 use anyhow::Result;
-use hamdex::{AnyIndex, Options};
 use indicatif::HumanBytes;
 
 use crate::cli::{console, input};
+use crate::{AnyIndex, Options};
 
 /// Merge an index's segments, give its free space back, and upgrade an older format
 ///
@@ -20,7 +22,7 @@ impl Compact {
     pub fn run(self, options: &Options) -> Result<()> {
         let size = || HumanBytes(input::size(&self.index).unwrap_or(0));
         let before = size();
-        AnyIndex::open(&self.index, options)?.compact()?;
+        AnyIndex::open_with(&self.index, options)?.compact()?;
         console::clear_progress();
         console::note(format_args!("{} went from {before} to {}", self.index.display(), size()));
         Ok(())

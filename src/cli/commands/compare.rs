@@ -1,14 +1,16 @@
+//! `hamdex compare`.
+
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use hamdex::Width;
-use hamdex::documents::{Corpus, DocumentOptions, Problem};
-use hamdex::text::{By, Recipe, Shingles};
 
+use crate::Width;
 use crate::cli::args::{RecipeArgs, bits_parser};
-use crate::cli::output::{Cell, Rows, Style};
+use crate::cli::output::{Cell, Printer, Style};
 use crate::cli::usage::if_invalid;
 use crate::cli::{console, input};
+use crate::documents::{Corpus, DocumentOptions, Problem};
+use crate::text::{By, Recipe, Shingles};
 
 /// Print the distance and estimated similarity of two documents
 ///
@@ -44,9 +46,12 @@ impl Compare {
         let width = self.bits.unwrap_or(recipe.default_width());
         let (by, ngram) =
             if is_exact { (By::Exact, 1) } else { recipe.shingles().unwrap_or((By::Words, 3)) };
-        let mut options = DocumentOptions::default();
-        (options.encoding, options.html) = (self.encoding, self.html);
-        options.keep_markup = matches!(by, By::Symbols | By::Exact);
+        let options = DocumentOptions {
+            encoding: self.encoding,
+            html: self.html,
+            keep_markup: matches!(by, By::Symbols | By::Exact),
+            ..DocumentOptions::default()
+        };
         let read = |path: &Path| -> Result<_> {
             let text = Corpus::read_file(path, &options).map_err(if_invalid)?;
             let set = Shingles::by(&text, by, ngram)?;
@@ -57,7 +62,8 @@ impl Compare {
             let empty = || format!("{}: {}", input::name(path).display(), Problem::Empty);
             Ok((fingerprint.with_context(empty)?, set))
         };
-        let ((a, a_set), (b, b_set)) = (read(&self.a)?, read(&self.b)?);
+        let (a, a_set) = read(&self.a)?;
+        let (b, b_set) = read(&self.b)?;
         let jaccard = a_set.jaccard(&b_set);
         let distance: u32 = match is_exact && jaccard < 1.0 {
             true => width.bits(),
@@ -70,9 +76,9 @@ impl Compare {
         ];
         // Scripts read the two columns that a SimHash gives.
         let has_room = self.style.json || recipe.shingles().is_some();
-        let mut rows = Rows::new(self.style);
-        rows.print(&cells[..2 + usize::from(has_room)])?;
-        rows.flush()?;
+        let mut printer = Printer::new(self.style);
+        printer.print(&cells[..2 + usize::from(has_room)])?;
+        printer.flush()?;
         if !has_room {
             console::note(format_args!("exact Jaccard index of word 3-grams: {jaccard:.3}"));
         }

@@ -1,3 +1,5 @@
+//! `hamdex completions`.
+
 use std::io::Write;
 
 use anyhow::Result;

@@ -1,19 +1,21 @@
+//! `hamdex dedup`.
+
 use std::path::PathBuf;
 
 use anyhow::Result;
-use hamdex::dedup::{self, Decisions, Prefer};
-use hamdex::documents::{Cleaner, Report};
-use hamdex::text::By;
-use hamdex::{Options, Width};
 
 use super::clusters::print_member;
 use crate::cli::args::{RecipeArgs, bits_parser};
 use crate::cli::cleaning::{Cleaning, failed};
 use crate::cli::layout::{self, Layout};
-use crate::cli::output::{Rows, Style};
+use crate::cli::output::{Printer, Style};
 use crate::cli::threshold::{Threshold, note_spared, pairs_among, warn_of_chance};
 use crate::cli::usage::usage;
 use crate::cli::{console, input};
+use crate::dedup::{Decisions, Prefer};
+use crate::documents::{Cleaner, Report};
+use crate::text::By;
+use crate::{Options, Width};
 
 /// Find near-duplicate documents, and write a corpus without them; needs no index
 ///
@@ -71,28 +73,27 @@ impl Dedup {
         let options = options.on_progress(console::observe_to_commit);
         let cleaner = self.cleaning.cleaner(&self.layout);
         let report = match self.threshold.is_estimate() {
-            true => self.cluster(&cleaner, &options)?,
+            true => self.estimate(&cleaner, &options)?,
             false => self.verify(cleaner, &options)?,
         };
         let groups = report.decisions.groups();
-        let group_count = groups.len();
-        if self.cleaning.output.is_none()
+        let is_stdout_free = self.cleaning.output.is_none()
             && !self.cleaning.takes_stdout()
-            && !self.audit.as_deref().is_some_and(input::is_stdin)
-        {
-            let mut rows = Rows::new(self.style);
-            for (group, members) in (0..).zip(groups) {
-                members
-                    .into_iter()
-                    .try_for_each(|at| print_member(&mut rows, group, &report.id(at)?))?;
+            && !self.audit.as_deref().is_some_and(input::is_stdin);
+        if is_stdout_free {
+            let mut printer = Printer::new(self.style);
+            for (group, members) in (0..).zip(&groups) {
+                for &member in members {
+                    print_member(&mut printer, group, &report.id(member)?)?;
+                }
             }
-            rows.flush()?;
+            printer.flush()?;
         }
-        self.summarise(&report, group_count);
+        self.summarise(&report, groups.len());
         Ok(())
     }
 
-    fn verify(&self, cleaner: Cleaner, options: &Options) -> Result<Report> {
+    fn verify(&self, mut cleaner: Cleaner, options: &Options) -> Result<Report> {
         if self.recipe.names_simhash() || self.bits.is_some() && !self.recipe.is_named() {
             return Err(usage(
                 "--bits, --language and any --recipe but shingles are for SimHash, which verifies nothing; \
@@ -100,18 +101,27 @@ impl Dedup {
             ));
         }
         let units = self.recipe.units()?.unwrap_or((By::Words, 3));
-        let method = self.threshold.verified(units, self.loose)?.against_only(self.against_only);
-        let method = self
-            .batch
-            .iter()
-            .fold(self.seen.iter().fold(method, dedup::Dedup::seen), dedup::Dedup::batch);
-        let method = self.bits.into_iter().fold(method, dedup::Dedup::width);
-        let method = self.prefer.iter().cloned().fold(method, dedup::Dedup::prefer);
-        let cleaner = self.audit.iter().fold(cleaner, |all, path| all.audit(path, self.style.json));
+        let mut method =
+            self.threshold.verified(units, self.loose)?.against_only(self.against_only);
+        if let Some(index) = &self.seen {
+            method = method.seen(index);
+        }
+        if let Some(name) = &self.batch {
+            method = method.batch(name);
+        }
+        if let Some(width) = self.bits {
+            method = method.width(width);
+        }
+        if let Some(order) = &self.prefer {
+            method = method.prefer(order.clone());
+        }
+        if let Some(path) = &self.audit {
+            cleaner = cleaner.audit(path, self.style.json);
+        }
         cleaner.dedup(&method.options(options)).map_err(failed)
     }
 
-    fn cluster(&self, cleaner: &Cleaner, options: &Options) -> Result<Report> {
+    fn estimate(&self, cleaner: &Cleaner, options: &Options) -> Result<Report> {
         if self.recipe.units()?.is_some()
             || self.loose
             || self.prefer.is_some()
@@ -125,7 +135,7 @@ impl Dedup {
         let width = self.bits.map_or_else(|| Width::new(128), Ok)?;
         let recipe = self.recipe.resolve(None)?;
         let radius = self.threshold.radius(width, recipe)?;
-        let report = cleaner.cluster(recipe, width, radius, options).map_err(failed)?;
+        let report = cleaner.dedup_within_radius(recipe, width, radius, options).map_err(failed)?;
         let Decisions { leaders, skipped, .. } = &report.decisions;
         warn_of_chance(width, radius, pairs_among((leaders.len() - skipped) as u64));
         if self.cleaning.output.is_some() {
@@ -139,8 +149,9 @@ impl Dedup {
 
     fn summarise(&self, report: &Report, groups: usize) {
         let Report { decisions, is_verified, input, reference, .. } = report;
-        let Decisions { leaders, similarities, skipped, capped, spared, .. } = decisions;
-        let (read, removed) = (leaders.len(), decisions.removed().count());
+        let Decisions { leaders, skipped, capped, spared, .. } = decisions;
+        let read = leaders.len();
+        let removed = decisions.removed().count();
         let count = |number: usize, noun| console::count(number as u64, noun);
         console::clear_progress();
         layout::summarise("skipped");
@@ -159,15 +170,7 @@ impl Dedup {
             read - removed
         ));
         if *is_verified && removed > 0 {
-            let mut tenths = [0; 11];
-            decisions.removed().for_each(|at| tenths[(similarities[at] * 10.0) as usize] += 1);
-            let band = |(tenth, count)| match tenth {
-                10 => format!("{count} at 1"),
-                _ => format!("{count} from 0.{tenth}"),
-            };
-            let bands = tenths.into_iter().enumerate().skip_while(|&(_, count)| count == 0);
-            let bands = Vec::from_iter(bands.map(band)).join(", ");
-            console::note(format_args!("similarity of the removed: {bands}"));
+            note_similarities(decisions);
         }
         note_spared(*spared as u64, "document");
         if let Some((index, batch)) = self.seen.as_ref().zip(self.batch.as_ref()) {
@@ -186,6 +189,21 @@ impl Dedup {
             );
         }
     }
+}
+
+/// Says how many of the removed lie in each tenth of similarity.
+fn note_similarities(decisions: &Decisions) {
+    let mut tenths = [0; 11];
+    for removed in decisions.removed() {
+        tenths[(decisions.similarities[removed] * 10.0) as usize] += 1;
+    }
+    let describe = |(tenth, count)| match tenth {
+        10 => format!("{count} at 1"),
+        _ => format!("{count} from 0.{tenth}"),
+    };
+    let from_lowest = tenths.into_iter().enumerate().skip_while(|&(_, count)| count == 0);
+    let counts = Vec::from_iter(from_lowest.map(describe)).join(", ");
+    console::note(format_args!("similarity of the removed: {counts}"));
 }
 
 const MIXED: &str = "--radius and --similarity select SimHash, which does not go with --jaccard, --by, \

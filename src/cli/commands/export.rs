@@ -1,12 +1,14 @@
+//! `hamdex export`.
+
 use std::path::PathBuf;
 
 use anyhow::Result;
-use hamdex::formats::{ExportOptions, Format, export};
-use hamdex::{AnyIndex, Error, Options};
 
 use crate::cli::args::{FormatName, NotationName};
 use crate::cli::conditions::Conditions;
 use crate::cli::output::{self, Style};
+use crate::formats::{ExportOptions, Format, export};
+use crate::{AnyIndex, Error, Options};
 
 const OUTPUT: &str = "standard output";
 
@@ -46,11 +48,12 @@ fn writable_format() -> impl clap::builder::TypedValueParser<Value = FormatName>
 
 impl Export {
     pub fn run(self, options: &Options) -> Result<()> {
-        let view = AnyIndex::open_read_only(&self.index, options)?.snapshot()?;
-        let mut how = ExportOptions::default();
-        how.format = if self.style.json { Format::JsonLines } else { self.format.into() };
-        how.notation = self.notation.into();
-        how.fingerprints_only = self.fingerprints_only;
+        let view = AnyIndex::open_read_only_with(&self.index, options)?.snapshot()?;
+        let how = ExportOptions {
+            format: if self.style.json { Format::JsonLines } else { self.format.into() },
+            notation: self.notation.into(),
+            fingerprints_only: self.fingerprints_only,
+        };
         match export(&view, &self.conditions.filter(), OUTPUT, output::stdout(), &how) {
             Err(Error::Io { path, cause, .. }) if path.as_os_str() == OUTPUT => {
                 Err(output::failed(cause))

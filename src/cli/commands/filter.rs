@@ -1,20 +1,23 @@
+//! `hamdex filter`.
+
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use hamdex::dedup::Seen;
-use hamdex::documents::{Corpus, Stream};
-use hamdex::text::{By, Recipe};
-use hamdex::{Error, IdKind, Info, Options, Width};
 use same_file::Handle;
 
 use crate::cli::args::{IdsName, RecipeArgs};
-use crate::cli::gate::{Gate, Removed};
+use crate::cli::gate::Gate;
 use crate::cli::layout::Layout;
 use crate::cli::near_lines::NearLines;
-use crate::cli::target::{Target, with_recipe};
+use crate::cli::removed_lines::RemovedLines;
+use crate::cli::target::TargetIndex;
 use crate::cli::threshold::Threshold;
 use crate::cli::usage::{if_invalid, usage};
 use crate::cli::{console, input};
+use crate::dedup::Seen;
+use crate::documents::{Corpus, Stream};
+use crate::text::{By, Recipe};
+use crate::{Error, IdKind, Info, Options, Width};
 
 /// Pass on the lines that have no match in an index, and add them to it
 ///
@@ -33,7 +36,7 @@ use crate::cli::{console, input};
 )]
 pub struct Filter {
     #[command(flatten)]
-    target: Target,
+    target: TargetIndex,
     /// Files and folders of lines, JSON Lines or CSV; - or none is standard input
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
@@ -88,21 +91,21 @@ impl Filter {
                 ))
             })?,
         };
-        let units = self.recipe.units()?.unwrap_or(recorded);
-        let method = self.threshold.verified(units, self.loose)?.seen(path).options(options);
-        let (lines, removed) = self.open(units.0)?;
+        let (by, ngram) = self.recipe.units()?.unwrap_or(recorded);
+        let method = self.threshold.verified((by, ngram), self.loose)?.seen(path).options(options);
+        let (lines, removed) = self.open(by)?;
         let screen = method.screen(self.keep).map_err(if_invalid)?;
         Gate::new(screen, removed).filter(lines)
     }
 
     fn estimate(&self, options: Options) -> Result<()> {
         let info = self.target.inspect(self.ids.map(IdKind::from))?;
-        let has_own_ids = self.layout.id_field.is_some();
+        let has_id_field = self.layout.id_field.is_some();
         let implied =
-            if has_own_ids && self.keep.is_none() { IdKind::Text } else { IdKind::Number };
+            if has_id_field && self.keep.is_none() { IdKind::Text } else { IdKind::Number };
         let ids =
             info.as_ref().map(|info| info.ids).or(self.ids.map(IdKind::from)).unwrap_or(implied);
-        if has_own_ids && ids == IdKind::Number {
+        if has_id_field && ids == IdKind::Number {
             console::warn("an index with number ids numbers its lines, so --id-field is not used");
         }
         ensure!(
@@ -115,19 +118,21 @@ impl Filter {
         recipe.fingerprint_bytes("", width).map_err(if_invalid)?;
         let radius = self.threshold.radius(width, recipe)?;
         let (lines, removed) = self.open(recipe.shingles().map_or(By::Words, |(by, _)| by))?;
-        self.target.write(width, ids, with_recipe(options, recipe, width), |index, _| {
+        self.target.write(width, ids, recipe.options(options, width), |index, _| {
             let memory = NearLines::new(index, recipe, radius, self.keep)?;
             Gate::new(memory, removed).filter(lines)
         })
     }
 
-    fn open(&self, by: By) -> Result<(Stream, Option<Removed>)> {
-        self.removed.iter().try_for_each(|path| self.check_removed(path))?;
+    fn open(&self, by: By) -> Result<(Stream, Option<RemovedLines>)> {
+        if let Some(path) = &self.removed {
+            self.check_removed(path)?;
+        }
         let options = self.layout.options();
-        let own_files = self.removed.iter().chain([&self.target.path]);
-        let corpus = Corpus::open_without(input::or_stdin(&self.files), &options, own_files);
+        let not_input = self.removed.iter().chain([&self.target.path]);
+        let corpus = Corpus::open_without(input::or_stdin(&self.files), &options, not_input);
         let lines = corpus.and_then(|corpus| corpus.stream(by)).map_err(if_invalid)?;
-        Ok((lines, self.removed.as_deref().map(Removed::open).transpose()?))
+        Ok((lines, self.removed.as_deref().map(RemovedLines::open).transpose()?))
     }
 
     fn check_removed(&self, path: &Path) -> Result<()> {

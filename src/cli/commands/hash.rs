@@ -1,14 +1,16 @@
+//! `hamdex hash`.
+
 use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use hamdex::documents::Document;
-use hamdex::formats::{Format, Notation, RowWriter};
-use hamdex::{Options, Width};
 
 use crate::cli::args::{RecipeArgs, bits_parser};
 use crate::cli::layout::{Layout, describe, fingerprints};
 use crate::cli::output::{self, Style};
+use crate::documents::Document;
+use crate::formats::{Format, Notation, RowWriter};
+use crate::{Options, Width};
 
 /// Print the fingerprints of documents
 ///

@@ -1,13 +1,16 @@
+//! `hamdex histogram`.
+
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use hamdex::text::Recipe;
-use hamdex::{AnySnapshot, Options, Width};
 
 use crate::cli::args::recipe_of;
 use crate::cli::input;
-use crate::cli::output::{Cell, Rows, Style};
+use crate::cli::output::{Cell, Printer, Style};
 use crate::cli::{console, interrupt};
+use crate::index::any::AnySnapshot;
+use crate::text::Recipe;
+use crate::{Options, Width};
 
 const BAR_WIDTH: u64 = 50;
 
@@ -39,18 +42,22 @@ impl Histogram {
             "{} needs two entries or more for a histogram",
             self.index.display()
         );
-        let (width, total) = (view.width(), view.info().fingerprints);
+        let total = view.info().fingerprints;
         let query = view.query().k(2).on_progress(console::observe);
-        let mut counts = vec![0; width.bits() as usize + 1];
+        let mut counts = vec![0; view.width().bits() as usize + 1];
         let mut count_neighbours = |sample: &[u8]| {
             let mut latest = None;
             query.stream(sample, |number, hit| {
                 // The nearest of all is the entry itself.
-                counts[hit.distance as usize] += u64::from(latest.replace(number) == Some(number));
+                if latest == Some(number) {
+                    counts[hit.distance as usize] += 1;
+                }
+                latest = Some(number);
                 anyhow::Ok(())
             })
         };
-        let (mut sample, mut done) = (Vec::new(), 0);
+        let mut sample = Vec::new();
+        let mut done = 0;
         for (position, entry) in (0..).zip(view.iter()) {
             let (_, fingerprint) = entry?;
             if position % total.div_ceil(self.sample) == 0 {
@@ -74,7 +81,7 @@ impl Histogram {
     fn print(&self, width: Width, recipe: Recipe, counts: &[u64]) -> Result<()> {
         let most = counts.iter().copied().max().unwrap_or(1);
         let end = counts.iter().rposition(|&count| count > 0).unwrap_or(0);
-        let mut rows = Rows::new(self.style);
+        let mut printer = Printer::new(self.style);
         for (distance, &count) in (0u32..).zip(&counts[..=end]) {
             let bar = "█".repeat((count * BAR_WIDTH).div_ceil(most) as usize);
             let cells = [
@@ -83,8 +90,8 @@ impl Histogram {
                 ("similarity", Cell::Fraction(recipe.estimated_similarity(width, distance))),
                 ("bar", Cell::Text(&bar)),
             ];
-            rows.print(&cells[..if self.style.json { 3 } else { 4 }])?;
+            printer.print(&cells[..if self.style.json { 3 } else { 4 }])?;
         }
-        rows.flush()
+        printer.flush()
     }
 }

@@ -1,12 +1,14 @@
+//! `hamdex info`.
+
 use std::path::PathBuf;
 
 use anyhow::Result;
-use hamdex::dedup::{Batch, Seen};
-use hamdex::{AnyIndex, Info, Kernel, Options};
 use serde_json::json;
 
 use crate::cli::input;
-use crate::cli::output::{Cell, Rows, Style};
+use crate::cli::output::{Cell, Printer, Style};
+use crate::dedup::{Batch, Seen};
+use crate::{AnyIndex, Kernel, Options};
 
 /// Show what an index holds, and which popcount kernel this CPU uses
 ///
@@ -23,8 +25,11 @@ pub struct Describe {
 
 impl Describe {
     pub fn run(self, options: &Options) -> Result<()> {
-        let info = Info::read(&self.index)?;
-        let (ids, kernel) = (info.ids.to_string(), Kernel::default().to_string());
+        let index = AnyIndex::open_read_only_with(&self.index, options)?;
+        let view = index.snapshot()?;
+        let info = view.info();
+        let ids = info.ids.to_string();
+        let kernel = Kernel::default().to_string();
         let mut facts = vec![
             ("entries", Cell::Number(info.entries)),
             ("bits", info.bits.into()),
@@ -40,39 +45,39 @@ impl Describe {
             ("file_bytes", input::size(&self.index).map_or(Cell::Missing, Cell::Number)),
             ("kernel", Cell::Text(&kernel)),
         ];
-        let merge_failure = AnyIndex::open_read_only(&self.index, options)?.merge_failure()?;
-        facts.extend(merge_failure.as_deref().map(|cause| ("merge_failure", Cell::Text(cause))));
-        let seen = Seen::read(&self.index)?;
-        let (by, batches) = seen
-            .as_ref()
-            .map_or_else(Default::default, |own| (own.by.to_string(), &own.batches[..]));
-        let listed = batches
-            .iter()
-            .map(|own| json!({"name": own.name, "documents": own.documents}))
-            .collect();
-        if let Some(Seen { ngram, least_jaccard, .. }) = seen {
-            facts.extend([
-                ("by", Cell::Text(&by)),
-                ("ngram", ngram.into()),
-                ("least_jaccard", Cell::Fraction(least_jaccard)),
-            ]);
-            facts.extend(self.style.json.then_some(("batches", Cell::Json(&listed))));
+        let merge_failure = index.merge_failure()?;
+        if let Some(cause) = &merge_failure {
+            facts.push(("merge_failure", Cell::Text(cause)));
         }
-        let mut rows = Rows::new(self.style);
+        let Some(seen) = Seen::of(&view, &self.index)? else { return self.print(facts, None) };
+        let by = seen.by.to_string();
+        facts.extend([
+            ("by", Cell::Text(&by)),
+            ("ngram", seen.ngram.into()),
+            ("least_jaccard", Cell::Fraction(seen.least_jaccard)),
+        ]);
+        self.print(facts, Some(&seen.batches))
+    }
+
+    fn print(&self, facts: Vec<(&str, Cell)>, batches: Option<&[Batch]>) -> Result<()> {
+        let mut printer = Printer::new(self.style);
         if self.style.json {
-            rows.print(&facts)?;
-        } else {
-            facts.iter().try_for_each(|&(name, value)| {
-                rows.print(&[("name", Cell::Text(name)), ("value", value)])
-            })?;
-            for Batch { name, documents, .. } in batches {
-                rows.print(&[
-                    ("name", Cell::Text("batch")),
-                    ("value", Cell::Text(name)),
-                    ("documents", Cell::Number(*documents)),
-                ])?;
-            }
+            let object = |batch: &Batch| json!({"name": batch.name, "documents": batch.documents});
+            let listed = batches.map(|batches| batches.iter().map(object).collect());
+            let listed = listed.as_ref().map(|list| ("batches", Cell::Json(list)));
+            printer.print(&Vec::from_iter(facts.into_iter().chain(listed)))?;
+            return printer.flush();
         }
-        rows.flush()
+        for (name, value) in facts {
+            printer.print(&[("name", Cell::Text(name)), ("value", value)])?;
+        }
+        for Batch { name, documents, .. } in batches.unwrap_or_default() {
+            printer.print(&[
+                ("name", Cell::Text("batch")),
+                ("value", Cell::Text(name)),
+                ("documents", Cell::Number(*documents)),
+            ])?;
+        }
+        printer.flush()
     }
 }

@@ -1,12 +1,16 @@
+//! `hamdex load`.
+
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use hamdex::formats::{ReadOptions, Reader};
-use hamdex::{AnyIndex, IdKind, Info, Loader, Options, Width};
 
 use crate::cli::args::{Columns, RecipeArgs};
-use crate::cli::target::{Target, with_recipe};
+use crate::cli::flags::with_flags;
+use crate::cli::target::TargetIndex;
 use crate::cli::{console, input};
+use crate::formats::{ReadOptions, Reader};
+use crate::index::any::AnyLoader;
+use crate::{AnyIndex, IdKind, Info, Options, Width};
 
 /// The files that decide a new index's width and kind of id.
 const SAMPLE_FILES: usize = 16;
@@ -24,7 +28,7 @@ const SAMPLE_FILES: usize = 16;
                         hamdex load videos.hdx frames.csv --multi --attribute owner --data title")]
 pub struct Load {
     #[command(flatten)]
-    target: Target,
+    target: TargetIndex,
     /// Files of fingerprints, or indexes; - or none is standard input
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
@@ -78,7 +82,7 @@ impl Load {
         let width = model.width.unwrap_or(recipe.unwrap_or_default().default_width());
         let mut options = options.multi(model.is_multi).attributes(&model.attributes);
         if let Some(recipe) = recipe {
-            options = with_recipe(options, recipe, width);
+            options = recipe.options(options, width);
         }
         if let Some(tables) = model.tables {
             options = options.tables(tables);
@@ -173,17 +177,18 @@ impl Load {
     }
 
     fn read_options(&self, model: &Model) -> ReadOptions {
-        let mut options = self.columns.read_options(model.width, self.skip_invalid);
-        options.multi = model.is_multi;
-        options.attributes.clone_from(&model.attributes);
-        options.data.clone_from(&self.data);
-        options.fingerprints_only = self.fingerprints_only;
-        options
+        ReadOptions {
+            multi: model.is_multi,
+            attributes: model.attributes.clone(),
+            data: self.data.clone(),
+            fingerprints_only: self.fingerprints_only,
+            ..self.columns.read_options(model.width, self.skip_invalid)
+        }
     }
 
     fn load_file(
         &self,
-        loader: &mut Loader,
+        loader: &mut AnyLoader,
         path: &Path,
         mut reader: Reader,
         reading: &ReadOptions,
@@ -200,20 +205,23 @@ impl Load {
             );
         }
         if let Some(description) = reader.description() {
-            console::note(format_args!("{name}: {description}"));
+            console::note(format_args!("{name}: {}", with_flags(description)));
         }
         let raw = input::raw_size(path, reading).zip(reading.bits);
-        console::set_unmetered(loader.pushed(), raw.map(|(size, bits)| size / u64::from(bits / 8)));
+        console::set_unmetered(
+            loader.load.read,
+            raw.map(|(size, bits)| size / u64::from(bits / 8)),
+        );
         reader.load_into(loader)?;
         input::report_reading(path, &reader);
         Ok(())
     }
 }
 
-fn load_index(loader: &mut Loader, path: &Path, memory: usize) -> Result<()> {
+fn load_index(loader: &mut AnyLoader, path: &Path, memory: usize) -> Result<()> {
     // The load itself needs most of the budget, and reading in order needs no map.
-    let other = AnyIndex::open_read_only(path, &Options::new().memory(memory / 4).map(false))?
+    let other = AnyIndex::open_read_only_with(path, &Options::new().memory(memory / 4).map(false))?
         .snapshot()?;
-    console::set_unmetered(loader.pushed(), Some(other.len()));
+    console::set_unmetered(loader.load.read, Some(other.len()));
     Ok(loader.push_index(&other)?)
 }

@@ -21,8 +21,8 @@ mod remove;
 
 use anyhow::Result;
 use clap::Subcommand;
-use hamdex::Options;
 
+use crate::Options;
 use crate::cli::args::Global;
 
 #[derive(Subcommand)]

@@ -1,13 +1,15 @@
+//! `hamdex overlap`.
+
 use anyhow::{Result, anyhow};
-use hamdex::documents::OverlapReport;
-use hamdex::overlap::{self, Counts, Passage};
-use hamdex::text::By;
-use hamdex::{AnyId, Error, Options};
 
 use crate::cli::cleaning::{Cleaning, failed};
 use crate::cli::console;
 use crate::cli::layout::{self, Layout};
-use crate::cli::output::{Cell, Closed, Rows, Style};
+use crate::cli::output::{Cell, Closed, Printer, Style};
+use crate::documents::OverlapReport;
+use crate::overlap::{self, Counts, Passage};
+use crate::text::By;
+use crate::{AnyId, Error, Options};
 
 /// Find the documents that contain a reference text, such as a benchmark's question
 ///
@@ -44,32 +46,26 @@ impl Overlap {
     pub fn run(self, options: Options) -> Result<()> {
         let method = overlap::Overlap::new().coverage(self.coverage).by(self.by).ngram(self.ngram);
         let method = method.options(&options.on_progress(console::observe_to_commit));
-        let mut rows = (!self.cleaning.takes_stdout()).then(|| Rows::new(self.style));
-        let (mut failure, has_outputs) = (None, self.cleaning.outputs().next().is_some());
-        let print = |id: &AnyId,
-                     reference: &AnyId,
-                     &Passage { coverage, start, end, .. }: &Passage| {
-            let cells = [
-                ("id", id.into()),
-                ("reference", reference.into()),
-                ("coverage", Cell::FineFraction(coverage)),
-                ("start", Cell::Number(start as u64)),
-                ("end", Cell::Number(end as u64)),
-            ];
+        let mut printer = (!self.cleaning.takes_stdout()).then(|| Printer::new(self.style));
+        let has_outputs = self.cleaning.outputs().next().is_some();
+        // The library knows only that the callback has cancelled, so its error waits here.
+        let mut failure = None;
+        let print = |id: &AnyId, reference: &AnyId, passage: &Passage| {
+            let Some(printer) = &mut printer else { return Ok(()) };
             // The matches are the record of what is removed, so they are out before any output is.
-            let printed = rows.iter_mut().try_for_each(|rows| {
-                rows.print(&cells).and_then(|()| if has_outputs { rows.flush() } else { Ok(()) })
-            });
-            printed.map_err(|error| failure = Some(error)).map_err(|()| Error::Cancelled)
+            print_match(printer, id, reference, passage, has_outputs).map_err(|error| {
+                failure = Some(error);
+                Error::Cancelled
+            })
         };
-        let outcome = self.cleaning.cleaner(&self.layout).overlap(&method, print);
+        let outcome = self.cleaning.cleaner(&self.layout).overlap_report(&method, print);
         match failure {
             Some(error) if has_outputs && error.is::<Closed>() => {
                 Err(anyhow!("{error}, so nothing was written"))
             }
             Some(error) => Err(error),
             None => {
-                rows.iter_mut().try_for_each(Rows::flush)?;
+                printer.iter_mut().try_for_each(Printer::flush)?;
                 outcome.map(|report| self.summarise(&report)).map_err(failed)
             }
         }
@@ -106,4 +102,21 @@ impl Overlap {
             ));
         }
     }
+}
+
+fn print_match(
+    printer: &mut Printer,
+    id: &AnyId,
+    reference: &AnyId,
+    passage: &Passage,
+    must_flush: bool,
+) -> Result<()> {
+    printer.print(&[
+        ("id", id.into()),
+        ("reference", reference.into()),
+        ("coverage", Cell::FineFraction(passage.coverage)),
+        ("start", Cell::Number(passage.start as u64)),
+        ("end", Cell::Number(passage.end as u64)),
+    ])?;
+    if must_flush { printer.flush() } else { Ok(()) }
 }

@@ -1,13 +1,15 @@
+//! `hamdex pairs`.
+
 use std::path::PathBuf;
 
 use anyhow::Result;
-use hamdex::{Options, Pair};
 
 use crate::cli::args::recipe_of;
 use crate::cli::conditions::Conditions;
 use crate::cli::input;
-use crate::cli::output::{Rows, Style};
+use crate::cli::output::{Printer, Style};
 use crate::cli::threshold::{Threshold, pairs_among, warn_of_chance};
+use crate::{Options, Pair};
 
 /// List every pair of entries within a radius
 ///
@@ -36,19 +38,21 @@ impl Pairs {
         let view = open(&self.index)?;
         let radius = self.threshold.radius(view.width(), recipe_of(&view.info()))?;
         let query = view.query().radius(radius).matching(&self.conditions.filter());
-        let (pairs, comparisons) = match self.against.as_ref().map(open).transpose()? {
-            None => (query.pairs()?, pairs_among(view.info().fingerprints)),
-            Some(other) => (
-                query.pairs_against(&other)?,
-                view.info().fingerprints as f64 * other.info().fingerprints as f64,
-            ),
+        let other = self.against.as_ref().map(open).transpose()?;
+        let pairs = match &other {
+            None => query.pairs()?,
+            Some(other) => query.pairs_against(other)?,
+        };
+        let comparisons = match &other {
+            None => pairs_among(view.info().fingerprints),
+            Some(other) => view.info().fingerprints as f64 * other.info().fingerprints as f64,
         };
         warn_of_chance(view.width(), radius, comparisons);
-        let mut rows = Rows::new(self.style);
+        let mut printer = Printer::new(self.style);
         for pair in pairs {
             let Pair { a, b, distance, .. } = &pair?;
-            rows.print(&[("a", a.into()), ("b", b.into()), ("distance", (*distance).into())])?;
+            printer.print(&[("a", a.into()), ("b", b.into()), ("distance", (*distance).into())])?;
         }
-        rows.flush()
+        printer.flush()
     }
 }

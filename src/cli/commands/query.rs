@@ -1,9 +1,8 @@
+//! `hamdex query`.
+
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use hamdex::formats::{Column, Notation, parse_fingerprint_bytes};
-use hamdex::text::Recipe;
-use hamdex::{AnyId, AnyQuery, AnySnapshot, IdKind, IdRef, Info, Options};
 
 use crate::cli::answers::{Answers, print_graph};
 use crate::cli::args::{Columns, RecipeArgs, recipe_of};
@@ -11,10 +10,15 @@ use crate::cli::conditions::Conditions;
 use crate::cli::id_list::IdList;
 use crate::cli::layout::{Layout, describe, fingerprints};
 use crate::cli::output::Style;
-use crate::cli::shown::Shown;
+use crate::cli::shown::HitPrinter;
 use crate::cli::threshold::{Threshold, pairs_among, warn_of_chance};
 use crate::cli::usage::usage;
 use crate::cli::{id_list, input};
+use crate::formats::{Column, Notation, parse_fingerprint_bytes};
+use crate::index::any::{AnyQuery, AnySnapshot};
+use crate::message::message;
+use crate::text::Recipe;
+use crate::{AnyId, Error, IdKind, IdRef, Info, Options};
 
 /// Find the entries near fingerprints, documents or stored entries
 ///
@@ -88,7 +92,10 @@ impl Query {
             true => self.recipe.given()?,
             false => Some(self.recipe.resolve(Some(&Info::read(&self.index)?))?),
         };
-        let options = recipe.into_iter().fold(options.verify(self.verify), Options::recipe);
+        let mut options = options.verify(self.verify);
+        if let Some(recipe) = recipe {
+            options = options.recipe(recipe);
+        }
         let files = self.files();
         let inputs = files.iter().chain(&self.document).chain(&self.only).chain(&self.except);
         if self.only.iter().chain(&self.except).any(|list| input::is_stdin(list))
@@ -105,14 +112,15 @@ impl Query {
             self.threshold.radius(view.width(), recipe.unwrap_or(recipe_of(&view.info())))?;
         let k = self.k.unwrap_or(if self.threshold.is_given() { usize::MAX } else { 10 });
         let query = self.with_lists(view.query().k(k).radius(radius), &view, memory)?;
-        let (query, rows) =
-            (query.matching(&self.conditions.filter()), Shown::new(self.style, &view, &self.show)?);
+        let query = query.matching(&self.conditions.filter());
+        let printer = HitPrinter::new(self.style, &view, &self.show)?;
         let comparisons = if self.all {
-            print_graph(query, rows)?;
+            print_graph(query, printer)?;
             pairs_among(view.info().fingerprints)
         } else {
-            let mut answers = Answers::new(query, self.explain, self.together, rows, memory);
+            let mut answers = Answers::new(query, self.explain, self.together, printer, memory);
             self.ask_by_arguments(&view, recipe.unwrap_or_default(), &options, &mut answers)?;
+            self.ask_by_ids(&view, &mut answers)?;
             files.iter().try_for_each(|path| self.ask_by_file(&view, path, &mut answers))?;
             answers.finish()? as f64 * view.info().fingerprints as f64
         };
@@ -136,13 +144,13 @@ impl Query {
 
     fn with_lists(
         &self,
-        mut query: AnyQuery<'static>,
+        mut query: AnyQuery,
         view: &AnySnapshot,
         memory: usize,
-    ) -> Result<AnyQuery<'static>> {
+    ) -> Result<AnyQuery> {
         if self.together && !self.id.is_empty() {
-            let own = self.id.iter().map(|text| id_list::parse(view.info().ids, text));
-            query = query.except(own.collect::<Result<Vec<_>>>()?);
+            let askers = self.id.iter().map(|text| id_list::parse(view.info().ids, text));
+            query = query.except(askers.collect::<Result<Vec<_>>>()?);
         }
         let mut room = memory / 2 + (16 << 20);
         if let Some(path) = &self.only {
@@ -161,10 +169,13 @@ impl Query {
         options: &Options,
         answers: &mut Answers,
     ) -> Result<()> {
-        let (width, notation) = (view.width(), self.columns.notation.map(Notation::from));
+        let width = view.width();
+        let notation = self.columns.notation.map(Notation::from);
         for argument in self.fingerprints.iter().filter(|argument| *argument != "-") {
             let parsed = parse_fingerprint_bytes(argument, width, notation);
-            let refuse = |error| usage(format!("{error}; for a file pass --file, for text --text"));
+            let refuse = |error: Error| {
+                usage(message![error.message(), "; for a file pass --file, for text --text"])
+            };
             answers.ask(None, &parsed.map_err(refuse)?)?;
         }
         for text in &self.text {
@@ -187,13 +198,17 @@ impl Query {
             }
             describe("queries", documents.census());
         }
+        Ok(())
+    }
+
+    fn ask_by_ids(&self, view: &AnySnapshot, answers: &mut Answers) -> Result<()> {
         for text in &self.id {
             let id = id_list::parse(view.info().ids, text)?;
             let is_present = if self.together {
                 let item = view.item(id)?;
-                item.iter()
-                    .flat_map(|own| &own.fingerprints)
-                    .try_for_each(|own| answers.ask(None, own))?;
+                for fingerprint in item.iter().flat_map(|item| &item.fingerprints) {
+                    answers.ask(None, fingerprint)?;
+                }
                 item.is_some()
             } else {
                 answers.ask_by_id(id)?

@@ -1,11 +1,15 @@
+//! `hamdex remove`.
+
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use hamdex::{AnyId, AnyIndex, IdKind, IdRef, Options};
 
 use crate::cli::conditions::Conditions;
 use crate::cli::{console, id_list, interrupt};
+use crate::dedup::Seen;
+use crate::index::any::AnyWriter;
+use crate::{AnyId, AnyIndex, IdKind, IdRef, Options};
 
 type Range = (Bound<u64>, Bound<u64>);
 
@@ -49,52 +53,91 @@ fn parse_range(text: &str) -> Result<Range, &'static str> {
     }
 }
 
+/// What a removal has done.
+struct Tally {
+    removed: u64,
+    /// Counted only for a plain list of ids.
+    absent: Option<u64>,
+}
+
 impl Remove {
     pub fn run(self, options: &Options) -> Result<()> {
         if let Some(batch) = &self.batch {
-            let count = hamdex::dedup::Seen::forget(&self.index, batch, options)?;
-            console::note(format_args!(
-                "forgot the batch {batch:?}, with {}",
-                console::count(count, "document")
-            ));
+            let documents = console::count(Seen::forget(&self.index, batch, options)?, "document");
+            console::note(format_args!("forgot the batch {batch:?}, with {documents}"));
             return Ok(());
         }
-        let index = AnyIndex::open(&self.index, options)?;
+        let index = AnyIndex::open_with(&self.index, options)?;
         let mut tx = index.write()?;
-        let (mut removed, mut absent, mut listed) = (0, 0, Vec::new());
-        let remove = |id: IdRef| -> Result<()> {
-            match self.conditions.is_empty() {
-                true => *if tx.remove(id)? { &mut removed } else { &mut absent } += 1,
-                false => listed.push(AnyId::from(id)),
-            }
-            Ok(interrupt::check()?)
-        };
-        let has_list = !self.ids.is_empty() || self.range.is_none() && self.conditions.is_empty();
-        if has_list && (self.ids.is_empty() || self.ids == ["-"]) {
-            id_list::for_each(Path::new("-"), &index.snapshot()?, remove)?;
+        let tally = if self.range.is_none() && self.conditions.is_empty() {
+            self.remove_listed(&index, &mut tx)?
         } else {
-            let ids = self.ids.iter().map(|id| id_list::parse(index.ids(), id));
-            ids.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(remove)?;
-        }
-        let is_fit = self.range.is_none() || index.ids() == IdKind::Number;
-        ensure!(is_fit, "--range needs number ids, and {} has text ids", self.index.display());
-        match (self.range, self.conditions.filter()) {
-            (None, _) if self.conditions.is_empty() => {}
-            (Some(range), _) if self.conditions.is_empty() => removed = tx.remove_range(range)?,
-            (Some(range), filter) => removed = tx.remove_matching(&filter.range(range))?,
-            (None, filter) if has_list => removed = tx.remove_matching(&filter.only(&listed))?,
-            (None, filter) => removed = tx.remove_matching(&filter)?,
-        }
-        tx.flush()?;
+            Tally { removed: self.remove_chosen(&index, &mut tx)?, absent: None }
+        };
+        tx.prepare_commit()?;
         interrupt::begin_commit()?;
         tx.commit()?;
+
         console::clear_progress();
-        let absent = if has_list && self.conditions.is_empty() {
-            format!("; {absent} absent")
-        } else {
-            String::new()
-        };
-        console::note(format_args!("removed {}{absent}", console::count(removed, "entry")));
+        let absent = tally.absent.map(|count| format!("; {count} absent")).unwrap_or_default();
+        console::note(format_args!("removed {}{absent}", console::count(tally.removed, "entry")));
         Ok(())
+    }
+
+    fn remove_listed(&self, index: &AnyIndex, tx: &mut AnyWriter) -> Result<Tally> {
+        let mut removed = 0;
+        let mut absent = 0;
+        self.for_each_listed(index, |id| {
+            if tx.remove(id)? {
+                removed += 1;
+            } else {
+                absent += 1;
+            }
+            Ok(())
+        })?;
+        Ok(Tally { removed, absent: Some(absent) })
+    }
+
+    /// Removes what `--range` or `--where` chooses, among the listed ids if there are any.
+    fn remove_chosen(&self, index: &AnyIndex, tx: &mut AnyWriter) -> Result<u64> {
+        let mut filter = self.conditions.filter();
+        if let Some((start, end)) = self.range {
+            ensure!(
+                index.ids() == IdKind::Number,
+                "--range needs number ids, and {} has text ids",
+                self.index.display()
+            );
+            let range = (start.map(IdRef::Number), end.map(IdRef::Number));
+            if self.conditions.is_empty() {
+                return Ok(tx.remove_range(range)?);
+            }
+            filter = filter.range::<IdRef>(range);
+        }
+        if !self.ids.is_empty() {
+            let mut listed = Vec::new();
+            self.for_each_listed(index, |id| {
+                listed.push(AnyId::from(id));
+                Ok(())
+            })?;
+            filter = filter.only(&listed);
+        }
+        Ok(tx.remove_matching(&filter)?)
+    }
+
+    /// Shows `visit` the ids of the arguments, or else of standard input.
+    fn for_each_listed(
+        &self,
+        index: &AnyIndex,
+        mut visit: impl FnMut(IdRef) -> Result<()>,
+    ) -> Result<()> {
+        let visit = |id: IdRef| {
+            visit(id)?;
+            Ok(interrupt::check()?)
+        };
+        if self.ids.is_empty() || self.ids == ["-"] {
+            return id_list::for_each(Path::new("-"), &index.snapshot()?, visit);
+        }
+        let ids = self.ids.iter().map(|id| id_list::parse(index.ids(), id));
+        ids.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(visit)
     }
 }

@@ -4,8 +4,9 @@ use std::ops::Range;
 use std::path::Path;
 
 use super::scheme::Scheme;
+use crate::index::any::{AnySnapshot, AnyWriter};
 use crate::text::By;
-use crate::{AnyId, AnyIndex, AnySnapshot, AnyWriter, Error, IdKind, Info, Options, Result};
+use crate::{AnyId, AnyIndex, Error, IdKind, IdRef, Info, Options, Result};
 
 /// A document that its whole text does not tell from others has a second entry, with its bands by
 /// values. Its id is the document's with this bit.
@@ -112,8 +113,10 @@ impl Batch {
 
 /// Removes the documents with these ids and their aliases, and returns how many there were.
 pub fn remove_documents(writer: &mut AnyWriter, ids: Range<u64>) -> Result<u64> {
-    writer.remove_range(ids.start | ALIAS..=(ids.end - 1) | ALIAS)?;
-    writer.remove_range(ids)
+    let first = ids.start;
+    let last = ids.end - 1;
+    writer.remove_range(IdRef::Number(first | ALIAS)..=IdRef::Number(last | ALIAS))?;
+    writer.remove_range(IdRef::Number(first)..=IdRef::Number(last))
 }
 
 /// The least id that a document of the batch with this number may have.
@@ -157,18 +160,21 @@ pub fn batches_of(snapshot: &AnySnapshot, path: &Path) -> Result<Vec<Batch>> {
 impl Seen {
     /// `None` if the file is an ordinary index.
     pub fn read(path: impl AsRef<Path>) -> Result<Option<Self>> {
-        let Some(scheme @ Scheme { by, ngram, .. }) = scheme_in(&Info::read(&path)?) else {
+        Self::of(&AnyIndex::open_read_only(&path)?.snapshot()?, path.as_ref())
+    }
+
+    pub(crate) fn of(snapshot: &AnySnapshot, path: &Path) -> Result<Option<Self>> {
+        let Some(scheme @ Scheme { by, ngram, .. }) = scheme_in(&snapshot.info()) else {
             return Ok(None);
         };
-        let snapshot = AnyIndex::open_read_only(&path, &Options::new())?.snapshot()?;
-        let batches = batches_of(&snapshot, path.as_ref())?;
+        let batches = batches_of(snapshot, path)?;
         Ok(Some(Self { by, ngram, least_jaccard: scheme.least_jaccard(), batches }))
     }
 
     /// Forgets a batch, and returns how many documents it had. What later batches have lost in their
     /// favour is not remembered either.
     pub fn forget(path: impl AsRef<Path>, batch: &str, options: &Options) -> Result<u64> {
-        let index = AnyIndex::open(&path, options)?;
+        let index = AnyIndex::open_with(&path, options)?;
         let path = path.as_ref();
         let batches = {
             let snapshot = index.snapshot()?;
@@ -180,7 +186,7 @@ impl Seen {
 
         let mut writer = index.write()?;
         let count = remove_documents(&mut writer, batch.ids())?;
-        writer.remove(u64::from(batch.number))?;
+        writer.remove(IdRef::Number(batch.number.into()))?;
         writer.commit()?;
         Ok(count)
     }

@@ -282,14 +282,18 @@ impl Memory {
             };
 
             let data = &data_of(&name(position)?, draft.packed());
-            loader.push_body(id.into(), Body { data, ..Body::bare(&draft.fingerprint()) }, None)?;
+            loader.load.push_body(
+                id.into(),
+                Body { data, ..Body::bare(&draft.fingerprint()) },
+                None,
+            )?;
             if marks.needs_alias
                 && let Some(alias) = draft.alias()
             {
-                loader.push_body((id | ALIAS).into(), Body::bare(&alias), None)?;
+                loader.load.push_body((id | ALIAS).into(), Body::bare(&alias), None)?;
             }
         }
-        self.seen.list(&batch, |id, body| loader.push_body(id.into(), body, None))?;
+        self.seen.list(&batch, |id, body| loader.load.push_body(id.into(), body, None))?;
 
         // Its snapshot would keep the space of what is merged from being used again.
         drop(self.recall);

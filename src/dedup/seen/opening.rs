@@ -43,16 +43,16 @@ impl SeenIndex {
                 .tables(wanted.tables())
                 .multi(false)
                 .attributes([""; 0]);
-            match AnyIndex::create(path, wanted.width()?, IdKind::Number, &new) {
+            match AnyIndex::create_with(path, &new.width(wanted.width()?).ids(IdKind::Number)) {
                 Ok(index) => {
                     created.0 = Some(path.into());
                     index
                 }
-                Err(Error::AlreadyExists { .. }) => AnyIndex::open(path, options)?,
+                Err(Error::AlreadyExists { .. }) => AnyIndex::open_with(path, options)?,
                 Err(error) => return Err(error),
             }
         } else {
-            AnyIndex::open_read_only(path, options)?
+            AnyIndex::open_read_only_with(path, options)?
         };
 
         let scheme = scheme_of(&index.snapshot()?, path)?;

@@ -9,10 +9,11 @@ use super::shelf::Shelf;
 use crate::dedup::settings::Settings;
 use crate::dedup::sketch::Sketcher;
 use crate::id::check_length;
+use crate::index::any::AnyWriter;
 use crate::item::Body;
 use crate::support::debug::debug_as;
 use crate::text::Record;
-use crate::{AnyWriter, Error, Result};
+use crate::{Error, Result};
 
 /// The batch in which an index remembers streams.
 const BATCH: &str = "(filter)";
@@ -35,19 +36,6 @@ pub enum Admission {
 
 /// Decides on records one at a time, by the rule and the index of [`Dedup::seen`](crate::dedup::Dedup::seen).
 /// A new record counts at once, and is durable after the next [`commit`](Self::commit).
-///
-/// ```
-/// use hamdex::dedup::{Admission, Dedup};
-///
-/// # let folder = tempfile::tempdir()?;
-/// # let path = folder.path().join("alerts.hdx");
-/// let mut screen = Dedup::new().seen(path).screen(None)?;
-/// assert_eq!(screen.admit("cpu > 90", None)?, Admission::New);
-/// assert_eq!(screen.admit("cpu < 90", None)?, Admission::Spared);
-/// assert_eq!(screen.admit("CPU > 90", None)?, Admission::Duplicate);
-/// screen.commit()?;
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 pub struct Screen {
     /// `None` after a failed commit.
     recall: Option<Recall>,
@@ -132,7 +120,7 @@ impl Screen {
         if batch == self.committed {
             // A file that can no longer be written must be reported even so, since the next run would
             // not drop the records that this one does.
-            self.seen.index.store().check_writable()?;
+            self.seen.index.check_writable()?;
         } else {
             self.write(&batch, entries)?;
             self.committed = batch;
@@ -146,10 +134,12 @@ impl Screen {
         self.remove_forgotten(batch, &mut writer)?;
         for RecentEntry { id, fingerprint, data } in entries {
             if !batch.has_forgotten(id & !ALIAS) {
-                writer.put(id.into(), Body { data: &data, ..Body::bare(&fingerprint) })?;
+                writer
+                    .transaction
+                    .put(id.into(), Body { data: &data, ..Body::bare(&fingerprint) })?;
             }
         }
-        self.seen.list(batch, |id, body| writer.put(id.into(), body))?;
+        self.seen.list(batch, |id, body| writer.transaction.put(id.into(), body))?;
         writer.commit()
     }
 
@@ -200,6 +190,15 @@ debug_as!(<> Screen, "Screen", |screen| { path: screen.seen.path });
 mod tests {
     use super::*;
     use crate::dedup::Dedup;
+
+    #[test]
+    fn a_record_counts_before_its_commit() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut screen = Dedup::new().seen(folder.path().join("a.hdx")).screen(None).unwrap();
+        assert_eq!(screen.admit("cpu > 90", None).unwrap(), Admission::New);
+        assert_eq!(screen.admit("cpu < 90", None).unwrap(), Admission::Spared);
+        assert_eq!(screen.admit("CPU > 90", None).unwrap(), Admission::Duplicate);
+    }
 
     #[test]
     fn a_window_goes_on_past_the_last_id_of_its_batch() {

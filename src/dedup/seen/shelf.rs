@@ -7,10 +7,11 @@ use super::catalogue::{ALIAS, Batch};
 use super::opening::SeenIndex;
 use super::packing;
 use super::recent::{Recent, RecentEntry};
-use crate::engine::{Among, Bands};
+use crate::index::any::AnySnapshot;
+use crate::index::{Among, Bands};
 use crate::segment::Buffers;
 use crate::text::Record;
-use crate::{AnySnapshot, Error, Result};
+use crate::{Error, Result};
 
 /// With this bit, the rest of a position is an index among the recent entries.
 const RECENT: u64 = 1 << 63;
@@ -37,7 +38,7 @@ impl Shelf {
         let recent = Recent::new(seen.scheme.bands() + 1);
         Ok(Self {
             path: seen.path.clone(),
-            bands: Bands::new(&snapshot),
+            bands: snapshot.bands(),
             snapshot,
             recent,
             stream: None,
@@ -115,7 +116,7 @@ impl Shelf {
             |data: &[u8]| packing::split(data).and_then(|(name, packed)| parse(name, packed));
         let parsed = match self.recent.get(id) {
             Some(recent) => parse(&recent.data),
-            None => self.snapshot.data(id)?.and_then(|data| parse(&data)),
+            None => self.snapshot.data(id.into())?.and_then(|data| parse(&data)),
         };
         parsed.ok_or_else(|| Error::damaged(&self.path, "a remembered document is malformed"))
     }

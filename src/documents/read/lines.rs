@@ -11,7 +11,7 @@ use super::pipe::Pipe;
 use super::source::{Counter, Fault, Source, Splitting};
 use super::text_input::TextInput;
 use super::unit::{Role, Unit};
-use crate::documents::notice::{MAX_DOCUMENT_BYTES, Place, Problem, advice_on_quotes};
+use crate::documents::notice::{Location, MAX_DOCUMENT_BYTES, Problem, advice_on_quotes};
 use crate::message::{Message, message};
 use crate::records::cells::{Cells, Dialect, without_break};
 use crate::records::cutter::{Cutter, End};
@@ -51,7 +51,7 @@ pub struct Lines {
     splitting: Splitting,
     fields: Arc<Fields>,
     /// The file, and the line on which the next unit starts.
-    place: Place,
+    location: Location,
     partial: Partial,
     /// Whether the last unit ended within a line that is over the limit.
     is_in_long_line: bool,
@@ -72,7 +72,8 @@ impl Lines {
         let splitting = source.splitting;
         let mut cutter = Cutter::new(input, encoding, splitting == Splitting::Csv);
         if source.is_file() && matches!(splitting, Splitting::Lines | Splitting::Whole) {
-            let sample = cutter.sample().map_err(|cause| Fault::of_read(&source.place, cause))?;
+            let sample =
+                cutter.sample().map_err(|cause| Fault::of_read(&source.location, cause))?;
             if is_binary(&encoding.to_utf8(sample), source.is_named()) {
                 return Err(Fault::Unusable(Problem::Binary));
             }
@@ -91,7 +92,7 @@ impl Lines {
             framing,
             splitting,
             fields: fields.clone(),
-            place: source.place.at_line(Some(1)),
+            location: source.location.at_line(Some(1)),
             partial: Partial::default(),
             is_in_long_line: false,
             preamble: Preamble::new(&split_name(&source.path).1),
@@ -131,7 +132,7 @@ impl Lines {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                     return Ok(Poll::Pending);
                 }
-                Err(error) => return Err(Fault::of_read(&self.place, error)),
+                Err(error) => return Err(Fault::of_read(&self.location, error)),
             };
             let bytes = self.cutter.take();
             let unit = match self.framing {
@@ -163,8 +164,8 @@ impl Lines {
 
     /// Moves on by so many lines, and returns the one that it was on.
     fn advance(&mut self, breaks: u64) -> u64 {
-        let line = self.place.line.unwrap_or(1);
-        self.place.line = Some(line + breaks);
+        let line = self.location.line.unwrap_or(1);
+        self.location.line = Some(line + breaks);
         line
     }
 
@@ -188,7 +189,7 @@ impl Lines {
         let encoding = self.encoding();
         let breaks = |bytes| memchr::memchr_iter(b'\n', &encoding.to_utf8(bytes)).count() as u64;
         self.advance(breaks(&bytes[..gap]));
-        let role = role.map_err(|cause| self.place.invalid(cause))?;
+        let role = role.map_err(|cause| self.location.invalid(cause))?;
         let line = self.advance(breaks(&bytes[gap..]));
         Ok(Unit { line, bytes, encoding, role, is_unended: false })
     }
@@ -223,7 +224,7 @@ impl Lines {
         let encoding = self.encoding();
         let is_blank = || encoding.to_utf8(line).trim_ascii().is_empty();
         match self.splitting {
-            Splitting::Csv if end == End::Limit => Err(self.place.invalid(message![
+            Splitting::Csv if end == End::Limit => Err(self.location.invalid(message![
                 Problem::TooLarge.message(),
                 ", or a quote is not closed; ",
                 advice_on_quotes(),
@@ -276,18 +277,18 @@ impl Lines {
     /// `cause` completes a sentence about the header, or about the table if it has none.
     fn invalid_table(&self, cause: Message) -> Error {
         let subject = if self.fields.has_header { "its header " } else { "it " };
-        self.place.at_line(None).invalid(message![subject, cause])
+        self.location.at_line(None).invalid(message![subject, cause])
     }
 
     /// Refuses an input that ends too early.
     fn check_end(&self) -> Result<()> {
         if !self.partial.bytes.is_empty() {
             return Err(self
-                .place
+                .location
                 .invalid(message!["a quote is not closed; ", advice_on_quotes()]));
         }
         if matches!(&self.framing, Framing::Json(scanner) if !scanner.is_complete()) {
-            return Err(self.place.invalid(JSON_CUT_SHORT));
+            return Err(self.location.invalid(JSON_CUT_SHORT));
         }
         if self.awaits_header() && self.preamble.has_text() {
             return Err(self.invalid_table(self.preamble.lack(&self.fields)));

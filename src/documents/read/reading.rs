@@ -10,7 +10,7 @@ use super::source::{Counter, Source, Splitting};
 use super::sources::Sources;
 use crate::dedup::Value;
 use crate::documents::census::Census;
-use crate::documents::notice::{Doubt, Notice, Place, Problem};
+use crate::documents::notice::{Doubt, Location, Notice, Problem};
 use crate::documents::options::DocumentOptions;
 use crate::message::{Message, Phrase, Setting, message};
 use crate::support::pipeline::Pipeline;
@@ -36,7 +36,7 @@ pub struct Document<T = Vec<u8>> {
     /// `None` if it is skipped, which has been [reported](DocumentOptions::on_notice).
     pub fingerprint: Option<T>,
     /// Where it is.
-    pub place: Place,
+    pub location: Location,
     /// The position of its source.
     pub(crate) source: usize,
     /// The value of its preferred field.
@@ -244,9 +244,9 @@ impl<T: Send + 'static> Reading<T> {
     /// Checks, counts and numbers a document.
     fn take(&mut self, worked: Worked<T>) -> Result<Step<T>> {
         let source = &*worked.source;
-        let place = source.place.at_line(worked.line);
+        let location = source.location.at_line(worked.line);
         let outcome = worked.outcome?;
-        self.warn(source, &place, worked.doubt, worked.could_be_many)?;
+        self.warn(source, &location, worked.doubt, worked.could_be_many)?;
 
         let is_record = source.splitting.has_records();
         let is_whole_file = worked.line.is_none();
@@ -263,7 +263,7 @@ impl<T: Send + 'static> Reading<T> {
                 fingerprint = Some(result);
             }
             Err(problem) => {
-                is_unchecked = self.skips.skip(source, &place, problem)?;
+                is_unchecked = self.skips.skip(source, &location, problem)?;
                 if is_whole_file {
                     self.census.skip_file(source.splitting);
                 }
@@ -280,7 +280,7 @@ impl<T: Send + 'static> Reading<T> {
             id: worked.id.unwrap_or_else(|| self.take_number()),
             is_record,
             fingerprint,
-            place,
+            location,
             source: source.number,
             value: worked.value,
             is_unchecked,
@@ -298,13 +298,13 @@ impl<T: Send + 'static> Reading<T> {
     fn warn(
         &mut self,
         source: &Source,
-        place: &Place,
+        location: &Location,
         doubt: Option<Doubt>,
         could_be_many: bool,
     ) -> Result<()> {
         let is_doubtful_reference = self.demands.may_be_many && could_be_many;
         if is_doubtful_reference && self.demands.must_check_all {
-            return Err(place.invalid(one_reference_or_many()));
+            return Err(location.invalid(one_reference_or_many()));
         }
 
         let doubt = match doubt {
@@ -320,7 +320,7 @@ impl<T: Send + 'static> Reading<T> {
         if is_doubtful_reference && !source.is_named() {
             self.demands.may_be_many = false;
         }
-        self.document_options.notify(doubt(place.clone()));
+        self.document_options.notify(doubt(location.clone()));
         Ok(())
     }
 
@@ -363,11 +363,11 @@ impl<T: Send + 'static> Reading<T> {
     fn refuse(&self, cause: impl Into<Message>) -> Result<()> {
         let with_records = self.sources.with(Splitting::has_records);
         let mut candidates = with_records.chain(self.sources.with(Splitting::is_read));
-        let place = match candidates.next() {
-            Some(source) => source?.place,
-            None => Place::of_file("the input".as_ref()),
+        let location = match candidates.next() {
+            Some(source) => source?.location,
+            None => Location::of_file("the input".as_ref()),
         };
-        Err(place.invalid(cause))
+        Err(location.invalid(cause))
     }
 }
 

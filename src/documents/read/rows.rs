@@ -74,7 +74,7 @@ pub struct TableRows {
 impl TableRows {
     /// Opens it with the columns that `fields` need, or else with all.
     pub fn open(source: &Source, fields: Option<&Fields>) -> Result<Self, Fault> {
-        let path = &source.place.path;
+        let path = &source.location.path;
         let file = source.open_seekable()?;
         let as_fault = |error| fault_of(source, error);
 
@@ -115,7 +115,7 @@ fn wanted_columns(source: &Source, schema: &Schema, fields: Option<&Fields>) -> 
     let names = schema.fields().iter().map(|field| field.name().as_str());
     match fields {
         Some(fields) => {
-            fields.columns(names).map_err(|lack| source.place.invalid(message!["it ", lack]))
+            fields.columns(names).map_err(|lack| source.location.invalid(message!["it ", lack]))
         }
         None => Ok(Vec::from_iter(0..names.len())),
     }
@@ -124,7 +124,9 @@ fn wanted_columns(source: &Source, schema: &Schema, fields: Option<&Fields>) -> 
 /// What a reader finds invalid in a table is damage.
 fn fault_of(source: &Source, error: Error) -> Fault {
     match error {
-        Error::InvalidInput { cause, .. } => Fault::Damaged { place: source.place.clone(), cause },
+        Error::InvalidInput { cause, .. } => {
+            Fault::Damaged { location: source.location.clone(), cause }
+        }
         other => Fault::Fatal(other),
     }
 }

@@ -4,7 +4,7 @@ use super::fields::Fields;
 use super::source::Source;
 use super::sources::Sources;
 use crate::Result;
-use crate::documents::notice::{Notice, Place, Problem};
+use crate::documents::notice::{Location, Notice, Problem};
 use crate::documents::options::DocumentOptions;
 use crate::message::{Message, Phrase, Setting, message};
 
@@ -29,7 +29,7 @@ pub struct Demands {
 
 /// The records without the text field with which a source has begun.
 struct Fieldless {
-    file: Place,
+    file: Location,
     /// The problem of the first.
     problem: Problem,
     lines: Vec<Option<u64>>,
@@ -68,8 +68,8 @@ impl Skips {
             empty: 0,
             unreadable: sources.unreadable,
         };
-        if let Some((place, problem)) = &sources.first_unreadable {
-            skips.refuse_unchecked(place, problem)?;
+        if let Some((location, problem)) = &sources.first_unreadable {
+            skips.refuse_unchecked(location, problem)?;
         }
         Ok(skips)
     }
@@ -105,27 +105,27 @@ impl Skips {
     }
 
     /// Skips a document, unless its problem ends the run. Returns whether it may hold text.
-    pub fn skip(&mut self, source: &Source, place: &Place, problem: Problem) -> Result<bool> {
-        let is_file = place.line.is_none();
+    pub fn skip(&mut self, source: &Source, location: &Location, problem: Problem) -> Result<bool> {
+        let is_file = location.line.is_none();
         if let Some(refusal) = self.refusal(source, is_file, &problem) {
-            return Err(place.invalid(refusal));
+            return Err(location.invalid(refusal));
         }
         self.count(source, is_file, &problem);
 
         if matches!(problem, Problem::NoField { .. }) && !self.has_met_field {
-            let first = Fieldless { file: source.place.clone(), problem, lines: Vec::new() };
-            self.fieldless.get_or_insert(first).lines.push(place.line);
+            let first = Fieldless { file: source.location.clone(), problem, lines: Vec::new() };
+            self.fieldless.get_or_insert(first).lines.push(location.line);
             return Ok(true);
         }
 
         let is_media = is_file && WITHOUT_TEXT.contains(&&*source.extension());
         if problem == Problem::Empty || is_media {
             self.note_usable()?;
-            self.options.notify(Notice::Skipped(place.clone(), problem));
+            self.options.notify(Notice::Skipped(location.clone(), problem));
             return Ok(false);
         }
 
-        self.report(place.clone(), &problem)?;
+        self.report(location.clone(), &problem)?;
         Ok(true)
     }
 
@@ -158,17 +158,17 @@ impl Skips {
     }
 
     /// Tells the user of a skipped document that may hold text.
-    fn report(&self, place: Place, problem: &Problem) -> Result<()> {
-        self.refuse_unchecked(&place, problem)?;
-        self.options.notify(Notice::Skipped(place, problem.clone()));
+    fn report(&self, location: Location, problem: &Problem) -> Result<()> {
+        self.refuse_unchecked(&location, problem)?;
+        self.options.notify(Notice::Skipped(location, problem.clone()));
         Ok(())
     }
 
-    fn refuse_unchecked(&self, place: &Place, problem: &Problem) -> Result<()> {
+    fn refuse_unchecked(&self, location: &Location, problem: &Problem) -> Result<()> {
         if !self.must_check_all || self.options.skip_invalid {
             return Ok(());
         }
-        Err(place.invalid(message![
+        Err(location.invalid(message![
             problem.message(),
             "; what is not checked is not clean, so mend it, or ",
             Phrase::Set(Setting::SkipInvalid),

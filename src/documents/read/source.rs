@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::UNIX_EPOCH;
 
-use crate::documents::notice::{Place, Problem};
+use crate::documents::notice::{Location, Problem};
 use crate::formats::Format;
 use crate::message::{Message, Phrase, Setting, message};
 use crate::records::compression::Compression;
@@ -91,7 +91,7 @@ pub enum Fault {
     /// It is not text of any kind that is read, and is skipped.
     Unusable(Problem),
     /// Its bytes are cut short or corrupt.
-    Damaged { place: Place, cause: Message },
+    Damaged { location: Location, cause: Message },
     /// Anything else: a refusal of the system, input that breaks its format, or a cancellation.
     Fatal(Error),
 }
@@ -104,18 +104,20 @@ impl From<Error> for Fault {
 
 impl Fault {
     /// A decoder's error is damage, and the system's is not.
-    pub fn of_read(place: &Place, cause: io::Error) -> Self {
+    pub fn of_read(location: &Location, cause: io::Error) -> Self {
         match cause.raw_os_error() {
-            Some(_) => Self::Fatal(Error::io(&place.path, cause)),
-            None => Self::Damaged { place: place.clone(), cause: cause.to_string().into() },
+            Some(_) => Self::Fatal(Error::io(&location.path, cause)),
+            None => Self::Damaged { location: location.clone(), cause: cause.to_string().into() },
         }
     }
 
     /// The error that ends the run.
     pub fn into_error(self, source: &Source) -> Error {
         match self {
-            Self::Unusable(problem) => source.place.invalid(problem.message()),
-            Self::Damaged { place, cause } => place.invalid(Problem::Unreadable(cause).message()),
+            Self::Unusable(problem) => source.location.invalid(problem.message()),
+            Self::Damaged { location, cause } => {
+                location.invalid(Problem::Unreadable(cause).message())
+            }
             Self::Fatal(error) => error,
         }
     }
@@ -138,7 +140,7 @@ impl Fault {
         match self {
             Self::Unusable(problem) => Ok(problem),
             Self::Damaged { cause, .. } if skips_damaged => Ok(Problem::Unreadable(cause)),
-            Self::Damaged { place, cause } => Err(place.invalid(message![
+            Self::Damaged { location, cause } => Err(location.invalid(message![
                 Problem::Unreadable(cause).message(),
                 "; ",
                 Phrase::Set(Setting::SkipInvalid),
@@ -197,7 +199,7 @@ impl Origin {
 pub struct Source {
     pub path: PathBuf,
     /// What messages call it.
-    pub place: Place,
+    pub location: Location,
     /// Its path within the folder that was named; `None` if it was named itself.
     pub relative: Option<PathBuf>,
     /// Its position among the sources.
@@ -230,8 +232,8 @@ pub fn is_standard(path: &Path) -> bool {
 impl Source {
     pub fn new(path: PathBuf, origin: Origin) -> Self {
         let name = if is_standard(&path) { Path::new("standard input") } else { &path };
-        let place = Place::of_file(name);
-        Self { path, place, relative: None, number: 0, splitting: Splitting::Whole, origin }
+        let location = Location::of_file(name);
+        Self { path, location, relative: None, number: 0, splitting: Splitting::Whole, origin }
     }
 
     /// A file that is no input, to be divided as `splitting` says. `None` if there is no such file.
@@ -281,7 +283,7 @@ impl Source {
 
     /// The error that the system has refused to read it.
     pub fn failed(&self, cause: io::Error) -> Error {
-        Error::io(&self.place.path, cause)
+        Error::io(&self.location.path, cause)
     }
 
     /// Shows `look` its first bytes as they are stored, and leaves them to be read. An input that
@@ -355,7 +357,7 @@ impl Source {
 
     /// The error that it no longer holds what was read.
     pub fn changed(&self) -> Error {
-        self.place.invalid("it changed while it was being read; nothing was written")
+        self.location.invalid("it changed while it was being read; nothing was written")
     }
 
     /// Refuses a file that has changed since it was found. Decisions are by position, so on other

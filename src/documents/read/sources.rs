@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use super::source::{FileStamp, Origin, PipeState, Source, Splitting};
 use crate::Result;
-use crate::documents::notice::{Place, Problem};
+use crate::documents::notice::{Location, Problem};
 use crate::support::parallel::lock;
 use crate::support::spill::Blobs;
 
@@ -49,7 +49,7 @@ pub struct Sources {
     pub splittings: Vec<Splitting>,
     /// How many things in its folders could not be read.
     pub unreadable: u64,
-    pub first_unreadable: Option<(Place, Problem)>,
+    pub first_unreadable: Option<(Location, Problem)>,
 }
 
 impl Sources {
@@ -85,9 +85,9 @@ impl Sources {
     }
 
     /// Counts something in a folder that could not be read, and keeps it if it is the first.
-    pub fn note_unreadable(&mut self, place: &Place, problem: &Problem) {
+    pub fn note_unreadable(&mut self, location: &Location, problem: &Problem) {
         self.unreadable += 1;
-        self.first_unreadable.get_or_insert_with(|| (place.clone(), problem.clone()));
+        self.first_unreadable.get_or_insert_with(|| (location.clone(), problem.clone()));
     }
 
     pub fn get(&self, number: usize) -> Result<Source> {

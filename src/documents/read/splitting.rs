@@ -14,7 +14,7 @@ use crate::records::compression::Compression;
 use crate::records::input::{ARROW_FILE, split_name};
 
 /// The rules for an input, or for a reference.
-pub struct Divider<'a> {
+pub struct Splitter<'a> {
     pub options: &'a DocumentOptions,
     fields: Arc<Fields>,
     /// The options for the input do not force a reference into a format that it visibly lacks.
@@ -41,8 +41,8 @@ impl FileCounts {
 
 /// Divides an input and its reference. One option serves both, so each depends on what the other is.
 pub fn divide_beside(
-    (mut input_divider, input): (Divider, &mut Sources),
-    (mut reference_divider, reference): (Divider, &mut Sources),
+    (mut input_divider, input): (Splitter, &mut Sources),
+    (mut reference_divider, reference): (Splitter, &mut Sources),
     must_check_all: bool,
 ) -> Result<()> {
     reference_divider.is_reference = true;
@@ -68,7 +68,7 @@ pub fn divide_beside(
     reference_divider.divide(reference)
 }
 
-impl<'a> Divider<'a> {
+impl<'a> Splitter<'a> {
     pub fn new(options: &'a DocumentOptions, fields: &Fields) -> Self {
         let fields = fields.clone().into();
         Self { options, fields, is_reference: false, keeps_records: false, must_check_all: false }
@@ -253,7 +253,7 @@ impl<'a> Divider<'a> {
 
 /// What the options, the name and the start of a text source say of its format.
 struct Clues<'a> {
-    divider: &'a Divider<'a>,
+    divider: &'a Splitter<'a>,
     source: &'a Source,
     /// Whether its start may be read now, even if it is a pipe.
     may_look: bool,
@@ -268,7 +268,7 @@ struct Clues<'a> {
 }
 
 impl<'a> Clues<'a> {
-    fn new(divider: &'a Divider<'a>, source: &'a Source, may_look: bool) -> Self {
+    fn new(divider: &'a Splitter<'a>, source: &'a Source, may_look: bool) -> Self {
         let (compression, extension) = split_name(&source.path);
         Self {
             divider,
@@ -347,7 +347,7 @@ impl<'a> Clues<'a> {
     }
 
     fn is_json_objects(&self) -> bool {
-        let Divider { options, fields, .. } = self.divider;
+        let Splitter { options, fields, .. } = self.divider;
         let has_text = || has_text_field(&self.source.split_as(Splitting::JsonObjects), fields);
         self.is_named_json()
             && options.names_records()
@@ -357,7 +357,7 @@ impl<'a> Clues<'a> {
     }
 
     fn is_json_lines(&self) -> bool {
-        let Divider { options, is_reference, .. } = self.divider;
+        let Splitter { options, is_reference, .. } = self.divider;
         let must_show_records = *is_reference && self.source.is_file() && !options.skip_invalid;
         let is_taken_on_trust = self.is_told && !must_show_records;
         self.format == Some(Format::JsonLines)

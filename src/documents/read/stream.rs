@@ -11,7 +11,7 @@ use super::sniff::starts_with_records;
 use super::source::{Counter, Fault, Source, Splitting};
 use super::sources::Sources;
 use super::unit::{Role, Unit};
-use crate::documents::notice::{Doubt, Notice, Place, Problem};
+use crate::documents::notice::{Doubt, Location, Notice, Problem};
 use crate::documents::options::DocumentOptions;
 use crate::text::Record;
 use crate::{AnyId, Result};
@@ -30,7 +30,7 @@ pub struct Line {
     /// Whether it is a table's header, or a line above that.
     pub is_header: bool,
     /// Where it is.
-    pub place: Place,
+    pub location: Location,
 }
 
 /// From [`Corpus::stream`](crate::documents::Corpus::stream).
@@ -80,7 +80,7 @@ impl Stream {
             return Err(fault.into_error(&source));
         }
         let problem = fault.excuse(&source, self.options.skip_invalid)?;
-        self.options.notify(Notice::Skipped(source.place, problem));
+        self.options.notify(Notice::Skipped(source.location, problem));
         Ok(())
     }
 
@@ -123,7 +123,7 @@ impl StreamedSource {
             let header = self.lines.header.as_deref();
             if header.is_some() && header != first_header {
                 let cause = "its header differs from that of the first file";
-                return Err(self.source.place.invalid(cause).into());
+                return Err(self.source.location.invalid(cause).into());
             }
         }
     }
@@ -135,7 +135,7 @@ impl StreamedSource {
             id,
             record: unit.is_document().then_some(record),
             is_header: matches!(unit.role, Role::Header),
-            place: self.source.place.at_line(Some(unit.line)),
+            location: self.source.location.at_line(Some(unit.line)),
             bytes: bytes_to_pass_on(unit),
         };
         self.warn(&line, doubt, options);
@@ -144,14 +144,14 @@ impl StreamedSource {
 
     fn warn(&mut self, line: &Line, doubt: Option<Doubt>, options: &DocumentOptions) {
         let opens_whole_file =
-            line.place.line == Some(1) && self.source.splitting == Splitting::Whole;
+            line.location.line == Some(1) && self.source.splitting == Splitting::Whole;
         if opens_whole_file && starts_with_records(&line.bytes, 1) {
-            options.notify(Notice::LooksLikeRecords(self.source.place.clone()));
+            options.notify(Notice::LooksLikeRecords(self.source.location.clone()));
         }
         if let Some(doubt) = doubt
             && !self.has_warned
         {
-            options.notify(doubt(line.place.clone()));
+            options.notify(doubt(line.location.clone()));
             self.has_warned = true;
         }
     }

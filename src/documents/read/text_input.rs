@@ -26,7 +26,7 @@ pub struct TextInput {
 
 impl TextInput {
     pub fn open(source: &Source, fields: &Fields, counter: &Counter) -> Result<Self, Fault> {
-        let failed = |cause| Fault::of_read(&source.place, cause);
+        let failed = |cause| Fault::of_read(&source.location, cause);
         let is_enough = |start: &[u8]| start.len() >= START_BYTES || start.contains(&b'\n');
         let (input, _) = source.open(counter).map_err(failed)?;
         let peeked = Peeked::new(input, is_enough).map_err(failed)?;

@@ -9,7 +9,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::source::{Origin, is_standard};
 use super::sources::Sources;
-use crate::documents::notice::{Notice, Place, Problem};
+use crate::documents::notice::{Location, Notice, Problem};
 use crate::documents::options::DocumentOptions;
 use crate::message::{Message, Setting, message};
 use crate::{Error, Result};
@@ -144,7 +144,7 @@ impl<'a> Walk<'a> {
 
         if !self.has_match {
             let cause = message!["none of its files matches ", Setting::Include];
-            return Err(Place::of_file(folder).invalid(cause));
+            return Err(Location::of_file(folder).invalid(cause));
         }
         Ok(())
     }
@@ -197,9 +197,9 @@ impl<'a> Walk<'a> {
     }
 
     fn skip(&self, path: &Path, cause: impl Into<Message>, sources: &mut Sources) {
-        let place = Place::of_file(path);
+        let location = Location::of_file(path);
         let problem = Problem::unreadable(cause);
-        sources.note_unreadable(&place, &problem);
-        self.options.notify(Notice::Skipped(place, problem));
+        sources.note_unreadable(&location, &problem);
+        self.options.notify(Notice::Skipped(location, problem));
     }
 }

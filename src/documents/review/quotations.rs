@@ -196,7 +196,7 @@ fn shared_stretches(reference: &str, passage: &str, overlap: &Overlap) -> Vec<Ra
     let rule = overlap.rule;
     let quoted: HashSet<u64> = rule.ngrams(rule.words(passage)).into_iter().collect();
     let mut word_spans = Vec::new();
-    grams::for_each_placed(reference, rule.by, |_, span| word_spans.push(span));
+    grams::for_each_with_span(reference, rule.by, |_, span| word_spans.push(span));
 
     let mut stretches: Vec<Range<usize>> = Vec::new();
     for (first_word, ngram) in rule.ngrams(rule.words(reference)).iter().enumerate() {

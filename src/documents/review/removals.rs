@@ -219,7 +219,7 @@ struct Words<'a> {
 impl<'a> Words<'a> {
     fn new(text: &'a str, by: By) -> Self {
         let mut words = Self { text, hashes: Vec::new(), spans: Vec::new() };
-        grams::for_each_placed(text, by, |hash, span| {
+        grams::for_each_with_span(text, by, |hash, span| {
             words.hashes.push(hash);
             words.spans.push(span);
         });

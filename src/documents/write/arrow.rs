@@ -17,7 +17,7 @@ use crate::support::progress::{Meter, Stage};
 use crate::{Error, Result};
 
 pub fn open(source: &Source) -> Result<ArrowFile> {
-    ArrowFile::open(&source.place.path, source.open_seekable()?)
+    ArrowFile::open(&source.location.path, source.open_seekable()?)
 }
 
 /// Writes the kept rows in the layout and compression of the first portion. `failed` names an error of `out`.
@@ -74,7 +74,7 @@ fn for_each_kept<T>(
             if keep.contains(&true) {
                 let kept =
                     || work(&filter_record_batch(&batch, &BooleanArray::from(keep.to_vec()))?);
-                take(guard_as("Arrow", &source.place.path, kept)?)?;
+                take(guard_as("Arrow", &source.location.path, kept)?)?;
             }
             meter.advance(keep.len())?;
         }

@@ -77,9 +77,9 @@ fn id_cell(labels: &Labels, position: usize, as_json: bool) -> Result<String> {
 
 /// A document's location, as `file` or `file:line`.
 fn location_cell(labels: &Labels, position: usize, as_json: bool) -> Result<String> {
-    let place = labels.place(position)?;
-    let line = place.line.map(|line| format!(":{line}")).unwrap_or_default();
-    Ok(escape(&format!("{}{line}", place.path.display()), as_json))
+    let location = labels.location(position)?;
+    let line = location.line.map(|line| format!(":{line}")).unwrap_or_default();
+    Ok(escape(&format!("{}{line}", location.path.display()), as_json))
 }
 
 /// Whether `line` is a row of an audit, in either form.

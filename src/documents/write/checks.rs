@@ -20,7 +20,7 @@ use crate::documents::options::DocumentOptions;
 use crate::documents::read::fields::Fields;
 use crate::documents::read::source::{Counter, Source, Splitting, is_standard};
 use crate::documents::read::sources::Sources;
-use crate::documents::read::splitting::Divider;
+use crate::documents::read::splitting::Splitter;
 use crate::documents::read::walk::Identity;
 use crate::documents::review::PAGE_START;
 use crate::message::message;
@@ -119,7 +119,7 @@ impl Checks<'_> {
 
     /// An account replaces no file of records, even one that this run does not read.
     fn refuse_account_over_records(&self, claimant: Claimant, path: &Path) -> Result<()> {
-        let divider = Divider::new(self.layout, self.fields);
+        let divider = Splitter::new(self.layout, self.fields);
         if let Some(file) = Source::existing(path, Splitting::Whole)
             && is_on_disk(path)
             && divider.shows_records(&file)
@@ -190,7 +190,7 @@ impl Checks<'_> {
             } else if kept.is_folder
                 && Identity::of(&target).is_some_and(|file| inputs.0.contains(&file))
             {
-                let cause = format!("is an input, which {} would replace", source.place);
+                let cause = format!("is an input, which {} would replace", source.location);
                 return refuse(&target, cause);
             }
         }

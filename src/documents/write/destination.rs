@@ -74,7 +74,9 @@ impl Destination {
         let name = source.path.file_name().filter(|_| !is_standard(&source.path)).map(Path::new);
         match source.relative.as_deref().or(name) {
             Some(relative) => Ok(self.path.join(relative)),
-            None => refuse(&source.place.path, "has no name to take in a folder; write to a file"),
+            None => {
+                refuse(&source.location.path, "has no name to take in a folder; write to a file")
+            }
         }
     }
 
@@ -170,10 +172,10 @@ impl Destination {
             if other.number < source.number && resolve_target(&self.target(&other)?)? == resolved {
                 let cause = format!(
                     "and {} would both be written to {}; name the folder above them",
-                    source.place,
+                    source.location,
                     target.display()
                 );
-                return refuse(&other.place.path, cause);
+                return refuse(&other.location.path, cause);
             }
         }
         Ok(())

@@ -29,9 +29,9 @@ pub fn check_alike(sources: impl Iterator<Item = Result<Source>>) -> Result<()> 
         // What is wrong with a source is said when it is read.
         let Ok(columns) = meanings(&source) else { continue };
         let (first_place, first_columns) =
-            first.get_or_insert_with(|| (source.place.clone(), columns.clone()));
+            first.get_or_insert_with(|| (source.location.clone(), columns.clone()));
         if let Some(Meaning { column, .. }) = first_difference(&columns, first_columns) {
-            return Err(source.place.invalid(format!(
+            return Err(source.location.invalid(format!(
                 "its schema differs from that of {first_place}, in the type, metadata or position of the \
                  column {column:?}; write to a folder"
             )));

@@ -46,7 +46,7 @@ fn refuse_whole_files(sources: &Sources, fields: &Arc<Fields>) -> Result<()> {
         return Err(fault.into_error(&whole));
     }
     Err(Error::invalid(message![
-        format!("one output file takes lines or records, and {} is one document; ", whole.place),
+        format!("one output file takes lines or records, and {} is one document; ", whole.location),
         Phrase::Set(Setting::Lines),
         ", ",
         Setting::Jsonl,
@@ -69,7 +69,7 @@ fn refuse_other_formats(sources: &Sources, first: &Source) -> Result<()> {
         if family(&other) != family(first) {
             return Err(Error::invalid(format!(
                 "{} and {} have different formats; write to a folder",
-                first.place, other.place
+                first.location, other.location
             )));
         }
     }
@@ -106,8 +106,9 @@ fn check_text_alike(
         // A file of one unended line does not show how it would end them.
         let line_break = (!document.is_unended || document.line > 1).then(|| lines.line_break());
         first_break = first_break.or(line_break);
-        let (first_place, first_encoding, first_header) = first
-            .get_or_insert_with(|| (source.place.clone(), lines.encoding(), lines.header.clone()));
+        let (first_place, first_encoding, first_header) = first.get_or_insert_with(|| {
+            (source.location.clone(), lines.encoding(), lines.header.clone())
+        });
 
         let difference = if lines.encoding() != *first_encoding {
             "its encoding differs from that"
@@ -119,7 +120,7 @@ fn check_text_alike(
             continue;
         };
         let cause = format!("{difference} of {first_place}; write to a folder");
-        return Err(source.place.invalid(cause));
+        return Err(source.location.invalid(cause));
     }
     Ok(())
 }
@@ -128,7 +129,7 @@ fn check_text_alike(
 pub fn check_partitions(sources: &Sources, keeps_folders: bool) -> Result<()> {
     let mut above_first = None;
     for source in sources.with(|splitting| splitting == Splitting::Parquet) {
-        let Source { path, relative, place, .. } = source?;
+        let Source { path, relative, location, .. } = source?;
         // Some partitions lie within the folder that was named, and the others above it.
         let within =
             partitions_in(relative.as_deref().and_then(Path::parent).unwrap_or("".as_ref()));
@@ -145,7 +146,7 @@ pub fn check_partitions(sources: &Sources, keeps_folders: bool) -> Result<()> {
             let name = lost.to_string_lossy();
             let column = name.split('=').next().unwrap_or_default();
             return Err(Error::invalid(format!(
-                "{place} has the column {column:?} only in the name of a folder, which the output would \
+                "{location} has the column {column:?} only in the name of a folder, which the output would \
                  lose; name the folder above those, and write to a folder"
             )));
         }

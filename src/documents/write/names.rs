@@ -56,7 +56,7 @@ pub fn check_format(path: &Path, source: &Source) -> Result<()> {
     let promised = columnar.map_or(&*extension, |format| format.name());
     Err(Error::invalid(format!(
         "{shown} would not hold what its name says ({promised}): records keep the format that they have in {}",
-        source.place
+        source.location
     )))
 }
 

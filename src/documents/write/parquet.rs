@@ -34,7 +34,7 @@ const MAX_DICTIONARY_BYTES: i64 = 16 << 20;
 
 pub fn open(source: &Source) -> Result<SerializedFileReader<File>> {
     let file = source.open_seekable()?;
-    guard(&source.place.path, || SerializedFileReader::new(file))
+    guard(&source.location.path, || SerializedFileReader::new(file))
 }
 
 /// Writes the kept rows of each portion, with a row group for each of the source's. `failed` names an
@@ -57,7 +57,7 @@ pub fn copy(
         let cause = format!(
             "its column {name:?} has an unknown logical type, which cannot be written back"
         );
-        return Err(portions[0].source.place.invalid(cause));
+        return Err(portions[0].source.location.invalid(cause));
     }
     let properties = Arc::new(properties(portions, &first)?);
     let mut writer = SerializedFileWriter::new(out, schema, properties).map_err(write_failed)?;
@@ -69,7 +69,7 @@ pub fn copy(
             let keep =
                 rest.split_off(..group.num_rows() as usize).ok_or_else(|| source.changed())?;
             if keep.contains(&true) {
-                let reader = guard(&source.place.path, || file.get_row_group(number))?;
+                let reader = guard(&source.location.path, || file.get_row_group(number))?;
                 let copy = RowGroupCopy { source, keep, write_failed: &write_failed, meter };
                 copy.copy(group, &*reader, &mut writer)?;
             }
@@ -145,7 +145,7 @@ impl RowGroupCopy<'_> {
             let mut out = out.ok_or_else(|| self.source.changed())?;
             let step = rows_per_step(column, self.keep.len());
             let column_reader =
-                guard(&self.source.place.path, || reader.get_column_reader(number))?;
+                guard(&self.source.location.path, || reader.get_column_reader(number))?;
             self.copy_column(column_reader, step, &mut out)?;
             out.close().map_err(self.write_failed)?;
         }
@@ -179,15 +179,15 @@ impl RowGroupCopy<'_> {
         step: usize,
         out: &mut SerializedColumnWriter,
     ) -> Result<()> {
-        let place = &self.source.place;
+        let location = &self.source.location;
         let writer = out.typed::<T>();
         let max_definition = writer.get_descriptor().max_def_level();
         let has_repetitions = writer.get_descriptor().max_rep_level() > 0;
 
         for keep in self.keep.chunks(step) {
-            let mut stored = guard(&place.path, || StoredRows::read(&mut reader, keep.len()))?;
+            let mut stored = guard(&location.path, || StoredRows::read(&mut reader, keep.len()))?;
             if !stored.has_whole_rows(keep.len()) {
-                return Err(place.invalid("its columns have different numbers of rows"));
+                return Err(location.invalid("its columns have different numbers of rows"));
             }
             let is_level_kept = stored.spread_over_levels(keep);
             stored.retain(&is_level_kept, max_definition);

@@ -15,7 +15,7 @@ use super::unfinished::{CleaningMark, mark_new_output};
 use super::writing::Writing;
 use crate::dedup::Decisions;
 use crate::documents::labels::Labels;
-use crate::documents::notice::{Notice, Place};
+use crate::documents::notice::{Location, Notice};
 use crate::documents::options::DocumentOptions;
 use crate::documents::read::fields::Fields;
 use crate::documents::read::source::Splitting;
@@ -79,13 +79,13 @@ impl Decided<'_> {
     /// In place, to leave out what was not checked would destroy it.
     fn refuse_unchecked_in_place(&self) -> Result<()> {
         let cause = "it could not all be checked, and in place nothing can be left out; mend it, or write to a new place";
-        if let Some((place, _)) = &self.sources.first_unreadable {
-            return Err(place.invalid(cause));
+        if let Some((location, _)) = &self.sources.first_unreadable {
+            return Err(location.invalid(cause));
         }
         for source in self.sources.with(Splitting::is_read) {
             let source = source?;
             if self.selection.loses_unchecked(&source) {
-                return Err(source.place.invalid(cause));
+                return Err(source.location.invalid(cause));
             }
         }
         Ok(())
@@ -163,7 +163,7 @@ impl<'a> Publication<'a> {
     fn is_due(&self, path: &Path) -> bool {
         let stays = self.is_repeat && is_on_disk(path) && path.exists();
         if stays {
-            self.decided.layout.notify(Notice::LeftFromEarlierRun(Place::of_file(path)));
+            self.decided.layout.notify(Notice::LeftFromEarlierRun(Location::of_file(path)));
         }
         !stays
     }
@@ -228,11 +228,11 @@ impl<'a> Publication<'a> {
     }
 
     fn tell_of_earlier(&self, removed: &Destination) {
-        let place = Place::of_file(&removed.path);
+        let location = Location::of_file(&removed.path);
         if self.earlier_removed.values().any(|earlier| !earlier.is_complete) {
-            self.decided.layout.notify(Notice::AddedTo(place));
+            self.decided.layout.notify(Notice::AddedTo(location));
         } else if !self.earlier_removed.is_empty() {
-            self.decided.layout.notify(Notice::LeftFromEarlierRun(place));
+            self.decided.layout.notify(Notice::LeftFromEarlierRun(location));
         }
     }
 }

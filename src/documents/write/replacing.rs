@@ -184,7 +184,7 @@ impl Replacing<'_> {
         let cause = "its records cannot be compared with an existing output's; name a new one";
         match self.record_digests(source)? {
             Some(digests) if digests.len() == count => Ok(digests),
-            _ => Err(source.place.invalid(cause)),
+            _ => Err(source.location.invalid(cause)),
         }
     }
 

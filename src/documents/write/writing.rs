@@ -14,7 +14,7 @@ use super::selection::{Fate, Portion, Selection};
 use super::sink::{OutputFile, failure, is_on_disk};
 use super::text_copy::TextCopy;
 use crate::Result;
-use crate::documents::notice::{Notice, Place};
+use crate::documents::notice::{Location, Notice};
 use crate::documents::options::DocumentOptions;
 use crate::documents::read::fields::Fields;
 use crate::documents::read::source::{Source, Splitting};
@@ -92,7 +92,7 @@ impl Writing<'_> {
             let output = output_in_folder(&sidecar, &path, root);
             if sidecar.splitting == Splitting::Stale {
                 if self.fate == Fate::Kept && !is_in_place(&sidecar, &path) {
-                    self.layout.notify(Notice::NotCopied(sidecar.place));
+                    self.layout.notify(Notice::NotCopied(sidecar.location));
                 }
             } else if let Some(text) = datasets.rewritten(&sidecar) {
                 self.drafts.write_text(&output, text)?;
@@ -146,7 +146,7 @@ impl Writing<'_> {
         // A file that is one document is copied as above, or not at all.
         if source.splitting == Splitting::Whole {
             if output.path.exists() && self.fate == Fate::Kept {
-                self.layout.notify(Notice::LeftInPlace(Place::of_file(output.path)));
+                self.layout.notify(Notice::LeftInPlace(Location::of_file(output.path)));
             }
             return self.meter.advance(1);
         }

@@ -33,7 +33,7 @@ pub struct ReadOptions {
     /// Where the ids are.
     pub id_column: Option<Column>,
     /// The columns that hold [attributes](crate::Options::attributes); if none, those of an
-    /// [export](crate::formats::export). Like the next three, this is for [`Reader::load_into`](super::Reader::load_into).
+    /// export. Like the next three, this is for [`Reader::load_into`](super::Reader::load_into).
     pub attributes: Vec<String>,
     /// The column whose bytes are each item's data; if none, that of an export. One named
     /// `data_base64` is decoded.

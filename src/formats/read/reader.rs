@@ -11,10 +11,11 @@ use super::rows::InputRows;
 use super::schema::{GoodRow, Schema};
 use super::source::Origin;
 use crate::fingerprint::typed::width_of;
+use crate::index::Load;
 use crate::item::{Body, BodyBuf};
 use crate::message::{Message, Setting, message};
 use crate::records::input::{Input, split_name};
-use crate::{AnyId, Error, Fingerprint, Id, IdKind, Loader, Result, Width};
+use crate::{AnyId, Bits, Error, Id, IdKind, Loader, Result, Width};
 
 /// How many skipped rows are kept to be shown.
 const SKIPPED_EXAMPLES: usize = 5;
@@ -90,17 +91,17 @@ impl<'a> Reader<'a> {
     }
 
     /// Whether nothing speaks for that width: it is a raw file only by a name such as `a.bin`.
-    pub fn is_width_assumed(&self) -> bool {
+    pub(crate) fn is_width_assumed(&self) -> bool {
         self.is_width_assumed
     }
 
-    /// Whether it is an [export](crate::formats::export) of a [multi](crate::Options::multi) index.
-    pub fn is_multi(&self) -> bool {
+    /// Whether it is an export of a [multi](crate::Options::multi) index.
+    pub(crate) fn is_multi(&self) -> bool {
         self.rows.schema().is_some_and(|schema| schema.exported.is_multi)
     }
 
-    /// If it is an [export](crate::formats::export), the names of its index's attributes.
-    pub fn exported_attributes(&self) -> &[String] {
+    /// If it is an export, the names of its index's attributes.
+    pub(crate) fn exported_attributes(&self) -> &[String] {
         self.rows.schema().map_or(&[], |schema| &schema.exported.attributes)
     }
 
@@ -110,7 +111,7 @@ impl<'a> Reader<'a> {
     }
 
     /// For a text file with rows, how it is being read, in words to show to the user.
-    pub fn description(&self) -> Option<&Message> {
+    pub(crate) fn description(&self) -> Option<&Message> {
         self.rows.schema()?.description.as_ref()
     }
 
@@ -123,7 +124,7 @@ impl<'a> Reader<'a> {
     }
 
     /// How many lines so far were taken for a title, a header, or the frame of a table.
-    pub fn passed_over(&self) -> u64 {
+    pub(crate) fn passed_over(&self) -> u64 {
         if let InputRows::Delimited(rows) = &self.rows { rows.records.passed_over } else { 0 }
     }
 
@@ -133,19 +134,22 @@ impl<'a> Reader<'a> {
     }
 
     /// The remaining rows, as `(id, fingerprint)`. If the file has no ids they are numbered from
-    /// `first_id`. The iterator ends after an error.
-    pub fn entries<F: Fingerprint, I: Id>(
+    /// `first_id`. Where the types leave the width or the kind of id open, they are the file's, or else
+    /// 64 bits and numbers. The iterator ends after an error.
+    pub fn entries<F: Bits, I: Id>(
         &mut self,
         first_id: u64,
     ) -> impl Iterator<Item = Result<(I, F)>> {
-        let width = width_of::<F>();
-        self.rows_as(width, I::KIND, first_id, move |id, bytes| {
-            Ok((I::from_any_id(id), width.with_words(bytes, |words| Ok(F::from_words(words)))?))
+        let of_file = self.bits().and_then(|bits| Width::checked(bits.into()));
+        let width = F::WIDTH.or(of_file).unwrap_or(width_of::<u64>());
+        let ids = I::KIND.or(self.ids()).unwrap_or(IdKind::Number);
+        self.rows_as(width, ids, first_id, move |id, bytes| {
+            Ok((I::from_any_id(id), width.with_words(bytes, |words| Ok(F::unpack(words, width)))?))
         })
     }
 
-    /// [`entries`](Self::entries) at a width and of a kind of id that are known only at run time.
-    pub fn any_entries(
+    /// [`entries`](Self::entries) of a file that must have this width and kind of id.
+    pub(crate) fn any_entries(
         &mut self,
         width: Width,
         ids: IdKind,
@@ -156,7 +160,11 @@ impl<'a> Reader<'a> {
 
     /// Adds the remaining rows to a load. If the file has no ids, they go on after
     /// [its highest](Loader::highest_id).
-    pub fn load_into(&mut self, loader: &mut Loader) -> Result<()> {
+    pub fn load_into<F: Bits, I: Id>(&mut self, loader: &mut Loader<F, I>) -> Result<()> {
+        self.push_rows(&mut loader.load)
+    }
+
+    fn push_rows(&mut self, loader: &mut Load) -> Result<()> {
         let width = loader.header().width;
         let ids = loader.header().ids;
         let shape = loader.header().shape.clone();
@@ -317,8 +325,8 @@ impl<'a> Reader<'a> {
 
 /// The number after the highest id of a load, or `None` if there is no such number.
 #[inline]
-fn next_free_id(loader: &Loader) -> Option<u64> {
-    match loader.highest_id() {
+fn next_free_id(loader: &Load) -> Option<u64> {
+    match loader.header().highest_id {
         Some(highest) => highest.checked_add(1),
         None => Some(0),
     }

@@ -8,46 +8,26 @@ use crate::formats::declaration::{Declaration, Spelling};
 use crate::formats::format::Format;
 use crate::formats::notation::Notation;
 use crate::formats::read::{MAX_SAMPLE_BYTES, MAX_SAMPLE_LINES, ReadOptions, Reader};
+use crate::index::any::AnySnapshot;
 use crate::message::{Phrase, Setting, message};
 use crate::support::progress::{Meter, Stage};
-use crate::{AnyId, AnySnapshot, Error, Filter, IdKind, Info, Item, Result};
+use crate::{AnyId, Error, Filter, IdKind, Info, Item, Result};
 
 /// Items between reports of progress.
 const ITEMS_PER_REPORT: usize = 1 << 12;
 
 /// How to [`export`].
-#[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct ExportOptions {
-    /// The layout; TSV by default.
     pub format: Format,
-    /// How text has the fingerprints; hex by default.
+    /// How text has the fingerprints.
     pub notation: Notation,
     /// Leave out the attributes and the data, and the ids too if the format has no place for them.
     pub fingerprints_only: bool,
 }
 
-impl Default for ExportOptions {
-    fn default() -> Self {
-        Self { format: Format::Delimited, notation: Notation::Hex, fingerprints_only: false }
-    }
-}
-
 /// Writes the items that pass `filter`, in the order of their ids, so that [`Reader::load_into`] gives
 /// the same ones. A format that would lose any of that is refused. If `out` fails, the result is an
 /// [`Error::Io`] with its `name`.
-///
-/// ```
-/// use hamdex::formats::{ExportOptions, export};
-/// use hamdex::{AnyIndex, Filter, IdKind, Options, Width};
-///
-/// let index = AnyIndex::temporary(std::env::temp_dir(), Width::new(64)?, IdKind::Number, &Options::new())?;
-/// index.insert(7, &[0xab; 8])?;
-/// let mut out = Vec::new();
-/// export(&index.snapshot()?, &Filter::new(), "out.tsv", &mut out, &ExportOptions::default())?;
-/// assert_eq!(out, b"7\tabababababababab\n");
-/// # Ok::<(), hamdex::Error>(())
-/// ```
 pub fn export(
     view: &AnySnapshot,
     filter: &Filter,
@@ -55,7 +35,7 @@ pub fn export(
     mut out: impl Write,
     options: &ExportOptions,
 ) -> Result<()> {
-    let meter = Meter::new(view.options().observer.as_deref(), Stage::Writing, Some(view.len()));
+    let meter = Meter::new(view.reader.observer.as_deref(), Stage::Writing, Some(view.len()));
     let export = Export { view, filter, info: view.info(), options, meter };
     export.refuse_loss()?;
     let declaration = export.declaration()?;

@@ -60,7 +60,7 @@ struct OutputRow<'a> {
     data: &'a [u8],
 }
 
-/// A [`Writer`] for a width that is known only at run time.
+/// What a [`Writer`] holds: it takes fingerprints as bytes, and can write whole items.
 #[derive(Debug)]
 pub struct RowWriter<W: Write> {
     out: W,

@@ -10,7 +10,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::folded::Folded;
 use crate::Result;
-use crate::kernel::{BLOCK, prefer_huge_pages, prefetch_one};
+use crate::kernel::{OCTET, prefer_huge_pages, prefetch_one};
 use crate::support::progress::Pulse;
 
 pub const PILED_WORD_BYTES: usize = size_of::<PiledWord>();
@@ -186,7 +186,7 @@ impl PileSet {
 /// One pile in the order of its buckets.
 #[derive(Default)]
 pub struct Buckets {
-    /// They go on for at least [`BLOCK`] words after the last, so that the kernel may read that many.
+    /// They go on for at least [`OCTET`] words after the last, so that the kernel may read that many.
     pub words: Vec<u64>,
     pub offsets: Vec<u32>,
     /// Where each bucket starts, and where the last ends.
@@ -202,7 +202,7 @@ impl Buckets {
         for piece in pieces.clone() {
             key.tally(piece, |piled| piled.word, ends);
         }
-        let room = accumulate(ends) + BLOCK;
+        let room = accumulate(ends) + OCTET;
         if self.words.len() < room {
             self.words.resize(room, 0);
             self.offsets.resize(room, 0);

@@ -9,10 +9,10 @@ use super::folded::Folded;
 use super::job::{Join, Outbox, Wanted};
 use super::partition::{Buckets, Key, PileSet, PiledWord};
 use crate::Result;
-use crate::kernel::{BLOCK, Comparisons, Meeting, Span};
+use crate::kernel::{Comparisons, Meeting, OCTET, Span};
 use crate::support::progress::Pulse;
 
-/// A run of [`BLOCK`] words is compared with so many words in one call of the kernel, which bounds the meetings.
+/// A run of [`OCTET`] words is compared with so many words in one call of the kernel, which bounds the meetings.
 const WORDS_AT_ONCE: u32 = 1 << 13;
 /// With more near pairs than this for each word, a bucket is a crowd.
 const CROWDED: usize = 4;
@@ -165,9 +165,9 @@ impl Pile<'_> {
         let words = &self.left.words;
         let mut queued = 0;
         let mut met = 0;
-        for left in ranges.left.clone().step_by(BLOCK) {
+        for left in ranges.left.clone().step_by(OCTET) {
             // A run meets every bucket that it reaches into.
-            let last = (left + BLOCK as u32).min(ranges.left.end) - 1;
+            let last = (left + OCTET as u32).min(ranges.left.end) - 1;
             let end = self.right.bounds[self.key.of(words[last as usize]) + 1];
             let mut start = match self.is_one_side {
                 true => left,
@@ -231,7 +231,7 @@ impl Pile<'_> {
                 self.verify_candidates(findings)?;
             }
         }
-        findings.pulse.add(BLOCK * WORDS_AT_ONCE as usize + 256 * met)?;
+        findings.pulse.add(OCTET * WORDS_AT_ONCE as usize + 256 * met)?;
         Ok(met)
     }
 
@@ -297,12 +297,12 @@ impl Pile<'_> {
             return false;
         }
         let trials = left.len().div_ceil(WORDS_FOR_A_TRIAL);
-        let untried = if self.is_one_side { trials * BLOCK } else { 0 };
+        let untried = if self.is_one_side { trials * OCTET } else { 0 };
         let others = (right.len() - untried).min(WORDS_AT_ONCE as usize);
-        let compared = (trials * BLOCK).min(left.len()) * others;
+        let compared = (trials * OCTET).min(left.len()) * others;
         let enough = (CROWDED * members) as f64 / pairs as f64 * compared as f64;
         let mut met = 0;
-        for left in left.clone().step_by(BLOCK).take(trials) {
+        for left in left.clone().step_by(OCTET).take(trials) {
             findings.spans.push(Span {
                 left,
                 right_start: right.end - others as u32,

@@ -8,7 +8,7 @@ use crate::store::database::builder;
 use crate::store::medium::Medium;
 use crate::store::{Header, Settings, Store};
 use crate::support::parallel::lock;
-use crate::{AnyIndex, Error, IdKind, Index, Options, Result, Width};
+use crate::{Error, IdKind, Index, Options, Result, Width};
 
 type Model = BTreeMap<String, u64>;
 
@@ -24,7 +24,7 @@ fn open_merging(disk: &Disk, header: Option<Header>, ratio: u64) -> Result<Index
     let mut options = Options::new().threads(1);
     options.thresholds.journal_weight = 64;
     options.thresholds.merge_ratio = ratio;
-    AnyIndex::on(store, &options)?.try_into()
+    Index::on(store, &options)
 }
 
 fn entries(ids: std::ops::Range<u64>, salt: u64) -> Vec<(String, u64)> {

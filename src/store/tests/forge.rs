@@ -98,5 +98,5 @@ pub fn chunk(path: &Path, part: usize, change: impl FnOnce(&mut [u8])) {
             *slab = cast_slice(&words).to_vec();
         });
     }
-    drop(crate::AnyIndex::open(path, &crate::Options::new()).unwrap());
+    drop(crate::AnyIndex::open(path).unwrap());
 }

@@ -15,7 +15,7 @@ pub(crate) use file::Spill;
 pub(crate) use paged::Paged;
 pub(crate) use piles::Piles;
 pub(crate) use ranked::RankedIds;
-pub(crate) use sortable::Posting;
+pub(crate) use sortable::Keyed;
 pub(crate) use sorter::{Resources, Sorter};
 #[cfg(feature = "dedup")]
 pub(crate) use {blobs::Blobs, merge::Merge};

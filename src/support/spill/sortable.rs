@@ -50,13 +50,13 @@ impl Sortable for u128 {
 /// A key, with the number of what has it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
 #[repr(C)]
-pub(crate) struct Posting {
+pub(crate) struct Keyed {
     pub key: u64,
     pub serial: u64,
 }
 
 /// Sorts by the key alone, so postings must be pushed in the order of their serials.
-impl Sortable for Posting {
+impl Sortable for Keyed {
     fn sort(items: &mut Vec<Self>, _: usize, spare: &mut Vec<Self>) {
         let spare = sized(spare, items.len());
         radix::sort(cast_slice_mut(items), cast_slice_mut(spare));

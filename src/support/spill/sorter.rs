@@ -189,7 +189,7 @@ impl<T: Sortable> Sorter<T> {
 impl Sorter<u64> {
     /// Pushes the record of a fingerprint, whose key is `serial`.
     #[inline]
-    pub fn push_entry(&mut self, serial: u64, fingerprint: &[u64]) -> Result<()> {
+    pub fn push_fingerprint(&mut self, serial: u64, fingerprint: &[u64]) -> Result<()> {
         match *fingerprint {
             // Copying a slice of unknown length is a call, which the commonest width is spared.
             [word] => self.extend([serial, word].into_iter()),
@@ -221,7 +221,7 @@ mod tests {
             for value in 0..count {
                 let key = rng.u64(0..keys);
                 let value = Vec::from_iter((value..).take(words));
-                sorter.push_entry(key, &value).unwrap();
+                sorter.push_fingerprint(key, &value).unwrap();
                 expected.insert(key, value);
             }
             sorter.finish().unwrap();

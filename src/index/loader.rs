@@ -1,0 +1,93 @@
+//! The handle of a bulk load.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use super::snapshot::Snapshot;
+use super::write::load::{Load, LoadSummary};
+use crate::fingerprint::bits::{Argument, Bits};
+use crate::item::{Body, BodyBuf};
+use crate::{Id, Item, Result};
+
+/// A bulk load in progress, from [`Index::load`](crate::Index::load). Entries may come in any
+/// order, and an id that is present or repeated gets its last item. In a [multi](crate::Options::multi)
+/// index it gets the fingerprints of all, which must agree on their attributes, and on data if several
+/// have some.
+///
+/// ```
+/// use hamdex::{Index, Item, Options};
+///
+/// # let folder = std::env::temp_dir();
+/// let old = Index::<u64>::temporary(&folder, &Options::new())?;
+/// old.insert(7, 0xff00)?;
+///
+/// let index = Index::<u64>::temporary(&folder, &Options::new())?;
+/// let mut loader = index.load()?;
+/// loader.refuse_conflicts();
+/// loader.push_index(&old.snapshot()?)?;
+/// assert_eq!(loader.highest_id(), Some(7));
+/// loader.push(8, 0xff01)?;
+/// loader.push_item(9, &Item::new([0xff02]).data("the last"))?;
+/// assert_eq!(loader.commit()?.added, 3);
+/// # Ok::<(), hamdex::Error>(())
+/// ```
+#[must_use = "the entries are discarded unless the loader is committed"]
+pub struct Loader<F: Bits, I: Id = u64> {
+    pub(crate) load: Load,
+    /// For converting an item.
+    room: BodyBuf,
+    types: PhantomData<fn() -> (F, I)>,
+}
+
+impl<F: Bits, I: Id> Loader<F, I> {
+    pub(super) fn new(load: Load) -> Self {
+        Self { load, room: BodyBuf::default(), types: PhantomData }
+    }
+
+    /// Makes the commit fail if an id gets different fingerprints, of which all but the last would be
+    /// lost. It changes nothing for a [multi](crate::Options::multi) index. Call it before any is pushed.
+    pub fn refuse_conflicts(&mut self) {
+        self.load.refuse_conflicts();
+    }
+
+    /// Adds one fingerprint.
+    #[inline]
+    pub fn push(&mut self, id: I::Ref<'_>, fingerprint: F::Ref<'_>) -> Result<()> {
+        let width = self.load.header().width;
+        fingerprint.as_words(width, |words| self.load.push_body(id.into(), Body::bare(words), None))
+    }
+
+    /// Adds one item.
+    pub fn push_item(&mut self, id: I::Ref<'_>, item: &Item<F>) -> Result<()> {
+        let header = self.load.header();
+        let body = header.shape.body_of(item, header.width, &mut self.room)?;
+        self.load.push_body(id.into(), body, None)
+    }
+
+    /// Adds the items of another index, which must have the same attributes.
+    ///
+    /// If both record a recipe it must be the same. An empty index takes the other's, and any index
+    /// takes its [highest id](crate::Info::highest_id) if that is higher.
+    pub fn push_index(&mut self, other: &Snapshot<F, I>) -> Result<()> {
+        self.load.push_index(&other.reader)
+    }
+
+    /// The [highest id](crate::Info::highest_id) so far, after which new ones can be numbered.
+    #[inline]
+    pub fn highest_id(&self) -> Option<u64> {
+        self.load.header().highest_id
+    }
+
+    /// Writes the entries as one commit. It then merges segments if that is due, while other threads
+    /// may write.
+    pub fn commit(self) -> Result<LoadSummary> {
+        self.load.commit()
+    }
+}
+
+impl<F: Bits, I: Id> fmt::Debug for Loader<F, I> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let path = self.load.file().store.path();
+        f.debug_struct("Loader").field("path", &path).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,429 @@
+//! Items through every write, merge and query, against a map and brute force.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use fastrand::Rng;
+use hamdex::{Filter, IdRef, Index, Item, Options, Plan, Snapshot, Writer};
+
+use super::reference::{Bits, Shape, TestId, connected, distance, generate, plain, sorted};
+use crate::index::state::options::Thresholds;
+
+pub type Items<I, F> = BTreeMap<I, Item<F>>;
+type Test<I, F> = Arc<dyn Fn(&I, &Item<F>) -> bool>;
+
+const IDS: u64 = 500;
+
+pub fn least<F: Bits>(a: &[F], b: &[F]) -> u32 {
+    a.iter().flat_map(|&a| b.iter().map(move |&b| distance(a, b))).min().unwrap()
+}
+
+pub fn search<I: TestId, F: Bits>(
+    all: &Items<I, F>,
+    query: &[F],
+    k: usize,
+    radius: u32,
+) -> Vec<(u32, I)> {
+    let hits = all.iter().map(|(id, item)| (least(&item.fingerprints, query), id.clone()));
+    let mut hits = Vec::from_iter(hits.filter(|hit| hit.0 <= radius));
+    hits.sort();
+    hits.truncate(k);
+    hits
+}
+
+fn pairs<I: TestId, F: Bits>(
+    left: &Items<I, F>,
+    right: &Items<I, F>,
+    radius: u32,
+) -> Vec<(I, I, u32)> {
+    let of_one = |(a, item): (&I, &Item<F>)| {
+        let hits = search(right, &item.fingerprints, usize::MAX, radius).into_iter();
+        Vec::from_iter(hits.map(|(distance, b)| (a.clone(), b, distance)))
+    };
+    let mut pairs = Vec::from_iter(left.iter().flat_map(of_one));
+    pairs.sort();
+    pairs
+}
+
+struct Run<F, I> {
+    rng: Rng,
+    model: Items<I, F>,
+    /// Reused, so that there are many ties.
+    pool: Vec<F>,
+    is_multi: bool,
+    /// Kept across commits, as a service would.
+    filters: Vec<(Filter<'static>, Test<I, F>)>,
+}
+
+impl<F: Bits, I: TestId> Run<F, I> {
+    fn id(&mut self) -> I {
+        I::numbered(self.rng.u64(..IDS))
+    }
+
+    fn fingerprints(&mut self, most: usize) -> Vec<F> {
+        let (rng, mut centre) = (&mut self.rng, self.pool[0]);
+        let next = |position| {
+            if position == 0 || rng.u8(..4) == 0 {
+                centre = self.pool[rng.usize(..self.pool.len())];
+            }
+            centre.flipped(rng.u32(0..4), rng)
+        };
+        (0..most).map(next).collect()
+    }
+
+    fn item(&mut self) -> Item<F> {
+        let count = if self.is_multi { 1 + (self.rng.usize(..40) >> self.rng.u32(..6)) } else { 1 };
+        let data = vec![self.rng.u8(..); [0, 0, 3, 16, 1500][self.rng.usize(..5)]];
+        let time =
+            [self.rng.i64(-50..50), i64::MIN, i64::MAX][self.rng.usize(..20).saturating_sub(17)];
+        let item = Item::new(self.fingerprints(count)).data(data);
+        item.attribute("site", self.rng.i64(0..8)).attribute("time", time)
+    }
+
+    fn filter(&mut self) -> (Filter<'static>, Test<I, F>) {
+        let (mut filter, mut tests) = (Filter::new(), Vec::<Test<I, F>>::new());
+        for _ in 0..self.rng.usize(..3) {
+            let (site, time, start, end) =
+                (self.rng.i64(0..8), self.rng.i64(-55..55), self.id(), self.id());
+            let listed = Vec::from_iter((0..self.rng.usize(..400)).map(|_| self.id()));
+            let ids = listed.iter().map(|id| Into::<IdRef>::into(id.to_ref()));
+            let span = Into::<IdRef>::into(start.to_ref())..end.to_ref().into();
+            let test: Test<I, F>;
+            (filter, test) = match self.rng.u8(..9) {
+                0 | 1 => (
+                    filter.attribute("site", site..=site),
+                    Arc::new(move |_: &I, own: &Item<F>| own.attributes["site"] == site) as _,
+                ),
+                2 => (
+                    filter.attribute("time", ..time),
+                    Arc::new(move |_: &I, own: &Item<F>| own.attributes["time"] < time) as _,
+                ),
+                3 => (
+                    filter.attribute_in_any("time", [time..=i64::MAX, -9..=3, -20..=-5]),
+                    Arc::new(move |_: &I, own: &Item<F>| {
+                        own.attributes["time"] >= time
+                            || (-20..=3).contains(&own.attributes["time"])
+                    }) as _,
+                ),
+                4 => (
+                    filter.only(ids),
+                    Arc::new(move |id: &I, _: &Item<F>| listed.contains(id)) as _,
+                ),
+                5 => (
+                    filter.except(ids),
+                    Arc::new(move |id: &I, _: &Item<F>| !listed.contains(id)) as _,
+                ),
+                6 => (
+                    filter.range(span),
+                    Arc::new(move |id: &I, _: &Item<F>| (&start..&end).contains(&id)) as _,
+                ),
+                7 => (
+                    filter.except_range(span),
+                    Arc::new(move |id: &I, _: &Item<F>| !(&start..&end).contains(&id)) as _,
+                ),
+                _ => (
+                    filter.predicate(|id| {
+                        hamdex::AnyId::from(id).to_string().ends_with(['1', '2', '5'])
+                    }),
+                    Arc::new(|id: &I, _: &Item<F>| id.to_string().ends_with(['1', '2', '5'])) as _,
+                ),
+            };
+            tests.push(test);
+        }
+        (filter, Arc::new(move |id, item| tests.iter().all(|test| test(id, item))))
+    }
+
+    /// In a multi index, each item comes in pieces that lie apart.
+    fn load(&mut self, index: &Index<F, I>) {
+        let count = self.rng.usize(..300) >> self.rng.u32(..7);
+        let (items, mut later) =
+            (Items::from_iter((0..count).map(|_| (self.id(), self.item()))), Vec::new());
+        let mut rows = Vec::from_iter(items.clone());
+        for (id, item) in &mut rows {
+            let mut rest = item.clone();
+            rest.fingerprints =
+                item.fingerprints.split_off(self.rng.usize(1..=item.fingerprints.len()));
+            if !rest.fingerprints.is_empty() {
+                [&mut item.data, &mut rest.data, &mut Vec::new()][self.rng.usize(..3)].clear();
+                later.push((id.clone(), rest));
+            }
+        }
+        self.rng.shuffle(&mut rows);
+        let added = items.keys().filter(|id| !self.model.contains_key(id)).count() as u64;
+        let summary = index.load_items(rows.into_iter().chain(later)).unwrap();
+        assert_eq!((summary.added, summary.replaced), (added, items.len() as u64 - added));
+        self.model.extend(items);
+    }
+
+    fn change(&mut self, tx: &mut Writer<F, I>, model: &mut Items<I, F>) {
+        let (id, item, before) = (self.id(), self.item(), model.len() as u64);
+        match self.rng.u8(..60) {
+            0..30 => {
+                tx.insert_item(id.to_ref(), &item).unwrap();
+                model.insert(id, item);
+            }
+            30..40 => assert_eq!(tx.remove(id.to_ref()).unwrap(), model.remove(&id).is_some()),
+            40..50 => {
+                let nearest = tx.insert_unless_near(id.to_ref(), &item, 1).unwrap();
+                assert_eq!(
+                    plain(Vec::from_iter(nearest.clone())),
+                    search(model, &item.fingerprints, 1, 1)
+                );
+                model.extend(nearest.is_none().then_some((id, item)));
+            }
+            50 => {
+                let (filter, test) = self.filter();
+                let filter = filter.attribute("site", ..2);
+                model.retain(|id, item| !test(id, item) || item.attributes["site"] >= 2);
+                assert_eq!(tx.remove_matching(&filter).unwrap(), before - model.len() as u64);
+            }
+            51 => {
+                let last = model
+                    .range(&id..)
+                    .nth(self.rng.usize(..30))
+                    .map_or(id.clone(), |own| own.0.clone());
+                model.retain(|own, _| !(&id..&last).contains(&own));
+                assert_eq!(
+                    tx.remove_range(id.to_ref()..last.to_ref()).unwrap(),
+                    before - model.len() as u64
+                );
+            }
+            _ => {
+                let query = item.fingerprints[0];
+                assert_eq!(
+                    plain(tx.nearest(query, 5).unwrap()),
+                    search(model, &[query], 5, F::BITS)
+                );
+                assert_eq!(
+                    tx.get(id.to_ref()).unwrap(),
+                    model.get(&id).map(|own| own.fingerprints[0])
+                );
+            }
+        }
+    }
+
+    fn write(&mut self, index: &Index<F, I>) {
+        let (mut model, mut tx) = (self.model.clone(), index.write().unwrap());
+        (0..self.rng.usize(..150) >> self.rng.u32(..7))
+            .for_each(|_| self.change(&mut tx, &mut model));
+        if self.rng.u8(..6) > 0 {
+            tx.commit().unwrap();
+            self.model = model;
+        }
+    }
+
+    fn compare_contents(&mut self, view: &Snapshot<F, I>) {
+        let rows = self
+            .model
+            .iter()
+            .flat_map(|(id, own)| own.fingerprints.iter().map(|&own| (id.clone(), own)));
+        assert!(view.iter().map(Result::unwrap).eq(rows.clone()));
+        assert_eq!(
+            (view.len(), view.info().fingerprints),
+            (self.model.len() as u64, rows.count() as u64)
+        );
+        assert!(view.query().items().map(Result::unwrap).eq(self.model.clone()));
+        for id in [(); 5].map(|()| self.id()) {
+            let (own, item) = (id.to_ref(), self.model.get(&id));
+            assert_eq!(view.item(own).unwrap().as_ref(), item);
+            assert_eq!(view.get(own).unwrap(), item.map(|item| item.fingerprints[0]));
+            assert_eq!(
+                view.attribute(own, "time").unwrap(),
+                item.map(|item| item.attributes["time"])
+            );
+            assert_eq!(view.data(own).unwrap(), item.map(|item| item.data.clone()));
+        }
+    }
+
+    fn compare_queries(&mut self, view: &Snapshot<F, I>) {
+        let place = self.rng.usize(..self.filters.len());
+        let (filter, test) = self.filters[place].clone();
+        if self.rng.u8(..3) == 0 {
+            self.filters[place] = self.filter();
+        }
+        let mut chosen = self.model.clone();
+        chosen.retain(|id, item| test(id, item));
+        let view =
+            view.with_plan([Plan::Auto, Plan::Tables, Plan::Scan, Plan::Join][self.rng.usize(..4)]);
+        let (k, radius) =
+            [(usize::MAX, 3), (7, 6), (3, F::BITS), (1, F::BITS)][self.rng.usize(..4)];
+        let (query, queries) = (|| view.query().matching(&filter), self.fingerprints(6));
+        assert!(query().items().map(Result::unwrap).eq(chosen.clone()));
+
+        let limited = query().k(k).radius(radius);
+        let flat = limited.near_each(&queries).unwrap();
+        for (&own, range) in queries.iter().zip(flat.ranges()) {
+            let expected = search(&chosen, &[own], k, radius);
+            assert_eq!(plain(limited.near(own).unwrap()), expected);
+            assert_eq!(
+                Vec::from_iter(range.map(|at| (flat.distances[at], flat.ids[at].clone()))),
+                expected
+            );
+        }
+        let matched = |id: &I| {
+            queries.iter().filter(|&&own| least(&chosen[id].fingerprints, &[own]) <= 4).count()
+        };
+        let mut expected = search(&chosen, &queries, usize::MAX, 4);
+        expected.sort_by_key(|hit| std::cmp::Reverse(matched(&hit.1)));
+        let found = query().k(k).radius(4).together(&queries).unwrap();
+        assert!(found.iter().all(|own| own.matched as usize == matched(&own.id)));
+        assert!(
+            found.into_iter().map(|own| (own.distance, own.id)).eq(expected.into_iter().take(k))
+        );
+
+        let neighbours = |id: &I| {
+            let others = search(&chosen, &self.model[id].fingerprints, k.saturating_add(1), radius)
+                .into_iter();
+            (id.clone(), Vec::from_iter(others.filter(|hit| hit.1 != *id).take(k)))
+        };
+        if let Some(id) = self.model.keys().nth(self.rng.usize(..=self.model.len())) {
+            assert_eq!(plain(limited.near_id(id.to_ref()).unwrap().unwrap()), neighbours(id).1);
+        }
+        let graph = limited.graph().take(8).map(Result::unwrap).map(|(id, hits)| (id, plain(hits)));
+        assert!(graph.eq(self.model.keys().take(8).map(neighbours)));
+
+        if self.rng.u8(..4) == 0 {
+            let radius = self.rng.u32(..3);
+            let mut expected = pairs(&chosen, &self.model, radius);
+            assert!(sorted(query().radius(radius).pairs_against(&view).unwrap()) == expected);
+            expected.retain(|(a, b, _)| a < b && chosen.contains_key(b));
+            assert!(sorted(query().radius(radius).pairs().unwrap()) == expected);
+            assert!(query().radius(radius).clusters().unwrap() == connected(&expected));
+        }
+    }
+}
+
+fn follows_the_model<F: Bits, I: TestId>(
+    is_multi: bool,
+    tables: u32,
+    map: bool,
+    segment_rows: u32,
+) {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("items.hdx");
+    let mut options =
+        Options::new().tables(tables).map(map).multi(is_multi).attributes(["time", "site"]);
+    options.memory = if map { 1 << 30 } else { 100 << 10 };
+    options.thresholds = Thresholds { journal_weight: 120, merge_ratio: 1, segment_rows };
+    let mut rng = Rng::with_seed(tables.into());
+    let pool = generate(Shape::Uniform, 150, &mut rng);
+    let mut run = Run::<F, I> { rng, model: Items::new(), pool, is_multi, filters: Vec::new() };
+    run.filters = (0..4).map(|_| run.filter()).collect();
+    let (mut index, mut most_segments) = (Index::create_with(&path, &options).unwrap(), 0);
+    for step in 0..45 {
+        match run.rng.u8(..14) {
+            0..4 => run.load(&index),
+            4..11 => run.write(&index),
+            11 => index.compact().unwrap(),
+            12 => {
+                let copy = folder.path().join(format!("{step}.hdx"));
+                index.backup(&copy).unwrap();
+                let copy = Index::open_read_only(copy).unwrap().snapshot().unwrap();
+                let other =
+                    Index::temporary(&folder, &options.clone().attributes(["site", "time"]))
+                        .unwrap();
+                let mut loader = other.load().unwrap();
+                loader.push_index(&copy).unwrap();
+                loader.commit().unwrap();
+                run.compare_contents(&other.snapshot().unwrap());
+            }
+            _ => {
+                drop(index);
+                hamdex::check(&path, &options).unwrap();
+                index = Index::open_with(&path, &options).unwrap();
+            }
+        }
+        let view = index.snapshot().unwrap();
+        most_segments = most_segments.max(view.info().segments);
+        run.compare_contents(&view);
+        run.compare_queries(&view);
+        if run.rng.u8(..5) == 0 {
+            view.preload().unwrap();
+        }
+    }
+    hamdex::check(&path, &options).unwrap();
+    assert!(most_segments >= 3, "{most_segments} segments");
+}
+
+#[test]
+fn several_fingerprints_for_a_number() {
+    follows_the_model::<u64, u64>(true, 4, true, 1 << 20);
+    follows_the_model::<[u8; 9], u64>(true, 0, false, 700);
+}
+
+#[test]
+fn several_fingerprints_for_a_text() {
+    follows_the_model::<u128, String>(true, 8, false, 1 << 20);
+    follows_the_model::<u64, String>(true, 3, true, 500);
+}
+
+#[test]
+fn one_fingerprint_with_attributes_and_data() {
+    follows_the_model::<u64, u64>(false, 4, false, 100);
+    follows_the_model::<[u8; 32], String>(false, 16, true, 1 << 20);
+}
+
+/// The progress callback is called once for so much work, whatever the machine's speed.
+#[test]
+fn one_id_with_a_crowd_of_fingerprints_burdens_no_other() {
+    use std::sync::atomic::{AtomicU64, Ordering};
+
+    let (mut rng, centre) = (Rng::with_seed(20), 0x9525_2712_af93_a816_u64);
+    let ordinary = |id| {
+        let own = if id % 500 == 0 { centre.flipped(5, &mut rng) } else { rng.u64(..) };
+        (id, Item::new((0..3).map(|_| own.flipped(rng.u32(0..3), &mut rng))))
+    };
+    let mut model = Items::from_iter((0..3000).map(ordinary));
+    for tables in [4, 0] {
+        let options = Options::new().multi(true).tables(tables).threads(1);
+        let index = Index::<u64>::temporary(std::env::temp_dir(), &options).unwrap();
+        model.remove(&1501);
+        index.load_items(model.clone()).unwrap();
+        let queries = Vec::from_iter((1..40).map(|id| model[&id].fingerprints[0] ^ 1));
+        let work = |view: &Snapshot<u64>, k, radius| {
+            queries
+                .iter()
+                .map(|&own| view.query().k(k).radius(radius).explain(own).unwrap().1.candidates)
+                .sum::<u64>()
+        };
+        let before = work(&index.snapshot().unwrap(), usize::MAX, 3);
+
+        let crowd = Item::new((0..100_000).map(|_| centre.flipped(rng.u32(0..4), &mut rng)));
+        index.insert_item(1501, &crowd).unwrap();
+        model.insert(1501, crowd);
+        index.compact().unwrap();
+        let view = index.snapshot().unwrap();
+        assert!(tables == 0 || work(&view, usize::MAX, 3) < 3 * before);
+        for (k, radius) in [(10, 64), (2, 64), (usize::MAX, 3), (usize::MAX, 7)] {
+            for query in [centre, centre ^ 0x1f, queries[0], !centre] {
+                assert_eq!(
+                    plain(view.query().k(k).radius(radius).near(query).unwrap()),
+                    search(&model, &[query], k, radius)
+                );
+            }
+        }
+
+        let calls = Arc::new(AtomicU64::new(0));
+        let count = calls.clone();
+        let query = view.query().radius(3).on_progress(move |_| {
+            count.fetch_add(1, Ordering::Relaxed);
+            std::ops::ControlFlow::Continue(())
+        });
+        let near = Items::from_iter(
+            model.iter().filter(|own| own.0 % 500 == 0).map(|(&id, own)| (id, own.clone())),
+        );
+        let mut expected = pairs(&near, &near, 3);
+        expected.extend(
+            search(&near, &model[&1501].fingerprints, usize::MAX, 3)
+                .into_iter()
+                .map(|(distance, id)| (id.min(1501), id.max(1501), distance)),
+        );
+        expected.retain(|(a, b, _)| a < b);
+        expected.sort();
+        assert!(expected.len() >= 3);
+        assert_eq!(query.clusters().unwrap(), connected(&expected));
+        assert_eq!(sorted(query.pairs().unwrap()), expected);
+        // Meeting each pair of the crowd would take over 100,000.
+        assert!(calls.load(Ordering::Relaxed) < 3000, "{calls:?} with {tables} tables");
+    }
+}

@@ -1,0 +1,223 @@
+//! Brief writes, which share a commit when threads make them at once.
+//!
+//! One caller at a time leads: it runs all that are queued in one transaction, passes the lead
+//! to the first that has come since, and answers them.
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::mpsc::{RecvTimeoutError, SyncSender, sync_channel};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::thread::{self, ThreadId};
+use std::time::{Duration, Instant};
+
+use super::merge::Upkeep;
+use super::transaction::Transaction;
+use crate::index::state::gate::{Holder, POLL};
+use crate::index::state::open_file::OpenFile;
+use crate::support::parallel::lock;
+use crate::support::progress::{HandleObserver, Meter, Stage};
+use crate::{Error, Result};
+
+/// However long the last commit took, the next waits no longer for company.
+const MAX_LINGER: Duration = Duration::from_millis(5);
+
+/// What a change returned, or its panic.
+type Outcome<T> = thread::Result<Result<T>>;
+
+/// What a waiting caller is told.
+enum Notice<T> {
+    Lead,
+    Done(Outcome<T>),
+}
+
+/// A queued change, whatever it returns.
+trait Request: Send {
+    fn caller(&self) -> ThreadId;
+
+    /// Makes the change, and returns whether that succeeded.
+    fn run(&mut self, transaction: &mut Transaction) -> bool;
+
+    /// Tells its caller to lead.
+    fn promote(&self);
+
+    /// Tells its caller how it went, once the commit's fate is known.
+    fn answer(self: Box<Self>, commit: Result<()>);
+}
+
+struct QueuedChange<C, T> {
+    change: C,
+    /// That of the latest run.
+    outcome: Outcome<T>,
+    caller: ThreadId,
+    notices: SyncSender<Notice<T>>,
+}
+
+impl<T: Send, C: Fn(&mut Transaction) -> Result<T> + Send> Request for QueuedChange<C, T> {
+    fn caller(&self) -> ThreadId {
+        self.caller
+    }
+
+    fn run(&mut self, transaction: &mut Transaction) -> bool {
+        // A panic belongs to the thread that queued the change.
+        self.outcome = catch_unwind(AssertUnwindSafe(|| (self.change)(transaction)));
+        matches!(self.outcome, Ok(Ok(_)))
+    }
+
+    fn promote(&self) {
+        // A caller waits for as long as its request is in the line.
+        let _ = self.notices.send(Notice::Lead);
+    }
+
+    fn answer(self: Box<Self>, commit: Result<()>) {
+        let outcome = self.outcome.map(|result| result.and_then(|value| commit.map(|()| value)));
+        let _ = self.notices.send(Notice::Done(outcome));
+    }
+}
+
+#[derive(Default)]
+struct Line {
+    /// While there is a leader that has not taken them yet, the first is the leader's.
+    requests: Vec<Box<dyn Request>>,
+    has_leader: bool,
+    /// The callers that were in or behind the last commit, which are likely to be back at once.
+    expected: usize,
+    linger: Duration,
+}
+
+#[derive(Default)]
+pub struct Queue {
+    line: Mutex<Line>,
+    all_are_back: Condvar,
+}
+
+/// Passes the lead on, after a failure too.
+struct Lead<'a> {
+    queue: &'a Queue,
+    /// Whether the leader's request is still in the line.
+    is_queued: bool,
+}
+
+impl Drop for Lead<'_> {
+    fn drop(&mut self) {
+        let mut line = lock(&self.queue.line);
+        if self.is_queued {
+            line.requests.remove(0);
+        }
+        match line.requests.first() {
+            Some(next) => next.promote(),
+            None => line.has_leader = false,
+        }
+    }
+}
+
+impl Queue {
+    /// Runs `change`, and returns when it is durable. If it fails, none of it is committed.
+    pub fn run<T: Send + 'static>(
+        &self,
+        file: &Arc<OpenFile>,
+        observer: &HandleObserver,
+        change: impl Fn(&mut Transaction) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        file.gate.refuse_nested(observer.as_deref())?;
+        let (sender, notices) = sync_channel(1);
+        self.join_line(Box::new(QueuedChange {
+            change,
+            outcome: Ok(Err(Error::WriteAborted)),
+            caller: thread::current().id(),
+            notices: sender,
+        }));
+        loop {
+            match notices.recv_timeout(POLL) {
+                Ok(Notice::Lead) => {
+                    if let Some(upkeep) = self.lead(file, observer)? {
+                        upkeep.run(observer.as_deref());
+                    }
+                }
+                Ok(Notice::Done(outcome)) => {
+                    return outcome.unwrap_or_else(|panic| resume_unwind(panic));
+                }
+                Err(RecvTimeoutError::Timeout) => {
+                    let waiting = Meter::new(observer.as_deref(), Stage::Waiting, None);
+                    if waiting.advance(0).is_err() && self.leave_line() {
+                        return Err(Error::Cancelled);
+                    }
+                }
+                Err(RecvTimeoutError::Disconnected) => return Err(Error::WriteAborted),
+            }
+        }
+    }
+
+    fn join_line(&self, request: Box<dyn Request>) {
+        let mut line = lock(&self.line);
+        line.requests.push(request);
+        if !line.has_leader {
+            line.has_leader = true;
+            line.requests[0].promote();
+        } else if line.requests.len() == line.expected {
+            self.all_are_back.notify_one();
+        }
+    }
+
+    /// Withdraws this thread's request, unless that is running or is the next to lead.
+    fn leave_line(&self) -> bool {
+        let current = thread::current().id();
+        let mut line = lock(&self.line);
+        match line.requests.iter().position(|request| request.caller() == current) {
+            None | Some(0) => false,
+            Some(number) => {
+                line.requests.remove(number);
+                true
+            }
+        }
+    }
+
+    /// Has passed the lead on when it returns, so that a merge holds up no other caller.
+    fn lead(&self, file: &Arc<OpenFile>, observer: &HandleObserver) -> Result<Option<Upkeep>> {
+        let mut lead = Lead { queue: self, is_queued: true };
+        let mut transaction = Transaction::new(file.clone(), observer.clone(), Holder::Stays)?;
+        let mut requests = self.take_requests();
+        lead.is_queued = false;
+
+        let start = Instant::now();
+        let commit = run_all(&mut requests, &mut transaction)
+            .and_then(|()| transaction.commit_before_upkeep());
+        let mut line = lock(&self.line);
+        line.expected = requests.len() + line.requests.len();
+        line.linger = MAX_LINGER.min(start.elapsed());
+        drop(line);
+
+        // Each caller that is woken may take this thread's core, so the next commit starts first.
+        drop(lead);
+        for request in requests {
+            request.answer(commit.as_ref().map(drop).map_err(Error::for_another_caller));
+        }
+        Ok(commit.ok())
+    }
+
+    /// First waits a moment for the callers of the last commit.
+    fn take_requests(&self) -> Vec<Box<dyn Request>> {
+        let line = lock(&self.line);
+        let linger = line.linger;
+        let is_short = |line: &mut Line| line.requests.len() < line.expected;
+        let waited = self.all_are_back.wait_timeout_while(line, linger, is_short);
+        let (mut line, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        std::mem::take(&mut line.requests)
+    }
+}
+
+/// Leaves `transaction` with the changes of those requests that succeed. Where one fails halfway, it
+/// starts over without that one.
+fn run_all(requests: &mut [Box<dyn Request>], transaction: &mut Transaction) -> Result<()> {
+    let mut is_left_out = vec![false; requests.len()];
+    let mut next = 0;
+    while let Some(request) = requests.get_mut(next) {
+        let steps_before = transaction.steps;
+        if is_left_out[next] || request.run(transaction) || transaction.steps == steps_before {
+            next += 1;
+        } else {
+            is_left_out[next] = true;
+            transaction.start_over()?;
+            next = 0;
+        }
+    }
+    Ok(())
+}
