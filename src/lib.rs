@@ -91,6 +91,11 @@
 #[cfg(test)]
 extern crate self as hamdex;
 
+/// The manual's examples are compiled and run.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/rust.md")]
+struct Manual;
+
 #[cfg(target_endian = "big")]
 compile_error!("the file is searched in place, and its words are little-endian");
 

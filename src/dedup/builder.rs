@@ -48,7 +48,7 @@ impl Dedup {
         self
     }
 
-    /// The words or characters in an n-gram, from 1 to 32, in place of [the usual](By::default_ngram).
+    /// The words or characters in an n-gram, from 1 to 32, in place of 3 words or 5 characters.
     pub fn ngram(mut self, length: u32) -> Self {
         self.settings.ngram = Some(length);
         self

@@ -80,7 +80,7 @@ impl Recipe {
     }
 
     /// [`fingerprint_bytes`](Self::fingerprint_bytes), but `None` whenever the text has no
-    /// [features](Self::has_features), as it must be where a match removes something.
+    /// features, as it must be where a match removes something.
     pub fn features_fingerprint(self, text: &str, width: Width) -> Result<Option<Vec<u8>>> {
         let fingerprint = self.fingerprint_bytes(text, width)?;
         // Only this recipe gives a value to a text without features.
