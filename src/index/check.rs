@@ -23,56 +23,66 @@ use crate::support::progress::{Meter, Stage};
 ///
 /// [`Error::Damaged`]: crate::Error::Damaged
 pub fn check(path: impl AsRef<Path>, options: &Options) -> Result<Info> {
-    let (path, options) = (path.as_ref(), &options.clone().map(false));
-    let settings = &options.settings();
+    let path = path.as_ref();
+    let options = options.clone().map(false);
+    let settings = options.settings();
     // This also tells a foreign file from a damaged one.
-    Store::recover(path, settings)?;
-    verify_pages(path, settings)?;
-    let store = Store::open_read_only(path, settings)?;
-    let state = Arc::new(PinnedRevision::latest(OpenFile::new(store, options)?)?);
-    let header = state.header();
-    let members = if header.is_legacy() { &[] } else { state.members()? };
-    let of_tables =
-        |own: &LiveSegment| u64::from(own.segment.rows()) * own.segment.tables.len() as u64;
-    let total = header.entries + members.iter().map(of_tables).sum::<u64>();
+    Store::recover(path, &settings)?;
+    verify_pages(path, &settings)?;
+
+    let store = Store::open_read_only(path, &settings)?;
+    let pinned = Arc::new(PinnedRevision::latest(OpenFile::new(store, &options)?)?);
+    let header = pinned.header();
+    let segments = if header.is_legacy() { &[] } else { pinned.segments()? };
+    let total = header.entries + segments.iter().map(rows_in_all_tables).sum::<u64>();
     let meter = Meter::new(options.observer.as_deref(), Stage::Checking, Some(total));
+
     if header.is_legacy() {
-        check_legacy(&state.view, &meter)?;
+        check_legacy(&pinned.stored, &meter)?;
     }
-    check_entries(&state, &meter)?;
-    for member in members {
-        check_member(&state.view, member, options.thread_count(), &meter)?;
+    check_entries(&pinned, &meter)?;
+    for live in segments {
+        check_segment(&pinned.stored, live, options.thread_count(), &meter)?;
     }
     Ok(Info::of(header))
 }
 
-/// The cursor itself verifies their order.
-fn check_entries(state: &Arc<PinnedRevision>, meter: &Meter) -> Result<()> {
-    let (mut entries, mut count) =
-        (EntryCursor::new(state.clone(), Detail::FirstFingerprint, false), 0);
+fn rows_in_all_tables(live: &LiveSegment) -> u64 {
+    u64::from(live.segment.rows()) * live.segment.tables.len() as u64
+}
+
+/// Reads every entry. The cursor itself verifies their order.
+fn check_entries(pinned: &Arc<PinnedRevision>, meter: &Meter) -> Result<()> {
+    let mut entries = EntryCursor::new(pinned.clone(), Detail::FirstFingerprint);
+    let mut count = 0;
     while let Some(entry) = entries.next()? {
-        if entry.id.number() > state.header().highest_id {
-            return Err(state.view.damaged("an id is higher than its metadata allows"));
+        if entry.id.number() > pinned.header().highest_id {
+            return Err(pinned.stored.damaged("an id is higher than its metadata allows"));
         }
-        meter.pulse_at(count).map(|()| count += 1)?;
+        meter.pulse_at(count)?;
+        count += 1;
     }
     meter.advance(count as usize)
 }
 
-fn check_member(
-    view: &StoredCommit,
-    member: &LiveSegment,
+/// Verifies a segment's places and checksums, its count of removed entries, and then its tables.
+fn check_segment(
+    stored: &StoredCommit,
+    live: &LiveSegment,
     threads: usize,
     meter: &Meter,
 ) -> Result<()> {
-    let (LiveSegment { segment, removed, .. }, parts) = (member, member.listing().parts);
-    parallel::map(threads, parts.len(), |part| {
-        view.check_places(parts[part].extent())?;
-        parts[part].stream(|_, _| meter.advance(0))
+    let parts = live.listing().parts;
+    parallel::map(threads, parts.len(), |number| {
+        stored.check_places(parts[number].extent())?;
+        parts[number].stream(|_, _| meter.advance(0))
     })?;
+
+    let LiveSegment { segment, removed, .. } = live;
     if removed.count_in(0..segment.entries(), &segment.owners)? != removed.count {
-        return Err(view.damaged("its manifest counts different entries"));
+        return Err(stored.damaged("its manifest counts different entries"));
     }
     segment.check_entries(meter)?;
-    parallel::map(threads, segment.tables.len(), |at| segment.check_table(at, meter)).map(drop)
+    parallel::map(threads, segment.tables.len(), |table| segment.check_table(table, meter))?;
+    Ok(())
 }

@@ -231,11 +231,11 @@ impl<F: Bits, I: Id> Index<F, I> {
     /// Space that later commits free cannot be reused while the snapshot lives, so take a new one
     /// from time to time beside a busy writer.
     pub fn snapshot(&self) -> Result<Snapshot<F, I>> {
-        let revision = match &self.recent {
+        let pinned = match &self.recent {
             Some(recent) => recent.latest(&self.file)?,
             None => Arc::new(PinnedRevision::latest(self.file.clone())?),
         };
-        Ok(Snapshot::new(Reader::new(revision, self.observer.clone())))
+        Ok(Snapshot::new(Reader::new(pinned, self.observer.clone())))
     }
 
     /// Why segments are not being merged, such as a lack of room; `None` if all is well. The file
@@ -420,8 +420,8 @@ impl<F: Bits, I: Id> Index<F, I> {
     ///
     /// It is built anew from verified entries, as by a load. Meanwhile it holds a [snapshot](Self::snapshot).
     pub fn backup(&self, path: impl AsRef<Path>) -> Result<()> {
-        let revision = PinnedRevision::latest(self.file.clone())?;
-        backup(&revision, path.as_ref(), self.observer.as_deref())
+        let pinned = PinnedRevision::latest(self.file.clone())?;
+        backup(&pinned, path.as_ref(), self.observer.as_deref())
     }
 
     /// Merges all segments into one and gives free space back, so that the file is near the size of a

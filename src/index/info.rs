@@ -50,7 +50,7 @@ impl Info {
         has_redb_signature(path.as_ref())
     }
 
-    pub(crate) fn of(header: &Header) -> Self {
+    pub(super) fn of(header: &Header) -> Self {
         Self {
             format: header.version,
             bits: header.width.bits(),

@@ -69,7 +69,7 @@ impl<F: Bits, I: Id> Loader<F, I> {
     /// If both record a recipe it must be the same. An empty index takes the other's, and any index
     /// takes its [highest id](crate::Info::highest_id) if that is higher.
     pub fn push_index(&mut self, other: &Snapshot<F, I>) -> Result<()> {
-        self.load.push_index(&other.reader)
+        self.load.push_index(&other.reader.pinned)
     }
 
     /// The [highest id](crate::Info::highest_id) so far, after which new ones can be numbered.

@@ -31,8 +31,10 @@ pub fn pairs<E: Element>(fingerprints: &[E], radius: u32, options: &Options) -> 
         )));
     }
     let fingerprints = E::batch_words(fingerprints, width)?;
+
     let found = Mutex::new(Vec::new());
-    let deliver = &|links: &[Link]| {
+    // The positions of an array are its indices.
+    let deliver = |links: &[Link]| {
         let pair = |link: &Link| Pair {
             a: link.a.to_bits(),
             b: link.b.to_bits(),
@@ -41,9 +43,10 @@ pub fn pairs<E: Element>(fingerprints: &[E], radius: u32, options: &Options) -> 
         lock(&found).extend(links.iter().map(pair));
         Ok(())
     };
-    let meter = &Meter::new(options.observer.as_deref(), Stage::Pairing, Some(count as u64));
+
+    let meter = Meter::new(options.observer.as_deref(), Stage::Pairing, Some(count as u64));
     let source = JoinSource::array(&fingerprints, width.words());
-    let join_options = &options.for_join(options.working_memory());
-    find_pairs(None, source, radius.min(width.bits()), join_options, meter, deliver)?;
+    let join_options = options.for_join(options.working_memory());
+    find_pairs(None, source, radius.min(width.bits()), &join_options, &meter, &deliver)?;
     Ok(std::mem::take(&mut *lock(&found)))
 }

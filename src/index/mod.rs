@@ -27,7 +27,7 @@ pub use loader::Loader;
 pub use loose::pairs;
 pub use query::Query;
 #[cfg(feature = "dedup")]
-pub(crate) use read::bands::{Among, Bands};
+pub(crate) use read::bands::{Bands, EntryRanges};
 pub use read::batch::Hits;
 pub use read::pairs::{Pair, Pairs};
 pub use read::together::Match;

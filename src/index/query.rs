@@ -7,8 +7,8 @@ use std::ops::{ControlFlow, RangeBounds};
 
 use super::filter::Filter;
 use super::read::batch::Hits;
+use super::read::entries::ItemCursor;
 use super::read::graph::Graph;
-use super::read::items::ItemCursor;
 use super::read::pairs::Pairs;
 use super::read::reader::Reader;
 use super::read::runner::Runner;
@@ -26,16 +26,16 @@ use crate::{AnyId, Error, Hit, Id, Item, Progress, Result, Stats};
 /// ```
 /// # let index = hamdex::Index::<u64>::temporary(std::env::temp_dir(), &hamdex::Options::new())?;
 /// index.bulk_load([(1, 0b0000), (2, 0b0001), (3, 0b0011), (4, 0b1111)])?;
-/// let view = index.snapshot()?;
+/// let snapshot = index.snapshot()?;
 ///
-/// let recent = view.query().k(1).range(3..);
+/// let recent = snapshot.query().k(1).range(3..);
 /// assert_eq!(recent.near(0)?[0].id, 3);
 /// assert_eq!(recent.near_id(3)?.expect("3 is there")[0].id, 4);
 ///
-/// let hits = view.query().radius(1).except([2]).near_each(&[0b0001, 0b1000_1000, 0b1110])?;
+/// let hits = snapshot.query().radius(1).except([2]).near_each(&[0b0001, 0b1000_1000, 0b1110])?;
 /// assert_eq!((hits.offsets, hits.ids), (vec![0, 2, 2, 3], vec![1, 3, 4]));
 ///
-/// for entry in view.query().k(2).graph() {
+/// for entry in snapshot.query().k(2).graph() {
 ///     let (id, neighbours) = entry?;
 ///     assert!(neighbours.len() == 2 && neighbours.iter().all(|hit| hit.id != id));
 /// }
@@ -49,8 +49,8 @@ pub struct Query<'a, F: Bits, I: Id = u64> {
 
 /// What counts as a hit.
 impl<'a, F: Bits, I: Id> Query<'a, F, I> {
-    pub(super) fn new(snapshot: Reader) -> Self {
-        Self { runner: Runner::new(snapshot), types: PhantomData }
+    pub(super) fn new(reader: Reader) -> Self {
+        Self { runner: Runner::new(reader), types: PhantomData }
     }
 
     /// Finds only the `k` nearest.
@@ -110,18 +110,21 @@ impl<'a, F: Bits, I: Id> Query<'a, F, I> {
 impl<'a, F: Bits, I: Id> Query<'a, F, I> {
     /// The hits of one fingerprint.
     pub fn near(&self, fingerprint: F::Ref<'_>) -> Result<Vec<Hit<I>>> {
-        Ok(self.explain(fingerprint)?.0)
+        let (hits, _) = self.explain(fingerprint)?;
+        Ok(hits)
     }
 
     /// [`near`](Self::near), with a report of what the search did.
     pub fn explain(&self, fingerprint: F::Ref<'_>) -> Result<(Vec<Hit<I>>, Stats)> {
-        fingerprint.as_words(self.runner.snapshot.width(), |words| self.runner.explain_words(words))
+        let answer =
+            fingerprint.as_words(self.runner.reader.width(), |words| self.runner.answer(words))?;
+        Ok((answer.hits, answer.stats))
     }
 
     /// The hits of a stored entry, which is left out of them and need not meet the conditions
     /// itself. It asks with all its fingerprints. `None` if the id is absent.
     pub fn near_id(&self, id: I::Ref<'_>) -> Result<Option<Vec<Hit<I>>>> {
-        Ok(self.runner.explain_entry(id.into())?.map(|(hits, _)| hits))
+        self.runner.near_id(id.into())
     }
 
     /// [`near`](Self::near) for each fingerprint, in parallel. Queries share the memory that they
@@ -144,12 +147,12 @@ impl<'a, F: Bits, I: Id> Query<'a, F, I> {
     /// # Ok::<(), hamdex::Error>(())
     /// ```
     pub fn together(&self, fingerprints: &[F::Element]) -> Result<Vec<Match<I>>> {
-        self.runner.matches(self.words_of(fingerprints)?.into_owned())
+        self.runner.together(self.words_of(fingerprints)?.into_owned())
     }
 
     /// Every item that meets the conditions, whole and in the order of the ids. It ends after an error.
     pub fn items(self) -> impl Iterator<Item = Result<(I, Item<F>)>> + Send + use<'a, F, I> {
-        let header = self.runner.snapshot.state.header().clone();
+        let header = self.runner.reader.header().clone();
         let mut cursor = ItemCursor::new(self.runner);
         std::iter::from_fn(move || {
             let entry = cursor.next().transpose()?;
@@ -160,7 +163,7 @@ impl<'a, F: Bits, I: Id> Query<'a, F, I> {
     }
 
     fn words_of<'b>(&self, fingerprints: &'b [F::Element]) -> Result<Cow<'b, [u64]>> {
-        Element::batch_words(fingerprints, self.runner.snapshot.width())
+        Element::batch_words(fingerprints, self.runner.reader.width())
     }
 
     pub(super) fn nested_hits(&self, fingerprints: &[F::Element]) -> Result<Vec<Vec<Hit<I>>>> {
@@ -181,7 +184,7 @@ impl<'a, F: Bits, I: Id> Query<'a, F, I> {
     /// A chain of near entries is one group, however far apart its ends are. Memory grows with the
     /// entries that are in a group.
     pub fn clusters(&self) -> Result<Vec<Vec<I>>> {
-        self.runner.clusters_of()
+        self.runner.clusters()
     }
 }
 
@@ -248,7 +251,7 @@ impl<F: Bits, I: Id> Query<'static, F, I> {
     /// equal fingerprints make `n(n − 1)/2` pairs; [`clusters`](Self::clusters) takes them in
     /// linear time. Where ids have several fingerprints, all pairs are first sorted within the budget.
     pub fn pairs(self) -> Result<Pairs<I>> {
-        self.runner.pairs_of()
+        self.runner.pairs()
     }
 }
 

@@ -32,7 +32,7 @@ impl<F: Bits, I: Id> Snapshot<F, I> {
 
     /// The number of entries, which is that of ids.
     pub fn len(&self) -> u64 {
-        self.reader.state.header().entries
+        self.reader.header().entries
     }
 
     /// Whether there are no entries.
@@ -47,7 +47,7 @@ impl<F: Bits, I: Id> Snapshot<F, I> {
 
     /// What the index holds at this commit.
     pub fn info(&self) -> Info {
-        Info::of(self.reader.state.header())
+        Info::of(self.reader.header())
     }
 
     /// The fingerprint of an id; of [several](crate::Options::multi), the first.
@@ -61,7 +61,7 @@ impl<F: Bits, I: Id> Snapshot<F, I> {
     pub fn item(&self, id: I::Ref<'_>) -> Result<Option<Item<F>>> {
         let mut body = BodyBuf::default();
         let found = self.reader.read(id.into(), Detail::All, &mut body)?;
-        let shape = &self.reader.state.header().shape;
+        let shape = &self.reader.header().shape;
         Ok(found.map(|_| shape.item_of(body.get(), self.width())))
     }
 
@@ -78,9 +78,11 @@ impl<F: Bits, I: Id> Snapshot<F, I> {
     /// Every fingerprint with its id, in the order of the ids. It ends after an error.
     pub fn iter(&self) -> impl Iterator<Item = Result<(I, F)>> + Send + use<F, I> {
         let width = self.width();
-        let mut cursor = FingerprintCursor::new(self.reader.state.clone());
+        let mut cursor = FingerprintCursor::new(self.reader.pinned.clone());
         std::iter::from_fn(move || {
-            cursor.next(|id, words| (I::from_any_id(id.into()), F::unpack(words, width)))
+            cursor
+                .next(|id, words| (I::from_any_id(id.into()), F::unpack(words, width)))
+                .transpose()
         })
     }
 }
@@ -104,9 +106,7 @@ impl<F: Bits, I: Id> Snapshot<F, I> {
 
     #[inline]
     fn search(&self, query: F::Ref<'_>, k: usize, radius: u32) -> Result<Vec<Hit<I>>> {
-        let (hits, _) =
-            query.as_words(self.width(), |words| self.reader.explain(words, k, radius))?;
-        Ok(hits)
+        query.as_words(self.width(), |words| self.reader.search(words, k, radius))
     }
 
     /// [`within`](Self::within) for each query, in parallel.
@@ -154,7 +154,7 @@ impl<F: Bits, I: Id> Snapshot<F, I> {
 
     /// The same commit with other types. It fails if the file has another width or kind of id.
     pub fn cast<G: Bits, J: Id>(self) -> Result<Snapshot<G, J>> {
-        self.reader.state.shared.check_types(G::WIDTH, J::KIND)?;
+        self.reader.pinned.file.check_types(G::WIDTH, J::KIND)?;
         Ok(Snapshot::new(self.reader))
     }
 
@@ -184,7 +184,7 @@ impl<F: Bits, I: Id> Query<'static, F, I> {
     /// If both record a recipe it must be the same. The smaller side may first be copied, in memory or
     /// past the budget in the system's temporary folder.
     pub fn pairs_against<J: Id>(self, other: &Snapshot<F, J>) -> Result<Pairs<I, J>> {
-        self.runner.pairs_between(&other.reader)
+        self.runner.pairs_against(&other.reader)
     }
 }
 

@@ -8,7 +8,7 @@ use super::opening::SeenIndex;
 use super::packing;
 use super::recent::{Recent, RecentEntry};
 use crate::index::any::AnySnapshot;
-use crate::index::{Among, Bands};
+use crate::index::{Bands, EntryRanges};
 use crate::segment::Buffers;
 use crate::text::Record;
 use crate::{Error, Result};
@@ -19,7 +19,7 @@ const RECENT: u64 = 1 << 63;
 /// The entries with some ids.
 pub struct Scope {
     ids: Range<u64>,
-    stored: Among,
+    stored: EntryRanges,
 }
 
 /// The stored and the recent entries together. It knows each by a position.
@@ -46,7 +46,7 @@ impl Shelf {
     }
 
     pub fn scope(&self, ids: Range<u64>) -> Result<Scope> {
-        Ok(Scope { stored: self.bands.among(ids.clone())?, ids })
+        Ok(Scope { stored: self.bands.entries_of(ids.clone())?, ids })
     }
 
     /// Starts to fetch what a look-up of the fingerprint's bands will read.
@@ -65,7 +65,7 @@ impl Shelf {
         buffers: &mut Buffers,
     ) -> Result<()> {
         let end = found.len() + most;
-        self.bands.sharing((fingerprint, band), &scope.stored, most, found, buffers)?;
+        self.bands.sharing(fingerprint, band, &scope.stored, most, found, buffers)?;
 
         let is_in_scope = |&index: &usize| scope.ids.contains(&self.recent.entries[index].id);
         let recent = self.recent.sharing(fingerprint, band).filter(is_in_scope);

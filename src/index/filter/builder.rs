@@ -1,18 +1,18 @@
+//! The public [`Filter`]: how it is put together, and what it remembers of each segment.
+
 use std::ops::RangeBounds;
 use std::sync::{Arc, Mutex, Weak};
 
-use super::conditions::{Conditions, IdList, Values};
+use super::conditions::{AllowedValues, Conditions, IdList};
 use super::id_range::IdRange;
 use super::selection::{Selection, Sifter};
-use crate::index::state::live_segment::LiveSegment;
+use crate::index::state::live_segment::{LiveSegment, Strategy};
 use crate::index::state::open_file::OpenFile;
 use crate::item::Shape;
 use crate::segment::Segment;
 use crate::support::debug::debug_as;
 use crate::support::parallel::lock;
-use crate::{IdRef, Kernel, Plan, Result};
-
-type Prepared = (Weak<Segment>, (Kernel, Plan), Arc<Selection>);
+use crate::{IdRef, Result};
 
 /// Conditions on ids and attributes, for [queries](crate::Query::matching) and for
 /// [removals](crate::Writer::remove_matching). An item must meet them all.
@@ -37,48 +37,60 @@ type Prepared = (Weak<Segment>, (Kernel, Plan), Arc<Selection>);
 /// ```
 #[derive(Clone, Default)]
 #[must_use]
-pub struct Filter<'a>(Option<Arc<Inner<'a>>>);
+pub struct Filter<'a> {
+    /// This is `None` while there are no conditions.
+    inner: Option<Arc<FilterInner<'a>>>,
+}
 
-struct Inner<'a> {
+/// What the clones of a filter share.
+struct FilterInner<'a> {
     conditions: Conditions<'a>,
-    prepared: Mutex<Vec<Prepared>>,
+    cache: Mutex<Vec<CachedSelection>>,
+}
+
+/// A selection, with what it was worked out for.
+struct CachedSelection {
+    segment: Weak<Segment>,
+    strategy: Strategy,
+    selection: Arc<Selection>,
 }
 
 impl<'a> Filter<'a> {
     /// A filter that every item passes.
     pub fn new() -> Self {
-        Self(None)
+        Self { inner: None }
     }
 
+    /// A filter with further conditions, which has worked out nothing yet.
     fn with(self, add: impl FnOnce(&mut Conditions<'a>)) -> Self {
-        let mut conditions = self.0.map(|own| own.conditions.clone()).unwrap_or_default();
+        let mut conditions = self.inner.map(|inner| inner.conditions.clone()).unwrap_or_default();
         add(&mut conditions);
-        Self(Some(Arc::new(Inner { conditions, prepared: Mutex::default() })))
+        Self { inner: Some(Arc::new(FilterInner { conditions, cache: Mutex::default() })) }
     }
 
     /// Only these ids, of which any may be absent.
     pub fn only<'i>(self, ids: impl IntoIterator<Item: Into<IdRef<'i>>>) -> Self {
-        self.with(|all| all.only.push(IdList::new(ids)))
+        self.with(|conditions| conditions.only.push(IdList::new(ids)))
     }
 
     /// All but these ids.
     pub fn except<'i>(self, ids: impl IntoIterator<Item: Into<IdRef<'i>>>) -> Self {
-        self.with(|all| all.except.push(IdList::new(ids)))
+        self.with(|conditions| conditions.except.push(IdList::new(ids)))
     }
 
     /// Only the ids in a range.
     pub fn range<'i, T: Copy + Into<IdRef<'i>>>(self, ids: impl RangeBounds<T>) -> Self {
-        self.with(|all| all.ranges.push(IdRange::new(ids)))
+        self.with(|conditions| conditions.ranges.push(IdRange::new(ids)))
     }
 
     /// All but the ids in a range.
     pub fn except_range<'i, T: Copy + Into<IdRef<'i>>>(self, ids: impl RangeBounds<T>) -> Self {
-        self.with(|all| all.except_ranges.push(IdRange::new(ids)))
+        self.with(|conditions| conditions.except_ranges.push(IdRange::new(ids)))
     }
 
     /// Only the ids that `predicate` accepts; see [`Query::filter`](crate::Query::filter).
     pub fn predicate(self, predicate: impl Fn(IdRef) -> bool + Send + Sync + 'a) -> Self {
-        self.with(|all| all.predicates.push(Arc::new(predicate)))
+        self.with(|conditions| conditions.predicates.push(Arc::new(predicate)))
     }
 
     /// Only the items whose attribute lies in a range, such as `7..=7` or `..cutoff`.
@@ -92,60 +104,71 @@ impl<'a> Filter<'a> {
         name: &str,
         ranges: impl IntoIterator<Item: RangeBounds<i64>>,
     ) -> Self {
-        self.with(|all| all.values.push(Values::new(name, ranges)))
+        self.with(|conditions| conditions.attributes.push(AllowedValues::new(name, ranges)))
     }
 
-    pub(crate) fn and(self, other: &Self) -> Self {
-        match (&self.0, &other.0) {
-            (None, _) => other.clone(),
-            (_, None) => self,
-            (_, Some(other)) => self.with(|all| all.extend(other.conditions.clone())),
+    /// The conditions of both. If one has none, the other keeps what it has worked out.
+    pub(in crate::index) fn and(self, other: &Self) -> Self {
+        if self.is_empty() {
+            return other.clone();
+        }
+        match &other.inner {
+            Some(other) => self.with(|conditions| conditions.extend(other.conditions.clone())),
+            None => self,
         }
     }
 
+    /// Whether it has no conditions.
     pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_none()
+        self.inner.is_none()
     }
 
-    pub(in crate::index) fn check(&self, shared: &OpenFile) -> Result<()> {
-        self.0.iter().try_for_each(|own| own.conditions.check(shared))
+    /// Fails unless the index has the kind of id and the attributes that it names.
+    pub(in crate::index) fn check(&self, file: &OpenFile) -> Result<()> {
+        match &self.inner {
+            Some(inner) => inner.conditions.check(file),
+            None => Ok(()),
+        }
     }
 
-    /// For an entry that is in no segment.
-    pub(crate) fn holds_for(&self, id: IdRef, attributes: &[i64], shape: &Shape) -> bool {
-        self.0.as_ref().is_none_or(|own| own.conditions.hold_for(id, attributes, shape))
+    /// Whether an entry that is in no segment passes.
+    pub(in crate::index) fn holds_for(&self, id: IdRef, attributes: &[i64], shape: &Shape) -> bool {
+        self.inner.as_ref().is_none_or(|inner| inner.conditions.hold_for(id, attributes, shape))
     }
 
-    /// One for each member, or none if there are no conditions.
+    /// A sifter for each segment, or none at all if there are no conditions.
     pub(in crate::index) fn sifters(
         &self,
-        members: &[LiveSegment],
-        shared: &OpenFile,
-        how: (Kernel, Plan),
+        segments: &[LiveSegment],
+        file: &OpenFile,
+        strategy: Strategy,
     ) -> Result<Vec<Sifter<'a>>> {
-        let Some(Inner { conditions, prepared }) = self.0.as_deref() else { return Ok(Vec::new()) };
-        conditions.check(shared)?;
+        let Some(inner) = &self.inner else { return Ok(Vec::new()) };
+        let conditions = &inner.conditions;
+        conditions.check(file)?;
+
         // Threads that come meanwhile wait for this work rather than repeat it.
-        let prepared = &mut *lock(prepared);
-        prepared.retain(|own| own.0.strong_count() > 0);
-        let sifter = |member: &LiveSegment| {
-            let segment = Arc::downgrade(&member.segment);
-            let selection = match prepared.iter().find(|own| own.0.ptr_eq(&segment) && own.1 == how)
-            {
-                Some(known) => known.2.clone(),
+        let mut cache = lock(&inner.cache);
+        cache.retain(|cached| cached.segment.strong_count() > 0);
+
+        let mut sifters = Vec::new();
+        for live in segments {
+            let segment = Arc::downgrade(&live.segment);
+            let fits = |cached: &&CachedSelection| {
+                cached.segment.ptr_eq(&segment) && cached.strategy == strategy
+            };
+            let selection = match cache.iter().find(fits) {
+                Some(cached) => cached.selection.clone(),
                 None => {
-                    let new = Arc::new(Selection::new(conditions, &member.segment, shared, how)?);
-                    prepared.push((segment, how, new.clone()));
-                    new
+                    let selection = Selection::new(conditions, &live.segment, file, strategy)?;
+                    let selection = Arc::new(selection);
+                    cache.push(CachedSelection { segment, strategy, selection: selection.clone() });
+                    selection
                 }
             };
-            Ok(Sifter {
-                member: member.clone(),
-                selection,
-                predicates: conditions.predicates.clone(),
-            })
-        };
-        members.iter().map(sifter).collect()
+            sifters.push(Sifter::new(live.clone(), selection, conditions.predicates.clone()));
+        }
+        Ok(sifters)
     }
 }
 

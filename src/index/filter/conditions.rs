@@ -10,7 +10,7 @@ use crate::{IdKind, IdRef, Result};
 
 pub type Predicate<'a> = Arc<dyn Fn(IdRef) -> bool + Send + Sync + 'a>;
 
-/// In order, so that finding them takes one pass over a segment.
+/// A caller's ids in order, so that finding them takes one pass over a segment.
 #[derive(Default)]
 pub struct IdList {
     numbers: Vec<u64>,
@@ -44,56 +44,79 @@ impl IdList {
     fn contains(&self, id: IdRef) -> bool {
         match id {
             IdRef::Number(number) => self.numbers.binary_search(&number).is_ok(),
-            IdRef::Text(text) => self.texts.binary_search_by(|own| own.as_str().cmp(text)).is_ok(),
+            IdRef::Text(text) => {
+                self.texts.binary_search_by(|listed| listed.as_str().cmp(text)).is_ok()
+            }
         }
     }
 }
 
 /// The values that an attribute may have.
 #[derive(Clone)]
-pub struct Values {
+pub struct AllowedValues {
+    /// The attribute's name.
     pub name: String,
-    /// The least and the greatest of each stretch. They ascend, and do not overlap.
-    stretches: Vec<(i64, i64)>,
+    /// These ascend, and do not overlap.
+    intervals: Vec<Interval>,
 }
 
-impl Values {
-    pub fn new(name: &str, ranges: impl IntoIterator<Item: RangeBounds<i64>>) -> Self {
-        let end = |bound: Bound<&i64>, inward: i64, open: i64| match bound {
-            Bound::Included(&value) => Some(value),
-            Bound::Excluded(value) => value.checked_add(inward),
-            Bound::Unbounded => Some(open),
+/// Some values, with both ends included.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Interval {
+    least: i64,
+    most: i64,
+}
+
+impl Interval {
+    /// Returns `None` if the range is empty.
+    fn of(range: impl RangeBounds<i64>) -> Option<Self> {
+        let least = match range.start_bound() {
+            Bound::Included(&value) => value,
+            Bound::Excluded(value) => value.checked_add(1)?,
+            Bound::Unbounded => i64::MIN,
         };
-        let ends = ranges.into_iter().filter_map(|range| {
-            end(range.start_bound(), 1, i64::MIN).zip(end(range.end_bound(), -1, i64::MAX))
+        let most = match range.end_bound() {
+            Bound::Included(&value) => value,
+            Bound::Excluded(value) => value.checked_sub(1)?,
+            Bound::Unbounded => i64::MAX,
+        };
+        (least <= most).then_some(Self { least, most })
+    }
+}
+
+impl AllowedValues {
+    pub fn new(name: &str, ranges: impl IntoIterator<Item: RangeBounds<i64>>) -> Self {
+        let mut intervals = Vec::from_iter(ranges.into_iter().filter_map(Interval::of));
+        intervals.sort_unstable();
+        intervals.dedup_by(|later, earlier| {
+            let overlaps = later.least <= earlier.most;
+            if overlaps {
+                earlier.most = earlier.most.max(later.most);
+            }
+            overlaps
         });
-        let mut stretches = Vec::from_iter(ends.filter(|(least, most)| least <= most));
-        stretches.sort_unstable();
-        stretches.dedup_by(|later, earlier| {
-            (later.0 <= earlier.1).then(|| earlier.1 = earlier.1.max(later.1)).is_some()
-        });
-        Self { name: name.into(), stretches }
+        Self { name: name.into(), intervals }
     }
 
     #[inline]
     pub fn contains(&self, value: i64) -> bool {
-        match self.stretches[..] {
-            [(least, most)] => (least <= value) & (value <= most),
-            ref all => {
-                all.get(all.partition_point(|own| own.1 < value)).is_some_and(|own| own.0 <= value)
-            }
+        if let [Interval { least, most }] = self.intervals[..] {
+            // The commonest case has no branch, since a whole column is tested with it.
+            return (least <= value) & (value <= most);
         }
+        let below = self.intervals.partition_point(|interval| interval.most < value);
+        self.intervals.get(below).is_some_and(|interval| interval.least <= value)
     }
 }
 
-/// An entry counts if it meets them all.
+/// A filter's conditions. An entry counts if it meets them all.
 #[derive(Clone, Default)]
 pub struct Conditions<'a> {
     pub only: Vec<Arc<IdList>>,
     pub except: Vec<Arc<IdList>>,
     pub ranges: Vec<IdRange>,
     pub except_ranges: Vec<IdRange>,
-    pub values: Vec<Values>,
+    pub attributes: Vec<AllowedValues>,
     pub predicates: Vec<Predicate<'a>>,
 }
 
@@ -103,27 +126,33 @@ impl Conditions<'_> {
         self.except.extend(other.except);
         self.ranges.extend(other.ranges);
         self.except_ranges.extend(other.except_ranges);
-        self.values.extend(other.values);
+        self.attributes.extend(other.attributes);
         self.predicates.extend(other.predicates);
     }
 
-    /// Whether the index has the kind of id and the attributes that they name.
-    pub fn check(&self, shared: &OpenFile) -> Result<()> {
+    /// Fails unless the index has the kind of id and the attributes that they name.
+    pub fn check(&self, file: &OpenFile) -> Result<()> {
         let of_lists = self.only.iter().chain(&self.except).flat_map(|list| list.kinds());
         let of_ranges = self.ranges.iter().chain(&self.except_ranges).flat_map(IdRange::kinds);
-        of_lists.chain(of_ranges).try_for_each(|kind| shared.check_kind(kind))?;
-        self.values.iter().try_for_each(|values| shared.shape.column(&values.name).map(drop))
+        for kind in of_lists.chain(of_ranges) {
+            file.check_kind(kind)?;
+        }
+        for allowed in &self.attributes {
+            file.shape.column(&allowed.name)?;
+        }
+        Ok(())
     }
 
-    /// For an entry that is in no segment.
+    /// Whether an entry that is in no segment meets them.
     pub fn hold_for(&self, id: IdRef, attributes: &[i64], shape: &Shape) -> bool {
-        let has =
-            |own: &Values| shape.column(&own.name).is_ok_and(|at| own.contains(attributes[at]));
+        let has_value = |allowed: &AllowedValues| {
+            shape.column(&allowed.name).is_ok_and(|column| allowed.contains(attributes[column]))
+        };
         self.only.iter().all(|list| list.contains(id))
             && !self.except.iter().any(|list| list.contains(id))
             && self.ranges.iter().all(|range| range.contains(id))
             && !self.except_ranges.iter().any(|range| range.contains(id))
-            && self.values.iter().all(has)
-            && self.predicates.iter().all(|test| test(id))
+            && self.attributes.iter().all(has_value)
+            && self.predicates.iter().all(|predicate| predicate(id))
     }
 }

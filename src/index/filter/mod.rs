@@ -1,4 +1,7 @@
 //! Conditions on ids and attributes, and what they come to in each segment.
+//!
+//! A [`Filter`] holds `Conditions`. For each segment it works out a `Selection` once, and for each
+//! commit it wraps that in a [`Sifter`], which a search asks about its candidates.
 
 mod builder;
 mod conditions;

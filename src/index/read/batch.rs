@@ -1,11 +1,10 @@
-//! Many queries at once.
+//! Many queries at once, divided into a share for each thread.
 
 use std::ops::Range;
 
-use super::chosen::Chosen;
 use super::runner::Runner;
 use crate::id::FromAnyId;
-use crate::index::state::lookup::{self, Namer};
+use crate::index::state::lookup::{IdResolver, Limits};
 use crate::search::{
     Goal, MAX_SEARCHES, Neighbours, PlannedSegment, Position, QueryBatch, RawHit, Stop,
     answer_each, map_until_stop, never_overfull,
@@ -15,14 +14,23 @@ use crate::{Hit, Result, Stats};
 
 /// Queries that run together.
 #[derive(Clone, Copy)]
-pub struct Batch<'a> {
+pub(super) struct Batch<'a> {
     /// The words of all.
     pub queries: &'a [u64],
-    /// The hits that each wants, and those that the threads may hold between them.
+    /// The hits that each wants.
     pub limit: usize,
+    /// The hits that the threads may hold between them.
     pub most_held: usize,
     /// The position of the entry whose fingerprints they are, which is then no hit.
     pub asker: Option<Position>,
+}
+
+/// What a join has found beforehand for a batch.
+#[derive(Clone, Copy)]
+pub(super) struct JoinedHits<'a> {
+    pub neighbours: &'a Neighbours,
+    /// The number that the batch's first query has in the join.
+    pub first_query: usize,
 }
 
 /// The hits of a batch of queries, as flat arrays. Those of each query are in order.
@@ -65,141 +73,156 @@ impl<I> Hits<I> {
     }
 }
 
+/// What one thread keeps while it collects the hits of its share.
+struct Collector<'a, T, I> {
+    result: T,
+    resolver: IdResolver<'a>,
+    /// The hits of the latest query.
+    resolved: Vec<Hit<I>>,
+}
+
+/// Batches whose hits are all returned.
 impl Runner<'_> {
     pub fn flat_hits<I: FromAnyId>(&self, queries: &[u64]) -> Result<Hits<I>> {
         // One query needs no planner of its own.
-        if queries.len() == self.snapshot.width().words() {
+        if queries.len() == self.words() {
             let mut hits = Hits::new();
-            hits.push(self.explain_words(queries)?.0);
+            hits.push(self.answer(queries)?.hits);
             return Ok(hits);
         }
-        let parts = self.collect(queries, Hits::new, |part, hits| part.push(hits.drain(..)))?;
-        Ok(parts.into_iter().reduce(Hits::followed_by).unwrap_or_else(Hits::new))
+        let shares = self.collect(queries, Hits::new, |share, hits| share.push(hits.drain(..)))?;
+        Ok(shares.into_iter().reduce(Hits::followed_by).unwrap_or_else(Hits::new))
     }
 
     /// A list for each query. They are made on the workers' threads, since that takes a while.
     pub fn nested_hits<I: FromAnyId>(&self, queries: &[u64]) -> Result<Vec<Vec<Hit<I>>>> {
-        let parts =
-            self.collect(queries, Vec::new, |part, hits| part.push(std::mem::take(hits)))?;
-        Ok(parts.into_iter().flatten().collect())
+        let shares =
+            self.collect(queries, Vec::new, |share, hits| share.push(std::mem::take(hits)))?;
+        Ok(shares.into_iter().flatten().collect())
     }
 
-    /// `take` moves one query's hits into its thread's part of the result.
+    /// Returns a result for each share, into which `take` has moved the hits of each query.
     fn collect<I: FromAnyId, T: Send>(
         &self,
         queries: &[u64],
-        new_part: fn() -> T,
+        new_result: fn() -> T,
         take: impl Fn(&mut T, &mut Vec<Hit<I>>) + Sync,
     ) -> Result<Vec<T>> {
-        let members = self.snapshot.members()?;
-        let meter = &self.meter((queries.len() / self.snapshot.width().words()) as u64);
-        let collect = |(part, namer, named): &mut (T, Namer, Vec<Hit<I>>), hits: &[RawHit], _| {
-            named.reserve(hits.len());
-            hits.iter().try_for_each(|&hit| namer.name(hit).map(|hit| named.push(hit)))?;
-            namer.keep_first(named, self.k);
-            take(part, named);
+        let segments = self.reader.segments()?;
+        let new_collector = || Collector {
+            result: new_result(),
+            resolver: IdResolver::new(segments),
+            resolved: Vec::new(),
+        };
+        let collect = |collector: &mut Collector<T, I>, hits: &[RawHit], _| {
+            let Collector { result, resolver, resolved } = collector;
+            resolved.reserve(hits.len());
+            for &hit in hits {
+                resolved.push(resolver.resolve(hit)?);
+            }
+            resolver.keep_first(resolved, self.k);
+            take(result, resolved);
             Ok(())
         };
-        let start = || (new_part(), Namer::new(members), Vec::new());
-        let batch = Batch { queries, limit: self.k, most_held: usize::MAX, asker: None };
-        let parts = self.vouched(|| {
-            let joined = self.join_batch(batch, None, usize::MAX, meter)?;
-            never_overfull(self.run_batch(
-                batch,
-                joined.as_ref().map(|joined| (joined, 0)),
-                meter,
-                start,
-                collect,
-            ))
-        })?;
-        Ok(parts.into_iter().map(|part| part.0).collect())
-    }
 
-    /// Calls `work` with the segments and the goal of `batch`, which is to run in shares of one size.
-    fn asking<T>(
+        let batch = Batch { queries, limit: self.k, most_held: usize::MAX, asker: None };
+        let meter = self.meter(self.query_count(batch) as u64);
+        let collectors = self.vouched(|| {
+            let neighbours = self.join_batch(batch, None, None, &meter)?;
+            let joined =
+                neighbours.as_ref().map(|neighbours| JoinedHits { neighbours, first_query: 0 });
+            never_overfull(self.run_batch(batch, joined, &meter, new_collector, collect))
+        })?;
+        Ok(collectors.into_iter().map(|collector| collector.result).collect())
+    }
+}
+
+/// Running one batch.
+impl Runner<'_> {
+    /// Answers as much of `batch` by a join as pays, and as has room in `hit_memory` if that is given.
+    /// [`QueryBatch`] explains `query_positions`.
+    pub(super) fn join_batch(
         &self,
         batch: Batch,
-        share: usize,
-        work: impl FnOnce(QueryBatch) -> T,
-    ) -> Result<T> {
-        let chosen = Chosen { asker: batch.asker, ..self.chosen()? };
-        let (threads, words) = (self.snapshot.threads, self.snapshot.width().words());
-        let busy = threads.min(batch.queries.len() / words).max(1);
-        let goal = lookup::goal(chosen.members, batch.limit, self.radius, threads / busy);
-        let goal = &Goal { most_held: batch.most_held / busy, ..goal };
-        let planners = chosen.targets().map(|target| chosen.batch_planner(&target, share));
+        query_positions: Option<&[Position]>,
+        hit_memory: Option<usize>,
+        meter: &Meter,
+    ) -> Result<Option<Neighbours>> {
+        if !Neighbours::may_pay(self.query_count(batch), self.reader.strategy.plan) {
+            return Ok(None);
+        }
+        // Hits without a limit belong to the caller, as the result does.
+        let options = self.join_options().without_memory(hit_memory.unwrap_or(0));
+        let hit_memory = hit_memory.unwrap_or(usize::MAX);
+        self.with_plans(batch, |planned| {
+            Neighbours::find(QueryBatch { query_positions, ..planned }, &options, hit_memory, meter)
+        })?
+    }
+
+    /// Splits `batch` into consecutive shares for the threads, and returns a result for each. `collect`
+    /// gets a share's result so far, and one query's hits on positions.
+    pub(super) fn run_batch<T: Send>(
+        &self,
+        batch: Batch,
+        joined: Option<JoinedHits>,
+        meter: &Meter,
+        new_result: impl Fn() -> T + Sync,
+        collect: impl Fn(&mut T, &[RawHit], Stats) -> Result<(), Stop> + Sync,
+    ) -> Result<Vec<T>, Stop> {
+        let share_size = self.share_size(batch);
+        self.with_plans(batch, |planned| {
+            let shares = Vec::from_iter(batch.queries.chunks(share_size * planned.words));
+            map_until_stop(self.reader.threads, shares.len(), |number| {
+                let share = QueryBatch { queries: shares[number], ..planned };
+                let mut result = new_result();
+                let visit = |hits: &[RawHit], stats| collect(&mut result, hits, stats);
+                match joined {
+                    Some(JoinedHits { neighbours, first_query }) => {
+                        let first_of_share = first_query + number * share_size;
+                        neighbours.answer_each(first_of_share, share, meter, visit)?;
+                    }
+                    None => answer_each(share, meter, visit)?,
+                }
+                Ok(result)
+            })
+        })?
+    }
+
+    /// Calls `work` with `batch` as `search/` takes it: with its goal, and a planner for each segment.
+    fn with_plans<T>(&self, batch: Batch, work: impl FnOnce(QueryBatch) -> T) -> Result<T> {
+        let filtered = self.filtered()?.without(batch.asker);
+
+        // With fewer queries than threads, each query gets several.
+        let busy_threads = self.reader.threads.min(self.query_count(batch)).max(1);
+        let threads = self.reader.threads / busy_threads;
+        let limits = Limits { k: batch.limit, radius: self.radius, threads };
+        let goal =
+            Goal { most_held: batch.most_held / busy_threads, ..limits.goal(filtered.segments) };
+
+        let share_size = self.share_size(batch);
+        let planners = filtered.targets().map(|target| filtered.batch_planner(&target, share_size));
         let planners = planners.collect::<Result<Vec<_>>>()?;
-        let segments = chosen.targets().zip(&planners);
+        let segments = filtered.targets().zip(&planners);
         let segments =
-            &Vec::from_iter(segments.map(|(target, planner)| PlannedSegment { target, planner }));
+            Vec::from_iter(segments.map(|(target, planner)| PlannedSegment { target, planner }));
         Ok(work(QueryBatch {
-            segments,
+            segments: &segments,
             queries: batch.queries,
-            words,
-            goal,
+            words: self.words(),
+            goal: &goal,
             query_positions: None,
         }))
     }
 
-    /// The queries that one thread takes at a time.
-    fn share(&self, batch: Batch) -> usize {
-        let (threads, count) =
-            (self.snapshot.threads, batch.queries.len() / self.snapshot.width().words());
-        let rounds = count.div_ceil(threads * MAX_SEARCHES).max(1);
-        count.div_ceil(threads * rounds).max(1)
+    fn query_count(&self, batch: Batch) -> usize {
+        batch.queries.len() / self.words()
     }
 
-    /// Answers as much of `batch` by a join as pays and has room in `hit_memory`. [`QueryBatch`] explains
-    /// `query_positions`.
-    pub fn join_batch(
-        &self,
-        batch: Batch,
-        query_positions: Option<&[Position]>,
-        hit_memory: usize,
-        meter: &Meter,
-    ) -> Result<Option<Neighbours>> {
-        if !Neighbours::may_pay(
-            batch.queries.len() / self.snapshot.width().words(),
-            self.snapshot.plan,
-        ) {
-            return Ok(None);
-        }
-        // Hits without a limit belong to the caller, as the result does.
-        let options = self.join_options();
-        let options =
-            &options.without_memory(if hit_memory == usize::MAX { 0 } else { hit_memory });
-        self.asking(batch, self.share(batch), |asking| {
-            Neighbours::find(QueryBatch { query_positions, ..asking }, options, hit_memory, meter)
-        })?
-    }
-
-    /// Splits `batch` into consecutive parts for the threads. `collect` gets a part's result so far, and a
-    /// query's hits on positions. `joined` has the number that the first query has in it.
-    pub fn run_batch<T: Send>(
-        &self,
-        batch: Batch,
-        joined: Option<(&Neighbours, usize)>,
-        meter: &Meter,
-        new_part: impl Fn() -> T + Sync,
-        collect: impl Fn(&mut T, &[RawHit], Stats) -> Result<(), Stop> + Sync,
-    ) -> Result<Vec<T>, Stop> {
-        let share = self.share(batch);
-        self.asking(batch, share, |asking| {
-            let shares = Vec::from_iter(batch.queries.chunks(share * asking.words));
-            map_until_stop(self.snapshot.threads, shares.len(), |unit| {
-                let (mut part, queries) = (new_part(), shares[unit]);
-                let visit = |hits: &[RawHit], stats| collect(&mut part, hits, stats);
-                match joined {
-                    Some((joined, first)) => joined.answer_each(
-                        first + unit * share,
-                        QueryBatch { queries, ..asking },
-                        meter,
-                        visit,
-                    )?,
-                    None => answer_each(QueryBatch { queries, ..asking }, meter, visit)?,
-                }
-                Ok(part)
-            })
-        })?
+    /// The queries that one thread takes at a time. All threads get equally many shares.
+    fn share_size(&self, batch: Batch) -> usize {
+        let threads = self.reader.threads;
+        let count = self.query_count(batch);
+        let shares_each = count.div_ceil(threads * MAX_SEARCHES).max(1);
+        count.div_ceil(threads * shares_each).max(1)
     }
 }

@@ -1,4 +1,4 @@
-//! Pairs and groups of positions, among all segments.
+//! Links, which are pairs of positions: within one commit, or between two.
 
 use std::ops::ControlFlow;
 use std::sync::{Mutex, PoisonError};
@@ -6,162 +6,211 @@ use std::sync::{Mutex, PoisonError};
 use super::reader::Reader;
 use super::rounds::Rounds;
 use super::runner::Runner;
-use crate::index::state::live_segment::live_rows_in;
-use crate::search::{
-    Deliver, Groups, JoinOptions, JoinSource, Link, Position, RawHit, find_groups, find_pairs,
-};
+use crate::index::state::live_segment::{LiveSegment, live_rows_in};
+use crate::search::{Deliver, JoinOptions, JoinSource, Link, Position, RawHit, find_pairs};
 use crate::support::parallel::lock;
-use crate::support::progress::{Meter, Stage};
+use crate::support::progress::{Meter, Observer, Stage};
 use crate::support::spill::Sorter;
-use crate::{Filter, Plan, Result};
+use crate::{Error, Plan, Result};
 
-/// Those that are passed on at once.
+/// So many links are passed on at once.
 const LINKS_AT_ONCE: usize = 4096;
 /// An index that is so many times smaller than the other asks it as a batch of queries, which the stored
 /// tables may answer without reading all of it.
 const MUCH_SMALLER: u64 = 16;
 
-impl Runner<'_> {
-    pub fn join_options(&self) -> JoinOptions {
-        let Reader { kernel, plan, threads, state, .. } = &self.snapshot;
-        let options = self.snapshot.options().for_join(state.shared.free_memory());
-        JoinOptions { kernel: *kernel, plan: *plan, threads: *threads, ..options }
-    }
+/// A search for the links within a query's radius.
+pub struct LinkSearch<'a> {
+    /// Its entries are each link's `a`, and only they must meet its conditions.
+    pub left: &'a Runner<'static>,
+    /// Its entries are each link's `b`. Without it, `left` is paired with itself.
+    pub right: Option<&'a Reader>,
+    pub observer: &'a Observer<'a>,
+}
 
-    pub fn pairing_meter(&self, total: Option<u64>) -> Meter<'_> {
-        let observer = self.observer.as_deref().or(self.snapshot.observer.as_deref());
-        Meter::new(observer, Stage::Pairing, total)
-    }
+#[derive(Clone, Copy)]
+enum Side {
+    Left,
+    Right,
+}
 
-    pub fn groups(&self) -> Result<Groups> {
-        let (chosen, options) = (self.chosen()?, &self.join_options());
-        let targets = Vec::from_iter(chosen.targets());
-        let source = JoinSource::segments(&targets, self.snapshot.width().words());
-        let entries = chosen.members.iter().map(|member| member.segment.entries());
-        let meter = &self.pairing_meter(Some(source.rows()));
-        find_groups(
-            source,
-            Groups::new(entries, options.memory / 2),
-            self.bounded_radius(),
-            options,
-            meter,
-        )
-    }
-
-    /// Delivers each pair once: within this query's snapshot, or between that and `other`.
-    pub fn distinct_pairs(&self, other: Option<&Reader>, deliver: Deliver) -> Result<()> {
-        let mut members =
-            self.snapshot.members()?.iter().chain(other.unwrap_or(&self.snapshot).members()?);
-        if !members.any(|member| member.segment.is_multi()) {
-            return self.links(other, &self.join_options(), deliver);
-        }
-        let memory = self.snapshot.options().memory_for_results();
-        let sorter = Mutex::new(Sorter::new(std::env::temp_dir().into(), memory, 1));
-        self.links(other, &self.join_options().without_memory(memory), &|links| {
-            let sorter = &mut *lock(&sorter);
-            links.iter().try_for_each(|&Link { a, b, distance }| {
-                sorter.push(
-                    u128::from(a.to_bits()) << 72
-                        | u128::from(b.to_bits()) << 16
-                        | u128::from(distance),
-                )
-            })
-        })?;
-        let (mut links, mut last) = (Vec::new(), None);
-        sorter.into_inner().unwrap_or_else(PoisonError::into_inner).drain(
-            usize::MAX,
-            |&record| {
-                if last.replace(record >> 16) != Some(record >> 16) {
-                    let a = Position::from_bits((record >> 72) as u64);
-                    let b = Position::from_bits((record >> 8) as u64 >> 8);
-                    push_link(
-                        &mut links,
-                        Link { a, b, distance: (record as u16).into() },
-                        deliver,
-                    )?;
-                }
-                Ok::<_, crate::Error>(())
-            },
-        )?;
-        deliver(&links)
-    }
-
-    fn links(&self, other: Option<&Reader>, options: &JoinOptions, deliver: Deliver) -> Result<()> {
-        let (chosen, words) = (self.chosen()?, self.snapshot.width().words());
-        let targets = Vec::from_iter(chosen.targets());
-        let ours = JoinSource::segments(&targets, words);
-        let Some(other) = other else {
-            let meter = &self.pairing_meter(Some(ours.rows()));
-            return find_pairs(None, ours, self.bounded_radius(), options, meter, deliver);
-        };
-        let members = other.members()?;
-        let targets = members.iter().enumerate().map(|(number, member)| member.target(number));
-        let targets = Vec::from_iter(targets);
-        let theirs = JoinSource::segments(&targets, words);
-
-        let (our_count, their_count) = (chosen.allowed(), live_rows_in(members));
-        let may_ask = matches!(self.snapshot.plan, Plan::Auto | Plan::Tables);
-        if may_ask && our_count * MUCH_SMALLER <= their_count {
-            self.ask((other, &Filter::new()), ours, deliver)
-        } else if may_ask && their_count * MUCH_SMALLER <= our_count {
-            let swap = |link: &Link| Link { a: link.b, b: link.a, ..*link };
-            let swapped = &|links: &[Link]| deliver(&Vec::from_iter(links.iter().map(swap)));
-            self.ask((&self.snapshot, &self.filter), theirs, swapped)
+impl LinkSearch<'_> {
+    /// Delivers one link for each pair of entries, with its least distance.
+    pub fn run(&self, deliver: Deliver) -> Result<()> {
+        let left = self.left.reader.segments()?;
+        let right = self.right.unwrap_or(&self.left.reader).segments()?;
+        if left.iter().chain(right).any(|live| live.segment.is_multi()) {
+            self.link_entries(deliver)
         } else {
-            let meter = &self.pairing_meter(Some(ours.rows()));
-            find_pairs(Some(ours), theirs, self.bounded_radius(), options, meter, deliver)
+            self.link_rows(&self.left.join_options(), deliver)
         }
     }
 
-    /// Links each of the `askers` to its hits among the entries of `asked` that pass the filter.
-    fn ask(
-        &self,
-        (asked, filter): (&Reader, &Filter),
-        askers: JoinSource,
-        deliver: Deliver,
-    ) -> Result<()> {
-        let meter = &self.pairing_meter(Some(askers.rows()));
-        let pulse = |_| meter.advance(0).map_or(ControlFlow::Break(()), ControlFlow::Continue);
-        let mut asked = Runner::new(asked.with_threads(self.snapshot.threads));
-        asked.add_filter(filter);
-        asked.radius = self.radius;
-        asked.observer = Some(Box::new(pulse));
-        let answer = |queries: Vec<u64>, positions: Vec<Position>| {
-            let mut links = Vec::new();
-            Rounds::run(&asked, queries, usize::MAX, &mut |number, found| {
-                found.for_each(&mut |RawHit { distance, position }| {
-                    push_link(
-                        &mut links,
-                        Link { a: positions[number], b: position, distance },
-                        deliver,
-                    )
-                })
-            })?;
-            deliver(&links)?;
-            meter.advance(positions.len())
-        };
-        let most_words = self.snapshot.options().memory_for_results() / 16;
-        let (mut queries, mut positions) = (Vec::new(), Vec::new());
-        askers.for_each_batch(|records| {
-            for record in records.chunks_exact(1 + self.snapshot.width().words()) {
-                positions.push(Position::from_bits(record[0]));
-                queries.extend_from_slice(&record[1..]);
-            }
-            match queries.len() < most_words {
-                true => meter.advance(0),
-                false => answer(std::mem::take(&mut queries), std::mem::take(&mut positions)),
-            }
+    /// Entries with several rows may be linked several times, so this sorts all links first.
+    fn link_entries(&self, deliver: Deliver) -> Result<()> {
+        let memory = self.left.memory_for_results();
+        let sorter = Mutex::new(Sorter::new(std::env::temp_dir().into(), memory, 1));
+        self.link_rows(&self.left.join_options().without_memory(memory), &|links| {
+            let mut sorter = lock(&sorter);
+            links.iter().try_for_each(|link| sorter.push(pack(link)))
         })?;
-        answer(queries, positions)?;
+
+        let sorter = sorter.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let mut batcher = LinkBatcher::new(deliver);
+        let mut latest = None::<Link>;
+        sorter.drain(usize::MAX, |&record| {
+            let link = unpack(record);
+            let is_repeat = latest.is_some_and(|latest| latest.a == link.a && latest.b == link.b);
+            latest = Some(link);
+            if is_repeat { Ok(()) } else { batcher.push(link) }
+        })?;
+        batcher.finish()
+    }
+
+    /// Delivers a link for each pair of rows.
+    fn link_rows(&self, options: &JoinOptions, deliver: Deliver) -> Result<()> {
+        let words = self.left.words();
+        let radius = self.left.bounded_radius();
+        let filtered = self.left.filtered()?;
+        let left_targets = Vec::from_iter(filtered.targets());
+        let left_rows = JoinSource::segments(&left_targets, words);
+        let Some(right) = self.right else {
+            let meter = self.meter(&left_rows);
+            return find_pairs(None, left_rows, radius, options, &meter, deliver);
+        };
+
+        let right_segments = right.segments()?;
+        let right_targets = right_segments.iter().zip(0..);
+        let right_targets = Vec::from_iter(right_targets.map(|(live, number)| live.target(number)));
+        let right_rows = JoinSource::segments(&right_targets, words);
+
+        match self.much_smaller_side(filtered.allowed(), right_segments) {
+            Some(Side::Left) => self.ask(Side::Left, left_rows, right, deliver),
+            Some(Side::Right) => self.ask(Side::Right, right_rows, &self.left.reader, deliver),
+            None => {
+                let meter = self.meter(&left_rows);
+                find_pairs(Some(left_rows), right_rows, radius, options, &meter, deliver)
+            }
+        }
+    }
+
+    /// The side that should ask the other, if that is better than a join.
+    fn much_smaller_side(&self, left_count: u64, right: &[LiveSegment]) -> Option<Side> {
+        let right_count = live_rows_in(right);
+        if !matches!(self.left.reader.strategy.plan, Plan::Auto | Plan::Tables) {
+            None
+        } else if left_count * MUCH_SMALLER <= right_count {
+            Some(Side::Left)
+        } else if right_count * MUCH_SMALLER <= left_count {
+            Some(Side::Right)
+        } else {
+            None
+        }
+    }
+
+    /// Links each of the `rows` of one `side` to its hits in the other, which is `asked`.
+    fn ask(&self, side: Side, rows: JoinSource, asked: &Reader, deliver: Deliver) -> Result<()> {
+        let meter = self.meter(&rows);
+        let mut runner = Runner::new(asked.with_threads(self.left.reader.threads));
+        runner.radius = self.left.radius;
+        if let Side::Right = side {
+            runner.add_filter(self.left.filter());
+        }
+        // The queries only give the observer a chance to cancel. Whole lists of them are counted below.
+        runner.observer = Some(Box::new(|_| match meter.advance(0) {
+            Ok(()) => ControlFlow::Continue(()),
+            Err(_) => ControlFlow::Break(()),
+        }));
+
+        let most_words = self.left.memory_for_results() / 16;
+        let mut askers = AskingRows::default();
+        rows.for_each_batch(|records| {
+            askers.extend(records, runner.words());
+            if askers.queries.len() < most_words {
+                return meter.advance(0);
+            }
+            std::mem::take(&mut askers).answer(side, &runner, &meter, deliver)
+        })?;
+        askers.answer(side, &runner, &meter, deliver)?;
         meter.complete()
+    }
+
+    fn meter(&self, rows: &JoinSource) -> Meter<'_> {
+        Meter::new(Some(self.observer), Stage::Pairing, Some(rows.rows()))
     }
 }
 
-fn push_link(links: &mut Vec<Link>, link: Link, deliver: Deliver) -> Result<()> {
-    links.push(link);
-    if links.len() == LINKS_AT_ONCE {
-        deliver(links)?;
-        links.clear();
+/// Rows of the smaller side that wait to ask the other.
+#[derive(Default)]
+struct AskingRows {
+    queries: Vec<u64>,
+    positions: Vec<Position>,
+}
+
+impl AskingRows {
+    /// Each of the `records` is a position and a fingerprint of so many `words`.
+    fn extend(&mut self, records: &[u64], words: usize) {
+        for record in records.chunks_exact(1 + words) {
+            self.positions.push(Position::from_bits(record[0]));
+            self.queries.extend_from_slice(&record[1..]);
+        }
     }
-    Ok(())
+
+    fn answer(self, side: Side, runner: &Runner, meter: &Meter, deliver: Deliver) -> Result<()> {
+        let mut batcher = LinkBatcher::new(deliver);
+        Rounds::run::<Error>(runner, self.queries, usize::MAX, &mut |number, found| {
+            let asker = self.positions[number];
+            found.for_each(&mut |RawHit { distance, position }| {
+                batcher.push(match side {
+                    Side::Left => Link { a: asker, b: position, distance },
+                    Side::Right => Link { a: position, b: asker, distance },
+                })
+            })
+        })?;
+        batcher.finish()?;
+        meter.advance(self.positions.len())
+    }
+}
+
+/// Takes links one at a time, and delivers them many at once.
+struct LinkBatcher<'a> {
+    links: Vec<Link>,
+    deliver: Deliver<'a>,
+}
+
+impl<'a> LinkBatcher<'a> {
+    fn new(deliver: Deliver<'a>) -> Self {
+        Self { links: Vec::new(), deliver }
+    }
+
+    fn push(&mut self, link: Link) -> Result<()> {
+        self.links.push(link);
+        if self.links.len() == LINKS_AT_ONCE {
+            (self.deliver)(&self.links)?;
+            self.links.clear();
+        }
+        Ok(())
+    }
+
+    fn finish(self) -> Result<()> {
+        (self.deliver)(&self.links)
+    }
+}
+
+const POSITION_BITS: u32 = 56;
+const DISTANCE_BITS: u32 = 16;
+
+/// A link as a number that orders by `a`, then by `b`, then by the distance.
+fn pack(link: &Link) -> u128 {
+    let ends = u128::from(link.a.to_bits()) << POSITION_BITS | u128::from(link.b.to_bits());
+    ends << DISTANCE_BITS | u128::from(link.distance)
+}
+
+fn unpack(record: u128) -> Link {
+    let ends = record >> DISTANCE_BITS;
+    Link {
+        a: Position::from_bits((ends >> POSITION_BITS) as u64),
+        b: Position::from_bits(ends as u64 & ((1 << POSITION_BITS) - 1)),
+        distance: record as u32 & ((1 << DISTANCE_BITS) - 1),
+    }
 }

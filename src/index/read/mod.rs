@@ -1,16 +1,35 @@
 //! Reading one commit, with fingerprints as words.
 //!
-//! A [`Reader`](reader::Reader) is what a snapshot holds, and a [`Runner`](runner::Runner) what a query
-//! holds. Each other file is one way to run a query.
+//! # The route of a query
+//!
+//! 1. A snapshot holds a [`Reader`](reader::Reader), which pins the latest revision. The first search
+//!    makes one more segment of the journal, so that all entries are in segments.
+//! 2. A query holds a [`Runner`](runner::Runner): the reader with `k`, a radius and a filter. At the
+//!    first run, the filter makes a sifter for each segment.
+//! 3. [`FilteredSegments`](filtered::FilteredSegments) hands the segments and their sifters to `search/`,
+//!    which finds positions. A snapshot's own `within` and `nearest` go there directly.
+//! 4. An `IdResolver` turns the positions into ids, and the segments' seals vouch for what was read.
+//!
+//! The other ways to run a query stand on those steps:
+//!
+//! | Run | Files, from the outside in |
+//! |---|---|
+//! | Many queries, with all hits in memory | [`batch`] |
+//! | Many queries, within the budget | [`stream`], [`rounds`], [`batch`] |
+//! | Several fingerprints as one query | [`together`], [`rounds`] |
+//! | Stored entries as queries | [`graph`], [`entry_queries`], [`rounds`] |
+//! | Pairs | [`pairs`], [`links`] |
+//! | Clusters | [`clusters`] |
+//! | Every entry, without a search | [`entries`] |
 
 #[cfg(feature = "dedup")]
 pub mod bands;
 pub mod batch;
-pub mod chosen;
 mod clusters;
 pub mod entries;
+mod entry_queries;
+pub mod filtered;
 pub mod graph;
-pub mod items;
 mod links;
 pub mod pairs;
 pub mod reader;

@@ -1,23 +1,26 @@
-//! Pairs.
+//! Pairs of ids, which another thread finds while the caller reads them.
 
 use std::ops::ControlFlow;
 use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{Receiver, sync_channel};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread::{self, JoinHandle};
 
+use super::links::LinkSearch;
 use super::reader::Reader;
 use super::runner::Runner;
 use crate::id::FromAnyId;
-use crate::index::state::lookup::Namer;
+use crate::index::state::live_segment::LiveSegment;
+use crate::index::state::lookup::{IdResolver, consecutive_id};
 use crate::index::state::vouch::{confirm, vouched};
 use crate::search::Link;
 use crate::support::debug::debug_as;
-use crate::{AnyId, Error, Result};
+use crate::{Error, Result};
 
 /// The text ids of the pairs that are passed on at once take little more than this.
 const BATCH_ID_BYTES: usize = 256 << 10;
+/// The search waits once the caller is so far behind.
 const MOST_WAITING_BATCHES: usize = 32;
 
 /// Two entries within a radius of each other.
@@ -32,16 +35,11 @@ pub struct Pair<I = u64, J = I> {
     pub distance: u32,
 }
 
-impl Runner<'_> {
-    pub fn refuse_k(&self) -> Result<()> {
-        let cause =
-            "pairs and clusters take no `Query::k`; for each entry's nearest, use `Query::graph`";
-        if self.k == usize::MAX { Ok(()) } else { Err(Error::invalid(cause)) }
-    }
-}
+/// Puts the two ids of a pair in their order.
+type Arrange<I, J> = fn(&mut Pair<I, J>);
 
 impl Runner<'static> {
-    pub fn pairs_of<I: FromAnyId>(self) -> Result<Pairs<I>> {
+    pub fn pairs<I: FromAnyId>(self) -> Result<Pairs<I>> {
         self.start_pairs(None, |pair: &mut Pair<I>| {
             if pair.a > pair.b {
                 std::mem::swap(&mut pair.a, &mut pair.b);
@@ -49,88 +47,123 @@ impl Runner<'static> {
         })
     }
 
-    pub fn pairs_between<I: FromAnyId, J: FromAnyId>(self, other: &Reader) -> Result<Pairs<I, J>> {
-        let (own, view) = (self.snapshot.state.header(), &other.state.view);
-        view.header.check_comparable(view.path(), own.width, own.recipe.as_deref())?;
+    pub fn pairs_against<I: FromAnyId, J: FromAnyId>(self, other: &Reader) -> Result<Pairs<I, J>> {
+        let header = self.reader.header();
+        let other_path = other.pinned.stored.path();
+        other.header().check_comparable(other_path, header.width, header.recipe.as_deref())?;
         self.start_pairs(Some(other.clone()), |_| {})
     }
 
     fn start_pairs<I: FromAnyId, J: FromAnyId>(
-        mut self,
+        self,
         other: Option<Reader>,
-        arrange: fn(&mut Pair<I, J>),
+        arrange: Arrange<I, J>,
     ) -> Result<Pairs<I, J>> {
         self.refuse_k()?;
-        let (sender, receiver) = sync_channel(MOST_WAITING_BATCHES.min(2 * self.snapshot.threads));
-        let path = self.snapshot.state.view.path().to_owned();
+        let (sender, batches) = sync_channel(MOST_WAITING_BATCHES.min(2 * self.reader.threads));
+        let path = self.reader.pinned.stored.path().to_owned();
         let is_dropped = Arc::new(AtomicBool::new(false));
-        self.stop_once(is_dropped.clone());
-        let search = move || {
-            let (left, right) =
-                (self.snapshot.members()?, other.as_ref().unwrap_or(&self.snapshot).members()?);
-            let send = |pairs| {
-                confirm(left).and(confirm(right))?;
-                sender.send(pairs).map_err(|_| Error::Cancelled)
-            };
-            let deliver = |links: &[Link]| {
-                let (mut left, mut right) = (Namer::new(left), Namer::new(right));
-                // Here the order of the positions is that of the ids.
-                if let Some(firsts) = left.first_of_consecutive().zip(right.first_of_consecutive())
-                {
-                    return send(links.iter().map(|link| numbered(link, firsts)).collect());
-                }
-                let (mut pairs, mut bytes) = (Vec::with_capacity(links.len()), 0);
-                for &Link { a, b, distance } in links {
-                    let (a, b) = (left.id_at(a)?, right.id_at(b)?);
-                    let mut pair =
-                        Pair { a: I::from_any_id(a.into()), b: J::from_any_id(b.into()), distance };
-                    arrange(&mut pair);
-                    pairs.push(pair);
-                    bytes += a.text_bytes() + b.text_bytes();
-                    if bytes > BATCH_ID_BYTES {
-                        bytes = 0;
-                        send(std::mem::take(&mut pairs))?;
-                    }
-                }
-                send(pairs)
-            };
-            vouched(left, || vouched(right, || self.distinct_pairs(other.as_ref(), &deliver)))
-        };
-        let worker =
+
+        let should_stop = is_dropped.clone();
+        let search = move || self.send_pairs(other.as_ref(), arrange, &sender, &should_stop);
+        let thread =
             thread::Builder::new().spawn(search).map_err(|cause| Error::io(&path, cause))?;
-        Ok(Pairs { batch: Vec::new().into_iter(), search: Some((receiver, worker)), is_dropped })
+        let worker = Some(Worker { batches, thread });
+        Ok(Pairs { batch: Vec::new().into_iter(), worker, is_dropped })
     }
 
-    /// Has the search cancelled once `flag` is set, however long it finds nothing.
-    fn stop_once(&mut self, flag: Arc<AtomicBool>) {
-        let observer = self.observer.take().map(Arc::from).or(self.snapshot.observer.clone());
-        self.observer = Some(Box::new(move |progress| match flag.load(Ordering::Relaxed) {
-            true => ControlFlow::Break(()),
-            false => {
-                observer.as_ref().map_or(ControlFlow::Continue(()), |observer| observer(progress))
+    /// What the searching thread does.
+    fn send_pairs<I: FromAnyId, J: FromAnyId>(
+        &self,
+        other: Option<&Reader>,
+        arrange: Arrange<I, J>,
+        sender: &SyncSender<Vec<Pair<I, J>>>,
+        should_stop: &AtomicBool,
+    ) -> Result<()> {
+        // This ends the search even while it finds nothing to send.
+        let observer = |progress| {
+            if should_stop.load(Ordering::Relaxed) {
+                return ControlFlow::Break(());
             }
-        }));
+            match self.pairing_observer() {
+                Some(observer) => observer(progress),
+                None => ControlFlow::Continue(()),
+            }
+        };
+        let search = LinkSearch { left: self, right: other, observer: &observer };
+
+        let left = self.reader.segments()?;
+        let right = other.unwrap_or(&self.reader).segments()?;
+        let outlet = PairOutlet { left, right, arrange, sender };
+        vouched(left, || vouched(right, || search.run(&|links| outlet.deliver(links))))
     }
 }
 
-/// The pair of a link between consecutive ids, which start at these.
-#[inline]
-fn numbered<I: FromAnyId, J: FromAnyId>(link: &Link, (left, right): (u64, u64)) -> Pair<I, J> {
-    Pair {
-        a: I::from_any_id(AnyId::Number(left.wrapping_add(link.a.to_bits()))),
-        b: J::from_any_id(AnyId::Number(right.wrapping_add(link.b.to_bits()))),
-        distance: link.distance,
+/// Turns links into pairs of ids, and sends those to the caller.
+struct PairOutlet<'a, I, J> {
+    left: &'a [LiveSegment],
+    right: &'a [LiveSegment],
+    arrange: Arrange<I, J>,
+    sender: &'a SyncSender<Vec<Pair<I, J>>>,
+}
+
+impl<I: FromAnyId, J: FromAnyId> PairOutlet<'_, I, J> {
+    fn deliver(&self, links: &[Link]) -> Result<()> {
+        let mut left = IdResolver::new(self.left);
+        let mut right = IdResolver::new(self.right);
+        if let Some(first_left) = left.first_of_consecutive()
+            && let Some(first_right) = right.first_of_consecutive()
+        {
+            // Here the order of the positions is that of the ids, so nothing needs arranging.
+            let pair_of = |link: &Link| Pair {
+                a: consecutive_id(first_left, link.a),
+                b: consecutive_id(first_right, link.b),
+                distance: link.distance,
+            };
+            return self.send(links.iter().map(pair_of).collect());
+        }
+
+        let mut pairs = Vec::with_capacity(links.len());
+        let mut id_bytes = 0;
+        for link in links {
+            let a = left.id_at(link.a)?;
+            let b = right.id_at(link.b)?;
+            let mut pair = Pair {
+                a: I::from_any_id(a.into()),
+                b: J::from_any_id(b.into()),
+                distance: link.distance,
+            };
+            (self.arrange)(&mut pair);
+            pairs.push(pair);
+
+            id_bytes += a.text_bytes() + b.text_bytes();
+            if id_bytes > BATCH_ID_BYTES {
+                id_bytes = 0;
+                self.send(std::mem::take(&mut pairs))?;
+            }
+        }
+        self.send(pairs)
+    }
+
+    fn send(&self, pairs: Vec<Pair<I, J>>) -> Result<()> {
+        confirm(self.left).and(confirm(self.right))?;
+        self.sender.send(pairs).map_err(|_| Error::Cancelled)
     }
 }
 
-type Search<T> = (Receiver<Vec<T>>, JoinHandle<Result<()>>);
+/// The thread that searches, and the way by which its pairs come.
+struct Worker<I, J> {
+    batches: Receiver<Vec<Pair<I, J>>>,
+    thread: JoinHandle<Result<()>>,
+}
 
 /// The pairs from [`Query::pairs`](crate::Query::pairs) and its like. Ends after an error.
 /// Dropping it stops the search.
 #[must_use]
 pub struct Pairs<I = u64, J = I> {
     batch: std::vec::IntoIter<Pair<I, J>>,
-    search: Option<Search<Pair<I, J>>>,
+    /// This is `None` once the search has ended.
+    worker: Option<Worker<I, J>>,
     is_dropped: Arc<AtomicBool>,
 }
 
@@ -142,10 +175,13 @@ impl<I, J> Iterator for Pairs<I, J> {
             if let Some(pair) = self.batch.next() {
                 return Some(Ok(pair));
             }
-            let Ok(batch) = self.search.as_ref()?.0.recv() else {
-                // Only the caller's callbacks can have panicked.
-                let outcome = self.search.take()?.1.join();
-                return outcome.unwrap_or_else(|panic| resume_unwind(panic)).err().map(Err);
+            let Ok(batch) = self.worker.as_ref()?.batches.recv() else {
+                return match self.worker.take()?.thread.join() {
+                    Ok(Ok(())) => None,
+                    Ok(Err(error)) => Some(Err(error)),
+                    // Only the caller's callbacks can have panicked.
+                    Err(panic) => resume_unwind(panic),
+                };
             };
             self.batch = batch.into_iter();
         }
@@ -154,11 +190,11 @@ impl<I, J> Iterator for Pairs<I, J> {
 
 impl<I, J> Drop for Pairs<I, J> {
     fn drop(&mut self) {
-        if let Some((receiver, worker)) = self.search.take() {
+        if let Some(Worker { batches, thread }) = self.worker.take() {
             self.is_dropped.store(true, Ordering::Relaxed);
-            drop(receiver);
+            drop(batches);
             // Waiting ensures that the search's snapshot is gone when this returns.
-            let _ = worker.join();
+            let _ = thread.join();
         }
     }
 }

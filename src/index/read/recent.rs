@@ -16,6 +16,7 @@ use crate::support::parallel::lock;
 /// So many calls within [`BRIEF_SNAPSHOT`] are worth a thread to end it.
 const BURST: u32 = 8;
 
+/// Pins the latest commit, and in a burst of calls keeps it for the next.
 pub struct Recent {
     burst: Arc<Mutex<Burst>>,
 }
@@ -28,8 +29,9 @@ struct Burst {
 }
 
 struct Kept {
+    /// The file shows another once there has been a commit.
     stamp: Stamp,
-    revision: Arc<PinnedRevision>,
+    pinned: Arc<PinnedRevision>,
 }
 
 impl Recent {
@@ -43,16 +45,16 @@ impl Recent {
         let Some(stamp) = file.store.stamp() else { return pin_latest() };
         let burst = &mut *lock(&self.burst);
         if let Some(kept) = burst.kept.as_ref().filter(|kept| kept.stamp == stamp) {
-            return Ok(kept.revision.clone());
+            return Ok(kept.pinned.clone());
         }
 
         // An outdated one goes first: a compaction may be waiting for it, and the new one for that.
         let has_timer = burst.kept.take().is_some();
-        let revision = pin_latest()?;
-        if has_timer || burst.count_miss() >= BURST && self.start_timer() {
-            burst.kept = Some(Kept { stamp, revision: revision.clone() });
+        let pinned = pin_latest()?;
+        if has_timer || (burst.count_miss() >= BURST && self.start_timer()) {
+            burst.kept = Some(Kept { stamp, pinned: pinned.clone() });
         }
-        Ok(revision)
+        Ok(pinned)
     }
 
     /// Returns whether there is now a thread that will let go of what is kept.
@@ -67,6 +69,7 @@ impl Recent {
 }
 
 impl Burst {
+    /// Returns how many there have been in this burst.
     fn count_miss(&mut self) -> u32 {
         if self.start.elapsed() > BRIEF_SNAPSHOT {
             self.start = Instant::now();

@@ -1,36 +1,38 @@
-//! Takes queries through the largest batches whose hits fit the memory budget. One whose own hits do
-//! not is a scan. Where it pays, a join has found most hits beforehand.
+//! Any number of queries within the memory budget.
+//!
+//! They run in rounds: the largest batches whose hits fit. A query whose own hits do not is a scan.
+//! Where it pays, a join has found most hits beforehand.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::batch::Batch;
-use super::chosen::Chosen;
+use super::batch::{Batch, JoinedHits};
 use super::runner::Runner;
 use crate::search::{Neighbours, Position, RawHit, Stop, scan_one, unless_overfull};
 use crate::support::progress::Meter;
 use crate::{Error, Plan, Result, Stats};
 
-/// Enough queries to share their probes.
+/// So many queries are enough to share their probes.
 const MAX_BATCH: usize = 1 << 15;
+/// The size of the first batch, where the first answers are to come soon.
 const FIRST_BATCH: usize = 16;
 
-type Push<'p> = &'p mut dyn FnMut(RawHit) -> Result<()>;
-/// Gets each query's number and hits.
-type Take<'t, E> = &'t mut dyn FnMut(usize, Found) -> Result<(), E>;
-/// One thread's hits, and how many of them each query has.
-type Part = (Vec<RawHit>, Vec<(usize, Stats)>);
+/// Takes hits one at a time.
+pub type PushHit<'p> = &'p mut dyn FnMut(RawHit) -> Result<()>;
+/// Takes a query's number and its hits.
+type TakeFound<'t, E> = &'t mut dyn FnMut(usize, Found) -> Result<(), E>;
 
 /// One query's hits on positions.
 #[derive(Clone, Copy)]
 pub enum Found<'a> {
-    /// In order.
+    /// The hits in order.
     Listed(&'a [RawHit]),
-    /// Too many to hold, so this finds them, in no order.
-    Scanned(&'a dyn Fn(Push) -> Result<()>),
+    /// They are too many to hold, so this finds them, in no order.
+    Scanned(&'a dyn Fn(PushHit) -> Result<()>),
 }
 
 impl Found<'_> {
-    pub fn for_each(self, push: Push) -> Result<()> {
+    pub fn for_each(self, push: PushHit) -> Result<()> {
         match self {
             Self::Listed(hits) => hits.iter().copied().try_for_each(push),
             Self::Scanned(scan) => scan(push),
@@ -38,164 +40,243 @@ impl Found<'_> {
     }
 }
 
+/// What one thread has found for its share of a round.
+#[derive(Default)]
+struct ShareHits {
+    /// The hits of each query in turn.
+    hits: Vec<RawHit>,
+    queries: Vec<QueryOutcome>,
+}
+
+struct QueryOutcome {
+    hit_count: usize,
+    stats: Stats,
+}
+
+/// What a join has found for the queries from `start` on.
+struct Join {
+    neighbours: Neighbours,
+    start: usize,
+}
+
+impl Join {
+    /// The number of the first query that it had no room for.
+    fn end(&self) -> usize {
+        self.start + self.neighbours.len()
+    }
+}
+
+/// A list of queries, and how far they have been answered.
 pub struct Rounds {
     /// The words of all.
     queries: Vec<u64>,
-    /// How many have been answered.
-    pub done: usize,
-    /// For the meter: the queries before these, and those in all.
-    progress: (u64, u64),
-    pub stats: Stats,
+    /// How many of them have been answered.
+    done: usize,
+    /// For the meter, how many were answered before the latest refill.
+    done_earlier: u64,
+    /// For the meter, how many there are in all refills.
+    total: u64,
+    /// What all searches so far have done.
+    stats: Stats,
+    /// The hits that each query wants.
     limit: usize,
     batch_size: usize,
-    /// See [`Batch::asker`] and [`QueryBatch::query_positions`](crate::search::QueryBatch::query_positions).
-    pub asker: Option<Position>,
-    pub query_positions: Option<Vec<Position>>,
-    /// The latest join, with the number of its first query.
-    joined: Option<(Neighbours, usize)>,
-    /// Where that ends. Once so many are answered, the others may be joined.
-    next_join: usize,
+    /// See [`Batch::asker`].
+    asker: Option<Position>,
+    /// See [`QueryBatch::query_positions`](crate::search::QueryBatch::query_positions).
+    query_positions: Option<Vec<Position>>,
+    /// The latest join, if it has answers for the next queries.
+    join: Option<Join>,
+    /// A join of the remaining queries is tried once so many are answered.
+    join_due_at: usize,
 }
 
 impl Rounds {
-    pub fn new(queries: Vec<u64>, limit: usize, total: u64) -> Self {
+    /// It has no queries yet. The meter counts up to `total`.
+    pub fn new(limit: usize, total: u64) -> Self {
         Self {
-            queries,
+            queries: Vec::new(),
             done: 0,
-            progress: (0, total),
+            done_earlier: 0,
+            total,
             stats: Stats::of_tables(),
             limit,
             batch_size: MAX_BATCH,
             asker: None,
             query_positions: None,
-            joined: None,
-            next_join: 0,
+            join: None,
+            join_due_at: 0,
         }
+    }
+
+    /// Answers all `queries` in turn, and returns what the searches did between them.
+    pub fn run<E: From<Error>>(
+        runner: &Runner,
+        queries: Vec<u64>,
+        limit: usize,
+        take: TakeFound<E>,
+    ) -> Result<Stats, E> {
+        let count = queries.len() / runner.words();
+        let mut rounds = Self::new(limit, count as u64);
+        rounds.refill(queries, None);
+        // A bad condition is an error even where there are no queries.
+        runner.filtered()?;
+        while rounds.done < count {
+            rounds.step(runner, take)?;
+        }
+        Ok(rounds.stats)
     }
 
     /// Has the first answers come soon: batches start small, and no join comes before them.
     pub fn start_small(&mut self, plan: Plan) {
         self.batch_size = FIRST_BATCH;
-        self.next_join = if plan == Plan::Join { 0 } else { 8 * FIRST_BATCH };
+        self.join_due_at = if plan == Plan::Join { 0 } else { 8 * FIRST_BATCH };
     }
 
-    /// Goes on with other `queries`, once all are answered.
-    pub fn refill(&mut self, queries: Vec<u64>) {
+    /// Says that all queries are fingerprints of this entry, which is then no hit.
+    pub fn set_asker(&mut self, asker: Position) {
+        self.asker = Some(asker);
+    }
+
+    /// Goes on with other `queries`, once all are answered. They have `positions` if they are all the
+    /// entries of the index.
+    pub fn refill(&mut self, queries: Vec<u64>, positions: Option<Vec<Position>>) {
         if self.done > 0 {
-            self.progress.0 += std::mem::take(&mut self.done) as u64;
-            self.next_join = 0;
+            self.done_earlier += self.done as u64;
+            self.done = 0;
+            self.join_due_at = 0;
         }
         self.queries = queries;
-        self.query_positions = None;
-        self.joined = None;
+        self.query_positions = positions;
+        self.join = None;
     }
 
-    /// Answers them all.
-    pub fn run<E: From<Error>>(
-        query: &Runner,
-        words: Vec<u64>,
-        limit: usize,
-        take: Take<E>,
-    ) -> Result<Stats, E> {
-        let count = words.len() / query.snapshot.width().words();
-        let mut rounds = Self::new(words, limit, count as u64);
-        query.chosen()?;
-        while rounds.done < count {
-            rounds.step(query, take)?;
-        }
-        Ok(rounds.stats)
+    pub fn stats(&self) -> Stats {
+        self.stats
     }
 
     /// Answers the next queries, at least one.
-    pub fn step<E: From<Error>>(&mut self, query: &Runner, take: Take<E>) -> Result<(), E> {
-        query.vouched(|| self.answer_next(query, take))
+    pub fn step<E: From<Error>>(&mut self, runner: &Runner, take: TakeFound<E>) -> Result<(), E> {
+        runner.vouched(|| self.answer_next(runner, take))
     }
 
-    fn answer_next<E: From<Error>>(&mut self, query: &Runner, take: Take<E>) -> Result<(), E> {
-        let words = query.snapshot.width().words();
-        let room = query.snapshot.options().memory_for_results() / size_of::<RawHit>();
-        if self.done >= self.next_join {
-            self.join(query, room)?;
+    fn answer_next<E: From<Error>>(
+        &mut self,
+        runner: &Runner,
+        take: TakeFound<E>,
+    ) -> Result<(), E> {
+        let most_held = runner.memory_for_results() / size_of::<RawHit>();
+        if self.done >= self.join_due_at {
+            self.try_join(runner, most_held)?;
         }
-        let end = self.queries.len() / words;
-        let end = if self.joined.is_some() { self.next_join.min(end) } else { end };
-        let parts = loop {
-            let count = self.batch_size.min(end - self.done);
-            let queries = &self.queries[self.done * words..][..count * words];
-            match unless_overfull(self.search(query, queries, room))? {
-                Some(parts) => break parts,
-                None if count == 1 => return self.scan_next(query, take),
-                None => self.batch_size = count.div_ceil(8),
-            }
+        let Some(shares) = self.search_what_fits(runner, most_held)? else {
+            return self.scan_next(runner, take);
         };
-        let held: usize = parts.iter().map(|(hits, _)| hits.len()).sum();
-        if held < room / 16 {
-            self.batch_size = MAX_BATCH.min(4 * self.batch_size);
-        }
-        for (hits, counts) in &parts {
-            let mut rest = hits.as_slice();
-            for &(count, stats) in counts {
-                take(self.done, Found::Listed(rest.split_off(..count).unwrap_or_default()))?;
+
+        for share in &shares {
+            let mut start = 0;
+            for &QueryOutcome { hit_count, stats } in &share.queries {
+                take(self.done, Found::Listed(&share.hits[start..][..hit_count]))?;
+                start += hit_count;
                 self.finish_query(stats);
             }
         }
         Ok(())
     }
 
-    fn batch<'a>(&self, queries: &'a [u64], most_held: usize) -> Batch<'a> {
-        Batch { queries, limit: self.limit, most_held, asker: self.asker }
-    }
-
-    fn meter<'q>(&self, query: &'q Runner) -> Meter<'q> {
-        query.meter(self.progress.1).starting_at(self.progress.0 + self.done as u64)
-    }
-
-    fn join(&mut self, query: &Runner, room: usize) -> Result<()> {
-        self.joined = None;
+    /// Joins as many of the remaining queries as pays and has room.
+    fn try_join(&mut self, runner: &Runner, most_held: usize) -> Result<()> {
+        // The earlier join's memory is needed for this one.
+        self.join = None;
         // The entries can be joined with themselves only if all of them ask.
-        let query_positions = self.query_positions.take();
-        let first = if query_positions.is_some() { 0 } else { self.done };
-        let batch = self.batch(&self.queries[first * query.snapshot.width().words()..], room);
-        let hit_memory = query.join_options().memory / 5 * 2;
-        let joined =
-            query.join_batch(batch, query_positions.as_deref(), hit_memory, &self.meter(query))?;
-        self.next_join = joined.as_ref().map_or(usize::MAX, |joined| first + joined.len());
-        // One that had room only for queries that are answered already is of no use.
-        self.joined = joined.filter(|_| self.next_join > self.done).map(|joined| (joined, first));
+        let positions = self.query_positions.take();
+        let start = if positions.is_some() { 0 } else { self.done };
+        let batch = self.batch(&self.queries[start * runner.words()..], most_held);
+        let hit_memory = Some(runner.join_options().memory / 5 * 2);
+        let meter = self.meter(runner);
+
+        match runner.join_batch(batch, positions.as_deref(), hit_memory, &meter)? {
+            Some(neighbours) => {
+                let join = Join { neighbours, start };
+                self.join_due_at = join.end();
+                // One that had room only for queries that are answered already is of no use.
+                self.join = (join.end() > self.done).then_some(join);
+            }
+            None => self.join_due_at = usize::MAX,
+        }
         Ok(())
     }
 
-    fn search(&self, query: &Runner, queries: &[u64], room: usize) -> Result<Vec<Part>, Stop> {
-        let held = AtomicUsize::new(0);
-        let collect = |part: &mut Part, hits: &[RawHit], stats| {
-            if held.fetch_add(hits.len(), Ordering::Relaxed) + hits.len() > room {
-                return Err(Stop::Overfull);
+    /// Searches the next batch, which shrinks until its hits fit. Returns `None` if not even those of
+    /// one query do.
+    fn search_what_fits(
+        &mut self,
+        runner: &Runner,
+        most_held: usize,
+    ) -> Result<Option<Vec<ShareHits>>> {
+        let words = runner.words();
+        let mut end = self.queries.len() / words;
+        if let Some(join) = &self.join {
+            end = end.min(join.end());
+        }
+
+        let shares = loop {
+            let count = self.batch_size.min(end - self.done);
+            let queries = &self.queries[self.done * words..][..count * words];
+            match unless_overfull(self.search(runner, queries, most_held))? {
+                Some(shares) => break shares,
+                None if count == 1 => return Ok(None),
+                None => self.batch_size = count.div_ceil(8),
             }
-            part.0.extend(hits);
-            part.1.push((hits.len(), stats));
-            Ok(())
         };
-        let joined = self.joined.as_ref().map(|(joined, first)| (joined, self.done - first));
-        query.run_batch(
-            self.batch(queries, room),
-            joined,
-            &self.meter(query),
-            Part::default,
-            collect,
-        )
+
+        let held: usize = shares.iter().map(|share| share.hits.len()).sum();
+        if held < most_held / 16 {
+            self.batch_size = MAX_BATCH.min(4 * self.batch_size);
+        }
+        Ok(Some(shares))
     }
 
-    fn scan_next<E: From<Error>>(&mut self, query: &Runner, take: Take<E>) -> Result<(), E> {
-        let chosen = Chosen { asker: self.asker, ..query.chosen()? };
-        let (words, meter) = (query.snapshot.width().words(), self.meter(query));
-        let fingerprint = &self.queries[self.done * words..][..words];
-        let radius = query.bounded_radius();
-        let compared = std::cell::Cell::new(0);
-        let scan = |push: Push| {
-            let counts = chosen
-                .targets()
-                .map(|one| scan_one(one, chosen.kernel, fingerprint, radius, &meter, &mut *push));
-            counts.sum::<Result<_>>().map(|count| compared.set(count))
+    /// Searches one batch, which is overfull if it has more than `most_held` hits.
+    fn search(
+        &self,
+        runner: &Runner,
+        queries: &[u64],
+        most_held: usize,
+    ) -> Result<Vec<ShareHits>, Stop> {
+        let held = AtomicUsize::new(0);
+        let collect = |share: &mut ShareHits, hits: &[RawHit], stats| {
+            if held.fetch_add(hits.len(), Ordering::Relaxed) + hits.len() > most_held {
+                return Err(Stop::Overfull);
+            }
+            share.hits.extend(hits);
+            share.queries.push(QueryOutcome { hit_count: hits.len(), stats });
+            Ok(())
+        };
+        let joined = self.join.as_ref().map(|join| JoinedHits {
+            neighbours: &join.neighbours,
+            first_query: self.done - join.start,
+        });
+        let batch = self.batch(queries, most_held);
+        runner.run_batch(batch, joined, &self.meter(runner), ShareHits::default, collect)
+    }
+
+    /// Answers the next query by a scan, which holds no hits.
+    fn scan_next<E: From<Error>>(&mut self, runner: &Runner, take: TakeFound<E>) -> Result<(), E> {
+        let filtered = runner.filtered()?.without(self.asker);
+        let query = &self.queries[self.done * runner.words()..][..runner.words()];
+        let kernel = runner.reader.strategy.kernel;
+        let radius = runner.bounded_radius();
+        let meter = self.meter(runner);
+
+        let compared = Cell::new(0);
+        let scan = |push: PushHit| {
+            let mut count = 0;
+            for target in filtered.targets() {
+                count += scan_one(target, kernel, query, radius, &meter, &mut *push)?;
+            }
+            compared.set(count);
+            Ok(())
         };
         take(self.done, Found::Scanned(&scan))?;
         meter.advance(1)?;
@@ -207,8 +288,17 @@ impl Rounds {
         self.done += 1;
         self.stats.probes += stats.probes;
         self.stats.candidates += stats.candidates;
+        // The plan of them all is the join if any took that, else the scan if any took that.
         if stats.plan != Plan::Tables && self.stats.plan != Plan::Join {
             self.stats.plan = stats.plan;
         }
+    }
+
+    fn batch<'a>(&self, queries: &'a [u64], most_held: usize) -> Batch<'a> {
+        Batch { queries, limit: self.limit, most_held, asker: self.asker }
+    }
+
+    fn meter<'q>(&self, runner: &'q Runner) -> Meter<'q> {
+        runner.meter(self.total).starting_at(self.done_earlier + self.done as u64)
     }
 }

@@ -1,35 +1,35 @@
-//! A query's settings, and the run for one fingerprint.
+//! A query's settings, and the run for one fingerprint. Other files add the other runs.
 
 use std::sync::OnceLock;
 
-use super::chosen::{Chosen, Limits};
+use super::filtered::FilteredSegments;
 use super::reader::Reader;
 use crate::id::FromAnyId;
 use crate::index::filter::{Filter, Sifter};
-use crate::index::state::lookup::Explained;
+use crate::index::state::live_segment::Strategy;
+use crate::index::state::lookup::{Answer, Limits};
 use crate::index::state::vouch::vouched;
-use crate::item::{BodyBuf, Detail};
-use crate::search::Position;
+use crate::search::{JoinOptions, Position};
 use crate::support::parallel::try_once;
 use crate::support::progress::{Meter, Observer, Stage};
-use crate::{Error, IdRef, Result};
+use crate::{Error, Result};
 
 /// A [`Query`](crate::Query) without its types.
 pub struct Runner<'a> {
-    pub snapshot: Reader,
+    pub reader: Reader,
     pub k: usize,
     pub radius: u32,
     pub observer: Option<Box<Observer<'a>>>,
-    pub filter: Filter<'a>,
-    /// Worked out at the first run, for each segment.
+    filter: Filter<'a>,
+    /// The filter's sifter for each segment, from the first run on.
     sifters: OnceLock<Vec<Sifter<'a>>>,
 }
 
 impl<'a> Runner<'a> {
     /// Until it is narrowed, it finds every entry.
-    pub fn new(snapshot: Reader) -> Self {
+    pub fn new(reader: Reader) -> Self {
         Self {
-            snapshot,
+            reader,
             k: usize::MAX,
             radius: u32::MAX,
             observer: None,
@@ -43,55 +43,89 @@ impl<'a> Runner<'a> {
         self.sifters = OnceLock::new();
     }
 
-    pub fn explain_words<I: FromAnyId>(&self, query: &[u64]) -> Result<Explained<I>> {
-        self.answer(query, None)
+    /// The hits of one fingerprint.
+    pub fn answer<I: FromAnyId>(&self, query: &[u64]) -> Result<Answer<I>> {
+        self.answer_for(query, None)
     }
 
-    /// `None` if the id is absent, or has several fingerprints.
-    pub fn explain_single<I: FromAnyId>(&self, id: IdRef) -> Result<Option<Explained<I>>> {
-        let body = &mut BodyBuf::default();
-        let own = self.snapshot.read(id, Detail::Fingerprints, body)?;
-        let own = own.filter(|_| body.words.len() == self.snapshot.width().words());
-        own.map(|own| self.answer(&body.words, Some(own))).transpose()
+    /// [`Self::answer`] without the entry at the position `asker`, whose only fingerprint it is.
+    pub(super) fn answer_for<I: FromAnyId>(
+        &self,
+        query: &[u64],
+        asker: Option<Position>,
+    ) -> Result<Answer<I>> {
+        let limits = Limits { k: self.k, radius: self.radius, threads: self.reader.threads };
+        self.vouched(|| self.filtered()?.answer(query, asker, limits, &self.meter(1)))
     }
+}
 
-    /// `asker` is the position of the entry whose fingerprint it is.
-    fn answer<I: FromAnyId>(&self, query: &[u64], asker: Option<Position>) -> Result<Explained<I>> {
-        let limits = Limits { k: self.k, radius: self.radius, threads: self.snapshot.threads };
-        self.vouched(|| self.chosen()?.answer(query, asker, limits, &self.meter(1)))
-    }
-
-    /// [`vouched`] for its snapshot.
+/// What the runs have in common.
+impl<'a> Runner<'a> {
+    /// [`vouched`] for its reader's segments.
     #[inline]
-    pub fn vouched<T, E: From<Error>>(&self, read: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
-        vouched(self.snapshot.members()?, read)
+    pub(super) fn vouched<T, E: From<Error>>(
+        &self,
+        read: impl FnOnce() -> Result<T, E>,
+    ) -> Result<T, E> {
+        vouched(self.reader.segments()?, read)
     }
 
-    pub fn bounded_radius(&self) -> u32 {
-        self.radius.min(self.snapshot.width().bits())
+    pub(super) fn filter(&self) -> &Filter<'a> {
+        &self.filter
     }
 
-    pub fn meter(&self, queries: u64) -> Meter<'_> {
+    pub(super) fn filtered(&self) -> Result<FilteredSegments<'_>> {
+        Ok(FilteredSegments::new(self.reader.segments()?, self.sifters()?, self.reader.strategy))
+    }
+
+    /// A sifter for each segment, or none at all if there are no conditions.
+    pub(super) fn sifters(&self) -> Result<&[Sifter<'a>]> {
+        let make = || {
+            let segments = self.reader.segments()?;
+            let file = &self.reader.pinned.file;
+            vouched(segments, || self.filter.sifters(segments, file, self.reader.strategy))
+        };
+        Ok(try_once(&self.sifters, make)?)
+    }
+
+    /// The number of words in a fingerprint.
+    #[inline]
+    pub(super) fn words(&self) -> usize {
+        self.reader.width().words()
+    }
+
+    /// The radius, or the width if that is less.
+    pub(super) fn bounded_radius(&self) -> u32 {
+        self.radius.min(self.reader.width().bits())
+    }
+
+    pub(super) fn memory_for_results(&self) -> usize {
+        self.reader.options().memory_for_results()
+    }
+
+    pub(super) fn join_options(&self) -> JoinOptions {
+        let Strategy { kernel, plan } = self.reader.strategy;
+        let options = self.reader.options().for_join(self.reader.pinned.file.free_memory());
+        JoinOptions { kernel, plan, threads: self.reader.threads, ..options }
+    }
+
+    /// Counts so many queries, for the query's observer alone.
+    pub(super) fn meter(&self, queries: u64) -> Meter<'_> {
         Meter::new(self.observer.as_deref(), Stage::Searching, Some(queries))
     }
 
-    pub fn chosen(&self) -> Result<Chosen<'_>> {
-        let Reader { kernel, plan, .. } = self.snapshot;
-        Ok(Chosen {
-            members: self.snapshot.members()?,
-            filters: self.sifters()?,
-            kernel,
-            plan,
-            asker: None,
-        })
+    /// Who follows a search for pairs or clusters: the query's observer, or else the index's.
+    pub(super) fn pairing_observer(&self) -> Option<&Observer<'a>> {
+        self.observer.as_deref().or(self.reader.observer.as_deref())
     }
 
-    pub fn sifters(&self) -> Result<&[Sifter<'a>]> {
-        let Reader { state, kernel, plan, .. } = &self.snapshot;
-        let make = || {
-            let members = self.snapshot.members()?;
-            vouched(members, || self.filter.sifters(members, &state.shared, (*kernel, *plan)))
-        };
-        Ok(try_once(&self.sifters, make)?)
+    /// Fails if `k` is set, which means nothing for pairs and clusters.
+    pub(super) fn refuse_k(&self) -> Result<()> {
+        if self.k == usize::MAX {
+            return Ok(());
+        }
+        Err(Error::invalid(
+            "pairs and clusters take no `Query::k`; for each entry's nearest, use `Query::graph`",
+        ))
     }
 }

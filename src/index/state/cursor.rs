@@ -1,4 +1,4 @@
-//! The entries of several segments, in the order of their ids.
+//! The entries of several segments in the order of their ids, and new segments made of them.
 
 use super::live_segment::LiveSegment;
 use crate::item::{Body, BodyBuf, Detail};
@@ -7,17 +7,18 @@ use crate::segment::{Buffers, Builder};
 use crate::store::{Access, LegacyCursor, StoredCommit};
 use crate::{AnyId, IdRef, Result};
 
-pub(crate) struct Entry<'a> {
+/// The entry that a cursor is at.
+pub struct Entry<'a> {
     pub id: IdRef<'a>,
-    /// Among the members that the cursor was given.
+    /// Its position among the segments that the cursor was given.
     pub position: Position,
     pub body: Body<'a>,
 }
 
-/// One member's next entry.
+/// One segment's next entry.
 struct Head {
-    member: LiveSegment,
-    number: usize,
+    live: LiveSegment,
+    segment_number: usize,
     entry: u32,
     id: AnyId,
     buffers: Buffers,
@@ -25,29 +26,33 @@ struct Head {
 
 impl Head {
     /// Moves to the first live entry from `entry` on, and returns whether there is one.
-    fn move_to(&mut self, mut entry: u32, is_first: bool) -> Result<bool> {
-        let LiveSegment { segment, removed, .. } = &self.member;
+    fn move_to(&mut self, mut entry: u32) -> Result<bool> {
+        let LiveSegment { segment, removed, .. } = &self.live;
+        let has_earlier_id = entry > 0;
         while entry < segment.entries() && removed.contains(entry, &mut self.buffers)? {
             entry += 1;
         }
         if entry == segment.entries() {
             return Ok(false);
         }
+
         let id = segment.ids.get(entry, &mut self.buffers)?;
-        if !is_first && id <= IdRef::from(&self.id) {
+        if has_earlier_id && id <= IdRef::from(&self.id) {
             return Err(segment.damaged("its ids are out of order"));
         }
         match (id, &mut self.id) {
-            (IdRef::Text(text), AnyId::Text(own)) => text.clone_into(own),
-            (id, own) => *own = id.into(),
+            // This spares an allocation for each entry.
+            (IdRef::Text(text), AnyId::Text(kept)) => text.clone_into(kept),
+            (id, kept) => *kept = id.into(),
         }
         self.entry = entry;
         Ok(true)
     }
 }
 
+/// Goes through the live entries of several segments, and fails if their ids do not ascend.
 pub struct SegmentCursor {
-    /// In the order of their ids.
+    /// These are in the order of their ids, so the first is the current entry.
     heads: Vec<Head>,
     has_started: bool,
     detail: Detail,
@@ -55,12 +60,20 @@ pub struct SegmentCursor {
 }
 
 impl SegmentCursor {
-    pub fn new(members: &[LiveSegment], detail: Detail) -> Result<Self> {
+    pub fn new(segments: &[LiveSegment], detail: Detail) -> Result<Self> {
         let mut heads = Vec::new();
-        for (number, member) in members.iter().cloned().enumerate().filter(|own| own.1.live() > 0) {
-            let buffers = Buffers::new(Access::Stream);
-            let mut head = Head { member, number, entry: 0, id: AnyId::Number(0), buffers };
-            if head.move_to(0, true)? {
+        for (segment_number, live) in segments.iter().enumerate() {
+            if live.live_entries() == 0 {
+                continue;
+            }
+            let mut head = Head {
+                live: live.clone(),
+                segment_number,
+                entry: 0,
+                id: AnyId::Number(0),
+                buffers: Buffers::new(Access::Stream),
+            };
+            if head.move_to(0)? {
                 heads.push(head);
             }
         }
@@ -81,14 +94,9 @@ impl SegmentCursor {
     ) -> Result<Option<Entry<'_>>> {
         while let Some(position) = self.advance()? {
             if is_wanted(position)? {
-                let head = &mut self.heads[0];
-                head.member.segment.read(
-                    head.entry,
-                    self.detail,
-                    &mut self.body,
-                    &mut head.buffers,
-                )?;
-                return Ok(Some(Entry { id: (&head.id).into(), position, body: self.body.get() }));
+                let Head { live, entry, id, buffers, .. } = &mut self.heads[0];
+                live.segment.read(*entry, self.detail, &mut self.body, buffers)?;
+                return Ok(Some(Entry { id: IdRef::from(&*id), position, body: self.body.get() }));
             }
         }
         Ok(None)
@@ -97,39 +105,47 @@ impl SegmentCursor {
     /// Brings the next entry to the first head, and returns its position.
     #[inline]
     fn advance(&mut self) -> Result<Option<Position>> {
-        if std::mem::replace(&mut self.has_started, true)
-            && let Some(head) = self.heads.first_mut()
-        {
-            if !head.move_to(head.entry + 1, false)? {
-                self.heads.remove(0);
-            }
-            let mut place = 0;
-            while self.heads.get(place + 1).is_some_and(|next| next.id < self.heads[place].id) {
-                self.heads.swap(place, place + 1);
-                place += 1;
-            }
+        if self.has_started {
+            self.move_first_head()?;
         }
-        let Some((head, others)) = self.heads.split_first_mut() else { return Ok(None) };
+        self.has_started = true;
+
+        let Some((head, others)) = self.heads.split_first() else { return Ok(None) };
         if others.first().is_some_and(|next| next.id == head.id) {
-            return Err(head.member.segment.damaged("two segments hold the same id"));
+            return Err(head.live.segment.damaged("two segments hold the same id"));
         }
-        Ok(Some(Position::new(head.number, head.entry)))
+        Ok(Some(Position::new(head.segment_number, head.entry)))
+    }
+
+    /// Moves the first head on by an entry, and then back among the others until they are in order.
+    #[inline]
+    fn move_first_head(&mut self) -> Result<()> {
+        let Some(head) = self.heads.first_mut() else { return Ok(()) };
+        if !head.move_to(head.entry + 1)? {
+            self.heads.remove(0);
+        }
+        let mut rank = 0;
+        while self.heads.get(rank + 1).is_some_and(|next| next.id < self.heads[rank].id) {
+            self.heads.swap(rank, rank + 1);
+            rank += 1;
+        }
+        Ok(())
     }
 }
 
-/// The live entries of `members` as new segments.
-pub fn rebuild(members: &[LiveSegment], mut builder: Builder) -> Result<Vec<LiveSegment>> {
-    let mut rows = SegmentCursor::new(members, Detail::All)?;
-    while let Some(entry) = rows.next()? {
+/// The live entries of `segments` as new segments.
+pub fn rebuild(segments: &[LiveSegment], mut builder: Builder) -> Result<Vec<LiveSegment>> {
+    let mut entries = SegmentCursor::new(segments, Detail::All)?;
+    while let Some(entry) = entries.next()? {
         builder.push(entry.id, entry.body)?;
     }
     LiveSegment::built_by(builder)
 }
 
-/// The entries of an older file as segments.
-pub fn convert(view: &StoredCommit, mut builder: Builder) -> Result<Vec<LiveSegment>> {
-    let mut entries = LegacyCursor::new(view)?;
-    while let Some((id, fingerprint)) = entries.next(view)? {
+/// The entries of a file of an older format as segments.
+pub fn convert_legacy(stored: &StoredCommit, mut builder: Builder) -> Result<Vec<LiveSegment>> {
+    let mut entries = LegacyCursor::new(stored)?;
+    while let Some((id, fingerprint)) = entries.next(stored)? {
         builder.push(id, Body::bare(fingerprint))?;
     }
     LiveSegment::built_by(builder)

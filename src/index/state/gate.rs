@@ -18,22 +18,32 @@ pub const POLL: Duration = Duration::from_millis(20);
 /// How a write is held.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Holder {
+    /// The write stays on the thread that has begun it.
     Stays,
     /// The thread that last used it may have sent it away since.
     MayMove,
 }
 
+/// The thread that last used the open write.
+#[derive(Clone, Copy)]
+struct User {
+    thread: ThreadId,
+    holder: Holder,
+}
+
+/// Hands out the turn to write.
 #[derive(Default)]
 pub struct Gate {
-    /// The thread that last used the open write.
-    user: Mutex<Option<(ThreadId, Holder)>>,
+    /// This is `None` while no write is open.
+    user: Mutex<Option<User>>,
     changed: Condvar,
 }
 
-/// The right to write.
+/// The right to write, which ends when this is dropped.
 pub struct Turn {
     gate: Arc<Gate>,
-    user: Cell<ThreadId>,
+    /// A copy of the gate's, which spares a lock for each change.
+    thread: Cell<ThreadId>,
 }
 
 impl Gate {
@@ -46,8 +56,9 @@ impl Gate {
         let current = thread::current().id();
         let start = Instant::now();
         let mut user = lock(&self.user);
-        while let Some((thread, held)) = *user {
-            if thread == current && (held == Holder::Stays || start.elapsed() >= HANDOVER) {
+        while let Some(other) = *user {
+            let may_be_on_its_way = other.holder == Holder::MayMove && start.elapsed() < HANDOVER;
+            if other.thread == current && !may_be_on_its_way {
                 return Err(Error::NestedWrite);
             }
             let waited = self.changed.wait_timeout_while(user, POLL, |user| user.is_some());
@@ -58,25 +69,29 @@ impl Gate {
                 user = lock(&self.user);
             }
         }
-        *user = Some((current, holder));
-        Ok(Turn { gate: self.clone(), user: Cell::new(current) })
+        *user = Some(User { thread: current, holder });
+        Ok(Turn { gate: self.clone(), thread: Cell::new(current) })
     }
 
-    /// `None` if a write is open.
+    /// Returns `None` if a write is open.
     pub fn try_turn(self: &Arc<Self>) -> Option<Turn> {
         let current = thread::current().id();
         let mut user = lock(&self.user);
         if user.is_some() {
             return None;
         }
-        *user = Some((current, Holder::Stays));
-        Some(Turn { gate: self.clone(), user: Cell::new(current) })
+        *user = Some(User { thread: current, holder: Holder::Stays });
+        Some(Turn { gate: self.clone(), thread: Cell::new(current) })
     }
 
     /// Fails where waiting for another thread's turn would be waiting for this thread's own write.
     pub fn refuse_nested(self: &Arc<Self>, observer: Option<&Observer>) -> Result<()> {
-        let is_own = lock(&self.user).is_some_and(|(thread, _)| thread == thread::current().id());
-        if is_own { self.take_turn(Holder::Stays, observer).map(drop) } else { Ok(()) }
+        let was_used_here =
+            lock(&self.user).is_some_and(|user| user.thread == thread::current().id());
+        if was_used_here {
+            drop(self.take_turn(Holder::Stays, observer)?);
+        }
+        Ok(())
     }
 }
 
@@ -84,10 +99,10 @@ impl Turn {
     /// Notes that the write is now in this thread's hands.
     pub fn note_use(&self) {
         let current = thread::current().id();
-        if self.user.replace(current) != current
-            && let Some((thread, _)) = &mut *lock(&self.gate.user)
+        if self.thread.replace(current) != current
+            && let Some(user) = &mut *lock(&self.gate.user)
         {
-            *thread = current;
+            user.thread = current;
         }
     }
 }

@@ -1,4 +1,4 @@
-//! A segment as a part of one commit.
+//! A segment as one commit has it: without the entries that are removed by then.
 
 use std::sync::Arc;
 
@@ -7,32 +7,51 @@ use crate::segment::{Buffers, Builder, Removed, Segment, Tally};
 use crate::store::{Listing, Part};
 use crate::{IdRef, Kernel, Plan, Result};
 
-/// Clones are cheap.
+/// How segments are searched. Callers leave the default, except in tests and measurements.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Strategy {
+    pub kernel: Kernel,
+    pub plan: Plan,
+}
+
+impl Strategy {
+    pub fn planners(self, workload: Workload) -> Planners {
+        Planners::new(self.kernel, self.plan, workload)
+    }
+}
+
+/// A segment with its removed entries. Clones are cheap.
 #[derive(Clone)]
 pub struct LiveSegment {
     pub segment: Arc<Segment>,
     pub removed: Removed,
-    /// For single queries without conditions.
+    /// These plan single queries without conditions.
     planners: Arc<Planners>,
 }
 
 impl LiveSegment {
-    pub fn new(segment: Arc<Segment>, removed: Removed, kernel: Kernel, plan: Plan) -> Self {
-        let planners = Arc::new(Planners::new(kernel, plan, Workload::unfiltered(&segment, 1)));
+    pub fn new(segment: Arc<Segment>, removed: Removed, strategy: Strategy) -> Self {
+        let planners = Arc::new(strategy.planners(Workload::unfiltered(&segment, 1)));
         Self { segment, removed, planners }
     }
 
+    /// A segment from which nothing is removed.
     pub fn of(segment: Segment) -> Self {
-        Self::new(Arc::new(segment), Removed::default(), Kernel::default(), Plan::Auto)
+        Self::new(Arc::new(segment), Removed::default(), Strategy::default())
     }
 
     pub fn built_by(builder: Builder) -> Result<Vec<Self>> {
         Ok(builder.finish()?.into_iter().map(Self::of).collect())
     }
 
-    /// The entries that are not removed.
     #[inline]
-    pub fn live(&self) -> u64 {
+    pub fn has_removed(&self) -> bool {
+        self.removed.count.entries > 0
+    }
+
+    /// The number of entries that are not removed.
+    #[inline]
+    pub fn live_entries(&self) -> u64 {
         (self.segment.entries() - self.removed.count.entries).into()
     }
 
@@ -45,27 +64,29 @@ impl LiveSegment {
         entries <= self.segment.entries() && rows <= self.segment.rows() && entries <= rows
     }
 
-    pub fn is(&self, other: &Self) -> bool {
+    /// Whether both stand on one segment, whatever is removed from it.
+    pub fn is_same_segment(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.segment, &other.segment)
     }
 
     /// The segment's numbers and parts, then the counts and the bitmap of what is removed.
     pub fn listing(&self) -> Listing<&Part> {
         let mut listing = self.segment.listing();
-        listing
-            .numbers
-            .extend([self.removed.count.entries, self.removed.count.rows].map(u64::from));
+        listing.numbers.push(self.removed.count.entries.into());
+        listing.numbers.push(self.removed.count.rows.into());
         listing.parts.push(&self.removed.bitmap.part);
         listing
     }
 
+    /// About how much of the file it takes.
     pub fn bytes(&self) -> u64 {
         self.listing().parts.iter().map(|part| 8 * part.len() as u64).sum()
     }
 
+    /// What a search needs of it, as the segment with this `number`.
     #[inline]
     pub fn target(&self, number: usize) -> TargetSegment<'_> {
-        let filter = (self.removed.count.entries > 0).then_some(&self.removed as &dyn Sieve);
+        let filter = self.has_removed().then_some(&self.removed as &dyn Sieve);
         TargetSegment { number, segment: &self.segment, filter, asker: None }
     }
 
@@ -88,10 +109,10 @@ impl LiveSegment {
     }
 }
 
-pub fn live_in(members: &[LiveSegment]) -> u64 {
-    members.iter().map(LiveSegment::live).sum()
+pub fn live_entries_in(segments: &[LiveSegment]) -> u64 {
+    segments.iter().map(LiveSegment::live_entries).sum()
 }
 
-pub fn live_rows_in(members: &[LiveSegment]) -> u64 {
-    members.iter().map(LiveSegment::live_rows).sum()
+pub fn live_rows_in(segments: &[LiveSegment]) -> u64 {
+    segments.iter().map(LiveSegment::live_rows).sum()
 }

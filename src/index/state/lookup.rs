@@ -1,6 +1,6 @@
 //! Between ids and positions: what snapshots and writers both do around a search.
 
-use super::live_segment::{LiveSegment, live_in};
+use super::live_segment::{LiveSegment, live_entries_in};
 use super::vouch::vouched;
 use crate::id::FromAnyId;
 use crate::item::{BodyBuf, Detail};
@@ -9,119 +9,147 @@ use crate::segment::Buffers;
 use crate::support::progress::{Meter, Stage};
 use crate::{AnyId, Hit, IdRef, Result, Stats};
 
-#[inline]
-pub fn goal(members: &[LiveSegment], limit: usize, radius: u32, threads: usize) -> Goal {
-    let bits = members.first().map_or(0, |own| own.segment.ring.width().bits());
-    let is_multi = members.iter().any(|own| own.segment.is_multi());
-    let is_limited = (limit as u64) < live_in(members);
-    let limit = if is_limited { limit } else { usize::MAX };
-    Goal { radius: radius.min(bits), limit, is_multi, most_held: usize::MAX, threads }
+/// What one search looks for, and on how many threads.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub k: usize,
+    pub radius: u32,
+    pub threads: usize,
 }
 
-pub type Explained<I> = (Vec<Hit<I>>, Stats);
+impl Limits {
+    /// The goal of a search in `segments`, without any limit that they cannot reach.
+    #[inline]
+    pub fn goal(self, segments: &[LiveSegment]) -> Goal {
+        let bits = segments.first().map_or(0, |live| live.segment.ring.width().bits());
+        let is_limited = (self.k as u64) < live_entries_in(segments);
+        Goal {
+            radius: self.radius.min(bits),
+            limit: if is_limited { self.k } else { usize::MAX },
+            is_multi: segments.iter().any(|live| live.segment.is_multi()),
+            most_held: usize::MAX,
+            threads: self.threads,
+        }
+    }
+}
 
-/// The first `k` entries within `radius` of `query`.
+/// The hits of one query, with a report of what the search did.
+pub struct Answer<I> {
+    pub hits: Vec<Hit<I>>,
+    pub stats: Stats,
+}
+
+/// Answers a query that has no conditions.
 #[inline]
 pub fn search<I: FromAnyId>(
-    members: &[LiveSegment],
+    segments: &[LiveSegment],
     query: &[u64],
-    k: usize,
-    radius: u32,
-    threads: usize,
-) -> Result<Explained<I>> {
-    let targets = members
-        .iter()
-        .enumerate()
-        .map(|(number, own)| PlannedSegment { target: own.target(number), planner: own.planner() });
-    let meter = &Meter::new(None, Stage::Searching, None);
-    vouched(members, || {
-        let (hits, stats) =
-            search::answer(targets, query, &goal(members, k, radius, threads), meter)?;
-        Ok((Namer::new(members).name_hits(hits, k)?, stats))
+    limits: Limits,
+) -> Result<Answer<I>> {
+    let targets = segments.iter().enumerate().map(|(number, live)| PlannedSegment {
+        target: live.target(number),
+        planner: live.planner(),
+    });
+    let meter = Meter::new(None, Stage::Searching, None);
+    vouched(segments, || {
+        let (hits, stats) = search::answer(targets, query, &limits.goal(segments), &meter)?;
+        let hits = IdResolver::new(segments).resolve_first(hits, limits.k)?;
+        Ok(Answer { hits, stats })
     })
 }
 
-/// The position of an id, if it is present.
-pub fn find(members: &[LiveSegment], id: IdRef, buffers: &mut Buffers) -> Result<Option<Position>> {
-    for (number, member) in members.iter().enumerate() {
-        if let Some(entry) = member.find(id, &mut None, buffers)? {
+/// The position of an id, if it is present. The caller vouches for it.
+pub fn find(
+    segments: &[LiveSegment],
+    id: IdRef,
+    buffers: &mut Buffers,
+) -> Result<Option<Position>> {
+    for (number, live) in segments.iter().enumerate() {
+        if let Some(entry) = live.find(id, &mut None, buffers)? {
             return Ok(Some(Position::new(number, entry)));
         }
     }
     Ok(None)
 }
 
-/// [`find`], which also copies so much of its item.
+/// Copies so much of an id's item and returns its position, if it is present.
 pub fn read(
-    members: &[LiveSegment],
+    segments: &[LiveSegment],
     id: IdRef,
     detail: Detail,
     body: &mut BodyBuf,
 ) -> Result<Option<Position>> {
-    let buffers = &mut Buffers::default();
-    vouched(members, || {
-        let Some(found) = find(members, id, buffers)? else { return Ok(None) };
-        members[found.segment()]
-            .segment
-            .read(found.entry(), detail, body, buffers)
-            .map(|()| Some(found))
+    let mut buffers = Buffers::default();
+    vouched(segments, || {
+        let Some(position) = find(segments, id, &mut buffers)? else { return Ok(None) };
+        let segment = &segments[position.segment()].segment;
+        segment.read(position.entry(), detail, body, &mut buffers)?;
+        Ok(Some(position))
     })
 }
 
-/// Gives the ids of positions.
-pub struct Namer<'a> {
-    members: &'a [LiveSegment],
+/// Turns the positions that a search finds into ids.
+pub struct IdResolver<'a> {
+    segments: &'a [LiveSegment],
     buffers: Buffers,
 }
 
-impl<'a> Namer<'a> {
+impl<'a> IdResolver<'a> {
     #[inline]
-    pub fn new(members: &'a [LiveSegment]) -> Self {
-        Self { members, buffers: Buffers::default() }
+    pub fn new(segments: &'a [LiveSegment]) -> Self {
+        Self { segments, buffers: Buffers::default() }
     }
 
     #[inline(always)]
     pub fn id_at(&mut self, position: Position) -> Result<IdRef<'_>> {
-        self.members[position.segment()].segment.ids.get(position.entry(), &mut self.buffers)
+        self.segments[position.segment()].segment.ids.get(position.entry(), &mut self.buffers)
     }
 
     #[inline(always)]
-    pub fn name<I: FromAnyId>(&mut self, hit: RawHit) -> Result<Hit<I>> {
+    pub fn resolve<I: FromAnyId>(&mut self, hit: RawHit) -> Result<Hit<I>> {
         Ok(Hit { distance: hit.distance, id: I::from_any_id(self.id_at(hit.position)?.into()) })
     }
 
-    /// The first id, if each is that plus its position.
+    /// The first id, if each is that plus its position; see [`consecutive_id`].
     #[inline]
     pub fn first_of_consecutive(&self) -> Option<u64> {
-        let [only] = self.members else { return None };
+        let [only] = self.segments else { return None };
         only.segment.ids.first_of_consecutive()
     }
 
     /// Turns a search's hits into the first `k` hits on ids.
     #[inline]
-    pub fn name_hits<I: FromAnyId>(
+    pub fn resolve_first<I: FromAnyId>(
         &mut self,
         mut hits: Vec<RawHit>,
         k: usize,
     ) -> Result<Vec<Hit<I>>> {
-        if let Some(first) = self.first_of_consecutive() {
+        if let Some(first_id) = self.first_of_consecutive() {
             hits.truncate(k);
-            let id = |entry| I::from_any_id(AnyId::Number(first.wrapping_add(entry)));
-            let name = |hit: RawHit| Hit { distance: hit.distance, id: id(hit.position.to_bits()) };
-            return Ok(hits.into_iter().map(name).collect());
+            let resolve = |RawHit { distance, position }| Hit {
+                distance,
+                id: consecutive_id(first_id, position),
+            };
+            return Ok(hits.into_iter().map(resolve).collect());
         }
-        let mut named = hits.into_iter().map(|hit| self.name(hit)).collect::<Result<_>>()?;
-        self.keep_first(&mut named, k);
-        Ok(named)
+        let mut resolved = hits.into_iter().map(|hit| self.resolve(hit)).collect::<Result<_>>()?;
+        self.keep_first(&mut resolved, k);
+        Ok(resolved)
     }
 
-    /// For a search's hits that have been named in their order.
+    /// Keeps the first `k` by distance and id, of hits that were resolved in the search's order.
     #[inline]
-    pub fn keep_first<I: Ord>(&self, hits: &mut Vec<Hit<I>>, limit: usize) {
+    pub fn keep_first<I: Ord>(&self, hits: &mut Vec<Hit<I>>, k: usize) {
         // Within one segment, positions sort as ids do.
-        if self.members.len() > 1 {
+        if self.segments.len() > 1 {
             hits.sort();
         }
-        hits.truncate(limit);
+        hits.truncate(k);
     }
+}
+
+/// The id at a position, where the only segment's ids count up from `first_id`.
+#[inline]
+pub fn consecutive_id<I: FromAnyId>(first_id: u64, position: Position) -> I {
+    I::from_any_id(AnyId::Number(first_id.wrapping_add(position.to_bits())))
 }

@@ -1,4 +1,4 @@
-//! What an index's snapshots and writers have in common.
+//! The open file, which all handles, snapshots and writers of an index share.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::gate::Gate;
 use super::live_segment::LiveSegment;
-use super::merge_health::MergeHealth;
-use super::merge_slot::MergeSlot;
+use super::merging::{MergeHealth, MergeSlot};
 use super::options::Options;
 use super::revision::Revision;
 use crate::id::check_length;
@@ -15,65 +14,102 @@ use crate::item::{Body, Shape};
 use crate::segment::Builder;
 use crate::store::{Budget, Header, Listing, Store, StoredCommit};
 use crate::support::draft::folder_of;
-use crate::support::parallel::lock;
+use crate::support::parallel::{lock, try_once};
 use crate::support::progress::{Meter, Stage};
 use crate::support::spill::Resources;
 use crate::{Error, IdKind, IdRef, Result, Width};
 
-/// How long a reader lets a compaction keep the places, before it finds them by itself.
+/// How long a reader waits for a compaction to record the places, before it finds them by itself.
 const PLACES_PATIENCE: Duration = Duration::from_secs(5);
+/// How often it looks meanwhile.
+const PLACES_POLL: Duration = Duration::from_millis(7);
 
 /// One commit, as all its snapshots share it.
 pub struct SearchableRevision {
-    pub contents: Revision,
+    pub revision: Revision,
     /// Whether its manifest has the places. If not, they were found by reading every slab.
     pub is_placed: bool,
     /// All its entries as segments, once a search has needed them.
-    pub searchable: OnceLock<Vec<LiveSegment>>,
+    segments: OnceLock<Vec<LiveSegment>>,
     /// Locked while those are made, so that it happens once.
-    pub making: Mutex<()>,
+    making: Mutex<()>,
 }
 
 impl SearchableRevision {
-    fn new(contents: Revision, is_placed: bool) -> Arc<Self> {
-        Arc::new(Self { contents, is_placed, searchable: OnceLock::new(), making: Mutex::new(()) })
+    fn new(revision: Revision, is_placed: bool) -> Arc<Self> {
+        Arc::new(Self { revision, is_placed, segments: OnceLock::new(), making: Mutex::new(()) })
+    }
+
+    /// All its entries as segments. The first caller makes them, and the others wait for that.
+    #[inline]
+    pub fn segments_or_make(
+        &self,
+        make: impl FnOnce() -> Result<Vec<LiveSegment>>,
+    ) -> Result<&[LiveSegment]> {
+        match self.segments.get() {
+            Some(segments) => Ok(segments),
+            None => self.make_segments(make),
+        }
+    }
+
+    #[cold]
+    fn make_segments(
+        &self,
+        make: impl FnOnce() -> Result<Vec<LiveSegment>>,
+    ) -> Result<&[LiveSegment]> {
+        let _making = lock(&self.making);
+        Ok(try_once(&self.segments, make)?)
     }
 }
 
+/// How much of the [free memory](OpenFile::free_memory) a job may take.
+#[derive(Clone, Copy)]
+pub enum Allowance {
+    Whole,
+    /// For a job that other work may run beside.
+    Half,
+}
+
+/// An index file with all that this process knows of it. It closes when the last user lets go.
 pub struct OpenFile {
     pub store: Arc<Store>,
     pub options: Options,
     pub width: Width,
     pub ids: IdKind,
     pub shape: Arc<Shape>,
-    /// For `preload`.
+    /// The memory that `preload` may fill.
     pub budget: Arc<Budget>,
     pub gate: Arc<Gate>,
     pub merges: MergeSlot,
     pub merge_health: MergeHealth,
-    /// That of the commit at which the file was opened.
+    /// The header of the commit at which the file was opened.
     pub first_header: Header,
-    /// It holds no view, which would pin old pages.
+    /// The latest commit that is known. It holds no stored commit, which would pin old pages.
     latest: Mutex<Option<Arc<SearchableRevision>>>,
-    /// The store's count of commits when a writer last set that.
+    /// The store's count of commits when a writer last set `latest`.
     handed_at: AtomicU64,
 }
 
+/// Opening, and checking what callers ask of it.
 impl OpenFile {
     pub fn new(store: Arc<Store>, options: &Options) -> Result<Arc<Self>> {
-        let view = StoredCommit::latest(&store)?;
-        let header = view.header.clone();
+        let stored = StoredCommit::latest(&store)?;
+        let header = stored.header.clone();
         header.check_comparable(store.path(), header.width, options.recipe.as_deref())?;
-        let merge_failure = store.is_writable().then(|| view.merge_failure()).flatten();
-        drop(view);
-        let shared_budget = options.shared_cache.as_ref().map(|cache| cache.0.clone());
-        let shared = Self {
+        let merge_failure = if store.is_writable() { stored.merge_failure() } else { None };
+        drop(stored);
+
+        let budget = match &options.shared_cache {
+            Some(cache) => cache.0.clone(),
+            None => Budget::new(options.working_memory()),
+        };
+        let file = Self {
             store,
             options: options.clone(),
             width: header.width,
             ids: header.ids,
             shape: header.shape.clone(),
-            budget: shared_budget.unwrap_or_else(|| Budget::new(options.working_memory())),
+            budget,
             gate: Arc::default(),
             merges: MergeSlot::default(),
             merge_health: MergeHealth::new(merge_failure),
@@ -81,8 +117,8 @@ impl OpenFile {
             latest: Mutex::default(),
             handed_at: u64::MAX.into(),
         };
-        shared.reconsider_damage()?;
-        Ok(Arc::new(shared))
+        file.reconsider_damage()?;
+        Ok(Arc::new(file))
     }
 
     /// Damage that an earlier writer's merge has met may have been a passing fault of the disk.
@@ -106,12 +142,13 @@ impl OpenFile {
 
     #[inline]
     pub fn check_kind(&self, expected: IdKind) -> Result<()> {
-        match self.ids {
-            found if found == expected => Ok(()),
-            found => Err(Error::WrongIdKind { path: self.store.path().into(), found, expected }),
+        if self.ids == expected {
+            return Ok(());
         }
+        Err(Error::WrongIdKind { path: self.store.path().into(), found: self.ids, expected })
     }
 
+    /// Fails unless the index can take this entry.
     #[inline]
     pub fn check_storable(&self, id: IdRef, body: Body) -> Result<()> {
         self.check_kind(id.kind())?;
@@ -125,64 +162,84 @@ impl OpenFile {
         if let Some(width) = width {
             self.first_header.check_comparable(self.store.path(), width, None)?;
         }
-        ids.map_or(Ok(()), |ids| self.check_kind(ids))
+        if let Some(ids) = ids {
+            self.check_kind(ids)?;
+        }
+        Ok(())
     }
+}
 
-    /// The latest commit, and the view that keeps its segments in place.
+/// Following the commits.
+impl OpenFile {
+    /// The latest commit as it is stored, which keeps its segments in place, and its revision.
     pub fn latest(&self) -> Result<(StoredCommit, Arc<SearchableRevision>)> {
         let mut waiting_since = None;
         loop {
             // Held from the start, so that no older commit can displace a newer one.
             let mut latest = lock(&self.latest);
-            let view = StoredCommit::latest(&self.store)?;
-            if let Some(known) = latest.as_ref().filter(|own| own.contents.header == view.header) {
-                return Ok((view, known.clone()));
-            }
-            let earlier =
-                latest.as_ref().map_or(&self.first_header, |known| &known.contents.header);
-            if !view.header.can_follow(earlier) {
+            let stored = StoredCommit::latest(&self.store)?;
+            let earlier_header = match &*latest {
+                Some(known) if known.revision.header == stored.header => {
+                    return Ok((stored, known.clone()));
+                }
+                Some(known) => &known.revision.header,
+                None => &self.first_header,
+            };
+            if !stored.header.can_follow(earlier_header) {
                 return Err(self.store.found_overwritten());
             }
-            let known =
-                latest.as_ref().filter(|known| known.is_placed).map(|known| &known.contents);
-            if let Some(contents) = known.map_or(Ok(None), |known| known.caught_up(&view))? {
-                return Ok((view, latest.insert(SearchableRevision::new(contents, true)).clone()));
+
+            // Mostly the journal has grown, and nothing else has changed.
+            let placed = latest.as_ref().filter(|known| known.is_placed);
+            let reusable = placed.map(|known| &known.revision);
+            if let Some(earlier) = reusable
+                && let Some(revision) = earlier.caught_up(&stored)?
+            {
+                let searchable = latest.insert(SearchableRevision::new(revision, true));
+                return Ok((stored, searchable.clone()));
             }
-            let manifest = view.manifest()?;
+
+            let manifest = stored.manifest()?;
             let is_placed = manifest.iter().all(Listing::is_placed);
             // Once a compaction has been killed, no page moves before the next commit.
             if is_placed || !self.store.has_writer() {
-                let contents = Revision::read(&view, manifest, known)?;
-                return Ok((
-                    view,
-                    latest.insert(SearchableRevision::new(contents, is_placed)).clone(),
-                ));
+                let revision = Revision::read(&stored, manifest, reusable)?;
+                let searchable = latest.insert(SearchableRevision::new(revision, is_placed));
+                return Ok((stored, searchable.clone()));
             }
+
+            // A compaction is moving pages. Places that are found now hold only while `stored`
+            // keeps it from going on, so they are not remembered.
             drop(latest);
-            // These places hold only while this view keeps the compaction from going on.
             if waiting_since.get_or_insert_with(Instant::now).elapsed() > PLACES_PATIENCE {
-                let contents = Revision::read(&view, manifest, None)?;
-                return Ok((view, SearchableRevision::new(contents, false)));
+                let revision = Revision::read(&stored, manifest, None)?;
+                return Ok((stored, SearchableRevision::new(revision, false)));
             }
-            drop(view);
-            std::thread::sleep(Duration::from_millis(7));
+            drop(stored);
+            std::thread::sleep(PLACES_POLL);
         }
     }
 
     /// Passes what a writer has just committed to the readers.
-    pub fn hand_over(&self, contents: Revision) {
-        let outdated = lock(&self.latest).replace(SearchableRevision::new(contents, true));
+    pub fn hand_over(&self, revision: Revision) {
+        let outdated = lock(&self.latest).replace(SearchableRevision::new(revision, true));
         self.handed_at.store(self.store.commits(), Ordering::Relaxed);
         drop(outdated);
     }
 
     /// The latest commit, for the holder of the turn. It mostly need not look at the file.
     pub fn current(&self) -> Result<Arc<SearchableRevision>> {
-        let is_known = self.handed_at.load(Ordering::Relaxed) == self.store.commits();
-        let known = lock(&self.latest).clone().filter(|_| is_known);
-        known.map_or_else(|| self.latest().map(|latest| latest.1), Ok)
+        let is_up_to_date = self.handed_at.load(Ordering::Relaxed) == self.store.commits();
+        let known = lock(&self.latest).clone().filter(|_| is_up_to_date);
+        match known {
+            Some(searchable) => Ok(searchable),
+            None => self.latest().map(|(_, searchable)| searchable),
+        }
     }
+}
 
+/// Memory, and building segments in it.
+impl OpenFile {
     /// The memory that `preload` has left.
     pub fn free_memory(&self) -> usize {
         let memory = self.options.working_memory();
@@ -190,28 +247,34 @@ impl OpenFile {
         memory.saturating_sub(preloaded).max(memory / 8)
     }
 
-    /// For writing to the file, with one part in so many `parts` of the memory.
-    pub fn resources(&self, parts: usize) -> Resources {
-        self.options.resources(folder_of(self.store.path()), self.free_memory() / parts)
+    /// What a job may use that writes to the file. Its temporary files lie beside that.
+    pub fn resources(&self, allowance: Allowance) -> Resources {
+        let memory = match allowance {
+            Allowance::Whole => self.free_memory(),
+            Allowance::Half => self.free_memory() / 2,
+        };
+        self.options.resources(folder_of(self.store.path()), memory)
     }
 
-    /// Builds at most so many `rows` into the file, with one part in so many `parts` of the memory.
-    pub fn builder<'a>(&self, header: &Header, rows: u64, parts: usize) -> Builder<'a> {
-        let mut builder =
-            Builder::new(header, Some(self.store.clone()), rows, self.resources(parts));
+    /// Builds at most so many `rows` into the file.
+    pub fn builder<'a>(&self, header: &Header, rows: u64, allowance: Allowance) -> Builder<'a> {
+        let store = Some(self.store.clone());
+        let mut builder = Builder::new(header, store, rows, self.resources(allowance));
         builder.most_rows = self.options.thresholds.segment_rows;
         builder
     }
 
-    /// For segments that serve only this process's searches. They stay in memory if their `bytes` fit
-    /// in half of `memory`, and else go to a file in the system's temporary folder.
-    pub fn aside<'a>(&self, header: &Header, bytes: u64, memory: usize) -> Result<Builder<'a>> {
-        let (mut room, mut store) = (self.options.resources(&std::env::temp_dir(), memory), None);
-        if bytes <= memory as u64 / 2 {
-            room.memory -= bytes as usize;
+    /// Builds segments that serve only this process's searches. They stay in memory if their `bytes`
+    /// fit in half of the budget, and else go to a file in the system's temporary folder.
+    pub fn scratch_builder<'a>(&self, header: &Header, bytes: u64) -> Result<Builder<'a>> {
+        let memory = self.options.working_memory();
+        let mut resources = self.options.resources(&std::env::temp_dir(), memory);
+        let store = if bytes <= memory as u64 / 2 {
+            resources.memory -= bytes as usize;
+            None
         } else {
-            store = Some(Store::for_scratch(&self.options.settings())?);
-        }
-        Ok(Builder::new(header, store, header.fingerprints, room))
+            Some(Store::for_scratch(&self.options.settings())?)
+        };
+        Ok(Builder::new(header, store, header.fingerprints, resources))
     }
 }

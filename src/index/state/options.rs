@@ -29,6 +29,7 @@ pub(crate) struct Thresholds {
     pub journal_weight: usize,
     /// A segment is merged with the smaller ones unless it is so many times their size.
     pub merge_ratio: u64,
+    /// No segment gets more rows than this.
     pub segment_rows: u32,
 }
 
@@ -100,7 +101,7 @@ impl Options {
     ///
     /// On Unix the first map installs a handler for `SIGBUS`, which turns a file that is cut or a disk
     /// that fails into an error, and passes other faults on. Without the map there is no handler, and
-    /// each block is read and verified every time, which makes a query several times slower.
+    /// what a query reads is verified every time, which makes a query several times slower.
     pub fn map(mut self, map: bool) -> Self {
         self.map = map;
         self
@@ -171,7 +172,7 @@ impl Options {
     }
 
     /// Names the way the fingerprints are made, in 1 to 255 bytes: a `text::Recipe` or a name of
-    /// your own. An index that records another name is refused. One that records none takes this
+    /// your options. An index that records another name is refused. One that records none takes this
     /// name at its next commit.
     pub fn recipe(mut self, recipe: impl ToString) -> Self {
         self.recipe = Some(recipe.to_string());
@@ -217,11 +218,12 @@ impl Options {
         }
     }
 
-    /// For building segments in so much `memory`, with temporary files in `folder`.
+    /// What building segments may use: so much `memory`, and temporary files in `folder`.
     pub(in crate::index) fn resources(&self, folder: &Path, memory: usize) -> Resources {
         Resources { memory, threads: self.thread_count(), folder: folder.into() }
     }
 
+    /// The options of a join that has so much `memory`.
     pub(crate) fn for_join(&self, memory: usize) -> JoinOptions {
         JoinOptions {
             kernel: Kernel::default(),
@@ -232,7 +234,7 @@ impl Options {
         }
     }
 
-    /// redb's share of the budget, for the slabs that are being written.
+    /// The memory that redb gets, for the slabs that are being written.
     fn page_cache(&self) -> usize {
         (self.memory / 4 * 3).min((24 << 20) + self.memory / 32)
     }
@@ -242,22 +244,26 @@ impl Options {
         self.memory - self.page_cache()
     }
 
-    /// For each of the few lists that a search keeps at once.
+    /// The memory for each of the few lists that a search keeps at once.
     pub(crate) fn memory_for_results(&self) -> usize {
         (self.memory / 8).max(4 << 20)
     }
 
     pub(in crate::index) fn check_recipe(&self) -> Result<()> {
-        let fits =
-            self.recipe.as_ref().is_none_or(|own| (1..=MAX_RECIPE_BYTES).contains(&own.len()));
-        let cause = format!("a recipe's name must have 1 to {MAX_RECIPE_BYTES} bytes");
-        if fits { Ok(()) } else { Err(Error::invalid(cause)) }
+        if let Some(recipe) = &self.recipe
+            && !(1..=MAX_RECIPE_BYTES).contains(&recipe.len())
+        {
+            let cause = format!("a recipe's name must have 1 to {MAX_RECIPE_BYTES} bytes");
+            return Err(Error::invalid(cause));
+        }
+        Ok(())
     }
 
     /// Fails if an index that exists lacks what these options would have given a new one.
     pub(in crate::index) fn check_shape(&self, path: &Path, header: &Header) -> Result<()> {
         let as_set = |names: &[String]| BTreeSet::from_iter(names.iter().cloned());
-        let (wanted, found) = (&self.shape.attributes, &header.shape.attributes);
+        let wanted = &self.shape.attributes;
+        let found = &header.shape.attributes;
         let cause = if self.shape.is_multi && !header.shape.is_multi {
             message!["was made without ", Setting::Multi]
         } else if !wanted.is_empty() && as_set(wanted) != as_set(found) {
@@ -277,7 +283,7 @@ impl Options {
         of_type.or(self.width).ok_or_else(|| Error::invalid(cause()))
     }
 
-    /// `width` and `ids` are what the handle's types say.
+    /// The header of a new index. `width` and `ids` are what the handle's types say.
     pub(in crate::index) fn new_header(
         &self,
         width: Option<Width>,
@@ -302,6 +308,7 @@ impl Options {
     }
 }
 
+/// The number of threads for a setting of [`Options::threads`].
 pub(in crate::index) fn resolve_threads(threads: usize) -> usize {
     static CORES: LazyLock<usize> =
         LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
@@ -314,7 +321,7 @@ impl Default for Options {
     }
 }
 
-debug_as!(<> Options, "Options", |own| {
-    memory: own.memory, shared_cache: own.shared_cache, threads: own.threads, map: own.map,
-    tables: own.tables, shape: own.shape, recipe: own.recipe, verify: own.verify
+debug_as!(<> Options, "Options", |options| {
+    memory: options.memory, shared_cache: options.shared_cache, threads: options.threads, map: options.map,
+    tables: options.tables, shape: options.shape, recipe: options.recipe, verify: options.verify
 });

@@ -6,15 +6,17 @@ use std::sync::Arc;
 
 use super::live_segment::LiveSegment;
 use crate::item::{Body, BodyBuf};
-use crate::kernel::{Near, PanelBuf};
+use crate::kernel::PanelBuf;
 use crate::segment::Builder;
 use crate::store::Header;
 use crate::{IdRef, Kernel, Result};
 
 /// What an entry takes in the map and the lists, besides its body and the text of its id.
 const ENTRY_BYTES: usize = 160;
+/// Forgotten rows are cleared away once they outnumber the others by so many.
+const SPARE_ROWS: usize = 64;
 
-/// An id that is cheap to clone, as all are for each write.
+/// An id that is cheap to clone, since each write clones them all.
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Key {
     Number(u64),
@@ -31,125 +33,177 @@ impl Key {
 }
 
 #[derive(Clone)]
-struct Slot {
+struct PendingEntry {
     key: Key,
-    /// Empty once it is forgotten.
+    /// These are empty once it is forgotten.
     rows: Range<u32>,
     data: Option<Arc<[u8]>>,
 }
 
-/// An entry's *place* is its position among the slots.
+impl PendingEntry {
+    fn is_forgotten(&self) -> bool {
+        self.rows.is_empty()
+    }
+}
+
+/// A pending row that lies near a query.
+pub struct PendingHit {
+    pub slot: u32,
+    pub distance: u32,
+}
+
+/// The entries in the order in which they came. An entry's *slot* is its number in that order.
 #[derive(Clone)]
 pub struct Pending {
-    places: HashMap<Key, u32>,
-    slots: Vec<Slot>,
+    /// The slot of each entry that is not forgotten.
+    slot_of: HashMap<Key, u32>,
+    entries: Vec<PendingEntry>,
+    /// Those of each slot in turn.
     attributes: Vec<i64>,
     fingerprints: PanelBuf,
-    /// The place of each fingerprint.
+    /// The slot of each row.
     owners: Vec<u32>,
-    /// The words of a fingerprint, and the attributes of an entry.
-    sizes: (usize, usize),
-    /// Those that are not forgotten.
-    pub rows: usize,
-    pub bytes: usize,
+    words_per_fingerprint: usize,
+    attributes_per_entry: usize,
+    live_rows: usize,
+    bytes: usize,
 }
 
 impl Pending {
     pub fn new(header: &Header) -> Self {
-        Self::with_sizes((header.width.words(), header.shape.attributes.len()))
+        Self::empty(header.width.words(), header.shape.attributes.len())
     }
 
-    fn with_sizes(sizes: (usize, usize)) -> Self {
-        let (places, slots, attributes, owners) = Default::default();
-        let fingerprints = PanelBuf::new(sizes.0);
-        Self { places, slots, attributes, fingerprints, owners, sizes, rows: 0, bytes: 0 }
+    fn empty(words_per_fingerprint: usize, attributes_per_entry: usize) -> Self {
+        Self {
+            slot_of: HashMap::new(),
+            entries: Vec::new(),
+            attributes: Vec::new(),
+            fingerprints: PanelBuf::new(words_per_fingerprint),
+            owners: Vec::new(),
+            words_per_fingerprint,
+            attributes_per_entry,
+            live_rows: 0,
+            bytes: 0,
+        }
     }
 
+    /// The number of entries that are not forgotten.
     pub fn len(&self) -> usize {
-        self.places.len()
+        self.slot_of.len()
     }
 
-    /// In the order in which they came.
-    pub fn places(&self) -> impl Iterator<Item = u32> {
-        (0..).zip(&self.slots).filter(|(_, slot)| !slot.rows.is_empty()).map(|(place, _)| place)
+    /// The number of their fingerprints.
+    pub fn rows(&self) -> usize {
+        self.live_rows
     }
 
-    pub fn id(&self, place: u32) -> IdRef<'_> {
-        match &self.slots[place as usize].key {
+    /// About how much memory it takes.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// The slots of the entries that are not forgotten, in order.
+    pub fn slots(&self) -> impl Iterator<Item = u32> {
+        (0..).zip(&self.entries).filter(|(_, entry)| !entry.is_forgotten()).map(|(slot, _)| slot)
+    }
+
+    /// The slot of an id, if it is present.
+    #[inline(always)]
+    pub fn find(&self, id: IdRef) -> Option<u32> {
+        // Making the key of a text allocates.
+        if self.slot_of.is_empty() {
+            return None;
+        }
+        self.slot_of.get(&Key::new(id)).copied()
+    }
+
+    pub fn id(&self, slot: u32) -> IdRef<'_> {
+        match &self.entries[slot as usize].key {
             Key::Number(number) => IdRef::Number(*number),
             Key::Text(text) => IdRef::Text(text),
         }
     }
 
-    pub fn attributes(&self, place: u32) -> &[i64] {
-        &self.attributes[place as usize * self.sizes.1..][..self.sizes.1]
+    pub fn attributes(&self, slot: u32) -> &[i64] {
+        let count = self.attributes_per_entry;
+        &self.attributes[slot as usize * count..][..count]
     }
 
-    /// `room` takes the fingerprints.
-    pub fn read<'a>(&'a self, place: u32, room: &'a mut BodyBuf) -> Body<'a> {
-        let Slot { rows, data, .. } = &self.slots[place as usize];
-        room.words.resize(rows.len() * self.sizes.0, 0);
-        for (row, fingerprint) in rows.clone().zip(room.words.chunks_exact_mut(self.sizes.0)) {
-            self.read_row(row, fingerprint);
+    /// The body of an entry. Its fingerprints are copied to `room`.
+    pub fn read<'a>(&'a self, slot: u32, room: &'a mut BodyBuf) -> Body<'a> {
+        let PendingEntry { rows, data, .. } = &self.entries[slot as usize];
+        let words = self.words_per_fingerprint;
+        room.words.resize(rows.len() * words, 0);
+        for (row, fingerprint) in rows.clone().zip(room.words.chunks_exact_mut(words)) {
+            self.fingerprints.panel().read(row as usize, fingerprint);
         }
         Body {
             words: &room.words,
-            attributes: self.attributes(place),
+            attributes: self.attributes(slot),
             data: data.as_deref().unwrap_or_default(),
         }
     }
 
-    pub fn read_row(&self, row: u32, fingerprint: &mut [u64]) {
-        self.fingerprints.panel().read(row as usize, fingerprint);
-    }
-
-    #[inline(always)]
-    pub fn find(&self, id: IdRef) -> Option<u32> {
-        if self.places.is_empty() { None } else { self.places.get(&Key::new(id)).copied() }
-    }
-
+    /// Adds an entry in a new slot, and forgets any earlier one of its id.
     pub fn put(&mut self, id: IdRef, body: Body) {
         self.forget(id);
-        let (key, place, first) = (Key::new(id), self.slots.len() as u32, self.owners.len() as u32);
-        for fingerprint in body.words.chunks_exact(self.sizes.0) {
+        let slot = self.entries.len() as u32;
+
+        let first_row = self.owners.len() as u32;
+        for fingerprint in body.words.chunks_exact(self.words_per_fingerprint) {
             self.fingerprints.push(fingerprint);
-            self.owners.push(place);
+            self.owners.push(slot);
         }
-        let (rows, data) =
-            (first..self.owners.len() as u32, (!body.data.is_empty()).then(|| body.data.into()));
+        let rows = first_row..self.owners.len() as u32;
         self.attributes.extend(body.attributes);
-        self.rows += rows.len();
+        self.live_rows += rows.len();
         self.bytes += ENTRY_BYTES + 2 * body.bytes() + id.text_bytes();
-        self.places.insert(key.clone(), place);
-        self.slots.push(Slot { key, rows, data });
+
+        let key = Key::new(id);
+        let data = (!body.data.is_empty()).then(|| body.data.into());
+        self.slot_of.insert(key.clone(), slot);
+        self.entries.push(PendingEntry { key, rows, data });
     }
 
-    /// It may give the others new places.
+    /// Removes an id if it is present. That may give the other entries new slots.
     pub fn forget(&mut self, id: IdRef) {
-        let Some(place) = self.places.remove(&Key::new(id)) else { return };
-        let slot = &mut self.slots[place as usize];
-        self.rows -= std::mem::take(&mut slot.rows).len();
-        slot.data = None;
-        if self.owners.len() > 2 * self.rows + 64 {
-            let (old, room) =
-                (std::mem::replace(self, Self::with_sizes(self.sizes)), &mut BodyBuf::default());
-            old.places().for_each(|place| self.put(old.id(place), old.read(place, room)));
+        let Some(slot) = self.slot_of.remove(&Key::new(id)) else { return };
+        let entry = &mut self.entries[slot as usize];
+        self.live_rows -= entry.rows.len();
+        entry.rows = 0..0;
+        entry.data = None;
+        if self.owners.len() > 2 * self.live_rows + SPARE_ROWS {
+            self.clear_forgotten();
         }
     }
 
-    /// The rows within `radius` in their order, each with its place.
-    pub fn near(&self, query: &[u64], radius: u32) -> impl Iterator<Item = (Near, u32)> + use<'_> {
-        let mut near = Vec::new();
-        Kernel::default().scan(self.fingerprints.panel(), query, radius, &mut near);
-        let placed = near.into_iter().map(|near| (near, self.owners[near.index as usize]));
-        placed.filter(|&(_, place)| !self.slots[place as usize].rows.is_empty())
+    fn clear_forgotten(&mut self) {
+        let empty = Self::empty(self.words_per_fingerprint, self.attributes_per_entry);
+        let old = std::mem::replace(self, empty);
+        let mut room = BodyBuf::default();
+        for slot in old.slots() {
+            self.put(old.id(slot), old.read(slot, &mut room));
+        }
     }
 
+    /// The rows within `radius` in their order, so that those of one entry follow each other.
+    pub fn near(&self, query: &[u64], radius: u32) -> impl Iterator<Item = PendingHit> + use<'_> {
+        let mut rows = Vec::new();
+        Kernel::default().scan(self.fingerprints.panel(), query, radius, &mut rows);
+        rows.into_iter()
+            .map(|row| PendingHit { slot: self.owners[row.index as usize], distance: row.distance })
+            .filter(|hit| !self.entries[hit.slot as usize].is_forgotten())
+    }
+
+    /// Makes segments of the entries.
     pub fn build(&self, mut builder: Builder) -> Result<Vec<LiveSegment>> {
-        let mut order = Vec::from_iter(self.places().map(|place| (self.id(place), place)));
-        order.sort_unstable();
-        let room = &mut BodyBuf::default();
-        order.into_iter().try_for_each(|(id, place)| builder.push(id, self.read(place, room)))?;
+        let mut by_id = Vec::from_iter(self.slots().map(|slot| (self.id(slot), slot)));
+        by_id.sort_unstable();
+        let mut room = BodyBuf::default();
+        for (id, slot) in by_id {
+            builder.push(id, self.read(slot, &mut room))?;
+        }
         LiveSegment::built_by(builder)
     }
 }

@@ -4,171 +4,226 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::journal::Change;
-use super::live_segment::{LiveSegment, live_in, live_rows_in};
+use super::live_segment::{LiveSegment, live_entries_in, live_rows_in};
 use super::lookup;
 use super::pending::Pending;
 use crate::item::{BodyBuf, Detail};
+use crate::search::Position;
 use crate::segment::{Bitmap, Removed, Segment, Tally};
 use crate::store::{Extent, Header, JournalMark, Listing, Part, Store, StoredCommit};
 use crate::{IdRef, Result};
 
-/// Clones are cheap.
+/// The entries of one commit, or of a write that is under way. Clones are cheap.
 #[derive(Clone)]
 pub struct Revision {
     pub header: Header,
-    /// The largest first. An older file has none.
-    pub members: Vec<LiveSegment>,
+    /// The largest comes first. A file of an older format has none.
+    pub segments: Vec<LiveSegment>,
     pub pending: Arc<Pending>,
-    /// That of all changes in the journal.
+    /// The [weight](Change::weight) of all changes in the journal.
     pub journal_weight: usize,
 }
 
+/// Where a revision keeps an entry.
+#[derive(Clone, Copy)]
+pub enum Whereabouts {
+    Pending,
+    InSegment(Position),
+}
+
+/// Reading it from the file.
 impl Revision {
     pub fn empty(header: Header) -> Self {
         let pending = Arc::new(Pending::new(&header));
-        Self { header, members: Vec::new(), pending, journal_weight: 0 }
+        Self { header, segments: Vec::new(), pending, journal_weight: 0 }
     }
 
-    /// The contents of `view`, if they differ from these only by later records in the journal.
-    pub fn caught_up(&self, view: &StoredCommit) -> Result<Option<Self>> {
-        let (own, new) = (&self.header, &view.header);
-        let origin = |header: &Header| (header.manifest_digest, header.journal.epoch);
-        if own.is_legacy() || origin(own) != origin(new) {
+    /// The revision of `stored`, if it differs from this one only by later records in the journal.
+    pub fn caught_up(&self, stored: &StoredCommit) -> Result<Option<Self>> {
+        let has_same_start = self.header.manifest_digest == stored.header.manifest_digest
+            && self.header.journal.epoch == stored.header.journal.epoch;
+        if self.header.is_legacy() || !has_same_start {
             return Ok(None);
         }
-        Self { header: new.clone(), ..self.clone() }.replayed(view, own.journal).map(Some)
+        let mut revision = Self { header: stored.header.clone(), ..self.clone() };
+        revision.replay(stored, self.header.journal)?;
+        Ok(Some(revision))
     }
 
-    /// Uses again those of the `known` members that lie in the same places.
-    pub fn read(view: &StoredCommit, manifest: Vec<Listing>, known: Option<&Self>) -> Result<Self> {
-        let mut contents = Self::empty(view.header.clone());
-        if view.header.is_legacy() {
-            return Ok(contents);
+    /// Reads the revision of `stored`. It uses again those segments of an `earlier` one that still lie
+    /// in the same places.
+    pub fn read(
+        stored: &StoredCommit,
+        manifest: Vec<Listing>,
+        earlier: Option<&Self>,
+    ) -> Result<Self> {
+        let mut revision = Self::empty(stored.header.clone());
+        if stored.header.is_legacy() {
+            return Ok(revision);
         }
 
+        let known: &[LiveSegment] = earlier.map_or(&[], |earlier| &earlier.segments);
         for listing in manifest {
-            let member = open_member(view, listing, known.map_or(&[], |own| &own.members))?;
-            contents.members.push(member.ok_or_else(|| view.damaged("its manifest is malformed"))?);
+            let Some(live) = open_listed(stored, listing, known)? else {
+                return Err(stored.damaged("its manifest is malformed"));
+            };
+            revision.segments.push(live);
         }
-        contents.replayed(view, JournalMark::start(view.header.journal.epoch))
+        revision.replay(stored, JournalMark::start(stored.header.journal.epoch))?;
+        Ok(revision)
     }
 
-    fn replayed(mut self, view: &StoredCommit, since: JournalMark) -> Result<Self> {
-        let room = &mut BodyBuf::default();
-        for record in view.journal(since)? {
+    /// Applies the journal's records from `since` on, which must lead to the header's counts.
+    fn replay(&mut self, stored: &StoredCommit, since: JournalMark) -> Result<()> {
+        let mut room = BodyBuf::default();
+        for record in stored.journal(since)? {
             let mut rest = &record[..];
             while !rest.is_empty() {
-                let change = Change::decode(&mut rest, &view.header, room);
-                let change = change.filter(|change| self.can_take(change));
-                self.apply(change.ok_or_else(|| view.damaged("its journal is malformed"))?);
+                match Change::decode(&mut rest, &stored.header, &mut room) {
+                    Some(change) if self.can_take(&change) => self.apply(change),
+                    _ => return Err(stored.damaged("its journal is malformed")),
+                }
             }
         }
-        match (self.entries(), self.fingerprints())
-            == (self.header.entries, self.header.fingerprints)
+        if self.entries() != self.header.entries || self.fingerprints() != self.header.fingerprints
         {
-            true => Ok(self),
-            false => Err(view.damaged("its metadata counts different entries")),
+            return Err(stored.damaged("its metadata counts different entries"));
         }
+        Ok(())
     }
 
+    /// Whether a change from the file stays within the segments.
     fn can_take(&self, change: &Change) -> bool {
-        let Change::Remove(member, entries, count) = change else { return true };
-        let fits = |own: &LiveSegment| entries.end <= own.segment.entries() && own.can_lose(*count);
-        !entries.is_empty() && self.members.get(*member as usize).is_some_and(fits)
+        let Change::Remove { segment, entries, removed_in_all } = change else { return true };
+        let Some(live) = self.segments.get(*segment as usize) else { return false };
+        !entries.is_empty()
+            && entries.end <= live.segment.entries()
+            && live.can_lose(*removed_in_all)
+    }
+}
+
+/// What it holds.
+impl Revision {
+    pub fn entries(&self) -> u64 {
+        live_entries_in(&self.segments) + self.pending.len() as u64
     }
 
-    pub fn apply(&mut self, change: Change) {
-        self.journal_weight += change.weight(self.header.width);
-        match change {
-            Change::Put(id, body) => Arc::make_mut(&mut self.pending).put(id, body),
-            Change::Forget(id) => Arc::make_mut(&mut self.pending).forget(id),
-            Change::Remove(member, entries, count) => {
-                self.members[member as usize].removed.add(entries, count)
-            }
-        }
+    pub fn fingerprints(&self) -> u64 {
+        live_rows_in(&self.segments) + self.pending.rows() as u64
     }
 
-    /// Copies so much of an id's item, if it is present. Returns its member and entry, unless it is pending.
+    /// Copies so much of an id's item and says where it is, if it is present.
     pub fn read_item(
         &self,
         id: IdRef,
         detail: Detail,
         body: &mut BodyBuf,
-    ) -> Result<Option<Option<(usize, u32)>>> {
-        match self.pending.find(id) {
-            Some(place) => body.set(self.pending.read(place, &mut BodyBuf::default())),
-            None => {
-                return Ok(lookup::read(&self.members, id, detail, body)?
-                    .map(|position| (position.segment(), position.entry()))
-                    .map(Some));
-            }
+    ) -> Result<Option<Whereabouts>> {
+        if let Some(slot) = self.pending.find(id) {
+            body.set(self.pending.read(slot, &mut BodyBuf::default()));
+            return Ok(Some(Whereabouts::Pending));
         }
-        Ok(Some(None))
-    }
-
-    pub fn entries(&self) -> u64 {
-        live_in(&self.members) + self.pending.len() as u64
-    }
-
-    pub fn fingerprints(&self) -> u64 {
-        live_rows_in(&self.members) + self.pending.rows as u64
+        let position = lookup::read(&self.segments, id, detail, body)?;
+        Ok(position.map(Whereabouts::InSegment))
     }
 
     /// Shows `visit` the fewest changes that the journal needs.
     pub fn for_each_change(&self, mut visit: impl FnMut(Change)) {
-        for (member, LiveSegment { removed, .. }) in (0..).zip(&self.members) {
-            removed
-                .spans()
-                .for_each(|entries| visit(Change::Remove(member, entries, removed.count)));
+        for (segment, live) in (0..).zip(&self.segments) {
+            for entries in live.removed.spans() {
+                visit(Change::Remove { segment, entries, removed_in_all: live.removed.count });
+            }
         }
-        let (pending, room) = (&self.pending, &mut BodyBuf::default());
-        pending
-            .places()
-            .for_each(|place| visit(Change::Put(pending.id(place), pending.read(place, room))));
+        let mut room = BodyBuf::default();
+        for slot in self.pending.slots() {
+            visit(Change::Put(self.pending.id(slot), self.pending.read(slot, &mut room)));
+        }
+    }
+}
+
+/// Changing it.
+impl Revision {
+    pub fn apply(&mut self, change: Change) {
+        self.journal_weight += change.weight(self.header.width);
+        match change {
+            Change::Put(id, body) => Arc::make_mut(&mut self.pending).put(id, body),
+            Change::Forget(id) => Arc::make_mut(&mut self.pending).forget(id),
+            Change::Remove { segment, entries, removed_in_all } => {
+                self.segments[segment as usize].removed.add(entries, removed_in_all);
+            }
+        }
+    }
+
+    /// Takes all pending entries out, for a segment to be made of them.
+    pub fn take_pending(&mut self) -> Arc<Pending> {
+        std::mem::replace(&mut self.pending, Arc::new(Pending::new(&self.header)))
+    }
+
+    /// Brings the header's counts up to date.
+    pub fn recount(&mut self) {
+        self.header.entries = self.entries();
+        self.header.fingerprints = self.fingerprints();
     }
 
     /// Commits a new manifest, and a new journal.
     pub fn publish(&mut self, store: &Store) -> Result<()> {
-        self.members.sort_by_key(|member| Reverse(member.live_rows()));
-        let (mut record, mut weight, width) = (Vec::new(), 0, self.header.width);
+        self.segments.sort_by_key(|live| Reverse(live.live_rows()));
+
+        let width = self.header.width;
+        let mut record = Vec::new();
+        let mut weight = 0;
         self.for_each_change(|change| {
             weight += change.weight(width);
             change.encode(width, &mut record);
         });
         self.journal_weight = weight;
-        (self.header.entries, self.header.fingerprints) = (self.entries(), self.fingerprints());
-        let listings = Vec::from_iter(self.members.iter().map(LiveSegment::listing));
+        self.recount();
+
+        let listings = Vec::from_iter(self.segments.iter().map(LiveSegment::listing));
         store.publish(&mut self.header, &listings, &record)
     }
 }
 
-/// `None` if the listing is malformed.
-fn open_member(
-    view: &StoredCommit,
+/// The inverse of [`LiveSegment::listing`]. Returns `None` if the listing is malformed.
+fn open_listed(
+    stored: &StoredCommit,
     mut listing: Listing,
     known: &[LiveSegment],
 ) -> Result<Option<LiveSegment>> {
-    let mut count = || listing.numbers.pop().and_then(|count| u32::try_from(count).ok());
-    let (counts, file_bytes) = (count().zip(count()), view.file_bytes()?);
-    let Some(((rows, entries), bitmap)) = counts.zip(listing.parts.pop()) else { return Ok(None) };
-    let is_same = |member: &&LiveSegment| {
-        let own = member.segment.listing();
-        own.numbers == listing.numbers && own.parts.into_iter().map(Part::extent).eq(&listing.parts)
-    };
-    let open = |extent: Extent| view.open(extent, file_bytes);
-    let mut member = match known.iter().find(is_same) {
-        Some(member) => member.clone(),
+    let file_bytes = stored.file_bytes()?;
+    let open = |extent: Extent| stored.open(extent, file_bytes);
+    let Some((count, bitmap_extent)) = split_off_removed(&mut listing) else { return Ok(None) };
+
+    let mut live = match known.iter().find(|live| is_listed_as(&live.segment, &listing)) {
+        Some(live) => live.clone(),
         None => {
             let parts = listing.parts.into_iter().map(open).collect::<Result<_>>()?;
-            let segment = Segment::new(&view.header, Listing { numbers: listing.numbers, parts });
-            let Some(segment) = segment else { return Ok(None) };
+            let opened = Listing { numbers: listing.numbers, parts };
+            let Some(segment) = Segment::new(&stored.header, opened) else { return Ok(None) };
             LiveSegment::of(segment)
         }
     };
-    let (count, words) = (Tally { entries, rows }, member.segment.entries().div_ceil(64) as usize);
-    let fits = member.can_lose(count) && [0, words].contains(&bitmap.words);
-    let own = member.removed.bitmap;
-    let bitmap = if *own.part.extent() == bitmap { own } else { Bitmap::new(open(bitmap)?) };
-    member.removed = Removed::new(bitmap, count);
-    Ok(fits.then_some(member))
+
+    // The bitmap is empty, or has a bit for each entry.
+    let full_words = live.segment.entries().div_ceil(64) as usize;
+    let fits = live.can_lose(count) && [0, full_words].contains(&bitmap_extent.words);
+    let bitmap = if *live.removed.bitmap.part.extent() == bitmap_extent {
+        live.removed.bitmap
+    } else {
+        Bitmap::new(open(bitmap_extent)?)
+    };
+    live.removed = Removed::new(bitmap, count);
+    Ok(fits.then_some(live))
+}
+
+/// Takes the counts and the bitmap of the removed entries off the end of a listing.
+fn split_off_removed(listing: &mut Listing) -> Option<(Tally, Extent)> {
+    let rows = u32::try_from(listing.numbers.pop()?).ok()?;
+    let entries = u32::try_from(listing.numbers.pop()?).ok()?;
+    Some((Tally { entries, rows }, listing.parts.pop()?))
+}
+
+fn is_listed_as(segment: &Segment, listing: &Listing) -> bool {
+    let Listing { numbers, parts } = segment.listing();
+    numbers == listing.numbers && parts.into_iter().map(Part::extent).eq(&listing.parts)
 }

@@ -1,4 +1,6 @@
-//! No answer leaves the engine before the seals of its segments have vouched for what it was made of.
+//! Making sure that the file has not changed under a read.
+//!
+//! No answer leaves the index before the seals of its segments have vouched for what it was made of.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
@@ -10,32 +12,36 @@ use crate::{Error, Result};
 /// answers as it goes must [`confirm`] before each.
 #[inline]
 pub fn vouched<T, E: From<Error>>(
-    members: &[LiveSegment],
+    segments: &[LiveSegment],
     read: impl FnOnce() -> Result<T, E>,
 ) -> Result<T, E> {
-    let_marks_lapse(members);
+    let_marks_lapse(segments);
     // Words that change between two looks at them can fail any assertion.
     let outcome = catch_unwind(AssertUnwindSafe(read));
-    confirm(members)?;
+    confirm(segments)?;
     outcome.unwrap_or_else(|panic| resume_unwind(panic))
 }
 
-/// Fails unless all that has been read of `members` so far was as it is stored.
+/// Fails unless all that has been read of `segments` so far was as it is stored.
 #[inline]
-pub fn confirm(members: &[LiveSegment]) -> Result<()> {
-    members.iter().try_for_each(|member| {
-        member.segment.confirm()?;
-        if member.removed.count.entries > 0 { member.removed.bitmap.confirm() } else { Ok(()) }
-    })
+pub fn confirm(segments: &[LiveSegment]) -> Result<()> {
+    for live in segments {
+        live.segment.confirm()?;
+        if live.has_removed() {
+            live.removed.bitmap.confirm()?;
+        }
+    }
+    Ok(())
 }
 
+/// Has the chunks that were verified long ago verified again at their next use.
 #[inline]
-pub fn let_marks_lapse(members: &[LiveSegment]) {
+pub fn let_marks_lapse(segments: &[LiveSegment]) {
     let now = seconds_now();
-    for LiveSegment { segment, removed, .. } in members {
-        segment.let_marks_lapse(now);
-        if removed.count.entries > 0 {
-            removed.bitmap.let_marks_lapse(now);
+    for live in segments {
+        live.segment.let_marks_lapse(now);
+        if live.has_removed() {
+            live.removed.bitmap.let_marks_lapse(now);
         }
     }
 }

@@ -8,9 +8,9 @@ use super::merge::{check_room, publish_finished};
 use crate::Result;
 use crate::index::state::cursor::rebuild;
 use crate::index::state::gate::{Holder, Turn};
-use crate::index::state::live_segment::live_rows_in;
-use crate::index::state::merge_slot::{Claim, Merge};
-use crate::index::state::open_file::OpenFile;
+use crate::index::state::live_segment::{LiveSegment, live_rows_in};
+use crate::index::state::merging::{Claim, Merge};
+use crate::index::state::open_file::{Allowance, OpenFile};
 use crate::index::state::pinned::BRIEF_SNAPSHOT;
 use crate::index::state::revision::Revision;
 use crate::support::progress::{Meter, Observer, Stage};
@@ -18,73 +18,90 @@ use crate::support::progress::{Meter, Observer, Stage};
 /// How long the last step waits for a snapshot that was taken while it ran.
 const PATIENCE: Duration = Duration::from_secs(3);
 
-pub fn compact(shared: &Arc<OpenFile>, observer: Option<&Observer>) -> Result<()> {
-    shared.check_writable()?;
-    let waiting = Meter::new(observer, Stage::Writing, None);
-    let take_turn = || shared.gate.take_turn(Holder::Stays, observer);
-    let (turn, claim) = loop {
-        let turn = take_turn()?;
-        publish_finished(shared, &turn)?;
-        if let Some(claim) = shared.merges.claim() {
-            break (turn, claim);
-        }
-        drop(turn);
-        waiting.advance(0)?;
-        std::thread::sleep(BRIEF_SNAPSHOT / 10);
-    };
-    needs_merge(shared, &shared.current()?.contents)?;
+pub fn compact(file: &Arc<OpenFile>, observer: Option<&Observer>) -> Result<()> {
+    file.check_writable()?;
+    let meter = Meter::new(observer, Stage::Writing, None);
+    let (turn, claim) = take_turn_and_claim(file, observer, &meter)?;
+
+    // A lack of room should show before the long work.
+    check_room_to_compact(file, &file.current()?.revision)?;
     // Moving a page gives it a fresh checksum, and a compaction that fails halfway needs a full recovery.
-    shared.store.verify_every_page(&waiting)?;
+    file.store.verify_every_page(&meter)?;
     // Shrinking first finds an open snapshot before any copy has made the file larger.
-    shared.store.shrink(0, 5 * BRIEF_SNAPSHOT)?;
-    match merge_all(shared, (turn, claim), take_turn, observer) {
+    file.store.shrink(0, 5 * BRIEF_SNAPSHOT)?;
+
+    match merge_all(file, turn, claim, observer) {
         Ok((_turn, _claim)) => {
-            shared.merge_health.recover(&shared.store);
-            shared.store.shrink_fully(PATIENCE)
+            file.merge_health.recover(&file.store);
+            file.store.shrink_fully(PATIENCE)
         }
         Err(error) => {
-            if let Some((_turn, _claim)) = shared.gate.try_turn().zip(shared.merges.claim()) {
-                let _ = shared.store.shrink_fully(Duration::ZERO);
+            // What the failed merge has taken is given back, if that needs no waiting.
+            if let Some((_turn, _claim)) = file.gate.try_turn().zip(file.merges.claim()) {
+                let _ = file.store.shrink_fully(Duration::ZERO);
             }
             Err(error)
         }
     }
 }
 
-/// Fails if it does, and the disk has no room for that.
-fn needs_merge(shared: &OpenFile, contents: &Revision) -> Result<bool> {
-    if contents.members.len() <= 1
-        && contents.members.iter().all(|own| own.removed.count.entries == 0)
-    {
-        return Ok(false);
+/// Waits until no other write or merge is under way.
+fn take_turn_and_claim(
+    file: &Arc<OpenFile>,
+    observer: Option<&Observer>,
+    meter: &Meter,
+) -> Result<(Turn, Claim)> {
+    loop {
+        let turn = file.gate.take_turn(Holder::Stays, observer)?;
+        publish_finished(file, &turn)?;
+        if let Some(claim) = file.merges.claim() {
+            return Ok((turn, claim));
+        }
+        drop(turn);
+        meter.advance(0)?;
+        std::thread::sleep(BRIEF_SNAPSHOT / 10);
     }
-    check_room(shared, contents, &contents.members).map(|()| true)
 }
 
-/// Lets other threads write meanwhile.
+fn needs_merge(revision: &Revision) -> bool {
+    revision.segments.len() > 1 || revision.segments.iter().any(LiveSegment::has_removed)
+}
+
+fn check_room_to_compact(file: &OpenFile, revision: &Revision) -> Result<()> {
+    if needs_merge(revision) {
+        check_room(file, revision, &revision.segments)?;
+    }
+    Ok(())
+}
+
+/// Gives the turn up during the merge itself, so that other threads may write, and takes it again.
 fn merge_all(
-    shared: &Arc<OpenFile>,
-    (turn, claim): (Turn, Claim),
-    take_turn: impl Fn() -> Result<Turn>,
+    file: &Arc<OpenFile>,
+    turn: Turn,
+    claim: Claim,
     observer: Option<&Observer>,
 ) -> Result<(Turn, Claim)> {
-    let mut edit = Edit::begin(shared, observer)?;
+    let mut edit = Edit::begin(file, observer)?;
     // So few entries would be in the journal after a fresh load too.
-    let data = edit.contents.members.iter().map(|own| own.segment.data_bytes).sum();
-    if edit.fits_journal(edit.contents.fingerprints(), data) {
-        edit.dissolve_members()?;
+    let data_bytes = edit.revision().segments.iter().map(|live| live.segment.data_bytes).sum();
+    if edit.fits_journal(edit.revision().fingerprints(), data_bytes) {
+        edit.dissolve_segments()?;
         return edit.commit().map(|()| (turn, claim));
     }
     edit.flush()?;
     edit.commit()?;
-    let contents = &shared.current()?.contents;
-    if !needs_merge(shared, contents)? {
+
+    let revision = &file.current()?.revision;
+    if !needs_merge(revision) {
         return Ok((turn, claim));
     }
-    let mut merge = Merge::begin(shared, contents.members.clone(), claim, &turn);
+    check_room(file, revision, &revision.segments)?;
+    let mut merge = Merge::begin(file, revision.segments.clone(), claim, &turn);
     drop(turn);
-    let builder = shared.builder(&contents.header, live_rows_in(&merge.inputs), 1);
+
+    let builder = file.builder(&revision.header, live_rows_in(&merge.inputs), Allowance::Whole);
     merge.outputs = rebuild(&merge.inputs, builder.observed(observer, Stage::Writing))?;
-    let turn = take_turn()?;
-    merge.publish(shared, &turn).map(|claim| (turn, claim))
+
+    let turn = file.gate.take_turn(Holder::Stays, observer)?;
+    merge.publish(file, &turn).map(|claim| (turn, claim))
 }

@@ -1,21 +1,20 @@
-//! A write's own version of the contents, which nobody else sees until it commits.
+//! A write's own copy of the revision, which nobody else sees until it commits.
 //!
-//! Whoever has one has the turn to write. Nothing else can then drop a segment, so it needs no view.
+//! Whoever has one has the turn to write. Nothing else can then drop a segment, so it pins no commit.
 
 use std::cmp::Reverse;
-use std::mem::replace;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::merge_policy::choose;
 use super::staging::{Drained, Staging};
-use crate::index::filter::{Filter, IdRange};
-use crate::index::state::cursor::{SegmentCursor, convert, rebuild};
+use crate::index::filter::{Filter, IdRange, Sifter};
+use crate::index::state::cursor::{SegmentCursor, convert_legacy, rebuild};
 use crate::index::state::journal::{BYTES_PER_WEIGHT, Change};
-use crate::index::state::live_segment::{LiveSegment, live_rows_in};
-use crate::index::state::open_file::OpenFile;
+use crate::index::state::live_segment::{LiveSegment, Strategy, live_rows_in};
+use crate::index::state::merging::choose_merge;
+use crate::index::state::open_file::{Allowance, OpenFile};
 use crate::index::state::pending::Pending;
-use crate::index::state::revision::Revision;
+use crate::index::state::revision::{Revision, Whereabouts};
 use crate::index::state::vouch::{confirm, let_marks_lapse};
 use crate::item::{Body, BodyBuf, Detail};
 use crate::search::Sieve;
@@ -26,288 +25,423 @@ use crate::{IdRef, Result};
 
 /// What a span of removed entries takes in memory.
 const SPAN_BYTES: usize = 24;
+/// However small the budget, a segment may have so many spans before they go into its bitmap.
+const LEAST_SPAN_LIMIT: usize = 1 << 14;
 
+/// The changes of one write, applied to a copy of the latest revision.
 pub struct Edit {
-    pub contents: Revision,
+    revision: Revision,
     /// The header of the commit that it started from.
     base: Header,
-    /// The changes so far, as long as the journal can take them.
+    /// The changes so far as a record for the journal. It is `None` once they need a new manifest.
     record: Option<Vec<u8>>,
-    /// So many of the first members are in the manifest, and only a merge may replace those.
+    /// So many of the first segments are in the manifest, and only a merge may replace those.
     published: usize,
     /// Room for an item that is being replaced.
-    old: BodyBuf,
-    shared: Arc<OpenFile>,
+    old_body: BodyBuf,
+    file: Arc<OpenFile>,
 }
 
+/// How far a load, whose ids ascend, has looked through one segment.
+struct Seeker {
+    near: Option<u32>,
+    buffers: Buffers,
+}
+
+/// Beginning and committing.
 impl Edit {
-    /// An older file is converted first, which `observer` can follow.
-    pub fn begin(shared: &Arc<OpenFile>, observer: Option<&Observer>) -> Result<Self> {
-        shared.check_writable()?;
-        let commit = shared.current()?;
-        let_marks_lapse(&commit.contents.members);
-        let (mut contents, base) = (commit.contents.clone(), commit.contents.header.clone());
-        let published = contents.members.len();
+    /// A file of an older format is converted first, which `observer` can follow.
+    pub fn begin(file: &Arc<OpenFile>, observer: Option<&Observer>) -> Result<Self> {
+        file.check_writable()?;
+        let current = file.current()?;
+        let_marks_lapse(&current.revision.segments);
+
+        let mut revision = current.revision.clone();
+        let base = revision.header.clone();
+        let published = revision.segments.len();
         if base.is_legacy() {
-            let builder = shared.builder(&base, base.entries, 2).observed(observer, Stage::Writing);
-            contents.members = convert(&shared.latest()?.0, builder)?;
+            let builder = file.builder(&base, base.entries, Allowance::Half);
+            let builder = builder.observed(observer, Stage::Writing);
+            let (stored, _) = &file.latest()?;
+            revision.segments = convert_legacy(stored, builder)?;
         }
-        let record = (commit.is_placed && !base.is_legacy()).then(Vec::new);
+        let may_append = current.is_placed && !base.is_legacy();
         Ok(Self {
-            contents,
+            revision,
             base,
-            record,
+            record: may_append.then(Vec::new),
             published,
-            old: BodyBuf::default(),
-            shared: shared.clone(),
+            old_body: BodyBuf::default(),
+            file: file.clone(),
         })
     }
 
-    fn apply(&mut self, change: Change) {
-        let (width, most) = (self.base.width, self.shared.options.thresholds.journal_weight);
-        self.record.take_if(|_| self.contents.journal_weight + change.weight(width) > most);
-        self.record.iter_mut().for_each(|record| change.encode(width, record));
-        self.contents.apply(change);
+    /// The revision with all changes so far. Its header's counts are those of the start.
+    #[inline]
+    pub fn revision(&self) -> &Revision {
+        &self.revision
+    }
+
+    /// Fails unless all that has been read of the segments so far was as it is stored.
+    pub fn confirm(&self) -> Result<()> {
+        confirm(&self.revision.segments)
+    }
+
+    /// Does the long work of a commit, which is needed once the journal is full.
+    pub fn prepare(&mut self) -> Result<()> {
+        if self.record.is_some() {
+            return Ok(());
+        }
+        if self.pending_weight() > self.journal_capacity() / 2 {
+            self.flush()?;
+        }
+        // A few spans are not worth a new bitmap for a large segment.
+        let segment_count = self.revision.segments.len();
+        let most_spans = self.journal_capacity() / 4 / segment_count.max(1);
+        for number in 0..segment_count {
+            if self.revision.segments[number].removed.spans().len() > most_spans {
+                self.write_bitmap(number)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes the changes durable, and hands them to the readers. It writes nothing if there are none.
+    pub fn commit(mut self) -> Result<()> {
+        self.prepare()?;
+        self.confirm()?;
+        self.revision.recount();
+        self.adopt_recipe(self.file.options.recipe.clone());
+
+        let store = &self.file.store;
+        match &self.record {
+            Some(record) if record.is_empty() && self.revision.header == self.base => {
+                return store.check_writable();
+            }
+            Some(record) => store.append(&mut self.revision.header, record)?,
+            None => self.revision.publish(store)?,
+        }
+        self.file.hand_over(self.revision);
+        Ok(())
+    }
+}
+
+/// The journal and the header.
+impl Edit {
+    fn journal_capacity(&self) -> usize {
+        self.file.options.thresholds.journal_weight
     }
 
     /// Whether so many fingerprints and so many bytes leave the journal half empty.
     pub fn fits_journal(&self, rows: u64, bytes: u64) -> bool {
-        rows + bytes / BYTES_PER_WEIGHT as u64
-            <= self.shared.options.thresholds.journal_weight as u64 / 2
+        rows + bytes / BYTES_PER_WEIGHT as u64 <= self.journal_capacity() as u64 / 2
     }
 
-    /// Sets an id's item, or removes it. Returns whether it was present.
-    pub fn set(&mut self, id: IdRef, body: Option<Body>) -> Result<bool> {
-        let detail = if body.is_some() { Detail::All } else { Detail::FirstFingerprint };
-        let found = self.contents.read_item(id, detail, &mut self.old)?;
-        if found.is_some() && body == Some(self.old.get()) {
-            return Ok(true);
-        } else if let Some(Some((member, entry))) = found {
-            self.remove(member, entry..entry + 1, &mut Buffers::default())?;
-        }
-        self.contents.header.has_data |= body.is_some_and(|body| !body.data.is_empty());
-        match body {
-            Some(body) => self.apply(Change::Put(id, body)),
-            None if found == Some(None) => self.apply(Change::Forget(id)),
-            None => {}
-        }
-        Ok(found.is_some())
+    /// How much the pending entries would fill a new journal.
+    fn pending_weight(&self) -> usize {
+        let mut weight = 0;
+        self.revision.for_each_change(|change| {
+            if let Change::Put(..) = change {
+                weight += change.weight(self.base.width);
+            }
+        });
+        weight
     }
 
-    /// For entries that are all live.
-    pub fn remove(
+    /// Makes a change, and records it for as long as the journal has room.
+    fn apply(&mut self, change: Change) {
+        let width = self.base.width;
+        let capacity = self.journal_capacity();
+        if let Some(record) = &mut self.record {
+            if self.revision.journal_weight + change.weight(width) > capacity {
+                self.record = None;
+            } else {
+                change.encode(width, record);
+            }
+        }
+        self.revision.apply(change);
+    }
+
+    pub fn raise_highest_id(&mut self, id: Option<u64>) {
+        let header = &mut self.revision.header;
+        header.highest_id = header.highest_id.max(id);
+    }
+
+    /// Records `recipe`, unless the index has one.
+    pub fn adopt_recipe(&mut self, recipe: Option<String>) {
+        let header = &mut self.revision.header;
+        if header.recipe.is_none() {
+            header.recipe = recipe;
+        }
+    }
+}
+
+/// Adding entries.
+impl Edit {
+    /// Adds an entry, or replaces the item of an id that is present.
+    pub fn put(&mut self, id: IdRef, body: Body) -> Result<()> {
+        match self.revision.read_item(id, Detail::All, &mut self.old_body)? {
+            Some(_) if self.old_body.get() == body => return Ok(()),
+            Some(Whereabouts::InSegment(position)) => {
+                self.remove_entry(position.segment(), position.entry(), &mut Buffers::default())?;
+            }
+            // A put replaces a pending entry by itself.
+            Some(Whereabouts::Pending) | None => {}
+        }
+        self.revision.header.has_data |= !body.data.is_empty();
+        self.apply(Change::Put(id, body));
+        Ok(())
+    }
+
+    /// Adds the items of a load: a few to the journal, and more as a new segment.
+    pub fn load(&mut self, staging: Staging, observer: Option<&Observer>) -> Result<Drained> {
+        let builder = self.file.builder(&self.base, staging.rows(), Allowance::Whole);
+        let mut builder = builder.observed(observer, Stage::Writing);
+        if self.fits_journal(staging.rows(), staging.bytes()) {
+            let drained = staging.drain(|id, body| self.put(id, body))?;
+            builder.meter.complete()?;
+            return Ok(drained);
+        }
+
+        let new_seeker = |_| Seeker { near: None, buffers: Buffers::new(Access::Pass) };
+        let mut seekers = Vec::from_iter(self.revision.segments.iter().map(new_seeker));
+        let mut count = 0;
+        let drained = staging.drain(|id, body| {
+            builder.meter.pulse_at(count)?;
+            count += 1;
+            if self.make_way(id, body, &mut seekers)? {
+                self.revision.header.has_data |= !body.data.is_empty();
+                builder.push(id, body)?;
+            }
+            Ok(())
+        })?;
+        self.add_segments(LiveSegment::built_by(builder)?);
+        Ok(drained)
+    }
+
+    /// Removes the entry that a loaded one replaces. Returns `false` if the same item is there
+    /// already, which then stays.
+    #[inline(always)]
+    fn make_way(&mut self, id: IdRef, body: Body, seekers: &mut [Seeker]) -> Result<bool> {
+        if let Some(slot) = self.revision.pending.find(id) {
+            if self.revision.pending.read(slot, &mut self.old_body) == body {
+                return Ok(false);
+            }
+            self.apply(Change::Forget(id));
+        }
+        for (number, Seeker { near, buffers }) in seekers.iter_mut().enumerate() {
+            let live = &self.revision.segments[number];
+            let Some(entry) = live.find(id, near, buffers)? else { continue };
+            live.segment.read(entry, Detail::All, &mut self.old_body, buffers)?;
+            if self.old_body.get() == body {
+                return Ok(false);
+            }
+            self.remove_entry(number, entry, buffers)?;
+        }
+        Ok(true)
+    }
+}
+
+/// Removing entries.
+impl Edit {
+    /// Removes an id, and returns whether it was present.
+    pub fn remove(&mut self, id: IdRef) -> Result<bool> {
+        match self.revision.read_item(id, Detail::FirstFingerprint, &mut self.old_body)? {
+            Some(Whereabouts::InSegment(position)) => {
+                self.remove_entry(position.segment(), position.entry(), &mut Buffers::default())?;
+            }
+            Some(Whereabouts::Pending) => self.apply(Change::Forget(id)),
+            None => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    /// Removes a live entry of the segment with this `number`.
+    pub fn remove_entry(&mut self, number: usize, entry: u32, buffers: &mut Buffers) -> Result<()> {
+        self.remove_span(number, entry..entry + 1, buffers)
+    }
+
+    /// Removes entries, which must all be live, of the segment with this `number`.
+    fn remove_span(
         &mut self,
         number: usize,
         entries: Range<u32>,
         buffers: &mut Buffers,
     ) -> Result<()> {
-        let member = &self.contents.members[number];
-        let count = count_after(member, entries.clone(), Tally::default(), buffers)?;
-        let spans = member.removed.spans().len();
-        self.apply(Change::Remove(number as u32, entries, count));
-        let most_spans = (self.shared.options.memory / 16 / SPAN_BYTES).max(1 << 14);
-        if spans > most_spans { self.settle(number) } else { Ok(()) }
+        let live = &self.revision.segments[number];
+        let removed_in_all = removed_after(live, entries.clone(), Tally::default(), buffers)?;
+        let spans = live.removed.spans().len();
+        self.apply(Change::Remove { segment: number as u32, entries, removed_in_all });
+
+        let most_spans = (self.file.options.memory / 16 / SPAN_BYTES).max(LEAST_SPAN_LIMIT);
+        if spans > most_spans {
+            self.write_bitmap(number)?;
+        }
+        Ok(())
     }
 
-    /// Returns how many entries there were. It changes nothing if it fails.
+    /// Removes the ids in a range, and returns how many there were. It changes nothing if it fails.
     pub fn remove_range(&mut self, range: &IdRange, meter: &Meter) -> Result<u64> {
-        let (before, mut changes) = (self.contents.entries(), Vec::new());
-        for (number, member @ LiveSegment { segment, removed, .. }) in
-            (0..).zip(&self.contents.members)
-        {
-            let entries = range.entries_in(segment)?;
-            let gone = removed.count_in(entries.clone(), &segment.owners)?;
-            let count = count_after(member, entries.clone(), gone, &mut Buffers::default())?;
-            changes
-                .extend((count != removed.count).then_some(Change::Remove(number, entries, count)));
-            meter.advance((count.entries - removed.count.entries) as usize)?;
+        let entries_before = self.revision.entries();
+        let mut changes = Vec::new();
+        for (segment, live) in (0..).zip(&self.revision.segments) {
+            let entries = range.entries_in(&live.segment)?;
+            let gone = live.removed.count_in(entries.clone(), &live.segment.owners)?;
+            let removed_in_all =
+                removed_after(live, entries.clone(), gone, &mut Buffers::default())?;
+            if removed_in_all != live.removed.count {
+                changes.push(Change::Remove { segment, entries, removed_in_all });
+            }
+            meter.advance((removed_in_all.entries - live.removed.count.entries) as usize)?;
         }
         meter.advance(0)?;
-        changes.into_iter().for_each(|change| self.apply(change));
-        self.forget_where(|pending, place| range.contains(pending.id(place)));
-        Ok(before - self.contents.entries())
+
+        for change in changes {
+            self.apply(change);
+        }
+        self.forget_where(|pending, slot| range.contains(pending.id(slot)));
+        Ok(entries_before - self.revision.entries())
     }
 
-    /// Returns how many entries there were.
+    /// Removes the entries that pass `filter`, which must have conditions, and returns how many there
+    /// were.
     pub fn remove_matching(&mut self, filter: &Filter, meter: &Meter) -> Result<u64> {
-        let (before, shared, buffers) =
-            (self.contents.entries(), self.shared.clone(), &mut Buffers::new(Access::Pass));
-        let sifters = filter.sifters(&self.contents.members, &shared, Default::default())?;
+        let entries_before = self.revision.entries();
+        let mut buffers = Buffers::new(Access::Pass);
+        let sifters = filter.sifters(&self.revision.segments, &self.file, Strategy::default())?;
         for (number, sifter) in sifters.iter().enumerate() {
-            let mut run = 0..0;
-            for (count, entry) in (0..).zip(sifter.selection.candidates()) {
-                meter.pulse_at(count)?;
-                if sifter.allows(entry, buffers)? {
-                    if entry != run.end
-                        && let ended = replace(&mut run, entry..entry)
-                        && !ended.is_empty()
-                    {
-                        self.remove(number, ended, buffers)?;
-                    }
-                    run.end += 1;
-                }
-            }
-            if !run.is_empty() {
-                self.remove(number, run, buffers)?;
-            }
+            self.remove_sifted(number, sifter, meter, &mut buffers)?;
         }
-        self.forget_where(|own, place| {
-            filter.holds_for(own.id(place), own.attributes(place), &shared.shape)
+
+        let shape = self.file.shape.clone();
+        self.forget_where(|pending, slot| {
+            filter.holds_for(pending.id(slot), pending.attributes(slot), &shape)
         });
-        Ok(before - self.contents.entries())
+        Ok(entries_before - self.revision.entries())
     }
 
-    fn forget_where(&mut self, is_doomed: impl Fn(&Pending, u32) -> bool) {
-        let pending = self.contents.pending.clone();
-        let doomed = pending.places().filter(|&place| is_doomed(&pending, place));
-        doomed.for_each(|place| self.apply(Change::Forget(pending.id(place))));
-    }
-
-    pub fn load(&mut self, items: Staging, observer: Option<&Observer>) -> Result<Drained> {
-        let mut builder =
-            self.shared.builder(&self.base, items.rows, 1).observed(observer, Stage::Writing);
-        if self.fits_journal(items.rows, items.bytes) {
-            let drained = items.drain(|id, body| self.set(id, Some(body)).map(drop))?;
-            return builder.meter.complete().map(|()| drained);
+    /// Removes what `sifter` allows of one segment. Entries that follow each other go as one span.
+    fn remove_sifted(
+        &mut self,
+        number: usize,
+        sifter: &Sifter,
+        meter: &Meter,
+        buffers: &mut Buffers,
+    ) -> Result<()> {
+        let mut span = 0..0;
+        for (count, entry) in (0..).zip(sifter.selection.candidates()) {
+            meter.pulse_at(count)?;
+            if !sifter.allows(entry, buffers)? {
+                continue;
+            }
+            if entry != span.end {
+                if !span.is_empty() {
+                    self.remove_span(number, span, buffers)?;
+                }
+                span = entry..entry;
+            }
+            span.end += 1;
         }
-        let seeker = |_| (None, Buffers::new(Access::Pass));
-        let (mut seekers, mut count) =
-            (Vec::from_iter(self.contents.members.iter().map(seeker)), 0);
-        let drained = items.drain(|id, body| {
-            builder.meter.pulse_at(count).map(|()| count += 1)?;
-            if let Some(place) = self.contents.pending.find(id) {
-                if self.contents.pending.read(place, &mut self.old) == body {
-                    return Ok(());
-                }
-                self.apply(Change::Forget(id));
-            }
-            for (number, (near, buffers)) in seekers.iter_mut().enumerate() {
-                let member = &self.contents.members[number];
-                let Some(entry) = member.find(id, near, buffers)? else { continue };
-                member.segment.read(entry, Detail::All, &mut self.old, buffers)?;
-                if self.old.get() == body {
-                    return Ok(());
-                }
-                self.remove(number, entry..entry + 1, buffers)?;
-            }
-            self.contents.header.has_data |= !body.data.is_empty();
-            builder.push(id, body)
-        })?;
-        self.add(LiveSegment::built_by(builder)?);
-        Ok(drained)
+        if !span.is_empty() {
+            self.remove_span(number, span, buffers)?;
+        }
+        Ok(())
     }
 
-    fn add(&mut self, members: Vec<LiveSegment>) {
-        self.record.take_if(|_| !members.is_empty());
-        self.contents.members.extend(members);
+    fn forget_where(&mut self, is_unwanted: impl Fn(&Pending, u32) -> bool) {
+        // Forgetting changes the slots, so these are read from a copy.
+        let pending = self.revision.pending.clone();
+        for slot in pending.slots() {
+            if is_unwanted(&pending, slot) {
+                self.apply(Change::Forget(pending.id(slot)));
+            }
+        }
     }
 
-    /// Puts what a merge has built, last, in the place of the members that it has made needless.
-    pub fn replace_members(
+    /// Moves a segment's spans of removed entries into a new bitmap in the file.
+    fn write_bitmap(&mut self, number: usize) -> Result<()> {
+        let LiveSegment { segment, removed, .. } = &mut self.revision.segments[number];
+        self.record = None;
+        removed.bitmap.confirm()?;
+        removed.settle(segment.entries(), &Sink::new(Some(&self.file.store)))
+    }
+}
+
+/// Changing the list of segments.
+impl Edit {
+    fn add_segments(&mut self, built: Vec<LiveSegment>) {
+        if !built.is_empty() {
+            self.record = None;
+        }
+        self.revision.segments.extend(built);
+    }
+
+    /// Drops the segments that a merge has made needless, and puts what it has `built` last.
+    pub fn replace_segments(
         &mut self,
         is_needless: impl Fn(&LiveSegment) -> bool,
         built: Vec<LiveSegment>,
     ) {
-        self.contents.members.retain(|member| !is_needless(member));
-        self.contents.members.extend(built);
-        (self.record, self.published) = (None, self.contents.members.len());
+        self.revision.segments.retain(|live| !is_needless(live));
+        self.revision.segments.extend(built);
+        self.record = None;
+        self.published = self.revision.segments.len();
     }
 
     /// Makes every entry a pending one. No merge may be running.
-    pub fn dissolve_members(&mut self) -> Result<()> {
-        confirm(&self.contents.members)?;
-        let mut rows = SegmentCursor::new(&self.contents.members, Detail::All)?;
-        self.replace_members(|_| true, Vec::new());
-        while let Some(entry) = rows.next()? {
+    pub fn dissolve_segments(&mut self) -> Result<()> {
+        self.confirm()?;
+        let mut entries = SegmentCursor::new(&self.revision.segments, Detail::All)?;
+        self.replace_segments(|_| true, Vec::new());
+        while let Some(entry) = entries.next()? {
             self.apply(Change::Put(entry.id, entry.body));
         }
         Ok(())
     }
 
-    fn settle(&mut self, member: usize) -> Result<()> {
-        let LiveSegment { segment, removed, .. } = &mut self.contents.members[member];
-        self.record = None;
-        removed.bitmap.confirm()?;
-        removed.settle(segment.entries(), &Sink::new(Some(&self.shared.store)))
+    /// Makes a segment of the pending entries.
+    pub fn flush(&mut self) -> Result<()> {
+        let pending = self.revision.take_pending();
+        let builder = self.file.builder(&self.base, pending.rows() as u64, Allowance::Half);
+        self.add_segments(pending.build(builder)?);
+        self.merge_unpublished()
     }
 
-    /// Makes a segment of the pending entries, and keeps its own segments few.
-    pub fn flush(&mut self) -> Result<()> {
-        let (shared, header) = (self.shared.clone(), self.base.clone());
-        let builder = |rows| shared.builder(&header, rows, 2);
-        let pending = replace(&mut self.contents.pending, Arc::new(Pending::new(&header)));
-        self.add(pending.build(builder(pending.rows as u64))?);
+    /// Keeps the segments few that this edit has made, as merges do with the published ones.
+    fn merge_unpublished(&mut self) -> Result<()> {
+        let thresholds = &self.file.options.thresholds;
         loop {
-            let own = &mut self.contents.members[self.published..];
-            own.sort_by_key(|member| Reverse(member.live_rows()));
-            let Some(chosen) = choose(own, &shared.options.thresholds, |_| true) else {
+            let unpublished = &mut self.revision.segments[self.published..];
+            unpublished.sort_by_key(|live| Reverse(live.live_rows()));
+            let Some(chosen) = choose_merge(unpublished, thresholds, |_| true) else {
                 return Ok(());
             };
-            let merged =
-                rebuild(&own[chosen.clone()], builder(live_rows_in(&own[chosen.clone()])))?;
-            confirm(&own[chosen.clone()])?;
-            let chosen = self.published + chosen.start..self.published + chosen.end;
-            self.contents.members.splice(chosen, merged);
-        }
-    }
 
-    /// Does the long part of a commit, which is needed once the journal is full.
-    pub fn prepare(&mut self) -> Result<()> {
-        if self.record.is_some() {
-            return Ok(());
+            let inputs = &unpublished[chosen.clone()];
+            let builder = self.file.builder(&self.base, live_rows_in(inputs), Allowance::Half);
+            let outputs = rebuild(inputs, builder)?;
+            confirm(inputs)?;
+            let replaced = self.published + chosen.start..self.published + chosen.end;
+            self.revision.segments.splice(replaced, outputs);
         }
-        let (most, mut weight) = (self.shared.options.thresholds.journal_weight, 0);
-        self.contents.for_each_change(|change| {
-            weight += if let Change::Put(..) = change { change.weight(self.base.width) } else { 0 };
-        });
-        if weight > most / 2 {
-            self.flush()?;
-        }
-        // A few spans are not worth a new bitmap for a large segment.
-        let most_spans = most / 4 / self.contents.members.len().max(1);
-        for member in 0..self.contents.members.len() {
-            if self.contents.members[member].removed.spans().len() > most_spans {
-                self.settle(member)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Writes nothing if nothing has changed.
-    pub fn commit(mut self) -> Result<()> {
-        self.prepare()?;
-        confirm(&self.contents.members)?;
-        let counts = (self.contents.entries(), self.contents.fingerprints());
-        let header = &mut self.contents.header;
-        (header.entries, header.fingerprints) = counts;
-        header.recipe = header.recipe.take().or_else(|| self.shared.options.recipe.clone());
-        match &self.record {
-            Some(record) if record.is_empty() && *header == self.base => {
-                return self.shared.store.check_writable();
-            }
-            Some(record) => self.shared.store.append(header, record)?,
-            None => self.contents.publish(&self.shared.store)?,
-        }
-        self.shared.hand_over(self.contents);
-        Ok(())
     }
 }
 
-/// What will have been removed from `member` once `entries` are, of which so many are `gone` already.
-fn count_after(
-    member: &LiveSegment,
+/// What will have been removed from a segment once `entries` are, of which so many are `gone` already.
+fn removed_after(
+    live: &LiveSegment,
     entries: Range<u32>,
     gone: Tally,
     buffers: &mut Buffers,
 ) -> Result<Tally> {
-    let (rows, before) =
-        (member.segment.owners.rows(entries.clone(), buffers)?, member.removed.count);
-    let entries = before.entries + (entries.len() as u32).saturating_sub(gone.entries);
-    let count =
-        Tally { entries, rows: before.rows + (rows.len() as u32).saturating_sub(gone.rows) };
-    if member.can_lose(count) {
-        Ok(count)
-    } else {
-        Err(member.segment.damaged("its manifest counts different entries"))
+    let rows = live.segment.owners.rows(entries.clone(), buffers)?;
+    let before = live.removed.count;
+    let after = Tally {
+        entries: before.entries + (entries.len() as u32).saturating_sub(gone.entries),
+        rows: before.rows + (rows.len() as u32).saturating_sub(gone.rows),
+    };
+    if !live.can_lose(after) {
+        return Err(live.segment.damaged("its manifest counts different entries"));
     }
+    Ok(after)
 }

@@ -1,242 +1,362 @@
 //! Brings the rows of a load into the order of their ids. Those of one id stay in their own order,
 //! wherever it matters.
 //!
-//! ```text
-//! record: id | serial | tag | data's start | its length | attributes | words
-//! ```
-//!
-//! Records order as their bytes do. Data waits apart, so that they stay small.
+//! Rows that are only a number and a fingerprint are sorted as words, which is fastest. The first row
+//! that has more turns them all into records of bytes.
 
 use std::io::SeekFrom;
 
-use bytemuck::{cast_slice, cast_slice_mut};
+use bytemuck::{Pod, Zeroable, bytes_of, cast_slice, cast_slice_mut, pod_read_unaligned};
 
-use crate::item::{Body, BodyBuf};
+use crate::item::{Body, Shape};
 use crate::store::Header;
 use crate::support::spill::{Resources, Sorter, Spill};
 use crate::{IdKind, IdRef, Result};
 
 /// Sorting records cannot be cancelled, so it is done in lanes that take a fraction of a second.
-const MOST_RECORD_BYTES: usize = 64 << 20;
+const MOST_LANE_BYTES: usize = 64 << 20;
 /// Rows of one id that follow each other share a record up to this size.
 const MOST_SHARED_BYTES: usize = 16 << 10;
 
+/// Sorts rows within a memory budget. Each has an *origin*, which is a word that comes back with it.
 pub struct EntrySorter {
-    /// While all rows are a number and one fingerprint.
-    numbers: Option<Numbers>,
-    records: Sorter<Box<[u8]>>,
-    /// The latest record, and where its attributes end.
-    open: (Vec<u8>, usize),
-    serial: u64,
-    data: DataLog,
-    header: Header,
+    /// This has all rows, for as long as each is a number and one fingerprint.
+    plain: Option<PlainSorter>,
+    records: RecordSorter,
 }
 
-/// Rows as the id, the words, and for [`Repeats::Kept`] the tag.
-struct Numbers {
-    sorter: Sorter<u64>,
-    words: usize,
-    repeats: Repeats,
-    room: Resources,
+impl EntrySorter {
+    pub fn new(header: &Header, resources: Resources) -> Self {
+        let half = Resources { memory: resources.memory / 2, ..resources.clone() };
+        let is_plain = header.ids == IdKind::Number && *header.shape == Shape::default();
+        let words = header.width.words();
+        Self {
+            plain: is_plain.then(|| PlainSorter::new(words, Repeats::LastWins, half)),
+            records: RecordSorter::new(header, resources),
+        }
+    }
+
+    /// Makes room for so many plain rows, as far as the budget goes.
+    pub fn reserve(&mut self, rows: u64) {
+        if let Some(plain) = &mut self.plain {
+            plain.reserve(rows);
+        }
+    }
+
+    /// Has all rows of an id come out, though a plain index could make do with the last. Call it first.
+    pub fn keep_repeats(&mut self) {
+        if let Some(plain) = &mut self.plain {
+            plain.keep_repeats();
+        }
+    }
+
+    /// Whether each id will come out once.
+    pub fn has_distinct_ids(&self) -> bool {
+        self.plain.as_ref().is_some_and(|plain| plain.repeats != Repeats::Kept)
+    }
+
+    /// Of several rows that share all but their fingerprints, only the first one's `origin` may be kept.
+    #[inline]
+    pub fn push(&mut self, id: IdRef, body: Body, origin: u64) -> Result<()> {
+        match (&mut self.plain, id) {
+            (Some(plain), IdRef::Number(id)) if body.data.is_empty() => {
+                plain.push(id, body.words, origin)
+            }
+            _ => self.push_record(id, body, origin),
+        }
+    }
+
+    fn push_record(&mut self, id: IdRef, body: Body, origin: u64) -> Result<()> {
+        if let Some(plain) = self.plain.take() {
+            plain.drain(|id, body, origin| self.records.push(id.into(), body, origin))?;
+        }
+        self.records.push(id, body, origin)
+    }
+
+    /// Shows `visit` the rows in order, each with its origin.
+    #[inline]
+    pub fn drain(self, mut visit: impl FnMut(IdRef, Body, u64) -> Result<()>) -> Result<()> {
+        match self.plain {
+            Some(plain) => plain.drain(|id, body, origin| visit(id.into(), body, origin)),
+            None => self.records.drain(visit),
+        }
+    }
 }
 
-/// What becomes of the rows of one id.
+/// What becomes of the plain rows of one id.
 #[derive(Clone, Copy, PartialEq)]
 enum Repeats {
     LastWins,
-    /// They are to be kept, but the ids have risen so far, up to this one.
-    NoneYet(Option<u64>),
+    /// They are to be kept, but the ids have risen so far, so there are none.
+    NoneYet {
+        latest_id: Option<u64>,
+    },
     Kept,
 }
 
-impl Numbers {
-    fn new(words: usize, repeats: Repeats, room: Resources) -> Self {
-        let sorter = |stride| Sorter::new(room.folder.clone(), room.memory, stride);
-        let sorter = match repeats {
-            Repeats::Kept => sorter(2 + words).keeping_equals(),
-            _ => sorter(1 + words),
-        };
-        Self { sorter, words, repeats, room }
+/// Sorts rows as words: the id, the fingerprint, and with [`Repeats::Kept`] the origin.
+struct PlainSorter {
+    sorter: Sorter<u64>,
+    /// The words of a fingerprint.
+    words: usize,
+    repeats: Repeats,
+    resources: Resources,
+}
+
+impl PlainSorter {
+    fn new(words: usize, repeats: Repeats, resources: Resources) -> Self {
+        let stride = Self::stride(words, repeats);
+        let mut sorter = Sorter::new(resources.folder.clone(), resources.memory, stride);
+        if repeats == Repeats::Kept {
+            sorter = sorter.keeping_equals();
+        }
+        Self { sorter, words, repeats, resources }
+    }
+
+    /// The words of a row.
+    #[inline]
+    fn stride(words: usize, repeats: Repeats) -> usize {
+        1 + words + usize::from(repeats == Repeats::Kept)
+    }
+
+    fn reserve(&mut self, rows: u64) {
+        self.sorter.reserve(rows.saturating_mul(1 + self.words as u64));
+    }
+
+    fn keep_repeats(&mut self) {
+        if self.repeats == Repeats::LastWins {
+            self.repeats = Repeats::NoneYet { latest_id: None };
+        }
     }
 
     #[inline]
-    fn push(&mut self, id: u64, words: &[u64], tag: u64) -> Result<()> {
+    fn push(&mut self, id: u64, fingerprint: &[u64], origin: u64) -> Result<()> {
         match &mut self.repeats {
             Repeats::LastWins => {}
-            Repeats::NoneYet(latest) if *latest < Some(id) => *latest = Some(id),
-            _ => return self.push_tagged(id, words, tag),
+            Repeats::NoneYet { latest_id } if *latest_id < Some(id) => *latest_id = Some(id),
+            _ => return self.push_with_origin(id, fingerprint, origin),
         }
-        self.sorter.push_fingerprint(id, words)
+        self.sorter.push_fingerprint(id, fingerprint)
     }
 
-    fn push_tagged(&mut self, id: u64, words: &[u64], tag: u64) -> Result<()> {
+    fn push_with_origin(&mut self, id: u64, fingerprint: &[u64], origin: u64) -> Result<()> {
         if self.repeats != Repeats::Kept {
-            let tagged = Self::new(self.words, Repeats::Kept, self.room.clone());
-            let earlier = std::mem::replace(self, tagged);
-            earlier.drain(|id, body, tag| self.push_tagged(id, body.words, tag))?;
+            // The earlier rows need a word for their origin too.
+            let wider = Self::new(self.words, Repeats::Kept, self.resources.clone());
+            let earlier = std::mem::replace(self, wider);
+            earlier.drain(|id, body, origin| self.push_with_origin(id, body.words, origin))?;
         }
-        let cell = |place: usize| match place.checked_sub(1) {
-            None => id,
-            Some(word) => words.get(word).copied().unwrap_or(tag),
-        };
-        self.sorter.extend((0..words.len() + 2).map(cell))
+        // The sorter must get a whole row at once, from an iterator that knows its length.
+        let last = fingerprint.len() + 1;
+        self.sorter.extend((0..last + 1).map(|index| match index {
+            0 => id,
+            _ if index == last => origin,
+            _ => fingerprint[index - 1],
+        }))
     }
 
     #[inline]
     fn drain(mut self, mut visit: impl FnMut(u64, Body, u64) -> Result<()>) -> Result<()> {
         self.sorter.finish()?;
         let words = self.words;
-        let stride = 1 + words + usize::from(self.repeats == Repeats::Kept);
-        self.sorter.read().for_each(|cells| {
-            cells.chunks_exact(stride).try_for_each(|row| {
-                let tag = row.get(1 + words).copied().unwrap_or(0);
-                visit(row[0], Body::bare(&row[1..=words]), tag)
+        let stride = Self::stride(words, self.repeats);
+        self.sorter.read().for_each(|rows| {
+            rows.chunks_exact(stride).try_for_each(|row| {
+                let origin = row.get(1 + words).copied().unwrap_or(0);
+                visit(row[0], Body::bare(&row[1..=words]), origin)
             })
         })
     }
 }
 
-/// The rows' data, one after another: in a file, and the latest in memory.
-struct DataLog {
-    file: Option<Spill>,
-    written: u64,
-    latest: Vec<u8>,
-    room: Resources,
+/// Sorts any rows as records, which order as their bytes do.
+///
+/// ```text
+/// record: key | serial | origin | data's start | its length | attributes | fingerprints
+/// ```
+///
+/// Data waits apart, so that the records stay small.
+struct RecordSorter {
+    sorter: Sorter<Box<[u8]>>,
+    /// The latest record, to which further fingerprints may be added.
+    open_record: Vec<u8>,
+    /// Where its attributes end.
+    attributes_end: usize,
+    next_serial: u64,
+    data: DataLog,
+    header: Header,
 }
 
-impl DataLog {
-    /// Returns where it starts.
-    fn push(&mut self, data: &[u8]) -> Result<u64> {
-        if self.latest.len() + data.len() > self.room.memory / 8 && !data.is_empty() {
-            let file = self.file.take().map_or_else(|| Spill::new(&self.room.folder), Ok)?;
-            self.file.insert(file).write_bytes(SeekFrom::End(0), &self.latest)?;
-            self.written += self.latest.len() as u64;
-            self.latest.clear();
-        }
-        self.latest.extend_from_slice(data);
-        Ok(self.written + (self.latest.len() - data.len()) as u64)
-    }
-
-    fn read(&self, start: u64, out: &mut [u8]) -> Result<()> {
-        match (start.checked_sub(self.written), &self.file) {
-            (Some(start), _) => out.copy_from_slice(&self.latest[start as usize..][..out.len()]),
-            (None, Some(file)) if !out.is_empty() => file.read_bytes(start, out)?,
-            _ => {}
-        }
-        Ok(())
-    }
+/// What follows a record's key.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct RecordHead {
+    /// This is big-endian, so that the records of one id stay in their order.
+    serial: [u8; 8],
+    origin: u64,
+    data_start: u64,
+    data_bytes: u64,
 }
 
-impl EntrySorter {
-    pub fn new(header: &Header, room: Resources) -> Self {
-        let half = Resources { memory: room.memory / 2, ..room.clone() };
-        let is_plain = header.ids == IdKind::Number && *header.shape == Default::default();
+impl RecordSorter {
+    fn new(header: &Header, resources: Resources) -> Self {
+        let memory = (resources.memory / 2).min(MOST_LANE_BYTES);
         Self {
-            records: Sorter::new(half.folder.clone(), half.memory.min(MOST_RECORD_BYTES), 1),
-            numbers: is_plain.then(|| Numbers::new(header.width.words(), Repeats::LastWins, half)),
-            open: Default::default(),
-            serial: 0,
-            data: DataLog { file: None, written: 0, latest: Vec::new(), room },
+            sorter: Sorter::new(resources.folder.clone(), memory, 1),
+            open_record: Vec::new(),
+            attributes_end: 0,
+            next_serial: 0,
+            data: DataLog::new(resources),
             header: header.clone(),
         }
     }
 
-    /// Makes room for so many plain rows, as far as the budget goes.
-    pub fn reserve(&mut self, rows: u64) {
-        let cells = rows.saturating_mul(1 + self.header.width.words() as u64);
-        self.numbers.iter_mut().for_each(|numbers| numbers.sorter.reserve(cells));
-    }
-
-    /// Has all rows of an id come out, though a plain index could make do with the last. Call it first.
-    pub fn keep_repeats(&mut self) {
-        if let Some(Numbers { repeats: repeats @ Repeats::LastWins, .. }) = &mut self.numbers {
-            *repeats = Repeats::NoneYet(None);
+    fn push(&mut self, id: IdRef, body: Body, origin: u64) -> Result<()> {
+        let key = encode_key(id);
+        if !self.can_share_record(&key, body) {
+            self.close_record()?;
+            self.start_record(&key, body, origin)?;
         }
+        self.open_record.extend_from_slice(cast_slice(body.words));
+        Ok(())
     }
 
-    /// Whether each id will come out once.
-    pub fn has_distinct_ids(&self) -> bool {
-        self.numbers.as_ref().is_some_and(|numbers| numbers.repeats != Repeats::Kept)
+    /// Whether a row adds nothing to the open record but its fingerprints.
+    fn can_share_record(&self, key: &[u8], body: Body) -> bool {
+        self.header.shape.is_multi
+            && body.data.is_empty()
+            && self.open_record.len() < MOST_SHARED_BYTES
+            && self.open_record.starts_with(key)
+            && self.open_record[..self.attributes_end].ends_with(cast_slice(body.attributes))
     }
 
-    /// `tag` comes back with the row, or with the first of several that share all but their fingerprints.
-    #[inline]
-    pub fn push(&mut self, id: IdRef, body: Body, tag: u64) -> Result<()> {
-        match (&mut self.numbers, id) {
-            (Some(numbers), IdRef::Number(id)) if body.data.is_empty() => {
-                numbers.push(id, body.words, tag)
-            }
-            _ => self.push_record(id, body, tag),
-        }
-    }
-
-    fn push_record(&mut self, id: IdRef, body: Body, tag: u64) -> Result<()> {
-        if let Some(numbers) = self.numbers.take() {
-            numbers.drain(|id, body, tag| self.push_record(id.into(), body, tag))?;
-        }
-        let key = match id {
-            IdRef::Number(number) => number.to_be_bytes().to_vec(),
-            // UTF-8 has no byte 0xff, which frees 0 to mark the end.
-            IdRef::Text(text) => text.bytes().map(|byte| byte + 1).chain([0]).collect(),
+    /// Writes all of a record but its fingerprints.
+    fn start_record(&mut self, key: &[u8], body: Body, origin: u64) -> Result<()> {
+        let head = RecordHead {
+            serial: self.next_serial.to_be_bytes(),
+            origin,
+            data_start: self.data.push(body.data)?,
+            data_bytes: body.data.len() as u64,
         };
-        let (open, head) = &self.open;
-        let goes_on =
-            self.header.shape.is_multi && body.data.is_empty() && open.len() < MOST_SHARED_BYTES;
-        if !(goes_on
-            && open.starts_with(&key)
-            && open[..*head].ends_with(cast_slice(body.attributes)))
-        {
-            self.end_record()?;
-            let numbers =
-                [self.serial.to_be(), tag, self.data.push(body.data)?, body.data.len() as u64];
-            self.open.0.extend(key);
-            self.open.0.extend_from_slice(cast_slice(&numbers));
-            self.open.0.extend_from_slice(cast_slice(body.attributes));
-            (self.open.1, self.serial) = (self.open.0.len(), self.serial + 1);
-        }
-        self.open.0.extend_from_slice(cast_slice(body.words));
+        self.next_serial += 1;
+        self.open_record.extend_from_slice(key);
+        self.open_record.extend_from_slice(bytes_of(&head));
+        self.open_record.extend_from_slice(cast_slice(body.attributes));
+        self.attributes_end = self.open_record.len();
         Ok(())
     }
 
-    fn end_record(&mut self) -> Result<()> {
-        if !self.open.0.is_empty() {
-            self.records.push(self.open.0[..].into())?;
-            self.open.0.clear();
+    fn close_record(&mut self) -> Result<()> {
+        if !self.open_record.is_empty() {
+            self.sorter.push(self.open_record[..].into())?;
+            self.open_record.clear();
         }
         Ok(())
     }
 
     #[inline]
-    pub fn drain(mut self, mut visit: impl FnMut(IdRef, Body, u64) -> Result<()>) -> Result<()> {
-        if let Some(numbers) = self.numbers {
-            return numbers.drain(|id, body, tag| visit(id.into(), body, tag));
-        }
-        self.end_record()?;
-        let (mut text, mut words, mut body) = (Vec::new(), Vec::<u64>::new(), BodyBuf::default());
-        self.records.drain(usize::MAX, |record| {
-            let end = record
-                .iter()
-                .position(|&byte| byte == 0)
-                .filter(|_| self.header.ids == IdKind::Text);
-            let (key, rest) = record.split_at(end.map_or(8, |end| end + 1));
+    fn drain(mut self, mut visit: impl FnMut(IdRef, Body, u64) -> Result<()>) -> Result<()> {
+        self.close_record()?;
+        let mut text = Vec::new();
+        let mut words = Vec::<u64>::new();
+        let mut data = Vec::new();
+        self.sorter.drain(usize::MAX, |record| {
+            let (key, rest) = record.split_at(key_length(record, self.header.ids));
+            let (head, rest) = rest.split_at(size_of::<RecordHead>());
+            let head: RecordHead = pod_read_unaligned(head);
+
+            // The words are copied, since they may not be aligned.
             words.resize(rest.len() / 8, 0);
             cast_slice_mut(&mut words).copy_from_slice(rest);
-            let (attributes, fingerprints) =
-                words[4..].split_at(self.header.shape.attributes.len());
-            body.data.resize(words[3] as usize, 0);
-            self.data.read(words[2], &mut body.data)?;
+            let (attributes, fingerprints) = words.split_at(self.header.shape.attributes.len());
+            data.resize(head.data_bytes as usize, 0);
+            self.data.read(head.data_start, &mut data)?;
             let body =
-                Body { words: fingerprints, attributes: cast_slice(attributes), data: &body.data };
-            let Some(end) = end else {
-                return visit(
-                    u64::from_be(bytemuck::pod_read_unaligned(key)).into(),
-                    body,
-                    words[1],
-                );
-            };
-            text.clear();
-            text.extend(key[..end].iter().map(|byte| byte - 1));
-            visit(IdRef::Text(&String::from_utf8_lossy(&text)), body, words[1])
+                Body { words: fingerprints, attributes: cast_slice(attributes), data: &data };
+
+            match self.header.ids {
+                IdKind::Number => {
+                    let number = u64::from_be_bytes(pod_read_unaligned(key));
+                    visit(IdRef::Number(number), body, head.origin)
+                }
+                IdKind::Text => {
+                    decode_text_key(key, &mut text);
+                    visit(IdRef::Text(&String::from_utf8_lossy(&text)), body, head.origin)
+                }
+            }
         })
+    }
+}
+
+/// An id as bytes that order as it does, whatever follows them.
+fn encode_key(id: IdRef) -> Vec<u8> {
+    match id {
+        IdRef::Number(number) => number.to_be_bytes().to_vec(),
+        // UTF-8 has no byte 0xff, so adding 1 to each frees 0 to mark the end.
+        IdRef::Text(text) => text.bytes().map(|byte| byte + 1).chain([0]).collect(),
+    }
+}
+
+/// The length of the key that starts a record.
+#[inline]
+fn key_length(record: &[u8], kind: IdKind) -> usize {
+    match kind {
+        IdKind::Number => size_of::<u64>(),
+        IdKind::Text => record.iter().take_while(|&&byte| byte != 0).count() + 1,
+    }
+}
+
+#[inline]
+fn decode_text_key(key: &[u8], text: &mut Vec<u8>) {
+    let without_end = &key[..key.len() - 1];
+    text.clear();
+    text.extend(without_end.iter().map(|byte| byte - 1));
+}
+
+/// The rows' data, one after another: in a file, and the latest in memory.
+struct DataLog {
+    file: Option<Spill>,
+    /// The bytes in the file.
+    written: u64,
+    latest: Vec<u8>,
+    resources: Resources,
+}
+
+impl DataLog {
+    fn new(resources: Resources) -> Self {
+        Self { file: None, written: 0, latest: Vec::new(), resources }
+    }
+
+    /// Appends a row's data, and returns where it starts.
+    fn push(&mut self, data: &[u8]) -> Result<u64> {
+        if !data.is_empty() && self.latest.len() + data.len() > self.resources.memory / 8 {
+            self.spill()?;
+        }
+        let start = self.written + self.latest.len() as u64;
+        self.latest.extend_from_slice(data);
+        Ok(start)
+    }
+
+    fn spill(&mut self) -> Result<()> {
+        let file = match &mut self.file {
+            Some(file) => file,
+            None => self.file.insert(Spill::new(&self.resources.folder)?),
+        };
+        file.write_bytes(SeekFrom::End(0), &self.latest)?;
+        self.written += self.latest.len() as u64;
+        self.latest.clear();
+        Ok(())
+    }
+
+    /// Reads one row's data, which lies wholly in the file or wholly in memory.
+    fn read(&self, start: u64, out: &mut [u8]) -> Result<()> {
+        if let Some(offset) = start.checked_sub(self.written) {
+            out.copy_from_slice(&self.latest[offset as usize..][..out.len()]);
+        } else if let Some(file) = &self.file
+            && !out.is_empty()
+        {
+            file.read_bytes(start, out)?;
+        }
+        Ok(())
     }
 }

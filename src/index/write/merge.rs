@@ -1,142 +1,174 @@
 //! Merging segments. It begins and ends with the turn to write, and runs without it.
 
-use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use super::edit::Edit;
-use super::merge_policy::choose;
 use crate::index::state::cursor::rebuild;
 use crate::index::state::gate::Turn;
 use crate::index::state::live_segment::{LiveSegment, live_rows_in};
-use crate::index::state::merge_slot::{Claim, Merge};
-use crate::index::state::open_file::OpenFile;
+use crate::index::state::merging::{Claim, Merge, choose_merge};
+use crate::index::state::open_file::{Allowance, OpenFile};
 use crate::index::state::revision::Revision;
 use crate::index::state::vouch::confirm;
 use crate::segment::Buffers;
 use crate::store::{Access, Header, Hold};
-use crate::support::parallel::lock;
 use crate::support::progress::{Observer, Stage};
 use crate::{Error, Result};
 
-/// The commits after a failed merge during which none is tried.
-const REST: u64 = 64;
+/// After a failed merge, none is tried for so many commits.
+const REST_COMMITS: u64 = 64;
 /// What redb and the small writes beside a merge may need.
 const SPARE_BYTES: u64 = 1 << 20;
 
-/// Fails unless the disk can take a merge of `chosen`.
-pub fn check_room(shared: &OpenFile, contents: &Revision, chosen: &[LiveSegment]) -> Result<()> {
-    let live_bytes = |own: &LiveSegment| {
-        (own.bytes() as f64 * own.live_rows() as f64 / own.segment.rows() as f64) as u64
-    };
-    let used = contents.members.iter().map(LiveSegment::bytes).sum();
-    let more: u64 = chosen.iter().map(live_bytes).sum();
-    shared.store.check_room(used, more + more / 8 + SPARE_BYTES)
-}
-
-impl Merge {
-    pub fn begin(shared: &OpenFile, inputs: Vec<LiveSegment>, claim: Claim, _: &Turn) -> Self {
-        let seeds =
-            inputs.iter().flat_map(|own| own.listing().parts).map(|part| part.extent().seed);
-        Self { hold: Hold::new(&shared.store, seeds), inputs, outputs: Vec::new(), claim }
-    }
-
-    /// Puts the outputs in the place of the inputs, without the entries that were removed meanwhile.
-    pub fn publish(self, shared: &Arc<OpenFile>, _: &Turn) -> Result<Claim> {
-        let mut edit = Edit::begin(shared, None)?;
-        let current = edit.contents.members.clone();
-        let first_output = current.len().saturating_sub(self.inputs.len());
-        let is_input = |member: &LiveSegment| self.inputs.iter().any(|input| input.is(member));
-        edit.replace_members(is_input, self.outputs);
-        for input in &self.inputs {
-            let now = current.iter().find(|member| member.is(input)).ok_or(Error::WriteAborted)?;
-            let [own, theirs] = &mut [Access::Pass; 2].map(Buffers::new);
-            let mut near = vec![None; edit.contents.members.len()];
-            now.removed.for_each_since(&input.removed, input.segment.entries(), |entry| {
-                let id = input.segment.ids.get(entry, own)?;
-                for (output, near) in near.iter_mut().enumerate().skip(first_output) {
-                    if let Some(entry) = edit.contents.members[output].find(id, near, theirs)? {
-                        edit.remove(output, entry..entry + 1, theirs)?;
-                    }
-                }
-                Ok(())
-            })?;
-        }
-        confirm(&self.inputs)?;
-        // With the turn, the inputs stay until this commit drops them.
-        drop(self.hold);
-        edit.commit().map(|()| self.claim)
-    }
-}
-
-/// The merges that a commit has made due. A failure of theirs is not the commit's.
+/// The merging that a commit has made due, and that its thread is to do. A failure of that is not
+/// the commit's.
 #[must_use]
-pub struct Upkeep {
-    due: Option<(Merge, Header)>,
-    shared: Arc<OpenFile>,
+pub struct MergeDuty {
+    next: Option<PlannedMerge>,
+    file: Arc<OpenFile>,
 }
 
-impl Upkeep {
+/// A merge that has begun, with the header of the commit at which it did.
+struct PlannedMerge {
+    merge: Merge,
+    header: Header,
+}
+
+impl MergeDuty {
     /// Publishes a merge that has finished, and chooses the next.
-    pub fn plan(shared: &Arc<OpenFile>, turn: &Turn) -> Self {
-        let due = publish_finished(shared, turn).and_then(|()| next_merge(shared, turn));
-        Self {
-            due: due.inspect_err(|error| give_up(shared, error)).unwrap_or(None),
-            shared: shared.clone(),
-        }
+    pub fn plan(file: &Arc<OpenFile>, turn: &Turn) -> Self {
+        let next = match publish_finished(file, turn).and_then(|()| plan_next(file, turn)) {
+            Ok(next) => next,
+            Err(error) => {
+                give_up(file, &error);
+                None
+            }
+        };
+        Self { next, file: file.clone() }
     }
 
-    /// Call it without the turn. If `observer` cancels, the merge is left to a later commit.
+    /// Merges for as long as that is due. Call it without the turn. If `observer` cancels, the merge
+    /// is left to a later commit.
     pub fn run(mut self, observer: Option<&Observer>) {
-        while let Some((merge, header)) = self.due.take() {
+        while let Some(PlannedMerge { merge, header }) = self.next.take() {
             // A load on another thread may want the budget too.
-            let builder = self.shared.builder(&header, live_rows_in(&merge.inputs), 2);
+            let builder = self.file.builder(&header, live_rows_in(&merge.inputs), Allowance::Half);
             match rebuild(&merge.inputs, builder.observed(observer, Stage::Committing)) {
-                Ok(outputs) => {
-                    *lock(&self.shared.merges.finished) = Some(Merge { outputs, ..merge })
-                }
+                Ok(outputs) => self.file.merges.leave_finished(Merge { outputs, ..merge }),
                 Err(Error::Cancelled) => return,
-                Err(error) => return give_up(&self.shared, &error),
+                Err(error) => return give_up(&self.file, &error),
             }
-            if let Some(turn) = self.shared.gate.try_turn() {
-                self = Self::plan(&self.shared, &turn);
+            // If another write is open, the next commit publishes the merge.
+            if let Some(turn) = self.file.gate.try_turn() {
+                self = Self::plan(&self.file, &turn);
             }
         }
     }
 }
 
-pub fn publish_finished(shared: &Arc<OpenFile>, turn: &Turn) -> Result<()> {
-    let finished = lock(&shared.merges.finished).take();
-    finished.map_or(Ok(()), |merge| merge.publish(shared, turn).map(drop))
+/// Publishes the merge that waits for it, if there is one.
+pub fn publish_finished(file: &Arc<OpenFile>, turn: &Turn) -> Result<()> {
+    if let Some(merge) = file.merges.take_finished() {
+        drop(merge.publish(file, turn)?);
+    }
+    Ok(())
 }
 
-fn next_merge(shared: &OpenFile, turn: &Turn) -> Result<Option<(Merge, Header)>> {
-    let Some(claim) = shared.merges.claim() else { return Ok(None) };
-    let contents = &shared.current()?.contents;
-    if contents.header.commit < shared.merges.resting_until.load(Ordering::Relaxed) {
+/// Begins the merge that is due, unless another is under way or one has failed lately.
+fn plan_next(file: &OpenFile, turn: &Turn) -> Result<Option<PlannedMerge>> {
+    let Some(claim) = file.merges.claim() else { return Ok(None) };
+    let revision = &file.current()?.revision;
+    if file.merges.is_resting_at(revision.header.commit) {
         return Ok(None);
     }
+
     let mut lack_of_room = None;
-    let has_room = |chosen: &[LiveSegment]| match check_room(shared, contents, chosen) {
+    let has_room = |inputs: &[LiveSegment]| match check_room(file, revision, inputs) {
         Ok(()) => true,
         Err(error) => {
             lack_of_room.get_or_insert(error);
             false
         }
     };
-    let chosen = choose(&contents.members, &shared.options.thresholds, has_room);
-    match lack_of_room {
-        Some(error) => shared.merge_health.fail(&error, &shared.store, &shared.options),
-        None if chosen.is_none() => shared.merge_health.recover(&shared.store),
-        None => {}
+    let chosen = choose_merge(&revision.segments, &file.options.thresholds, has_room);
+    if let Some(error) = lack_of_room {
+        file.merge_health.report(&error, &file.store, &file.options);
+    } else if chosen.is_none() {
+        file.merge_health.recover(&file.store);
     }
-    let begin =
-        |chosen: Range<_>| Merge::begin(shared, contents.members[chosen].to_vec(), claim, turn);
-    Ok(chosen.map(|chosen| (begin(chosen), contents.header.clone())))
+
+    let Some(chosen) = chosen else { return Ok(None) };
+    let merge = Merge::begin(file, revision.segments[chosen].to_vec(), claim, turn);
+    Ok(Some(PlannedMerge { merge, header: revision.header.clone() }))
 }
 
-fn give_up(shared: &OpenFile, error: &Error) {
-    shared.merge_health.fail(error, &shared.store, &shared.options);
-    let commit = shared.latest().map_or(0, |(view, _)| view.header.commit);
-    shared.merges.resting_until.store(commit + REST, Ordering::Relaxed);
+/// Reports a failure, and has merges rest for a while.
+fn give_up(file: &OpenFile, error: &Error) {
+    file.merge_health.report(error, &file.store, &file.options);
+    let commit = file.latest().map_or(0, |(stored, _)| stored.header.commit);
+    file.merges.rest_until(commit + REST_COMMITS);
+}
+
+/// Fails unless the disk can take a merge of `inputs`.
+pub fn check_room(file: &OpenFile, revision: &Revision, inputs: &[LiveSegment]) -> Result<()> {
+    let live_bytes = |live: &LiveSegment| {
+        (live.bytes() as f64 * live.live_rows() as f64 / live.segment.rows() as f64) as u64
+    };
+    let used = revision.segments.iter().map(LiveSegment::bytes).sum();
+    let output_bytes: u64 = inputs.iter().map(live_bytes).sum();
+    file.store.check_room(used, output_bytes + output_bytes / 8 + SPARE_BYTES)
+}
+
+/// The two steps that need the turn.
+impl Merge {
+    pub fn begin(file: &OpenFile, inputs: Vec<LiveSegment>, claim: Claim, _: &Turn) -> Self {
+        let parts = inputs.iter().flat_map(|live| live.listing().parts);
+        let hold = Hold::new(&file.store, parts.map(|part| part.extent().seed));
+        Self { inputs, outputs: Vec::new(), hold, claim }
+    }
+
+    /// Commits the outputs in place of the inputs, without the entries that were removed meanwhile.
+    pub fn publish(self, file: &Arc<OpenFile>, _: &Turn) -> Result<Claim> {
+        let mut edit = Edit::begin(file, None)?;
+        let current = edit.revision().segments.clone();
+        let first_output = current.len().saturating_sub(self.inputs.len());
+        let is_input =
+            |live: &LiveSegment| self.inputs.iter().any(|input| input.is_same_segment(live));
+        edit.replace_segments(is_input, self.outputs);
+
+        for input in &self.inputs {
+            let input_now = current.iter().find(|live| live.is_same_segment(input));
+            let input_now = input_now.ok_or(Error::WriteAborted)?;
+            carry_over_removals(input, input_now, &mut edit, first_output)?;
+        }
+        confirm(&self.inputs)?;
+
+        // With the turn, the inputs stay until this commit drops them.
+        drop(self.hold);
+        edit.commit()?;
+        Ok(self.claim)
+    }
+}
+
+/// Removes from a merge's outputs the ids that an `input` has lost since the merge began. The outputs
+/// are the edit's segments from `first_output` on.
+fn carry_over_removals(
+    input: &LiveSegment,
+    input_now: &LiveSegment,
+    edit: &mut Edit,
+    first_output: usize,
+) -> Result<()> {
+    let mut input_buffers = Buffers::new(Access::Pass);
+    let mut output_buffers = Buffers::new(Access::Pass);
+    let mut near_in_each = vec![None; edit.revision().segments.len()];
+    input_now.removed.for_each_since(&input.removed, input.segment.entries(), |removed| {
+        let id = input.segment.ids.get(removed, &mut input_buffers)?;
+        for (number, near) in near_in_each.iter_mut().enumerate().skip(first_output) {
+            let output = &edit.revision().segments[number];
+            if let Some(entry) = output.find(id, near, &mut output_buffers)? {
+                edit.remove_entry(number, entry, &mut output_buffers)?;
+            }
+        }
+        Ok(())
+    })
 }

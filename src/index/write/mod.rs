@@ -1,7 +1,17 @@
 //! Changing the file, with fingerprints as words.
 //!
-//! A [`Transaction`](transaction::Transaction) or a [`Load`](load::Load) takes the turn, makes its changes
-//! in an [`Edit`](edit::Edit) and commits that. It then gives the turn up, and merges segments if that is due.
+//! # The route of a write
+//!
+//! 1. A [`Transaction`](transaction::Transaction) takes the turn, which one thread has at a time.
+//!    Brief writes such as `Index::insert` first meet in the [`queue`], and share one transaction.
+//! 2. It makes its changes in an [`Edit`](edit::Edit), a copy of the latest revision. A new entry is
+//!    pending there, and an old one is only marked as removed.
+//! 3. The edit commits. If the journal has room, that appends one record. If not, the pending entries
+//!    become a segment, and a new manifest is published. Readers are then handed the new revision.
+//! 4. The transaction plans the [`merge`] that is now due, gives the turn up, and runs it.
+//!
+//! A [`Load`](load::Load) differs in step 2: its rows are first sorted by id in [`staging`], and the
+//! edit builds a segment straight from them. [`compact`] and [`backup`] rewrite the whole index.
 
 pub mod backup;
 pub mod compact;
@@ -9,7 +19,6 @@ mod edit;
 mod entry_sorter;
 pub mod load;
 mod merge;
-mod merge_policy;
 pub mod queue;
 mod staging;
 pub mod transaction;

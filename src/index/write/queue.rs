@@ -9,7 +9,7 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
-use super::merge::Upkeep;
+use super::merge::MergeDuty;
 use super::transaction::Transaction;
 use crate::index::state::gate::{Holder, POLL};
 use crate::index::state::open_file::OpenFile;
@@ -45,7 +45,7 @@ trait Request: Send {
 
 struct QueuedChange<C, T> {
     change: C,
-    /// That of the latest run.
+    /// The outcome of its latest run.
     outcome: Outcome<T>,
     caller: ThreadId,
     notices: SyncSender<Notice<T>>,
@@ -73,6 +73,7 @@ impl<T: Send, C: Fn(&mut Transaction) -> Result<T> + Send> Request for QueuedCha
     }
 }
 
+/// The requests that wait for the next commit.
 #[derive(Default)]
 struct Line {
     /// While there is a leader that has not taken them yet, the first is the leader's.
@@ -80,9 +81,11 @@ struct Line {
     has_leader: bool,
     /// The callers that were in or behind the last commit, which are likely to be back at once.
     expected: usize,
+    /// How long the next leader waits for them.
     linger: Duration,
 }
 
+/// Where the brief writes of one index meet.
 #[derive(Default)]
 pub struct Queue {
     line: Mutex<Line>,
@@ -128,8 +131,8 @@ impl Queue {
         loop {
             match notices.recv_timeout(POLL) {
                 Ok(Notice::Lead) => {
-                    if let Some(upkeep) = self.lead(file, observer)? {
-                        upkeep.run(observer.as_deref());
+                    if let Some(duty) = self.lead(file, observer)? {
+                        duty.run(observer.as_deref());
                     }
                 }
                 Ok(Notice::Done(outcome)) => {
@@ -170,8 +173,9 @@ impl Queue {
         }
     }
 
-    /// Has passed the lead on when it returns, so that a merge holds up no other caller.
-    fn lead(&self, file: &Arc<OpenFile>, observer: &HandleObserver) -> Result<Option<Upkeep>> {
+    /// Commits all queued requests. It has passed the lead on when it returns, so that a merge holds up
+    /// no other caller.
+    fn lead(&self, file: &Arc<OpenFile>, observer: &HandleObserver) -> Result<Option<MergeDuty>> {
         let mut lead = Lead { queue: self, is_queued: true };
         let mut transaction = Transaction::new(file.clone(), observer.clone(), Holder::Stays)?;
         let mut requests = self.take_requests();
@@ -179,7 +183,7 @@ impl Queue {
 
         let start = Instant::now();
         let commit = run_all(&mut requests, &mut transaction)
-            .and_then(|()| transaction.commit_before_upkeep());
+            .and_then(|()| transaction.commit_before_merging());
         let mut line = lock(&self.line);
         line.expected = requests.len() + line.requests.len();
         line.linger = MAX_LINGER.min(start.elapsed());
@@ -193,7 +197,7 @@ impl Queue {
         Ok(commit.ok())
     }
 
-    /// First waits a moment for the callers of the last commit.
+    /// Empties the line, after waiting a moment for the callers of the last commit.
     fn take_requests(&self) -> Vec<Box<dyn Request>> {
         let line = lock(&self.line);
         let linger = line.linger;
@@ -210,13 +214,14 @@ fn run_all(requests: &mut [Box<dyn Request>], transaction: &mut Transaction) -> 
     let mut is_left_out = vec![false; requests.len()];
     let mut next = 0;
     while let Some(request) = requests.get_mut(next) {
-        let steps_before = transaction.steps;
-        if is_left_out[next] || request.run(transaction) || transaction.steps == steps_before {
-            next += 1;
-        } else {
+        let steps_before = transaction.steps();
+        let has_failed = !is_left_out[next] && !request.run(transaction);
+        if has_failed && transaction.steps() != steps_before {
             is_left_out[next] = true;
             transaction.start_over()?;
             next = 0;
+        } else {
+            next += 1;
         }
     }
     Ok(())

@@ -9,23 +9,12 @@ use crate::store::Header;
 use crate::support::spill::Resources;
 use crate::{AnyId, Error, IdRef, MAX_FINGERPRINTS, Message, Result, Setting};
 
-/// A tag is a source's number from 1, and below so many bits a line.
-const LINE_BITS: u32 = 40;
-
+/// Takes rows in any order, and gives back one item for each id, in the order of the ids.
 pub struct Staging {
     sorter: EntrySorter,
-    header: Header,
-    sources: Vec<Source>,
-    refuses_conflicts: bool,
-    /// About what they would take in the journal.
-    pub bytes: u64,
-    pub rows: u64,
-}
-
-/// A file that rows came from.
-struct Source {
-    path: PathBuf,
-    skips_invalid: bool,
+    rules: RepeatRules,
+    bytes: u64,
+    rows: u64,
 }
 
 /// What [`Staging::drain`] has met.
@@ -37,90 +26,129 @@ pub struct Drained {
 }
 
 impl Staging {
-    pub fn new(header: &Header, room: Resources, expected: u64) -> Self {
-        let mut sorter = EntrySorter::new(header, room);
+    /// Makes room for so many `expected` rows.
+    pub fn new(header: &Header, resources: Resources, expected: u64) -> Self {
+        let mut sorter = EntrySorter::new(header, resources);
         sorter.reserve(expected);
-        Self {
-            sorter,
+        let rules = RepeatRules {
             header: header.clone(),
-            sources: Vec::new(),
+            sources: Sources::default(),
             refuses_conflicts: false,
-            bytes: 0,
-            rows: 0,
-        }
+        };
+        Self { sorter, rules, bytes: 0, rows: 0 }
+    }
+
+    /// The number of fingerprints so far.
+    #[inline]
+    pub fn rows(&self) -> u64 {
+        self.rows
+    }
+
+    /// About what the rows would take in the journal.
+    pub fn bytes(&self) -> u64 {
+        self.bytes
     }
 
     /// Makes it an error if an id gets different fingerprints that it cannot all keep.
     pub fn refuse_conflicts(&mut self) {
-        self.refuses_conflicts = true;
+        self.rules.refuses_conflicts = true;
         self.sorter.keep_repeats();
     }
 
     /// The rows that are pushed with a line from now on are this file's.
     pub fn begin_source(&mut self, path: &Path, skips_invalid: bool) {
-        self.sources.push(Source { path: path.into(), skips_invalid });
+        self.rules.sources.begin(Source { path: path.into(), skips_invalid });
     }
 
     #[inline]
     pub fn push(&mut self, id: IdRef, body: Body, line: Option<u64>) -> Result<()> {
-        let words = self.header.width.words();
+        let words = self.rules.header.width.words();
+        // The commonest case is spared a division.
         self.rows += if body.words.len() == words { 1 } else { (body.words.len() / words) as u64 };
         self.bytes += (id.text_bytes() + body.bytes()) as u64;
-        self.sorter.push(
-            id,
-            body,
-            line.map_or(0, |line| (self.sources.len() as u64) << LINE_BITS | line),
-        )
+        self.sorter.push(id, body, self.rules.sources.origin_of(line))
     }
 
     /// Shows `visit` each id once, in order: with all its rows in a multi index, and else with its last.
     #[inline]
     pub fn drain(self, mut visit: impl FnMut(IdRef, Body) -> Result<()>) -> Result<Drained> {
-        let Self { sorter, header, sources, refuses_conflicts, .. } = self;
         let mut drained = Drained::default();
-        if sorter.has_distinct_ids() {
-            sorter.drain(|id, body, _| visit(id, body).map(|()| drained.items += 1))?;
+        if self.sorter.has_distinct_ids() {
+            self.sorter.drain(|id, body, _| {
+                visit(id, body)?;
+                drained.items += 1;
+                Ok(())
+            })?;
             return Ok(drained);
         }
-        let (mut open, mut item, mut first_tag) = (None::<AnyId>, BodyBuf::default(), 0);
-        sorter.drain(|id, body, tag| {
-            let is_same = open.as_ref().is_some_and(|open| IdRef::from(open) == id);
-            if !is_same {
-                open.replace(id.into())
-                    .map_or(Ok(()), |ended| visit((&ended).into(), item.get()))?;
-                drained.items += 1;
-                first_tag = tag;
-                item.set(body);
-            } else if !header.shape.is_multi {
-                if refuses_conflicts && item.words != body.words {
-                    return Err(bad_row(&sources, tag.max(first_tag), conflict(id)));
-                }
-                item.set(body);
-            } else if let Err(cause) = header.shape.extend(&mut item, body, header.width) {
-                let words = header.width.words();
-                let is_over_limit = item.words.len() + body.words.len() > MAX_FINGERPRINTS * words;
-                if is_over_limit
-                    || !source_of(&sources, tag).is_some_and(|source| source.skips_invalid)
-                {
-                    let cause = format!("{cause}, at the id {:?}", AnyId::from(id).to_string());
-                    return Err(bad_row(&sources, tag, cause));
-                }
-                drained.skipped += (body.words.len() / words) as u64;
+
+        // An item is complete when a row of the next id comes.
+        let mut item_id = None::<AnyId>;
+        let mut item = PartialItem::default();
+        self.sorter.drain(|id, body, origin| {
+            if item_id.as_ref().is_some_and(|item_id| IdRef::from(item_id) == id) {
+                drained.skipped += self.rules.add_row(&mut item, id, body, origin)?;
+                return Ok(());
             }
+            if let Some(complete_id) = item_id.replace(id.into()) {
+                visit(IdRef::from(&complete_id), item.body.get())?;
+            }
+            drained.items += 1;
+            item.start(body, origin);
             Ok(())
         })?;
-        open.map_or(Ok(()), |last| visit((&last).into(), item.get())).map(|()| drained)
+        if let Some(last_id) = item_id {
+            visit(IdRef::from(&last_id), item.body.get())?;
+        }
+        Ok(drained)
     }
 }
 
-fn source_of(sources: &[Source], tag: u64) -> Option<&Source> {
-    (tag >> LINE_BITS).checked_sub(1).map(|number| &sources[number as usize])
+/// The rows of one id so far.
+#[derive(Default)]
+struct PartialItem {
+    body: BodyBuf,
+    first_origin: u64,
 }
 
-fn bad_row(sources: &[Source], tag: u64, cause: impl Into<Message>) -> Error {
-    let Some(source) = source_of(sources, tag) else { return Error::invalid(cause) };
-    let line = Some(tag & !(u64::MAX << LINE_BITS)).filter(|&line| line > 0);
-    Error::InvalidInput { path: source.path.clone(), line, cause: cause.into() }
+impl PartialItem {
+    #[inline]
+    fn start(&mut self, row: Body, origin: u64) {
+        self.body.set(row);
+        self.first_origin = origin;
+    }
+}
+
+/// Decides what becomes of a row whose id has come before.
+struct RepeatRules {
+    header: Header,
+    sources: Sources,
+    refuses_conflicts: bool,
+}
+
+impl RepeatRules {
+    /// Brings a further row into `item`. Returns how many fingerprints were skipped instead.
+    fn add_row(&self, item: &mut PartialItem, id: IdRef, row: Body, origin: u64) -> Result<u64> {
+        let Header { shape, width, .. } = &self.header;
+        if !shape.is_multi {
+            if self.refuses_conflicts && item.body.words != row.words {
+                let later_origin = origin.max(item.first_origin);
+                return Err(self.sources.bad_row(later_origin, conflict(id)));
+            }
+            item.body.set(row);
+            return Ok(0);
+        }
+
+        let Err(cause) = shape.extend(&mut item.body, row, *width) else { return Ok(0) };
+        let words_in_all = item.body.words.len() + row.words.len();
+        let is_over_limit = words_in_all > MAX_FINGERPRINTS * width.words();
+        let skips_invalid = self.sources.of(origin).is_some_and(|source| source.skips_invalid);
+        if is_over_limit || !skips_invalid {
+            let cause = format!("{cause}, at the id {:?}", AnyId::from(id).to_string());
+            return Err(self.sources.bad_row(origin, cause));
+        }
+        Ok((row.words.len() / width.words()) as u64)
+    }
 }
 
 fn conflict(id: IdRef) -> Message {
@@ -133,4 +161,48 @@ fn conflict(id: IdRef) -> Message {
         " if these are not the ids, or ",
         Phrase::LoadWithout(Setting::RefuseConflicts),
     ]
+}
+
+/// A file that rows came from.
+struct Source {
+    path: PathBuf,
+    skips_invalid: bool,
+}
+
+/// The files of a load, so that an error can name a row's file and line after the sort.
+///
+/// A row's *origin* packs those in one word: the file's number from 1, and below it the line. Either is
+/// 0 where it is not known.
+#[derive(Default)]
+struct Sources {
+    files: Vec<Source>,
+}
+
+impl Sources {
+    const LINE_BITS: u32 = 40;
+
+    fn begin(&mut self, source: Source) {
+        self.files.push(source);
+    }
+
+    /// The origin of a line of the latest file.
+    #[inline]
+    fn origin_of(&self, line: Option<u64>) -> u64 {
+        match line {
+            Some(line) => (self.files.len() as u64) << Self::LINE_BITS | line,
+            None => 0,
+        }
+    }
+
+    fn of(&self, origin: u64) -> Option<&Source> {
+        let number = (origin >> Self::LINE_BITS).checked_sub(1)?;
+        Some(&self.files[number as usize])
+    }
+
+    fn bad_row(&self, origin: u64, cause: impl Into<Message>) -> Error {
+        let Some(source) = self.of(origin) else { return Error::invalid(cause) };
+        let line = origin & ((1 << Self::LINE_BITS) - 1);
+        let line = (line > 0).then_some(line);
+        Error::InvalidInput { path: source.path.clone(), line, cause: cause.into() }
+    }
 }
