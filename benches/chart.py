@@ -5,8 +5,13 @@ import re
 import sys
 from typing import NamedTuple
 
-WIDTH, HEIGHT = 720, 400
-LEFT, RIGHT, TOP, BOTTOM = 70, 620, 44, 350
+WIDTH = 720
+HEIGHT = 400
+# The edges of the plot.
+LEFT = 70
+RIGHT = 620
+TOP = 44
+BOTTOM = 350
 DECADES = {-2: "10 ms", -1: "100 ms", 0: "1 s", 1: "10 s", 2: "100 s", 3: "1,000 s"}
 SECONDS = {"ns": 1e-9, "µs": 1e-6, "ms": 1e-3, "s": 1.0}
 
@@ -55,8 +60,10 @@ def draw(rows: list[Row]) -> list[str]:
         ("FAISS", "#c8553d", [row.theirs for row in rows]),
         ("hamdex", "#2a6fb0", [row.ours for row in rows]),
     ]:
-        places = zip(rows, times, strict=True)
-        points = " ".join(f"{x_of(row.radius):.0f},{y_of(time):.0f}" for row, time in places)
+        rows_and_times = zip(rows, times, strict=True)
+        points = " ".join(
+            f"{x_of(row.radius):.0f},{y_of(time):.0f}" for row, time in rows_and_times
+        )
         shapes.append(
             f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="3"/>'
         )
@@ -65,5 +72,4 @@ def draw(rows: list[Row]) -> list[str]:
 
 
 if __name__ == "__main__":
-    if rows := [row for row in map(read_row, sys.stdin) if row]:
-        print("\n".join(draw(rows)))
+    print("\n".join(draw([row for row in map(read_row, sys.stdin) if row])))

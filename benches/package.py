@@ -1,93 +1,47 @@
-"""Jobs for the Python package, which speak as those of `peers.py` do."""
+"""Jobs for this build's Python package, which speak as those of `peers.py` do."""
 
-import json
 import os
 import sys
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import numpy as np
-from peers import Job, codes, serve
+from peers import Answers, Job, Run, codes, serve
 
 import hamdex
 
 
-def warm(path: str) -> hamdex.Index:
-    index = hamdex.Index.open(path, read_only=True, threads=1)
-    index.preload()
-    return index
-
-
-def batch(path: str, queries: str, kind: str) -> Job:
-    """The sum of the ids."""
-    index, asked = warm(path), np.fromfile(queries, np.uint64)
-    if kind == "within":
-        return "Python", lambda: [[int(index.within(asked, 3)[2].sum())]]
-    return "Python", lambda: [[int(index.nearest(asked, 10)[1].sum())]]
-
-
-def single_within(path: str, queries: str) -> Job:
-    index, asked = warm(path), list(np.fromfile(queries, np.uint64)[:, None])
-
-    def run() -> list[list[int]]:
-        found = [index.within(query, 3)[2] for query in asked]
-        return [[int(np.concatenate(found).sum())]]
-
-    return "Python", run
-
-
 def array_pairs(stored: str, bits: str, radius: str) -> Job:
+    """How many pairs there are, and the sum of their positions."""
     held = codes(stored, int(bits))
 
-    def run() -> list[list[int]]:
+    def run() -> Answers:
         a, b, _ = hamdex.pairs(held, int(radius))
         return [[len(a), int(a.sum() + b.sum())]]
 
-    return "Python", run
+    return Job("Python", run)
 
 
 def row_within(stored: str, queries: str, bits: str, radius: str) -> Job:
-    with hamdex.Index.create(path := f"{stored}.{bits}.hdx", int(bits)) as new:
+    """How many hits there are, one query a call."""
+    path = f"{stored}.{bits}.hdx"
+    with hamdex.Index.create(path, int(bits)) as new:
         new.add(codes(stored, int(bits)))
-    index, asked, most = warm(path), list(codes(queries, int(bits))), int(radius)
-    return "Python", lambda: [[sum(len(index.within(row, most)[2]) for row in asked)]]
+    index = hamdex.Index.open(path, read_only=True, threads=1)
+    index.preload()
+    asked = list(codes(queries, int(bits)))
+    most = int(radius)
+
+    def run() -> Answers:
+        hits = 0
+        for row in asked:
+            _, _, ids = index.within(row, most)
+            hits += len(ids)
+        return [[hits]]
+
+    return Job("Python", run)
 
 
-def add(stored: str, path: str) -> Job:
-    fingerprints = np.fromfile(stored, np.uint64)
-
-    def run() -> list[list[int]]:
-        with hamdex.Index.create(path) as index:
-            return [[len(index.add(fingerprints))]]
-
-    return "Python", run
-
-
-def add_singly(path: str, threads: str) -> Job:
-    """How many of 3,200 entries each run has added."""
-    index, values = hamdex.Index.create(path), np.random.default_rng(1).integers(1 << 63, size=3200)
-
-    def add_each(share: list[int]) -> None:
-        for value in share:
-            index.add(value)
-
-    def run() -> list[list[int]]:
-        before = len(index)
-        with ThreadPoolExecutor(int(threads)) as pool:
-            list(pool.map(add_each, values.reshape(int(threads), -1).tolist()))
-        return [[len(index) - before]]
-
-    return "Python", run
-
-
-def dedup(path: str) -> Job:
-    with open(path, encoding="utf-8") as lines:
-        texts = [json.loads(line)["text"] for line in lines]
-    return "Python", lambda: [np.flatnonzero(~hamdex.dedup(texts).keep).tolist()]
-
-
-def spark_job(path: str, removed: Callable[[Any], Any]) -> Callable[[], list[list[int]]]:
+def spark_job(path: str, removed: Callable[[Any], Any]) -> Run:
     """The removed ids, and the bytes shuffled. Three runs on 20,000 documents warm Spark up."""
     from pyspark.sql import SparkSession
 
@@ -100,7 +54,8 @@ def spark_job(path: str, removed: Callable[[Any], Any]) -> Callable[[], list[lis
         "spark.log.level": "ERROR",
     }
     spark = SparkSession.builder.master("local[*]").config(map=settings).getOrCreate()
-    table, context = f"{path}.{os.getpid()}.parquet", spark.sparkContext._jsc.sc()
+    context = spark.sparkContext._jsc.sc()
+    table = f"{path}.{os.getpid()}.parquet"
     spark.read.json(path, "id bigint, text string").write.parquet(table)
     documents = spark.read.parquet(table)
 
@@ -108,8 +63,9 @@ def spark_job(path: str, removed: Callable[[Any], Any]) -> Callable[[], list[lis
         context.listenerBus().waitUntilEmpty()
         return int(context.statusStore().executorList(True).head().totalShuffleWrite())
 
-    def run() -> list[list[int]]:
-        before, ids = shuffled(), removed(documents).toArrow()[0].to_pylist()
+    def run() -> Answers:
+        before = shuffled()
+        ids = removed(documents).toArrow()[0].to_pylist()
         return [sorted(ids), [shuffled() - before]]
 
     for _ in range(3):
@@ -120,7 +76,7 @@ def spark_job(path: str, removed: Callable[[Any], Any]) -> Callable[[], list[lis
 def spark_dedup(path: str) -> Job:
     from hamdex import spark as hx
 
-    return "`hx.dedup`", spark_job(path, lambda documents: hx.dedup(documents).select("id"))
+    return Job("`hx.dedup`", spark_job(path, lambda documents: hx.dedup(documents).select("id")))
 
 
 def spark_dedup_as_if_large(path: str) -> Job:
@@ -131,7 +87,7 @@ def spark_dedup_as_if_large(path: str) -> Job:
         documents.sparkSession.conf.set("spark.sql.autoBroadcastJoinThreshold", -1)
         return hx.dedup(documents).select("id")
 
-    return "`hx.dedup`", spark_job(path, removed)
+    return Job("`hx.dedup`", spark_job(path, removed))
 
 
 def spark_ml(path: str) -> Job:
@@ -147,9 +103,8 @@ def spark_ml(path: str) -> Job:
         pairs = model.approxSimilarityJoin(sets, sets, 0.3).where("datasetA.id < datasetB.id")
         return pairs.select("datasetB.id").distinct()
 
-    return "Spark ML `MinHashLSH`, 3 tables", spark_job(path, removed)
+    return Job("Spark ML `MinHashLSH`, 3 tables", spark_job(path, removed))
 
 
 if __name__ == "__main__":
-    local: list[Callable[..., Job]] = [batch, single_within, add, add_singly, dedup]
-    serve([*local, array_pairs, row_within, spark_dedup, spark_dedup_as_if_large, spark_ml])
+    serve([array_pairs, row_within, spark_dedup, spark_dedup_as_if_large, spark_ml])

@@ -10,23 +10,35 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterable
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-Run = Callable[[], list[list[int]]]
-Job = tuple[str, Run]
+Answers = list[list[int]]
+Run = Callable[[], Answers]
 
 
-def timed(run: Run) -> tuple[float, list[list[int]]]:
+class Job(NamedTuple):
+    name: str
+    run: Run
+
+
+def timed(run: Run) -> tuple[float, Answers]:
     start = time.perf_counter()
     answers = run()
     return time.perf_counter() - start, answers
 
 
 def fastest(jobs: Iterable[Job]) -> Job:
-    return min(jobs, key=lambda job: min(timed(job[1])[0] for _ in range(2)))
+    """The job whose better of two trials is the shortest."""
+
+    def trial(job: Job) -> float:
+        seconds, _ = timed(job.run)
+        return seconds
+
+    return min(jobs, key=lambda job: min(trial(job), trial(job)))
 
 
 def load_faiss(threads: int = 1) -> Any:
@@ -36,6 +48,7 @@ def load_faiss(threads: int = 1) -> Any:
 
 
 def codes(path: str, bits: int) -> Any:
+    """The fingerprints of a raw file, as rows of bytes."""
     return np.fromfile(path, dtype=np.uint8).reshape(-1, bits // 8)
 
 
@@ -46,15 +59,15 @@ def multi_hash(faiss: Any, stored: Any, tables: int, block_bits: int, radius: in
     return index
 
 
-def within(index: Any, queries: Any, radius: int) -> list[list[int]]:
+def within(index: Any, queries: Any, radius: int) -> Answers:
     # FAISS leaves the bound out.
     starts, _, ids = index.range_search(queries, radius + 1)
     return [sorted(ids[a:b].tolist()) for a, b in zip(starts[:-1], starts[1:], strict=True)]
 
 
-def in_parts(search: Callable[[Any], Any], asked: Any, size: int) -> Run:
-    parts = [asked[start : start + size] for start in range(0, len(asked), size)]
-    return lambda: [row for part in parts for row in search(part).astype(int).tolist()]
+def in_batches(search: Callable[[Any], Any], asked: Any, size: int) -> Run:
+    batches = [asked[start : start + size] for start in range(0, len(asked), size)]
+    return lambda: [row for batch in batches for row in search(batch).astype(int).tolist()]
 
 
 def flat_jobs(stored: Any, asked: Any, size: int, selector: Any = None) -> Iterable[Job]:
@@ -64,11 +77,13 @@ def flat_jobs(stored: Any, asked: Any, size: int, selector: Any = None) -> Itera
     index.add(stored)
 
     def job(use_heap: bool) -> Job:
-        def search(part: Any) -> Any:
+        def search(queries: Any) -> Any:
             index.use_heap = use_heap
-            return index.search(part, 10, params=parameters)[0]
+            distances, _ = index.search(queries, 10, params=parameters)
+            return distances
 
-        return f"FAISS flat, {'heap' if use_heap else 'counting'}", in_parts(search, asked, size)
+        name = "FAISS flat, heap" if use_heap else "FAISS flat, counting"
+        return Job(name, in_batches(search, asked, size))
 
     return map(job, [True, False])
 
@@ -81,13 +96,14 @@ def flat_nearest(stored: str, queries: str, batch: str) -> Job:
 def exact_nearest(stored: str, queries: str, batch: str, bits: str) -> Job:
     """The same at any width, by FAISS or `usearch`."""
     usearch = importlib.import_module("usearch.index")
-    held, asked = codes(stored, int(bits)), codes(queries, int(bits))
+    held = codes(stored, int(bits))
+    asked = codes(queries, int(bits))
 
-    def search(part: Any) -> Any:
-        found = usearch.search(held, part, 10, usearch.MetricKind.Hamming, exact=True, threads=1)
+    def search(queries: Any) -> Any:
+        found = usearch.search(held, queries, 10, usearch.MetricKind.Hamming, exact=True, threads=1)
         return found.distances.reshape(-1, 10)
 
-    exact = "`usearch` exact", in_parts(search, asked, int(batch))
+    exact = Job("`usearch` exact", in_batches(search, asked, int(batch)))
     return fastest([*flat_jobs(held, asked, int(batch)), exact])
 
 
@@ -106,85 +122,75 @@ def wide_within(stored: str, queries: str) -> Job:
 
     def job(tables: int) -> Job:
         index = multi_hash(load_faiss(), codes(stored, 256), tables, 256 // tables, 31)
-        return f"FAISS multi-hash, {tables} tables", lambda: within(index, asked, 31)
+        return Job(f"FAISS multi-hash, {tables} tables", lambda: within(index, asked, 31))
 
     return fastest(map(job, [16, 11]))
 
 
 def any_within(stored: str, queries: str, radius: str) -> Job:
     """The ids within a radius of 64 bits, by multi-hash or by a scan."""
-    faiss, held, asked, most = load_faiss(), codes(stored, 64), codes(queries, 64), int(radius)
+    faiss = load_faiss()
+    held = codes(stored, 64)
+    asked = codes(queries, 64)
+    most = int(radius)
 
     def job(name: str, index: Any) -> Job:
-        return f"FAISS {name}", lambda: within(index, asked, most)
+        return Job(f"FAISS {name}", lambda: within(index, asked, most))
 
     flat = faiss.IndexBinaryFlat(64)
     flat.add(held)
-    # With more than four flips in a block, a query takes longer than the scan.
-    counts = [tables for tables in range(1, 5) if most // tables <= (0, 1, 4, 4)[tables - 1]]
-    hashed = (
-        job(
-            f"multi-hash, {tables} tables",
-            multi_hash(faiss, held, tables, min(64 // tables, 32), most),
-        )
-        for tables in counts[:2]
-    )
-    return fastest([job("flat", flat), *hashed])
+    jobs = [job("flat", flat)]
 
-
-def single_within(stored: str, queries: str) -> Job:
-    """The sum of the ids within 3, one query a call."""
-    held, asked = codes(stored, 64), list(codes(queries, 64)[:, None])
-
-    def job(tables: int) -> Job:
-        index = multi_hash(load_faiss(), held, tables, 64 // tables, 3)
-
-        def run() -> list[list[int]]:
-            found = [index.range_search(query, 4)[2] for query in asked]
-            return [[int(np.concatenate(found).sum())]]
-
-        return f"FAISS multi-hash, {tables} tables", run
-
-    return fastest(map(job, [4, 3, 2]))
+    # For each number of tables, the most flips in a block that can still beat the scan.
+    most_flips = {1: 0, 2: 1, 3: 4, 4: 4}
+    promising = [tables for tables, flips in most_flips.items() if most // tables <= flips]
+    for tables in promising[:2]:
+        index = multi_hash(faiss, held, tables, min(64 // tables, 32), most)
+        jobs.append(job(f"multi-hash, {tables} tables", index))
+    return fastest(jobs)
 
 
 def load_durably(stored: str, path: str) -> Job:
     """Builds an index for radius 3, writes it and syncs it."""
-    faiss, fingerprints = load_faiss(os.cpu_count() or 1), codes(stored, 64)
+    faiss = load_faiss(os.cpu_count() or 1)
+    fingerprints = codes(stored, 64)
     kept = []  # Freeing an index is no part of loading it.
 
-    def run() -> list[list[int]]:
+    def run() -> Answers:
         kept.append(multi_hash(faiss, fingerprints, 4, 16, 3))
         faiss.write_index_binary(kept[-1], path)
         with open(path, "rb") as file:
             os.fsync(file.fileno())
         return [[kept[-1].ntotal]]
 
-    return "FAISS multi-hash, 4 tables", run
+    return Job("FAISS multi-hash, 4 tables", run)
 
 
 def open_and_ask(path: str, queries: str) -> Job:
-    faiss, asked = load_faiss(), codes(queries, 64)
-    kept = []
+    """Reads the index that `load_durably` wrote, and finds the ids within 3."""
+    faiss = load_faiss()
+    asked = codes(queries, 64)
+    kept = []  # Freeing an index is no part of opening it.
 
-    def run() -> list[list[int]]:
+    def run() -> Answers:
         kept.append(faiss.read_index_binary(path))
         return within(kept[-1], asked, 3)
 
-    return "FAISS `read_index_binary`", run
+    return Job("FAISS `read_index_binary`", run)
 
 
-def open_mapped_and_ask(stored: str, path: str, position: str) -> Job:
+def open_mapped_and_get(stored: str, path: str, position: str) -> Job:
     """FAISS maps only a flat index, whose query is a scan. So this asks for one vector alone."""
-    faiss, flat = load_faiss(), load_faiss().IndexBinaryFlat(64)
+    faiss = load_faiss()
+    flat = faiss.IndexBinaryFlat(64)
     flat.add(codes(stored, 64))
     faiss.write_index_binary(flat, path)
 
-    def run() -> list[list[int]]:
+    def run() -> Answers:
         index = faiss.read_index_binary(path, faiss.IO_FLAG_MMAP_IFC)
         return [index.reconstruct(int(position)).view(np.uint64).tolist()]
 
-    return "FAISS flat, mapped", run
+    return Job("FAISS flat, mapped", run)
 
 
 def all_pairs(stored: str) -> Job:
@@ -193,23 +199,24 @@ def all_pairs(stored: str) -> Job:
     values = np.fromfile(stored, dtype=np.uint64).tolist()
 
     def job(blocks: int) -> Job:
-        def run() -> list[list[int]]:
+        def run() -> Answers:
             return sorted(sorted(pair) for pair in find_all(values, blocks, 3))
 
-        return f"Moz `find_all`, {blocks} blocks", run
+        return Job(f"Moz `find_all`, {blocks} blocks", run)
 
     return fastest(map(job, [4, 5, 6]))
 
 
 def array_pairs(stored: str, bits: str, radius: str) -> Job:
     """How many pairs there are, and the sum of their positions."""
-    find, held = importlib.import_module("hammingbird").find_pairs_self, codes(stored, int(bits))
+    find = importlib.import_module("hammingbird").find_pairs_self
+    held = codes(stored, int(bits))
 
-    def run() -> list[list[int]]:
+    def run() -> Answers:
         found = find(held, int(radius))
         return [[len(found), sum(pair[0] + pair[1] for pair in found)]]
 
-    return "`hammingbird`", run
+    return Job("`hammingbird`", run)
 
 
 def row_within(stored: str, queries: str, bits: str, radius: str) -> Job:
@@ -217,7 +224,7 @@ def row_within(stored: str, queries: str, bits: str, radius: str) -> Job:
     index = importlib.import_module("hammingbird").Index(d_bytes=int(bits) // 8, k=int(radius))
     index.add_batch(codes(stored, int(bits)))
     asked = list(codes(queries, int(bits)))
-    return "`hammingbird`", lambda: [[sum(len(index.query(row)) for row in asked)]]
+    return Job("`hammingbird`", lambda: [[sum(len(index.query(row)) for row in asked)]])
 
 
 def ngram_script(path: str, references: str) -> Job:
@@ -227,25 +234,27 @@ def ngram_script(path: str, references: str) -> Job:
         words = json.loads(line)["text"].lower().split()
         return zip(*(words[start:] for start in range(13)), strict=False)
 
-    def run() -> list[list[int]]:
+    def run() -> Answers:
         with open(references, encoding="utf-8") as sought, open(path, encoding="utf-8") as lines:
             known = {gram for line in sought for gram in ngrams(line)}
             return [[at for at, line in enumerate(lines) if not known.isdisjoint(ngrams(line))]]
 
-    return "13-grams in a Python set", run
+    return Job("13-grams in a Python set", run)
 
 
 def fingerprint_lines(path: str) -> Job:
     simhash = importlib.import_module("simhash").Simhash
     lines = Path(path).read_text(encoding="utf-8").split("\n")
-    return "PyPI `simhash`", lambda: [[simhash(line).value] for line in lines]
+    return Job("PyPI `simhash`", lambda: [[simhash(line).value] for line in lines])
 
 
-def minhash_script(path: str, index: Any, sketch: Callable[[list[str]], Any]) -> list[list[int]]:
-    """The documents for which the index has a candidate among those kept. It verifies nothing."""
+def minhash_script(
+    path: str, count: int, index: Any, sketch: Callable[[list[str]], Any]
+) -> Answers:
+    """Of the first `count` documents, those with a candidate among the kept. None is verified."""
     removed = []
     with open(path, encoding="utf-8") as lines:
-        for position, line in enumerate(lines):
+        for position, line in enumerate(islice(lines, count)):
             words = json.loads(line)["text"].lower().split()
             if not words:
                 continue
@@ -258,7 +267,7 @@ def minhash_script(path: str, index: Any, sketch: Callable[[list[str]], Any]) ->
     return [removed]
 
 
-def rensa_script(path: str) -> Job:
+def rensa_script(path: str, count: str) -> Job:
     rensa = importlib.import_module("rensa")
 
     def sketch(grams: list[str]) -> Any:
@@ -266,10 +275,13 @@ def rensa_script(path: str) -> Job:
         minhash.update(grams)
         return minhash
 
-    return "`rensa`", lambda: minhash_script(path, rensa.RMinHashLSH(0.7, 128, 16), sketch)
+    def run() -> Answers:
+        return minhash_script(path, int(count), rensa.RMinHashLSH(0.7, 128, 16), sketch)
+
+    return Job("`rensa`", run)
 
 
-def datasketch_script(path: str) -> Job:
+def datasketch_script(path: str, count: str) -> Job:
     datasketch = importlib.import_module("datasketch")
     empty = datasketch.MinHash(128)
 
@@ -278,14 +290,19 @@ def datasketch_script(path: str) -> Job:
         minhash.update_batch([gram.encode() for gram in grams])
         return minhash
 
-    return "`datasketch`", lambda: minhash_script(path, datasketch.MinHashLSH(0.7, 128), sketch)
+    def run() -> Answers:
+        return minhash_script(path, int(count), datasketch.MinHashLSH(0.7, 128), sketch)
+
+    return Job("`datasketch`", run)
 
 
 def serve(jobs: Iterable[Callable[..., Job]]) -> None:
-    name, run = {job.__name__: job for job in jobs}[sys.argv[1]](*sys.argv[2:])
-    print(name, flush=True)
+    """Prepares the job that the first argument names, from the other arguments, and runs it."""
+    by_name = {prepare.__name__: prepare for prepare in jobs}
+    job = by_name[sys.argv[1]](*sys.argv[2:])
+    print(job.name, flush=True)
     for _ in sys.stdin:
-        print(json.dumps(timed(run)), flush=True)
+        print(json.dumps(timed(job.run)), flush=True)
 
 
 def main() -> None:
@@ -295,7 +312,6 @@ def main() -> None:
         selected_nearest,
         any_within,
         wide_within,
-        single_within,
         load_durably,
         open_and_ask,
         all_pairs,
@@ -303,7 +319,7 @@ def main() -> None:
         row_within,
         ngram_script,
         fingerprint_lines,
-        open_mapped_and_ask,
+        open_mapped_and_get,
         rensa_script,
         datasketch_script,
     ]

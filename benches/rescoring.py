@@ -20,32 +20,47 @@ from onnxruntime import InferenceSession
 from tokenizers import Tokenizer
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
+QUERIES = 500
+
+Vectors = NDArray[np.float32]
 
 
-def embed(sentences: list[str]) -> NDArray[np.float32]:
+def embed(sentences: list[str]) -> Vectors:
     tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
-    session, parts = InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx")), []
+    session = InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx"))
+    rows = []
     for encoded in map(tokenizer.encode, sentences):
         ids = np.array([encoded.ids])[:, : sum(encoded.attention_mask)]
         mask = np.ones_like(ids)
         inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids}
-        parts.append((session.run(None, inputs)[0]).sum(axis=1))
-    vectors = np.concatenate(parts).astype(np.float32)
+        rows.append(session.run(None, inputs)[0].sum(axis=1))
+    vectors = np.concatenate(rows).astype(np.float32)
     return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
+
+
+def run_the_recipe(embeddings: Vectors, queries: Vectors) -> dict[str, Any]:
+    """Runs the last Python example of docs/items.md, and returns its variables."""
+    page = (Path(__file__).parents[1] / "docs/items.md").read_text()
+    example = re.findall(r"```python\n(.*?)```", page, flags=re.S)[-1]
+    variables: dict[str, Any] = {"embeddings": embeddings, "queries": queries}
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        exec(example, variables)
+    return variables
 
 
 def main() -> None:
     pieces = re.split(r"(?<=[a-z]{3}\.) +|\n", Path(sys.argv[1]).read_text())
-    vectors = embed(list(dict.fromkeys(own for own in pieces if 40 <= len(own) <= 300)))
-    page = (Path(__file__).parents[1] / "docs/items.md").read_text()
-    names: dict[str, Any] = {"embeddings": vectors[:-500], "queries": vectors[-500:]}
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        exec(re.findall(r"```python\n(.*?)```", page, flags=re.S)[-1], names)
-    truth = np.argsort(-(vectors[-500:] @ vectors[:-500].T), axis=1)[:, :10]
+    sentences = dict.fromkeys(piece for piece in pieces if 40 <= len(piece) <= 300)
+    vectors = embed(list(sentences))
+    embeddings = vectors[:-QUERIES]
+    queries = vectors[-QUERIES:]
+
+    found = run_the_recipe(embeddings, queries)
+    truth = np.argsort(-(queries @ embeddings.T), axis=1)[:, :10]
     for name in ["candidates", "best"]:
-        recall = (names[name][:, :10, None] == truth[:, None]).sum() / truth.size
-        print(f"recall@10 of {name}, among {len(vectors) - 500} sentences: {recall:.3f}")
+        recall = (found[name][:, :10, None] == truth[:, None]).sum() / truth.size
+        print(f"recall@10 of {name}, among {len(embeddings)} sentences: {recall:.3f}")
 
 
 if __name__ == "__main__":

@@ -1,62 +1,89 @@
-//! Fingerprinting text.
+//! Fingerprinting text and finding passages in it, beside other libraries and a script.
+
+use std::hint::black_box;
 
 use gaoya::simhash::{SimHash, SimSipHasher64};
+use hamdex::overlap::{Overlap, Passage};
 use hamdex::text::Recipe;
 
-use crate::data::{Bench, articles};
-use crate::peer::Peer;
-use crate::report::{Target, race, timed};
+use crate::bench::Bench;
+use crate::corpora::{DOCUMENTS, cleaner, corpus, original, planted};
+use crate::data::{articles, gsm8k};
+use crate::peer::{Need, Peer};
+use crate::process::cpu_seconds;
+use crate::proof::records;
+use crate::report::{Row, seconds};
 
-/// The seconds that `fingerprint` takes for a megabyte.
-fn per_megabyte(texts: &[String], fingerprint: impl Fn(&str) -> u64) -> f64 {
-    let seconds =
-        timed(|| texts.iter().for_each(|text| _ = std::hint::black_box(fingerprint(text)))).0;
-    seconds / megabytes(texts)
+pub fn run(bench: &Bench) {
+    if let Some(articles) = articles() {
+        word_pairs_beside_gaoya(&articles);
+        pypi_recipe_beside_the_package(bench, &articles);
+    }
+    if let Some(gsm8k) = gsm8k() {
+        overlap_beside_a_script(bench, &gsm8k.questions);
+    }
 }
 
 fn megabytes(texts: &[String]) -> f64 {
     texts.iter().map(String::len).sum::<usize>() as f64 / 1e6
 }
 
-pub fn word_pairs_beside_gaoya(_: &Bench) {
-    let Some(articles) = articles() else { return };
-    let texts: Vec<String> = articles.iter().cycle().take(10 * articles.len()).cloned().collect();
+/// The seconds that `fingerprint` takes for a megabyte.
+fn per_megabyte(texts: &[String], fingerprint: impl Fn(&str) -> u64) -> f64 {
+    let fingerprint_all = || {
+        for text in texts {
+            black_box(fingerprint(text));
+        }
+    };
+    seconds(fingerprint_all) / megabytes(texts)
+}
+
+/// Whether a small edit leaves nearly every text near to where it was.
+fn is_robust(texts: &[String], fingerprint: impl Fn(&str) -> u64) -> bool {
+    let moved = |text: &str| (fingerprint(text) ^ fingerprint(&format!("{text} end"))).count_ones();
+    texts.iter().filter(|text| moved(text) < 10).count() > texts.len() * 99 / 100
+}
+
+fn word_pairs_beside_gaoya(articles: &[String]) {
     let simhash = SimHash::<SimSipHasher64, u64, 64>::new(SimSipHasher64::new(1, 2));
     // The peer does less: it neither folds case nor pairs words.
     let theirs = |text: &str| simhash.create_signature(gaoya::text::whitespace_split(text));
     let ours = |text: &str| Recipe::WordPairs.fingerprint(text).unwrap().unwrap();
-    // The hashes differ, so the answers compare by what they are for: a small edit stays near.
-    for fingerprint in [&ours as &dyn Fn(&str) -> u64, &theirs] {
-        let stays_near = |text: &&String| {
-            (fingerprint(text) ^ fingerprint(&format!("{text} end"))).count_ones() < 10
-        };
-        assert!(articles.iter().filter(stays_near).count() > articles.len() * 99 / 100);
-    }
-    let work = "Fingerprinting 1 MB of English, `word-pairs`";
-    race(
-        work,
-        "`gaoya`, words",
-        Target::Faster(2.0),
-        || per_megabyte(&texts, ours),
-        || per_megabyte(&texts, theirs),
-    );
+    // The hashes differ, so the answers compare only by what they are for.
+    assert!(is_robust(articles, ours) && is_robust(articles, theirs));
+
+    let texts = [articles; 10].concat();
+    Row::speed("Fingerprinting 1 MB of English, `word-pairs`", "`gaoya`, words")
+        .race(|| per_megabyte(&texts, ours), || per_megabyte(&texts, theirs));
 }
 
-pub fn pypi_recipe_beside_the_package(bench: &Bench) {
-    let Some(texts) = articles() else { return };
-    let mut peer = Peer::start(
-        "simhash",
-        "fingerprint_lines",
-        &[&bench.file("texts.txt", texts.join("\n").as_bytes())],
-    );
+fn pypi_recipe_beside_the_package(bench: &Bench, texts: &[String]) {
+    let lines = bench.file("texts.txt", texts.join("\n").as_bytes());
+    let mut peer = Peer::start(Need::Simhash, "fingerprint_lines", &[&lines]);
     let ours = |text: &str| Recipe::PypiSimhash.fingerprint(text).unwrap().unwrap();
-    let (work, name) = ("Fingerprinting 1 MB of English, `pypi-simhash`", peer.name.clone());
-    race(
-        work,
-        &name,
-        Target::Faster(20.0),
-        || per_megabyte(&texts, ours),
-        || peer.run() / megabytes(&texts),
-    );
-    assert!(texts.iter().map(|text| vec![ours(text)]).eq(peer.answers.iter().cloned()));
+    Row::speed("Fingerprinting 1 MB of English, `pypi-simhash`", &peer.name)
+        .race(|| per_megabyte(texts, ours), || peer.run() / megabytes(texts));
+    assert!(Vec::from_iter(texts.iter().map(|text| ours(text))) == peer.answers.concat());
+}
+
+fn overlap_beside_a_script(bench: &Bench, questions: &[String]) {
+    let text = |id| format!("{} {} end", original(id), planted(questions, id));
+    let path = corpus(bench, "planted", DOCUMENTS, text);
+    let references = bench.file("questions.jsonl", records(questions).as_bytes());
+    let expected = Vec::from_iter((0..DOCUMENTS).step_by(200));
+
+    let find = || {
+        let mut matched = Vec::new();
+        let note = |_: &_, _: &_, passage: &Passage| {
+            matched.push(passage.text);
+            Ok(())
+        };
+        cleaner(&path).against(&references).overlap(&Overlap::new(), note).unwrap();
+        matched.dedup();
+        assert!(matched == expected);
+    };
+    let mut peer = Peer::start(Need::Minhash, "ngram_script", &[&path, &references]);
+    let work = "`overlap`, 200,000 documents against GSM8K's 1,319 questions, CPU time";
+    Row::speed(work, &peer.name).turns(3).race(|| cpu_seconds(find), || peer.run());
+    assert!(peer.documents() == expected);
 }
