@@ -39,20 +39,10 @@ fn a_search_for_two_holds_few_of_many_ties() {
 #[test]
 #[cfg(feature = "documents")]
 fn a_field_of_many_small_objects_takes_a_small_multiple_of_its_size() {
-    use hamdex::documents::{Corpus, DocumentOptions};
-
-    let record = format!(r#"{{"text": [{}]}}"#, vec![r#"{"a":0}"#; 2_000_000].join(","));
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("wide.jsonl");
-    std::fs::write(&path, &record).unwrap();
+    let fields = format!("[[{}]]", vec![r#"{"a":0}"#; 2_000_000].join(","));
     let allocations = allocation_counter::measure(|| {
-        // A stream reads on this thread, where the allocations are counted.
-        let mut lines = Corpus::open([&path], &DocumentOptions::default())
-            .unwrap()
-            .stream(hamdex::text::By::Words)
-            .unwrap();
-        let std::task::Poll::Ready(Some(line)) = lines.poll().unwrap() else { panic!("no line") };
-        assert_eq!(line.record.unwrap().unwrap().text().matches('a').count(), 2_000_000);
+        let record = hamdex::text::Record::from_json(&fields).unwrap();
+        assert_eq!(record.text().matches('a').count(), 2_000_000);
     });
-    assert!(allocations.bytes_max < 6 * record.len() as u64, "{allocations:?}");
+    assert!(allocations.bytes_max < 4 * fields.len() as u64, "{allocations:?}");
 }

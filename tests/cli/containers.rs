@@ -119,7 +119,8 @@ fn records_without_the_text_field_give_one_error_that_lists_their_fields() {
 
 #[test]
 fn xz_and_bzip2_are_read_and_written() {
-    let (sandbox, [a, a2, b]) = (Sandbox::new(), lines([1, 1, 2]));
+    let sandbox = Sandbox::new();
+    let [a, a2, b] = lines([1, 1, 2]);
     type Codec = fn(Vec<u8>) -> Box<dyn Read>;
     let codecs: [(_, Codec, Codec); 2] = [
         (
@@ -148,7 +149,8 @@ fn xz_and_bzip2_are_read_and_written() {
         let packed =
             [through(encoder, a.clone().into()), through(encoder, format!("{a2}{b}").into())]
                 .concat();
-        let (name, expected) = (format!("a.jsonl.{extension}"), format!("{a}{b}"));
+        let name = format!("a.jsonl.{extension}");
+        let expected = format!("{a}{b}");
         assert_eq!(through(decoder, cleaned(&name, &packed, "")), expected.as_bytes());
         assert_eq!(sandbox.feed("dedup --jsonl -o -", &packed).ok().out, expected);
         sandbox.feed("dedup --jsonl -o -", &packed[..packed.len() - 9]).fails(1, "standard input");

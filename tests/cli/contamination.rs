@@ -8,7 +8,8 @@ use crate::support::sandbox::{Sandbox, prose};
 
 /// Three questions, each inside a document of `in.jsonl`, which has a clean one too.
 fn planted() -> (Sandbox, [String; 3]) {
-    let (sandbox, questions) = (Sandbox::new(), [1, 2, 3].map(|seed| prose(seed, 15)));
+    let sandbox = Sandbox::new();
+    let questions = [1, 2, 3].map(|seed| prose(seed, 15));
     let mut texts =
         Vec::from_iter(questions.iter().map(|asked| format!("{} {asked}", prose(9, 40))));
     texts.push(prose(10, 40));
@@ -114,21 +115,22 @@ fn so_is_one_record_without_the_field() {
 
 #[test]
 fn every_question_of_a_short_and_templated_benchmark_is_found_in_a_copy_of_it() {
-    let (sandbox, frame) =
-        (Sandbox::new(), "which of the following is the capital of the country called");
+    let sandbox = Sandbox::new();
+    let frame = "which of the following is the capital of the country called";
     let mut questions = Vec::from_iter((0..100).map(|seed| format!("{frame} {}", prose(seed, 1))));
     questions.extend([frame, "What is 2+2?", "What is 2*2?", "😀 + 😀"].map(String::from));
     sandbox.write("test.jsonl", records(&questions));
     sandbox.write("copy.jsonl", records(&questions));
     let each = Vec::from_iter((0..104).map(|number| format!("{number}:{number}")));
     let found = matches(&sandbox, "copy.jsonl --against test.jsonl");
-    assert!(each.iter().all(|own| found.split(' ').any(|line| line == own)));
+    assert!(each.iter().all(|expected| found.split(' ').any(|line| line == expected)));
     assert!(!found.contains("101:102") && !found.contains(" 5:6 "), "{found}");
 }
 
 #[test]
 fn an_instruction_that_most_references_share_flags_nothing() {
-    let (sandbox, instruction) = (Sandbox::new(), prose(0, 60));
+    let sandbox = Sandbox::new();
+    let instruction = prose(0, 60);
     let references =
         Vec::from_iter((1..=5).map(|seed| format!("{instruction} {}", prose(seed, 12))));
     sandbox.write("test.jsonl", records(&references));

@@ -22,7 +22,8 @@ pub fn zstd(text: &str) -> Vec<u8> {
 
 /// The text of a file, which must be compressed as its name says.
 pub fn read(sandbox: &Sandbox, name: &str) -> String {
-    let (file, mut text) = (std::fs::File::open(sandbox.path(name)).unwrap(), String::new());
+    let file = std::fs::File::open(sandbox.path(name)).unwrap();
+    let mut text = String::new();
     let mut input: Box<dyn Read> = match name.rsplit('.').next() {
         Some("gz") => Box::new(MultiGzDecoder::new(file)),
         Some("zst") => Box::new(zstd::Decoder::new(file).unwrap()),
@@ -40,7 +41,8 @@ pub fn lines<const N: usize>(seeds: [u64; N]) -> [String; N] {
 
 #[test]
 fn shards_are_written_back_one_for_one() {
-    let (sandbox, [a, b, a2, c, b2]) = (Sandbox::new(), lines([1, 2, 1, 3, 2]));
+    let sandbox = Sandbox::new();
+    let [a, b, a2, c, b2] = lines([1, 2, 1, 3, 2]);
     sandbox.write("in/part-0.json.gz", gzip(&format!("{a}{b}")));
     sandbox.write("in/part-1.json.gz", gzip(&a2));
     sandbox.write("in/sub/part-2.jsonl.zst", zstd(&format!("{c}{b2}")));
@@ -66,7 +68,8 @@ fn shards_are_written_back_one_for_one() {
 
 #[test]
 fn compressed_input_is_read_from_files_and_pipes() {
-    let (sandbox, [a, a2]) = (Sandbox::new(), lines([1, 1]));
+    let sandbox = Sandbox::new();
+    let [a, a2] = lines([1, 1]);
     let both = format!("{a}{a2}");
     sandbox.write("corpus.jsonl.zst", zstd(&both));
     assert_eq!(sandbox.out("dedup corpus.jsonl.zst"), "0\t0\n0\t1\n");
@@ -100,7 +103,8 @@ fn parquet_is_written_only_as_parquet() {
 
 #[test]
 fn tables_keep_their_header_and_every_other_cell() {
-    let (sandbox, text) = (Sandbox::new(), prose(1, 50));
+    let sandbox = Sandbox::new();
+    let text = prose(1, 50);
     for (name, separator) in [("a.csv", ","), ("b.csv", ";"), ("c.tsv", "\t")] {
         let rows = [
             "ID,Title,Body\r\n".to_owned(),
@@ -123,7 +127,8 @@ fn tables_keep_their_header_and_every_other_cell() {
 
 #[test]
 fn the_audit_leads_to_records_whose_ids_are_missing_or_repeated() {
-    let (sandbox, text) = (Sandbox::new(), prose(1, 50));
+    let sandbox = Sandbox::new();
+    let text = prose(1, 50);
     for record in [json!({"text": text}), json!({"id": "x", "text": text})] {
         sandbox.write("a.jsonl", format!("{record}\n"));
         sandbox.write("b.jsonl", format!("\n{record}\n"));
@@ -149,7 +154,8 @@ fn numbers_to_prefer_by_are_never_ordered_as_text() {
 
 #[test]
 fn a_failed_run_leaves_every_input_as_it_was() {
-    let (sandbox, good) = (Sandbox::new(), lines([1, 1]).concat());
+    let sandbox = Sandbox::new();
+    let good = lines([1, 1]).concat();
     sandbox.write("in/a.jsonl", &good);
     sandbox.write("in/b.jsonl", format!("{good}{{broken\n"));
     sandbox.run("dedup in -o in/ --audit audit.tsv").fails(1, "b.jsonl, line 3");
@@ -159,7 +165,8 @@ fn a_failed_run_leaves_every_input_as_it_was() {
 #[test]
 #[cfg(unix)]
 fn links_are_written_through_and_read_once() {
-    let (sandbox, [a, a2]) = (Sandbox::new(), lines([1, 1]));
+    let sandbox = Sandbox::new();
+    let [a, a2] = lines([1, 1]);
     sandbox.write("docs/in.jsonl", format!("{a}{a2}"));
     sandbox.write("real.jsonl", "old");
     for (target, link) in [("real.jsonl", "link.jsonl"), ("docs", "link-to-docs")] {
@@ -197,7 +204,8 @@ fn records_as_python_writes_them_come_back_byte_for_byte() {
 
 #[test]
 fn an_oversized_line_is_reported_and_kept() {
-    let (sandbox, long) = (Sandbox::new(), "a".repeat((128 << 20) + 5));
+    let sandbox = Sandbox::new();
+    let long = "a".repeat((128 << 20) + 5);
     sandbox.write("in.txt", format!("one two\n{long}\none two\nthree\n"));
     for command in ["dedup in.txt --lines -o -", "filter a.hdx in.txt -r 3"] {
         let outcome = sandbox.run(command).ok().says("in.txt, line 2: it is over the limit");
@@ -214,21 +222,25 @@ fn only_what_a_page_shows_counts() {
         sandbox.out("dedup a.html b.html").lines().count() / 2
     };
     let same = prose(3, 20);
-    let (shared, own) = (prose(0, 2000), [prose(1, 100), prose(2, 100)]);
-    let pages = |page: &dyn Fn(&str) -> String| own.each_ref().map(|own| page(own));
+    let shared = prose(0, 2000);
+    let bodies = [prose(1, 100), prose(2, 100)];
+    let pages = |page: &dyn Fn(&str) -> String| bodies.each_ref().map(|body| page(body));
     assert_eq!(
-        groups(pages(&|own| format!("<main><h1>Daily news</h1></main><article>{own}</article>"))),
+        groups(pages(&|body| format!("<main><h1>Daily news</h1></main><article>{body}</article>"))),
         0
     );
-    assert_eq!(groups(pages(&|own| format!("<nav>{shared}</nav><main>{own}</main>"))), 0);
+    assert_eq!(groups(pages(&|body| format!("<nav>{shared}</nav><main>{body}</main>"))), 0);
     for closed in ["<svg><title/></svg>", "<style/>", "<script/>"] {
         assert_eq!(
-            groups(pages(&|own| format!("{closed}<p>{own}</p><script>{shared}</script>"))),
+            groups(pages(&|body| format!("{closed}<p>{body}</p><script>{shared}</script>"))),
             0
         );
-        assert_eq!(groups(pages(&|own| format!("{closed}<p>{same}</p><script>{own}</script>"))), 1);
+        assert_eq!(
+            groups(pages(&|body| format!("{closed}<p>{same}</p><script>{body}</script>"))),
+            1
+        );
     }
-    assert_eq!(groups(pages(&|own| format!("<p hidden>{own}</p><p>{same}</p>"))), 1);
+    assert_eq!(groups(pages(&|body| format!("<p hidden>{body}</p><p>{same}</p>"))), 1);
 }
 
 #[test]

@@ -17,7 +17,8 @@ fn kept(lines: &[String]) -> usize {
 
 #[test]
 fn every_removal_has_a_kept_match_and_few_matches_are_missed() {
-    let (sandbox, mut rng) = (Sandbox::new(), Rng::with_seed(31));
+    let sandbox = Sandbox::new();
+    let mut rng = Rng::with_seed(31);
     for (threshold, least) in [(1.0, 1.0), (0.9, 0.99), (0.7, 0.99), (0.5, 0.99), (0.3, 0.99)] {
         let texts = corpus(&mut rng, 2400);
         let scores =
@@ -29,7 +30,8 @@ fn every_removal_has_a_kept_match_and_few_matches_are_missed() {
                 json!({"id": id, "text": field(&texts[id]), "score": scores[id], "day": day})
             )
         };
-        let (inputs, reference) = (Vec::from_iter(0..2000), Vec::from_iter(2000..2400));
+        let inputs = Vec::from_iter(0..2000);
+        let reference = Vec::from_iter(2000..2400);
         sandbox.write("in.jsonl", String::from_iter(inputs.iter().copied().map(record)));
         sandbox.write("held.jsonl", String::from_iter(reference.iter().copied().map(record)));
         let by = |key: &dyn Fn(usize) -> Option<i32>| {
@@ -38,7 +40,8 @@ fn every_removal_has_a_kept_match_and_few_matches_are_missed() {
             order
         };
         let longest = by(&|id| Some(texts[id].matches('w').count() as i32));
-        let (highest, lowest) = (by(&|id| scores[id]), by(&|id| scores[id].map(|score| -score)));
+        let highest = by(&|id| scores[id]);
+        let lowest = by(&|id| scores[id].map(|score| -score));
         for (flags, order) in [
             ("", &inputs),
             ("--loose", &inputs),
@@ -77,7 +80,8 @@ fn every_removal_has_a_kept_match_and_few_matches_are_missed() {
 
 #[test]
 fn the_most_similar_match_counts_and_leads_its_group() {
-    let (sandbox, text) = (Sandbox::new(), prose(1, 102));
+    let sandbox = Sandbox::new();
+    let text = prose(1, 102);
     let part = |words: std::ops::Range<usize>| Vec::from_iter(text.split(' '))[words].join(" ");
     sandbox.write("in.jsonl", records(&[part(0..77), part(22..102), text.clone()]));
     let outcome = sandbox.run("dedup in.jsonl --audit audit.tsv").ok();
@@ -130,7 +134,8 @@ fn the_flags_of_the_two_methods_do_not_mix() {
 
 #[test]
 fn copies_are_found_among_200_000_fillings_of_one_template() {
-    let (template, mut rng) = (prose(1, 45), Rng::with_seed(32));
+    let template = prose(1, 45);
+    let mut rng = Rng::with_seed(32);
     // Two fillings share 43 of 77 3-grams. A copy has its last 6 words changed, which leaves 54 of 66.
     let mut texts =
         Vec::from_iter((2..200_002).map(|seed| format!("{template} {}", prose(seed, 17))));
@@ -169,7 +174,8 @@ fn sliding_windows_do_not_chain() {
 #[test]
 fn lines_that_differ_in_one_number_are_one_only_if_they_are_long() {
     let lines = |words: usize| {
-        let (start, end) = (prose(1, 40), prose(2, words - 41));
+        let start = prose(1, 40);
+        let end = prose(2, words - 41);
         Vec::from_iter((0..40_000).map(|n| format!("{start} {n} {end}")))
     };
     assert_eq!((kept(&lines(100)), kept(&lines(99))), (1, 40_000));
@@ -213,7 +219,8 @@ fn by_every_method(sandbox: &Sandbox, texts: &[String]) -> [(&'static str, Tally
 
 /// The ids that `filter` passes, in several runs.
 pub fn filtered(texts: &[String], flags: &str) -> BTreeSet<usize> {
-    let (sandbox, all) = (Sandbox::new(), records(texts));
+    let sandbox = Sandbox::new();
+    let all = records(texts);
     let lines = Vec::from_iter(all.split_inclusive('\n'));
     let command = format!("filter seen.hdx --jsonl {flags}");
     let passed = String::from_iter(
@@ -228,7 +235,8 @@ pub fn filtered(texts: &[String], flags: &str) -> BTreeSet<usize> {
 
 #[test]
 fn shingles_serve_wherever_a_recipe_does() {
-    let (sandbox, text) = (Sandbox::new(), prose(1, 202));
+    let sandbox = Sandbox::new();
+    let text = prose(1, 202);
     sandbox.write("docs/a.txt", &text);
     sandbox.write("docs/b.txt", &text[..7 * 182]);
     sandbox.write("docs/c.txt", prose(2, 200));
@@ -273,7 +281,8 @@ fn filter_drops_only_verified_duplicates_across_runs() {
 
 #[test]
 fn simhash_removes_only_within_the_radius_of_a_kept_document() {
-    let (sandbox, words) = (Sandbox::new(), Vec::from_iter((0..600).map(|seed| prose(seed, 1))));
+    let sandbox = Sandbox::new();
+    let words = Vec::from_iter((0..600).map(|seed| prose(seed, 1)));
     sandbox.write(
         "in.txt",
         Vec::from_iter(words.windows(300).map(|window| window.join(" "))).join("\n"),

@@ -68,7 +68,8 @@ fn configurations_that_differ_in_a_port_all_pass() {
 
 #[test]
 fn a_shared_value_does_not_outvote_another() {
-    let (passage, asked) = (prose(1, 400), prose(2, 20));
+    let passage = prose(1, 400);
+    let asked = prose(2, 20);
     let record = |question: &str| json!({"text": passage, "q": question});
     let records =
         [record(&asked), record(&prose(3, 20)), record(&format!("{asked} please")), record("")];
@@ -90,7 +91,8 @@ fn a_shared_value_does_not_outvote_another() {
 
 #[test]
 fn the_summary_and_the_report_count_what_was_spared() {
-    let (sandbox, lines) = (Sandbox::new(), "2+2\n2*2\n2-2\n2 + 2\n");
+    let sandbox = Sandbox::new();
+    let lines = "2+2\n2*2\n2-2\n2 + 2\n";
     sandbox
         .feed("dedup --lines --report a.html", lines)
         .ok()

@@ -5,7 +5,8 @@ use serde_json::json;
 use crate::support::sandbox::{Sandbox, prose};
 
 fn folder() -> Sandbox {
-    let (sandbox, text) = (Sandbox::new(), prose(1, 400));
+    let sandbox = Sandbox::new();
+    let text = prose(1, 400);
     sandbox.write("docs/a.txt", &text);
     sandbox.write(
         "docs/deep/b.html",

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
-use hamdex::{AnyId, AnyIndex, IdKind, Item, Options, Width};
+use hamdex::{AnyId, AnyIndex, Id, IdKind, Item, Options, Width};
 
 use crate::support::sandbox::{Outcome, Sandbox};
 
@@ -68,8 +68,10 @@ fn id(style: u8, row: u64, rng: &mut Rng) -> AnyId {
 
 fn make_index(sandbox: &Sandbox, rng: &mut Rng) {
     let bits = rng.choice([32, 48, 64, 64, 64, 96, 128, 144, 224, 256, 1024]).unwrap();
-    let (id_style, value_style) = (rng.u8(..7), rng.u8(..8));
-    let (is_multi, has_data) = (rng.u8(..3) == 0, rng.u8(..3) == 0);
+    let id_style = rng.u8(..7);
+    let value_style = rng.u8(..8);
+    let is_multi = rng.u8(..3) == 0;
+    let has_data = rng.u8(..3) == 0;
     let attribute_count = rng.choice([0, 0, 1, 3]).unwrap();
     let names = rng.choose_multiple(AWKWARD_NAMES, attribute_count);
     let most_fingerprints = if is_multi { rng.usize(1..4) } else { 1 };
@@ -77,7 +79,8 @@ fn make_index(sandbox: &Sandbox, rng: &mut Rng) {
     let options = Options::new().tables(0).multi(is_multi).attributes(names.clone());
     let ids = if id_style < 3 { IdKind::Number } else { IdKind::Text };
     let width = Width::new(bits).unwrap();
-    let index = AnyIndex::create(sandbox.path("a.hdx"), width, ids, &options).unwrap();
+    let index =
+        AnyIndex::create_with(sandbox.path("a.hdx"), &options.width(width).ids(ids)).unwrap();
     let mut writer = index.write().unwrap();
     for row in 0..rng.choice([0, 1, 1, 2, 3, 40, 40, 1100]).unwrap() {
         let count = rng.usize(1..=most_fingerprints);
@@ -88,14 +91,14 @@ fn make_index(sandbox: &Sandbox, rng: &mut Rng) {
         if has_data {
             item.data = (0..rng.usize(..20)).map(|_| rng.u8(..)).collect();
         }
-        writer.insert_item(&id(id_style, row, rng), &item).unwrap();
+        writer.insert_item(id(id_style, row, rng).to_ref(), &item).unwrap();
     }
     writer.commit().unwrap();
 }
 
 /// With whether the index is multi.
 fn items(sandbox: &Sandbox, name: &str) -> (Items, bool) {
-    let index = AnyIndex::open_read_only(sandbox.path(name), &Options::new()).unwrap();
+    let index = AnyIndex::open_read_only(sandbox.path(name)).unwrap();
     let view = index.snapshot().unwrap();
     (view.query().items().map(Result::unwrap).collect(), view.info().multi)
 }
@@ -108,12 +111,14 @@ fn export(sandbox: &Sandbox, flags: &str) -> Option<Vec<u8>> {
 
 /// Returns how many exports in a format without columns came back.
 fn round_trips(seed: u64) -> usize {
-    let (sandbox, rng) = (Sandbox::new(), &mut Rng::with_seed(seed));
+    let sandbox = Sandbox::new();
+    let rng = &mut Rng::with_seed(seed);
     make_index(&sandbox, rng);
     let (expected, is_multi) = items(&sandbox, "a.hdx");
     let mut bare_successes = 0;
     for (number, (format, extension)) in FORMATS.into_iter().enumerate() {
-        let (has_columns, case) = (number < 3, format!("seed {seed}, {format}"));
+        let has_columns = number < 3;
+        let case = format!("seed {seed}, {format}");
         let Some(bytes) = export(&sandbox, &format!("--format {format}")) else {
             assert!(!has_columns, "{case}");
             continue;

@@ -39,8 +39,8 @@ fn repeats_are_dropped_within_a_run_and_across_runs() {
 fn a_slow_line_passes_at_once_and_is_remembered_after_a_kill() {
     let sandbox = Sandbox::new();
     let mut child = sandbox.spawn(FILTER);
-    let (mut input, mut output) =
-        (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines());
+    let mut input = child.stdin.take().unwrap();
+    let mut output = BufReader::new(child.stdout.take().unwrap()).lines();
     for content in 1..4 {
         // Half of the next line must not hold this one back.
         write!(input, "{}{{", &event(content, content)[usize::from(content > 1)..]).unwrap();
@@ -155,7 +155,8 @@ fn a_verified_window_forgets_and_keeps_the_file_small() {
 
 #[test]
 fn filter_and_dedup_share_what_they_remember() {
-    let (sandbox, [a, b, c]) = (Sandbox::new(), [1, 2, 3].map(|seed| prose(seed, 12) + "\n"));
+    let sandbox = Sandbox::new();
+    let [a, b, c] = [1, 2, 3].map(|seed| prose(seed, 12) + "\n");
     sandbox.feed("dedup --lines --seen s.hdx --batch first --by symbols", &a).ok();
     assert_eq!(sandbox.feed("filter s.hdx --jaccard 0.8", format!("{a}{b}")).ok().out, b);
     let audit = sandbox

@@ -133,10 +133,8 @@ fn export_then_load_gives_the_same_index() {
                     .wait_with_output()
                     .unwrap()
                     .stdout;
-                let (copy, width) = (
-                    format!("{kind}{bits}-{position}.hdx"),
-                    if read.is_empty() { String::new() } else { bits.to_string() },
-                );
+                let copy = format!("{kind}{bits}-{position}.hdx");
+                let width = if read.is_empty() { String::new() } else { bits.to_string() };
                 sandbox.feed(&format!("load {copy} {read} {width}"), exported).ok();
                 assert_eq!(
                     sandbox.out(&format!("export {copy}")),
@@ -196,4 +194,12 @@ fn a_load_warns_of_repeated_ids_and_of_hex_that_may_be_bits() {
     let bits = "10".repeat(16);
     sandbox.feed("load a.hdx", &bits).ok().says("of 128 bits").says("pass --notation bits");
     sandbox.feed("load b.hdx --notation bits", &bits).ok().says("of 32 bits");
+}
+
+#[test]
+fn every_line_is_read_or_counted() {
+    let sandbox = Sandbox::new();
+    let table = "Photos\n file | hash\n------+-----\n a | 95252712af93a816\n(1 row)\n";
+    sandbox.feed("load a.hdx", table).ok().says("took 4 lines for a title, header or frame");
+    assert_eq!(sandbox.info("a.hdx")["entries"], 1);
 }

@@ -26,7 +26,8 @@ fn opens_answers_and_takes_writes(version: u32, history: &str, bits: usize, kind
     let entry = |number| (id(number), fingerprint(number + shift(number), bits));
     let mut model: BTreeMap<_, _> = (0..100).chain(300..704).map(entry).collect();
 
-    let (sandbox, root) = (Sandbox::new(), env!("CARGO_MANIFEST_DIR"));
+    let sandbox = Sandbox::new();
+    let root = env!("CARGO_MANIFEST_DIR");
     let fixture = format!("{root}/tests/fixtures/v{version}/{history}-{bits}-{kind}.hdx");
     std::fs::copy(fixture, sandbox.path("a.hdx")).unwrap();
     let query = fingerprint(1500, bits);
@@ -38,14 +39,16 @@ fn opens_answers_and_takes_writes(version: u32, history: &str, bits: usize, kind
     };
     for round in 0..3 {
         sandbox.run("check a.hdx").ok();
-        let (info, version) = (sandbox.info("a.hdx"), if round == 0 { version } else { 3 });
+        let info = sandbox.info("a.hdx");
+        let version = if round == 0 { version } else { 3 };
         let note = sandbox.run(&format!("query a.hdx {query}")).ok().err;
         assert_eq!(note.contains("`hamdex compact` upgrades it"), version < 3);
         assert_eq!((&info["format"], &info["recipe"]), (&version.into(), &"word-pairs@1".into()));
         let entries = model.iter().map(|(id, stored)| format!("{}\t{stored}\n", id.1));
         assert!(sandbox.out("export a.hdx") == header.to_owned() + &entries.collect::<String>());
 
-        let mut hits = Vec::from_iter(model.iter().map(|(id, own)| (distance(own, &query), id)));
+        let mut hits =
+            Vec::from_iter(model.iter().map(|(id, stored)| (distance(stored, &query), id)));
         hits.sort();
         let line = |(distance, id): &(u32, &(u64, String))| format!("0\t{}\t{distance}\n", id.1);
         let nearest: String = hits[..20].iter().map(line).collect();
@@ -98,7 +101,8 @@ fn version_3() {
 }
 
 fn with_fixture(name: &str) -> Sandbox {
-    let (sandbox, root) = (Sandbox::new(), env!("CARGO_MANIFEST_DIR"));
+    let sandbox = Sandbox::new();
+    let root = env!("CARGO_MANIFEST_DIR");
     std::fs::copy(format!("{root}/tests/fixtures/v3/{name}"), sandbox.path(name)).unwrap();
     sandbox.run(&format!("check {name}")).ok();
     sandbox
@@ -106,8 +110,8 @@ fn with_fixture(name: &str) -> Sandbox {
 
 #[test]
 fn version_3_with_items() {
-    let (sandbox, mut rows) =
-        (with_fixture("items.hdx"), String::from("id\tfingerprints\ttime\tdata_base64\n"));
+    let sandbox = with_fixture("items.hdx");
+    let mut rows = String::from("id\tfingerprints\ttime\tdata_base64\n");
     for id in (0..3990).filter(|id| id % 5 > 0).chain(6003..6010u64) {
         for step in 0..=id % 3 {
             let data = if id % 2 == 1 && step == 0 { "bm90ZQ==" } else { "" };
@@ -122,18 +126,16 @@ fn version_3_with_items() {
 
 #[test]
 fn version_3_with_a_segment_of_text_ids() {
-    let (sandbox, row) =
-        (with_fixture("texts.hdx"), |id| format!("page/{id:04}\t{}\n", fingerprint(id, 136)));
+    let sandbox = with_fixture("texts.hdx");
+    let row = |id| format!("page/{id:04}\t{}\n", fingerprint(id, 136));
     assert!(sandbox.out("export texts.hdx") == String::from_iter((0..3000).map(row)));
     assert_eq!(sandbox.out("query texts.hdx --id page/2998 -r 3"), "page/2998\tpage/2999\t0\n");
 }
 
 #[test]
 fn version_3_with_remembered_documents() {
-    let (sandbox, text) = (
-        with_fixture("seen.hdx"),
-        "at nine the train arrives from the north side of the old city\nMonday",
-    );
+    let sandbox = with_fixture("seen.hdx");
+    let text = "at nine the train arrives from the north side of the old city\nMonday";
     let audit = sandbox.feed("dedup --lines --seen seen.hdx --audit -", text).ok().out;
     assert_eq!(audit, "0\ttuesday:1\t0.8333\n1\tmonday:0\t1.0000\n");
 }

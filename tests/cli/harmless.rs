@@ -22,7 +22,8 @@ fn utf16(text: &str) -> Vec<u8> {
 
 #[test]
 fn a_skipped_file_is_untouched() {
-    let (sandbox, binary) = (Sandbox::new(), b"\0\0\0\nab\nab\n");
+    let sandbox = Sandbox::new();
+    let binary = b"\0\0\0\nab\nab\n";
     sandbox.write("c/x.bin", binary);
     for inputs in ["c", "c/a.txt c/x.bin"] {
         for (output, text, other) in [("d/", "d/a.txt", "d/x.bin"), ("c/", "c/a.txt", "c/x.bin")] {
@@ -46,7 +47,8 @@ fn a_skipped_file_is_untouched() {
 
 #[test]
 fn only_a_regular_file_that_is_named_as_one_is_replaced() {
-    let (sandbox, [a, a2]) = (Sandbox::new(), lines([1, 1]));
+    let sandbox = Sandbox::new();
+    let [a, a2] = lines([1, 1]);
     sandbox.write("a.jsonl", format!("{a}{a2}"));
     std::os::unix::fs::symlink("/dev/stdout", sandbox.path("link")).unwrap();
     for (flags, added) in [
@@ -66,7 +68,8 @@ fn only_a_regular_file_that_is_named_as_one_is_replaced() {
 
 #[test]
 fn kept_records_stay_in_their_encoding() {
-    let (sandbox, [a, a2, b]) = (Sandbox::new(), lines([1, 1, 2]));
+    let sandbox = Sandbox::new();
+    let [a, a2, b] = lines([1, 1, 2]);
     // Half a surrogate pair would not survive a round trip through UTF-8.
     let odd = [utf16("{\"text\": \"cut "), vec![0x3d, 0xd8], utf16("\"}\r\n")].concat();
     sandbox.write("in/a.jsonl", [utf16(&a), odd.clone(), utf16(&a2)].concat());
@@ -85,7 +88,8 @@ fn kept_records_stay_in_their_encoding() {
 
 #[test]
 fn a_file_that_loses_no_record_is_not_touched() {
-    let (sandbox, [a, b]) = (Sandbox::new(), lines([1, 2]));
+    let sandbox = Sandbox::new();
+    let [a, b] = lines([1, 2]);
     let content = format!("\u{feff}{a}\n{}", b.trim_end());
     sandbox.write("in/a.jsonl", &content);
     let inode = || sandbox.path("in/a.jsonl").metadata().unwrap().ino();
@@ -113,10 +117,12 @@ fn sources_become_one_file_only_if_their_lines_fit_together() {
 
 #[test]
 fn owner_and_mode_are_kept() {
-    let (sandbox, both) = (Sandbox::new(), lines([1, 1]).concat());
+    let sandbox = Sandbox::new();
+    let both = lines([1, 1]).concat();
     sandbox.write("in/a.jsonl", &both);
-    let access =
-        |name| sandbox.path(name).metadata().map(|own| (own.mode(), own.uid(), own.gid())).unwrap();
+    let access = |name| {
+        sandbox.path(name).metadata().map(|file| (file.mode(), file.uid(), file.gid())).unwrap()
+    };
     fs::set_permissions(sandbox.path("in/a.jsonl"), Permissions::from_mode(0o600)).unwrap();
     fs::set_permissions(sandbox.path("in"), Permissions::from_mode(0o700)).unwrap();
     // Only root can.
@@ -131,7 +137,8 @@ fn owner_and_mode_are_kept() {
 
 #[test]
 fn checksums_of_the_old_shards_are_neither_copied_nor_left_to_mislead() {
-    let (sandbox, both) = (Sandbox::new(), lines([1, 1]).concat());
+    let sandbox = Sandbox::new();
+    let both = lines([1, 1]).concat();
     sandbox.write("in/part-0.json", &both);
     sandbox.write("in/.part-0.json.crc", b"crc\0\0\0\x02\0");
     sandbox.run("dedup in --jsonl --hidden -o out/").ok().says(".part-0.json.crc describes");
@@ -177,7 +184,7 @@ fn a_killed_backup_leaves_nothing() {
     let mut child = sandbox.spawn("backup a.hdx copies/b.hdx");
     let has_begun = |id: u32| {
         let open = fs::read_dir(format!("/proc/{id}/fd")).into_iter().flatten().flatten();
-        open.flat_map(|own| own.path().read_link())
+        open.flat_map(|descriptor| descriptor.path().read_link())
             .any(|file| file.to_string_lossy().contains("copies/"))
     };
     while !has_begun(child.id()) && child.try_wait().unwrap().is_none() {}
@@ -200,7 +207,8 @@ fn a_damaged_shard_is_left_as_it_is_and_removes_nothing() {
     let sandbox = Sandbox::new();
     let many = String::from_iter((1..2000).map(|seed| lines([seed]).concat()));
     let whole = gzip(&many);
-    let (damaged, [first, b, b2]) = (&whole[..whole.len() / 2], lines([1, 5000, 5000]));
+    let damaged = &whole[..whole.len() / 2];
+    let [first, b, b2] = lines([1, 5000, 5000]);
     sandbox.write("in/a.jsonl.gz", damaged);
     sandbox.run("dedup in -o in/").fails(1, "pass --skip-invalid to go on");
     for (flags, output) in [("", "out/"), ("--radius 3", "out/"), ("", "in/")] {

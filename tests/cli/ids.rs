@@ -91,7 +91,8 @@ fn a_new_index_takes_after_the_one_that_is_loaded_and_others_must_agree() {
     sandbox.feed("load c.hdx --recipe word-pairs", wide("c")).ok();
     sandbox.write("more.tsv", wide("7"));
     sandbox.run("load new.hdx more.tsv b.hdx").ok().says("added 2");
-    let (new, old) = (sandbox.info("new.hdx"), sandbox.info("b.hdx"));
+    let new = sandbox.info("new.hdx");
+    let old = sandbox.info("b.hdx");
     assert!(["bits", "ids", "recipe", "tables"].iter().all(|fact| new[fact] == old[fact]), "{new}");
     sandbox.run("load new.hdx new.hdx").ok().says("replaced 2");
     sandbox.run("load new.hdx c.hdx").fails(1, "c.hdx was made with the recipe word-pairs@1");

@@ -65,7 +65,8 @@ fn a_pipe_gets_no_progress_and_may_close_early() {
 
 #[test]
 fn messages_name_flags_where_the_library_names_options() {
-    let (sandbox, hash) = (Sandbox::new(), "95252712af93a816");
+    let sandbox = Sandbox::new();
+    let hash = "95252712af93a816";
     sandbox.feed("load numbers.hdx", hash).ok();
     let cases = [
         ("new.hdx", "10\n255\n".into(), "pass --notation hex or decimal"),

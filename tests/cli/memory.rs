@@ -24,8 +24,10 @@ fn peak_kib(child: &std::process::Child) -> Option<u64> {
 #[track_caller]
 fn assert_bounded(sandbox: &Sandbox, arguments: &str, lines: usize) {
     let mut child = sandbox.spawn(&format!("{arguments} --memory {BUDGET_MIB}M --threads 2"));
-    let (mut out, mut buffer) = (child.stdout.take().unwrap(), vec![0; 1 << 16]);
-    let (mut read, mut peak) = (0, 0);
+    let mut out = child.stdout.take().unwrap();
+    let mut buffer = vec![0; 1 << 16];
+    let mut read = 0;
+    let mut peak = 0;
     while read < lines
         && let count @ 1.. = out.read(&mut buffer).unwrap()
     {

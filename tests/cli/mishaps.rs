@@ -89,7 +89,8 @@ fn bytes_read_by_this_thread() -> u64 {
 fn after_a_killed_compaction_an_open_reader_finds_the_slabs_once() {
     // The index is larger than what a reader keeps of redb's pages.
     const MUCH_OF_IT: u64 = 4 << 20;
-    let (sandbox, values) = (Sandbox::new(), random_raw(1, 250_000));
+    let sandbox = Sandbox::new();
+    let values = random_raw(1, 250_000);
     sandbox.feed("load a.hdx --format raw", &values).ok();
     let sound = fs::read(sandbox.path("a.hdx")).unwrap();
     let stored = u64::from_le_bytes(values[..8].try_into().unwrap());

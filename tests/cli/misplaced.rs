@@ -38,7 +38,8 @@ fn a_conflict_is_found_among_many_rows_in_any_order_and_budget() {
     let rows = String::from_iter(ids.iter().chain(&ids[..30_000]).map(row));
     ids.sort();
     for memory in ["256K", "1G"] {
-        let (sandbox, load) = (Sandbox::new(), format!("load a.hdx --memory {memory}"));
+        let sandbox = Sandbox::new();
+        let load = format!("load a.hdx --memory {memory}");
         sandbox.feed(&load, format!("{rows}123\t{A}\n")).fails(1, "line 90001: the id \"123\"");
         sandbox.feed(&load, &rows).ok().says("added 60000, replaced 30000");
         assert!(sandbox.out("export a.hdx") == String::from_iter(ids.iter().map(row)));
@@ -69,7 +70,8 @@ fn a_last_row_that_is_cut_short_is_a_bad_row() {
 
 #[test]
 fn a_list_of_fingerprints_is_one_item() {
-    let (a, b) = (u64::from_str_radix(A, 16).unwrap(), u64::from_str_radix(B, 16).unwrap());
+    let a = u64::from_str_radix(A, 16).unwrap();
+    let b = u64::from_str_radix(B, 16).unwrap();
     let expected = format!("id\tfingerprints\n101\t{A}\n101\t{B}\n102\t{B}\n");
     for rows in [
         format!(

@@ -22,7 +22,7 @@ fn ngrams(text: &str, by: &str, ngram: usize) -> Vec<(String, usize, usize)> {
     };
     let join = |gram: &[(String, usize, usize)]| {
         (
-            Vec::from_iter(gram.iter().map(|own| normal(&own.0))).join(" "),
+            Vec::from_iter(gram.iter().map(|word| normal(&word.0))).join(" "),
             gram[0].1,
             gram[ngram - 1].2,
         )
@@ -112,8 +112,8 @@ impl Rule<'_> {
         let mut lines = String::new();
         let mut ways = [0; 3];
         for (id, document) in documents.iter().enumerate() {
-            let (words, grams) =
-                (ngrams(document, self.by, 1), ngrams(document, self.by, self.ngram));
+            let words = ngrams(document, self.by, 1);
+            let grams = ngrams(document, self.by, self.ngram);
             let is_same =
                 |found: &[Gram], text: &Sought| found.iter().map(|word| &word.0).eq(&text.words);
             for (reference, record @ (texts, signs)) in records.iter().enumerate() {
@@ -149,8 +149,8 @@ impl Rule<'_> {
 
 fn random_text(rng: &mut Rng, vocabulary: usize, most: usize) -> String {
     let word = |rng: &mut Rng| match rng.usize(..vocabulary) {
-        own @ 0..3 => SPELLINGS[own][rng.usize(..9).saturating_sub(6)].to_owned(),
-        own => format!("w{own}"),
+        number @ 0..3 => SPELLINGS[number][rng.usize(..9).saturating_sub(6)].to_owned(),
+        number => format!("w{number}"),
     };
     (0..rng.usize(..most))
         .map(|_| word(rng) + [" ", " ", " ", " ", ", ", "\n\n", "—", " 😀 "][rng.usize(..8)])
@@ -159,7 +159,8 @@ fn random_text(rng: &mut Rng, vocabulary: usize, most: usize) -> String {
 
 #[test]
 fn equals_brute_force_in_every_field() {
-    let (sandbox, mut rng) = (Sandbox::new(), Rng::with_seed(61));
+    let sandbox = Sandbox::new();
+    let mut rng = Rng::with_seed(61);
     let cases = [
         ("words", 5, 4, 0.5),
         ("words", 2, 30, 0.3),
@@ -223,8 +224,8 @@ fn equals_brute_force_in_every_field() {
             sandbox.read("out.jsonl").lines().eq(all
                 .lines()
                 .enumerate()
-                .filter(|own| is_kept(&own.0))
-                .map(|own| own.1))
+                .filter(|numbered| is_kept(&numbered.0))
+                .map(|numbered| numbered.1))
         );
     }
 }

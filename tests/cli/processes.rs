@@ -54,7 +54,9 @@ fn kill(mut child: Child) -> bool {
 #[test]
 fn a_writer_killed_at_random_leaves_the_state_before_or_after() {
     let (sandbox, load_time) = started();
-    let (mut rng, mut current, mut interrupted) = (fastrand::Rng::with_seed(20), 0, 0);
+    let mut rng = fastrand::Rng::with_seed(20);
+    let mut current = 0;
+    let mut interrupted = 0;
     for round in 0..60 {
         write_generation(&sandbox, current + 1);
         let child = sandbox.spawn(if round % 3 == 2 {
@@ -282,9 +284,8 @@ fn recovery_trusts_the_file_of_a_killed_writer_but_verifies_a_copy() {
 
     let (sandbox, _) = started();
     let path = sandbox.path("a.hdx");
-    if rustix::fs::setxattr(&path, "user.test", b"", rustix::fs::XattrFlags::empty()).is_err() {
-        return eprintln!("skipped: this file system has no extended attributes");
-    }
+    rustix::fs::setxattr(&path, "user.test", b"", rustix::fs::XattrFlags::empty())
+        .expect("set TMPDIR to a file system with extended attributes");
     kill(waiting_load(&sandbox, "a.hdx"));
     let wanted = fingerprint(7, 0).to_le_bytes();
     let stored = fs::read(&path).unwrap().windows(8).position(|word| word == wanted).unwrap();
@@ -306,8 +307,8 @@ fn a_limit_on_address_space_gives_reads_without_the_map_and_a_warning() {
     sandbox.write("big.u64", random_raw(5, 3_000_000));
     sandbox.run("load a.hdx big.u64").ok();
     let query = "query a.hdx 0 -k 5 --threads 1";
-    let (free, limited) =
-        (sandbox.run(query).ok(), in_shell(&sandbox, "ulimit -v 130000", query).ok());
+    let free = sandbox.run(query).ok();
+    let limited = in_shell(&sandbox, "ulimit -v 130000", query).ok();
     assert!(!free.err.contains("refused"));
     assert_eq!(limited.says("the system refused").out, free.out);
 }

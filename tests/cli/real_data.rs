@@ -1,4 +1,5 @@
-//! Tests on real data, which is not part of the crate. `HAMDEX_DATA` names its folder.
+//! Tests on real data, which is not part of the crate. `HAMDEX_DATA` names its folder, and
+//! `rustup component add rust-docs` installs the pages.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -9,7 +10,7 @@ use serde_json::{Value, json};
 use crate::dedup::filtered;
 use crate::seen::run_batch;
 use crate::support::proof::{self, Sets, edited};
-use crate::support::real_pages::pages;
+use crate::support::real_pages::{pages, toolchain_docs};
 use crate::support::sandbox::Sandbox;
 
 fn data(name: &str) -> Vec<u8> {
@@ -49,7 +50,8 @@ fn dedup(records: String) -> Vec<Vec<String>> {
 #[test]
 #[ignore = "needs HAMDEX_DATA"]
 fn queries_on_real_fingerprints_equal_brute_force() {
-    let (sandbox, bytes) = (Sandbox::new(), data("rust-docs-paragraphs.u64"));
+    let sandbox = Sandbox::new();
+    let bytes = data("rust-docs-paragraphs.u64");
     let stored: Vec<u64> = bytemuck::pod_collect_to_vec(&bytes);
     let queries: Vec<u64> = stored
         .iter()
@@ -65,7 +67,8 @@ fn queries_on_real_fingerprints_equal_brute_force() {
         hamdex::Kernel::available().next().unwrap().to_string()
     );
 
-    let (mut within, mut nearest) = (String::new(), String::new());
+    let mut within = String::new();
+    let mut nearest = String::new();
     for (position, query) in queries.iter().enumerate() {
         let mut hits: Vec<_> =
             stored.iter().map(|value| (value ^ query).count_ones()).zip(0..).collect();
@@ -81,16 +84,17 @@ fn queries_on_real_fingerprints_equal_brute_force() {
 #[test]
 #[ignore = "needs HAMDEX_DATA"]
 fn the_graph_of_real_embeddings_equals_brute_force() {
-    let (sandbox, file) = (Sandbox::new(), data("rust-docs-embeddings.npy"));
+    let sandbox = Sandbox::new();
+    let file = data("rust-docs-embeddings.npy");
     let stored: Vec<&[u8]> = file[file.len() - 30_000 * 48..].chunks(48).collect();
     sandbox.write("e.npy", &file);
     sandbox.run("load e.hdx e.npy").ok().says("30000 entries of 384 bits");
     let graph = sandbox.out("query e.hdx --all -k 10");
     let lines: Vec<&str> = graph.lines().collect();
     assert_eq!(lines.len(), 300_000);
-    for (id, own) in stored.iter().enumerate().step_by(101) {
+    for (id, query) in stored.iter().enumerate().step_by(101) {
         let distance =
-            |other: &&[u8]| own.iter().zip(*other).map(|(a, b)| (a ^ b).count_ones()).sum();
+            |other: &&[u8]| query.iter().zip(*other).map(|(a, b)| (a ^ b).count_ones()).sum();
         let mut hits: Vec<(u32, usize)> = stored.iter().map(distance).zip(0..).collect();
         hits.remove(id);
         hits.sort_unstable();
@@ -114,9 +118,10 @@ fn dedup_finds_the_labelled_pairs_and_no_other() {
 #[test]
 #[ignore = "needs HAMDEX_DATA"]
 fn dedup_groups_edited_copies_with_their_originals() {
-    let (train, truth) =
-        (text("articles/articles_1000.train"), text("articles/articles_1000.truth"));
-    let (articles, mut rng) = (split_lines(&train), fastrand::Rng::with_seed(21));
+    let train = text("articles/articles_1000.train");
+    let truth = text("articles/articles_1000.truth");
+    let articles = split_lines(&train);
+    let mut rng = fastrand::Rng::with_seed(21);
     let mut corpus = records(articles.clone());
     for (id, text) in &articles {
         let mut words: Vec<_> = text.split(' ').collect();
@@ -147,9 +152,10 @@ fn prove(texts: &[String]) {
 }
 
 #[test]
-#[ignore = "needs HAMDEX_DATA"]
+#[ignore = "needs HAMDEX_DATA and rust-docs"]
 fn dedup_removes_nothing_wrongly_from_real_pages_and_articles() {
-    let (train, mut rng) = (text("articles/articles_1000.train"), fastrand::Rng::with_seed(35));
+    let train = text("articles/articles_1000.train");
+    let mut rng = fastrand::Rng::with_seed(35);
     let ascii = |(_, text): (_, &str)| text.replace(|c: char| !c.is_ascii(), " ");
     let mut articles = Vec::from_iter(split_lines(&train).into_iter().map(ascii));
     for copy in 0..3000 {
@@ -157,13 +163,14 @@ fn dedup_removes_nothing_wrongly_from_real_pages_and_articles() {
         articles.push(edited(&mut rng, &articles[copy % 1000], copy, share));
     }
     prove(&articles);
-    ["core/arch", "book"].into_iter().filter_map(pages).for_each(|pages| prove(&pages));
+    prove(&pages("core/arch"));
+    prove(&pages("book"));
 }
 
 #[test]
-#[ignore = "needs HAMDEX_DATA"]
+#[ignore = "needs rust-docs"]
 fn filter_drops_nothing_wrongly_from_pages_of_one_template() {
-    let Some(pages) = pages("core/arch") else { return };
+    let pages = pages("core/arch");
     let tally = Sets::new(&pages).check_stream(&filtered(&pages, "--jaccard 0.7"), 0.7);
     assert!(tally.removed > 1000 && tally.recall() >= 0.99, "{tally:?}");
 }
@@ -213,9 +220,10 @@ fn characters_find_the_pages_that_ocr_has_misread() {
 }
 
 #[test]
-#[ignore = "needs HAMDEX_DATA"]
+#[ignore = "needs rust-docs"]
 fn five_batches_of_real_pages_lose_what_one_run_does() {
-    let (Some(pages), sandbox) = (pages("core/arch"), Sandbox::new()) else { return };
+    let pages = pages("core/arch");
+    let sandbox = Sandbox::new();
     let ids = |audit: &str| {
         BTreeSet::from_iter(audit.lines().map(|line| line.split('\t').next().unwrap().to_owned()))
     };
@@ -231,13 +239,15 @@ fn five_batches_of_real_pages_lose_what_one_run_does() {
 #[test]
 #[ignore = "needs HAMDEX_DATA"]
 fn overlap_finds_questions_that_are_planted_in_articles() {
-    let (sandbox, mut rng, all) =
-        (Sandbox::new(), fastrand::Rng::with_seed(62), text("articles/articles_1000.train"));
-    let articles = Vec::from_iter(split_lines(&all).into_iter().map(|own| own.1.to_owned()));
+    let sandbox = Sandbox::new();
+    let mut rng = fastrand::Rng::with_seed(62);
+    let all = text("articles/articles_1000.train");
+    let articles =
+        Vec::from_iter(split_lines(&all).into_iter().map(|article| article.1.to_owned()));
     let questions = Vec::from_iter(
         gzipped_records("gsm8k/test.jsonl.gz")
             .iter()
-            .map(|own| own["question"].as_str().unwrap().to_owned()),
+            .map(|record| record["question"].as_str().unwrap().to_owned()),
     );
     sandbox.write("questions.jsonl", proof::records(&questions));
     let search = |texts: &[String]| {
@@ -265,7 +275,8 @@ fn overlap_finds_questions_that_are_planted_in_articles() {
 
 /// Each removed record with the kept one.
 fn removals(name: &str, flags: &str) -> Vec<[Value; 2]> {
-    let (sandbox, all) = (Sandbox::new(), gzipped_records(name));
+    let sandbox = Sandbox::new();
+    let all = gzipped_records(name);
     let numbered = all.iter().enumerate().map(|(position, record)| {
         let mut record = record.clone();
         record["id"] = position.into();
@@ -304,7 +315,8 @@ fn no_word_problem_is_removed_for_one_with_another_answer() {
 #[test]
 #[ignore = "needs HAMDEX_DATA"]
 fn overlap_finds_each_question_although_the_answers_are_references_too() {
-    let (sandbox, all) = (Sandbox::new(), text("articles/articles_1000.train"));
+    let sandbox = Sandbox::new();
+    let all = text("articles/articles_1000.train");
     sandbox.write("test.jsonl.gz", data("gsm8k/test.jsonl.gz"));
     let articles = split_lines(&all).into_iter().cycle();
     let plant = |(record, (_, article)): (Value, (_, &str))| {
@@ -317,4 +329,24 @@ fn overlap_finds_each_question_although_the_answers_are_references_too() {
     let found = sandbox.feed(command, proof::records(&texts)).ok().out;
     let is_own = |line: &&str| line.split('\t').next() == line.split('\t').nth(1);
     assert_eq!(found.lines().filter(is_own).count(), 1319);
+}
+
+#[test]
+#[ignore = "needs rust-docs"]
+fn the_toolchain_s_error_pages_lose_as_many_in_fields_as_in_files() {
+    let folder = toolchain_docs("error_codes");
+    let sandbox = Sandbox::new();
+    let mut records = String::new();
+    let files =
+        walkdir::WalkDir::new(folder).max_depth(1).sort_by_file_name().into_iter().flatten();
+    for file in files.filter(|file| file.path().extension().is_some_and(|end| end == "html")) {
+        let name = format!("pages/{}", file.file_name().display());
+        let page = std::fs::read_to_string(file.path()).unwrap();
+        records += &format!("{}\n", json!({"id": name, "text": page}));
+        sandbox.write(&name, page);
+    }
+    sandbox.write("pages.jsonl", records);
+    let audit = sandbox.run("dedup pages.jsonl --audit -").ok().says("read as HTML").out;
+    assert_eq!(audit, sandbox.out("dedup pages --audit -"));
+    assert!((1..20).contains(&audit.lines().count()), "{audit}");
 }

@@ -82,7 +82,8 @@ fn the_removed_of_two_weeks_are_both_kept() {
 
 #[test]
 fn the_removed_are_replaced_when_another_threshold_is_tried_and_else_added_to_or_refused() {
-    let (sandbox, text) = (Sandbox::new(), prose(1, 30));
+    let sandbox = Sandbox::new();
+    let text = prose(1, 30);
     sandbox.write("a.csv", format!("id,text\n1,{text}\n2,{text} more\n3,{text}\n"));
     sandbox.run("dedup a.csv --removed gone.csv").ok();
     sandbox.run("dedup a.csv --removed gone.csv --jaccard 1").ok();

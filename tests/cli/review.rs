@@ -12,8 +12,10 @@ const MARKUP: &str = "</p><script>alert(1)</script><img src=x onerror='y'>&amp;\
 fn parse(page: &str) -> (String, Vec<String>) {
     let tags = "html head meta title style body h1 h2 h3 h4 p b i a dl dt dd table tr th td svg rect small section div bdi mark";
     let attributes = "lang charset name content http-equiv class colspan role aria-label width height dir id href";
-    let (mut text, mut marked, mut is_marked) = (String::new(), Vec::new(), false);
-    let is_among = |own: &[u8], all: &str| all.split(' ').any(|known| known.as_bytes() == own);
+    let mut text = String::new();
+    let mut marked = Vec::new();
+    let mut is_marked = false;
+    let is_among = |name: &[u8], all: &str| all.split(' ').any(|known| known.as_bytes() == name);
     for token in Tokenizer::new(page).flatten() {
         match token {
             Token::StartTag(tag) => {
@@ -26,9 +28,9 @@ fn parse(page: &str) -> (String, Vec<String>) {
                 is_marked = **tag.name == *b"mark";
             }
             Token::EndTag(_) => is_marked = false,
-            Token::String(own) => {
-                text += str::from_utf8(&own).unwrap();
-                marked.extend(is_marked.then(|| String::from_utf8_lossy(&own).into_owned()));
+            Token::String(bytes) => {
+                text += str::from_utf8(&bytes).unwrap();
+                marked.extend(is_marked.then(|| String::from_utf8_lossy(&bytes).into_owned()));
             }
             other => assert!(matches!(other, Token::Doctype(_)), "{other:?}"),
         }
@@ -38,7 +40,8 @@ fn parse(page: &str) -> (String, Vec<String>) {
 
 #[test]
 fn texts_and_ids_stay_text_and_differences_are_marked() {
-    let (sandbox, common) = (Sandbox::new(), prose(1, 30));
+    let sandbox = Sandbox::new();
+    let common = prose(1, 30);
     let record = |id: usize, word: &str| {
         format!(
             "{}\n",
@@ -128,7 +131,8 @@ fn the_kept_and_the_removed_make_up_the_input() {
 #[test]
 fn a_second_run_in_place_leaves_the_only_copy_of_what_was_removed() {
     for command in ["dedup", "overlap --against sought.txt"] {
-        let (sandbox, text) = (Sandbox::new(), prose(1, 20) + "\n");
+        let sandbox = Sandbox::new();
+        let text = prose(1, 20) + "\n";
         sandbox.write("sought.txt", &text);
         sandbox.write("a.txt", format!("other\n{text}{text}"));
         let run =

@@ -42,8 +42,10 @@ fn batches_and_their_repeats_in_any_order_remove_rightly() {
         ("exact", 1.0, 1000),
     ];
     for (by, threshold, count) in cases {
-        let (sandbox, texts) = (Sandbox::new(), varied_corpus(&mut rng, count));
-        let (mut done, mut start) = (Vec::<(Range<usize>, String)>::new(), 0);
+        let sandbox = Sandbox::new();
+        let texts = varied_corpus(&mut rng, count);
+        let mut done = Vec::<(Range<usize>, String)>::new();
+        let mut start = 0;
         while start < count {
             let flags = format!(
                 "--by {by} -j {threshold} {}",
@@ -61,7 +63,7 @@ fn batches_and_their_repeats_in_any_order_remove_rightly() {
                 done.push((ids.clone(), run_batch(&sandbox, &texts, ids, &flags)));
             }
         }
-        let audit = String::from_iter(done.iter().map(|own| &*own.1));
+        let audit = String::from_iter(done.iter().map(|batch| &*batch.1));
         let tally =
             Sets::by(&texts, by).check(&audit, (&[], &Vec::from_iter(0..count)), threshold, false);
         assert!(tally.removed > 80 && tally.recall() >= 0.99, "{by} {threshold}: {tally:?}");
@@ -156,7 +158,8 @@ fn after_a_kill_at_any_moment_the_same_command_gives_the_same_files() {
     let texts = varied_corpus(&mut Rng::with_seed(53), 700);
     let command =
         "dedup week/ -o week/ --removed gone/ --audit audit.tsv --seen seen.hdx --batch b";
-    let (mut expected, mut whole) = (None, std::time::Duration::ZERO);
+    let mut expected = None;
+    let mut whole = std::time::Duration::ZERO;
     for step in 0..16 {
         let sandbox = Sandbox::new();
         run_batch(&sandbox, &texts, 0..200, "");
@@ -173,7 +176,7 @@ fn after_a_kill_at_any_moment_the_same_command_gives_the_same_files() {
             ["week/a.jsonl", "gone/a.jsonl", "audit.tsv"].map(|name| sandbox.read(name)),
             batches(&sandbox),
         );
-        assert!(found.0.iter().all(|own| own.lines().count() > 100));
+        assert!(found.0.iter().all(|audit| audit.lines().count() > 100));
         assert!(found == *expected.get_or_insert(found.clone()), "step {step}");
     }
 }
@@ -195,7 +198,8 @@ fn a_repeat_on_a_cleaned_corpus_leaves_the_records_of_the_first_run() {
 
 #[test]
 fn one_too_large_to_remember_is_kept_and_reported() {
-    let (sandbox, mut rng) = (Sandbox::new(), Rng::with_seed(54));
+    let sandbox = Sandbox::new();
+    let mut rng = Rng::with_seed(54);
     sandbox.write("in/large.txt", String::from_iter((0..5 << 20).map(|_| rng.alphanumeric())));
     sandbox.write("in/small.txt", prose(1, 30));
     for _ in 0..2 {

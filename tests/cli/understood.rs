@@ -3,7 +3,6 @@
 use serde_json::json;
 
 use crate::corpora::{gzip, lines, read, zstd};
-use crate::support::real_pages::toolchain_docs;
 use crate::support::sandbox::{Sandbox, prose};
 
 /// What `hash` makes of the documents, without their ids.
@@ -24,7 +23,8 @@ fn assert_holds(name: &str, content: impl AsRef<[u8]>, flags: &str, texts: &[&st
 
 #[test]
 fn shards_named_json_are_records_if_they_have_the_text_field() {
-    let (sandbox, [a, b, a2, b2]) = (Sandbox::new(), lines([1, 2, 1, 2]));
+    let sandbox = Sandbox::new();
+    let [a, b, a2, b2] = lines([1, 2, 1, 2]);
     let long = format!("{}\n", json!({"text": prose(3, 30_000)}));
     sandbox.write("c4/0.json.gz", gzip(&format!("{long}{a}{b}")));
     sandbox.write("c4/1.json", &a2);
@@ -60,7 +60,8 @@ fn many_records_are_never_one_document_in_silence() {
 
 #[test]
 fn the_reference_is_counted_and_its_layout_is_its_own() {
-    let (sandbox, text) = (Sandbox::new(), "a short question");
+    let sandbox = Sandbox::new();
+    let text = "a short question";
     sandbox.write("train.jsonl", format!("{}\n", json!({"n": 1, "text": text, "body": text})));
     sandbox.write("train.csv", format!("text\n{text}\n"));
     sandbox.write("train.txt", format!("{text}\n"));
@@ -150,24 +151,6 @@ fn a_page_is_the_same_in_a_file_a_line_and_a_field() {
 }
 
 #[test]
-fn the_toolchain_s_error_pages_lose_as_many_in_fields_as_in_files() {
-    let Some(folder) = toolchain_docs("error_codes") else { return };
-    let (sandbox, mut records) = (Sandbox::new(), String::new());
-    let files =
-        walkdir::WalkDir::new(folder).max_depth(1).sort_by_file_name().into_iter().flatten();
-    for file in files.filter(|file| file.path().extension().is_some_and(|end| end == "html")) {
-        let name = format!("pages/{}", file.file_name().display());
-        let page = std::fs::read_to_string(file.path()).unwrap();
-        records += &format!("{}\n", json!({"id": name, "text": page}));
-        sandbox.write(&name, page);
-    }
-    sandbox.write("pages.jsonl", records);
-    let audit = sandbox.run("dedup pages.jsonl --audit -").ok().says("read as HTML").out;
-    assert_eq!(audit, sandbox.out("dedup pages --audit -"));
-    assert!((1..20).contains(&audit.lines().count()), "{audit}");
-}
-
-#[test]
 fn framesets_and_cdata_do_not_make_different_pages_alike() {
     let sandbox = Sandbox::new();
     for (name, seed) in [("a", 1), ("b", 2)] {
@@ -209,7 +192,8 @@ fn paths_go_through_lists() {
         assert_holds("a.csv", &table, &format!("--text-field {path}"), &[text]);
     }
 
-    let (sandbox, prompt) = (Sandbox::new(), prose(0, 400));
+    let sandbox = Sandbox::new();
+    let prompt = prose(0, 400);
     let chat =
         |seed| json!({"messages": [turn("system", &prompt), turn("user", &prose(seed, 20))]});
     sandbox

@@ -8,7 +8,8 @@ use crate::support::sandbox::Sandbox;
 
 #[test]
 fn every_removal_has_a_kept_match_by_each_unit() {
-    let (sandbox, texts) = (Sandbox::new(), varied_corpus(&mut Rng::with_seed(51), 1200));
+    let sandbox = Sandbox::new();
+    let texts = varied_corpus(&mut Rng::with_seed(51), 1200);
     sandbox.write("in.jsonl", records(&texts));
     let order = Vec::from_iter(0..texts.len());
     for (by, threshold) in [
@@ -67,7 +68,7 @@ fn exact_compares_field_by_field() {
         "18446744073709551616",
         "18446744073709551617",
     ];
-    let lines = String::from_iter(values.map(|own| format!("{{\"a\":{own}}}\n")));
+    let lines = String::from_iter(values.map(|value| format!("{{\"a\":{value}}}\n")));
     let numbers = "{\"text\":18446744073709551616}\n{\"text\":18446744073709551617}\n";
     assert_eq!(Sandbox::new().feed("dedup --jsonl -o -", numbers).ok().out, numbers);
     let command = "dedup --text-field a --text-field b --by exact -o -";

@@ -16,7 +16,8 @@ fn hex(bytes: &[u8]) -> String {
 fn every_export_loads_back() {
     let sandbox = Sandbox::new();
     for bits in [32, 40, 48, 72, 96, 144, 384, 4096] {
-        let (bytes, index) = (random_raw(bits as u64, 5 * bits / 8), format!("{bits}.hdx"));
+        let bytes = random_raw(bits as u64, 5 * bits / 8);
+        let index = format!("{bits}.hdx");
         sandbox.feed(&format!("load {index} --format raw --bits {bits} --tables 0"), &bytes).ok();
         let line = |(id, bytes)| format!("{id}\t{}\n", hex(bytes));
         // Values that a usual width can hold would be taken to have that width.
@@ -78,7 +79,8 @@ fn a_column_keeps_its_usual_width_and_a_narrower_one_is_not_padded_to_another() 
             bits != 4 * digits
         );
     }
-    let (whole, short) = ("c3".repeat(18), "c3".repeat(16));
+    let whole = "c3".repeat(18);
+    let short = "c3".repeat(16);
     sandbox
         .feed("load 36.hdx", format!("b.jpg,{short}"))
         .fails(1, "32 hex digits, too few for 144 bits");

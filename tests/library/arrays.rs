@@ -7,11 +7,11 @@ use hamdex::Error;
 use hamdex::formats::{Format, Notation, ReadOptions, Reader, Writer};
 
 use crate::formats::{A, B, assert_refused, named, read_with, with};
-use crate::support::reference::Bits;
+use crate::support::reference::TestBits;
 
 #[test]
 fn arrays_that_numpy_wrote() {
-    fn open<F: Bits>(name: &str) -> Result<Vec<F>, Error> {
+    fn open<F: TestBits>(name: &str) -> Result<Vec<F>, Error> {
         let path = format!("{}/tests/fixtures/npy/{name}.npy", env!("CARGO_MANIFEST_DIR"));
         Reader::open(path, &ReadOptions::default())?
             .entries::<F, u64>(0)
@@ -66,8 +66,8 @@ fn raw_files_in_either_byte_order() {
             .entries::<u64, u64>(5)
             .collect::<Result<Vec<_>, _>>()
     };
-    let (plain, big_endian) =
-        (ReadOptions::default(), with(|options| options.format = Some(Format::RawBigEndian)));
+    let plain = ReadOptions::default();
+    let big_endian = with(|options| options.format = Some(Format::RawBigEndian));
     assert_eq!(
         open("a.U64", &[A.to_le_bytes(), B.to_le_bytes()].concat(), &plain).unwrap(),
         [(5, A), (6, B)]
@@ -104,7 +104,8 @@ fn a_raw_file_that_shrinks_while_it_is_read_is_an_error() {
 #[test]
 fn raw_values_that_start_as_gzip_does_are_values() {
     let mut rng = Rng::with_seed(22);
-    let (folder, raw) = (tempfile::tempdir().unwrap(), with(|o| o.format = Some(Format::Raw)));
+    let folder = tempfile::tempdir().unwrap();
+    let raw = with(|o| o.format = Some(Format::Raw));
     for count in [0, 1, 100, 100_000] {
         let values = Vec::from_iter([559_903].into_iter().chain((0..count).map(|_| rng.u64(..))));
         let plain = Vec::from_iter(values.iter().flat_map(|value| value.to_le_bytes()));

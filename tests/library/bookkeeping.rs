@@ -140,7 +140,8 @@ fn export(path: &Path) -> Result<Items, Error> {
 
 /// Returns whether a write was refused; `None` if the file could not be read to begin with.
 fn write_after_damage(subject: &Subject, seed: u64) -> Option<bool> {
-    let (path, rng) = (&subject.path, &mut Rng::with_seed(seed));
+    let path = &subject.path;
+    let rng = &mut Rng::with_seed(seed);
     subject.spoil(rng);
     let mut expected = export(path).ok()?;
     assert!(expected == subject.items, "seed {seed}");

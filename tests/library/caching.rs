@@ -16,7 +16,7 @@ const CLOCK: u64 = 2;
 const CHILD_PATH: &str = "HAMDEX_TEST_INDEX";
 
 /// What a commit stores and removes. Some are too large for the journal.
-fn changes<F: Bits>(commit: u64) -> Vec<(u64, Option<F>)> {
+fn changes<F: TestBits>(commit: u64) -> Vec<(u64, Option<F>)> {
     let mut rng = Rng::with_seed(commit);
     let count = if commit == 0 {
         ENTRIES
@@ -33,7 +33,7 @@ fn changes<F: Bits>(commit: u64) -> Vec<(u64, Option<F>)> {
     (0..count).map(change).chain([(CLOCK, Some(clock))]).collect()
 }
 
-fn commit<F: Bits, I: TestId>(index: &Index<F, I>, commit: u64) {
+fn commit<F: TestBits, I: TestId>(index: &Index<F, I>, commit: u64) {
     let mut tx = index.write().unwrap();
     for (number, fingerprint) in changes(commit) {
         let id = I::numbered(number);
@@ -54,7 +54,7 @@ struct Follower<F, I> {
     rng: Rng,
 }
 
-impl<F: Bits, I: TestId> Follower<F, I> {
+impl<F: TestBits, I: TestId> Follower<F, I> {
     fn compare(&mut self, view: &Snapshot<F, I>) {
         let clock = view.get(I::numbered(CLOCK).to_ref()).unwrap().unwrap();
         while self.next_commit <= u64::from_bytes(clock.bytes()) {
@@ -68,13 +68,14 @@ impl<F: Bits, I: TestId> Follower<F, I> {
             self.next_commit += 1;
         }
         for plan in [Plan::Auto, Plan::Tables, Plan::Scan] {
-            let (rng, view) = (&mut self.rng, view.with_plan(plan));
+            let rng = &mut self.rng;
+            let view = view.with_plan(plan);
             let among = if rng.bool() { 40 } else { self.recent.len() };
             let query =
                 self.recent[self.recent.len() - 1 - rng.usize(..among)].flipped(rng.u32(..4), rng);
             let (k, radius) = if rng.u8(..) < 50 { (3, F::BITS / 4) } else { (usize::MAX, 5) };
             assert_eq!(
-                plain(view.nearest_within(query, k, radius).unwrap()),
+                plain(view.query().k(k).radius(radius).near(query).unwrap()),
                 search(&self.model, query, k, radius)
             );
         }
@@ -82,7 +83,11 @@ impl<F: Bits, I: TestId> Follower<F, I> {
 }
 
 /// Queries on several threads for as long as `write` runs, and once more.
-fn query_during<F: Bits, I: TestId>(index: &Index<F, I>, last_commit: u64, write: impl FnOnce()) {
+fn query_during<F: TestBits, I: TestId>(
+    index: &Index<F, I>,
+    last_commit: u64,
+    write: impl FnOnce(),
+) {
     let is_done = &AtomicBool::new(false);
     let query = |seed| {
         let mut follower = Follower {
@@ -110,12 +115,12 @@ fn query_during<F: Bits, I: TestId>(index: &Index<F, I>, last_commit: u64, write
     });
 }
 
-fn commit_as_another_process<F: Bits, I: TestId>(path: &Path) {
+fn commit_as_another_process<F: TestBits, I: TestId>(path: &Path) {
     let index = Index::<F, I>::open(path).unwrap();
     (COMMITS / 2 + 1..=COMMITS).for_each(|number| commit(&index, number));
 }
 
-fn readers_see_whole_commits<F: Bits, I: TestId>(test: &str, options: &Options) {
+fn readers_see_whole_commits<F: TestBits, I: TestId>(test: &str, options: &Options) {
     if let Some(path) = std::env::var_os(CHILD_PATH) {
         return commit_as_another_process::<F, I>(path.as_ref());
     }
@@ -157,8 +162,8 @@ fn a_cache_that_holds_all_beside_commits() {
 
 #[test]
 fn indexes_that_share_a_cache_keep_their_own_answers() {
-    let (mut rng, options) =
-        (Rng::with_seed(4), Options::new().shared_cache(&SharedCache::new(200 << 10)));
+    let mut rng = Rng::with_seed(4);
+    let options = Options::new().shared_cache(&SharedCache::new(200 << 10));
     let models = [(); 3].map(|()| model_of::<u64, u64>(generate(Shape::Uniform, 3000, &mut rng)));
     let indexes = models.each_ref().map(|model| index_of(model, &options));
     for _ in 0..600 {
@@ -175,7 +180,8 @@ fn indexes_that_share_a_cache_keep_their_own_answers() {
 
 #[test]
 fn ties_among_text_ids_go_by_name_however_they_were_added() {
-    let (mut rng, mut model) = (Rng::with_seed(5), Model::<String, u64>::new());
+    let mut rng = Rng::with_seed(5);
+    let mut model = Model::<String, u64>::new();
     let index = Index::temporary(std::env::temp_dir(), &Options::new()).unwrap();
     // The ties end up in several segments and the journal.
     for count in [3000, 100, 2000].into_iter().chain([40; 70]) {

@@ -1,11 +1,11 @@
 //! Files of older formats must open and answer the same in every release.
 
-use hamdex::{AnyIndex, Index, Options, Plan};
+use hamdex::{AnyIndex, Id, Index, Options, Plan};
 
 use crate::support::reference::*;
 
 /// Computed here, with no random generator whose sequence could change.
-fn entries<F: Bits, I: TestId>() -> Model<I, F> {
+fn entries<F: TestBits, I: TestId>() -> Model<I, F> {
     let bytes = |number: u64| {
         [0, 1, 2, 3].map(|word| {
             (number / 2 * 4 + word + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15).to_le_bytes()
@@ -14,11 +14,16 @@ fn entries<F: Bits, I: TestId>() -> Model<I, F> {
     model_of((0..400).map(|number| F::from_bytes(bytemuck::cast(bytes(number)))))
 }
 
-fn opens_whole<F: Bits, I: TestId>(tables: u32) {
-    let name =
-        format!("{}/tests/fixtures/v1/{}-{}.hdx", env!("CARGO_MANIFEST_DIR"), F::BITS, I::KIND);
+fn opens_whole<F: TestBits, I: TestId>(tables: u32) {
+    let name = format!(
+        "{}/tests/fixtures/v1/{}-{}.hdx",
+        env!("CARGO_MANIFEST_DIR"),
+        F::BITS,
+        I::KIND.unwrap()
+    );
     let folder = tempfile::tempdir().unwrap();
-    let (path, mut model) = (folder.path().join("copy.hdx"), entries::<F, I>());
+    let path = folder.path().join("copy.hdx");
+    let mut model = entries::<F, I>();
     std::fs::copy(name, &path).unwrap();
 
     let info = hamdex::check(&path, &Options::new()).unwrap();
@@ -50,7 +55,8 @@ fn version_1_of_each_width_and_kind_of_id() {
 /// The answers to every kind of query, as text.
 fn answers(index: &AnyIndex) -> String {
     let view = index.snapshot().unwrap();
-    let (info, entries) = (view.info(), Vec::from_iter(view.iter().map(Result::unwrap)));
+    let info = view.info();
+    let entries = Vec::from_iter(view.iter().map(Result::unwrap));
     let queries = Vec::from_iter(entries.iter().step_by(20).flat_map(|entry| entry.1.clone()));
     let by_plan = [Plan::Tables, Plan::Scan].map(|plan| {
         let query = || view.with_plan(plan).query();
@@ -62,7 +68,7 @@ fn answers(index: &AnyIndex) -> String {
     });
     assert!(by_plan[0] == by_plan[1] && !by_plan[0].0.is_empty());
     let facts = (info.bits, info.ids, info.tables, info.entries, info.highest_id, info.recipe);
-    format!("{facts:?} {entries:?} {:?} {:?}", by_plan[0], view.get(&entries[7].0).unwrap())
+    format!("{facts:?} {entries:?} {:?} {:?}", by_plan[0], view.get(entries[7].0.to_ref()).unwrap())
 }
 
 #[test]
@@ -70,7 +76,7 @@ fn every_fixture_answers_the_same_before_and_after_its_upgrade() {
     let fixtures = walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures"))
         .sort_by_file_name();
     let is_older_index = |path: &std::path::PathBuf| {
-        path.extension().is_some_and(|own| own == "hdx") && !path.parent().unwrap().ends_with("v3")
+        path.extension().is_some_and(|end| end == "hdx") && !path.parent().unwrap().ends_with("v3")
     };
     let fixtures = fixtures.into_iter().map(|entry| entry.unwrap().into_path());
     let fixtures = Vec::from_iter(fixtures.filter(is_older_index));
@@ -81,19 +87,19 @@ fn every_fixture_answers_the_same_before_and_after_its_upgrade() {
         std::fs::copy(&fixture, &path).unwrap();
         // With no memory, the conversion goes to a temporary file.
         let options = Options::new().memory([0, 1 << 30][number / 2 % 2]);
-        let reader = AnyIndex::open_read_only(&path, &options).unwrap();
+        let reader = AnyIndex::open_read_only_with(&path, &options).unwrap();
         let before = answers(&reader);
         reader.backup(&backup).unwrap();
         assert!(hamdex::check(&path, &options).unwrap().format < 3);
         assert!(std::fs::read(&path).unwrap() == std::fs::read(&fixture).unwrap());
 
-        let writer = AnyIndex::open(&path, &options).unwrap();
+        let writer = AnyIndex::open_with(&path, &options).unwrap();
         if number % 3 == 0 { writer.compact() } else { writer.write().unwrap().commit() }.unwrap();
         assert_eq!(
-            [&path, &backup].map(|own| hamdex::check(own, &options).unwrap().format),
+            [&path, &backup].map(|file| hamdex::check(file, &options).unwrap().format),
             [3; 2]
         );
-        for index in [reader, writer, AnyIndex::open(&backup, &options).unwrap()] {
+        for index in [reader, writer, AnyIndex::open_with(&backup, &options).unwrap()] {
             assert!(answers(&index) == before, "{fixture:?}");
         }
     }

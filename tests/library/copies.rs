@@ -89,7 +89,8 @@ fn backups_beside_a_busy_writer_are_committed_states() {
 #[test]
 fn a_backup_that_is_cancelled_or_meets_damage_leaves_no_file() {
     let folder = tempfile::tempdir().unwrap();
-    let (path, copy) = (new_index(folder.path(), 3).1, folder.path().join("copy.hdx"));
+    let path = new_index(folder.path(), 3).1;
+    let copy = folder.path().join("copy.hdx");
     let cancelling = Options::new().on_progress(|_| std::ops::ControlFlow::Break(()));
     let outcome = Index::<u64>::open_read_only_with(&path, &cancelling).unwrap().backup(&copy);
     assert!(matches!(outcome, Err(Error::Cancelled)));
@@ -111,17 +112,18 @@ fn tear(version: u32, count: u64) {
         slide(&index, WINDOW + commit * STEP);
         std::fs::read(&live).unwrap()
     };
-    let (copies, path) = (Vec::from_iter((1..=12).map(copy)), folder.path().join("torn.hdx"));
-    let (mut rng, mut refused) = (Rng::with_seed(version.into()), 0);
+    let copies = Vec::from_iter((1..=12).map(copy));
+    let path = folder.path().join("torn.hdx");
+    let mut rng = Rng::with_seed(version.into());
+    let mut refused = 0;
     for round in 0..count {
         let earlier = rng.usize(..11);
-        let (head, tail) = (&copies[earlier], &copies[rng.usize(earlier + 1..12)]);
+        let head = &copies[earlier];
+        let tail = &copies[rng.usize(earlier + 1..12)];
         let seam = PAGE * rng.usize(1..=head.len().min(tail.len()) / PAGE);
         std::fs::write(&path, [&head[..seam], &tail[seam..]].concat()).unwrap();
-        let (read, check) = (
-            || read_whole(&path, round % 4 < 2),
-            || hamdex::check(&path, &Options::new()).map(drop),
-        );
+        let read = || read_whole(&path, round % 4 < 2);
+        let check = || hamdex::check(&path, &Options::new()).map(drop);
         let outcomes = match round % 2 {
             0 => [read(), check()],
             _ => {

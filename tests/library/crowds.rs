@@ -1,7 +1,7 @@
 //! Buckets, hits and clusters that are too large for the memory budget give the same answers.
 
 use fastrand::Rng;
-use hamdex::{AnyId, AnyIndex, Error, Hit, Options, Plan};
+use hamdex::{AnyId, AnyIndex, Error, Hit, Id, Options, Plan};
 
 use crate::support::reference::*;
 
@@ -25,7 +25,7 @@ fn a_prefix_that_most_entries_share_is_searched_and_joined() {
             index_of(&model, &Options::new().memory(memory).map(memory > LITTLE).threads(2));
         let view = index.snapshot().unwrap().with_plan(Plan::Tables);
         view.preload().unwrap();
-        let (_, stats) = view.explain(equal, usize::MAX, 3).unwrap();
+        let (_, stats) = view.query().radius(3).explain(equal).unwrap();
         assert_eq!(stats.plan, Plan::Tables);
         let hits = view.within_batch(&planted[..600], 3).unwrap();
         for (&query, hits) in planted.iter().zip(hits).step_by(10) {
@@ -50,8 +50,9 @@ fn streams_equal_brute_force<I: TestId>() {
     let (index, folder) = index_of(&model, &Options::new());
     drop(index);
     let options = Options::new().memory(LITTLE).threads(2);
-    let index = AnyIndex::open_read_only(folder.path().join("test.hdx"), &options).unwrap();
-    let (view, any) = (index.snapshot().unwrap(), |id: &I| AnyId::from(id.to_ref().into()));
+    let index = AnyIndex::open_read_only_with(folder.path().join("test.hdx"), &options).unwrap();
+    let view = index.snapshot().unwrap();
+    let any = |id: &I| AnyId::from(id.to_ref().into());
 
     let queries = [77 << 30, 1, u64::MAX, 5 << 40, u64::MAX - 1, u64::MAX - 2];
     for (k, radius) in [(usize::MAX, 1), (280_000, 64), (300, 1)] {
@@ -69,15 +70,13 @@ fn streams_equal_brute_force<I: TestId>() {
         }
     }
 
-    let (own, _) = model.iter().find(|entry| *entry.1 == 1).unwrap();
+    let (asker, _) = model.iter().find(|entry| *entry.1 == 1).unwrap();
     let left_out = model.keys().next_back().unwrap();
-    let mut expected = search(&model, 1, usize::MAX, 1).into_iter().map(|hit| hit.1);
-    let compare = |hit: Hit<AnyId>| -> Result<(), Error> {
-        assert_eq!(hit.id, any(&expected.find(|id| id != own && id != left_out).unwrap()));
-        Ok(())
-    };
-    view.query().radius(1).except([left_out.to_ref()]).stream_id(own.to_ref(), compare).unwrap();
-    assert!(expected.all(|id| id == *left_out));
+    let mut expected = search(&model, 1, usize::MAX, 1);
+    expected.retain(|(_, id)| id != asker && id != left_out);
+    let query = view.query().radius(1).except([any(left_out).to_ref()]);
+    let found = query.near_id(any(asker).to_ref()).unwrap().unwrap();
+    assert!(expected.iter().map(|hit| (hit.0, any(&hit.1))).eq(plain(found)));
 
     let ids_where = |test: fn(u64) -> bool| {
         Vec::from_iter(model.iter().filter(|entry| test(*entry.1)).map(|entry| any(entry.0)))
@@ -99,15 +98,18 @@ fn streams_of_texts() {
 
 /// By a flood fill, since crowds have too many pairs to list.
 fn groups_within(model: &Model<u64, u64>, radius: u32) -> Vec<Vec<u64>> {
-    let (mut rest, mut groups) = (Vec::from_iter(model.clone()), Vec::new());
+    let mut rest = Vec::from_iter(model.clone());
+    let mut groups = Vec::new();
     while let Some(first) = rest.pop() {
-        let (mut group, mut next) = (vec![first], 0);
-        while let Some(&(_, own)) = group.get(next) {
-            group.extend(rest.extract_if(.., |other| (own ^ other.1).count_ones() <= radius));
+        let mut group = vec![first];
+        let mut next = 0;
+        while let Some(&(_, reached)) = group.get(next) {
+            group.extend(rest.extract_if(.., |other| (reached ^ other.1).count_ones() <= radius));
             next += 1;
         }
         group.sort_unstable();
-        groups.extend((group.len() > 1).then(|| Vec::from_iter(group.iter().map(|own| own.0))));
+        groups
+            .extend((group.len() > 1).then(|| Vec::from_iter(group.iter().map(|member| member.0))));
     }
     groups.sort();
     groups
@@ -116,7 +118,8 @@ fn groups_within(model: &Model<u64, u64>, radius: u32) -> Vec<Vec<u64>> {
 #[test]
 fn crowds_are_grouped_without_tables() {
     let mut rng = Rng::with_seed(42);
-    let (apart, start) = (rng.u64(..), rng.u64(..));
+    let apart = rng.u64(..);
+    let start = rng.u64(..);
     // The first three centres make a chain of crowds that meet only at their edges.
     let centres = [start, start ^ 0x3fff, start ^ 0xfff_ffff, apart, !apart];
     let value = |_| match centres.get(rng.usize(..6)) {

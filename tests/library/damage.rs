@@ -12,10 +12,11 @@ use crate::support::reference::*;
 const PAGE: usize = 4096;
 
 /// A file with a history, so that it also holds outdated copies of its pages.
-fn aged_file<F: Bits, I: TestId>(version: u32, rng: &mut Rng) -> (Vec<u8>, Model<I, F>) {
+fn aged_file<F: TestBits, I: TestId>(version: u32, rng: &mut Rng) -> (Vec<u8>, Model<I, F>) {
     if version < 3 {
         let root = env!("CARGO_MANIFEST_DIR");
-        let path = format!("{root}/tests/fixtures/v{version}/aged-{}-{}.hdx", F::BITS, I::KIND);
+        let path =
+            format!("{root}/tests/fixtures/v{version}/aged-{}-{}.hdx", F::BITS, I::KIND.unwrap());
         let view = Index::<F, I>::open_read_only(&path).unwrap().snapshot().unwrap();
         return (std::fs::read(path).unwrap(), view.iter().map(Result::unwrap).collect());
     }
@@ -66,14 +67,16 @@ fn spoil(bytes: &mut Vec<u8>, rng: &mut Rng) {
                 .filter(|&page| bytes[page..][..2] == [kind, 0] && bytes[page + 3] < 3 - kind),
         )
     };
-    let (leaf, branch) = (rng.choice(pages_of(1)).unwrap(), rng.choice(pages_of(2)).unwrap());
+    let leaf = rng.choice(pages_of(1)).unwrap();
+    let branch = rng.choice(pages_of(2)).unwrap();
     let catalogues = pages_of(1)
         .into_iter()
         .filter(|&page| bytes[page..page + PAGE].windows(8).any(|name| name == b"hamdex/0"));
     let catalogue = rng.choice(Vec::from_iter(catalogues)).unwrap();
     let children = usize::from(u16::from_le_bytes([bytes[branch + 2], bytes[branch + 3]])) + 1;
     let pointer = branch + 8 + 16 * children + 8 * rng.usize(..children);
-    let (bit, either) = (1 << rng.u8(..8), if rng.bool() { leaf } else { branch });
+    let bit = 1 << rng.u8(..8);
+    let either = if rng.bool() { leaf } else { branch };
     let pages = bytes.len() / PAGE;
     match rng.u8(..11) {
         0 => bytes[rng.usize(..320)] ^= bit,
@@ -104,7 +107,7 @@ fn is_reported<T>(outcome: Result<T, Error>) -> bool {
 }
 
 /// Reads every table, each by itself, so that an error in one cannot hide a misread in another.
-fn read_everything<F: Bits, I: TestId>(
+fn read_everything<F: TestBits, I: TestId>(
     path: &Path,
     model: &Model<I, F>,
     options: &Options,
@@ -119,9 +122,10 @@ fn read_everything<F: Bits, I: TestId>(
     let mut entries = Vec::from_iter(model.iter().map(|(id, &fingerprint)| (fingerprint, id)));
     entries.sort();
     for equal in entries.chunk_by(|a, b| a.0 == b.0).skip(rng.usize(..7)).step_by(7) {
-        let (fingerprint, expected) =
-            (equal[0].0, Vec::from_iter(equal.iter().map(|own| (3, own.1.clone()))));
-        let (mut bytes, spared) = (fingerprint.bytes(), rng.usize(..4));
+        let fingerprint = equal[0].0;
+        let expected = Vec::from_iter(equal.iter().map(|entry| (3, entry.1.clone())));
+        let mut bytes = fingerprint.bytes();
+        let spared = rng.usize(..4);
         (0..4)
             .filter(|&block| block != spared)
             .for_each(|block| bytes[block * F::BITS as usize / 32] ^= 1);
@@ -138,15 +142,16 @@ fn read_everything<F: Bits, I: TestId>(
 }
 
 /// Returns how many of the ways queries reported, and how many only `check` did.
-fn damage<F: Bits, I: TestId>(version: u32, ways: u64) -> (u64, u64) {
+fn damage<F: TestBits, I: TestId>(version: u32, ways: u64) -> (u64, u64) {
     let (sound, model) = aged_file::<F, I>(version, &mut Rng::with_seed(16));
     let folder = tempfile::tempdir().unwrap();
     let (sender, outcomes) = mpsc::channel();
     let path = folder.path().join("damaged.hdx");
     std::thread::spawn(move || {
         for seed in 0..ways {
-            let (mut rng, mut bytes, mut model) =
-                (Rng::with_seed(seed), sound.clone(), model.clone());
+            let mut rng = Rng::with_seed(seed);
+            let mut bytes = sound.clone();
+            let mut model = model.clone();
             spoil(&mut bytes, &mut rng);
             std::fs::write(&path, &bytes).unwrap();
             let options = &Options::new().threads(1).map(seed % 2 == 0);
@@ -187,9 +192,10 @@ fn damage<F: Bits, I: TestId>(version: u32, ways: u64) -> (u64, u64) {
 }
 
 fn damage_both_kinds(version: u32, ways: u64) {
-    let (numbers, texts) =
-        (damage::<u64, u64>(version, ways / 2), damage::<u128, String>(version, ways / 2));
-    let (by_queries, by_check) = (numbers.0 + texts.0, numbers.1 + texts.1);
+    let numbers = damage::<u64, u64>(version, ways / 2);
+    let texts = damage::<u128, String>(version, ways / 2);
+    let by_queries = numbers.0 + texts.0;
+    let by_check = numbers.1 + texts.1;
     println!(
         "version {version}, {ways} ways: {by_queries} reported by queries, {by_check} by check alone, {} harmless",
         ways - by_queries - by_check

@@ -47,7 +47,7 @@ fn another_width_kind_of_id_or_recipe_is_refused() {
     ));
     let other = Index::<u64>::temporary(folder.path(), &theirs).unwrap().snapshot().unwrap();
     assert!(matches!(
-        index.snapshot().unwrap().pairs_against(&other, 3),
+        index.snapshot().unwrap().query().radius(3).pairs_against(&other),
         Err(Error::WrongRecipe { .. })
     ));
 }
@@ -63,7 +63,8 @@ fn limits_are_enforced_and_leave_no_file() {
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
 
     let index = Index::<u64, String>::temporary(folder.path(), &Options::new()).unwrap();
-    let (longest, too_long) = ("x".repeat(MAX_ID_BYTES), "x".repeat(MAX_ID_BYTES + 1));
+    let longest = "x".repeat(MAX_ID_BYTES);
+    let too_long = "x".repeat(MAX_ID_BYTES + 1);
     assert!(matches!(index.write().unwrap().insert(&too_long, 0), Err(Error::InvalidArgument(_))));
     assert!(matches!(index.bulk_load([(too_long, 0)]), Err(Error::InvalidArgument(_))));
     index.bulk_load([(longest.clone(), 5)]).unwrap();

@@ -2,10 +2,12 @@
 
 use std::io::{Read, Write};
 
-use hamdex::formats::{Column, Format, MAX_ROW_BYTES, Notation, ReadOptions, Reader, Writer};
-use hamdex::{Error, IdKind};
+use hamdex::formats::{
+    Column, Format, MAX_ROW_BYTES, Notation, ReadOptions, Reader, Writer, parse_fingerprint_bytes,
+};
+use hamdex::{AnyId, Error, IdKind, Index, Options, Width};
 
-use crate::support::reference::Bits;
+use crate::support::reference::{TestBits, temporary};
 
 pub const A: u64 = 0x9525_2712_af93_a816;
 pub const B: u64 = 0x00c3_99e2_6977_2661;
@@ -16,7 +18,7 @@ pub fn with(change: impl FnOnce(&mut ReadOptions)) -> ReadOptions {
     options
 }
 
-pub fn read_with<F: Bits>(
+pub fn read_with<F: TestBits>(
     name: &str,
     bytes: &[u8],
     options: &ReadOptions,
@@ -25,13 +27,13 @@ pub fn read_with<F: Bits>(
 }
 
 #[track_caller]
-fn read<F: Bits>(text: &str) -> Vec<(String, F)> {
+fn read<F: TestBits>(text: &str) -> Vec<(String, F)> {
     read_with("input", text.as_bytes(), &ReadOptions::default())
         .unwrap_or_else(|error| panic!("{text:?}: {error}"))
 }
 
 #[track_caller]
-fn values<F: Bits>(text: &str) -> Vec<F> {
+fn values<F: TestBits>(text: &str) -> Vec<F> {
     read(text).into_iter().map(|entry| entry.1).collect()
 }
 
@@ -152,7 +154,8 @@ fn each_source_is_read_as_it_writes() {
     for source in sources {
         assert_eq!(values::<u64>(&source), [A, B], "{source}");
     }
-    let (first, second) = ("f8".repeat(32), "01".repeat(32));
+    let first = "f8".repeat(32);
+    let second = "01".repeat(32);
     assert_eq!(values::<[u8; 32]>(&format!("{first}\n{second}\n")), [[0xf8; 32], [1; 32]]);
     let pdq = format!("{first},100,a.jpg\n{second},100,b, the second.jpg\n");
     assert_eq!(read(&pdq), named([("a.jpg", [0xf8; 32]), ("b, the second.jpg", [1; 32])]));
@@ -306,11 +309,17 @@ fn an_id_and_its_value_are_not_taken_for_one_mistyped_value() {
 
 #[test]
 fn windows_paths_stand_as_they_are_and_exports_like_them_load_back() {
-    for path in
-        [r"C:\temp\new.jpg", r"C:\temp", r"photos\new.jpg", r"users\u1234.jpg", r"\\nas\raw.jpg"]
-    {
+    // Each path, and what it would be if its backslashes were escapes.
+    let paths = [
+        (r"C:\temp\new.jpg", "C:\temp\new.jpg"),
+        (r"C:\temp", "C:\temp"),
+        (r"photos\new.jpg", "photos\new.jpg"),
+        (r"users\u1234.jpg", "users\u{1234}.jpg"),
+        (r"\\nas\raw.jpg", "\\nas\raw.jpg"),
+    ];
+    for (path, unescaped) in paths {
         assert_eq!(read(&format!("{path}\t{A:x}\n")), [(path.into(), A)]);
-        for id in [path.to_owned(), hamdex::formats::unescape(path).unwrap().into()] {
+        for id in [path, unescaped].map(String::from) {
             let mut bytes = Vec::new();
             Writer::new(&mut bytes, Format::Delimited, Notation::Hex, 1)
                 .unwrap()
@@ -322,12 +331,11 @@ fn windows_paths_stand_as_they_are_and_exports_like_them_load_back() {
 }
 
 #[test]
-fn every_line_is_read_or_counted() {
+fn a_frame_is_passed_over_and_a_row_in_brackets_is_not() {
     assert_eq!(read(&format!("(a) hall,{A:x},front row)\n")), [("(a) hall".into(), A)]);
     let text = format!("Photos\n file | hash\n------+-----\n a | {A:x}\n(1 row)\n");
     let mut reader = Reader::new("input", text.as_bytes(), &ReadOptions::default()).unwrap();
     assert_eq!(reader.entries::<u64, String>(0).map(Result::unwrap).count(), 1);
-    assert_eq!(reader.passed_over(), 4);
 }
 
 #[test]
@@ -374,4 +382,38 @@ fn digits_that_could_be_read_two_ways_get_a_warning() {
         let warning = reader.warning().map(ToString::to_string);
         assert_eq!(warning.as_ref().map_or("", |w| &w[w.rfind("to ").unwrap()..]), advice);
     }
+}
+
+#[test]
+fn entries_of_run_time_types_have_the_width_and_ids_of_the_file() {
+    let entries = |text: String| {
+        let mut reader = Reader::new("input", text.as_bytes(), &ReadOptions::default()).unwrap();
+        Vec::from_iter(reader.entries::<Vec<u8>, AnyId>(7).map(Result::unwrap))
+    };
+    let named = entries(format!("a.jpg\t{}\n", "f8".repeat(18)));
+    assert_eq!(named, [(AnyId::Text("a.jpg".into()), vec![0xf8; 18])]);
+    let bytes = A.to_be_bytes().to_vec();
+    assert_eq!(entries(format!("id,hash\n5,{A:x}\n")), [(AnyId::Number(5), bytes.clone())]);
+    assert_eq!(entries(format!("{A:x}\n")), [(AnyId::Number(7), bytes)]);
+    assert_eq!(entries(String::new()), []);
+}
+
+#[test]
+fn rows_without_ids_are_loaded_after_the_highest() {
+    let index: Index<u64> = temporary(&Options::new());
+    index.insert(6, 0).unwrap();
+    let text = format!("{A:016x}\n{B:016x}\n");
+    let mut reader = Reader::new("input", text.as_bytes(), &ReadOptions::default()).unwrap();
+    let mut loader = index.load().unwrap();
+    reader.load_into(&mut loader).unwrap();
+    loader.commit().unwrap();
+    assert!(index.snapshot().unwrap().iter().map(Result::unwrap).eq([(6, 0), (7, A), (8, B)]));
+}
+
+#[test]
+fn one_value_is_parsed_at_a_width_that_is_known_at_run_time() {
+    let parse = |text, notation| parse_fingerprint_bytes(text, Width::new(40).unwrap(), notation);
+    assert_eq!(parse("0x0102030405", None).unwrap(), [1, 2, 3, 4, 5]);
+    assert_eq!(parse("258", Some(Notation::Decimal)).unwrap(), [0, 0, 0, 1, 2]);
+    assert!(matches!(parse("0x010203040506", None), Err(Error::InvalidArgument(_))));
 }

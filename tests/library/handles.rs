@@ -5,18 +5,17 @@ use std::sync::Barrier;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use fastrand::Rng;
-use hamdex::{AnyIndex, Error, IdKind, Index, Options, Plan, Progress, Stage, Width, Writer};
+use hamdex::{
+    AnyIndex, Error, IdKind, IdRef, Index, Options, Plan, Progress, Setting, Stage, Width, Writer,
+};
 
 use crate::support::reference::*;
-
-fn temporary<I: hamdex::Id>(options: &Options) -> Index<u64, I> {
-    Index::temporary(std::env::temp_dir(), options).unwrap()
-}
 
 #[test]
 fn an_owned_writer_outlives_its_index_on_another_thread() {
     let (index, folder) = index_of(&Model::from([(1u64, 1u64)]), &Options::new());
-    let (clone, mut tx): (_, Writer<'static, u64>) = (index.clone(), index.write_owned().unwrap());
+    let clone = index.clone();
+    let mut tx: Writer<'static, u64> = index.write_owned().unwrap();
     drop(index);
     let elsewhere = clone.clone();
     let writing = std::thread::spawn(move || {
@@ -37,7 +36,8 @@ fn an_owned_writer_outlives_its_index_on_another_thread() {
 fn racers_for_one_name_all_write_to_the_same_index() {
     let folder = tempfile::tempdir().unwrap();
     for round in 0..10 {
-        let (path, start) = (folder.path().join(round.to_string()), Barrier::new(4));
+        let path = folder.path().join(round.to_string());
+        let start = Barrier::new(4);
         let race = |id: u64| {
             start.wait();
             loop {
@@ -60,27 +60,30 @@ fn racers_for_one_name_all_write_to_the_same_index() {
 #[test]
 fn a_run_time_handle_refuses_the_wrong_length_and_kind_and_goes_on() {
     let width = Width::new(40).unwrap();
-    let index =
-        AnyIndex::temporary(std::env::temp_dir(), width, IdKind::Number, &Options::new()).unwrap();
+    let index: AnyIndex = temporary(&Options::new().width(width));
     let is_wrong_kind = |error| matches!(error, Error::WrongIdKind { found: IdKind::Number, .. });
     let mut loader = index.load().unwrap();
-    assert!(matches!(loader.push(1, &[0; 8]), Err(Error::InvalidArgument(_))));
-    assert!(is_wrong_kind(loader.push("1", &[0; 5]).unwrap_err()));
-    loader.push(1, &[0; 5]).unwrap();
+    assert!(matches!(loader.push(1.into(), &[0; 8]), Err(Error::InvalidArgument(_))));
+    assert!(is_wrong_kind(loader.push("1".into(), &[0; 5]).unwrap_err()));
+    loader.push(1.into(), &[0; 5]).unwrap();
     loader.commit().unwrap();
 
     let mut tx = index.write().unwrap();
-    assert!(matches!(tx.insert(2, &[]), Err(Error::InvalidArgument(_))));
-    assert!(is_wrong_kind(tx.insert("2", &[0; 5]).unwrap_err()));
+    assert!(matches!(tx.insert(2.into(), &[]), Err(Error::InvalidArgument(_))));
+    assert!(is_wrong_kind(tx.insert("2".into(), &[0; 5]).unwrap_err()));
     assert!(
-        is_wrong_kind(tx.remove("1").unwrap_err())
-            && is_wrong_kind(tx.remove_range(.."2").unwrap_err())
+        is_wrong_kind(tx.remove("1".into()).unwrap_err())
+            && is_wrong_kind(tx.remove_range(..IdRef::Text("2")).unwrap_err())
     );
     tx.commit().unwrap();
 
     let view = index.snapshot().unwrap();
-    assert!(view.len() == 1 && is_wrong_kind(view.get("1").unwrap_err()));
-    for query in [view.query().only(["1"]), view.query().except(["1"]), view.query().range("1"..)] {
+    assert!(view.len() == 1 && is_wrong_kind(view.get("1".into()).unwrap_err()));
+    for query in [
+        view.query().only(["1".into()]),
+        view.query().except(["1".into()]),
+        view.query().range(IdRef::Text("1")..),
+    ] {
         assert!(is_wrong_kind(query.near(&[0; 5]).unwrap_err()));
     }
     assert!(matches!(view.query().near(&[0; 4]), Err(Error::InvalidArgument(_))));
@@ -91,7 +94,7 @@ fn a_run_time_handle_refuses_the_wrong_length_and_kind_and_goes_on() {
 #[test]
 fn an_index_loads_into_another_unless_the_recipes_differ() {
     let made = |options: Options, entries: [(&str, u64); 2]| {
-        let index = temporary::<String>(&options);
+        let index = temporary::<u64, String>(&options);
         index.bulk_load(entries.map(|(id, fingerprint)| (id.to_owned(), fingerprint))).unwrap();
         index
     };
@@ -99,17 +102,18 @@ fn an_index_loads_into_another_unless_the_recipes_differ() {
     let mut tx = ours.write().unwrap();
     tx.remove("9").unwrap();
     tx.commit().unwrap();
-    let (ours, fresh) = (ours.snapshot().unwrap(), temporary(&Options::new()));
-    fresh.load_index(&ours).unwrap();
+    let ours = ours.snapshot().unwrap();
+    let fresh = temporary(&Options::new());
+    load_index(&fresh, &ours).unwrap();
     let info = fresh.snapshot().unwrap().info();
     assert_eq!((info.entries, info.recipe.as_deref(), info.highest_id), (1, Some("ours"), Some(9)));
 
     let theirs = made(Options::new().recipe("theirs"), [("b", 3), ("c", 4)]);
-    assert!(matches!(theirs.load_index(&ours), Err(Error::WrongRecipe { .. })));
+    assert!(matches!(load_index(&theirs, &ours), Err(Error::WrongRecipe { .. })));
     assert_eq!(theirs.snapshot().unwrap().len(), 2);
 
     let unnamed = made(Options::new(), [("a", 7), ("b", 8)]);
-    assert_eq!(unnamed.load_index(&ours).unwrap().replaced, 1);
+    assert_eq!(load_index(&unnamed, &ours).unwrap().replaced, 1);
     let view = unnamed.snapshot().unwrap();
     assert_eq!((view.get("a").unwrap(), view.info().recipe), (Some(1), None));
 }
@@ -123,7 +127,8 @@ fn every_long_run_reports_to_the_end_and_can_be_cancelled_midway() {
         let view = index.snapshot().unwrap().with_plan(plan);
         for run in ["batch", "graph", "clusters"] {
             for is_cancelled in [false, true] {
-                let (calls, left) = (AtomicU64::new(0), AtomicU64::new(u64::MAX));
+                let calls = AtomicU64::new(0);
+                let left = AtomicU64::new(u64::MAX);
                 let query = view.query().radius(6).on_progress(
                     |Progress { stage, done, total, .. }| {
                         assert_eq!(stage == Stage::Pairing, run == "clusters");
@@ -155,7 +160,8 @@ fn filters_hold_across_many_chunks_and_a_scan_reads_only_what_they_allow() {
     let mut rng = Rng::with_seed(25);
     let model: Model<u64, u64> = (0..50_000).map(|id| (id, rng.u64(..))).collect();
     let (index, _folder) = index_of(&model, &Options::new());
-    let (view, query) = (index.snapshot().unwrap(), rng.u64(..));
+    let view = index.snapshot().unwrap();
+    let query = rng.u64(..);
     let is_listed = Vec::from_iter((0..50_000).map(|id| id % 7 == 0));
     let cases: [(_, &dyn Fn(u64) -> bool, u64); 4] = [
         (view.query().only((0..50_000).step_by(7)), &|id| id % 7 == 0, 7500),
@@ -169,4 +175,34 @@ fn filters_hold_across_many_chunks_and_a_scan_reads_only_what_they_allow() {
         assert_eq!(plain(hits), search(&allowed, query, 12, 64));
         assert!(stats.candidates <= most_compared, "{stats:?}");
     }
+}
+
+#[test]
+fn the_first_error_of_a_callback_ends_each_stream() {
+    let index: Index<u64, String> = temporary(&Options::new());
+    index.bulk_load(["a", "b", "c"].map(|id| (id.to_owned(), 0))).unwrap();
+    let query = index.snapshot().unwrap().query().radius(0);
+    let mut seen = Vec::new();
+    let mut refuse = |line: String| -> Result<(), Box<dyn std::error::Error>> {
+        seen.push(line);
+        Err("enough".into())
+    };
+    let errors = [
+        query.stream(&[1, 0], |number, hit| refuse(format!("{number} finds {}", hit.id))).err(),
+        query.stream_graph(|asker, hit| refuse(format!("{asker} finds {}", hit.id))).err(),
+        query.stream_clusters(|group, id| refuse(format!("{group} has {id}"))).err(),
+    ];
+    assert_eq!(errors.map(|error| error.unwrap().to_string()), ["enough"; 3]);
+    assert_eq!(seen, ["1 finds a", "a finds b", "0 has a"]);
+}
+
+#[test]
+fn a_loader_can_refuse_an_id_with_two_fingerprints() {
+    let index: Index<u64> = temporary(&Options::new());
+    let mut loader = index.load().unwrap();
+    loader.refuse_conflicts();
+    loader.push(1, 0xa).unwrap();
+    loader.push(1, 0xb).unwrap();
+    assert!(loader.commit().unwrap_err().message().settings().any(|named| named == Setting::Multi));
+    assert!(index.snapshot().unwrap().is_empty());
 }

@@ -1,9 +1,11 @@
-//! What items refuse, and what they cost. The model test in `src/engine/tests` has their answers.
+//! What items refuse, and what they cost. The model test in `src/index/tests` has their answers.
 
 use hamdex::{
     AnyIndex, Error, Filter, IdKind, Index, Item, MAX_DATA_BYTES, MAX_FINGERPRINTS, Options,
     Result, Width,
 };
+
+use crate::support::reference::load_index;
 
 fn index_with(options: Options) -> Index<u64> {
     Index::temporary(std::env::temp_dir(), &options).unwrap()
@@ -36,7 +38,7 @@ fn a_bad_item_is_named_and_changes_nothing() {
     assert_refused(tx.remove_matching(&Filter::new().attribute("time", ..)), "no attribute");
     tx.commit().unwrap();
     for (item, cause) in bad {
-        assert_refused(index.insert_item_unless_near(1, &item, 0), cause);
+        assert_refused(index.insert_unless_near(1, item.clone(), 0), cause);
         assert_refused(index.load_items([(2, good.clone()), (1, item)]), cause);
     }
     let pieces = |other: Item<u64>| {
@@ -57,7 +59,8 @@ fn a_bad_item_is_named_and_changes_nothing() {
 
 #[test]
 fn an_index_takes_only_what_it_was_made_for() {
-    let (plain, multi) = (index_with(Options::new()), index_with(Options::new().multi(true)));
+    let plain = index_with(Options::new());
+    let multi = index_with(Options::new().multi(true));
     assert_refused(plain.insert_item(1, &Item::new([1, 2])), "`Options::multi`");
     multi.bulk_load([(1, 1), (1, 2)]).unwrap();
     let owned = index_with(Options::new().multi(true).attributes(["owner"]));
@@ -67,7 +70,7 @@ fn an_index_takes_only_what_it_was_made_for() {
         (&multi, &owned, "no attribute"),
     ] {
         assert!(
-            into.load_index(&from.snapshot().unwrap()).unwrap_err().to_string().contains(cause)
+            load_index(into, &from.snapshot().unwrap()).unwrap_err().to_string().contains(cause)
         );
     }
     let many = Vec::from_iter((0..17).map(|number| format!("a{number}")));
@@ -87,9 +90,10 @@ fn an_index_takes_only_what_it_was_made_for() {
 #[test]
 fn the_largest_item_comes_back_through_the_run_time_handles() {
     let folder = tempfile::tempdir().unwrap();
-    let (path, options) =
-        (folder.path().join("large.hdx"), Options::new().multi(true).memory(8 << 20));
-    let index = AnyIndex::create(&path, Width::new(32).unwrap(), IdKind::Text, &options).unwrap();
+    let path = folder.path().join("large.hdx");
+    let width = Width::new(32).unwrap();
+    let options = Options::new().width(width).ids(IdKind::Text).multi(true).memory(8 << 20);
+    let index = AnyIndex::create_with(&path, &options).unwrap();
     let fingerprints = (0..MAX_FINGERPRINTS as u32)
         .map(|number| number.wrapping_mul(0x9e37_79b9).to_be_bytes().to_vec());
     let large = Item::new(fingerprints)
@@ -97,15 +101,20 @@ fn the_largest_item_comes_back_through_the_run_time_handles() {
     let small = |byte: u8| Item::new([vec![byte; 4]]).data(vec![byte; 300_000]);
     let mut loader = index.load().unwrap();
     (0..20)
-        .try_for_each(|byte| loader.push_item(&*(19 - byte).to_string(), &small(19 - byte)))
+        .try_for_each(|byte| {
+            loader.push_item((19 - byte).to_string().as_str().into(), &small(19 - byte))
+        })
         .unwrap();
     loader.commit().unwrap();
-    index.insert_item("large", &large).unwrap();
+    index.insert_item("large".into(), &large).unwrap();
     index.compact().unwrap();
     hamdex::check(&path, &options).unwrap();
     let view = index.snapshot().unwrap();
-    assert!(view.item("large").unwrap() == Some(large));
-    assert!((0..20).all(|byte| view.item(&*byte.to_string()).unwrap() == Some(small(byte))));
+    assert!(view.item("large".into()).unwrap() == Some(large));
+    assert!(
+        (0..20)
+            .all(|byte| view.item(byte.to_string().as_str().into()).unwrap() == Some(small(byte)))
+    );
 }
 
 #[test]

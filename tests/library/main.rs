@@ -12,6 +12,8 @@ mod crowds;
 mod damage;
 #[cfg(feature = "dedup")]
 mod dedup;
+#[cfg(feature = "documents")]
+mod documents;
 mod errors;
 #[cfg(feature = "formats")]
 mod formats;
@@ -19,6 +21,7 @@ mod handles;
 mod items;
 mod joins;
 mod merging;
+mod observers;
 #[cfg(unix)]
 mod overwrites;
 mod pairs;
@@ -26,6 +29,7 @@ mod pairs;
 mod random_files;
 #[cfg(unix)]
 mod replacements;
+mod reuse;
 mod search;
 mod small_writes;
 mod space;
@@ -33,6 +37,8 @@ mod space;
 mod stress;
 #[cfg(feature = "text")]
 mod text;
+mod types;
+mod waiting;
 mod widths;
 
 mod support {

@@ -11,12 +11,14 @@ use crate::support::reference::*;
 
 /// Holds `merge` up, when it first counts work in `stage`, until another thread has made its changes.
 fn writes_go_on_during<I: TestId>(stage: Stage, merge: fn(&Index<u64, I>, Model<I, u64>)) {
-    let (mut rng, ((halt, halted), (resume, resumed))) =
-        (Rng::with_seed(50), (sync_channel(1), sync_channel(1)));
+    let mut rng = Rng::with_seed(50);
+    let (halt, halted) = sync_channel(1);
+    let (resume, resumed) = sync_channel(1);
     let mut model = model_of::<I, u64>(generate(Shape::Uniform, 9000, &mut rng));
     let later = model.split_off(&model.keys().nth(8500).unwrap().clone());
     let folder = index_of(&model, &Options::new()).1;
-    let (once, resumed) = (Once::new(), Mutex::new(resumed));
+    let once = Once::new();
+    let resumed = Mutex::new(resumed);
     let options = Options::new().threads(1).on_progress(move |progress: Progress| {
         // A small load reports once, when it is done.
         if progress.stage == stage && progress.done > 0 && Some(progress.done) < progress.total {
@@ -39,8 +41,8 @@ fn writes_go_on_during<I: TestId>(stage: Stage, merge: fn(&Index<u64, I>, Model<
             for id in rng.choose_multiple(model.keys().cloned(), count) {
                 let fingerprint = rng.bool().then(|| rng.u64(..));
                 assert!(tx.remove(id.to_ref()).unwrap() && model.remove(&id).is_some());
-                fingerprint.into_iter().for_each(|own| tx.insert(id.to_ref(), own).unwrap());
-                model.extend(fingerprint.map(|own| (id, own)));
+                fingerprint.into_iter().for_each(|new| tx.insert(id.to_ref(), new).unwrap());
+                model.extend(fingerprint.map(|new| (id, new)));
             }
             tx.commit().unwrap();
         }

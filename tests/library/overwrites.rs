@@ -97,7 +97,8 @@ fn couples(folder: &Path, queries: &[u64]) -> Vec<(Version, Version)> {
 
     // A compaction without a merge moves a few slabs, and leaves all others as they were.
     fs::remove_file(&path).unwrap();
-    let (loose, compacted) = (load(50_000, 1), change(&|index| index.compact().unwrap()));
+    let loose = load(50_000, 1);
+    let compacted = change(&|index| index.compact().unwrap());
     couples.extend([(loose.clone(), compacted.clone()), (compacted, loose)]);
     couples
 }
@@ -126,7 +127,8 @@ fn run(rounds: u64) -> (usize, usize) {
     let couples = couples(folder.path(), &queries);
     let mut counts = (0, 0);
     for round in 0..rounds {
-        let (path, rng) = (folder.path().join(format!("{round}.hdx")), &mut Rng::with_seed(round));
+        let path = folder.path().join(format!("{round}.hdx"));
+        let rng = &mut Rng::with_seed(round);
         let (live, other) = rng.choice(&couples).unwrap();
         fs::write(&path, &live.bytes).unwrap();
         let index = Index::<u64>::open_read_only(&path).unwrap();
@@ -134,13 +136,17 @@ fn run(rounds: u64) -> (usize, usize) {
         // Every block now counts as verified.
         (0..KINDS).for_each(|kind| ask(&held, kind, 0, &mut Vec::new()).unwrap());
 
-        let (start, is_over) = (Barrier::new(3), AtomicBool::new(false));
+        let start = Barrier::new(3);
+        let is_over = AtomicBool::new(false);
         let read = |is_held: bool, mut rng: Rng| {
-            let (mut answered, mut failed, mut afterwards) = (0, 0, 0);
+            let mut answered = 0;
+            let mut failed = 0;
+            let mut afterwards = 0;
             start.wait();
             while afterwards < KINDS {
                 afterwards += usize::from(is_over.load(Ordering::Relaxed));
-                let (number, mut answer) = (rng.usize(..QUERIES * KINDS), Vec::new());
+                let number = rng.usize(..QUERIES * KINDS);
+                let mut answer = Vec::new();
                 let view = if is_held { Ok(held.clone()) } else { index.snapshot() };
                 let query = queries[number / KINDS];
                 let outcome = view.and_then(|view| ask(&view, number % KINDS, query, &mut answer));
@@ -167,7 +173,8 @@ fn run(rounds: u64) -> (usize, usize) {
         };
         std::thread::scope(|scope| {
             let readers = [true, false].map(|is_held| {
-                let (read, rng) = (&read, rng.fork());
+                let read = &read;
+                let rng = rng.fork();
                 scope.spawn(move || read(is_held, rng))
             });
             start.wait();
@@ -200,7 +207,8 @@ fn a_thousand_overwrites_and_cuts() {
 #[test]
 fn new_snapshots_refuse_another_index_that_is_copied_over_theirs() {
     let folder = tempfile::tempdir().unwrap();
-    let (live, other) = (folder.path().join("live.hdx"), folder.path().join("other.hdx"));
+    let live = folder.path().join("live.hdx");
+    let other = folder.path().join("other.hdx");
     // These are all in the journal, and have had as many commits.
     Index::<u64>::create(&live).unwrap().insert(1, 1).unwrap();
     Index::<u64>::create(&other).unwrap().insert(2, 2).unwrap();
@@ -222,7 +230,8 @@ fn new_snapshots_refuse_another_index_that_is_copied_over_theirs() {
 #[test]
 fn a_change_in_the_middle_is_noticed_at_once_if_it_comes_with_another_commit() {
     let folder = tempfile::tempdir().unwrap();
-    let (live, copy) = (folder.path().join("live.hdx"), folder.path().join("copy.hdx"));
+    let live = folder.path().join("live.hdx");
+    let copy = folder.path().join("copy.hdx");
     Index::<u64>::create(&live).unwrap().bulk_load(Version::values(20_000, 1)).unwrap();
     let held = Index::<u64>::open_read_only(&live).unwrap().snapshot().unwrap();
     let count_pairs = || held.pairs(3).unwrap().try_fold(0, |count, pair| pair.map(|_| count + 1));

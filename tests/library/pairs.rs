@@ -5,7 +5,7 @@ use hamdex::{Index, Kernel, Options, Plan};
 
 use crate::support::reference::*;
 
-fn pairs_equal_brute_force<F: Bits, I: TestId>(table_counts: &[u32]) {
+fn pairs_equal_brute_force<F: TestBits, I: TestId>(table_counts: &[u32]) {
     let mut rng = Rng::with_seed(9);
     for (&tables, memory) in table_counts.iter().zip([1 << 30, 200 << 10].into_iter().cycle()) {
         for (shape, count) in SHAPES.into_iter().zip([400, 300, 40]) {
@@ -25,8 +25,8 @@ fn pairs_equal_brute_force<F: Bits, I: TestId>(table_counts: &[u32]) {
             for radius in radii {
                 let mut expected = all_pairs(&model, &model, radius);
                 expected.retain(|(a, b, _)| a < b);
-                let (groups, across) =
-                    (connected(&expected), all_pairs(&model, &other_model, radius));
+                let groups = connected(&expected);
+                let across = all_pairs(&model, &other_model, radius);
                 for plan in [Plan::Auto, Plan::Tables, Plan::Scan] {
                     let kernel = rng.choice(Vec::from_iter(Kernel::available())).unwrap();
                     let view = index.snapshot().unwrap().with_plan(plan).with_kernel(kernel);
@@ -34,7 +34,11 @@ fn pairs_equal_brute_force<F: Bits, I: TestId>(table_counts: &[u32]) {
                         format!("{tables} tables, {shape:?}, radius {radius}, {plan:?}, {kernel}");
                     assert!(sorted(view.pairs(radius).unwrap()) == expected, "{case}");
                     assert_eq!(view.clusters(radius).unwrap(), groups, "{case}");
-                    let found = view.pairs_against(&other.snapshot().unwrap(), radius).unwrap();
+                    let found = view
+                        .query()
+                        .radius(radius)
+                        .pairs_against(&other.snapshot().unwrap())
+                        .unwrap();
                     assert!(sorted(found) == across, "{case}");
                 }
             }
@@ -76,7 +80,7 @@ fn pairs_across_many_blocks_and_in_a_crowded_bucket() {
     for plan in [Plan::Tables, Plan::Scan] {
         let view = index.snapshot().unwrap().with_plan(plan);
         assert!(sorted(view.pairs(3).unwrap()) == within, "{plan:?}");
-        assert!(sorted(view.pairs_against(&view, 3).unwrap()) == across, "{plan:?}");
+        assert!(sorted(view.query().radius(3).pairs_against(&view).unwrap()) == across, "{plan:?}");
     }
 }
 
@@ -97,7 +101,7 @@ fn groups_do_not_depend_on_load_order() {
 }
 
 /// Comparing them pair by pair would take days, so finishing is the proof.
-fn a_million_equal_are_one_cluster<F: Bits>() {
+fn a_million_equal_are_one_cluster<F: TestBits>() {
     let index = Index::<F>::temporary(std::env::temp_dir(), &Options::new()).unwrap();
     index.bulk_load((0..1_000_000).map(|id| (id, F::from_bytes([0x5a; 32])))).unwrap();
     let view = index.snapshot().unwrap();
@@ -116,7 +120,7 @@ fn a_million_equal_fingerprints_cluster_in_linear_time() {
 }
 
 /// Distinct values that differ in a few places only, in groups of all sizes.
-fn crowds_equal_brute_force<F: Bits>(places: &[u32]) {
+fn crowds_equal_brute_force<F: TestBits>(places: &[u32]) {
     let mut rng = Rng::with_seed(12);
     for free_bits in [11, 14, 18] {
         let value = |_| {
@@ -147,7 +151,7 @@ fn crowds_of_distinct_values_are_connected_exactly() {
     crowds_equal_brute_force::<[u8; 32]>(&Vec::from_iter((0..18).map(|bit| bit * 5)));
 }
 
-fn loose_pairs_equal_brute_force<F: Bits>(radii: &[u32]) {
+fn loose_pairs_equal_brute_force<F: TestBits>(radii: &[u32]) {
     let mut rng = fastrand::Rng::with_seed(F::BITS.into());
     let mut values: Vec<F> = generate(Shape::Uniform, 1500, &mut rng);
     for _ in 0..2500 {
@@ -155,13 +159,13 @@ fn loose_pairs_equal_brute_force<F: Bits>(radii: &[u32]) {
     }
     let all = (0..values.len()).flat_map(|a| (a + 1..values.len()).map(move |b| (a, b)));
     let near = all.map(|(a, b)| (a as u64, b as u64, distance(values[a], values[b])));
-    let near = Vec::from_iter(near.filter(|own| Some(&own.2) <= radii.last()));
+    let near = Vec::from_iter(near.filter(|pair| Some(&pair.2) <= radii.last()));
     for &radius in radii {
         let found = hamdex::pairs(&values, radius, &hamdex::Options::new()).unwrap();
         let mut found = Vec::from_iter(found.iter().map(|pair| (pair.a, pair.b, pair.distance)));
         found.sort_unstable();
         assert!(
-            found.iter().eq(near.iter().filter(|own| own.2 <= radius)),
+            found.iter().eq(near.iter().filter(|pair| pair.2 <= radius)),
             "{} bits, radius {radius}",
             F::BITS
         );

@@ -4,9 +4,9 @@ use fastrand::Rng;
 use hamdex::formats::{Column, Format, Notation, ReadOptions, Reader, Writer};
 
 use crate::formats::{A, B, read_with, with};
-use crate::support::reference::{Bits, TestId};
+use crate::support::reference::{TestBits, TestId};
 
-fn round_trips<F: Bits, I: TestId>(id: fn(&mut Rng) -> I) {
+fn round_trips<F: TestBits, I: TestId>(id: fn(&mut Rng) -> I) {
     let mut rng = Rng::with_seed(14);
     for round in 0..400 {
         let value = |rng: &mut Rng| match round % 3 {
@@ -31,15 +31,16 @@ fn round_trips<F: Bits, I: TestId>(id: fn(&mut Rng) -> I) {
             entries.iter().for_each(|(id, fingerprint)| writer.write(id, *fingerprint).unwrap());
             let has_ids = matches!(format, Format::Delimited | Format::JsonLines);
             let options = with(|options| {
-                options.ids = Some(I::KIND);
+                options.ids = I::KIND;
                 // Beside a large id, a tiny decimal looks like the id.
                 if format == Format::Delimited && notation != Notation::Hex && round % 3 == 0 {
                     options.fingerprint_column = Some(Column::Position(2));
                 }
                 // Random hex, which is what `export` writes, needs no other flag.
                 if !has_ids || notation != Notation::Hex || round % 3 == 0 {
-                    (options.format, options.notation, options.bits) =
-                        (Some(format), Some(notation), Some(F::BITS));
+                    options.format = Some(format);
+                    options.notation = Some(notation);
+                    options.bits = Some(F::BITS);
                 }
             });
             let case = format!("{format:?}, {notation:?}: {:?}", String::from_utf8_lossy(&bytes));
@@ -111,7 +112,8 @@ fn no_bytes_make_a_reader_panic() {
         b"\x1f\x8b\x08\0\0\0\0\0\0\x03KK\xe3\x02\0",
         b"\xff\xfef\0f\0\n\0",
     ];
-    let (mut rng, mut accepted) = (Rng::with_seed(15), 0);
+    let mut rng = Rng::with_seed(15);
+    let mut accepted = 0;
     for _ in 0..20_000 {
         let mut bytes = seeds[rng.usize(..seeds.len())].to_vec();
         for _ in 0..rng.usize(..6) {

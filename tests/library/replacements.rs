@@ -8,7 +8,8 @@ use tempfile::TempDir;
 
 fn two_indexes() -> (TempDir, PathBuf, PathBuf) {
     let folder = tempfile::tempdir().unwrap();
-    let (live, other) = (folder.path().join("live.hdx"), folder.path().join("other.hdx"));
+    let live = folder.path().join("live.hdx");
+    let other = folder.path().join("other.hdx");
     Index::<u64>::create(&live).unwrap().insert(1, 1).unwrap();
     Index::<u64>::create(&other).unwrap().insert(2, 2).unwrap();
     (folder, live, other)
@@ -59,7 +60,9 @@ fn an_index_that_exists_must_have_the_shape_that_is_asked_for() {
         (Options::new().tables(0), "4 tables, not 0"),
     ] {
         let opened = Index::<u64>::open_or_create(&live, &options);
-        assert!(matches!(opened, Err(Error::InvalidArgument(message)) if message.contains(cause)));
+        assert!(
+            matches!(opened, Err(Error::InvalidArgument(message)) if message.to_string().contains(cause))
+        );
     }
     let shaped = |names: [&str; 2]| Options::new().multi(true).tables(8).attributes(names);
     fs::remove_file(&live).unwrap();

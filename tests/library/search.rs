@@ -9,7 +9,7 @@ use crate::support::reference::*;
 const TINY_CACHE: usize = 200 << 10;
 
 /// Compares single and batched queries under every plan and kernel.
-fn compare<F: Bits, I: TestId>(
+fn compare<F: TestBits, I: TestId>(
     view: &Snapshot<F, I>,
     model: &Model<I, F>,
     queries: &[F],
@@ -21,16 +21,16 @@ fn compare<F: Bits, I: TestId>(
         for plan in [Plan::Auto, Plan::Tables, Plan::Scan] {
             let view = view.with_kernel(kernel).with_plan(plan);
             let case = format!("{:?}, {kernel}, {plan:?}, k {k}, radius {radius}", view.info());
-            let (hits, stats) = view.explain(queries[0], k, radius).unwrap();
+            let (hits, stats) = view.query().k(k).radius(radius).explain(queries[0]).unwrap();
             assert_eq!(plain(hits), expected[0], "{case}");
             assert!(plan == Plan::Auto || k == 0 || stats.plan == plan, "{case}: {stats:?}");
-            let batch = view.nearest_within_batch(queries, k, radius).unwrap();
-            assert_eq!(batch.into_iter().map(plain).collect::<Vec<_>>(), expected, "{case}");
+            let batch = nested(view.query().k(k).radius(radius).near_each(queries).unwrap());
+            assert_eq!(batch, expected, "{case}");
         }
     }
 }
 
-fn queries_equal_brute_force<F: Bits, I: TestId>(table_counts: &[u32]) {
+fn queries_equal_brute_force<F: TestBits, I: TestId>(table_counts: &[u32]) {
     let mut rng = Rng::with_seed(u64::from(F::BITS));
     for &tables in table_counts {
         for shape in SHAPES {
@@ -84,14 +84,15 @@ fn queries_with_text_ids() {
 }
 
 /// Large enough for the ordered passes of batches, the planner's switches and divided buckets.
-fn large_batches_equal_brute_force<F: Bits>(tables: u32, crowded: bool) {
+fn large_batches_equal_brute_force<F: TestBits>(tables: u32, crowded: bool) {
     let mut rng = Rng::with_seed(7);
     let mut fingerprints = generate::<F>(Shape::Uniform, 20_000, &mut rng);
     fingerprints.extend(generate::<F>(Shape::Clustered, 3_000, &mut rng));
     if crowded {
         // With its first and last bytes zero, a third of the index shares a bucket.
         for fingerprint in fingerprints.iter_mut().step_by(3) {
-            let (mut bytes, last) = (fingerprint.bytes(), F::BITS as usize / 8 - 1);
+            let mut bytes = fingerprint.bytes();
+            let last = F::BITS as usize / 8 - 1;
             [0, 1, last - 1, last].into_iter().for_each(|byte| bytes[byte] = 0);
             *fingerprint = F::from_bytes(bytes);
         }
@@ -129,19 +130,20 @@ fn the_planner_probes_for_a_small_radius_and_scans_for_a_large_one() {
     let (index, _folder) = index_of(&model, &Options::new());
     let view = index.snapshot().unwrap();
 
-    let (_, stats) = view.explain(1, usize::MAX, 3).unwrap();
+    let (_, stats) = view.query().radius(3).explain(1).unwrap();
     assert_eq!((stats.plan, stats.probes), (Plan::Tables, 4));
     assert!(stats.candidates < 500, "{stats:?}");
-    let (_, stats) = view.explain(1, usize::MAX, 30).unwrap();
+    let (_, stats) = view.query().radius(30).explain(1).unwrap();
     assert_eq!((stats.plan, stats.probes, stats.candidates), (Plan::Scan, 0, 50_000));
-    let (_, stats) = view.explain(1, 5_000, 64).unwrap();
+    let (_, stats) = view.query().k(5_000).radius(64).explain(1).unwrap();
     assert!(stats.plan == Plan::Scan && stats.probes > 0, "switches midway: {stats:?}");
 }
 
 /// Each load is a stretch of sorted ids, and the stretches interleave. They span several tiles.
 fn the_first_of_many_ties<I: TestId>() {
     let mut rng = Rng::with_seed(9);
-    let (mut model, ids) = (Model::<I, u64>::new(), 60_000);
+    let mut model = Model::<I, u64>::new();
+    let ids = 60_000;
     let (index, _folder) = index_of(&model, &Options::new());
     for count in [7000, 30, 9000, 100] {
         let value = |rng: &mut Rng| [0, 0, 1, 6, 1 << 40, rng.u64(..)][rng.usize(..6)];
@@ -182,7 +184,8 @@ fn a_preloaded_index_settles_by_the_last_bits_of_its_keys() {
     let model = model_of::<u64, [u8; 7]>(generate(Shape::Clustered, 3000, &mut rng));
     let view =
         index_of(&model, &Options::new()).0.snapshot().unwrap().with_plan(hamdex::Plan::Tables);
-    let queries = Vec::from_iter(model.values().step_by(4).map(|own| own.flipped(2, &mut rng)));
+    let queries =
+        Vec::from_iter(model.values().step_by(4).map(|stored| stored.flipped(2, &mut rng)));
     view.preload().unwrap();
     for (hits, &query) in
         view.with_threads(1).within_batch(&queries, 6).unwrap().into_iter().zip(&queries)

@@ -1,6 +1,6 @@
 //! Writes of one entry, from many threads.
 
-use hamdex::{Error, Index, MAX_ID_BYTES, Options};
+use hamdex::{Error, Filter, Index, MAX_ID_BYTES, Options};
 
 use crate::support::reference::*;
 
@@ -11,9 +11,10 @@ fn threads_get_their_own_outcomes_and_one_of_each_near_group_is_kept() {
     let centre = |round: u64| (round + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     let work = |thread: u64| {
         for round in 0..20 {
-            let (id, own) = (format!("{round} {thread}"), centre(round) ^ 1 << thread);
-            let earlier = index.insert_unless_near(&id, own, 2).unwrap();
-            let kept = reader.snapshot().unwrap().within(own, 2).unwrap();
+            let id = format!("{round} {thread}");
+            let fingerprint = centre(round) ^ 1 << thread;
+            let earlier = index.insert_unless_near(&id, fingerprint, 2).unwrap();
+            let kept = reader.snapshot().unwrap().within(fingerprint, 2).unwrap();
             assert_eq!(
                 Vec::from_iter(kept.into_iter().map(|hit| hit.id)),
                 [earlier.map_or(id, |hit| hit.id)]
@@ -51,11 +52,13 @@ fn an_entry_is_updated_unless_another_is_near() {
     let (index, _folder) = index_of(&Model::from([(1u64, 0u64), (2, 0xff)]), &Options::new());
     let id = |hit: Option<hamdex::Hit>| hit.map(|hit| hit.id);
     assert_eq!(id(index.insert_unless_near(1, 1, 3).unwrap()), Some(1));
-    assert_eq!(id(index.insert_unless_near_another(1, 1, 3).unwrap()), None);
+    let others = |id: u64| Filter::new().except([id]);
+    let update = index.apply(move |tx| tx.insert_unless_near_among(1, 1, 3, &others(1)));
+    assert_eq!(id(update.unwrap()), None);
     let mut tx = index.write().unwrap();
-    assert_eq!(id(tx.insert_unless_near_another(1, 3, 6).unwrap()), Some(2));
+    assert_eq!(id(tx.insert_unless_near_among(1, 3, 6, &others(1)).unwrap()), Some(2));
     assert_eq!(tx.get(1).unwrap(), Some(1));
-    assert_eq!(id(tx.insert_unless_near_another(3, 0xff00, 3).unwrap()), None);
-    assert_eq!(id(tx.insert_unless_near_another(3, 0xff01, 3).unwrap()), None);
+    assert_eq!(id(tx.insert_unless_near_among(3, 0xff00, 3, &others(3)).unwrap()), None);
+    assert_eq!(id(tx.insert_unless_near_among(3, 0xff01, 3, &others(3)).unwrap()), None);
     assert_eq!(tx.get(3).unwrap(), Some(0xff01));
 }

@@ -88,7 +88,8 @@ fn a_compaction_that_fails_leaves_at_most_one_more_copy() {
     for (stop_at, is_cancelled) in [(450_000, true), (10, false), (450_000, false)] {
         assert!(Index::<u64>::open(&path).unwrap().remove(ids.next().unwrap()).unwrap());
         let held = Arc::new(OnceLock::new());
-        let (reader, holder) = (Index::<u64>::open_read_only(&path).unwrap(), held.clone());
+        let reader = Index::<u64>::open_read_only(&path).unwrap();
+        let holder = held.clone();
         let interfere = move |progress: Progress| match progress.done >= stop_at {
             true if is_cancelled => ControlFlow::Break(()),
             true => {
@@ -142,7 +143,8 @@ fn a_compacted_file_of_any_size_is_cut_to_its_entries() {
 fn a_week_of_churn_keeps_the_file_and_its_segments_bounded() {
     const HOURLY: u64 = 1200;
     let (index, folder) = index_of(&Model::<u64, u64>::new(), &Options::new());
-    let (mut rng, mut lengths) = (Rng::with_seed(21), Vec::new());
+    let mut rng = Rng::with_seed(21);
+    let mut lengths = Vec::new();
     for hour in 0..7 * 24 {
         let oldest = hour.max(23) * HOURLY - 23 * HOURLY;
         for first in (hour * HOURLY..(hour + 1) * HOURLY).step_by(200) {

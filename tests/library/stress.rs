@@ -50,8 +50,8 @@ fn write(path: &Path) {
     };
     let slide = |(thread, first): (usize, u64)| {
         for step in first.. {
-            let (mut tx, ids) =
-                (index.write().unwrap(), |step| first_id(thread, step)..first_id(thread, step + 1));
+            let mut tx = index.write().unwrap();
+            let ids = |step| first_id(thread, step)..first_id(thread, step + 1);
             ids(step).for_each(|id| tx.insert(id, fingerprint(id, false)).unwrap());
             for id in step.checked_sub(REPLACED_AFTER).into_iter().flat_map(ids) {
                 tx.insert(id, fingerprint(id, true)).unwrap();
@@ -66,7 +66,10 @@ fn write(path: &Path) {
     };
     let first_steps = steps(&index.snapshot().unwrap());
     std::thread::scope(|scope| {
-        first_steps.into_iter().enumerate().for_each(|own| drop(scope.spawn(move || slide(own))));
+        first_steps
+            .into_iter()
+            .enumerate()
+            .for_each(|start| drop(scope.spawn(move || slide(start))));
         loop {
             std::thread::sleep(Duration::from_millis(fastrand::u64(..400)));
             match index.compact() {
@@ -79,7 +82,8 @@ fn write(path: &Path) {
 
 /// Fails unless the snapshot is a committed state, in its entries and in its tables.
 fn verify(view: &Snapshot<u64>, rng: &mut Rng) -> [u64; 3] {
-    let (steps, mut expected) = (steps(view), Vec::new());
+    let steps = steps(view);
+    let mut expected = Vec::new();
     for (thread, &made) in steps.iter().enumerate() {
         let oldest = first_id(thread, made.saturating_sub(THREADS[thread].1));
         let fresh = first_id(thread, made.saturating_sub(REPLACED_AFTER));
@@ -103,7 +107,8 @@ fn verify(view: &Snapshot<u64>, rng: &mut Rng) -> [u64; 3] {
 
 fn read(path: &Path, reader: u64) {
     let index = Index::<u64>::open_read_only_with(path, &Options::new().map(reader != 1)).unwrap();
-    let (mut rng, mut seen) = (Rng::with_seed(reader), [0; 3]);
+    let mut rng = Rng::with_seed(reader);
+    let mut seen = [0; 3];
     while !path.with_extension("stop").exists() {
         let view = index.snapshot().unwrap().with_plan([Plan::Auto, Plan::Tables][rng.usize(..2)]);
         if reader == 2 {
@@ -140,9 +145,12 @@ fn stress(test: &str, seconds: u64) {
         command.args(["--exact", test, "--include-ignored", "--nocapture"]);
         command.env(ROLE, role).env(INDEX, &path).stdout(Stdio::piped()).spawn().unwrap()
     };
-    let (readers, start, mut rng) =
-        (["0", "1", "2"].map(spawn), Instant::now(), Rng::with_seed(60));
-    let (mut acknowledged, mut kills, mut compactions) = ([0; 3], 0, 0);
+    let readers = ["0", "1", "2"].map(spawn);
+    let start = Instant::now();
+    let mut rng = Rng::with_seed(60);
+    let mut acknowledged = [0; 3];
+    let mut kills = 0;
+    let mut compactions = 0;
     while start.elapsed().as_secs() < seconds || compactions == 0 || acknowledged.contains(&0) {
         assert!(start.elapsed().as_secs() < seconds + 240, "the writer gets nowhere");
         let mut writer = spawn("writer");

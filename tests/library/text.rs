@@ -1,22 +1,26 @@
 //! SimHash and the text recipes. The pinned values are a promise: they must never change.
 
 use fastrand::Rng;
-use hamdex::text::{Language, Recipe, visible_text};
-use hamdex::{Fingerprint, SimHash, chance_within, estimated_similarity, radius_for_similarity};
+use hamdex::text::{By, Language, Recipe, Shingles, visible_text};
+use hamdex::{
+    Fingerprint, SimHash, Width, chance_within, estimated_similarity, radius_for_similarity,
+};
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::support::reference::Bits;
+use crate::support::reference::TestBits;
 
 fn of(recipe: &str, text: &str) -> u128 {
     recipe.parse::<Recipe>().unwrap().fingerprint(text).unwrap().unwrap()
 }
 
-fn simhash_equals_column_sums<F: Bits>() {
+fn simhash_equals_column_sums<F: TestBits>() {
     let mut rng = Rng::with_seed(13);
     for count in [0, 1, 2, 254, 255, 256, 1000] {
-        let (mut simhash, mut sums) = (SimHash::<F>::new(), [0.0; 256]);
+        let mut simhash = SimHash::<F>::new();
+        let mut sums = [0.0; 256];
         for _ in 0..count {
-            let (hash, weight) = (F::random(&mut rng), [1.0, 1.0, 1.0, 0.25, -1.5][rng.usize(..5)]);
+            let hash = F::random(&mut rng);
+            let weight = [1.0, 1.0, 1.0, 0.25, -1.5][rng.usize(..5)];
             if weight == 1.0 {
                 simhash.add_hash(hash)
             } else {
@@ -116,7 +120,8 @@ fn text_without_words_has_no_fingerprint() {
             assert_eq!(recipe.fingerprint::<u64>(text).unwrap(), None);
         }
         assert_eq!(Recipe::PypiSimhash.fingerprint(text).unwrap(), Some(0xe980_0998_ecf8_427e_u64));
-        assert!(!Recipe::PypiSimhash.has_features(text));
+        let width = Width::new(64).unwrap();
+        assert_eq!(Recipe::PypiSimhash.features_fingerprint(text, width).unwrap(), None);
     }
 }
 
@@ -224,7 +229,8 @@ fn every_character_is_pinned() {
 #[test]
 fn every_character_is_pinned_by_symbols_and_characters() {
     let digests = ["shingles:symbols", "shingles:characters"].map(|name| {
-        let (recipe, mut digest) = (name.parse::<Recipe>().unwrap(), Xxh3::new());
+        let recipe = name.parse::<Recipe>().unwrap();
+        let mut digest = Xxh3::new();
         for character in ('\0'..'\u{20000}').chain('\u{e0000}'..'\u{e0200}') {
             let fingerprint = recipe.fingerprint::<u64>(&format!("Ab{character}Σ+ c")).unwrap();
             digest.update(&fingerprint.unwrap().to_le_bytes());
@@ -254,4 +260,51 @@ fn every_language_is_pinned() {
         (Language::all().count(), format!("{:016x}", digest.digest())),
         (18, "861ca73842cf2a68".into())
     );
+}
+
+#[test]
+fn a_plain_feature_has_the_weight_one() {
+    let mut plain = SimHash::<u128>::new();
+    let mut weighted = SimHash::<u128>::new();
+    for feature in ["ferry", "pier", "island"] {
+        plain.add(feature);
+        weighted.add_weighted(feature, 1.0).unwrap();
+    }
+    assert_eq!(plain.finish(), weighted.finish());
+    assert_ne!(plain.finish(), 0);
+}
+
+#[test]
+fn a_width_at_run_time_gives_what_its_type_does() {
+    let text = "The ferry leaves at nine.";
+    let width = Width::new(128).unwrap();
+    for recipe in [Recipe::WordPairs, Recipe::PypiSimhash, Recipe::Shingles(3)] {
+        let typed: u128 = recipe.fingerprint(text).unwrap().unwrap();
+        assert_eq!(recipe.fingerprint_bytes(text, width).unwrap().unwrap(), typed.to_be_bytes());
+        assert_eq!(recipe.features_fingerprint(text, width).unwrap().unwrap(), typed.to_be_bytes());
+    }
+}
+
+#[test]
+fn each_recipe_converts_similarity_in_its_measure() {
+    let width = Width::new(128).unwrap();
+    assert_eq!(Recipe::WordPairs.radius_for_similarity(width, 0.94).unwrap(), 23);
+    assert_eq!(Recipe::WordPairs.estimated_similarity(width, 32), estimated_similarity::<u128>(32));
+
+    // Half of the bits of the MinHashes that disagree differ.
+    let shingles = Recipe::Shingles(3);
+    assert_eq!(shingles.estimated_similarity(width, 32), 0.5);
+    assert!((33..64).contains(&shingles.radius_for_similarity(width, 0.5).unwrap()));
+    assert_eq!(shingles.radius_for_similarity(width, 1.0).unwrap(), 0);
+}
+
+#[test]
+fn shingles_by_symbols_count_what_words_pass_over() {
+    let similarity = |by| {
+        let [sum, product] = ["2+2", "2*2"].map(|text| Shingles::by(text, by, 1).unwrap());
+        sum.jaccard(&product)
+    };
+    assert_eq!([By::Words, By::Symbols, By::Exact].map(similarity), [1.0, 1.0 / 3.0, 0.0]);
+    assert!(Shingles::new("?!", 3).unwrap().is_empty());
+    assert!(!Shingles::by("?!", By::Symbols, 3).unwrap().is_empty());
 }

@@ -4,13 +4,16 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use hamdex::{
-    AnyId, AnyIndex, AnyQuery, AnySnapshot, Error, Fingerprint, IdKind, IdRef, Index, Kernel,
-    Options, Plan, Width,
+    AnyId, AnyIndex, Error, Fingerprint, Id, IdKind, IdRef, Index, Kernel, Options, Plan, Query,
+    Snapshot, Width, chance_within, radius_for_similarity,
 };
 
-use crate::support::reference::{TestId, plain};
+use crate::support::reference::{TestId, plain, temporary};
 
 type Entries = BTreeMap<AnyId, Vec<u8>>;
+type AnySnapshot = Snapshot<Vec<u8>, AnyId>;
+type AnyQuery = Query<'static, Vec<u8>, AnyId>;
+
 const ALL: usize = usize::MAX;
 
 fn distance(a: &[u8], b: &[u8]) -> u32 {
@@ -27,8 +30,10 @@ fn id(kind: IdKind, number: u64) -> AnyId {
 /// The flips crowd into a stretch of random place and length, so they lie on the ring, beyond it or
 /// across its end.
 fn flipped(bytes: &[u8], count: u32, rng: &mut Rng) -> Vec<u8> {
-    let (bits, mut bytes) = (8 * bytes.len() as u32, bytes.to_vec());
-    let (start, span) = (rng.u32(..bits), rng.u32(count.min(bits)..=bits));
+    let bits = 8 * bytes.len() as u32;
+    let mut bytes = bytes.to_vec();
+    let start = rng.u32(..bits);
+    let span = rng.u32(count.min(bits)..=bits);
     for offset in rng.choose_multiple(0..span, count as usize) {
         let bit = (start + offset) % bits;
         bytes[bit as usize / 8] ^= 0x80 >> (bit % 8);
@@ -53,9 +58,9 @@ fn generate(width: Width, kind: IdKind, rng: &mut Rng) -> (Entries, Vec<Vec<u8>>
 }
 
 fn snapshot_of(entries: &Entries, width: Width, kind: IdKind, options: &Options) -> AnySnapshot {
-    let index = AnyIndex::temporary(std::env::temp_dir(), width, kind, options).unwrap();
+    let index: AnyIndex = temporary(&options.clone().width(width).ids(kind));
     let mut loader = index.load().unwrap();
-    entries.iter().rev().for_each(|(id, fingerprint)| loader.push(id, fingerprint).unwrap());
+    entries.iter().rev().for_each(|(id, fingerprint)| loader.push(id.into(), fingerprint).unwrap());
     loader.commit().unwrap();
     index.snapshot().unwrap()
 }
@@ -78,12 +83,12 @@ impl Condition {
         }
     }
 
-    fn narrow(&self, query: AnyQuery<'static>) -> AnyQuery<'static> {
+    fn narrow(&self, query: AnyQuery) -> AnyQuery {
         match self {
-            Self::Only(ids) => query.only(ids),
-            Self::Except(ids) => query.except(ids),
+            Self::Only(ids) => query.only(ids.iter().map(Id::to_ref)),
+            Self::Except(ids) => query.except(ids.iter().map(Id::to_ref)),
             Self::Range(first, end) => query.range(IdRef::from(first)..end.into()),
-            Self::EvenLength => query.filter(|id| Self::EvenLength.holds(&id.into())),
+            Self::EvenLength => query.filter(|id| Self::EvenLength.holds(id)),
         }
     }
 }
@@ -123,13 +128,13 @@ struct Case<'a> {
 }
 
 impl Case<'_> {
-    fn query(&self, view: &AnySnapshot) -> AnyQuery<'static> {
+    fn query(&self, view: &AnySnapshot) -> AnyQuery {
         let query = view.query().k(self.k).radius(self.radius);
         self.filter.iter().fold(query, |query, condition| condition.narrow(query))
     }
 
-    fn expected(&self, query: &[u8], own: Option<&AnyId>) -> Vec<(u32, AnyId)> {
-        let others = self.allowed.iter().filter(|(id, _)| Some(*id) != own);
+    fn expected(&self, query: &[u8], asker: Option<&AnyId>) -> Vec<(u32, AnyId)> {
+        let others = self.allowed.iter().filter(|(id, _)| Some(*id) != asker);
         let mut hits = Vec::from_iter(others.map(|(id, stored)| (distance(stored, query), id)));
         hits.retain(|hit| hit.0 <= self.radius);
         hits.sort();
@@ -139,11 +144,12 @@ impl Case<'_> {
     fn compare_queries(&self, views: &[(String, AnySnapshot)], queries: &[Vec<u8>]) {
         let expected = Vec::from_iter(queries.iter().map(|query| self.expected(query, None)));
         for (name, view) in views {
-            let (query, case) = (self.query(view), (name, self.k, self.radius, self.filter));
+            let query = self.query(view);
+            let case = (name, self.k, self.radius, self.filter);
             assert!(plain(query.near(&queries[0]).unwrap()) == expected[0], "{case:?}");
             let hits = query.near_each(&queries.concat()).unwrap();
             let hit = |hit: usize| (hits.distances[hit], hits.ids[hit].clone());
-            let found = hits.ranges().map(|own| Vec::from_iter(own.map(hit)));
+            let found = hits.ranges().map(|range| Vec::from_iter(range.map(hit)));
             assert!(found.eq(expected.iter().cloned()), "{case:?}");
         }
     }
@@ -151,11 +157,15 @@ impl Case<'_> {
     fn compare_graph(&self, view: &AnySnapshot, entries: &Entries) {
         let query = self.query(view);
         for (id, stored) in entries.iter().step_by(41) {
-            assert!(plain(query.near_id(id).unwrap().unwrap()) == self.expected(stored, Some(id)));
+            assert!(
+                plain(query.near_id(id.into()).unwrap().unwrap())
+                    == self.expected(stored, Some(id))
+            );
         }
-        assert_eq!(query.near_id(&id(view.info().ids, 999)).unwrap(), None);
+        assert_eq!(query.near_id(id(view.info().ids, 999).to_ref()).unwrap(), None);
         let graph = query.graph().map(Result::unwrap).map(|(id, hits)| (id, plain(hits)));
-        let expected = entries.iter().map(|(id, own)| (id.clone(), self.expected(own, Some(id))));
+        let expected =
+            entries.iter().map(|(id, stored)| (id.clone(), self.expected(stored, Some(id))));
         assert!(graph.eq(expected), "{:?}", self.filter);
     }
 
@@ -166,7 +176,8 @@ impl Case<'_> {
             let near = all.filter(|pair| pair.2 <= self.radius);
             Vec::from_iter(near.map(|(a, b, distance)| (a.clone(), b.clone(), distance)))
         };
-        let (mut within, across) = (between(self.allowed), between(other.1));
+        let mut within = between(self.allowed);
+        let across = between(other.1);
         within.retain(|(a, b, _)| a < b);
         let groups = crate::support::reference::connected(&within);
         let sorted = |pairs: hamdex::Pairs<AnyId>| {
@@ -185,7 +196,8 @@ impl Case<'_> {
 }
 
 fn equals_brute_force(bits: u32, table_counts: &[u32]) {
-    let (width, mut rng) = (Width::new(bits).unwrap(), Rng::with_seed(bits.into()));
+    let width = Width::new(bits).unwrap();
+    let mut rng = Rng::with_seed(bits.into());
     for kind in [IdKind::Number, IdKind::Text] {
         let (entries, queries) = generate(width, kind, &mut rng);
         let others: Entries = (0..).map(AnyId::Number).zip(queries.clone()).collect();
@@ -255,18 +267,21 @@ fn wider_than_a_byte_can_count() {
 /// Enough entries for several tiles, chunks and spills, and for the planner to have a choice.
 #[test]
 fn every_width_loads_changes_and_reopens() {
-    let (folder, mut rng) = (tempfile::tempdir().unwrap(), Rng::with_seed(23));
+    let folder = tempfile::tempdir().unwrap();
+    let mut rng = Rng::with_seed(23);
     for bits in (32..=4096).step_by(8) {
         let is_thorough = [40, 144, 384, 4096].contains(&bits);
-        let (width, kind) =
-            (Width::new(bits).unwrap(), [IdKind::Number, IdKind::Text][rng.usize(..2)]);
+        let width = Width::new(bits).unwrap();
+        let kind = [IdKind::Number, IdKind::Text][rng.usize(..2)];
         let tables = if is_thorough { Options::new() } else { Options::new().tables(0) };
-        let (path, options) = (folder.path().join(bits.to_string()), tables.memory(300 << 10));
+        let path = folder.path().join(bits.to_string());
+        let options = tables.width(width).ids(kind).memory(300 << 10);
         let index = match is_thorough {
-            true => AnyIndex::create(&path, width, kind, &options),
-            false => AnyIndex::temporary(&folder, width, kind, &options),
+            true => AnyIndex::create_with(&path, &options),
+            false => AnyIndex::temporary(&folder, &options),
         };
-        let (index, count) = (index.unwrap(), if is_thorough { 6000 } else { 60 });
+        let index = index.unwrap();
+        let count = if is_thorough { 6000 } else { 60 };
         let entry = |rng: &mut Rng| {
             (id(kind, rng.u64(..count)), Vec::from_iter((0..bits / 8).map(|_| rng.u8(..))))
         };
@@ -274,18 +289,19 @@ fn every_width_loads_changes_and_reopens() {
         for _ in 0..2 {
             let mut loader = index.load().unwrap();
             for (id, fingerprint) in (0..count).map(|_| entry(&mut rng)) {
-                loader.push(&id, &fingerprint).unwrap();
+                loader.push(id.to_ref(), &fingerprint).unwrap();
                 entries.insert(id, fingerprint);
             }
             loader.commit().unwrap();
         }
         let mut tx = index.write().unwrap();
         for _ in 0..40 {
-            let ((id, fingerprint), (doomed, _)) = (entry(&mut rng), entry(&mut rng));
-            tx.insert(&id, &fingerprint).unwrap();
-            assert_eq!(tx.nearest_within(&fingerprint, 1, 0).unwrap()[0].id, id);
+            let (id, fingerprint) = entry(&mut rng);
+            let (doomed, _) = entry(&mut rng);
+            tx.insert(id.to_ref(), &fingerprint).unwrap();
+            assert_eq!(tx.within(&fingerprint, 0).unwrap()[0].id, id);
             entries.insert(id, fingerprint);
-            assert_eq!(tx.remove(&doomed).unwrap(), entries.remove(&doomed).is_some());
+            assert_eq!(tx.remove(doomed.to_ref()).unwrap(), entries.remove(&doomed).is_some());
         }
         tx.commit().unwrap();
         if is_thorough {
@@ -306,7 +322,8 @@ fn every_width_loads_changes_and_reopens() {
 #[test]
 fn arrays_open_the_files_of_integers_with_their_first_byte_most_significant() {
     let folder = tempfile::tempdir().unwrap();
-    let (narrow, wide) = (folder.path().join("64"), folder.path().join("128"));
+    let narrow = folder.path().join("64");
+    let wide = folder.path().join("128");
     Index::<u64>::create(&narrow).unwrap().bulk_load([(1, 0x0102)]).unwrap();
     Index::<[u8; 16]>::create(&wide).unwrap().bulk_load([(1, 0x0304u128.to_be_bytes())]).unwrap();
     let bytes = Index::<[u8; 8]>::open(&narrow).unwrap().snapshot().unwrap().get(1).unwrap();
@@ -315,21 +332,17 @@ fn arrays_open_the_files_of_integers_with_their_first_byte_most_significant() {
         Index::<u128>::open(&wide).unwrap().snapshot().unwrap().get(1).unwrap(),
         Some(0x0304)
     );
-    let any = AnyIndex::open(&narrow, &Options::new()).unwrap();
-    assert_eq!(any.snapshot().unwrap().get(1).unwrap(), bytes.map(Vec::from));
-    assert!(matches!(Index::<[u8; 9]>::try_from(any), Err(Error::WrongWidth { found: 64, .. })));
+    let any = AnyIndex::open(&narrow).unwrap();
+    assert_eq!(any.snapshot().unwrap().get(1.into()).unwrap(), bytes.map(Vec::from));
+    assert!(matches!(any.cast::<[u8; 9], u64>(), Err(Error::WrongWidth { found: 64, .. })));
     assert_eq!([0u8; 512].distance([0xff; 512]), 4096);
 }
 
 #[test]
 fn the_default_tables_stop_growing_and_other_widths_are_refused() {
     let tables = |bits| {
-        let index = AnyIndex::temporary(
-            std::env::temp_dir(),
-            Width::new(bits)?,
-            IdKind::Number,
-            &Options::new(),
-        );
+        let index =
+            AnyIndex::temporary(std::env::temp_dir(), &Options::new().width(Width::new(bits)?));
         Ok::<_, Error>(index?.snapshot()?.info().tables)
     };
     assert_eq!(
@@ -346,10 +359,12 @@ fn the_default_tables_stop_growing_and_other_widths_are_refused() {
 #[test]
 fn similarity_converts_at_the_widest() {
     // From SciPy: binom.ppf(0.99, bits, acos(s) / pi) and binom.cdf(2000, 4096, 0.5).
-    let radius = |bits, s| Width::new(bits).unwrap().radius_for_similarity(s).unwrap();
-    assert_eq!(
-        [radius(4096, 0.0), radius(4096, 0.9), radius(1088, 0.1), radius(2048, 1.0)],
-        [2122, 641, 548, 0]
-    );
-    assert!((Width::new(4096).unwrap().chance_within(2000) / 0.068849914 - 1.0).abs() < 1e-6);
+    let radii = [
+        radius_for_similarity::<[u8; 512]>(0.0),
+        radius_for_similarity::<[u8; 512]>(0.9),
+        radius_for_similarity::<[u8; 136]>(0.1),
+        radius_for_similarity::<[u8; 256]>(1.0),
+    ];
+    assert_eq!(radii.map(Result::unwrap), [2122, 641, 548, 0]);
+    assert!((chance_within::<[u8; 512]>(2000) / 0.068849914 - 1.0).abs() < 1e-6);
 }

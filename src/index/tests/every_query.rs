@@ -5,58 +5,75 @@ use hamdex::{Error, Hit, Options, Plan, Query, Snapshot};
 
 use super::reference::*;
 
-type Case<F, I> = (Box<dyn Fn() -> Query<'static, F, I>>, Model<I, F>);
+/// A query with conditions, and the entries that meet them.
+struct Case<F: TestBits, I: TestId> {
+    query: Box<dyn Fn() -> Query<'static, F, I>>,
+    chosen: Model<I, F>,
+}
 
-/// A query with random conditions, and the entries that meet them.
-fn conditioned<F: Bits, I: TestId>(
+#[derive(Clone, Copy)]
+enum Condition {
+    Only,
+    Predicate,
+    Except,
+    Range,
+    None,
+}
+
+fn random_case<F: TestBits, I: TestId>(
     view: &Snapshot<F, I>,
     model: &Model<I, F>,
     rng: &mut Rng,
 ) -> Case<F, I> {
+    use Condition::{Except, Only, Predicate, Range};
+
     let view = view.with_plan([Plan::Auto, Plan::Tables, Plan::Scan, Plan::Join][rng.usize(..4)]);
-    let (share, kind) = ([20, 200][rng.usize(..2)], rng.u8(..5));
+    let share = [20, 200][rng.usize(..2)];
+    let condition = [Only, Predicate, Except, Range, Condition::None][usize::from(rng.u8(..5))];
     let listed = Vec::from_iter((0..6000).filter(|_| rng.u8(..) < share).map(I::numbered));
     let set = std::collections::BTreeSet::from_iter(listed.clone());
     let [start, end] = [0; 2].map(|_| I::numbered(rng.u64(..6000)));
+
     let mut chosen = model.clone();
-    chosen.retain(|id, _| match kind {
-        0 | 1 => set.contains(id),
-        2 => !set.contains(id),
-        3 => (&start..&end).contains(&id),
-        _ => true,
+    chosen.retain(|id, _| match condition {
+        Only | Predicate => set.contains(id),
+        Except => !set.contains(id),
+        Range => (&start..&end).contains(&id),
+        Condition::None => true,
     });
-    let query = move || match (kind, set.clone()) {
-        (0, _) => view.query().only(listed.iter().map(I::to_ref)),
-        (1, set) => view.query().filter(move |id| set.contains(id)),
-        (2, _) => view.query().except(listed.iter().map(I::to_ref)),
-        (3, _) => view.query().range(start.to_ref()..end.to_ref()),
-        _ => view.query(),
+    let query = move || match condition {
+        Only => view.query().only(listed.iter().map(I::to_ref)),
+        Predicate => {
+            let set = set.clone();
+            view.query().filter(move |id| set.contains(id))
+        }
+        Except => view.query().except(listed.iter().map(I::to_ref)),
+        Range => view.query().range(start.to_ref()..end.to_ref()),
+        Condition::None => view.query(),
     };
-    (Box::new(query), chosen)
+    Case { query: Box::new(query), chosen }
 }
 
-pub fn compare_searches<F: Bits, I: TestId>(
+pub fn compare_searches<F: TestBits, I: TestId>(
     view: &Snapshot<F, I>,
     model: &Model<I, F>,
     queries: &[F],
     rng: &mut Rng,
 ) {
-    let (query, chosen) = conditioned(view, model, rng);
+    let Case { query, chosen } = random_case(view, model, rng);
     let (k, radius) = [(usize::MAX, 4), (7, 6), (3, F::BITS)][rng.usize(..3)];
     let query = query().k(k).radius(radius);
-    let (flat, mut streamed) = (query.near_each(queries).unwrap(), vec![Vec::new(); queries.len()]);
+    let flat = query.near_each(queries).unwrap();
+    let mut streamed = vec![Vec::new(); queries.len()];
     let keep = |number: usize, hit: Hit<I>| -> Result<(), Error> {
         streamed[number].push((hit.distance, hit.id));
         Ok(())
     };
     query.stream(queries, keep).unwrap();
-    for ((&own, range), streamed) in queries.iter().zip(flat.ranges()).zip(streamed) {
-        let expected = search(&chosen, own, k, radius);
-        assert_eq!(plain(query.near(own).unwrap()), expected);
-        assert_eq!(
-            Vec::from_iter(range.map(|at| (flat.distances[at], flat.ids[at].clone()))),
-            expected
-        );
+    for ((&fingerprint, batched), streamed) in queries.iter().zip(nested(flat)).zip(streamed) {
+        let expected = search(&chosen, fingerprint, k, radius);
+        assert_eq!(plain(query.near(fingerprint).unwrap()), expected);
+        assert_eq!(batched, expected);
         assert_eq!(streamed, expected);
     }
 
@@ -71,13 +88,14 @@ pub fn compare_searches<F: Bits, I: TestId>(
     assert!(graph.eq(model.keys().take(5).map(|id| (id.clone(), neighbours(id)))));
 }
 
-pub fn compare_pairs<F: Bits, I: TestId>(
+pub fn compare_pairs<F: TestBits, I: TestId>(
     view: &Snapshot<F, I>,
     model: &Model<I, F>,
     others: &[F],
     rng: &mut Rng,
 ) {
-    let ((query, chosen), radius) = (conditioned(view, model, rng), rng.u32(..3));
+    let Case { query, chosen } = random_case(view, model, rng);
+    let radius = rng.u32(..3);
     let mut expected = all_pairs(&chosen, &chosen, radius);
     expected.retain(|(a, b, _)| a < b);
     assert!(sorted(query().radius(radius).pairs().unwrap()) == expected);

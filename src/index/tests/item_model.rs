@@ -4,21 +4,37 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fastrand::Rng;
-use hamdex::{Filter, IdRef, Index, Item, Options, Plan, Snapshot, Writer};
+use hamdex::{AnyId, Error, Filter, IdRef, Index, Item, Options, Plan, Query, Snapshot, Writer};
 
-use super::reference::{Bits, Shape, TestId, connected, distance, generate, plain, sorted};
+use super::reference::{
+    Shape, TestBits, TestId, connected, distance, generate, load_index, nested, plain, sorted,
+};
 use crate::index::state::options::Thresholds;
 
 pub type Items<I, F> = BTreeMap<I, Item<F>>;
 type Test<I, F> = Arc<dyn Fn(&I, &Item<F>) -> bool>;
 
+/// A filter, and the same conditions as a plain function.
+#[derive(Clone)]
+struct TestedFilter<I, F> {
+    filter: Filter<'static>,
+    passes: Test<I, F>,
+}
+
+impl<I: TestId, F: TestBits> TestedFilter<I, F> {
+    fn chosen(&self, items: &Items<I, F>) -> Items<I, F> {
+        let passing = items.iter().filter(|(id, item)| (self.passes)(id, item));
+        passing.map(|(id, item)| (id.clone(), item.clone())).collect()
+    }
+}
+
 const IDS: u64 = 500;
 
-pub fn least<F: Bits>(a: &[F], b: &[F]) -> u32 {
+pub fn least<F: TestBits>(a: &[F], b: &[F]) -> u32 {
     a.iter().flat_map(|&a| b.iter().map(move |&b| distance(a, b))).min().unwrap()
 }
 
-pub fn search<I: TestId, F: Bits>(
+pub fn search<I: TestId, F: TestBits>(
     all: &Items<I, F>,
     query: &[F],
     k: usize,
@@ -31,7 +47,7 @@ pub fn search<I: TestId, F: Bits>(
     hits
 }
 
-fn pairs<I: TestId, F: Bits>(
+fn pairs<I: TestId, F: TestBits>(
     left: &Items<I, F>,
     right: &Items<I, F>,
     radius: u32,
@@ -52,16 +68,17 @@ struct Run<F, I> {
     pool: Vec<F>,
     is_multi: bool,
     /// Kept across commits, as a service would.
-    filters: Vec<(Filter<'static>, Test<I, F>)>,
+    filters: Vec<TestedFilter<I, F>>,
 }
 
-impl<F: Bits, I: TestId> Run<F, I> {
+impl<F: TestBits, I: TestId> Run<F, I> {
     fn id(&mut self) -> I {
         I::numbered(self.rng.u64(..IDS))
     }
 
     fn fingerprints(&mut self, most: usize) -> Vec<F> {
-        let (rng, mut centre) = (&mut self.rng, self.pool[0]);
+        let rng = &mut self.rng;
+        let mut centre = self.pool[0];
         let next = |position| {
             if position == 0 || rng.u8(..4) == 0 {
                 centre = self.pool[rng.usize(..self.pool.len())];
@@ -80,64 +97,73 @@ impl<F: Bits, I: TestId> Run<F, I> {
         item.attribute("site", self.rng.i64(0..8)).attribute("time", time)
     }
 
-    fn filter(&mut self) -> (Filter<'static>, Test<I, F>) {
-        let (mut filter, mut tests) = (Filter::new(), Vec::<Test<I, F>>::new());
+    fn filter(&mut self) -> TestedFilter<I, F> {
+        let mut all = TestedFilter { filter: Filter::new(), passes: Arc::new(|_, _| true) };
         for _ in 0..self.rng.usize(..3) {
-            let (site, time, start, end) =
-                (self.rng.i64(0..8), self.rng.i64(-55..55), self.id(), self.id());
-            let listed = Vec::from_iter((0..self.rng.usize(..400)).map(|_| self.id()));
-            let ids = listed.iter().map(|id| Into::<IdRef>::into(id.to_ref()));
-            let span = Into::<IdRef>::into(start.to_ref())..end.to_ref().into();
-            let test: Test<I, F>;
-            (filter, test) = match self.rng.u8(..9) {
-                0 | 1 => (
-                    filter.attribute("site", site..=site),
-                    Arc::new(move |_: &I, own: &Item<F>| own.attributes["site"] == site) as _,
-                ),
-                2 => (
-                    filter.attribute("time", ..time),
-                    Arc::new(move |_: &I, own: &Item<F>| own.attributes["time"] < time) as _,
-                ),
-                3 => (
-                    filter.attribute_in_any("time", [time..=i64::MAX, -9..=3, -20..=-5]),
-                    Arc::new(move |_: &I, own: &Item<F>| {
-                        own.attributes["time"] >= time
-                            || (-20..=3).contains(&own.attributes["time"])
-                    }) as _,
-                ),
-                4 => (
-                    filter.only(ids),
-                    Arc::new(move |id: &I, _: &Item<F>| listed.contains(id)) as _,
-                ),
-                5 => (
-                    filter.except(ids),
-                    Arc::new(move |id: &I, _: &Item<F>| !listed.contains(id)) as _,
-                ),
-                6 => (
-                    filter.range(span),
-                    Arc::new(move |id: &I, _: &Item<F>| (&start..&end).contains(&id)) as _,
-                ),
-                7 => (
-                    filter.except_range(span),
-                    Arc::new(move |id: &I, _: &Item<F>| !(&start..&end).contains(&id)) as _,
-                ),
-                _ => (
-                    filter.predicate(|id| {
-                        hamdex::AnyId::from(id).to_string().ends_with(['1', '2', '5'])
-                    }),
-                    Arc::new(|id: &I, _: &Item<F>| id.to_string().ends_with(['1', '2', '5'])) as _,
-                ),
-            };
-            tests.push(test);
+            all = self.narrowed(all);
         }
-        (filter, Arc::new(move |id, item| tests.iter().all(|test| test(id, item))))
+        all
+    }
+
+    /// Adds one random condition.
+    fn narrowed(&mut self, earlier: TestedFilter<I, F>) -> TestedFilter<I, F> {
+        let site = self.rng.i64(0..8);
+        let time = self.rng.i64(-55..55);
+        let start = self.id();
+        let end = self.id();
+        let listed = Vec::from_iter((0..self.rng.usize(..400)).map(|_| self.id()));
+        let ids = listed.iter().map(|id| Into::<IdRef>::into(id.to_ref()));
+        let span = Into::<IdRef>::into(start.to_ref())..end.to_ref().into();
+
+        let TestedFilter { filter, passes } = earlier;
+        let with = |filter, test: Test<I, F>| TestedFilter {
+            filter,
+            passes: Arc::new(move |id, item| passes(id, item) && test(id, item)),
+        };
+        match self.rng.u8(..9) {
+            0 | 1 => with(
+                filter.attribute("site", site..=site),
+                Arc::new(move |_, item| item.attributes["site"] == site),
+            ),
+            2 => with(
+                filter.attribute("time", ..time),
+                Arc::new(move |_, item| item.attributes["time"] < time),
+            ),
+            3 => with(
+                filter.attribute_in_any("time", [time..=i64::MAX, -9..=3, -20..=-5]),
+                Arc::new(move |_, item| {
+                    item.attributes["time"] >= time || (-20..=3).contains(&item.attributes["time"])
+                }),
+            ),
+            4 => with(filter.only(ids), Arc::new(move |id, _| listed.contains(id))),
+            5 => with(filter.except(ids), Arc::new(move |id, _| !listed.contains(id))),
+            6 => with(filter.range(span), Arc::new(move |id, _| (&start..&end).contains(&id))),
+            7 => with(
+                filter.except_range(span),
+                Arc::new(move |id, _| !(&start..&end).contains(&id)),
+            ),
+            _ => with(
+                filter.predicate(|id| AnyId::from(id).to_string().ends_with(['1', '2', '5'])),
+                Arc::new(|id, _| id.to_string().ends_with(['1', '2', '5'])),
+            ),
+        }
+    }
+
+    /// One of the kept filters, which now and then makes way for a new one.
+    fn kept_filter(&mut self) -> TestedFilter<I, F> {
+        let number = self.rng.usize(..self.filters.len());
+        let kept = self.filters[number].clone();
+        if self.rng.u8(..3) == 0 {
+            self.filters[number] = self.filter();
+        }
+        kept
     }
 
     /// In a multi index, each item comes in pieces that lie apart.
     fn load(&mut self, index: &Index<F, I>) {
         let count = self.rng.usize(..300) >> self.rng.u32(..7);
-        let (items, mut later) =
-            (Items::from_iter((0..count).map(|_| (self.id(), self.item()))), Vec::new());
+        let items = Items::from_iter((0..count).map(|_| (self.id(), self.item())));
+        let mut later = Vec::new();
         let mut rows = Vec::from_iter(items.clone());
         for (id, item) in &mut rows {
             let mut rest = item.clone();
@@ -156,8 +182,10 @@ impl<F: Bits, I: TestId> Run<F, I> {
     }
 
     fn change(&mut self, tx: &mut Writer<F, I>, model: &mut Items<I, F>) {
-        let (id, item, before) = (self.id(), self.item(), model.len() as u64);
-        match self.rng.u8(..60) {
+        let id = self.id();
+        let item = self.item();
+        let before = model.len() as u64;
+        match self.rng.u8(..68) {
             0..30 => {
                 tx.insert_item(id.to_ref(), &item).unwrap();
                 model.insert(id, item);
@@ -172,22 +200,23 @@ impl<F: Bits, I: TestId> Run<F, I> {
                 model.extend(nearest.is_none().then_some((id, item)));
             }
             50 => {
-                let (filter, test) = self.filter();
+                let TestedFilter { filter, passes } = self.filter();
                 let filter = filter.attribute("site", ..2);
-                model.retain(|id, item| !test(id, item) || item.attributes["site"] >= 2);
+                model.retain(|id, item| !passes(id, item) || item.attributes["site"] >= 2);
                 assert_eq!(tx.remove_matching(&filter).unwrap(), before - model.len() as u64);
             }
             51 => {
                 let last = model
                     .range(&id..)
                     .nth(self.rng.usize(..30))
-                    .map_or(id.clone(), |own| own.0.clone());
-                model.retain(|own, _| !(&id..&last).contains(&own));
+                    .map_or(id.clone(), |(later, _)| later.clone());
+                model.retain(|stored, _| !(&id..&last).contains(&stored));
                 assert_eq!(
                     tx.remove_range(id.to_ref()..last.to_ref()).unwrap(),
                     before - model.len() as u64
                 );
             }
+            60.. => self.insert_unless_near_among(tx, model, id, item),
             _ => {
                 let query = item.fingerprints[0];
                 assert_eq!(
@@ -196,14 +225,32 @@ impl<F: Bits, I: TestId> Run<F, I> {
                 );
                 assert_eq!(
                     tx.get(id.to_ref()).unwrap(),
-                    model.get(&id).map(|own| own.fingerprints[0])
+                    model.get(&id).map(|stored| stored.fingerprints[0])
                 );
             }
         }
     }
 
+    fn insert_unless_near_among(
+        &mut self,
+        tx: &mut Writer<F, I>,
+        model: &mut Items<I, F>,
+        id: I,
+        item: Item<F>,
+    ) {
+        let among = self.kept_filter();
+        let radius = self.rng.u32(..7);
+        let nearest = tx.insert_unless_near_among(id.to_ref(), &item, radius, &among.filter);
+        let nearest = plain(Vec::from_iter(nearest.unwrap()));
+        assert_eq!(nearest, search(&among.chosen(model), &item.fingerprints, 1, radius));
+        if nearest.is_empty() {
+            model.insert(id, item);
+        }
+    }
+
     fn write(&mut self, index: &Index<F, I>) {
-        let (mut model, mut tx) = (self.model.clone(), index.write().unwrap());
+        let mut model = self.model.clone();
+        let mut tx = index.write().unwrap();
         (0..self.rng.usize(..150) >> self.rng.u32(..7))
             .for_each(|_| self.change(&mut tx, &mut model));
         if self.rng.u8(..6) > 0 {
@@ -216,7 +263,7 @@ impl<F: Bits, I: TestId> Run<F, I> {
         let rows = self
             .model
             .iter()
-            .flat_map(|(id, own)| own.fingerprints.iter().map(|&own| (id.clone(), own)));
+            .flat_map(|(id, item)| item.fingerprints.iter().map(|&row| (id.clone(), row)));
         assert!(view.iter().map(Result::unwrap).eq(rows.clone()));
         assert_eq!(
             (view.len(), view.info().fingerprints),
@@ -224,76 +271,136 @@ impl<F: Bits, I: TestId> Run<F, I> {
         );
         assert!(view.query().items().map(Result::unwrap).eq(self.model.clone()));
         for id in [(); 5].map(|()| self.id()) {
-            let (own, item) = (id.to_ref(), self.model.get(&id));
-            assert_eq!(view.item(own).unwrap().as_ref(), item);
-            assert_eq!(view.get(own).unwrap(), item.map(|item| item.fingerprints[0]));
+            let item = self.model.get(&id);
+            let id = id.to_ref();
+            assert_eq!(view.item(id).unwrap().as_ref(), item);
+            assert_eq!(view.get(id).unwrap(), item.map(|item| item.fingerprints[0]));
             assert_eq!(
-                view.attribute(own, "time").unwrap(),
+                view.attribute(id, "time").unwrap(),
                 item.map(|item| item.attributes["time"])
             );
-            assert_eq!(view.data(own).unwrap(), item.map(|item| item.data.clone()));
+            assert_eq!(view.data(id).unwrap(), item.map(|item| item.data.clone()));
         }
     }
 
     fn compare_queries(&mut self, view: &Snapshot<F, I>) {
-        let place = self.rng.usize(..self.filters.len());
-        let (filter, test) = self.filters[place].clone();
-        if self.rng.u8(..3) == 0 {
-            self.filters[place] = self.filter();
-        }
-        let mut chosen = self.model.clone();
-        chosen.retain(|id, item| test(id, item));
-        let view =
-            view.with_plan([Plan::Auto, Plan::Tables, Plan::Scan, Plan::Join][self.rng.usize(..4)]);
+        let among = self.kept_filter();
+        let plan = [Plan::Auto, Plan::Tables, Plan::Scan, Plan::Join][self.rng.usize(..4)];
         let (k, radius) =
             [(usize::MAX, 3), (7, 6), (3, F::BITS), (1, F::BITS)][self.rng.usize(..4)];
-        let (query, queries) = (|| view.query().matching(&filter), self.fingerprints(6));
-        assert!(query().items().map(Result::unwrap).eq(chosen.clone()));
-
-        let limited = query().k(k).radius(radius);
-        let flat = limited.near_each(&queries).unwrap();
-        for (&own, range) in queries.iter().zip(flat.ranges()) {
-            let expected = search(&chosen, &[own], k, radius);
-            assert_eq!(plain(limited.near(own).unwrap()), expected);
-            assert_eq!(
-                Vec::from_iter(range.map(|at| (flat.distances[at], flat.ids[at].clone()))),
-                expected
-            );
-        }
-        let matched = |id: &I| {
-            queries.iter().filter(|&&own| least(&chosen[id].fingerprints, &[own]) <= 4).count()
+        let queries = self.fingerprints(6);
+        let case = Case {
+            view: view.with_plan(plan),
+            model: &self.model,
+            chosen: among.chosen(&self.model),
+            filter: among.filter,
+            k,
+            radius,
         };
-        let mut expected = search(&chosen, &queries, usize::MAX, 4);
-        expected.sort_by_key(|hit| std::cmp::Reverse(matched(&hit.1)));
-        let found = query().k(k).radius(4).together(&queries).unwrap();
-        assert!(found.iter().all(|own| own.matched as usize == matched(&own.id)));
-        assert!(
-            found.into_iter().map(|own| (own.distance, own.id)).eq(expected.into_iter().take(k))
-        );
 
-        let neighbours = |id: &I| {
-            let others = search(&chosen, &self.model[id].fingerprints, k.saturating_add(1), radius)
-                .into_iter();
-            (id.clone(), Vec::from_iter(others.filter(|hit| hit.1 != *id).take(k)))
-        };
-        if let Some(id) = self.model.keys().nth(self.rng.usize(..=self.model.len())) {
-            assert_eq!(plain(limited.near_id(id.to_ref()).unwrap().unwrap()), neighbours(id).1);
-        }
-        let graph = limited.graph().take(8).map(Result::unwrap).map(|(id, hits)| (id, plain(hits)));
-        assert!(graph.eq(self.model.keys().take(8).map(neighbours)));
-
+        assert!(case.query().items().map(Result::unwrap).eq(case.chosen.clone()));
+        case.compare_searches(&queries);
+        case.compare_together(&queries);
+        case.compare_graph(self.model.keys().nth(self.rng.usize(..=self.model.len())));
         if self.rng.u8(..4) == 0 {
-            let radius = self.rng.u32(..3);
-            let mut expected = pairs(&chosen, &self.model, radius);
-            assert!(sorted(query().radius(radius).pairs_against(&view).unwrap()) == expected);
-            expected.retain(|(a, b, _)| a < b && chosen.contains_key(b));
-            assert!(sorted(query().radius(radius).pairs().unwrap()) == expected);
-            assert!(query().radius(radius).clusters().unwrap() == connected(&expected));
+            case.compare_pairs(self.rng.u32(..3));
         }
     }
 }
 
-fn follows_the_model<F: Bits, I: TestId>(
+/// One snapshot, with the conditions and limits of the queries on it.
+struct Case<'a, F: TestBits, I: TestId> {
+    view: Snapshot<F, I>,
+    model: &'a Items<I, F>,
+    filter: Filter<'static>,
+    /// The items that pass the filter.
+    chosen: Items<I, F>,
+    k: usize,
+    radius: u32,
+}
+
+impl<F: TestBits, I: TestId> Case<'_, F, I> {
+    fn query(&self) -> Query<'static, F, I> {
+        self.view.query().matching(&self.filter)
+    }
+
+    fn limited_query(&self) -> Query<'static, F, I> {
+        self.query().k(self.k).radius(self.radius)
+    }
+
+    fn compare_searches(&self, queries: &[F]) {
+        let limited = self.limited_query();
+        for (&query, batched) in queries.iter().zip(nested(limited.near_each(queries).unwrap())) {
+            let expected = search(&self.chosen, &[query], self.k, self.radius);
+            assert_eq!(plain(limited.near(query).unwrap()), expected);
+            assert_eq!(batched, expected);
+        }
+    }
+
+    fn compare_together(&self, queries: &[F]) {
+        let matched = |id: &I| {
+            let stored = &self.chosen[id].fingerprints;
+            queries.iter().filter(|&&query| least(stored, &[query]) <= 4).count()
+        };
+        let mut expected = search(&self.chosen, queries, usize::MAX, 4);
+        expected.sort_by_key(|(_, id)| std::cmp::Reverse(matched(id)));
+        expected.truncate(self.k);
+
+        let found = self.query().k(self.k).radius(4).together(queries).unwrap();
+        assert!(found.iter().all(|hit| hit.matched as usize == matched(&hit.id)));
+        assert!(found.into_iter().map(|hit| (hit.distance, hit.id)).eq(expected));
+    }
+
+    fn neighbours(&self, id: &I) -> Vec<(u32, I)> {
+        let asking = &self.model[id].fingerprints;
+        let hits = search(&self.chosen, asking, self.k.saturating_add(1), self.radius);
+        hits.into_iter().filter(|(_, found)| found != id).take(self.k).collect()
+    }
+
+    fn compare_graph(&self, asker: Option<&I>) {
+        let limited = self.limited_query();
+        if let Some(id) = asker {
+            assert_eq!(plain(limited.near_id(id.to_ref()).unwrap().unwrap()), self.neighbours(id));
+        }
+        let graph = limited.graph().take(8).map(Result::unwrap).map(|(id, hits)| (id, plain(hits)));
+        assert!(graph.eq(self.model.keys().take(8).map(|id| (id.clone(), self.neighbours(id)))));
+    }
+
+    fn compare_pairs(&self, radius: u32) {
+        let query = || self.query().radius(radius);
+        let mut expected = pairs(&self.chosen, self.model, radius);
+        assert!(sorted(query().pairs_against(&self.view).unwrap()) == expected);
+
+        let mut edges = Vec::new();
+        let streamed = query().stream_graph(|asker, hit| {
+            edges.push((asker.clone(), hit.distance, hit.id));
+            Ok::<(), Error>(())
+        });
+        streamed.unwrap();
+        let others = expected.iter().filter(|(found, asker, _)| found != asker).cloned();
+        let mut expected_edges =
+            Vec::from_iter(others.map(|(found, asker, distance)| (asker, distance, found)));
+        expected_edges.sort();
+        assert!(edges == expected_edges);
+
+        expected.retain(|(a, b, _)| a < b && self.chosen.contains_key(b));
+        assert!(sorted(query().pairs().unwrap()) == expected);
+        let groups = connected(&expected);
+        assert!(query().clusters().unwrap() == groups);
+
+        let mut members = Vec::new();
+        let streamed = query().stream_clusters(|group, id| {
+            members.push((group, id));
+            Ok::<(), Error>(())
+        });
+        streamed.unwrap();
+        let numbered =
+            |(number, group): (u64, Vec<I>)| group.into_iter().map(move |id| (number, id));
+        assert!((0..).zip(groups).flat_map(numbered).eq(members));
+    }
+}
+
+fn follows_the_model<F: TestBits, I: TestId>(
     is_multi: bool,
     tables: u32,
     map: bool,
@@ -309,7 +416,8 @@ fn follows_the_model<F: Bits, I: TestId>(
     let pool = generate(Shape::Uniform, 150, &mut rng);
     let mut run = Run::<F, I> { rng, model: Items::new(), pool, is_multi, filters: Vec::new() };
     run.filters = (0..4).map(|_| run.filter()).collect();
-    let (mut index, mut most_segments) = (Index::create_with(&path, &options).unwrap(), 0);
+    let mut index = Index::create_with(&path, &options).unwrap();
+    let mut most_segments = 0;
     for step in 0..45 {
         match run.rng.u8(..14) {
             0..4 => run.load(&index),
@@ -322,9 +430,7 @@ fn follows_the_model<F: Bits, I: TestId>(
                 let other =
                     Index::temporary(&folder, &options.clone().attributes(["site", "time"]))
                         .unwrap();
-                let mut loader = other.load().unwrap();
-                loader.push_index(&copy).unwrap();
-                loader.commit().unwrap();
+                load_index(&other, &copy).unwrap();
                 run.compare_contents(&other.snapshot().unwrap());
             }
             _ => {
@@ -368,10 +474,11 @@ fn one_fingerprint_with_attributes_and_data() {
 fn one_id_with_a_crowd_of_fingerprints_burdens_no_other() {
     use std::sync::atomic::{AtomicU64, Ordering};
 
-    let (mut rng, centre) = (Rng::with_seed(20), 0x9525_2712_af93_a816_u64);
+    let mut rng = Rng::with_seed(20);
+    let centre = 0x9525_2712_af93_a816_u64;
     let ordinary = |id| {
-        let own = if id % 500 == 0 { centre.flipped(5, &mut rng) } else { rng.u64(..) };
-        (id, Item::new((0..3).map(|_| own.flipped(rng.u32(0..3), &mut rng))))
+        let first = if id % 500 == 0 { centre.flipped(5, &mut rng) } else { rng.u64(..) };
+        (id, Item::new((0..3).map(|_| first.flipped(rng.u32(0..3), &mut rng))))
     };
     let mut model = Items::from_iter((0..3000).map(ordinary));
     for tables in [4, 0] {
@@ -383,7 +490,7 @@ fn one_id_with_a_crowd_of_fingerprints_burdens_no_other() {
         let work = |view: &Snapshot<u64>, k, radius| {
             queries
                 .iter()
-                .map(|&own| view.query().k(k).radius(radius).explain(own).unwrap().1.candidates)
+                .map(|&query| view.query().k(k).radius(radius).explain(query).unwrap().1.candidates)
                 .sum::<u64>()
         };
         let before = work(&index.snapshot().unwrap(), usize::MAX, 3);
@@ -410,7 +517,7 @@ fn one_id_with_a_crowd_of_fingerprints_burdens_no_other() {
             std::ops::ControlFlow::Continue(())
         });
         let near = Items::from_iter(
-            model.iter().filter(|own| own.0 % 500 == 0).map(|(&id, own)| (id, own.clone())),
+            model.iter().filter(|(id, _)| *id % 500 == 0).map(|(&id, item)| (id, item.clone())),
         );
         let mut expected = pairs(&near, &near, 3);
         expected.extend(

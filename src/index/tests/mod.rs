@@ -1,3 +1,6 @@
+//! Tests that need the thresholds of the index, or what only the command calls.
+
+mod by_id;
 mod every_query;
 mod item_model;
 mod model;

@@ -17,7 +17,7 @@ struct Run<F, I> {
     most_segments: u64,
 }
 
-impl<F: Bits, I: TestId> Run<F, I> {
+impl<F: TestBits, I: TestId> Run<F, I> {
     fn id(&mut self) -> I {
         I::numbered(self.rng.u64(..6000))
     }
@@ -51,7 +51,8 @@ impl<F: Bits, I: TestId> Run<F, I> {
             }
         }
         for _ in 0..self.rng.usize(..600) >> self.rng.u32(..8) {
-            let (id, fingerprint) = (self.id(), self.fingerprint());
+            let id = self.id();
+            let fingerprint = self.fingerprint();
             if self.rng.u8(..100) == 0 {
                 self.remove_range(&mut tx, &mut model);
             }
@@ -99,7 +100,8 @@ impl<F: Bits, I: TestId> Run<F, I> {
             1..11 => Bound::Included(id),
             _ => Bound::Excluded(id),
         };
-        let (range, before) = ((bound(&first), bound(&last)), model.len());
+        let range = (bound(&first), bound(&last));
+        let before = model.len();
         model.retain(|id, _| !RangeBounds::<I>::contains(&range, id));
         let removed = tx.remove_range((range.0.map(I::to_ref), range.1.map(I::to_ref)));
         assert_eq!(removed.unwrap() as usize, before - model.len());
@@ -111,7 +113,8 @@ impl<F: Bits, I: TestId> Run<F, I> {
         assert_eq!(view.len(), model.len() as u64);
         let tables = view.with_plan(Plan::Tables);
         for _ in 0..6 {
-            let (id, query) = (self.id(), self.fingerprint());
+            let id = self.id();
+            let query = self.fingerprint();
             assert_eq!(view.get(id.to_ref()).unwrap(), model.get(&id).copied());
             assert_eq!(
                 plain(tables.within(query, 9).unwrap()),
@@ -131,7 +134,7 @@ impl<F: Bits, I: TestId> Run<F, I> {
     }
 }
 
-fn follows_the_model<F: Bits, I: TestId>(tables: u32) {
+fn follows_the_model<F: TestBits, I: TestId>(tables: u32) {
     let small = Thresholds { journal_weight: 40, merge_ratio: 1, segment_rows: 100 };
     let merging = Thresholds { journal_weight: 16, merge_ratio: 2, segment_rows: 1 << 20 };
     // Either memory leaves the file to be read at times, and a copy of it at others.
@@ -139,10 +142,8 @@ fn follows_the_model<F: Bits, I: TestId>(tables: u32) {
     let cases = [(1, 1 << 30, is_mapped, small, 8), (2, 100 << 10, !is_mapped, merging, 3)];
     for (seed, memory, map, thresholds, least_segments) in cases {
         let folder = tempfile::tempdir().unwrap();
-        let (path, mut options) = (
-            folder.path().join("model.hdx"),
-            Options::new().tables(tables).memory(memory).map(map),
-        );
+        let path = folder.path().join("model.hdx");
+        let mut options = Options::new().tables(tables).memory(memory).map(map);
         options.thresholds = thresholds;
         let mut rng = Rng::with_seed(seed + u64::from(tables));
         let pool = generate(Shape::Uniform, 200, &mut rng);
@@ -153,7 +154,8 @@ fn follows_the_model<F: Bits, I: TestId>(tables: u32) {
                 0..3 => run.load(&index),
                 3..8 => run.write(&index),
                 8..10 => {
-                    let (old_view, old_model) = (index.snapshot().unwrap(), run.model.clone());
+                    let old_view = index.snapshot().unwrap();
+                    let old_model = run.model.clone();
                     run.write(&index);
                     run.compare(&index.snapshot().unwrap(), &run.model.clone());
                     run.compare(&old_view, &old_model);

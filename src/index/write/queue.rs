@@ -48,6 +48,7 @@ struct QueuedChange<C, T> {
     /// The outcome of its latest run.
     outcome: Outcome<T>,
     caller: ThreadId,
+    observer: HandleObserver,
     notices: SyncSender<Notice<T>>,
 }
 
@@ -57,8 +58,11 @@ impl<T: Send, C: Fn(&mut Transaction) -> Result<T> + Send> Request for QueuedCha
     }
 
     fn run(&mut self, transaction: &mut Transaction) -> bool {
+        // Only its caller may cancel a change, whoever leads.
+        let of_leader = std::mem::replace(&mut transaction.observer, self.observer.clone());
         // A panic belongs to the thread that queued the change.
         self.outcome = catch_unwind(AssertUnwindSafe(|| (self.change)(transaction)));
+        transaction.observer = of_leader;
         matches!(self.outcome, Ok(Ok(_)))
     }
 
@@ -126,6 +130,7 @@ impl Queue {
             change,
             outcome: Ok(Err(Error::WriteAborted)),
             caller: thread::current().id(),
+            observer: observer.clone(),
             notices: sender,
         }));
         loop {

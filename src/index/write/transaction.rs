@@ -36,7 +36,7 @@ pub struct Transaction {
     /// Pending fingerprints that queries have compared since those last became a segment.
     compared: Cell<u64>,
     steps: u64,
-    observer: HandleObserver,
+    pub(super) observer: HandleObserver,
     file: Arc<OpenFile>,
     /// Declared last, so that the edit has ended when the next writer starts.
     turn: Turn,

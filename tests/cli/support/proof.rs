@@ -88,7 +88,8 @@ pub fn units(text: &str, by: &str) -> Vec<(String, usize, usize)> {
     for (at, character) in text.chars().enumerate() {
         match units.last_mut() {
             Some(last) if is_open && character.is_alphanumeric() => {
-                (last.2, ()) = (at + 1, last.0.push(character))
+                last.0.push(character);
+                last.2 = at + 1;
             }
             _ if character.is_alphanumeric() || by == "symbols" && !character.is_whitespace() => {
                 units.push((character.into(), at, at + 1))
@@ -97,12 +98,12 @@ pub fn units(text: &str, by: &str) -> Vec<(String, usize, usize)> {
         }
         is_open = character.is_alphanumeric();
     }
-    units.iter_mut().filter(|_| by != "symbols").for_each(|own| own.0 = own.0.to_lowercase());
+    units.iter_mut().filter(|_| by != "symbols").for_each(|unit| unit.0 = unit.0.to_lowercase());
     match by {
         "exact" => Vec::from_iter(values(text).next().map(|_| (text.into(), 0, 0))),
         "characters" => {
-            let joined = Vec::from_iter(units.into_iter().map(|own| own.0)).join(" ");
-            joined.chars().map(|own| (own.into(), 0, 0)).collect()
+            let joined = Vec::from_iter(units.into_iter().map(|unit| unit.0)).join(" ");
+            joined.chars().map(|letter| (letter.into(), 0, 0)).collect()
         }
         _ => units,
     }
@@ -135,7 +136,7 @@ impl Sets {
     pub fn by(texts: &[String], by: &str) -> Self {
         let mut numbers = HashMap::new();
         let mut set_of = |text: &String| {
-            let words = Vec::from_iter(units(text, by).into_iter().map(|own| own.0));
+            let words = Vec::from_iter(units(text, by).into_iter().map(|unit| unit.0));
             let ngram = if by == "characters" { 5 } else { 3 };
             let number = |gram: &[String]| {
                 let next = numbers.len() as u32;
@@ -196,12 +197,14 @@ impl Sets {
 
     /// The similarity to each text; 0 for those that are not kept.
     pub fn to_kept(&self, text: usize) -> Vec<f64> {
-        let (own, mut shared) = (&self.sets[text], vec![0; self.sets.len()]);
-        own.iter()
+        let grams = &self.sets[text];
+        let mut shared = vec![0; self.sets.len()];
+        grams
+            .iter()
             .flat_map(|&gram| &self.kept_with[gram as usize])
             .for_each(|&other| shared[other] += 1);
         let index = |(shared, other): (usize, &Vec<u32>)| {
-            shared as f64 / (own.len() + other.len() - shared).max(1) as f64
+            shared as f64 / (grams.len() + other.len() - shared).max(1) as f64
         };
         shared.into_iter().zip(&self.sets).map(index).collect()
     }
@@ -267,7 +270,8 @@ pub fn skewed(rng: &mut Rng, words: usize) -> Vec<String> {
 /// A copy with scattered words changed, a passage replaced or its ending cut, by `kind`.
 pub fn edited(rng: &mut Rng, text: &str, kind: usize, share: f64) -> String {
     let mut words = Vec::from_iter(text.split(' ').map(String::from));
-    let (length, count) = (words.len(), (words.len() as f64 * share) as usize);
+    let length = words.len();
+    let count = (words.len() as f64 * share) as usize;
     match kind % 3 {
         0 => skewed(rng, count / 3).into_iter().for_each(|word| words[rng.usize(..length)] = word),
         1 => {

@@ -110,7 +110,8 @@ impl Sandbox {
     }
 
     pub fn feed(&self, arguments: &str, input: impl AsRef<[u8]>) -> Outcome {
-        let (mut child, input) = (self.spawn(arguments), input.as_ref());
+        let mut child = self.spawn(arguments);
+        let input = input.as_ref();
         let mut stdin = child.stdin.take().unwrap();
         std::thread::scope(|scope| {
             // A command that fails need not read its input.

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
-use hamdex::{Fingerprint, Hit, Id, Index, Options, Pairs};
+use hamdex::{Bits, Fingerprint, Hit, Hits, Id, Index, LoadSummary, Options, Pairs, Snapshot};
 use tempfile::TempDir;
 
 /// A fingerprint as bytes, so that the reference shares no arithmetic with the index.
-pub trait Bits: Fingerprint {
+pub trait TestBits: Fingerprint {
     fn bytes(self) -> [u8; 32];
     fn from_bytes(bytes: [u8; 32]) -> Self;
 
@@ -20,7 +20,8 @@ pub trait Bits: Fingerprint {
     fn flipped(self, distance: u32, rng: &mut Rng) -> Self {
         let span =
             if rng.bool() { Self::BITS } else { rng.u32(distance.min(Self::BITS)..=Self::BITS) };
-        let (start, mut bytes) = (rng.u32(..Self::BITS), self.bytes());
+        let start = rng.u32(..Self::BITS);
+        let mut bytes = self.bytes();
         for offset in rng.choose_multiple(0..span, distance as usize) {
             let bit = (start + offset) % Self::BITS;
             bytes[bit as usize / 8] ^= 1 << (bit % 8);
@@ -31,7 +32,7 @@ pub trait Bits: Fingerprint {
 
 macro_rules! integer_bits {
     ($($integer:ty),*) => {$(
-        impl Bits for $integer {
+        impl TestBits for $integer {
             fn bytes(self) -> [u8; 32] {
                 let mut bytes = [0; 32];
                 bytes[..size_of::<Self>()].copy_from_slice(&self.to_le_bytes());
@@ -46,7 +47,7 @@ macro_rules! integer_bits {
 }
 integer_bits!(u64, u128);
 
-impl<const N: usize> Bits for [u8; N] {
+impl<const N: usize> TestBits for [u8; N] {
     fn bytes(self) -> [u8; 32] {
         std::array::from_fn(|byte| *self.get(byte).unwrap_or(&0))
     }
@@ -56,7 +57,7 @@ impl<const N: usize> Bits for [u8; N] {
     }
 }
 
-pub fn distance<F: Bits>(a: F, b: F) -> u32 {
+pub fn distance<F: TestBits>(a: F, b: F) -> u32 {
     let halves = |value: F| bytemuck::cast::<_, [u128; 2]>(value.bytes());
     halves(a).iter().zip(halves(b)).map(|(a, b)| (a ^ b).count_ones()).sum()
 }
@@ -89,7 +90,7 @@ impl TestId for String {
 
 pub type Model<I, F> = BTreeMap<I, F>;
 
-pub fn search<I: Id, F: Bits>(
+pub fn search<I: Id, F: TestBits>(
     model: &Model<I, F>,
     query: F,
     k: usize,
@@ -105,6 +106,12 @@ pub fn plain<I>(hits: Vec<Hit<I>>) -> Vec<(u32, I)> {
     hits.into_iter().map(|hit| (hit.distance, hit.id)).collect()
 }
 
+/// The hits of a batch, as a list for each query.
+pub fn nested<I: Id>(hits: Hits<I>) -> Vec<Vec<(u32, I)>> {
+    let hit = |at: usize| (hits.distances[at], hits.ids[at].clone());
+    hits.ranges().map(|range| range.map(hit).collect()).collect()
+}
+
 #[derive(Clone, Copy, Debug)]
 pub enum Shape {
     Uniform,
@@ -114,7 +121,7 @@ pub enum Shape {
 
 pub const SHAPES: [Shape; 3] = [Shape::Uniform, Shape::Clustered, Shape::Equal];
 
-pub fn generate<F: Bits>(shape: Shape, count: usize, rng: &mut Rng) -> Vec<F> {
+pub fn generate<F: TestBits>(shape: Shape, count: usize, rng: &mut Rng) -> Vec<F> {
     let centres =
         [F::random(rng), F::random(rng), F::from_bytes([0; 32]), F::from_bytes([0xff; 32])];
     let value = |_| match shape {
@@ -129,11 +136,28 @@ pub fn model_of<I: TestId, F>(fingerprints: impl IntoIterator<Item = F>) -> Mode
     (0..).map(I::numbered).zip(fingerprints).collect()
 }
 
-pub fn index_of<I: Id, F: Bits>(model: &Model<I, F>, options: &Options) -> (Index<F, I>, TempDir) {
+pub fn index_of<I: Id, F: TestBits>(
+    model: &Model<I, F>,
+    options: &Options,
+) -> (Index<F, I>, TempDir) {
     let folder = tempfile::tempdir().unwrap();
     let index = Index::create_with(folder.path().join("test.hdx"), options).unwrap();
     index.bulk_load(model.clone()).unwrap();
     (index, folder)
+}
+
+pub fn temporary<F: Bits, I: Id>(options: &Options) -> Index<F, I> {
+    Index::temporary(std::env::temp_dir(), options).unwrap()
+}
+
+/// Loads the items of `other` as one commit.
+pub fn load_index<F: Bits, I: Id>(
+    index: &Index<F, I>,
+    other: &Snapshot<F, I>,
+) -> hamdex::Result<LoadSummary> {
+    let mut loader = index.load()?;
+    loader.push_index(other)?;
+    loader.commit()
 }
 
 pub fn sorted<I: Id, J: Id>(pairs: Pairs<I, J>) -> Vec<(I, J, u32)> {
@@ -143,7 +167,7 @@ pub fn sorted<I: Id, J: Id>(pairs: Pairs<I, J>) -> Vec<(I, J, u32)> {
     pairs
 }
 
-pub fn all_pairs<I: Id, J: Id, F: Bits>(
+pub fn all_pairs<I: Id, J: Id, F: TestBits>(
     left: &Model<I, F>,
     right: &Model<J, F>,
     radius: u32,

@@ -49,9 +49,12 @@ fn id(style: u8, row: usize, rng: &mut Rng) -> String {
 }
 
 pub fn random_table(rng: &mut Rng) -> Table {
-    let (separator, notation, style) =
-        (["\t", ",", ";", "|", " "][rng.usize(..5)], rng.u8(..8), rng.u8(..6));
-    let (has_header, is_swapped, quotes_all) = (rng.bool(), rng.bool(), rng.u8(..4) == 0);
+    let separator = ["\t", ",", ";", "|", " "][rng.usize(..5)];
+    let notation = rng.u8(..8);
+    let style = rng.u8(..6);
+    let has_header = rng.bool();
+    let is_swapped = rng.bool();
+    let quotes_all = rng.u8(..4) == 0;
     let count = 1 + (rng.usize(..2000) >> rng.u32(..12));
     // Some values have lost many leading zeros.
     let value = |rng: &mut Rng| rng.u64(..) >> if rng.u8(..8) == 0 { rng.u32(..16) } else { 0 };
