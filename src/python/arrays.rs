@@ -1,7 +1,7 @@
-//! Fingerprints and ids, between NumPy and the engine.
+//! Fingerprints and ids, between NumPy and the library.
 
-use std::borrow::Cow;
-
+use hamdex::formats::{Notation, parse_fingerprint_bytes};
+use hamdex::{AnyId, Id, IdKind, IdRef, Width};
 use numpy::{
     IntoPyArray, PyArrayDescrMethods, PyReadonlyArray1, PyUntypedArray, PyUntypedArrayMethods,
 };
@@ -10,10 +10,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyInt, PyList, PyString};
 
-use super::error::raise;
-use crate::formats::{Notation, parse_fingerprint_bytes};
-use crate::id::FromAnyId;
-use crate::{AnyId, IdRef, Result, Width};
+use crate::error::raise;
 
 /// At 64 bits one `int` or an array of `uint64`, and at any width a flat array of `uint8`.
 pub enum Fingerprints<'py> {
@@ -53,27 +50,11 @@ impl Fingerprints<'_> {
     }
 }
 
-impl<'a> Packed<'a> {
+impl Packed<'_> {
     pub fn count(self, width: Width) -> usize {
         match self {
-            Self::Words(words) => words.len() / width.words(),
+            Self::Words(words) => words.len(),
             Self::Bytes(bytes) => bytes.len() / width.bytes(),
-        }
-    }
-
-    pub fn words(self, width: Width) -> Result<Cow<'a, [u64]>> {
-        match self {
-            Self::Words(words) => Ok(words.into()),
-            Self::Bytes(bytes) => width.words_of_all(bytes).map(Cow::from),
-        }
-    }
-
-    pub fn for_each(self, width: Width, mut visit: impl FnMut(&[u64]) -> Result<()>) -> Result<()> {
-        match self {
-            Self::Words(words) => words.chunks_exact(width.words()).try_for_each(visit),
-            Self::Bytes(bytes) => bytes
-                .chunks_exact(width.bytes())
-                .try_for_each(|own| width.with_words(own, &mut visit)),
         }
     }
 }
@@ -84,49 +65,65 @@ pub enum Ids<'py> {
     Texts(Vec<String>),
 }
 
-/// [`Ids`], for use without the GIL. One of the two is empty.
+/// [`Ids`], for use without the GIL.
 #[derive(Clone, Copy)]
-pub struct IdSlice<'a>(&'a [u64], &'a [String]);
+pub enum IdSlice<'a> {
+    Numbers(&'a [u64]),
+    Texts(&'a [String]),
+}
 
 impl<'py> FromPyObject<'_, 'py> for Ids<'py> {
     type Error = PyErr;
 
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
         let Ok(list) = object.cast::<PyList>() else { return Ok(Self::Numbers(object.extract()?)) };
-        let text =
-            |id: Bound<PyAny>| object.py().check_signals().and_then(|()| copy_of(id.cast()?));
-        list.iter().map(text).collect::<PyResult<_>>().map(Self::Texts)
+        let mut texts = Vec::with_capacity(list.len());
+        for id in list.iter() {
+            object.py().check_signals()?;
+            // Borrowing the UTF-8 of a `str` would leave a copy inside it for as long as it lives.
+            let encoded = id.cast::<PyString>()?.encode_utf8()?;
+            texts.push(utf8_of(&encoded)?.to_owned());
+        }
+        Ok(Self::Texts(texts))
     }
 }
 
-/// Borrowing the UTF-8 of a `str` would leave a copy inside it for as long as it lives.
-pub fn copy_of(text: &Bound<PyString>) -> PyResult<String> {
-    let bytes = text.encode_utf8()?.as_bytes().to_vec();
-    String::from_utf8(bytes).map_err(|error| PyValueError::new_err(error.to_string()))
+pub fn utf8_of<'a>(encoded: &'a Bound<PyBytes>) -> PyResult<&'a str> {
+    str::from_utf8(encoded.as_bytes()).map_err(|error| PyValueError::new_err(error.to_string()))
 }
 
 impl Ids<'_> {
     pub fn as_slice(&self) -> PyResult<IdSlice<'_>> {
         Ok(match self {
-            Self::Numbers(numbers) => IdSlice(numbers.as_slice()?, &[]),
-            Self::Texts(texts) => IdSlice(&[], texts),
+            Self::Numbers(numbers) => IdSlice::Numbers(numbers.as_slice()?),
+            Self::Texts(texts) => IdSlice::Texts(texts),
         })
     }
 }
 
 impl<'a> IdSlice<'a> {
     pub fn len(self) -> usize {
-        self.0.len() + self.1.len()
+        match self {
+            Self::Numbers(numbers) => numbers.len(),
+            Self::Texts(texts) => texts.len(),
+        }
+    }
+
+    #[inline]
+    pub fn get(self, position: usize) -> IdRef<'a> {
+        match self {
+            Self::Numbers(numbers) => IdRef::Number(numbers[position]),
+            Self::Texts(texts) => IdRef::Text(&texts[position]),
+        }
     }
 
     pub fn iter(self) -> impl Iterator<Item = IdRef<'a>> {
-        let texts = self.1.iter().map(|text| IdRef::Text(text));
-        self.0.iter().copied().map(IdRef::Number).chain(texts)
+        (0..self.len()).map(move |position| self.get(position))
     }
 }
 
 /// A type of id that comes back as an array: of `uint64`, or of `str` objects.
-pub trait IdArray: FromAnyId {
+pub trait IdArray: Id {
     fn into_array(ids: Vec<Self>, py: Python) -> Bound<PyAny>;
 }
 
@@ -143,13 +140,27 @@ impl IdArray for String {
     }
 }
 
+/// The ids must all be of this `kind`.
+pub fn id_array(ids: Vec<AnyId>, kind: IdKind, py: Python) -> Bound<PyAny> {
+    if kind == IdKind::Number {
+        return u64::into_array(ids.iter().filter_map(|id| id.to_ref().number()).collect(), py);
+    }
+    let text = |id| match id {
+        AnyId::Text(text) => text,
+        AnyId::Number(number) => number.to_string(),
+    };
+    String::into_array(ids.into_iter().map(text).collect(), py)
+}
+
 /// Signed, as FAISS's are, so that subtracting one does not wrap.
 pub fn distance_array(distances: Vec<u32>, py: Python) -> Bound<PyAny> {
-    bytemuck::cast_vec::<_, i32>(distances).into_pyarray(py).into_any()
+    Vec::from_iter(distances.into_iter().map(u32::cast_signed)).into_pyarray(py).into_any()
 }
 
 pub fn position_array(positions: Vec<usize>, py: Python) -> Bound<PyAny> {
-    Vec::from_iter(positions.into_iter().map(|at| at as i64)).into_pyarray(py).into_any()
+    Vec::from_iter(positions.into_iter().map(|position| position as i64))
+        .into_pyarray(py)
+        .into_any()
 }
 
 pub fn id_object(id: AnyId, py: Python) -> PyResult<Bound<PyAny>> {
@@ -176,5 +187,5 @@ pub fn parse_hex(text: &str, bits: u32) -> PyResult<Vec<u8>> {
 
 #[pyfunction]
 pub fn parse_attribute(text: &str) -> PyResult<i64> {
-    crate::formats::parse_attribute(text).map_err(raise)
+    hamdex::formats::parse_attribute(text).map_err(raise)
 }

@@ -1,13 +1,15 @@
-//! Our errors as the exceptions that a Python user expects.
+//! The library's errors as the exceptions that a Python user expects.
 
 use std::panic::{self, AssertUnwindSafe};
 
+use hamdex::{Error, Message, Result, Setting};
 use pyo3::exceptions::{
     PyFileExistsError, PyFileNotFoundError, PyOSError, PyTypeError, PyValueError,
 };
 use pyo3::{PyErr, PyResult};
 
-use crate::{Error, Result};
+const ENOENT: i32 = 2;
+const EEXIST: i32 = 17;
 
 pub mod exceptions {
     pyo3::import_exception!(hamdex._errors, Error);
@@ -16,30 +18,45 @@ pub mod exceptions {
     pyo3::import_exception!(hamdex._errors, LockedError);
 }
 
-/// The library's messages name its options, which are keywords here.
-pub fn with_keywords(message: impl ToString) -> String {
-    message
-        .to_string()
-        .replace("`DocumentOptions::", "`")
-        .replace("`Options::", "`")
-        .replace("`Cleaner::", "`")
+/// The text of a message, with the options that it names as Python's keywords.
+pub fn with_keywords(message: &Message) -> String {
+    message.spelled(|setting| match setting {
+        Setting::AgainstFields
+        | Setting::Csv
+        | Setting::Encoding
+        | Setting::IdField
+        | Setting::Include
+        | Setting::Jsonl
+        | Setting::Lines
+        | Setting::Multi
+        | Setting::NoQuotes
+        | Setting::Removed
+        | Setting::SkipInvalid
+        | Setting::Tables
+        | Setting::TextFields
+        | Setting::Whole => format!("`{}`", setting.name()),
+        // Python has no keyword for the others.
+        _ => format!("`{setting}`"),
+    })
 }
 
-/// Not a `From`, which would be part of the crate's API.
+/// An error that is raised as a `ValueError`.
+pub fn invalid(cause: impl Into<Message>) -> Error {
+    Error::InvalidArgument(cause.into())
+}
+
 pub fn raise(error: Error) -> PyErr {
-    const ENOENT: i32 = 2;
-    const EEXIST: i32 = 17;
-    let message = with_keywords(&error);
+    let message = with_keywords(&error.message());
     match error {
-        Error::NotFound { path } => PyFileNotFoundError::new_err((
+        Error::NotFound { path, .. } => PyFileNotFoundError::new_err((
             ENOENT,
             "No such file or directory",
             path.into_os_string(),
         )),
-        Error::AlreadyExists { path } => {
+        Error::AlreadyExists { path, .. } => {
             PyFileExistsError::new_err((EEXIST, "File exists", path.into_os_string()))
         }
-        Error::Io { path, cause } => match cause.raw_os_error() {
+        Error::Io { path, cause, .. } => match cause.raw_os_error() {
             Some(number) => PyOSError::new_err((number, cause.to_string(), path.into_os_string())),
             None => PyOSError::new_err(message),
         },
@@ -47,6 +64,9 @@ pub fn raise(error: Error) -> PyErr {
         Error::WrongIdKind { .. } => PyTypeError::new_err(message),
         Error::Damaged { .. } => exceptions::DamagedError::new_err(message),
         Error::Locked { .. } => exceptions::LockedError::new_err(message),
+        Error::NestedWrite => exceptions::Error::new_err(
+            "this thread is already writing to the index; use its transaction",
+        ),
         _ => exceptions::Error::new_err(message),
     }
 }

@@ -2,14 +2,15 @@
 
 use std::ops::Bound;
 
+use hamdex::IdRef;
 use pyo3::prelude::*;
 
-use super::arrays::Ids;
-use crate::IdRef;
+use crate::arrays::Ids;
 
 #[pyclass(frozen, module = "hamdex._native")]
-pub struct Filter(pub crate::Filter<'static>);
+pub struct Filter(pub hamdex::Filter<'static>);
 
+/// One end of a span of ids.
 #[derive(FromPyObject)]
 enum End {
     Number(u64),
@@ -29,12 +30,13 @@ impl End {
 impl Filter {
     #[new]
     fn new() -> Self {
-        Self(crate::Filter::new())
+        Self(hamdex::Filter::new())
     }
 
     /// Keeps these ids, or all others.
     fn ids(&self, py: Python, ids: Ids, keeps: bool) -> PyResult<Self> {
-        let (filter, ids) = (self.0.clone(), ids.as_slice()?);
+        let filter = self.0.clone();
+        let ids = ids.as_slice()?;
         Ok(Self(
             py.detach(|| if keeps { filter.only(ids.iter()) } else { filter.except(ids.iter()) }),
         ))
@@ -43,12 +45,13 @@ impl Filter {
     /// The same for the ids from `start` up to, but without, `stop`.
     fn span(&self, start: Option<End>, stop: Option<End>, keeps: bool) -> Self {
         let start = start.as_ref().map_or(Bound::Unbounded, |end| Bound::Included(end.id()));
-        let span = (start, stop.as_ref().map_or(Bound::Unbounded, |end| Bound::Excluded(end.id())));
-        Self(if keeps {
-            self.0.clone().range::<IdRef>(span)
+        let stop = stop.as_ref().map_or(Bound::Unbounded, |end| Bound::Excluded(end.id()));
+        let filter = self.0.clone();
+        if keeps {
+            Self(filter.range::<IdRef>((start, stop)))
         } else {
-            self.0.clone().except_range::<IdRef>(span)
-        })
+            Self(filter.except_range::<IdRef>((start, stop)))
+        }
     }
 
     /// The same for every so many numbers from `least` to `most`.
@@ -61,10 +64,7 @@ impl Filter {
 
     /// Each range is its least and its greatest value.
     fn attribute(&self, name: &str, ranges: Vec<(i64, i64)>) -> Self {
-        Self(
-            self.0
-                .clone()
-                .attribute_in_any(name, ranges.into_iter().map(|(least, most)| least..=most)),
-        )
+        let ranges = ranges.into_iter().map(|(least, most)| least..=most);
+        Self(self.0.clone().attribute_in_any(name, ranges))
     }
 }

@@ -6,23 +6,54 @@
 use std::cell::{Cell, RefCell};
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, mpsc};
-use std::thread::{self, ThreadId};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::thread;
 use std::time::{Duration, Instant};
 
+use hamdex::{Error, Options, Progress, Result, Stage};
 use pyo3::prelude::*;
 
-use super::error::shielded;
-use crate::support::parallel::lock;
-use crate::support::progress::Meter;
-use crate::{Options, Progress, Result, Stage};
+use crate::error::shielded;
 
-const PERIOD: Duration = Duration::from_millis(50);
+/// How often the calling thread looks in.
+pub const PERIOD: Duration = Duration::from_millis(50);
+/// A loop over entries reads the clock only once in so many.
+const ENTRIES_A_PULSE: u64 = 256;
 
 thread_local! {
-    /// The job that this thread is working on.
-    static RUNNING: RefCell<Option<Arc<Job>>> = const { RefCell::new(None) };
+    static RUNNING: RefCell<Option<Running>> = const { RefCell::new(None) };
     static IS_IMPATIENT: Cell<bool> = const { Cell::new(false) };
+}
+
+/// The job that a thread is working on.
+struct Running {
+    job: Arc<Job>,
+    /// Whether Python made the call on this thread, which must then look in by itself.
+    is_caller: bool,
+}
+
+/// A function of the stage, the work done and its total.
+pub type Reporter = Option<Py<PyAny>>;
+
+/// What a loop calls for each entry. It fails once the job is cancelled.
+pub type Pulse<'a> = &'a mut dyn FnMut() -> Result<()>;
+
+/// What a job may use.
+#[derive(Clone, Copy, FromPyObject)]
+pub struct Resources {
+    memory: usize,
+    threads: usize,
+}
+
+impl Resources {
+    pub fn options(self) -> Options {
+        Options::new().memory(self.memory).threads(self.threads)
+    }
+}
+
+/// No panic leaves a value of this crate's half changed, so poison is ignored.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// For work without a job, which Ctrl-C could not end: it fails rather than wait for another process.
@@ -33,15 +64,8 @@ pub fn impatiently<T>(work: impl FnOnce() -> T) -> T {
     outcome
 }
 
-/// A function of the stage, the work done and its total.
-pub type Reporter = Option<Py<PyAny>>;
-
-pub fn options((memory, threads): (usize, usize)) -> Options {
-    Options::new().memory(memory).threads(threads)
-}
-
+/// One call, or all calls of one transaction, load or search for pairs.
 pub struct Job {
-    caller: ThreadId,
     reporter: Reporter,
     is_cancelled: AtomicBool,
     unreported: Mutex<Option<Progress>>,
@@ -49,30 +73,61 @@ pub struct Job {
     exception: Mutex<Option<PyErr>>,
 }
 
+/// Hearing from the library.
 impl Job {
     pub fn new(reporter: Reporter) -> Arc<Self> {
-        let (is_cancelled, unreported, exception) = Default::default();
-        let (caller, last_look) = (thread::current().id(), Mutex::new(Instant::now()));
-        Arc::new(Self { caller, reporter, is_cancelled, unreported, last_look, exception })
+        Arc::new(Self {
+            reporter,
+            is_cancelled: AtomicBool::new(false),
+            unreported: Mutex::new(None),
+            last_look: Mutex::new(Instant::now()),
+            exception: Mutex::new(None),
+        })
     }
 
-    /// The library's progress callback.
-    pub fn observe(&self, progress: Progress) -> ControlFlow<()> {
-        if self.reporter.is_some() {
+    /// A progress callback for the library.
+    pub fn observer(
+        self: &Arc<Self>,
+    ) -> impl Fn(Progress) -> ControlFlow<()> + Send + Sync + use<> {
+        let job = self.clone();
+        move |progress| job.observe(progress)
+    }
+
+    /// The callback for the options of an index that this job opens. The index outlives the job, and
+    /// from then on each thread's waits for another process go to the job that it is working on.
+    pub fn observer_for_opening(
+        self: &Arc<Self>,
+    ) -> impl Fn(Progress) -> ControlFlow<()> + Send + Sync + use<> {
+        let opening = Arc::downgrade(self);
+        move |progress| {
+            if progress.stage == Stage::Waiting && IS_IMPATIENT.get() {
+                return ControlFlow::Break(());
+            }
+            let running = || RUNNING.with_borrow(|running| Some(running.as_ref()?.job.clone()));
+            match opening.upgrade().or_else(running) {
+                Some(job) => job.observe(progress),
+                None => ControlFlow::Continue(()),
+            }
+        }
+    }
+
+    fn observe(&self, progress: Progress) -> ControlFlow<()> {
+        // To a reporter, "committing" is the last word. The merges that follow count under that stage.
+        let is_merging = progress.stage == Stage::Committing && progress.total.is_some();
+        if self.reporter.is_some() && !is_merging {
             *lock(&self.unreported) = Some(progress);
         }
-        if thread::current().id() == self.caller && lock(&self.last_look).elapsed() >= PERIOD {
-            self.look_in();
-        }
-        match self.is_cancelled.load(Ordering::Relaxed) {
-            true => ControlFlow::Break(()),
-            false => ControlFlow::Continue(()),
-        }
+        if self.should_stop() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
-    pub fn observing(self: &Arc<Self>, options: Options) -> Options {
-        let job = self.clone();
-        options.on_progress(move |progress| job.observe(progress))
+    /// First looks in, if that is due and this is the calling thread.
+    fn should_stop(&self) -> bool {
+        let is_ours = |running: &Running| running.is_caller && std::ptr::eq(&*running.job, self);
+        let is_caller = RUNNING.with_borrow(|running| running.as_ref().is_some_and(is_ours));
+        if is_caller && lock(&self.last_look).elapsed() >= PERIOD {
+            self.look_in();
+        }
+        self.is_cancelled.load(Ordering::Relaxed)
     }
 
     /// Ends the work, which then raises the first such exception.
@@ -85,60 +140,49 @@ impl Job {
         self.is_cancelled.store(true, Ordering::Relaxed);
     }
 
+    /// Runs Python's signal handlers and the reporter.
     fn look_in(&self) {
         if !self.is_cancelled.load(Ordering::Relaxed) {
             let outcome = Python::attach(|py| py.check_signals().and_then(|()| self.report(py)));
-            outcome.unwrap_or_else(|exception| self.cancel(exception));
+            if let Err(exception) = outcome {
+                self.cancel(exception);
+            }
         }
         *lock(&self.last_look) = Instant::now();
     }
 
     fn report(&self, py: Python) -> PyResult<()> {
         let Some(reporter) = &self.reporter else { return Ok(()) };
-        let Some(Progress { stage, done, total }) = lock(&self.unreported).take() else {
-            return Ok(());
-        };
-        let stage = match stage {
-            Stage::Reading => "reading",
-            Stage::ReadingFiles => "reading bytes",
-            Stage::Writing => "writing",
-            Stage::Committing => "committing",
-            Stage::Pairing => "comparing",
-            Stage::Checking => "checking",
-            Stage::Searching => "searching",
-            Stage::Waiting => "waiting",
-        };
-        reporter.call1(py, (stage, done, total)).map(drop)
+        let Some(progress) = lock(&self.unreported).take() else { return Ok(()) };
+        reporter.call1(py, (name_of(progress.stage), progress.done, progress.total)).map(drop)
     }
+}
 
-    fn work_on<T>(self: &Arc<Self>, work: impl FnOnce() -> Result<T>) -> PyResult<T> {
-        let outer = RUNNING.replace(Some(self.clone()));
-        let outcome = shielded(work);
-        RUNNING.set(outer);
-        outcome
-    }
-
+/// Running.
+impl Job {
     /// On this thread: for work that is short, or that reads a Python iterator.
     pub fn run_here<T: Send>(
         self: &Arc<Self>,
         py: Python,
         work: impl FnOnce() -> Result<T> + Send,
     ) -> PyResult<T> {
-        let outcome = py.detach(|| self.work_on(work));
+        let outcome = py.detach(|| work_as(Running { job: self.clone(), is_caller: true }, work));
         self.finish(py, outcome)
     }
 
-    /// [`Self::run_here`] for work that calls its argument for each entry.
+    /// [`Self::run_here`] for work that loops over entries.
     pub fn run_pulsed<T: Send>(
         self: &Arc<Self>,
         py: Python,
-        work: impl FnOnce(&mut dyn FnMut() -> Result<()>) -> Result<T> + Send,
+        work: impl FnOnce(Pulse) -> Result<T> + Send,
     ) -> PyResult<T> {
-        self.run_here(py, || {
-            let (observer, mut count) = (|progress| self.observe(progress), 0);
-            let meter = Meter::new(Some(&observer), Stage::Reading, None);
-            work(&mut || meter.pulse_at(count * 16).map(|()| count += 1))
-        })
+        let mut count = 0u64;
+        let mut pulse = || {
+            let is_due = count.is_multiple_of(ENTRIES_A_PULSE);
+            count += 1;
+            if is_due && self.should_stop() { Err(Error::Cancelled) } else { Ok(()) }
+        };
+        self.run_here(py, || work(&mut pulse))
     }
 
     /// On another thread, so that this one can look in whatever the work waits for.
@@ -147,11 +191,12 @@ impl Job {
         py: Python,
         work: impl FnOnce() -> Result<T> + Send,
     ) -> PyResult<T> {
+        let running = Running { job: self.clone(), is_caller: false };
         let outcome = py.detach(|| {
             thread::scope(|scope| {
                 let (sender, receiver) = mpsc::channel();
                 thread::Builder::new()
-                    .spawn_scoped(scope, move || drop(sender.send(self.work_on(work))))?;
+                    .spawn_scoped(scope, move || drop(sender.send(work_as(running, work))))?;
                 loop {
                     match receiver.recv_timeout(PERIOD) {
                         Ok(outcome) => return outcome,
@@ -164,36 +209,33 @@ impl Job {
     }
 
     fn finish<T>(&self, py: Python, outcome: PyResult<T>) -> PyResult<T> {
-        let exception = lock(&self.exception).take();
-        exception.map_or(outcome, Err).and_then(|value| self.report(py).map(|()| value))
+        if let Some(exception) = lock(&self.exception).take() {
+            return Err(exception);
+        }
+        let value = outcome?;
+        self.report(py)?;
+        Ok(value)
     }
 }
 
-/// The job that an open index's progress callback serves. Only the holder of its turn sets it.
-#[derive(Clone, Default)]
-pub struct CurrentJob(Arc<Mutex<Option<Arc<Job>>>>);
+fn work_as<T>(running: Running, work: impl FnOnce() -> Result<T>) -> PyResult<T> {
+    // A reporter or an iterator may itself call hamdex.
+    let outer = RUNNING.replace(Some(running));
+    let outcome = shielded(work);
+    RUNNING.set(outer);
+    outcome
+}
 
-impl CurrentJob {
-    pub fn observing(&self, options: Options) -> Options {
-        let current = self.clone();
-        options.on_progress(move |progress| {
-            // Any call may have to wait, whether or not it holds the turn.
-            let is_waiting = progress.stage == Stage::Waiting;
-            if is_waiting && IS_IMPATIENT.get() {
-                return ControlFlow::Break(());
-            }
-            let waiting = RUNNING.with_borrow(|job| job.clone().filter(|_| is_waiting));
-            let job = waiting.or_else(|| lock(&current.0).clone());
-            job.map_or(ControlFlow::Continue(()), |job| job.observe(progress))
-        })
-    }
-
-    /// Shows `run` a new job.
-    pub fn with<T>(&self, reporter: Reporter, run: impl FnOnce(&Arc<Job>) -> T) -> T {
-        let job = Job::new(reporter);
-        *lock(&self.0) = Some(job.clone());
-        let outcome = run(&job);
-        *lock(&self.0) = None;
-        outcome
+fn name_of(stage: Stage) -> &'static str {
+    match stage {
+        Stage::Reading => "reading",
+        Stage::ReadingFiles => "reading bytes",
+        Stage::Writing => "writing",
+        Stage::Committing => "committing",
+        Stage::Pairing => "comparing",
+        Stage::Checking => "checking",
+        Stage::Searching => "searching",
+        Stage::Waiting => "waiting",
+        _ => "working",
     }
 }

@@ -2,17 +2,55 @@
 
 use std::sync::Arc;
 
+use hamdex::overlap::{self, Overlap, Overlaps, Passage};
 use numpy::IntoPyArray;
 use pyo3::prelude::*;
 
-use super::arrays::position_array;
-use super::job::{Job, Reporter, options};
-use super::texts::{Feed, Texts};
-use crate::overlap::{self, Counts, Overlap, Passage};
+use crate::arrays::position_array;
+use crate::job::{Job, Reporter, Resources};
+use crate::texts::{Feed, Texts};
 
-/// The texts, references, coverages, starts and ends; then the texts searched, and the references that
-/// were too short and too common.
-type Found<'py> = ([Bound<'py, PyAny>; 5], [usize; 4]);
+/// When a text counts as containing a reference.
+#[derive(FromPyObject)]
+struct OverlapRule {
+    coverage: f64,
+    by: String,
+    ngram: u32,
+}
+
+/// An array for each field of the passages, and the counts of the search.
+#[pyclass(frozen, get_all, module = "hamdex._native")]
+struct Found {
+    text: Py<PyAny>,
+    reference: Py<PyAny>,
+    coverage: Py<PyAny>,
+    start: Py<PyAny>,
+    end: Py<PyAny>,
+    texts_searched: usize,
+    too_short: usize,
+    too_common: usize,
+    with_short_value: usize,
+}
+
+impl Found {
+    fn new(Overlaps { passages, counts, .. }: Overlaps, py: Python) -> Self {
+        let positions = |field: fn(&Passage) -> usize| {
+            position_array(passages.iter().map(field).collect(), py).unbind()
+        };
+        let coverages = Vec::from_iter(passages.iter().map(|passage| passage.coverage));
+        Self {
+            text: positions(|passage| passage.text),
+            reference: positions(|passage| passage.reference),
+            coverage: coverages.into_pyarray(py).into_any().unbind(),
+            start: positions(|passage| passage.start),
+            end: positions(|passage| passage.end),
+            texts_searched: counts.texts,
+            too_short: counts.too_short,
+            too_common: counts.too_common,
+            with_short_value: counts.with_short_value,
+        }
+    }
+}
 
 #[pyclass(frozen, module = "hamdex._native")]
 pub struct References {
@@ -26,38 +64,23 @@ impl References {
     fn new(
         py: Python,
         texts: Feed,
-        rule: (f64, String, u32),
-        resources: (usize, usize),
+        rule: OverlapRule,
+        resources: Resources,
         progress: Reporter,
     ) -> PyResult<Self> {
-        let (job, (coverage, by, ngram)) = (Job::new(progress), rule);
+        let job = Job::new(progress);
+        let options = resources.options().on_progress(job.observer());
         let references = job.run_here(py, || {
-            let overlap = Overlap::new().coverage(coverage).by(by.parse()?).ngram(ngram);
-            overlap
-                .options(&job.observing(options(resources)))
-                .against(Texts::new(texts, &job).or_empty())
+            let overlap =
+                Overlap::new().coverage(rule.coverage).by(rule.by.parse()?).ngram(rule.ngram);
+            overlap.options(&options).against(Texts::new(texts, &job).or_empty())
         })?;
         Ok(Self { references, job })
     }
 
-    fn search<'py>(&self, py: Python<'py>, texts: Feed) -> PyResult<Found<'py>> {
-        let found = self
-            .job
-            .run_here(py, || self.references.search(Texts::new(texts, &self.job).or_empty()))?;
-        let column = |get: fn(&Passage) -> usize| {
-            position_array(found.passages.iter().map(get).collect(), py)
-        };
-        let coverages = Vec::from_iter(found.passages.iter().map(|own| own.coverage))
-            .into_pyarray(py)
-            .into_any();
-        let Counts { texts, too_short, too_common, with_short_value, .. } = found.counts;
-        let columns = [
-            column(|own| own.text),
-            column(|own| own.reference),
-            coverages,
-            column(|own| own.start),
-            column(|own| own.end),
-        ];
-        Ok((columns, [texts, too_short, too_common, with_short_value]))
+    fn search(&self, py: Python, texts: Feed) -> PyResult<Found> {
+        let records = Texts::new(texts, &self.job).or_empty();
+        let overlaps = self.job.run_here(py, || self.references.search(records))?;
+        Ok(Found::new(overlaps, py))
     }
 }

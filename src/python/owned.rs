@@ -4,7 +4,7 @@ use std::sync::{Mutex, MutexGuard, TryLockError};
 
 use pyo3::prelude::*;
 
-use super::error::exceptions::{ClosedError, Error};
+use crate::error::exceptions::{ClosedError, Error};
 
 /// Can be closed, and belongs to the process that made it. After a `fork` the copy shares the
 /// parent's locks and may hold mutexes of threads that are gone, so it is neither used nor dropped.
@@ -51,7 +51,11 @@ impl<T: Send> Owned<T> {
         py: Python,
         work: impl FnOnce(&mut T) -> PyResult<R>,
     ) -> PyResult<R> {
-        self.with(|value| Ok(work(value)))?.or_else(|error| self.close(py).and(Err(error)))
+        let outcome = self.with(|value| Ok(work(value)))?;
+        if outcome.is_err() {
+            self.close(py)?;
+        }
+        outcome
     }
 
     pub fn take(&self) -> PyResult<T> {

@@ -1,14 +1,14 @@
 //! The steps of [`cluster`] for Spark's tasks. Their arrays travel flattened, as NumPy's `uint64`.
 
+use hamdex::dedup::Dedup;
+use hamdex::dedup::cluster::{self, Coupled, Worker};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
-use super::error::{raise, shielded};
-use super::job::Job;
-use super::owned::Owned;
-use super::texts::{Feed, Texts};
-use crate::dedup::Dedup;
-use crate::dedup::cluster::{self, Coupled, Worker};
+use crate::error::{raise, shielded};
+use crate::job::Job;
+use crate::owned::Owned;
+use crate::texts::{Feed, Texts};
 
 type Given<'py> = PyReadonlyArray1<'py, u64>;
 type Array<'py, T = u64> = Bound<'py, PyArray1<T>>;
@@ -117,7 +117,7 @@ pub fn couple_buckets<'py>(
     against_only: bool,
 ) -> PyResult<(Array<'py>, Proxies<'py>, bool)> {
     let members = unflatten(&members)?;
-    let Coupled { meetings, heads, is_capped } =
+    let Coupled { meetings, heads, is_capped, .. } =
         py.detach(|| cluster::couple_buckets(members, first_input, against_only));
     Ok((flatten(meetings, py), convert_proxies(heads, py), is_capped))
 }

@@ -4,9 +4,9 @@ use std::sync::Mutex;
 
 use pyo3::prelude::*;
 
-use super::index::Source;
-use super::writes::Writer;
-use crate::support::parallel::lock;
+use crate::index::Source;
+use crate::job::lock;
+use crate::writes::Writer;
 
 #[pyclass(frozen, module = "hamdex._native")]
 pub struct Scope {
@@ -26,7 +26,7 @@ impl Scope {
 
     fn __enter__(&self, py: Python) -> PyResult<Py<PyAny>> {
         let source: Py<Source> = self.writable.call0(py)?.extract(py)?;
-        let writer = Py::new(py, source.get().write(py)?)?;
+        let writer = Py::new(py, source.get().transaction(py)?)?;
         match self.wrap.call1(py, (&writer,)) {
             Ok(transaction) => {
                 *lock(&self.writer) = Some(writer);

@@ -2,28 +2,30 @@
 
 use std::sync::Arc;
 
+use hamdex::{AnyId, IdKind, Result, Width};
 use pyo3::prelude::*;
 
-use super::arrays::{
-    Fingerprints, IdArray, distance_array, fingerprint_object, id_object, position_array,
+use crate::arrays::{
+    Fingerprints, Packed, distance_array, fingerprint_object, id_array, id_object, position_array,
 };
-use super::job::{Job, Reporter, options};
-use super::owned::Owned;
-use crate::engine::pairs_among;
-use crate::id::FromAnyId;
-use crate::{AnyEntries, AnyId, IdKind, Result, Width};
+use crate::job::{Job, Reporter, Resources};
+use crate::owned::Owned;
+use crate::search::{AnySnapshot, Arrays};
+
+type EntryIterator = Box<dyn Iterator<Item = Result<(AnyId, Vec<u8>)>> + Send>;
 
 #[pyclass(frozen, weakref, module = "hamdex._native")]
-pub struct Entries(Owned<AnyEntries>);
+pub struct Entries(Owned<EntryIterator>);
 
 impl Entries {
-    pub fn new(entries: AnyEntries) -> Self {
-        Self(Owned::new("index", entries))
+    pub fn new(snapshot: &AnySnapshot) -> Self {
+        Self(Owned::new("index", Box::new(snapshot.iter())))
     }
 }
 
 #[pymethods]
 impl Entries {
+    /// The next ids, each with a fingerprint.
     fn take<'py>(
         &self,
         py: Python<'py>,
@@ -42,38 +44,37 @@ impl Entries {
 
 #[pyclass(frozen, module = "hamdex._native")]
 pub struct Pairs {
-    pairs: Owned<crate::Pairs<AnyId>>,
+    pairs: Owned<hamdex::Pairs<AnyId>>,
     job: Arc<Job>,
-    kinds: [IdKind; 2],
+    kind_of_a: IdKind,
+    kind_of_b: IdKind,
 }
 
 impl Pairs {
-    pub fn new(pairs: crate::Pairs<AnyId>, job: Arc<Job>, kinds: [IdKind; 2]) -> Self {
-        Self { pairs: Owned::new("search", pairs), job, kinds }
-    }
-}
-
-fn id_array(ids: Vec<AnyId>, kind: IdKind, py: Python) -> Bound<PyAny> {
-    match kind {
-        IdKind::Number => u64::into_array(ids.into_iter().map(u64::from_any_id).collect(), py),
-        IdKind::Text => String::into_array(ids.into_iter().map(String::from_any_id).collect(), py),
+    pub fn new(
+        pairs: hamdex::Pairs<AnyId>,
+        job: Arc<Job>,
+        kind_of_a: IdKind,
+        kind_of_b: IdKind,
+    ) -> Self {
+        Self { pairs: Owned::new("search", pairs), job, kind_of_a, kind_of_b }
     }
 }
 
 #[pymethods]
 impl Pairs {
     /// The ids on either side, and the distances. They are fewer than `most` only at the end.
-    fn take<'py>(&self, py: Python<'py>, most: usize) -> PyResult<[Bound<'py, PyAny>; 3]> {
+    fn take<'py>(&self, py: Python<'py>, most: usize) -> PyResult<Arrays<'py>> {
         let (a, b, distances) = self.pairs.with_or_close(py, |pairs| {
-            let parts =
+            let fields =
                 pairs.take(most).map(|pair| pair.map(|pair| (pair.a, pair.b, pair.distance)));
-            self.job.run_beside(py, || parts.collect::<Result<(Vec<_>, Vec<_>, Vec<_>)>>())
+            self.job.run_beside(py, || fields.collect::<Result<(Vec<_>, Vec<_>, Vec<_>)>>())
         })?;
-        Ok([
-            id_array(a, self.kinds[0], py),
-            id_array(b, self.kinds[1], py),
+        Ok((
+            id_array(a, self.kind_of_a, py),
+            id_array(b, self.kind_of_b, py),
             distance_array(distances, py),
-        ])
+        ))
     }
 
     fn close(&self, py: Python) -> PyResult<()> {
@@ -90,16 +91,18 @@ pub fn pairs<'py>(
     fingerprints: Fingerprints,
     bits: u32,
     radius: u32,
-    resources: (usize, usize),
+    resources: Resources,
     progress: Reporter,
-) -> PyResult<[Bound<'py, PyAny>; 3]> {
-    let (packed, job) = (fingerprints.packed()?, Job::new(progress));
+) -> PyResult<Arrays<'py>> {
+    let packed = fingerprints.packed()?;
+    let job = Job::new(progress);
     let (a, b, distances) = job.run_beside(py, || {
-        let (width, options) = (Width::new(bits)?, job.observing(options(resources)));
-        let found = pairs_among((width, packed.count(width)), radius, &options, |push| {
-            packed.for_each(width, push)
-        })?;
+        let options = resources.options().width(Width::new(bits)?).on_progress(job.observer());
+        let found = match packed {
+            Packed::Words(words) => hamdex::pairs(words, radius, &options)?,
+            Packed::Bytes(bytes) => hamdex::pairs(bytes, radius, &options)?,
+        };
         Ok(found.iter().map(|pair| (pair.a as usize, pair.b as usize, pair.distance)).collect())
     })?;
-    Ok([position_array(a, py), position_array(b, py), distance_array(distances, py)])
+    Ok((position_array(a, py), position_array(b, py), distance_array(distances, py)))
 }

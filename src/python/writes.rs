@@ -1,76 +1,105 @@
-//! Loads, transactions, and the work on a whole file.
+//! Brief writes, loads, transactions, and the work on a whole file.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use hamdex::{AnyIndex, Options, Result};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
-use super::arrays::{Fingerprints, Ids, fingerprint_object};
-use super::filter::Filter;
-use super::job::{CurrentJob, Job, Reporter};
-use super::owned::Owned;
-use super::rows::{Extras, Rows};
-use super::turn::Turn;
-use crate::engine::Upkeep;
-use crate::item::Shape;
-use crate::{AnyIndex, AnyWriter, Loader, Options, Width};
+use crate::arrays::{Fingerprints, Ids, fingerprint_object};
+use crate::filter::Filter;
+use crate::in_flight::Ticket;
+use crate::items::{Added, AnyLoader, AnyWriter, insert_rows, push_rows};
+use crate::job::{Job, Pulse, Reporter};
+use crate::opening::Shape;
+use crate::owned::Owned;
+use crate::rows::{Extras, Rows};
 
-/// Other threads may write meanwhile.
-fn merge(py: Python, upkeep: Upkeep, turn: Turn) -> PyResult<()> {
-    drop(turn);
-    let job = Job::new(None);
-    job.run_here(py, || {
-        upkeep.run(Some(&|progress| job.observe(progress)));
-        Ok(())
-    })
+/// A write in flight, with what it holds of the file: at first the index, and then a loader or a writer.
+pub struct Write<T = AnyIndex> {
+    /// It reports to `job`.
+    handle: T,
+    job: Arc<Job>,
+    /// Declared last, so that a `close` that has waited for it finds the file free.
+    ticket: Ticket,
+}
+
+impl Write {
+    pub fn new(index: &AnyIndex, ticket: Ticket, progress: Reporter) -> Self {
+        let job = Job::new(progress);
+        Self { handle: index.on_progress(job.observer()), job, ticket }
+    }
+
+    /// Makes a change in a commit that other threads may share.
+    pub fn apply<T: Send + 'static>(
+        self,
+        py: Python,
+        change: impl Fn(&mut AnyWriter) -> Result<T> + Send + 'static,
+    ) -> PyResult<T> {
+        self.job.clone().run_here(py, || self.end_with(|index| index.apply(change)))
+    }
+
+    pub fn compact(self, py: Python) -> PyResult<()> {
+        self.job.clone().run_beside(py, || self.end_with(|index| index.compact()))
+    }
+
+    /// Waits for the turn to write, which `open` takes.
+    fn open<T: Send>(
+        self,
+        py: Python,
+        open: impl FnOnce(&AnyIndex) -> Result<T> + Send,
+    ) -> PyResult<Write<T>> {
+        let handle = self.job.run_here(py, || open(&self.handle))?;
+        Ok(Write { handle, job: self.job, ticket: self.ticket })
+    }
+}
+
+impl<T> Write<T> {
+    fn end_with<R>(self, last_step: impl FnOnce(T) -> R) -> R {
+        let outcome = last_step(self.handle);
+        drop(self.ticket);
+        outcome
+    }
 }
 
 #[pyclass(frozen, module = "hamdex._native")]
 pub struct Load {
-    loader: Owned<(Loader, Turn)>,
-    current: CurrentJob,
+    write: Owned<Write<AnyLoader>>,
+    shape: Arc<Shape>,
 }
 
 impl Load {
-    pub fn new(loader: Loader, turn: Turn, current: CurrentJob) -> Self {
-        Self { loader: Owned::new("load", (loader, turn)), current }
+    pub fn new(py: Python, write: Write, shape: Arc<Shape>) -> PyResult<Self> {
+        Ok(Self { write: Owned::new("load", write.open(py, AnyIndex::load)?), shape })
     }
 }
 
 #[pymethods]
 impl Load {
     fn highest_id(&self) -> PyResult<Option<u64>> {
-        self.loader.with(|(loader, _)| Ok(loader.highest_id()))
+        self.write.with(|write| Ok(write.handle.highest_id()))
     }
 
-    #[pyo3(signature = (fingerprints, ids, progress, extras=None))]
+    #[pyo3(signature = (fingerprints, ids, extras=None))]
     fn add(
         &self,
         py: Python,
         fingerprints: Fingerprints,
         ids: Ids,
-        progress: Reporter,
         extras: Option<Extras>,
     ) -> PyResult<()> {
-        let rows = Rows::new(&fingerprints, Some(&ids), &extras)?;
-        self.loader.with_or_close(py, |(loader, _)| {
-            let width = loader.header().width;
-            let push = || {
-                rows.for_each(width, |id, body| {
-                    id.map_or(Ok(()), |id| loader.push_body(id, body, None))
-                })
-            };
-            self.current.with(progress, |job| job.run_here(py, push))
+        let rows = Rows::new(self.shape.width, &fingerprints, Some(&ids), extras.as_ref())?;
+        self.write.with_or_close(py, |Write { handle: loader, job, .. }| {
+            job.run_here(py, || push_rows(loader, &rows, &self.shape))
         })
     }
 
     /// Returns how many rows repeated an id.
-    fn commit(&self, py: Python, progress: Reporter) -> PyResult<u64> {
-        let (loader, turn) = self.loader.take()?;
-        let (summary, upkeep) = self
-            .current
-            .with(progress, |job| job.run_beside(py, || loader.commit_before_upkeep()))?;
-        merge(py, upkeep, turn).map(|()| summary.repeated)
+    fn commit(&self, py: Python) -> PyResult<u64> {
+        let write = self.write.take()?;
+        let summary = write.job.clone().run_beside(py, || write.end_with(AnyLoader::commit))?;
+        Ok(summary.repeated)
     }
 
     fn __enter__(this: Py<Self>) -> Py<Self> {
@@ -79,63 +108,52 @@ impl Load {
 
     #[pyo3(signature = (*_exception))]
     fn __exit__(&self, py: Python, _exception: &Bound<PyTuple>) -> PyResult<()> {
-        self.loader.close(py)
+        self.write.close(py)
     }
 }
 
 #[pyclass(frozen, weakref, module = "hamdex._native")]
 pub struct Writer {
-    writer: Owned<(AnyWriter, Turn)>,
-    width: Width,
-    shape: Shape,
-    current: CurrentJob,
+    write: Owned<Write<AnyWriter<'static>>>,
+    shape: Arc<Shape>,
 }
 
 impl Writer {
-    pub(super) fn new(
-        writer: AnyWriter,
-        turn: Turn,
-        width: Width,
-        shape: Shape,
-        current: CurrentJob,
-    ) -> Self {
-        Self { writer: Owned::new("transaction", (writer, turn)), width, shape, current }
+    pub fn new(py: Python, write: Write, shape: Arc<Shape>) -> PyResult<Self> {
+        Ok(Self { write: Owned::new("transaction", write.open(py, AnyIndex::write_owned)?), shape })
     }
 
     pub fn commit(&self, py: Python) -> PyResult<()> {
-        let (writer, turn) = self.writer.take()?;
-        let commit = || writer.commit_before_upkeep();
-        merge(py, self.current.with(None, |job| job.run_beside(py, commit))?, turn)
+        let write = self.write.take()?;
+        write.job.clone().run_beside(py, || write.end_with(AnyWriter::commit))
     }
 
-    /// `change` calls its second argument for each entry.
+    /// A failure closes the transaction, so that no half of a call is ever committed.
     fn change<T: Send>(
         &self,
         py: Python,
-        change: impl FnOnce(&mut AnyWriter, &mut dyn FnMut() -> crate::Result<()>) -> crate::Result<T>
-        + Send,
+        change: impl FnOnce(&mut AnyWriter, Pulse) -> Result<T> + Send,
     ) -> PyResult<T> {
-        self.writer.with_or_close(py, |(writer, _)| {
-            self.current.with(None, |job| job.run_pulsed(py, |pulse| change(writer, pulse)))
+        self.write.with_or_close(py, |Write { handle: writer, job, .. }| {
+            job.run_pulsed(py, |pulse| change(writer, pulse))
         })
     }
 }
 
 #[pymethods]
 impl Writer {
-    fn add<'py>(
+    fn add(
         &self,
-        py: Python<'py>,
+        py: Python,
         fingerprints: Fingerprints,
         ids: Option<Ids>,
         extras: Option<Extras>,
         radius: Option<u32>,
-    ) -> PyResult<(u64, Bound<'py, PyAny>, u64)> {
-        let rows = Rows::new(&fingerprints, ids.as_ref(), &extras)?;
-        self.change(py, |writer, pulse| {
-            rows.gather(self.width, &self.shape, pulse)?.apply(writer, radius, pulse)
-        })
-        .map(|own| own.into_python(py))
+    ) -> PyResult<Added> {
+        let rows = Rows::new(self.shape.width, &fingerprints, ids.as_ref(), extras.as_ref())?;
+        let insertion = self
+            .change(py, |writer, pulse| insert_rows(writer, &rows, &self.shape, radius, pulse))?;
+        Ok(insertion.into_python(py))
     }
 
     fn remove_matching(&self, py: Python, filter: &Filter) -> PyResult<u64> {
@@ -149,6 +167,7 @@ impl Writer {
         })
     }
 
+    /// The fingerprint of the first id, if there is one and it is present.
     fn get<'py>(&self, py: Python<'py>, ids: Ids) -> PyResult<Option<Bound<'py, PyAny>>> {
         let id = ids.as_slice()?.iter().next();
         let found = self.change(py, |writer, _| id.map_or(Ok(None), |id| writer.get(id)))?;
@@ -156,21 +175,21 @@ impl Writer {
     }
 
     pub fn close(&self, py: Python) -> PyResult<()> {
-        self.writer.close(py)
+        self.write.close(py)
     }
 }
 
-/// Through a handle of its own, so that writes go on meanwhile.
+/// It opens the file again, so that writes go on meanwhile.
 #[pyfunction]
 pub fn backup(py: Python, path: PathBuf, copy: PathBuf, progress: Reporter) -> PyResult<()> {
     let job = Job::new(progress);
-    job.run_beside(py, || {
-        AnyIndex::open_read_only(path, &job.observing(Options::new()))?.backup(copy)
-    })
+    let options = Options::new().on_progress(job.observer());
+    job.run_beside(py, || AnyIndex::open_read_only_with(path, &options)?.backup(copy))
 }
 
 #[pyfunction]
 pub fn check(py: Python, path: PathBuf, progress: Reporter) -> PyResult<()> {
     let job = Job::new(progress);
-    job.run_beside(py, || crate::check(path, &job.observing(Options::new())).map(drop))
+    let options = Options::new().on_progress(job.observer());
+    job.run_beside(py, || hamdex::check(path, &options).map(drop))
 }

@@ -69,7 +69,8 @@ def prose(seed, words=120):
 
 def edited(text, seed, share):
     """A copy with scattered words changed, a passage replaced or its ending cut."""
-    rng, words = np.random.default_rng([seed, 1]), text.split(" ")
+    rng = np.random.default_rng([seed, 1])
+    words = text.split(" ")
     count = int(len(words) * share)
     if seed % 3 == 0:
         for place in rng.integers(0, len(words), count // 3).tolist():
@@ -98,7 +99,8 @@ def jaccard(a, b):
         words = re.findall("[a-z0-9]+", text.lower())
         return set(zip(words, words[1:], words[2:], strict=False)) or {tuple(words)}
 
-    a, b = grams(a), grams(b)
+    a = grams(a)
+    b = grams(b)
     return len(a & b) / len(a | b)
 
 
@@ -108,7 +110,8 @@ def chats(count, seed=0):
     def spelt(text):
         return text.translate(str.maketrans("0123456789", "ghijklmnop"))
 
-    rng, turns = np.random.default_rng(seed), []
+    rng = np.random.default_rng(seed)
+    turns = []
     for number in range(count):
         chat = [prose(0, 400), prose(2 * number + 1, 25), prose(2 * number + 2, 30)]
         if number % 5 == 4:
@@ -130,7 +133,8 @@ def recall_among_chats(chats, leaders):
         return all(jaccard(x, y) >= 0.7 and details(x) == details(y) for x, y in pairs)
 
     # A copy shares a 3-gram of its second turn.
-    kept_with, missed = {}, 0
+    kept_with = {}
+    missed = 0
     for position, chat in enumerate(chats):
         words = chat[1].split()
         grams = set(zip(words, words[1:], words[2:], strict=False))

@@ -14,7 +14,8 @@ from support import command, refusal
 
 EVE = 1_735_603_200
 MOMENT = datetime(2024, 12, 31, 0, 0, 1, 900_000)
-A, B = 0x4164D8399F767C45, 0x5BC8FBBCBDE5C099
+A = 0x4164D8399F767C45
+B = 0x5BC8FBBCBDE5C099
 
 
 def test_each_type_of_parquet_that_is_a_whole_number_or_a_time_loads(folder):

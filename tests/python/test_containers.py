@@ -113,7 +113,8 @@ def test_damage_under_a_page_checksum_is_not_copied(folder):
 
 
 def test_compression_and_order_are_kept_after_an_empty_shard(folder):
-    table, order = pa.table({"text": TWICE}), (pq.SortingColumn(0),)
+    table = pa.table({"text": TWICE})
+    order = (pq.SortingColumn(0),)
     pq.ParquetWriter("a.parquet", table.schema).close()
     pq.write_table(table, "b.parquet", compression="zstd", sorting_columns=order)
     command("dedup", "a.parquet", "b.parquet", "-o", "c.parquet")
@@ -167,7 +168,8 @@ def test_a_column_in_the_names_of_folders_is_not_lost(folder):
 
 
 def test_a_summary_of_the_old_shards_is_neither_copied_nor_left_to_mislead(folder):
-    table, groups = pa.table({"text": TWICE, "lang": ["en"] * 3}), []
+    table = pa.table({"text": TWICE, "lang": ["en"] * 3})
+    groups = []
     pq.write_to_dataset(table, "in", ["lang"], metadata_collector=groups)
     pq.write_metadata(table.drop_columns("lang").schema, "in/_metadata", metadata_collector=groups)
     pq.write_metadata(table.schema, "in/_common_metadata")
@@ -196,7 +198,7 @@ def test_load_from_disk_opens_a_cleaned_folder(folder):
     command("dedup", "in", "-o", "in/")
     for name in ["in", "out"]:
         back = datasets.load_from_disk(name)
-        assert [list(back[own]["text"]) for own in "ab"] == [["one", "two", "six"], ["ten"]]
+        assert [list(back[split]["text"]) for split in "ab"] == [["one", "two", "six"], ["ten"]]
         assert back["a"].features == data["a"].features
 
 

@@ -75,7 +75,8 @@ def test_a_call_that_fails_halfway_is_never_committed(folder):
 
 
 def test_closing_lets_go_of_the_file(index):
-    snapshot, entries = index.snapshot(), index.items()
+    snapshot = index.snapshot()
+    entries = index.items()
     with pytest.raises(hamdex.LockedError):
         hamdex.Index.open("a.hdx")
     index.close()
@@ -84,6 +85,29 @@ def test_closing_lets_go_of_the_file(index):
             use()
     assert repr(index).endswith("closed>")
     hamdex.Index.open("a.hdx").close()
+
+
+@pytest.mark.parametrize("in_transaction", [False, True])
+def test_closing_among_small_writes_loses_none_and_frees_the_file(index, in_transaction):
+    def add_until_closed():
+        for count in itertools.count():
+            try:
+                index.add(1)
+            except hamdex.ClosedError:
+                return count
+            has_added.set()
+
+    has_added = threading.Event()
+    with ThreadPoolExecutor(4) as pool:
+        adding = [pool.submit(add_until_closed) for _ in range(4)]
+        has_added.wait()
+        if in_transaction:
+            with pytest.raises(hamdex.ClosedError), index.transaction():
+                index.close()
+        else:
+            index.close()
+        with hamdex.Index.open("a.hdx") as reopened:
+            assert len(reopened) == 3 + sum(future.result() for future in adding)
 
 
 def test_no_write_to_a_file_that_is_gone_passes_for_durable(index, folder):
@@ -234,7 +258,8 @@ def test_an_interrupted_compaction_that_waits_cancels_no_other_write(index):
         has_begun.set()
         is_interrupted.wait(5)
 
-    has_begun, is_interrupted = threading.Event(), threading.Event()
+    has_begun = threading.Event()
+    is_interrupted = threading.Event()
     many = np.arange(3_000_000, dtype=np.uint64) * 0x9E3779B97F4A7C15
     with ThreadPoolExecutor(1) as pool:
         load = pool.submit(index.add, many, progress=hold_up)

@@ -15,7 +15,8 @@ from support import clustered, command, distances
 @pytest.fixture
 def clips(folder):
     rng = np.random.default_rng(1)
-    frames, owners = clustered(900, 128), rng.integers(120, size=900)
+    frames = clustered(900, 128)
+    owners = rng.integers(120, size=900)
     with hamdex.Index.create(
         "clips.hdx", 128, ids="text", multi=True, attributes=["tenant", "time"]
     ) as index:
@@ -80,7 +81,8 @@ def test_an_item_comes_back_whole(clips):
 @pytest.mark.parametrize("rows", [2, 400])
 def test_bad_rows_change_nothing(clips, rows):
     index, frames, _ = clips
-    before, good = command("export", "clips.hdx"), {"tenant": 1, "time": 1}
+    before = command("export", "clips.hdx")
+    good = {"tenant": 1, "time": 1}
     bad = [
         ({"attributes": {"tenant": 1}}, '"?time.? is missing'),
         ({"attributes": good | {"size": 1}}, "no attribute 'size'"),
@@ -160,7 +162,7 @@ def test_a_transaction_gets_its_turn_among_small_writes(folder):
             with index.transaction() as tx:
                 assert tx.add_unless_near([2 << 40, 2 << 40], 0, [1 << 40, 1 << 41]).sum() <= 1
         done.set()
-        assert [own.result() for own in adding] == [None] * 4 and 1 << 40 in index
+        assert [future.result() for future in adding] == [None] * 4 and 1 << 40 in index
 
 
 def test_a_reader_notices_a_new_file(folder):
@@ -173,9 +175,28 @@ def test_a_reader_notices_a_new_file(folder):
         assert index.is_replaced and index[0] == 1
         index.reopen()
         assert (index.is_replaced, index[0], view[0]) == (False, 2, 1)
-    for shape in [{"bits": 128}, {"ids": "text"}, {"multi": True}, {"attributes": ["a"]}]:
-        with pytest.raises(ValueError, match=next(iter(shape))):
+    mismatches = [
+        ({"bits": 128}, "64-bit fingerprints, not 128-bit"),
+        ({"ids": "text"}, "number ids, not text ids"),
+        ({"multi": True}, "without `multi`"),
+        ({"attributes": ["a"]}, "attributes"),
+    ]
+    for shape, cause in mismatches:
+        with pytest.raises(ValueError, match=cause):
             hamdex.Index.open_or_create("a.hdx", **shape)
+
+
+def test_only_a_new_index_takes_a_recipe(folder):
+    hamdex.Index.create("plain.hdx", 768, tables=8).close()
+    with hamdex.Index.open_or_create("plain.hdx", 768, recipe="shingles") as index:
+        index.add(bytes(96))
+        assert (index.recipe, index.tables) == (None, 8)
+
+    for _ in range(2):
+        with hamdex.Index.open_or_create("new.hdx", 768, recipe="shingles") as index:
+            assert index.recipe.startswith("shingles") and index.tables == 32
+    with pytest.raises(ValueError, match="recipe"):
+        hamdex.Index.open_or_create("new.hdx", 768, recipe="word-pairs")
 
 
 @pytest.mark.parametrize("rows", [8, 800])

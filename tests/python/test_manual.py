@@ -45,7 +45,7 @@ def not_a_duplicate(text, kept):
 def test_a_corpus(folder):
     question = prose(999, 30)
     splits = {"train": [*corpus(120), f"{prose(998)} {question}"], "test": [question]}
-    data = {name: datasets.Dataset.from_dict({"text": own}) for name, own in splits.items()}
+    data = {name: datasets.Dataset.from_dict({"text": split}) for name, split in splits.items()}
     # A shuffled data set reads its table through a list of rows.
     data["train"] = data["train"].shuffle(seed=0)
     kept = []
@@ -57,7 +57,8 @@ def test_a_corpus(folder):
 
 
 def test_passages():
-    code, question = examples("docs/overlap.md")["Finding passages"], prose(1, 20)
+    code = examples("docs/overlap.md")["Finding passages"]
+    question = prose(1, 20)
     done = run(code, texts=[prose(2), f"See «{question}»."], questions=[question])
     assert done["clean"] == [prose(2)] and done["passages"] == [question]
 

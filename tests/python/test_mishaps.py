@@ -124,6 +124,6 @@ def test_a_merge_that_meets_damage_is_told_and_ends_the_writing(live):
 
 @pytest.mark.parametrize("tables", [0, 8])
 def test_an_index_that_exists_must_have_the_tables_that_are_asked_for(live, tables):
-    with pytest.raises(ValueError, match="tables=4"):
+    with pytest.raises(ValueError, match=f"has 4 tables, not {tables}"):
         hamdex.Index.open_or_create(live, tables=tables)
     hamdex.Index.open_or_create(live, tables=4).close()

@@ -34,13 +34,15 @@ OTHER_FILES = {
 
 def text_shard(rng, path, records, given):
     """Writes it, and returns a check that takes a cleaned copy and which records it should have."""
-    end, kind = rng.choice(["\n", "\r\n", "\r"]), rng.choice(["jsonl", "json", "csv", "tsv", "txt"])
+    end = rng.choice(["\n", "\r\n", "\r"])
+    kind = rng.choice(["jsonl", "json", "csv", "tsv", "txt"])
     encoding, mark = rng.choice([(given, ""), *MARKED])
-    head, rows = "", [text for _, text in records]
+    head = ""
+    rows = [text for _, text in records]
     if kind.startswith("json"):
         spacing = rng.choice([(",", ":"), (" , ", " : ")])
         objects = [{"text": text, "id": id} for id, text in records]
-        rows = [json.dumps(own, ensure_ascii=False, separators=spacing) for own in objects]
+        rows = [json.dumps(record, ensure_ascii=False, separators=spacing) for record in objects]
     elif kind != "txt":
         between = "\t" if kind == "tsv" else rng.choice(",;|")
         head = rng.choice(["", f"A title{end}"]) + f'id{between}"a ""note"""{between}Text{end}'
@@ -66,12 +68,14 @@ def table_shard(rng, path, records, _):
     tags = pa.array([["a"] * (id % 3) or None for id, _ in records], pa.list_(pa.string()))
     table = pa.table({"took": took, "text": texts, "tags": tags}, metadata={"from": path.name})
     if rng.random() < 0.5:
-        path, read = path.with_suffix(".parquet"), pq.read_table
+        path = path.with_suffix(".parquet")
+        read = pq.read_table
         pq.write_table(
             table, path, compression=rng.choice(["none", "snappy", "zstd"]), row_group_size=3
         )
     else:
-        path, read = path.with_suffix(".arrow"), read_arrow
+        path = path.with_suffix(".arrow")
+        read = read_arrow
         write_arrow(
             table, path, rng.choice([pa.ipc.new_stream, pa.ipc.new_file]), rng.choice([None, "lz4"])
         )
@@ -95,23 +99,25 @@ def files(folder):
 
 @pytest.mark.parametrize("seed", range(25))
 def test_only_duplicates_go(folder, seed):
-    rng, seen, shards = random.Random(seed), set(), {}
+    rng = random.Random(seed)
+    seen = set()
+    shards = {}
     given, word = rng.choice([("cp1252", "café"), ("shift_jis", "ポン表")])
     for number in range(16):
         path = Path("in", f"part{number // 6}", f"{number:02}")
         path.parent.mkdir(parents=True, exist_ok=True)
         seeds = [rng.randrange(60) for _ in range(rng.randrange(8))]
-        records = [(number * 10 + at, f"{word} {prose(own, 20)}") for at, own in enumerate(seeds)]
-        kept = [at for at, own in enumerate(seeds) if own not in seen and not seen.add(own)]
+        records = [(number * 10 + at, f"{word} {prose(seed, 20)}") for at, seed in enumerate(seeds)]
+        kept = [at for at, seed in enumerate(seeds) if seed not in seen and not seen.add(seed)]
         path, check = rng.choice([text_shard, text_shard, table_shard])(rng, path, records, given)
         shards[path.relative_to("in")] = check, kept, len(kept) < len(seeds)
         name = rng.choice(list(OTHER_FILES))
         path.with_name(name).write_bytes(OTHER_FILES[name])
     before = files("in")
-    shutil.copytree("in", "own")
+    shutil.copytree("in", "same")
     flags = ["--lines", "--text-field", "text", "--encoding", given, "--threads", rng.randint(1, 3)]
 
-    for source, cleaned in [("in", "out"), ("own", "own")]:
+    for source, cleaned in [("in", "out"), ("same", "same")]:
         command("dedup", source, "-o", f"{cleaned}/", *flags)
         after = files(cleaned)
         assert after.keys() == before.keys() and after != before

@@ -32,7 +32,8 @@ def table(text: pa.DataType) -> pa.Table:
 
 
 def check_cleaned(source: Path, cleaned: Path) -> None:
-    before, after = pq.read_table(source), pq.read_table(cleaned)
+    before = pq.read_table(source)
+    after = pq.read_table(cleaned)
     assert after.schema.equals(before.schema, check_metadata=True), (before.schema, after.schema)
     rows = before.to_pylist()
     assert after.to_pylist() == [rows[n] for n in KEPT]
@@ -41,7 +42,8 @@ def check_cleaned(source: Path, cleaned: Path) -> None:
 
 
 def test_from_pyarrow(folder):
-    source, cleaned = folder / "in.parquet", folder / "out.parquet"
+    source = folder / "in.parquet"
+    cleaned = folder / "out.parquet"
     for text in [pa.string(), pa.large_string(), pa.dictionary(pa.int32(), pa.string())]:
         for compression in ["snappy", "zstd"]:
             pq.write_table(table(text), source, compression=compression, row_group_size=700)
@@ -56,7 +58,8 @@ def test_from_datasets(folder):
     columns["answers"] = [{"spans": [n, n + 1]} for n in range(ROWS)]
     data = datasets.Dataset.from_dict(columns)
     data = data.cast_column("label", datasets.ClassLabel(names=["no", "yes"]))
-    shards, clean = folder / "shards", folder / "clean"
+    shards = folder / "shards"
+    clean = folder / "clean"
     shards.mkdir()
     for n in range(3):
         data.shard(3, n, contiguous=True).to_parquet(shards / f"train-{n}.parquet")
@@ -68,7 +71,8 @@ def test_from_datasets(folder):
 
 
 def test_fingerprints(folder):
-    source, index = folder / "hashes.parquet", folder / "hashes.hdx"
+    source = folder / "hashes.parquet"
+    index = folder / "hashes.hdx"
     pq.write_table(pa.table({"id": ["a", "b"], "simhash": [-1, 5]}), source)
     command("load", index, source)
     assert command("export", index) == b"a\tffffffffffffffff\nb\t0000000000000005\n"

@@ -29,7 +29,8 @@ def test_records_are_compared_value_by_value_in_every_container():
 
 
 def test_each_value_of_a_reference_is_looked_for():
-    question, choice = prose(1, 12), prose(2, 12)
+    question = prose(1, 12)
+    choice = prose(2, 12)
     texts = [f"see {question}", f"see {choice}"]
     assert hamdex.overlap(texts, [(question, choice, prose(3))]).keep.tolist() == [False, True]
     assert hamdex.overlap(texts, [[question, choice, prose(3)]]).keep.tolist() == [False, False]
@@ -70,7 +71,8 @@ def test_no_removed_text_stays_in_an_arrow_file(folder, layout):
     )
     write_arrow(table, "a.arrow", layout)
     command("dedup", "a.arrow", "-o", "b.arrow")
-    kept, stored = [0, 2, 5, 7], (folder / "b.arrow").read_bytes()
+    kept = [0, 2, 5, 7]
+    stored = (folder / "b.arrow").read_bytes()
     assert read_arrow("b.arrow").to_pylist() == [table.to_pylist()[row] for row in kept]
     assert [row for row, secret in enumerate(secrets) if secret.encode() in stored] == kept
 

@@ -13,7 +13,8 @@ WIDTHS = [32, 64, 72, 256, 1024]
 @pytest.fixture(params=WIDTHS)
 def case(request, folder):
     codes = clustered(1300, request.param)
-    stored, queries = codes[:1200], codes[1200:]
+    stored = codes[:1200]
+    queries = codes[1200:]
     flat = faiss.IndexBinaryFlat(request.param)
     flat.add(stored)
     with hamdex.Index.create(folder / "a.hdx", request.param) as index:
@@ -40,10 +41,10 @@ def test_within(case):
     starts, _, theirs = flat.range_search(queries, 4)
     assert offsets.tolist() == starts.tolist() and len(ids) > 100
     for query, row in enumerate(distances(queries, stored)):
-        own = slice(*offsets[query : query + 2])
+        span = slice(*offsets[query : query + 2])
         expected = sorted((row[id], id) for id in np.flatnonzero(row <= 3))
-        assert list(zip(found[own], ids[own], strict=True)) == expected
-        assert sorted(ids[own]) == sorted(theirs[own])
+        assert list(zip(found[span], ids[span], strict=True)) == expected
+        assert sorted(ids[span]) == sorted(theirs[span])
 
 
 def test_pairs_and_clusters(case):
@@ -112,7 +113,7 @@ def test_pairs_of_an_array_equal_brute_force(bits):
         found = hamdex.pairs(codes if radius else np.unpackbits(codes, axis=1) > 0, radius)
         order = np.lexsort((found[1], found[0]))
         assert np.array_equal(np.stack(found)[:, order], [a, b, matrix[a, b]])
-    assert [own.tolist() for own in hamdex.pairs([7, 1 << 60, 6], 1)] == [[0], [2], [1]]
+    assert [array.tolist() for array in hamdex.pairs([7, 1 << 60, 6], 1)] == [[0], [2], [1]]
     assert len(hamdex.pairs(codes[:0], 3)[0]) == 0
     with pytest.raises(ValueError):
         hamdex.pairs(codes[:, :3], 3)
@@ -126,8 +127,8 @@ def test_one_row_gives_what_a_batch_of_it_does(folder, bits):
         strided = np.repeat(codes[7], 2)[::2]
         for row, radius in [*zip(codes[:40], range(40), strict=True), (strided, 3), (~codes[0], 0)]:
             expected = index.within(row[None], radius)
-            for own, other in zip(index.within(row, radius), expected, strict=True):
-                assert own.dtype == other.dtype and np.array_equal(own, other)
+            for quick, other in zip(index.within(row, radius), expected, strict=True):
+                assert quick.dtype == other.dtype and np.array_equal(quick, other)
         with pytest.raises(ValueError):
             index.within(codes[0], -1)
     with pytest.raises(hamdex.ClosedError):

@@ -1,16 +1,42 @@
-"""Counts, budgets and progress, as callers give them."""
+"""Counts, budgets, rules and progress, as callers give them."""
 
 import operator
 import os
 import sys
 from collections.abc import Callable
-from typing import SupportsIndex, TypeAlias
+from typing import NamedTuple, SupportsIndex, TypeAlias
 
 Path: TypeAlias = str | os.PathLike[str]
 Reporter: TypeAlias = Callable[[str, int, int | None], object]
 Progress: TypeAlias = Reporter | bool
 
 MEMORY = 1 << 30
+
+
+class Resources(NamedTuple):
+    """What a job may use. 0 threads means one for each core."""
+
+    memory: int
+    threads: int
+
+
+class Blueprint(NamedTuple):
+    """What a new index is to be like."""
+
+    bits: int
+    has_text_ids: bool = False
+    tables: int | None = None
+    recipe: str | None = None
+    is_multi: bool = False
+    attributes: tuple[str, ...] = ()
+
+
+class OverlapRule(NamedTuple):
+    """When a text counts as containing a reference."""
+
+    coverage: float
+    by: str
+    ngram: int
 
 
 class _Usual(int):
@@ -36,8 +62,8 @@ def ngram_length(ngram: int) -> int | None:
     return None if ngram is NGRAM else count(ngram, "ngram", 32)
 
 
-def resources(memory: int, threads: int | None) -> tuple[int, int]:
-    return count(memory, "memory"), count(threads or 0, "threads")
+def resources(memory: int, threads: int | None) -> Resources:
+    return Resources(count(memory, "memory"), count(threads or 0, "threads"))
 
 
 def reporter(progress: Progress) -> Reporter | None:

@@ -12,7 +12,8 @@ from . import _columns, _native
 
 Value: TypeAlias = SupportsIndex | float | str | date | np.datetime64 | np.bool_
 
-LEAST, MOST = -(1 << 63), (1 << 63) - 1
+LEAST = -(1 << 63)
+MOST = (1 << 63) - 1
 TAKES = "the attribute {!r} takes integers, booleans and times, not {}"
 
 

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from datetime import date, time
 from decimal import Decimal
-from typing import Any, SupportsIndex, TypeAlias
+from typing import Any, NamedTuple, SupportsIndex, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -25,9 +25,26 @@ FLOATS = (
     "keep the column as integers, without missing values"
 )
 SIGNS = "; for an embedding x, pass x > 0"
-UINT8, UINT64 = np.dtype(np.uint8), np.dtype(np.uint64)
+UINT8 = np.dtype(np.uint8)
+UINT64 = np.dtype(np.uint64)
 # The texts of an Arrow column that are passed on at once.
 STRETCH = 256
+
+
+class Feed(NamedTuple):
+    """Texts for `_native` to read."""
+
+    iterator: Iterator[Any]
+    is_arrow: bool = False
+    """Whether it gives a `Stretch` at a time, and not a text."""
+
+
+class Stretch(NamedTuple):
+    """Some texts of an Arrow column."""
+
+    offsets: NDArray[np.int64]
+    data: NDArray[np.uint8]
+    are_valid: NDArray[np.bool_]
 
 
 def _plain(array: NDArray[Any], dtype: Any) -> NDArray[Any]:
@@ -57,7 +74,8 @@ def fingerprints(values: Any, bits: int) -> Packed:
     if type(values) is np.uint64 and bits == 64:
         return int(values)
     if type(values) is np.ndarray and values.ndim == 1:
-        flags, dtype = values.flags, values.dtype
+        flags = values.flags
+        dtype = values.dtype
         is_packed = (dtype == UINT64 and bits == 64) or (dtype == UINT8 and 8 * len(values) == bits)
         if is_packed and flags.c_contiguous and flags.aligned:
             return values
@@ -78,7 +96,8 @@ def fingerprint_count(packed: Packed, bits: int) -> int:
 
 
 def _from_array(array: NDArray[Any], bits: int) -> Packed:
-    kind, size = array.dtype.kind, bits // 8
+    kind = array.dtype.kind
+    size = bits // 8
     if array.size == 0 and array.ndim == 1:
         return np.empty(0, np.uint8)
     if kind in "fc":
@@ -132,7 +151,9 @@ def _from_integers(array: NDArray[Any], bits: int) -> Packed:
 
 def _refuse_unpacked(values: Collection[Any], bits: int) -> None:
     """`(embedding > 0).astype(int)` would pass for as many fingerprints as it has bits."""
-    are_numbers = len(values) == bits and all(isinstance(own, int | np.integer) for own in values)
+    if len(values) != bits:
+        return
+    are_numbers = all(isinstance(value, int | np.integer) for value in values)
     if are_numbers and set(values) == {0, 1}:
         raise ValueError(
             f"{bits} integers that are all 0 or 1 look like the bits of one fingerprint; "
@@ -220,18 +241,18 @@ def _number(id: object) -> int:
     return number
 
 
-def texts(values: Any) -> tuple[Iterator[Any], bool]:
-    """An iterator of texts or of stretches of an Arrow column, and whether it is the latter."""
+def texts(values: Any) -> Feed:
+    """Any iterable of texts or records, or a column of them."""
     if isinstance(values, str | bytes | Mapping | Set) or hasattr(values, "columns"):
         raise TypeError(f"expected a list of texts or one column, not {type(values).__name__}")
     if (chunks := _arrow_chunks(values)) is not None:
         if sys.modules["pyarrow"].types.is_nested(values.type):
-            return (record for chunk in chunks for record in objects(chunk)), False
-        return (stretch for chunk in chunks for stretch in _stretches(chunk)), True
+            return Feed(record for chunk in chunks for record in objects(chunk))
+        return Feed((stretch for chunk in chunks for stretch in _stretches(chunk)), is_arrow=True)
     if hasattr(values, "isna"):
         gaps = zip(values, values.isna(), strict=True)
-        return (None if is_missing else text for text, is_missing in gaps), False
-    return iter(values), False
+        return Feed(None if is_missing else text for text, is_missing in gaps)
+    return Feed(iter(values))
 
 
 def objects(chunk: Any) -> Iterator[Any]:
@@ -253,7 +274,7 @@ def as_json(record: object) -> str:
     return json.dumps(record if isinstance(record, tuple) else [record], default=plain)
 
 
-def _stretches(chunk: Any) -> Iterator[tuple[NDArray[Any], ...]]:
+def _stretches(chunk: Any) -> Iterator[Stretch]:
     arrow = sys.modules["pyarrow"]
     kind = chunk.type.value_type if arrow.types.is_dictionary(chunk.type) else chunk.type
     if str(kind) not in ("string", "large_string", "string_view", "null"):
@@ -268,7 +289,7 @@ def _stretches(chunk: Any) -> Iterator[tuple[NDArray[Any], ...]]:
             part = part.cast(arrow.large_string())
         _, offsets, data = part.buffers()
         offsets = np.frombuffer(offsets, np.int32 if part.type == arrow.string() else np.int64)
-        yield (
+        yield Stretch(
             _plain(offsets[part.offset :][: len(part) + 1], np.int64),
             np.frombuffer(data or b"", np.uint8),
             part.is_valid().to_numpy(zero_copy_only=False),

@@ -46,25 +46,36 @@ def _after(prefix: str) -> str | None:
     return prefix[:-1] + chr(0xE000 if last == 0xD800 else last)
 
 
-def _with_ids(own: _native.Filter, ids: Chosen, keeps: bool, are_text: bool) -> _native.Filter:
-    def one(id: object) -> Any:
-        only = None if id is None else _columns.ids([id], are_text)[0]
-        return only if only is None or are_text else int(only)
+def _one_id(id: object, are_text: bool) -> Any:
+    """As a `str` or an `int`. `None` stays, for an open end."""
+    if id is None:
+        return None
+    checked = _columns.ids([id], are_text)[0]
+    return checked if are_text else int(checked)
 
+
+def _with_range(filter: _native.Filter, ids: range, keeps: bool, are_text: bool) -> _native.Filter:
+    least = _one_id(min(ids[0], ids[-1]), are_text)
+    most = max(ids[0], ids[-1])
+    step = abs(ids.step)
+    if step == 1:
+        return filter.span(least, most + 1 if most + 1 < 1 << 64 else None, keeps)
+    most = min(most, (1 << 64) - 1)
+    if step > most - least:
+        return filter.steps(least, least, 1, keeps)
+    return filter.steps(least, most, step, keeps)
+
+
+def _with_ids(filter: _native.Filter, ids: Chosen, keeps: bool, are_text: bool) -> _native.Filter:
     if isinstance(ids, Prefix):
-        return own.span(one(ids.text), _after(ids.text), keeps)
+        return filter.span(_one_id(ids.text, are_text), _after(ids.text), keeps)
     if isinstance(ids, slice):
         if ids.step is not None:
             raise ValueError("a slice of ids takes no step")
-        return own.span(one(ids.start), one(ids.stop), keeps)
+        return filter.span(_one_id(ids.start, are_text), _one_id(ids.stop, are_text), keeps)
     if isinstance(ids, range) and ids:
-        least, most, step = one(min(ids[0], ids[-1])), max(ids[0], ids[-1]), abs(ids.step)
-        if step == 1:
-            return own.span(least, most + 1 if most + 1 < 1 << 64 else None, keeps)
-        most = min(most, (1 << 64) - 1)
-        most, step = (most, step) if step <= most - least else (least, 1)
-        return own.steps(least, most, step, keeps)
-    return own.ids(_columns.ids(ids, are_text), keeps)
+        return _with_range(filter, ids, keeps, are_text)
+    return filter.ids(_columns.ids(ids, are_text), keeps)
 
 
 def _ranges(name: str, values: Any) -> list[tuple[int, int]]:
@@ -72,14 +83,16 @@ def _ranges(name: str, values: Any) -> list[tuple[int, int]]:
         least = LEAST if values.start is None else number(name, values.start)
         most = MOST if values.stop is None else number(name, values.stop) - 1
     elif isinstance(values, range) and values.step == 1:
-        least, most = values.start, values.stop - 1
+        least = values.start
+        most = values.stop - 1
     elif isinstance(values, range) and values[MOST_VALUES:]:
         raise ValueError(f"a range of {name!r} with a step takes up to {MOST_VALUES:,} values")
     else:
         is_many = isinstance(values, Iterable) and not isinstance(values, str | bytes)
         listed = values if is_many else [values]
         return [(whole, whole) for whole in (value_of(name, value) for value in listed)]
-    least, most = max(least, LEAST), min(most, MOST)
+    least = max(least, LEAST)
+    most = min(most, MOST)
     return [(least, most)] if least <= most else []
 
 
@@ -98,10 +111,13 @@ def native_filter(
         raise TypeError(f'where is a dict such as {{"site": 7}}, not {type(where).__name__}')
     if only is None and exclude is None and not where:
         return made._native if made else None
-    own = made._native if made else _native.Filter()
-    for ids, keeps in [(only, True), (exclude, False)]:
-        own = own if ids is None else _with_ids(own, ids, keeps, are_text)
+
+    filter = made._native if made else _native.Filter()
+    if only is not None:
+        filter = _with_ids(filter, only, True, are_text)
+    if exclude is not None:
+        filter = _with_ids(filter, exclude, False, are_text)
     check_names(where or {}, names)
     for name, values in (where or {}).items():
-        own = own.attribute(name, _ranges(name, values))
-    return own
+        filter = filter.attribute(name, _ranges(name, values))
+    return filter

@@ -7,14 +7,14 @@ import os
 import threading
 import warnings
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, suppress
-from typing import Any, Literal
+from contextlib import AbstractContextManager
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _columns, _native, _rows
-from ._arguments import MEMORY, Path, Progress, count, reporter, resources
+from ._arguments import MEMORY, Blueprint, Path, Progress, Resources, count, reporter, resources
 from ._columns import Fingerprints, Id, Ids
 from ._errors import Error
 from ._filters import Chosen, Filter, Where, is_span
@@ -23,6 +23,7 @@ from ._rows import Attributes, Data
 
 # So few rows share a commit with those of other threads.
 FEW_ROWS = 256
+USUAL_LIMITS = resources(MEMORY, None)
 
 
 def _warn_of_repeats(repeated: int) -> None:
@@ -33,6 +34,28 @@ def _warn_of_repeats(repeated: int) -> None:
 
 def _id_array(ids: NDArray[np.uint64] | list[str]) -> IdArray:
     return np.array(ids, object) if isinstance(ids, list) else ids
+
+
+def _blueprint(
+    bits: int,
+    ids: str,
+    tables: int | None,
+    recipe: str | None,
+    multi: bool,
+    attributes: Sequence[str],
+) -> Blueprint:
+    if ids not in ("number", "text"):
+        raise ValueError(f'ids is "number" or "text", not {ids!r}')
+    if isinstance(attributes, str):
+        raise TypeError(f"attributes is a list of names, such as [{attributes!r}]")
+    return Blueprint(
+        bits=count(bits, "bits", 4096),
+        has_text_ids=ids == "text",
+        tables=None if tables is None else count(tables, "tables", 128),
+        recipe=recipe,
+        is_multi=multi,
+        attributes=tuple(attributes),
+    )
 
 
 class Index(Reader):
@@ -47,14 +70,17 @@ class Index(Reader):
         source: _native.Source,
         path: str = "",
         read_only: bool = False,
-        limits: tuple[int, int] = (0, 0),
+        limits: Resources = USUAL_LIMITS,
         map: bool = True,
     ) -> None:
         """Not for calling; use `Index.create` or `Index.open`."""
         if not isinstance(source, _native.Source):
             raise TypeError("use Index.create(path, bits) or Index.open(path)")
         super().__init__(source)
-        self._path, self._read_only, self._limits, self._map = path, read_only, limits, map
+        self._path = path
+        self._read_only = read_only
+        self._limits = limits
+        self._map = map
         self._is_closed = False
 
     @classmethod
@@ -79,14 +105,10 @@ class Index(Reader):
         text. `multi` lets an id have several fingerprints, and `attributes` names up to 16 integers
         that each id must have. `memory` is the budget in bytes; `threads` defaults to all cores.
         """
-        if ids not in ("number", "text"):
-            raise ValueError(f'ids is "number" or "text", not {ids!r}')
-        path, limits = os.path.abspath(path), resources(memory, threads)
-        tables = None if tables is None else count(tables, "tables", 128)
-        shape = (count(bits, "bits", 4096), ids == "text", tables, recipe)
-        if isinstance(attributes, str):
-            raise TypeError(f"attributes is a list of names, such as [{attributes!r}]")
-        source = _native.Source.create(path, shape, limits, map, False, (multi, list(attributes)))
+        blueprint = _blueprint(bits, ids, tables, recipe, multi, attributes)
+        path = os.path.abspath(path)
+        limits = resources(memory, threads)
+        source = _native.Source.create(path, blueprint, limits, map)
         return cls(source, path, False, limits, map)
 
     @classmethod
@@ -108,26 +130,11 @@ class Index(Reader):
 
         One that exists must have these `bits` and `ids`, and whatever else of its shape is given.
         """
-        how: dict[str, Any] = {"memory": memory, "threads": threads, "map": map}
-        shape: dict[str, Any] = {"ids": ids, "recipe": recipe, "multi": multi}
-        if not os.path.exists(path):
-            with suppress(FileExistsError):
-                return cls.create(path, bits, tables=tables, attributes=attributes, **shape, **how)
-        index = cls.open(path, **how)
-        # What is not asked for is `None`.
-        facts = {
-            "bits": (bits, index.bits),
-            "ids": (ids, index.ids),
-            "recipe": (recipe if recipe and index.recipe else None, index.recipe),
-            "multi": (multi or None, index.multi),
-            "attributes": (sorted(attributes) or None, sorted(index.attribute_names)),
-            "tables": (tables, index.tables),
-        }
-        for name, (wanted, found) in facts.items():
-            if wanted is not None and wanted != found:
-                index.close()
-                raise ValueError(f"{index.path} has {name}={found!r}, not {wanted!r}")
-        return index
+        blueprint = _blueprint(bits, ids, tables, recipe, multi, attributes)
+        path = os.path.abspath(path)
+        limits = resources(memory, threads)
+        source = _native.Source.open_or_create(path, blueprint, limits, map)
+        return cls(source, path, False, limits, map)
 
     @classmethod
     def open(
@@ -145,7 +152,8 @@ class Index(Reader):
         `verify` runs `check` first, as a file from elsewhere deserves. `map=False` reads it
         without a memory map, which is slower, and installs no handler for `SIGBUS`.
         """
-        path, limits = os.path.abspath(path), resources(memory, threads)
+        path = os.path.abspath(path)
+        limits = resources(memory, threads)
         source = _native.Source.open(path, read_only, verify, limits, map)
         return cls(source, path, read_only, limits, map)
 
@@ -194,7 +202,7 @@ class Index(Reader):
 
     def close(self) -> None:
         """Waits for other threads' writes, and lets go of the file and all made from it."""
-        self._source.between_writes(self._close)
+        self._source.after_writes(self._close)
 
     def _close(self) -> None:
         self._is_closed = True
@@ -208,9 +216,12 @@ class Index(Reader):
         self._current().info()
         if not self._read_only:
             raise TypeError("only an index opened with read_only=True can be pickled")
-        memory, threads = self._limits
         reopen = functools.partial(
-            Index.open, read_only=True, memory=memory, threads=threads, map=self._map
+            Index.open,
+            read_only=True,
+            memory=self._limits.memory,
+            threads=self._limits.threads,
+            map=self._map,
         )
         return reopen, (self._path,)
 
@@ -246,18 +257,21 @@ class Index(Reader):
         numbers, booleans, or dates and times, which become Unix seconds.
         `data` has `bytes` or `None` for each row, or is an array whose rows are taken as bytes.
         """
-        source, given = self._writable(), (self._shape, fingerprints, ids, attributes, data)
-        # An iterator is read during the turn to write, so that `close` waits for it.
+        source = self._writable()
+        given = (self._shape, fingerprints, ids, attributes, data)
+        # An iterator is read once the load has begun, so that `close` waits for it.
         rows = None if hasattr(fingerprints, "__next__") else _rows.rows(*given)
         if rows and rows.total <= FEW_ROWS and not progress:
-            first, _, repeated = source.add(*rows[1:], None)
-            named = _rows.named(rows, first, self._has_text_ids)
+            added = source.add(rows.packed, rows.ids, rows.extras, None)
+            named = _rows.named(rows, added.first_number, self._has_text_ids)
+            repeated = added.repeated
         else:
-            with source.load() as load:
-                rows, last = rows or _rows.rows(*given), load.highest_id()
-                named = _rows.named(rows, 0 if last is None else last + 1, self._has_text_ids)
-                load.add(rows.packed, named, reporter(progress), rows.extras)
-                repeated = load.commit(reporter(progress))
+            with source.load(reporter(progress)) as load:
+                rows = rows or _rows.rows(*given)
+                highest = load.highest_id()
+                named = _rows.named(rows, 0 if highest is None else highest + 1, self._has_text_ids)
+                load.add(rows.packed, named, rows.extras)
+                repeated = load.commit()
         _warn_of_repeats(repeated)
         return _id_array(named)
 
@@ -275,12 +289,13 @@ class Index(Reader):
         No other write comes between a search and its insertion. Returns whether each row was added.
         Without `ids`, those that are added get consecutive numbers.
         """
-        source, radius = self._writable(), count(radius, "radius", self._bits)
+        source = self._writable()
+        radius = count(radius, "radius", self._bits)
         rows = _rows.rows(self._shape, fingerprints, ids, attributes, data)
         if rows.total <= FEW_ROWS:
-            return source.add(*rows[1:], radius)[1]
+            return source.add(rows.packed, rows.ids, rows.extras, radius).are_added
         with self.transaction() as transaction:
-            return transaction._writer.add(*rows[1:], radius)[1]
+            return transaction._writer.add(rows.packed, rows.ids, rows.extras, radius).are_added
 
     def remove(
         self, ids: Chosen | None = None, *, where: Where | None = None, filter: Filter | None = None
@@ -290,7 +305,8 @@ class Index(Reader):
         `ids` and `where` are as `only` and `where` in `filter`.
         """
         if ids is not None and where is None and filter is None and not is_span(ids):
-            source, ids = self._writable(), _columns.ids(ids, self._has_text_ids)
+            source = self._writable()
+            ids = _columns.ids(ids, self._has_text_ids)
             if len(ids) <= FEW_ROWS:
                 return source.remove(ids)
         with self.transaction() as transaction:
@@ -323,7 +339,9 @@ class Transaction:
     """
 
     def __init__(self, index: Index, writer: _native.Writer) -> None:
-        self._index, self._writer, self._has_text_ids = index, writer, index.ids == "text"
+        self._index = index
+        self._writer = writer
+        self._has_text_ids = index.ids == "text"
         self._adding = threading.Lock()
 
     def __repr__(self) -> str:
@@ -342,11 +360,11 @@ class Transaction:
             raise Error("the transaction is in use by another call")
         try:
             rows = _rows.rows(self._index._shape, fingerprints, ids, attributes, data)
-            first, _, repeated = self._writer.add(*rows[1:], None)
+            added = self._writer.add(rows.packed, rows.ids, rows.extras, None)
         finally:
             self._adding.release()
-        _warn_of_repeats(repeated)
-        return _id_array(_rows.named(rows, first, self._has_text_ids))
+        _warn_of_repeats(added.repeated)
+        return _id_array(_rows.named(rows, added.first_number, self._has_text_ids))
 
     def add_unless_near(
         self,
@@ -359,7 +377,8 @@ class Transaction:
     ) -> NDArray[np.bool_]:
         """As `Index.add_unless_near`."""
         rows = _rows.rows(self._index._shape, fingerprints, ids, attributes, data)
-        return self._writer.add(*rows[1:], count(radius, "radius", self._index.bits))[1]
+        radius = count(radius, "radius", self._index.bits)
+        return self._writer.add(rows.packed, rows.ids, rows.extras, radius).are_added
 
     def remove(
         self, ids: Chosen | None = None, *, where: Where | None = None, filter: Filter | None = None

@@ -1,25 +1,69 @@
 """The Rust side of the package. It takes inputs only in the forms that `_columns` gives them."""
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeAlias, TypedDict, final, type_check_only
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias, final, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ._arguments import Blueprint, OverlapRule, Resources
+from ._columns import Feed
+from ._rows import Extras
+
 _Packed: TypeAlias = int | NDArray[np.uint64] | NDArray[np.uint8]
 _Ids: TypeAlias = NDArray[np.uint64] | list[str]
 _Reporter: TypeAlias = Callable[[str, int, int | None], object] | None
-_Feed: TypeAlias = tuple[Iterator[Any], bool]
-_Resources: TypeAlias = tuple[int, int]
 _Filter: TypeAlias = Filter | None
-_Extras: TypeAlias = tuple[NDArray[np.int64], list[bytes]] | None
-_Added: TypeAlias = tuple[int, NDArray[np.bool_], int]
+_Extras: TypeAlias = Extras | None
 _Method: TypeAlias = Mapping[str, object]
 _Words: TypeAlias = NDArray[np.uint64]
 _Crowds: TypeAlias = list[tuple[int, int, _Words]]
 
 @type_check_only
-class _Outcome(TypedDict):
+class _Info:
+    """What an index holds at one commit."""
+
+    entries: int
+    bits: int
+    has_text_ids: bool
+    tables: int
+    recipe: str | None
+    is_multi: bool
+    attributes: list[str]
+
+@type_check_only
+class _Added:
+    """What became of the rows of one call."""
+
+    first_number: int
+    """Where the numbers start that were given out as ids."""
+    are_added: NDArray[np.bool_]
+    repeated: int
+    """The rows that replace an earlier one."""
+
+@type_check_only
+class _Fingerprinted:
+    packed: NDArray[np.uint8]
+    """The bytes one after another, with zeros for a text that has no fingerprint."""
+    are_present: NDArray[np.bool_]
+    bits: int
+
+@type_check_only
+class _Found:
+    """An array for each field of the passages, and the counts of the search."""
+
+    text: NDArray[np.int64]
+    reference: NDArray[np.int64]
+    coverage: NDArray[np.float64]
+    start: NDArray[np.int64]
+    end: NDArray[np.int64]
+    texts_searched: int
+    too_short: int
+    too_common: int
+    with_short_value: int
+
+@type_check_only
+class _Decided:
     leader: NDArray[np.int64]
     similarity: NDArray[np.float64]
     skipped: int
@@ -27,6 +71,14 @@ class _Outcome(TypedDict):
     spared: int
     remembered: list[str]
     too_large: list[int]
+
+@type_check_only
+class _Cleaned:
+    decided: _Decided
+    summary: str
+    """What the files were understood to be."""
+    first_notices: list[str]
+    notice_count: int
 
 __all__ = [
     "VERSION",
@@ -74,19 +126,16 @@ class Source:
     """An open index, or one of its snapshots."""
 
     @staticmethod
-    def create(
-        path: str,
-        shape: tuple[int, bool, int | None, str | None],
-        resources: _Resources,
-        map: bool,
-        is_temporary: bool,
-        items: tuple[bool, list[str]] | None = None,
-    ) -> Source:
-        """`shape` is the bits, whether ids are text, the tables and the recipe."""
-
+    def create(path: str, blueprint: Blueprint, resources: Resources, map: bool) -> Source: ...
+    @staticmethod
+    def temporary(folder: str, blueprint: Blueprint, resources: Resources) -> Source: ...
+    @staticmethod
+    def open_or_create(
+        path: str, blueprint: Blueprint, resources: Resources, map: bool
+    ) -> Source: ...
     @staticmethod
     def open(
-        path: str, read_only: bool, verify: bool, resources: _Resources, map: bool
+        path: str, read_only: bool, verify: bool, resources: Resources, map: bool
     ) -> Source: ...
     def is_replaced(self) -> bool: ...
     def merge_failure(self) -> str | None: ...
@@ -95,12 +144,7 @@ class Source:
 
     def close(self) -> None: ...
     def snapshot(self) -> Source: ...
-    def info(self) -> tuple[int, int, bool, int, str | None]:
-        """The entries, the bits, whether ids are text, the tables and the recipe."""
-
-    def shape(self) -> tuple[bool, list[str]]:
-        """Whether it is multi, and the names of the attributes."""
-
+    def info(self) -> _Info: ...
     def get(self, ids: _Ids) -> list[int | bytes | None]: ...
     def fingerprints(self, ids: _Ids) -> list[int | bytes]:
         """All of the first id's."""
@@ -113,7 +157,7 @@ class Source:
     def add(
         self, fingerprints: _Packed, ids: _Ids | None, extras: _Extras, radius: int | None
     ) -> _Added:
-        """Returns the first number given out, whether each row was added, and the repeats."""
+        """For a few rows. Threads that call this at once share a commit."""
 
     def remove(self, ids: _Ids) -> int: ...
     def entries(self) -> Entries: ...
@@ -130,20 +174,18 @@ class Source:
         self, radius: int, against: Source | None, filter: _Filter, progress: _Reporter
     ) -> Pairs: ...
     def clusters(self, radius: int, filter: _Filter, progress: _Reporter) -> list[NDArray[Any]]: ...
-    def load(self) -> Load: ...
+    def load(self, progress: _Reporter) -> Load: ...
     def compact(self, progress: _Reporter) -> None: ...
-    def between_writes(self, close: Callable[[], None]) -> None:
-        """Calls `close` while no other thread is writing."""
+    def after_writes(self, close: Callable[[], None]) -> None:
+        """Calls `close` once the other threads' writes have ended."""
 
 @final
 class Load:
     """A bulk load in progress."""
 
     def highest_id(self) -> int | None: ...
-    def add(
-        self, fingerprints: _Packed, ids: _Ids, progress: _Reporter, extras: _Extras = None
-    ) -> None: ...
-    def commit(self, progress: _Reporter) -> int:
+    def add(self, fingerprints: _Packed, ids: _Ids, extras: _Extras = None) -> None: ...
+    def commit(self) -> int:
         """Returns how many rows repeated an id."""
 
     def __enter__(self) -> Load: ...
@@ -180,7 +222,7 @@ class Entries:
 class Pairs:
     """A search for pairs, which runs until it is closed."""
 
-    def take(self, most: int) -> list[NDArray[Any]]:
+    def take(self, most: int) -> tuple[NDArray[Any], NDArray[Any], NDArray[np.int32]]:
         """The ids on either side, and the distances. They are fewer than `most` only at the end."""
 
     def close(self) -> None: ...
@@ -191,29 +233,25 @@ def command(arguments: list[str]) -> int:
     """Runs the command, and returns its exit status."""
 
 def dedup(
-    texts: _Feed, against: _Feed, settings: _Method, resources: _Resources, progress: _Reporter
-) -> _Outcome: ...
+    texts: Feed, against: Feed, settings: _Method, resources: Resources, progress: _Reporter
+) -> _Decided: ...
 def dedup_files(
-    files: Mapping[str, object], settings: _Method, resources: _Resources, progress: _Reporter
-) -> tuple[_Outcome, str, list[str], int]:
-    """Also returns what the files were read as, the first notices, and the count of all."""
-
+    files: Mapping[str, object], settings: _Method, resources: Resources, progress: _Reporter
+) -> _Cleaned: ...
 def fingerprint(
-    texts: _Feed, recipe: str, bits: int | None, threads: int, progress: _Reporter
-) -> tuple[NDArray[np.uint8], NDArray[np.bool_], int]:
-    """The bytes of the fingerprints, whether each text has one, and their width."""
+    texts: Feed, recipe: str, bits: int | None, threads: int, progress: _Reporter
+) -> _Fingerprinted: ...
 
 @final
 class References:
     def __new__(
-        cls, texts: _Feed, rule: tuple[float, str, int], resources: _Resources, progress: _Reporter
+        cls, texts: Feed, rule: OverlapRule, resources: Resources, progress: _Reporter
     ) -> References: ...
-    def search(self, texts: _Feed) -> tuple[list[NDArray[Any]], list[int]]:
-        """The five columns of the matches; the texts, and the references under each limit."""
+    def search(self, texts: Feed) -> _Found: ...
 
 def pairs(
-    fingerprints: _Packed, bits: int, radius: int, resources: _Resources, progress: _Reporter
-) -> list[NDArray[Any]]: ...
+    fingerprints: _Packed, bits: int, radius: int, resources: Resources, progress: _Reporter
+) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int32]]: ...
 def parse_attribute(text: str) -> int: ...
 def parse_hex(text: str, bits: int) -> bytes: ...
 
@@ -222,13 +260,13 @@ class Sketching:
     """The first step of a deduplication on Spark. In this and the rest, records are flat arrays."""
 
     def __new__(cls, jaccard: float, by: str, ngram: int | None, loose: bool) -> Sketching: ...
-    def keys(self, texts: _Feed) -> list[_Words]:
+    def keys(self, texts: Feed) -> list[_Words]:
         """The words in each text, the keys of all, and where each one's keys end."""
 
 @final
 class Verifying:
     def __new__(cls, sketching: Sketching) -> Verifying: ...
-    def remember(self, ranks: _Words, texts: _Feed) -> None: ...
+    def remember(self, ranks: _Words, texts: Feed) -> None: ...
     def similarities(self, couples: _Words) -> NDArray[np.float64]:
         """Of remembered texts; 0 for a couple that are no duplicates."""
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _columns, _native
-from ._arguments import MEMORY, Progress, count, reporter, resources
+from ._arguments import MEMORY, OverlapRule, Progress, count, reporter, resources
 from ._columns import Texts
 
 
@@ -36,7 +36,8 @@ class OverlapResult:
     """Those with under 4 n-grams besides common ones, which match only where they are whole."""
 
     def __repr__(self) -> str:
-        total, matched = len(self.keep), int((~self.keep).sum())
+        total = len(self.keep)
+        matched = int((~self.keep).sum())
         return (
             f"<hamdex.OverlapResult: {len(self.text):,} matches in {matched:,} of {total:,} texts>"
         )
@@ -69,12 +70,21 @@ def overlap(
     tuple of fields, a list or a dict, whose values are each looked for too. Paraphrases are not
     found.
     """
-    feed, rule = _columns.texts(texts), (coverage, by, count(ngram, "ngram", 32))
+    feed = _columns.texts(texts)
+    rule = OverlapRule(coverage, by, count(ngram, "ngram", 32))
     limits = resources(memory, threads)
     references = _native.References(_columns.texts(against), rule, limits, reporter(progress))
-    (text, reference, share, start, end), counts = references.search(feed)
-    total, too_short, too_common, with_short_value = counts
-    warn_of_short(too_short, with_short_value)
-    keep = np.ones(total, np.bool_)
-    keep[text] = False
-    return OverlapResult(keep, text, reference, share, start, end, too_short, too_common)
+    found = references.search(feed)
+    warn_of_short(found.too_short, found.with_short_value)
+    keep = np.ones(found.texts_searched, np.bool_)
+    keep[found.text] = False
+    return OverlapResult(
+        keep=keep,
+        text=found.text,
+        reference=found.reference,
+        coverage=found.coverage,
+        start=found.start,
+        end=found.end,
+        too_short=found.too_short,
+        too_common=found.too_common,
+    )

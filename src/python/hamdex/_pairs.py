@@ -28,7 +28,7 @@ def pairs(
     array of `uint8` or `bool`, and else 64.
     """
     bits = count(_bits_of(fingerprints) if bits is None else bits, "bits", 4096)
-    packed, radius = _columns.fingerprints(fingerprints, bits), count(radius, "radius", bits)
+    packed = _columns.fingerprints(fingerprints, bits)
+    radius = count(radius, "radius", bits)
     limits = resources(MEMORY, threads)
-    a, b, distances = _native.pairs(packed, bits, radius, limits, reporter(progress))
-    return a, b, distances
+    return _native.pairs(packed, bits, radius, limits, reporter(progress))

@@ -42,7 +42,7 @@ def _all_present(ids: NDArray[np.uint64] | list[str], found: list[T | None]) -> 
     if None in found:
         absent = ids[found.index(None)]
         raise KeyError(absent if isinstance(absent, str) else int(absent))
-    return [own for own in found if own is not None]
+    return [value for value in found if value is not None]
 
 
 class Reader:
@@ -55,9 +55,11 @@ class Reader:
 
     def __init__(self, source: _native.Source) -> None:
         self._source = source
-        _, self._bits, self._has_text_ids, self._tables, _ = source.info()
-        is_multi, names = source.shape()
-        self._shape = Shape(self._bits, self._has_text_ids, is_multi, tuple(names))
+        info = source.info()
+        self._bits = info.bits
+        self._has_text_ids = info.has_text_ids
+        self._tables = info.tables
+        self._shape = Shape(info.bits, info.has_text_ids, info.is_multi, tuple(info.attributes))
         # They keep the file open, so closing this closes them.
         self._dependants: weakref.WeakSet[Any] = weakref.WeakSet()
 
@@ -92,7 +94,7 @@ class Reader:
     @property
     def recipe(self) -> str | None:
         """The name of the way its fingerprints were made, if one is recorded."""
-        return self._current().info()[4]
+        return self._current().info().recipe
 
     def close(self) -> None:
         """Lets go of the file, and closes the snapshots, iterators and transaction made from it."""
@@ -115,7 +117,7 @@ class Reader:
             return str(error).removeprefix("the index is ").removeprefix("the snapshot is ")
 
     def __len__(self) -> int:
-        return self._current().info()[0]
+        return self._current().info().entries
 
     @overload
     def get(self, id: Id, default: Value | None = None) -> Value | None: ...
@@ -129,7 +131,7 @@ class Reader:
         It is an `int` at 64 bits, and else `bytes`. Of several it is the first.
         """
         found = self._current().get(_columns.ids(id, self._has_text_ids))
-        values = [default if own is None else own for own in found]
+        values = [default if value is None else value for value in found]
         is_many = (
             isinstance(id, Iterable)
             and not isinstance(id, str)
@@ -151,7 +153,8 @@ class Reader:
 
     def attributes(self, ids: Ids) -> dict[str, NDArray[np.int64]]:
         """For each attribute, the values of these ids. An absent id is a `KeyError`."""
-        named, names = _columns.ids(ids, self._has_text_ids), self.attribute_names
+        named = _columns.ids(ids, self._has_text_ids)
+        names = self.attribute_names
         found = _all_present(named, self._current().attributes(named))
         table = np.array(found, np.int64).reshape(len(named), len(names))
         return {name: table[:, position].copy() for position, name in enumerate(names)}
@@ -184,7 +187,7 @@ class Reader:
 
         if not self.multi:
             return all_of()
-        return (next(own) for _, own in itertools.groupby(all_of(), operator.itemgetter(0)))
+        return (next(rows) for _, rows in itertools.groupby(all_of(), operator.itemgetter(0)))
 
     def preload(self) -> None:
         """Copies the index to memory as far as the budget allows, which makes queries faster."""
@@ -234,14 +237,16 @@ class Reader:
         With a `radius` the shape is (queries, min(k, entries)). A row with fewer hits ends in the
         distance -1, and the id 2**64 - 1 or `None`.
         """
-        packed, k = _columns.fingerprints(queries, self._bits), count(k, "k")
+        packed = _columns.fingerprints(queries, self._bits)
+        k = count(k, "k")
         rows = _columns.fingerprint_count(packed, self._bits)
         # Without queries, only a search can tell how many columns there are.
         asked = packed if rows else np.zeros(self._bits // 8, np.uint8)
         conditions = self._filter(only, exclude, where, filter)
         most = self._bits if radius is None else count(radius, "radius", self._bits)
-        found = self._current().search(asked, k, most, conditions, reporter(progress))
-        offsets, distances, ids = found
+        offsets, distances, ids = self._current().search(
+            asked, k, most, conditions, reporter(progress)
+        )
         if radius is None:
             shape = (rows or 1, offsets.item(1))
             return distances.reshape(shape)[:rows], ids.reshape(shape)[:rows]
@@ -249,7 +254,8 @@ class Reader:
         is_hit = np.arange(max(min(k, len(self)), lengths.max())) < lengths[:, None]
         padded = np.full(is_hit.shape, -1, np.int32)
         named = np.full(is_hit.shape, None if self._has_text_ids else (1 << 64) - 1, ids.dtype)
-        padded[is_hit], named[is_hit] = distances, ids
+        padded[is_hit] = distances
+        named[is_hit] = ids
         return padded[:rows], named[:rows]
 
     def match(
@@ -321,10 +327,8 @@ class Reader:
         if not isinstance(against, Reader | None):
             raise TypeError(f"against must be an index or a snapshot, not {type(against).__name__}")
         other = None if against is None else against._current()
-        radius, conditions = (
-            count(radius, "radius", self._bits),
-            self._filter(only, exclude, where, filter),
-        )
+        radius = count(radius, "radius", self._bits)
+        conditions = self._filter(only, exclude, where, filter)
         with closing(self._current().pairs(radius, other, conditions, reporter(progress))) as pairs:
             parts = [pairs.take(PAIRS_AT_ONCE)]
             while len(parts[-1][0]) == PAIRS_AT_ONCE:
@@ -343,10 +347,8 @@ class Reader:
         progress: Progress = False,
     ) -> list[IdArray]:
         """The groups of ids that pairs within `radius` connect; lone entries are left out."""
-        radius, conditions = (
-            count(radius, "radius", self._bits),
-            self._filter(only, exclude, where, filter),
-        )
+        radius = count(radius, "radius", self._bits)
+        conditions = self._filter(only, exclude, where, filter)
         return self._current().clusters(radius, conditions, reporter(progress))
 
 

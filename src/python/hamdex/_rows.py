@@ -12,7 +12,6 @@ from ._columns import Fingerprints, Ids, Packed
 
 Attributes: TypeAlias = Mapping[str, Value | Iterable[Value] | ArrayLike]
 Data: TypeAlias = bytes | Iterable[bytes | None] | NDArray[Any]
-Extras: TypeAlias = tuple[NDArray[np.int64], list[bytes]]
 
 
 class Shape(NamedTuple):
@@ -20,6 +19,13 @@ class Shape(NamedTuple):
     has_text_ids: bool
     is_multi: bool
     attributes: tuple[str, ...]
+
+
+class Extras(NamedTuple):
+    attributes: NDArray[np.int64]
+    """Those of each row in turn."""
+    data: list[bytes]
+    """That of each row, or of none."""
 
 
 class Rows(NamedTuple):
@@ -55,7 +61,7 @@ def _extras(
         if attributes is None or name not in attributes:
             raise ValueError(f"the attribute {name!r} is missing; each item of this index needs it")
         table[:, position] = _attributes.column(name, attributes[name], total)
-    return table.reshape(-1), [] if data is None else _blobs(data, total)
+    return Extras(table.reshape(-1), [] if data is None else _blobs(data, total))
 
 
 def rows(
@@ -82,7 +88,7 @@ def rows(
 
 
 def named(rows: Rows, first: int, are_text: bool) -> NDArray[np.uint64] | list[str]:
-    """Their own ids, or else numbers from `first`."""
+    """The ids that they were given, or else numbers from `first`."""
     if rows.ids is not None:
         return rows.ids
     if not are_text and rows.total == 1 and first < 1 << 64:

@@ -55,9 +55,15 @@ def fingerprint(
     """
     feed = _columns.texts([texts] if isinstance(texts, str) else texts)
     bits = None if bits is None else count(bits, "bits", 4096)
-    threads = resources(0, threads)[1]
-    packed, present, bits = _native.fingerprint(feed, recipe, bits, threads, reporter(progress))
-    values = packed.view(">u8").astype(np.uint64) if bits == 64 else packed.reshape(-1, bits // 8)
+    made = _native.fingerprint(
+        feed, recipe, bits, count(threads or 0, "threads"), reporter(progress)
+    )
+    present = made.are_present
+    values: NDArray[Any]
+    if made.bits == 64:
+        values = made.packed.view(">u8").astype(np.uint64)
+    else:
+        values = made.packed.reshape(-1, made.bits // 8)
     if mask:
         return values, present
     if not present.all():
@@ -90,21 +96,22 @@ class DedupResult:
     """The texts that are like a kept one but for a value, a number or a sign; see `loose`."""
 
     def __repr__(self) -> str:
-        total, kept = len(self.keep), int(self.keep.sum())
+        total = len(self.keep)
+        kept = int(self.keep.sum())
         return f"<hamdex.DedupResult: {total:,} texts, {kept:,} kept, {total - kept:,} removed>"
 
 
-def _result(outcome: _native._Outcome, summary: str = "") -> DedupResult:
-    leader = outcome["leader"]
+def _result(decided: _native._Decided, summary: str = "") -> DedupResult:
+    leader = decided.leader
     return DedupResult(
         keep=leader == np.arange(len(leader)),
         leader=leader,
-        similarity=outcome["similarity"],
-        skipped=outcome["skipped"],
-        capped=outcome["capped"],
+        similarity=decided.similarity,
+        skipped=decided.skipped,
+        capped=decided.capped,
         summary=summary,
-        remembered=tuple(outcome["remembered"]),
-        spared=outcome["spared"],
+        remembered=tuple(decided.remembered),
+        spared=decided.spared,
     )
 
 
@@ -147,14 +154,15 @@ def dedup(
     The texts that the index `seen` remembers count as kept too. With `batch`, this run's kept texts
     are remembered there under that name, each with its position as its id.
     """
-    feeds = _columns.texts(texts), _columns.texts(() if against is None else against)
+    feed = _columns.texts(texts)
+    reference = _columns.texts(() if against is None else against)
     rule = {"jaccard": jaccard, "by": by, "ngram": ngram, "loose": loose, "prefer": prefer}
     method = _method(rule | {"against_only": against_only, "seen": seen, "batch": batch}, against)
-    outcome = _native.dedup(*feeds, method, resources(memory, threads), reporter(progress))
-    if too_large := outcome["too_large"]:
+    decided = _native.dedup(feed, reference, method, resources(memory, threads), reporter(progress))
+    if too_large := decided.too_large:
         cause = f"{len(too_large):,} texts are too large to remember, the first at {too_large[0]}"
         warnings.warn(cause, stacklevel=2)
-    return _result(outcome)
+    return _result(decided)
 
 
 def _several(values: Path | Iterable[Path] | None) -> list[str]:
@@ -234,11 +242,10 @@ def dedup_files(
     rule = {"jaccard": jaccard, "by": by, "ngram": ngram, "loose": loose, "prefer": prefer}
     method = _method(rule | {"against_only": against_only, "seen": seen, "batch": batch}, against)
     limits = resources(memory, threads)
-    outcome, summary, notices, total = _native.dedup_files(
-        files, method, limits, reporter(progress)
-    )
-    if total > len(notices):
-        notices.append(f"and {total - len(notices):,} more")
+    cleaned = _native.dedup_files(files, method, limits, reporter(progress))
+    notices = cleaned.first_notices
+    if cleaned.notice_count > len(notices):
+        notices.append(f"and {cleaned.notice_count - len(notices):,} more")
     if notices:
         warnings.warn("\n".join(notices), stacklevel=2)
-    return _result(outcome, summary)
+    return _result(cleaned.decided, cleaned.summary)

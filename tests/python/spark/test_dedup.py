@@ -28,7 +28,8 @@ def removed_rightly(spark, texts, **keywords):
 
 
 def assert_like_one_machine(spark, texts):
-    ours, theirs = removed_rightly(spark, texts), set(np.flatnonzero(~hamdex.dedup(texts).keep))
+    ours = removed_rightly(spark, texts)
+    theirs = set(np.flatnonzero(~hamdex.dedup(texts).keep))
     print(f"{len(texts)} texts: {len(ours)} and {len(theirs)} removed, {len(ours ^ theirs)} differ")
     assert len(ours ^ theirs) <= len(theirs) / 100 and len(theirs) > 100
 
@@ -76,13 +77,16 @@ def test_matches_too_many_for_one_task(spark, monkeypatch):
 @pytest.mark.usefixtures("no_broadcasts")
 @pytest.mark.parametrize(("prefer", "against_only"), [("longest", False), ("min:score", True)])
 def test_against_and_prefer(spark, prefer, against_only):
-    texts, ids = corpus(600), [f"{number:03}" for number in range(600)]
+    texts = corpus(600)
+    ids = [f"{number:03}" for number in range(600)]
     scores = [float("nan"), None, *range(498)][::-1]
     documents = frame(spark, id=ids[:500], text=texts[:500], score=scores)
     reference = frame(spark, id=ids[:100], text=texts[500:])
     found = hx.dedup(documents, prefer=prefer, against=reference, against_only=against_only)
-    own = "longest" if prefer == "longest" else "first"
-    one = hamdex.dedup(texts[:500], prefer=own, against=texts[500:], against_only=against_only)
+    local_prefer = "longest" if prefer == "longest" else "first"
+    one = hamdex.dedup(
+        texts[:500], prefer=local_prefer, against=texts[500:], against_only=against_only
+    )
     assert rows(found) == [
         (ids[at], ids[one.leader[at] % 500], one.similarity[at], one.leader[at] >= 500)
         for at in np.flatnonzero(~one.keep)

@@ -25,10 +25,8 @@ def as_column(codes):
 def case(request, spark, folder):
     """In the one index, an id is its place among the sorted ids."""
     bits, kind = request.param
-    codes, numbers = (
-        clustered(COUNT + 40, bits),
-        np.random.default_rng(1).integers(-(1 << 63), 1 << 63, COUNT),
-    )
+    codes = clustered(COUNT + 40, bits)
+    numbers = np.random.default_rng(1).integers(-(1 << 63), 1 << 63, COUNT)
     ids = sorted(numbers.tolist() if kind == "signed" else [f"é{number}" for number in numbers])
     entries = frame(spark, id=ids, fingerprint=as_column(codes[:COUNT]))
     with hamdex.Index.create("one.hdx", bits) as index:

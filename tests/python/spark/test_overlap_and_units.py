@@ -14,9 +14,9 @@ def test_overlap_equals_one_machine(spark, monkeypatch):
     texts = [f"😀 {prose(at + 99)} {edited(questions[at % 40], at, at / 200)}" for at in range(200)]
     documents = frame(spark, id=range(201), text=[*texts, None])
     references = frame(spark, id=[f"q{at}" for at in range(40)], question=questions)
-    own = hamdex.overlap(texts, questions)
-    names = [f"q{at}" for at in own.reference]
-    expected = list(zip(own.text, names, own.coverage, own.start, own.end, strict=True))
+    local = hamdex.overlap(texts, questions)
+    names = [f"q{at}" for at in local.reference]
+    expected = list(zip(local.text, names, local.coverage, local.start, local.end, strict=True))
     found = hx.overlap(documents, references, reference_text="question")
     assert found.columns == ["id", "reference", "coverage", "start", "end"]
     assert rows(found) == expected and 50 < len(expected) < 200

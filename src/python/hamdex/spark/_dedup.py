@@ -62,7 +62,7 @@ def dedup(
 
     The documents are read several times, and must be the same each time.
     """
-    rule = jaccard, by, ngram_length(ngram), loose
+    rule = Rule(jaccard, by, ngram_length(ngram), loose)
     _native.Sketching(*rule)
     if against_only and against is None:
         raise ValueError("against_only needs against")
@@ -81,17 +81,20 @@ def dedup(
         rows = rows.unionByName(reference, allowMissingColumns=True)
 
     tasks = task_count(rows, total, DOCUMENTS_A_TASK, partitions)
-    sketched, rows = _sketched(rows, rule).repartition(tasks, "id"), rows.drop("value")
+    sketched = _sketched(rows, rule).repartition(tasks, "id")
+    rows = rows.drop("value")
     if against is None and prefer.lower() == "first" and id_type(rows) == "bigint":
         # The ids can be the ranks.
         keyed = frozen(
             sketched.sortWithinPartitions("id").select(F.col("id").alias("rank"), "keys")
         )
-        ranks, first_input = None, 0
+        ranks = None
+        first_input = 0
     else:
         # A sort samples its input first, which would sketch every text twice if it were not frozen.
         keyed = _ranked(frozen(sketched), order, tasks)
-        ranks, first_input = keyed.select("rank", "is_input", "id"), 0
+        ranks = keyed.select("rank", "is_input", "id")
+        first_input = 0
         if against is not None:
             [(last,)] = ranks.where(~F.col("is_input")).agg(F.max("rank")).collect()
             first_input = 0 if last is None else SIGN + last + 1
@@ -101,7 +104,9 @@ def dedup(
             return _join_texts(asked, rows.withColumnRenamed("id", "rank"), ["rank"])
         return _join_texts(frozen(asked.join(ranks, "rank")), rows, ["is_input", "id"])
 
-    kept, matches, earlier_count = keyed, None, 0
+    kept = keyed
+    matches = None
+    earlier_count = 0
     for _ in range(MOST_PASSES):
         capped = rows.sparkSession.sparkContext.accumulator(0)
         matcher = Matcher(rule, first_input, against_only, tasks, capped)
@@ -113,7 +118,8 @@ def dedup(
         now = removed.count()
         if now - earlier_count <= LEAST_GAIN * min(now, total - now):
             break
-        kept, earlier_count = keyed.join(removed, "rank", "anti").sortWithinPartitions("rank"), now
+        kept = keyed.join(removed, "rank", "anti").sortWithinPartitions("rank")
+        earlier_count = now
     if undecided:
         cause = "lie on chains of similar documents that are too long to settle"
         warnings.warn(f"{undecided:,} documents {cause}, and are kept", stacklevel=2)
@@ -128,7 +134,8 @@ def dedup(
 def _side(
     frame: DataFrame, id: str, text: str | Sequence[str], is_input: bool, *more: Column
 ) -> DataFrame:
-    ids, texts = column(frame, id, "id", ID_TYPES), text_column(frame, text, "text")
+    ids = column(frame, id, "id", ID_TYPES)
+    texts = text_column(frame, text, "text")
     return frame.select(
         F.lit(is_input).alias("is_input"), ids.alias("id"), texts.alias("text"), *more
     )
@@ -137,7 +144,8 @@ def _side(
 def _preference(documents: DataFrame, prefer: str) -> tuple[Column, Column]:
     """The value to carry along, and the order that it or the count of words gives."""
     kind, _, name = prefer.partition(":")
-    kind, value = kind.lower(), F.col("value")
+    kind = kind.lower()
+    value = F.col("value")
     if kind in ("first", "longest") and not name:
         return F.lit(0).alias("value"), F.desc("words") if kind == "longest" else value
     if kind not in ("max", "min") or not name:
@@ -209,7 +217,9 @@ def _settle(matches: DataFrame) -> tuple[DataFrame, int]:
             for ranks, is_removed in [(removed, True), (undecided, False)]:
                 yield batch(rank=signed(ranks), is_removed=np.full(len(ranks), is_removed))
 
-    unsettled, removed, undecided = matches.select("later", "earlier"), None, 0
+    unsettled = matches.select("later", "earlier")
+    removed = None
+    undecided = 0
     for _ in range(MOST_ROUNDS):
         tasks = max(math.ceil(unsettled.count() / MATCHES_A_TASK), 1)
         if tasks == 1:
@@ -222,9 +232,8 @@ def _settle(matches: DataFrame) -> tuple[DataFrame, int]:
             settle, "rank bigint, is_removed boolean"
         )
         outcome = frozen(outcome.repartition(tasks, "rank"))
-        gone, left = (
-            outcome.where(F.col("is_removed") == own).select("rank") for own in (True, False)
-        )
+        gone = outcome.where(F.col("is_removed")).select("rank")
+        left = outcome.where(~F.col("is_removed")).select("rank")
         removed = gone if removed is None else removed.union(gone)
         if not (undecided := left.count() if tasks > 1 else 0):
             break
@@ -245,7 +254,7 @@ def _with_leaders(matches: DataFrame, removed: DataFrame) -> DataFrame:
 
 
 def _named(chosen: DataFrame, ranks: DataFrame) -> DataFrame:
-    own = ranks.select("rank", "id").toDF("later", "id")
+    removed = ranks.select("rank", "id").toDF("later", "id")
     leaders = ranks.select("rank", "id", ~F.col("is_input")).toDF("earlier", "kept", "against")
-    named = chosen.join(own, "later").join(leaders, "earlier")
+    named = chosen.join(removed, "later").join(leaders, "earlier")
     return named.select("id", "kept", "similarity", "against")

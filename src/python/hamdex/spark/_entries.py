@@ -28,7 +28,8 @@ class Entries:
         ids = column(frame, id, "id", ID_TYPES)
         values = column(frame, fingerprint, "fingerprint", ("bigint", "binary"))
         frame = frame.select(ids.alias("id"), values.alias("fingerprint"))
-        total, present = check_ids(frame), frame.where(F.col("fingerprint").isNotNull())
+        total = check_ids(frame)
+        present = frame.where(F.col("fingerprint").isNotNull())
         if dict(frame.dtypes)["fingerprint"] == "bigint":
             return Entries(present, total, 64)
         bits = F.bit_length("fingerprint")
@@ -73,7 +74,8 @@ def fingerprint(
     The fingerprint of a text that is null or has no words is null.
     """
     size = _texts.fingerprint("a", bits, recipe).nbytes
-    ids, texts = column(documents, id, "id", ID_TYPES), column(documents, text, "text", ("string",))
+    ids = column(documents, id, "id", ID_TYPES)
+    texts = column(documents, text, "text", ("string",))
     documents = documents.select(ids.alias("id"), texts.alias("text"))
     check_ids(documents)
 

@@ -22,12 +22,13 @@ def column(frame: DataFrame, name: str, keyword: str, types: tuple[str, ...] = (
     """The column that `keyword` names, which must have one of `types` if there are any."""
     if not isinstance(frame, DataFrame):
         raise TypeError(f"expected a Spark DataFrame, not {type(frame).__name__}")
-    alike = [own for own in frame.columns if own.lower() == name.lower()]
+    alike = [other for other in frame.columns if other.lower() == name.lower()]
     if len(alike) > 1:
         raise ValueError(f"there are {len(alike)} columns called {name!r}")
     if not alike:
         raise ValueError(f"there is no column {name!r}, only {frame.columns}; set {keyword}=")
-    kind, found = dict(frame.dtypes)[alike[0]], F.col(f"`{alike[0].replace('`', '``')}`")
+    kind = dict(frame.dtypes)[alike[0]]
+    found = F.col(f"`{alike[0].replace('`', '``')}`")
     if "bigint" in types and kind in ("int", "smallint", "tinyint") and keyword.endswith("id"):
         return found.cast("bigint")
     if types and kind not in types:
@@ -47,7 +48,7 @@ def text_column(frame: DataFrame, names: str | Sequence[str], keyword: str) -> C
     return F.struct(*(field.alias(f"field{at}") for at, field in enumerate(fields)))
 
 
-def feed(texts: pa.Array | pa.ChunkedArray) -> tuple[Iterator[Any], bool]:
+def feed(texts: pa.Array | pa.ChunkedArray) -> _columns.Feed:
     """What `_native` takes of a `text_column`."""
     if not pa.types.is_struct(texts.type):
         return _columns.texts(texts)
@@ -60,7 +61,8 @@ def id_type(frame: DataFrame) -> str:
 
 def check_ids(frame: DataFrame, name: str = "id") -> int:
     """Refuses null and repeated ids, and returns how many there are."""
-    copies, id = F.col("count"), F.col("id")
+    copies = F.col("count")
+    id = F.col("id")
     totals = [F.sum(copies), F.sum(F.when(id.isNull(), copies)), F.min(F.when(copies > 1, id))]
     [(total, nulls, repeated)] = frame.groupBy("id").count().agg(*totals).collect()
     if nulls:
@@ -84,7 +86,8 @@ def frozen(frame: DataFrame) -> DataFrame:
     What follows its last shuffle is computed again at each use. Unlike a local checkpoint it keeps
     the lineage, so it survives the loss of an executor.
     """
-    session, rows = frame.sparkSession, frame._jdf
+    session = frame.sparkSession
+    rows = frame._jdf
     return DataFrame(session._jsparkSession.createDataFrame(rows.javaRDD(), rows.schema()), session)
 
 

@@ -6,7 +6,7 @@ row, so that Spark handles few rows. A row's `part` says where it goes.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -29,10 +29,26 @@ PARTS_A_TASK = 8
 WORDS_AT_ONCE = 1 << 21
 SIGN = 1 << 63
 # A member is (key, rank), and a meeting is (later, earlier, votes).
-MEMBER_WORDS, MEETING_WORDS = 2, 3
+MEMBER_WORDS = 2
+MEETING_WORDS = 3
 
-# The threshold, the units, the length of an n-gram, and whether it is loose.
-Rule: TypeAlias = tuple[float, str, int | None, bool]
+
+class Rule(NamedTuple):
+    """What counts as a duplicate, as the arguments of `_native.Sketching`."""
+
+    jaccard: float
+    by: str
+    ngram: int | None
+    loose: bool
+
+
+class Row(NamedTuple):
+    """One row of `PACKED`."""
+
+    words: Words
+    part: int | None = None
+    key: int | None = None
+    proxy: int | None = None
 
 
 def unsigned(ranks: pa.Array) -> Words:
@@ -60,26 +76,32 @@ def _all_words(batches: Batches) -> Words:
 
 
 def _gathered(arrays: Iterator[Words]) -> Iterator[Words]:
-    waiting, size = [], 0
+    waiting = []
+    size = 0
     for array in arrays:
         waiting.append(array)
         if (size := size + len(array)) >= WORDS_AT_ONCE:
             yield np.concatenate(waiting)
-            waiting, size = [], 0
+            waiting = []
+            size = 0
     if waiting:
         yield np.concatenate(waiting)
 
 
-def _rows(rows: list[tuple[int | None, int | None, int | None, Words]]) -> pa.RecordBatch:
-    def numbers(column: int) -> pa.Array:
-        return pa.array([row[column] for row in rows], pa.uint64()).view(pa.int64())
+def _rows(rows: list[Row]) -> pa.RecordBatch:
+    def numbers(values: list[int | None]) -> pa.Array:
+        return pa.array(values, pa.uint64()).view(pa.int64())
 
-    words = pa.array([row[3].tobytes() for row in rows], pa.binary())
-    return batch(part=numbers(0), key=numbers(1), proxy=numbers(2), words=words)
+    return batch(
+        part=numbers([row.part for row in rows]),
+        key=numbers([row.key for row in rows]),
+        proxy=numbers([row.proxy for row in rows]),
+        words=pa.array([row.words.tobytes() for row in rows], pa.binary()),
+    )
 
 
 def _crowd_rows(crowds: list[tuple[int, int, Words]]) -> pa.RecordBatch:
-    return _rows([(None, *crowd) for crowd in crowds])
+    return _rows([Row(ranks, key=key, proxy=proxy) for key, proxy, ranks in crowds])
 
 
 @dataclass
@@ -127,7 +149,8 @@ class Matcher:
 
     def _packed(self, words: Words, width: int) -> Iterator[pa.RecordBatch]:
         """Rows for the parts that the records' first words choose."""
-        records, step = words.reshape(-1, width), WORDS_AT_ONCE // width
+        records = words.reshape(-1, width)
+        step = WORDS_AT_ONCE // width
         for start in range(0, len(records), step):
             some = records[start : start + step]
             # A proxy's key differs from its bucket's in the last bit.
@@ -138,11 +161,12 @@ class Matcher:
             used = np.flatnonzero(sizes := np.bincount(parts))
             ends = np.cumsum(sizes[used])
             pieces = zip(used.tolist(), np.split(some.take(order, axis=0), ends[:-1]), strict=True)
-            yield _rows([(part, None, None, piece) for part, piece in pieces])
+            yield _rows([Row(piece, part=part) for part, piece in pieces])
 
     def _members(self, batches: Batches) -> Iterator[pa.RecordBatch]:
         def records(rows: pa.RecordBatch) -> Words:
-            keys, ranks = _words(rows["keys"]), unsigned(rows["rank"])
+            keys = _words(rows["keys"])
+            ranks = unsigned(rows["rank"])
             counts = pc.binary_length(rows["keys"]).to_numpy() // keys.itemsize
             return np.column_stack([keys, np.repeat(ranks, counts)]).ravel()
 
@@ -178,15 +202,17 @@ class Matcher:
         couples, is_capped = _native.best_couples(_all_words(batches))
         self.capped.add(is_capped)
         for start in range(0, len(couples), WORDS_AT_ONCE):
-            yield _rows([(part, None, None, couples[start : start + WORDS_AT_ONCE])])
+            yield _rows([Row(couples[start : start + WORDS_AT_ONCE], part=part)])
         if len(ranks := signed(np.unique(couples))):
-            parts, nothing = np.full(len(ranks), part), pa.nulls(len(ranks), pa.int64())
+            parts = np.full(len(ranks), part)
+            nothing = pa.nulls(len(ranks), pa.int64())
             yield batch(
                 part=parts, key=nothing, proxy=ranks, words=pa.nulls(len(ranks), pa.binary())
             )
 
     def _verify(self, batches: Batches) -> Iterator[pa.RecordBatch]:
-        verifying, waiting = _native.Verifying(_native.Sketching(*self.rule)), []
+        verifying = _native.Verifying(_native.Sketching(*self.rule))
+        waiting = []
         for rows in batches:
             waiting.append(_words(rows["words"].drop_null()))
             rows = rows.filter(rows["rank"].is_valid())

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from pyspark.sql import DataFrame
 
 from .. import _native
-from .._arguments import count
+from .._arguments import Blueprint, count, resources
 from ._entries import Entries, codes
 from ._frames import Batches, batch, by_first_column, id_type, task_count
 
@@ -50,17 +50,18 @@ class Routes:
 
     def tasks(self, packed: NDArray[np.uint8]) -> NDArray[np.int64]:
         """A row for each entry."""
-        own = self._parts(packed)
+        parts = self._parts(packed)
         if self.blocks:
-            return own + np.arange(self.blocks) * self.parts
-        return self._of_groups(own, np.arange(self.parts))
+            return parts + np.arange(self.blocks) * self.parts
+        return self._of_groups(parts, np.arange(self.parts))
 
     def _of_groups(self, a: NDArray[np.int64], b: NDArray[np.int64]) -> NDArray[np.int64]:
         tasks: NDArray[np.int64] = np.minimum(a, b) * self.parts + np.maximum(a, b)
         return tasks
 
     def first_meeting(self, a: NDArray[np.uint8], b: NDArray[np.uint8]) -> NDArray[np.int64]:
-        ours, theirs = self._parts(a), self._parts(b)
+        ours = self._parts(a)
+        theirs = self._parts(b)
         if not self.blocks:
             return self._of_groups(ours, theirs).ravel()
         block = (ours == theirs).argmax(axis=1)
@@ -81,8 +82,10 @@ def pairs(
     `partitions` is how many ways the entries are divided; by default, enough to bound each task.
     """
     checked = Entries.of(entries, id, fingerprint)
-    frame, bits = checked.frame, checked.bits or 4096
-    radius, kinds = count(radius, "radius", bits), dict(frame.dtypes)
+    frame = checked.frame
+    bits = checked.bits or 4096
+    radius = count(radius, "radius", bits)
+    kinds = dict(frame.dtypes)
     parts = task_count(frame, checked.count, BYTES_A_TASK // (24 + bits // 8), partitions)
     # Whichever makes fewer copies of each entry.
     has_blocks = radius + 1 < parts and bits // (radius + 1) >= max(
@@ -96,8 +99,8 @@ def pairs(
                 yield batch(task=tasks.copy(), id=rows["id"], fingerprint=rows["fingerprint"])
 
     def search(batches: Batches) -> Iterator[pa.RecordBatch]:
-        for task, own in by_first_column(batches):
-            yield from _pairs_of(task, list(own), routes, radius)
+        for task, group in by_first_column(batches):
+            yield from _pairs_of(task, list(group), routes, radius)
 
     routed = frame.mapInArrow(
         route, f"task bigint, id {kinds['id']}, fingerprint {kinds['fingerprint']}"
@@ -115,13 +118,19 @@ def _pairs_of(
     order = pc.sort_indices(ids).to_numpy()
     ids = ids.take(order).combine_chunks()
     packed = np.concatenate([codes(rows["fingerprint"], routes.bits) for rows in batches])[order]
-    shape, limits = (routes.bits, False, None, None), (2 * BYTES_A_TASK, 1)
-    with closing(_native.Source.create(tempfile.gettempdir(), shape, limits, True, True)) as index:
-        with index.load() as load:
-            load.add(packed.ravel(), np.arange(len(ids), dtype=np.uint64), None)
-            load.commit(None)
+
+    limits = resources(2 * BYTES_A_TASK, 1)
+    index = _native.Source.temporary(tempfile.gettempdir(), Blueprint(routes.bits), limits)
+    with closing(index):
+        with index.load(None) as load:
+            load.add(packed.ravel(), np.arange(len(ids), dtype=np.uint64))
+            load.commit()
         with closing(index.pairs(radius, None, None, None)) as stream:
-            while len((found := stream.take(PAIRS_AT_ONCE))[0]):
-                is_own = routes.first_meeting(packed[found[0]], packed[found[1]]) == task
-                a, b, distances = (values[is_own] for values in found)
-                yield batch(a=ids.take(a), b=ids.take(b), distance=distances)
+            while True:
+                a, b, distances = stream.take(PAIRS_AT_ONCE)
+                if not len(a):
+                    break
+                is_first = routes.first_meeting(packed[a], packed[b]) == task
+                yield batch(
+                    a=ids.take(a[is_first]), b=ids.take(b[is_first]), distance=distances[is_first]
+                )

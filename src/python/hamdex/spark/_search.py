@@ -53,29 +53,30 @@ def within(
 def _search(
     queries: Entries, folder: Folder, k: int | None, radius: int | None, memory: int
 ) -> DataFrame:
-    manifest, limits = folder.manifest(), resources(memory, 1)
-    bits, shards = manifest.bits, manifest.shards
+    manifest = folder.manifest()
+    limits = resources(memory, 1)
+    bits = manifest.bits
+    shards = manifest.shards
     if queries.bits not in (None, bits):
         raise ValueError(f"{folder.location} holds {bits}-bit fingerprints, not {queries.bits}-bit")
-    goal = (
-        sys.maxsize if k is None else k,
-        count(bits if radius is None else radius, "radius", bits),
-    )
+    most_hits = sys.maxsize if k is None else k
+    most_distance = count(bits if radius is None else radius, "radius", bits)
     for shard in shards:
         folder.inspect(shard)
 
     def search(batches: Batches) -> Iterator[pa.RecordBatch]:
-        for number, own in by_first_column(batches):
+        for number, group in by_first_column(batches):
             shard = shards[number % len(shards)]
             spans = SIGNS if shard.has_negative_ids and k is not None else [None]
             with closing(
                 _native.Source.open(folder.local_copy(shard), True, False, limits, True)
             ) as index:
-                for rows in own:
+                for rows in group:
                     packed = codes(rows["fingerprint"], bits).ravel()
                     for span in spans:
+                        filter = None if span is None else _native.Filter().span(*span, True)
                         offsets, distances, ids = index.search(
-                            packed, *goal, span and _native.Filter().span(*span, True), None
+                            packed, most_hits, most_distance, filter, None
                         )
                         asking = rows["id"].take(np.repeat(np.arange(len(rows)), np.diff(offsets)))
                         yield batch(query=asking, id=spark_ids(ids), distance=distances)

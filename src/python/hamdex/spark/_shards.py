@@ -14,7 +14,7 @@ from pyspark import TaskContext
 from pyspark.sql import DataFrame
 
 from .. import _native
-from .._arguments import MEMORY, Path, count, resources
+from .._arguments import MEMORY, Blueprint, Path, count, resources
 from ._entries import Entries, codes, stored_ids
 from ._frames import Batches, batch, id_type
 from ._storage import Folder, Manifest, Shard
@@ -35,32 +35,37 @@ def build(
     An index that is there already stays usable until then, and is removed afterwards. `path` is a
     URI of `pyarrow.fs`, or a path that every executor sees. `memory` is each task's budget.
     """
-    checked, folder = Entries.of(entries, id, fingerprint), Folder(path)
+    checked = Entries.of(entries, id, fingerprint)
+    folder = Folder(path)
     if checked.bits is None:
         raise ValueError("there are no fingerprints to take the width from")
     if count(shards, "shards", 1 << 20) == 0:
         raise ValueError("there must be at least one shard")
-    bits, has_text_ids = checked.bits, id_type(checked.frame) == "string"
-    shape = (bits, has_text_ids, None if tables is None else count(tables, "tables", 128), None)
-    limits, prefix = resources(memory, 1), uuid.uuid4().hex[:12]
+    bits = checked.bits
+    has_text_ids = id_type(checked.frame) == "string"
+    tables = None if tables is None else count(tables, "tables", 128)
+    blueprint = Blueprint(bits, has_text_ids, tables)
+    limits = resources(memory, 1)
+    prefix = uuid.uuid4().hex[:12]
     # Wrong arguments fail here, and not in every task.
-    _native.Source.create(tempfile.gettempdir(), shape, limits, True, True).close()
+    _native.Source.temporary(tempfile.gettempdir(), blueprint, limits).close()
 
     def write(batches: Batches) -> Iterator[pa.RecordBatch]:
-        task, has_negative_ids = TaskContext.get(), False
+        task = TaskContext.get()
+        has_negative_ids = False
         assert task is not None
         # No two attempts share a name, so neither a retry nor a straggler can spoil another's file.
         name = f"{prefix}-{task.partitionId():05}-{task.taskAttemptId()}.hdx"
         with tempfile.TemporaryDirectory() as scratch:
             local = os.path.join(scratch, name)
-            with closing(_native.Source.create(local, shape, limits, True, False)) as index:
-                with index.load() as load:
+            with closing(_native.Source.create(local, blueprint, limits, map=True)) as index:
+                with index.load(None) as load:
                     for rows in batches:
                         packed = codes(rows["fingerprint"], bits).ravel()
-                        load.add(packed, stored_ids(rows["id"]), None)
+                        load.add(packed, stored_ids(rows["id"]))
                         has_negative_ids |= not has_text_ids and pc.min(rows["id"]).as_py() < 0
-                    load.commit(None)
-                total = index.info()[0]
+                    load.commit()
+                total = index.info().entries
             with open(local, "rb") as file:
                 checksum = folder.upload(file, name)
             shard = Shard(name, os.path.getsize(local), checksum, total, has_negative_ids)
@@ -82,4 +87,5 @@ def build(
     finally:
         # Once publishing has begun it may have happened, so what it needs stays.
         used = {draft, *(shard.name for shard in written)}
-        folder.remove([own for own in folder.names() if own.startswith(prefix) and own not in used])
+        ours = [name for name in folder.names() if name.startswith(prefix)]
+        folder.remove([name for name in ours if name not in used])

@@ -1,20 +1,23 @@
 //! `hamdex._native`, which the package in `hamdex/` wraps. That package brings every input into one
-//! of a few forms, and this module converts those and hands them to the engine.
+//! of a few forms, and this module converts those and hands them to the library.
 
 mod arrays;
+mod dedup;
 mod error;
 mod filter;
+mod in_flight;
 mod index;
+mod items;
 mod job;
+mod opening;
 mod overlap;
 mod owned;
 mod partitions;
-mod recent;
 mod rows;
 mod scope;
+mod search;
 mod streams;
 mod texts;
-mod turn;
 mod writes;
 
 use std::ffi::OsString;
@@ -24,7 +27,7 @@ use pyo3::prelude::*;
 /// Runs the command, and returns its exit status.
 #[pyfunction]
 fn command(py: Python, arguments: Vec<OsString>) -> u8 {
-    py.detach(|| crate::cli::main(arguments))
+    py.detach(|| hamdex::run_command(arguments))
 }
 
 // `Owned` takes a lock that is busy for a call in progress, which holds only while the GIL orders calls.
@@ -34,6 +37,7 @@ mod _native {
     use super::{
         arrays::{parse_attribute, parse_hex},
         command,
+        dedup::{dedup, dedup_files},
         filter::Filter,
         index::Source,
         overlap::References,
@@ -43,7 +47,7 @@ mod _native {
         },
         scope::Scope,
         streams::{Entries, Pairs, pairs},
-        texts::{dedup, dedup_files, fingerprint},
+        texts::fingerprint,
         writes::{Load, Writer, backup, check},
     };
 
