@@ -110,7 +110,8 @@ def faults() -> Iterator[str]:
         second = imported.relative_to(ROOT)
         # A folder's `mod.rs` re-exports what its subfolders define.
         is_below = importer.name == "mod.rs" and imported.is_relative_to(importer.parent)
-        if importer in depths and depths.get(imported, len(rows)) < depths[importer] and not is_below:
+        is_higher = importer in depths and depths.get(imported, len(rows)) < depths[importer]
+        if is_higher and not is_below:
             yield f"{first} imports {second}, which is higher in the list"
         elif importer < imported and (imported, importer) in imports:
             yield f"{first} and {second} import each other"

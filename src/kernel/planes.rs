@@ -178,7 +178,9 @@ impl Screen {
     }
 
     /// Sums the planes of each query, and lists those that have a row within their radius.
-    #[inline(always)]
+    // Unoptimised, inlined calls share no stack slots, and all of them would overflow a thread's stack.
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn list_passing<V: Pod, const WORDS: usize, const DIGITS: usize>(
         &mut self,
         add: impl Adder<V>,
@@ -254,7 +256,8 @@ impl<V: Pod, Add: Adder<V>, const DIGITS: usize> Counter<'_, V, Add, DIGITS> {
         self.carry(3, first, second)
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn carry_of_sixteen(&mut self, offsets: &[u16]) -> V {
         let first = self.carry_of_eight(&offsets[..8]);
         let second = self.carry_of_eight(&offsets[8..]);

@@ -38,6 +38,7 @@ mod stress;
 #[cfg(feature = "text")]
 mod text;
 mod types;
+mod unoptimised;
 mod waiting;
 mod widths;
 

@@ -71,9 +71,11 @@ fn only_open_or_create_holds_a_file_to_the_width_and_ids_of_the_options() {
 }
 
 #[test]
-fn the_types_of_a_new_index_count_before_its_options() {
-    let index: Index<u64> = temporary(&with_width(128).ids(IdKind::Text));
-    assert_eq!((index.width().bits(), index.ids()), (64, IdKind::Number));
+fn options_that_contradict_the_types_of_a_new_index_are_refused() {
+    let create = |options: &Options| Index::<u64>::temporary(std::env::temp_dir(), options);
+    assert!(matches!(create(&with_width(128)), Err(Error::InvalidArgument(_))));
+    assert!(matches!(create(&Options::new().ids(IdKind::Text)), Err(Error::InvalidArgument(_))));
+    assert!(create(&with_width(64).ids(IdKind::Number)).is_ok());
 }
 
 #[test]

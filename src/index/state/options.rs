@@ -280,6 +280,12 @@ impl Options {
     pub(in crate::index) fn width_for(&self, of_type: Option<Width>) -> Result<Width> {
         let cause =
             || message!["fingerprints as bytes have no width; ", Phrase::Set(Setting::Width)];
+        if let (Some(of_type), Some(asked)) = (of_type, self.width)
+            && of_type != asked
+        {
+            let cause = format!("the fingerprint type has {of_type} bits, not {asked}; change ");
+            return Err(Error::invalid(message![cause, Setting::Width]));
+        }
         of_type.or(self.width).ok_or_else(|| Error::invalid(cause()))
     }
 
@@ -291,6 +297,9 @@ impl Options {
     ) -> Result<Header> {
         self.check_recipe()?;
         let width = self.width_for(width)?;
+        if ids.is_some() && self.ids.is_some() && ids != self.ids {
+            return Err(Error::invalid("the options name another kind of id than the id type has"));
+        }
         let ids = ids.or(self.ids).unwrap_or(IdKind::Number);
         let tables = self.tables.unwrap_or(Ring::default_tables(width));
         if !width.takes_tables(tables) {
