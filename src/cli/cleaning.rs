@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use crate::Error;
 use crate::cli::input;
-use crate::cli::layout::Layout;
-use crate::cli::output::Closed;
+use crate::cli::layout::DocumentArgs;
+use crate::cli::output::{self, Closed};
 use crate::cli::usage::if_invalid;
 use crate::documents::Cleaner;
 
@@ -33,7 +33,7 @@ pub struct Cleaning {
 }
 
 impl Cleaning {
-    pub fn cleaner(&self, layout: &Layout) -> Cleaner {
+    pub fn cleaner(&self, layout: &DocumentArgs) -> Cleaner {
         let mut layout = layout.options();
         layout.against_fields.clone_from(&self.against_field);
         let mut cleaner = Cleaner::new(input::or_stdin(&self.paths), &layout);
@@ -57,7 +57,7 @@ impl Cleaning {
     }
 
     pub fn takes_stdout(&self) -> bool {
-        self.outputs().any(|path| input::is_stdin(path) || path.as_os_str() == "/dev/stdout")
+        self.outputs().any(|path| output::is_stdout(path))
     }
 }
 

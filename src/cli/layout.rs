@@ -25,7 +25,7 @@ static DOUBTS: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Reading documents")]
-pub struct Layout {
+pub struct DocumentArgs {
     /// Take each line as a document; beside a flag for records, in the files that hold none
     #[arg(long)]
     lines: bool,
@@ -67,7 +67,7 @@ pub struct Layout {
     pub skip_invalid: bool,
 }
 
-impl Layout {
+impl DocumentArgs {
     pub fn options(&self) -> DocumentOptions {
         DocumentOptions {
             lines: self.lines,

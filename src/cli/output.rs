@@ -1,6 +1,7 @@
 //! Standard output: rows of results, as tab-separated text or JSON Lines.
 
 use std::io::{self, BufWriter, Write};
+use std::path::Path;
 
 use anyhow::Result;
 use clap::Args;
@@ -133,4 +134,8 @@ impl Printer {
     pub fn flush(&mut self) -> Result<()> {
         self.out.flush().map_err(failed)
     }
+}
+
+pub fn is_stdout(path: &Path) -> bool {
+    path == Path::new("-") || path == Path::new("/dev/stdout")
 }

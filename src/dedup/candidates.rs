@@ -1,25 +1,25 @@
 //! From every text's keys to the buckets that each shares with a text before it, by two sorts.
 //!
-//! The first sort brings equal keys together, as a table's does. The second puts the members of
+//! The first sort brings equal keys together. The second puts the members of
 //! those buckets back in the order in which texts are taken, their *rank*.
 
 use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use super::sketch::{TABLE_BITS, Table};
+use super::sketch::{BAND_BITS, BandNumber};
 use crate::Result;
 use crate::support::parallel;
 use crate::support::parallel::lock;
 use crate::support::progress::Meter;
 use crate::support::spill::{Keyed, Merge, Sorter};
 
-/// The tables are sorted in this many shares at most, a thread for each.
+/// The bands are sorted in this many shares at most, a thread for each.
 const MAX_SHARES: usize = 8;
 
 /// Says that a text is in a bucket of which it is not the first member.
 pub struct Membership {
-    pub table: Table,
+    pub band: BandNumber,
     /// The rank of the bucket's first member.
     pub first: u32,
     /// The rank of the member after this text.
@@ -31,12 +31,12 @@ impl Membership {
     /// no next one.
     ///
     /// ```text
-    /// key: rank | table        serial: first | next
+    /// key: rank | band        serial: first | next
     /// ```
     #[inline]
     fn encode(&self, rank: u32) -> Keyed {
         Keyed {
-            key: u64::from(rank) << TABLE_BITS | u64::from(self.table.0),
+            key: u64::from(rank) << BAND_BITS | u64::from(self.band.0),
             serial: u64::from(self.first) << 32 | u64::from(self.next.unwrap_or(0)),
         }
     }
@@ -45,7 +45,7 @@ impl Membership {
     fn decode(Keyed { key, serial }: Keyed) -> Self {
         let next = serial as u32;
         Self {
-            table: Table(key as u8),
+            band: BandNumber(key as u8),
             first: (serial >> 32) as u32,
             next: (next > 0).then_some(next),
         }
@@ -54,7 +54,7 @@ impl Membership {
 
 /// The keys of all texts, each with its text's position.
 pub struct Keys {
-    /// Each has the keys of some of the tables.
+    /// Each has the keys of some of the bands.
     shares: Vec<Sorter<Keyed>>,
     folder: Arc<Path>,
     sorter_memory: usize,
@@ -139,10 +139,10 @@ impl BucketFinder<'_> {
         }
         members.sort_unstable();
 
-        let table = Table::of_key(key);
+        let band = BandNumber::of_key(key);
         for (index, &rank) in members.iter().enumerate().skip(1) {
             let next = members.get(index + 1).copied();
-            self.memberships.push(Membership { table, first: members[0], next }.encode(rank))?;
+            self.memberships.push(Membership { band, first: members[0], next }.encode(rank))?;
         }
         Ok(())
     }
@@ -168,7 +168,7 @@ impl<'a> Memberships<'a> {
         found.clear();
         for share in &mut self.shares {
             while let Some(&posting) = share.head()?.first()
-                && posting.key >> TABLE_BITS == u64::from(rank)
+                && posting.key >> BAND_BITS == u64::from(rank)
             {
                 found.push(Membership::decode(posting));
                 share.advance(1);

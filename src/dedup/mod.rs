@@ -25,6 +25,10 @@
 //!
 //! [`cluster`] has the same work in steps that several machines can share.
 
+// The route of a run: `run` leads. `sketch` makes each text's profile and keys, `sketch_file` stores them,
+// `candidates` sorts the keys into buckets, `settle` takes the texts in order, and `rule` judges each pair.
+// A run on files starts at `documents/job.rs`.
+
 pub mod cluster;
 
 mod builder;
@@ -55,6 +59,6 @@ pub(crate) use {
     preference::Value,
     radius::WithinRadius,
     run::{Run, Studied},
-    seen::Memory,
+    seen::SeenRun,
     settings::Settings,
 };

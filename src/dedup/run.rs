@@ -6,7 +6,7 @@ use super::candidates::{Keys, Memberships};
 use super::decisions::Decisions;
 use super::finding::{Finding, REMEMBERED};
 use super::preference::{Prefer, Value, position_in};
-use super::seen::{Memory, Recollection, UNNUMBERED};
+use super::seen::{Recollection, SeenRun, UNNUMBERED};
 use super::settings::Settings;
 use super::settle::Decider;
 use super::sketch::{Sketch, Sketcher};
@@ -33,7 +33,7 @@ pub(crate) struct Run<'a> {
     settings: &'a Settings,
     sketcher: Sketcher,
     /// The texts that earlier runs have kept.
-    memory: Option<Memory>,
+    seen: Option<SeenRun>,
     sketches: SketchFile,
     keys: Keys,
     /// A sort key for each text of the input, unless the first is preferred.
@@ -49,8 +49,8 @@ pub(crate) struct Run<'a> {
 impl<'a> Run<'a> {
     pub fn new(settings: &'a Settings) -> Result<Self> {
         settings.check()?;
-        let memory = settings.seen.as_ref().map(|path| Memory::open(path, settings)).transpose()?;
-        let spelling = memory.as_ref().map_or(Spelling::Unified, Memory::spelling);
+        let seen = settings.seen.as_ref().map(|path| SeenRun::open(path, settings)).transpose()?;
+        let spelling = seen.as_ref().map_or(Spelling::Unified, SeenRun::spelling);
 
         let options = &settings.options;
         let threads = options.thread_count();
@@ -59,7 +59,7 @@ impl<'a> Run<'a> {
         Ok(Self {
             settings,
             sketcher: settings.sketcher(spelling),
-            memory,
+            seen,
             sketches: SketchFile::new(&folder, settings.width, options.memory / 2)?,
             keys: Keys::new(&folder, key_memory, threads),
             preferences: Sorter::new(folder.into(), options.memory_for_results(), 1),
@@ -77,7 +77,7 @@ impl<'a> Run<'a> {
     pub fn study(&self) -> impl Fn(&Record) -> Result<Option<Studied>> + Send + Sync + use<> {
         let sketcher = self.sketcher;
         // Reference texts are kept whatever they match, so they are not looked up.
-        let recall = self.memory.as_ref().filter(|_| self.is_in_input()).map(Memory::recall);
+        let recall = self.seen.as_ref().filter(|_| self.is_in_input()).map(SeenRun::recall);
         move |record| {
             let Some(mut sketch) = sketcher.sketch(record) else { return Ok(None) };
             let recollection = match &recall {
@@ -112,8 +112,8 @@ impl<'a> Run<'a> {
 
     /// Notes what a text of the input has and one of the reference has not.
     fn note_input(&mut self, position: u32, studied: Option<&Studied>, field: Value) -> Result<()> {
-        if let Some(memory) = &mut self.memory {
-            memory.push(position, studied.and_then(|studied| studied.recollection.as_ref()))?;
+        if let Some(seen) = &mut self.seen {
+            seen.push(position, studied.and_then(|studied| studied.recollection.as_ref()))?;
         }
         self.skipped += usize::from(studied.is_none());
 
@@ -137,8 +137,8 @@ impl<'a> Run<'a> {
         self.withdrawn.push(start..end);
         if self.is_in_input() {
             self.skipped += with_words;
-            if let Some(memory) = &mut self.memory {
-                memory.withdraw_from(start);
+            if let Some(seen) = &mut self.seen {
+                seen.withdraw_from(start);
             }
         }
     }
@@ -148,8 +148,8 @@ impl<'a> Run<'a> {
         self.inputs = Some(self.sketches.len());
     }
 
-    /// Decides on all texts. Also returns the memory, in which nothing is remembered yet.
-    pub fn decide(mut self) -> Result<(Decisions, Option<Memory>)> {
+    /// Decides on all texts. Also returns its dealings with the index, in which nothing is remembered yet.
+    pub fn decide(mut self) -> Result<(Decisions, Option<SeenRun>)> {
         let total = self.sketches.len();
         let inputs = self.inputs.unwrap_or(total);
         let observer = self.settings.options.observer.as_deref();
@@ -173,9 +173,9 @@ impl<'a> Run<'a> {
         for (first, positions) in (0..).step_by(REPORT_EVERY).zip(order.chunks(REPORT_EVERY)) {
             for (rank, &position) in (first..).zip(positions) {
                 memberships.take(rank, &mut buckets)?;
-                let recalled = self.memory.as_ref().map(|memory| memory.finding(position));
+                let recalled = self.seen.as_ref().map(|seen| seen.finding(position));
                 let finding = decider.settle(&buckets, recalled.unwrap_or_default())?;
-                record_finding(finding, position, &mut decisions, self.memory.as_mut());
+                record_finding(finding, position, &mut decisions, self.seen.as_mut());
             }
             meter.advance(positions.len())?;
         }
@@ -185,10 +185,10 @@ impl<'a> Run<'a> {
             leader => order[leader as usize] as usize,
         };
         decisions.leaders = ranks[..inputs].iter().map(leader).collect();
-        if let Some(memory) = &mut self.memory {
-            memory.conclude(&mut decisions, total)?;
+        if let Some(seen) = &mut self.seen {
+            seen.conclude(&mut decisions, total)?;
         }
-        Ok((decisions, self.memory))
+        Ok((decisions, self.seen))
     }
 }
 
@@ -221,16 +221,16 @@ fn record_finding(
     finding: Finding,
     position: u32,
     decisions: &mut Decisions,
-    memory: Option<&mut Memory>,
+    seen: Option<&mut SeenRun>,
 ) {
     let Finding { best, is_spared, is_capped } = finding;
     decisions.capped += usize::from(is_capped);
     decisions.spared += usize::from(is_spared && best.is_none());
     if let Some(best) = best {
         decisions.similarities[position as usize] = best.similarity;
-    } else if let Some(memory) = memory
+    } else if let Some(seen) = seen
         && (is_spared || is_capped)
     {
-        memory.note_crowded(position);
+        seen.note_crowded(position);
     }
 }

@@ -37,7 +37,7 @@ pub struct Decider<'a> {
     /// The leader of each rank so far, which for a kept text is itself.
     pub leaders: Vec<u32>,
     /// For each rank, the last text whose candidate it was.
-    seen_by: Vec<u32>,
+    last_met_by: Vec<u32>,
     candidates: Vec<Candidate>,
     /// Those that are near as whole texts but can be no match. They only tell whether a text is spared.
     lookalikes: Vec<Candidate>,
@@ -66,7 +66,7 @@ impl<'a> Decider<'a> {
             waiting: Waiting::new(settings.options.memory / 4),
             earlier: Vec::new(),
             leaders: Vec::with_capacity(order.len()),
-            seen_by: vec![0; order.len()],
+            last_met_by: vec![0; order.len()],
             candidates: Vec::new(),
             lookalikes: Vec::new(),
             outlines: Outlines::default(),
@@ -82,7 +82,7 @@ impl<'a> Decider<'a> {
 
         self.waiting.reach(rank)?;
         for membership in memberships {
-            self.earlier.push(self.waiting.take(rank, membership.table));
+            self.earlier.push(self.waiting.take(rank, membership.band));
         }
         if !is_reference && !memberships.is_empty() && !finding.is_final() {
             self.search(rank, memberships, &mut finding)?;
@@ -94,7 +94,7 @@ impl<'a> Decider<'a> {
             if is_candidate {
                 kept.push(rank);
             }
-            self.waiting.pass_on(next, membership.table, kept)?;
+            self.waiting.pass_on(next, membership.band, kept)?;
         }
         self.leaders.push(finding.best.map_or(rank, |best| best.rank));
         Ok(finding)
@@ -110,9 +110,9 @@ impl<'a> Decider<'a> {
         self.profile.words.clear();
 
         // The first text with the same features, or else its leader, is verified whatever the caps.
-        for equal in memberships.iter().filter(|membership| membership.table.is_of_equals()) {
+        for equal in memberships.iter().filter(|membership| membership.band.is_of_equals()) {
             if let Some(other) = self.stand_in(equal.first)
-                && is_first_meeting(&mut self.seen_by, rank, other)
+                && is_first_meeting(&mut self.last_met_by, rank, other)
             {
                 self.verify(rank, other, finding)?;
             }
@@ -180,11 +180,11 @@ impl<'a> Decider<'a> {
 
         for (membership, kept) in memberships.iter().zip(&self.earlier) {
             let expects_duplicate =
-                membership.table.is_by_values() == gist.asks_more_than_whole_text();
+                membership.band.is_by_values() == gist.asks_more_than_whole_text();
             has_overflowed |= kept.has_overflowed && expects_duplicate;
 
             for &other in self.stand_in(membership.first).iter().chain(&kept.ranks) {
-                if !is_first_meeting(&mut self.seen_by, rank, other) {
+                if !is_first_meeting(&mut self.last_met_by, rank, other) {
                     continue;
                 }
                 let other_summary = self.sketches.summary(self.order[other as usize] as usize)?;
@@ -211,8 +211,8 @@ impl<'a> Decider<'a> {
 
 /// Notes that `other` is a candidate of `rank`, and returns whether that is new.
 #[inline]
-fn is_first_meeting(seen_by: &mut [u32], rank: u32, other: u32) -> bool {
-    std::mem::replace(&mut seen_by[other as usize], rank) != rank
+fn is_first_meeting(last_met_by: &mut [u32], rank: u32, other: u32) -> bool {
+    std::mem::replace(&mut last_met_by[other as usize], rank) != rank
 }
 
 /// The greatest Jaccard index that sets of these sizes can have: they share no more than the smaller has.

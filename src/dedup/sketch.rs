@@ -26,26 +26,26 @@ pub const VERIFIED_CAP: usize = 32;
 /// The share of the pairs at the threshold whose estimates are near enough to be verified.
 pub const ESTIMATE_COVERS: f64 = 0.9999;
 
-/// A key starts with its table's number.
-pub const TABLE_BITS: u32 = 8;
+/// A key starts with its band's number.
+pub const BAND_BITS: u32 = 8;
 
-/// Says which band a key is of. The tables of a whole text count from 0, and those by values from 128.
+/// Says which band a key is of. The bands of a whole text count from 0, and those by values from 128.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Table(pub u8);
+pub struct BandNumber(pub u8);
 
-impl Table {
+impl BandNumber {
     const OF_WHOLE: u8 = 0;
     const BY_VALUES: u8 = 128;
     /// The last of either kind is keyed by all features. It finds equal ones even where all bands are crowded.
     const OF_EQUALS: u8 = 127;
 
     pub fn of_key(key: u64) -> Self {
-        Self((key >> (64 - TABLE_BITS)) as u8)
+        Self((key >> (64 - BAND_BITS)) as u8)
     }
 
-    /// The key of a hash in this table.
+    /// The key of a hash in this band.
     fn key(self, hash: u64) -> u64 {
-        u64::from(self.0) << (64 - TABLE_BITS) | hash >> TABLE_BITS
+        u64::from(self.0) << (64 - BAND_BITS) | hash >> BAND_BITS
     }
 
     pub fn is_by_values(self) -> bool {
@@ -204,9 +204,9 @@ impl Sketcher {
         };
         let by_values = salt_of(&profile).map(|salt| {
             let minima = self.minima_by_values(&profile, &minima);
-            self.signature(minima, salt, digest_by_values(&profile, salt), Table::BY_VALUES)
+            self.signature(minima, salt, digest_by_values(&profile, salt), BandNumber::BY_VALUES)
         });
-        let whole = self.signature(minima, 0, whole_digest(&profile), Table::OF_WHOLE);
+        let whole = self.signature(minima, 0, whole_digest(&profile), BandNumber::OF_WHOLE);
         Some(Sketch { profile, length, whole, by_values })
     }
 
@@ -226,7 +226,7 @@ impl Sketcher {
         minima
     }
 
-    fn signature(&self, minima: Vec<u32>, salt: u64, digest: u128, first_table: u8) -> Signature {
+    fn signature(&self, minima: Vec<u32>, salt: u64, digest: u128, first_band: u8) -> Signature {
         let estimate = if minima.is_empty() {
             vec![0; self.width.words()]
         } else {
@@ -234,9 +234,10 @@ impl Sketcher {
         };
         let mut signature = Signature { minima, salt, digest, estimate, keys: Vec::new() };
 
-        let bands = (0..Table::OF_EQUALS).zip(signature.band_hashes(self.banding));
-        let hashes = bands.chain([(Table::OF_EQUALS, digest as u64)]);
-        signature.keys = hashes.map(|(table, hash)| Table(first_table + table).key(hash)).collect();
+        let bands = (0..BandNumber::OF_EQUALS).zip(signature.band_hashes(self.banding));
+        let hashes = bands.chain([(BandNumber::OF_EQUALS, digest as u64)]);
+        signature.keys =
+            hashes.map(|(band, hash)| BandNumber(first_band + band).key(hash)).collect();
         signature
     }
 }

@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::sketch::Table;
+use super::sketch::BandNumber;
 use crate::Result;
 use crate::support::spill::Spill;
 
@@ -28,7 +28,7 @@ const WRITE_BUCKETS: usize = 256;
 /// The words before a bucket's ranks in a stretch:
 ///
 /// ```text
-/// next member | table | whether it has overflowed | count | ranks
+/// next member | band | whether it has overflowed | count | ranks
 /// ```
 const HEAD_WORDS: usize = 4;
 
@@ -59,20 +59,20 @@ impl KeptMembers {
 /// The lists of kept members that no text has taken yet.
 #[derive(Default)]
 pub struct Waiting {
-    /// Those in memory, by the rank of the next member and the table.
-    held: HashMap<(u32, Table), KeptMembers>,
+    /// Those in memory, by the rank of the next member and the band.
+    held: HashMap<(u32, BandNumber), KeptMembers>,
     held_bytes: usize,
     memory: usize,
     file: Option<Spill>,
     words_in_file: u64,
     stretches: Vec<Stretch>,
     /// One for each unfinished stretch, the soonest first.
-    turns: BinaryHeap<Reverse<Turn>>,
+    due: BinaryHeap<Reverse<NextDue>>,
 }
 
 /// The next rank that a stretch has something for.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Turn {
+struct NextDue {
     rank: u32,
     stretch: usize,
 }
@@ -104,11 +104,11 @@ impl Stretch {
     }
 
     /// Takes the bucket that [`next_rank`](Self::next_rank) has read.
-    fn take(&mut self) -> (Table, KeptMembers) {
+    fn take(&mut self) -> (BandNumber, KeptMembers) {
         let head: [u32; HEAD_WORDS] = std::array::from_fn(|_| self.words.pop_front().unwrap_or(0));
-        let [_, table, overflowed, count] = head;
+        let [_, band, overflowed, count] = head;
         let ranks = self.words.drain(..count as usize).collect();
-        (Table(table as u8), KeptMembers { ranks, has_overflowed: overflowed == 1 })
+        (BandNumber(band as u8), KeptMembers { ranks, has_overflowed: overflowed == 1 })
     }
 }
 
@@ -117,30 +117,30 @@ impl Waiting {
         Self { memory: memory.max(LEAST_MEMORY), ..Self::default() }
     }
 
-    /// Makes ready what waits for `rank`. Call it for each rank in turn.
+    /// Makes ready what waits for `rank`. Call it for each rank in due.
     pub fn reach(&mut self, rank: u32) -> Result<()> {
-        while let Some(&Reverse(turn)) = self.turns.peek()
-            && turn.rank == rank
+        while let Some(&Reverse(due)) = self.due.peek()
+            && due.rank == rank
             && let Some(file) = &self.file
         {
-            self.turns.pop();
-            let stretch = &mut self.stretches[turn.stretch];
-            let (table, kept) = stretch.take();
+            self.due.pop();
+            let stretch = &mut self.stretches[due.stretch];
+            let (band, kept) = stretch.take();
             if let Some(next) = stretch.next_rank(file)? {
-                self.turns.push(Reverse(Turn { rank: next, ..turn }));
+                self.due.push(Reverse(NextDue { rank: next, ..due }));
             }
             self.held_bytes += kept.bytes();
-            self.held.insert((rank, table), kept);
+            self.held.insert((rank, band), kept);
         }
         Ok(())
     }
 
-    /// Takes the list that waits for `rank` in one table, which is empty if none does.
+    /// Takes the list that waits for `rank` in one band, which is empty if none does.
     #[inline]
-    pub fn take(&mut self, rank: u32, table: Table) -> KeptMembers {
+    pub fn take(&mut self, rank: u32, band: BandNumber) -> KeptMembers {
         // Mostly nothing waits, and then the key need not be hashed.
         if !self.held.is_empty()
-            && let Some(kept) = self.held.remove(&(rank, table))
+            && let Some(kept) = self.held.remove(&(rank, band))
         {
             self.held_bytes -= kept.bytes();
             kept
@@ -151,10 +151,10 @@ impl Waiting {
 
     /// Leaves a list for the `next` member of its bucket. Call it only once all that waits for the
     /// current rank has been taken.
-    pub fn pass_on(&mut self, next: u32, table: Table, kept: KeptMembers) -> Result<()> {
+    pub fn pass_on(&mut self, next: u32, band: BandNumber, kept: KeptMembers) -> Result<()> {
         if !kept.ranks.is_empty() {
             self.held_bytes += kept.bytes();
-            self.held.insert((next, table), kept);
+            self.held.insert((next, band), kept);
         }
         if self.held_bytes > self.memory { self.spill() } else { Ok(()) }
     }
@@ -172,9 +172,9 @@ impl Waiting {
         keys.sort_unstable();
         for keys in keys.chunks(WRITE_BUCKETS) {
             let mut words = Vec::new();
-            for &(next, table) in keys {
-                let KeptMembers { ranks, has_overflowed } = self.take(next, table);
-                words.extend([next, table.0.into(), has_overflowed.into(), ranks.len() as u32]);
+            for &(next, band) in keys {
+                let KeptMembers { ranks, has_overflowed } = self.take(next, band);
+                words.extend([next, band.0.into(), has_overflowed.into(), ranks.len() as u32]);
                 words.extend(ranks);
             }
             file.write_bytes(SeekFrom::End(0), cast_slice(&words))?;
@@ -183,7 +183,7 @@ impl Waiting {
 
         let mut stretch = Stretch { unread: start..self.words_in_file, words: VecDeque::new() };
         if let Some(rank) = stretch.next_rank(&file)? {
-            self.turns.push(Reverse(Turn { rank, stretch: self.stretches.len() }));
+            self.due.push(Reverse(NextDue { rank, stretch: self.stretches.len() }));
         }
         self.stretches.push(stretch);
         self.file = Some(file);
@@ -204,19 +204,19 @@ mod tests {
         let mut plain = HashMap::new();
         for rank in 0..20_000 {
             waiting.reach(rank).unwrap();
-            for table in (0..3).map(Table) {
+            for band in (0..3).map(BandNumber) {
                 assert_eq!(
-                    waiting.take(rank, table),
-                    plain.remove(&(rank, table)).unwrap_or_default()
+                    waiting.take(rank, band),
+                    plain.remove(&(rank, band)).unwrap_or_default()
                 );
             }
 
             let next = rank + 1 + (rng.u32(..10_000) >> rng.u32(..12));
-            let table = Table(rng.u8(..3));
+            let band = BandNumber(rng.u8(..3));
             let ranks = (0..=rng.u32(..700) >> rng.u32(..10)).map(|_| rng.u32(..)).collect();
             let kept = KeptMembers { ranks, has_overflowed: rng.bool() };
-            if let Entry::Vacant(vacant) = plain.entry((next, table)) {
-                waiting.pass_on(next, table, kept.clone()).unwrap();
+            if let Entry::Vacant(vacant) = plain.entry((next, band)) {
+                waiting.pass_on(next, band, kept.clone()).unwrap();
                 vacant.insert(kept);
             }
         }

@@ -137,7 +137,7 @@ impl Cleaner {
             }
         };
         let input = job.read_input(fingerprint, |step| match step {
-            Step::Document(document) => groups.push(document.fingerprint.as_deref()),
+            Step::Document(document) => groups.push(document.result.as_deref()),
             Step::LeftOut(totals) => {
                 groups.withdraw(totals.documents);
                 Ok(())

@@ -11,7 +11,7 @@ use super::report::Report;
 use super::review::{Excerpts, Removals, excerpt};
 use super::write::publication::KeptKind;
 use crate::Result;
-use crate::dedup::{Memory, Run, Settings, Studied};
+use crate::dedup::{Run, SeenRun, Settings, Studied};
 use crate::text::Record;
 
 pub fn deduplicate(paths: &Paths, layout: &DocumentOptions, settings: &Settings) -> Result<Report> {
@@ -28,16 +28,16 @@ pub fn deduplicate(paths: &Paths, layout: &DocumentOptions, settings: &Settings)
     let reference = job.read_reference(intake.work(), |step| intake.take(step))?;
 
     let Intake { run, mut excerpts, .. } = intake;
-    let (decisions, memory) = run.decide()?;
-    if let Some(memory) = &memory
+    let (decisions, seen) = run.decide()?;
+    if let Some(seen) = &seen
         && let Some(index) = index
     {
-        add_remembered(memory, index, &mut job.labels, has_report.then_some(&mut excerpts))?;
+        add_remembered(seen, index, &mut job.labels, has_report.then_some(&mut excerpts))?;
     }
     job.decide(decisions.keep());
 
-    let publication = job.publication(match &memory {
-        Some(memory) => KeptKind::Irreplaceable { is_new_batch: memory.is_new_batch() },
+    let publication = job.publication(match &seen {
+        Some(seen) => KeptKind::Irreplaceable { is_new_batch: seen.is_new_batch() },
         None => KeptKind::Ordinary,
     })?;
     publication.write_audit(&decisions, &job.labels)?;
@@ -59,8 +59,8 @@ pub fn deduplicate(paths: &Paths, layout: &DocumentOptions, settings: &Settings)
     for &position in &decisions.too_large {
         layout.notify(Notice::NotRemembered(labels.location(position)?));
     }
-    if let Some(memory) = memory {
-        memory.remember(&decisions, |position| Ok(labels.id(position)?.to_string()))?;
+    if let Some(seen) = seen {
+        seen.remember(&decisions, |position| Ok(labels.id(position)?.to_string()))?;
     }
     published.finish();
     Ok(Report {
@@ -103,11 +103,11 @@ impl Intake<'_> {
     fn take(&mut self, step: Step<Prepared>) -> Result<()> {
         match step {
             Step::Document(document) => {
-                let prepared = document.fingerprint.as_ref();
+                let prepared = document.result.as_ref();
                 if self.has_report {
                     self.excerpts.push(prepared.map_or("", |prepared| &prepared.excerpt))?;
                 }
-                self.run.push(prepared.map(|prepared| &prepared.studied), document.value)
+                self.run.push(prepared.map(|prepared| &prepared.studied), document.preferred)
             }
             Step::LeftOut(totals) => {
                 self.run.withdraw(totals.documents, totals.usable);
@@ -119,15 +119,15 @@ impl Intake<'_> {
 
 /// Adds the remembered documents that are leaders, whose positions follow those of the reference.
 fn add_remembered(
-    memory: &Memory,
+    seen: &SeenRun,
     index: &Path,
     labels: &mut Labels,
     mut excerpts: Option<&mut Excerpts>,
 ) -> Result<()> {
-    for number in 0..memory.leader_count() {
-        labels.push_remembered(&memory.leader_name(number)?, index)?;
+    for number in 0..seen.leader_count() {
+        labels.push_remembered(&seen.leader_name(number)?, index)?;
         if let Some(excerpts) = &mut excerpts {
-            excerpts.push(&excerpt(&memory.leader_text(number)?))?;
+            excerpts.push(&excerpt(&seen.leader_text(number)?))?;
         }
     }
     Ok(())

@@ -88,7 +88,7 @@ fn gather_reference(
     };
     let census = job.read_reference(prepare, |step| match step {
         Step::Document(document) => {
-            let prepared = document.fingerprint.unwrap_or_default();
+            let prepared = document.result.unwrap_or_default();
             excerpts.push(&prepared.excerpt)?;
             gathering.push(&prepared.reference)
         }
@@ -139,7 +139,7 @@ impl Findings<'_> {
     fn take(&mut self, step: Step<Searched>, visit: &mut Visit) -> Result<()> {
         match step {
             Step::Document(document) => {
-                let Searched { text, mut passages } = document.fingerprint.unwrap_or_default();
+                let Searched { text, mut passages } = document.result.unwrap_or_default();
                 self.counting.push(&mut passages);
                 self.keep.push(passages.is_empty());
                 if self.has_report {

@@ -107,7 +107,7 @@ fn sift_by_nibbles<const GROUPS: usize>(
                 *sum = _mm256_add_epi8(*sum, _mm256_shuffle_epi8(lookup, planes[nibble]));
             }
         }
-        let bound = _mm256_set1_epi8(pattern.limit as i8 + 1);
+        let bound = _mm256_set1_epi8(pattern.tag_errors as i8 + 1);
         let matches =
             |distances| u64::from(_mm256_movemask_epi8(_mm256_cmpgt_epi8(bound, distances)) as u32);
         let least = distances.iter().fold(bound, |least, &next| _mm256_min_epu8(least, next));
@@ -166,7 +166,7 @@ fn sift_directly(tags: &[u32], patterns: &[Pattern], out: &mut Vec<Survivor>) {
     };
     for pattern in patterns {
         let tag = _mm256_set1_epi32(pattern.tag as i32);
-        let bound = _mm256_set1_epi8(pattern.limit as i8 + 1);
+        let bound = _mm256_set1_epi8(pattern.tag_errors as i8 + 1);
         let matches = |group: &[u32; 32]| {
             let [a, b, c, d]: [__m256i; 4] = cast(*group);
             let errors = |x, y| {
@@ -199,7 +199,7 @@ fn sift_few(tags: &[u32], patterns: &[Pattern], out: &mut Vec<Survivor>) {
     let last = unsafe { _mm256_maskload_epi32(tail.as_ptr().cast(), in_tail) };
     for pattern in patterns {
         let tag = _mm256_set1_epi32(pattern.tag as i32);
-        let bound = _mm256_set1_epi32(i32::from(pattern.limit) + 1);
+        let bound = _mm256_set1_epi32(i32::from(pattern.tag_errors) + 1);
         let matches = |tags| {
             let errors = _mm256_madd_epi16(errors_per_half(tags, tag), _mm256_set1_epi16(1));
             _mm256_cmpgt_epi32(bound, errors)

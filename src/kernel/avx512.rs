@@ -86,7 +86,7 @@ fn errors(tags: __m512i, pattern: &Pattern) -> __m512i {
 #[inline]
 #[target_feature(enable = "avx512f")]
 fn within(errors: __m512i, pattern: &Pattern) -> u64 {
-    _mm512_cmple_epu32_mask(errors, _mm512_set1_epi32(pattern.limit.into())).into()
+    _mm512_cmple_epu32_mask(errors, _mm512_set1_epi32(pattern.tag_errors.into())).into()
 }
 
 #[inline]

@@ -1,12 +1,12 @@
 //! What a kernel looks for, and what it finds.
 
-/// Matches the tags that differ from `tag` in at most `limit` bits, which is at most 32.
+/// Matches the tags that differ from `tag` in at most `tag_errors` bits, which is at most 32.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Pattern {
     pub tag: u32,
-    pub limit: u8,
+    pub tag_errors: u8,
     /// The errors allowed in the tag's first byte. The caller may use it to pass fewer tags.
-    pub slack: u8,
+    pub first_byte_errors: u8,
     /// Tells the caller whose match it is.
     pub label: u16,
 }

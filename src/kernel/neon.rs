@@ -22,8 +22,8 @@ pub fn sift(tags: &[u32], patterns: &[Pattern], out: &mut Vec<Survivor>) {
         for (group, tags) in groups.iter().enumerate() {
             let [a, b, c, d]: [uint8x16_t; 4] = cast(*tags);
             let errors = vpaddq_u8(vpaddq_u8(ones(a), ones(b)), vpaddq_u8(ones(c), ones(d)));
-            if vminvq_u8(errors) <= pattern.limit {
-                let mask = within(&cast::<_, [u8; 16]>(errors), pattern.limit);
+            if vminvq_u8(errors) <= pattern.tag_errors {
+                let mask = within(&cast::<_, [u8; 16]>(errors), pattern.tag_errors);
                 push_survivors(pattern, 16 * group, mask, out);
             }
         }

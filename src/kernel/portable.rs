@@ -7,7 +7,7 @@ use super::planes::{Passed, Screen};
 
 pub fn sift(tags: &[u32], patterns: &[Pattern], out: &mut Vec<Survivor>) {
     for pattern in patterns {
-        let matches = |tag: &u32| (tag ^ pattern.tag).count_ones() <= pattern.limit.into();
+        let matches = |tag: &u32| (tag ^ pattern.tag).count_ones() <= pattern.tag_errors.into();
         for (group, tags) in tags.chunks(32).enumerate() {
             // Unlike `any`, a fold has no branch to keep it from being vectorised.
             if tags.iter().fold(false, |any, tag| any | matches(tag)) {

@@ -27,13 +27,13 @@ fn sift_equals_a_plain_loop() {
         let tags: Vec<u32> = (0..length).map(|_| rng.u32(..) & rng.u32(..)).collect();
         let pattern = |label| Pattern {
             tag: rng.u32(..) & rng.u32(..),
-            limit: rng.u8(0..=32) >> rng.u32(0..2),
-            slack: 0,
+            tag_errors: rng.u8(0..=32) >> rng.u32(0..2),
+            first_byte_errors: 0,
             label,
         };
         let patterns: Vec<Pattern> = (0..[1, 3, 20, 300][length % 4]).map(pattern).collect();
         let mut expected = Vec::new();
-        for &Pattern { tag, limit, label, .. } in &patterns {
+        for &Pattern { tag, tag_errors: limit, label, .. } in &patterns {
             for (index, stored) in (0..).zip(&tags) {
                 if (tag ^ stored).count_ones() <= limit.into() {
                     expected.push(Survivor { label, index });

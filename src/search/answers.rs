@@ -2,7 +2,7 @@
 //!
 //! The hits that come out are in order. They include every tie that may be among the first by its id.
 
-use super::batch::{Batch, Goal, MAX_SEARCHES, Search, Searcher, Stats};
+use super::batch::{Goal, MAX_SEARCHES, Search, SearchBatch, Searcher, Stats};
 use super::hits::{HitPool, RawHit, keep_nearest_of_each};
 use super::planner::{Planner, saving_in_a_batch};
 use super::position::Position;
@@ -63,10 +63,10 @@ pub(crate) fn answer<'a>(
 
     // Without a limit, most segments can be answered without setting up a batch.
     while let Some(segment) = segments.peek()
-        && !goal.is_limited()
+        && !goal.has_k()
     {
         let searcher = segment.searcher(goal, meter, is_largest);
-        let is_answered = searcher.look_up(query, &mut hits, &mut stats)?
+        let is_answered = searcher.probe_directly(query, &mut hits, &mut stats)?
             || searcher.scan_if_short(query, &mut hits, &mut stats)?;
         if !is_answered {
             break;
@@ -79,9 +79,9 @@ pub(crate) fn answer<'a>(
         let mut searches = [Search { stats, ..Search::new(query, goal) }];
         let pool = never_overfull(run(segments, &mut searches, goal, meter, is_largest))?;
         if is_largest {
-            return Ok((pool.into_hits(searches[0].found), searches[0].stats));
+            return Ok((pool.into_hits(searches[0].earlier_hits), searches[0].stats));
         }
-        hits.append(&mut pool.into_hits(searches[0].found));
+        hits.append(&mut pool.into_hits(searches[0].earlier_hits));
         stats = searches[0].stats;
     }
 
@@ -113,7 +113,7 @@ pub(crate) fn answer_each(
         searches.extend(queries.chunks_exact(words).map(|query| Search::new(query, goal)));
         let mut pool = run(segments.iter().copied(), &mut searches, goal, meter, true)?;
         for search in &searches {
-            visit(pool.get(search.found), search.stats)?;
+            visit(pool.get(search.earlier_hits), search.stats)?;
         }
     }
     Ok(())
@@ -139,7 +139,7 @@ pub(super) fn rehearse<'q>(
     run(segments.iter().copied(), &mut searches, goal, meter, false)?;
     let rehearsal = |search: Search| Rehearsal {
         radius: search.bound,
-        hits: search.found.len(),
+        hits: search.earlier_hits.len(),
         cost: search.spent_before + search.spent - saving_in_a_batch(search.stats.probes),
     };
     Ok(searches.into_iter().map(rehearsal).collect())
@@ -155,8 +155,8 @@ fn run<'a>(
     meter: &Meter,
     mut is_largest: bool,
 ) -> Result<HitPool, Stop> {
-    let mut batch = Batch { searches, pool: HitPool::default() };
-    if goal.limit > 0 {
+    let mut batch = SearchBatch { searches, pool: HitPool::default() };
+    if goal.k > 0 {
         for segment in segments {
             segment.searcher(goal, meter, is_largest).run(&mut batch)?;
             is_largest = false;

@@ -33,11 +33,11 @@ impl Stats {
     }
 }
 
-/// The `limit` nearest entries within `radius`.
+/// The `k` nearest entries within `radius`.
 #[derive(Clone, Copy)]
 pub(crate) struct Goal {
     pub radius: u32,
-    pub limit: usize,
+    pub k: usize,
     /// Whether an entry can be met more than once.
     pub is_multi: bool,
     /// A batch that would hold more hits at once ends with [`Stop::Overfull`].
@@ -48,14 +48,14 @@ pub(crate) struct Goal {
 
 impl Goal {
     #[inline]
-    pub(super) fn is_limited(&self) -> bool {
-        self.limit != usize::MAX
+    pub(super) fn has_k(&self) -> bool {
+        self.k != usize::MAX
     }
 
     /// Whether a search that has enough hits puts each further one in its place at once.
     #[inline]
     fn keeps_order(&self) -> bool {
-        self.limit <= MOST_IN_ORDER && !self.is_multi
+        self.k <= MOST_IN_ORDER && !self.is_multi
     }
 }
 
@@ -83,7 +83,8 @@ impl Searcher<'_> {
         search.spent += cost;
         if search.spent > planner.scan_cost
             && planner.plan == Plan::Auto
-            && search.spent > PATIENCE * planner.scan_cost + search.hits.len() as f64 * HIT_COST
+            && search.spent
+                > PATIENCE * planner.scan_cost + search.segment_hits.len() as f64 * HIT_COST
         {
             search.phase = Phase::NeedsScan;
         }
@@ -96,7 +97,7 @@ impl Searcher<'_> {
 }
 
 /// Searches that run together. A search's index among them is the label of its patterns.
-pub(super) struct Batch<'b, 'q> {
+pub(super) struct SearchBatch<'b, 'q> {
     pub searches: &'b mut [Search<'q>],
     pub pool: HitPool,
 }
@@ -115,20 +116,20 @@ pub(super) struct Search<'q> {
     /// Nothing farther is of interest, given the earlier segments.
     pub bound: u32,
     /// Nothing farther is looked for in this segment.
-    pub radius: u32,
-    /// Whether `radius` is short of the bound for the sake of speed, so that it may find too few.
+    pub segment_radius: u32,
+    /// Whether that is short of the bound for the sake of speed, so that it may find too few.
     pub is_capped: bool,
     pub phase: Phase,
     /// The planner's cost of its work since it last started.
     pub spent: f64,
     /// The cost of all its work before that.
     pub spent_before: f64,
-    /// Whether `hits` holds exactly those that count.
+    /// Whether `segment_hits` holds exactly those that count.
     pub is_trimmed: bool,
     /// The hits in the current segment.
-    pub hits: HitSpan,
+    pub segment_hits: HitSpan,
     /// The hits of the earlier segments. Each has the first of its ties by id, so all are kept.
-    pub found: HitSpan,
+    pub earlier_hits: HitSpan,
     pub stats: Stats,
 }
 
@@ -137,21 +138,21 @@ impl<'q> Search<'q> {
         Self {
             query,
             bound: goal.radius,
-            radius: goal.radius,
+            segment_radius: goal.radius,
             is_capped: false,
             phase: Phase::Done,
             spent: 0.0,
             spent_before: 0.0,
             is_trimmed: false,
-            hits: HitSpan::default(),
-            found: HitSpan::default(),
+            segment_hits: HitSpan::default(),
+            earlier_hits: HitSpan::default(),
             stats: Stats::of_tables(),
         }
     }
 
     /// Starts on a segment, or starts on it again.
     pub fn start(&mut self) {
-        self.radius = self.bound;
+        self.segment_radius = self.bound;
         self.is_capped = false;
         self.phase = Phase::Probing;
         self.spent_before += std::mem::take(&mut self.spent);
@@ -160,7 +161,7 @@ impl<'q> Search<'q> {
 
     fn forget_hits(&mut self) {
         self.is_trimmed = false;
-        self.hits.clear();
+        self.segment_hits.clear();
     }
 
     /// Takes hits that are within the radius.
@@ -174,13 +175,13 @@ impl<'q> Search<'q> {
         if pool.len() + hits.len() > goal.most_held {
             return Err(Stop::Overfull);
         }
-        pool.extend(&mut self.hits, hits);
+        pool.extend(&mut self.segment_hits, hits);
         if self.is_trimmed && goal.keeps_order() {
-            self.insert_latest(goal.limit, pool);
+            self.insert_latest(goal.k, pool);
             return Ok(());
         }
         self.is_trimmed = false;
-        if self.hits.len() / 2 >= goal.limit || goal.keeps_order() {
+        if self.segment_hits.len() / 2 >= goal.k || goal.keeps_order() {
             self.trim(goal, pool);
         }
         Ok(())
@@ -189,7 +190,7 @@ impl<'q> Search<'q> {
     /// Moves the hits after the first `limit`, which are in order, in among those.
     #[inline(always)]
     fn insert_latest(&mut self, limit: usize, pool: &mut HitPool) {
-        let (best, latest) = pool.get(self.hits).split_at_mut(limit);
+        let (best, latest) = pool.get(self.segment_hits).split_at_mut(limit);
         for &hit in latest.iter() {
             let mut rank = limit - 1;
             if hit < best[rank] {
@@ -200,45 +201,45 @@ impl<'q> Search<'q> {
                 best[rank] = hit;
             }
         }
-        self.radius = best[limit - 1].distance;
-        self.hits.truncate(limit);
+        self.segment_radius = best[limit - 1].distance;
+        self.segment_hits.truncate(limit);
     }
 
     /// Once there are enough hits, shrinks the radius to the last that counts.
     pub fn trim(&mut self, goal: &Goal, pool: &mut HitPool) {
-        if self.hits.len() >= goal.limit
+        if self.segment_hits.len() >= goal.k
             && !self.is_trimmed
-            && self.drop_repeats(goal, pool) >= goal.limit
+            && self.drop_repeats(goal, pool) >= goal.k
         {
-            let (nearer, last, _) = pool.get(self.hits).select_nth_unstable(goal.limit - 1);
+            let (nearer, last, _) = pool.get(self.segment_hits).select_nth_unstable(goal.k - 1);
             if goal.keeps_order() {
                 nearer.sort_unstable();
             }
-            self.radius = last.distance;
+            self.segment_radius = last.distance;
             self.is_capped = false;
             self.is_trimmed = true;
-            self.hits.truncate(goal.limit);
+            self.segment_hits.truncate(goal.k);
         }
     }
 
     /// Leaves one hit for each entry, and returns how many hits are left.
     fn drop_repeats(&mut self, goal: &Goal, pool: &mut HitPool) -> usize {
         if goal.is_multi {
-            let distinct = keep_nearest_of_each(pool.get(self.hits));
-            self.hits.truncate(distinct);
+            let distinct = keep_nearest_of_each(pool.get(self.segment_hits));
+            self.segment_hits.truncate(distinct);
         }
-        self.hits.len()
+        self.segment_hits.len()
     }
 
     /// Looks no farther than `radius` for now.
     pub fn cap(&mut self, radius: u32) {
-        self.radius = radius;
+        self.segment_radius = radius;
         self.is_capped = true;
     }
 
     /// Looks no farther than `guess` for now, if that is short of the bound.
     pub fn try_radius(&mut self, guess: u32) {
-        self.radius = guess.min(self.bound);
+        self.segment_radius = guess.min(self.bound);
         self.is_capped = guess < self.bound;
     }
 
@@ -246,7 +247,7 @@ impl<'q> Search<'q> {
     pub fn restart_for_scan(&mut self, goal: &Goal, pool: &mut HitPool) {
         self.trim(goal, pool);
         if self.is_capped {
-            self.radius = self.bound;
+            self.segment_radius = self.bound;
         }
         self.forget_hits();
     }
@@ -257,13 +258,13 @@ impl<'q> Search<'q> {
         if self.drop_repeats(goal, pool) == 0 {
             return;
         }
-        pool.append(&mut self.found, &mut self.hits);
-        let found = pool.get(self.found);
+        pool.append(&mut self.earlier_hits, &mut self.segment_hits);
+        let found = pool.get(self.earlier_hits);
         // Equal fingerprints arrive as sorted stretches, which the stable sort exploits.
         found.sort();
-        if let Some(last) = found.get(goal.limit - 1) {
+        if let Some(last) = found.get(goal.k - 1) {
             self.bound = last.distance;
-            self.found.truncate(found.partition_point(|hit| hit.distance <= self.bound));
+            self.earlier_hits.truncate(found.partition_point(|hit| hit.distance <= self.bound));
         }
     }
 }

@@ -26,14 +26,19 @@ const FEW_POSTINGS: usize = 48;
 
 impl Searcher<'_> {
     /// Appends the segment's hits. Returns `false`, having done nothing, if the query is another kind.
-    pub fn look_up(self, query: &[u64], hits: &mut Vec<RawHit>, stats: &mut Stats) -> Result<bool> {
+    pub fn probe_directly(
+        self,
+        query: &[u64],
+        hits: &mut Vec<RawHit>,
+        stats: &mut Stats,
+    ) -> Result<bool> {
         let radius = self.goal.radius;
         let tables = self.target.segment.tables.get(..=radius as usize).unwrap_or_default();
         if !(1..=MOST_TABLES).contains(&tables.len()) || !self.planner.reaches(radius) {
             return Ok(false);
         }
         let lookup =
-            Lookup { searcher: self, ring: &self.target.segment.ring, tables, query, radius };
+            DirectSearch { searcher: self, ring: &self.target.segment.ring, tables, query, radius };
 
         let mut probes = [DirectProbe::UNUSED; MOST_PROBES];
         let Some(count) = lookup.aim(&mut probes) else { return Ok(false) };
@@ -53,7 +58,7 @@ impl Searcher<'_> {
 }
 
 /// One query in one segment.
-struct Lookup<'a> {
+struct DirectSearch<'a> {
     searcher: Searcher<'a>,
     ring: &'a Ring,
     /// The tables that can own a hit within the radius.
@@ -71,8 +76,11 @@ struct DirectProbe {
 }
 
 impl DirectProbe {
-    const UNUSED: Self =
-        Self { table: 0, pattern: Pattern { tag: 0, limit: 0, slack: 0, label: 0 }, span: 0..0 };
+    const UNUSED: Self = Self {
+        table: 0,
+        pattern: Pattern { tag: 0, tag_errors: 0, first_byte_errors: 0, label: 0 },
+        span: 0..0,
+    };
 }
 
 /// A posting whose tag has matched.
@@ -93,7 +101,7 @@ struct LastRead<'a> {
     distance: Option<u32>,
 }
 
-impl Lookup<'_> {
+impl DirectSearch<'_> {
     /// Fills in the probes and returns how many they are, or `None` if they do not fit.
     ///
     /// The *home* probes come first: for each table, the sub-bucket of the query's key. Their TLB misses

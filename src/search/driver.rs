@@ -1,9 +1,9 @@
-//! Widens a batch of queries step by step; a single query is a batch of one.
+//! Widens a batch of queries step by step. A single query that `direct` cannot answer is a batch of one.
 //!
 //! Step `s` gives table `s % tables` one more error and probes the prefixes that this adds.
 //! After it, everything within distance `s` is known.
 
-use super::batch::{Batch, Phase, Search, Searcher};
+use super::batch::{Phase, Search, SearchBatch, Searcher};
 use super::planner::{Plan, SPECULATION};
 use super::probe::Prober;
 use super::scan::scan;
@@ -54,7 +54,7 @@ impl Searcher<'_> {
     pub fn shares_nothing(self, searches: usize) -> bool {
         self.planner.reaches(self.goal.radius)
             && (self.goal.radius as usize) < self.target.segment.tables.len()
-            && !self.goal.is_limited()
+            && !self.goal.has_k()
             && !self.is_worth_ordering(searches, Step::FIRST)
     }
 
@@ -73,13 +73,13 @@ impl Searcher<'_> {
     }
 
     /// Takes a batch through this segment.
-    pub fn run(self, batch: &mut Batch) -> Result<(), Stop> {
+    pub fn run(self, batch: &mut SearchBatch) -> Result<(), Stop> {
         let goal = self.goal;
         batch.searches.iter_mut().for_each(Search::start);
 
         // With a radius that is nearly sure to hold enough, few candidates survive from the start.
-        if goal.is_limited()
-            && let Some(guess) = self.planner.guess(goal.limit)
+        if goal.has_k()
+            && let Some(guess) = self.planner.guess(goal.k)
         {
             batch.searches.iter_mut().for_each(|search| search.try_radius(guess));
             self.widen(batch)?;
@@ -101,13 +101,13 @@ impl Searcher<'_> {
 
     /// Caps each search whose bound the tables do not reach, or leaves it to a scan. Returns whether
     /// any search is still probing.
-    fn keep_within_reach(self, batch: &mut Batch) -> bool {
+    fn keep_within_reach(self, batch: &mut SearchBatch) -> bool {
         let mut is_any_probing = false;
         for search in batch.searches.iter_mut().filter(|search| search.phase == Phase::Probing) {
             match self.planner.reach {
                 Some(reach) if search.bound <= reach => {}
                 // Once other segments have given enough, the bound is not likely to shrink much.
-                Some(reach) if self.goal.is_limited() && search.found.len() < self.goal.limit => {
+                Some(reach) if self.goal.has_k() && search.earlier_hits.len() < self.goal.k => {
                     search.cap(reach)
                 }
                 _ => search.phase = Phase::NeedsScan,
@@ -118,17 +118,17 @@ impl Searcher<'_> {
     }
 
     /// Steps until every search is done or needs a scan.
-    fn widen(self, batch: &mut Batch) -> Result<(), Stop> {
+    fn widen(self, batch: &mut SearchBatch) -> Result<(), Stop> {
         let mut prober = Prober::new(self);
         let mut step = Step::FIRST;
         while let active @ 1.. = self.review(batch, step) {
             if self.is_worth_ordering(active, step) {
-                self.pass(&mut prober, batch, step)?;
+                self.step_in_prefix_order(&mut prober, batch, step)?;
             } else {
-                self.enqueue(&mut prober, batch, step)?;
+                self.step_by_search(&mut prober, batch, step)?;
             }
             // Without a limit no step depends on the last, so their memory accesses can overlap.
-            if self.goal.is_limited() || step.radius == self.goal.radius {
+            if self.goal.has_k() || step.radius == self.goal.radius {
                 prober.run(batch)?;
             }
             step = step.next(self.target.segment.tables.len());
@@ -137,11 +137,11 @@ impl Searcher<'_> {
     }
 
     /// Retires the searches that have no use for `step`, and counts the others.
-    fn review(self, batch: &mut Batch, step: Step) -> usize {
+    fn review(self, batch: &mut SearchBatch, step: Step) -> usize {
         let mut active = 0;
         for search in batch.searches.iter_mut().filter(|search| search.phase == Phase::Probing) {
             search.trim(self.goal, &mut batch.pool);
-            let is_covered = step.radius > search.radius;
+            let is_covered = step.radius > search.segment_radius;
             let is_too_dear = || {
                 self.planner.plan == Plan::Auto
                     && search.spent + self.step_cost(step) > SPECULATION * self.planner.scan_cost
@@ -165,14 +165,19 @@ impl Searcher<'_> {
         let segment = self.target.segment;
         let key = segment.ring.key(search.query, step.table);
         let layout = segment.tables[step.table].layout;
-        let budgets = self.planner.budgets(search.radius, step.table);
+        let budgets = self.planner.budgets(search.segment_radius, step.table);
         let pattern = budgets.pattern(layout.tag(key), step.errors, label);
         Some(Aim { prefix: layout.prefix(key), pattern })
     }
 
     /// Queues one step's probes search by search, and runs the queue whenever it is full.
     #[inline(always)]
-    fn enqueue(self, prober: &mut Prober, batch: &mut Batch, step: Step) -> Result<(), Stop> {
+    fn step_by_search(
+        self,
+        prober: &mut Prober,
+        batch: &mut SearchBatch,
+        step: Step,
+    ) -> Result<(), Stop> {
         for label in 0..batch.searches.len() {
             let Some(aim) = self.aim(&batch.searches[label], label, step) else { continue };
             if step.errors == 0 {
@@ -204,7 +209,12 @@ impl Searcher<'_> {
     ///
     /// The table is taken in *sweeps*, the buckets whose prefixes have the same high bits, so that the
     /// probes never have to be held all at once.
-    fn pass(self, prober: &mut Prober, batch: &mut Batch, step: Step) -> Result<(), Stop> {
+    fn step_in_prefix_order(
+        self,
+        prober: &mut Prober,
+        batch: &mut SearchBatch,
+        step: Step,
+    ) -> Result<(), Stop> {
         let Step { table, errors, .. } = step;
         let aims = self.ordered_aims(batch.searches, step);
         let ring = &self.target.segment.ring;
@@ -232,7 +242,13 @@ impl Searcher<'_> {
                     }
                 }
             }
-            prober.serve(table, sweep << low_bits, &mut patterns_by_bucket, &bounds, batch)?;
+            prober.sift_buckets_in_order(
+                table,
+                sweep << low_bits,
+                &mut patterns_by_bucket,
+                &bounds,
+                batch,
+            )?;
         }
         prober.end_pass(&bounds, batch)
     }

@@ -1,5 +1,14 @@
 //! Searches, all exact but the one by equal blocks. They know segments and entries, not ids: what
 //! they find is named by its [`Position`].
+//!
+//! # The route of a search
+//!
+//! 1. `answers` is the way in, and takes queries through the segments. `planner` knows the costs in each.
+//! 2. One query without `k` tries `direct`, and then a short `scan`.
+//! 3. All else is a `batch`, which `driver` widens: `probe` finds buckets, `sift` compares their tags,
+//!    and `settle` reads the fingerprints. What the tables do not reach goes to `scan`.
+//!
+//! `join` serves pairs, clusters and large batches.
 
 mod answers;
 mod batch;

@@ -71,7 +71,12 @@ impl KeyBudgets {
     /// The pattern for a bucket whose prefix has `errors` errors, fewer than its budget.
     pub fn pattern(self, tag: u32, errors: u32, label: usize) -> Pattern {
         let left = |budget: u32| (budget - 1 - errors).min(32) as u8;
-        Pattern { tag, limit: left(self.tag), slack: left(self.sub_bucket), label: label as u16 }
+        Pattern {
+            tag,
+            tag_errors: left(self.tag),
+            first_byte_errors: left(self.sub_bucket),
+            label: label as u16,
+        }
     }
 }
 
@@ -242,7 +247,7 @@ impl Planner {
             let bucket = mean_bucket_size(segment, table);
             let pass_rates = &PASS_RATES[(segment.ring.key_bits() - bits).min(32) as usize];
             for errors in 0..budgets.prefix.min(33) {
-                let limit = usize::from(budgets.pattern(0, errors, 0).limit);
+                let limit = usize::from(budgets.pattern(0, errors, 0).tag_errors);
                 let matches = choose(bits, errors) * bucket * pass_rates.get(limit).unwrap_or(&1.0);
                 cost += self.step_cost(segment, table, errors) + matches * match_cost;
             }
@@ -281,6 +286,6 @@ mod tests {
     fn a_pattern_allows_one_error_less_than_the_prefix_has_left() {
         let pattern =
             KeyBudgets { prefix: 3, sub_bucket: 5, tag: 9, deciding_bits: None }.pattern(0, 2, 0);
-        assert_eq!((pattern.slack, pattern.limit), (2, 6));
+        assert_eq!((pattern.first_byte_errors, pattern.tag_errors), (2, 6));
     }
 }

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::batch::{Batch, Phase, Searcher};
+use super::batch::{Phase, SearchBatch, Searcher};
 use super::settle::{Candidate, KeyBound, Settler, TailBound};
 use super::sift::{sift, slots_near};
 use super::stop::Stop;
@@ -68,7 +68,7 @@ impl<'a> Prober<'a> {
     }
 
     /// Empties the queue, whose probes lie all over the tables.
-    pub fn run(&mut self, batch: &mut Batch) -> Result<(), Stop> {
+    pub fn run(&mut self, batch: &mut SearchBatch) -> Result<(), Stop> {
         let segment = self.searcher.target.segment;
         // Small buckets go by faster, so more must be under way; and their ends are all they have.
         let has_long_buckets = segment.rows() as usize > 24 * segment.tables[0].layout.slots();
@@ -102,7 +102,7 @@ impl<'a> Prober<'a> {
 
     /// Sifts the postings of one queued probe, unless its search gives up on the tables meanwhile.
     #[inline(always)]
-    fn run_one(&mut self, index: usize, batch: &mut Batch) -> Result<(), Stop> {
+    fn run_one(&mut self, index: usize, batch: &mut SearchBatch) -> Result<(), Stop> {
         let ring = &self.searcher.target.segment.ring;
         let Probe { table, prefix, pattern, ref span } = self.queue[index];
         let table = table as usize;
@@ -163,7 +163,7 @@ impl<'a> Prober<'a> {
 
         // A pass has fetched the tails already. Elsewhere they pay where nearly every candidate is too far.
         let fetched_tails = table.tails().filter(|_| is_pass);
-        let later_tails = table.tails().filter(|_| !is_pass && goal.is_limited());
+        let later_tails = table.tails().filter(|_| !is_pass && goal.has_k());
         for &Survivor { label, index } in &self.survivors {
             let KeyBound { key, radius } = bound_of(label.into());
             let posting = postings.start + index;
@@ -194,13 +194,13 @@ impl<'a> Prober<'a> {
     }
 
     /// Takes a pass through consecutive buckets of table `number`, and empties their lists of patterns.
-    pub fn serve(
+    pub fn sift_buckets_in_order(
         &mut self,
         number: usize,
         first_prefix: u32,
         patterns_by_bucket: &mut [Vec<Pattern>],
         bounds: &[KeyBound],
-        batch: &mut Batch,
+        batch: &mut SearchBatch,
     ) -> Result<(), Stop> {
         self.set_access(Access::Pass);
         for (prefix, patterns) in (first_prefix..).zip(patterns_by_bucket) {
@@ -220,7 +220,7 @@ impl<'a> Prober<'a> {
         prefix: u32,
         patterns: &mut Vec<Pattern>,
         bounds: &[KeyBound],
-        batch: &mut Batch,
+        batch: &mut SearchBatch,
     ) -> Result<(), Stop> {
         let segment = self.searcher.target.segment;
         let table = &segment.tables[number];
@@ -253,7 +253,7 @@ impl<'a> Prober<'a> {
     }
 
     /// Settles the candidates that [`Self::serve`] has put off.
-    pub fn end_pass(&mut self, bounds: &[KeyBound], batch: &mut Batch) -> Result<(), Stop> {
+    pub fn end_pass(&mut self, bounds: &[KeyBound], batch: &mut SearchBatch) -> Result<(), Stop> {
         self.settler.settle_deferred(bounds, batch)
     }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::batch::{Batch, Goal, Phase, Search, Searcher, Stats};
+use super::batch::{Goal, Phase, Search, SearchBatch, Searcher, Stats};
 use super::hits::{HitPool, HitSpan, RawHit};
 use super::planner::Plan;
 use super::stop::{Stop, map_until_stop};
@@ -117,7 +117,7 @@ impl EntriesMet {
 }
 
 /// Answers the searches that need a scan, and counts them on the meter as it goes.
-pub(super) fn scan(searcher: Searcher, batch: &mut Batch) -> Result<(), Stop> {
+pub(super) fn scan(searcher: Searcher, batch: &mut SearchBatch) -> Result<(), Stop> {
     let Searcher { target, planner, goal, is_largest, .. } = searcher;
     let pool = &mut batch.pool;
     let needing = batch.searches.iter_mut().filter(|search| search.phase == Phase::NeedsScan);
@@ -162,14 +162,14 @@ fn scan_in_parallel<'q>(
     let goal = &Goal { most_held: searcher.goal.most_held / shares.len(), ..*searcher.goal };
     let worker = Searcher { goal, is_largest: false, ..searcher };
     let copy = |search: &&mut Search<'q>| {
-        Search::new(search.query, &Goal { radius: search.radius, ..*goal })
+        Search::new(search.query, &Goal { radius: search.segment_radius, ..*goal })
     };
     let scanned_shares = map_until_stop(shares.len(), shares.len(), |share| {
         let mut copies = Vec::from_iter(searches.iter().map(copy));
         let mut pool = HitPool::default();
         let rows =
             scan_rows(worker, shares[share].clone(), &mut Vec::from_iter(&mut copies), &mut pool)?;
-        let spans = copies.iter().map(|copy| copy.hits).collect();
+        let spans = copies.iter().map(|copy| copy.segment_hits).collect();
         Ok(ScannedShare { spans, pool, rows })
     })?;
 
@@ -196,7 +196,7 @@ fn scan_rows(
     let queries = searches.iter().map(|search| search.query).collect();
     let mut scanner = Scanner::new(planner.kernel, queries);
     for (number, search) in searches.iter().enumerate() {
-        scanner.set_radius(number, Some(search.radius));
+        scanner.set_radius(number, Some(search.segment_radius));
     }
     let mut all_met = vec![EntriesMet::default(); count];
     let mut pulse = Pulse::new(meter);
@@ -209,7 +209,7 @@ fn scan_rows(
             let search = &mut *searches[number];
             let met = &mut all_met[number];
             for near in all_near {
-                let Some(radius) = met.radius_for(search.radius, goal.limit) else { break };
+                let Some(radius) = met.radius_for(search.segment_radius, goal.k) else { break };
                 if near.distance <= radius
                     && let Some(entry) = target.entry(rows.at(near.index), buffers)?
                 {
@@ -220,7 +220,7 @@ fn scan_rows(
                 }
             }
             pulse.add(64 * all_near.len())?;
-            Ok(met.radius_for(search.radius, goal.limit))
+            Ok(met.radius_for(search.segment_radius, goal.k))
         })?;
         pulse.add(count * tile.len() * target.segment.column.words)?;
         scanned += tile.len() as u64;

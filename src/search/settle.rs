@@ -3,7 +3,7 @@
 //! Each takes two reads from anywhere in memory, its row and then the column. So they wait for each
 //! other, and their loads overlap.
 
-use super::batch::{Batch, Phase, Search, Searcher};
+use super::batch::{Phase, Search, SearchBatch, Searcher};
 use super::stop::Stop;
 use crate::Result;
 use crate::fingerprint::ring::Ring;
@@ -29,7 +29,7 @@ pub(super) struct KeyBound {
 impl KeyBound {
     #[inline(always)]
     pub fn new(search: &Search, ring: &Ring, table: usize) -> Self {
-        Self { key: ring.key(search.query, table), radius: search.radius }
+        Self { key: ring.key(search.query, table), radius: search.segment_radius }
     }
 }
 
@@ -104,7 +104,7 @@ impl<'a> Settler<'a> {
     }
 
     /// Settles all waiting candidates now.
-    pub fn settle(&mut self, batch: &mut Batch) -> Result<(), Stop> {
+    pub fn settle(&mut self, batch: &mut SearchBatch) -> Result<(), Stop> {
         let Segment { column, tables, .. } = self.searcher.target.segment;
         self.waiting.retain(|&Candidate { table, posting, tail, .. }| {
             let table = &tables[usize::from(table)];
@@ -129,7 +129,7 @@ impl<'a> Settler<'a> {
 
     /// Puts the waiting candidates off. A pass over one table meets so many that the column is better
     /// read in order.
-    pub fn defer(&mut self, bounds: &[KeyBound], batch: &mut Batch) -> Result<(), Stop> {
+    pub fn defer(&mut self, bounds: &[KeyBound], batch: &mut SearchBatch) -> Result<(), Stop> {
         if self.is_full() {
             self.read_rows(drop)?;
         }
@@ -151,7 +151,11 @@ impl<'a> Settler<'a> {
     }
 
     /// Settles all that a pass has put off. The `bounds` are for the table of that pass.
-    pub fn settle_deferred(&mut self, bounds: &[KeyBound], batch: &mut Batch) -> Result<(), Stop> {
+    pub fn settle_deferred(
+        &mut self,
+        bounds: &[KeyBound],
+        batch: &mut SearchBatch,
+    ) -> Result<(), Stop> {
         self.read_rows(drop)?;
         self.group_by_row();
         let Segment { column, ring, .. } = self.searcher.target.segment;
@@ -201,20 +205,20 @@ impl<'a> Settler<'a> {
         &mut self,
         candidate: Deferred,
         fingerprint: &mut [u64],
-        batch: &mut Batch,
+        batch: &mut SearchBatch,
     ) -> Result<(), Stop> {
         let search = &mut batch.searches[usize::from(candidate.label)];
         let number = usize::from(candidate.table);
         let distance = differ(fingerprint, search.query);
         self.searcher.spend(search, self.searcher.planner.survivor_cost);
 
-        let is_near = distance <= search.radius && search.phase == Phase::Probing;
+        let is_near = distance <= search.segment_radius && search.phase == Phase::Probing;
         if !is_near || !self.searcher.target.segment.ring.owns(number, fingerprint, distance) {
             return Ok(());
         }
         let Searcher { target, goal, .. } = self.searcher;
         let table = &target.segment.tables[number];
-        target.for_each_run(table, candidate.rows, goal.limit, &mut self.buffers, |entries| {
+        target.for_each_run(table, candidate.rows, goal.k, &mut self.buffers, |entries| {
             let hits = entries.iter().map(|&entry| target.hit(entry, distance));
             search.offer(hits, goal, &mut batch.pool)
         })

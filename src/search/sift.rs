@@ -12,7 +12,7 @@ const LEAST_FOR_SUB_BUCKETS: usize = 4096;
 /// those that are one bit from that.
 fn sub_buckets_near(pattern: &Pattern, bits: u32) -> impl Iterator<Item = u32> + use<> {
     let home = pattern.tag.unbounded_shr(32 - bits);
-    (0..bits * u32::from(pattern.slack) + 1).map(move |flip| home ^ (1 << flip >> 1))
+    (0..bits * u32::from(pattern.first_byte_errors) + 1).map(move |flip| home ^ (1 << flip >> 1))
 }
 
 /// The stretches of the directory that hold what a pattern can match in one bucket. The home of its
@@ -25,7 +25,7 @@ pub(super) fn slots_near(
 ) -> impl Iterator<Item = Range<u32>> + use<> {
     let first = layout.bucket(prefix).start;
     // With more slack it takes the whole bucket, as one stretch.
-    let is_narrow = layout.sub_bucket_bits > 0 && pattern.slack <= 1;
+    let is_narrow = layout.sub_bucket_bits > 0 && pattern.first_byte_errors <= 1;
     let bits = if is_narrow { layout.sub_bucket_bits } else { 0 };
     let length = if is_narrow { 1 } else { 1 << layout.sub_bucket_bits };
     sub_buckets_near(pattern, bits)
@@ -42,7 +42,7 @@ pub(super) fn sift(
 ) -> usize {
     let is_large = tags.len() * patterns.len() >= LEAST_FOR_SUB_BUCKETS
         && Layout::sub_bucket_bits_for(tags.len()) > 0;
-    if is_large && patterns.iter().all(|pattern| pattern.slack <= 1) {
+    if is_large && patterns.iter().all(|pattern| pattern.first_byte_errors <= 1) {
         return sift_sub_buckets(kernel, tags, patterns, out);
     }
     kernel.sift(tags, patterns, out);

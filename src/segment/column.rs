@@ -48,8 +48,9 @@ impl FingerprintColumn {
         let end = rows.end.min(self.rows) as usize;
         let mut buffer = Buffer::new(access);
         for first in (start..end).step_by(size) {
-            let shape = (self.words, size.min(end - first));
-            visit(first as u32, self.part.panel(first * self.words, shape, &mut buffer)?)?;
+            let count = size.min(end - first);
+            let panel = self.part.panel(first * self.words, self.words, count, &mut buffer)?;
+            visit(first as u32, panel)?;
         }
         Ok(())
     }

@@ -39,9 +39,9 @@ impl Ids {
         (self.kind == IdKind::Number && self.last_number == 0).then_some(self.first)
     }
 
-    /// The first entry whose id is not below `id`, and whether it has that id. Where `near` is not past
+    /// Finds where `id` is or would be. Where `near` is not past
     /// that entry, the search widens from there, which is quick for ids that come in order.
-    pub fn seek(&self, id: IdRef, near: Option<u32>, buffers: &mut Buffers) -> Result<(u32, bool)> {
+    pub fn seek(&self, id: IdRef, near: Option<u32>, buffers: &mut Buffers) -> Result<Sought> {
         let mut low = near.unwrap_or(0);
         let mut high = self.count;
         if let IdRef::Number(number) = id {
@@ -68,6 +68,13 @@ impl Ids {
             step = step.saturating_mul(2) | 1;
         }
         let is_there = low < self.count && self.get(low, buffers)? == id;
-        Ok((low, is_there))
+        Ok(Sought { entry: low, is_there })
     }
+}
+
+/// Where an id is or would be.
+pub struct Sought {
+    /// The first entry whose id is not below it.
+    pub entry: u32,
+    pub is_there: bool,
 }

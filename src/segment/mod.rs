@@ -20,6 +20,7 @@ mod tails;
 
 pub(crate) use buffers::Buffers;
 pub(crate) use builder::Builder;
+pub(crate) use ids::Sought;
 pub(crate) use layout::Layout;
 pub(crate) use reader::{MAX_ROWS, Segment};
 pub(crate) use removed::{Bitmap, Removed, Tally};

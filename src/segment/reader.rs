@@ -179,8 +179,8 @@ impl Segment {
     }
 
     #[inline]
-    pub fn let_marks_lapse(&self, now: u64) {
-        self.seal.let_marks_lapse(now, || self.listing().parts);
+    pub fn expire_verified_chunks(&self, now: u64) {
+        self.seal.expire_verified_chunks(now, || self.listing().parts);
     }
 
     pub fn damaged(&self, detail: &str) -> Error {

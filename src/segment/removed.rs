@@ -43,8 +43,8 @@ impl Bitmap {
     }
 
     #[inline]
-    pub fn let_marks_lapse(&self, now: u64) {
-        self.seal.let_marks_lapse(now, || vec![&self.part]);
+    pub fn expire_verified_chunks(&self, now: u64) {
+        self.seal.expire_verified_chunks(now, || vec![&self.part]);
     }
 }
 
@@ -170,7 +170,7 @@ impl Removed {
     }
 
     /// Moves the spans into a new bitmap for so many entries.
-    pub fn settle(&mut self, entries: u32, sink: &Arc<Sink>) -> Result<()> {
+    pub fn move_spans_to_bitmap(&mut self, entries: u32, sink: &Arc<Sink>) -> Result<()> {
         let mut writer = sink.writer(entries as usize / 64);
         let mut buffer = Buffer::new(Access::Stream);
         for step in steps(0..entries) {
@@ -223,7 +223,7 @@ mod tests {
             let entries = removed.count.entries + new.len() as u32;
             removed.add(rows.clone(), Tally { entries, rows: entries });
             if round % 7 == 6 {
-                removed.settle(ROWS, &Sink::new(None)).unwrap();
+                removed.move_spans_to_bitmap(ROWS, &Sink::new(None)).unwrap();
             }
 
             let mut since = Vec::new();

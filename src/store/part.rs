@@ -210,7 +210,8 @@ impl Part {
     pub fn panel<'a>(
         &'a self,
         start: usize,
-        (words, count): (usize, usize),
+        words: usize,
+        count: usize,
         buffer: &'a mut Buffer,
     ) -> Result<Panel<'a>> {
         let range = start..start + Panel::words_for(words, count);
@@ -343,7 +344,7 @@ impl Part {
         stored.iter().step_by(WORDS_IN_CACHE_LINE).for_each(|word| prefetch_one(word));
         let is_sound =
             checksum(self.extent.seed, chunk, &stored[..CHUNK_WORDS]) == stored[CHUNK_WORDS];
-        if is_sound { Ok(()) } else { Err(self.damaged("a block fails its checksum")) }
+        if is_sound { Ok(()) } else { Err(self.damaged("a chunk fails its checksum")) }
     }
 
     /// Makes the buffer hold `chunks`, and returns which word of the part it starts with.

@@ -159,7 +159,7 @@ impl Seal {
 
     /// Has the chunks of its `parts` verified again at their next use, if that is due.
     #[inline]
-    pub fn let_marks_lapse<'a>(&self, now: u64, parts: impl FnOnce() -> Vec<&'a Part>) {
+    pub fn expire_verified_chunks<'a>(&self, now: u64, parts: impl FnOnce() -> Vec<&'a Part>) {
         if now >= self.marks_lapse_at.load(Ordering::Relaxed) {
             self.marks_lapse_at.store(now + MARK_SECONDS, Ordering::Relaxed);
             parts().into_iter().for_each(Part::drop_marks);

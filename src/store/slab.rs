@@ -91,6 +91,7 @@ impl Extent {
 
     /// The last slab's leaf is rounded up to a power of two, so a small part gets small slabs.
     pub(super) fn new(seed: u64, expected_words: usize) -> Self {
+        // A leaf has as many bytes as the part has words, so it holds about an eighth of that.
         let leaf = expected_words.clamp(MIN_LEAF_BYTES, MAX_LEAF_BYTES).next_power_of_two();
         let slab_chunks = ((leaf - LEAF_OVERHEAD - HEAD_BYTES) / STORED_CHUNK_BYTES) as u32;
         Self { seed, slab_chunks, ..Self::EMPTY }

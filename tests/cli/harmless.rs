@@ -56,6 +56,7 @@ fn only_a_regular_file_that_is_named_as_one_is_replaced() {
         ("-o link >>log", &a),
         ("-o /dev/fd/5 5>>log", &a),
         ("-o /dev/null --audit /dev/stdout >>log", "1\t0\t1.0000\n"),
+        ("--audit /dev/stdout >>log", "1\t0\t1.0000\n"),
         ("-q --audit /dev/stderr 2>>log", "1\t0\t1.0000\n"),
     ] {
         sandbox.write("log", "earlier\n");

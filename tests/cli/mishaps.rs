@@ -70,8 +70,8 @@ fn a_merge_that_meets_damage_says_so_and_fails_the_next_write() {
     sandbox.run("load a.hdx b.u64 --quiet").ok().says("could not be merged").says("checksum");
     let info = sandbox.info("a.hdx");
     assert_eq!(info["entries"], 2 * ENTRIES);
-    assert!(info["merge_failure"].as_str().unwrap().contains("a block fails its checksum"));
-    sandbox.run("remove a.hdx 1").fails(1, "a merge found that a block fails its checksum");
+    assert!(info["merge_failure"].as_str().unwrap().contains("a chunk fails its checksum"));
+    sandbox.run("remove a.hdx 1").fails(1, "a merge found that a chunk fails its checksum");
 
     // The disk's fault passes.
     file.write_all_at(wanted, place).unwrap();

@@ -8,7 +8,7 @@ use std::sync::mpsc::{Receiver, channel};
 use std::thread;
 use std::time::Duration;
 
-use hamdex::{Error, Index, Options, Result, Stage, Writer};
+use hamdex::{Error, Filter, Index, Options, Result, Stage, Writer};
 
 use crate::support::reference::temporary;
 
@@ -111,6 +111,32 @@ fn failures_do_not_disturb_the_changes_that_share_their_commit() {
     assert_eq!(first_thread, second_thread, "one thread runs all that share a commit");
     assert_eq!([first_id, second_id], [1, 2]);
     assert_eq!(entries(&index), [(0, 0xff), (1, 0xa), (2, 0xb)]);
+}
+
+#[test]
+fn a_change_that_ignores_its_abort_fails_alone() {
+    let index = index_with_one_entry();
+    // Only a removal from a segment reports its progress.
+    index.bulk_load((100..5000).map(|id| (id, id))).unwrap();
+    let tx = index.write().unwrap();
+    let leader = Waiter::start(&index, |index| index.insert(1, 0xa));
+    let (report, stages) = channel();
+    let cancelling = index.on_progress(move |progress| {
+        let _ = report.send(progress.stage);
+        match progress.stage {
+            Stage::Waiting => ControlFlow::Continue(()),
+            _ => ControlFlow::Break(()),
+        }
+    });
+    let careless = thread::spawn(move || {
+        cancelling.apply(|tx| Ok(tx.remove_matching(&Filter::new().only([100])).is_err()))
+    });
+    assert_eq!(stages.recv_timeout(DEADLINE), Ok(Stage::Waiting));
+    drop(tx);
+
+    leader.outcome().unwrap();
+    assert!(matches!(careless.join().unwrap(), Err(Error::WriteAborted)));
+    assert_eq!(entries(&index)[..3], [(0, 0xff), (1, 0xa), (100, 100)]);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 
 use crate::cli::args::{IdsName, RecipeArgs};
-use crate::cli::layout::{Layout, describe, fingerprints};
+use crate::cli::layout::{DocumentArgs, describe, fingerprints};
 use crate::cli::target::{TargetIndex, id_after};
 use crate::documents::Document;
 use crate::index::any::AnyLoader;
@@ -34,7 +34,7 @@ pub struct Add {
     #[command(flatten)]
     recipe: RecipeArgs,
     #[command(flatten)]
-    layout: Layout,
+    layout: DocumentArgs,
 }
 
 impl Add {
@@ -67,7 +67,7 @@ fn push_all(
     let mut highest = loader.highest_id();
     let mut given_out = HashSet::new();
     for document in documents {
-        let Document { id, is_numbered, is_record, fingerprint, location, .. } = document?;
+        let Document { id, is_numbered, is_record, result: fingerprint, location, .. } = document?;
         let text = if is_numbered { id_after(highest)?.to_string() } else { id.to_string() };
         let number = IdRef::Text(&text).number();
         highest = highest.max(number);

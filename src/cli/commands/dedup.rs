@@ -7,11 +7,11 @@ use anyhow::Result;
 use super::clusters::print_member;
 use crate::cli::args::{RecipeArgs, bits_parser};
 use crate::cli::cleaning::{Cleaning, failed};
-use crate::cli::layout::{self, Layout};
-use crate::cli::output::{Printer, Style};
+use crate::cli::console;
+use crate::cli::layout::{self, DocumentArgs};
+use crate::cli::output::{self, Printer, Style};
 use crate::cli::threshold::{Threshold, note_spared, pairs_among, warn_of_chance};
 use crate::cli::usage::usage;
-use crate::cli::{console, input};
 use crate::dedup::{Decisions, Prefer};
 use crate::documents::{Cleaner, Report};
 use crate::text::By;
@@ -65,7 +65,7 @@ pub struct Dedup {
     #[command(flatten)]
     style: Style,
     #[command(flatten)]
-    layout: Layout,
+    layout: DocumentArgs,
 }
 
 impl Dedup {
@@ -79,7 +79,7 @@ impl Dedup {
         let groups = report.decisions.groups();
         let is_stdout_free = self.cleaning.output.is_none()
             && !self.cleaning.takes_stdout()
-            && !self.audit.as_deref().is_some_and(input::is_stdin);
+            && !self.audit.as_deref().is_some_and(output::is_stdout);
         if is_stdout_free {
             let mut printer = Printer::new(self.style);
             for (group, members) in (0..).zip(&groups) {

@@ -7,7 +7,7 @@ use same_file::Handle;
 
 use crate::cli::args::{IdsName, RecipeArgs};
 use crate::cli::gate::Gate;
-use crate::cli::layout::Layout;
+use crate::cli::layout::DocumentArgs;
 use crate::cli::near_lines::NearLines;
 use crate::cli::removed_lines::RemovedLines;
 use crate::cli::target::TargetIndex;
@@ -57,7 +57,7 @@ pub struct Filter {
     #[command(flatten)]
     recipe: RecipeArgs,
     #[command(flatten)]
-    layout: Layout,
+    layout: DocumentArgs,
 }
 
 impl Filter {

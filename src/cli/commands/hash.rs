@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::cli::args::{RecipeArgs, bits_parser};
-use crate::cli::layout::{Layout, describe, fingerprints};
+use crate::cli::layout::{DocumentArgs, describe, fingerprints};
 use crate::cli::output::{self, Style};
 use crate::documents::Document;
 use crate::formats::{Format, Notation, RowWriter};
@@ -31,7 +31,7 @@ pub struct Hash {
     #[command(flatten)]
     style: Style,
     #[command(flatten)]
-    layout: Layout,
+    layout: DocumentArgs,
 }
 
 impl Hash {
@@ -45,7 +45,7 @@ impl Hash {
         let mut documents =
             fingerprints(self.layout.open(&self.paths, None)?, recipe, width, options)?;
         for document in &mut documents {
-            let Document { id, fingerprint: Some(fingerprint), .. } = document? else { continue };
+            let Document { id, result: Some(fingerprint), .. } = document? else { continue };
             writer.write(&id, &fingerprint).map_err(output::failed)?;
         }
         out.flush().map_err(output::failed)?;

@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow};
 
 use crate::cli::cleaning::{Cleaning, failed};
 use crate::cli::console;
-use crate::cli::layout::{self, Layout};
+use crate::cli::layout::{self, DocumentArgs};
 use crate::cli::output::{Cell, Closed, Printer, Style};
 use crate::documents::OverlapReport;
 use crate::overlap::{self, Counts, Passage};
@@ -39,7 +39,7 @@ pub struct Overlap {
     #[command(flatten)]
     style: Style,
     #[command(flatten)]
-    layout: Layout,
+    layout: DocumentArgs,
 }
 
 impl Overlap {

@@ -8,7 +8,7 @@ use crate::cli::answers::{Answers, print_graph};
 use crate::cli::args::{Columns, RecipeArgs, recipe_of};
 use crate::cli::conditions::Conditions;
 use crate::cli::id_list::IdList;
-use crate::cli::layout::{Layout, describe, fingerprints};
+use crate::cli::layout::{DocumentArgs, describe, fingerprints};
 use crate::cli::output::Style;
 use crate::cli::shown::HitPrinter;
 use crate::cli::threshold::{Threshold, pairs_among, warn_of_chance};
@@ -83,7 +83,7 @@ pub struct Query {
     #[command(flatten)]
     columns: Columns,
     #[command(flatten)]
-    layout: Layout,
+    layout: DocumentArgs,
 }
 
 impl Query {
@@ -191,7 +191,7 @@ impl Query {
             for document in &mut documents {
                 let document = document?;
                 let label = (!document.is_numbered).then_some(document.id);
-                match document.fingerprint {
+                match document.result {
                     Some(fingerprint) => answers.ask(label, &fingerprint)?,
                     None => answers.skip(),
                 }

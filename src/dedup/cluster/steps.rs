@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use crate::dedup::sketch::{Table, VERIFIED_CAP};
+use crate::dedup::sketch::{BandNumber, VERIFIED_CAP};
 
 /// Each member of a bucket meets this many of its first members, which are likely to be kept.
 const HEADS: usize = 4;
@@ -77,7 +77,7 @@ pub fn couple_buckets(mut members: Vec<[u64; 2]>, first_input: u64, against_only
         ranks.extend(texts.iter().map(|&[_, rank]| rank));
 
         // Texts with equal sets need to meet only the first of them.
-        let are_equal = Table::of_key(key).is_of_equals();
+        let are_equal = BandNumber::of_key(key).is_of_equals();
         let head_count = if are_equal { 1 } else { HEADS };
         let is_crowd = ranks.len() > CROWD || !proxies.is_empty();
         let window = if are_equal || is_crowd { 0 } else { WINDOW };
@@ -112,7 +112,7 @@ pub fn couple_crowd(key: u64, ranks: &[u64], heads: &[u64], first_input: u64) ->
 
 /// Adds the meetings of `later`, in the bucket of `key`, with those of `others` that come before it.
 fn meet(key: u64, later: u64, others: &[u64], meetings: &mut Vec<[u64; 3]>) {
-    let votes = if Table::of_key(key).is_by_values() { VOTES_BY_VALUES } else { 1 };
+    let votes = if BandNumber::of_key(key).is_by_values() { VOTES_BY_VALUES } else { 1 };
     let before = others.iter().filter(|&&rank| rank < later);
     meetings.extend(before.map(|&earlier| [later, earlier, votes]));
 }

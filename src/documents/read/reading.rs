@@ -33,14 +33,15 @@ pub struct Document<T = Vec<u8>> {
     pub is_numbered: bool,
     /// Whether it is a record, which could have had an id of its own.
     pub is_record: bool,
-    /// `None` if it is skipped, which has been [reported](DocumentOptions::on_notice).
-    pub fingerprint: Option<T>,
+    /// What the work has made of it. `None` if it is skipped, which has been
+    /// [reported](DocumentOptions::on_notice).
+    pub result: Option<T>,
     /// Where it is.
     pub location: Location,
     /// The position of its source.
     pub(crate) source: usize,
     /// The value of its preferred field.
-    pub(crate) value: Value,
+    pub(crate) preferred: Value,
     /// Whether it may hold text that could not be read.
     pub(crate) is_unchecked: bool,
 }
@@ -279,10 +280,10 @@ impl<T: Send + 'static> Reading<T> {
             is_numbered: worked.id.is_none(),
             id: worked.id.unwrap_or_else(|| self.take_number()),
             is_record,
-            fingerprint,
+            result: fingerprint,
             location,
             source: source.number,
-            value: worked.value,
+            preferred: worked.value,
             is_unchecked,
         }))
     }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use super::conditions::{AllowedValues, Conditions, IdList};
 use super::id_range::IdRange;
-use super::selection::{Selection, Sifter};
+use super::selection::{FilterSieve, Selection};
 use crate::index::state::live_segment::{LiveSegment, Strategy};
 use crate::index::state::open_file::OpenFile;
 use crate::item::Shape;
@@ -136,13 +136,13 @@ impl<'a> Filter<'a> {
         self.inner.as_ref().is_none_or(|inner| inner.conditions.hold_for(id, attributes, shape))
     }
 
-    /// A sifter for each segment, or none at all if there are no conditions.
-    pub(in crate::index) fn sifters(
+    /// A sieve for each segment, or none at all if there are no conditions.
+    pub(in crate::index) fn sieves(
         &self,
         segments: &[LiveSegment],
         file: &OpenFile,
         strategy: Strategy,
-    ) -> Result<Vec<Sifter<'a>>> {
+    ) -> Result<Vec<FilterSieve<'a>>> {
         let Some(inner) = &self.inner else { return Ok(Vec::new()) };
         let conditions = &inner.conditions;
         conditions.check(file)?;
@@ -151,7 +151,7 @@ impl<'a> Filter<'a> {
         let mut cache = lock(&inner.cache);
         cache.retain(|cached| cached.segment.strong_count() > 0);
 
-        let mut sifters = Vec::new();
+        let mut sieves = Vec::new();
         for live in segments {
             let segment = Arc::downgrade(&live.segment);
             let fits = |cached: &&CachedSelection| {
@@ -166,9 +166,9 @@ impl<'a> Filter<'a> {
                     selection
                 }
             };
-            sifters.push(Sifter::new(live.clone(), selection, conditions.predicates.clone()));
+            sieves.push(FilterSieve::new(live.clone(), selection, conditions.predicates.clone()));
         }
-        Ok(sifters)
+        Ok(sieves)
     }
 }
 

@@ -41,8 +41,8 @@ impl IdRange {
     /// The entries whose ids lie in it, removed ones too.
     pub fn entries_in(&self, segment: &Segment) -> Result<Range<u32>> {
         let seek = |id| segment.ids.seek(id, None, &mut Buffers::default());
-        let first_from = |id| seek(id).map(|(entry, _)| entry);
-        let first_after = |id| seek(id).map(|(entry, is_there)| entry + u32::from(is_there));
+        let first_from = |id| seek(id).map(|sought| sought.entry);
+        let first_after = |id| seek(id).map(|sought| sought.entry + u32::from(sought.is_there));
         let start = match self.start() {
             Bound::Included(id) => first_from(id)?,
             Bound::Excluded(id) => first_after(id)?,

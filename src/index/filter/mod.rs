@@ -1,7 +1,7 @@
 //! Conditions on ids and attributes, and what they come to in each segment.
 //!
 //! A [`Filter`] holds `Conditions`. For each segment it works out a `Selection` once, and for each
-//! commit it wraps that in a [`Sifter`], which a search asks about its candidates.
+//! commit it wraps that in a [`FilterSieve`], which a search asks about its candidates.
 
 mod builder;
 mod conditions;
@@ -11,4 +11,4 @@ mod selection;
 
 pub use builder::Filter;
 pub(super) use id_range::IdRange;
-pub(super) use selection::Sifter;
+pub(super) use selection::FilterSieve;

@@ -9,7 +9,7 @@ use crate::Result;
 use crate::index::state::live_segment::{LiveSegment, Strategy};
 use crate::index::state::open_file::OpenFile;
 use crate::search::{Planners, ScanScope, Shortlist, Sieve, Workload};
-use crate::segment::{Buffers, Segment};
+use crate::segment::{Buffers, Segment, Sought};
 use crate::store::{Access, Buffer, Part};
 use crate::support::parallel::try_once;
 
@@ -155,7 +155,7 @@ fn find_listed(
     let mut near = None;
     let mut buffers = Buffers::default();
     for id in list.iter() {
-        let (entry, is_there) = segment.ids.seek(id, near, &mut buffers)?;
+        let Sought { entry, is_there } = segment.ids.seek(id, near, &mut buffers)?;
         if is_there && is_wanted(entry) {
             entries.push(entry);
         }
@@ -217,13 +217,13 @@ fn passing_bits(values: &[u64], allowed: &AllowedValues) -> u64 {
 }
 
 /// A selection, with all else that decides whether an entry of one commit counts.
-pub struct Sifter<'a> {
+pub struct FilterSieve<'a> {
     live: LiveSegment,
     pub selection: Arc<Selection>,
     predicates: Vec<Predicate<'a>>,
 }
 
-impl<'a> Sifter<'a> {
+impl<'a> FilterSieve<'a> {
     pub(super) fn new(
         live: LiveSegment,
         selection: Arc<Selection>,
@@ -233,7 +233,7 @@ impl<'a> Sifter<'a> {
     }
 }
 
-impl Sieve for Sifter<'_> {
+impl Sieve for FilterSieve<'_> {
     fn allows(&self, entry: u32, buffers: &mut Buffers) -> Result<bool> {
         if !self.selection.contains(entry) || self.live.removed.contains(entry, buffers)? {
             return Ok(false);

@@ -14,7 +14,7 @@ use crate::{Hit, Result, Stats};
 
 /// Queries that run together.
 #[derive(Clone, Copy)]
-pub(super) struct Batch<'a> {
+pub(super) struct BatchRequest<'a> {
     /// The words of all.
     pub queries: &'a [u64],
     /// The hits that each wants.
@@ -125,7 +125,7 @@ impl Runner<'_> {
             Ok(())
         };
 
-        let batch = Batch { queries, limit: self.k, most_held: usize::MAX, asker: None };
+        let batch = BatchRequest { queries, limit: self.k, most_held: usize::MAX, asker: None };
         let meter = self.meter(self.query_count(batch) as u64);
         let collectors = self.vouched(|| {
             let neighbours = self.join_batch(batch, None, None, &meter)?;
@@ -143,7 +143,7 @@ impl Runner<'_> {
     /// [`QueryBatch`] explains `query_positions`.
     pub(super) fn join_batch(
         &self,
-        batch: Batch,
+        batch: BatchRequest,
         query_positions: Option<&[Position]>,
         hit_memory: Option<usize>,
         meter: &Meter,
@@ -163,7 +163,7 @@ impl Runner<'_> {
     /// gets a share's result so far, and one query's hits on positions.
     pub(super) fn run_batch<T: Send>(
         &self,
-        batch: Batch,
+        batch: BatchRequest,
         joined: Option<JoinedHits>,
         meter: &Meter,
         new_result: impl Fn() -> T + Sync,
@@ -189,7 +189,7 @@ impl Runner<'_> {
     }
 
     /// Calls `work` with `batch` as `search/` takes it: with its goal, and a planner for each segment.
-    fn with_plans<T>(&self, batch: Batch, work: impl FnOnce(QueryBatch) -> T) -> Result<T> {
+    fn with_plans<T>(&self, batch: BatchRequest, work: impl FnOnce(QueryBatch) -> T) -> Result<T> {
         let filtered = self.filtered()?.without(batch.asker);
 
         // With fewer queries than threads, each query gets several.
@@ -214,12 +214,12 @@ impl Runner<'_> {
         }))
     }
 
-    fn query_count(&self, batch: Batch) -> usize {
+    fn query_count(&self, batch: BatchRequest) -> usize {
         batch.queries.len() / self.words()
     }
 
     /// The queries that one thread takes at a time. All threads get equally many shares.
-    fn share_size(&self, batch: Batch) -> usize {
+    fn share_size(&self, batch: BatchRequest) -> usize {
         let threads = self.reader.threads;
         let count = self.query_count(batch);
         let shares_each = count.div_ceil(threads * MAX_SEARCHES).max(1);

@@ -119,7 +119,7 @@ impl<'a> Ranks<'a> {
         let mut rank = u64::from(position.entry());
         for (number, live) in self.segments.iter().enumerate() {
             if number != position.segment() {
-                let (lower_ids, _) = live.segment.ids.seek(id, None, &mut self.seek_buffers)?;
+                let lower_ids = live.segment.ids.seek(id, None, &mut self.seek_buffers)?.entry;
                 rank += u64::from(lower_ids);
             }
         }

@@ -141,8 +141,8 @@ impl<'a> ItemCursor<'a> {
     pub fn next(&mut self) -> Result<Option<Entry<'_>>> {
         let Self { runner, entries, buffers } = self;
         entries.next_where(|position| {
-            let Some(sifter) = runner.sifters()?.get(position.segment()) else { return Ok(true) };
-            runner.vouched(|| sifter.allows(position.entry(), buffers))
+            let Some(sieve) = runner.sieves()?.get(position.segment()) else { return Ok(true) };
+            runner.vouched(|| sieve.allows(position.entry(), buffers))
         })
     }
 }

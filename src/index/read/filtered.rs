@@ -2,17 +2,17 @@
 
 use crate::Result;
 use crate::id::FromAnyId;
-use crate::index::filter::Sifter;
+use crate::index::filter::FilterSieve;
 use crate::index::state::live_segment::{LiveSegment, Strategy};
 use crate::index::state::lookup::{Answer, IdResolver, Limits};
 use crate::search::{self, PlannedSegment, Planner, Position, TargetSegment, Workload};
 use crate::support::progress::Meter;
 
-/// Segments with the sifters that say which of their entries count.
+/// Segments with the sieves that say which of their entries count.
 pub struct FilteredSegments<'q> {
     pub(super) segments: &'q [LiveSegment],
     /// There is one for each segment, or none at all if there are no conditions.
-    sifters: &'q [Sifter<'q>],
+    sieves: &'q [FilterSieve<'q>],
     strategy: Strategy,
     /// The position of an entry that asks, and so does not count.
     asker: Option<Position>,
@@ -20,8 +20,12 @@ pub struct FilteredSegments<'q> {
 
 impl<'q> FilteredSegments<'q> {
     #[inline]
-    pub fn new(segments: &'q [LiveSegment], sifters: &'q [Sifter<'q>], strategy: Strategy) -> Self {
-        Self { segments, sifters, strategy, asker: None }
+    pub fn new(
+        segments: &'q [LiveSegment],
+        sieves: &'q [FilterSieve<'q>],
+        strategy: Strategy,
+    ) -> Self {
+        Self { segments, sieves, strategy, asker: None }
     }
 
     /// Has searches pass over the rows of the entry that asks.
@@ -30,8 +34,8 @@ impl<'q> FilteredSegments<'q> {
     }
 
     fn workload(&self, number: usize) -> Workload {
-        match self.sifters.get(number) {
-            Some(sifter) => sifter.selection.workload,
+        match self.sieves.get(number) {
+            Some(sieve) => sieve.selection.workload,
             None => Workload::unfiltered(&self.segments[number].segment, 1),
         }
     }
@@ -42,8 +46,8 @@ impl<'q> FilteredSegments<'q> {
         let numbers = (0..self.segments.len()).filter(|&number| self.workload(number).allowed > 0);
         numbers.map(|number| {
             let mut target = self.segments[number].target(number);
-            if let Some(sifter) = self.sifters.get(number) {
-                target.filter = Some(sifter);
+            if let Some(sieve) = self.sieves.get(number) {
+                target.filter = Some(sieve);
             }
             let asker = self.asker.filter(|asker| asker.segment() == number);
             TargetSegment { asker: asker.map(Position::entry), ..target }
@@ -58,8 +62,8 @@ impl<'q> FilteredSegments<'q> {
     /// The planner for a single query, which is kept from one to the next.
     #[inline]
     fn planner(&self, target: &TargetSegment) -> &Planner {
-        match self.sifters.get(target.number) {
-            Some(sifter) => sifter.selection.planners.current(target.segment),
+        match self.sieves.get(target.number) {
+            Some(sieve) => sieve.selection.planners.current(target.segment),
             None => self.segments[target.number].planner(),
         }
     }

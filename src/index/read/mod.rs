@@ -5,10 +5,13 @@
 //! 1. A snapshot holds a [`Reader`](reader::Reader), which pins the latest revision. The first search
 //!    makes one more segment of the journal, so that all entries are in segments.
 //! 2. A query holds a [`Runner`](runner::Runner): the reader with `k`, a radius and a filter. At the
-//!    first run, the filter makes a sifter for each segment.
-//! 3. [`FilteredSegments`](filtered::FilteredSegments) hands the segments and their sifters to `search/`,
-//!    which finds positions. A snapshot's own `within` and `nearest` go there directly.
+//!    first run, the filter makes a sieve for each segment.
+//! 3. [`FilteredSegments`](filtered::FilteredSegments) hands the segments and their sieves to `search/`,
+//!    which finds positions.
 //! 4. An `IdResolver` turns the positions into ids, and the segments' seals vouch for what was read.
+//!
+//! A snapshot's plain `within` and `nearest` have no conditions, and reach `search/` through
+//! `state/lookup.rs` in place of steps 2 and 3.
 //!
 //! The other ways to run a query stand on those steps:
 //!

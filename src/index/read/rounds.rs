@@ -6,7 +6,7 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::batch::{Batch, JoinedHits};
+use super::batch::{BatchRequest, JoinedHits};
 use super::runner::Runner;
 use crate::search::{Neighbours, Position, RawHit, Stop, scan_one, unless_overfull};
 use crate::support::progress::Meter;
@@ -81,7 +81,7 @@ pub struct Rounds {
     /// The hits that each query wants.
     limit: usize,
     batch_size: usize,
-    /// See [`Batch::asker`].
+    /// See [`BatchRequest::asker`].
     asker: Option<Position>,
     /// See [`QueryBatch::query_positions`](crate::search::QueryBatch::query_positions).
     query_positions: Option<Vec<Position>>,
@@ -294,8 +294,8 @@ impl Rounds {
         }
     }
 
-    fn batch<'a>(&self, queries: &'a [u64], most_held: usize) -> Batch<'a> {
-        Batch { queries, limit: self.limit, most_held, asker: self.asker }
+    fn batch<'a>(&self, queries: &'a [u64], most_held: usize) -> BatchRequest<'a> {
+        BatchRequest { queries, limit: self.limit, most_held, asker: self.asker }
     }
 
     fn meter<'q>(&self, runner: &'q Runner) -> Meter<'q> {

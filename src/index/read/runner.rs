@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use super::filtered::FilteredSegments;
 use super::reader::Reader;
 use crate::id::FromAnyId;
-use crate::index::filter::{Filter, Sifter};
+use crate::index::filter::{Filter, FilterSieve};
 use crate::index::state::live_segment::Strategy;
 use crate::index::state::lookup::{Answer, Limits};
 use crate::index::state::vouch::vouched;
@@ -21,8 +21,8 @@ pub struct Runner<'a> {
     pub radius: u32,
     pub observer: Option<Box<Observer<'a>>>,
     filter: Filter<'a>,
-    /// The filter's sifter for each segment, from the first run on.
-    sifters: OnceLock<Vec<Sifter<'a>>>,
+    /// The filter's sieve for each segment, from the first run on.
+    sieves: OnceLock<Vec<FilterSieve<'a>>>,
 }
 
 impl<'a> Runner<'a> {
@@ -34,13 +34,13 @@ impl<'a> Runner<'a> {
             radius: u32::MAX,
             observer: None,
             filter: Filter::new(),
-            sifters: OnceLock::new(),
+            sieves: OnceLock::new(),
         }
     }
 
     pub fn add_filter(&mut self, filter: &Filter<'a>) {
         self.filter = std::mem::take(&mut self.filter).and(filter);
-        self.sifters = OnceLock::new();
+        self.sieves = OnceLock::new();
     }
 
     /// The hits of one fingerprint.
@@ -75,17 +75,17 @@ impl<'a> Runner<'a> {
     }
 
     pub(super) fn filtered(&self) -> Result<FilteredSegments<'_>> {
-        Ok(FilteredSegments::new(self.reader.segments()?, self.sifters()?, self.reader.strategy))
+        Ok(FilteredSegments::new(self.reader.segments()?, self.sieves()?, self.reader.strategy))
     }
 
-    /// A sifter for each segment, or none at all if there are no conditions.
-    pub(super) fn sifters(&self) -> Result<&[Sifter<'a>]> {
+    /// A sieve for each segment, or none at all if there are no conditions.
+    pub(super) fn sieves(&self) -> Result<&[FilterSieve<'a>]> {
         let make = || {
             let segments = self.reader.segments()?;
             let file = &self.reader.pinned.file;
-            vouched(segments, || self.filter.sifters(segments, file, self.reader.strategy))
+            vouched(segments, || self.filter.sieves(segments, file, self.reader.strategy))
         };
-        Ok(try_once(&self.sifters, make)?)
+        Ok(try_once(&self.sieves, make)?)
     }
 
     /// The number of words in a fingerprint.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::search::{Planner, Planners, Sieve, TargetSegment, Workload};
-use crate::segment::{Buffers, Builder, Removed, Segment, Tally};
+use crate::segment::{Buffers, Builder, Removed, Segment, Sought, Tally};
 use crate::store::{Listing, Part};
 use crate::{IdRef, Kernel, Plan, Result};
 
@@ -103,7 +103,7 @@ impl LiveSegment {
         near: &mut Option<u32>,
         buffers: &mut Buffers,
     ) -> Result<Option<u32>> {
-        let (entry, is_there) = self.segment.ids.seek(id, *near, buffers)?;
+        let Sought { entry, is_there } = self.segment.ids.seek(id, *near, buffers)?;
         *near = Some(entry);
         Ok((is_there && !self.removed.contains(entry, buffers)?).then_some(entry))
     }

@@ -1,4 +1,4 @@
-//! Between ids and positions: what snapshots and writers both do around a search.
+//! What snapshots and writers both do: search without conditions, find an id, and turn positions into ids.
 
 use super::live_segment::{LiveSegment, live_entries_in};
 use super::vouch::vouched;
@@ -25,7 +25,7 @@ impl Limits {
         let is_limited = (self.k as u64) < live_entries_in(segments);
         Goal {
             radius: self.radius.min(bits),
-            limit: if is_limited { self.k } else { usize::MAX },
+            k: if is_limited { self.k } else { usize::MAX },
             is_multi: segments.iter().any(|live| live.segment.is_multi()),
             most_held: usize::MAX,
             threads: self.threads,

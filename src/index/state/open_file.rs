@@ -172,7 +172,7 @@ impl OpenFile {
 /// Following the commits.
 impl OpenFile {
     /// The latest commit as it is stored, which keeps its segments in place, and its revision.
-    pub fn latest(&self) -> Result<(StoredCommit, Arc<SearchableRevision>)> {
+    pub fn pin_latest(&self) -> Result<(StoredCommit, Arc<SearchableRevision>)> {
         let mut waiting_since = None;
         loop {
             // Held from the start, so that no older commit can displace a newer one.
@@ -228,12 +228,12 @@ impl OpenFile {
     }
 
     /// The latest commit, for the holder of the turn. It mostly need not look at the file.
-    pub fn current(&self) -> Result<Arc<SearchableRevision>> {
+    pub fn latest_for_writer(&self) -> Result<Arc<SearchableRevision>> {
         let is_up_to_date = self.handed_at.load(Ordering::Relaxed) == self.store.commits();
         let known = lock(&self.latest).clone().filter(|_| is_up_to_date);
         match known {
             Some(searchable) => Ok(searchable),
-            None => self.latest().map(|(_, searchable)| searchable),
+            None => self.pin_latest().map(|(_, searchable)| searchable),
         }
     }
 }

@@ -18,12 +18,12 @@ const SPARE_ROWS: usize = 64;
 
 /// An id that is cheap to clone, since each write clones them all.
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Key {
+enum SharedId {
     Number(u64),
     Text(Arc<str>),
 }
 
-impl Key {
+impl SharedId {
     fn new(id: IdRef) -> Self {
         match id {
             IdRef::Number(number) => Self::Number(number),
@@ -34,7 +34,7 @@ impl Key {
 
 #[derive(Clone)]
 struct PendingEntry {
-    key: Key,
+    id: SharedId,
     /// These are empty once it is forgotten.
     rows: Range<u32>,
     data: Option<Arc<[u8]>>,
@@ -56,13 +56,13 @@ pub struct PendingHit {
 #[derive(Clone)]
 pub struct Pending {
     /// The slot of each entry that is not forgotten.
-    slot_of: HashMap<Key, u32>,
+    slot_of: HashMap<SharedId, u32>,
     entries: Vec<PendingEntry>,
     /// Those of each slot in turn.
     attributes: Vec<i64>,
     fingerprints: PanelBuf,
     /// The slot of each row.
-    owners: Vec<u32>,
+    slot_of_row: Vec<u32>,
     words_per_fingerprint: usize,
     attributes_per_entry: usize,
     live_rows: usize,
@@ -80,7 +80,7 @@ impl Pending {
             entries: Vec::new(),
             attributes: Vec::new(),
             fingerprints: PanelBuf::new(words_per_fingerprint),
-            owners: Vec::new(),
+            slot_of_row: Vec::new(),
             words_per_fingerprint,
             attributes_per_entry,
             live_rows: 0,
@@ -111,17 +111,17 @@ impl Pending {
     /// The slot of an id, if it is present.
     #[inline(always)]
     pub fn find(&self, id: IdRef) -> Option<u32> {
-        // Making the key of a text allocates.
+        // Making a shared id of a text allocates.
         if self.slot_of.is_empty() {
             return None;
         }
-        self.slot_of.get(&Key::new(id)).copied()
+        self.slot_of.get(&SharedId::new(id)).copied()
     }
 
     pub fn id(&self, slot: u32) -> IdRef<'_> {
-        match &self.entries[slot as usize].key {
-            Key::Number(number) => IdRef::Number(*number),
-            Key::Text(text) => IdRef::Text(text),
+        match &self.entries[slot as usize].id {
+            SharedId::Number(number) => IdRef::Number(*number),
+            SharedId::Text(text) => IdRef::Text(text),
         }
     }
 
@@ -150,30 +150,30 @@ impl Pending {
         self.forget(id);
         let slot = self.entries.len() as u32;
 
-        let first_row = self.owners.len() as u32;
+        let first_row = self.slot_of_row.len() as u32;
         for fingerprint in body.words.chunks_exact(self.words_per_fingerprint) {
             self.fingerprints.push(fingerprint);
-            self.owners.push(slot);
+            self.slot_of_row.push(slot);
         }
-        let rows = first_row..self.owners.len() as u32;
+        let rows = first_row..self.slot_of_row.len() as u32;
         self.attributes.extend(body.attributes);
         self.live_rows += rows.len();
         self.bytes += ENTRY_BYTES + 2 * body.bytes() + id.text_bytes();
 
-        let key = Key::new(id);
+        let id = SharedId::new(id);
         let data = (!body.data.is_empty()).then(|| body.data.into());
-        self.slot_of.insert(key.clone(), slot);
-        self.entries.push(PendingEntry { key, rows, data });
+        self.slot_of.insert(id.clone(), slot);
+        self.entries.push(PendingEntry { id, rows, data });
     }
 
     /// Removes an id if it is present. That may give the other entries new slots.
     pub fn forget(&mut self, id: IdRef) {
-        let Some(slot) = self.slot_of.remove(&Key::new(id)) else { return };
+        let Some(slot) = self.slot_of.remove(&SharedId::new(id)) else { return };
         let entry = &mut self.entries[slot as usize];
         self.live_rows -= entry.rows.len();
         entry.rows = 0..0;
         entry.data = None;
-        if self.owners.len() > 2 * self.live_rows + SPARE_ROWS {
+        if self.slot_of_row.len() > 2 * self.live_rows + SPARE_ROWS {
             self.clear_forgotten();
         }
     }
@@ -192,7 +192,10 @@ impl Pending {
         let mut rows = Vec::new();
         Kernel::default().scan(self.fingerprints.panel(), query, radius, &mut rows);
         rows.into_iter()
-            .map(|row| PendingHit { slot: self.owners[row.index as usize], distance: row.distance })
+            .map(|row| PendingHit {
+                slot: self.slot_of_row[row.index as usize],
+                distance: row.distance,
+            })
             .filter(|hit| !self.entries[hit.slot as usize].is_forgotten())
     }
 

@@ -24,7 +24,7 @@ pub struct PinnedRevision {
 
 impl PinnedRevision {
     pub fn latest(file: Arc<OpenFile>) -> Result<Self> {
-        let (stored, searchable) = file.latest()?;
+        let (stored, searchable) = file.pin_latest()?;
         Ok(Self { searchable, stored, file })
     }
 

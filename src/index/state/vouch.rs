@@ -15,7 +15,7 @@ pub fn vouched<T, E: From<Error>>(
     segments: &[LiveSegment],
     read: impl FnOnce() -> Result<T, E>,
 ) -> Result<T, E> {
-    let_marks_lapse(segments);
+    expire_verified_chunks(segments);
     // Words that change between two looks at them can fail any assertion.
     let outcome = catch_unwind(AssertUnwindSafe(read));
     confirm(segments)?;
@@ -36,12 +36,12 @@ pub fn confirm(segments: &[LiveSegment]) -> Result<()> {
 
 /// Has the chunks that were verified long ago verified again at their next use.
 #[inline]
-pub fn let_marks_lapse(segments: &[LiveSegment]) {
+pub fn expire_verified_chunks(segments: &[LiveSegment]) {
     let now = seconds_now();
     for live in segments {
-        live.segment.let_marks_lapse(now);
+        live.segment.expire_verified_chunks(now);
         if live.has_removed() {
-            live.removed.bitmap.let_marks_lapse(now);
+            live.removed.bitmap.expire_verified_chunks(now);
         }
     }
 }

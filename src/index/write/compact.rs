@@ -24,7 +24,7 @@ pub fn compact(file: &Arc<OpenFile>, observer: Option<&Observer>) -> Result<()> 
     let (turn, claim) = take_turn_and_claim(file, observer, &meter)?;
 
     // A lack of room should show before the long work.
-    check_room_to_compact(file, &file.current()?.revision)?;
+    check_room_to_compact(file, &file.latest_for_writer()?.revision)?;
     // Moving a page gives it a fresh checksum, and a compaction that fails halfway needs a full recovery.
     file.store.verify_every_page(&meter)?;
     // Shrinking first finds an open snapshot before any copy has made the file larger.
@@ -91,7 +91,7 @@ fn merge_all(
     edit.flush()?;
     edit.commit()?;
 
-    let revision = &file.current()?.revision;
+    let revision = &file.latest_for_writer()?.revision;
     if !needs_merge(revision) {
         return Ok((turn, claim));
     }

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::staging::{Drained, Staging};
-use crate::index::filter::{Filter, IdRange, Sifter};
+use crate::index::filter::{Filter, FilterSieve, IdRange};
 use crate::index::state::cursor::{SegmentCursor, convert_legacy, rebuild};
 use crate::index::state::journal::{BYTES_PER_WEIGHT, Change};
 use crate::index::state::live_segment::{LiveSegment, Strategy, live_rows_in};
@@ -15,7 +15,7 @@ use crate::index::state::merging::choose_merge;
 use crate::index::state::open_file::{Allowance, OpenFile};
 use crate::index::state::pending::Pending;
 use crate::index::state::revision::{Revision, Whereabouts};
-use crate::index::state::vouch::{confirm, let_marks_lapse};
+use crate::index::state::vouch::{confirm, expire_verified_chunks};
 use crate::item::{Body, BodyBuf, Detail};
 use crate::search::Sieve;
 use crate::segment::{Buffers, Tally};
@@ -34,7 +34,7 @@ pub struct Edit {
     /// The header of the commit that it started from.
     base: Header,
     /// The changes so far as a record for the journal. It is `None` once they need a new manifest.
-    record: Option<Vec<u8>>,
+    journal_record: Option<Vec<u8>>,
     /// So many of the first segments are in the manifest, and only a merge may replace those.
     published: usize,
     /// Room for an item that is being replaced.
@@ -53,8 +53,8 @@ impl Edit {
     /// A file of an older format is converted first, which `observer` can follow.
     pub fn begin(file: &Arc<OpenFile>, observer: Option<&Observer>) -> Result<Self> {
         file.check_writable()?;
-        let current = file.current()?;
-        let_marks_lapse(&current.revision.segments);
+        let current = file.latest_for_writer()?;
+        expire_verified_chunks(&current.revision.segments);
 
         let mut revision = current.revision.clone();
         let base = revision.header.clone();
@@ -62,14 +62,14 @@ impl Edit {
         if base.is_legacy() {
             let builder = file.builder(&base, base.entries, Allowance::Half);
             let builder = builder.observed(observer, Stage::Writing);
-            let (stored, _) = &file.latest()?;
+            let (stored, _) = &file.pin_latest()?;
             revision.segments = convert_legacy(stored, builder)?;
         }
         let may_append = current.is_placed && !base.is_legacy();
         Ok(Self {
             revision,
             base,
-            record: may_append.then(Vec::new),
+            journal_record: may_append.then(Vec::new),
             published,
             old_body: BodyBuf::default(),
             file: file.clone(),
@@ -89,7 +89,7 @@ impl Edit {
 
     /// Does the long work of a commit, which is needed once the journal is full.
     pub fn prepare(&mut self) -> Result<()> {
-        if self.record.is_some() {
+        if self.journal_record.is_some() {
             return Ok(());
         }
         if self.pending_weight() > self.journal_capacity() / 2 {
@@ -114,7 +114,7 @@ impl Edit {
         self.adopt_recipe(self.file.options.recipe.clone());
 
         let store = &self.file.store;
-        match &self.record {
+        match &self.journal_record {
             Some(record) if record.is_empty() && self.revision.header == self.base => {
                 return store.check_writable();
             }
@@ -152,9 +152,9 @@ impl Edit {
     fn apply(&mut self, change: Change) {
         let width = self.base.width;
         let capacity = self.journal_capacity();
-        if let Some(record) = &mut self.record {
+        if let Some(record) = &mut self.journal_record {
             if self.revision.journal_weight + change.weight(width) > capacity {
-                self.record = None;
+                self.journal_record = None;
             } else {
                 change.encode(width, record);
             }
@@ -308,9 +308,9 @@ impl Edit {
     pub fn remove_matching(&mut self, filter: &Filter, meter: &Meter) -> Result<u64> {
         let entries_before = self.revision.entries();
         let mut buffers = Buffers::new(Access::Pass);
-        let sifters = filter.sifters(&self.revision.segments, &self.file, Strategy::default())?;
-        for (number, sifter) in sifters.iter().enumerate() {
-            self.remove_sifted(number, sifter, meter, &mut buffers)?;
+        let sieves = filter.sieves(&self.revision.segments, &self.file, Strategy::default())?;
+        for (number, sieve) in sieves.iter().enumerate() {
+            self.remove_allowed(number, sieve, meter, &mut buffers)?;
         }
 
         let shape = self.file.shape.clone();
@@ -320,18 +320,18 @@ impl Edit {
         Ok(entries_before - self.revision.entries())
     }
 
-    /// Removes what `sifter` allows of one segment. Entries that follow each other go as one span.
-    fn remove_sifted(
+    /// Removes what `sieve` allows of one segment. Entries that follow each other go as one span.
+    fn remove_allowed(
         &mut self,
         number: usize,
-        sifter: &Sifter,
+        sieve: &FilterSieve,
         meter: &Meter,
         buffers: &mut Buffers,
     ) -> Result<()> {
         let mut span = 0..0;
-        for (count, entry) in (0..).zip(sifter.selection.candidates()) {
+        for (count, entry) in (0..).zip(sieve.selection.candidates()) {
             meter.pulse_at(count)?;
-            if !sifter.allows(entry, buffers)? {
+            if !sieve.allows(entry, buffers)? {
                 continue;
             }
             if entry != span.end {
@@ -361,9 +361,9 @@ impl Edit {
     /// Moves a segment's spans of removed entries into a new bitmap in the file.
     fn write_bitmap(&mut self, number: usize) -> Result<()> {
         let LiveSegment { segment, removed, .. } = &mut self.revision.segments[number];
-        self.record = None;
+        self.journal_record = None;
         removed.bitmap.confirm()?;
-        removed.settle(segment.entries(), &Sink::new(Some(&self.file.store)))
+        removed.move_spans_to_bitmap(segment.entries(), &Sink::new(Some(&self.file.store)))
     }
 }
 
@@ -371,7 +371,7 @@ impl Edit {
 impl Edit {
     fn add_segments(&mut self, built: Vec<LiveSegment>) {
         if !built.is_empty() {
-            self.record = None;
+            self.journal_record = None;
         }
         self.revision.segments.extend(built);
     }
@@ -384,7 +384,7 @@ impl Edit {
     ) {
         self.revision.segments.retain(|live| !is_needless(live));
         self.revision.segments.extend(built);
-        self.record = None;
+        self.journal_record = None;
         self.published = self.revision.segments.len();
     }
 

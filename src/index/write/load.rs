@@ -195,6 +195,6 @@ impl Load {
         let repeated = if self.header.shape.is_multi { 0 } else { self.read - items };
         let replaced = items - added + repeated;
         let summary = LoadSummary { read: self.read, added, replaced, repeated, skipped };
-        Ok((summary, MergeDuty::plan(&self.file, &self.turn)))
+        Ok((summary, MergeDuty::publish_and_plan(&self.file, &self.turn)))
     }
 }

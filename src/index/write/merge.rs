@@ -36,7 +36,7 @@ struct PlannedMerge {
 
 impl MergeDuty {
     /// Publishes a merge that has finished, and chooses the next.
-    pub fn plan(file: &Arc<OpenFile>, turn: &Turn) -> Self {
+    pub fn publish_and_plan(file: &Arc<OpenFile>, turn: &Turn) -> Self {
         let next = match publish_finished(file, turn).and_then(|()| plan_next(file, turn)) {
             Ok(next) => next,
             Err(error) => {
@@ -60,7 +60,7 @@ impl MergeDuty {
             }
             // If another write is open, the next commit publishes the merge.
             if let Some(turn) = self.file.gate.try_turn() {
-                self = Self::plan(&self.file, &turn);
+                self = Self::publish_and_plan(&self.file, &turn);
             }
         }
     }
@@ -77,7 +77,7 @@ pub fn publish_finished(file: &Arc<OpenFile>, turn: &Turn) -> Result<()> {
 /// Begins the merge that is due, unless another is under way or one has failed lately.
 fn plan_next(file: &OpenFile, turn: &Turn) -> Result<Option<PlannedMerge>> {
     let Some(claim) = file.merges.claim() else { return Ok(None) };
-    let revision = &file.current()?.revision;
+    let revision = &file.latest_for_writer()?.revision;
     if file.merges.is_resting_at(revision.header.commit) {
         return Ok(None);
     }
@@ -105,7 +105,7 @@ fn plan_next(file: &OpenFile, turn: &Turn) -> Result<Option<PlannedMerge>> {
 /// Reports a failure, and has merges rest for a while.
 fn give_up(file: &OpenFile, error: &Error) {
     file.merge_health.report(error, &file.store, &file.options);
-    let commit = file.latest().map_or(0, |(stored, _)| stored.header.commit);
+    let commit = file.pin_latest().map_or(0, |(stored, _)| stored.header.commit);
     file.merges.rest_until(commit + REST_COMMITS);
 }
 

@@ -6,8 +6,9 @@
 //!    Brief writes such as `Index::insert` first meet in the [`queue`], and share one transaction.
 //! 2. It makes its changes in an [`Edit`](edit::Edit), a copy of the latest revision. A new entry is
 //!    pending there, and an old one is only marked as removed.
-//! 3. The edit commits. If the journal has room, that appends one record. If not, the pending entries
-//!    become a segment, and a new manifest is published. Readers are then handed the new revision.
+//! 3. The edit commits. If the journal has room, that appends one record. If not, a new manifest and
+//!    journal are published, and the pending entries become a segment if they would fill over half of
+//!    that journal. Readers are then handed the new revision.
 //! 4. The transaction plans the [`merge`] that is now due, gives the turn up, and runs it.
 //!
 //! A [`Load`](load::Load) differs in step 2: its rows are first sorted by id in [`staging`], and the

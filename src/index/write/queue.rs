@@ -63,6 +63,10 @@ impl<T: Send, C: Fn(&mut Transaction) -> Result<T> + Send> Request for QueuedCha
         // A panic belongs to the thread that queued the change.
         self.outcome = catch_unwind(AssertUnwindSafe(|| (self.change)(transaction)));
         transaction.observer = of_leader;
+        // A change that has ignored such an error must not take the others' with it.
+        if transaction.is_aborted() && matches!(self.outcome, Ok(Ok(_))) {
+            self.outcome = Ok(Err(Error::WriteAborted));
+        }
         matches!(self.outcome, Ok(Ok(_)))
     }
 

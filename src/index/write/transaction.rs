@@ -68,6 +68,10 @@ impl Transaction {
         self.steps
     }
 
+    pub(super) fn is_aborted(&self) -> bool {
+        self.edit.is_none()
+    }
+
     /// Discards all changes, and keeps the turn.
     pub(super) fn start_over(&mut self) -> Result<()> {
         self.edit = None;
@@ -92,7 +96,7 @@ impl Transaction {
     /// Commits and gives the turn up, but leaves the merging to the caller.
     pub(super) fn commit_before_merging(mut self) -> Result<MergeDuty> {
         self.edit.take().ok_or(Error::WriteAborted)?.commit()?;
-        Ok(MergeDuty::plan(&self.file, &self.turn))
+        Ok(MergeDuty::publish_and_plan(&self.file, &self.turn))
     }
 }
 
@@ -171,8 +175,8 @@ impl Transaction {
         })
     }
 
-    /// Removes the ids in a range, and returns how many there were. A failure changes nothing, and does
-    /// not abort the transaction.
+    /// Removes the ids in a range, and returns how many there were. A failure does not abort the
+    /// transaction. It changes nothing, unless the file was overwritten, and then the commit fails too.
     pub fn remove_range(&mut self, range: &IdRange) -> Result<u64> {
         self.turn.note_use();
         self.steps += 1;
@@ -241,8 +245,8 @@ impl Transaction {
         let strategy = Strategy::default();
         let meter = Meter::new(None, Stage::Searching, None);
         vouched(segments, || {
-            let sifters = filter.sifters(segments, &self.file, strategy)?;
-            let filtered = FilteredSegments::new(segments, &sifters, strategy);
+            let sieves = filter.sieves(segments, &self.file, strategy)?;
+            let filtered = FilteredSegments::new(segments, &sieves, strategy);
             Ok(filtered.answer(query, None, limits, &meter)?.hits)
         })
     }

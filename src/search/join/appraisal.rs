@@ -118,7 +118,7 @@ fn rehearse_some(
 
 /// As many of the first queries as have room for their hits in `memory`.
 fn shorten<'a>(batch: QueryBatch<'a>, rehearsals: &[Rehearsal], memory: usize) -> QueryBatch<'a> {
-    let hits = mean(rehearsals, |rehearsal| rehearsal.hits.min(batch.goal.limit) as f64);
+    let hits = mean(rehearsals, |rehearsal| rehearsal.hits.min(batch.goal.k) as f64);
     let most = ((memory as f64 / Ranking::bytes(hits)) as usize).clamp(1, MOST_QUERIES);
     if batch.count() <= most {
         return batch;

@@ -49,7 +49,7 @@ impl Neighbours {
     ) -> Result<Option<Self>> {
         let targets = Vec::from_iter(batch.segments.iter().map(|segment| segment.target));
         let entries = JoinSource::segments(&targets, batch.words);
-        if batch.goal.limit == 0 || entries.position_bits() > POSITION_BITS {
+        if batch.goal.k == 0 || entries.position_bits() > POSITION_BITS {
             return Ok(None);
         }
         let Some(plan) = JoinPlan::choose(batch, entries, options, hit_memory, meter)? else {
@@ -74,12 +74,12 @@ impl Neighbours {
         let queries = &Folded::new(queries, usize::MAX, options, meter)?;
         let options = &options.without_memory(queries.bytes());
         let entries =
-            (!is_mutual).then(|| Folded::new(entries, goal.limit, options, meter)).transpose()?;
+            (!is_mutual).then(|| Folded::new(entries, goal.k, options, meter)).transpose()?;
         let options = &options.without_memory(entries.as_ref().map_or(0, Folded::bytes));
 
         let ranking = Ranking::new(queries.len() as usize, *goal, hit_memory);
         let right = entries.as_ref().unwrap_or(queries);
-        let outlet = Ranker { entries: right, ranking, is_mutual, limit: goal.limit };
+        let outlet = Ranker { entries: right, ranking, is_mutual, limit: goal.k };
         let indexes = outlet.index_queries(queries, batch.count())?;
         let wanted = if goal.is_multi { Wanted::NearestOfEntries } else { Wanted::Every };
         let left = (!is_mutual).then_some(queries);
@@ -94,7 +94,7 @@ impl Neighbours {
             ranked: outlet.ranking.finish(),
             indexes,
             query_positions: batch.query_positions.map(<[Position]>::to_vec),
-            enough: if radius < goal.radius { goal.limit } else { 0 },
+            enough: if radius < goal.radius { goal.k } else { 0 },
         })
     }
 

@@ -97,8 +97,7 @@ impl Ranking {
     /// Trims a full bin, and grows it if that is not enough. Without memory for that, it gives the bin up.
     #[cold]
     fn make_room(&self, bin: &mut Bin) {
-        let may_have_enough =
-            |hits: &Vec<PackedHit>| hits.len() / BIN_QUERIES / 2 >= self.goal.limit;
+        let may_have_enough = |hits: &Vec<PackedHit>| hits.len() / BIN_QUERIES / 2 >= self.goal.k;
         if self.goal.is_multi || bin.hits.as_ref().is_some_and(may_have_enough) {
             bin.trim(&self.goal);
         }
@@ -147,16 +146,16 @@ impl Bin {
             hits.dedup_by_key(|hit| (hit.query(), hit.position()));
         }
         hits.sort_unstable();
-        if hits.len() < goal.limit {
+        if hits.len() < goal.k {
             return;
         }
 
         let mut kept = Vec::with_capacity(hits.capacity());
         for of_query in hits.chunk_by(|a, b| a.query() == b.query()) {
-            if let Some(last) = of_query.get(goal.limit - 1) {
+            if let Some(last) = of_query.get(goal.k - 1) {
                 self.bounds[last.query()] = last.distance() as u16;
             }
-            let mut room = goal.limit;
+            let mut room = goal.k;
             for ties in of_query.chunk_by(|a, b| a.distance() == b.distance()) {
                 // A segment's positions are in the order of its ids, so only its first ties can count.
                 let segment = |hit: &PackedHit| hit.position().segment();

@@ -16,12 +16,12 @@ use crate::item::Body;
 use crate::text::Spelling;
 use crate::{Error, Result};
 
-/// Stands for a remembered leader in the decisions, until [`Memory::conclude`] has numbered those.
+/// Stands for a remembered leader in the decisions, until [`SeenRun::conclude`] has numbered those.
 pub const UNNUMBERED: usize = usize::MAX;
 const MAX_NAME_BYTES: usize = 255;
 
 /// The index of remembered documents as one run sees it. Texts are known by their positions in the input.
-pub(crate) struct Memory {
+pub(crate) struct SeenRun {
     recall: Arc<Recall>,
     seen: SeenIndex,
     /// The batches that count.
@@ -65,7 +65,7 @@ struct StoredCopy {
     id: u64,
 }
 
-impl Memory {
+impl SeenRun {
     /// With a batch it takes the index's lock, and holds it until it is dropped.
     pub fn open(path: &Path, settings: &Settings) -> Result<Self> {
         let name = settings.batch.as_deref();
