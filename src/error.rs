@@ -4,6 +4,9 @@ use std::path::{Path, PathBuf};
 use crate::id::IdKind;
 use crate::message::{Message, message};
 
+const STOPPED_PROCESS: &str =
+    "a process that seems to be stopped; continue or end that, and open it again";
+
 /// A result whose error is [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -66,9 +69,9 @@ pub enum Error {
     #[non_exhaustive]
     NeedsRecovery { path: PathBuf },
 
-    /// Another handle, in this process or another, has the file open for writing. Or a process has
-    /// held the lock on its header for a minute without a sign of life; a writer must then reopen the
-    /// index, as after [`Error::Io`].
+    /// Other writers have kept a write [waiting](crate::Options::wait) for too long, and it has changed
+    /// nothing. Or a process has held the lock on the file's header for a minute without a sign of life;
+    /// a writer must then reopen the index, as after [`Error::Io`].
     #[error("{path} is locked by {holder}")]
     #[non_exhaustive]
     Locked { path: PathBuf, holder: &'static str },
@@ -199,12 +202,16 @@ impl Error {
     }
 
     pub(crate) fn locked(path: &Path) -> Self {
-        let holder = "another writer; wait for it to finish, or open it read-only";
+        let holder = "another writer, and the time to wait for it is up";
         Self::Locked { path: path.to_owned(), holder }
     }
 
     pub(crate) fn stalled(path: &Path) -> Self {
-        let holder = "a process that seems to be stopped; continue or end that, and open it again";
-        Self::Locked { path: path.to_owned(), holder }
+        Self::Locked { path: path.to_owned(), holder: STOPPED_PROCESS }
+    }
+
+    /// Whether it is a lock whose holder is still at work, and will let go.
+    pub(crate) fn is_passing_lock(&self) -> bool {
+        matches!(self, Self::Locked { holder, .. } if *holder != STOPPED_PROCESS)
     }
 }

@@ -138,8 +138,8 @@ pub use fingerprint::width::Width;
 pub use hit::Hit;
 pub use id::{AnyId, Id, IdKind, IdRef, MAX_ID_BYTES};
 pub use index::{
-    AnyIndex, Filter, Hits, Index, Info, LoadSummary, Loader, Match, Options, Pair, Pairs, Query,
-    Snapshot, Writer, check, pairs,
+    AnyIndex, Filter, Hits, Index, Info, LoadSummary, Loader, Match, Options, OwnedWriter, Pair,
+    Pairs, Query, Snapshot, Writer, check, pairs,
 };
 pub use item::{Item, MAX_DATA_BYTES, MAX_FINGERPRINTS};
 pub use kernel::Kernel;

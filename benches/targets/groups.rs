@@ -4,7 +4,7 @@ use crate::bench::Bench;
 use crate::peer::Need::{self, Faiss, Hammingbird, Minhash, Moz, Release, Simhash, Spark, Wheel};
 use crate::{
     accuracy, arrays, billion, dedup, ids, joins, large, machine, planner, queries, release,
-    scaling, spark, storage, text,
+    scaling, spark, storage, text, writers,
 };
 
 pub struct Group {
@@ -33,6 +33,7 @@ static GROUPS: &[Group] = &[
     group("default", "ids", &[], ids::run),
     group("default", "planner", &[], planner::run),
     group("default", "storage", &[Faiss], storage::run),
+    group("default", "writers", &[], writers::run),
     group("default", "dedup", &[Minhash], dedup::run),
     group("default", "text", &[Minhash, Simhash], text::run),
     group("release", "release-jobs", &[Release], release::whole_jobs),

@@ -32,6 +32,7 @@ mod scaling;
 mod spark;
 mod storage;
 mod text;
+mod writers;
 
 use std::collections::BTreeSet;
 
@@ -45,6 +46,7 @@ fn main() {
     match words.first().map(String::as_str) {
         Some(job::CHILD) => job::main(),
         Some(storage::MEMORY_CHILD) => storage::print_memory(&words[1]),
+        Some(writers::CHILD) => writers::insert_for_a_while(&words[1]),
         Some("--needs") => print_needs(&Choice::parse(&words[1..])),
         _ => run(&Choice::parse(&words)),
     }

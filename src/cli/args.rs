@@ -1,5 +1,7 @@
 //! Arguments that several commands share.
 
+use std::time::Duration;
+
 use anyhow::{Result, anyhow};
 use clap::builder::TypedValueParser;
 use clap::{Args, ValueEnum};
@@ -18,9 +20,12 @@ pub struct Global {
     /// Memory for loading, merging, deduplication and results, such as 256M or 4G
     #[arg(long, global = true, value_name = "SIZE", default_value = "1G", value_parser = parse_size)]
     pub memory: usize,
-    /// Read the index without a memory map, verifying each block at every use: slower
+    /// Read the index without a memory map, verifying each chunk at every use: slower
     #[arg(long, global = true)]
     pub no_map: bool,
+    /// Give up after waiting so long for other writers [default: until Ctrl-C]
+    #[arg(long, global = true, value_name = "SECONDS", value_parser = parse_seconds)]
+    pub wait: Option<Duration>,
     /// Print no progress and no summaries; warnings and errors remain
     #[arg(long, short, global = true)]
     pub quiet: bool,
@@ -29,8 +34,14 @@ pub struct Global {
 impl Global {
     pub fn options(&self) -> Options {
         let threads = self.threads.map_or(0, usize::from);
-        Options::new().memory(self.memory).threads(threads).map(!self.no_map)
+        let wait = self.wait.unwrap_or(Duration::MAX);
+        Options::new().memory(self.memory).threads(threads).map(!self.no_map).wait(wait)
     }
+}
+
+fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds.ok_or("expected a number of seconds, such as 30 or 0.5")
 }
 
 fn parse_size(text: &str) -> Result<usize, String> {

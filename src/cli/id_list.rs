@@ -76,22 +76,26 @@ impl IdList {
     pub fn read(path: &Path, view: &AnySnapshot, room: &mut usize) -> Result<Self> {
         let mut list = Self::default();
         for_each(path, view, |id| {
+            list.push(id);
             let bytes = match id {
-                IdRef::Number(number) => {
-                    list.numbers.push(number);
-                    24
-                }
-                IdRef::Text(text) => {
-                    list.texts.push_str(text);
-                    list.ends.push(list.texts.len());
-                    64 + 2 * text.len()
-                }
+                IdRef::Number(_) => 24,
+                IdRef::Text(text) => 64 + 2 * text.len(),
             };
             let too_many = "the ids up to here take half of the memory budget; raise --memory";
             *room = room.checked_sub(bytes).context(too_many)?;
             Ok(())
         })?;
         Ok(list)
+    }
+
+    pub fn push(&mut self, id: IdRef) {
+        match id {
+            IdRef::Number(number) => self.numbers.push(number),
+            IdRef::Text(text) => {
+                self.texts.push_str(text);
+                self.ends.push(self.texts.len());
+            }
+        }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = IdRef<'_>> {

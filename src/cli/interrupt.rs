@@ -2,13 +2,13 @@
 //! of a sort or behind a full pipe, is ended by force, which an index survives as it does a crash.
 
 use std::io::Write;
-use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 use std::time::Duration;
 
 use signal_hook::{consts, flag};
 
+use crate::AnyIndex;
 use crate::support::parallel::lock;
 
 const MESSAGE: &str = "interrupted; nothing was left half done";
@@ -17,10 +17,16 @@ const POLL: Duration = Duration::from_millis(50);
 const GRACE: Duration = Duration::from_millis(500);
 
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
-/// The files to remove at a forced end; `None` once there is to be no such end.
-static UNFINISHED: Mutex<Option<Vec<PathBuf>>> = Mutex::new(Some(Vec::new()));
+/// This is `None` once there is to be no forced end.
+static UNFINISHED: Mutex<Option<Unfinished>> = Mutex::new(Some(Unfinished { new_index: None }));
 
-fn unfinished() -> MutexGuard<'static, Option<Vec<PathBuf>>> {
+/// What a forced end clears away.
+#[derive(Default)]
+struct Unfinished {
+    new_index: Option<AnyIndex>,
+}
+
+fn unfinished() -> MutexGuard<'static, Option<Unfinished>> {
     lock(&UNFINISHED)
 }
 
@@ -41,9 +47,9 @@ fn end_by_force() {
         std::thread::sleep(POLL);
     }
     std::thread::sleep(GRACE);
-    if let Some(files) = &*unfinished() {
-        for file in files {
-            let _ = std::fs::remove_file(file);
+    if let Some(Unfinished { new_index }) = &*unfinished() {
+        if let Some(index) = new_index {
+            index.remove_if_unused();
         }
         let _ = writeln!(std::io::stderr(), "error: {MESSAGE}");
         std::process::exit(1);
@@ -67,10 +73,10 @@ pub fn check() -> crate::Result<()> {
     if is_raised() { Err(crate::Error::Cancelled) } else { Ok(()) }
 }
 
-/// Names the files that are of no use unless the command finishes.
-pub fn set_unfinished(files: Vec<PathBuf>) {
+/// Names an index that is of no use unless the command finishes.
+pub fn set_new_index(index: Option<AnyIndex>) {
     if let Some(unfinished) = &mut *unfinished() {
-        *unfinished = files;
+        unfinished.new_index = index;
     }
 }
 

@@ -6,7 +6,6 @@ use anyhow::{Context, Result};
 
 use crate::cli::console;
 use crate::cli::gate::Memory;
-use crate::cli::target::id_after;
 use crate::cli::threshold::{pairs_among, warn_of_chance};
 use crate::dedup::Admission;
 use crate::index::any::{AnySnapshot, AnyWriter};
@@ -18,6 +17,7 @@ pub struct NearLines<'a> {
     recipe: Recipe,
     radius: u32,
     writer: Option<AnyWriter<'a>>,
+    /// These three describe the index as this process has left it.
     highest_id: Option<u64>,
     window: Option<Window>,
     entries: u64,
@@ -43,8 +43,13 @@ impl Window {
         Ok(Self { size, ids })
     }
 
-    fn pop_surplus(&mut self) -> Option<u64> {
-        if self.ids.len() as u64 > self.size { self.ids.pop_front() } else { None }
+    /// Removes the oldest entries that it has no room for, and returns how many those were.
+    fn forget_surplus(&mut self, writer: &mut AnyWriter) -> Result<u64> {
+        let surplus = (self.ids.len() as u64).saturating_sub(self.size);
+        for oldest in self.ids.drain(..surplus as usize) {
+            writer.remove(oldest.into())?;
+        }
+        Ok(surplus)
     }
 }
 
@@ -55,31 +60,44 @@ impl<'a> NearLines<'a> {
         radius: u32,
         keep: Option<u64>,
     ) -> Result<Self> {
-        let view = index.snapshot()?;
-        console::warn_of_shortfall(&view);
-        let window = keep.map(|size| Window::of(&view, size)).transpose()?;
-        let mut lines = Self {
+        console::warn_of_shortfall(&index.snapshot()?);
+        Ok(Self {
             index,
             recipe,
             radius,
             writer: None,
-            highest_id: view.info().highest_id,
-            window,
-            entries: view.len(),
+            highest_id: None,
+            window: keep.map(|size| Window { size, ids: VecDeque::new() }),
+            entries: 0,
             offered: 0,
             has_warned: false,
             has_met_repeat: false,
-        };
-        lines.forget_oldest()?;
-        Ok(lines)
+        })
     }
 
+    /// The open transaction, or else a new one.
     fn writer(&mut self) -> Result<&mut AnyWriter<'a>> {
         let writer = match self.writer.take() {
             Some(writer) => writer,
-            None => self.index.write()?,
+            None => self.begin()?,
         };
         Ok(self.writer.insert(writer))
+    }
+
+    /// Waits for the turn, and learns what other writers have done meanwhile.
+    fn begin(&mut self) -> Result<AnyWriter<'a>> {
+        let mut writer = self.index.write()?;
+        let header = writer.transaction.header()?;
+        if header.highest_id == self.highest_id && header.entries == self.entries {
+            return Ok(writer);
+        }
+        self.highest_id = header.highest_id;
+        self.entries = header.entries;
+        if let Some(window) = &mut self.window {
+            *window = Window::of(&self.index.snapshot()?, window.size)?;
+            self.entries -= window.forget_surplus(&mut writer)?;
+        }
+        Ok(writer)
     }
 
     /// Under an id that is taken, a line would make the index forget the earlier one.
@@ -98,13 +116,14 @@ impl<'a> NearLines<'a> {
                 ));
             }
         }
-        Ok(id_after(self.highest_id)?.to_string())
+        let next = self.highest_id.map_or(Some(0), |highest| highest.checked_add(1));
+        let cause = "the index has held the highest id there is, so new rows need ids of their own";
+        Ok(next.context(cause)?.to_string())
     }
 
     fn forget_oldest(&mut self) -> Result<()> {
-        while let Some(oldest) = self.window.as_mut().and_then(Window::pop_surplus) {
-            self.writer()?.remove(oldest.into())?;
-            self.entries -= 1;
+        if let (Some(window), Some(writer)) = (&mut self.window, &mut self.writer) {
+            self.entries -= window.forget_surplus(writer)?;
         }
         Ok(())
     }
@@ -136,9 +155,12 @@ impl Memory for NearLines<'_> {
     }
 
     fn commit(&mut self) -> Result<()> {
-        if let Some(writer) = self.writer.take() {
-            writer.commit()?;
-        }
+        // Even without a line, the window may have to shrink.
+        let writer = match self.writer.take() {
+            Some(writer) => writer,
+            None => self.begin()?,
+        };
+        writer.commit()?;
         let comparisons =
             pairs_among(self.entries).max(self.offered as f64 * self.entries as f64 / 2.0);
         self.has_warned =

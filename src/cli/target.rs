@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::Args;
 
 use crate::cli::args::bits_parser;
 use crate::cli::usage::if_invalid;
 use crate::cli::{console, interrupt};
-use crate::index::any::{AnyLoader, AnySnapshot};
+use crate::index::any::AnyLoader;
 use crate::{AnyIndex, Error, IdKind, Info, LoadSummary, Options, Width};
 
 #[derive(Args)]
@@ -76,22 +76,15 @@ impl TargetIndex {
             created => created.map_err(if_invalid)?,
         };
         let outcome = work(&index, true);
-        interrupt::set_unfinished(Vec::new());
+        interrupt::set_new_index(None);
         // A failed write leaves its handle useless.
         drop(index);
-        if outcome.is_err() {
-            self.remove_if_unused();
+        if outcome.is_err()
+            && let Ok(index) = AnyIndex::open(&self.path)
+        {
+            index.remove_if_unused();
         }
         outcome
-    }
-
-    fn remove_if_unused(&self) {
-        // The handle keeps other writers out meanwhile.
-        let Ok(index) = AnyIndex::open(&self.path) else { return };
-        let is_unused = |view: AnySnapshot| view.is_empty() && view.info().highest_id.is_none();
-        if index.snapshot().is_ok_and(is_unused) {
-            let _ = std::fs::remove_file(&self.path);
-        }
     }
 
     /// [`Self::write`] for one bulk load, which `fill` supplies.
@@ -104,7 +97,7 @@ impl TargetIndex {
     ) -> Result<()> {
         let options = options.on_progress(console::observe_to_commit);
         self.write(width, ids, options, |index, is_new| {
-            interrupt::set_unfinished(Vec::from_iter(is_new.then(|| self.path.clone())));
+            interrupt::set_new_index(is_new.then(|| index.clone()));
             let mut loader = index.load()?;
             fill(&mut loader)?;
             self.report(index, loader.commit()?)
@@ -112,7 +105,12 @@ impl TargetIndex {
     }
 
     fn report(&self, index: &AnyIndex, summary: LoadSummary) -> Result<()> {
-        let LoadSummary { read, added, replaced, repeated, skipped, .. } = summary;
+        let LoadSummary { read, added, replaced, repeated, skipped, renumbered_from } = summary;
+        if let Some(first) = renumbered_from {
+            console::warn(format_args!(
+                "another writer has used ids meanwhile, so the rows without any are numbered from {first}"
+            ));
+        }
         if skipped > 0 {
             console::warn(format_args!(
                 "skipped {} that disagreed with an earlier one of the same id",
@@ -136,10 +134,4 @@ impl TargetIndex {
         ));
         Ok(())
     }
-}
-
-/// The id for the first row that has none: the one after `highest`.
-pub fn id_after(highest: Option<u64>) -> Result<u64> {
-    let next = highest.map_or(Some(0), |highest| highest.checked_add(1));
-    next.context("the index has held the highest id there is, so new rows need ids of their own")
 }

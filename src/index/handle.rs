@@ -12,7 +12,7 @@ use super::loader::Loader;
 use super::read::reader::Reader;
 use super::read::recent::Recent;
 use super::snapshot::Snapshot;
-use super::state::gate::Holder;
+use super::state::gate::Mobility;
 use super::state::open_file::OpenFile;
 use super::state::options::Options;
 use super::state::pinned::PinnedRevision;
@@ -21,7 +21,7 @@ use super::write::compact::compact;
 use super::write::load::{Load, LoadSummary};
 use super::write::queue::Queue;
 use super::write::transaction::Transaction;
-use super::writer::Writer;
+use super::writer::{OwnedWriter, Writer};
 use crate::fingerprint::bits::{Argument, Bits};
 use crate::item::{Body, BodyBuf};
 use crate::store::{MergeFailure, Settings, Store, StoredCommit};
@@ -30,8 +30,8 @@ use crate::{AnyId, Error, Filter, Hit, Id, IdKind, IdRef, Item, Progress, Result
 
 /// An index file, with fingerprints of type `F` and ids of type `I`.
 ///
-/// Threads may share it, and its clones are the same handle. One handle at a time, in any process,
-/// can have a file open for writing; any number can read it meanwhile. The file closes when the
+/// Threads may share it, and its clones are the same handle. Any number of handles, in any processes,
+/// can read and write one file; their writes take turns. The file closes when the
 /// index, its clones, snapshots and writers are dropped.
 #[derive(Clone)]
 pub struct Index<F: Bits, I: Id = u64> {
@@ -111,8 +111,7 @@ impl<F: Bits, I: Id> Index<F, I> {
     /// [attributes](Options::attributes) that `options` name, if they name any, and be
     /// [multi](Options::multi) if they say so. Other ways to open ignore those.
     ///
-    /// If processes race, one creates it and the others open that file. As with any open for
-    /// writing, they get [`Error::Locked`] if it is still open elsewhere after a second.
+    /// If processes race, one creates it and the others open that file.
     pub fn open_or_create(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
         let path = path.as_ref();
         let index = match Self::open_with(path, options) {
@@ -199,8 +198,7 @@ impl<F: Bits, I: Id> Index<F, I> {
         self.file.store.is_replaced()
     }
 
-    /// Opens the file that is now at its path, as this handle was opened. This one stays as it is, so
-    /// a writer must be dropped instead if its file is still the same.
+    /// Opens the file that is now at its path, as this handle was opened. This one stays as it is.
     pub fn reopen(&self) -> Result<Self> {
         let OpenFile { store, options, .. } = &*self.file;
         let Some(path) = store.name() else {
@@ -244,7 +242,7 @@ impl<F: Bits, I: Id> Index<F, I> {
     /// A merge that fails does not fail the commit before it, but queries slow down as segments pile up.
     /// After one that has met damage, writes are refused.
     pub fn merge_failure(&self) -> Result<Option<String>> {
-        let failure = if self.file.store.is_writable() {
+        let failure = if self.file.store.has_failed() {
             self.file.merge_health.failure()
         } else {
             StoredCommit::latest(&self.file.store)?.merge_failure()
@@ -345,25 +343,37 @@ impl<F: Bits, I: Id> Index<F, I> {
         self.queue.run(&self.file, &self.observer, change)
     }
 
-    /// Starts a write transaction, after waiting for one on another thread to end. If this thread
-    /// has one open, the result is [`Error::NestedWrite`].
+    /// Starts a write transaction, after [waiting](Options::wait) for those of other threads and
+    /// processes. If this thread has one open, the result is [`Error::NestedWrite`].
     pub fn write(&self) -> Result<Writer<'_, F, I>> {
-        Transaction::new(self.file.clone(), self.observer.clone(), Holder::Stays).map(Writer::new)
+        self.transaction(Mobility::stays_here()).map(Writer::new)
     }
 
     /// [`write`](Self::write) for a writer that is to be stored, or sent to another thread. It
     /// keeps the file open.
-    ///
-    /// The thread that used it last may have sent it away. So another write on that thread waits
-    /// five seconds for it to be used elsewhere or to end, before it is [`Error::NestedWrite`].
-    pub fn write_owned(&self) -> Result<Writer<'static, F, I>> {
-        Transaction::new(self.file.clone(), self.observer.clone(), Holder::MayMove).map(Writer::new)
+    pub fn write_owned(&self) -> Result<OwnedWriter<F, I>> {
+        self.transaction(Mobility::MayMove).map(OwnedWriter::new)
     }
 
-    /// Fails if a write would be refused.
-    #[cfg(feature = "dedup")]
-    pub(crate) fn check_writable(&self) -> Result<()> {
-        self.file.store.check_writable()
+    fn transaction(&self, mobility: Mobility) -> Result<Transaction> {
+        let patience = self.file.options.patience(self.observer.as_deref());
+        Transaction::new(self.file.clone(), self.observer.clone(), mobility, &patience)
+    }
+}
+
+/// What an index of remembered documents and the command need of the file.
+#[cfg(feature = "dedup")]
+impl<F: Bits, I: Id> Index<F, I> {
+    /// Waits for the right to add a batch or to forget one.
+    pub(crate) fn right_to_batches(&self) -> Result<crate::store::HeldByte> {
+        let patience = self.file.options.patience(self.observer.as_deref());
+        self.file.store.wait_for_right(crate::store::Right::Batch, &patience)
+    }
+
+    /// Removes a file that a failed job has created, unless anyone else uses it for writing or has done so.
+    pub(crate) fn remove_if_unused(&self) {
+        // An empty index that stays behind does no harm.
+        let _ = self.file.store.remove_if_unused();
     }
 }
 
@@ -387,7 +397,7 @@ impl<F: Bits, I: Id> Index<F, I> {
         let entries = entries.into_iter();
         let (least, most) = entries.size_hint();
         let expected = (most == Some(least)).then_some(least as u64);
-        let mut loader = self.loader(Holder::Stays, expected)?;
+        let mut loader = self.loader(expected)?;
         for entry in entries {
             let (id, fingerprint) = entry.map_err(|error| error_of_source(error.into()))?;
             loader.push(id.to_ref(), fingerprint.to_argument())?;
@@ -397,21 +407,21 @@ impl<F: Bits, I: Id> Index<F, I> {
 
     /// [`bulk_load`](Self::bulk_load) of whole items.
     pub fn load_items(&self, items: impl IntoIterator<Item = (I, Item<F>)>) -> Result<LoadSummary> {
-        let mut loader = self.loader(Holder::Stays, None)?;
+        let mut loader = self.load()?;
         for (id, item) in items {
             loader.push_item(id.to_ref(), &item)?;
         }
         loader.commit()
     }
 
-    /// Starts a [bulk load](Self::bulk_load) that takes its entries one call at a time. It waits for its
-    /// turn as [`write_owned`](Self::write_owned) does.
+    /// Starts a [bulk load](Self::bulk_load) that takes its entries one call at a time. Others may write until
+    /// its commit.
     pub fn load(&self) -> Result<Loader<F, I>> {
-        self.loader(Holder::MayMove, None)
+        self.loader(None)
     }
 
-    fn loader(&self, holder: Holder, expected: Option<u64>) -> Result<Loader<F, I>> {
-        Load::new(self.file.clone(), self.observer.clone(), holder, expected).map(Loader::new)
+    fn loader(&self, expected: Option<u64>) -> Result<Loader<F, I>> {
+        Load::new(self.file.clone(), self.observer.clone(), expected).map(Loader::new)
     }
 
     /// Writes the latest commit to a new file, while writers in any process go on. The copy has
@@ -425,7 +435,7 @@ impl<F: Bits, I: Id> Index<F, I> {
     }
 
     /// Merges all segments into one and gives free space back, so that the file is near the size of a
-    /// fresh load. It needs room for a second copy meanwhile, and upgrades an older format. Other threads
+    /// fresh load. It needs room for a second copy meanwhile, and upgrades an older format. Others
     /// may write while it merges; they and new readers wait while it moves pages.
     ///
     /// Fails with [`Error::SnapshotOpen`] while any process has a snapshot of the file.

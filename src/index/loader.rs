@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::num::NonZeroU64;
 
 use super::snapshot::Snapshot;
 use super::write::load::{Load, LoadSummary};
@@ -25,8 +26,9 @@ use crate::{Id, Item, Result};
 /// let mut loader = index.load()?;
 /// loader.refuse_conflicts();
 /// loader.push_index(&old.snapshot()?)?;
-/// assert_eq!(loader.highest_id(), Some(7));
-/// loader.push(8, 0xff01)?;
+/// let number = loader.number_rows(std::num::NonZeroU64::MIN)?;
+/// assert_eq!(number, 8);
+/// loader.push(number, 0xff01)?;
 /// loader.push_item(9, &Item::new([0xff02]).data("the last"))?;
 /// assert_eq!(loader.commit()?.added, 3);
 /// # Ok::<(), hamdex::Error>(())
@@ -72,14 +74,18 @@ impl<F: Bits, I: Id> Loader<F, I> {
         self.load.push_index(&other.reader.pinned)
     }
 
-    /// The [highest id](crate::Info::highest_id) so far, after which new ones can be numbered.
+    /// Gives out `count` numbers after the [highest id](crate::Info::highest_id) so far, for rows that have
+    /// no ids, and returns the first. Push them in order, once each; a text id is the number in decimal.
+    ///
+    /// If another write uses any of them before the commit, they all move up by one amount, which the
+    /// [summary](LoadSummary::renumbered_from) tells.
     #[inline]
-    pub fn highest_id(&self) -> Option<u64> {
-        self.load.header().highest_id
+    pub fn number_rows(&mut self, count: NonZeroU64) -> Result<u64> {
+        self.load.number_rows(count)
     }
 
-    /// Writes the entries as one commit. It then merges segments if that is due, while other threads
-    /// may write.
+    /// Sorts the entries, waits for its turn, and writes them as one commit. It then merges segments if
+    /// that is due, while others may write.
     pub fn commit(self) -> Result<LoadSummary> {
         self.load.commit()
     }

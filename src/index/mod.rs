@@ -35,4 +35,4 @@ pub use snapshot::Snapshot;
 pub use state::options::Options;
 pub(crate) use write::load::Load;
 pub use write::load::LoadSummary;
-pub use writer::Writer;
+pub use writer::{OwnedWriter, Writer};

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, RangeBounds};
+use std::sync::MutexGuard;
 
 use super::filter::{Filter, IdRange};
 use super::write::transaction::Transaction;
@@ -15,17 +16,64 @@ use crate::{Error, Hit, Id, Item, Result};
 ///
 /// A commit waits for the disk, so gather many changes in one. For more than about a million,
 /// [`Index::bulk_load`](crate::Index::bulk_load) is faster.
+///
+/// All other writes wait for it, so it stays on its thread, and a task that may move cannot hold it across
+/// an `.await`:
+///
+/// ```compile_fail
+/// # let index = hamdex::Index::<u64>::temporary(std::env::temp_dir(), &hamdex::Options::new()).unwrap();
+/// tokio::spawn(async move {
+///     let tx = index.write().unwrap();
+///     tokio::task::yield_now().await;
+///     tx.commit()
+/// });
+/// ```
 #[must_use = "changes are discarded unless the writer is committed"]
 pub struct Writer<'a, F: Bits, I: Id = u64> {
     pub(crate) transaction: HeldTransaction<'a>,
     /// For converting an item.
     room: BodyBuf,
     types: PhantomData<fn() -> (F, I)>,
+    stays_on_its_thread: PhantomData<MutexGuard<'static, ()>>,
+}
+
+/// A write transaction that can be stored, and sent to another thread.
+///
+/// All other writes wait for it, those of the thread that has it too. So never hold it across an `.await`.
+///
+/// ```
+/// # let index = hamdex::Index::<u64>::temporary(std::env::temp_dir(), &hamdex::Options::new())?;
+/// let mut owned = index.write_owned()?;
+/// owned.with(|tx| tx.insert(1, 0xff00))?;
+/// std::thread::spawn(move || owned.commit()).join().unwrap()?;
+/// assert_eq!(index.snapshot()?.len(), 1);
+/// # Ok::<(), hamdex::Error>(())
+/// ```
+#[must_use = "changes are discarded unless the writer is committed"]
+pub struct OwnedWriter<F: Bits, I: Id = u64> {
+    transaction: Box<Transaction>,
+    types: PhantomData<fn() -> (F, I)>,
+}
+
+impl<F: Bits, I: Id> OwnedWriter<F, I> {
+    pub(super) fn new(transaction: Transaction) -> Self {
+        Self { transaction: Box::new(transaction), types: PhantomData }
+    }
+
+    /// Lends it to `work` as a [`Writer`].
+    pub fn with<T>(&mut self, work: impl FnOnce(&mut Writer<F, I>) -> T) -> T {
+        work(&mut Writer::lent(&mut self.transaction))
+    }
+
+    /// As [`Writer::commit`].
+    pub fn commit(self) -> Result<()> {
+        self.transaction.commit()
+    }
 }
 
 pub(crate) enum HeldTransaction<'a> {
     Owned(Box<Transaction>),
-    /// That of a shared commit, for one call of [`Index::apply`](crate::Index::apply).
+    /// That of a shared commit, for one call of [`Index::apply`](crate::Index::apply), or of an [`OwnedWriter`].
     Lent(&'a mut Transaction),
 }
 
@@ -39,7 +87,12 @@ impl<'a, F: Bits, I: Id> Writer<'a, F, I> {
     }
 
     fn holding(transaction: HeldTransaction<'a>) -> Self {
-        Self { transaction, room: BodyBuf::default(), types: PhantomData }
+        Self {
+            transaction,
+            room: BodyBuf::default(),
+            types: PhantomData,
+            stays_on_its_thread: PhantomData,
+        }
     }
 
     /// Adds an entry with this fingerprint alone, or replaces the whole item of an id that is present.
@@ -164,11 +217,13 @@ impl<'a, F: Bits, I: Id> Writer<'a, F, I> {
     }
 
     /// Makes all changes durable and visible, or none. It then merges segments if that is due, while
-    /// other threads may write.
+    /// others may write.
     pub fn commit(self) -> Result<()> {
         match self.transaction {
             HeldTransaction::Owned(transaction) => transaction.commit(),
-            HeldTransaction::Lent(_) => Err(Error::invalid("`Index::apply` commits by itself")),
+            HeldTransaction::Lent(_) => {
+                Err(Error::invalid("a writer that is only lent cannot commit"))
+            }
         }
     }
 }
@@ -199,5 +254,12 @@ impl<F: Bits, I: Id> fmt::Debug for Writer<'_, F, I> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let path = self.transaction.file().store.path();
         f.debug_struct("Writer").field("path", &path).finish_non_exhaustive()
+    }
+}
+
+impl<F: Bits, I: Id> fmt::Debug for OwnedWriter<F, I> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let path = self.transaction.file().store.path();
+        f.debug_struct("OwnedWriter").field("path", &path).finish_non_exhaustive()
     }
 }

@@ -49,7 +49,7 @@ impl InFlight {
     pub fn begin(self: &Arc<Self>, extent: Extent) -> PyResult<Ticket> {
         let thread = thread::current().id();
         let mut register = lock(&self.register);
-        // The library would first wait some seconds, in case the open write was sent to another thread.
+        // The library would wait for it, in case the open write was sent to another thread.
         if register.writes.contains(&Write { thread, extent: Extent::Open }) {
             return Err(raise(Error::NestedWrite));
         }

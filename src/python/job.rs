@@ -43,11 +43,14 @@ pub type Pulse<'a> = &'a mut dyn FnMut() -> Result<()>;
 pub struct Resources {
     memory: usize,
     threads: usize,
+    /// In seconds, which may be infinite.
+    wait: f64,
 }
 
 impl Resources {
     pub fn options(self) -> Options {
-        Options::new().memory(self.memory).threads(self.threads)
+        let wait = Duration::try_from_secs_f64(self.wait).unwrap_or(Duration::MAX);
+        Options::new().memory(self.memory).threads(self.threads).wait(wait)
     }
 }
 

@@ -48,7 +48,7 @@ mod _native {
         scope::Scope,
         streams::{Entries, Pairs, pairs},
         texts::fingerprint,
-        writes::{Load, Writer, backup, check},
+        writes::{Load, Loaded, Writer, backup, check},
     };
 
     #[pymodule_export]

@@ -1,13 +1,15 @@
 //! Brief writes, loads, transactions, and the work on a whole file.
 
+use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use hamdex::{AnyIndex, Options, Result};
+use hamdex::{AnyId, AnyIndex, Options, OwnedWriter, Result};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use crate::arrays::{Fingerprints, Ids, fingerprint_object};
+use crate::error::raise;
 use crate::filter::Filter;
 use crate::in_flight::Ticket;
 use crate::items::{Added, AnyLoader, AnyWriter, insert_rows, push_rows};
@@ -44,7 +46,7 @@ impl Write {
         self.job.clone().run_beside(py, || self.end_with(|index| index.compact()))
     }
 
-    /// Waits for the turn to write, which `open` takes.
+    /// Begins a load or a transaction, for which `open` may wait.
     fn open<T: Send>(
         self,
         py: Python,
@@ -77,8 +79,9 @@ impl Load {
 
 #[pymethods]
 impl Load {
-    fn highest_id(&self) -> PyResult<Option<u64>> {
-        self.write.with(|write| Ok(write.handle.highest_id()))
+    /// Returns the first of so many numbers for rows without ids.
+    fn number_rows(&self, count: NonZeroU64) -> PyResult<u64> {
+        self.write.with(|write| write.handle.number_rows(count).map_err(raise))
     }
 
     #[pyo3(signature = (fingerprints, ids, extras=None))]
@@ -95,11 +98,10 @@ impl Load {
         })
     }
 
-    /// Returns how many rows repeated an id.
-    fn commit(&self, py: Python) -> PyResult<u64> {
+    fn commit(&self, py: Python) -> PyResult<Loaded> {
         let write = self.write.take()?;
         let summary = write.job.clone().run_beside(py, || write.end_with(AnyLoader::commit))?;
-        Ok(summary.repeated)
+        Ok(Loaded { repeated: summary.repeated, renumbered_from: summary.renumbered_from })
     }
 
     fn __enter__(this: Py<Self>) -> Py<Self> {
@@ -112,9 +114,17 @@ impl Load {
     }
 }
 
+/// What a load did.
+#[pyclass(frozen, get_all, module = "hamdex._native")]
+pub struct Loaded {
+    /// The rows that repeated an id.
+    repeated: u64,
+    renumbered_from: Option<u64>,
+}
+
 #[pyclass(frozen, weakref, module = "hamdex._native")]
 pub struct Writer {
-    write: Owned<Write<AnyWriter<'static>>>,
+    write: Owned<Write<OwnedWriter<Vec<u8>, AnyId>>>,
     shape: Arc<Shape>,
 }
 
@@ -125,7 +135,7 @@ impl Writer {
 
     pub fn commit(&self, py: Python) -> PyResult<()> {
         let write = self.write.take()?;
-        write.job.clone().run_beside(py, || write.end_with(AnyWriter::commit))
+        write.job.clone().run_beside(py, || write.end_with(OwnedWriter::commit))
     }
 
     /// A failure closes the transaction, so that no half of a call is ever committed.
@@ -135,7 +145,7 @@ impl Writer {
         change: impl FnOnce(&mut AnyWriter, Pulse) -> Result<T> + Send,
     ) -> PyResult<T> {
         self.write.with_or_close(py, |Write { handle: writer, job, .. }| {
-            job.run_pulsed(py, |pulse| change(writer, pulse))
+            job.run_pulsed(py, |pulse| writer.with(|writer| change(writer, pulse)))
         })
     }
 }

@@ -1,8 +1,9 @@
 //! What redb reads, writes and locks through. It also keeps a writer from building on damaged pages.
 //!
 //! redb trusts what it reads, frees whatever that points to, and writes it back under fresh
-//! checksums. So its bookkeeping is verified before it reads any, and remembered: a page that redb
-//! reads later must be as it was then, or as redb has written it since.
+//! checksums. So its bookkeeping is verified before it reads any, at the open and after each
+//! other writer, and remembered: a page that redb reads later must be as it was then, or as redb has
+//! written it since.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -13,7 +14,8 @@ use redb::backends::FileBackend;
 use redb::{BackendError, StorageBackend};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::medium::Medium;
+use super::locks::{TRANSACTION_BYTE, Waiter};
+use super::medium::{LastWriter, Medium};
 use super::pages::{Depth, FileHeader, HEADER_BYTES, LEAF, Page};
 use crate::support::debug::debug_as;
 use crate::support::parallel::lock;
@@ -65,18 +67,46 @@ impl Backend {
         if !last_seen.can_become(&header) {
             return Err(self.medium.found_overwritten());
         }
-        // redb now has the writer's lock, and has neither read a page nor written anything.
-        if self.purpose == Purpose::Writing && last_seen.header.is_none() {
-            last_seen.length = Some(self.medium.length()?);
-            if header.is_trusted() {
-                self.medium.verify(&header, Depth::Bookkeeping, |offset, page| {
+        let left = last_seen.left.and_then(|left| left.header);
+        if left.is_some_and(|left| left.published() != header.published()) {
+            // Another writer may have used any page again.
+            self.known_pages.clear();
+        }
+        last_seen.header = Some(header);
+        Ok(header)
+    }
+
+    /// Call it once redb has the lock for a transaction, and before it reads a page or writes anything.
+    /// If another writer has been there, its bookkeeping is verified.
+    fn take_over(&self) -> Result<()> {
+        let medium = &self.medium;
+        let mut last_seen = lock(&medium.last_seen);
+        let now = medium.outline()?;
+        if medium.writer_of(now, &last_seen)? == LastWriter::Another {
+            self.known_pages.clear();
+            if let Some(header) = now.header.filter(FileHeader::is_trusted) {
+                medium.verify(&header, Depth::Bookkeeping, |offset, page| {
                     self.known_pages.note(offset, page);
                     Ok(())
                 })?;
             }
+            last_seen.left = Some(now);
         }
-        last_seen.header = Some(header);
-        Ok(header)
+        if let Some(claim) = medium.claim.get().filter(|claim| !claim.is_ours()) {
+            claim.renew();
+        }
+        Ok(())
+    }
+
+    /// Takes over if the lock that has just been taken is that of a transaction.
+    fn after_locking(&self, start: Bound<u64>, end: Bound<u64>) -> BackendResult<()> {
+        if !is_transaction_lock(start, end) {
+            return Ok(());
+        }
+        self.take_over().map_err(|error| {
+            let _ = self.unlock_range(start, end);
+            wrapped(error)
+        })
     }
 
     /// Every change of the file goes through here, so that none spoils what another program wrote.
@@ -90,12 +120,24 @@ impl Backend {
         change(&*self.medium.backend).map_err(|error| self.fatal(self.medium.translate(error)))
     }
 
-    fn wait_for(&self, try_lock: impl Fn() -> BackendResult<bool>) -> Result<()> {
+    /// Returns whether the lock was taken in time.
+    fn wait_for(
+        &self,
+        waiter: &Waiter,
+        try_lock: impl Fn() -> BackendResult<bool>,
+    ) -> Result<bool> {
         let medium = &self.medium;
-        let try_lock = || try_lock().map_err(|error| medium.translate(error));
-        let is_taken = medium.waiter.wait(try_lock, || medium.modified())?;
-        if is_taken { Ok(()) } else { Err(Error::stalled(&medium.path)) }
+        waiter.wait(|| try_lock().map_err(|error| medium.translate(error)), || medium.modified())
     }
+
+    fn wait_for_header(&self, try_lock: impl Fn() -> BackendResult<bool>) -> Result<()> {
+        let is_taken = self.wait_for(&self.medium.header_waiter, try_lock)?;
+        if is_taken { Ok(()) } else { Err(Error::stalled(&self.medium.path)) }
+    }
+}
+
+fn is_transaction_lock(start: Bound<u64>, end: Bound<u64>) -> bool {
+    start == Bound::Included(TRANSACTION_BYTE) && end == start
 }
 
 impl StorageBackend for Backend {
@@ -124,6 +166,9 @@ impl StorageBackend for Backend {
             let mut last_seen = lock(&self.medium.last_seen);
             self.change(|file| file.write(0, data))?;
             last_seen.header = Some(FileHeader(header));
+            if let Some(left) = &mut last_seen.left {
+                left.header = Some(FileHeader(header));
+            }
             return Ok(());
         }
         self.medium.note_write(offset + data.len() as u64);
@@ -136,7 +181,9 @@ impl StorageBackend for Backend {
     fn set_len(&self, length: u64) -> BackendResult<()> {
         let mut last_seen = lock(&self.medium.last_seen);
         self.change(|file| file.set_len(length))?;
-        last_seen.length = Some(length);
+        if let Some(left) = &mut last_seen.left {
+            left.length = length;
+        }
         Ok(())
     }
 
@@ -145,24 +192,43 @@ impl StorageBackend for Backend {
     }
 
     fn close(&self) -> BackendResult<()> {
-        self.medium.backend.close()
+        let medium = &self.medium;
+        // The claim stays for as long as the file may have to be recovered.
+        let is_clean = || medium.header().is_ok_and(|header| !header.needs_recovery());
+        if let Some(claim) = medium.claim.get()
+            && (medium.is_overwritten() || is_clean() && !medium.has_other_writer())
+        {
+            claim.withdraw();
+        }
+        medium.backend.close()
     }
 
     fn try_lock_range(&self, start: Bound<u64>, end: Bound<u64>) -> BackendResult<bool> {
-        self.medium.backend.try_lock_range(start, end)
+        let is_taken = self.medium.backend.try_lock_range(start, end)?;
+        if is_taken {
+            self.after_locking(start, end)?;
+        }
+        Ok(is_taken)
     }
 
     fn try_lock_shared_range(&self, start: Bound<u64>, end: Bound<u64>) -> BackendResult<bool> {
         self.medium.backend.try_lock_shared_range(start, end)
     }
 
-    /// Only a writer asks for this, mostly in the middle of a commit.
     fn lock_range(&self, start: Bound<u64>, end: Bound<u64>) -> BackendResult<()> {
-        self.wait_for(|| self.try_lock_range(start, end)).map_err(|error| self.fatal(error))
+        let try_lock = || self.medium.backend.try_lock_range(start, end);
+        if !is_transaction_lock(start, end) {
+            // It is the header's, in the middle of a commit.
+            return self.wait_for_header(try_lock).map_err(|error| self.fatal(error));
+        }
+        if !self.wait_for(&self.medium.transaction_waiter, try_lock).map_err(wrapped)? {
+            return Err(wrapped(Error::locked(&self.medium.path)));
+        }
+        self.after_locking(start, end)
     }
 
     fn lock_shared_range(&self, start: Bound<u64>, end: Bound<u64>) -> BackendResult<()> {
-        self.wait_for(|| self.try_lock_shared_range(start, end)).map_err(wrapped)
+        self.wait_for_header(|| self.try_lock_shared_range(start, end)).map_err(wrapped)
     }
 
     fn unlock_range(&self, start: Bound<u64>, end: Bound<u64>) -> BackendResult<()> {
@@ -196,6 +262,10 @@ impl KnownPages {
             Page::Records => return,
         };
         lock(&self.by_offset).insert(offset, expected);
+    }
+
+    fn clear(&self) {
+        lock(&self.by_offset).clear();
     }
 
     /// Whether nothing speaks against a page that has been read.

@@ -50,9 +50,11 @@ impl Store {
 
         header.start_journal();
         let kept = self.kept_seeds(&listings);
+        // Another's merge deletes them when it is published.
+        let must_leave_parts = self.may_others_hold_parts()?;
         self.call(|| {
             delete_trees(&transaction, |name| match seed_of_tree(name) {
-                Some(seed) => !kept.contains(&seed),
+                Some(seed) => !kept.contains(&seed) && !must_leave_parts,
                 None if HEADER_TREES.contains(&name) || name == MERGE_FAILURE.name() => false,
                 None => name.starts_with("hamdex/"),
             })?;
@@ -78,9 +80,13 @@ impl Store {
         if was_swept { Ok(()) } else { self.drop_orphans() }
     }
 
-    /// Deletes the parts that are neither listed nor held. Writes nothing if there are none.
+    /// Deletes the parts that are neither listed nor held. Writes nothing if there are none, or
+    /// if they may be another's.
     pub(super) fn drop_orphans(self: &Arc<Self>) -> Result<()> {
         let transaction = self.begin_write()?;
+        if self.may_others_hold_parts()? {
+            return Ok(());
+        }
         let kept = self.kept_seeds(&StoredCommit::latest(self)?.manifest()?);
         let is_orphan = |name: &str| seed_of_tree(name).is_some_and(|seed| !kept.contains(&seed));
         let deleted = self.call(|| delete_trees(&transaction, is_orphan))?;

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use redb::{
     Builder, CompactionMode, ConcurrencyMode, Database, ReadOnlyDatabase, ReadTransaction,
@@ -11,7 +11,6 @@ use redb::{
 };
 
 use super::boundary::{Guarded, guard};
-use super::identity::Claim;
 use super::medium::Medium;
 use super::pages::{Depth, FileHeader};
 use super::slab::{Extent, SlabId};
@@ -29,8 +28,6 @@ pub(crate) struct Store {
     commits: AtomicU64,
     /// The seeds of the parts that must stay, once for each hold on them.
     pub(super) held: Mutex<Vec<u64>>,
-    /// Declared before the handle, so that it is withdrawn before the next writer can open the file.
-    pub(super) claim: OnceLock<Claim>,
     is_writable: bool,
     handle: RwLock<Guarded<Handle>>,
 }
@@ -52,7 +49,7 @@ pub(crate) struct Stamp {
 /// redb's settings for an index.
 pub(super) fn builder(cache_bytes: usize) -> Builder {
     let mut builder = Builder::new();
-    builder.set_concurrency_mode(ConcurrencyMode::SingleWriter).set_cache_size(cache_bytes);
+    builder.set_concurrency_mode(ConcurrencyMode::MultiWriter).set_cache_size(cache_bytes);
     builder
 }
 
@@ -65,7 +62,6 @@ impl Store {
             is_swept: AtomicBool::new(false),
             commits: AtomicU64::new(0),
             held: Mutex::default(),
-            claim: OnceLock::new(),
             is_writable: matches!(handle, Handle::Writable(_)),
             handle: RwLock::new(Guarded::new(handle)),
         })
@@ -75,14 +71,18 @@ impl Store {
         &self.medium.path
     }
 
-    /// Counts the commits that were tried through this handle.
-    pub fn commits(&self) -> u64 {
-        self.commits.load(Ordering::Acquire)
+    /// Rises with each commit that is tried through this handle, and when [`Self::check_writable`] or a
+    /// transaction finds another's.
+    pub fn known_changes(&self) -> u64 {
+        self.commits.load(Ordering::Acquire) + self.medium.changes_by_others.load(Ordering::Acquire)
     }
 
     /// Changes with every commit. `None` if it cannot tell.
     pub fn stamp(&self) -> Option<Stamp> {
-        Some(Stamp { commits: self.commits(), header: self.medium.header().ok()? })
+        Some(Stamp {
+            commits: self.commits.load(Ordering::Acquire),
+            header: self.medium.header().ok()?,
+        })
     }
 
     /// Address space that the system would not give for the map.
@@ -119,13 +119,13 @@ impl Store {
         }
     }
 
-    pub fn is_writable(&self) -> bool {
-        self.is_writable
+    /// Whether redb refuses to go on, so that the index must be reopened.
+    pub fn has_failed(&self) -> bool {
+        self.medium.failure.get().is_some()
     }
 
-    /// Whether this handle or another has the file open for writing.
-    pub fn has_writer(&self) -> bool {
-        self.is_writable || self.medium.has_other_writer()
+    pub fn is_writable(&self) -> bool {
+        self.is_writable
     }
 
     /// Fails unless a commit would be there for whoever opens the path next.
@@ -136,7 +136,7 @@ impl Store {
         if self.has_lost_its_name() {
             return Err(Error::Replaced { path: self.path().into() });
         }
-        self.medium.confirm_content()
+        self.medium.last_writer().map(drop)
     }
 
     /// The absolute path that it was opened by, unless the file never had one.
@@ -183,9 +183,8 @@ impl Store {
         Ok(Guarded::new(transaction))
     }
 
-    /// Waits for another thread's transaction, all of which are brief.
+    /// Waits for the transaction of another thread or process, all of which are brief.
     pub(super) fn begin_write(&self) -> Result<Guarded<WriteTransaction>> {
-        self.medium.confirm_content()?;
         // After a commit that gave up waiting, redb refuses too, but would call it damage.
         match self.medium.failure.get() {
             Some(stalled @ Error::Locked { .. }) => return Err(stalled.for_another_caller()),
@@ -221,21 +220,6 @@ impl Store {
         let Handle::Writable(database) = &mut **handle else {
             return Err(Error::ReadOnly { path: self.path().into() });
         };
-        self.medium.confirm_content()?;
         self.call(|| Ok(database.compact(CompactionMode::Balanced).map(drop)?))
-    }
-}
-
-impl Drop for Store {
-    fn drop(&mut self) {
-        // Closing writes too, which must not spoil what another program has put in the file.
-        let is_as_left = self.is_writable && self.medium.confirm_content().is_ok();
-        let stays_unclean = self.medium.failure.get().is_some() || *self.met_damage.get_mut();
-        if let Some(claim) = self.claim.take()
-            && is_as_left
-            && stays_unclean
-        {
-            claim.leave();
-        }
     }
 }

@@ -1,8 +1,10 @@
 //! Whether a file is still the one that it was: under its name, with its content, and no copy.
 
 use std::fs::{File, Metadata};
+use std::hash::{BuildHasher, RandomState};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use super::pages::FileHeader;
 
@@ -15,7 +17,7 @@ struct FileId {
     inode: u64,
     /// The time of its making has to stand in for an inode.
     #[cfg(not(unix))]
-    created: std::time::SystemTime,
+    created: SystemTime,
 }
 
 impl FileId {
@@ -56,12 +58,21 @@ impl FileName {
     }
 }
 
-/// The file as this handle has last read or written it.
+/// The file as this handle knows it.
 #[derive(Default)]
 pub struct LastSeen {
+    /// As it was last read or written.
     pub header: Option<FileHeader>,
-    /// Known only to a writer.
-    pub length: Option<u64>,
+    /// As it was at the end of this handle's last transaction. `None` in a reader.
+    pub left: Option<Outline>,
+}
+
+/// What changes with every commit, and when the file is cut or overwritten.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Outline {
+    /// `None` in a file that is too short to have one.
+    pub header: Option<FileHeader>,
+    pub length: u64,
 }
 
 impl LastSeen {
@@ -76,38 +87,50 @@ impl LastSeen {
     }
 }
 
-/// Tells a file that a crashed writer left from a copy of a file in use.
+/// A note on the file's inode, in an extended attribute, of the handle that wrote last. It settles two
+/// things that the file's bytes cannot.
 ///
-/// Both look unclean to redb, whose quick recovery trusts every page. That holds after a crash, but
-/// a copy may mix the pages of several commits. So a writer notes the file's inode in an extended
-/// attribute while it has the file open, and an unclean file without that note is verified whole.
+/// - A file that a crashed writer left and a copy of a file in use both look unclean to redb, whose quick
+///   recovery trusts every page. But a copy may mix the pages of several commits, so an unclean file
+///   without the note is verified whole.
+/// - A writer finds the file changed after another's commit, and after a copy over it. Only the first
+///   has put its name in the note.
 ///
-/// The claim is withdrawn when it is dropped. Where it cannot be made, recovery is only slower.
-pub struct Claim(Option<File>);
-
-impl Claim {
-    pub fn new(file: Option<File>) -> Self {
-        if let Some(file) = &file {
-            attribute::set(file);
-        }
-        Self(file)
-    }
-
-    /// Lets the claim stand. This is for a writer that has failed, which leaves the file as a crash would.
-    pub fn leave(mut self) {
-        self.0 = None;
-    }
-
-    pub fn stands_on(path: &Path) -> bool {
-        File::open(path).is_ok_and(|file| attribute::names_this_file(&file))
-    }
+/// Where there can be no note, recovery is slower, and a copy of a later state passes for a commit.
+pub struct Claim {
+    file: File,
+    /// The inode's identity, and then a random number for this handle. `None` if the first is unknown.
+    note: Option<[u64; 3]>,
 }
 
-impl Drop for Claim {
-    fn drop(&mut self) {
-        if let Some(file) = &self.0 {
-            attribute::remove(file);
+impl Claim {
+    pub fn new(file: File) -> Self {
+        let handle = RandomState::new().hash_one((std::process::id(), SystemTime::now()));
+        let note = attribute::inode(&file).map(|[number, birth]| [number, birth, handle]);
+        Self { file, note }
+    }
+
+    /// Whether no other handle has written since this one [renewed](Self::renew) it.
+    pub fn is_ours(&self) -> bool {
+        self.note.is_some() && attribute::read(&self.file) == self.note
+    }
+
+    pub fn renew(&self) {
+        // Another handle's note would make that one take this handle's commits for a copy.
+        if !self.note.is_some_and(|note| attribute::write(&self.file, note)) {
+            self.withdraw();
         }
+    }
+
+    pub fn withdraw(&self) {
+        attribute::remove(&self.file);
+    }
+
+    /// Whether some handle's claim stands on the file.
+    pub fn stands_on(path: &Path) -> bool {
+        let Ok(file) = File::open(path) else { return false };
+        let Some([number, birth, _]) = attribute::read(&file) else { return false };
+        attribute::inode(&file) == Some([number, birth])
     }
 }
 
@@ -116,26 +139,27 @@ mod attribute {
     use std::fs::File;
     use std::os::unix::fs::MetadataExt;
 
+    use bytemuck::{bytes_of, bytes_of_mut};
     use rustix::fs::{XattrFlags, fgetxattr, fremovexattr, fsetxattr};
 
     const NAME: &str = "user.hamdex.writer";
 
     /// The inode's number with its time of birth, since the numbers of deleted files are used again.
-    fn inode(file: &File) -> Option<[u8; 16]> {
+    pub fn inode(file: &File) -> Option<[u64; 2]> {
         let metadata = file.metadata().ok()?;
         let birth = metadata.created().ok()?.duration_since(std::time::UNIX_EPOCH).ok()?;
-        Some(bytemuck::cast([metadata.ino(), birth.as_nanos() as u64]))
+        Some([metadata.ino(), birth.as_nanos() as u64])
     }
 
-    pub fn set(file: &File) {
-        if let Some(inode) = inode(file) {
-            let _ = fsetxattr(file, NAME, &inode, XattrFlags::empty());
-        }
+    /// The note of an older release lacks the last word, which is then 0.
+    pub fn read(file: &File) -> Option<[u64; 3]> {
+        let mut note = [0; 3];
+        fgetxattr(file, NAME, bytes_of_mut(&mut note)).ok()?;
+        Some(note)
     }
 
-    pub fn names_this_file(file: &File) -> bool {
-        let mut value = [0; 16];
-        fgetxattr(file, NAME, &mut value[..]).is_ok() && Some(value) == inode(file)
+    pub fn write(file: &File, note: [u64; 3]) -> bool {
+        fsetxattr(file, NAME, bytes_of(&note), XattrFlags::empty()).is_ok()
     }
 
     pub fn remove(file: &File) {
@@ -145,9 +169,19 @@ mod attribute {
 
 #[cfg(not(target_os = "linux"))]
 mod attribute {
-    pub fn set(_: &std::fs::File) {}
-    pub fn remove(_: &std::fs::File) {}
-    pub fn names_this_file(_: &std::fs::File) -> bool {
+    use std::fs::File;
+
+    pub fn inode(_: &File) -> Option<[u64; 2]> {
+        None
+    }
+
+    pub fn read(_: &File) -> Option<[u64; 3]> {
+        None
+    }
+
+    pub fn write(_: &File, _: [u64; 3]) -> bool {
         false
     }
+
+    pub fn remove(_: &File) {}
 }

@@ -1,7 +1,7 @@
 //! Waiting for redb's locks. redb itself would wait without end, and deaf to signals, for a process
 //! that is stopped while it holds one.
 
-use std::ops::Bound;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -9,8 +9,10 @@ use crate::support::parallel::lock;
 use crate::support::progress::{Meter, Observer, Stage};
 use crate::{Error, Result};
 
-/// The byte of the file that a writer keeps locked while it has the file open.
-pub const WRITER_BYTE: Bound<u64> = Bound::Included((1 << 62) + 1);
+/// The byte of the file that a writer keeps locked during each of redb's transactions.
+pub const TRANSACTION_BYTE: u64 = 1 << 62;
+/// The byte on which each writer keeps a shared lock while it has the file open.
+pub const WRITER_BYTE: u64 = TRANSACTION_BYTE + 1;
 
 /// A lock is mostly held for microseconds. The observer hears only of a longer wait than this.
 const UNREMARKABLE_WAIT: Duration = Duration::from_millis(200);
@@ -19,6 +21,35 @@ const SHORTEST_NAP: Duration = Duration::from_micros(10);
 const LONGEST_NAP: Duration = Duration::from_millis(20);
 /// A wait that starts so soon after another has failed is for the same holder.
 const SAME_HOLDER: Duration = Duration::from_secs(1);
+
+/// How long one write may wait for other writers, in all.
+#[derive(Clone, Copy)]
+pub(crate) struct Patience<'a> {
+    start: Instant,
+    limit: Duration,
+    observer: Option<&'a Observer<'a>>,
+}
+
+impl<'a> Patience<'a> {
+    pub fn new(limit: Duration, observer: Option<&'a Observer<'a>>) -> Self {
+        Self { start: Instant::now(), limit, observer }
+    }
+
+    pub fn left(&self) -> Duration {
+        self.limit.saturating_sub(self.start.elapsed())
+    }
+
+    /// Fails once the time is up, or if the observer, who hears of a long wait, ends it.
+    pub fn check(&self, path: &Path) -> Result<()> {
+        let waited = self.start.elapsed();
+        if waited >= self.limit {
+            return Err(Error::locked(path));
+        } else if waited > UNREMARKABLE_WAIT {
+            Meter::new(self.observer, Stage::Waiting, None).advance(0)?;
+        }
+        Ok(())
+    }
+}
 
 /// A time in which a lock was held and the file did not change.
 #[derive(Clone, Copy)]
@@ -106,8 +137,7 @@ pub fn retry_while_locked<T>(
 ) -> Result<T> {
     let start = Instant::now();
     let meter = Meter::new(observer, Stage::Waiting, None);
-    let is_locked = |error: &Error| matches!(error, Error::Locked { .. });
-    retry(patience, is_locked, || {
+    retry(patience, Error::is_passing_lock, || {
         if start.elapsed() > UNREMARKABLE_WAIT {
             meter.advance(0)?;
         }

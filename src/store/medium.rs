@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::fs::File;
+use std::ops::Bound::Included;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -13,7 +14,7 @@ use std::time::{Duration, SystemTime};
 use redb::{BackendError, StorageBackend};
 
 use super::boundary::translate;
-use super::identity::{FileName, LastSeen};
+use super::identity::{Claim, FileName, LastSeen, Outline};
 use super::locks::{WRITER_BYTE, Waiter};
 use super::mapping::FileMap;
 use super::pages::{self, Depth, FileHeader, HEADER_BYTES, Page};
@@ -25,6 +26,9 @@ use crate::{Error, Result};
 /// A slab's head lies within so many bytes of its leaf's start.
 const HEAD_REACH: usize = 64;
 
+/// Even a caller that will not wait for its turn waits so long for a step of another's merge.
+const BRIEF_TRANSACTION: Duration = Duration::from_secs(1);
+
 /// What the store needs of an index's options.
 #[derive(Clone)]
 pub(crate) struct Settings {
@@ -33,8 +37,16 @@ pub(crate) struct Settings {
     pub may_map: bool,
     /// How long to wait for a lock whose holder shows no sign of life.
     pub lock_patience: Duration,
-    /// It can end that wait.
+    /// How long to wait for other writers.
+    pub wait: Duration,
+    /// It can end those waits.
     pub observer: Option<Arc<Observer<'static>>>,
+}
+
+#[derive(PartialEq)]
+pub enum LastWriter {
+    ThisHandle,
+    Another,
 }
 
 /// One handle's access to the file, which redb's backend and the parts share.
@@ -48,7 +60,12 @@ pub struct Medium {
     /// Locked while the header or the length is read or changed.
     pub last_seen: Mutex<LastSeen>,
     is_overwritten: AtomicBool,
-    pub waiter: Waiter,
+    /// Rises whenever another writer is found to have changed the file.
+    pub changes_by_others: AtomicU64,
+    /// Unset in a reader, and until a file that may be a torn copy has been verified.
+    pub claim: OnceLock<Claim>,
+    pub header_waiter: Waiter,
+    pub transaction_waiter: Waiter,
     may_map: bool,
     map: Mutex<Option<Arc<FileMap>>>,
     /// Address space that the system would not give.
@@ -69,7 +86,13 @@ impl Medium {
             name: OnceLock::new(),
             last_seen: Mutex::default(),
             is_overwritten: AtomicBool::new(false),
-            waiter: Waiter::new(settings.lock_patience, settings.observer.clone()),
+            changes_by_others: AtomicU64::new(0),
+            claim: OnceLock::new(),
+            header_waiter: Waiter::new(settings.lock_patience, settings.observer.clone()),
+            transaction_waiter: Waiter::new(
+                settings.wait.max(BRIEF_TRANSACTION),
+                settings.observer.clone(),
+            ),
             // Windows cannot cut a file that is mapped.
             may_map: settings.may_map && cfg!(unix),
             map: Mutex::default(),
@@ -133,18 +156,13 @@ impl Medium {
         self.written_end.load(Ordering::Relaxed)
     }
 
-    /// Only a writer keeps track of the length.
-    pub fn is_for_writing(&self) -> bool {
-        lock(&self.last_seen).length.is_some()
-    }
-
     pub fn modified(&self) -> Option<SystemTime> {
         self.file.as_ref()?.metadata().ok()?.modified().ok()
     }
 
     /// Whether some other handle has the file open for writing.
     pub fn has_other_writer(&self) -> bool {
-        self.backend.query_lock_range(WRITER_BYTE, WRITER_BYTE).unwrap_or(true)
+        self.backend.query_lock_range(Included(WRITER_BYTE), Included(WRITER_BYTE)).unwrap_or(true)
     }
 
     /// Verifies the pages of the commit that `header` names. Nobody may commit meanwhile.
@@ -170,16 +188,45 @@ impl Medium {
         Error::changed_while_open(&self.path)
     }
 
-    /// For a writer: fails unless the file is as it has left it.
-    pub fn confirm_content(&self) -> Result<()> {
+    pub fn outline(&self) -> Result<Outline> {
+        let length = self.length()?;
+        let header = if length < HEADER_BYTES as u64 { None } else { Some(self.header()?) };
+        Ok(Outline { header, length })
+    }
+
+    /// Says who has last changed the file, and fails if that was no writer of an index.
+    pub fn last_writer(&self) -> Result<LastWriter> {
         if self.name.get().is_none() {
-            return Ok(());
+            return Ok(LastWriter::ThisHandle);
         }
         let last_seen = lock(&self.last_seen);
-        let is_unchanged = !self.is_overwritten()
-            && last_seen.length == Some(self.length()?)
-            && last_seen.header == Some(self.header()?);
-        if is_unchanged { Ok(()) } else { Err(self.found_overwritten()) }
+        if last_seen.left.is_none() {
+            return Ok(LastWriter::Another);
+        }
+        self.writer_of(self.outline()?, &last_seen)
+    }
+
+    /// [`Self::last_writer`] of a file that has this outline now.
+    pub fn writer_of(&self, now: Outline, last_seen: &LastSeen) -> Result<LastWriter> {
+        if self.is_overwritten() {
+            return Err(self.found_overwritten());
+        } else if last_seen.left == Some(now) {
+            return Ok(LastWriter::ThisHandle);
+        }
+        // Another writer renews the claim before it changes anything, so that is looked at last.
+        let can_be_a_commit = now.header.is_some_and(|header| last_seen.can_become(&header))
+            && !self.claim.get().is_some_and(Claim::is_ours);
+        if last_seen.left.is_some() && !can_be_a_commit {
+            return Err(self.found_overwritten());
+        }
+        self.changes_by_others.fetch_add(1, Ordering::Release);
+        Ok(LastWriter::Another)
+    }
+
+    /// From now on it claims the file whenever it writes.
+    pub fn start_claiming(&self) -> Option<&Claim> {
+        let file = self.file.as_ref()?.try_clone().ok()?;
+        Some(self.claim.get_or_init(|| Claim::new(file)))
     }
 
     /// For a reader: whether the file's commits are still those of the index that it has opened.

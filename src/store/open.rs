@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use redb::ConcurrencyMode::{ExclusiveWriter, SingleWriter};
+use redb::ConcurrencyMode::{ExclusiveWriter, MultiWriter};
 use redb::backends::FileBackend;
 use redb::{Builder, ConcurrencyMode, StorageBackend};
 
@@ -17,12 +17,13 @@ use super::header::Header;
 use super::identity::Claim;
 use super::locks::retry_while_locked;
 use super::medium::{Medium, Settings};
+use super::rights::Right;
 use super::stored_commit::StoredCommit;
 use crate::support::draft::Draft;
 use crate::{Error, IdKind, Result, Width};
 
-/// How long a writer waits for the lock, which a reader holds briefly while it recovers the file.
-const WRITER_PATIENCE: Duration = Duration::from_secs(1);
+/// A reader holds the file for a moment while it recovers that.
+const LEAST_WRITER_PATIENCE: Duration = Duration::from_secs(1);
 /// A reader takes only the header, the manifest and the journal from redb.
 const READER_CACHE_BYTES: usize = 4 << 20;
 /// How long a reader waits for another process to finish recovering the file.
@@ -44,7 +45,7 @@ impl Store {
     pub fn create(path: &Path, header: Header, settings: &Settings) -> Result<Arc<Self>> {
         let (draft, file) = Draft::new(path)?;
         let store = Self::create_in(path, file, header, settings)?;
-        store.make_claim();
+        store.claim_now();
         draft.publish()?;
         store.medium.take_name();
         Ok(store)
@@ -90,26 +91,38 @@ impl Store {
         let store = Self::new(medium, Handle::Writable(database), settings.cache_bytes);
         match header {
             Some(mut header) => store.publish(&mut header, &[], &[])?,
-            // A crash may have left a compaction half done.
-            None => _ = store.record_places()?,
+            None => store.finish_killed_compaction()?,
         }
         Ok(store)
     }
 
-    /// Opens the file for writing, and recovers it if its last writer crashed.
+    /// Gives readers the places back, unless another writer is at work and will do so.
+    fn finish_killed_compaction(self: &Arc<Self>) -> Result<()> {
+        if let Some(_turn) = self.try_right(Right::Turn)? {
+            self.record_places()?;
+        }
+        Ok(())
+    }
+
+    /// Opens the file for writing, and recovers it if its last writer crashed. It waits for a writer of an
+    /// older release, which shares the file with no other.
     pub fn open(path: &Path, settings: &Settings) -> Result<Arc<Self>> {
-        retry_while_locked(WRITER_PATIENCE, settings.observer.as_deref(), || {
-            match Self::try_reading(path, Purpose::Reading, settings) {
-                Ok(reader) => {
-                    // Opening for writing marks the file, so first make sure that it is ours to mark.
-                    StoredCommit::latest(&reader)?;
-                    drop(reader);
-                    Self::try_writing(path, false, settings)
+        retry_while_locked(
+            settings.wait.max(LEAST_WRITER_PATIENCE),
+            settings.observer.as_deref(),
+            || {
+                match Self::try_reading(path, Purpose::Reading, settings) {
+                    Ok(reader) => {
+                        // Opening for writing marks the file, so first make sure that it is ours to mark.
+                        StoredCommit::latest(&reader)?;
+                        drop(reader);
+                        Self::try_writing(path, false, settings)
+                    }
+                    Err(Error::NeedsRecovery { .. }) => Self::try_recovering(path, settings),
+                    Err(error) => Err(error),
                 }
-                Err(Error::NeedsRecovery { .. }) => Self::try_recovering(path, settings),
-                Err(error) => Err(error),
-            }
-        })
+            },
+        )
     }
 
     /// Recovers the file first if its last writer crashed.
@@ -167,9 +180,21 @@ impl Store {
 
         let mut builder = builder(settings.cache_bytes);
         builder.set_check_integrity_on_open(may_be_torn);
+        if !may_be_torn {
+            medium.start_claiming();
+        }
         let store = Self::start(medium, &builder, None, settings)?;
-        store.make_claim();
+        if may_be_torn {
+            store.claim_now();
+        }
         Ok(store)
+    }
+
+    /// For a file that this handle has marked as open already.
+    fn claim_now(&self) {
+        if let Some(claim) = self.medium.start_claiming() {
+            claim.renew();
+        }
     }
 
     fn try_reading(path: &Path, purpose: Purpose, settings: &Settings) -> Result<Arc<Self>> {
@@ -190,11 +215,6 @@ impl Store {
         let database = guard(path, || Ok(builder.open_read_only_with_backend(backend)?))?;
         Ok(Self::new(medium, Handle::ReadOnly(database), cache_bytes))
     }
-
-    fn make_claim(&self) {
-        let file = self.medium.file.as_ref().and_then(|file| file.try_clone().ok());
-        self.claim.get_or_init(|| Claim::new(file));
-    }
 }
 
 fn is_writable(path: &Path) -> bool {
@@ -213,7 +233,7 @@ pub(crate) fn verify_pages(path: &Path, settings: &Settings) -> Result<()> {
     }
     match open_verifying(path, FileBackend::new, ExclusiveWriter, settings) {
         Err(Error::Locked { .. } | Error::NeedsRecovery { .. }) => {
-            open_verifying(path, FileBackend::new, SingleWriter, settings)
+            open_verifying(path, FileBackend::new, MultiWriter, settings)
         }
         outcome => outcome,
     }

@@ -62,6 +62,11 @@ impl FileHeader {
         Some(CommitId { number: u64_at(slot, COMMIT_NUMBER)?, checksum: u128_at(slot, CHECKSUM)? })
     }
 
+    /// Whether a writer has it open, or has crashed.
+    pub fn needs_recovery(&self) -> bool {
+        self.has(NEEDS_RECOVERY)
+    }
+
     /// The header as a recovery would leave it, as far as a reader is concerned.
     pub fn as_if_recovered(mut self) -> Self {
         self.0[FLAGS] &= !(NEEDS_RECOVERY | PRIMARY_IS_UNFLUSHED);

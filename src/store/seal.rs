@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime};
 
 use super::mapping::FileMap;
-use super::medium::Medium;
+use super::medium::{LastWriter, Medium};
 use super::pages::SLOT_CHECKSUMS;
 use super::part::Part;
 use crate::support::parallel::lock;
@@ -124,14 +124,15 @@ impl Seal {
         parts: impl FnOnce() -> Vec<&'a Part>,
     ) -> bool {
         let mut is_final = true;
-        let holds = if medium.is_for_writing() {
-            medium.confirm_content().is_ok()
-        } else if medium.has_other_writer() {
-            true
-        } else {
-            // A copy that is still under way may yet reach the slabs.
-            is_final = self.has_been_still(header, medium.modified());
-            parts().into_iter().all(Part::are_read_slabs_in_place)
+        let holds = match medium.last_writer() {
+            Err(_) => false,
+            Ok(LastWriter::ThisHandle) => true,
+            Ok(LastWriter::Another) if medium.has_other_writer() => true,
+            Ok(LastWriter::Another) => {
+                // A copy that is still under way may yet reach the slabs.
+                is_final = self.has_been_still(header, medium.modified());
+                parts().into_iter().all(Part::are_read_slabs_in_place)
+            }
         };
         if holds && is_final {
             self.harmless_header.store(header, Ordering::Relaxed);

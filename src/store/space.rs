@@ -58,9 +58,9 @@ impl Store {
     /// Moves the pages to the front of the file, and returns whether the places were recorded near the
     /// rest. It waits for readers for as long as `patience` allows.
     ///
-    /// The caller has the turn to write, and no hold exists.
+    /// The caller has the turn and the right to merge, so no hold exists.
     pub fn shrink(self: &Arc<Self>, filler_pages: u64, patience: Duration) -> Result<bool> {
-        self.drop_earlier_orphans()?;
+        self.drop_orphans()?;
         self.withdraw_places(filler_pages)?;
 
         let is_busy = |error: &Error| matches!(error, Error::SnapshotOpen { .. });
@@ -87,8 +87,8 @@ impl Store {
     }
 
     /// Learns the places that are withdrawn, and returns the last page that it has written. Writes
-    /// nothing if there are none.
-    pub(super) fn record_places(self: &Arc<Self>) -> Result<u64> {
+    /// nothing if there are none. The caller has the turn, so no compaction is under way.
+    pub fn record_places(self: &Arc<Self>) -> Result<u64> {
         let stored = StoredCommit::latest(self)?;
         let mut header = stored.header.clone();
         let mut listings = stored.manifest()?;

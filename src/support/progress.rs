@@ -25,8 +25,8 @@ pub enum Stage {
     Searching,
     /// Reading files of documents, counted in bytes as they are stored.
     ReadingFiles,
-    /// Waiting for another thread's write, or for a lock that another process has held for a while. A
-    /// commit that is cancelled at that lock has taken effect whole or not at all, and its index must
+    /// Waiting for another write, or for a lock that another process has held for a while. A
+    /// commit that is cancelled at such a lock has taken effect whole or not at all, and its index must
     /// be reopened.
     Waiting,
 }

@@ -170,10 +170,12 @@ fn check_and_compact() {
     sandbox.run("check a.hdx").ok().says("1000 entries");
     let mut bytes = std::fs::read(sandbox.path("a.hdx")).unwrap();
     assert!(bytes.len() < 200_000);
-    let place = bytes
-        .chunks(4096)
-        .position(|page| page[0] == 1 && page[4000..].iter().any(|&byte| byte != 0));
-    bytes[place.unwrap() * 4096 + 2000] ^= 1;
+    // Some of the full leaves may be free pages.
+    let is_full_leaf =
+        |page: &&mut [u8]| page[0] == 1 && page[4000..].iter().any(|&byte| byte != 0);
+    for page in bytes.chunks_mut(4096).filter(is_full_leaf) {
+        page[2000] ^= 1;
+    }
     sandbox.write("a.hdx", bytes);
     sandbox.run("check a.hdx").fails(1, "damaged");
     sandbox.run("query a.hdx 0 --verify").fails(1, "damaged");

@@ -33,6 +33,8 @@ mod seen;
 mod understood;
 mod units;
 mod widths;
+#[cfg(unix)]
+mod writers;
 
 mod support {
     pub mod corpora;

@@ -116,8 +116,9 @@ fn readers_beside_a_writer_see_whole_commits() {
     }
     assert_eq!(generation_of(&first), 0);
     sandbox.run("compact a.hdx").fails(1, "snapshot is open");
-    let _writer = Index::<u64>::open(sandbox.path("a.hdx")).unwrap();
-    sandbox.run("remove a.hdx 1").fails(1, "another writer");
+    let writer = Index::<u64>::open(sandbox.path("a.hdx")).unwrap();
+    let _open_write = writer.write().unwrap();
+    sandbox.run("remove a.hdx 1 --wait 0").fails(1, "another writer");
 }
 
 #[test]

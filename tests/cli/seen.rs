@@ -136,13 +136,13 @@ fn mistakes_are_refused_before_anything_is_written() {
 }
 
 #[test]
-fn a_second_run_is_refused_at_its_start_and_a_reader_is_not() {
+fn a_second_run_waits_at_its_start_and_a_reader_does_not() {
     let sandbox = Sandbox::new();
     sandbox.feed("dedup --lines --seen seen.hdx --batch a", lines(0..2)).ok();
     let mut first = sandbox.spawn("dedup --lines --seen seen.hdx --batch b");
     // That is more than a pipe holds, so the run has begun.
     first.stdin.as_ref().unwrap().write_all(lines(2..2000).as_bytes()).unwrap();
-    let mut second = sandbox.spawn("dedup --lines --seen seen.hdx --batch c");
+    let mut second = sandbox.spawn("dedup --lines --seen seen.hdx --batch c --wait 0.3");
     let unended = second.stdin.take();
     Outcome::of(second).fails(1, "locked");
     assert_eq!(

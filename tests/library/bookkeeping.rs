@@ -101,7 +101,7 @@ impl Subject {
             index.load_items(later.clone()).unwrap();
             items.extend(later);
         }
-        let mut claim = [0; 16];
+        let mut claim = [0; 24];
         let has_claim = getxattr(&path, CLAIM, &mut claim[..]).is_ok();
         let crashed = has_crashed.then(|| fs::read(&path).unwrap());
         drop((snapshot, index));

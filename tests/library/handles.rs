@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use fastrand::Rng;
 use hamdex::{
-    AnyIndex, Error, IdKind, IdRef, Index, Options, Plan, Progress, Setting, Stage, Width, Writer,
+    AnyIndex, Error, IdKind, IdRef, Index, Options, OwnedWriter, Plan, Progress, Setting, Stage,
+    Width,
 };
 
 use crate::support::reference::*;
@@ -15,12 +16,10 @@ use crate::support::reference::*;
 fn an_owned_writer_outlives_its_index_on_another_thread() {
     let (index, folder) = index_of(&Model::from([(1u64, 1u64)]), &Options::new());
     let clone = index.clone();
-    let mut tx: Writer<'static, u64> = index.write_owned().unwrap();
+    let mut tx: OwnedWriter<u64> = index.write_owned().unwrap();
     drop(index);
-    let elsewhere = clone.clone();
     let writing = std::thread::spawn(move || {
-        tx.insert(2, 20).unwrap();
-        assert!(matches!(elsewhere.write(), Err(Error::NestedWrite)));
+        tx.with(|tx| tx.insert(2, 20)).unwrap();
         tx.commit().unwrap();
     });
     assert_eq!(clone.write().unwrap().get(2).unwrap(), Some(20), "it waits for the sent writer");
@@ -40,12 +39,10 @@ fn racers_for_one_name_all_write_to_the_same_index() {
         let start = Barrier::new(4);
         let race = |id: u64| {
             start.wait();
-            loop {
-                match Index::<u64>::open_or_create(&path, &Options::new()) {
-                    Err(Error::Locked { .. }) => {}
-                    index => return index.unwrap().bulk_load([(id, id)]).unwrap(),
-                }
-            }
+            Index::<u64>::open_or_create(&path, &Options::new())
+                .unwrap()
+                .bulk_load([(id, id)])
+                .unwrap()
         };
         std::thread::scope(|scope| (0..4).for_each(|id| drop(scope.spawn(move || race(id)))));
         assert_eq!(hamdex::check(&path, &Options::new()).unwrap().entries, 4);

@@ -41,6 +41,7 @@ mod types;
 mod unoptimised;
 mod waiting;
 mod widths;
+mod writers;
 
 mod support {
     pub mod reference;

@@ -20,7 +20,6 @@ fn a_reader_keeps_its_snapshot_and_a_new_one_sees_the_latest_commit() {
         &Options::new(),
     );
     let path = folder.path().join("test.hdx");
-    assert!(matches!(Index::<u64>::open(&path), Err(Error::Locked { .. })));
     let reader = Index::<u64>::open_read_only(&path).unwrap();
     let old = reader.snapshot().unwrap();
     old.preload().unwrap();

@@ -1,11 +1,14 @@
-//! A writer with several threads is killed again and again, beside processes that read.
+//! Four processes write to one file from several threads, and are killed and stopped at random, beside
+//! processes that read.
 //!
-//! Each thread slides a window over ids of its own, and notes its step in one more entry. So a reader
-//! can tell from any snapshot what all of it must hold.
+//! Each thread has a *lane* of ids, which it rewrites in a circle, and notes its step in one more entry.
+//! So a reader can tell from any snapshot what all of it must hold.
 
 use std::io::{BufRead, BufReader};
+use std::ops::Range;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
+use std::thread::{JoinHandle, sleep};
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
@@ -13,65 +16,94 @@ use hamdex::{Error, Index, Options, Plan, Snapshot};
 
 const ROLE: &str = "HAMDEX_TEST_ROLE";
 const INDEX: &str = "HAMDEX_TEST_INDEX";
-/// For each thread: the entries that a step adds, and the steps that they stay.
-const THREADS: [(u64, u64); 3] = [(1, 500), (40, 100), (1300, 8)];
-/// An entry gets a new fingerprint so many steps after its first.
-const REPLACED_AFTER: u64 = 3;
+const WRITERS: usize = 4;
+const LANES: usize = WRITERS * HABITS.len();
 
-fn first_id(thread: usize, step: u64) -> u64 {
-    ((thread as u64) << 40) + step * THREADS[thread].0
+/// How a thread writes.
+#[derive(Clone, Copy)]
+struct Habit {
+    /// The entries that one step writes.
+    entries: u64,
+    /// After so many steps it comes to the same ids again.
+    circle: u64,
+    /// It loads. Else it makes transactions, each of which removes what was written half a circle ago.
+    loads: bool,
 }
 
-fn clock_id(thread: usize) -> u64 {
-    u64::MAX - 2 + thread as u64
+const HABITS: [Habit; 3] = [
+    Habit { entries: 1, circle: 200, loads: false },
+    Habit { entries: 300, circle: 8, loads: false },
+    Habit { entries: 1300, circle: 3, loads: true },
+];
+
+#[derive(Clone, Copy)]
+struct Lane(usize);
+
+impl Lane {
+    fn habit(self) -> Habit {
+        HABITS[self.0 % HABITS.len()]
+    }
+
+    fn clock_id(self) -> u64 {
+        u64::MAX - self.0 as u64
+    }
+
+    fn ids(self, step: u64) -> Range<u64> {
+        let Habit { entries, circle, .. } = self.habit();
+        let first = ((self.0 as u64) << 40) + step % circle * entries;
+        first..first + entries
+    }
+
+    fn entries(self, step: u64) -> impl Iterator<Item = (u64, u64)> {
+        self.ids(step).map(move |id| (id, Rng::with_seed(id ^ step << 16).u64(..)))
+    }
+
+    /// For how many steps an entry stays.
+    fn lifetime(self) -> u64 {
+        let Habit { circle, loads, .. } = self.habit();
+        if loads { circle } else { circle / 2 }
+    }
+
+    fn steps_made(self, view: &Snapshot<u64>) -> u64 {
+        view.get(self.clock_id()).unwrap().unwrap_or(0)
+    }
+
+    fn make_step(self, index: &Index<u64>, step: u64) -> Result<(), Error> {
+        let mut written = self.entries(step).chain([(self.clock_id(), step + 1)]);
+        if self.habit().loads {
+            return index.bulk_load(written).map(drop);
+        }
+        let mut tx = index.write()?;
+        written.try_for_each(|(id, fingerprint)| tx.insert(id, fingerprint))?;
+        if let Some(expired) = step.checked_sub(self.lifetime()) {
+            tx.remove_range(self.ids(expired))?;
+        }
+        tx.commit()
+    }
 }
 
-fn fingerprint(id: u64, is_replaced: bool) -> u64 {
-    Rng::with_seed(2 * id + u64::from(is_replaced)).u64(..)
-}
-
-/// The steps that each thread has made.
-fn steps(view: &Snapshot<u64>) -> [u64; 3] {
-    [0, 1, 2].map(|thread| view.get(clock_id(thread)).unwrap().unwrap_or(0))
-}
-
-fn write(path: &Path) {
+fn write(path: &Path, writer: usize) {
     // A thread's failure must not wait for the others.
     std::panic::set_hook(Box::new(|panic| {
         eprintln!("{panic}");
         std::process::exit(1);
     }));
-    let index = &loop {
-        // A reader may be recovering the file.
-        match Index::<u64>::open(path) {
-            Err(Error::Locked { .. }) => {}
-            opened => break opened.unwrap(),
-        }
-    };
-    let slide = |(thread, first): (usize, u64)| {
+    let options = Options::new().on_merge_failure(|error| panic!("a merge failed: {error}"));
+    let index = &Index::<u64>::open_with(path, &options).unwrap();
+    let go_round = |lane: Lane| {
+        let first = lane.steps_made(&index.snapshot().unwrap());
         for step in first.. {
-            let mut tx = index.write().unwrap();
-            let ids = |step| first_id(thread, step)..first_id(thread, step + 1);
-            ids(step).for_each(|id| tx.insert(id, fingerprint(id, false)).unwrap());
-            for id in step.checked_sub(REPLACED_AFTER).into_iter().flat_map(ids) {
-                tx.insert(id, fingerprint(id, true)).unwrap();
-            }
-            let oldest = (step + 1).saturating_sub(THREADS[thread].1);
-            tx.remove_range(first_id(thread, 0)..first_id(thread, oldest)).unwrap();
-            tx.insert(clock_id(thread), step + 1).unwrap();
-            tx.commit().unwrap();
-            println!("\nacknowledged {thread} {}", step + 1);
-            std::thread::sleep(Duration::from_millis(1));
+            lane.make_step(index, step).unwrap();
+            println!("\nacknowledged {} {}", lane.0, step + 1);
+            sleep(Duration::from_millis(5));
         }
     };
-    let first_steps = steps(&index.snapshot().unwrap());
     std::thread::scope(|scope| {
-        first_steps
-            .into_iter()
-            .enumerate()
-            .for_each(|start| drop(scope.spawn(move || slide(start))));
+        for lane in writer * HABITS.len()..(writer + 1) * HABITS.len() {
+            scope.spawn(move || go_round(Lane(lane)));
+        }
         loop {
-            std::thread::sleep(Duration::from_millis(fastrand::u64(..400)));
+            sleep(Duration::from_millis(fastrand::u64(..3000)));
             match index.compact() {
                 Err(Error::SnapshotOpen { .. }) => {}
                 outcome => outcome.map(|()| println!("\ncompacted")).unwrap(),
@@ -80,26 +112,26 @@ fn write(path: &Path) {
     })
 }
 
-/// Fails unless the snapshot is a committed state, in its entries and in its tables.
-fn verify(view: &Snapshot<u64>, rng: &mut Rng) -> [u64; 3] {
-    let steps = steps(view);
+/// Fails unless the snapshot is a committed state, in its entries and in its tables, and each lane has made
+/// `at_least` so many steps. Returns those that they have made.
+fn verify(view: &Snapshot<u64>, at_least: [u64; LANES], rng: &mut Rng) -> [u64; LANES] {
+    let steps = std::array::from_fn(|lane| Lane(lane).steps_made(view));
     let mut expected = Vec::new();
-    for (thread, &made) in steps.iter().enumerate() {
-        let oldest = first_id(thread, made.saturating_sub(THREADS[thread].1));
-        let fresh = first_id(thread, made.saturating_sub(REPLACED_AFTER));
-        expected
-            .extend((oldest..first_id(thread, made)).map(|id| (id, fingerprint(id, id < fresh))));
+    for (lane, &made) in (0..).map(Lane).zip(&steps) {
+        assert!(made >= at_least[lane.0], "lane {} has lost a step", lane.0);
+        let living = made.saturating_sub(lane.lifetime())..made;
+        expected.extend(living.flat_map(|step| lane.entries(step)));
+        expected.extend((made > 0).then_some((lane.clock_id(), made)));
     }
-    expected
-        .extend((0..3).map(|thread| (clock_id(thread), steps[thread])).filter(|clock| clock.1 > 0));
+    expected.sort_unstable();
     assert!(view.iter().map(Result::unwrap).eq(expected.iter().copied()));
-    for _ in 0..200 {
-        let thread = rng.usize(..3);
-        let age = rng.u64(..2 * THREADS[thread].0 * THREADS[thread].1);
-        let id = first_id(thread, steps[thread]).saturating_sub(age);
-        let entry = (id, fingerprint(id, rng.bool()));
+
+    for _ in 0..100 {
+        let lane = Lane(rng.usize(..LANES));
+        let step = steps[lane.0].saturating_sub(rng.u64(..2 * lane.lifetime()));
+        let entry = lane.entries(step).nth(rng.usize(..lane.ids(step).count())).unwrap();
         let hits = view.within(entry.1 ^ 1 << rng.u8(..64), 3).unwrap();
-        let present = expected.binary_search(&entry).ok().map(|_| id);
+        let present = expected.binary_search(&entry).ok().map(|_| entry.0);
         assert_eq!(Vec::from_iter(hits.iter().map(|hit| hit.id)), Vec::from_iter(present));
     }
     steps
@@ -108,77 +140,126 @@ fn verify(view: &Snapshot<u64>, rng: &mut Rng) -> [u64; 3] {
 fn read(path: &Path, reader: u64) {
     let index = Index::<u64>::open_read_only_with(path, &Options::new().map(reader != 1)).unwrap();
     let mut rng = Rng::with_seed(reader);
-    let mut seen = [0; 3];
-    while !path.with_extension("stop").exists() {
+    let mut seen = [0; LANES];
+    while path.with_extension("running").exists() {
         let view = index.snapshot().unwrap().with_plan([Plan::Auto, Plan::Tables][rng.usize(..2)]);
         if reader == 2 {
             view.preload().unwrap();
         }
         let idle = Duration::from_millis(rng.u64(..1000) >> rng.u32(..6));
         if rng.u8(..8) == 0 {
-            std::thread::sleep(idle);
+            sleep(idle);
         }
-        let steps = verify(&view, &mut rng);
-        assert!(
-            steps
-                .iter()
-                .zip(std::mem::replace(&mut seen, steps))
-                .all(|(&now, before)| now >= before)
-        );
+        seen = verify(&view, seen, &mut rng);
         drop(view);
-        std::thread::sleep(idle);
+        sleep(idle);
+    }
+}
+
+/// This test in another process, which is killed when this is dropped.
+struct Process {
+    child: Child,
+    lines: Option<JoinHandle<Vec<String>>>,
+}
+
+impl Process {
+    fn start(test: &str, path: &Path, role: &str, number: usize) -> Self {
+        let mut command = Command::new(std::env::current_exe().unwrap());
+        command.args(["--exact", test, "--include-ignored", "--nocapture"]);
+        command.env(ROLE, format!("{role} {number}")).env(INDEX, path);
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+        let lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+        Self { child, lines: Some(std::thread::spawn(|| lines.collect())) }
+    }
+
+    fn signal(&self, name: &str) {
+        let script = format!("kill -{name} {}", self.child.id());
+        assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
+    }
+
+    /// Returns what it has printed.
+    fn kill(mut self) -> Vec<String> {
+        self.child.kill().unwrap();
+        assert_eq!(self.child.wait().unwrap().code(), None, "a writer ended by itself");
+        self.lines.take().unwrap().join().unwrap()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+/// What the writers that were killed have reported.
+#[derive(Default, Debug)]
+struct Reports {
+    steps: [u64; LANES],
+    compactions: u64,
+    kills: u64,
+}
+
+impl Reports {
+    fn kill(&mut self, writer: Process) {
+        self.kills += 1;
+        for line in writer.kill() {
+            self.compactions += u64::from(line == "compacted");
+            if let ["acknowledged", lane, step] = Vec::from_iter(line.split(' '))[..] {
+                self.steps[lane.parse::<usize>().unwrap()] = step.parse().unwrap();
+            }
+        }
     }
 }
 
 fn stress(test: &str, seconds: u64) {
     if let Ok(role) = std::env::var(ROLE) {
         let path = std::env::var(INDEX).unwrap();
-        return role
-            .parse()
-            .map_or_else(|_| write(path.as_ref()), |reader| read(path.as_ref(), reader));
+        return match role.split_once(' ').unwrap() {
+            ("writer", number) => write(path.as_ref(), number.parse().unwrap()),
+            (_, number) => read(path.as_ref(), number.parse().unwrap()),
+        };
     }
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("busy.hdx");
     drop(Index::<u64>::create(&path).unwrap());
-    let spawn = |role: &str| -> Child {
-        let mut command = Command::new(std::env::current_exe().unwrap());
-        command.args(["--exact", test, "--include-ignored", "--nocapture"]);
-        command.env(ROLE, role).env(INDEX, &path).stdout(Stdio::piped()).spawn().unwrap()
-    };
-    let readers = ["0", "1", "2"].map(spawn);
+    std::fs::write(path.with_extension("running"), "").unwrap();
+    let readers = [0, 1, 2].map(|number| Process::start(test, &path, "reader", number));
+    let start_writer = |number| Process::start(test, &path, "writer", number);
+    let mut writers = Vec::from_iter((0..WRITERS).map(start_writer));
+
+    let latest = || Index::open_read_only(&path).unwrap().snapshot().unwrap();
     let start = Instant::now();
     let mut rng = Rng::with_seed(60);
-    let mut acknowledged = [0; 3];
-    let mut kills = 0;
-    let mut compactions = 0;
-    while start.elapsed().as_secs() < seconds || compactions == 0 || acknowledged.contains(&0) {
-        assert!(start.elapsed().as_secs() < seconds + 240, "the writer gets nowhere");
-        let mut writer = spawn("writer");
-        let lines = BufReader::new(writer.stdout.take().unwrap()).lines().map(Result::unwrap);
-        let said = std::thread::spawn(|| Vec::from_iter(lines));
-        std::thread::sleep(Duration::from_millis(rng.u64(..1500)));
-        writer.kill().unwrap();
-        assert_eq!(writer.wait().unwrap().code(), None, "the writer ended by itself");
-        for line in said.join().unwrap() {
-            compactions += u64::from(line == "compacted");
-            if let ["acknowledged", thread, step] = Vec::from_iter(line.split(' '))[..] {
-                acknowledged[thread.parse::<usize>().unwrap()] = step.parse().unwrap();
-            }
-        }
-        kills += 1;
-        // At other times the next writer is the one to recover the file.
+    let mut reports = Reports::default();
+    while start.elapsed().as_secs() < seconds
+        || reports.compactions == 0
+        || reports.steps.contains(&0)
+    {
+        assert!(start.elapsed().as_secs() < seconds + 240, "the writers get nowhere: {reports:?}");
+        sleep(Duration::from_millis(rng.u64(..600)));
+        let number = rng.usize(..WRITERS);
         if rng.bool() {
-            let steps =
-                verify(&Index::open_read_only(&path).unwrap().snapshot().unwrap(), &mut rng);
-            assert!(steps.iter().zip(acknowledged).all(|(&made, known)| made >= known));
+            writers[number].signal("STOP");
+            sleep(Duration::from_millis(rng.u64(..300)));
+            writers[number].signal("CONT");
+            continue;
         }
+        reports.kill(writers.remove(number));
+        writers.insert(number, start_writer(number));
+        verify(&latest(), reports.steps, &mut rng);
     }
-    std::fs::write(path.with_extension("stop"), "").unwrap();
-    readers
-        .into_iter()
-        .for_each(|reader| assert!(reader.wait_with_output().unwrap().status.success()));
+
+    for writer in writers {
+        reports.kill(writer);
+    }
+    verify(&latest(), reports.steps, &mut rng);
+    std::fs::remove_file(path.with_extension("running")).unwrap();
+    for mut reader in readers {
+        assert!(reader.child.wait().unwrap().success());
+    }
     hamdex::check(&path, &Options::new()).unwrap();
-    println!("{kills} kills, {compactions} compactions, steps {acknowledged:?}");
+    println!("{reports:?}");
 }
 
 #[test]

@@ -31,7 +31,7 @@ impl<T: Send + 'static> Waiter<T> {
         let must_stop = is_cancelled.clone();
         let (report, stages) = channel();
         let index = index.on_progress(move |progress| {
-            // Only the first report has a listener.
+            // Only the first reports have a listener.
             let _ = report.send(progress.stage);
             match must_stop.load(Ordering::Relaxed) {
                 true => ControlFlow::Break(()),
@@ -41,7 +41,9 @@ impl<T: Send + 'static> Waiter<T> {
 
         let (finish, outcome) = channel();
         thread::spawn(move || finish.send(catch_unwind(AssertUnwindSafe(|| call(&index)))));
-        assert_eq!(stages.recv_timeout(DEADLINE), Ok(Stage::Waiting));
+        // A load reads before it waits.
+        let mut reported = std::iter::from_fn(|| stages.recv_timeout(DEADLINE).ok());
+        assert_eq!(reported.find(|&stage| stage != Stage::Reading), Some(Stage::Waiting));
         Self { is_cancelled, outcome }
     }
 

@@ -74,11 +74,24 @@ def test_a_call_that_fails_halfway_is_never_committed(folder):
         assert len(index) == 0
 
 
+def test_a_load_returns_the_numbers_that_it_got_beside_another_writer(index):
+    def write_meanwhile(stage, done, total):
+        if stage == "reading" and len(other) == 3:
+            assert other.add(0xFFFF).tolist() == [3]
+
+    with hamdex.Index.open("a.hdx", wait=0) as other:
+        ids = index.add(np.arange(50_000, dtype=np.uint64), progress=write_meanwhile)
+    assert ids.tolist() == list(range(4, 50_004))
+    assert (index.get(3), index.get(50_003)) == (0xFFFF, 49_999)
+    with pytest.raises(ValueError, match="wait"):
+        hamdex.Index.open("a.hdx", wait=-1)
+
+
 def test_closing_lets_go_of_the_file(index):
     snapshot = index.snapshot()
     entries = index.items()
-    with pytest.raises(hamdex.LockedError):
-        hamdex.Index.open("a.hdx")
+    with hamdex.Index.open("a.hdx") as other, pytest.raises(hamdex.Error, match="snapshot"):
+        other.compact()
     index.close()
     for use in [index.__len__, lambda: index.add(1), snapshot.preload, lambda: next(entries)]:
         with pytest.raises(hamdex.ClosedError):
@@ -207,8 +220,8 @@ def test_after_a_fork_a_handle_works_or_raises(index):
             child.start()
             child.join(120)
             assert child.exitcode == 0
-        with pytest.raises(hamdex.LockedError):
-            hamdex.Index.open("a.hdx")
+            with hamdex.Index.open("a.hdx", wait=0) as other, pytest.raises(hamdex.LockedError):
+                other.add(1)
         assert (len(snapshot), len(reader)) == (3, 4)
     hamdex.check("a.hdx")
 

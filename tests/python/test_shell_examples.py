@@ -60,6 +60,7 @@ def inputs(folder):
         Path(f"{name}.txt").write_text(prose(1))
     Path("hashes.csv").write_text("id,hash\n17,95252712af93a816\n42,95252712af93a817\n")
     Path("frames.csv").write_text("id,hash,owner,time,title\na,95252712af93a816,7,1,A\n")
+    Path("partner.csv").write_text("id,hash\ndog.jpg,00c399e269772661\n")
     Path("recent.txt").write_text("42\n")
 
 
@@ -68,8 +69,24 @@ def inputs(folder):
 def test_it_runs(page, heading):
     if "pages.hdx" in SCRIPTS[page, heading] and "add pages.hdx" not in SCRIPTS[page, heading]:
         command("load", "pages.hdx", "hashes.csv")
+    if "remove uploads.hdx" in SCRIPTS[page, heading]:
+        command("load", "uploads.hdx", "partner.csv")
     done = run(page, heading)
     assert done.stdout or done.stderr
+
+
+@pytest.mark.usefixtures("inputs")
+def test_a_service_a_nightly_load_and_a_takedown_share_one_file():
+    service = {}
+    exec(examples("docs/service.md")["The service"], service)
+    accept = service["accept"]
+    with service["index"]:
+        assert accept("cat.jpg", 0x95252712AF93A816)
+        run("docs/service.md", "The nightly load")
+        assert not accept("dog again.jpg", 0x00C399E269772660)
+        assert not accept("cat again.jpg", 0x95252712AF93A817)
+        run("docs/service.md", "A takedown")
+        assert accept("cat again.jpg", 0x95252712AF93A817)
 
 
 def test_cleaning_a_set_of_chats(folder):

@@ -1,13 +1,14 @@
 //! `hamdex add`.
 
 use std::collections::HashSet;
+use std::num::NonZeroU64;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 
 use crate::cli::args::{IdsName, RecipeArgs};
 use crate::cli::layout::{DocumentArgs, describe, fingerprints};
-use crate::cli::target::{TargetIndex, id_after};
+use crate::cli::target::TargetIndex;
 use crate::documents::Document;
 use crate::index::any::AnyLoader;
 use crate::{AnyId, IdKind, IdRef, Options};
@@ -64,13 +65,15 @@ fn push_all(
     ids: IdKind,
     documents: impl Iterator<Item = crate::Result<Document>>,
 ) -> Result<()> {
-    let mut highest = loader.highest_id();
     let mut given_out = HashSet::new();
     for document in documents {
         let Document { id, is_numbered, is_record, result: fingerprint, location, .. } = document?;
-        let text = if is_numbered { id_after(highest)?.to_string() } else { id.to_string() };
+        let text = if is_numbered {
+            loader.number_rows(NonZeroU64::MIN)?.to_string()
+        } else {
+            id.to_string()
+        };
         let number = IdRef::Text(&text).number();
-        highest = highest.max(number);
         // Lines never have ids of their own, so only a record's number can be claimed later.
         if is_numbered && is_record {
             given_out.insert(number);

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use crate::cli::conditions::Conditions;
-use crate::cli::{console, id_list, interrupt};
+use crate::cli::id_list::{self, IdList};
+use crate::cli::{console, interrupt};
 use crate::dedup::Seen;
 use crate::index::any::AnyWriter;
-use crate::{AnyId, AnyIndex, IdKind, IdRef, Options};
+use crate::{AnyIndex, IdKind, IdRef, Options};
 
 type Range = (Bound<u64>, Bound<u64>);
 
@@ -68,11 +69,18 @@ impl Remove {
             return Ok(());
         }
         let index = AnyIndex::open_with(&self.index, options)?;
+        let is_plain_list = self.range.is_none() && self.conditions.is_empty();
+        // A slow pipe must not keep other writers waiting.
+        let listed =
+            (is_plain_list || !self.ids.is_empty()).then(|| self.read_ids(&index)).transpose()?;
+
         let mut tx = index.write()?;
-        let tally = if self.range.is_none() && self.conditions.is_empty() {
-            self.remove_listed(&index, &mut tx)?
-        } else {
-            Tally { removed: self.remove_chosen(&index, &mut tx)?, absent: None }
+        let tally = match &listed {
+            Some(listed) if is_plain_list => remove_listed(listed, &mut tx)?,
+            _ => Tally {
+                removed: self.remove_chosen(&index, listed.as_ref(), &mut tx)?,
+                absent: None,
+            },
         };
         tx.prepare_commit()?;
         interrupt::begin_commit()?;
@@ -84,22 +92,13 @@ impl Remove {
         Ok(())
     }
 
-    fn remove_listed(&self, index: &AnyIndex, tx: &mut AnyWriter) -> Result<Tally> {
-        let mut removed = 0;
-        let mut absent = 0;
-        self.for_each_listed(index, |id| {
-            if tx.remove(id)? {
-                removed += 1;
-            } else {
-                absent += 1;
-            }
-            Ok(())
-        })?;
-        Ok(Tally { removed, absent: Some(absent) })
-    }
-
     /// Removes what `--range` or `--where` chooses, among the listed ids if there are any.
-    fn remove_chosen(&self, index: &AnyIndex, tx: &mut AnyWriter) -> Result<u64> {
+    fn remove_chosen(
+        &self,
+        index: &AnyIndex,
+        listed: Option<&IdList>,
+        tx: &mut AnyWriter,
+    ) -> Result<u64> {
         let mut filter = self.conditions.filter();
         if let Some((start, end)) = self.range {
             ensure!(
@@ -113,31 +112,39 @@ impl Remove {
             }
             filter = filter.range::<IdRef>(range);
         }
-        if !self.ids.is_empty() {
-            let mut listed = Vec::new();
-            self.for_each_listed(index, |id| {
-                listed.push(AnyId::from(id));
-                Ok(())
-            })?;
-            filter = filter.only(&listed);
+        if let Some(listed) = listed {
+            filter = filter.only(listed.iter());
         }
         Ok(tx.remove_matching(&filter)?)
     }
 
-    /// Shows `visit` the ids of the arguments, or else of standard input.
-    fn for_each_listed(
-        &self,
-        index: &AnyIndex,
-        mut visit: impl FnMut(IdRef) -> Result<()>,
-    ) -> Result<()> {
-        let visit = |id: IdRef| {
-            visit(id)?;
-            Ok(interrupt::check()?)
-        };
+    /// The ids of the arguments, or else of standard input.
+    fn read_ids(&self, index: &AnyIndex) -> Result<IdList> {
+        let mut listed = IdList::default();
         if self.ids.is_empty() || self.ids == ["-"] {
-            return id_list::for_each(Path::new("-"), &index.snapshot()?, visit);
+            id_list::for_each(Path::new("-"), &index.snapshot()?, |id| {
+                listed.push(id);
+                Ok(())
+            })?;
+            return Ok(listed);
         }
-        let ids = self.ids.iter().map(|id| id_list::parse(index.ids(), id));
-        ids.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(visit)
+        for id in &self.ids {
+            listed.push(id_list::parse(index.ids(), id)?);
+        }
+        Ok(listed)
     }
+}
+
+fn remove_listed(listed: &IdList, tx: &mut AnyWriter) -> Result<Tally> {
+    let mut removed = 0;
+    let mut absent = 0;
+    for id in listed.iter() {
+        interrupt::check()?;
+        if tx.remove(id)? {
+            removed += 1;
+        } else {
+            absent += 1;
+        }
+    }
+    Ok(Tally { removed, absent: Some(absent) })
 }

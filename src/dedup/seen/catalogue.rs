@@ -176,11 +176,9 @@ impl Seen {
     pub fn forget(path: impl AsRef<Path>, batch: &str, options: &Options) -> Result<u64> {
         let index = AnyIndex::open_with(&path, options)?;
         let path = path.as_ref();
-        let batches = {
-            let snapshot = index.snapshot()?;
-            scheme_of(&snapshot, path)?;
-            batches_of(&snapshot, path)?
-        };
+        scheme_of(&index.snapshot()?, path)?;
+        let _right = index.right_to_batches()?;
+        let batches = batches_of(&index.snapshot()?, path)?;
         let absent = || Error::invalid(format!("{} has no batch {batch:?}", path.display()));
         let batch = batches.iter().find(|listed| listed.name == batch).ok_or_else(absent)?;
 

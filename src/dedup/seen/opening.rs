@@ -10,32 +10,29 @@ use crate::{AnyIndex, Error, IdKind, Result};
 
 /// An open index of remembered documents.
 pub struct SeenIndex {
-    /// Declared first, so that the file is removed while it is still locked.
-    created: CreatedFile,
     pub index: AnyIndex,
     pub path: PathBuf,
     pub scheme: Scheme,
+    /// Whether this run has created the file, which goes again unless something is committed to it.
+    is_on_trial: bool,
 }
 
-/// The path of an index that this run has made, which goes again unless something is committed to it.
-struct CreatedFile(Option<PathBuf>);
-
-impl Drop for CreatedFile {
+impl Drop for SeenIndex {
     fn drop(&mut self) {
-        if let Some(path) = &self.0 {
-            _ = std::fs::remove_file(path);
+        if self.is_on_trial {
+            self.index.remove_if_unused();
         }
     }
 }
 
 impl SeenIndex {
-    /// For writing, it creates an index that is absent, takes its lock, and holds that until it is dropped.
+    /// For writing, it creates an index that is absent.
     pub fn open(path: &Path, settings: &Settings, is_for_writing: bool) -> Result<Self> {
         let jaccard = settings.threshold();
         let wanted = Scheme::new(settings.by, settings.ngram(), jaccard);
         let options = &settings.options;
 
-        let mut created = CreatedFile(None);
+        let mut is_on_trial = false;
         let index = if is_for_writing {
             let new = options
                 .clone()
@@ -45,7 +42,7 @@ impl SeenIndex {
                 .attributes([""; 0]);
             match AnyIndex::create_with(path, &new.width(wanted.width()?).ids(IdKind::Number)) {
                 Ok(index) => {
-                    created.0 = Some(path.into());
+                    is_on_trial = true;
                     index
                 }
                 Err(Error::AlreadyExists { .. }) => AnyIndex::open_with(path, options)?,
@@ -57,7 +54,7 @@ impl SeenIndex {
 
         let scheme = scheme_of(&index.snapshot()?, path)?;
         check_serves(scheme, wanted, jaccard, path)?;
-        Ok(Self { created, index, path: path.into(), scheme })
+        Ok(Self { index, path: path.into(), scheme, is_on_trial })
     }
 
     pub fn batches(&self) -> Result<Vec<Batch>> {
@@ -72,7 +69,7 @@ impl SeenIndex {
 
     /// Keeps a file that this run has created. Call it before a commit, which may take effect even if it fails.
     pub fn keep_file(&mut self) {
-        self.created.0 = None;
+        self.is_on_trial = false;
     }
 }
 

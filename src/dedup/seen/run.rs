@@ -13,6 +13,7 @@ use crate::dedup::decisions::Decisions;
 use crate::dedup::finding::{Finding, Leader, REMEMBERED};
 use crate::dedup::settings::Settings;
 use crate::item::Body;
+use crate::store::HeldByte;
 use crate::text::Spelling;
 use crate::{Error, Result};
 
@@ -41,6 +42,8 @@ pub(crate) struct SeenRun {
     /// Once decided, the ids of the remembered leaders, ascending.
     leaders: Vec<u64>,
     against_only: bool,
+    /// Keeps the list of batches as it is, until this run's has joined it.
+    _right: Option<HeldByte>,
 }
 
 /// What has been noticed about one text.
@@ -66,7 +69,7 @@ struct StoredCopy {
 }
 
 impl SeenRun {
-    /// With a batch it takes the index's lock, and holds it until it is dropped.
+    /// With a batch it waits for any other run that has one.
     pub fn open(path: &Path, settings: &Settings) -> Result<Self> {
         let name = settings.batch.as_deref();
         if name.is_some_and(|name| !(1..=MAX_NAME_BYTES).contains(&name.len())) {
@@ -74,6 +77,7 @@ impl SeenRun {
             return Err(Error::invalid(cause));
         }
         let seen = SeenIndex::open(path, settings, name.is_some())?;
+        let right = name.map(|_| seen.index.right_to_batches()).transpose()?;
 
         let mut earlier = seen.batches()?;
         let repeated = earlier.iter().position(|batch| Some(&*batch.name) == name);
@@ -97,6 +101,7 @@ impl SeenRun {
             copies: Vec::new(),
             leaders: Vec::new(),
             against_only: settings.against_only,
+            _right: right,
         })
     }
 

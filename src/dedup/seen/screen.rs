@@ -11,9 +11,10 @@ use crate::dedup::sketch::Sketcher;
 use crate::id::check_length;
 use crate::index::any::AnyWriter;
 use crate::item::Body;
+use crate::store::HeldByte;
 use crate::support::debug::debug_as;
 use crate::text::Record;
-use crate::{Error, Result};
+use crate::{AnyId, Error, OwnedWriter, Result};
 
 /// The batch in which an index remembers streams.
 const BATCH: &str = "(filter)";
@@ -35,17 +36,26 @@ pub enum Admission {
 }
 
 /// Decides on records one at a time, by the rule and the index of [`Dedup::seen`](crate::dedup::Dedup::seen).
-/// A new record counts at once, and is durable after the next [`commit`](Self::commit).
+/// A new record counts at once, and is durable after the next [`commit`](Self::commit). Other writers wait
+/// from the first record until then.
 pub struct Screen {
-    /// `None` after a failed commit.
-    recall: Option<Recall>,
+    /// `None` between a commit and the next record.
+    round: Option<Round>,
     seen: SeenIndex,
     sketcher: Sketcher,
-    /// The stream's batch as the index has it.
-    committed: Batch,
     /// How many of the latest records are remembered.
     window: u64,
     most_waiting_bytes: usize,
+}
+
+/// The records of one commit, with the turn to write.
+struct Round {
+    recall: Recall,
+    /// The stream's batch as the index has it.
+    committed: Batch,
+    writer: OwnedWriter<Vec<u8>, AnyId>,
+    /// Present if the index does not list that batch yet.
+    _right: Option<HeldByte>,
 }
 
 impl Screen {
@@ -56,28 +66,41 @@ impl Screen {
         };
 
         let seen = SeenIndex::open(path, settings, true)?;
-        let batches = seen.batches()?;
-        let listed = batches.iter().find(|batch| batch.name == BATCH).cloned();
-        let mut screen = Self {
-            recall: None,
+        Ok(Self {
+            round: None,
             sketcher: settings.sketcher(seen.scheme.spelling),
-            committed: listed.unwrap_or_else(|| Batch::after(&batches, BATCH)),
             window: window.unwrap_or(u64::MAX),
             most_waiting_bytes: (settings.options.memory / 4).max(LEAST_WAITING_BYTES),
             seen,
-        };
-        screen.look_again()?;
-        Ok(screen)
+        })
     }
 
-    /// Takes a snapshot of the latest commit, to look records up in.
-    fn look_again(&mut self) -> Result<()> {
-        let mut recall = Recall::new(&self.seen, self.sketcher.rule, ALIAS..ALIAS, true)?;
-        let mut batch = self.committed.clone();
-        batch.keep_latest(self.window);
-        recall.shelf.stream = Some(batch);
-        self.recall = Some(recall);
-        Ok(())
+    /// Takes the open round, or waits for the turn and looks at what others have remembered meanwhile.
+    fn take_round(&mut self) -> Result<Round> {
+        if let Some(round) = self.round.take() {
+            return Ok(round);
+        }
+        let mut right = None;
+        loop {
+            let writer = self.seen.index.write_owned()?;
+            let batches = self.seen.batches()?;
+            let committed = match batches.iter().find(|batch| batch.name == BATCH) {
+                Some(listed) => listed.clone(),
+                None if right.is_some() => Batch::after(&batches, BATCH),
+                None => {
+                    // Whoever has that right may need the turn before giving it up.
+                    drop(writer);
+                    right = Some(self.seen.index.right_to_batches()?);
+                    continue;
+                }
+            };
+
+            let mut recall = Recall::new(&self.seen, self.sketcher.rule, ALIAS..ALIAS, true)?;
+            let mut batch = committed.clone();
+            batch.keep_latest(self.window);
+            recall.shelf.stream = Some(batch);
+            return Ok(Round { recall, committed, writer, _right: right });
+        }
     }
 
     /// `id` names the record in the audit of a later run; by default its number does.
@@ -85,10 +108,11 @@ impl Screen {
         if let Some(id) = id {
             check_length(id).map_err(Error::invalid)?;
         }
-        let recall = self.recall.as_mut().ok_or(Error::WriteAborted)?;
         let record = record.into();
         let Some(sketch) = self.sketcher.sketch(&record) else { return Ok(Admission::New) };
 
+        let round = self.take_round()?;
+        let recall = &mut self.round.insert(round).recall;
         let found = recall.recollect(&sketch, &record)?;
         if found.best.is_some() {
             return Ok(Admission::Duplicate);
@@ -103,59 +127,59 @@ impl Screen {
 
     /// Whether the records since the last commit fill their share of the memory budget.
     pub fn is_full(&self) -> bool {
-        self.recall
-            .as_ref()
-            .is_some_and(|recall| recall.shelf.recent.bytes >= self.most_waiting_bytes)
+        let waiting_bytes = self.round.as_ref().map_or(0, |round| round.recall.shelf.recent.bytes);
+        waiting_bytes >= self.most_waiting_bytes
     }
 
     /// Remembers the new records, and forgets those that have left the window.
     pub fn commit(&mut self) -> Result<()> {
+        let Round { recall, committed, mut writer, _right } = self.take_round()?;
         // Its snapshot would keep the space of what is merged from being used again.
-        let mut shelf = self.recall.take().ok_or(Error::WriteAborted)?.shelf;
+        let mut shelf = recall.shelf;
         let entries = std::mem::take(&mut shelf.recent.entries);
         let batch = shelf.stream.take().ok_or(Error::WriteAborted)?;
         drop(shelf);
 
         self.seen.keep_file();
-        if batch == self.committed {
-            // A file that can no longer be written must be reported even so, since the next run would
-            // not drop the records that this one does.
-            self.seen.index.check_writable()?;
-        } else {
-            self.write(&batch, entries)?;
-            self.committed = batch;
+        if batch != committed {
+            writer.with(|writer| {
+                remove_forgotten(&committed, &batch, writer)?;
+                self.put_new(&batch, entries, writer)
+            })?;
         }
-        self.look_again()
-    }
-
-    /// Brings the index from the committed state of the stream's batch to this one.
-    fn write(&self, batch: &Batch, entries: Vec<RecentEntry>) -> Result<()> {
-        let mut writer = self.seen.index.write()?;
-        self.remove_forgotten(batch, &mut writer)?;
-        for RecentEntry { id, fingerprint, data } in entries {
-            if !batch.has_forgotten(id & !ALIAS) {
-                writer
-                    .transaction
-                    .put(id.into(), Body { data: &data, ..Body::bare(&fingerprint) })?;
-            }
-        }
-        self.seen.list(batch, |id, body| writer.transaction.put(id.into(), body))?;
+        // Even without changes it reports a file that can no longer be written, since the next run would
+        // not drop the records that this one does.
         writer.commit()
     }
 
-    /// Removes the documents that have left the window since the last commit.
-    fn remove_forgotten(&self, batch: &Batch, writer: &mut AnyWriter) -> Result<()> {
-        let ids = batch.ids();
-        let start = ids.start + u64::from(self.committed.oldest);
-        let end = ids.start + u64::from(batch.oldest);
-        // The ids of a batch wrap round.
-        let stretches =
-            if start <= end { [start..end, 0..0] } else { [start..ids.end, ids.start..end] };
-        for stretch in stretches.into_iter().filter(|stretch| !stretch.is_empty()) {
-            remove_documents(writer, stretch)?;
+    fn put_new(
+        &self,
+        batch: &Batch,
+        entries: Vec<RecentEntry>,
+        writer: &mut AnyWriter,
+    ) -> Result<()> {
+        for RecentEntry { id, fingerprint, data } in entries {
+            if !batch.has_forgotten(id & !ALIAS) {
+                let body = Body { data: &data, ..Body::bare(&fingerprint) };
+                writer.transaction.put(id.into(), body)?;
+            }
         }
-        Ok(())
+        self.seen.list(batch, |id, body| writer.transaction.put(id.into(), body))
     }
+}
+
+/// Removes the documents that have left the window since the last commit.
+fn remove_forgotten(committed: &Batch, batch: &Batch, writer: &mut AnyWriter) -> Result<()> {
+    let ids = batch.ids();
+    let start = ids.start + u64::from(committed.oldest);
+    let end = ids.start + u64::from(batch.oldest);
+    // The ids of a batch wrap round.
+    let stretches =
+        if start <= end { [start..end, 0..0] } else { [start..ids.end, ids.start..end] };
+    for stretch in stretches.into_iter().filter(|stretch| !stretch.is_empty()) {
+        remove_documents(writer, stretch)?;
+    }
+    Ok(())
 }
 
 /// Adds a record to the stream's batch, and to the entries that wait for the next commit.
@@ -204,8 +228,11 @@ mod tests {
     fn a_window_goes_on_past_the_last_id_of_its_batch() {
         let folder = tempfile::tempdir().unwrap();
         let mut screen = Dedup::new().seen(folder.path().join("a.hdx")).screen(Some(5)).unwrap();
-        screen.committed.oldest = u32::MAX - 10;
-        screen.look_again().unwrap();
+        let mut batch = Batch::after(&[], BATCH);
+        batch.oldest = u32::MAX - 10;
+        let mut writer = screen.seen.index.write().unwrap();
+        screen.put_new(&batch, Vec::new(), &mut writer).unwrap();
+        writer.commit().unwrap();
         let mut admit = |number: u32| {
             let admission = screen.admit(format!("line {number}"), None).unwrap();
             if number.is_multiple_of(4) {

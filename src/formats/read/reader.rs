@@ -3,6 +3,7 @@
 use std::fmt;
 use std::fs::File;
 use std::io::Read;
+use std::num::NonZeroU64;
 use std::path::Path;
 
 use super::list::RowFingerprints;
@@ -158,8 +159,8 @@ impl<'a> Reader<'a> {
         self.rows_as(width, ids, first_id, |id, bytes| Ok((id, bytes.to_vec())))
     }
 
-    /// Adds the remaining rows to a load. If the file has no ids, they go on after
-    /// [its highest](Loader::highest_id).
+    /// Adds the remaining rows to a load. If the file has no ids, the load
+    /// [numbers them](Loader::number_rows).
     pub fn load_into<F: Bits, I: Id>(&mut self, loader: &mut Loader<F, I>) -> Result<()> {
         self.push_rows(&mut loader.load)
     }
@@ -194,7 +195,7 @@ impl<'a> Reader<'a> {
 
             let id = match row.id {
                 Some(id) => id,
-                None => self.number_row(next_free_id(loader), ids)?,
+                None => self.number_row(loader.number_rows(NonZeroU64::MIN).ok(), ids)?,
             };
             let line = Some(self.rows.line().unwrap_or(0));
             let mut push = |words: &[u64]| {
@@ -320,15 +321,6 @@ impl<'a> Reader<'a> {
             self.skipped_examples.push(error);
         }
         Ok(())
-    }
-}
-
-/// The number after the highest id of a load, or `None` if there is no such number.
-#[inline]
-fn next_free_id(loader: &Load) -> Option<u64> {
-    match loader.header().highest_id {
-        Some(highest) => highest.checked_add(1),
-        None => Some(0),
     }
 }
 

@@ -1,115 +1,147 @@
-//! One write at a time, and an error rather than a wait that would never end.
+//! One write at a time, among threads and processes, and an error rather than a wait that would never end.
+//!
+//! A thread first passes its handle's gate, and then waits for the other processes on behalf of all.
 
-use std::cell::Cell;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread::{self, ThreadId};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use crate::store::{HeldByte, Patience, Store};
 use crate::support::parallel::lock;
-use crate::support::progress::{Meter, Observer, Stage};
 use crate::{Error, Result};
-
-/// How long a write that was sent to another thread may take to be used there.
-const HANDOVER: Duration = Duration::from_secs(5);
 
 /// How often a wait looks whether it should end.
 pub const POLL: Duration = Duration::from_millis(20);
 
-/// How a write is held.
+/// Work that needs the turn, from a thread that must not wait for the one that has it.
+pub type Errand = Box<dyn FnOnce(&Turn) + Send>;
+
+/// Where an open write may be used.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Holder {
-    /// The write stays on the thread that has begun it.
-    Stays,
-    /// The thread that last used it may have sent it away since.
+pub enum Mobility {
+    StaysOn(ThreadId),
     MayMove,
 }
 
-/// The thread that last used the open write.
-#[derive(Clone, Copy)]
-struct User {
-    thread: ThreadId,
-    holder: Holder,
+impl Mobility {
+    pub fn stays_here() -> Self {
+        Self::StaysOn(thread::current().id())
+    }
 }
 
-/// Hands out the turn to write.
+/// Lets one of a handle's threads through at a time.
 #[derive(Default)]
 pub struct Gate {
-    /// This is `None` while no write is open.
-    user: Mutex<Option<User>>,
-    changed: Condvar,
+    state: Mutex<GateState>,
+    opened: Condvar,
+}
+
+#[derive(Default)]
+struct GateState {
+    /// This is `None` while no thread is through.
+    inside: Option<Mobility>,
+    errand: Option<Errand>,
+}
+
+/// A thread is through the gate, and keeps the others out until this is dropped.
+pub struct Passage {
+    /// This is `None` once it has become a turn.
+    gate: Option<Arc<Gate>>,
 }
 
 /// The right to write, which ends when this is dropped.
 pub struct Turn {
     gate: Arc<Gate>,
-    /// A copy of the gate's, which spares a lock for each change.
-    thread: Cell<ThreadId>,
+    /// This is `None` only while it is being dropped.
+    among_processes: Option<HeldByte>,
 }
 
 impl Gate {
-    /// Waits for other threads' writes to end. `observer` hears of a long wait, and can end it.
-    pub fn take_turn(
+    /// Waits for other threads' writes to end.
+    pub fn pass(
         self: &Arc<Self>,
-        holder: Holder,
-        observer: Option<&Observer>,
-    ) -> Result<Turn> {
-        let current = thread::current().id();
-        let start = Instant::now();
-        let mut user = lock(&self.user);
-        while let Some(other) = *user {
-            let may_be_on_its_way = other.holder == Holder::MayMove && start.elapsed() < HANDOVER;
-            if other.thread == current && !may_be_on_its_way {
-                return Err(Error::NestedWrite);
+        mobility: Mobility,
+        store: &Store,
+        patience: &Patience,
+    ) -> Result<Passage> {
+        self.refuse_nested()?;
+        loop {
+            let is_shut = |state: &mut GateState| state.inside.is_some();
+            let longest = patience.left().min(POLL);
+            let waited = self.opened.wait_timeout_while(lock(&self.state), longest, is_shut);
+            let (mut state, _) = waited.unwrap_or_else(PoisonError::into_inner);
+            if state.inside.is_none() {
+                state.inside = Some(mobility);
+                return Ok(Passage { gate: Some(self.clone()) });
             }
-            let waited = self.changed.wait_timeout_while(user, POLL, |user| user.is_some());
-            user = waited.unwrap_or_else(PoisonError::into_inner).0;
-            if user.is_some() {
-                drop(user);
-                Meter::new(observer, Stage::Waiting, None).advance(0)?;
-                user = lock(&self.user);
-            }
+            drop(state);
+            patience.check(store.path())?;
         }
-        *user = Some(User { thread: current, holder });
-        Ok(Turn { gate: self.clone(), thread: Cell::new(current) })
     }
 
-    /// Returns `None` if a write is open.
-    pub fn try_turn(self: &Arc<Self>) -> Option<Turn> {
-        let current = thread::current().id();
-        let mut user = lock(&self.user);
-        if user.is_some() {
+    /// Leaves an errand for the turn that is open, or else for that which comes of the returned passage.
+    /// Only the one running merge has any.
+    pub fn pass_or_leave(self: &Arc<Self>, errand: Errand) -> Option<Passage> {
+        let mut state = lock(&self.state);
+        state.errand = Some(errand);
+        if state.inside.is_some() {
             return None;
         }
-        *user = Some(User { thread: current, holder: Holder::Stays });
-        Some(Turn { gate: self.clone(), thread: Cell::new(current) })
+        state.inside = Some(Mobility::stays_here());
+        Some(Passage { gate: Some(self.clone()) })
     }
 
-    /// Fails where waiting for another thread's turn would be waiting for this thread's own write.
-    pub fn refuse_nested(self: &Arc<Self>, observer: Option<&Observer>) -> Result<()> {
-        let was_used_here =
-            lock(&self.user).is_some_and(|user| user.thread == thread::current().id());
-        if was_used_here {
-            drop(self.take_turn(Holder::Stays, observer)?);
-        }
-        Ok(())
+    /// Fails where waiting would be waiting for this thread's own write.
+    pub fn refuse_nested(&self) -> Result<()> {
+        let is_nested = lock(&self.state).inside == Some(Mobility::stays_here());
+        if is_nested { Err(Error::NestedWrite) } else { Ok(()) }
+    }
+}
+
+impl Passage {
+    /// Waits for the other processes.
+    pub fn into_turn(mut self, store: &Store, patience: &Patience) -> Result<Turn> {
+        let among_processes = Some(store.wait_for_turn(patience)?);
+        let gate = self.gate.take().ok_or(Error::WriteAborted)?;
+        Ok(Turn { gate, among_processes })
+    }
+}
+
+impl Drop for Passage {
+    /// No turn has come of it, so an errand is given up.
+    fn drop(&mut self) {
+        let Some(gate) = &self.gate else { return };
+        let ended = std::mem::take(&mut *lock(&gate.state));
+        gate.opened.notify_one();
+        drop(ended);
     }
 }
 
 impl Turn {
-    /// Notes that the write is now in this thread's hands.
-    pub fn note_use(&self) {
-        let current = thread::current().id();
-        if self.thread.replace(current) != current
-            && let Some(user) = &mut *lock(&self.gate.user)
-        {
-            user.thread = current;
+    /// Runs now the errand that would else run at its end.
+    pub fn run_errand(&self) {
+        let errand = lock(&self.gate.state).errand.take();
+        if let Some(errand) = errand {
+            errand(self);
         }
     }
 }
 
 impl Drop for Turn {
     fn drop(&mut self) {
-        *lock(&self.gate.user) = None;
-        self.gate.changed.notify_one();
+        loop {
+            let mut state = lock(&self.gate.state);
+            let Some(errand) = state.errand.take() else {
+                // The next thread takes the same lock, which must not be undone behind it.
+                self.among_processes = None;
+                state.inside = None;
+                break;
+            };
+            drop(state);
+            if !thread::panicking() {
+                errand(self);
+            }
+        }
+        self.gate.opened.notify_one();
     }
 }

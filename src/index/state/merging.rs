@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use super::live_segment::{LiveSegment, live_rows_in};
 use super::options::{Options, Thresholds};
-use crate::store::{Hold, MergeFailure, Store};
+use crate::store::{HeldByte, Hold, MergeFailure, Right, Store};
 use crate::support::parallel::lock;
 use crate::{Error, Result};
 
@@ -53,11 +53,10 @@ pub struct Merge {
     pub claim: Claim,
 }
 
-/// Lets one merge run at a time, and keeps it until it can be published.
+/// Lets one merge run at a time, in all processes.
 #[derive(Default)]
 pub struct MergeSlot {
     is_claimed: Arc<AtomicBool>,
-    finished: Mutex<Option<Merge>>,
     /// After a failure, no merge starts before this commit.
     resting_until: AtomicU64,
 }
@@ -65,25 +64,23 @@ pub struct MergeSlot {
 /// The right to merge, which ends when this is dropped.
 pub struct Claim {
     is_claimed: Arc<AtomicBool>,
+    among_processes: Option<HeldByte>,
 }
 
 impl MergeSlot {
     /// Returns `None` while another merge is under way.
-    pub fn claim(&self) -> Option<Claim> {
+    pub fn claim(&self, store: &Store) -> Result<Option<Claim>> {
         if self.is_claimed.swap(true, Ordering::Acquire) {
-            return None;
+            return Ok(None);
         }
-        Some(Claim { is_claimed: self.is_claimed.clone() })
+        let mut claim = Claim { is_claimed: self.is_claimed.clone(), among_processes: None };
+        claim.among_processes = store.try_right(Right::Merge)?;
+        Ok(claim.among_processes.is_some().then_some(claim))
     }
 
-    /// Leaves a merge for whoever has the turn next to publish. The merge's own thread must not wait
-    /// for the turn, whose holder may be waiting for that thread.
-    pub fn leave_finished(&self, merge: Merge) {
-        *lock(&self.finished) = Some(merge);
-    }
-
-    pub fn take_finished(&self) -> Option<Merge> {
-        lock(&self.finished).take()
+    /// Whether one of this handle's threads is merging or compacting.
+    pub fn is_claimed(&self) -> bool {
+        self.is_claimed.load(Ordering::Acquire)
     }
 
     pub fn rest_until(&self, commit: u64) {
@@ -97,6 +94,8 @@ impl MergeSlot {
 
 impl Drop for Claim {
     fn drop(&mut self) {
+        // The next thread takes the same lock, which must not be undone behind it.
+        self.among_processes = None;
         self.is_claimed.store(false, Ordering::Release);
     }
 }
@@ -115,6 +114,15 @@ impl MergeHealth {
     /// Starts from the failure that the file has `recorded`.
     pub fn new(recorded: Option<MergeFailure>) -> Self {
         Self { failure: Mutex::new(recorded), is_announced: AtomicBool::new(false) }
+    }
+
+    /// Takes over what another writer has `recorded` meanwhile.
+    pub fn adopt(&self, recorded: Option<MergeFailure>) {
+        let mut known = lock(&self.failure);
+        // Damage that this handle could not record must not be forgotten.
+        if !known.as_ref().is_some_and(|known| known.is_damage) {
+            *known = recorded;
+        }
     }
 
     pub fn failure(&self) -> Option<MergeFailure> {

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use super::gate::Gate;
+use super::gate::{Gate, Mobility, Passage, Turn};
 use super::live_segment::LiveSegment;
 use super::merging::{MergeHealth, MergeSlot};
 use super::options::Options;
@@ -12,7 +12,7 @@ use super::revision::Revision;
 use crate::id::check_length;
 use crate::item::{Body, Shape};
 use crate::segment::Builder;
-use crate::store::{Budget, Header, Listing, Store, StoredCommit};
+use crate::store::{Budget, Header, Listing, Patience, Store, StoredCommit};
 use crate::support::draft::folder_of;
 use crate::support::parallel::{lock, try_once};
 use crate::support::progress::{Meter, Stage};
@@ -86,8 +86,8 @@ pub struct OpenFile {
     pub first_header: Header,
     /// The latest commit that is known. It holds no stored commit, which would pin old pages.
     latest: Mutex<Option<Arc<SearchableRevision>>>,
-    /// The store's count of commits when a writer last set `latest`.
-    handed_at: AtomicU64,
+    /// The store's count of changes when a writer last knew `latest` to be so.
+    confirmed_at: AtomicU64,
 }
 
 /// Opening, and checking what callers ask of it.
@@ -115,7 +115,7 @@ impl OpenFile {
             merge_health: MergeHealth::new(merge_failure),
             first_header: header,
             latest: Mutex::default(),
-            handed_at: u64::MAX.into(),
+            confirmed_at: u64::MAX.into(),
         };
         file.reconsider_damage()?;
         Ok(Arc::new(file))
@@ -169,6 +169,42 @@ impl OpenFile {
     }
 }
 
+/// Taking the turn.
+impl OpenFile {
+    /// Waits for the writes of other threads and processes.
+    pub fn take_turn(&self, mobility: Mobility, patience: &Patience) -> Result<Turn> {
+        if !self.store.is_writable() {
+            return Err(Error::ReadOnly { path: self.store.path().into() });
+        }
+        self.turn_from(self.gate.pass(mobility, &self.store, patience)?, patience)
+    }
+
+    /// [`Self::take_turn`] for a thread that is through the gate.
+    pub fn turn_from(&self, passage: Passage, patience: &Patience) -> Result<Turn> {
+        let turn = passage.into_turn(&self.store, patience)?;
+        self.store.check_writable()?;
+        if !self.is_up_to_date() {
+            self.catch_up()?;
+        }
+        Ok(turn)
+    }
+
+    fn is_up_to_date(&self) -> bool {
+        self.confirmed_at.load(Ordering::Relaxed) == self.store.known_changes()
+    }
+
+    /// Learns what other writers have done, and finishes a compaction in which one was killed.
+    fn catch_up(&self) -> Result<()> {
+        self.store.record_places()?;
+        let (stored, _) = self.pin_latest()?;
+        let recipe = self.options.recipe.as_deref();
+        stored.header.check_comparable(self.store.path(), self.width, recipe)?;
+        self.merge_health.adopt(stored.merge_failure());
+        self.confirmed_at.store(self.store.known_changes(), Ordering::Relaxed);
+        Ok(())
+    }
+}
+
 /// Following the commits.
 impl OpenFile {
     /// The latest commit as it is stored, which keeps its segments in place, and its revision.
@@ -202,7 +238,7 @@ impl OpenFile {
             let manifest = stored.manifest()?;
             let is_placed = manifest.iter().all(Listing::is_placed);
             // Once a compaction has been killed, no page moves before the next commit.
-            if is_placed || !self.store.has_writer() {
+            if is_placed || !self.may_be_compacting()? {
                 let revision = Revision::read(&stored, manifest, reusable)?;
                 let searchable = latest.insert(SearchableRevision::new(revision, is_placed));
                 return Ok((stored, searchable.clone()));
@@ -220,17 +256,20 @@ impl OpenFile {
         }
     }
 
+    fn may_be_compacting(&self) -> Result<bool> {
+        Ok(self.merges.is_claimed() || self.store.may_others_move_pages()?)
+    }
+
     /// Passes what a writer has just committed to the readers.
     pub fn hand_over(&self, revision: Revision) {
         let outdated = lock(&self.latest).replace(SearchableRevision::new(revision, true));
-        self.handed_at.store(self.store.commits(), Ordering::Relaxed);
+        self.confirmed_at.store(self.store.known_changes(), Ordering::Relaxed);
         drop(outdated);
     }
 
     /// The latest commit, for the holder of the turn. It mostly need not look at the file.
     pub fn latest_for_writer(&self) -> Result<Arc<SearchableRevision>> {
-        let is_up_to_date = self.handed_at.load(Ordering::Relaxed) == self.store.commits();
-        let known = lock(&self.latest).clone().filter(|_| is_up_to_date);
+        let known = lock(&self.latest).clone().filter(|_| self.is_up_to_date());
         match known {
             Some(searchable) => Ok(searchable),
             None => self.pin_latest().map(|(_, searchable)| searchable),

@@ -11,7 +11,7 @@ use crate::item::Shape;
 use crate::message::{Phrase, message};
 use crate::search::JoinOptions;
 use crate::segment::MAX_ROWS;
-use crate::store::{Header, Settings};
+use crate::store::{Header, Patience, Settings};
 use crate::support::debug::debug_as;
 use crate::support::progress::{Observer, Progress};
 use crate::support::spill::Resources;
@@ -56,6 +56,7 @@ pub struct Options {
     pub(crate) thresholds: Thresholds,
     /// Only tests change this.
     pub(crate) lock_patience: Duration,
+    wait: Duration,
     pub(in crate::index) reuses_snapshots: bool,
     pub(in crate::index) width: Option<Width>,
     pub(in crate::index) ids: Option<IdKind>,
@@ -77,6 +78,7 @@ impl Options {
             map: true,
             thresholds: Thresholds { journal_weight: 2048, merge_ratio: 6, segment_rows: MAX_ROWS },
             lock_patience: Duration::from_secs(60),
+            wait: Duration::from_secs(60),
             reuses_snapshots: false,
             width: None,
             ids: None,
@@ -117,6 +119,13 @@ impl Options {
     /// The threads for loads, batches, pairs and long scans, up to 1,024. 0 means one for each core.
     pub fn threads(mut self, threads: usize) -> Self {
         self.threads = threads;
+        self
+    }
+
+    /// How long a write waits for those of other threads and processes, before it fails with
+    /// [`Error::Locked`] and has changed nothing. The default is a minute.
+    pub fn wait(mut self, wait: Duration) -> Self {
+        self.wait = wait;
         self
     }
 
@@ -214,8 +223,14 @@ impl Options {
             cache_bytes: self.page_cache(),
             may_map: self.map,
             lock_patience: self.lock_patience,
+            wait: self.wait,
             observer: self.observer.clone(),
         }
+    }
+
+    /// The time that a write which starts now may wait for others.
+    pub(crate) fn patience<'a>(&self, observer: Option<&'a Observer<'a>>) -> Patience<'a> {
+        Patience::new(self.wait, observer)
     }
 
     /// What building segments may use: so much `memory`, and temporary files in `folder`.
@@ -331,6 +346,6 @@ impl Default for Options {
 }
 
 debug_as!(<> Options, "Options", |options| {
-    memory: options.memory, shared_cache: options.shared_cache, threads: options.threads, map: options.map,
+    memory: options.memory, shared_cache: options.shared_cache, threads: options.threads, map: options.map, wait: options.wait,
     tables: options.tables, shape: options.shape, recipe: options.recipe, verify: options.verify
 });

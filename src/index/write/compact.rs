@@ -4,15 +4,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::edit::Edit;
-use super::merge::{check_room, publish_finished};
+use super::merge::check_room;
 use crate::Result;
 use crate::index::state::cursor::rebuild;
-use crate::index::state::gate::{Holder, Turn};
+use crate::index::state::gate::{Mobility, Turn};
 use crate::index::state::live_segment::{LiveSegment, live_rows_in};
 use crate::index::state::merging::{Claim, Merge};
 use crate::index::state::open_file::{Allowance, OpenFile};
 use crate::index::state::pinned::BRIEF_SNAPSHOT;
 use crate::index::state::revision::Revision;
+use crate::store::Patience;
 use crate::support::progress::{Meter, Observer, Stage};
 
 /// How long the last step waits for a snapshot that was taken while it ran.
@@ -21,7 +22,7 @@ const PATIENCE: Duration = Duration::from_secs(3);
 pub fn compact(file: &Arc<OpenFile>, observer: Option<&Observer>) -> Result<()> {
     file.check_writable()?;
     let meter = Meter::new(observer, Stage::Writing, None);
-    let (turn, claim) = take_turn_and_claim(file, observer, &meter)?;
+    let (turn, claim) = take_turn_and_claim(file, &file.options.patience(observer))?;
 
     // A lack of room should show before the long work.
     check_room_to_compact(file, &file.latest_for_writer()?.revision)?;
@@ -37,7 +38,9 @@ pub fn compact(file: &Arc<OpenFile>, observer: Option<&Observer>) -> Result<()> 
         }
         Err(error) => {
             // What the failed merge has taken is given back, if that needs no waiting.
-            if let Some((_turn, _claim)) = file.gate.try_turn().zip(file.merges.claim()) {
+            if let Ok((_turn, _claim)) =
+                take_turn_and_claim(file, &Patience::new(Duration::ZERO, None))
+            {
                 let _ = file.store.shrink_fully(Duration::ZERO);
             }
             Err(error)
@@ -46,19 +49,15 @@ pub fn compact(file: &Arc<OpenFile>, observer: Option<&Observer>) -> Result<()> 
 }
 
 /// Waits until no other write or merge is under way.
-fn take_turn_and_claim(
-    file: &Arc<OpenFile>,
-    observer: Option<&Observer>,
-    meter: &Meter,
-) -> Result<(Turn, Claim)> {
+fn take_turn_and_claim(file: &OpenFile, patience: &Patience) -> Result<(Turn, Claim)> {
     loop {
-        let turn = file.gate.take_turn(Holder::Stays, observer)?;
-        publish_finished(file, &turn)?;
-        if let Some(claim) = file.merges.claim() {
+        let turn = file.take_turn(Mobility::stays_here(), patience)?;
+        turn.run_errand();
+        if let Some(claim) = file.merges.claim(&file.store)? {
             return Ok((turn, claim));
         }
         drop(turn);
-        meter.advance(0)?;
+        patience.check(file.store.path())?;
         std::thread::sleep(BRIEF_SNAPSHOT / 10);
     }
 }
@@ -74,7 +73,7 @@ fn check_room_to_compact(file: &OpenFile, revision: &Revision) -> Result<()> {
     Ok(())
 }
 
-/// Gives the turn up during the merge itself, so that other threads may write, and takes it again.
+/// Gives the turn up during the merge itself, so that others may write, and takes it again.
 fn merge_all(
     file: &Arc<OpenFile>,
     turn: Turn,
@@ -102,6 +101,6 @@ fn merge_all(
     let builder = file.builder(&revision.header, live_rows_in(&merge.inputs), Allowance::Whole);
     merge.outputs = rebuild(&merge.inputs, builder.observed(observer, Stage::Writing))?;
 
-    let turn = file.gate.take_turn(Holder::Stays, observer)?;
+    let turn = file.take_turn(Mobility::stays_here(), &file.options.patience(observer))?;
     merge.publish(file, &turn).map(|claim| (turn, claim))
 }

@@ -52,7 +52,7 @@ struct Seeker {
 impl Edit {
     /// A file of an older format is converted first, which `observer` can follow.
     pub fn begin(file: &Arc<OpenFile>, observer: Option<&Observer>) -> Result<Self> {
-        file.check_writable()?;
+        file.merge_health.refuse_if_damaged(&file.store)?;
         let current = file.latest_for_writer()?;
         expire_verified_chunks(&current.revision.segments);
 

@@ -67,10 +67,20 @@ impl EntrySorter {
     }
 
     fn push_record(&mut self, id: IdRef, body: Body, origin: u64) -> Result<()> {
-        if let Some(plain) = self.plain.take() {
+        if let Some(mut plain) = self.plain.take() {
+            plain.sorter.finish()?;
             plain.drain(|id, body, origin| self.records.push(id.into(), body, origin))?;
         }
         self.records.push(id, body, origin)
+    }
+
+    /// Ends the input. Call it before [`Self::drain`].
+    pub fn sort(&mut self) -> Result<()> {
+        if let Some(plain) = &mut self.plain {
+            return plain.sorter.finish();
+        }
+        self.records.close_record()?;
+        self.records.sorter.finish()
     }
 
     /// Shows `visit` the rows in order, each with its origin.
@@ -143,7 +153,8 @@ impl PlainSorter {
         if self.repeats != Repeats::Kept {
             // The earlier rows need a word for their origin too.
             let wider = Self::new(self.words, Repeats::Kept, self.resources.clone());
-            let earlier = std::mem::replace(self, wider);
+            let mut earlier = std::mem::replace(self, wider);
+            earlier.sorter.finish()?;
             earlier.drain(|id, body, origin| self.push_with_origin(id, body.words, origin))?;
         }
         // The sorter must get a whole row at once, from an iterator that knows its length.
@@ -156,8 +167,7 @@ impl PlainSorter {
     }
 
     #[inline]
-    fn drain(mut self, mut visit: impl FnMut(u64, Body, u64) -> Result<()>) -> Result<()> {
-        self.sorter.finish()?;
+    fn drain(self, mut visit: impl FnMut(u64, Body, u64) -> Result<()>) -> Result<()> {
         let words = self.words;
         let stride = Self::stride(words, self.repeats);
         self.sorter.read().for_each(|rows| {
@@ -255,12 +265,11 @@ impl RecordSorter {
     }
 
     #[inline]
-    fn drain(mut self, mut visit: impl FnMut(IdRef, Body, u64) -> Result<()>) -> Result<()> {
-        self.close_record()?;
+    fn drain(self, mut visit: impl FnMut(IdRef, Body, u64) -> Result<()>) -> Result<()> {
         let mut text = Vec::new();
         let mut words = Vec::<u64>::new();
         let mut data = Vec::new();
-        self.sorter.drain(usize::MAX, |record| {
+        let mut visit_record = |record: &[u8]| {
             let (key, rest) = record.split_at(key_length(record, self.header.ids));
             let (head, rest) = rest.split_at(size_of::<RecordHead>());
             let head: RecordHead = pod_read_unaligned(head);
@@ -284,7 +293,10 @@ impl RecordSorter {
                     visit(IdRef::Text(&String::from_utf8_lossy(&text)), body, head.origin)
                 }
             }
-        })
+        };
+        self.sorter
+            .read()
+            .for_each(|records| records.iter().try_for_each(|record| visit_record(record)))
     }
 }
 

@@ -1,13 +1,15 @@
-//! A bulk load: its rows are staged, and then become one commit.
+//! A bulk load: its rows are staged and sorted, and only then does it take the turn for one commit.
 
+use std::num::NonZeroU64;
 use std::path::Path;
 use std::sync::Arc;
 
 use super::edit::Edit;
 use super::merge::MergeDuty;
+use super::numbering::{Numbering, Shift};
 use super::staging::{Drained, Staging};
 use crate::index::read::entries::EntryCursor;
-use crate::index::state::gate::{Holder, Turn};
+use crate::index::state::gate::Mobility;
 use crate::index::state::open_file::{Allowance, OpenFile};
 use crate::index::state::pinned::PinnedRevision;
 use crate::item::{Body, Detail};
@@ -33,6 +35,9 @@ pub struct LoadSummary {
     pub repeated: u64,
     /// Rows of a file that disagreed with an earlier one of their item, where bad rows are to be skipped.
     pub skipped: u64,
+    /// Where the [numbers that it gave out](crate::Loader::number_rows) now start, if they had to move
+    /// since another write used them meanwhile.
+    pub renumbered_from: Option<u64>,
 }
 
 /// A [`Loader`](crate::Loader) without its types.
@@ -40,6 +45,7 @@ pub struct Load {
     /// This is `None` once an error has lost some of the rows.
     staging: Option<Staging>,
     header: Header,
+    numbering: Numbering,
     /// The recipe of the indexes pushed so far.
     pushed_recipe: Option<String>,
     /// The number of fingerprints pushed so far.
@@ -48,27 +54,30 @@ pub struct Load {
     /// The number of rows to come in all, if that is known.
     expected: Option<u64>,
     file: Arc<OpenFile>,
-    /// Declared last, so that all else has ended when the next writer starts.
-    turn: Turn,
 }
 
 impl Load {
-    /// Waits for the turn.
     pub fn new(
         file: Arc<OpenFile>,
         observer: HandleObserver,
-        holder: Holder,
         expected: Option<u64>,
     ) -> Result<Self> {
-        let turn = file.gate.take_turn(holder, observer.as_deref())?;
         file.check_writable()?;
         let header = StoredCommit::latest(&file.store)?.header;
         let resources = file.resources(Allowance::Whole);
-        let staging = Some(Staging::new(&header, resources, expected.unwrap_or(0)));
-        Ok(Self { staging, header, pushed_recipe: None, read: 0, observer, expected, file, turn })
+        Ok(Self {
+            staging: Some(Staging::new(&header, resources, expected.unwrap_or(0))),
+            header,
+            numbering: Numbering::default(),
+            pushed_recipe: None,
+            read: 0,
+            observer,
+            expected,
+            file,
+        })
     }
 
-    /// The header of the latest commit, with the highest id so far.
+    /// The header of the commit at its start, with the highest id so far.
     #[inline]
     pub fn header(&self) -> &Header {
         &self.header
@@ -93,6 +102,12 @@ impl Load {
         }
     }
 
+    /// As [`Loader::number_rows`](crate::Loader::number_rows).
+    #[inline]
+    pub fn number_rows(&mut self, count: NonZeroU64) -> Result<u64> {
+        self.numbering.give_out(self.header.highest_id, count)
+    }
+
     /// Adds a row. `line` is of the latest [source](Self::begin_source), or 0 if that has no lines.
     #[inline]
     pub fn push_body(&mut self, id: IdRef, body: Body, line: Option<u64>) -> Result<()> {
@@ -103,7 +118,10 @@ impl Load {
         self.read = staging.rows();
         outcome.inspect_err(|_| self.staging = None)?;
 
-        self.header.highest_id = self.header.highest_id.max(id.number());
+        if let Some(number) = id.number() {
+            self.header.highest_id = self.header.highest_id.max(Some(number));
+            self.numbering.note_row(number);
+        }
         if read_before / REPORT_EVERY != self.read / REPORT_EVERY {
             self.report_reading()?;
         }
@@ -112,7 +130,6 @@ impl Load {
 
     #[cold]
     fn report_reading(&mut self) -> Result<()> {
-        self.turn.note_use();
         let meter = Meter::new(self.observer.as_deref(), Stage::Reading, self.expected);
         meter.advance(self.read as usize).inspect_err(|_| self.staging = None)
     }
@@ -163,8 +180,7 @@ impl Load {
         Ok(columns)
     }
 
-    /// Writes the entries as one commit. It then merges segments if that is due, while other threads
-    /// may write.
+    /// Writes the entries as one commit. It then merges segments if that is due, while others may write.
     pub fn commit(self) -> Result<LoadSummary> {
         let observer = self.observer.clone();
         let (summary, duty) = self.commit_before_merging()?;
@@ -175,17 +191,27 @@ impl Load {
     /// Commits and gives the turn up, but leaves the merging to the caller.
     fn commit_before_merging(mut self) -> Result<(LoadSummary, MergeDuty)> {
         self.report_reading()?;
-        let staging = self.staging.take().ok_or(Error::WriteAborted)?;
-        let observer = self.observer.as_deref();
-        let entries_before = self.header.entries;
+        let mut staging = self.staging.take().ok_or(Error::WriteAborted)?;
+        staging.sort()?;
 
-        let mut edit = Edit::begin(&self.file, observer)?;
+        let file = &self.file;
+        let observer = self.observer.as_deref();
+        let turn = file.take_turn(Mobility::stays_here(), &file.options.patience(observer))?;
+        let mut edit = Edit::begin(file, observer)?;
+        let before = edit.revision().header.clone();
+        before.check_comparable(file.store.path(), before.width, self.pushed_recipe.as_deref())?;
+
+        let shift = self.numbering.shift_past(before.highest_id)?;
+        if let Some(shift) = &shift {
+            staging = self.restage(staging, shift)?;
+            edit.raise_highest_id(Some(shift.last));
+        }
         let Drained { items, skipped } = edit.load(staging, observer)?;
-        let added = edit.revision().entries() - entries_before;
+        let added = edit.revision().entries() - before.entries;
         edit.raise_highest_id(self.header.highest_id);
         // Nobody can vouch for the recipe of entries that were there already.
-        if entries_before == 0 {
-            edit.adopt_recipe(self.pushed_recipe.take());
+        if before.entries == 0 {
+            edit.adopt_recipe(self.pushed_recipe.clone());
         }
         edit.prepare()?;
         // This is the last chance to cancel.
@@ -193,8 +219,29 @@ impl Load {
         edit.commit()?;
 
         let repeated = if self.header.shape.is_multi { 0 } else { self.read - items };
-        let replaced = items - added + repeated;
-        let summary = LoadSummary { read: self.read, added, replaced, repeated, skipped };
-        Ok((summary, MergeDuty::publish_and_plan(&self.file, &self.turn)))
+        let summary = LoadSummary {
+            read: self.read,
+            added,
+            replaced: items - added + repeated,
+            repeated,
+            skipped,
+            renumbered_from: shift.map(|shift| shift.first),
+        };
+        Ok((summary, MergeDuty::publish_and_plan(file, &turn)))
+    }
+
+    /// Stages the same items again, with the numbers that it gave out in their new places.
+    fn restage(&self, staging: Staging, shift: &Shift) -> Result<Staging> {
+        let meter = Meter::new(self.observer.as_deref(), Stage::Writing, None);
+        let resources = self.file.resources(Allowance::Half);
+        let mut again = Staging::new(&self.header, resources, staging.rows());
+        let drained = staging.drain(|id, body| {
+            meter.pulse_at(again.rows())?;
+            let moved = shift.moved(id);
+            again.push(moved.as_ref().map_or(id, IdRef::from), body, None)
+        })?;
+        again.skipped_earlier = drained.skipped;
+        again.sort()?;
+        Ok(again)
     }
 }

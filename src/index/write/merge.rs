@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::edit::Edit;
 use crate::index::state::cursor::rebuild;
-use crate::index::state::gate::Turn;
+use crate::index::state::gate::{Errand, Turn};
 use crate::index::state::live_segment::{LiveSegment, live_rows_in};
 use crate::index::state::merging::{Claim, Merge, choose_merge};
 use crate::index::state::open_file::{Allowance, OpenFile};
@@ -37,7 +37,8 @@ struct PlannedMerge {
 impl MergeDuty {
     /// Publishes a merge that has finished, and chooses the next.
     pub fn publish_and_plan(file: &Arc<OpenFile>, turn: &Turn) -> Self {
-        let next = match publish_finished(file, turn).and_then(|()| plan_next(file, turn)) {
+        turn.run_errand();
+        let next = match plan_next(file, turn) {
             Ok(next) => next,
             Err(error) => {
                 give_up(file, &error);
@@ -53,30 +54,35 @@ impl MergeDuty {
         while let Some(PlannedMerge { merge, header }) = self.next.take() {
             // A load on another thread may want the budget too.
             let builder = self.file.builder(&header, live_rows_in(&merge.inputs), Allowance::Half);
-            match rebuild(&merge.inputs, builder.observed(observer, Stage::Committing)) {
-                Ok(outputs) => self.file.merges.leave_finished(Merge { outputs, ..merge }),
-                Err(Error::Cancelled) => return,
+            let outputs =
+                match rebuild(&merge.inputs, builder.observed(observer, Stage::Committing)) {
+                    Ok(outputs) => outputs,
+                    Err(Error::Cancelled) => return,
+                    Err(error) => return give_up(&self.file, &error),
+                };
+
+            // Another thread with an open write may be waiting for this one, so it is left to publish.
+            let publishing = errand_to_publish(Merge { outputs, ..merge }, self.file.clone());
+            let Some(passage) = self.file.gate.pass_or_leave(publishing) else { return };
+            match self.file.turn_from(passage, &self.file.options.patience(observer)) {
+                Ok(turn) => self = Self::publish_and_plan(&self.file, &turn),
                 Err(error) => return give_up(&self.file, &error),
-            }
-            // If another write is open, the next commit publishes the merge.
-            if let Some(turn) = self.file.gate.try_turn() {
-                self = Self::publish_and_plan(&self.file, &turn);
             }
         }
     }
 }
 
-/// Publishes the merge that waits for it, if there is one.
-pub fn publish_finished(file: &Arc<OpenFile>, turn: &Turn) -> Result<()> {
-    if let Some(merge) = file.merges.take_finished() {
-        drop(merge.publish(file, turn)?);
-    }
-    Ok(())
+fn errand_to_publish(merge: Merge, file: Arc<OpenFile>) -> Errand {
+    Box::new(move |turn| {
+        if let Err(error) = merge.publish(&file, turn) {
+            give_up(&file, &error);
+        }
+    })
 }
 
 /// Begins the merge that is due, unless another is under way or one has failed lately.
 fn plan_next(file: &OpenFile, turn: &Turn) -> Result<Option<PlannedMerge>> {
-    let Some(claim) = file.merges.claim() else { return Ok(None) };
+    let Some(claim) = file.merges.claim(&file.store)? else { return Ok(None) };
     let revision = &file.latest_for_writer()?.revision;
     if file.merges.is_resting_at(revision.header.commit) {
         return Ok(None);
@@ -104,6 +110,10 @@ fn plan_next(file: &OpenFile, turn: &Turn) -> Result<Option<PlannedMerge>> {
 
 /// Reports a failure, and has merges rest for a while.
 fn give_up(file: &OpenFile, error: &Error) {
+    // Other writers were in the way, and a later commit tries again.
+    if matches!(error, Error::Locked { .. } | Error::Cancelled) && !file.store.has_failed() {
+        return;
+    }
     file.merge_health.report(error, &file.store, &file.options);
     let commit = file.pin_latest().map_or(0, |(stored, _)| stored.header.commit);
     file.merges.rest_until(commit + REST_COMMITS);

@@ -2,7 +2,7 @@
 //!
 //! # The route of a write
 //!
-//! 1. A [`Transaction`](transaction::Transaction) takes the turn, which one thread has at a time.
+//! 1. A [`Transaction`](transaction::Transaction) takes the turn, which one thread of one process has at a time.
 //!    Brief writes such as `Index::insert` first meet in the [`queue`], and share one transaction.
 //! 2. It makes its changes in an [`Edit`](edit::Edit), a copy of the latest revision. A new entry is
 //!    pending there, and an old one is only marked as removed.
@@ -11,7 +11,7 @@
 //!    that journal. Readers are then handed the new revision.
 //! 4. The transaction plans the [`merge`] that is now due, gives the turn up, and runs it.
 //!
-//! A [`Load`](load::Load) differs in step 2: its rows are first sorted by id in [`staging`], and the
+//! A [`Load`](load::Load) first sorts its rows by id in [`staging`], and only then takes the turn. Its
 //! edit builds a segment straight from them. [`compact`] and [`backup`] rewrite the whole index.
 
 pub mod backup;
@@ -20,6 +20,7 @@ mod edit;
 mod entry_sorter;
 pub mod load;
 mod merge;
+mod numbering;
 pub mod queue;
 mod staging;
 pub mod transaction;

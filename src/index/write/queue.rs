@@ -11,10 +11,11 @@ use std::time::{Duration, Instant};
 
 use super::merge::MergeDuty;
 use super::transaction::Transaction;
-use crate::index::state::gate::{Holder, POLL};
+use crate::index::state::gate::{Mobility, POLL};
 use crate::index::state::open_file::OpenFile;
+use crate::store::Patience;
 use crate::support::parallel::lock;
-use crate::support::progress::{HandleObserver, Meter, Stage};
+use crate::support::progress::HandleObserver;
 use crate::{Error, Result};
 
 /// However long the last commit took, the next waits no longer for company.
@@ -128,7 +129,8 @@ impl Queue {
         observer: &HandleObserver,
         change: impl Fn(&mut Transaction) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        file.gate.refuse_nested(observer.as_deref())?;
+        file.gate.refuse_nested()?;
+        let patience = file.options.patience(observer.as_deref());
         let (sender, notices) = sync_channel(1);
         self.join_line(Box::new(QueuedChange {
             change,
@@ -140,7 +142,7 @@ impl Queue {
         loop {
             match notices.recv_timeout(POLL) {
                 Ok(Notice::Lead) => {
-                    if let Some(duty) = self.lead(file, observer)? {
+                    if let Some(duty) = self.lead(file, observer, &patience)? {
                         duty.run(observer.as_deref());
                     }
                 }
@@ -148,9 +150,10 @@ impl Queue {
                     return outcome.unwrap_or_else(|panic| resume_unwind(panic));
                 }
                 Err(RecvTimeoutError::Timeout) => {
-                    let waiting = Meter::new(observer.as_deref(), Stage::Waiting, None);
-                    if waiting.advance(0).is_err() && self.leave_line() {
-                        return Err(Error::Cancelled);
+                    if let Err(error) = patience.check(file.store.path())
+                        && self.leave_line()
+                    {
+                        return Err(error);
                     }
                 }
                 Err(RecvTimeoutError::Disconnected) => return Err(Error::WriteAborted),
@@ -184,9 +187,15 @@ impl Queue {
 
     /// Commits all queued requests. It has passed the lead on when it returns, so that a merge holds up
     /// no other caller.
-    fn lead(&self, file: &Arc<OpenFile>, observer: &HandleObserver) -> Result<Option<MergeDuty>> {
+    fn lead(
+        &self,
+        file: &Arc<OpenFile>,
+        observer: &HandleObserver,
+        patience: &Patience,
+    ) -> Result<Option<MergeDuty>> {
         let mut lead = Lead { queue: self, is_queued: true };
-        let mut transaction = Transaction::new(file.clone(), observer.clone(), Holder::Stays)?;
+        let mut transaction =
+            Transaction::new(file.clone(), observer.clone(), Mobility::stays_here(), patience)?;
         let mut requests = self.take_requests();
         lead.is_queued = false;
 

@@ -15,10 +15,11 @@ pub struct Staging {
     rules: RepeatRules,
     bytes: u64,
     rows: u64,
+    /// The rows that an earlier staging of the same load has skipped.
+    pub skipped_earlier: u64,
 }
 
 /// What [`Staging::drain`] has met.
-#[derive(Default)]
 pub struct Drained {
     pub items: u64,
     /// Rows that were passed over since they disagreed with an earlier one of their id.
@@ -35,7 +36,7 @@ impl Staging {
             sources: Sources::default(),
             refuses_conflicts: false,
         };
-        Self { sorter, rules, bytes: 0, rows: 0 }
+        Self { sorter, rules, bytes: 0, rows: 0, skipped_earlier: 0 }
     }
 
     /// The number of fingerprints so far.
@@ -69,10 +70,15 @@ impl Staging {
         self.sorter.push(id, body, self.rules.sources.origin_of(line))
     }
 
+    /// Ends the input. Call it before [`Self::drain`].
+    pub fn sort(&mut self) -> Result<()> {
+        self.sorter.sort()
+    }
+
     /// Shows `visit` each id once, in order: with all its rows in a multi index, and else with its last.
     #[inline]
     pub fn drain(self, mut visit: impl FnMut(IdRef, Body) -> Result<()>) -> Result<Drained> {
-        let mut drained = Drained::default();
+        let mut drained = Drained { items: 0, skipped: self.skipped_earlier };
         if self.sorter.has_distinct_ids() {
             self.sorter.drain(|id, body, _| {
                 visit(id, body)?;

@@ -8,7 +8,7 @@ use super::merge::MergeDuty;
 use crate::id::FromAnyId;
 use crate::index::filter::{Filter, IdRange};
 use crate::index::read::filtered::FilteredSegments;
-use crate::index::state::gate::{Holder, Turn};
+use crate::index::state::gate::{Mobility, Turn};
 use crate::index::state::live_segment::Strategy;
 use crate::index::state::lookup::{self, Limits};
 use crate::index::state::open_file::OpenFile;
@@ -16,7 +16,7 @@ use crate::index::state::pending::PendingHit;
 use crate::index::state::revision::Revision;
 use crate::index::state::vouch::vouched;
 use crate::item::{Body, BodyBuf, Detail};
-use crate::store::Header;
+use crate::store::{Header, Patience};
 use crate::support::progress::{HandleObserver, Meter, Stage};
 use crate::{Error, Hit, IdRef, Result, Width};
 
@@ -45,8 +45,13 @@ pub struct Transaction {
 /// Beginning and ending.
 impl Transaction {
     /// Waits for the turn.
-    pub fn new(file: Arc<OpenFile>, observer: HandleObserver, holder: Holder) -> Result<Self> {
-        let turn = file.gate.take_turn(holder, observer.as_deref())?;
+    pub fn new(
+        file: Arc<OpenFile>,
+        observer: HandleObserver,
+        mobility: Mobility,
+        patience: &Patience,
+    ) -> Result<Self> {
+        let turn = file.take_turn(mobility, patience)?;
         Ok(Self {
             edit: Some(Edit::begin(&file, None)?),
             width: file.width,
@@ -86,7 +91,7 @@ impl Transaction {
     }
 
     /// Makes all changes durable and visible, or none. It then merges segments if that is due, while
-    /// other threads may write.
+    /// others may write.
     pub fn commit(self) -> Result<()> {
         let observer = self.observer.clone();
         self.commit_before_merging()?.run(observer.as_deref());
@@ -104,7 +109,6 @@ impl Transaction {
 impl Transaction {
     /// Makes a change, whose failure aborts the transaction.
     fn edit_or_abort<T>(&mut self, change: impl FnOnce(&mut Edit) -> Result<T>) -> Result<T> {
-        self.turn.note_use();
         self.steps += 1;
         let edit = self.edit.as_mut().ok_or(Error::WriteAborted)?;
         change(edit).inspect_err(|_| self.edit = None)
@@ -178,7 +182,6 @@ impl Transaction {
     /// Removes the ids in a range, and returns how many there were. A failure does not abort the
     /// transaction. It changes nothing, unless the file was overwritten, and then the commit fails too.
     pub fn remove_range(&mut self, range: &IdRange) -> Result<u64> {
-        self.turn.note_use();
         self.steps += 1;
         for kind in range.kinds() {
             self.file.check_kind(kind)?;
@@ -194,7 +197,6 @@ impl Transaction {
 /// Reading, with the changes so far.
 impl Transaction {
     fn revision(&self) -> Result<&Revision> {
-        self.turn.note_use();
         Ok(self.edit.as_ref().ok_or(Error::WriteAborted)?.revision())
     }
 

@@ -11,6 +11,7 @@ Reporter: TypeAlias = Callable[[str, int, int | None], object]
 Progress: TypeAlias = Reporter | bool
 
 MEMORY = 1 << 30
+WAIT = 60.0
 
 
 class Resources(NamedTuple):
@@ -18,6 +19,7 @@ class Resources(NamedTuple):
 
     memory: int
     threads: int
+    wait: float = WAIT
 
 
 class Blueprint(NamedTuple):
@@ -62,8 +64,10 @@ def ngram_length(ngram: int) -> int | None:
     return None if ngram is NGRAM else count(ngram, "ngram", 32)
 
 
-def resources(memory: int, threads: int | None) -> Resources:
-    return Resources(count(memory, "memory"), count(threads or 0, "threads"))
+def resources(memory: int, threads: int | None, wait: float = WAIT) -> Resources:
+    if not wait >= 0:
+        raise ValueError(f"wait is a number of seconds from 0, not {wait!r}")
+    return Resources(count(memory, "memory"), count(threads or 0, "threads"), float(wait))
 
 
 def reporter(progress: Progress) -> Reporter | None:

@@ -14,4 +14,4 @@ class DamagedError(Error):
 
 
 class LockedError(Error):
-    """Another handle, in this process or another, has the file open for writing, or is stuck."""
+    """Other writers have kept the turn for longer than `wait`, or a process is stuck."""

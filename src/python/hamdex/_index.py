@@ -14,7 +14,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _columns, _native, _rows
-from ._arguments import MEMORY, Blueprint, Path, Progress, Resources, count, reporter, resources
+from ._arguments import (
+    MEMORY,
+    WAIT,
+    Blueprint,
+    Path,
+    Progress,
+    Resources,
+    count,
+    reporter,
+    resources,
+)
 from ._columns import Fingerprints, Id, Ids
 from ._errors import Error
 from ._filters import Chosen, Filter, Where, is_span
@@ -97,6 +107,7 @@ class Index(Reader):
         memory: int = MEMORY,
         threads: int | None = None,
         map: bool = True,
+        wait: float = WAIT,
     ) -> Index:
         """Creates an empty index. It is an error if the file exists.
 
@@ -107,7 +118,7 @@ class Index(Reader):
         """
         blueprint = _blueprint(bits, ids, tables, recipe, multi, attributes)
         path = os.path.abspath(path)
-        limits = resources(memory, threads)
+        limits = resources(memory, threads, wait)
         source = _native.Source.create(path, blueprint, limits, map)
         return cls(source, path, False, limits, map)
 
@@ -125,6 +136,7 @@ class Index(Reader):
         memory: int = MEMORY,
         threads: int | None = None,
         map: bool = True,
+        wait: float = WAIT,
     ) -> Index:
         """Opens an index for writing, after creating it if it is absent.
 
@@ -132,7 +144,7 @@ class Index(Reader):
         """
         blueprint = _blueprint(bits, ids, tables, recipe, multi, attributes)
         path = os.path.abspath(path)
-        limits = resources(memory, threads)
+        limits = resources(memory, threads, wait)
         source = _native.Source.open_or_create(path, blueprint, limits, map)
         return cls(source, path, False, limits, map)
 
@@ -146,14 +158,16 @@ class Index(Reader):
         memory: int = MEMORY,
         threads: int | None = None,
         map: bool = True,
+        wait: float = WAIT,
     ) -> Index:
-        """Opens an index. One handle writes at a time, and any number read meanwhile.
+        """Opens an index. Any number of processes may read and write it, and writes take turns.
 
         `verify` runs `check` first, as a file from elsewhere deserves. `map=False` reads it
-        without a memory map, which is slower, and installs no handler for `SIGBUS`.
+        without a memory map, which is slower, and installs no handler for `SIGBUS`. A write
+        waits up to `wait` seconds for its turn, and then raises `LockedError`.
         """
         path = os.path.abspath(path)
-        limits = resources(memory, threads)
+        limits = resources(memory, threads, wait)
         source = _native.Source.open(path, read_only, verify, limits, map)
         return cls(source, path, read_only, limits, map)
 
@@ -268,10 +282,13 @@ class Index(Reader):
         else:
             with source.load(reporter(progress)) as load:
                 rows = rows or _rows.rows(*given)
-                highest = load.highest_id()
-                named = _rows.named(rows, 0 if highest is None else highest + 1, self._has_text_ids)
+                first = load.number_rows(rows.total) if rows.ids is None and rows.total else 0
+                named = _rows.named(rows, first, self._has_text_ids)
                 load.add(rows.packed, named, rows.extras)
-                repeated = load.commit()
+                loaded = load.commit()
+            if loaded.renumbered_from is not None:
+                named = _rows.named(rows, loaded.renumbered_from, self._has_text_ids)
+            repeated = loaded.repeated
         _warn_of_repeats(repeated)
         return _id_array(named)
 

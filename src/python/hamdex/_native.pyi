@@ -85,6 +85,7 @@ __all__ = [
     "Entries",
     "Filter",
     "Load",
+    "Loaded",
     "Pairs",
     "References",
     "Scope",
@@ -183,13 +184,22 @@ class Source:
 class Load:
     """A bulk load in progress."""
 
-    def highest_id(self) -> int | None: ...
-    def add(self, fingerprints: _Packed, ids: _Ids, extras: _Extras = None) -> None: ...
-    def commit(self) -> int:
-        """Returns how many rows repeated an id."""
+    def number_rows(self, count: int) -> int:
+        """Returns the first of so many numbers for rows without ids."""
 
+    def add(self, fingerprints: _Packed, ids: _Ids, extras: _Extras = None) -> None: ...
+    def commit(self) -> Loaded: ...
     def __enter__(self) -> Load: ...
     def __exit__(self, *_exception: object) -> None: ...
+
+@final
+class Loaded:
+    """What a load did."""
+
+    @property
+    def repeated(self) -> int: ...
+    @property
+    def renumbered_from(self) -> int | None: ...
 
 @final
 class Writer:

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
+use std::ops::Bound::Included;
 use std::path::Path;
 
 use redb::backends::FileBackend;
 
 use super::disk::{Call, Disk};
 use crate::store::database::builder;
-use crate::store::locks::WRITER_BYTE;
+use crate::store::locks::TRANSACTION_BYTE;
 use crate::store::medium::Medium;
 use crate::store::pages::{Depth, HEADER_BYTES, PAGE_BYTES, Page};
 use crate::support::parallel::lock;
@@ -79,10 +80,10 @@ fn a_writer_locks_and_reads_the_header_before_it_reads_a_page_or_writes() {
     calls.retain(
         |call| !matches!(*call, Call::Read { offset: 0, length } if length <= SIGNATURE_BYTES),
     );
-    calls.retain(|call| !matches!(*call, Call::Lock(start) if start != WRITER_BYTE));
+    calls.retain(|call| !matches!(*call, Call::Lock(start) if start != Included(TRANSACTION_BYTE)));
     assert_eq!(
         calls[..2],
-        [Call::Lock(WRITER_BYTE), Call::Read { offset: 0, length: HEADER_BYTES }]
+        [Call::Lock(Included(TRANSACTION_BYTE)), Call::Read { offset: 0, length: HEADER_BYTES }]
     );
     let is_whole =
         |call: &Call| !matches!(*call, Call::Write { offset: 0, length } if length != HEADER_BYTES);

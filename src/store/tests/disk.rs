@@ -134,7 +134,8 @@ impl StorageBackend for Disk {
         Ok(true)
     }
 
-    fn lock_range(&self, _: Bound<u64>, _: Bound<u64>) -> Result<(), BackendError> {
+    fn lock_range(&self, start: Bound<u64>, _: Bound<u64>) -> Result<(), BackendError> {
+        lock(&self.0).calls.push(Call::Lock(start));
         Ok(())
     }
 

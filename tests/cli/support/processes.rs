@@ -5,7 +5,7 @@ use std::process::{Child, Command};
 
 use super::sandbox::{HAMDEX, Outcome, Sandbox, random_raw};
 
-/// Starts a load, and returns when it is in its transaction and waiting for more input.
+/// Starts a load, and returns when it has opened the index and is waiting for more input.
 pub fn waiting_load(sandbox: &Sandbox, index: &str) -> Child {
     let child = sandbox.spawn(&format!("load {index} --format raw"));
     // This is far more than the pipe and the command's buffers hold.

@@ -1,0 +1,77 @@
+//! Several processes that write to one index.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+use hamdex::Index;
+
+use crate::bench::{Bench, load};
+use crate::data::{MILLION, uniform};
+use crate::report::{Row, figure};
+
+/// The first argument of a process that is to [`insert_for_a_while`].
+pub const CHILD: &str = "writer-child";
+const WHILE: Duration = Duration::from_secs(2);
+
+pub fn run(bench: &Bench) {
+    let path = bench.fresh("shared.hdx");
+    drop(load(&path, &uniform::<u64>(MILLION, 1)));
+
+    let mut rounds = Vec::new();
+    let mut alone = 0;
+    let seconds_each = |inserts: u64| WHILE.as_secs_f64() / inserts as f64;
+    Row::time("One durable insert, with four processes at it", "One process")
+        .target(5.0)
+        .turns(3)
+        .race(
+            || {
+                let counts = inserts_of_each(&path, 4);
+                let all = counts.iter().sum();
+                rounds.push(counts);
+                seconds_each(all)
+            },
+            || {
+                let count = inserts_of_each(&path, 1)[0];
+                alone += count;
+                seconds_each(count)
+            },
+        );
+
+    let least_share = |counts: &Vec<u64>| {
+        100.0 * *counts.iter().min().unwrap() as f64 / counts.iter().sum::<u64>() as f64
+    };
+    let least = rounds.iter().map(least_share).fold(100.0, f64::min);
+    figure("The least share of the turns among those four", least, "%");
+
+    let inserted = alone + rounds.iter().flatten().sum::<u64>();
+    let entries = Index::<u64>::open_read_only(&path).unwrap().snapshot().unwrap().len();
+    assert_eq!(entries, MILLION as u64 + inserted);
+}
+
+/// Runs so many processes at once.
+fn inserts_of_each(path: &Path, processes: usize) -> Vec<u64> {
+    let start = |_| {
+        let mut command = Command::new(std::env::current_exe().unwrap());
+        command.arg(CHILD).arg(path).stdout(Stdio::piped()).spawn().unwrap()
+    };
+    let children = Vec::from_iter((0..processes).map(start));
+    let outputs = children.into_iter().map(|child| child.wait_with_output().unwrap().stdout);
+    outputs.map(|output| String::from_utf8(output).unwrap().trim().parse().unwrap()).collect()
+}
+
+/// Inserts under new numbers, one commit each, and prints how many those were.
+pub fn insert_for_a_while(path: &str) {
+    let index = Index::<u64>::open(path).unwrap();
+    let start = Instant::now();
+    let mut count = 0;
+    while start.elapsed() < WHILE {
+        let mut writer = index.write().unwrap();
+        let id = writer.highest_id().unwrap().unwrap() + 1;
+        writer.insert(id, Rng::with_seed(id).u64(..)).unwrap();
+        writer.commit().unwrap();
+        count += 1;
+    }
+    println!("{count}");
+}
