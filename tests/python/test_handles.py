@@ -268,8 +268,10 @@ def test_an_interrupted_load_leaves_the_index_as_it_was(index, capsys):
 
 def test_an_interrupted_compaction_that_waits_cancels_no_other_write(index):
     def hold_up(stage, done, total):
-        has_begun.set()
-        is_interrupted.wait(5)
+        # Only now does the load have the turn.
+        if stage == "writing":
+            has_begun.set()
+            is_interrupted.wait(5)
 
     has_begun = threading.Event()
     is_interrupted = threading.Event()
