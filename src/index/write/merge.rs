@@ -139,6 +139,8 @@ impl Merge {
 
     /// Commits the outputs in place of the inputs, without the entries that were removed meanwhile.
     pub fn publish(self, file: &Arc<OpenFile>, _: &Turn) -> Result<Claim> {
+        // An errand also runs at the end of a turn that could not catch up with other writers.
+        file.check_writable()?;
         let mut edit = Edit::begin(file, None)?;
         let current = edit.revision().segments.clone();
         let first_output = current.len().saturating_sub(self.inputs.len());
