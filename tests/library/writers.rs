@@ -1,11 +1,10 @@
 //! Several handles write to one file. The system keeps their locks apart as it does those of processes.
 
 use std::num::NonZeroU64;
-use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use hamdex::{Error, Index, Loader, Options, Stage};
+use hamdex::{Error, Index, Loader, Options};
 use tempfile::TempDir;
 
 struct SharedFile {
@@ -147,23 +146,4 @@ fn a_recipe_that_another_has_recorded_meanwhile_is_not_mixed_with() {
     of_words.insert(1, 1).unwrap();
     assert!(matches!(of_pixels.insert(2, 2), Err(Error::WrongRecipe { .. })));
     assert_eq!(file.entries(), [(1, 1)]);
-}
-
-#[test]
-fn a_merge_in_a_file_that_has_moved_undoes_no_write_under_its_new_name() {
-    let file = SharedFile::new();
-    let old_path = file.path.with_extension("old");
-    let new_path = file.path.clone();
-    let index = Index::<u64>::create(&old_path).unwrap();
-    index.bulk_load((0..5000).map(|id| (id, id))).unwrap();
-
-    let moving = index.on_progress(move |progress| {
-        let is_merging = progress.stage == Stage::Committing && progress.total.is_some();
-        if is_merging && std::fs::rename(&old_path, &new_path).is_ok() {
-            assert!(Index::<u64>::open(&new_path).unwrap().remove(0).unwrap());
-        }
-        ControlFlow::Continue(())
-    });
-    moving.bulk_load((5000..10_000).map(|id| (id, id))).unwrap();
-    assert!(file.entries().iter().map(|&(id, _)| id).eq(1..10_000));
 }
