@@ -1,17 +1,15 @@
 //! Items through every write, merge and query, against a map and brute force.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fastrand::Rng;
-use hamdex::{AnyId, Error, Filter, IdRef, Index, Item, Options, Plan, Query, Snapshot, Writer};
+use hamdex::{AnyId, Filter, IdRef, Index, Item, Options, Plan, Snapshot, Writer};
 
-use super::reference::{
-    Shape, TestBits, TestId, connected, distance, generate, load_index, nested, plain, sorted,
-};
+use super::item_queries::Case;
+use super::item_reference::{Items, search};
+use super::reference::{Shape, TestBits, TestId, generate, load_index, plain};
 use crate::index::state::options::Thresholds;
 
-pub type Items<I, F> = BTreeMap<I, Item<F>>;
 type Test<I, F> = Arc<dyn Fn(&I, &Item<F>) -> bool>;
 
 /// A filter, and the same conditions as a plain function.
@@ -29,37 +27,6 @@ impl<I: TestId, F: TestBits> TestedFilter<I, F> {
 }
 
 const IDS: u64 = 500;
-
-pub fn least<F: TestBits>(a: &[F], b: &[F]) -> u32 {
-    a.iter().flat_map(|&a| b.iter().map(move |&b| distance(a, b))).min().unwrap()
-}
-
-pub fn search<I: TestId, F: TestBits>(
-    all: &Items<I, F>,
-    query: &[F],
-    k: usize,
-    radius: u32,
-) -> Vec<(u32, I)> {
-    let hits = all.iter().map(|(id, item)| (least(&item.fingerprints, query), id.clone()));
-    let mut hits = Vec::from_iter(hits.filter(|hit| hit.0 <= radius));
-    hits.sort();
-    hits.truncate(k);
-    hits
-}
-
-fn pairs<I: TestId, F: TestBits>(
-    left: &Items<I, F>,
-    right: &Items<I, F>,
-    radius: u32,
-) -> Vec<(I, I, u32)> {
-    let of_one = |(a, item): (&I, &Item<F>)| {
-        let hits = search(right, &item.fingerprints, usize::MAX, radius).into_iter();
-        Vec::from_iter(hits.map(|(distance, b)| (a.clone(), b, distance)))
-    };
-    let mut pairs = Vec::from_iter(left.iter().flat_map(of_one));
-    pairs.sort();
-    pairs
-}
 
 struct Run<F, I> {
     rng: Rng,
@@ -308,98 +275,6 @@ impl<F: TestBits, I: TestId> Run<F, I> {
     }
 }
 
-/// One snapshot, with the conditions and limits of the queries on it.
-struct Case<'a, F: TestBits, I: TestId> {
-    view: Snapshot<F, I>,
-    model: &'a Items<I, F>,
-    filter: Filter<'static>,
-    /// The items that pass the filter.
-    chosen: Items<I, F>,
-    k: usize,
-    radius: u32,
-}
-
-impl<F: TestBits, I: TestId> Case<'_, F, I> {
-    fn query(&self) -> Query<'static, F, I> {
-        self.view.query().matching(&self.filter)
-    }
-
-    fn limited_query(&self) -> Query<'static, F, I> {
-        self.query().k(self.k).radius(self.radius)
-    }
-
-    fn compare_searches(&self, queries: &[F]) {
-        let limited = self.limited_query();
-        for (&query, batched) in queries.iter().zip(nested(limited.near_each(queries).unwrap())) {
-            let expected = search(&self.chosen, &[query], self.k, self.radius);
-            assert_eq!(plain(limited.near(query).unwrap()), expected);
-            assert_eq!(batched, expected);
-        }
-    }
-
-    fn compare_together(&self, queries: &[F]) {
-        let matched = |id: &I| {
-            let stored = &self.chosen[id].fingerprints;
-            queries.iter().filter(|&&query| least(stored, &[query]) <= 4).count()
-        };
-        let mut expected = search(&self.chosen, queries, usize::MAX, 4);
-        expected.sort_by_key(|(_, id)| std::cmp::Reverse(matched(id)));
-        expected.truncate(self.k);
-
-        let found = self.query().k(self.k).radius(4).together(queries).unwrap();
-        assert!(found.iter().all(|hit| hit.matched as usize == matched(&hit.id)));
-        assert!(found.into_iter().map(|hit| (hit.distance, hit.id)).eq(expected));
-    }
-
-    fn neighbours(&self, id: &I) -> Vec<(u32, I)> {
-        let asking = &self.model[id].fingerprints;
-        let hits = search(&self.chosen, asking, self.k.saturating_add(1), self.radius);
-        hits.into_iter().filter(|(_, found)| found != id).take(self.k).collect()
-    }
-
-    fn compare_graph(&self, asker: Option<&I>) {
-        let limited = self.limited_query();
-        if let Some(id) = asker {
-            assert_eq!(plain(limited.near_id(id.to_ref()).unwrap().unwrap()), self.neighbours(id));
-        }
-        let graph = limited.graph().take(8).map(Result::unwrap).map(|(id, hits)| (id, plain(hits)));
-        assert!(graph.eq(self.model.keys().take(8).map(|id| (id.clone(), self.neighbours(id)))));
-    }
-
-    fn compare_pairs(&self, radius: u32) {
-        let query = || self.query().radius(radius);
-        let mut expected = pairs(&self.chosen, self.model, radius);
-        assert!(sorted(query().pairs_against(&self.view).unwrap()) == expected);
-
-        let mut edges = Vec::new();
-        let streamed = query().stream_graph(|asker, hit| {
-            edges.push((asker.clone(), hit.distance, hit.id));
-            Ok::<(), Error>(())
-        });
-        streamed.unwrap();
-        let others = expected.iter().filter(|(found, asker, _)| found != asker).cloned();
-        let mut expected_edges =
-            Vec::from_iter(others.map(|(found, asker, distance)| (asker, distance, found)));
-        expected_edges.sort();
-        assert!(edges == expected_edges);
-
-        expected.retain(|(a, b, _)| a < b && self.chosen.contains_key(b));
-        assert!(sorted(query().pairs().unwrap()) == expected);
-        let groups = connected(&expected);
-        assert!(query().clusters().unwrap() == groups);
-
-        let mut members = Vec::new();
-        let streamed = query().stream_clusters(|group, id| {
-            members.push((group, id));
-            Ok::<(), Error>(())
-        });
-        streamed.unwrap();
-        let numbered =
-            |(number, group): (u64, Vec<I>)| group.into_iter().map(move |id| (number, id));
-        assert!((0..).zip(groups).flat_map(numbered).eq(members));
-    }
-}
-
 fn follows_the_model<F: TestBits, I: TestId>(
     is_multi: bool,
     tables: u32,
@@ -467,70 +342,4 @@ fn several_fingerprints_for_a_text() {
 fn one_fingerprint_with_attributes_and_data() {
     follows_the_model::<u64, u64>(false, 4, false, 100);
     follows_the_model::<[u8; 32], String>(false, 16, true, 1 << 20);
-}
-
-/// The progress callback is called once for so much work, whatever the machine's speed.
-#[test]
-fn one_id_with_a_crowd_of_fingerprints_burdens_no_other() {
-    use std::sync::atomic::{AtomicU64, Ordering};
-
-    let mut rng = Rng::with_seed(20);
-    let centre = 0x9525_2712_af93_a816_u64;
-    let ordinary = |id| {
-        let first = if id % 500 == 0 { centre.flipped(5, &mut rng) } else { rng.u64(..) };
-        (id, Item::new((0..3).map(|_| first.flipped(rng.u32(0..3), &mut rng))))
-    };
-    let mut model = Items::from_iter((0..3000).map(ordinary));
-    for tables in [4, 0] {
-        let options = Options::new().multi(true).tables(tables).threads(1);
-        let index = Index::<u64>::temporary(std::env::temp_dir(), &options).unwrap();
-        model.remove(&1501);
-        index.load_items(model.clone()).unwrap();
-        let queries = Vec::from_iter((1..40).map(|id| model[&id].fingerprints[0] ^ 1));
-        let work = |view: &Snapshot<u64>, k, radius| {
-            queries
-                .iter()
-                .map(|&query| view.query().k(k).radius(radius).explain(query).unwrap().1.candidates)
-                .sum::<u64>()
-        };
-        let before = work(&index.snapshot().unwrap(), usize::MAX, 3);
-
-        let crowd = Item::new((0..100_000).map(|_| centre.flipped(rng.u32(0..4), &mut rng)));
-        index.insert_item(1501, &crowd).unwrap();
-        model.insert(1501, crowd);
-        index.compact().unwrap();
-        let view = index.snapshot().unwrap();
-        assert!(tables == 0 || work(&view, usize::MAX, 3) < 3 * before);
-        for (k, radius) in [(10, 64), (2, 64), (usize::MAX, 3), (usize::MAX, 7)] {
-            for query in [centre, centre ^ 0x1f, queries[0], !centre] {
-                assert_eq!(
-                    plain(view.query().k(k).radius(radius).near(query).unwrap()),
-                    search(&model, &[query], k, radius)
-                );
-            }
-        }
-
-        let calls = Arc::new(AtomicU64::new(0));
-        let count = calls.clone();
-        let query = view.query().radius(3).on_progress(move |_| {
-            count.fetch_add(1, Ordering::Relaxed);
-            std::ops::ControlFlow::Continue(())
-        });
-        let near = Items::from_iter(
-            model.iter().filter(|(id, _)| *id % 500 == 0).map(|(&id, item)| (id, item.clone())),
-        );
-        let mut expected = pairs(&near, &near, 3);
-        expected.extend(
-            search(&near, &model[&1501].fingerprints, usize::MAX, 3)
-                .into_iter()
-                .map(|(distance, id)| (id.min(1501), id.max(1501), distance)),
-        );
-        expected.retain(|(a, b, _)| a < b);
-        expected.sort();
-        assert!(expected.len() >= 3);
-        assert_eq!(query.clusters().unwrap(), connected(&expected));
-        assert_eq!(sorted(query.pairs().unwrap()), expected);
-        // Meeting each pair of the crowd would take over 100,000.
-        assert!(calls.load(Ordering::Relaxed) < 3000, "{calls:?} with {tables} tables");
-    }
 }
