@@ -225,3 +225,9 @@ pub(crate) fn check_length(text: &str) -> Result<(), String> {
     }
     Err(format!("an id of {} bytes is over the limit of {MAX_ID_BYTES}", text.len()))
 }
+
+/// The number for a row without an id, in an index that has held ids up to `highest`. `None` if none is left.
+#[inline]
+pub(crate) fn number_after(highest: Option<u64>) -> Option<u64> {
+    highest.map_or(Some(0), |highest| highest.checked_add(1))
+}

@@ -8,6 +8,7 @@ use crate::cli::console;
 use crate::cli::gate::Memory;
 use crate::cli::threshold::{pairs_among, warn_of_chance};
 use crate::dedup::Admission;
+use crate::id::number_after;
 use crate::index::any::{AnySnapshot, AnyWriter};
 use crate::text::{Recipe, Record};
 use crate::{AnyId, AnyIndex, IdKind, IdRef};
@@ -75,17 +76,16 @@ impl<'a> NearLines<'a> {
         })
     }
 
-    /// The open transaction, or else a new one.
     fn writer(&mut self) -> Result<&mut AnyWriter<'a>> {
-        let writer = match self.writer.take() {
-            Some(writer) => writer,
-            None => self.begin()?,
-        };
+        let writer = self.take_writer()?;
         Ok(self.writer.insert(writer))
     }
 
-    /// Waits for the turn, and learns what other writers have done meanwhile.
-    fn begin(&mut self) -> Result<AnyWriter<'a>> {
+    /// Takes the open transaction, or waits for the turn and learns what other writers have done meanwhile.
+    fn take_writer(&mut self) -> Result<AnyWriter<'a>> {
+        if let Some(writer) = self.writer.take() {
+            return Ok(writer);
+        }
         let mut writer = self.index.write()?;
         let header = writer.transaction.header()?;
         if header.highest_id == self.highest_id && header.entries == self.entries {
@@ -116,9 +116,8 @@ impl<'a> NearLines<'a> {
                 ));
             }
         }
-        let next = self.highest_id.map_or(Some(0), |highest| highest.checked_add(1));
         let cause = "the index has held the highest id there is, so new rows need ids of their own";
-        Ok(next.context(cause)?.to_string())
+        Ok(number_after(self.highest_id).context(cause)?.to_string())
     }
 
     fn forget_oldest(&mut self) -> Result<()> {
@@ -156,11 +155,7 @@ impl Memory for NearLines<'_> {
 
     fn commit(&mut self) -> Result<()> {
         // Even without a line, the window may have to shrink.
-        let writer = match self.writer.take() {
-            Some(writer) => writer,
-            None => self.begin()?,
-        };
-        writer.commit()?;
+        self.take_writer()?.commit()?;
         let comparisons =
             pairs_among(self.entries).max(self.offered as f64 * self.entries as f64 / 2.0);
         self.has_warned =

@@ -6,6 +6,7 @@
 use std::num::NonZeroU64;
 use std::ops::RangeInclusive;
 
+use crate::id::number_after;
 use crate::{AnyId, Error, IdRef, Result};
 
 #[derive(Default)]
@@ -25,7 +26,7 @@ impl Numbering {
     #[inline]
     pub fn give_out(&mut self, highest: Option<u64>, count: NonZeroU64) -> Result<u64> {
         let highest = highest.max(self.given.last().map(|latest| *latest.end()));
-        let first = number_after(highest)?;
+        let first = number_after(highest).ok_or_else(none_left)?;
         let last = first.checked_add(count.get() - 1).ok_or_else(none_left)?;
         match self.given.last_mut() {
             Some(latest) if Some(*latest.end()) == highest => *latest = *latest.start()..=last,
@@ -66,7 +67,7 @@ impl Numbering {
                 "the id {number} went to a row that had none, and another writer has used such numbers meanwhile; give every row an id"
             )));
         }
-        let first = number_after(highest.max(self.highest_brought))?;
+        let first = number_after(highest.max(self.highest_brought)).ok_or_else(none_left)?;
         let amount = first - earliest.start();
         let last = latest.end().checked_add(amount).ok_or_else(none_left)?;
         Ok(Some(Shift { numbering: self, amount, first, last }))
@@ -91,11 +92,6 @@ impl Shift<'_> {
             IdRef::Text(_) => AnyId::Text(number.to_string()),
         })
     }
-}
-
-#[inline]
-fn number_after(highest: Option<u64>) -> Result<u64> {
-    highest.map_or(Some(0), |highest| highest.checked_add(1)).ok_or_else(none_left)
 }
 
 #[cold]
