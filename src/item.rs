@@ -18,6 +18,9 @@ const TAKEN_NAMES: [&str; 7] =
 
 /// All that an index keeps for one id: its fingerprints, attributes and data.
 ///
+/// A write changes what its item gives. The attributes and the data that it leaves out stay as they are, so
+/// only a new id needs all attributes.
+///
 /// ```
 /// use hamdex::{Filter, Index, Item, Options};
 ///
@@ -32,15 +35,16 @@ const TAKEN_NAMES: [&str; 7] =
 /// assert_eq!(view.data("cat.mp4")?, Some(b"A cat".to_vec()));
 /// # Ok::<(), hamdex::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Eq)]
 pub struct Item<F = Vec<u8>> {
     /// One, or in a [multi](crate::Options::multi) index up to [`MAX_FINGERPRINTS`]. They keep their order.
     pub fingerprints: Vec<F>,
-    /// A value for each of [the index's attributes](crate::Options::attributes).
+    /// Values for [the index's attributes](crate::Options::attributes).
     pub attributes: BTreeMap<String, i64>,
     /// Up to [`MAX_DATA_BYTES`], or empty.
     pub data: Vec<u8>,
+    /// Whether `data` counts as given even if it is empty.
+    is_data_set: bool,
 }
 
 impl<F> Item<F> {
@@ -50,6 +54,7 @@ impl<F> Item<F> {
             fingerprints: fingerprints.into_iter().collect(),
             attributes: BTreeMap::new(),
             data: Vec::new(),
+            is_data_set: false,
         }
     }
 
@@ -60,14 +65,18 @@ impl<F> Item<F> {
         self
     }
 
-    /// Sets the data.
+    /// Sets the data. If that is empty, a write erases the id's. An item that was read has its data set.
     #[must_use]
     pub fn data(self, data: impl Into<Vec<u8>>) -> Self {
-        Self { data: data.into(), ..self }
+        Self { data: data.into(), is_data_set: true, ..self }
+    }
+
+    pub(crate) fn given_data(&self) -> Option<&[u8]> {
+        (self.is_data_set || !self.data.is_empty()).then_some(&self.data)
     }
 
     /// Adds a later row of the same id, as a load into a [multi](crate::Options::multi) index does.
-    /// The two must agree on their attributes, and on their data if both have some.
+    /// The two must agree on each attribute that both give, and on their data if both have some.
     ///
     /// ```
     /// use hamdex::Item;
@@ -79,14 +88,25 @@ impl<F> Item<F> {
     /// # Ok::<(), hamdex::Error>(())
     /// ```
     pub fn add_row(&mut self, row: Self) -> Result<()> {
-        for (name, later) in &row.attributes {
-            let first = self.attributes.get(name).ok_or_else(|| missing(name))?;
-            check_agreement(name, *first, *later).map_err(Error::invalid)?;
+        for (name, &later) in &row.attributes {
+            let first = self.attributes.get(name).copied();
+            check_agreement(name, first, Some(later)).map_err(Error::invalid)?;
         }
         let count = self.fingerprints.len() + row.fingerprints.len();
         join_data(count, &mut self.data, &row.data).map_err(Error::invalid)?;
+        self.is_data_set |= row.is_data_set;
+        self.attributes.extend(row.attributes);
         self.fingerprints.extend(row.fingerprints);
         Ok(())
+    }
+}
+
+/// Data that is not set equals empty data, as it does once it is stored.
+impl<F: PartialEq> PartialEq for Item<F> {
+    fn eq(&self, other: &Self) -> bool {
+        self.fingerprints == other.fingerprints
+            && self.attributes == other.attributes
+            && self.data == other.data
     }
 }
 
@@ -110,7 +130,7 @@ impl<F: Clone> From<&Item<F>> for Item<F> {
     }
 }
 
-/// An item as the index passes it on: its fingerprints' words, and its attributes in their order.
+/// A whole item as the index passes it on: its fingerprints' words, and its attributes in their order.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Body<'a> {
     pub words: &'a [u64],
@@ -141,18 +161,6 @@ impl BodyBuf {
     #[inline]
     pub fn get(&self) -> Body<'_> {
         Body { words: &self.words, attributes: &self.attributes, data: &self.data }
-    }
-
-    pub fn set(&mut self, body: Body) {
-        body.words.clone_into(&mut self.words);
-        body.attributes.clone_into(&mut self.attributes);
-        body.data.clone_into(&mut self.data);
-    }
-}
-
-impl From<Body<'_>> for BodyBuf {
-    fn from(Body { words, attributes, data }: Body) -> Self {
-        Self { words: words.into(), attributes: attributes.into(), data: data.into() }
     }
 }
 
@@ -201,31 +209,27 @@ impl Shape {
         Err(Error::invalid(cause))
     }
 
-    /// For each of its attributes, the number of that name among `names`, which must be the same ones.
-    pub fn order_of(&self, names: &[impl AsRef<str>]) -> Result<Vec<usize>> {
-        for name in names {
-            self.column(name.as_ref())?;
-        }
-        let find = |wanted: &String| {
-            names.iter().position(|name| name.as_ref() == wanted).ok_or_else(|| missing(wanted))
-        };
-        self.attributes.iter().map(find).collect()
+    /// The column of each of `names`.
+    pub fn columns(&self, names: &[String]) -> Result<Vec<usize>> {
+        names.iter().map(|name| self.column(name)).collect()
     }
 
-    /// Whether an index of this shape can store `body`.
+    /// Whether an index of this shape can store an item with so many `words` and `bytes` of data.
     #[inline]
-    pub fn check(&self, body: Body, width: Width) -> Result<()> {
-        let is_usual = body.words.len() == width.words()
-            && body.data.len() <= MAX_DATA_BYTES
-            && body.attributes.len() == self.attributes.len();
-        if is_usual { Ok(()) } else { self.check_unusual(body, body.words.len() / width.words()) }
+    pub fn check_sizes(&self, words: usize, bytes: usize, width: Width) -> Result<()> {
+        let is_usual = words == width.words() && bytes <= MAX_DATA_BYTES;
+        if is_usual { Ok(()) } else { self.check_unusual(words / width.words(), bytes) }
     }
 
-    fn check_unusual(&self, body: Body, count: usize) -> Result<()> {
-        if let Some(name) = self.attributes.get(body.attributes.len()) {
-            return Err(missing(name));
+    /// Fails unless an id may have several fingerprints, as `work` needs.
+    pub fn check_multi(&self, work: &str) -> Result<()> {
+        if self.is_multi {
+            return Ok(());
         }
-        let bytes = body.data.len();
+        Err(Error::invalid(message![format!("{work} needs an index made with "), Setting::Multi]))
+    }
+
+    fn check_unusual(&self, count: usize, bytes: usize) -> Result<()> {
         let cause: Message = if count == 0 {
             "an item needs a fingerprint".into()
         } else if count > 1 && !self.is_multi {
@@ -242,39 +246,6 @@ impl Shape {
         Err(Error::invalid(cause))
     }
 
-    /// [`Item::add_row`] for bodies. The error is the cause, for a message.
-    pub fn extend(&self, item: &mut BodyBuf, rows: Body, width: Width) -> Result<(), String> {
-        let values = item.attributes.iter().zip(rows.attributes);
-        for (name, (&first, &later)) in self.attributes.iter().zip(values) {
-            check_agreement(name, first, later)?;
-        }
-        let count = (item.words.len() + rows.words.len()) / width.words();
-        join_data(count, &mut item.data, rows.data)?;
-        item.words.extend(rows.words);
-        Ok(())
-    }
-
-    /// Converts a caller's item, with `room` for its words and attributes.
-    pub fn body_of<'a, F: Bits>(
-        &self,
-        item: &'a Item<F>,
-        width: Width,
-        room: &'a mut BodyBuf,
-    ) -> Result<Body<'a>> {
-        room.words.clear();
-        for fingerprint in &item.fingerprints {
-            fingerprint.append_words(width, &mut room.words)?;
-        }
-        for name in item.attributes.keys() {
-            self.column(name)?;
-        }
-        room.attributes.clear();
-        for name in &self.attributes {
-            room.attributes.push(*item.attributes.get(name).ok_or_else(|| missing(name))?);
-        }
-        Ok(Body { data: &item.data, ..room.get() })
-    }
-
     pub fn item_of<F: Bits>(&self, body: Body, width: Width) -> Item<F> {
         let names = self.attributes.iter().cloned();
         let fingerprints = body.words.chunks(width.words());
@@ -282,6 +253,7 @@ impl Shape {
             fingerprints: fingerprints.map(|words| F::unpack(words, width)).collect(),
             attributes: names.zip(body.attributes.iter().copied()).collect(),
             data: body.data.to_vec(),
+            is_data_set: true,
         }
     }
 }
@@ -302,15 +274,25 @@ fn check_spelling(name: &str) -> Result<()> {
 }
 
 #[inline]
-fn check_agreement(name: &str, first: i64, later: i64) -> Result<(), String> {
-    if first == later {
-        return Ok(());
+pub(crate) fn check_agreement(
+    name: &str,
+    first: Option<i64>,
+    later: Option<i64>,
+) -> Result<(), String> {
+    match (first, later) {
+        (Some(first), Some(later)) if first != later => {
+            Err(format!("rows of one item disagree on {name:?}: {first} and then {later}"))
+        }
+        _ => Ok(()),
     }
-    Err(format!("rows of one item disagree on {name:?}: {first} and then {later}"))
 }
 
 /// Takes a later row's data into an item that will then have so many fingerprints.
-fn join_data(fingerprints: usize, data: &mut Vec<u8>, later: &[u8]) -> Result<(), String> {
+pub(crate) fn join_data(
+    fingerprints: usize,
+    data: &mut Vec<u8>,
+    later: &[u8],
+) -> Result<(), String> {
     if fingerprints > MAX_FINGERPRINTS {
         return Err(too_many_fingerprints());
     }
@@ -320,10 +302,6 @@ fn join_data(fingerprints: usize, data: &mut Vec<u8>, later: &[u8]) -> Result<()
         return Err("rows of one item have different data".into());
     }
     Ok(())
-}
-
-fn missing(name: &str) -> Error {
-    Error::invalid(format!("the attribute {name:?} is missing; each item of this index needs it"))
 }
 
 pub(crate) fn too_many_fingerprints() -> String {

@@ -109,6 +109,7 @@ mod index;
 mod item;
 mod kernel;
 mod message;
+mod patch;
 #[cfg(feature = "formats")]
 mod records;
 mod search;

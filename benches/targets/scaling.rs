@@ -11,6 +11,7 @@ pub fn run(bench: &Bench) {
     clusters_by_size(bench);
     clusters_by_density(bench);
     query_by_item(bench);
+    matched_videos(bench);
 }
 
 fn pairs_by_memory_and_threads(bench: &Bench) {
@@ -85,4 +86,42 @@ fn query_by_item(bench: &Bench) {
     };
     race("radius 3", usize::MAX, 3);
     race("10 nearest", 10, 64);
+}
+
+/// Videos of 100 frames of 256 bits, of which every tenth is a noisy copy of the one before.
+fn index_of_videos(bench: &Bench, count: usize, share_a_frame: bool) -> Snapshot<[u8; 32]> {
+    let frames = |video: usize| {
+        let is_copy = video % 10 == 1;
+        let mut frames = uniform::<[u8; 32]>(100, (100 + video - usize::from(is_copy)) as u64);
+        if is_copy {
+            frames = near(&frames, 100, 10);
+        }
+        if share_a_frame {
+            frames[0] = [0; 32];
+        }
+        frames
+    };
+    let options = Options::new().multi(true).threads(1);
+    let path = bench.fresh(&format!("videos-{share_a_frame}.hdx"));
+    let index = Index::create_with(path, &options).unwrap();
+    index.load_items((0..count).map(|video| (video as u64, Item::new(frames(video))))).unwrap();
+    index.snapshot().unwrap()
+}
+
+fn matched_videos(bench: &Bench) {
+    const VIDEOS: usize = 10_000;
+    let with_black = index_of_videos(bench, VIDEOS, true);
+    let without = index_of_videos(bench, VIDEOS, false);
+    let copies = Vec::from_iter((0..VIDEOS as u64).step_by(10).map(|id| vec![id, id + 1]));
+    let cluster = |snapshot: &Snapshot<[u8; 32]>, matched: u32| {
+        let query = snapshot.query().radius(31).matched(matched);
+        let (seconds, groups) = timed(|| query.clusters().unwrap());
+        assert!(groups == copies);
+        seconds
+    };
+    let work =
+        "`clusters`, 5 matched, of 10,000 videos of 100 frames with one in common, radius 31";
+    Row::time(work, "1 matched, and no frame in common")
+        .turns(3)
+        .race(|| cluster(&with_black, 5), || cluster(&without, 1));
 }

@@ -1,21 +1,64 @@
-//! Several processes that write to one index.
+//! Several processes that write to one index, and a write of part of an item.
 
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
-use hamdex::Index;
+use hamdex::{Index, Item, Options};
 
 use crate::bench::{Bench, load};
 use crate::data::{MILLION, uniform};
-use crate::report::{Row, figure};
+use crate::report::{Row, each, figure};
 
 /// The first argument of a process that is to [`insert_for_a_while`].
 pub const CHILD: &str = "writer-child";
 const WHILE: Duration = Duration::from_secs(2);
 
 pub fn run(bench: &Bench) {
+    four_processes(bench);
+    update_of_one_attribute(bench);
+}
+
+fn update_of_one_attribute(bench: &Bench) {
+    const WRITES: usize = 300;
+    let fingerprints = &bench.ten_million().fingerprints;
+    let item = |id: u64| {
+        let fingerprint = fingerprints[id as usize % fingerprints.len()];
+        Item::new([fingerprint]).attribute("owner", id as i64 % 100).attribute("state", 0)
+    };
+    let options = Options::new().attributes(["owner", "state"]);
+    let index = Index::<u64>::create_with(bench.fresh("items.hdx"), &options).unwrap();
+    let stored = fingerprints.len() as u64;
+    index.load_items((0..stored).map(|id| (id, item(id)))).unwrap();
+
+    let mut rng = Rng::with_seed(3);
+    let mut updated = Vec::new();
+    let mut new_ids = stored..;
+    let change = Item::new([]).attribute("state", 2);
+    Row::time("`update` of one attribute of one item, 10M", "One durable insert")
+        .target(2.0)
+        .turns(11)
+        .race(
+            || {
+                let ids = Vec::from_iter((0..WRITES).map(|_| rng.u64(..stored)));
+                updated.extend(&ids);
+                each(&ids, |id| assert!(index.update(id, &change).unwrap()))
+            },
+            || {
+                let ids = Vec::from_iter(new_ids.by_ref().take(WRITES));
+                each(&ids, |id| index.insert_item(id, &item(id)).unwrap())
+            },
+        );
+
+    let snapshot = index.snapshot().unwrap();
+    assert_eq!(snapshot.len(), new_ids.start);
+    for id in updated {
+        assert_eq!(snapshot.item(id).unwrap(), Some(item(id).attribute("state", 2)));
+    }
+}
+
+fn four_processes(bench: &Bench) {
     let path = bench.fresh("shared.hdx");
     drop(load(&path, &uniform::<u64>(MILLION, 1)));
 

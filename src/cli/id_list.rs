@@ -10,7 +10,7 @@ use crate::documents::{Corpus, DocumentOptions};
 use crate::formats::unescape;
 use crate::index::any::AnySnapshot;
 use crate::text::By;
-use crate::{IdKind, IdRef};
+use crate::{AnyIndex, IdKind, IdRef};
 
 pub fn parse(kind: IdKind, text: &str) -> Result<IdRef<'_>> {
     IdRef::parse(kind, text)
@@ -72,6 +72,22 @@ pub struct IdList {
 }
 
 impl IdList {
+    /// The ids among a command's `arguments`, or else those of standard input.
+    pub fn of_arguments(arguments: &[String], index: &AnyIndex) -> Result<Self> {
+        let mut list = Self::default();
+        if arguments.is_empty() || arguments == ["-"] {
+            for_each(Path::new("-"), &index.snapshot()?, |id| {
+                list.push(id);
+                Ok(())
+            })?;
+            return Ok(list);
+        }
+        for id in arguments {
+            list.push(parse(index.ids(), id)?);
+        }
+        Ok(list)
+    }
+
     /// Takes from `room` what the ids will need in a query, here and in the library's copies.
     pub fn read(path: &Path, view: &AnySnapshot, room: &mut usize) -> Result<Self> {
         let mut list = Self::default();
@@ -88,7 +104,7 @@ impl IdList {
         Ok(list)
     }
 
-    pub fn push(&mut self, id: IdRef) {
+    fn push(&mut self, id: IdRef) {
         match id {
             IdRef::Number(number) => self.numbers.push(number),
             IdRef::Text(text) => {

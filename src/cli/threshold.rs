@@ -1,13 +1,13 @@
 //! How near counts as a match, and when chance alone would come that near.
 
 use anyhow::Result;
-use clap::Args;
+use clap::{Args, value_parser};
 
-use crate::Width;
 use crate::cli::console;
 use crate::cli::usage::usage;
 use crate::dedup::Dedup;
 use crate::text::{By, Recipe};
+use crate::{Info, Width};
 
 #[derive(Args, Clone, Copy)]
 #[group(id = "threshold", multiple = false)]
@@ -21,6 +21,26 @@ pub struct Threshold {
     /// In place of --similarity for the recipe shingles: the share of word n-grams in common
     #[arg(long, short, value_name = "J", value_parser = parse_similarity)]
     pub jaccard: Option<f64>,
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct Matched {
+    /// Two ids count only if each has at least N different fingerprints within the radius of one of the other's
+    #[arg(long = "matched", value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..))]
+    pub count: u32,
+}
+
+impl Matched {
+    /// Warns if chance alone would bring pairs among so many `comparisons`, or if nothing can.
+    pub fn warn(self, info: &Info, width: Width, radius: u32, comparisons: f64) {
+        if self.count == 1 {
+            warn_of_chance(width, radius, comparisons);
+        } else if !info.multi {
+            console::warn(
+                "an index made without --multi has one fingerprint for each id, so --matched finds nothing",
+            );
+        }
+    }
 }
 
 fn parse_similarity(text: &str) -> Result<f64, &'static str> {

@@ -23,7 +23,7 @@ use super::write::queue::Queue;
 use super::write::transaction::Transaction;
 use super::writer::{OwnedWriter, Writer};
 use crate::fingerprint::bits::{Argument, Bits};
-use crate::item::{Body, BodyBuf};
+use crate::patch::{Patch, PatchBuf};
 use crate::store::{MergeFailure, Settings, Store, StoredCommit};
 use crate::support::progress::HandleObserver;
 use crate::{AnyId, Error, Filter, Hit, Id, IdKind, IdRef, Item, Progress, Result, Width};
@@ -257,8 +257,8 @@ impl<F: Bits, I: Id> Index<F, I> {
 
 /// Writing.
 impl<F: Bits, I: Id> Index<F, I> {
-    /// Adds an entry, or replaces the whole item of an id that is present. It is durable when this
-    /// returns.
+    /// Adds an entry. An id that is present gets this fingerprint in place of its former ones, and keeps
+    /// its attributes and data. It is durable when this returns.
     ///
     /// Threads that call this, [`remove`](Self::remove), [`apply`](Self::apply) or
     /// their like at once share a commit, and its failure.
@@ -274,13 +274,27 @@ impl<F: Bits, I: Id> Index<F, I> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn insert(&self, id: I::Ref<'_>, fingerprint: F::Ref<'_>) -> Result<()> {
-        let body = fingerprint.as_words(self.width(), |words| Ok(Body::bare(words).into()))?;
-        self.put(id.into(), body)
+        let patch = fingerprint.as_words(self.width(), |words| Ok(Patch::bare(words).into()))?;
+        self.put(id.into(), patch)
     }
 
     /// [`Writer::insert_item`] as a durable write of its own, like [`insert`](Self::insert).
     pub fn insert_item(&self, id: I::Ref<'_>, item: &Item<F>) -> Result<()> {
-        self.put(id.into(), self.body_of(item)?)
+        self.put(id.into(), self.patch_of(item)?)
+    }
+
+    /// [`Writer::append`] as a durable write of its own, like [`insert`](Self::insert).
+    pub fn append(&self, id: I::Ref<'_>, item: impl Into<Item<F>>) -> Result<()> {
+        let id = AnyId::from(Into::<IdRef>::into(id));
+        let patch = self.patch_of(&item.into())?;
+        self.queued(move |transaction| transaction.append(id.to_ref(), patch.get()))
+    }
+
+    /// [`Writer::update`] as a durable write of its own, like [`insert`](Self::insert).
+    pub fn update(&self, id: I::Ref<'_>, change: &Item<F>) -> Result<bool> {
+        let id = AnyId::from(Into::<IdRef>::into(id));
+        let patch = self.patch_of(change)?;
+        self.queued(move |transaction| transaction.update(id.to_ref(), patch.get()))
     }
 
     /// [`Writer::insert_unless_near`] as a durable write of its own, like [`insert`](Self::insert).
@@ -291,9 +305,9 @@ impl<F: Bits, I: Id> Index<F, I> {
         radius: u32,
     ) -> Result<Option<Hit<I>>> {
         let id = AnyId::from(Into::<IdRef>::into(id));
-        let body = self.body_of(&item.into())?;
+        let patch = self.patch_of(&item.into())?;
         self.queued(move |transaction| {
-            transaction.put_unless_near(id.to_ref(), body.get(), radius, &Filter::new())
+            transaction.put_unless_near(id.to_ref(), patch.get(), radius, &Filter::new())
         })
     }
 
@@ -327,13 +341,13 @@ impl<F: Bits, I: Id> Index<F, I> {
         self.queued(move |transaction| change(&mut Writer::lent(transaction)))
     }
 
-    fn body_of(&self, item: &Item<F>) -> Result<BodyBuf> {
-        Ok(self.file.shape.body_of(item, self.width(), &mut BodyBuf::default())?.into())
+    fn patch_of(&self, item: &Item<F>) -> Result<PatchBuf> {
+        Ok(self.file.patch_of(item, &mut PatchBuf::default())?.into())
     }
 
-    fn put(&self, id: IdRef, body: BodyBuf) -> Result<()> {
+    fn put(&self, id: IdRef, patch: PatchBuf) -> Result<()> {
         let id = AnyId::from(id);
-        self.queued(move |transaction| transaction.put(id.to_ref(), body.get()))
+        self.queued(move |transaction| transaction.put(id.to_ref(), patch.get()))
     }
 
     fn queued<T: Send + 'static>(
@@ -405,7 +419,7 @@ impl<F: Bits, I: Id> Index<F, I> {
         loader.commit()
     }
 
-    /// [`bulk_load`](Self::bulk_load) of whole items.
+    /// [`bulk_load`](Self::bulk_load) of items.
     pub fn load_items(&self, items: impl IntoIterator<Item = (I, Item<F>)>) -> Result<LoadSummary> {
         let mut loader = self.load()?;
         for (id, item) in items {

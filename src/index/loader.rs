@@ -7,13 +7,14 @@ use std::num::NonZeroU64;
 use super::snapshot::Snapshot;
 use super::write::load::{Load, LoadSummary};
 use crate::fingerprint::bits::{Argument, Bits};
-use crate::item::{Body, BodyBuf};
+use crate::patch::{Patch, PatchBuf};
 use crate::{Id, Item, Result};
 
 /// A bulk load in progress, from [`Index::load`](crate::Index::load). Entries may come in any
-/// order, and an id that is present or repeated gets its last item. In a [multi](crate::Options::multi)
-/// index it gets the fingerprints of all, which must agree on their attributes, and on data if several
-/// have some.
+/// order. An id that is present keeps the attributes and the data that are not given, and the commit fails
+/// if a new one lacks an attribute. Of rows that repeat an id, the later ones win. In a
+/// [multi](crate::Options::multi) index it gets the fingerprints of all, which must agree on their
+/// attributes, and on data if several have some.
 ///
 /// ```
 /// use hamdex::{Index, Item, Options};
@@ -37,13 +38,13 @@ use crate::{Id, Item, Result};
 pub struct Loader<F: Bits, I: Id = u64> {
     pub(crate) load: Load,
     /// For converting an item.
-    room: BodyBuf,
+    room: PatchBuf,
     types: PhantomData<fn() -> (F, I)>,
 }
 
 impl<F: Bits, I: Id> Loader<F, I> {
     pub(super) fn new(load: Load) -> Self {
-        Self { load, room: BodyBuf::default(), types: PhantomData }
+        Self { load, room: PatchBuf::default(), types: PhantomData }
     }
 
     /// Makes the commit fail if an id gets different fingerprints, of which all but the last would be
@@ -52,21 +53,47 @@ impl<F: Bits, I: Id> Loader<F, I> {
         self.load.refuse_conflicts();
     }
 
+    /// Makes the load add to the fingerprints that its ids have, and not replace them. The index must be
+    /// [multi](crate::Options::multi).
+    pub fn append(&mut self) -> Result<()> {
+        self.load.append()
+    }
+
+    /// Gives all that is pushed from now on this value of an attribute, in place of any that it brings.
+    ///
+    /// An index's attributes are fixed, so this is the way to a further one:
+    ///
+    /// ```
+    /// # use hamdex::{Index, Options};
+    /// # let folder = std::env::temp_dir();
+    /// # let old = Index::<u64>::temporary(&folder, &Options::new())?;
+    /// # old.insert(7, 0xff00)?;
+    /// let new = Index::<u64>::temporary(&folder, &Options::new().attributes(["state"]))?;
+    /// let mut loader = new.load()?;
+    /// loader.attribute("state", 1)?;
+    /// loader.push_index(&old.snapshot()?)?;
+    /// loader.commit()?;
+    /// assert_eq!(new.snapshot()?.attribute(7, "state")?, Some(1));
+    /// # Ok::<(), hamdex::Error>(())
+    /// ```
+    pub fn attribute(&mut self, name: &str, value: i64) -> Result<()> {
+        self.load.set_constant(name, value)
+    }
+
     /// Adds one fingerprint.
     #[inline]
     pub fn push(&mut self, id: I::Ref<'_>, fingerprint: F::Ref<'_>) -> Result<()> {
         let width = self.load.header().width;
-        fingerprint.as_words(width, |words| self.load.push_body(id.into(), Body::bare(words), None))
+        fingerprint.as_words(width, |words| self.load.push(id.into(), Patch::bare(words), None))
     }
 
     /// Adds one item.
     pub fn push_item(&mut self, id: I::Ref<'_>, item: &Item<F>) -> Result<()> {
-        let header = self.load.header();
-        let body = header.shape.body_of(item, header.width, &mut self.room)?;
-        self.load.push_body(id.into(), body, None)
+        let patch = self.load.file().patch_of(item, &mut self.room)?;
+        self.load.push(id.into(), patch, None)
     }
 
-    /// Adds the items of another index, which must have the same attributes.
+    /// Adds the items of another index, whose attributes this one must have.
     ///
     /// If both record a recipe it must be the same. An empty index takes the other's, and any index
     /// takes its [highest id](crate::Info::highest_id) if that is higher.

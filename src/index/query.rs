@@ -65,6 +65,24 @@ impl<'a, F: Bits, I: Id> Query<'a, F, I> {
         self
     }
 
+    /// For pairs and clusters: two ids count only if each has at least `count` different fingerprints within
+    /// the radius of one of the other's. So one shared black frame does not join two videos. The default is 1,
+    /// and any other is an error for other runs.
+    ///
+    /// ```
+    /// # use hamdex::{Index, Options};
+    /// let index = Index::<u64>::temporary(std::env::temp_dir(), &Options::new().multi(true))?;
+    /// index.bulk_load([(1, 0), (1, 0xff00), (2, 0), (2, 0xff01), (3, 0), (3, 0x00ff)])?;
+    /// let query = index.snapshot()?.query().radius(1);
+    /// assert_eq!(query.clusters()?, [[1, 2, 3]]);
+    /// assert_eq!(query.matched(2).clusters()?, [[1, 2]]);
+    /// # Ok::<(), hamdex::Error>(())
+    /// ```
+    pub fn matched(mut self, count: u32) -> Self {
+        self.runner.matched = count as usize;
+        self
+    }
+
     /// Considers only these ids, of which any may be absent. A short list is searched directly.
     pub fn only<'i>(self, ids: impl IntoIterator<Item = I::Ref<'i>>) -> Self {
         self.matching(&Filter::new().only(ids))

@@ -8,7 +8,8 @@ use std::sync::MutexGuard;
 use super::filter::{Filter, IdRange};
 use super::write::transaction::Transaction;
 use crate::fingerprint::bits::{Argument, Bits};
-use crate::item::{Body, BodyBuf};
+use crate::item::Detail;
+use crate::patch::{Patch, PatchBuf};
 use crate::{Error, Hit, Id, Item, Result};
 
 /// A write transaction. Its queries see its own changes; nobody else does until
@@ -32,7 +33,7 @@ use crate::{Error, Hit, Id, Item, Result};
 pub struct Writer<'a, F: Bits, I: Id = u64> {
     pub(crate) transaction: HeldTransaction<'a>,
     /// For converting an item.
-    room: BodyBuf,
+    room: PatchBuf,
     types: PhantomData<fn() -> (F, I)>,
     stays_on_its_thread: PhantomData<MutexGuard<'static, ()>>,
 }
@@ -89,24 +90,63 @@ impl<'a, F: Bits, I: Id> Writer<'a, F, I> {
     fn holding(transaction: HeldTransaction<'a>) -> Self {
         Self {
             transaction,
-            room: BodyBuf::default(),
+            room: PatchBuf::default(),
             types: PhantomData,
             stays_on_its_thread: PhantomData,
         }
     }
 
-    /// Adds an entry with this fingerprint alone, or replaces the whole item of an id that is present.
+    /// [`insert_item`](Self::insert_item) for a fingerprint alone.
     pub fn insert(&mut self, id: I::Ref<'_>, fingerprint: F::Ref<'_>) -> Result<()> {
         let width = self.transaction.file().width;
-        fingerprint.as_words(width, |words| self.transaction.put(id.into(), Body::bare(words)))
+        fingerprint.as_words(width, |words| self.transaction.put(id.into(), Patch::bare(words)))
     }
 
-    /// Adds an item, or replaces the whole item of an id that is present. One that the index cannot take
-    /// is an error, and changes nothing.
+    /// Adds an item. An id that is present keeps the attributes and the data that are not given, and its
+    /// fingerprints are replaced. In a [multi](crate::Options::multi) index it gets all that this
+    /// transaction gives it.
+    ///
+    /// An item that the index cannot take is an error, and changes nothing.
     pub fn insert_item(&mut self, id: I::Ref<'_>, item: &Item<F>) -> Result<()> {
-        let file = self.transaction.file();
-        let body = file.shape.body_of(item, file.width, &mut self.room)?;
-        self.transaction.put(id.into(), body)
+        let patch = self.transaction.file().patch_of(item, &mut self.room)?;
+        self.transaction.put(id.into(), patch)
+    }
+
+    /// Inserts a fingerprint or an [`Item`], and the id keeps the fingerprints that it has too. The index
+    /// must be [multi](crate::Options::multi).
+    pub fn append(&mut self, id: I::Ref<'_>, item: impl Into<Item<F>>) -> Result<()> {
+        let item = item.into();
+        let patch = self.transaction.file().patch_of(&item, &mut self.room)?;
+        self.transaction.append(id.into(), patch)
+    }
+
+    /// Changes what `change` gives of an id's item, and returns whether the id is present. It needs no
+    /// fingerprints; any that it has become the id's only ones.
+    ///
+    /// ```
+    /// use hamdex::{Index, Item, Options};
+    ///
+    /// let options = Options::new().multi(true).attributes(["views"]);
+    /// let index = Index::<u64>::temporary(std::env::temp_dir(), &options)?;
+    /// index.insert_item(1, &Item::new([0xff00]).attribute("views", 7).data("A cat"))?;
+    ///
+    /// let mut tx = index.write()?;
+    /// let views = tx.attribute(1, "views")?.expect("1 is there");
+    /// tx.update(1, &Item::new([]).attribute("views", views + 1))?;
+    /// tx.append(1, 0xff01)?;
+    /// assert_eq!(tx.item(1)?, Some(Item::new([0xff00, 0xff01]).attribute("views", 8).data("A cat")));
+    /// tx.commit()?;
+    /// # Ok::<(), hamdex::Error>(())
+    /// ```
+    pub fn update(&mut self, id: I::Ref<'_>, change: &Item<F>) -> Result<bool> {
+        let patch = self.transaction.file().patch_of(change, &mut self.room)?;
+        self.transaction.update(id.into(), patch)
+    }
+
+    /// [`update`](Self::update) for each item that passes `filter`. Returns how many there were.
+    pub fn update_matching(&mut self, filter: &Filter, change: &Item<F>) -> Result<u64> {
+        let patch = self.transaction.file().patch_of(change, &mut self.room)?;
+        self.transaction.update_matching(filter, patch)
     }
 
     /// Inserts a fingerprint or an [`Item`], unless an entry lies within `radius` of it, and then returns
@@ -154,9 +194,8 @@ impl<'a, F: Bits, I: Id> Writer<'a, F, I> {
         filter: &Filter,
     ) -> Result<Option<Hit<I>>> {
         let item = item.into();
-        let file = self.transaction.file();
-        let body = file.shape.body_of(&item, file.width, &mut self.room)?;
-        self.transaction.put_unless_near(id.into(), body, radius, filter)
+        let patch = self.transaction.file().patch_of(&item, &mut self.room)?;
+        self.transaction.put_unless_near(id.into(), patch, radius, filter)
     }
 
     /// Removes an entry, and returns whether it was present.
@@ -187,8 +226,25 @@ impl<'a, F: Bits, I: Id> Writer<'a, F, I> {
 
     /// As [`Snapshot::get`](crate::Snapshot::get).
     pub fn get(&self, id: I::Ref<'_>) -> Result<Option<F>> {
-        let words = self.transaction.first_fingerprint(id.into())?;
-        Ok(words.map(|words| F::unpack(&words, self.transaction.file().width)))
+        let body = self.transaction.read(id.into(), Detail::FirstFingerprint)?;
+        Ok(body.map(|body| F::unpack(&body.words, self.transaction.file().width)))
+    }
+
+    /// As [`Snapshot::item`](crate::Snapshot::item).
+    pub fn item(&self, id: I::Ref<'_>) -> Result<Option<Item<F>>> {
+        let file = self.transaction.file();
+        let body = self.transaction.read(id.into(), Detail::All)?;
+        Ok(body.map(|body| file.shape.item_of(body.get(), file.width)))
+    }
+
+    /// As [`Snapshot::attribute`](crate::Snapshot::attribute).
+    pub fn attribute(&self, id: I::Ref<'_>, name: &str) -> Result<Option<i64>> {
+        self.transaction.attribute(id.into(), name)
+    }
+
+    /// As [`Snapshot::data`](crate::Snapshot::data).
+    pub fn data(&self, id: I::Ref<'_>) -> Result<Option<Vec<u8>>> {
+        self.transaction.data(id.into())
     }
 
     /// As [`Snapshot::within`](crate::Snapshot::within).

@@ -117,7 +117,7 @@ impl<'a> IdSlice<'a> {
         }
     }
 
-    pub fn iter(self) -> impl Iterator<Item = IdRef<'a>> {
+    pub fn iter(self) -> impl Iterator<Item = IdRef<'a>> + Clone {
         (0..self.len()).map(move |position| self.get(position))
     }
 }
@@ -188,4 +188,13 @@ pub fn parse_hex(text: &str, bits: u32) -> PyResult<Vec<u8>> {
 #[pyfunction]
 pub fn parse_attribute(text: &str) -> PyResult<i64> {
     hamdex::formats::parse_attribute(text).map_err(raise)
+}
+
+/// All fingerprints of the first item, or none if that is absent.
+pub fn fingerprints_of_first(
+    items: Vec<Option<hamdex::Item>>,
+    py: Python,
+) -> PyResult<Vec<Bound<PyAny>>> {
+    let Some(item) = items.into_iter().flatten().next() else { return Ok(Vec::new()) };
+    item.fingerprints.into_iter().map(|bytes| fingerprint_object(bytes, py)).collect()
 }

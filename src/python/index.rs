@@ -7,15 +7,16 @@ use hamdex::{AnyId, AnyIndex, IdKind, IdRef, Options, Result};
 use numpy::{PyArray1, PyArrayMethods, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
-use crate::arrays::{Fingerprints, Ids, fingerprint_object};
+use crate::arrays::{Fingerprints, Ids, fingerprint_object, fingerprints_of_first};
 use crate::error::exceptions;
+use crate::extras::Extras;
 use crate::filter::Filter;
 use crate::in_flight::{Extent, InFlight};
-use crate::items::{Added, insert_rows};
+use crate::items::{Added, Manner, insert_rows, update_rows};
 use crate::job::{Job, Reporter, Resources};
 use crate::opening::{Blueprint, Info, Shape};
 use crate::owned::Owned;
-use crate::rows::{Extras, OwnedRows};
+use crate::rows::OwnedRows;
 use crate::search::{AnySnapshot, Arrays, Origin, Search, hits_at_once};
 use crate::streams::{Entries, Pairs};
 use crate::writes::{Load, Write, Writer};
@@ -187,9 +188,7 @@ impl Source {
 
     /// All of the first id's, or none if it is absent.
     fn fingerprints<'py>(&self, py: Python<'py>, ids: Ids) -> PyResult<Vec<Bound<'py, PyAny>>> {
-        let items = self.look_up(py, &ids, |snapshot, id| snapshot.item(id))?;
-        let Some(item) = items.into_iter().flatten().next() else { return Ok(Vec::new()) };
-        item.fingerprints.into_iter().map(|bytes| fingerprint_object(bytes, py)).collect()
+        fingerprints_of_first(self.look_up(py, &ids, |snapshot, id| snapshot.item(id))?, py)
     }
 
     fn attributes(&self, py: Python, ids: Ids) -> PyResult<Vec<Option<Vec<i64>>>> {
@@ -275,12 +274,13 @@ impl Source {
         &self,
         py: Python,
         radius: u32,
+        matched: u32,
         against: Option<&Self>,
         filter: Option<&Filter>,
         progress: Reporter,
     ) -> PyResult<Pairs> {
         let other = against.map(Self::origin).transpose()?;
-        let search = Search::new(self.origin()?, radius, filter, progress);
+        let search = Search::new(self.origin()?, radius, filter, progress).matched(matched);
         let job = search.job.clone();
         let pairs = job.run_beside(py, || {
             let query = search.query::<Vec<u8>, AnyId>()?;
@@ -296,10 +296,11 @@ impl Source {
         &self,
         py: Python<'py>,
         radius: u32,
+        matched: u32,
         filter: Option<&Filter>,
         progress: Reporter,
     ) -> PyResult<Vec<Bound<'py, PyAny>>> {
-        let search = Search::new(self.origin()?, radius, filter, progress);
+        let search = Search::new(self.origin()?, radius, filter, progress).matched(matched);
         if self.has_text_ids() { search.clusters::<String>(py) } else { search.clusters::<u64>(py) }
     }
 
@@ -310,14 +311,23 @@ impl Source {
         fingerprints: Fingerprints,
         ids: Option<Ids>,
         extras: Option<Extras>,
-        radius: Option<u32>,
+        manner: Manner,
     ) -> PyResult<Added> {
         let copy = OwnedRows::new(self.shape.width, fingerprints, ids, extras)?;
         let shape = self.shape.clone();
         let insertion = self.begin_write(Extent::OneCall, None)?.apply(py, move |writer| {
-            insert_rows(writer, &copy.rows(), &shape, radius, &mut || Ok(()))
+            insert_rows(writer, &copy.rows(), &shape, &manner, &mut || Ok(()))
         })?;
         Ok(insertion.into_python(py))
+    }
+
+    /// The same for [`Writer::update`].
+    fn update(&self, py: Python, ids: Ids, extras: Extras) -> PyResult<Option<usize>> {
+        let ids = Vec::from_iter(ids.as_slice()?.iter().map(AnyId::from));
+        let extras = extras.into_owned()?;
+        self.begin_write(Extent::OneCall, None)?.apply(py, move |writer| {
+            update_rows(writer, ids.iter().map(IdRef::from), extras.columns(), &mut || Ok(()))
+        })
     }
 
     /// The same for removing a few ids. Returns how many were present.

@@ -8,6 +8,8 @@ use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 
 use crate::error::invalid;
+use crate::extras::ExtraColumns;
+use crate::filter::Filter;
 use crate::job::Pulse;
 use crate::opening::Shape;
 use crate::rows::Rows;
@@ -37,28 +39,43 @@ impl ItemBuffer {
     fn start(&mut self, rows: &Rows, row: usize) {
         self.spare.append(&mut self.item.fingerprints);
         self.push_fingerprint(rows, row);
+        self.set_extras(rows.extras, row);
+    }
 
-        let values = rows.attributes(row);
+    fn set_extras(&mut self, extras: ExtraColumns, row: usize) {
+        let values = extras.attributes(row);
         for (value, &column) in self.item.attributes.values_mut().zip(&self.columns) {
             *value = values[column];
         }
-        rows.data(row).clone_into(&mut self.item.data);
+
+        // Only a new item has no data set.
+        let former = std::mem::replace(&mut self.item, Item::new([]));
+        self.item.fingerprints = former.fingerprints;
+        self.item.attributes = former.attributes;
+        if let Some(data) = extras.data(row) {
+            let mut buffer = former.data;
+            data.clone_into(&mut buffer);
+            self.item = std::mem::replace(&mut self.item, Item::new([])).data(buffer);
+        }
     }
 
     /// Adds a later row of the same id.
     fn extend(&mut self, rows: &Rows, row: usize) -> Result<()> {
-        let values = self.columns.iter().map(|&column| rows.attributes(row)[column]);
-        let data = rows.data(row);
+        let values = self.columns.iter().map(|&column| rows.extras.attributes(row)[column]);
+        let data = rows.extras.data(row);
         let brings_only_a_fingerprint = self.item.attributes.values().copied().eq(values)
-            && (data.is_empty() || data == self.item.data);
+            && data.is_none_or(|data| !data.is_empty() && data == self.item.data);
         if brings_only_a_fingerprint && self.item.fingerprints.len() < MAX_FINGERPRINTS {
             self.push_fingerprint(rows, row);
             return Ok(());
         }
 
-        let mut later = Item::new([rows.with_fingerprint(row, <[u8]>::to_vec)]).data(data);
+        let mut later = Item::new([rows.with_fingerprint(row, <[u8]>::to_vec)]);
+        if let Some(data) = data {
+            later = later.data(data);
+        }
         for (name, &column) in self.item.attributes.keys().zip(&self.columns) {
-            later = later.attribute(name, rows.attributes(row)[column]);
+            later = later.attribute(name, rows.extras.attributes(row)[column]);
         }
         self.item.add_row(later).map_err(|error| invalid(format!("{error}, in row {row}")))
     }
@@ -71,14 +88,14 @@ impl ItemBuffer {
 }
 
 /// Gives a load the rows, which must have ids.
-pub fn push_rows(loader: &mut AnyLoader, rows: &Rows, shape: &Shape) -> Result<()> {
+pub fn push_rows(loader: &mut AnyLoader, rows: &Rows) -> Result<()> {
     let ids = rows.ids.iter().flat_map(|ids| ids.iter());
-    if rows.are_bare() {
+    if rows.extras.is_empty() {
         return ids.enumerate().try_for_each(|(row, id)| {
             rows.with_fingerprint(row, |fingerprint| loader.push(id, fingerprint))
         });
     }
-    let mut buffer = ItemBuffer::new(&shape.attributes);
+    let mut buffer = ItemBuffer::new(rows.extras.names);
     for (row, id) in ids.enumerate() {
         buffer.start(rows, row);
         loader.push_item(id, &buffer.item)?;
@@ -140,18 +157,26 @@ impl Insertion {
     }
 }
 
-/// With a `radius`, an item is added only if no entry lies within it. A failure leaves some of the rows
-/// in `writer`, which must then not be committed.
+/// How a call adds its items.
+#[derive(FromPyObject)]
+pub struct Manner {
+    appends: bool,
+    /// An item is added only if no entry that passes the filter lies within it.
+    radius: Option<u32>,
+    filter: Option<Py<Filter>>,
+}
+
+/// A failure leaves some of the rows in `writer`, which must then not be committed.
 pub fn insert_rows(
     writer: &mut AnyWriter,
     rows: &Rows,
     shape: &Shape,
-    radius: Option<u32>,
+    manner: &Manner,
     pulse: Pulse,
 ) -> Result<Insertion> {
     let repeats = Repeats::among(rows, pulse)?;
     let first_number = first_number(writer, rows)?;
-    let mut buffer = ItemBuffer::new(&shape.attributes);
+    let mut buffer = ItemBuffer::new(rows.extras.names);
     let mut verdicts = vec![None; rows.count];
     let mut items_added = 0;
 
@@ -167,10 +192,10 @@ pub fn insert_rows(
         }
 
         let is_added = match rows.id(row) {
-            Some(id) => insert(writer, id, &buffer.item, radius)?,
+            Some(id) => insert(writer, id, &buffer.item, manner)?,
             None => {
                 let id = numbered(first_number + items_added, shape.ids);
-                insert(writer, (&id).into(), &buffer.item, radius)?
+                insert(writer, (&id).into(), &buffer.item, manner)?
             }
         };
         items_added += u64::from(is_added);
@@ -187,11 +212,44 @@ pub fn insert_rows(
 }
 
 /// Returns whether the item was added.
-fn insert(writer: &mut AnyWriter, id: IdRef, item: &Item, radius: Option<u32>) -> Result<bool> {
-    match radius {
-        Some(radius) => Ok(writer.insert_unless_near(id, item, radius)?.is_none()),
-        None => writer.insert_item(id, item).map(|()| true),
+fn insert(writer: &mut AnyWriter, id: IdRef, item: &Item, manner: &Manner) -> Result<bool> {
+    match (manner.radius, &manner.filter) {
+        (Some(radius), Some(filter)) => {
+            Ok(writer.insert_unless_near_among(id, item, radius, &filter.get().0)?.is_none())
+        }
+        (Some(radius), None) => Ok(writer.insert_unless_near(id, item, radius)?.is_none()),
+        (None, _) if manner.appends => writer.append(id, item).map(|()| true),
+        (None, _) => writer.insert_item(id, item).map(|()| true),
     }
+}
+
+/// Gives each id the extras of its row. If one is absent, it changes nothing and returns that one's row.
+pub fn update_rows<'i>(
+    writer: &mut AnyWriter,
+    ids: impl Iterator<Item = IdRef<'i>> + Clone,
+    extras: ExtraColumns,
+    pulse: Pulse,
+) -> Result<Option<usize>> {
+    for (row, id) in ids.clone().enumerate() {
+        pulse()?;
+        if writer.get(id)?.is_none() {
+            return Ok(Some(row));
+        }
+    }
+    let mut buffer = ItemBuffer::new(extras.names);
+    for (row, id) in ids.enumerate() {
+        pulse()?;
+        buffer.set_extras(extras, row);
+        writer.update(id, &buffer.item)?;
+    }
+    Ok(None)
+}
+
+/// The extras of the first row, as an item without fingerprints.
+pub fn first_change(extras: ExtraColumns) -> Item {
+    let mut buffer = ItemBuffer::new(extras.names);
+    buffer.set_extras(extras, 0);
+    buffer.item
 }
 
 /// The number after the highest id. It fails if the rows have no ids, and too few numbers are left.

@@ -4,6 +4,7 @@
 mod arrays;
 mod dedup;
 mod error;
+mod extras;
 mod filter;
 mod in_flight;
 mod index;

@@ -1,20 +1,11 @@
-//! The rows of one call that adds: a fingerprint each, with its id, attributes and data.
+//! The rows of one call that adds: a fingerprint each, with its id and its extras.
 
 use hamdex::{IdRef, Width};
-use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedBytes;
 
 use crate::arrays::{Fingerprints, IdSlice, Ids, Packed};
 use crate::error::{invalid, raise};
-
-#[derive(FromPyObject)]
-pub struct Extras<'py> {
-    /// Those of each row in turn.
-    attributes: PyReadonlyArray1<'py, i64>,
-    /// That of each row, or of none.
-    data: Vec<PyBackedBytes>,
-}
+use crate::extras::{ExtraColumns, Extras, OwnedExtras};
 
 /// For use without the GIL.
 #[derive(Clone, Copy)]
@@ -24,9 +15,7 @@ pub struct Rows<'a> {
     fingerprints: Packed<'a>,
     /// `None` if they are to be numbered.
     pub ids: Option<IdSlice<'a>>,
-    attributes: &'a [i64],
-    attributes_a_row: usize,
-    data: &'a [PyBackedBytes],
+    pub extras: ExtraColumns<'a>,
 }
 
 impl<'a> Rows<'a> {
@@ -44,18 +33,8 @@ impl<'a> Rows<'a> {
             return Err(raise(invalid(cause)));
         }
 
-        let attributes = match extras {
-            Some(extras) => extras.attributes.as_slice()?,
-            None => &[],
-        };
-        let attributes_a_row = attributes.len() / count.max(1);
-        let data = extras.map_or(&[][..], |extras| &extras.data);
-        Ok(Self { count, width, fingerprints, ids, attributes, attributes_a_row, data })
-    }
-
-    /// Whether there are neither attributes nor data.
-    pub fn are_bare(&self) -> bool {
-        self.attributes.is_empty() && self.data.is_empty()
+        let extras = extras.map(Extras::columns).transpose()?.unwrap_or_default();
+        Ok(Self { count, width, fingerprints, ids, extras })
     }
 
     #[inline]
@@ -71,15 +50,6 @@ impl<'a> Rows<'a> {
             Packed::Bytes(bytes) => visit(&bytes[row * self.width.bytes()..][..self.width.bytes()]),
         }
     }
-
-    /// They are in the order of the index's names.
-    pub fn attributes(&self, row: usize) -> &'a [i64] {
-        &self.attributes[row * self.attributes_a_row..][..self.attributes_a_row]
-    }
-
-    pub fn data(&self, row: usize) -> &'a [u8] {
-        self.data.get(row).map_or(&[], |data| data)
-    }
 }
 
 /// A copy of a few rows, for a change that another thread may make.
@@ -88,8 +58,7 @@ pub struct OwnedRows {
     width: Width,
     fingerprints: Vec<u8>,
     ids: Option<OwnedIds>,
-    attributes: Vec<i64>,
-    data: Vec<PyBackedBytes>,
+    extras: OwnedExtras,
 }
 
 enum OwnedIds {
@@ -110,15 +79,14 @@ impl OwnedRows {
             rows.with_fingerprint(row, |fingerprint| bytes.extend_from_slice(fingerprint));
         }
         let count = rows.count;
-        let attributes = rows.attributes.to_vec();
 
         let ids = match ids {
             Some(Ids::Numbers(numbers)) => Some(OwnedIds::Numbers(numbers.as_slice()?.to_vec())),
             Some(Ids::Texts(texts)) => Some(OwnedIds::Texts(texts)),
             None => None,
         };
-        let data = extras.map(|extras| extras.data).unwrap_or_default();
-        Ok(Self { count, width, fingerprints: bytes, ids, attributes, data })
+        let extras = extras.map(Extras::into_owned).transpose()?.unwrap_or_default();
+        Ok(Self { count, width, fingerprints: bytes, ids, extras })
     }
 
     pub fn rows(&self) -> Rows<'_> {
@@ -130,9 +98,7 @@ impl OwnedRows {
                 OwnedIds::Numbers(numbers) => IdSlice::Numbers(numbers),
                 OwnedIds::Texts(texts) => IdSlice::Texts(texts),
             }),
-            attributes: &self.attributes,
-            attributes_a_row: self.attributes.len() / self.count.max(1),
-            data: &self.data,
+            extras: self.extras.columns(),
         }
     }
 }

@@ -40,6 +40,7 @@ pub struct Search {
     origin: Origin,
     k: Option<usize>,
     radius: u32,
+    matched: u32,
     filter: hamdex::Filter<'static>,
     pub job: Arc<Job>,
 }
@@ -47,16 +48,20 @@ pub struct Search {
 impl Search {
     pub fn new(origin: Origin, radius: u32, filter: Option<&Filter>, progress: Reporter) -> Self {
         let filter = filter.map(|filter| filter.0.clone()).unwrap_or_default();
-        Self { origin, k: None, radius, filter, job: Job::new(progress) }
+        Self { origin, k: None, radius, matched: 1, filter, job: Job::new(progress) }
     }
 
     pub fn k(self, k: usize) -> Self {
         Self { k: Some(k), ..self }
     }
 
+    pub fn matched(self, matched: u32) -> Self {
+        Self { matched, ..self }
+    }
+
     /// With `u64` for either type, the library takes or gives an array as it is.
     pub fn query<F: Bits, I: Id>(self) -> Result<Query<'static, F, I>> {
-        let mut query = self.origin.snapshot()?.cast::<F, I>()?.query();
+        let mut query = self.origin.snapshot()?.cast::<F, I>()?.query().matched(self.matched);
         if let Some(k) = self.k {
             query = query.k(k);
         }

@@ -4,19 +4,22 @@ use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use hamdex::{AnyId, AnyIndex, Options, OwnedWriter, Result};
+use hamdex::{AnyId, AnyIndex, IdRef, Options, OwnedWriter, Result};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
-use crate::arrays::{Fingerprints, Ids, fingerprint_object};
+use crate::arrays::{Fingerprints, Ids, fingerprint_object, fingerprints_of_first};
 use crate::error::raise;
+use crate::extras::Extras;
 use crate::filter::Filter;
 use crate::in_flight::Ticket;
-use crate::items::{Added, AnyLoader, AnyWriter, insert_rows, push_rows};
+use crate::items::{
+    Added, AnyLoader, AnyWriter, Manner, first_change, insert_rows, push_rows, update_rows,
+};
 use crate::job::{Job, Pulse, Reporter};
 use crate::opening::Shape;
 use crate::owned::Owned;
-use crate::rows::{Extras, Rows};
+use crate::rows::Rows;
 
 /// A write in flight, with what it holds of the file: at first the index, and then a loader or a writer.
 pub struct Write<T = AnyIndex> {
@@ -84,6 +87,10 @@ impl Load {
         self.write.with(|write| write.handle.number_rows(count).map_err(raise))
     }
 
+    fn append(&self) -> PyResult<()> {
+        self.write.with(|write| write.handle.append().map_err(raise))
+    }
+
     #[pyo3(signature = (fingerprints, ids, extras=None))]
     fn add(
         &self,
@@ -94,7 +101,7 @@ impl Load {
     ) -> PyResult<()> {
         let rows = Rows::new(self.shape.width, &fingerprints, Some(&ids), extras.as_ref())?;
         self.write.with_or_close(py, |Write { handle: loader, job, .. }| {
-            job.run_here(py, || push_rows(loader, &rows, &self.shape))
+            job.run_here(py, || push_rows(loader, &rows))
         })
     }
 
@@ -148,6 +155,19 @@ impl Writer {
             job.run_pulsed(py, |pulse| writer.with(|writer| change(writer, pulse)))
         })
     }
+
+    /// Shows `read` each id, with the changes so far.
+    fn look_up<T: Send>(
+        &self,
+        py: Python,
+        ids: &Ids,
+        read: impl Fn(&AnyWriter, IdRef) -> Result<T> + Send,
+    ) -> PyResult<Vec<T>> {
+        let ids = ids.as_slice()?;
+        self.change(py, move |writer, pulse| {
+            ids.iter().map(|id| pulse().and_then(|()| read(writer, id))).collect()
+        })
+    }
 }
 
 #[pymethods]
@@ -158,12 +178,25 @@ impl Writer {
         fingerprints: Fingerprints,
         ids: Option<Ids>,
         extras: Option<Extras>,
-        radius: Option<u32>,
+        manner: Manner,
     ) -> PyResult<Added> {
         let rows = Rows::new(self.shape.width, &fingerprints, ids.as_ref(), extras.as_ref())?;
         let insertion = self
-            .change(py, |writer, pulse| insert_rows(writer, &rows, &self.shape, radius, pulse))?;
+            .change(py, |writer, pulse| insert_rows(writer, &rows, &self.shape, &manner, pulse))?;
         Ok(insertion.into_python(py))
+    }
+
+    /// Returns the position of an absent id, if there is one, and then changes nothing.
+    fn update(&self, py: Python, ids: Ids, extras: Extras) -> PyResult<Option<usize>> {
+        let ids = ids.as_slice()?;
+        let extras = extras.columns()?;
+        self.change(py, |writer, pulse| update_rows(writer, ids.iter(), extras, pulse))
+    }
+
+    /// The `extras` have one row.
+    fn update_matching(&self, py: Python, filter: &Filter, extras: Extras) -> PyResult<u64> {
+        let change = first_change(extras.columns()?);
+        self.change(py, |writer, _| writer.update_matching(&filter.0, &change))
     }
 
     fn remove_matching(&self, py: Python, filter: &Filter) -> PyResult<u64> {
@@ -182,6 +215,22 @@ impl Writer {
         let id = ids.as_slice()?.iter().next();
         let found = self.change(py, |writer, _| id.map_or(Ok(None), |id| writer.get(id)))?;
         found.map(|bytes| fingerprint_object(bytes, py)).transpose()
+    }
+
+    /// All of the first id's, or none if it is absent.
+    fn fingerprints<'py>(&self, py: Python<'py>, ids: Ids) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        fingerprints_of_first(self.look_up(py, &ids, |writer, id| writer.item(id))?, py)
+    }
+
+    fn attributes(&self, py: Python, ids: Ids) -> PyResult<Vec<Option<Vec<i64>>>> {
+        self.look_up(py, &ids, |writer, id| match &self.shape.attributes[..] {
+            [] => Ok(writer.get(id)?.map(|_| Vec::new())),
+            names => names.iter().map(|name| writer.attribute(id, name)).collect(),
+        })
+    }
+
+    fn data(&self, py: Python, ids: Ids) -> PyResult<Vec<Option<Vec<u8>>>> {
+        self.look_up(py, &ids, |writer, id| writer.data(id))
     }
 
     pub fn close(&self, py: Python) -> PyResult<()> {

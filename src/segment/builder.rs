@@ -71,6 +71,11 @@ impl<'a> Builder<'a> {
         Self { meter: Meter::new(observer, stage, Some(work)), ..self }
     }
 
+    /// Says that up to so many more `rows` may come, which the meter does not count on.
+    pub fn allow_for(&mut self, rows: u64) {
+        self.expected += rows;
+    }
+
     /// About the size of so many entries, without their ids.
     pub fn bytes(header: &Header, entries: u64) -> u64 {
         entries * 8 * (header.width.words() as u64 + u64::from(header.tables))

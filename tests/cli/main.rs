@@ -24,6 +24,7 @@ mod memory;
 mod mishaps;
 mod misplaced;
 mod overlap;
+mod partial;
 mod processes;
 mod real_data;
 #[cfg(target_os = "linux")]

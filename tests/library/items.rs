@@ -25,7 +25,6 @@ fn a_bad_item_is_named_and_changes_nothing() {
     let index = index_with(Options::new().multi(true).attributes(["site"]));
     let good = Item::new([1, 2]).attribute("site", 7);
     let bad = [
-        (Item::new([1]), "\"site\" is missing"),
         (good.clone().attribute("Site", 1), "no attribute \"Site\", only [\"site\"]"),
         (Item::new([]).attribute("site", 7), "needs a fingerprint"),
         (Item::new(0..=MAX_FINGERPRINTS as u64).attribute("site", 7), "more than 1000000"),
@@ -34,13 +33,16 @@ fn a_bad_item_is_named_and_changes_nothing() {
     let mut tx = index.write().unwrap();
     tx.insert_item(1, &good).unwrap();
     bad.iter().for_each(|(item, cause)| assert_refused(tx.insert_item(1, item), cause));
-    assert_refused(tx.insert(1, 5), "is missing");
+    let missing = "\"site\" is missing, which the new id \"3\" needs";
+    assert_refused(tx.insert(3, 5), missing);
     assert_refused(tx.remove_matching(&Filter::new().attribute("time", ..)), "no attribute");
     tx.commit().unwrap();
     for (item, cause) in bad {
         assert_refused(index.insert_unless_near(1, item.clone(), 0), cause);
         assert_refused(index.load_items([(2, good.clone()), (1, item)]), cause);
     }
+    assert_refused(index.insert_unless_near(3, 5, 0), missing);
+    assert_refused(index.load_items([(2, good.clone()), (3, Item::new([5]))]), missing);
     let pieces = |other: Item<u64>| {
         index.load_items([(2, good.clone().data("a")), (3, good.clone()), (2, other)])
     };

@@ -25,6 +25,7 @@ mod observers;
 #[cfg(unix)]
 mod overwrites;
 mod pairs;
+mod partial;
 #[cfg(feature = "formats")]
 mod random_files;
 #[cfg(unix)]

@@ -2,6 +2,7 @@
 //! processes that read.
 //!
 //! Each thread has a *lane* of ids, which it rewrites in a circle, and notes its step in one more entry.
+//! Each step also updates the lane's *logbook*, an item to which it appends a fingerprint.
 //! So a reader can tell from any snapshot what all of it must hold.
 
 use std::io::{BufRead, BufReader};
@@ -12,12 +13,14 @@ use std::thread::{JoinHandle, sleep};
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
-use hamdex::{Error, Index, Options, Plan, Snapshot};
+use hamdex::{Error, Index, Item, Options, Plan, Snapshot};
 
 const ROLE: &str = "HAMDEX_TEST_ROLE";
 const INDEX: &str = "HAMDEX_TEST_INDEX";
 const WRITERS: usize = 4;
 const LANES: usize = WRITERS * HABITS.len();
+/// After so many steps a logbook starts again with one fingerprint.
+const LOGBOOK_STEPS: u64 = 50;
 
 /// How a thread writes.
 #[derive(Clone, Copy)]
@@ -48,6 +51,22 @@ impl Lane {
         u64::MAX - self.0 as u64
     }
 
+    fn logbook_id(self) -> u64 {
+        self.clock_id() - LANES as u64
+    }
+
+    fn logged(self, step: u64) -> u64 {
+        Rng::with_seed(self.logbook_id() ^ step << 16).u64(..)
+    }
+
+    /// Its logbook after so many steps. Only the first one gives it the data.
+    fn logbook(self, steps_made: u64) -> Option<Item<u64>> {
+        let last = steps_made.checked_sub(1)?;
+        let steps = last - last % LOGBOOK_STEPS..=last;
+        let item = Item::new(steps.map(|step| self.logged(step)));
+        Some(item.attribute("step", last as i64).data("logbook"))
+    }
+
     fn ids(self, step: u64) -> Range<u64> {
         let Habit { entries, circle, .. } = self.habit();
         let first = ((self.0 as u64) << 40) + step % circle * entries;
@@ -69,12 +88,28 @@ impl Lane {
     }
 
     fn make_step(self, index: &Index<u64>, step: u64) -> Result<(), Error> {
-        let mut written = self.entries(step).chain([(self.clock_id(), step + 1)]);
+        let marked = |item: Item<u64>| item.attribute("step", step as i64);
+        let written = self.entries(step).chain([(self.clock_id(), step + 1)]);
+        let written = written.map(|(id, fingerprint)| (id, marked(fingerprint.into())));
+        let logbook = self.logbook(step + 1).unwrap();
         if self.habit().loads {
-            return index.bulk_load(written).map(drop);
+            let fingerprints = marked(Item::new(logbook.fingerprints.clone()));
+            let change = if step == 0 { logbook } else { fingerprints };
+            return index.load_items(written.chain([(self.logbook_id(), change)])).map(drop);
         }
+
         let mut tx = index.write()?;
-        written.try_for_each(|(id, fingerprint)| tx.insert(id, fingerprint))?;
+        for (id, item) in written {
+            tx.insert_item(id, &item)?;
+        }
+        if step == 0 {
+            tx.insert_item(self.logbook_id(), &logbook)?;
+        } else if step.is_multiple_of(LOGBOOK_STEPS) {
+            tx.insert(self.logbook_id(), self.logged(step))?;
+        } else {
+            tx.append(self.logbook_id(), self.logged(step))?;
+        }
+        assert!(tx.update(self.logbook_id(), &marked(Item::new([])))?);
         if let Some(expired) = step.checked_sub(self.lifetime()) {
             tx.remove_range(self.ids(expired))?;
         }
@@ -122,8 +157,12 @@ fn verify(view: &Snapshot<u64>, at_least: [u64; LANES], rng: &mut Rng) -> [u64; 
         let living = made.saturating_sub(lane.lifetime())..made;
         expected.extend(living.flat_map(|step| lane.entries(step)));
         expected.extend((made > 0).then_some((lane.clock_id(), made)));
+        let logbook = view.item(lane.logbook_id()).unwrap();
+        assert_eq!(logbook, lane.logbook(made));
+        let logged = logbook.into_iter().flat_map(|item| item.fingerprints);
+        expected.extend(logged.map(|fingerprint| (lane.logbook_id(), fingerprint)));
     }
-    expected.sort_unstable();
+    expected.sort_by_key(|&(id, _)| id);
     assert!(view.iter().map(Result::unwrap).eq(expected.iter().copied()));
 
     for _ in 0..100 {
@@ -222,7 +261,9 @@ fn stress(test: &str, seconds: u64) {
     }
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("busy.hdx");
-    drop(Index::<u64>::create(&path).unwrap());
+    drop(
+        Index::<u64>::create_with(&path, &Options::new().multi(true).attributes(["step"])).unwrap(),
+    );
     std::fs::write(path.with_extension("running"), "").unwrap();
     let readers = [0, 1, 2].map(|number| Process::start(test, &path, "reader", number));
     let start_writer = |number| Process::start(test, &path, "writer", number);

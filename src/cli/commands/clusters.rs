@@ -9,7 +9,7 @@ use crate::cli::conditions::Conditions;
 use crate::cli::console;
 use crate::cli::input;
 use crate::cli::output::{Cell, Printer, Style};
-use crate::cli::threshold::{Threshold, pairs_among, warn_of_chance};
+use crate::cli::threshold::{Matched, Threshold, pairs_among};
 use crate::{AnyId, Options};
 
 /// List the groups of entries that pairs within a radius connect
@@ -23,6 +23,8 @@ pub struct Clusters {
     #[command(flatten)]
     threshold: Threshold,
     #[command(flatten)]
+    matched: Matched,
+    #[command(flatten)]
     conditions: Conditions,
     #[command(flatten)]
     style: Style,
@@ -33,10 +35,16 @@ impl Clusters {
         self.threshold.require()?;
         let view = input::snapshot(&self.index, options)?;
         let radius = self.threshold.radius(view.width(), recipe_of(&view.info()))?;
-        warn_of_chance(view.width(), radius, pairs_among(view.info().fingerprints));
+        self.matched.warn(
+            &view.info(),
+            view.width(),
+            radius,
+            pairs_among(view.info().fingerprints),
+        );
         let mut printer = Printer::new(self.style);
         view.query()
             .radius(radius)
+            .matched(self.matched.count)
             .matching(&self.conditions.filter())
             .stream_clusters(|group, id| print_member(&mut printer, group, &id))?;
         console::clear_progress();

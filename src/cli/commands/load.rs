@@ -8,7 +8,7 @@ use crate::cli::args::{Columns, RecipeArgs};
 use crate::cli::flags::with_flags;
 use crate::cli::target::TargetIndex;
 use crate::cli::{console, input};
-use crate::formats::{ReadOptions, Reader};
+use crate::formats::{ReadOptions, Reader, parse_attribute};
 use crate::index::any::AnyLoader;
 use crate::{AnyIndex, IdKind, Info, Options, Width};
 
@@ -19,13 +19,15 @@ const SAMPLE_FILES: usize = 16;
 ///
 /// Takes CSV, TSV, JSON Lines, Parquet, NumPy .npy, PDQ and raw files, plain, gzip or zstd, and
 /// other indexes. An export needs no flags to come back whole.
-/// An id that is present gets the new fingerprint. Pass --recipe to record how the fingerprints
-/// were made, so that the index can be queried by text.
+/// An id that is present gets the new fingerprints, and keeps the attributes and data that the file
+/// lacks. Pass --recipe to record how the fingerprints were made, so that the index can be queried by text.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  hamdex load photos.hdx hashes.csv\n  \
                         cat dump.txt | hamdex load pages.hdx --notation decimal\n  \
                         hamdex load all.hdx monday.hdx tuesday.hdx\n  \
-                        hamdex load videos.hdx frames.csv --multi --attribute owner --data title")]
+                        hamdex load videos.hdx frames.csv --multi --attribute owner --data title\n  \
+                        hamdex load videos.hdx more-frames.csv --append\n  \
+                        hamdex load new.hdx old.hdx --attribute state=0")]
 pub struct Load {
     #[command(flatten)]
     target: TargetIndex,
@@ -35,12 +37,15 @@ pub struct Load {
     /// For a new index: let an id have several fingerprints; rows with one id are one item
     #[arg(long)]
     multi: bool,
+    /// Add to the fingerprints that the ids have, rather than replace them; implies --multi
+    #[arg(long, conflicts_with = "last_wins")]
+    append: bool,
     /// Where an id comes with different fingerprints, keep the last, rather than fail
     #[arg(long, conflicts_with = "multi")]
     last_wins: bool,
-    /// Keep this column of whole numbers, booleans or times as an attribute, for --where; may be repeated [default: the index's, or an export's]
-    #[arg(long, value_name = "COLUMN")]
-    attribute: Vec<String>,
+    /// Keep this column of whole numbers, booleans or times as an attribute, for --where; NAME=VALUE gives every item that value; may be repeated [default: the index's, or an export's]
+    #[arg(long, value_name = "COLUMN", value_parser = parse_source)]
+    attribute: Vec<AttributeSource>,
     /// Keep this column's bytes with the item; one named data_base64 is decoded [default: that one, or an export's]
     #[arg(long, value_name = "COLUMN")]
     data: Option<String>,
@@ -56,6 +61,23 @@ pub struct Load {
     columns: Columns,
 }
 
+/// What one `--attribute` says.
+#[derive(Clone)]
+struct AttributeSource {
+    name: String,
+    /// Without it, the values are in the column of that name.
+    constant: Option<i64>,
+}
+
+fn parse_source(text: &str) -> crate::Result<AttributeSource> {
+    Ok(match text.split_once('=') {
+        Some((name, value)) => {
+            AttributeSource { name: name.trim().into(), constant: Some(parse_attribute(value)?) }
+        }
+        None => AttributeSource { name: text.into(), constant: None },
+    })
+}
+
 fn is_index(path: &Path) -> bool {
     !input::is_stdin(path) && Info::is_index(path)
 }
@@ -67,6 +89,8 @@ struct Model {
     tables: Option<u32>,
     is_multi: bool,
     attributes: Vec<String>,
+    /// Those for which a file needs no column, since its ids may be present.
+    optional_attributes: Vec<String>,
 }
 
 impl Load {
@@ -74,11 +98,16 @@ impl Load {
         let recipe = self.recipe.given()?;
         let paths = input::or_stdin(&self.files);
         let mut opened = Vec::new();
-        let model = match self.target.inspect(self.columns.ids.map(IdKind::from))? {
+        let mut model = match self.target.inspect(self.columns.ids.map(IdKind::from))? {
             Some(info) => self.model_of_existing(info)?,
             None if paths.iter().any(|path| is_index(path)) => self.model_of_indexes(&paths)?,
             None => self.model_of_files(&paths, &mut opened)?,
         };
+        for (name, _) in self.constants() {
+            if !model.attributes.contains(name) {
+                model.attributes.push(name.clone());
+            }
+        }
         let width = model.width.unwrap_or(recipe.unwrap_or_default().default_width());
         let mut options = options.multi(model.is_multi).attributes(&model.attributes);
         if let Some(recipe) = recipe {
@@ -94,6 +123,12 @@ impl Load {
             if !self.last_wins {
                 loader.refuse_conflicts();
             }
+            if self.append {
+                loader.append()?;
+            }
+            for (name, value) in self.constants() {
+                loader.attribute(name, value)?;
+            }
             paths.iter().try_for_each(|path| match opened.next() {
                 Some(reader) => self.load_file(loader, path, reader, &reading),
                 None if is_index(path) => load_index(loader, path, memory),
@@ -104,13 +139,29 @@ impl Load {
         })
     }
 
+    /// The attributes that `--attribute` takes from columns.
+    fn named_columns(&self) -> Vec<String> {
+        let sources = self.attribute.iter().filter(|source| source.constant.is_none());
+        sources.map(|source| source.name.clone()).collect()
+    }
+
+    /// The attributes to which it gives a value.
+    fn constants(&self) -> impl Iterator<Item = (&String, i64)> {
+        self.attribute.iter().filter_map(|source| Some((&source.name, source.constant?)))
+    }
+
+    fn is_constant(&self, attribute: &String) -> bool {
+        self.constants().any(|(name, _)| name == attribute)
+    }
+
     fn model_of_flags(&self) -> Model {
         Model {
             width: self.target.bits,
             ids: self.columns.ids.map(IdKind::from),
             tables: None,
-            is_multi: self.multi,
-            attributes: self.attribute.clone(),
+            is_multi: self.multi || self.append,
+            attributes: self.named_columns(),
+            optional_attributes: Vec::new(),
         }
     }
 
@@ -118,14 +169,24 @@ impl Load {
         let path = self.target.path.display();
         let advice = "leave the flag out, or make a new index";
         ensure!(info.multi || !self.multi, "{path} was made without --multi; {advice}");
-        if let Some(name) = self.attribute.iter().find(|name| !info.attributes.contains(name)) {
-            bail!("{path} has no attribute {name:?}; {advice}");
+        ensure!(
+            info.multi || !self.append,
+            "{path} was made without --multi, which --append needs; copy it with: hamdex load NEW {path} --multi"
+        );
+        for AttributeSource { name, .. } in &self.attribute {
+            ensure!(
+                info.attributes.contains(name),
+                "{path} has no attribute {name:?}; leave the flag out, or copy it with: hamdex load NEW {path} --attribute '{name}=0'"
+            );
         }
+        let named = self.named_columns();
+        let is_optional = |name: &&String| info.entries > 0 && !named.contains(name);
         Ok(Model {
             width: Some(Width::new(info.bits)?),
             ids: Some(info.ids),
             tables: None,
             is_multi: info.multi,
+            optional_attributes: info.attributes.iter().filter(is_optional).cloned().collect(),
             attributes: info.attributes,
         })
     }
@@ -177,9 +238,13 @@ impl Load {
     }
 
     fn read_options(&self, model: &Model) -> ReadOptions {
+        let in_columns = |names: &[String]| {
+            names.iter().filter(|name| !self.is_constant(name)).cloned().collect()
+        };
         ReadOptions {
             multi: model.is_multi,
-            attributes: model.attributes.clone(),
+            attributes: in_columns(&model.attributes),
+            optional_attributes: in_columns(&model.optional_attributes),
             data: self.data.clone(),
             fingerprints_only: self.fingerprints_only,
             ..self.columns.read_options(model.width, self.skip_invalid)
@@ -194,8 +259,9 @@ impl Load {
         reading: &ReadOptions,
     ) -> Result<()> {
         let name = input::name(path).display();
-        let has_chosen = self.fingerprints_only || !self.attribute.is_empty();
-        let is_dropped = |attribute: &&String| !reading.attributes.contains(attribute);
+        let has_chosen = self.fingerprints_only || !self.named_columns().is_empty();
+        let is_dropped =
+            |name: &&String| !reading.attributes.contains(name) && !self.is_constant(name);
         if let Some(attribute) =
             reader.exported_attributes().iter().find(is_dropped).filter(|_| !has_chosen)
         {
@@ -206,6 +272,15 @@ impl Load {
         }
         if let Some(description) = reader.description() {
             console::note(format_args!("{name}: {}", with_flags(description)));
+        }
+        let is_lacking = |attribute: &&String| {
+            reader.ids().is_some()
+                && reader.attributes().is_some_and(|read| !read.contains(attribute))
+        };
+        for attribute in reading.attributes.iter().filter(is_lacking) {
+            console::note(format_args!(
+                "{name} has no column {attribute:?}, so each id keeps its value"
+            ));
         }
         let raw = input::raw_size(path, reading).zip(reading.bits);
         console::set_unmetered(

@@ -18,6 +18,7 @@ mod overlap;
 mod pairs;
 mod query;
 mod remove;
+mod update;
 
 use anyhow::Result;
 use clap::Subcommand;
@@ -38,6 +39,7 @@ pub enum Command {
     Pairs(pairs::Pairs),
     Clusters(clusters::Clusters),
     Histogram(histogram::Histogram),
+    Update(update::Update),
     Remove(remove::Remove),
     Export(export::Export),
     Info(info::Describe),
@@ -66,6 +68,7 @@ impl Command {
             Self::Pairs(command) => command.run(&options),
             Self::Clusters(command) => command.run(&options),
             Self::Histogram(command) => command.run(&options, global.memory),
+            Self::Update(command) => command.run(&options),
             Self::Remove(command) => command.run(&options),
             Self::Export(command) => command.run(&options),
             Self::Info(command) => command.run(&options),

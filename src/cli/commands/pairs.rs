@@ -8,7 +8,7 @@ use crate::cli::args::recipe_of;
 use crate::cli::conditions::Conditions;
 use crate::cli::input;
 use crate::cli::output::{Printer, Style};
-use crate::cli::threshold::{Threshold, pairs_among, warn_of_chance};
+use crate::cli::threshold::{Matched, Threshold, pairs_among};
 use crate::{Options, Pair};
 
 /// List every pair of entries within a radius
@@ -22,6 +22,8 @@ pub struct Pairs {
     index: PathBuf,
     #[command(flatten)]
     threshold: Threshold,
+    #[command(flatten)]
+    matched: Matched,
     /// Pair with the entries of another index, of the same width and recipe
     #[arg(long, value_name = "OTHER")]
     against: Option<PathBuf>,
@@ -37,7 +39,11 @@ impl Pairs {
         let open = |path: &PathBuf| input::snapshot(path, options);
         let view = open(&self.index)?;
         let radius = self.threshold.radius(view.width(), recipe_of(&view.info()))?;
-        let query = view.query().radius(radius).matching(&self.conditions.filter());
+        let query = view
+            .query()
+            .radius(radius)
+            .matched(self.matched.count)
+            .matching(&self.conditions.filter());
         let other = self.against.as_ref().map(open).transpose()?;
         let pairs = match &other {
             None => query.pairs()?,
@@ -47,7 +53,7 @@ impl Pairs {
             None => pairs_among(view.info().fingerprints),
             Some(other) => view.info().fingerprints as f64 * other.info().fingerprints as f64,
         };
-        warn_of_chance(view.width(), radius, comparisons);
+        self.matched.warn(&view.info(), view.width(), radius, comparisons);
         let mut printer = Printer::new(self.style);
         for pair in pairs {
             let Pair { a, b, distance, .. } = &pair?;

@@ -1,12 +1,12 @@
 //! `hamdex remove`.
 
 use std::ops::Bound;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
 use crate::cli::conditions::Conditions;
-use crate::cli::id_list::{self, IdList};
+use crate::cli::id_list::IdList;
 use crate::cli::{console, interrupt};
 use crate::dedup::Seen;
 use crate::index::any::AnyWriter;
@@ -71,8 +71,9 @@ impl Remove {
         let index = AnyIndex::open_with(&self.index, options)?;
         let is_plain_list = self.range.is_none() && self.conditions.is_empty();
         // A slow pipe must not keep other writers waiting.
-        let listed =
-            (is_plain_list || !self.ids.is_empty()).then(|| self.read_ids(&index)).transpose()?;
+        let listed = (is_plain_list || !self.ids.is_empty())
+            .then(|| IdList::of_arguments(&self.ids, &index))
+            .transpose()?;
 
         let mut tx = index.write()?;
         let tally = match &listed {
@@ -116,22 +117,6 @@ impl Remove {
             filter = filter.only(listed.iter());
         }
         Ok(tx.remove_matching(&filter)?)
-    }
-
-    /// The ids of the arguments, or else of standard input.
-    fn read_ids(&self, index: &AnyIndex) -> Result<IdList> {
-        let mut listed = IdList::default();
-        if self.ids.is_empty() || self.ids == ["-"] {
-            id_list::for_each(Path::new("-"), &index.snapshot()?, |id| {
-                listed.push(id);
-                Ok(())
-            })?;
-            return Ok(listed);
-        }
-        for id in &self.ids {
-            listed.push(id_list::parse(index.ids(), id)?);
-        }
-        Ok(listed)
     }
 }
 

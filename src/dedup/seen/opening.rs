@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::catalogue::{Batch, batches_of, scheme_of};
 use super::scheme::Scheme;
 use crate::dedup::settings::Settings;
-use crate::item::Body;
+use crate::patch::Patch;
 use crate::{AnyIndex, Error, IdKind, Result};
 
 /// An open index of remembered documents.
@@ -61,10 +61,10 @@ impl SeenIndex {
         batches_of(&self.index.snapshot()?, &self.path)
     }
 
-    /// Shows `store` the id and the body of the entry under which the batch is listed.
-    pub fn list(&self, batch: &Batch, store: impl FnOnce(u64, Body) -> Result<()>) -> Result<()> {
+    /// Shows `store` the id and the rest of the entry under which the batch is listed.
+    pub fn list(&self, batch: &Batch, store: impl FnOnce(u64, Patch) -> Result<()>) -> Result<()> {
         let zeros = vec![0; self.index.width().words()];
-        store(batch.number.into(), Body { data: &batch.encode(), ..Body::bare(&zeros) })
+        store(batch.number.into(), Patch { data: Some(&batch.encode()), ..Patch::bare(&zeros) })
     }
 
     /// Keeps a file that this run has created. Call it before a commit, which may take effect even if it fails.

@@ -12,7 +12,7 @@ use super::recall::{Recall, Recollection, RememberedMatch};
 use crate::dedup::decisions::Decisions;
 use crate::dedup::finding::{Finding, Leader, REMEMBERED};
 use crate::dedup::settings::Settings;
-use crate::item::Body;
+use crate::patch::Patch;
 use crate::store::HeldByte;
 use crate::text::Spelling;
 use crate::{Error, Result};
@@ -287,18 +287,18 @@ impl SeenRun {
             };
 
             let data = &data_of(&name(position)?, draft.packed());
-            loader.load.push_body(
+            loader.load.push(
                 id.into(),
-                Body { data, ..Body::bare(&draft.fingerprint()) },
+                Patch { data: Some(data), ..Patch::bare(&draft.fingerprint()) },
                 None,
             )?;
             if marks.needs_alias
                 && let Some(alias) = draft.alias()
             {
-                loader.load.push_body((id | ALIAS).into(), Body::bare(&alias), None)?;
+                loader.load.push((id | ALIAS).into(), Patch::bare(&alias), None)?;
             }
         }
-        self.seen.list(&batch, |id, body| loader.load.push_body(id.into(), body, None))?;
+        self.seen.list(&batch, |id, patch| loader.load.push(id.into(), patch, None))?;
 
         // Its snapshot would keep the space of what is merged from being used again.
         drop(self.recall);

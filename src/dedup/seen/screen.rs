@@ -10,7 +10,7 @@ use crate::dedup::settings::Settings;
 use crate::dedup::sketch::Sketcher;
 use crate::id::check_length;
 use crate::index::any::AnyWriter;
-use crate::item::Body;
+use crate::patch::Patch;
 use crate::store::HeldByte;
 use crate::support::debug::debug_as;
 use crate::text::Record;
@@ -160,11 +160,11 @@ impl Screen {
     ) -> Result<()> {
         for RecentEntry { id, fingerprint, data } in entries {
             if !batch.has_forgotten(id & !ALIAS) {
-                let body = Body { data: &data, ..Body::bare(&fingerprint) };
-                writer.transaction.put(id.into(), body)?;
+                let patch = Patch { data: Some(&data), ..Patch::bare(&fingerprint) };
+                writer.transaction.put(id.into(), patch)?;
             }
         }
-        self.seen.list(batch, |id, body| writer.transaction.put(id.into(), body))
+        self.seen.list(batch, |id, patch| writer.transaction.put(id.into(), patch))
     }
 }
 

@@ -17,8 +17,8 @@ use super::source::{Lines, Origin, SAMPLE_ROWS};
 use crate::formats::declaration::DATA_IN_TEXT;
 use crate::formats::escape::{quoted, unescape_unless_path};
 use crate::formats::notation::{Labelled, without_hex_prefix};
-use crate::item::BodyBuf;
 use crate::message::{Message, Phrase, Setting, message};
+use crate::patch::PatchBuf;
 use crate::records::input::split_name;
 use crate::{IdKind, Result};
 
@@ -154,8 +154,8 @@ impl<'a> DelimitedRows<'a> {
     }
 
     /// Fills in the attributes and the data of the row that was read last.
-    pub fn extras(&self, body: &mut BodyBuf) -> Result<(), String> {
-        self.columns.extras.parse(|&column: &usize| self.records.trimmed(column), body)
+    pub fn extras(&self, patch: &mut PatchBuf) -> Result<(), String> {
+        self.columns.extras.parse(|&column: &usize| Some(self.records.trimmed(column)), patch)
     }
 
     #[inline]

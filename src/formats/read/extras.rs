@@ -9,7 +9,7 @@ use crate::formats::attribute::parse_cell;
 use crate::formats::declaration::DATA_IN_TEXT;
 use crate::formats::escape::quoted;
 use crate::formats::notation::is_missing;
-use crate::item::BodyBuf;
+use crate::patch::PatchBuf;
 
 /// Where a file has its attributes and its data. A key `K` is a column's number or its name.
 #[derive(Default)]
@@ -30,7 +30,11 @@ impl Extras {
         let options = sample.options;
         let mut attributes = Vec::new();
         for name in &options.attributes {
-            attributes.push(AttributeKey { name: name.clone(), key: sample.find_named(name)? });
+            match sample.find_named(name) {
+                Ok(key) => attributes.push(AttributeKey { name: name.clone(), key }),
+                Err(_) if options.optional_attributes.contains(name) => {}
+                Err(cause) => return Err(cause),
+            }
         }
 
         let is_exported_data =
@@ -70,26 +74,29 @@ impl<K> Extras<K> {
         self.attributes.iter().map(|attribute| attribute.name.clone()).collect()
     }
 
-    /// Fills in the attributes and the data of `body`. `cell_at` is empty for what is missing.
+    /// Fills in the attributes of `patch`, in the file's order, and its data. `cell_at` gives `None` for a
+    /// null or a missing key.
     #[inline]
     pub fn parse<C: AsRef<[u8]>>(
         &self,
-        cell_at: impl Fn(&K) -> C,
-        body: &mut BodyBuf,
+        cell_at: impl Fn(&K) -> Option<C>,
+        patch: &mut PatchBuf,
     ) -> Result<(), String> {
-        body.attributes.clear();
+        patch.attributes.clear();
         for AttributeKey { name, key } in &self.attributes {
-            body.attributes.push(parse_attribute(name, cell_at(key).as_ref())?);
+            let cell = cell_at(key);
+            let value = parse_attribute(name, cell.as_ref().map_or(&[], C::as_ref))?;
+            patch.attributes.push(Some(value));
         }
-        match &self.data {
-            Some(key) => self.parse_data(cell_at(key).as_ref(), &mut body.data),
+        patch.omit_data();
+        match self.data.as_ref().and_then(cell_at) {
+            Some(cell) => self.parse_data(cell.as_ref(), patch.give_data()),
             None => Ok(()),
         }
     }
 
     #[inline]
     fn parse_data(&self, cell: &[u8], data: &mut Vec<u8>) -> Result<(), String> {
-        data.clear();
         if self.is_base64 {
             let not_base64 = |_| format!("the data {} is not base64", quoted(cell));
             STANDARD.decode_vec(cell.trim_ascii(), data).map_err(not_base64)?;

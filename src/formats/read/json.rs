@@ -17,7 +17,7 @@ use super::schema::{GoodRow, ParsedRow, Schema, parse_id};
 use super::source::{Lines, Origin, SAMPLE_ROWS, sampled};
 use crate::formats::declaration::DATA_IN_TEXT;
 use crate::formats::notation::Notation;
-use crate::item::BodyBuf;
+use crate::patch::PatchBuf;
 use crate::records::json::Object;
 use crate::{IdKind, Result};
 
@@ -172,14 +172,14 @@ impl<'a> JsonRows<'a> {
 
     /// Fills in the attributes and the data of the row that was read last. Data that is no string
     /// is kept as its JSON.
-    pub fn extras(&self, body: &mut BodyBuf) -> Result<(), String> {
+    pub fn extras(&self, patch: &mut PatchBuf) -> Result<(), String> {
         let mut room = String::new();
         let row = JsonRow::parse(self.line, &self.buffer, &mut room)?;
         let cell_at = |key: &String| match row.text(key) {
-            Ok(text) => text.into_owned(),
-            Err(_) => row.raw(key).unwrap_or_default().to_owned(),
+            Ok(text) => Some(text.into_owned()),
+            Err(_) => row.raw(key).map(str::to_owned),
         };
-        self.keys.extras.parse(cell_at, body)
+        self.keys.extras.parse(cell_at, patch)
     }
 
     fn parse(&self, ids: IdKind, fingerprints: &mut RowFingerprints) -> ParsedRow {

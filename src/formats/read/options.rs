@@ -35,6 +35,8 @@ pub struct ReadOptions {
     /// The columns that hold [attributes](crate::Options::attributes); if none, those of an
     /// export. Like the next three, this is for [`Reader::load_into`](super::Reader::load_into).
     pub attributes: Vec<String>,
+    /// Those of `attributes` that the file may lack.
+    pub(crate) optional_attributes: Vec<String>,
     /// The column whose bytes are each item's data; if none, that of an export. One named
     /// `data_base64` is decoded.
     pub data: Option<String>,

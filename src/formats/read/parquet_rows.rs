@@ -14,8 +14,8 @@ use super::parquet_cells::{ValueKind, bytes_at, cells};
 use super::parquet_schema::{BATCH_ROWS, ParquetSchema};
 use super::schema::{GoodRow, ParsedRow, Schema, parse_id};
 use super::source::Origin;
-use crate::item::BodyBuf;
 use crate::message::message;
+use crate::patch::PatchBuf;
 use crate::records::parquet_file::{Batches, ParquetFile};
 use crate::{IdKind, Result};
 
@@ -105,8 +105,8 @@ impl ParquetRows {
     }
 
     /// Fills in the attributes and the data of the row that was read last.
-    pub fn extras(&self, body: &mut BodyBuf) -> Result<(), String> {
-        let parsed = self.extras.parse(|name| self.extra_cell(name).unwrap_or_default(), body);
+    pub fn extras(&self, patch: &mut PatchBuf) -> Result<(), String> {
+        let parsed = self.extras.parse(|name| self.extra_cell(name), patch);
         parsed.map_err(|cause| self.row_prefix() + &cause)
     }
 

@@ -13,8 +13,8 @@ use super::schema::{GoodRow, Schema};
 use super::source::Origin;
 use crate::fingerprint::typed::width_of;
 use crate::index::Load;
-use crate::item::{Body, BodyBuf};
 use crate::message::{Message, Setting, message};
+use crate::patch::{Patch, PatchBuf};
 use crate::records::input::{Input, split_name};
 use crate::{AnyId, Bits, Error, Id, IdKind, Loader, Result, Width};
 
@@ -58,7 +58,8 @@ impl<'a> Reader<'a> {
         options: &ReadOptions,
     ) -> Result<Self> {
         let rows = InputRows::open(&origin, input, file, options)?;
-        let has_extras = !options.attributes.is_empty() || options.data.is_some();
+        let has_extras =
+            options.attributes.len() > options.optional_attributes.len() || options.data.is_some();
         if has_extras && matches!(rows, InputRows::Binary(_)) {
             let cause = "it holds fingerprints alone, without attributes or data";
             return Err(origin.invalid(None, cause));
@@ -104,6 +105,14 @@ impl<'a> Reader<'a> {
     /// If it is an export, the names of its index's attributes.
     pub(crate) fn exported_attributes(&self) -> &[String] {
         self.rows.schema().map_or(&[], |schema| &schema.exported.attributes)
+    }
+
+    /// The attributes that are read with each row; `None` if it is a table without rows.
+    pub(crate) fn attributes(&self) -> Option<&[String]> {
+        match self.rows.schema() {
+            Some(schema) => schema.has_rows().then_some(&schema.attributes),
+            None => Some(&[]),
+        }
     }
 
     /// The kind of its ids; `None` if it has none.
@@ -171,17 +180,12 @@ impl<'a> Reader<'a> {
         let shape = loader.header().shape.clone();
         self.check_width(width.bits())?;
         let has_extras = self.rows.schema().is_some_and(Schema::has_extras);
-        let attribute_order = match self.rows.schema() {
-            // A file without rows lacks nothing.
-            Some(schema) if !schema.has_rows() => Vec::new(),
-            Some(schema) => shape.order_of(&schema.attributes)?,
-            None => shape.order_of(&[] as &[String])?,
-        };
+        let columns = self.attribute_columns(loader)?;
         loader.begin_source(self.origin.path(), self.skip_invalid);
 
         let mut fingerprints = RowFingerprints::new(width.bytes());
-        let mut extras = BodyBuf::default();
-        let mut attributes = Vec::new();
+        let mut extras = PatchBuf::default();
+        let mut attributes = vec![None; shape.attributes.len()];
         while let Some(row) = self.next_row(ids, &mut fingerprints)? {
             if !shape.is_multi {
                 self.refuse_list(&fingerprints)?;
@@ -190,8 +194,9 @@ impl<'a> Reader<'a> {
                 self.reject(cause.into())?;
                 continue;
             }
-            attributes.clear();
-            attributes.extend(attribute_order.iter().map(|&column| extras.attributes[column]));
+            for (&column, &value) in columns.iter().zip(&extras.attributes) {
+                attributes[column] = value;
+            }
 
             let id = match row.id {
                 Some(id) => id,
@@ -199,8 +204,8 @@ impl<'a> Reader<'a> {
             };
             let line = Some(self.rows.line().unwrap_or(0));
             let mut push = |words: &[u64]| {
-                let body = Body { words, attributes: &attributes, data: &extras.data };
-                loader.push_body((&id).into(), body, line)
+                let patch = Patch { words, attributes: &attributes, data: extras.get().data };
+                loader.push((&id).into(), patch, line)
             };
             match fingerprints.bytes() {
                 only if only.len() == width.bytes() => width.with_words(only, push)?,
@@ -208,6 +213,20 @@ impl<'a> Reader<'a> {
             }
         }
         Ok(())
+    }
+
+    /// The index's column for each attribute that is read.
+    fn attribute_columns(&self, loader: &Load) -> Result<Vec<usize>> {
+        let Some(names) = self.attributes() else { return Ok(Vec::new()) };
+        let columns = loader.header().shape.columns(names)?;
+        // Rows without ids are all new, so that need not wait for the commit.
+        match loader.attribute_missing_from(&columns).filter(|_| self.ids().is_none()) {
+            Some(name) => {
+                let cause = format!("the attribute {name:?} is missing, which each new id needs");
+                Err(self.origin.invalid(None, cause))
+            }
+            None => Ok(columns),
+        }
     }
 
     /// Fails if the row has several fingerprints.

@@ -15,8 +15,8 @@ use super::parquet_rows::ParquetRows;
 use super::schema::Schema;
 use super::source::{Lines, Origin};
 use crate::formats::format::{Format, NPY_MAGIC};
-use crate::item::BodyBuf;
 use crate::message::{Phrase, Setting, message};
+use crate::patch::PatchBuf;
 use crate::records::compression::Compression;
 use crate::records::input::{Input, Peeked, split_name};
 use crate::{Result, Width};
@@ -153,13 +153,13 @@ impl<'a> InputRows<'a> {
     }
 
     /// Fills in the attributes and the data of the row that was read last.
-    pub fn extras(&self, body: &mut BodyBuf) -> Result<(), String> {
+    pub fn extras(&self, patch: &mut PatchBuf) -> Result<(), String> {
         match self {
             Self::Binary(_) => Ok(()),
-            Self::Delimited(rows) => rows.extras(body),
-            Self::Json(rows) => rows.extras(body),
+            Self::Delimited(rows) => rows.extras(patch),
+            Self::Json(rows) => rows.extras(patch),
             #[cfg(feature = "parquet")]
-            Self::Parquet(rows) => rows.extras(body),
+            Self::Parquet(rows) => rows.extras(patch),
         }
     }
 

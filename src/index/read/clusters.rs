@@ -1,10 +1,11 @@
 //! Clusters, in the order of their first ids.
 
+use super::matched::MatchOutlet;
 use super::runner::Runner;
 use crate::id::FromAnyId;
 use crate::index::state::live_segment::LiveSegment;
 use crate::index::state::lookup::IdResolver;
-use crate::search::{Groups, JoinSource, Position, find_groups};
+use crate::search::{Groups, JoinSource, Link, Position, find_groups};
 use crate::segment::Buffers;
 use crate::support::progress::{Meter, Stage};
 use crate::support::spill::{Paged, RankedIds};
@@ -41,12 +42,17 @@ impl Runner<'_> {
 
     /// The clusters as groups of positions, each of which is a root with its children.
     fn groups(&self) -> Result<Groups> {
-        let filtered = self.filtered()?;
         let options = self.join_options();
+        let sizes = self.reader.segments()?.iter().map(|live| live.segment.entries());
+        let mut groups = Groups::new(sizes, options.memory / 2);
+        if self.matched != 1 {
+            self.find_matched(None, self.pairing_observer(), &mut groups)?;
+            return Ok(groups);
+        }
+
+        let filtered = self.filtered()?;
         let targets = Vec::from_iter(filtered.targets());
         let source = JoinSource::segments(&targets, self.words());
-        let sizes = filtered.segments.iter().map(|live| live.segment.entries());
-        let groups = Groups::new(sizes, options.memory / 2);
         let meter = Meter::new(self.pairing_observer(), Stage::Pairing, Some(source.rows()));
         find_groups(source, groups, self.bounded_radius(), &options, &meter)
     }
@@ -89,6 +95,18 @@ impl Runner<'_> {
             ranked.push(rank, resolver.id_at(child)?)
         })?;
         Ok(ranked)
+    }
+}
+
+impl MatchOutlet for Groups {
+    const ONLY_CONNECTS: bool = true;
+
+    fn knows(&mut self, a: Position, b: Position) -> Result<bool> {
+        Ok(self.root_of(a)? == self.root_of(b)?)
+    }
+
+    fn take(&mut self, link: Link) -> Result<()> {
+        self.connect(link.a, link.b)
     }
 }
 

@@ -1,11 +1,12 @@
 //! Links, which are pairs of positions: within one commit, or between two.
 
-use std::ops::ControlFlow;
 use std::sync::{Mutex, PoisonError};
 
+use super::matched::MatchOutlet;
 use super::reader::Reader;
 use super::rounds::Rounds;
 use super::runner::Runner;
+use crate::index::filter::Filter;
 use crate::index::state::live_segment::{LiveSegment, live_rows_in};
 use crate::search::{Deliver, JoinOptions, JoinSource, Link, Position, RawHit, find_pairs};
 use crate::support::parallel::lock;
@@ -37,6 +38,11 @@ enum Side {
 impl LinkSearch<'_> {
     /// Delivers one link for each pair of entries, with its least distance.
     pub fn run(&self, deliver: Deliver) -> Result<()> {
+        if self.left.matched != 1 {
+            let mut batcher = LinkBatcher::new(deliver);
+            self.left.find_matched(self.right, Some(self.observer), &mut batcher)?;
+            return batcher.finish();
+        }
         let left = self.left.reader.segments()?;
         let right = self.right.unwrap_or(&self.left.reader).segments()?;
         if left.iter().chain(right).any(|live| live.segment.is_multi()) {
@@ -111,16 +117,11 @@ impl LinkSearch<'_> {
     /// Links each of the `rows` of one `side` to its hits in the other, which is `asked`.
     fn ask(&self, side: Side, rows: JoinSource, asked: &Reader, deliver: Deliver) -> Result<()> {
         let meter = self.meter(&rows);
-        let mut runner = Runner::new(asked.with_threads(self.left.reader.threads));
-        runner.radius = self.left.radius;
-        if let Side::Right = side {
-            runner.add_filter(self.left.filter());
-        }
-        // The queries only give the observer a chance to cancel. Whole lists of them are counted below.
-        runner.observer = Some(Box::new(|_| match meter.advance(0) {
-            Ok(()) => ControlFlow::Continue(()),
-            Err(_) => ControlFlow::Break(()),
-        }));
+        let filter = match side {
+            Side::Left => &Filter::new(),
+            Side::Right => self.left.filter(),
+        };
+        let runner = self.left.side_job(asked, filter, &meter);
 
         let most_words = self.left.memory_for_results() / 16;
         let mut askers = AskingRows::default();
@@ -194,6 +195,18 @@ impl<'a> LinkBatcher<'a> {
 
     fn finish(self) -> Result<()> {
         (self.deliver)(&self.links)
+    }
+}
+
+impl MatchOutlet for LinkBatcher<'_> {
+    const ONLY_CONNECTS: bool = false;
+
+    fn knows(&mut self, _: Position, _: Position) -> Result<bool> {
+        Ok(false)
+    }
+
+    fn take(&mut self, link: Link) -> Result<()> {
+        self.push(link)
     }
 }
 

@@ -23,6 +23,7 @@
 //! | Stored entries as queries | [`graph`], [`entry_queries`], [`rounds`] |
 //! | Pairs | [`pairs`], [`links`] |
 //! | Clusters | [`clusters`] |
+//! | Pairs and clusters that match in several fingerprints | Those, [`matched`], [`rounds`] |
 //! | Every entry, without a search | [`entries`] |
 
 #[cfg(feature = "dedup")]
@@ -34,6 +35,7 @@ mod entry_queries;
 pub mod filtered;
 pub mod graph;
 mod links;
+mod matched;
 pub mod pairs;
 pub mod reader;
 pub mod recent;

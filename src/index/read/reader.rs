@@ -12,7 +12,6 @@ use crate::index::state::pinned::PinnedRevision;
 use crate::index::state::vouch::vouched;
 use crate::item::{BodyBuf, Detail};
 use crate::search::Position;
-use crate::segment::{Buffers, Segment};
 use crate::store::Header;
 use crate::support::parallel::try_once;
 use crate::support::progress::{HandleObserver, Meter, Stage};
@@ -103,27 +102,14 @@ impl Reader {
     /// As [`Snapshot::attribute`](crate::Snapshot::attribute).
     pub fn attribute(&self, id: IdRef, name: &str) -> Result<Option<i64>> {
         let column = self.header().shape.column(name)?;
-        self.with_entry(id, |segment, entry, buffers| segment.attribute(column, entry, buffers))
+        self.pinned.file.check_kind(id.kind())?;
+        lookup::attribute(self.segments()?, id, column)
     }
 
     /// As [`Snapshot::data`](crate::Snapshot::data).
     pub fn data(&self, id: IdRef) -> Result<Option<Vec<u8>>> {
-        self.with_entry(id, |segment, entry, buffers| Ok(segment.data(entry, buffers)?.to_vec()))
-    }
-
-    /// Calls `read` with the segment and the entry of an id, if it is present.
-    fn with_entry<T>(
-        &self,
-        id: IdRef,
-        read: impl FnOnce(&Segment, u32, &mut Buffers) -> Result<T>,
-    ) -> Result<Option<T>> {
         self.pinned.file.check_kind(id.kind())?;
-        let segments = self.segments()?;
-        let mut buffers = Buffers::default();
-        vouched(segments, || {
-            let Some(position) = lookup::find(segments, id, &mut buffers)? else { return Ok(None) };
-            read(&segments[position.segment()].segment, position.entry(), &mut buffers).map(Some)
-        })
+        lookup::data(self.segments()?, id)
     }
 
     /// Does what a query with only `k` and `radius` does. Building one would clone the reader, whose

@@ -1,5 +1,6 @@
 //! A query's settings, and the run for one fingerprint. Other files add the other runs.
 
+use std::ops::ControlFlow;
 use std::sync::OnceLock;
 
 use super::filtered::FilteredSegments;
@@ -19,6 +20,8 @@ pub struct Runner<'a> {
     pub reader: Reader,
     pub k: usize,
     pub radius: u32,
+    /// As [`Query::matched`](crate::Query::matched).
+    pub matched: usize,
     pub observer: Option<Box<Observer<'a>>>,
     filter: Filter<'a>,
     /// The filter's sieve for each segment, from the first run on.
@@ -32,6 +35,7 @@ impl<'a> Runner<'a> {
             reader,
             k: usize::MAX,
             radius: u32::MAX,
+            matched: 1,
             observer: None,
             filter: Filter::new(),
             sieves: OnceLock::new(),
@@ -80,6 +84,10 @@ impl<'a> Runner<'a> {
 
     /// A sieve for each segment, or none at all if there are no conditions.
     pub(super) fn sieves(&self) -> Result<&[FilterSieve<'a>]> {
+        // Every run comes here, but for those that count matches, which have runners of their own.
+        if self.matched != 1 {
+            return Err(Error::invalid("only pairs and clusters take `Query::matched`"));
+        }
         let make = || {
             let segments = self.reader.segments()?;
             let file = &self.reader.pinned.file;
@@ -117,6 +125,24 @@ impl<'a> Runner<'a> {
     /// Who follows a search for pairs or clusters: the query's observer, or else the index's.
     pub(super) fn pairing_observer(&self) -> Option<&Observer<'a>> {
         self.observer.as_deref().or(self.reader.observer.as_deref())
+    }
+
+    /// A runner with this one's radius and threads, for queries that are part of a longer job. They count
+    /// nothing on its `meter`, but give that a chance to cancel.
+    pub(super) fn side_job<'j>(
+        &self,
+        reader: &Reader,
+        filter: &Filter<'j>,
+        meter: &'j Meter,
+    ) -> Runner<'j> {
+        let mut runner = Runner::new(reader.with_threads(self.reader.threads));
+        runner.radius = self.radius;
+        runner.add_filter(filter);
+        runner.observer = Some(Box::new(|_| match meter.advance(0) {
+            Ok(()) => ControlFlow::Continue(()),
+            Err(_) => ControlFlow::Break(()),
+        }));
+        runner
     }
 
     /// Fails if `k` is set, which means nothing for pairs and clusters.

@@ -154,7 +154,7 @@ fn decode_body<'a, 'b: 'a>(
     copy_words(bytes, header.shape.attributes.len(), &mut room.attributes)?;
     let data = bytes.split_off(..counts.data_bytes as usize)?;
     let body = Body { data, ..room.get() };
-    header.shape.check(body, header.width).ok()?;
+    header.shape.check_sizes(body.words.len(), data.len(), header.width).ok()?;
     Some(body)
 }
 

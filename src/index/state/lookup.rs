@@ -5,7 +5,7 @@ use super::vouch::vouched;
 use crate::id::FromAnyId;
 use crate::item::{BodyBuf, Detail};
 use crate::search::{self, Goal, PlannedSegment, Position, RawHit};
-use crate::segment::Buffers;
+use crate::segment::{Buffers, Segment};
 use crate::support::progress::{Meter, Stage};
 use crate::{AnyId, Hit, IdRef, Result, Stats};
 
@@ -79,12 +79,36 @@ pub fn read(
     detail: Detail,
     body: &mut BodyBuf,
 ) -> Result<Option<Position>> {
+    with_entry(segments, id, |segment, position, buffers| {
+        segment.read(position.entry(), detail, body, buffers)?;
+        Ok(position)
+    })
+}
+
+/// One attribute of an id, if it is present.
+pub fn attribute(segments: &[LiveSegment], id: IdRef, column: usize) -> Result<Option<i64>> {
+    with_entry(segments, id, |segment, position, buffers| {
+        segment.attribute(column, position.entry(), buffers)
+    })
+}
+
+/// The data of an id, if it is present.
+pub fn data(segments: &[LiveSegment], id: IdRef) -> Result<Option<Vec<u8>>> {
+    with_entry(segments, id, |segment, position, buffers| {
+        Ok(segment.data(position.entry(), buffers)?.to_vec())
+    })
+}
+
+/// Calls `read` with the segment and the position of an id, if it is present.
+fn with_entry<T>(
+    segments: &[LiveSegment],
+    id: IdRef,
+    read: impl FnOnce(&Segment, Position, &mut Buffers) -> Result<T>,
+) -> Result<Option<T>> {
     let mut buffers = Buffers::default();
     vouched(segments, || {
         let Some(position) = find(segments, id, &mut buffers)? else { return Ok(None) };
-        let segment = &segments[position.segment()].segment;
-        segment.read(position.entry(), detail, body, &mut buffers)?;
-        Ok(Some(position))
+        read(&segments[position.segment()].segment, position, &mut buffers).map(Some)
     })
 }
 

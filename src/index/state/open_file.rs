@@ -10,14 +10,15 @@ use super::merging::{MergeHealth, MergeSlot};
 use super::options::Options;
 use super::revision::Revision;
 use crate::id::check_length;
-use crate::item::{Body, Shape};
+use crate::item::Shape;
+use crate::patch::{Patch, PatchBuf};
 use crate::segment::Builder;
 use crate::store::{Budget, Header, Listing, Patience, Store, StoredCommit};
 use crate::support::draft::folder_of;
 use crate::support::parallel::{lock, try_once};
 use crate::support::progress::{Meter, Stage};
 use crate::support::spill::Resources;
-use crate::{Error, IdKind, IdRef, Result, Width};
+use crate::{Bits, Error, IdKind, IdRef, Item, Result, Width};
 
 /// How long a reader waits for a compaction to record the places, before it finds them by itself.
 const PLACES_PATIENCE: Duration = Duration::from_secs(5);
@@ -150,11 +151,20 @@ impl OpenFile {
 
     /// Fails unless the index can take this entry.
     #[inline]
-    pub fn check_storable(&self, id: IdRef, body: Body) -> Result<()> {
+    pub fn check_storable(&self, id: IdRef, patch: Patch) -> Result<()> {
         self.check_kind(id.kind())?;
-        self.shape.check(body, self.width)?;
+        patch.check(&self.shape, self.width)?;
         let IdRef::Text(text) = id else { return Ok(()) };
         check_length(text).map_err(Error::invalid)
+    }
+
+    /// Converts a caller's item, with `room` for its words and attributes.
+    pub fn patch_of<'a, F: Bits>(
+        &self,
+        item: &'a Item<F>,
+        room: &'a mut PatchBuf,
+    ) -> Result<Patch<'a>> {
+        Patch::of(item, &self.shape, self.width, room)
     }
 
     /// Fails unless the file has this width and kind of id, where they are given.

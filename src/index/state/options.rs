@@ -31,6 +31,8 @@ pub(crate) struct Thresholds {
     pub merge_ratio: u64,
     /// No segment gets more rows than this.
     pub segment_rows: u32,
+    /// In a search for [matches](crate::Query::matched), a fingerprint with so many hits is crowded.
+    pub crowded_hits: usize,
 }
 
 type FailureCallback = dyn Fn(&Error) + Send + Sync;
@@ -76,7 +78,12 @@ impl Options {
             shared_cache: None,
             threads: 0,
             map: true,
-            thresholds: Thresholds { journal_weight: 2048, merge_ratio: 6, segment_rows: MAX_ROWS },
+            thresholds: Thresholds {
+                journal_weight: 2048,
+                merge_ratio: 6,
+                segment_rows: MAX_ROWS,
+                crowded_hits: 32,
+            },
             lock_patience: Duration::from_secs(60),
             wait: Duration::from_secs(60),
             reuses_snapshots: false,

@@ -1,12 +1,12 @@
 //! Entries that are in no segment yet: those of the journal, and those of an open write.
 
 use std::collections::HashMap;
-use std::ops::Range;
 use std::sync::Arc;
 
 use super::live_segment::LiveSegment;
-use crate::item::{Body, BodyBuf};
+use crate::item::{Body, BodyBuf, Detail};
 use crate::kernel::PanelBuf;
+use crate::patch::Patch;
 use crate::segment::Builder;
 use crate::store::Header;
 use crate::{IdRef, Kernel, Result};
@@ -35,14 +35,17 @@ impl SharedId {
 #[derive(Clone)]
 struct PendingEntry {
     id: SharedId,
-    /// These are empty once it is forgotten.
-    rows: Range<u32>,
+    /// Its rows are a chain, since more may be added when other entries have come.
+    first_row: u32,
+    last_row: u32,
+    /// This is 0 once it is forgotten.
+    row_count: u32,
     data: Option<Arc<[u8]>>,
 }
 
 impl PendingEntry {
     fn is_forgotten(&self) -> bool {
-        self.rows.is_empty()
+        self.row_count == 0
     }
 }
 
@@ -63,6 +66,8 @@ pub struct Pending {
     fingerprints: PanelBuf,
     /// The slot of each row.
     slot_of_row: Vec<u32>,
+    /// For each row but its entry's last, the next one of that entry.
+    next_row: Vec<u32>,
     words_per_fingerprint: usize,
     attributes_per_entry: usize,
     live_rows: usize,
@@ -81,6 +86,7 @@ impl Pending {
             attributes: Vec::new(),
             fingerprints: PanelBuf::new(words_per_fingerprint),
             slot_of_row: Vec::new(),
+            next_row: Vec::new(),
             words_per_fingerprint,
             attributes_per_entry,
             live_rows: 0,
@@ -130,18 +136,37 @@ impl Pending {
         &self.attributes[slot as usize * count..][..count]
     }
 
+    /// The number of an entry's fingerprints.
+    pub fn rows_of(&self, slot: u32) -> usize {
+        self.entries[slot as usize].row_count as usize
+    }
+
+    pub fn data(&self, slot: u32) -> &[u8] {
+        self.entries[slot as usize].data.as_deref().unwrap_or_default()
+    }
+
     /// The body of an entry. Its fingerprints are copied to `room`.
     pub fn read<'a>(&'a self, slot: u32, room: &'a mut BodyBuf) -> Body<'a> {
-        let PendingEntry { rows, data, .. } = &self.entries[slot as usize];
+        self.copy(slot, Detail::Fingerprints, room);
+        Body { words: &room.words, attributes: self.attributes(slot), data: self.data(slot) }
+    }
+
+    /// Copies so much of an entry.
+    pub fn copy(&self, slot: u32, detail: Detail, body: &mut BodyBuf) {
         let words = self.words_per_fingerprint;
-        room.words.resize(rows.len() * words, 0);
-        for (row, fingerprint) in rows.clone().zip(room.words.chunks_exact_mut(words)) {
-            self.fingerprints.panel().read(row as usize, fingerprint);
+        let fingerprints = if detail == Detail::FirstFingerprint { 1 } else { self.rows_of(slot) };
+        body.words.resize(fingerprints * words, 0);
+        let mut row = self.entries[slot as usize].first_row as usize;
+        for fingerprint in body.words.chunks_exact_mut(words) {
+            self.fingerprints.panel().read(row, fingerprint);
+            row = self.next_row[row] as usize;
         }
-        Body {
-            words: &room.words,
-            attributes: self.attributes(slot),
-            data: data.as_deref().unwrap_or_default(),
+
+        body.attributes.clear();
+        body.data.clear();
+        if detail == Detail::All {
+            body.attributes.extend_from_slice(self.attributes(slot));
+            body.data.extend_from_slice(self.data(slot));
         }
     }
 
@@ -150,28 +175,51 @@ impl Pending {
         self.forget(id);
         let slot = self.entries.len() as u32;
 
-        let first_row = self.slot_of_row.len() as u32;
-        for fingerprint in body.words.chunks_exact(self.words_per_fingerprint) {
-            self.fingerprints.push(fingerprint);
-            self.slot_of_row.push(slot);
-        }
-        let rows = first_row..self.slot_of_row.len() as u32;
         self.attributes.extend(body.attributes);
-        self.live_rows += rows.len();
         self.bytes += ENTRY_BYTES + 2 * body.bytes() + id.text_bytes();
 
         let id = SharedId::new(id);
-        let data = (!body.data.is_empty()).then(|| body.data.into());
+        let first_row = self.slot_of_row.len() as u32;
+        let data = shared(body.data);
         self.slot_of.insert(id.clone(), slot);
-        self.entries.push(PendingEntry { id, rows, data });
+        self.entries.push(PendingEntry { id, first_row, last_row: first_row, row_count: 0, data });
+        self.add_rows(slot, body.words);
+    }
+
+    /// Changes an entry where it is. It keeps its fingerprints, and gets those of `patch` too.
+    pub fn amend(&mut self, slot: u32, patch: Patch) {
+        let count = self.attributes_per_entry;
+        patch.set_attributes(&mut self.attributes[slot as usize * count..][..count]);
+        if let Some(data) = patch.data {
+            let entry = &mut self.entries[slot as usize];
+            let former_bytes = entry.data.as_deref().map_or(0, <[u8]>::len);
+            entry.data = shared(data);
+            self.bytes = self.bytes + 2 * data.len() - 2 * former_bytes;
+        }
+        self.bytes += 2 * size_of_val(patch.words);
+        self.add_rows(slot, patch.words);
+    }
+
+    fn add_rows(&mut self, slot: u32, words: &[u64]) {
+        let entry = &mut self.entries[slot as usize];
+        for fingerprint in words.chunks_exact(self.words_per_fingerprint) {
+            let row = self.slot_of_row.len() as u32;
+            self.fingerprints.push(fingerprint);
+            self.slot_of_row.push(slot);
+            self.next_row.push(row);
+            self.next_row[entry.last_row as usize] = row;
+            entry.last_row = row;
+            entry.row_count += 1;
+            self.live_rows += 1;
+        }
     }
 
     /// Removes an id if it is present. That may give the other entries new slots.
     pub fn forget(&mut self, id: IdRef) {
         let Some(slot) = self.slot_of.remove(&SharedId::new(id)) else { return };
         let entry = &mut self.entries[slot as usize];
-        self.live_rows -= entry.rows.len();
-        entry.rows = 0..0;
+        self.live_rows -= entry.row_count as usize;
+        entry.row_count = 0;
         entry.data = None;
         if self.slot_of_row.len() > 2 * self.live_rows + SPARE_ROWS {
             self.clear_forgotten();
@@ -187,10 +235,11 @@ impl Pending {
         }
     }
 
-    /// The rows within `radius` in their order, so that those of one entry follow each other.
+    /// The rows within `radius`. Those of one entry follow each other.
     pub fn near(&self, query: &[u64], radius: u32) -> impl Iterator<Item = PendingHit> + use<'_> {
         let mut rows = Vec::new();
         Kernel::default().scan(self.fingerprints.panel(), query, radius, &mut rows);
+        rows.sort_by_key(|row| self.slot_of_row[row.index as usize]);
         rows.into_iter()
             .map(|row| PendingHit {
                 slot: self.slot_of_row[row.index as usize],
@@ -209,4 +258,9 @@ impl Pending {
         }
         LiveSegment::built_by(builder)
     }
+}
+
+/// Empty data takes no allocation.
+fn shared(data: &[u8]) -> Option<Arc<[u8]>> {
+    (!data.is_empty()).then(|| data.into())
 }

@@ -112,6 +112,11 @@ impl Revision {
         live_rows_in(&self.segments) + self.pending.rows() as u64
     }
 
+    /// Where an id is, if it is present.
+    pub fn whereabouts(&self, id: IdRef) -> Result<Option<Whereabouts>> {
+        self.read_item(id, Detail::FirstFingerprint, &mut BodyBuf::default())
+    }
+
     /// Copies so much of an id's item and says where it is, if it is present.
     pub fn read_item(
         &self,
@@ -120,7 +125,7 @@ impl Revision {
         body: &mut BodyBuf,
     ) -> Result<Option<Whereabouts>> {
         if let Some(slot) = self.pending.find(id) {
-            body.set(self.pending.read(slot, &mut BodyBuf::default()));
+            self.pending.copy(slot, detail, body);
             return Ok(Some(Whereabouts::Pending));
         }
         let position = lookup::read(&self.segments, id, detail, body)?;

@@ -1,32 +1,15 @@
 //! Items through every write, merge and query, against a map and brute force.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
 use fastrand::Rng;
-use hamdex::{AnyId, Filter, IdRef, Index, Item, Options, Plan, Snapshot, Writer};
+use hamdex::{Index, Options, Plan, Snapshot, Writer};
 
+use super::item_filters::TestedFilter;
 use super::item_queries::Case;
-use super::item_reference::{Items, search};
+use super::item_reference::{Change, Draft, IDS, Items, search};
 use super::reference::{Shape, TestBits, TestId, generate, load_index, plain};
 use crate::index::state::options::Thresholds;
-
-type Test<I, F> = Arc<dyn Fn(&I, &Item<F>) -> bool>;
-
-/// A filter, and the same conditions as a plain function.
-#[derive(Clone)]
-struct TestedFilter<I, F> {
-    filter: Filter<'static>,
-    passes: Test<I, F>,
-}
-
-impl<I: TestId, F: TestBits> TestedFilter<I, F> {
-    fn chosen(&self, items: &Items<I, F>) -> Items<I, F> {
-        let passing = items.iter().filter(|(id, item)| (self.passes)(id, item));
-        passing.map(|(id, item)| (id.clone(), item.clone())).collect()
-    }
-}
-
-const IDS: u64 = 500;
 
 struct Run<F, I> {
     rng: Rng,
@@ -55,65 +38,27 @@ impl<F: TestBits, I: TestId> Run<F, I> {
         (0..most).map(next).collect()
     }
 
-    fn item(&mut self) -> Item<F> {
+    /// A change that gives all attributes if `is_whole`, and else any.
+    fn change(&mut self, is_whole: bool) -> Change<F> {
         let count = if self.is_multi { 1 + (self.rng.usize(..40) >> self.rng.u32(..6)) } else { 1 };
-        let data = vec![self.rng.u8(..); [0, 0, 3, 16, 1500][self.rng.usize(..5)]];
+        let data = vec![self.rng.u8(..); [0, 3, 16, 1500][self.rng.usize(..4)]];
         let time =
             [self.rng.i64(-50..50), i64::MIN, i64::MAX][self.rng.usize(..20).saturating_sub(17)];
-        let item = Item::new(self.fingerprints(count)).data(data);
-        item.attribute("site", self.rng.i64(0..8)).attribute("time", time)
+        let all = [("site".into(), self.rng.i64(0..8)), ("time".into(), time)];
+        Change {
+            attributes: all.into_iter().filter(|_| is_whole || self.rng.bool()).collect(),
+            data: (self.rng.u8(..3) > 0).then_some(data),
+            fingerprints: self.fingerprints(count),
+        }
     }
 
-    fn filter(&mut self) -> TestedFilter<I, F> {
-        let mut all = TestedFilter { filter: Filter::new(), passes: Arc::new(|_, _| true) };
-        for _ in 0..self.rng.usize(..3) {
-            all = self.narrowed(all);
+    /// A change that needs no fingerprints, and mostly has none.
+    fn update(&mut self) -> Change<F> {
+        let mut change = self.change(false);
+        if self.rng.u8(..8) > 0 {
+            change.fingerprints.clear();
         }
-        all
-    }
-
-    /// Adds one random condition.
-    fn narrowed(&mut self, earlier: TestedFilter<I, F>) -> TestedFilter<I, F> {
-        let site = self.rng.i64(0..8);
-        let time = self.rng.i64(-55..55);
-        let start = self.id();
-        let end = self.id();
-        let listed = Vec::from_iter((0..self.rng.usize(..400)).map(|_| self.id()));
-        let ids = listed.iter().map(|id| Into::<IdRef>::into(id.to_ref()));
-        let span = Into::<IdRef>::into(start.to_ref())..end.to_ref().into();
-
-        let TestedFilter { filter, passes } = earlier;
-        let with = |filter, test: Test<I, F>| TestedFilter {
-            filter,
-            passes: Arc::new(move |id, item| passes(id, item) && test(id, item)),
-        };
-        match self.rng.u8(..9) {
-            0 | 1 => with(
-                filter.attribute("site", site..=site),
-                Arc::new(move |_, item| item.attributes["site"] == site),
-            ),
-            2 => with(
-                filter.attribute("time", ..time),
-                Arc::new(move |_, item| item.attributes["time"] < time),
-            ),
-            3 => with(
-                filter.attribute_in_any("time", [time..=i64::MAX, -9..=3, -20..=-5]),
-                Arc::new(move |_, item| {
-                    item.attributes["time"] >= time || (-20..=3).contains(&item.attributes["time"])
-                }),
-            ),
-            4 => with(filter.only(ids), Arc::new(move |id, _| listed.contains(id))),
-            5 => with(filter.except(ids), Arc::new(move |id, _| !listed.contains(id))),
-            6 => with(filter.range(span), Arc::new(move |id, _| (&start..&end).contains(&id))),
-            7 => with(
-                filter.except_range(span),
-                Arc::new(move |id, _| !(&start..&end).contains(&id)),
-            ),
-            _ => with(
-                filter.predicate(|id| AnyId::from(id).to_string().ends_with(['1', '2', '5'])),
-                Arc::new(|id, _| id.to_string().ends_with(['1', '2', '5'])),
-            ),
-        }
+        change
     }
 
     /// One of the kept filters, which now and then makes way for a new one.
@@ -121,108 +66,181 @@ impl<F: TestBits, I: TestId> Run<F, I> {
         let number = self.rng.usize(..self.filters.len());
         let kept = self.filters[number].clone();
         if self.rng.u8(..3) == 0 {
-            self.filters[number] = self.filter();
+            self.filters[number] = TestedFilter::random(&mut self.rng);
         }
         kept
     }
 
-    /// In a multi index, each item comes in pieces that lie apart.
+    /// Parts a change into two rows that say the same between them.
+    fn split(&mut self, mut first: Change<F>) -> (Change<F>, Option<Change<F>>) {
+        let mut later = first.clone();
+        if self.is_multi {
+            let count = first.fingerprints.len();
+            later.fingerprints = first.fingerprints.split_off(self.rng.usize(1..=count));
+        }
+        if later.fingerprints.is_empty() {
+            return (first, None);
+        }
+        let lesser = if self.rng.bool() { &mut first } else { &mut later };
+        lesser.attributes.retain(|_, _| self.rng.bool());
+        lesser.data.take_if(|_| self.rng.bool());
+        (first, Some(later))
+    }
+
+    /// Each item comes in pieces that lie apart.
     fn load(&mut self, index: &Index<F, I>) {
         let count = self.rng.usize(..300) >> self.rng.u32(..7);
-        let items = Items::from_iter((0..count).map(|_| (self.id(), self.item())));
-        let mut later = Vec::new();
-        let mut rows = Vec::from_iter(items.clone());
-        for (id, item) in &mut rows {
-            let mut rest = item.clone();
-            rest.fingerprints =
-                item.fingerprints.split_off(self.rng.usize(1..=item.fingerprints.len()));
-            if !rest.fingerprints.is_empty() {
-                [&mut item.data, &mut rest.data, &mut Vec::new()][self.rng.usize(..3)].clear();
-                later.push((id.clone(), rest));
+        let ids = BTreeSet::from_iter((0..count).map(|_| self.id()));
+        let added = ids.iter().filter(|id| !self.model.contains_key(id)).count() as u64;
+        let mut loader = index.load().unwrap();
+        let appends = self.is_multi && self.rng.u8(..3) == 0;
+        if appends {
+            loader.append().unwrap();
+        }
+
+        let mut rows = Vec::new();
+        let mut later_rows = Vec::new();
+        for id in &ids {
+            let change = self.change(!self.model.contains_key(id));
+            let fingerprints = change.apply(&mut self.model, id);
+            if !appends {
+                fingerprints.clear();
             }
+            fingerprints.extend(&change.fingerprints);
+            let (first, later) = self.split(change);
+            rows.push((id, first));
+            later_rows.extend(later.map(|later| (id, later)));
         }
         self.rng.shuffle(&mut rows);
-        let added = items.keys().filter(|id| !self.model.contains_key(id)).count() as u64;
-        let summary = index.load_items(rows.into_iter().chain(later)).unwrap();
-        assert_eq!((summary.added, summary.replaced), (added, items.len() as u64 - added));
-        self.model.extend(items);
+        for (id, row) in rows.into_iter().chain(later_rows) {
+            loader.push_item(id.to_ref(), &row.to_item()).unwrap();
+        }
+        let summary = loader.commit().unwrap();
+        assert_eq!(
+            (summary.added, summary.replaced - summary.repeated),
+            (added, ids.len() as u64 - added)
+        );
     }
 
-    fn change(&mut self, tx: &mut Writer<F, I>, model: &mut Items<I, F>) {
-        let id = self.id();
-        let item = self.item();
-        let before = model.len() as u64;
-        match self.rng.u8(..68) {
+    /// Half of the time it is one of a few, so that a transaction comes to it again.
+    fn busy_id(&mut self) -> I {
+        if self.rng.bool() { I::numbered(self.rng.u64(..8)) } else { self.id() }
+    }
+
+    fn step(&mut self, tx: &mut Writer<F, I>, draft: &mut Draft<I, F>) {
+        let id = self.busy_id();
+        let is_present = draft.items.contains_key(&id);
+        let change = self.change(!is_present);
+        match self.rng.u8(..90) {
             0..30 => {
-                tx.insert_item(id.to_ref(), &item).unwrap();
-                model.insert(id, item);
+                tx.insert_item(id.to_ref(), &change.to_item()).unwrap();
+                draft.insert(&id, &change);
             }
-            30..40 => assert_eq!(tx.remove(id.to_ref()).unwrap(), model.remove(&id).is_some()),
-            40..50 => {
-                let nearest = tx.insert_unless_near(id.to_ref(), &item, 1).unwrap();
-                assert_eq!(
-                    plain(Vec::from_iter(nearest.clone())),
-                    search(model, &item.fingerprints, 1, 1)
-                );
-                model.extend(nearest.is_none().then_some((id, item)));
+            30..38 if self.is_multi => {
+                tx.append(id.to_ref(), change.to_item()).unwrap();
+                draft.append(&id, &change);
             }
-            50 => {
-                let TestedFilter { filter, passes } = self.filter();
-                let filter = filter.attribute("site", ..2);
-                model.retain(|id, item| !passes(id, item) || item.attributes["site"] >= 2);
-                assert_eq!(tx.remove_matching(&filter).unwrap(), before - model.len() as u64);
+            30..50 => self.update_some(tx, draft, &id),
+            50..64 => self.insert_unless_near(tx, draft, &id, &change),
+            64..76 => self.remove_some(tx, &mut draft.items, id),
+            76..80 if !is_present => {
+                let mut lacking = change.to_item();
+                lacking.attributes.remove("time");
+                assert!(tx.insert_item(id.to_ref(), &lacking).is_err());
             }
-            51 => {
-                let last = model
-                    .range(&id..)
-                    .nth(self.rng.usize(..30))
-                    .map_or(id.clone(), |(later, _)| later.clone());
-                model.retain(|stored, _| !(&id..&last).contains(&stored));
-                assert_eq!(
-                    tx.remove_range(id.to_ref()..last.to_ref()).unwrap(),
-                    before - model.len() as u64
-                );
-            }
-            60.. => self.insert_unless_near_among(tx, model, id, item),
             _ => {
-                let query = item.fingerprints[0];
+                let query = change.fingerprints[0];
+                let nearest = plain(tx.nearest(query, 5).unwrap());
+                assert_eq!(nearest, search(&draft.items, &[query], 5, F::BITS));
+                let item = draft.items.get(&id);
+                let id = id.to_ref();
+                assert_eq!(tx.item(id).unwrap().as_ref(), item);
+                assert_eq!(tx.get(id).unwrap(), item.map(|item| item.fingerprints[0]));
                 assert_eq!(
-                    plain(tx.nearest(query, 5).unwrap()),
-                    search(model, &[query], 5, F::BITS)
+                    tx.attribute(id, "site").unwrap(),
+                    item.map(|item| item.attributes["site"])
                 );
-                assert_eq!(
-                    tx.get(id.to_ref()).unwrap(),
-                    model.get(&id).map(|stored| stored.fingerprints[0])
-                );
+                assert_eq!(tx.data(id).unwrap(), item.map(|item| item.data.clone()));
             }
         }
     }
 
-    fn insert_unless_near_among(
+    fn update_some(&mut self, tx: &mut Writer<F, I>, draft: &mut Draft<I, F>, id: &I) {
+        if self.rng.u8(..25) > 0 {
+            let change = self.update();
+            let is_present = draft.items.contains_key(id);
+            assert_eq!(tx.update(id.to_ref(), &change.to_item()).unwrap(), is_present);
+            if is_present {
+                draft.update(id, &change);
+            }
+            return;
+        }
+        let change = Change { fingerprints: Vec::new(), ..self.update() };
+        let among = self.kept_filter();
+        let chosen = among.chosen(&draft.items);
+        assert_eq!(
+            tx.update_matching(&among.filter, &change.to_item()).unwrap(),
+            chosen.len() as u64
+        );
+        for id in chosen.keys() {
+            draft.update(id, &change);
+        }
+    }
+
+    fn remove_some(&mut self, tx: &mut Writer<F, I>, items: &mut Items<I, F>, id: I) {
+        let before = items.len() as u64;
+        let removed = match self.rng.u8(..12) {
+            0 => {
+                let TestedFilter { filter, passes } = TestedFilter::random(&mut self.rng);
+                items.retain(|id, item| !passes(id, item) || item.attributes["site"] >= 2);
+                tx.remove_matching(&filter.attribute("site", ..2))
+            }
+            1 => {
+                let later = items.range(&id..).nth(self.rng.usize(..30));
+                let last = later.map_or(&id, |(later, _)| later).clone();
+                items.retain(|stored, _| !(&id..&last).contains(&stored));
+                tx.remove_range(id.to_ref()..last.to_ref())
+            }
+            _ => {
+                items.remove(&id);
+                tx.remove(id.to_ref()).map(u64::from)
+            }
+        };
+        assert_eq!(removed.unwrap(), before - items.len() as u64);
+    }
+
+    fn insert_unless_near(
         &mut self,
         tx: &mut Writer<F, I>,
-        model: &mut Items<I, F>,
-        id: I,
-        item: Item<F>,
+        draft: &mut Draft<I, F>,
+        id: &I,
+        change: &Change<F>,
     ) {
         let among = self.kept_filter();
         let radius = self.rng.u32(..7);
-        let nearest = tx.insert_unless_near_among(id.to_ref(), &item, radius, &among.filter);
+        let item = change.to_item();
+        let (nearest, rivals) = if self.rng.bool() {
+            (tx.insert_unless_near(id.to_ref(), item, radius), &draft.items)
+        } else {
+            let nearest = tx.insert_unless_near_among(id.to_ref(), item, radius, &among.filter);
+            (nearest, &among.chosen(&draft.items))
+        };
         let nearest = plain(Vec::from_iter(nearest.unwrap()));
-        assert_eq!(nearest, search(&among.chosen(model), &item.fingerprints, 1, radius));
+        assert_eq!(nearest, search(rivals, &change.fingerprints, 1, radius));
         if nearest.is_empty() {
-            model.insert(id, item);
+            draft.insert(id, change);
         }
     }
 
     fn write(&mut self, index: &Index<F, I>) {
-        let mut model = self.model.clone();
+        let mut draft = Draft::new(self.model.clone(), self.is_multi);
         let mut tx = index.write().unwrap();
-        (0..self.rng.usize(..150) >> self.rng.u32(..7))
-            .for_each(|_| self.change(&mut tx, &mut model));
+        for _ in 0..self.rng.usize(..200) >> self.rng.u32(..7) {
+            self.step(&mut tx, &mut draft);
+        }
         if self.rng.u8(..6) > 0 {
             tx.commit().unwrap();
-            self.model = model;
+            self.model = draft.items;
         }
     }
 
@@ -272,6 +290,9 @@ impl<F: TestBits, I: TestId> Run<F, I> {
         if self.rng.u8(..4) == 0 {
             case.compare_pairs(self.rng.u32(..3));
         }
+        if self.rng.u8(..3) == 0 {
+            case.compare_matched(self.rng.u32(..4), self.rng.u32(2..5));
+        }
     }
 }
 
@@ -286,11 +307,12 @@ fn follows_the_model<F: TestBits, I: TestId>(
     let mut options =
         Options::new().tables(tables).map(map).multi(is_multi).attributes(["time", "site"]);
     options.memory = if map { 1 << 30 } else { 100 << 10 };
-    options.thresholds = Thresholds { journal_weight: 120, merge_ratio: 1, segment_rows };
+    options.thresholds =
+        Thresholds { journal_weight: 120, merge_ratio: 1, segment_rows, crowded_hits: 3 };
     let mut rng = Rng::with_seed(tables.into());
     let pool = generate(Shape::Uniform, 150, &mut rng);
     let mut run = Run::<F, I> { rng, model: Items::new(), pool, is_multi, filters: Vec::new() };
-    run.filters = (0..4).map(|_| run.filter()).collect();
+    run.filters = (0..4).map(|_| TestedFilter::random(&mut run.rng)).collect();
     let mut index = Index::create_with(&path, &options).unwrap();
     let mut most_segments = 0;
     for step in 0..45 {

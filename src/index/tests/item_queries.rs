@@ -2,7 +2,7 @@
 
 use hamdex::{Error, Filter, Query, Snapshot};
 
-use super::item_reference::{Items, least, pairs, search};
+use super::item_reference::{Items, least, matched, pairs, search};
 use super::reference::{TestBits, TestId, connected, nested, plain, sorted};
 
 /// One snapshot, with the conditions and limits of the queries on it.
@@ -61,6 +61,20 @@ impl<F: TestBits, I: TestId> Case<'_, F, I> {
         }
         let graph = limited.graph().take(8).map(Result::unwrap).map(|(id, hits)| (id, plain(hits)));
         assert!(graph.eq(self.model.keys().take(8).map(|id| (id.clone(), self.neighbours(id)))));
+    }
+
+    pub fn compare_matched(&self, radius: u32, count: u32) {
+        let query = || self.query().radius(radius).matched(count);
+        let mut expected = pairs(&self.chosen, self.model, radius);
+        expected.retain(|(a, b, _)| {
+            let [a, b] = [a, b].map(|id| &self.model[id].fingerprints);
+            matched(a, b, radius).min(matched(b, a, radius)) >= count as usize
+        });
+        assert!(sorted(query().pairs_against(&self.view).unwrap()) == expected);
+
+        expected.retain(|(a, b, _)| a < b && self.chosen.contains_key(b));
+        assert!(sorted(query().pairs().unwrap()) == expected);
+        assert!(query().clusters().unwrap() == connected(&expected));
     }
 
     pub fn compare_pairs(&self, radius: u32) {

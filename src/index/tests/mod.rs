@@ -3,6 +3,7 @@
 mod by_id;
 mod crowded_item;
 mod every_query;
+mod item_filters;
 mod item_model;
 mod item_queries;
 mod item_reference;

@@ -135,8 +135,9 @@ impl<F: TestBits, I: TestId> Run<F, I> {
 }
 
 fn follows_the_model<F: TestBits, I: TestId>(tables: u32) {
-    let small = Thresholds { journal_weight: 40, merge_ratio: 1, segment_rows: 100 };
-    let merging = Thresholds { journal_weight: 16, merge_ratio: 2, segment_rows: 1 << 20 };
+    let small =
+        Thresholds { journal_weight: 40, merge_ratio: 1, segment_rows: 100, crowded_hits: 32 };
+    let merging = Thresholds { journal_weight: 16, merge_ratio: 2, segment_rows: 1 << 20, ..small };
     // Either memory leaves the file to be read at times, and a copy of it at others.
     let is_mapped = tables.is_multiple_of(2) == (I::KIND == Some(hamdex::IdKind::Number));
     let cases = [(1, 1 << 30, is_mapped, small, 8), (2, 100 << 10, !is_mapped, merging, 3)];

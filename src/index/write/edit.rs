@@ -1,51 +1,36 @@
 //! A write's own copy of the revision, which nobody else sees until it commits.
 //!
 //! Whoever has one has the turn to write. Nothing else can then drop a segment, so it pins no commit.
+//! [`puts`](super::puts) and [`removals`](super::removals) have its changes to entries.
 
 use std::cmp::Reverse;
-use std::ops::Range;
 use std::sync::Arc;
 
-use super::staging::{Drained, Staging};
-use crate::index::filter::{Filter, FilterSieve, IdRange};
+use crate::Result;
 use crate::index::state::cursor::{SegmentCursor, convert_legacy, rebuild};
 use crate::index::state::journal::{BYTES_PER_WEIGHT, Change};
-use crate::index::state::live_segment::{LiveSegment, Strategy, live_rows_in};
+use crate::index::state::live_segment::{LiveSegment, live_rows_in};
 use crate::index::state::merging::choose_merge;
 use crate::index::state::open_file::{Allowance, OpenFile};
-use crate::index::state::pending::Pending;
-use crate::index::state::revision::{Revision, Whereabouts};
+use crate::index::state::revision::Revision;
 use crate::index::state::vouch::{confirm, expire_verified_chunks};
-use crate::item::{Body, BodyBuf, Detail};
-use crate::search::Sieve;
-use crate::segment::{Buffers, Tally};
-use crate::store::{Access, Header, Sink};
-use crate::support::progress::{Meter, Observer, Stage};
-use crate::{IdRef, Result};
+use crate::item::Detail;
+use crate::store::{Header, Sink};
+use crate::support::progress::{Observer, Stage};
 
-/// What a span of removed entries takes in memory.
-const SPAN_BYTES: usize = 24;
-/// However small the budget, a segment may have so many spans before they go into its bitmap.
-const LEAST_SPAN_LIMIT: usize = 1 << 14;
+/// However small the budget, a full journal fits.
+const LEAST_PENDING_BYTES: usize = 1 << 20;
 
 /// The changes of one write, applied to a copy of the latest revision.
 pub struct Edit {
-    revision: Revision,
+    pub(super) revision: Revision,
     /// The header of the commit that it started from.
     base: Header,
     /// The changes so far as a record for the journal. It is `None` once they need a new manifest.
     journal_record: Option<Vec<u8>>,
     /// So many of the first segments are in the manifest, and only a merge may replace those.
     published: usize,
-    /// Room for an item that is being replaced.
-    old_body: BodyBuf,
-    file: Arc<OpenFile>,
-}
-
-/// How far a load, whose ids ascend, has looked through one segment.
-struct Seeker {
-    near: Option<u32>,
-    buffers: Buffers,
+    pub(super) file: Arc<OpenFile>,
 }
 
 /// Beginning and committing.
@@ -71,7 +56,6 @@ impl Edit {
             base,
             journal_record: may_append.then(Vec::new),
             published,
-            old_body: BodyBuf::default(),
             file: file.clone(),
         })
     }
@@ -137,6 +121,11 @@ impl Edit {
         rows + bytes / BYTES_PER_WEIGHT as u64 <= self.journal_capacity() as u64 / 2
     }
 
+    /// Whether its changes are still being recorded for the journal.
+    pub fn is_journalled(&self) -> bool {
+        self.journal_record.is_some()
+    }
+
     /// How much the pending entries would fill a new journal.
     fn pending_weight(&self) -> usize {
         let mut weight = 0;
@@ -149,7 +138,7 @@ impl Edit {
     }
 
     /// Makes a change, and records it for as long as the journal has room.
-    fn apply(&mut self, change: Change) {
+    pub fn apply(&mut self, change: Change) {
         let width = self.base.width;
         let capacity = self.journal_capacity();
         if let Some(record) = &mut self.journal_record {
@@ -176,200 +165,9 @@ impl Edit {
     }
 }
 
-/// Adding entries.
-impl Edit {
-    /// Adds an entry, or replaces the item of an id that is present.
-    pub fn put(&mut self, id: IdRef, body: Body) -> Result<()> {
-        match self.revision.read_item(id, Detail::All, &mut self.old_body)? {
-            Some(_) if self.old_body.get() == body => return Ok(()),
-            Some(Whereabouts::InSegment(position)) => {
-                self.remove_entry(position.segment(), position.entry(), &mut Buffers::default())?;
-            }
-            // A put replaces a pending entry by itself.
-            Some(Whereabouts::Pending) | None => {}
-        }
-        self.revision.header.has_data |= !body.data.is_empty();
-        self.apply(Change::Put(id, body));
-        Ok(())
-    }
-
-    /// Adds the items of a load: a few to the journal, and more as a new segment.
-    pub fn load(&mut self, staging: Staging, observer: Option<&Observer>) -> Result<Drained> {
-        let builder = self.file.builder(&self.base, staging.rows(), Allowance::Whole);
-        let mut builder = builder.observed(observer, Stage::Writing);
-        if self.fits_journal(staging.rows(), staging.bytes()) {
-            let drained = staging.drain(|id, body| self.put(id, body))?;
-            builder.meter.complete()?;
-            return Ok(drained);
-        }
-
-        let new_seeker = |_| Seeker { near: None, buffers: Buffers::new(Access::Pass) };
-        let mut seekers = Vec::from_iter(self.revision.segments.iter().map(new_seeker));
-        let mut count = 0;
-        let drained = staging.drain(|id, body| {
-            builder.meter.pulse_at(count)?;
-            count += 1;
-            if self.make_way(id, body, &mut seekers)? {
-                self.revision.header.has_data |= !body.data.is_empty();
-                builder.push(id, body)?;
-            }
-            Ok(())
-        })?;
-        self.add_segments(LiveSegment::built_by(builder)?);
-        Ok(drained)
-    }
-
-    /// Removes the entry that a loaded one replaces. Returns `false` if the same item is there
-    /// already, which then stays.
-    #[inline(always)]
-    fn make_way(&mut self, id: IdRef, body: Body, seekers: &mut [Seeker]) -> Result<bool> {
-        if let Some(slot) = self.revision.pending.find(id) {
-            if self.revision.pending.read(slot, &mut self.old_body) == body {
-                return Ok(false);
-            }
-            self.apply(Change::Forget(id));
-        }
-        for (number, Seeker { near, buffers }) in seekers.iter_mut().enumerate() {
-            let live = &self.revision.segments[number];
-            let Some(entry) = live.find(id, near, buffers)? else { continue };
-            live.segment.read(entry, Detail::All, &mut self.old_body, buffers)?;
-            if self.old_body.get() == body {
-                return Ok(false);
-            }
-            self.remove_entry(number, entry, buffers)?;
-        }
-        Ok(true)
-    }
-}
-
-/// Removing entries.
-impl Edit {
-    /// Removes an id, and returns whether it was present.
-    pub fn remove(&mut self, id: IdRef) -> Result<bool> {
-        match self.revision.read_item(id, Detail::FirstFingerprint, &mut self.old_body)? {
-            Some(Whereabouts::InSegment(position)) => {
-                self.remove_entry(position.segment(), position.entry(), &mut Buffers::default())?;
-            }
-            Some(Whereabouts::Pending) => self.apply(Change::Forget(id)),
-            None => return Ok(false),
-        }
-        Ok(true)
-    }
-
-    /// Removes a live entry of the segment with this `number`.
-    pub fn remove_entry(&mut self, number: usize, entry: u32, buffers: &mut Buffers) -> Result<()> {
-        self.remove_span(number, entry..entry + 1, buffers)
-    }
-
-    /// Removes entries, which must all be live, of the segment with this `number`.
-    fn remove_span(
-        &mut self,
-        number: usize,
-        entries: Range<u32>,
-        buffers: &mut Buffers,
-    ) -> Result<()> {
-        let live = &self.revision.segments[number];
-        let removed_in_all = removed_after(live, entries.clone(), Tally::default(), buffers)?;
-        let spans = live.removed.spans().len();
-        self.apply(Change::Remove { segment: number as u32, entries, removed_in_all });
-
-        let most_spans = (self.file.options.memory / 16 / SPAN_BYTES).max(LEAST_SPAN_LIMIT);
-        if spans > most_spans {
-            self.write_bitmap(number)?;
-        }
-        Ok(())
-    }
-
-    /// Removes the ids in a range, and returns how many there were. It changes nothing if it fails.
-    pub fn remove_range(&mut self, range: &IdRange, meter: &Meter) -> Result<u64> {
-        let entries_before = self.revision.entries();
-        let mut changes = Vec::new();
-        for (segment, live) in (0..).zip(&self.revision.segments) {
-            let entries = range.entries_in(&live.segment)?;
-            let gone = live.removed.count_in(entries.clone(), &live.segment.owners)?;
-            let removed_in_all =
-                removed_after(live, entries.clone(), gone, &mut Buffers::default())?;
-            if removed_in_all != live.removed.count {
-                changes.push(Change::Remove { segment, entries, removed_in_all });
-            }
-            meter.advance((removed_in_all.entries - live.removed.count.entries) as usize)?;
-        }
-        meter.advance(0)?;
-
-        for change in changes {
-            self.apply(change);
-        }
-        self.forget_where(|pending, slot| range.contains(pending.id(slot)));
-        Ok(entries_before - self.revision.entries())
-    }
-
-    /// Removes the entries that pass `filter`, which must have conditions, and returns how many there
-    /// were.
-    pub fn remove_matching(&mut self, filter: &Filter, meter: &Meter) -> Result<u64> {
-        let entries_before = self.revision.entries();
-        let mut buffers = Buffers::new(Access::Pass);
-        let sieves = filter.sieves(&self.revision.segments, &self.file, Strategy::default())?;
-        for (number, sieve) in sieves.iter().enumerate() {
-            self.remove_allowed(number, sieve, meter, &mut buffers)?;
-        }
-
-        let shape = self.file.shape.clone();
-        self.forget_where(|pending, slot| {
-            filter.holds_for(pending.id(slot), pending.attributes(slot), &shape)
-        });
-        Ok(entries_before - self.revision.entries())
-    }
-
-    /// Removes what `sieve` allows of one segment. Entries that follow each other go as one span.
-    fn remove_allowed(
-        &mut self,
-        number: usize,
-        sieve: &FilterSieve,
-        meter: &Meter,
-        buffers: &mut Buffers,
-    ) -> Result<()> {
-        let mut span = 0..0;
-        for (count, entry) in (0..).zip(sieve.selection.candidates()) {
-            meter.pulse_at(count)?;
-            if !sieve.allows(entry, buffers)? {
-                continue;
-            }
-            if entry != span.end {
-                if !span.is_empty() {
-                    self.remove_span(number, span, buffers)?;
-                }
-                span = entry..entry;
-            }
-            span.end += 1;
-        }
-        if !span.is_empty() {
-            self.remove_span(number, span, buffers)?;
-        }
-        Ok(())
-    }
-
-    fn forget_where(&mut self, is_unwanted: impl Fn(&Pending, u32) -> bool) {
-        // Forgetting changes the slots, so these are read from a copy.
-        let pending = self.revision.pending.clone();
-        for slot in pending.slots() {
-            if is_unwanted(&pending, slot) {
-                self.apply(Change::Forget(pending.id(slot)));
-            }
-        }
-    }
-
-    /// Moves a segment's spans of removed entries into a new bitmap in the file.
-    fn write_bitmap(&mut self, number: usize) -> Result<()> {
-        let LiveSegment { segment, removed, .. } = &mut self.revision.segments[number];
-        self.journal_record = None;
-        removed.bitmap.confirm()?;
-        removed.move_spans_to_bitmap(segment.entries(), &Sink::new(Some(&self.file.store)))
-    }
-}
-
 /// Changing the list of segments.
 impl Edit {
-    fn add_segments(&mut self, built: Vec<LiveSegment>) {
+    pub fn add_segments(&mut self, built: Vec<LiveSegment>) {
         if !built.is_empty() {
             self.journal_record = None;
         }
@@ -399,6 +197,19 @@ impl Edit {
         Ok(())
     }
 
+    /// Moves a segment's spans of removed entries into a new bitmap in the file.
+    pub fn write_bitmap(&mut self, number: usize) -> Result<()> {
+        let LiveSegment { segment, removed, .. } = &mut self.revision.segments[number];
+        self.journal_record = None;
+        removed.bitmap.confirm()?;
+        removed.move_spans_to_bitmap(segment.entries(), &Sink::new(Some(&self.file.store)))
+    }
+
+    /// Whether the pending entries take too much memory.
+    pub fn is_overfull(&self) -> bool {
+        self.revision.pending.bytes() > (self.file.options.memory / 4).max(LEAST_PENDING_BYTES)
+    }
+
     /// Makes a segment of the pending entries.
     pub fn flush(&mut self) -> Result<()> {
         let pending = self.revision.take_pending();
@@ -425,23 +236,4 @@ impl Edit {
             self.revision.segments.splice(replaced, outputs);
         }
     }
-}
-
-/// What will have been removed from a segment once `entries` are, of which so many are `gone` already.
-fn removed_after(
-    live: &LiveSegment,
-    entries: Range<u32>,
-    gone: Tally,
-    buffers: &mut Buffers,
-) -> Result<Tally> {
-    let rows = live.segment.owners.rows(entries.clone(), buffers)?;
-    let before = live.removed.count;
-    let after = Tally {
-        entries: before.entries + (entries.len() as u32).saturating_sub(gone.entries),
-        rows: before.rows + (rows.len() as u32).saturating_sub(gone.rows),
-    };
-    if !live.can_lose(after) {
-        return Err(live.segment.damaged("its manifest counts different entries"));
-    }
-    Ok(after)
 }

@@ -8,7 +8,8 @@ use std::io::SeekFrom;
 
 use bytemuck::{Pod, Zeroable, bytes_of, cast_slice, cast_slice_mut, pod_read_unaligned};
 
-use crate::item::{Body, Shape};
+use crate::item::Shape;
+use crate::patch::{Patch, PatchBuf};
 use crate::store::Header;
 use crate::support::spill::{Resources, Sorter, Spill};
 use crate::{IdKind, IdRef, Result};
@@ -22,6 +23,8 @@ const MOST_SHARED_BYTES: usize = 16 << 10;
 pub struct EntrySorter {
     /// This has all rows, for as long as each is a number and one fingerprint.
     plain: Option<PlainSorter>,
+    /// Whether those rows give empty data, on which they all agree. It is `None` before the first.
+    plain_rows_erase: Option<bool>,
     records: RecordSorter,
 }
 
@@ -32,6 +35,7 @@ impl EntrySorter {
         let words = header.width.words();
         Self {
             plain: is_plain.then(|| PlainSorter::new(words, Repeats::LastWins, half)),
+            plain_rows_erase: None,
             records: RecordSorter::new(header, resources),
         }
     }
@@ -57,21 +61,28 @@ impl EntrySorter {
 
     /// Of several rows that share all but their fingerprints, only the first one's `origin` may be kept.
     #[inline]
-    pub fn push(&mut self, id: IdRef, body: Body, origin: u64) -> Result<()> {
+    pub fn push(&mut self, id: IdRef, row: Patch, origin: u64) -> Result<()> {
+        let erases = row.data.is_some();
+        let is_plain = !row.has_data() && *self.plain_rows_erase.get_or_insert(erases) == erases;
         match (&mut self.plain, id) {
-            (Some(plain), IdRef::Number(id)) if body.data.is_empty() => {
-                plain.push(id, body.words, origin)
-            }
-            _ => self.push_record(id, body, origin),
+            (Some(plain), IdRef::Number(id)) if is_plain => plain.push(id, row.words, origin),
+            _ => self.push_record(id, row, origin),
         }
     }
 
-    fn push_record(&mut self, id: IdRef, body: Body, origin: u64) -> Result<()> {
+    fn push_record(&mut self, id: IdRef, row: Patch, origin: u64) -> Result<()> {
         if let Some(mut plain) = self.plain.take() {
+            let data = self.data_of_plain_rows();
             plain.sorter.finish()?;
-            plain.drain(|id, body, origin| self.records.push(id.into(), body, origin))?;
+            plain.drain(|id, words, origin| {
+                self.records.push(id.into(), Patch { data, ..Patch::bare(words) }, origin)
+            })?;
         }
-        self.records.push(id, body, origin)
+        self.records.push(id, row, origin)
+    }
+
+    fn data_of_plain_rows(&self) -> Option<&'static [u8]> {
+        (self.plain_rows_erase == Some(true)).then_some(&[])
     }
 
     /// Ends the input. Call it before [`Self::drain`].
@@ -85,9 +96,12 @@ impl EntrySorter {
 
     /// Shows `visit` the rows in order, each with its origin.
     #[inline]
-    pub fn drain(self, mut visit: impl FnMut(IdRef, Body, u64) -> Result<()>) -> Result<()> {
+    pub fn drain(self, mut visit: impl FnMut(IdRef, Patch, u64) -> Result<()>) -> Result<()> {
+        let data = self.data_of_plain_rows();
         match self.plain {
-            Some(plain) => plain.drain(|id, body, origin| visit(id.into(), body, origin)),
+            Some(plain) => plain.drain(|id, words, origin| {
+                visit(id.into(), Patch { data, ..Patch::bare(words) }, origin)
+            }),
             None => self.records.drain(visit),
         }
     }
@@ -155,7 +169,7 @@ impl PlainSorter {
             let wider = Self::new(self.words, Repeats::Kept, self.resources.clone());
             let mut earlier = std::mem::replace(self, wider);
             earlier.sorter.finish()?;
-            earlier.drain(|id, body, origin| self.push_with_origin(id, body.words, origin))?;
+            earlier.drain(|id, words, origin| self.push_with_origin(id, words, origin))?;
         }
         // The sorter must get a whole row at once, from an iterator that knows its length.
         let last = fingerprint.len() + 1;
@@ -167,13 +181,13 @@ impl PlainSorter {
     }
 
     #[inline]
-    fn drain(self, mut visit: impl FnMut(u64, Body, u64) -> Result<()>) -> Result<()> {
+    fn drain(self, mut visit: impl FnMut(u64, &[u64], u64) -> Result<()>) -> Result<()> {
         let words = self.words;
         let stride = Self::stride(words, self.repeats);
         self.sorter.read().for_each(|rows| {
             rows.chunks_exact(stride).try_for_each(|row| {
                 let origin = row.get(1 + words).copied().unwrap_or(0);
-                visit(row[0], Body::bare(&row[1..=words]), origin)
+                visit(row[0], &row[1..=words], origin)
             })
         })
     }
@@ -182,7 +196,7 @@ impl PlainSorter {
 /// Sorts any rows as records, which order as their bytes do.
 ///
 /// ```text
-/// record: key | serial | origin | data's start | its length | attributes | fingerprints
+/// record: key | serial | origin | data's start | its length | what is given | attributes | fingerprints
 /// ```
 ///
 /// Data waits apart, so that the records stay small.
@@ -190,8 +204,9 @@ struct RecordSorter {
     sorter: Sorter<Box<[u8]>>,
     /// The latest record, to which further fingerprints may be added.
     open_record: Vec<u8>,
-    /// Where its attributes end.
-    attributes_end: usize,
+    /// What its first row gives, but for the fingerprints and the bytes of the data.
+    open_attributes: Vec<Option<i64>>,
+    open_gives_data: bool,
     next_serial: u64,
     data: DataLog,
     header: Header,
@@ -205,7 +220,10 @@ struct RecordHead {
     serial: [u8; 8],
     origin: u64,
     data_start: u64,
-    data_bytes: u64,
+    data_bytes: u32,
+    gives_data: u16,
+    /// A bit for each attribute. Only those that are given follow.
+    given_attributes: u16,
 }
 
 impl RecordSorter {
@@ -214,46 +232,82 @@ impl RecordSorter {
         Self {
             sorter: Sorter::new(resources.folder.clone(), memory, 1),
             open_record: Vec::new(),
-            attributes_end: 0,
+            open_attributes: Vec::new(),
+            open_gives_data: false,
             next_serial: 0,
             data: DataLog::new(resources),
             header: header.clone(),
         }
     }
 
-    fn push(&mut self, id: IdRef, body: Body, origin: u64) -> Result<()> {
+    fn push(&mut self, id: IdRef, row: Patch, origin: u64) -> Result<()> {
         let key = encode_key(id);
-        if !self.can_share_record(&key, body) {
+        if !self.can_share_record(&key, row) {
             self.close_record()?;
-            self.start_record(&key, body, origin)?;
+            self.start_record(&key, row, origin)?;
         }
-        self.open_record.extend_from_slice(cast_slice(body.words));
+        self.open_record.extend_from_slice(cast_slice(row.words));
         Ok(())
     }
 
     /// Whether a row adds nothing to the open record but its fingerprints.
-    fn can_share_record(&self, key: &[u8], body: Body) -> bool {
+    fn can_share_record(&self, key: &[u8], row: Patch) -> bool {
         self.header.shape.is_multi
-            && body.data.is_empty()
+            && !row.has_data()
+            && (row.data.is_none() || self.open_gives_data)
             && self.open_record.len() < MOST_SHARED_BYTES
             && self.open_record.starts_with(key)
-            && self.open_record[..self.attributes_end].ends_with(cast_slice(body.attributes))
+            && self.open_attributes == row.attributes
     }
 
     /// Writes all of a record but its fingerprints.
-    fn start_record(&mut self, key: &[u8], body: Body, origin: u64) -> Result<()> {
+    fn start_record(&mut self, key: &[u8], row: Patch, origin: u64) -> Result<()> {
+        let data = row.data.unwrap_or_default();
+        let bit_if_given =
+            |(column, value): (u16, &Option<i64>)| u16::from(value.is_some()) << column;
         let head = RecordHead {
             serial: self.next_serial.to_be_bytes(),
             origin,
-            data_start: self.data.push(body.data)?,
-            data_bytes: body.data.len() as u64,
+            data_start: self.data.push(data)?,
+            data_bytes: data.len() as u32,
+            gives_data: row.data.is_some().into(),
+            given_attributes: (0..).zip(row.attributes).map(bit_if_given).sum(),
         };
         self.next_serial += 1;
         self.open_record.extend_from_slice(key);
         self.open_record.extend_from_slice(bytes_of(&head));
-        self.open_record.extend_from_slice(cast_slice(body.attributes));
-        self.attributes_end = self.open_record.len();
+        for value in row.attributes.iter().flatten() {
+            self.open_record.extend_from_slice(bytes_of(value));
+        }
+        row.attributes.clone_into(&mut self.open_attributes);
+        self.open_gives_data = row.data.is_some();
         Ok(())
+    }
+
+    /// Reads what follows a record's key, and returns its origin.
+    #[inline]
+    fn read_row(&self, record: &[u8], row: &mut PatchBuf) -> Result<u64> {
+        let (head, mut rest) = record.split_at(size_of::<RecordHead>());
+        let head: RecordHead = pod_read_unaligned(head);
+
+        row.attributes.clear();
+        for column in 0..self.header.shape.attributes.len() {
+            let is_given = head.given_attributes >> column & 1 == 1;
+            let bytes = if is_given { rest.split_off(..size_of::<i64>()) } else { None };
+            row.attributes.push(bytes.map(pod_read_unaligned));
+        }
+        // The words are copied, since they may not be aligned.
+        row.words.resize(rest.len() / 8, 0);
+        cast_slice_mut(&mut row.words).copy_from_slice(rest);
+
+        if head.gives_data == 0 {
+            row.omit_data();
+        } else {
+            let data = row.give_data();
+            data.resize(head.data_bytes as usize, 0);
+            self.data.read(head.data_start, data)?;
+        }
+        Ok(head.origin)
     }
 
     fn close_record(&mut self) -> Result<()> {
@@ -265,32 +319,20 @@ impl RecordSorter {
     }
 
     #[inline]
-    fn drain(self, mut visit: impl FnMut(IdRef, Body, u64) -> Result<()>) -> Result<()> {
+    fn drain(self, mut visit: impl FnMut(IdRef, Patch, u64) -> Result<()>) -> Result<()> {
         let mut text = Vec::new();
-        let mut words = Vec::<u64>::new();
-        let mut data = Vec::new();
+        let mut row = PatchBuf::default();
         let mut visit_record = |record: &[u8]| {
             let (key, rest) = record.split_at(key_length(record, self.header.ids));
-            let (head, rest) = rest.split_at(size_of::<RecordHead>());
-            let head: RecordHead = pod_read_unaligned(head);
-
-            // The words are copied, since they may not be aligned.
-            words.resize(rest.len() / 8, 0);
-            cast_slice_mut(&mut words).copy_from_slice(rest);
-            let (attributes, fingerprints) = words.split_at(self.header.shape.attributes.len());
-            data.resize(head.data_bytes as usize, 0);
-            self.data.read(head.data_start, &mut data)?;
-            let body =
-                Body { words: fingerprints, attributes: cast_slice(attributes), data: &data };
-
+            let origin = self.read_row(rest, &mut row)?;
             match self.header.ids {
                 IdKind::Number => {
                     let number = u64::from_be_bytes(pod_read_unaligned(key));
-                    visit(IdRef::Number(number), body, head.origin)
+                    visit(IdRef::Number(number), row.get(), origin)
                 }
                 IdKind::Text => {
                     decode_text_key(key, &mut text);
-                    visit(IdRef::Text(&String::from_utf8_lossy(&text)), body, head.origin)
+                    visit(IdRef::Text(&String::from_utf8_lossy(&text)), row.get(), origin)
                 }
             }
         };

@@ -7,13 +7,16 @@ use std::sync::Arc;
 use super::edit::Edit;
 use super::merge::MergeDuty;
 use super::numbering::{Numbering, Shift};
+use super::puts::ALL;
 use super::staging::{Drained, Staging};
 use crate::index::read::entries::EntryCursor;
+use crate::index::state::cursor::Entry;
 use crate::index::state::gate::Mobility;
 use crate::index::state::open_file::{Allowance, OpenFile};
 use crate::index::state::pinned::PinnedRevision;
-use crate::item::{Body, Detail};
+use crate::item::Detail;
 use crate::message::message;
+use crate::patch::Patch;
 use crate::store::{Header, StoredCommit};
 use crate::support::progress::{HandleObserver, Meter, Stage};
 use crate::{Error, IdRef, Result, Setting};
@@ -46,6 +49,9 @@ pub struct Load {
     staging: Option<Staging>,
     header: Header,
     numbering: Numbering,
+    is_appending: bool,
+    /// For each attribute, the value that all rows get, if any. It is empty if none has one.
+    constants: Vec<Option<i64>>,
     /// The recipe of the indexes pushed so far.
     pushed_recipe: Option<String>,
     /// The number of fingerprints pushed so far.
@@ -69,6 +75,8 @@ impl Load {
             staging: Some(Staging::new(&header, resources, expected.unwrap_or(0))),
             header,
             numbering: Numbering::default(),
+            is_appending: false,
+            constants: Vec::new(),
             pushed_recipe: None,
             read: 0,
             observer,
@@ -95,6 +103,30 @@ impl Load {
         }
     }
 
+    /// As [`Loader::append`](crate::Loader::append).
+    pub fn append(&mut self) -> Result<()> {
+        self.header.shape.check_multi("appending")?;
+        self.is_appending = true;
+        Ok(())
+    }
+
+    /// As [`Loader::attribute`](crate::Loader::attribute).
+    pub fn set_constant(&mut self, name: &str, value: i64) -> Result<()> {
+        let column = self.header.shape.column(name)?;
+        self.constants.resize(self.header.shape.attributes.len(), None);
+        self.constants[column] = Some(value);
+        Ok(())
+    }
+
+    /// The first attribute that a row would lack if it brought only those in these `columns`.
+    pub fn attribute_missing_from(&self, columns: &[usize]) -> Option<&str> {
+        let is_constant = |column| self.constants.get(column).is_some_and(Option::is_some);
+        let mut names = self.header.shape.attributes.iter().enumerate();
+        let (_, name) =
+            names.find(|(column, _)| !columns.contains(column) && !is_constant(*column))?;
+        Some(name)
+    }
+
     /// Names the file of the next rows, for one that turns out to disagree with another.
     pub fn begin_source(&mut self, path: &Path, skips_invalid: bool) {
         if let Some(staging) = &mut self.staging {
@@ -110,11 +142,17 @@ impl Load {
 
     /// Adds a row. `line` is of the latest [source](Self::begin_source), or 0 if that has no lines.
     #[inline]
-    pub fn push_body(&mut self, id: IdRef, body: Body, line: Option<u64>) -> Result<()> {
-        self.file.check_storable(id, body)?;
+    pub fn push(&mut self, id: IdRef, row: Patch, line: Option<u64>) -> Result<()> {
+        self.file.check_storable(id, row)?;
         let Some(staging) = &mut self.staging else { return Err(Error::WriteAborted) };
         let read_before = self.read;
-        let outcome = staging.push(id, body, line);
+        let outcome = if self.constants.is_empty() {
+            staging.push(id, row, line)
+        } else {
+            let columns = self.constants.iter().enumerate();
+            let attributes = columns.map(|(column, constant)| constant.or(row.attribute(column)));
+            staging.push(id, Patch { attributes: &Vec::from_iter(attributes), ..row }, line)
+        };
         self.read = staging.rows();
         outcome.inspect_err(|_| self.staging = None)?;
 
@@ -139,10 +177,15 @@ impl Load {
         let columns = self.match_columns(other)?;
         self.begin_source(other.stored.path(), false);
         let mut entries = EntryCursor::new(other.clone(), Detail::All);
-        while let Some(entry) = entries.next().inspect_err(|_| self.staging = None)? {
-            let attributes = columns.iter().map(|&column| entry.body.attributes[column]);
-            let attributes = Vec::from_iter(attributes);
-            self.push_body(entry.id, Body { attributes: &attributes, ..entry.body }, Some(0))?;
+        let mut attributes = vec![None; self.header.shape.attributes.len()];
+        while let Some(Entry { id, body, .. }) =
+            entries.next().inspect_err(|_| self.staging = None)?
+        {
+            for (&column, &value) in columns.iter().zip(body.attributes) {
+                attributes[column] = Some(value);
+            }
+            let data = other.header().has_data.then_some(body.data);
+            self.push(id, Patch { words: body.words, attributes: &attributes, data }, Some(0))?;
         }
 
         self.header.highest_id = self.header.highest_id.max(other.header().highest_id);
@@ -152,8 +195,8 @@ impl Load {
         Ok(())
     }
 
-    /// Fails unless this index can take the items of `other`. Returns, for each attribute of this one,
-    /// its column there.
+    /// Fails unless this index can take the items of `other`. Returns the column here of each of that
+    /// one's attributes.
     fn match_columns(&self, other: &PinnedRevision) -> Result<Vec<usize>> {
         let path = other.stored.path();
         let other_header = other.header();
@@ -169,7 +212,7 @@ impl Load {
             cause: error.message(),
         };
         let shape = &self.header.shape;
-        let columns = shape.order_of(&other_header.shape.attributes).map_err(in_other)?;
+        let columns = shape.columns(&other_header.shape.attributes).map_err(in_other)?;
         if other_header.fingerprints > other_header.entries && !shape.is_multi {
             let cause = message![
                 "its ids have several fingerprints, which needs an index made with ",
@@ -206,7 +249,8 @@ impl Load {
             staging = self.restage(staging, shift)?;
             edit.raise_highest_id(Some(shift.last));
         }
-        let Drained { items, skipped } = edit.load(staging, observer)?;
+        let replaced = if self.is_appending { 0 } else { ALL };
+        let Drained { items, skipped } = edit.load(staging, replaced, observer)?;
         let added = edit.revision().entries() - before.entries;
         edit.raise_highest_id(self.header.highest_id);
         // Nobody can vouch for the recipe of entries that were there already.
@@ -235,10 +279,10 @@ impl Load {
         let meter = Meter::new(self.observer.as_deref(), Stage::Writing, None);
         let resources = self.file.resources(Allowance::Half);
         let mut again = Staging::new(&self.header, resources, staging.rows());
-        let drained = staging.drain(|id, body| {
+        let drained = staging.drain(|id, patch| {
             meter.pulse_at(again.rows())?;
             let moved = shift.moved(id);
-            again.push(moved.as_ref().map_or(id, IdRef::from), body, None)
+            again.push(moved.as_ref().map_or(id, IdRef::from), patch, None)
         })?;
         again.skipped_earlier = drained.skipped;
         again.sort()?;

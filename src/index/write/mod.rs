@@ -21,6 +21,8 @@ mod entry_sorter;
 pub mod load;
 mod merge;
 mod numbering;
+mod puts;
 pub mod queue;
+mod removals;
 mod staging;
 pub mod transaction;

@@ -59,6 +59,7 @@ impl<T: Send, C: Fn(&mut Transaction) -> Result<T> + Send> Request for QueuedCha
     }
 
     fn run(&mut self, transaction: &mut Transaction) -> bool {
+        transaction.begin_request();
         // Only its caller may cancel a change, whoever leads.
         let of_leader = std::mem::replace(&mut transaction.observer, self.observer.clone());
         // A panic belongs to the thread that queued the change.

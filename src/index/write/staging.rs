@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::entry_sorter::EntrySorter;
-use crate::item::{Body, BodyBuf};
 use crate::message::{Phrase, message};
+use crate::patch::{Patch, PatchBuf};
 use crate::store::Header;
 use crate::support::spill::Resources;
 use crate::{AnyId, Error, IdRef, MAX_FINGERPRINTS, Message, Result, Setting};
@@ -62,12 +62,12 @@ impl Staging {
     }
 
     #[inline]
-    pub fn push(&mut self, id: IdRef, body: Body, line: Option<u64>) -> Result<()> {
+    pub fn push(&mut self, id: IdRef, row: Patch, line: Option<u64>) -> Result<()> {
         let words = self.rules.header.width.words();
         // The commonest case is spared a division.
-        self.rows += if body.words.len() == words { 1 } else { (body.words.len() / words) as u64 };
-        self.bytes += (id.text_bytes() + body.bytes()) as u64;
-        self.sorter.push(id, body, self.rules.sources.origin_of(line))
+        self.rows += if row.words.len() == words { 1 } else { (row.words.len() / words) as u64 };
+        self.bytes += (id.text_bytes() + row.bytes()) as u64;
+        self.sorter.push(id, row, self.rules.sources.origin_of(line))
     }
 
     /// Ends the input. Call it before [`Self::drain`].
@@ -76,12 +76,13 @@ impl Staging {
     }
 
     /// Shows `visit` each id once, in order: with all its rows in a multi index, and else with its last.
+    /// An [`Error::InvalidArgument`] from `visit` gets the file and the line of the id's first row.
     #[inline]
-    pub fn drain(self, mut visit: impl FnMut(IdRef, Body) -> Result<()>) -> Result<Drained> {
+    pub fn drain(self, mut visit: impl FnMut(IdRef, Patch) -> Result<()>) -> Result<Drained> {
         let mut drained = Drained { items: 0, skipped: self.skipped_earlier };
         if self.sorter.has_distinct_ids() {
-            self.sorter.drain(|id, body, _| {
-                visit(id, body)?;
+            self.sorter.drain(|id, row, _| {
+                visit(id, row)?;
                 drained.items += 1;
                 Ok(())
             })?;
@@ -91,20 +92,27 @@ impl Staging {
         // An item is complete when a row of the next id comes.
         let mut item_id = None::<AnyId>;
         let mut item = PartialItem::default();
-        self.sorter.drain(|id, body, origin| {
+        let mut pass_on = |id: &AnyId, item: &PartialItem| match visit(id.into(), item.patch.get())
+        {
+            Err(Error::InvalidArgument(cause)) => {
+                Err(self.rules.sources.bad_row(item.first_origin, cause))
+            }
+            outcome => outcome,
+        };
+        self.sorter.drain(|id, row, origin| {
             if item_id.as_ref().is_some_and(|item_id| IdRef::from(item_id) == id) {
-                drained.skipped += self.rules.add_row(&mut item, id, body, origin)?;
+                drained.skipped += self.rules.add_row(&mut item, id, row, origin)?;
                 return Ok(());
             }
             if let Some(complete_id) = item_id.replace(id.into()) {
-                visit(IdRef::from(&complete_id), item.body.get())?;
+                pass_on(&complete_id, &item)?;
             }
             drained.items += 1;
-            item.start(body, origin);
+            item.start(row, origin);
             Ok(())
         })?;
         if let Some(last_id) = item_id {
-            visit(IdRef::from(&last_id), item.body.get())?;
+            pass_on(&last_id, &item)?;
         }
         Ok(drained)
     }
@@ -113,14 +121,14 @@ impl Staging {
 /// The rows of one id so far.
 #[derive(Default)]
 struct PartialItem {
-    body: BodyBuf,
+    patch: PatchBuf,
     first_origin: u64,
 }
 
 impl PartialItem {
     #[inline]
-    fn start(&mut self, row: Body, origin: u64) {
-        self.body.set(row);
+    fn start(&mut self, row: Patch, origin: u64) {
+        self.patch.set(row);
         self.first_origin = origin;
     }
 }
@@ -134,19 +142,19 @@ struct RepeatRules {
 
 impl RepeatRules {
     /// Brings a further row into `item`. Returns how many fingerprints were skipped instead.
-    fn add_row(&self, item: &mut PartialItem, id: IdRef, row: Body, origin: u64) -> Result<u64> {
+    fn add_row(&self, item: &mut PartialItem, id: IdRef, row: Patch, origin: u64) -> Result<u64> {
         let Header { shape, width, .. } = &self.header;
         if !shape.is_multi {
-            if self.refuses_conflicts && item.body.words != row.words {
+            if self.refuses_conflicts && item.patch.words != row.words {
                 let later_origin = origin.max(item.first_origin);
                 return Err(self.sources.bad_row(later_origin, conflict(id)));
             }
-            item.body.set(row);
+            item.patch.replace_by(row);
             return Ok(0);
         }
 
-        let Err(cause) = shape.extend(&mut item.body, row, *width) else { return Ok(0) };
-        let words_in_all = item.body.words.len() + row.words.len();
+        let Err(cause) = item.patch.add_row(row, shape, *width) else { return Ok(0) };
+        let words_in_all = item.patch.words.len() + row.words.len();
         let is_over_limit = words_in_all > MAX_FINGERPRINTS * width.words();
         let skips_invalid = self.sources.of(origin).is_some_and(|source| source.skips_invalid);
         if is_over_limit || !skips_invalid {

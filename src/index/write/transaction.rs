@@ -1,32 +1,45 @@
 //! A write transaction: single changes, and searches that see them.
 
 use std::cell::Cell;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::edit::Edit;
 use super::merge::MergeDuty;
+use super::puts::ALL;
 use crate::id::FromAnyId;
 use crate::index::filter::{Filter, IdRange};
 use crate::index::read::filtered::FilteredSegments;
 use crate::index::state::gate::{Mobility, Turn};
 use crate::index::state::live_segment::Strategy;
-use crate::index::state::lookup::{self, Limits};
+use crate::index::state::lookup::{self, IdResolver, Limits};
 use crate::index::state::open_file::OpenFile;
 use crate::index::state::pending::PendingHit;
 use crate::index::state::revision::Revision;
 use crate::index::state::vouch::vouched;
-use crate::item::{Body, BodyBuf, Detail};
-use crate::store::{Header, Patience};
+use crate::item::{BodyBuf, Detail};
+use crate::patch::Patch;
+use crate::search::{Position, Sieve};
+use crate::segment::Buffers;
+use crate::store::{Access, Header, Patience};
 use crate::support::progress::{HandleObserver, Meter, Stage};
-use crate::{Error, Hit, IdRef, Result, Width};
+use crate::{AnyId, Error, Hit, IdRef, Result, Width};
 
 /// Making a segment, merges included, takes about as long as comparing this many fingerprints for
 /// each of its entries...
 const COMPARISONS_PER_ENTRY: u64 = 3000;
 /// ...and this many however small it is.
 const COMPARISONS_PER_SEGMENT: u64 = 5_000_000;
-/// However small the budget, a full journal fits.
-const LEAST_PENDING_BYTES: usize = 1 << 20;
+
+/// What a write does with the fingerprints that its id has.
+#[derive(Clone, Copy)]
+enum Mode {
+    /// It replaces those from before the transaction.
+    Insert,
+    Append,
+    /// It replaces all, if it gives any.
+    Update,
+}
 
 /// A [`Writer`](crate::Writer) without its types.
 pub struct Transaction {
@@ -36,6 +49,10 @@ pub struct Transaction {
     /// Pending fingerprints that queries have compared since those last became a segment.
     compared: Cell<u64>,
     steps: u64,
+    /// For each id of a multi index that it has given fingerprints, how many from before still precede those.
+    former_counts: HashMap<AnyId, usize>,
+    /// For the item that is being changed.
+    room: BodyBuf,
     pub(super) observer: HandleObserver,
     file: Arc<OpenFile>,
     /// Declared last, so that the edit has ended when the next writer starts.
@@ -57,6 +74,8 @@ impl Transaction {
             width: file.width,
             compared: Cell::new(0),
             steps: 0,
+            former_counts: HashMap::new(),
+            room: BodyBuf::default(),
             observer,
             file,
             turn,
@@ -71,6 +90,11 @@ impl Transaction {
     /// A count that rises whenever the edit may have changed.
     pub(super) fn steps(&self) -> u64 {
         self.steps
+    }
+
+    /// In a shared commit, has the next changes count as a transaction of their own.
+    pub(super) fn begin_request(&mut self) {
+        self.former_counts.clear();
     }
 
     pub(super) fn is_aborted(&self) -> bool {
@@ -114,46 +138,117 @@ impl Transaction {
         change(edit).inspect_err(|_| self.edit = None)
     }
 
-    /// Adds an entry, or replaces the item of an id that is present.
-    pub fn put(&mut self, id: IdRef, body: Body) -> Result<()> {
-        let revision = self.revision()?;
-        self.file.check_storable(id, body)?;
-        if self.is_flush_due(revision) {
+    /// As [`Writer::insert_item`](crate::Writer::insert_item).
+    pub fn put(&mut self, id: IdRef, patch: Patch) -> Result<()> {
+        self.file.check_storable(id, patch)?;
+        self.write(id, patch, Mode::Insert)
+    }
+
+    /// As [`Writer::append`](crate::Writer::append).
+    pub fn append(&mut self, id: IdRef, patch: Patch) -> Result<()> {
+        self.file.shape.check_multi("appending")?;
+        self.file.check_storable(id, patch)?;
+        self.write(id, patch, Mode::Append)
+    }
+
+    /// As [`Writer::update`](crate::Writer::update).
+    pub fn update(&mut self, id: IdRef, patch: Patch) -> Result<bool> {
+        self.file.check_kind(id.kind())?;
+        self.check_update(patch)?;
+        let is_present = self.revision()?.whereabouts(id)?.is_some();
+        if is_present {
+            self.write(id, patch, Mode::Update)?;
+        }
+        Ok(is_present)
+    }
+
+    /// As [`Writer::update_matching`](crate::Writer::update_matching).
+    pub fn update_matching(&mut self, filter: &Filter, patch: Patch) -> Result<u64> {
+        filter.check(&self.file)?;
+        self.check_update(patch)?;
+        // The updates move entries, so those are chosen in a copy.
+        let before = self.revision()?.clone();
+        let file = self.file.clone();
+        let observer = self.observer.clone();
+        let meter = Meter::new(observer.as_deref(), Stage::Writing, None);
+
+        let mut count = 0;
+        let outcome = for_each_passing(&before, filter, &file, &meter, |id| {
+            count += 1;
+            self.write(id, patch, Mode::Update)
+        });
+        outcome.inspect_err(|_| self.edit = None)?;
+        Ok(count)
+    }
+
+    fn check_update(&self, patch: Patch) -> Result<()> {
+        // An item that is given no fingerprint keeps at least one.
+        let words = patch.words.len().max(self.width.words());
+        self.file.shape.check_sizes(words, patch.data.map_or(0, <[u8]>::len), self.width)
+    }
+
+    /// A patch that does not suit the stored item is refused, and the transaction goes on.
+    fn write(&mut self, id: IdRef, patch: Patch, mode: Mode) -> Result<()> {
+        let has_fingerprints = !patch.words.is_empty();
+        let counted_id = (self.file.shape.is_multi && has_fingerprints).then(|| AnyId::from(id));
+        let former_count = counted_id.as_ref().and_then(|id| self.former_counts.get(id).copied());
+        let replaced = match mode {
+            Mode::Insert => former_count.unwrap_or(ALL),
+            Mode::Update if has_fingerprints => ALL,
+            Mode::Update | Mode::Append => 0,
+        };
+        if self.is_flush_due(id, replaced)? {
             self.compared.set(0);
             self.edit_or_abort(Edit::flush)?;
         }
-        self.edit_or_abort(|edit| {
+
+        let edit = self.edit.as_mut().ok_or(Error::WriteAborted)?;
+        let outcome = edit.put(id, patch, replaced, &mut self.room);
+        if matches!(outcome, Err(Error::InvalidArgument(_))) {
+            return outcome.map(drop);
+        }
+        let stored_count = self.edit_or_abort(|edit| {
             edit.raise_highest_id(id.number());
-            edit.put(id, body)
-        })
+            outcome
+        })?;
+
+        if let Some(id) = counted_id {
+            // The id may have been removed since it was counted.
+            let former_count = former_count.unwrap_or(ALL).min(stored_count);
+            self.former_counts.insert(id, former_count.saturating_sub(replaced));
+        }
+        Ok(())
     }
 
-    /// Whether the pending entries should become a segment. Queries scan them, so they do once that
-    /// has cost as much, or once they take too much memory.
-    fn is_flush_due(&self, Revision { header, pending, .. }: &Revision) -> bool {
+    /// Whether the pending entries should become a segment before a write. Queries scan them, so they do
+    /// once that has cost as much, or once they take too much memory.
+    fn is_flush_due(&self, id: IdRef, replaced: usize) -> Result<bool> {
+        let edit = self.edit.as_ref().ok_or(Error::WriteAborted)?;
+        let Revision { header, pending, .. } = edit.revision();
         let flush_cost = COMPARISONS_PER_SEGMENT + pending.rows() as u64 * COMPARISONS_PER_ENTRY;
         let is_slow = header.tables > 0 && self.compared.get() > flush_cost;
-        let is_large = pending.bytes() > (self.file.options.memory / 4).max(LEAST_PENDING_BYTES);
-        is_slow || is_large
+        // A large item that grows would only come back at once.
+        let is_growing = || replaced == 0 && pending.find(id).is_some();
+        Ok(is_slow || edit.is_overfull() && !is_growing())
     }
 
     /// Inserts unless an entry that passes `filter` lies within `radius`, and then returns the nearest.
     pub fn put_unless_near<I: FromAnyId>(
         &mut self,
         id: IdRef,
-        body: Body,
+        patch: Patch,
         radius: u32,
         filter: &Filter,
     ) -> Result<Option<Hit<I>>> {
-        self.file.check_storable(id, body)?;
+        self.file.check_storable(id, patch)?;
         let mut nearest = None::<Hit<I>>;
-        for fingerprint in body.words.chunks(self.width.words()) {
+        for fingerprint in patch.words.chunks(self.width.words()) {
             let radius = nearest.as_ref().map_or(radius, |hit| hit.distance);
             let hits = self.search(fingerprint, 1, radius, filter)?;
             nearest = hits.into_iter().chain(nearest).min();
         }
         if nearest.is_none() {
-            self.put(id, body)?;
+            self.put(id, patch)?;
         }
         Ok(nearest)
     }
@@ -204,12 +299,33 @@ impl Transaction {
         Ok(&self.revision()?.header)
     }
 
-    pub fn first_fingerprint(&self, id: IdRef) -> Result<Option<Vec<u64>>> {
+    /// So much of an id's item, if it is present.
+    pub fn read(&self, id: IdRef, detail: Detail) -> Result<Option<BodyBuf>> {
         self.file.check_kind(id.kind())?;
         let mut body = BodyBuf::default();
-        let found = self.revision()?.read_item(id, Detail::FirstFingerprint, &mut body)?;
-        body.words.truncate(self.width.words());
-        Ok(found.map(|_| body.words))
+        let found = self.revision()?.read_item(id, detail, &mut body)?;
+        Ok(found.map(|_| body))
+    }
+
+    /// As [`Writer::attribute`](crate::Writer::attribute).
+    pub fn attribute(&self, id: IdRef, name: &str) -> Result<Option<i64>> {
+        let column = self.file.shape.column(name)?;
+        self.file.check_kind(id.kind())?;
+        let Revision { pending, segments, .. } = self.revision()?;
+        match pending.find(id) {
+            Some(slot) => Ok(Some(pending.attributes(slot)[column])),
+            None => lookup::attribute(segments, id, column),
+        }
+    }
+
+    /// As [`Writer::data`](crate::Writer::data).
+    pub fn data(&self, id: IdRef) -> Result<Option<Vec<u8>>> {
+        self.file.check_kind(id.kind())?;
+        let Revision { pending, segments, .. } = self.revision()?;
+        match pending.find(id) {
+            Some(slot) => Ok(Some(pending.data(slot).to_vec())),
+            None => lookup::data(segments, id),
+        }
     }
 
     /// The first `k` entries within `radius` that pass `filter`.
@@ -282,4 +398,37 @@ impl Transaction {
         }
         Ok(hits)
     }
+}
+
+/// Shows `visit` the id of each entry that passes `filter`.
+fn for_each_passing(
+    revision: &Revision,
+    filter: &Filter,
+    file: &OpenFile,
+    meter: &Meter,
+    mut visit: impl FnMut(IdRef) -> Result<()>,
+) -> Result<()> {
+    let Revision { pending, segments, .. } = revision;
+    for slot in pending.slots() {
+        if filter.holds_for(pending.id(slot), pending.attributes(slot), &file.shape) {
+            visit(pending.id(slot))?;
+        }
+    }
+
+    // Without any condition there would be no sieves.
+    let filter = if filter.is_empty() { &Filter::new().range::<IdRef>(..) } else { filter };
+    let mut resolver = IdResolver::new(segments);
+    let mut buffers = Buffers::new(Access::Pass);
+    vouched(segments, || {
+        let sieves = filter.sieves(segments, file, Strategy::default())?;
+        for (number, sieve) in sieves.iter().enumerate() {
+            for (count, entry) in (0..).zip(sieve.selection.candidates()) {
+                meter.pulse_at(count)?;
+                if sieve.allows(entry, &mut buffers)? {
+                    visit(resolver.id_at(Position::new(number, entry))?)?;
+                }
+            }
+        }
+        Ok(())
+    })
 }

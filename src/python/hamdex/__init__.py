@@ -10,11 +10,12 @@ array([ True, False])
 
 from ._errors import ClosedError, DamagedError, Error, LockedError
 from ._filters import Filter, Prefix
-from ._index import Index, Transaction, check
+from ._index import Index, check
 from ._native import VERSION as __version__
 from ._overlap import OverlapResult, overlap
 from ._pairs import pairs
 from ._reading import Snapshot
+from ._transaction import Transaction
 from ._texts import DedupResult, dedup, dedup_files, fingerprint
 
 __all__ = [

@@ -69,8 +69,8 @@ def _integers(name: str, array: NDArray[Any]) -> NDArray[Any]:
     return array
 
 
-def column(name: str, values: Any, total: int) -> ArrayLike:
-    """A value for each of so many rows, or one for all."""
+def column(name: str, values: Any, total: int, rows: str) -> ArrayLike:
+    """A value for each of so many `rows`, or one for all."""
     if not isinstance(values, Iterable) or isinstance(values, str | bytes):
         return value_of(name, values)
     if hasattr(values, "__array__"):
@@ -78,5 +78,5 @@ def column(name: str, values: Any, total: int) -> ArrayLike:
     else:
         array = np.array([value_of(name, value) for value in values], np.int64)
     if array.shape != (total,):
-        raise ValueError(f"there are {total} fingerprints, and {name!r} has shape {array.shape}")
+        raise ValueError(f"there are {total} {rows}, and {name!r} has shape {array.shape}")
     return array

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import functools
 import os
-import threading
-import warnings
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Literal
@@ -25,25 +23,16 @@ from ._arguments import (
     reporter,
     resources,
 )
-from ._columns import Fingerprints, Id, Ids
+from ._columns import Fingerprints, Ids
 from ._errors import Error
 from ._filters import Chosen, Filter, Where, is_span
-from ._reading import IdArray, Reader, Snapshot, one_id
-from ._rows import Attributes, Data
+from ._reading import IdArray, Reader, Snapshot
+from ._rows import Attributes, Data, Manner
+from ._transaction import Transaction, id_array, is_plain_list, update_listed, warn_of_repeats
 
 # So few rows share a commit with those of other threads.
 FEW_ROWS = 256
 USUAL_LIMITS = resources(MEMORY, None)
-
-
-def _warn_of_repeats(repeated: int) -> None:
-    if repeated:
-        advice = "only the last of each is kept; for several fingerprints an id, use multi=True"
-        warnings.warn(f"{repeated} of the rows repeat an id, and {advice}", stacklevel=3)
-
-
-def _id_array(ids: NDArray[np.uint64] | list[str]) -> IdArray:
-    return np.array(ids, object) if isinstance(ids, list) else ids
 
 
 def _blueprint(
@@ -259,28 +248,33 @@ class Index(Reader):
         *,
         attributes: Attributes | None = None,
         data: Data | None = None,
+        append: bool = False,
         progress: Progress = False,
     ) -> IdArray:
         """Adds fingerprints in one commit, and returns their ids. Threads that add a few share one.
 
         Without `ids` they are numbered on from the highest that the index has ever held. An id that
-        is present is replaced whole. One that repeats gets its last fingerprint, with a warning, or
-        in a `multi` index all of them; there, one id alone serves for every row.
+        repeats gets its last fingerprint, with a warning, or in a `multi` index all of them; there,
+        one id alone serves for every row. They replace the id's former ones, unless `append` is set.
 
-        `attributes` has a column for each of the index's names, or one value for all rows: whole
-        numbers, booleans, or dates and times, which become Unix seconds.
-        `data` has `bytes` or `None` for each row, or is an array whose rows are taken as bytes.
+        `attributes` gives a name a column, or one value for all rows: whole numbers, booleans, or
+        dates and times, which become Unix seconds. `data` has `bytes` or `None` for each row, or is
+        an array whose rows are taken as bytes. What is not given stays as it is, and `b""` erases
+        the data. A new id needs all attributes.
         """
         source = self._writable()
+        _rows.check_appending(self._shape, append)
         given = (self._shape, fingerprints, ids, attributes, data)
         # An iterator is read once the load has begun, so that `close` waits for it.
         rows = None if hasattr(fingerprints, "__next__") else _rows.rows(*given)
         if rows and rows.total <= FEW_ROWS and not progress:
-            added = source.add(rows.packed, rows.ids, rows.extras, None)
+            added = source.add(rows.packed, rows.ids, rows.extras, Manner(bool(append)))
             named = _rows.named(rows, added.first_number, self._has_text_ids)
             repeated = added.repeated
         else:
             with source.load(reporter(progress)) as load:
+                if append:
+                    load.append()
                 rows = rows or _rows.rows(*given)
                 first = load.number_rows(rows.total) if rows.ids is None and rows.total else 0
                 named = _rows.named(rows, first, self._has_text_ids)
@@ -289,8 +283,8 @@ class Index(Reader):
             if loaded.renumbered_from is not None:
                 named = _rows.named(rows, loaded.renumbered_from, self._has_text_ids)
             repeated = loaded.repeated
-        _warn_of_repeats(repeated)
-        return _id_array(named)
+        warn_of_repeats(repeated)
+        return id_array(named)
 
     def add_unless_near(
         self,
@@ -300,19 +294,50 @@ class Index(Reader):
         *,
         attributes: Attributes | None = None,
         data: Data | None = None,
+        only: Chosen | None = None,
+        exclude: Chosen | None = None,
+        where: Where | None = None,
+        filter: Filter | None = None,
     ) -> NDArray[np.bool_]:
         """As `add`, but leaves out each item that has an entry within `radius`, earlier rows too.
 
         No other write comes between a search and its insertion. Returns whether each row was added.
-        Without `ids`, those that are added get consecutive numbers.
+        Without `ids`, those that are added get consecutive numbers. With conditions, as in
+        `filter`, only the entries that meet them can stand in the way.
         """
         source = self._writable()
         radius = count(radius, "radius", self._bits)
         rows = _rows.rows(self._shape, fingerprints, ids, attributes, data)
+        manner = Manner(False, radius, self._filter(only, exclude, where, filter))
         if rows.total <= FEW_ROWS:
-            return source.add(rows.packed, rows.ids, rows.extras, radius).are_added
+            return source.add(rows.packed, rows.ids, rows.extras, manner).are_added
         with self.transaction() as transaction:
-            return transaction._writer.add(rows.packed, rows.ids, rows.extras, radius).are_added
+            return transaction._writer.add(rows.packed, rows.ids, rows.extras, manner).are_added
+
+    def update(
+        self,
+        ids: Chosen | None = None,
+        attributes: Attributes | None = None,
+        data: Data | None = None,
+        *,
+        where: Where | None = None,
+        filter: Filter | None = None,
+    ) -> int:
+        """Changes some attributes or the data of items in one commit, and returns how many.
+
+        Values are as in `add`, and one `bytes` serves for all. An absent id is a `KeyError`, and
+        nothing changes. With `where`, `filter`, a `slice` or a `Prefix`, the items that meet all
+        that is given get one value each.
+        """
+        source = self._writable()
+        if not is_plain_list(ids, where, filter):
+            with self.transaction() as transaction:
+                return transaction.update(ids, attributes, data, where=where, filter=filter)
+        changes = _rows.changes(self._shape, ids, attributes, data)
+        if len(changes.ids) <= FEW_ROWS:
+            return update_listed(source, changes)
+        with self.transaction() as transaction:
+            return update_listed(transaction._writer, changes)
 
     def remove(
         self, ids: Chosen | None = None, *, where: Where | None = None, filter: Filter | None = None
@@ -335,7 +360,7 @@ class Index(Reader):
 
     def _begin(self, writer: _native.Writer) -> Transaction:
         self._dependants.add(writer)
-        return Transaction(self, writer)
+        return Transaction(self, self._path, writer)
 
     def backup(self, path: Path, *, progress: Progress = False) -> None:
         """Writes the latest commit to a new file. Writes may go on meanwhile."""
@@ -346,74 +371,6 @@ class Index(Reader):
     def compact(self, *, progress: Progress = False) -> None:
         """Merges all segments and frees unused space. No snapshot may be open, in any process."""
         self._writable().compact(reporter(progress))
-
-
-class Transaction:
-    """Changes that become one commit; see `Index.transaction`. Only it sees them until then.
-
-    It is for one thread at a time. A call that is interrupted halfway closes it, so that no half
-    of a call is ever committed.
-    """
-
-    def __init__(self, index: Index, writer: _native.Writer) -> None:
-        self._index = index
-        self._writer = writer
-        self._has_text_ids = index.ids == "text"
-        self._adding = threading.Lock()
-
-    def __repr__(self) -> str:
-        return f"<hamdex.Transaction on {self._index.path!r}>"
-
-    def add(
-        self,
-        fingerprints: Fingerprints,
-        ids: Ids | None = None,
-        *,
-        attributes: Attributes | None = None,
-        data: Data | None = None,
-    ) -> IdArray:
-        """As `Index.add`, which is faster for millions."""
-        if not self._adding.acquire(blocking=False):
-            raise Error("the transaction is in use by another call")
-        try:
-            rows = _rows.rows(self._index._shape, fingerprints, ids, attributes, data)
-            added = self._writer.add(rows.packed, rows.ids, rows.extras, None)
-        finally:
-            self._adding.release()
-        _warn_of_repeats(added.repeated)
-        return _id_array(_rows.named(rows, added.first_number, self._has_text_ids))
-
-    def add_unless_near(
-        self,
-        fingerprints: Fingerprints,
-        radius: int,
-        ids: Ids | None = None,
-        *,
-        attributes: Attributes | None = None,
-        data: Data | None = None,
-    ) -> NDArray[np.bool_]:
-        """As `Index.add_unless_near`."""
-        rows = _rows.rows(self._index._shape, fingerprints, ids, attributes, data)
-        radius = count(radius, "radius", self._index.bits)
-        return self._writer.add(rows.packed, rows.ids, rows.extras, radius).are_added
-
-    def remove(
-        self, ids: Chosen | None = None, *, where: Where | None = None, filter: Filter | None = None
-    ) -> int:
-        """As `Index.remove`."""
-        if ids is not None and where is None and filter is None and not is_span(ids):
-            return self._writer.remove(_columns.ids(ids, self._has_text_ids))
-        if (conditions := self._index._filter(ids, None, where, filter)) is None:
-            raise TypeError("remove needs ids or a condition; slice(None) means every id")
-        return self._writer.remove_matching(conditions)
-
-    def get(self, id: Id) -> int | bytes | None:
-        """As `Index.get`, with the changes so far."""
-        return self._writer.get(_columns.ids([id], self._has_text_ids))
-
-    def __contains__(self, id: object) -> bool:
-        ids = one_id(id, self._has_text_ids)
-        return self._writer.get([] if ids is None else ids) is not None
 
 
 def check(path: Path, *, progress: Progress = False) -> None:

@@ -45,7 +45,41 @@ def _all_present(ids: NDArray[np.uint64] | list[str], found: list[T | None]) -> 
     return [value for value in found if value is not None]
 
 
-class Reader:
+def _least_matched(matched: int) -> int:
+    if (least := count(matched, "matched", (1 << 32) - 1)) == 0:
+        raise ValueError("matched must be at least 1")
+    return least
+
+
+class ItemReader:
+    """The parts of items, which a transaction can read too."""
+
+    _shape: Shape
+
+    def _items(self) -> _native.Source | _native.Writer:
+        raise NotImplementedError
+
+    def fingerprints(self, id: Id) -> list[Value]:
+        """All fingerprints of an id, in their order. An absent id is a `KeyError`."""
+        if not (found := self._items().fingerprints(_columns.ids([id], self._shape.has_text_ids))):
+            raise KeyError(id)
+        return found
+
+    def attributes(self, ids: Ids) -> dict[str, NDArray[np.int64]]:
+        """For each attribute, the values of these ids. An absent id is a `KeyError`."""
+        named = _columns.ids(ids, self._shape.has_text_ids)
+        names = self._shape.attributes
+        found = _all_present(named, self._items().attributes(named))
+        table = np.array(found, np.int64).reshape(len(named), len(names))
+        return {name: table[:, position].copy() for position, name in enumerate(names)}
+
+    def data(self, ids: Ids) -> list[bytes]:
+        """The data of each of these ids, empty if it has none. An absent id is a `KeyError`."""
+        named = _columns.ids(ids, self._shape.has_text_ids)
+        return _all_present(named, self._items().data(named))
+
+
+class Reader(ItemReader):
     """A mapping from ids to fingerprints that can be searched.
 
     Ids come back as arrays of `uint64`, or of `str` objects. A search takes the conditions of
@@ -65,6 +99,9 @@ class Reader:
 
     def _current(self) -> _native.Source:
         return self._source
+
+    def _items(self) -> _native.Source:
+        return self._current()
 
     @property
     def bits(self) -> int:
@@ -144,25 +181,6 @@ class Reader:
         if fingerprint is None:
             raise KeyError(id)
         return fingerprint
-
-    def fingerprints(self, id: Id) -> list[Value]:
-        """All fingerprints of an id, in their order. An absent id is a `KeyError`."""
-        if not (found := self._current().fingerprints(_columns.ids([id], self._has_text_ids))):
-            raise KeyError(id)
-        return found
-
-    def attributes(self, ids: Ids) -> dict[str, NDArray[np.int64]]:
-        """For each attribute, the values of these ids. An absent id is a `KeyError`."""
-        named = _columns.ids(ids, self._has_text_ids)
-        names = self.attribute_names
-        found = _all_present(named, self._current().attributes(named))
-        table = np.array(found, np.int64).reshape(len(named), len(names))
-        return {name: table[:, position].copy() for position, name in enumerate(names)}
-
-    def data(self, ids: Ids) -> list[bytes]:
-        """The data of each of these ids, empty if it has none. An absent id is a `KeyError`."""
-        named = _columns.ids(ids, self._has_text_ids)
-        return _all_present(named, self._current().data(named))
 
     def __contains__(self, id: object) -> bool:
         ids = one_id(id, self._has_text_ids)
@@ -313,6 +331,7 @@ class Reader:
         self,
         radius: int,
         *,
+        matched: int = 1,
         against: Reader | None = None,
         only: Chosen | None = None,
         exclude: Chosen | None = None,
@@ -322,14 +341,17 @@ class Reader:
     ) -> tuple[IdArray, IdArray, Distances]:
         """The ids `a` and `b` and the distance of every pair within `radius`, in no order.
 
-        `a` is the smaller. With `against`, `a` is from this index and `b` from that one.
+        `a` is the smaller. With `against`, `a` is from this index and `b` from that one. Two ids
+        count only if each has at least `matched` different fingerprints near one of the other's.
         """
         if not isinstance(against, Reader | None):
             raise TypeError(f"against must be an index or a snapshot, not {type(against).__name__}")
         other = None if against is None else against._current()
         radius = count(radius, "radius", self._bits)
         conditions = self._filter(only, exclude, where, filter)
-        with closing(self._current().pairs(radius, other, conditions, reporter(progress))) as pairs:
+        least = _least_matched(matched)
+        pairs = self._current().pairs(radius, least, other, conditions, reporter(progress))
+        with closing(pairs):
             parts = [pairs.take(PAIRS_AT_ONCE)]
             while len(parts[-1][0]) == PAIRS_AT_ONCE:
                 parts.append(pairs.take(PAIRS_AT_ONCE))
@@ -340,16 +362,18 @@ class Reader:
         self,
         radius: int,
         *,
+        matched: int = 1,
         only: Chosen | None = None,
         exclude: Chosen | None = None,
         where: Where | None = None,
         filter: Filter | None = None,
         progress: Progress = False,
     ) -> list[IdArray]:
-        """The groups of ids that pairs within `radius` connect; lone entries are left out."""
+        """The groups of ids that `pairs` connects; lone entries are left out."""
         radius = count(radius, "radius", self._bits)
         conditions = self._filter(only, exclude, where, filter)
-        return self._current().clusters(radius, conditions, reporter(progress))
+        least = _least_matched(matched)
+        return self._current().clusters(radius, least, conditions, reporter(progress))
 
 
 class Snapshot(Reader):

@@ -125,7 +125,7 @@ def _pairs_of(
         with index.load(None) as load:
             load.add(packed.ravel(), np.arange(len(ids), dtype=np.uint64))
             load.commit()
-        with closing(index.pairs(radius, None, None, None)) as stream:
+        with closing(index.pairs(radius, 1, None, None, None)) as stream:
             while True:
                 a, b, distances = stream.take(PAIRS_AT_ONCE)
                 if not len(a):
