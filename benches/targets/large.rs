@@ -18,6 +18,7 @@ use crate::job::read_through;
 use crate::process::allocated_bytes;
 use crate::proof::edited;
 use crate::report::{Row, each, figure, timed};
+use crate::writers::growth_under_a_snapshot;
 
 /// A hundred million uniform fingerprints.
 pub fn fingerprints() -> Vec<u64> {
@@ -46,6 +47,8 @@ pub fn hundred_million(bench: &Bench) {
     };
     Row::time("Radius 3, 100M, warm", "10M")
         .race(|| time(&large, &queries), || time(&small, &small_queries));
+    drop(large);
+    growth_under_a_snapshot(&path, "100M");
     std::fs::remove_file(path).unwrap();
 }
 

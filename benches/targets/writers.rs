@@ -1,4 +1,4 @@
-//! Several processes that write to one index, and a write of part of an item.
+//! Several processes that write to one index, a write of part of an item, and what a held snapshot costs.
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -9,6 +9,7 @@ use hamdex::{Index, Item, Options};
 
 use crate::bench::{Bench, load};
 use crate::data::{MILLION, uniform};
+use crate::process::allocated_bytes;
 use crate::report::{Row, each, figure};
 
 /// The first argument of a process that is to [`insert_for_a_while`].
@@ -18,6 +19,22 @@ const WHILE: Duration = Duration::from_secs(2);
 pub fn run(bench: &Bench) {
     four_processes(bench);
     update_of_one_attribute(bench);
+    let path = bench.fresh("held.hdx");
+    drop(load(&path, &bench.ten_million().fingerprints));
+    growth_under_a_snapshot(&path, "10M");
+}
+
+/// The index at `path` gets further entries.
+pub fn growth_under_a_snapshot(path: &Path, size: &str) {
+    const COMMITS: u64 = 500;
+    let index = Index::<u64>::open(path).unwrap();
+    let held = index.snapshot().unwrap();
+    let before = allocated_bytes(path);
+    for id in held.len()..held.len() + COMMITS {
+        index.insert(id, !id).unwrap();
+    }
+    let growth = (allocated_bytes(path) - before) / COMMITS as f64 / 1024.0;
+    figure(&format!("Growth of a file of {size} under a held snapshot"), growth, "KiB a commit");
 }
 
 fn update_of_one_attribute(bench: &Bench) {

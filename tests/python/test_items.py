@@ -75,7 +75,7 @@ def test_an_item_comes_back_whole(clips):
     with pytest.raises(KeyError, match="absent"):
         index.data([ids[0], "absent"])
     index.add(frames[:2], ids[0], attributes={"tenant": 1, "time": -1})
-    assert (len(index.fingerprints(ids[0])), index.data(ids[0])) == (2, [b""])
+    assert (len(index.fingerprints(ids[0])), index.data(ids[0])) == (2, [ids[0].encode()])
 
 
 @pytest.mark.parametrize("rows", [2, 400])

@@ -75,6 +75,13 @@ def test_a_clip(folder):
         (folder / "videos.hdx").unlink()
 
 
+def test_changing_part_of_an_item(folder):
+    run(EXAMPLES["Changing part of an item"])
+    with hamdex.Index.open("clips.hdx") as index:
+        assert index.fingerprints("cat") == [0xFF00, 0xFF01, 0xFF03]
+        assert index.data("cat") == [b"A grey cat"] and index.attributes("cat")["views"] == [1]
+
+
 def test_a_crawler(folder):
     # Each text turns up at four addresses, one after another.
     pages = [(f"page/{at}", at // 4 % 10, at // 4, prose(at // 4)) for at in range(400)]

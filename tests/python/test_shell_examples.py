@@ -22,6 +22,7 @@ SCRIPTS = {
     for heading, block in examples(page, "sh").items()
     if (lines := SHOWN.findall(block))
 }
+ATTRIBUTES = ["--attribute", "owner", "--attribute", "time"]
 PIPELINE = "producer() { cat events.jsonl; }; consumer() { cat >passed.jsonl; }"
 
 
@@ -59,7 +60,9 @@ def inputs(folder):
     for name in ["draft", "final", "pages/a", "pages/b"]:
         Path(f"{name}.txt").write_text(prose(1))
     Path("hashes.csv").write_text("id,hash\n17,95252712af93a816\n42,95252712af93a817\n")
-    Path("frames.csv").write_text("id,hash,owner,time,title\na,95252712af93a816,7,1,A\n")
+    frames = [f"{id},95252712af93a81{last},7,1,A\n" for id in ["cat", "copy"] for last in "67"]
+    Path("frames.csv").write_text("id,hash,owner,time,title\n" + "".join(frames))
+    Path("more-frames.csv").write_text("id,hash\ncat,00c399e269772661\n")
     Path("partner.csv").write_text("id,hash\ndog.jpg,00c399e269772661\n")
     Path("recent.txt").write_text("42\n")
 
@@ -71,6 +74,8 @@ def test_it_runs(page, heading):
         command("load", "pages.hdx", "hashes.csv")
     if "remove uploads.hdx" in SCRIPTS[page, heading]:
         command("load", "uploads.hdx", "partner.csv")
+    if page == "docs/items.md" and heading != "Items":
+        command("load", "videos.hdx", "frames.csv", "--multi", *ATTRIBUTES)
     done = run(page, heading)
     assert done.stdout or done.stderr
 

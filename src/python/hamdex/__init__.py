@@ -15,8 +15,8 @@ from ._native import VERSION as __version__
 from ._overlap import OverlapResult, overlap
 from ._pairs import pairs
 from ._reading import Snapshot
-from ._transaction import Transaction
 from ._texts import DedupResult, dedup, dedup_files, fingerprint
+from ._transaction import Transaction
 
 __all__ = [
     "ClosedError",

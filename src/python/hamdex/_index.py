@@ -255,7 +255,7 @@ class Index(Reader):
 
         Without `ids` they are numbered on from the highest that the index has ever held. An id that
         repeats gets its last fingerprint, with a warning, or in a `multi` index all of them; there,
-        one id alone serves for every row. They replace the id's former ones, unless `append` is set.
+        one id alone serves for every row. They replace its former ones, unless `append` is set.
 
         `attributes` gives a name a column, or one value for all rows: whole numbers, booleans, or
         dates and times, which become Unix seconds. `data` has `bytes` or `None` for each row, or is

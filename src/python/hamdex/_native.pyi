@@ -173,9 +173,16 @@ class Source:
         """The offsets, distances and ids."""
 
     def pairs(
-        self, radius: int, matched: int, against: Source | None, filter: _Filter, progress: _Reporter
+        self,
+        radius: int,
+        matched: int,
+        against: Source | None,
+        filter: _Filter,
+        progress: _Reporter,
     ) -> Pairs: ...
-    def clusters(self, radius: int, matched: int, filter: _Filter, progress: _Reporter) -> list[NDArray[Any]]: ...
+    def clusters(
+        self, radius: int, matched: int, filter: _Filter, progress: _Reporter
+    ) -> list[NDArray[Any]]: ...
     def load(self, progress: _Reporter) -> Load: ...
     def compact(self, progress: _Reporter) -> None: ...
     def after_writes(self, close: Callable[[], None]) -> None:
