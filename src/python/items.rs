@@ -1,6 +1,7 @@
 //! Putting rows into an index, as items.
 
 use std::collections::HashMap;
+use std::mem::take;
 use std::num::NonZeroUsize;
 
 use hamdex::{AnyId, IdKind, IdRef, Item, MAX_FINGERPRINTS, Result};
@@ -49,14 +50,14 @@ impl ItemBuffer {
         }
 
         // Only a new item has no data set.
-        let former = std::mem::replace(&mut self.item, Item::new([]));
-        self.item.fingerprints = former.fingerprints;
-        self.item.attributes = former.attributes;
+        let mut item = Item::new([]);
         if let Some(data) = extras.data(row) {
-            let mut buffer = former.data;
-            data.clone_into(&mut buffer);
-            self.item = std::mem::replace(&mut self.item, Item::new([])).data(buffer);
+            data.clone_into(&mut self.item.data);
+            item = item.data(take(&mut self.item.data));
         }
+        item.fingerprints = take(&mut self.item.fingerprints);
+        item.attributes = take(&mut self.item.attributes);
+        self.item = item;
     }
 
     /// Adds a later row of the same id.

@@ -88,6 +88,32 @@ fn empty_data_erases_and_null_does_not() {
 }
 
 #[test]
+fn an_export_carries_erased_data_in_every_format() {
+    for format in ["tsv", "jsonl", "parquet"] {
+        let sandbox = loaded();
+        sandbox.out("backup v.hdx erased.hdx");
+        sandbox.out("update erased.hdx cat --set data=");
+        let exported = sandbox.spawn(&format!("export erased.hdx --format {format}"));
+        sandbox.feed("load v.hdx", exported.wait_with_output().unwrap().stdout).ok();
+        assert_eq!(rows(&sandbox, "v.hdx")[0], "cat 00000000000000ff 7 1", "{format}");
+    }
+}
+
+#[test]
+fn what_a_file_gives_is_never_passed_over() {
+    let sandbox = loaded();
+    let bare = r#"{"id":"cat","hash":"00000000000000ff"}"#.to_owned() + "\n";
+    for (key, value) in [("owner", "9"), ("data_base64", "\"SG9v\"")] {
+        let late = format!(r#"{{"id":"dog","hash":"00000000000000fe","{key}":{value}}}"#);
+        let cause = format!("line 1001: it has the key {key:?}");
+        sandbox.feed("load v.hdx", bare.repeat(1000) + &late).fails(1, &cause);
+    }
+    sandbox.feed("load v.hdx", "id\tfingerprint\tOwner\ndog\t00000000ffff0000\t9\n").ok();
+    sandbox.feed("load v.hdx", "id,hash,Data_Base64\ndog,00000000ffff0000,SG9v\n").ok();
+    assert_eq!(rows(&sandbox, "v.hdx --where owner=9"), ["dog 00000000ffff0000 9 1 SG9v"]);
+}
+
+#[test]
 fn only_a_new_id_needs_all_attributes() {
     let sandbox = loaded();
     sandbox.write("new.csv", "id,hash,state\ncat,1111111111111111,5\nemu,2222222222222222,5\n");

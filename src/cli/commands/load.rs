@@ -176,7 +176,8 @@ impl Load {
         for AttributeSource { name, .. } in &self.attribute {
             ensure!(
                 info.attributes.contains(name),
-                "{path} has no attribute {name:?}; leave the flag out, or copy it with: hamdex load NEW {path} --attribute '{name}=0'"
+                "{path} has no attribute {name:?} among {:?}; for a further one, copy it with: hamdex load NEW {path} --attribute NAME=VALUE",
+                info.attributes
             );
         }
         let named = self.named_columns();
@@ -260,8 +261,10 @@ impl Load {
     ) -> Result<()> {
         let name = input::name(path).display();
         let has_chosen = self.fingerprints_only || !self.named_columns().is_empty();
-        let is_dropped =
-            |name: &&String| !reading.attributes.contains(name) && !self.is_constant(name);
+        let is_dropped = |name: &&String| {
+            let is_read = |read: &String| read.to_lowercase() == name.to_lowercase();
+            !reading.attributes.iter().any(is_read) && !self.is_constant(name)
+        };
         if let Some(attribute) =
             reader.exported_attributes().iter().find(is_dropped).filter(|_| !has_chosen)
         {

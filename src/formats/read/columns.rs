@@ -2,9 +2,9 @@
 //! else the rows.
 
 use super::cell::Likeness;
+use super::extras::is_data_in_base64;
 use super::options::{Column, ReadOptions};
 use super::sample::{Sample, simplified};
-use crate::formats::declaration::DATA_IN_TEXT;
 use crate::message::{Message, Phrase, Setting, message};
 
 const FINGERPRINT_NAMES: [&str; 7] =
@@ -71,8 +71,7 @@ fn is_id_name(name: &[u8]) -> bool {
 /// Whether it names an attribute or the data.
 pub fn is_extra_name(name: &[u8], options: &ReadOptions) -> bool {
     let mut extras = options.attributes.iter().chain(&options.data);
-    name == DATA_IN_TEXT.as_bytes()
-        || extras.any(|extra| simplified(extra.as_bytes()) == simplified(name))
+    is_data_in_base64(name) || extras.any(|extra| simplified(extra.as_bytes()) == simplified(name))
 }
 
 /// Whether a row with this cell is surely a header.

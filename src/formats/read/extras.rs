@@ -37,15 +37,14 @@ impl Extras {
             }
         }
 
-        let is_exported_data =
-            |&column: &usize| sample.name(column) == Some(DATA_IN_TEXT.as_bytes());
+        let is_exported_data = |&column: &usize| sample.name(column).is_some_and(is_data_in_base64);
         let data = match &options.data {
             Some(name) => Some(sample.find_named(name)?),
             None if options.fingerprints_only => None,
             None => (0..sample.column_count).find(is_exported_data),
         };
         let data_name = data.and_then(|column| sample.name(column));
-        let is_base64 = data_name.is_some_and(|name| simplified(name) == "database64");
+        let is_base64 = data_name.is_some_and(is_data_in_base64);
         Ok(Self { attributes, data, is_base64 })
     }
 
@@ -108,6 +107,10 @@ impl<K> Extras<K> {
             bytes => Err(format!("data of {bytes} bytes is over the limit of {MAX_DATA_BYTES}")),
         }
     }
+}
+
+pub fn is_data_in_base64(name: &[u8]) -> bool {
+    simplified(name) == simplified(DATA_IN_TEXT.as_bytes())
 }
 
 fn parse_attribute(name: &str, cell: &[u8]) -> Result<i64, String> {

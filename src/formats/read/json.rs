@@ -17,6 +17,7 @@ use super::schema::{GoodRow, ParsedRow, Schema, parse_id};
 use super::source::{Lines, Origin, SAMPLE_ROWS, sampled};
 use crate::formats::declaration::DATA_IN_TEXT;
 use crate::formats::notation::Notation;
+use crate::message::message;
 use crate::patch::PatchBuf;
 use crate::records::json::Object;
 use crate::{IdKind, Result};
@@ -133,10 +134,13 @@ pub fn is_one_value(sample: &[u8]) -> bool {
 }
 
 /// Where each object has what is read from it.
+#[derive(Default)]
 struct Keys {
     fingerprint: String,
     id: Option<String>,
     extras: Extras<String>,
+    /// Attributes or data that would have been read, had the first objects had them.
+    unseen: Vec<String>,
 }
 
 pub struct JsonRows<'a> {
@@ -186,6 +190,11 @@ impl<'a> JsonRows<'a> {
         let mut room = String::new();
         let row = JsonRow::parse(self.line, &self.buffer, &mut room)?;
 
+        if let Some(key) = self.keys.unseen.iter().find(|key| row.raw(key).is_some()) {
+            let cause = format!("it has the key {key:?}, which none of the first rows has");
+            return Err(message![cause, "; load such rows from a file of their own"]);
+        }
+
         let cell = row.text_or_array(&self.keys.fingerprint)?;
         if row.has_string(&self.keys.fingerprint) {
             self.schema.parse(cell.as_bytes(), fingerprints)?;
@@ -213,7 +222,7 @@ fn learn(origin: &Origin, start: &[u8], options: &ReadOptions) -> Result<(Schema
         .collect();
     let keys = distinct_keys(&objects);
     if keys.is_empty() {
-        let keys = Keys { fingerprint: "fingerprint".into(), id: None, extras: Extras::default() };
+        let keys = Keys { fingerprint: "fingerprint".into(), ..Keys::default() };
         return Ok((Schema::default(), keys));
     }
 
@@ -239,11 +248,18 @@ fn learn(origin: &Origin, start: &[u8], options: &ReadOptions) -> Result<(Schema
     let schema = Schema::new(origin, &Sample { options: &typed, ..sample }, columns)?;
     let schema = schema.with_extras(&extras, declaration);
 
+    let mut unseen = options.optional_attributes.clone();
+    unseen.retain(|name| !schema.attributes.contains(name));
+    if !schema.has_data && !options.fingerprints_only {
+        unseen.push(DATA_IN_TEXT.into());
+    }
+
     let key_of = |column: usize| keys[column].to_owned();
     let keys = Keys {
         fingerprint: key_of(columns.fingerprint),
         id: columns.id.map(key_of),
         extras: extras.with_keys(key_of),
+        unseen,
     };
     Ok((schema, keys))
 }

@@ -104,7 +104,8 @@ impl ParquetWriter {
             column.values.push(value);
         }
         if let Some(column) = &mut self.data {
-            column.append_option((!data.is_empty()).then_some(data));
+            // A null would let a load keep the data that the id has by then.
+            column.append_value(data);
         }
         self.group_bytes += fingerprint.len() + 8 * attributes.len() + data.len();
 
@@ -143,20 +144,21 @@ impl ParquetWriter {
             .build()
     }
 
-    /// Empties the columns into a batch. Only that of the data can hold nulls.
+    /// Empties the columns into a batch.
     fn take_batch(&mut self) -> Result<RecordBatch, ArrowError> {
         let ids = self.take_ids();
         let fingerprints = self.take_fingerprints()?;
         self.group_bytes = 0;
 
-        let mut columns = vec![("id", ids, false), ("fingerprint", fingerprints, false)];
+        let mut columns = vec![("id", ids), ("fingerprint", fingerprints)];
         for AttributeColumn { name, values } in &mut self.attributes {
-            columns.push((name, Arc::new(Int64Array::from(take(values))), false));
+            columns.push((name, Arc::new(Int64Array::from(take(values)))));
         }
         if let Some(data) = &mut self.data {
-            columns.push((DATA_IN_PARQUET, Arc::new(data.finish()), true));
+            columns.push((DATA_IN_PARQUET, Arc::new(data.finish())));
         }
-        RecordBatch::try_from_iter_with_nullable(columns)
+        let without_nulls = |(name, values)| (name, values, false);
+        RecordBatch::try_from_iter_with_nullable(columns.into_iter().map(without_nulls))
     }
 
     fn take_ids(&mut self) -> ArrayRef {

@@ -212,7 +212,12 @@ impl Load {
             cause: error.message(),
         };
         let shape = &self.header.shape;
-        let columns = shape.columns(&other_header.shape.attributes).map_err(in_other)?;
+        let names = &other_header.shape.attributes;
+        if let Some(name) = names.iter().find(|name| !shape.attributes.contains(name)) {
+            let cause =
+                format!("it has {name:?}, which is no attribute of the index that takes it");
+            return Err(in_other(Error::invalid(cause)));
+        }
         if other_header.fingerprints > other_header.entries && !shape.is_multi {
             let cause = message![
                 "its ids have several fingerprints, which needs an index made with ",
@@ -220,7 +225,7 @@ impl Load {
             ];
             return Err(in_other(Error::invalid(cause)));
         }
-        Ok(columns)
+        shape.columns(names)
     }
 
     /// Writes the entries as one commit. It then merges segments if that is due, while others may write.

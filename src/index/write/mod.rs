@@ -19,6 +19,7 @@ pub mod compact;
 mod edit;
 mod entry_sorter;
 pub mod load;
+mod lookups;
 mod merge;
 mod numbering;
 mod puts;
