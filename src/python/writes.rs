@@ -212,9 +212,8 @@ impl Writer {
 
     /// The fingerprint of the first id, if there is one and it is present.
     fn get<'py>(&self, py: Python<'py>, ids: Ids) -> PyResult<Option<Bound<'py, PyAny>>> {
-        let id = ids.as_slice()?.iter().next();
-        let found = self.change(py, |writer, _| id.map_or(Ok(None), |id| writer.get(id)))?;
-        found.map(|bytes| fingerprint_object(bytes, py)).transpose()
+        let found = self.look_up(py, &ids, |writer, id| writer.get(id))?;
+        found.into_iter().next().flatten().map(|bytes| fingerprint_object(bytes, py)).transpose()
     }
 
     /// All of the first id's, or none if it is absent.

@@ -38,10 +38,14 @@ def one_id(id: object, are_text: bool) -> NDArray[np.uint64] | list[str] | None:
         return None
 
 
+def absent_id(ids: NDArray[np.uint64] | list[str], position: int) -> KeyError:
+    absent = ids[position]
+    return KeyError(absent if isinstance(absent, str) else int(absent))
+
+
 def _all_present(ids: NDArray[np.uint64] | list[str], found: list[T | None]) -> list[T]:
     if None in found:
-        absent = ids[found.index(None)]
-        raise KeyError(absent if isinstance(absent, str) else int(absent))
+        raise absent_id(ids, found.index(None))
     return [value for value in found if value is not None]
 
 

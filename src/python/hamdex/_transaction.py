@@ -13,7 +13,7 @@ from ._arguments import count
 from ._columns import Fingerprints, Id, Ids
 from ._errors import Error
 from ._filters import Chosen, Filter, Prefix, Where, is_span
-from ._reading import IdArray, ItemReader, Reader, one_id
+from ._reading import IdArray, ItemReader, Reader, absent_id, one_id
 from ._rows import Attributes, Data, Manner, Rows
 
 
@@ -35,8 +35,7 @@ def is_plain_list(ids: Chosen | None, where: Where | None, filter: Filter | None
 
 def update_listed(target: _native.Source | _native.Writer, changes: _rows.Changes) -> int:
     if (position := target.update(changes.ids, changes.extras)) is not None:
-        absent = changes.ids[position]
-        raise KeyError(absent if isinstance(absent, str) else int(absent))
+        raise absent_id(changes.ids, position)
     return len(changes.ids)
 
 
